@@ -6,9 +6,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/probes"
 )
 
@@ -22,8 +22,10 @@ func (l *loop) startChecks(r *run) {
 	var ctx context.Context
 	ctx, r.endChecks = context.WithCancel(r.ctx)
 	for i, check := range r.cfg.Checks {
-		report := func(result probes.Result) { l.send(lifecycle.Checked{Run: r.id, Check: i, Result: result}) }
-		if check.Kind == config.NotifyCheck {
+		report := func(result probes.Result) {
+			l.send(lifecycle.Checked{Run: r.id, Check: i, Result: model.Result{State: model.Answer(result.State), Detail: result.Detail}})
+		}
+		if check.Kind == model.NotifyCheck {
 			l.background(func() { l.receiveNotify(r, report) })
 		} else {
 			l.background(func() { l.repeatCheck(ctx, r, check, report) })
@@ -31,15 +33,15 @@ func (l *loop) startChecks(r *run) {
 	}
 }
 
-func (l *loop) endChecks(id lifecycle.Run) {
+func (l *loop) endChecks(id lifecycle.RunID) {
 	if id.Program < len(l.programs) {
 		l.programs[id.Program].run.endChecks()
 	}
 }
 
-func (l *loop) repeatCheck(ctx context.Context, r *run, check config.Check, report func(probes.Result)) {
+func (l *loop) repeatCheck(ctx context.Context, r *run, check model.Check, report func(probes.Result)) {
 	timeout := r.cfg.CheckTimeout
-	if check.Kind == config.DiskCheck {
+	if check.Kind == model.DiskCheck {
 		timeout = r.cfg.Data.DiskTimeout
 	}
 	var pending chan probes.Result // an attempt that is stuck holds back the next
@@ -69,28 +71,29 @@ func (l *loop) repeatCheck(ctx context.Context, r *run, check config.Check, repo
 	}
 }
 
-func stuck(r *run, check config.Check, timeout time.Duration) string {
+func stuck(r *run, check model.Check, timeout time.Duration) string {
 	switch check.Kind {
-	case config.DiskCheck:
+	case model.DiskCheck:
 		return fmt.Sprintf("a write and fsync in %s has not finished in %s (--disk-timeout); the volume may hang", r.cfg.Data.Dir, human.Duration(timeout))
-	case config.DataCheck:
+	case model.DataCheck:
 		return fmt.Sprintf("%s has not answered in %s; the volume may hang", r.cfg.Data.Dir, human.Duration(timeout))
 	}
 	return "no result in " + human.Duration(timeout)
 }
 
-func (l *loop) attempt(ctx context.Context, r *run, check config.Check) probes.Result {
+func (l *loop) attempt(ctx context.Context, r *run, check model.Check) probes.Result {
 	switch check.Kind {
-	case config.DataCheck:
+	case model.DataCheck:
 		return l.inspectData(r)
-	case config.DiskCheck:
+	case model.DiskCheck:
 		return r.guard.TryWrite()
-	case config.ExecCheck:
+	case model.ExecCheck:
 		// Its output could hold anything, and a result is served to the whole cluster.
 		if err := l.runHelper(ctx, r.cfg, check.Command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) }); err != nil {
 			return probes.Result{Detail: err.Error()}
 		}
 		return probes.Result{State: probes.Serving}
 	}
-	return check.Probe.Run(ctx)
+	probe, _ := probes.Parse(check.Spec) // the settings were refused if this fails
+	return probe.Run(ctx)
 }

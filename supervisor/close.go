@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // logGrace is how long the last lines may wait for a stderr that nobody reads.
@@ -30,7 +30,7 @@ func (l *loop) close(verdict exitcode.Ending) int {
 	if len(l.programs) == 1 {
 		program = l.cfg.Programs[0].Name
 		if verdict.Reason == exitcode.Completed && !l.log.Used() {
-			level = config.Debug // a plain command prints nothing of candor's
+			level = model.Debug // a plain command prints nothing of candor's
 		}
 	}
 	l.log.Ending(level, program, verdict, "")

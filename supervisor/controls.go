@@ -9,9 +9,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
 )
 
@@ -22,25 +22,25 @@ var errEnded = errors.New("the container is ending")
 
 func (c controls) Snapshot() *status.Snapshot { return c.loop.board.Snapshot.Load() }
 
-func (c controls) Log(level config.Level, program, text string) {
+func (c controls) Log(level model.Level, program, text string) {
 	c.loop.log.Print(level, program, text)
 }
 
 func (c controls) Shutdown() { c.loop.post(func() { c.loop.signal(c.loop.cfg.StopOn[0]) }) }
 
 func (c controls) Hold(ctx context.Context, program string) error {
-	return c.order(ctx, lifecycle.Order{Verb: lifecycle.Hold, Program: program})
+	return c.order(ctx, lifecycle.AdminCommand{Verb: lifecycle.Hold, Program: program})
 }
 
 func (c controls) Resume(ctx context.Context, program string) error {
-	return c.order(ctx, lifecycle.Order{Verb: lifecycle.Resume, Program: program})
+	return c.order(ctx, lifecycle.AdminCommand{Verb: lifecycle.Resume, Program: program})
 }
 
 func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal) error {
-	return c.order(ctx, lifecycle.Order{Verb: lifecycle.SendSignal, Program: program, Signal: sig})
+	return c.order(ctx, lifecycle.AdminCommand{Verb: lifecycle.SendSignal, Program: program, Signal: sig})
 }
 
-func (c controls) order(ctx context.Context, order lifecycle.Order) error {
+func (c controls) order(ctx context.Context, order lifecycle.AdminCommand) error {
 	l, reply := c.loop, make(chan string, 1)
 	l.post(func() {
 		l.lastTicket++
@@ -71,7 +71,7 @@ func (c controls) Answer(request control.Request) control.Response {
 		return c.carryOut(request)
 	}
 	snapshot := c.Snapshot()
-	stateDir, _ := filepath.Abs(cmp.Or(c.loop.cfg.StateDir, config.DefaultStateDir))
+	stateDir, _ := filepath.Abs(cmp.Or(c.loop.cfg.StateDir, model.DefaultStateDir))
 	return control.Response{Snapshot: snapshot, History: snapshot.History, StateDir: stateDir}
 }
 
@@ -98,7 +98,7 @@ func (c controls) carryOut(request control.Request) control.Response {
 		slices.Reverse(names)
 	}
 	for _, name := range names {
-		if err := c.order(context.Background(), lifecycle.Order{Verb: request.Verb, Program: name, Signal: request.Signal}); err != nil {
+		if err := c.order(context.Background(), lifecycle.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal}); err != nil {
 			return control.Response{Problem: err.Error()}
 		}
 	}

@@ -7,9 +7,10 @@ import (
 	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/signals"
 )
@@ -68,7 +69,7 @@ func (l *loop) kill(pid int, sig syscall.Signal) {
 	l.board.Errors[status.SignalErrors].Add(1)
 	if !l.refused[sig] {
 		l.refused[sig] = true
-		l.log.Print(config.Error, "", fmt.Sprintf("cannot send SIG%s to pid %d (%v); give the container CAP_KILL, or run candor as the program's user",
+		l.log.Print(model.Error, "", fmt.Sprintf("cannot send SIG%s to pid %d (%v); give the container CAP_KILL, or run candor as the program's user",
 			signals.Name(sig), max(pid, -pid), err))
 	}
 }
@@ -78,7 +79,7 @@ func (l *loop) survey(request lifecycle.Survey) {
 	l.background(func() {
 		// The stop signal follows this survey, and the program may answer it by writing the same file.
 		await(note, noteHeadStart)
-		result := proc.Survey(request)
+		result := lifecycle.Surveyed(proc.Survey(process.Query(request)))
 		l.post(func() { l.dispatch(l.withoutHelpers(result)) })
 	})
 }
@@ -92,9 +93,9 @@ func (l *loop) logEnding(e lifecycle.Ended) {
 	l.log.Ending(severity(e.Ending.Reason), p.Name, e.Ending, e.Next)
 }
 
-func severity(reason exitcode.Reason) config.Level {
+func severity(reason exitcode.Reason) model.Level {
 	if reason.Failure() {
-		return config.Error
+		return model.Error
 	}
-	return config.Info
+	return model.Info
 }

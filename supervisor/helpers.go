@@ -12,9 +12,10 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/signals"
 )
@@ -27,7 +28,7 @@ type helper struct {
 }
 
 // runHelper runs a command as the program would be run, and returns once it has ended. It runs off the loop.
-func (l *loop) runHelper(ctx context.Context, p *config.Program, args []string, consume func(output io.Reader)) error {
+func (l *loop) runHelper(ctx context.Context, p *model.Program, args []string, consume func(output io.Reader)) error {
 	command := proc.Command{Args: args, Env: environment(p), Dir: p.Dir, User: p.User}
 	if err := command.Find(); err != nil {
 		return err
@@ -115,13 +116,13 @@ func (l *loop) helperEnded(change proc.Change, ended exitcode.Status) bool {
 }
 
 func (l *loop) withoutHelpers(survey lifecycle.Surveyed) lifecycle.Surveyed {
-	survey.Processes = slices.DeleteFunc(survey.Processes, func(p lifecycle.Process) bool {
+	survey.Processes = slices.DeleteFunc(survey.Processes, func(p process.Info) bool {
 		return l.helpers[int(p.Root)] != nil || l.helpers[int(p.Group)] != nil
 	})
 	return survey
 }
 
-func (l *loop) runHook(id lifecycle.Run) {
+func (l *loop) runHook(id lifecycle.RunID) {
 	r := l.programs[id.Program].run
 	var ctx context.Context
 	ctx, r.killHook = context.WithCancel(r.ctx)
@@ -133,7 +134,7 @@ func (l *loop) runHook(id lifecycle.Run) {
 				if err != nil {
 					return
 				}
-				l.log.Print(config.Info, r.cfg.Name, "pre-stop: "+string(line))
+				l.log.Print(model.Info, r.cfg.Name, "pre-stop: "+string(line))
 			}
 		})
 		if err != nil && ctx.Err() == nil {

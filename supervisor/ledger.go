@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
 )
 
@@ -44,16 +44,16 @@ func (l *loop) record() *history.State {
 func (l *loop) openHistory() {
 	g := &l.ledger
 	l.openMark()
-	if g.dir = l.cfg.StateDir; g.dir == config.Off {
+	if g.dir = l.cfg.StateDir; g.dir == model.Off {
 		return
 	}
 	setting, result := g.dir, make(chan opened, 1)
 	if g.dir == "" {
-		g.dir = config.DefaultStateDir
+		g.dir = model.DefaultStateDir
 	}
 	l.background(func() {
 		var o opened
-		if dir := existing(setting, config.DefaultStateDir); dir != "" {
+		if dir := existing(setting, model.DefaultStateDir); dir != "" {
 			o.store, o.state, o.warning, o.err = history.OpenStore(dir)
 		}
 		result <- o
@@ -95,7 +95,7 @@ func (l *loop) adopt(o opened) bool {
 		return false
 	}
 	for _, ending := range o.state.CloseRun(time.Now(), history.ThisNode()) {
-		l.log.Print(config.Warn, ending.Program, "the previous container's ending: "+ending.Message[len("candor: "):])
+		l.log.Print(model.Warn, ending.Program, "the previous container's ending: "+ending.Message[len("candor: "):])
 	}
 	for _, p := range l.board.Snapshot.Load().Programs {
 		if !p.StartedAt.IsZero() || p.LastExit != nil {
@@ -176,7 +176,7 @@ func (l *loop) saved(number int, state *history.State, err error) {
 	g.lastFinished, g.published, g.persistent, g.hung = number, state, err == nil, errors.Is(err, errHung)
 	if err == nil {
 		if g.failing {
-			l.log.Print(config.Info, "", "the history is being saved again in "+g.dir)
+			l.log.Print(model.Info, "", "the history is being saved again in "+g.dir)
 		}
 		g.failing = false
 		return
@@ -196,7 +196,7 @@ func (l *loop) historyFailed(err error) {
 	l.board.Errors[status.HistoryErrors].Add(1)
 	if !l.ledger.failing {
 		l.ledger.failing = true
-		l.log.Print(config.Warn, "", fmt.Sprintf("cannot keep the history in %s: %v. The program is not affected, but exits and restarts will not outlive this container; check --state-dir and its volume",
+		l.log.Print(model.Warn, "", fmt.Sprintf("cannot keep the history in %s: %v. The program is not affected, but exits and restarts will not outlive this container; check --state-dir and its volume",
 			l.ledger.dir, err))
 	}
 }

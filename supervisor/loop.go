@@ -9,10 +9,10 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/cgroup"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/logging"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/version"
@@ -23,7 +23,7 @@ import (
 // effects. One goroutine owns all of it; others hand it work through post.
 type loop struct {
 	// These may be used from any goroutine.
-	cfg   *config.Config
+	cfg   *model.Config
 	board *status.Board
 	log   *logging.Logger
 	inbox chan func()
@@ -53,13 +53,13 @@ type loop struct {
 	nesting nesting
 }
 
-func newLoop(cfg *config.Config) *loop {
+func newLoop(cfg *model.Config) *loop {
 	l := &loop{
 		cfg: cfg, board: &status.Board{Memory: cgroup.Own()}, inbox: make(chan func()), done: make(chan struct{}), childless: true,
 		helpers: map[int]*helper{}, refused: map[syscall.Signal]bool{}, tickets: map[lifecycle.Ticket]chan<- string{},
 	}
 	inbox.Open()
-	if l.terminal = proc.Foreground(); l.terminal != nil && cfg.Programs[0].NewSession {
+	if l.terminal = proc.Foreground(); l.terminal != nil && cfg.Programs[0].Compat.NewSession {
 		l.signals = signals.Receive() // letting go of a terminal brings a HUP
 		if l.terminal.Release() {
 			l.echoes = []syscall.Signal{syscall.SIGHUP, syscall.SIGCONT}
@@ -206,5 +206,5 @@ func (l *loop) counter(component status.Component) func() {
 // trouble logs and counts a fault that candor works on through.
 func (l *loop) trouble(component status.Component, program, text string) {
 	l.board.Errors[component].Add(1)
-	l.log.Print(config.Warn, program, text)
+	l.log.Print(model.Warn, program, text)
 }

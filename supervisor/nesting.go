@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/status"
@@ -23,13 +24,13 @@ func (l *loop) deferToOuter() {
 	if control.Outer() == 0 {
 		return
 	}
-	if l.cfg.ReportToOuter {
+	if l.cfg.Compat.ReportToOuter {
 		var err error
 		if l.nesting.outer, err = control.JoinOuter(); err != nil {
 			l.trouble(status.ControlErrors, "", fmt.Sprintf("cannot report to the outer candor (%v), so a failure here may not end the container", err))
 		}
 	}
-	l.cfg.YieldToOuter()
+	config.YieldToOuter(l.cfg)
 }
 
 // Join admits a nested candor.
@@ -78,7 +79,7 @@ func (l *loop) hearInner(report *control.Report) {
 	if report.Verdict != nil {
 		l.dispatch(lifecycle.Verdict{Ending: *report.Verdict})
 	}
-	l.dispatch(lifecycle.Resting(l.nesting.mainIs(status.Starting, status.Stopping, status.Held, status.Backoff)))
+	l.dispatch(lifecycle.NestedHold(l.nesting.mainIs(status.Starting, status.Stopping, status.Held, status.Backoff)))
 }
 
 func (l *loop) innerStarted(start control.Start) {

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/termlog"
 )
@@ -30,7 +30,7 @@ type notes struct {
 
 // existing resolves a path setting whose default counts only if it exists.
 func existing(setting, fallback string) string {
-	if setting == config.Off {
+	if setting == model.Off {
 		return ""
 	}
 	if setting != "" {
@@ -43,7 +43,7 @@ func existing(setting, fallback string) string {
 }
 
 func (l *loop) openNotes() {
-	l.notes.path = existing(l.cfg.TerminationLog, config.DefaultTerminationLog)
+	l.notes.path = existing(l.cfg.TerminationLog, model.DefaultTerminationLog)
 	l.notes.file.Path = l.notes.path
 	l.noteRunning()
 	l.awaitNote() // the program may write to the file at once
@@ -100,6 +100,6 @@ func (l *loop) awaitNote() {
 func (l *loop) noteFailed(why string) {
 	l.board.Errors[status.TerminationLogErrors].Add(1)
 	l.notes.complained.Do(func() {
-		l.log.Print(config.Warn, "", fmt.Sprintf("cannot write the termination message to %s (%s); fix the path, or set --termination-log off", l.notes.path, why))
+		l.log.Print(model.Warn, "", fmt.Sprintf("cannot write the termination message to %s (%s); fix the path, or set --termination-log off", l.notes.path, why))
 	})
 }

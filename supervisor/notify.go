@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/probes"
 )
 
@@ -49,7 +49,7 @@ func (l *loop) receiveNotify(r *run, report func(probes.Result)) {
 			switch line {
 			case "READY=1":
 				if serving {
-					l.log.Print(config.Warn, r.cfg.Name, r.cfg.Name+" announced a second time that it is ready; Postgres does so after a crash of one of its processes, so look in its log")
+					l.log.Print(model.Warn, r.cfg.Name, r.cfg.Name+" announced a second time that it is ready; Postgres does so after a crash of one of its processes, so look in its log")
 				}
 				serving = true
 				report(probes.Result{State: probes.Serving})

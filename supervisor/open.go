@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/web"
@@ -21,7 +21,7 @@ import (
 // open does what has to come before the first program. Whatever may hang is given a deadline.
 func (l *loop) open() error {
 	for _, warning := range l.cfg.Warnings {
-		l.log.Print(config.Warn, "", warning)
+		l.log.Print(model.Warn, "", warning)
 	}
 	if err := proc.Adopt(); err != nil {
 		l.trouble(status.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -37,7 +38,7 @@ func (l *loop) reap() (pause time.Duration) {
 }
 
 func (l *loop) childChanged(change proc.Change) {
-	pid := lifecycle.PID(change.PID)
+	pid := process.PID(change.PID)
 	if change.Status.Stopped() || change.Status.Continued() {
 		l.dispatch(lifecycle.Frozen{PID: pid, Frozen: change.Status.Stopped()})
 		return
@@ -50,15 +51,15 @@ func (l *loop) childChanged(change proc.Change) {
 		l.forget(change)
 	} else {
 		l.board.Orphans.Add(1)
-		if l.cfg.LogOrphans {
+		if l.cfg.Compat.LogOrphans {
 			how := fmt.Sprintf("exited with code %d", status.Code)
 			if status.Signal != 0 {
 				how = "was killed by SIG" + signals.Name(status.Signal)
 			}
-			l.log.Print(config.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, how))
+			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, how))
 		}
 	}
-	l.exited(lifecycle.Exited{PID: pid, Group: lifecycle.PID(change.Group), Status: status})
+	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Status: status})
 }
 
 // exited reads the OOM count once more, since no notification is sure to come before an exit.

@@ -60,7 +60,7 @@ func (l *loop) recordStart(start control.Start) {
 	}
 }
 
-func (l *loop) becameReady(id lifecycle.Run) {
+func (l *loop) becameReady(id lifecycle.RunID) {
 	p := l.programs[id.Program]
 	close(p.run.ready)
 	if l.ledger.state.DataDirs[p.cfg.Data.Dir] == history.Filling {

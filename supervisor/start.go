@@ -11,16 +11,17 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/volume"
 )
 
 // program is what the loop keeps about a program beside the machine's state.
 type program struct {
-	cfg           *config.Program
+	cfg           *model.Program
 	pid, database int // of the command and from the pid file, while they live; for the lifeboat
 	guard         *volume.Guard
 	run           *run
@@ -28,8 +29,8 @@ type program struct {
 
 // run is the background work for one start.
 type run struct {
-	id        lifecycle.Run
-	cfg       *config.Program
+	id        lifecycle.RunID
+	cfg       *model.Program
 	guard     *volume.Guard
 	ctx       context.Context
 	release   context.CancelFunc
@@ -44,7 +45,7 @@ type run struct {
 	notify  *notifySocket
 }
 
-func (l *loop) prepare(id lifecycle.Run) {
+func (l *loop) prepare(id lifecycle.RunID) {
 	p := l.programs[id.Program]
 	if p.guard == nil && p.cfg.Data.Dir != "" {
 		p.guard = volume.New(p.cfg.Data, func(text string) { l.trouble(status.VolumeErrors, p.cfg.Name, text) })
@@ -109,13 +110,13 @@ func sleep(ctx context.Context, delay time.Duration, early <-chan struct{}) bool
 func (l *loop) makeCommand(r *run) (err error) {
 	p := r.cfg
 	r.command = proc.Command{
-		Args: p.Command, Env: environment(p), Dir: p.Dir, User: p.User, Umask: p.Umask, Files: [3]uintptr{0, 1, 2}, NewSession: p.NewSession,
+		Args: p.Command, Env: environment(p), Dir: p.Dir, User: p.User, Umask: p.Compat.Umask, Files: [3]uintptr{0, 1, 2}, NewSession: p.Compat.NewSession,
 	}
 	if err := r.command.Find(); err != nil {
 		return err
 	}
-	if p.Output != nil {
-		if r.outputs[0], r.outputs[1], err = p.Output(); err != nil {
+	if p.Compat.Output != nil {
+		if r.outputs[0], r.outputs[1], err = p.Compat.Output(); err != nil {
 			return err
 		}
 		r.command.Files[1], r.command.Files[2] = r.outputs[0].Fd(), r.outputs[1].Fd()
@@ -126,7 +127,7 @@ func (l *loop) makeCommand(r *run) (err error) {
 	if p.PIDFile != "" {
 		r.pidFile = proc.OpenPIDFile(p.Path(p.PIDFile))
 	}
-	if slices.ContainsFunc(p.Checks, func(c config.Check) bool { return c.Kind == config.NotifyCheck }) {
+	if slices.ContainsFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.NotifyCheck }) {
 		if r.notify, err = listenForNotify(r); err != nil {
 			return fmt.Errorf("cannot open a socket for the notify check (%w); use another kind of check", err)
 		}
@@ -145,7 +146,7 @@ func (l *loop) makeCommand(r *run) (err error) {
 	return nil
 }
 
-func environment(p *config.Program) []string {
+func environment(p *model.Program) []string {
 	env := os.Environ()
 	if p.User != nil && p.User.Home != "" {
 		env = setVariables(env, "HOME="+p.User.Home)
@@ -163,15 +164,15 @@ func setVariables(env []string, variables ...string) []string {
 
 func (r *run) spawnFailed(err error) lifecycle.Refused {
 	refused := lifecycle.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: 126, Detail: err.Error()}
-	if cause, ok := errors.AsType[*proc.StartError](err); ok && r.cfg.SpawnCode != nil {
-		refused.Code = r.cfg.SpawnCode(cause.Errno)
+	if cause, ok := errors.AsType[*proc.StartError](err); ok && r.cfg.Compat.SpawnCode != nil {
+		refused.Code = r.cfg.Compat.SpawnCode(cause.Errno)
 	} else if ok && cause.NotFound {
 		refused.Code = 127
 	}
 	return refused
 }
 
-func (l *loop) spawn(id lifecycle.Run) {
+func (l *loop) spawn(id lifecycle.RunID) {
 	p := l.programs[id.Program]
 	r := p.run
 	if len(l.programs) == 1 && l.cfg.Frontend == nil {
@@ -183,7 +184,7 @@ func (l *loop) spawn(id lifecycle.Run) {
 		return
 	}
 	p.pid, l.childless = pid, false
-	l.answers = append(l.answers, lifecycle.Spawned{Run: id, PID: lifecycle.PID(pid)})
+	l.answers = append(l.answers, lifecycle.Spawned{Run: id, PID: process.PID(pid)})
 	l.background(l.settle)
 	l.startChecks(r)
 	if r.pidFile != nil {
@@ -197,11 +198,11 @@ func (l *loop) followPIDFile(r *run) {
 		if found == 0 {
 			return
 		}
-		pid := lifecycle.PID(found)
+		pid := process.PID(found)
 		group, _ := syscall.Getpgid(found)
 		l.post(func() {
 			l.programs[r.id.Program].database = found
-			l.dispatch(lifecycle.DatabaseFound{Run: r.id, PID: pid, Group: lifecycle.PID(group)})
+			l.dispatch(lifecycle.ServerFound{Run: r.id, PID: pid, Group: process.PID(group)})
 		})
 		ended := proc.Follow(r.ctx, found, func(frozen bool) { l.send(lifecycle.Frozen{PID: pid, Frozen: frozen}) })
 		l.post(func() {

@@ -7,6 +7,7 @@ package supervisor
 
 import (
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
 )
 
@@ -37,7 +38,7 @@ func (s *Supervisor) Feed() Feed { return status.FeedOf(s.loop.board) }
 func (s *Supervisor) Run() int {
 	l := s.loop
 	if err := l.open(); err != nil {
-		l.log.Print(config.Error, "", err.Error())
+		l.log.Print(model.Error, "", err.Error())
 		l.log.Flush(logGrace)
 		return config.BadSettingCode
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/report"
 	"github.com/candor-init/candor/internal/supervisord"
 )
@@ -44,7 +45,7 @@ func configCommand() *cobra.Command {
 }
 
 // configure is like a real start, except that the command may be left out, and the file may be supervisord's.
-func configure(source config.Source, file string) (cfg *config.Config, summary string, err error) {
+func configure(source config.Source, file string) (cfg *model.Config, summary string, err error) {
 	if supervisord.IsItsFile(file) {
 		plan, err := supervisord.Load(file, source)
 		if err != nil {
@@ -68,8 +69,8 @@ func configure(source config.Source, file string) (cfg *config.Config, summary s
 	return cfg, "", err
 }
 
-func printConfig(out io.Writer, cfg *config.Config) {
-	section := func(values []config.Value, rows ...report.Row) {
+func printConfig(out io.Writer, cfg *model.Config) {
+	section := func(values []model.Value, rows ...report.Row) {
 		for _, v := range values {
 			rows = append(rows, report.Row{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin}})
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/dropin"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/supervisord"
 	"github.com/candor-init/candor/internal/supervisord/ctl"
 )
@@ -37,7 +38,7 @@ func standIn(args []string) (code int, ok bool) {
 	return 0, false
 }
 
-func runInit(parse func(args, environ []string) (*config.Config, error), args []string) int {
+func runInit(parse func(args, environ []string) (*model.Config, error), args []string) int {
 	supervise := superviseOnceRead()
 	cfg, err := parse(args, os.Environ())
 	if err != nil {

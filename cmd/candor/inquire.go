@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/report"
 	"github.com/candor-init/candor/internal/status"
@@ -44,7 +44,7 @@ func inquiry[T any](use, short string, view func(report.Source) T, write func(re
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "Print JSON")
-	cmd.Flags().StringVar(&stateDir, "state-dir", "", "Read this state directory; else the running candor's, else $CANDOR_STATE_DIR, else "+config.DefaultStateDir)
+	cmd.Flags().StringVar(&stateDir, "state-dir", "", "Read this state directory; else the running candor's, else $CANDOR_STATE_DIR, else "+model.DefaultStateDir)
 	return cmd
 }
 
@@ -71,7 +71,7 @@ func gather(stateDir string) (report.Source, error) {
 		source.Live, source.History = response.Snapshot, response.History
 		return source, nil
 	}
-	dir := cmp.Or(stateDir, os.Getenv("CANDOR_STATE_DIR"), config.DefaultStateDir)
+	dir := cmp.Or(stateDir, os.Getenv("CANDOR_STATE_DIR"), model.DefaultStateDir)
 	var err error
 	if source.History, err = history.Read(dir); err == nil {
 		if askErr != nil && !errors.Is(askErr, control.ErrNotRunning) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/signals"
 	"github.com/candor-init/candor/supervisor"
 )
@@ -17,10 +18,10 @@ const slowSettings = time.Second
 
 // superviseOnceRead is called before the settings are read, and returns what runs
 // them. In between, a file on a hung volume cannot keep candor from stopping.
-func superviseOnceRead() func(*config.Config) int {
+func superviseOnceRead() func(*model.Config) int {
 	read := make(chan struct{})
 	watch := time.AfterFunc(slowSettings, func() { exitOnStopUntil(read) })
-	return func(cfg *config.Config) int {
+	return func(cfg *model.Config) int {
 		if !watch.Stop() {
 			read <- struct{}{} // taken only if the watch is not exiting
 		}

@@ -1,3 +1,4 @@
+// Package config holds the one table of settings behind flags, variables and YAML keys, and fills the model from them.
 package config
 
 import (
@@ -7,13 +8,15 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // ErrHelp is the error for a command line that asks for help.
 var ErrHelp = errors.New("help was requested")
 
 // FromArguments resolves a native command line: flags, then -- and a command, or --config.
-func FromArguments(args, environ []string) (*Config, error) {
+func FromArguments(args, environ []string) (*model.Config, error) {
 	source, file, err := ParseArguments(args, environ)
 	if err == nil && file != "" {
 		err = source.AddYAML(file)
@@ -66,7 +69,7 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 		}
 		source.Programs = []ProgramSource{{Command: args[1:], Main: true}}
 	}
-	return source, cmp.Or(file, Getenv(environ, ConfigVariable)), nil
+	return source, cmp.Or(file, process.Getenv(environ, ConfigVariable)), nil
 }
 
 func names(scopes ...Scope) (list []string) {

@@ -7,20 +7,21 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/words"
 	"github.com/candor-init/candor/probes"
 )
 
-func parseCheck(spec string) (Check, error) {
+func parseCheck(spec string) (model.Check, error) {
 	if spec == "notify" {
-		return Check{Name: spec, Kind: NotifyCheck, spec: spec}, nil
+		return model.Check{Name: spec, Kind: model.NotifyCheck, Spec: spec}, nil
 	}
 	if line, ok := strings.CutPrefix(spec, "exec:"); ok {
 		command, err := words.Command(line)
-		return Check{Name: "exec:" + commandName(line), Kind: ExecCheck, Command: command, spec: spec}, err
+		return model.Check{Name: "exec:" + commandName(line), Kind: model.ExecCheck, Command: command, Spec: spec}, err
 	}
 	probe, err := probes.Parse(spec)
-	return Check{Name: probe.String(), Probe: probe, spec: spec}, err
+	return model.Check{Name: probe.String(), Spec: spec}, err
 }
 
 // commandName is the one word of a command line that is safe to show.
@@ -36,17 +37,17 @@ func commandName(line string) string {
 }
 
 // addCheck merges a check that is given for both probes, and keeps names apart for the metrics.
-func (p *Program) addCheck(spec string, live bool) error {
+func addCheck(p *model.Program, spec string, live bool) error {
 	if spec == "none" { // replaces a preset's checks with nothing
 		return nil
 	}
-	i := slices.IndexFunc(p.Checks, func(c Check) bool { return c.spec == spec })
+	i := slices.IndexFunc(p.Checks, func(c model.Check) bool { return c.Spec == spec })
 	if i < 0 {
 		check, err := parseCheck(spec)
 		if err != nil {
 			return err
 		}
-		for n, name := 2, check.Name; slices.ContainsFunc(p.Checks, func(c Check) bool { return c.Name == check.Name }); n++ {
+		for n, name := 2, check.Name; slices.ContainsFunc(p.Checks, func(c model.Check) bool { return c.Name == check.Name }); n++ {
 			check.Name = fmt.Sprintf("%s#%d", name, n)
 		}
 		i, p.Checks = len(p.Checks), append(p.Checks, check)

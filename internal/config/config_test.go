@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/model"
 )
 
-func resolve(flags, file string, environ ...string) (*Config, error) {
+func resolve(flags, file string, environ ...string) (*model.Config, error) {
 	source, _, err := ParseArguments(strings.Fields(flags), environ)
 	if err == nil && file != "" {
 		err = source.addYAML("c.yaml", []byte(file))
@@ -112,12 +114,12 @@ func TestFile(t *testing.T) {
 			require.Equal(t, ":9770", c.Listen)
 			db, exporter := c.Programs[0], c.Programs[1]
 			require.Equal(t, []string{"drain", "it's time"}, db.Stop.Hook)
-			require.Contains(t, db.Effective, Value{"ok-codes", "0,2", "c.yaml:6"})
-			require.Contains(t, exporter.Effective, Value{"ok-codes", "0", "default"})
+			require.Contains(t, db.Effective, model.Value{Name: "ok-codes", Value: "0,2", Origin: "c.yaml:6"})
+			require.Contains(t, exporter.Effective, model.Value{Name: "ok-codes", Value: "0", Origin: "default"})
 			require.Equal(t, []string{"node_exporter", "--label", "größe 1"}, exporter.Command)
 			require.Equal(t, []string{"PORT=9100", "EMPTY="}, exporter.Env)
 			require.Equal(t, 2*time.Second, exporter.CheckInterval)
-			require.Equal(t, Restart{Mode: OnFailure, Max: 7, Window: 10 * time.Minute, Backoff: time.Second / 2, BackoffMax: 30 * time.Second}, exporter.Restart)
+			require.Equal(t, model.Restart{Mode: model.OnFailure, Max: 7, Window: 10 * time.Minute, Backoff: time.Second / 2, BackoffMax: 30 * time.Second}, exporter.Restart)
 		})
 	}
 }

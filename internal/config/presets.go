@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/candor-init/candor/internal/model"
 )
 
 // preset is the defaults for one database. It never sets a deadline or a path.
@@ -42,7 +44,7 @@ func findPreset(name string) (preset, bool) {
 	return presets[i], true
 }
 
-func (p *Program) usePreset(name string) error {
+func usePreset(p *model.Program, name string) error {
 	found, ok := findPreset(name)
 	p.Restart.Bounce = found.bounce
 	if ok {

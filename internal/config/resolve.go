@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // Layer is the settings from one source, by name.
@@ -47,38 +48,35 @@ type ProgramSource struct {
 	Settings Layer
 }
 
-// Value is one effective setting, safe to print.
-type Value struct{ Name, Value, Origin string }
-
 // Resolve checks every setting and builds the config. A flag beats a variable,
 // which beats the file, which beats the preset, which beats the default.
-func Resolve(source Source) (*Config, error) {
-	c := &Config{}
-	environment := c.readEnvironment(source.Environ)
+func Resolve(source Source) (*model.Config, error) {
+	c := &model.Config{}
+	environment := readEnvironment(c, source.Environ)
 	outside := []Layer{source.Flags, environment, source.File}
 	for s := range All {
 		if s.Scope == Container {
-			if err := c.apply(s, nil, outside); err != nil {
+			if err := applySetting(c, s, nil, outside); err != nil {
 				return nil, err
 			}
 		}
 	}
 	for _, ps := range source.Programs {
-		if err := c.addProgram(ps, source.Flags, environment, source.File); err != nil {
+		if err := addProgram(c, ps, source.Flags, environment, source.File); err != nil {
 			return nil, err
 		}
 	}
 	if given, ok := lookUp("stop-timeout", outside); ok {
 		c.StopTimeout, _ = deadline(given.Values[0]) // checked with the programs
 	}
-	return c, c.validate()
+	return c, validate(c)
 }
 
-func (c *Config) addProgram(source ProgramSource, flags, environment, file Layer) error {
-	p := &Program{Command: source.Command, Main: source.Main, After: source.After, Env: source.Env}
+func addProgram(c *model.Config, source ProgramSource, flags, environment, file Layer) error {
+	p := &model.Program{Command: source.Command, Main: source.Main, After: source.After, Env: source.Env}
 	defaults, fixed := Layer{}, Layer{}
 	if !p.Main {
-		defaults.Set("restart", string(OnFailure), "default")
+		defaults.Set("restart", string(model.OnFailure), "default")
 	}
 	if source.Name != "" {
 		fixed.Set("name", source.Name, source.Origin)
@@ -103,7 +101,7 @@ func (c *Config) addProgram(source ProgramSource, flags, environment, file Layer
 	}
 	for s := range All {
 		if s.Scope != Container {
-			if err := c.apply(s, p, layers(s.Scope)); err != nil {
+			if err := applySetting(c, s, p, layers(s.Scope)); err != nil {
 				return err
 			}
 		}
@@ -123,7 +121,7 @@ func lookUp(name string, layers []Layer) (Given, bool) {
 	return Given{}, false
 }
 
-func (c *Config) apply(s *Setting, p *Program, layers []Layer) error {
+func applySetting(c *model.Config, s *Setting, p *model.Program, layers []Layer) error {
 	given, ok := lookUp(s.Name, layers)
 	if !ok {
 		given = Given{[]string{s.Default}, "default"}
@@ -142,7 +140,7 @@ func (c *Config) apply(s *Setting, p *Program, layers []Layer) error {
 				return fmt.Errorf("bad %s %q (%s): %w", s.Name, human.Line(shown, 200), given.Origin, err)
 			}
 		}
-		*effective = append(*effective, Value{Name: s.Name, Value: shown, Origin: given.Origin})
+		*effective = append(*effective, model.Value{Name: s.Name, Value: shown, Origin: given.Origin})
 	}
 	return nil
 }
@@ -154,7 +152,7 @@ const (
 	StrictVariable = "CANDOR_STRICT_COMPAT"
 )
 
-func (c *Config) readEnvironment(environ []string) Layer {
+func readEnvironment(c *model.Config, environ []string) Layer {
 	layer := Layer{}
 	var variables, names []string
 	for _, entry := range environ {
@@ -186,16 +184,6 @@ func (c *Config) readEnvironment(environ []string) Layer {
 		}
 	}
 	return layer
-}
-
-// Getenv returns a variable's value from a list in the form of os.Environ.
-func Getenv(environ []string, name string) string {
-	for _, entry := range environ {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value
-		}
-	}
-	return ""
 }
 
 // ErrNoCommand is the error for a command line that names nothing to run.

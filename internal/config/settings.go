@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/words"
 )
 
@@ -28,7 +29,7 @@ type Setting struct {
 	Scope      Scope
 	Repeatable bool
 
-	apply func(c *Config, p *Program, value string) error
+	apply func(c *model.Config, p *model.Program, value string) error
 	show  func(value string) string // hides what may be secret
 }
 
@@ -52,126 +53,152 @@ func into[T any](field *T, parse func(string) (T, error), value string) (err err
 var Groups = []Group{
 	{"Database", []Setting{
 		{Name: "preset", Arg: "NAME", Scope: Own, Help: "Defaults for one database: postgres, mysql, redis, mongodb, etcd, zookeeper, kafka, cassandra, scylla or foundationdb",
-			apply: func(_ *Config, p *Program, v string) error { return p.usePreset(v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return usePreset(p, v) }},
 		{Name: "db-address", Arg: "HOST:PORT", Scope: Own, Help: "Where the preset's checks find the database",
-			apply: func(_ *Config, _ *Program, v string) error { return into(new(string), address, v) }, show: func(v string) string { return v[strings.LastIndex(v, "@")+1:] }},
+			apply: func(_ *model.Config, _ *model.Program, v string) error { return into(new(string), address, v) }, show: func(v string) string { return v[strings.LastIndex(v, "@")+1:] }},
 		{Name: "name", Arg: "NAME", Scope: Own, Help: "The program's name in messages and metrics; else the preset, else the command's base name",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Name, programName, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Name, programName, v) }},
 		{Name: "user", Arg: "USER[:GROUP]", Scope: Shared, Help: "Run the program as this user, with its groups and HOME",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.User, LookUpUser, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.User, LookUpUser, v) }},
 		{Name: "chdir", Arg: "DIR", Scope: Shared, Help: "Run the program in this directory",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Dir, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Dir, text, v) }},
 		{Name: "pid-file", Arg: "PATH", Scope: Own, Help: "The database is the process named in this file, whoever starts it",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.PIDFile, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.PIDFile, text, v) }},
 		{Name: "hold-file", Arg: "PATH", Scope: Own, Help: "While this file exists, stay up without starting the program",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.HoldFile, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.HoldFile, text, v) }},
 	}},
 	{"Exit policy", []Setting{
 		{Name: "ok-codes", Arg: "LIST", Default: "0", Scope: Own, Help: "Exit codes that mean success at any time",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Exit.OK, statusList, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.OK, statusList, v) }},
 		{Name: "stop-codes", Arg: "LIST", Scope: Own, Help: "Exit codes that are also clean, after a requested stop only",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Exit.Stop, statusList, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.Stop, statusList, v) }},
 		{Name: "oom-codes", Arg: "LIST", Scope: Own, Help: "Exit codes with which the program says out of memory",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Exit.OOM, statusList, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.OOM, statusList, v) }},
 		{Name: "on-exit-zero", Arg: "auto|fail|pass", Default: "auto", Scope: Own, Help: "Whether an unrequested success is a failure; auto: once a --ready check has passed and there is no terminal",
-			apply: func(_ *Config, p *Program, v string) error {
-				return into(&p.ExitZero, oneOf(ExitZeroAuto, ExitZeroFail, ExitZeroPass), v)
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.ExitZero, oneOf(model.ExitZeroAuto, model.ExitZeroFail, model.ExitZeroPass), v)
 			}},
 		{Name: "on-oom", Arg: "exit|report", Default: "exit", Help: "What follows an OOM kill that the program survives; exit stops it cleanly, and needs a memory limit",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.ExitOnOOM, either("report", "exit"), v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error {
+				return into(&c.ExitOnOOM, either("report", "exit"), v)
+			}},
 		{Name: "exit-map", Arg: "FROM=TO,...", Scope: Own, Help: "Change the container's exit code for a reason, code or signal; the first match applies",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Exit.Map, exitcode.ParseMap, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Exit.Map, exitcode.ParseMap, v)
+			}},
 	}},
 	{"Restart policy", []Setting{
 		{Name: "restart", Arg: "never|on-failure|always", Default: "never", Scope: Own, Help: "Restart the program in place, for images that run without an orchestrator",
-			apply: func(_ *Config, p *Program, v string) error {
-				return into(&p.Restart.Mode, oneOf(Never, OnFailure, Always), v)
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Restart.Mode, oneOf(model.Never, model.OnFailure, model.Always), v)
 			}},
 		{Name: "restart-on", Arg: "LIST", Scope: Own, Help: "Also restart after these endings",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Restart.On, exitcode.ParseList, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Restart.On, exitcode.ParseList, v)
+			}},
 		{Name: "no-restart-on", Arg: "LIST", Scope: Own, Help: "Never restart after these endings",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Restart.NotOn, exitcode.ParseList, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Restart.NotOn, exitcode.ParseList, v)
+			}},
 		{Name: "max-restarts", Arg: "N|unlimited", Default: "3", Scope: Shared, Help: "Restarts allowed within the window",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Restart.Max, budget, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Restart.Max, budget, v) }},
 		{Name: "restart-window", Arg: "D", Default: "10m", Scope: Shared, Help: "How long a restart counts against the budget",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Restart.Window, positiveDuration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Restart.Window, positiveDuration, v)
+			}},
 		{Name: "backoff", Arg: "D", Default: "1s", Scope: Shared, Help: "The wait before a restart; it doubles with each one in the window",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Restart.Backoff, duration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Restart.Backoff, duration, v) }},
 		{Name: "backoff-max", Arg: "D", Default: "30s", Scope: Shared, Help: "Where the doubling ends",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Restart.BackoffMax, duration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Restart.BackoffMax, duration, v)
+			}},
 	}},
 	{"Signals and stopping", []Setting{
 		{Name: "stop-on", Arg: "SIGS", Default: "TERM,INT", Help: "Signals that request a stop; others are only forwarded",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.StopOn, signalList, v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StopOn, signalList, v) }},
 		{Name: "stop-signal", Arg: "STEPS", Scope: Own, Help: "The signal that stops the program, or timed steps like TERM,30s,INT; else the one received, else TERM",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Stop.Steps, stopSteps, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Steps, stopSteps, v) }},
 		{Name: "stop-timeout", Arg: "D", Default: "none", Scope: Shared, Help: "KILL everything this long after the request; 5m in a stop that candor begins itself",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Stop.Timeout, deadline, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Timeout, deadline, v) }},
 		{Name: "pre-stop", Arg: "CMD", Scope: Own, Help: "Run this before the first stop signal, and log its output; none undoes a preset's",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Stop.Hook, hook, v) }, show: showCommand},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Hook, hook, v) }, show: showCommand},
 		{Name: "pre-stop-timeout", Arg: "D", Default: "20s", Scope: Shared, Help: "KILL the pre-stop command after this long, and go on",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Stop.HookTimeout, positiveDuration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Stop.HookTimeout, positiveDuration, v)
+			}},
 		{Name: "signal-group", Scope: Shared, Help: "Signal the program's whole process group",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.SignalGroup, ParseSwitch, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.SignalGroup, ParseSwitch, v) }},
 		{Name: "signal-map", Arg: "FROM=TO,...", Scope: Own, Help: "Rewrite forwarded signals; FROM=none drops one",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.SignalMap, signalMap, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.SignalMap, signalMap, v) }},
 		{Name: "leftover-timeout", Arg: "D", Default: "10s", Scope: Shared, Help: "How long other descendants get before KILL; in a requested stop, only those that ignore TERM",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Stop.LeftoverTimeout, duration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Stop.LeftoverTimeout, duration, v)
+			}},
 	}},
 	{"Probes and metrics", []Setting{
 		{Name: "listen", Arg: "ADDR", Help: "Serve /livez, /readyz, /startupz, /status and /metrics, for example on :9770",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.Listen, address, v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.Listen, address, v) }},
 		{Name: "ready", Arg: "CHECK", Scope: Own, Repeatable: true, Help: "A check that must find the program serving; none undoes a preset's",
-			apply: func(_ *Config, p *Program, v string) error { return p.addCheck(v, false) }, show: showCheck},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return addCheck(p, v, false) }, show: showCheck},
 		{Name: "live", Arg: "CHECK", Scope: Own, Repeatable: true, Help: "A check that must get an answer; none undoes a preset's",
-			apply: func(_ *Config, p *Program, v string) error { return p.addCheck(v, true) }, show: showCheck},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return addCheck(p, v, true) }, show: showCheck},
 		{Name: "check-interval", Arg: "D", Default: "5s", Scope: Shared, Help: "The wait between attempts; shorter until first ready",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.CheckInterval, positiveDuration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.CheckInterval, positiveDuration, v)
+			}},
 		{Name: "check-timeout", Arg: "D", Default: "3s", Scope: Shared, Help: "How long one attempt may take",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.CheckTimeout, positiveDuration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.CheckTimeout, positiveDuration, v)
+			}},
 		{Name: "check-failures", Arg: "N", Default: "3", Scope: Shared, Help: "Failed attempts in a row before liveness fails",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.CheckFailures, count, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.CheckFailures, count, v) }},
 		{Name: "start-timeout", Arg: "D", Default: "none", Scope: Shared, Help: "End as never-ready unless ready by then",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.StartTimeout, deadline, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.StartTimeout, deadline, v) }},
 		{Name: "stall-timeout", Arg: "D", Default: "none", Scope: Shared, Help: "End as never-ready after this long with no CPU or I/O progress before first ready",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.StallTimeout, deadline, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.StallTimeout, deadline, v) }},
 		{Name: "on-unhealthy", Arg: "report|exit", Default: "report", Scope: Shared, Help: "What follows failing liveness; exit where no kubelet acts on /livez",
-			apply: func(_ *Config, p *Program, v string) error {
+			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.ExitOnUnhealthy, either("report", "exit"), v)
 			}},
 		{Name: "linger", Arg: "D", Default: "0", Help: "After a failure, keep serving until one more scrape, or this long",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.Linger, duration, v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.Linger, duration, v) }},
 	}},
 	{"Data directory", []Setting{
 		{Name: "data-dir", Arg: "DIR", Scope: Own, Help: "Lock and watch this directory",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Data.Dir, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.Dir, text, v) }},
 		{Name: "lock-timeout", Arg: "D", Default: "30s", Scope: Shared, Help: "How long to wait for another container to let go of it",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Data.LockTimeout, duration, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.LockTimeout, duration, v) }},
 		{Name: "on-data-loss", Arg: "report|exit", Default: "report", Scope: Shared, Help: "What follows when it is deleted, emptied, replaced or made read-only",
-			apply: func(_ *Config, p *Program, v string) error {
+			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.ExitOnLoss, either("report", "exit"), v)
 			}},
 		{Name: "require-data", Scope: Own, Help: "Refuse to start when it held data before and is empty now",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Data.RequireData, ParseSwitch, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Data.RequireData, ParseSwitch, v)
+			}},
 		{Name: "require-mount", Scope: Own, Help: "Refuse to start unless it lies on a mounted volume",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Data.RequireMount, ParseSwitch, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Data.RequireMount, ParseSwitch, v)
+			}},
 		{Name: "require-file", Arg: "NAME", Scope: Own, Repeatable: true, Help: "Refuse to start unless it holds NAME",
-			apply: func(_ *Config, p *Program, v string) error {
+			apply: func(_ *model.Config, p *model.Program, v string) error {
 				p.Data.RequireFiles = append(p.Data.RequireFiles, v)
 				return nil
 			}},
 		{Name: "disk-timeout", Arg: "D", Default: "none", Scope: Own, Help: "Fail liveness when a write and fsync there takes longer",
-			apply: func(_ *Config, p *Program, v string) error { return into(&p.Data.DiskTimeout, deadline, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.DiskTimeout, deadline, v) }},
 	}},
 	{"Reporting", []Setting{
-		{Name: "state-dir", Arg: "DIR", Help: "Where history and totals outlive the container; else " + DefaultStateDir + " if it exists; off disables",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.StateDir, text, v) }},
-		{Name: "termination-log", Arg: "PATH", Help: "Where the termination message goes; else " + DefaultTerminationLog + " if it exists; off disables",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.TerminationLog, text, v) }},
+		{Name: "state-dir", Arg: "DIR", Help: "Where history and totals outlive the container; else " + model.DefaultStateDir + " if it exists; off disables",
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StateDir, text, v) }},
+		{Name: "termination-log", Arg: "PATH", Help: "Where the termination message goes; else " + model.DefaultTerminationLog + " if it exists; off disables",
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.TerminationLog, text, v) }},
 		{Name: "log-format", Arg: "text|json", Default: "text", Help: "The form of candor's own lines on stderr",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.LogJSON, either("text", "json"), v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error {
+				return into(&c.LogJSON, either("text", "json"), v)
+			}},
 		{Name: "log-level", Arg: "debug|info|warn|error", Default: "info", Help: "The least severe of them to print",
-			apply: func(c *Config, _ *Program, v string) error { return into(&c.LogLevel, level, v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.LogLevel, level, v) }},
 	}},
 }
 

@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/candor-init/candor/internal/model"
 )
 
 // validate checks what no single setting can, and completes the programs.
-func (c *Config) validate() error {
+func validate(c *model.Config) error {
 	if c.Linger > 0 && c.Listen == "" {
 		c.Warnings = append(c.Warnings, "linger has no effect without a port to scrape; add --listen")
 	}
@@ -18,14 +20,14 @@ func (c *Config) validate() error {
 		if p.Main && !p.HasReadyChecks() && p.PIDFile == "" && max(p.StartTimeout, p.StallTimeout) > 0 {
 			c.Warnings = append(c.Warnings, "start-timeout and stall-timeout have no effect on "+p.Name+", which is ready as soon as it runs; add --ready or --preset")
 		}
-		if err := c.guardData(p); err != nil {
+		if err := guardData(c, p); err != nil {
 			return err
 		}
 	}
-	return c.orderPrograms()
+	return orderPrograms(c)
 }
 
-func (c *Config) guardData(p *Program) error {
+func guardData(c *model.Config, p *model.Program) error {
 	d := &p.Data
 	if d.Dir == "" {
 		if d.RequireData || d.RequireMount || len(d.RequireFiles) > 0 || d.DiskTimeout > 0 || d.ExitOnLoss && p.Main {
@@ -37,22 +39,14 @@ func (c *Config) guardData(p *Program) error {
 	if d.Dir, err = filepath.Abs(p.Path(d.Dir)); err != nil {
 		return fmt.Errorf("bad data-dir: %w; use an absolute path", err)
 	}
-	if state, _ := filepath.Abs(cmp.Or(c.StateDir, DefaultStateDir)); c.StateDir != Off && Within(d.Dir, state) {
+	if state, _ := filepath.Abs(cmp.Or(c.StateDir, model.DefaultStateDir)); c.StateDir != model.Off && Within(d.Dir, state) {
 		return fmt.Errorf("state-dir %s lies inside data-dir %s, where candor leaves no file; put it on another volume", state, d.Dir)
 	}
-	p.Checks = append(p.Checks, Check{Name: "data-dir", Kind: DataCheck, Ready: true})
+	p.Checks = append(p.Checks, model.Check{Name: "data-dir", Kind: model.DataCheck, Ready: true})
 	if d.DiskTimeout > 0 {
-		p.Checks = append(p.Checks, Check{Name: "disk", Kind: DiskCheck, Live: true})
+		p.Checks = append(p.Checks, model.Check{Name: "disk", Kind: model.DiskCheck, Live: true})
 	}
 	return nil
-}
-
-// Path resolves a path as the program would, from its working directory.
-func (p *Program) Path(path string) string {
-	if path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(p.Dir, path)
 }
 
 // Within reports whether the clean, absolute path is dir or lies below it.
@@ -61,16 +55,16 @@ func Within(dir, path string) bool {
 }
 
 // orderPrograms keeps the given order, except that a program follows those it comes after.
-func (c *Config) orderPrograms() error {
-	byName := map[string]*Program{}
+func orderPrograms(c *model.Config) error {
+	byName := map[string]*model.Program{}
 	var names []string
 	for _, p := range c.Programs {
 		byName[p.Name], names = p, append(names, p.Name)
 	}
-	var ordered []*Program
-	placed := map[*Program]bool{}
-	var place func(p *Program, path []string) error
-	place = func(p *Program, path []string) error {
+	var ordered []*model.Program
+	placed := map[*model.Program]bool{}
+	var place func(p *model.Program, path []string) error
+	place = func(p *model.Program, path []string) error {
 		if slices.Contains(path, p.Name) {
 			return fmt.Errorf("programs wait for each other (%s after %s); remove one after", strings.Join(path, " after "), p.Name)
 		}
@@ -99,24 +93,24 @@ func (c *Config) orderPrograms() error {
 
 // YieldToOuter drops the port, files and data directory that an outer candor has
 // taken from the same variables or defaults. What was given to this one alone stays.
-func (c *Config) YieldToOuter() {
-	inherited := func(values []Value, name string) bool {
-		origin := values[slices.IndexFunc(values, func(v Value) bool { return v.Name == name })].Origin
+func YieldToOuter(c *model.Config) {
+	inherited := func(values []model.Value, name string) bool {
+		origin := values[slices.IndexFunc(values, func(v model.Value) bool { return v.Name == name })].Origin
 		return origin == "default" || strings.HasPrefix(origin, "CANDOR_")
 	}
 	if inherited(c.Effective, "listen") {
 		c.Listen = ""
 	}
 	if inherited(c.Effective, "state-dir") {
-		c.StateDir = Off
+		c.StateDir = model.Off
 	}
 	if inherited(c.Effective, "termination-log") {
-		c.TerminationLog = Off
+		c.TerminationLog = model.Off
 	}
 	for _, p := range c.Programs {
 		if inherited(p.Effective, "data-dir") {
-			p.Data = Data{}
-			p.Checks = slices.DeleteFunc(p.Checks, func(c Check) bool { return c.Kind == DataCheck || c.Kind == DiskCheck })
+			p.Data = model.Data{}
+			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.DataCheck || c.Kind == model.DiskCheck })
 		}
 	}
 }

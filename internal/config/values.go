@@ -15,6 +15,8 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/inbox"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -48,10 +50,10 @@ func either(no, yes string) func(string) (bool, error) {
 	}
 }
 
-func level(value string) (Level, error) {
+func level(value string) (model.Level, error) {
 	names := []string{"debug", "info", "warn", "error"}
 	name, err := oneOf(names...)(strings.Replace(strings.ToLower(value), "warning", "warn", 1))
-	return Debug + Level(slices.Index(names, name)), err
+	return model.Debug + model.Level(slices.Index(names, name)), err
 }
 
 func duration(value string) (time.Duration, error) {
@@ -97,7 +99,7 @@ func count(value string) (int, error) {
 
 func budget(value string) (int, error) {
 	if strings.EqualFold(value, "unlimited") {
-		return Unlimited, nil
+		return model.Unlimited, nil
 	}
 	n, err := strconv.Atoi(value)
 	if err != nil || n < 0 {
@@ -156,14 +158,14 @@ func signalMap(value string) (map[syscall.Signal]syscall.Signal, error) {
 	return rules, nil
 }
 
-func stopSteps(value string) (steps []StopStep, err error) {
+func stopSteps(value string) (steps []model.StopStep, err error) {
 	const form = "signals and waits alternate, and a signal comes last: INT, or TERM,30s,INT"
 	items := strings.Split(value, ",")
 	if len(items)%2 == 0 {
 		return nil, errors.New(form)
 	}
 	for pair := range slices.Chunk(items, 2) {
-		var step StopStep
+		var step model.StopStep
 		if step.Signal, err = signals.Parse(pair[0]); err == nil && len(pair) == 2 {
 			step.Wait, err = positiveDuration(strings.TrimSpace(pair[1]))
 		}
@@ -191,7 +193,7 @@ func programName(value string) (string, error) {
 }
 
 // LookUpUser resolves USER[:GROUP] as `docker run --user` does.
-func LookUpUser(value string) (*User, error) {
+func LookUpUser(value string) (*process.User, error) {
 	const form = "use USER[:GROUP], each a number or a name from /etc/passwd and /etc/group"
 	if name, group, hasGroup := strings.Cut(value, ":"); name == "" || hasGroup && group == "" || strings.Contains(group, ":") {
 		return nil, errors.New(form)
@@ -200,7 +202,7 @@ func LookUpUser(value string) (*User, error) {
 	if err != nil || found.Uid > math.MaxInt32 || found.Gid > math.MaxInt32 {
 		return nil, errors.New("there is no such user or group; " + form)
 	}
-	u := &User{UID: uint32(found.Uid), GID: uint32(found.Gid), Home: found.Home}
+	u := &process.User{UID: uint32(found.Uid), GID: uint32(found.Gid), Home: found.Home}
 	for _, gid := range found.Sgids {
 		u.Groups = append(u.Groups, uint32(gid))
 	}

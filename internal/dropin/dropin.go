@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Answer is the error for a command line that starts nothing: a request for text, or a mistake.
@@ -24,7 +26,7 @@ func usageError(tool, format string, args ...any) *Answer {
 
 // Strict reports whether the differences that change an exit code, or when the container ends, are turned off.
 func Strict(environ []string) (bool, error) {
-	value := strings.TrimSpace(config.Getenv(environ, config.StrictVariable))
+	value := strings.TrimSpace(process.Getenv(environ, config.StrictVariable))
 	if value == "" {
 		return false, nil
 	}
@@ -36,7 +38,7 @@ func Strict(environ []string) (bool, error) {
 }
 
 // resolve builds the config of a plain init. CANDOR_* variables beat its settings.
-func resolve(tool string, command, environ []string, settings config.Layer, strict bool) (*config.Config, error) {
+func resolve(tool string, command, environ []string, settings config.Layer, strict bool) (*model.Config, error) {
 	settings.Set("on-oom", "report", tool)
 	source := LeaveToOuter(environ)
 	source.File, source.Programs = settings, []config.ProgramSource{{Command: command, Main: true}}
@@ -44,7 +46,7 @@ func resolve(tool string, command, environ []string, settings config.Layer, stri
 	if err != nil {
 		return nil, err
 	}
-	cfg.AbandonLeftovers = strict
+	cfg.Compat.AbandonLeftovers = strict
 	cfg.Programs[0].Exit.KeepStopCode, cfg.Programs[0].Exit.KeepCode = true, strict
 	return cfg, nil
 }

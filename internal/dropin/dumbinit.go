@@ -11,6 +11,8 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/inbox"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/version"
 	"github.com/candor-init/candor/signals"
 )
@@ -33,13 +35,13 @@ type dumbInitOptions struct {
 }
 
 // DumbInit reads the arguments that follow dumb-init's name, and leaves the working directory.
-func DumbInit(args, environ []string) (*config.Config, error) {
+func DumbInit(args, environ []string) (*model.Config, error) {
 	o, answer := parseDumbInit(args)
 	if answer != nil {
 		return nil, answer
 	}
 	settings := config.Layer{}
-	session := !o.singleChild && config.Getenv(environ, "DUMB_INIT_SETSID") != "0"
+	session := !o.singleChild && process.Getenv(environ, "DUMB_INIT_SETSID") != "0"
 	if session {
 		settings.Set("signal-group", "true", "dumb-init")
 		// The kernel discards these for a group whose parent is in another session.
@@ -48,7 +50,7 @@ func DumbInit(args, environ []string) (*config.Config, error) {
 	if o.rewrites != nil {
 		settings.Set("signal-map", strings.Join(o.rewrites, ","), "dumb-init -r")
 	}
-	if o.verbose || config.Getenv(environ, "DUMB_INIT_DEBUG") == "1" {
+	if o.verbose || process.Getenv(environ, "DUMB_INIT_DEBUG") == "1" {
 		settings.Set("log-level", "debug", "dumb-init -v")
 	}
 	strict, err := Strict(environ)
@@ -59,8 +61,8 @@ func DumbInit(args, environ []string) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
-	cfg.Programs[0].NewSession, cfg.Programs[0].SpawnCode = session, func(syscall.Errno) int { return 2 }
+	cfg.Compat.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
+	cfg.Programs[0].Compat.NewSession, cfg.Programs[0].Compat.SpawnCode = session, func(syscall.Errno) int { return 2 }
 	leaveDirectory(cfg)
 	return cfg, nil
 }
@@ -150,9 +152,9 @@ func (o *dumbInitOptions) rewrite(rule string) *Answer {
 
 // leaveDirectory moves candor to /, so that it keeps no mount busy, and has the command start
 // where candor was. It stays if there is no way back, or a setting may be relative to here.
-func leaveDirectory(cfg *config.Config) {
+func leaveDirectory(cfg *model.Config) {
 	p := cfg.Programs[0]
-	relative := func(path string) bool { return path != "" && path != config.Off && !filepath.IsAbs(path) }
+	relative := func(path string) bool { return path != "" && path != model.Off && !filepath.IsAbs(path) }
 	if len(p.Checks) > 0 || slices.ContainsFunc([]string{p.Dir, cfg.StateDir, cfg.TerminationLog}, relative) {
 		return
 	}

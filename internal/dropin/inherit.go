@@ -8,6 +8,7 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // LeaveToOuter drops the variables that an outer candor has too and already acts
@@ -32,8 +33,8 @@ func withoutInherited(environ, outer []string) config.Source {
 	}
 	source := config.Source{Flags: config.Layer{}, Environ: slices.Clone(environ)}
 	inherited := func(s *config.Setting) bool {
-		value := config.Getenv(environ, s.Variable())
-		return value != "" && value == config.Getenv(outer, s.Variable())
+		value := process.Getenv(environ, s.Variable())
+		return value != "" && value == process.Getenv(outer, s.Variable())
 	}
 	for s := range config.All {
 		if inherited(s) && !slices.Contains(needed, s.Name) {
@@ -42,7 +43,7 @@ func withoutInherited(environ, outer []string) config.Source {
 	}
 	if inherited(config.Find("preset")) {
 		for _, name := range []string{"ready", "live", "pre-stop"} {
-			if config.Getenv(source.Environ, config.Find(name).Variable()) == "" {
+			if process.Getenv(source.Environ, config.Find(name).Variable()) == "" {
 				source.Flags.Set(name, "none", "the outer candor")
 			}
 		}

@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/version"
 	"github.com/candor-init/candor/signals"
 )
@@ -37,7 +39,7 @@ type tiniOptions struct {
 }
 
 // Tini reads the arguments that follow tini's name, and arms its parent-death signal.
-func Tini(args, environ []string) (*config.Config, error) {
+func Tini(args, environ []string) (*model.Config, error) {
 	if len(args) == 1 && args[0] == "--version" {
 		return nil, &Answer{Stdout: true, Text: "tini version 0.19.0 - candor " + version.String()}
 	}
@@ -58,7 +60,7 @@ func Tini(args, environ []string) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.LogOrphans, cfg.Programs[0].SpawnCode = o.orphans, tiniSpawnCode
+	cfg.Compat.LogOrphans, cfg.Programs[0].Compat.SpawnCode = o.orphans, tiniSpawnCode
 	if o.parentDeath != 0 && armParentDeath(o.parentDeath) != nil {
 		return nil, &Answer{Code: 1, Text: "candor as tini: the kernel refuses a parent-death signal; remove -p"}
 	}
@@ -132,7 +134,7 @@ func (o *tiniOptions) settings(environ []string, strict bool) config.Layer {
 	}
 	verbosity := o.verbosity
 	if isSet(environ, "TINI_VERBOSITY") {
-		verbosity, _ = strconv.Atoi(config.Getenv(environ, "TINI_VERBOSITY")) // anything else is 0, as in tini
+		verbosity, _ = strconv.Atoi(process.Getenv(environ, "TINI_VERBOSITY")) // anything else is 0, as in tini
 	}
 	if verbosity < 1 {
 		settings.Set("log-level", "error", "TINI_VERBOSITY")

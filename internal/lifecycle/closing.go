@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/signals"
 )
@@ -70,7 +70,7 @@ func (m *Machine) retire(p *program) {
 
 // closeIfHopeless ends a container with no main program once nothing runs and something has failed.
 func (m *Machine) closeIfHopeless() {
-	if m.closing != nil || m.cfg.OutliveFailures || m.hasMain() {
+	if m.closing != nil || m.cfg.Compat.OutliveFailures || m.hasMain() {
 		return
 	}
 	var failure *exitcode.Ending
@@ -104,7 +104,7 @@ func (m *Machine) advanceClosing() {
 		}
 		if m.closing.request.Signal == 0 && p.stop.timeout == 0 && p.stop.cause != "" {
 			p.stop.timeout = ownStopTimeout
-			m.log(config.Info, p, "%s gets KILL if it takes more than %s", p.cfg.Name, human.Duration(ownStopTimeout))
+			m.log(model.Info, p, "%s gets KILL if it takes more than %s", p.cfg.Name, human.Duration(ownStopTimeout))
 		}
 		if m.holdsUpTheNext(p) {
 			return
@@ -113,7 +113,7 @@ func (m *Machine) advanceClosing() {
 	if slices.ContainsFunc(m.all(), (*program).live) {
 		return
 	}
-	if m.strays == nil && !m.childless && !m.cfg.AbandonLeftovers && !m.abandoned {
+	if m.strays == nil && !m.childless && !m.cfg.Compat.AbandonLeftovers && !m.abandoned {
 		m.sweepStrays()
 		return
 	}
@@ -143,8 +143,8 @@ func (m *Machine) cancel(p *program) {
 
 // sweepStrays drains what left its program's process group, as if it were one more program.
 func (m *Machine) sweepStrays() {
-	m.strays = newProgram(len(m.programs), &config.Program{
-		Name: "the container", Stop: config.Stop{LeftoverTimeout: m.programs[0].cfg.Stop.LeftoverTimeout},
+	m.strays = newProgram(len(m.programs), &model.Program{
+		Name: "the container", Stop: model.Stop{LeftoverTimeout: m.programs[0].cfg.Stop.LeftoverTimeout},
 	})
 	var cause exitcode.Reason
 	if m.closing.request.Signal != 0 {
@@ -152,7 +152,7 @@ func (m *Machine) sweepStrays() {
 	}
 	m.strays.stop = m.newStop(m.strays, cause, "", syscall.SIGTERM)
 	m.subjectEnded(m.strays, exitcode.Status{})
-	m.log(config.Debug, nil, "stopping the processes that belong to no program")
+	m.log(model.Debug, nil, "stopping the processes that belong to no program")
 }
 
 func (m *Machine) finish() {

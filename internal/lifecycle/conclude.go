@@ -2,7 +2,7 @@ package lifecycle
 
 import (
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // conclude decides the ending of a run whose whole tree is gone.
@@ -42,10 +42,10 @@ func (m *Machine) isServer(p *program) bool {
 		return true
 	case p.bounced():
 		return false
-	case p.cfg.ExitZero == config.ExitZeroAuto:
+	case p.cfg.ExitZero == model.ExitZeroAuto:
 		return p.wasReady && p.cfg.HasReadyChecks() && !m.world.Terminal
 	}
-	return p.cfg.ExitZero == config.ExitZeroFail
+	return p.cfg.ExitZero == model.ExitZeroFail
 }
 
 // end records an ending, and moves the program on to whatever follows.
@@ -59,7 +59,7 @@ func (m *Machine) end(p *program, ending exitcode.Ending) {
 		Bystander: m.closing != nil && m.closing.verdict != nil && ending.Reason == exitcode.Stopped,
 	})
 	if p.phase == backoff && p.cfg.Main && m.world.Kubernetes && !p.bounced() && p.stop.order == "" {
-		m.log(config.Warn, p, "Kubernetes does not see or count a restart in place; use --restart never to let it")
+		m.log(model.Warn, p, "Kubernetes does not see or count a restart in place; use --restart never to let it")
 	}
 	m.reply(&p.awaitingStop, "")
 	if p.phase == exited {

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Effect is work for the driver, to be done in order.
@@ -13,34 +14,31 @@ type Effect interface{ effect() }
 
 type (
 	// Prepare asks for all that precedes a start and may block.
-	Prepare struct{ Run Run }
+	Prepare struct{ Run RunID }
 	// Spawn starts the process, its checks and the watch on its pid file.
-	Spawn struct{ Run Run }
+	Spawn struct{ Run RunID }
 	// EndChecks ends a run's checks.
-	EndChecks struct{ Run Run }
+	EndChecks struct{ Run RunID }
 	// RunHook starts the pre-stop command.
-	RunHook struct{ Run Run }
+	RunHook struct{ Run RunID }
 	// KillHook ends it.
-	KillHook struct{ Run Run }
+	KillHook struct{ Run RunID }
 	// Release ends all background work for a run.
-	Release struct{ Run Run }
+	Release struct{ Run RunID }
 
 	// Send sends a signal.
 	Send struct {
-		To     PID
+		To     process.PID
 		Signal syscall.Signal
 	}
 	// Suspend stops candor itself, until someone continues it.
 	Suspend struct{}
 	// Survey asks for a list of candor's descendants.
-	Survey struct {
-		Usage bool
-		Skip  []PID // children that may be left out, with their trees
-	}
+	Survey process.Query
 
 	// Log is a line for the person on call.
 	Log struct {
-		Level   config.Level
+		Level   model.Level
 		Program string
 		Text    string
 	}
@@ -52,11 +50,11 @@ type (
 
 	// Started records a start, the program's first in this container or a later one.
 	Started struct {
-		Run   Run
+		Run   RunID
 		First bool
 	}
 	// BecameReady records that a run is ready for the first time.
-	BecameReady struct{ Run Run }
+	BecameReady struct{ Run RunID }
 	// Stopping records that a stop has begun which will probably end the container.
 	Stopping struct {
 		Detail    string
@@ -64,7 +62,7 @@ type (
 	}
 	// Ended records an ending.
 	Ended struct {
-		Run                Run
+		Run                RunID
 		Ending             exitcode.Ending
 		StartedAt, EndedAt time.Time
 		NeverReady         bool

@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 const (
@@ -18,18 +19,18 @@ const (
 )
 
 // Concerns reports whether the end of pid may be part of an ending, and so is worth reading the cgroup for.
-func (m *Machine) Concerns(pid PID) bool {
+func (m *Machine) Concerns(pid process.PID) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool {
 		return p.phase == draining || p.phase == active && (p.supervises(pid) || p.subject() == 0)
 	})
 }
 
 // Supervises reports whether pid is a program's own process, and not an orphan.
-func (m *Machine) Supervises(pid PID) bool {
+func (m *Machine) Supervises(pid process.PID) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool { return p.supervises(pid) })
 }
 
-func (p *program) supervises(pid PID) bool {
+func (p *program) supervises(pid process.PID) bool {
 	return p.live() && (pid == p.command || pid == p.database)
 }
 
@@ -73,7 +74,7 @@ func (m *Machine) databaseEnded(p *program, e Exited) {
 	switch {
 	case p.stop == nil && !p.wasReady && p.command != 0:
 		p.status, p.successorBy = e.Status, m.now.Add(successorWait)
-		m.log(config.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", e.PID, human.Duration(successorWait))
+		m.log(model.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", e.PID, human.Duration(successorWait))
 	case e.Status.Unknown && p.status != exitcode.Status{} && m.now.Sub(p.statusAt) < relayWindow:
 		m.subjectEnded(p, p.status)
 	default:
@@ -81,12 +82,12 @@ func (m *Machine) databaseEnded(p *program, e Exited) {
 	}
 }
 
-func (e DatabaseFound) applyTo(m *Machine) {
+func (e ServerFound) applyTo(m *Machine) {
 	if p := m.current(e.Run, active, draining); p != nil {
 		p.database, p.databaseGroup, p.successorBy, p.frozen = e.PID, e.Group, time.Time{}, false
 		if p.phase == active {
 			p.status = exitcode.Status{}
-			m.log(config.Info, p, "the pid file names pid %d as %s", e.PID, p.cfg.Name)
+			m.log(model.Info, p, "the pid file names pid %d as %s", e.PID, p.cfg.Name)
 		}
 	}
 }
@@ -106,7 +107,7 @@ func (m *Machine) awaitDatabase(p *program) {
 		m.poll(slowPoll)
 		if m.due(limit(p.statusAt, successorWait)) && !p.statusAt.IsZero() {
 			p.statusAt = time.Time{}
-			m.log(config.Warn, p, "the command has exited and left processes, but the pid file names none of them; check that --pid-file is the path that %s writes", p.cfg.Name)
+			m.log(model.Warn, p, "the command has exited and left processes, but the pid file names none of them; check that --pid-file is the path that %s writes", p.cfg.Name)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func (m *Machine) forward(sig syscall.Signal) {
 			m.signalProgram(p, to)
 		}
 	}
-	if m.cfg.SuspendAlong && (sig == syscall.SIGTSTP || sig == syscall.SIGTTIN || sig == syscall.SIGTTOU) {
+	if m.cfg.Compat.SuspendAlong && (sig == syscall.SIGTSTP || sig == syscall.SIGTTIN || sig == syscall.SIGTTOU) {
 		m.do(Suspend{})
 	}
 }

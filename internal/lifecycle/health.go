@@ -5,15 +5,14 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // check is what the attempts of one check have found in this run.
 type check struct {
 	tried   bool
-	last    probes.Result
+	last    model.Result
 	excused bool // from liveness until it answers, as a nested candor has stopped the database
 	silence int  // attempts in a row with no answer
 }
@@ -31,40 +30,40 @@ func (e Checked) applyTo(m *Machine) {
 	wasFailing, lastDetail := p.failingLiveCheck() != "", c.last.Detail
 	c.tried, c.last = true, e.Result
 	up := passes(cfg, e.Result)
-	c.excused = p.resting || c.excused && e.Result.State == probes.NoAnswer
-	if c.silence++; e.Result.State != probes.NoAnswer || !p.wasReady || c.excused {
+	c.excused = p.resting || c.excused && e.Result.State == model.NoAnswer
+	if c.silence++; e.Result.State != model.NoAnswer || !p.wasReady || c.excused {
 		c.silence = 0
 	}
-	if e.Result.State != probes.NoAnswer && cfg.Kind != config.DataCheck && cfg.Kind != config.DiskCheck {
+	if e.Result.State != model.NoAnswer && cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
 		p.answered = true
 	}
 	if !p.wasReady {
 		return // failing is what a starting server does
 	}
-	if e.Result.State != probes.Serving {
+	if e.Result.State != model.Serving {
 		p.checkFailures[e.Check].notServing++
 	}
-	if e.Result.State == probes.NoAnswer {
+	if e.Result.State == model.NoAnswer {
 		p.checkFailures[e.Check].noAnswer++
 	}
 	switch {
-	case e.Result.State == probes.NotServing && cfg.Kind == config.DataCheck && p.cfg.Data.ExitOnLoss:
+	case e.Result.State == model.NotServing && cfg.Kind == model.DataCheck && p.cfg.Data.ExitOnLoss:
 		m.giveUpOn(p, exitcode.DataDir, fmt.Sprintf("%s lost its data directory: %s", p.cfg.Name, e.Result.Detail))
 	case wasUp && !up:
-		m.log(config.Warn, p, "%s fails its check %s", p.cfg.Name, p.finding(e.Check))
-	case e.Result.State == probes.Serving && e.Result.Detail != "" && e.Result.Detail != lastDetail:
-		m.log(config.Warn, p, "%s passes its check, with a remark: %s", p.cfg.Name, p.finding(e.Check))
+		m.log(model.Warn, p, "%s fails its check %s", p.cfg.Name, p.finding(e.Check))
+	case e.Result.State == model.Serving && e.Result.Detail != "" && e.Result.Detail != lastDetail:
+		m.log(model.Warn, p, "%s passes its check, with a remark: %s", p.cfg.Name, p.finding(e.Check))
 	case !wasUp && up:
-		m.log(config.Info, p, "%s passes its check %s", p.cfg.Name, cfg.Name)
+		m.log(model.Info, p, "%s passes its check %s", p.cfg.Name, cfg.Name)
 	}
 	if failing := p.failingLiveCheck(); failing != "" && !wasFailing && !p.cfg.ExitOnUnhealthy {
-		m.log(config.Error, p, "%s is failing liveness: %s", p.cfg.Name, failing)
+		m.log(model.Error, p, "%s is failing liveness: %s", p.cfg.Name, failing)
 	}
 }
 
 // passes reports whether a result satisfies every probe that the check serves.
-func passes(cfg config.Check, result probes.Result) bool {
-	return result.State == probes.Serving || result.State == probes.NotServing && !cfg.Ready
+func passes(cfg model.Check, result model.Result) bool {
+	return result.State == model.Serving || result.State == model.NotServing && !cfg.Ready
 }
 
 func (m *Machine) watchHealth(p *program) {
@@ -73,11 +72,11 @@ func (m *Machine) watchHealth(p *program) {
 		if failing := p.failingLiveCheck(); failing != "" && p.cfg.ExitOnUnhealthy {
 			m.giveUpOn(p, exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness (%s)", p.cfg.Name, failing))
 		}
-	case m.due(p.startedAt.Add(p.cfg.MinUptime)) && p.failingReadyCheck() == "":
+	case m.due(p.startedAt.Add(p.cfg.Compat.MinUptime)) && p.failingReadyCheck() == "":
 		p.wasReady, p.answered = true, true
 		m.do(BecameReady{p.id})
 		if p.cfg.HasReadyChecks() {
-			m.log(config.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.startedAt)))
+			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.startedAt)))
 		}
 	case m.due(limit(p.startedAt, p.cfg.StartTimeout)):
 		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready within the --start-timeout of %s (%s)",
@@ -105,7 +104,7 @@ func (p *program) failingReadyCheck() string {
 	}
 	for i, cfg := range p.cfg.Checks {
 		// The data directory can only be lost once the program has been ready.
-		if c := p.checks[i]; cfg.Ready && c.last.State != probes.Serving && (c.tried || cfg.Kind != config.DataCheck) {
+		if c := p.checks[i]; cfg.Ready && c.last.State != model.Serving && (c.tried || cfg.Kind != model.DataCheck) {
 			return p.finding(i)
 		}
 	}

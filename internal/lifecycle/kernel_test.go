@@ -3,11 +3,11 @@ package lifecycle
 import (
 	"maps"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -16,9 +16,9 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 type kernel struct {
 	machine   *Machine
 	now       time.Time
-	processes map[PID]*process
-	runs      map[int]Run // the latest of each program
-	nextPID   PID
+	processes map[process.PID]*simProcess
+	runs      map[int]RunID // the latest of each program
+	nextPID   process.PID
 	blind     bool
 	hung      bool // surveys never return
 	answers   []Event
@@ -27,14 +27,14 @@ type kernel struct {
 	finish   *exitcode.Ending
 }
 
-type process struct {
-	Process
-	parent PID // 0 for candor
+type simProcess struct {
+	process.Info
+	parent process.PID // 0 for candor
 }
 
-func newKernel(cfg *config.Config, onEffect func(Effect)) *kernel {
+func newKernel(cfg *model.Config, onEffect func(Effect)) *kernel {
 	return &kernel{
-		machine: New(cfg, World{}), now: epoch, processes: map[PID]*process{}, runs: map[int]Run{}, nextPID: 10,
+		machine: New(cfg, World{}), now: epoch, processes: map[process.PID]*simProcess{}, runs: map[int]RunID{}, nextPID: 10,
 		onEffect: onEffect,
 	}
 }
@@ -61,7 +61,7 @@ func (k *kernel) perform(effect Effect) {
 	case Spawn:
 		pid := k.nextPID
 		k.nextPID += 10
-		k.processes[pid] = &process{Process: Process{PID: pid, Group: pid, Name: "p", Image: 2}}
+		k.processes[pid] = &simProcess{Info: process.Info{PID: pid, Group: pid, Name: "p", Image: 2}}
 		k.answers = slices.Insert(k.answers, 0, Event(Spawned{e.Run, pid}))
 	case Survey:
 		if !k.hung {
@@ -73,20 +73,20 @@ func (k *kernel) perform(effect Effect) {
 	k.onEffect(effect)
 }
 
-func (k *kernel) pids() []PID { return slices.Sorted(maps.Keys(k.processes)) }
+func (k *kernel) pids() []process.PID { return slices.Sorted(maps.Keys(k.processes)) }
 
-func (k *kernel) survey(skip ...PID) Surveyed {
+func (k *kernel) survey(skip ...process.PID) Surveyed {
 	if k.blind {
 		return Surveyed{Blind: true}
 	}
-	var list []Process
+	var list []process.Info
 	for _, pid := range k.pids() {
-		p := k.processes[pid].Process
+		p := k.processes[pid].Info
 		for p.Root = pid; k.processes[p.Root].parent != 0; {
 			p.Root = k.processes[p.Root].parent
 		}
 		if p.Root != pid {
-			p.Image, p.Launcher, p.Fed = 0, false, false
+			p.Image, p.Launcher, p.ReadsPipe = 0, false, false
 		}
 		if !slices.Contains(skip, p.Root) {
 			list = append(list, p)
@@ -95,13 +95,13 @@ func (k *kernel) survey(skip ...PID) Surveyed {
 	return Surveyed{Processes: list}
 }
 
-func (k *kernel) fork(parent, pid PID) *process {
-	k.processes[pid] = &process{Process{PID: pid, Group: k.processes[parent].Group, Name: "p", Image: 2}, parent}
+func (k *kernel) fork(parent, pid process.PID) *simProcess {
+	k.processes[pid] = &simProcess{process.Info{PID: pid, Group: k.processes[parent].Group, Name: "p", Image: 2}, parent}
 	return k.processes[pid]
 }
 
 // die removes a process, and queues what a driver would tell of it.
-func (k *kernel) die(pid PID, status exitcode.Status) {
+func (k *kernel) die(pid process.PID, status exitcode.Status) {
 	p := k.processes[pid]
 	delete(k.processes, pid)
 	for _, child := range k.processes {
@@ -120,8 +120,8 @@ func (k *kernel) die(pid PID, status exitcode.Status) {
 }
 
 // recipients lists the processes that a Send reaches.
-func (k *kernel) recipients(send Send) []PID {
-	return slices.DeleteFunc(k.pids(), func(pid PID) bool { return pid != send.To && k.processes[pid].Group != -send.To })
+func (k *kernel) recipients(send Send) []process.PID {
+	return slices.DeleteFunc(k.pids(), func(pid process.PID) bool { return pid != send.To && k.processes[pid].Group != -send.To })
 }
 
 // wait moves the clock, giving the machine each Tick that it asks for.
@@ -136,5 +136,3 @@ func (k *kernel) wait(d time.Duration) {
 	}
 	k.now = end
 }
-
-func bit(sig syscall.Signal) uint64 { return 1 << (sig - 1) }

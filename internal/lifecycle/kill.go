@@ -6,8 +6,9 @@ import (
 	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 func (m *Machine) beginKilling(p *program, why string) {
@@ -23,18 +24,18 @@ func (m *Machine) beginKilling(p *program, why string) {
 }
 
 // kill sends KILL, which the ending then has to admit.
-func (m *Machine) kill(p *program, pid PID, name string) {
+func (m *Machine) kill(p *program, pid process.PID, name string) {
 	p.stop.recipient(pid).killed = true
 	m.do(Send{pid, syscall.SIGKILL})
 	if p.stop.killed == "" && !p.stop.excused {
 		p.stop.killed = name + ", " + p.stop.killWhy
-		m.log(config.Warn, p, "sending KILL to %s", p.stop.killed)
+		m.log(model.Warn, p, "sending KILL to %s", p.stop.killed)
 	}
 }
 
 // abandon ends a run whose processes outlast KILL, so that a stop always ends.
 func (m *Machine) abandon(p *program) {
-	m.log(config.Error, p, "processes of %s are still there %s after KILL, stuck on a disk or not candor's to signal; giving up on them",
+	m.log(model.Error, p, "processes of %s are still there %s after KILL, stuck on a disk or not candor's to signal; giving up on them",
 		p.cfg.Name, human.Duration(patience))
 	if p.phase == active {
 		m.subjectEnded(p, exitcode.Status{Signal: syscall.SIGKILL})
@@ -45,22 +46,22 @@ func (m *Machine) abandon(p *program) {
 	m.conclude(p)
 }
 
-func (m *Machine) killTree(p *program, tree []Process) {
+func (m *Machine) killTree(p *program, tree []process.Info) {
 	// A group's signal cannot be outrun by forking.
-	var groups []PID
-	for _, process := range tree {
-		if process.Group > 1 && !slices.Contains(groups, process.Group) && (process.Group == p.group || !m.leadsProgram(process.Group)) {
-			groups = append(groups, process.Group)
-			m.do(Send{-process.Group, syscall.SIGKILL})
+	var groups []process.PID
+	for _, member := range tree {
+		if member.Group > 1 && !slices.Contains(groups, member.Group) && (member.Group == p.group || !m.leadsProgram(member.Group)) {
+			groups = append(groups, member.Group)
+			m.do(Send{-member.Group, syscall.SIGKILL})
 		}
 	}
-	for _, process := range tree {
-		if !process.Zombie {
-			m.kill(p, process.PID, process.Name)
+	for _, member := range tree {
+		if !member.Zombie {
+			m.kill(p, member.PID, member.Name)
 		}
 	}
 }
 
-func (m *Machine) leadsProgram(group PID) bool {
+func (m *Machine) leadsProgram(group process.PID) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool { return p.live() && p.group == group })
 }

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // World is what the machine needs to know about its surroundings.
@@ -20,7 +20,7 @@ type World struct {
 
 // Machine is the state of one container.
 type Machine struct {
-	cfg      *config.Config
+	cfg      *model.Config
 	world    World
 	programs []*program
 	strays   *program // at the very end, whatever no program owned
@@ -38,7 +38,7 @@ type Machine struct {
 }
 
 // New returns a machine that starts its programs at the first Tick.
-func New(cfg *config.Config, world World) *Machine {
+func New(cfg *model.Config, world World) *Machine {
 	m := &Machine{cfg: cfg, world: world, childless: true}
 	for i, p := range cfg.Programs {
 		m.programs = append(m.programs, newProgram(i, p))
@@ -125,7 +125,7 @@ func limit(start time.Time, timeout time.Duration) time.Time {
 
 func (m *Machine) do(effect Effect) { m.effects = append(m.effects, effect) }
 
-func (m *Machine) log(level config.Level, p *program, format string, args ...any) {
+func (m *Machine) log(level model.Level, p *program, format string, args ...any) {
 	line := Log{Level: level, Text: fmt.Sprintf(format, args...)}
 	if p != nil {
 		line.Program = p.cfg.Name

@@ -2,14 +2,14 @@ package lifecycle
 
 import (
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 )
 
 func (e Nested) applyTo(m *Machine) {
 	p := m.programs[0]
 	if !e.Gone {
 		if p.nested = true; p.cfg.PIDFile != "" {
-			m.log(config.Warn, p, "a nested candor now reports on the database; remove --pid-file, or a supervisorctl stop will end the container")
+			m.log(model.Warn, p, "a nested candor now reports on the database; remove --pid-file, or a supervisorctl stop will end the container")
 		}
 	} else if p.nested && p.phase == active {
 		m.subjectEnded(p, exitcode.Status{}) // the wrappers in between are leftovers now
@@ -17,9 +17,9 @@ func (e Nested) applyTo(m *Machine) {
 }
 
 // Resting says whether the nested candor's database is meant to be silent, which excuses it from this one's live checks.
-type Resting bool
+type NestedHold bool
 
-func (e Resting) applyTo(m *Machine) {
+func (e NestedHold) applyTo(m *Machine) {
 	p := m.programs[0]
 	if p.resting = bool(e); p.resting {
 		for i := range p.checks {

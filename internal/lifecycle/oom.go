@@ -6,8 +6,9 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 const (
@@ -28,7 +29,7 @@ type oomSuspicion struct {
 func (e MemoryRead) applyTo(m *Machine) { m.memory, m.unchanged = &e, true }
 
 func (e OOMKilled) applyTo(m *Machine) {
-	m.log(config.Warn, nil, "the kernel killed %s in this container, out of memory", human.Count(int(e.Kills), "task"))
+	m.log(model.Warn, nil, "the kernel killed %s in this container, out of memory", human.Count(int(e.Kills), "task"))
 	for _, p := range m.programs {
 		if p.phase == active {
 			p.oom = oomSuspicion{at: m.now, settleAt: m.now.Add(oomSettle)}
@@ -45,11 +46,11 @@ func (m *Machine) watchOOM(p *program) {
 }
 
 // settleOOM decides that the program has survived, once none of its processes is still dying.
-func (m *Machine) settleOOM(p *program, tree []Process) {
+func (m *Machine) settleOOM(p *program, tree []process.Info) {
 	if p.oom.at.IsZero() || m.now.Before(p.oom.settleAt) {
 		return
 	}
-	if m.now.Sub(p.oom.at) < oomTeardown && slices.ContainsFunc(tree, func(process Process) bool { return process.Dying }) {
+	if m.now.Sub(p.oom.at) < oomTeardown && slices.ContainsFunc(tree, func(member process.Info) bool { return member.Dying }) {
 		p.oom.settleAt = m.now.Add(oomSettle)
 		return
 	}

@@ -4,11 +4,11 @@ import (
 	"fmt"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/signals"
 )
 
-func (e Order) applyTo(m *Machine) {
+func (e AdminCommand) applyTo(m *Machine) {
 	switch p := m.named(e.Program); {
 	case p == nil:
 		m.do(Reply{e.Ticket, fmt.Sprintf("there is no program %q; candor status lists them", e.Program)})
@@ -25,12 +25,12 @@ func (e Order) applyTo(m *Machine) {
 	}
 }
 
-func (m *Machine) orderSignal(p *program, e Order) {
+func (m *Machine) orderSignal(p *program, e AdminCommand) {
 	if p.phase != active || p.subject() == 0 {
 		m.do(Reply{e.Ticket, p.cfg.Name + " is not running; see candor status"})
 		return
 	}
-	m.log(config.Info, p, "sending SIG%s to %s, as ordered", signals.Name(e.Signal), p.cfg.Name)
+	m.log(model.Info, p, "sending SIG%s to %s, as ordered", signals.Name(e.Signal), p.cfg.Name)
 	p.forwarded = addSignal(p.forwarded, e.Signal)
 	m.signalProgram(p, e.Signal)
 	m.do(Reply{Ticket: e.Ticket})
@@ -48,7 +48,7 @@ func (m *Machine) hold(p *program, ticket Ticket) {
 	m.do(Reply{Ticket: ticket})
 }
 
-func (m *Machine) start(p *program, e Order) {
+func (m *Machine) start(p *program, e AdminCommand) {
 	switch {
 	case p.phase == active && p.stop == nil && e.Verb == Resume:
 		m.do(Reply{Ticket: e.Ticket})

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 type phase uint8
@@ -23,8 +24,8 @@ const (
 
 // program is one program's state, across its runs.
 type program struct {
-	cfg   *config.Program
-	id    Run
+	cfg   *model.Program
+	id    RunID
 	phase phase
 	run
 
@@ -43,10 +44,10 @@ type program struct {
 type run struct {
 	blocked            Blocked
 	startedAt, endedAt time.Time
-	group              PID // led by the command
-	command            PID // 0 once it has ended
-	database           PID // from the pid file; 0 if there is none now
-	databaseGroup      PID
+	group              process.PID // led by the command
+	command            process.PID // 0 once it has ended
+	database           process.PID // from the pid file; 0 if there is none now
+	databaseGroup      process.PID
 	frozen             bool
 	forwarded          []syscall.Signal
 
@@ -67,9 +68,9 @@ type run struct {
 	stop     *stop
 }
 
-func newProgram(index int, cfg *config.Program) *program {
-	p := &program{cfg: cfg, id: Run{Program: index}, checkFailures: make([]failures, len(cfg.Checks))}
-	if cfg.StartHeld {
+func newProgram(index int, cfg *model.Program) *program {
+	p := &program{cfg: cfg, id: RunID{Program: index}, checkFailures: make([]failures, len(cfg.Checks))}
+	if cfg.Compat.StartHeld {
 		p.phase = held
 	}
 	return p
@@ -78,14 +79,14 @@ func newProgram(index int, cfg *config.Program) *program {
 func (p *program) live() bool { return p.phase == active || p.phase == draining }
 
 // subject is the process that stands for the program, or 0.
-func (p *program) subject() PID {
+func (p *program) subject() process.PID {
 	if p.database != 0 {
 		return p.database
 	}
 	return p.command
 }
 
-func (p *program) subjectGroup() PID {
+func (p *program) subjectGroup() process.PID {
 	if p.database != 0 {
 		return p.databaseGroup
 	}
@@ -93,7 +94,7 @@ func (p *program) subjectGroup() PID {
 }
 
 // current returns the program that run is the present run of, if it is in one of the phases.
-func (m *Machine) current(run Run, phases ...phase) *program {
+func (m *Machine) current(run RunID, phases ...phase) *program {
 	if p := m.programs[run.Program]; p.id == run && slices.Contains(phases, p.phase) {
 		return p
 	}

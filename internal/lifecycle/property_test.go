@@ -14,7 +14,8 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // The seed is fixed unless given: go test -rapid.seed=N -rapid.checks=100000.
@@ -31,7 +32,7 @@ func TestMain(m *testing.M) {
 type life struct {
 	*kernel
 	t   *rapid.T
-	cfg *config.Config
+	cfg *model.Config
 
 	requestedAt time.Time
 	ownStop     bool // candor has begun a stop of a main program
@@ -130,7 +131,7 @@ func (l *life) happen() {
 	t := l.t
 	index := rapid.IntRange(0, len(l.cfg.Programs)-1).Draw(t, "program")
 	run, program := l.runs[index], l.cfg.Programs[index]
-	var pid PID
+	var pid process.PID
 	if len(l.processes) > 0 {
 		pid = rapid.SampledFrom(l.pids()).Draw(t, "pid")
 	}
@@ -146,8 +147,8 @@ func (l *life) happen() {
 	case what == "fork" && pid != 0:
 		child := l.fork(pid, l.nextPID)
 		l.nextPID += 10
-		child.Ignored = rapid.SampledFrom([]uint64{0, bit(syscall.SIGINT), bit(syscall.SIGINT) | bit(syscall.SIGTERM)}).Draw(t, "ignored")
-		if child.Fed = rapid.Bool().Draw(t, "fed"); rapid.Bool().Draw(t, "setsid") {
+		child.Ignored = rapid.SampledFrom([]process.SignalSet{0, process.SetOf(syscall.SIGINT), process.SetOf(syscall.SIGINT) | process.SetOf(syscall.SIGTERM)}).Draw(t, "ignored")
+		if child.ReadsPipe = rapid.Bool().Draw(t, "fed"); rapid.Bool().Draw(t, "setsid") {
 			child.Group = child.PID
 		}
 	case what == "exec" && pid != 0:
@@ -155,9 +156,9 @@ func (l *life) happen() {
 		l.processes[pid].Launcher = rapid.Bool().Draw(t, "launcher")
 	case what == "check" && len(program.Checks) > 0:
 		l.cause(0)
-		l.step(Checked{run, 0, probes.Result{State: probes.State(rapid.IntRange(0, 2).Draw(t, "state"))}})
+		l.step(Checked{run, 0, model.Result{State: model.Answer(rapid.IntRange(0, 2).Draw(t, "state"))}})
 	case what == "pid-file" && program.PIDFile != "" && pid != 0 && l.machine.programs[index].database == 0 && !l.machine.Supervises(pid):
-		l.step(DatabaseFound{run, pid, l.processes[pid].Group})
+		l.step(ServerFound{run, pid, l.processes[pid].Group})
 	case what == "hook":
 		l.step(HookDone{run})
 	case what == "freeze" && pid != 0:
@@ -168,7 +169,7 @@ func (l *life) happen() {
 	case what == "order":
 		l.cause(0)
 		l.unanswered++
-		l.step(Order{Verb: rapid.SampledFrom([]Verb{Hold, Resume, Restart, SendSignal}).Draw(t, "verb"), Program: program.Name, Signal: syscall.SIGHUP})
+		l.step(AdminCommand{Verb: rapid.SampledFrom([]Verb{Hold, Resume, Restart, SendSignal}).Draw(t, "verb"), Program: program.Name, Signal: syscall.SIGHUP})
 	case what == "hup":
 		l.step(Signal{Signal: syscall.SIGHUP})
 	case what == "stop":
@@ -218,7 +219,7 @@ func TestARequestedStopEndsOnceTheProcessesObey(t *testing.T) {
 			t.Skip("with no view of the tree, candor cannot find every process")
 		}
 		l.live()
-		signalled := map[PID]bool{}
+		signalled := map[process.PID]bool{}
 		for _, p := range l.machine.all() {
 			for pid := range l.processes {
 				signalled[pid] = signalled[pid] || p.live() && p.stop != nil && p.stop.recipients[pid] != nil && p.stop.recipients[pid].steps > 0
@@ -254,7 +255,7 @@ func TestAServerGetsEachStopSignalOnce(t *testing.T) {
 			l.check(effect)
 			if send, ok := effect.(Send); ok && (send.Signal == syscall.SIGTERM || send.Signal == syscall.SIGINT) {
 				for _, pid := range l.recipients(send) {
-					if key := (Send{pid, send.Signal}); l.processes[pid].Ignored&bit(send.Signal) == 0 {
+					if key := (Send{pid, send.Signal}); l.processes[pid].Ignored&process.SetOf(send.Signal) == 0 {
 						got[key]++
 						require.Equal(t, 1, got[key], "%+v", key)
 					}

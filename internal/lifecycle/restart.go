@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // follow sets the phase that comes after an ending, and words it unless the program stays down.
@@ -28,24 +28,24 @@ func (m *Machine) follow(p *program, ending exitcode.Ending) string {
 	case p.bounced() && !ending.Reason.Failure():
 		return m.restartIn(p, 0, "as its exit code 0 asks")
 	case p.failedToStart():
-		if p.failedStarts++; p.failedStarts <= policy.StartRetries {
-			return m.restartIn(p, time.Duration(p.failedStarts)*time.Second, fmt.Sprintf("retry %d of %d", p.failedStarts, policy.StartRetries))
+		if p.failedStarts++; p.failedStarts <= p.cfg.Compat.StartRetries {
+			return m.restartIn(p, time.Duration(p.failedStarts)*time.Second, fmt.Sprintf("retry %d of %d", p.failedStarts, p.cfg.Compat.StartRetries))
 		}
-		m.log(config.Error, p, "%s failed to start %s in a row, and stays down", p.cfg.Name, human.Count(p.failedStarts, "time"))
+		m.log(model.Error, p, "%s failed to start %s in a row, and stays down", p.cfg.Name, human.Count(p.failedStarts, "time"))
 	case restarts(policy.Mode, ending.Reason) || policy.On.Matches(ending):
 		return m.spendBudget(p)
 	}
 	return ""
 }
 
-func restarts(mode config.RestartMode, reason exitcode.Reason) bool {
+func restarts(mode model.RestartMode, reason exitcode.Reason) bool {
 	switch reason {
 	case exitcode.Failed, exitcode.Signaled, exitcode.OOM, exitcode.UnexpectedExit, exitcode.Unhealthy, exitcode.NeverReady:
-		return mode != config.Never
+		return mode != model.Never
 	case exitcode.DataDir:
 		return false // it would come back empty, which is what the guard is there to prevent
 	}
-	return mode == config.Always
+	return mode == model.Always
 }
 
 func (m *Machine) spendBudget(p *program) string {
@@ -54,10 +54,10 @@ func (m *Machine) spendBudget(p *program) string {
 	p.restarts = slices.DeleteFunc(p.restarts, func(t time.Time) bool { return m.now.Sub(t) >= policy.Window })
 	spent, window := len(p.restarts), human.Duration(policy.Window)
 	why := fmt.Sprintf("%d of %d allowed in %s", spent+1, policy.Max, window)
-	if policy.Max == config.Unlimited {
+	if policy.Max == model.Unlimited {
 		p.restarts, why = p.restarts[max(0, spent-enoughToReachMax):], "with no limit"
 	} else if spent >= policy.Max {
-		m.log(config.Error, p, "%s has used its budget of %s in %s, and stays down; fix the cause, or raise --max-restarts",
+		m.log(model.Error, p, "%s has used its budget of %s in %s, and stays down; fix the cause, or raise --max-restarts",
 			p.cfg.Name, human.Count(spent, "restart"), window)
 		return ""
 	}
@@ -82,5 +82,5 @@ func (p *program) bounced() bool {
 }
 
 func (p *program) failedToStart() bool {
-	return p.cfg.Restart.RetryStarts && p.stop.cause == "" && (p.group == 0 || p.endedAt.Sub(p.startedAt) < p.cfg.MinUptime)
+	return p.cfg.Compat.RetryStarts && p.stop.cause == "" && (p.group == 0 || p.endedAt.Sub(p.startedAt) < p.cfg.Compat.MinUptime)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Progress has to exceed what a stuck server spends on answering checks and logging that it waits.
@@ -25,13 +26,13 @@ func (p *program) watchedForStall() bool {
 	return p.phase == active && p.stop == nil && !p.wasReady && p.cfg.StallTimeout > 0
 }
 
-func (m *Machine) measureProgress(p *program, tree []Process) {
+func (m *Machine) measureProgress(p *program, tree []process.Info) {
 	if !p.watchedForStall() {
 		return
 	}
 	now, opaque := progress{at: m.now}, false
-	for _, process := range tree {
-		now.cpu, now.io, opaque = now.cpu+process.CPU, now.io+process.IO, opaque || process.Opaque
+	for _, member := range tree {
+		now.cpu, now.io, opaque = now.cpu+member.CPU, now.io+member.IO, opaque || member.Opaque
 	}
 	window, before := p.cfg.StallTimeout, p.progress
 	// A total falls when a process that had done work leaves the tree.

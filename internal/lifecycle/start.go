@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // startNext starts programs one at a time, in order. One that waits for something holds up no other.
@@ -50,7 +50,7 @@ func (e Blocked) applyTo(m *Machine) {
 	if p := m.current(e.Run, preparing); p != nil {
 		p.blocked = e
 		if e.Detail != "" {
-			m.log(config.Warn, p, "%s is not started yet: %s", p.cfg.Name, e.Detail)
+			m.log(model.Warn, p, "%s is not started yet: %s", p.cfg.Name, e.Detail)
 			m.reply(&p.awaitingStart, p.cfg.Name+" is not started yet: "+e.Detail)
 		}
 	}
@@ -70,9 +70,9 @@ func (e Spawned) applyTo(m *Machine) {
 	p.progress.at = m.now
 	m.countStart(p)
 	m.reply(&p.awaitingStart, "")
-	level := config.Info
+	level := model.Info
 	if p.starts == 1 && len(m.programs) == 1 {
-		level = config.Debug
+		level = model.Debug
 	}
 	m.log(level, p, "started %s as pid %d", p.cfg.Name, e.PID)
 }

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -31,13 +32,13 @@ type stop struct {
 	timeout time.Duration
 	hookBy  time.Time // set while the pre-stop command runs
 
-	steps       []config.StopStep
+	steps       []model.StopStep
 	step        int // the present one, from 1; 0 before the first
 	stepAt      time.Time
 	groupStep   int  // the last one that the process group got
 	groupUnseen bool // and its members at that time are not known yet
 	sent        []syscall.Signal
-	recipients  map[PID]*recipient
+	recipients  map[process.PID]*recipient
 	freshFrom   uint64 // the first survey that is new enough to act on
 	empties     int    // surveys in a row that found nothing
 	warned      bool
@@ -53,9 +54,9 @@ type stop struct {
 func (s *stop) signal() syscall.Signal { return s.steps[s.step-1].Signal }
 
 func (m *Machine) newStop(p *program, cause exitcode.Reason, detail string, received syscall.Signal) *stop {
-	s := &stop{cause: cause, detail: detail, began: m.now, steps: p.cfg.Stop.Steps, recipients: map[PID]*recipient{}}
+	s := &stop{cause: cause, detail: detail, began: m.now, steps: p.cfg.Stop.Steps, recipients: map[process.PID]*recipient{}}
 	if len(s.steps) == 0 {
-		s.steps = []config.StopStep{{Signal: cmp.Or(p.rewrite(cmp.Or(received, syscall.SIGTERM)), syscall.SIGTERM)}}
+		s.steps = []model.StopStep{{Signal: cmp.Or(p.rewrite(cmp.Or(received, syscall.SIGTERM)), syscall.SIGTERM)}}
 	}
 	return s
 }
@@ -66,9 +67,9 @@ func (m *Machine) beginStop(p *program, cause exitcode.Reason, detail string, re
 	p.oom.beforeStop = !p.oom.at.IsZero()
 	m.do(EndChecks{p.id})
 	if cause == exitcode.Stopped {
-		m.log(config.Info, p, "stopping %s with SIG%s (%s)", p.cfg.Name, signals.Name(p.stop.steps[0].Signal), detail)
+		m.log(model.Info, p, "stopping %s with SIG%s (%s)", p.cfg.Name, signals.Name(p.stop.steps[0].Signal), detail)
 	} else if received != 0 {
-		m.log(config.Warn, p, "%s; stopping it", detail)
+		m.log(model.Warn, p, "%s; stopping it", detail)
 	}
 	if p.cfg.Stop.Hook != nil {
 		timeout := p.cfg.Stop.HookTimeout
@@ -83,7 +84,7 @@ func (m *Machine) beginStop(p *program, cause exitcode.Reason, detail string, re
 // giveUpOn begins a stop of candor's own.
 func (m *Machine) giveUpOn(p *program, cause exitcode.Reason, detail string) {
 	timeout := cmp.Or(p.cfg.Stop.Timeout, ownStopTimeout)
-	m.log(config.Error, p, "%s; stopping it, with KILL after %s (--stop-timeout)", detail, human.Duration(timeout))
+	m.log(model.Error, p, "%s; stopping it, with KILL after %s (--stop-timeout)", detail, human.Duration(timeout))
 	if p.cfg.Main {
 		m.do(Stopping{Detail: detail})
 	}
@@ -108,9 +109,9 @@ func (m *Machine) advanceStop(p *program) {
 		}
 		s.hookBy = time.Time{}
 		m.do(KillHook{p.id})
-		m.log(config.Warn, p, "the pre-stop command did not finish in time and was killed; the stop goes on (see --pre-stop-timeout)")
+		m.log(model.Warn, p, "the pre-stop command did not finish in time and was killed; the stop goes on (see --pre-stop-timeout)")
 	}
-	if p.phase == draining && (m.childless || m.cfg.AbandonLeftovers) {
+	if p.phase == draining && (m.childless || m.cfg.Compat.AbandonLeftovers) {
 		m.conclude(p)
 		return
 	}
@@ -154,7 +155,7 @@ func (m *Machine) advanceSteps(p *program) {
 	if s.signal() == syscall.SIGKILL {
 		m.beginKilling(p, "as --stop-signal says")
 	} else if s.step > 1 {
-		m.log(config.Info, p, "%s is still running; going on to SIG%s", p.cfg.Name, signals.Name(s.signal()))
+		m.log(model.Info, p, "%s is still running; going on to SIG%s", p.cfg.Name, signals.Name(s.signal()))
 	}
 	m.due(limit(s.stepAt, s.steps[s.step-1].Wait))
 }

@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"slices"
 	"time"
+
+	"github.com/candor-init/candor/internal/process"
 )
 
 // The kernel tells of an exec or an adoption only when asked, so a stop polls. An idle candor never does.
@@ -17,11 +19,11 @@ const (
 type survey struct {
 	number  uint64
 	pending bool
-	at      time.Time // when it was asked for, or last answered
-	reaped  []PID     // since it was asked for: their numbers are no longer safe to signal
+	at      time.Time     // when it was asked for, or last answered
+	reaped  []process.PID // since it was asked for: their numbers are no longer safe to signal
 }
 
-func (s *survey) forget(pid PID) {
+func (s *survey) forget(pid process.PID) {
 	if s.pending && len(s.reaped) < 1<<16 {
 		s.reaped = append(s.reaped, pid)
 	}
@@ -78,15 +80,15 @@ func (e Surveyed) applyTo(m *Machine) {
 	reaped := m.survey.reaped
 	m.survey.pending, m.survey.at, m.survey.reaped = false, m.now, nil
 	slices.Sort(reaped)
-	owners, trees := map[PID]*program{}, map[*program][]Process{}
-	for _, process := range e.Processes {
-		if process.PID == process.Root {
-			owners[process.PID] = m.owner(process.PID, process.Group)
+	owners, trees := map[process.PID]*program{}, map[*program][]process.Info{}
+	for _, member := range e.Processes {
+		if member.PID == member.Root {
+			owners[member.PID] = m.owner(member.PID, member.Group)
 		}
 	}
-	for _, process := range e.Processes {
-		if _, gone := slices.BinarySearch(reaped, process.PID); !gone {
-			trees[owners[process.Root]] = append(trees[owners[process.Root]], process)
+	for _, member := range e.Processes {
+		if _, gone := slices.BinarySearch(reaped, member.PID); !gone {
+			trees[owners[member.Root]] = append(trees[owners[member.Root]], member)
 		}
 	}
 	if e.Blind {
@@ -103,7 +105,7 @@ func (e Surveyed) applyTo(m *Machine) {
 
 // owner returns the running program that a child of candor belongs to. With
 // several programs, a daemon that has left its group belongs to none.
-func (m *Machine) owner(pid, group PID) *program {
+func (m *Machine) owner(pid, group process.PID) *program {
 	var kin *program
 	for _, p := range m.all() {
 		if p.supervises(pid) {
@@ -116,7 +118,7 @@ func (m *Machine) owner(pid, group PID) *program {
 	return kin
 }
 
-func (m *Machine) inspect(p *program, tree []Process) {
+func (m *Machine) inspect(p *program, tree []process.Info) {
 	s := p.stop
 	if p.phase == active {
 		m.settleOOM(p, tree)
@@ -129,8 +131,8 @@ func (m *Machine) inspect(p *program, tree []Process) {
 		return
 	}
 	p.noteGroup(tree)
-	for _, process := range tree {
-		s.recipient(process.PID) // so that it is still known as p's when it is adopted
+	for _, member := range tree {
+		s.recipient(member.PID) // so that it is still known as p's when it is adopted
 	}
 	switch {
 	case p.phase == draining && len(tree) == 0:
@@ -145,7 +147,7 @@ func (m *Machine) inspect(p *program, tree []Process) {
 	case p.phase == draining:
 		m.stopLeftovers(p, tree)
 	default:
-		if i := slices.IndexFunc(tree, func(process Process) bool { return process.PID == p.subject() }); i >= 0 {
+		if i := slices.IndexFunc(tree, func(member process.Info) bool { return member.PID == p.subject() }); i >= 0 {
 			m.signalSubject(p, tree[i], tree)
 		} else {
 			m.signalUnseen(p)

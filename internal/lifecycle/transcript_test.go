@@ -15,8 +15,9 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/probes"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -53,7 +54,7 @@ func TestTranscripts(t *testing.T) {
 type player struct {
 	*kernel
 	t   *testing.T
-	cfg *config.Config
+	cfg *model.Config
 	out strings.Builder
 }
 
@@ -86,26 +87,26 @@ func (p *player) do(verb string, args []string) {
 	case "fork":
 		p.shape(p.fork(p.pid(args[0]), p.pid(args[1])), args[2:])
 	case "exec":
-		process := p.processes[p.pid(args[0])]
-		process.Image++
-		process.Launcher = false
-		p.shape(process, args[1:])
+		simProcess := p.processes[p.pid(args[0])]
+		simProcess.Image++
+		simProcess.Launcher = false
+		p.shape(simProcess, args[1:])
 	case "is":
 		p.shape(p.processes[p.pid(args[0])], args[1:])
 	case "freeze":
 		p.processes[p.pid(args[0])].Stopped = true
 		p.step(Frozen{p.pid(args[0]), true})
 	case "check":
-		states := map[string]probes.State{"serving": probes.Serving, "recovering": probes.NotServing, "silent": probes.NoAnswer}
+		states := map[string]model.Answer{"serving": model.Serving, "recovering": model.NotServing, "silent": model.NoAnswer}
 		program := 0
 		if len(args) > 1 {
 			program = int(p.pid(args[1]))
 		}
-		p.step(Checked{p.runs[program], 0, probes.Result{State: states[args[0]]}})
+		p.step(Checked{p.runs[program], 0, model.Result{State: states[args[0]]}})
 	case "pid-file":
-		p.step(DatabaseFound{p.runs[0], p.pid(args[0]), p.processes[p.pid(args[0])].Group})
+		p.step(ServerFound{p.runs[0], p.pid(args[0]), p.processes[p.pid(args[0])].Group})
 	case "order":
-		p.step(Order{Verb: Verb(args[0]), Program: args[1]})
+		p.step(AdminCommand{Verb: Verb(args[0]), Program: args[1]})
 	case "oom-kill":
 		p.step(OOMKilled{1})
 	case "no-memory-limit":
@@ -130,35 +131,35 @@ func (p *player) do(verb string, args []string) {
 	}
 }
 
-func (p *player) shape(process *process, traits []string) {
+func (p *player) shape(simProcess *simProcess, traits []string) {
 	for _, trait := range traits {
 		switch name, value, _ := strings.Cut(trait, "="); name {
 		case "shell":
-			process.Launcher = true
+			simProcess.Launcher = true
 		case "ignoring":
-			process.Ignored |= bit(p.signal(value))
+			simProcess.Ignored |= process.SetOf(p.signal(value))
 		case "listening":
-			process.Ignored = 0
+			simProcess.Ignored = 0
 		case "setsid":
-			process.Group = process.PID
+			simProcess.Group = simProcess.PID
 		case "fed", "unfed":
-			process.Fed = name == "fed"
+			simProcess.ReadsPipe = name == "fed"
 		case "dying":
-			process.Dying = true
+			simProcess.Dying = true
 		case "opaque":
-			process.Opaque = true
+			simProcess.Opaque = true
 		case "working":
-			process.IO += 1 << 20
+			simProcess.IO += 1 << 20
 		default:
 			p.t.Fatalf("unknown trait %q", trait)
 		}
 	}
 }
 
-func (p *player) pid(text string) PID {
+func (p *player) pid(text string) process.PID {
 	n, err := strconv.Atoi(text)
 	require.NoError(p.t, err)
-	return PID(n)
+	return process.PID(n)
 }
 
 func (p *player) signal(name string) syscall.Signal {
@@ -198,8 +199,8 @@ func (p *player) print(effect Effect) {
 	case KillHook:
 		p.say("kill pre-stop")
 	case Log:
-		if e.Level >= config.Warn {
-			p.say("log %s", map[config.Level]string{config.Warn: "warning", config.Error: "error"}[e.Level])
+		if e.Level >= model.Warn {
+			p.say("log %s", map[model.Level]string{model.Warn: "warning", model.Error: "error"}[e.Level])
 		}
 	case Reply:
 		p.say("reply %s", map[bool]string{true: "done", false: "refused"}[e.Problem == ""])

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/probes"
 )
 
 // Programs returns the present condition of each program, sharing no memory with the machine.
@@ -99,8 +98,8 @@ func (p *program) describeChecks(view *status.Program) {
 		if p.checks != nil {
 			c = p.checks[i]
 		}
-		if (cfg.Kind == config.DataCheck || cfg.Kind == config.DiskCheck) && (c.tried || p.live()) {
-			view.DataDirUp = new((view.DataDirUp == nil || *view.DataDirUp) && (!c.tried || c.last.State == probes.Serving))
+		if (cfg.Kind == model.DataCheck || cfg.Kind == model.DiskCheck) && (c.tried || p.live()) {
+			view.DataDirUp = new((view.DataDirUp == nil || *view.DataDirUp) && (!c.tried || c.last.State == model.Serving))
 		}
 		add := func(probe status.Probe, up bool, failures uint64) {
 			view.Checks = append(view.Checks, status.Check{
@@ -108,10 +107,10 @@ func (p *program) describeChecks(view *status.Program) {
 			})
 		}
 		if cfg.Ready {
-			add(status.Ready, c.last.State == probes.Serving, p.checkFailures[i].notServing)
+			add(status.Ready, c.last.State == model.Serving, p.checkFailures[i].notServing)
 		}
 		if cfg.Live {
-			add(status.Live, c.last.State != probes.NoAnswer, p.checkFailures[i].noAnswer)
+			add(status.Live, c.last.State != model.NoAnswer, p.checkFailures[i].noAnswer)
 		}
 	}
 }

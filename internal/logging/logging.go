@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 )
 
@@ -26,7 +26,7 @@ type Logger struct {
 	// Copy, if set before the first line, also gets each line.
 	Copy func(line []byte)
 
-	level   config.Level
+	level   model.Level
 	json    bool
 	encoder zapcore.Encoder
 	onLoss  func()
@@ -40,7 +40,7 @@ type Logger struct {
 }
 
 // New returns a logger that calls onLoss for each line that it drops or fails to write.
-func New(level config.Level, json bool, onLoss func()) *Logger {
+func New(level model.Level, json bool, onLoss func()) *Logger {
 	format := zapcore.EncoderConfig{
 		TimeKey: "time", LevelKey: "level", MessageKey: "msg", ConsoleSeparator: " ",
 		EncodeLevel: zapcore.LowercaseLevelEncoder,
@@ -56,20 +56,20 @@ func New(level config.Level, json bool, onLoss func()) *Logger {
 }
 
 // Print logs a line, about one program if that is not empty.
-func (l *Logger) Print(level config.Level, program, text string) {
+func (l *Logger) Print(level model.Level, program, text string) {
 	if level >= l.level {
 		l.enqueue(l.encode(level, program, "candor: "+text))
 	}
 }
 
 // Ending logs an ending's message, followed by what comes next, if anything.
-func (l *Logger) Ending(level config.Level, program string, e exitcode.Ending, next string) {
+func (l *Logger) Ending(level model.Level, program string, e exitcode.Ending, next string) {
 	if level >= l.level {
 		l.enqueue(l.encode(level, program, strings.TrimSpace(e.Message+" "+next), zap.String("reason", string(e.Reason)), zap.Int("exit_code", e.Code)))
 	}
 }
 
-func (l *Logger) encode(level config.Level, program, text string, fields ...zap.Field) []byte {
+func (l *Logger) encode(level model.Level, program, text string, fields ...zap.Field) []byte {
 	if !l.json {
 		fields = nil // the text says it all
 	} else if program != "" {
@@ -122,7 +122,7 @@ func (l *Logger) next() []byte {
 	defer l.mutex.Unlock()
 	if dropped := l.dropped; dropped > 0 {
 		l.dropped = 0
-		return l.encode(config.Warn, "", fmt.Sprintf("candor: dropped %s because stderr was not being read; check the log collector", human.Count(dropped, "line")))
+		return l.encode(model.Warn, "", fmt.Sprintf("candor: dropped %s because stderr was not being read; check the log collector", human.Count(dropped, "line")))
 	}
 	if len(l.queue) > 0 {
 		return l.pop()

@@ -7,12 +7,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // stalled returns a logger that behaves as if its writer were stuck on stderr.
 func stalled(onLoss func()) *Logger {
-	l := New(config.Info, false, onLoss)
+	l := New(model.Info, false, onLoss)
 	l.drained = make(chan struct{})
 	return l
 }
@@ -22,7 +22,7 @@ func TestAStalledLogDropsItsOldestLinesAndSaysSo(t *testing.T) {
 	lost := 0
 	l := stalled(func() { lost++ })
 	for i := range lines {
-		l.Print(config.Info, "", fmt.Sprint("line ", i))
+		l.Print(model.Info, "", fmt.Sprint("line ", i))
 	}
 	l.Flush(0)
 	require.LessOrEqual(t, l.queued, maxQueuedBytes)
@@ -35,9 +35,9 @@ func TestAStalledLogDropsItsOldestLinesAndSaysSo(t *testing.T) {
 
 func TestForeignTextCannotForgeALine(t *testing.T) {
 	l := stalled(nil)
-	l.Print(config.Debug, "", "below the level")
+	l.Print(model.Debug, "", "below the level")
 	require.False(t, l.Used())
-	l.Print(config.Warn, "", "one\n\x1b[2Jtwo"+strings.Repeat("x", 5000))
+	l.Print(model.Warn, "", "one\n\x1b[2Jtwo"+strings.Repeat("x", 5000))
 	line := string(l.next())
 	require.Regexp(t, `^\S+Z WARN candor: one \[2Jtwox+\S*\n$`, line)
 	require.Less(t, len(line), 4096, "one write to a pipe is atomic up to there")

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // StartError says why a command could not be run, and what to do about it.
@@ -43,7 +43,7 @@ func (c *Command) Find() error {
 	candidates := []string{name}
 	if !strings.Contains(name, "/") {
 		candidates = nil
-		for dir := range strings.SplitSeq(cmp.Or(config.Getenv(c.Env, "PATH"), "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ":") {
+		for dir := range strings.SplitSeq(cmp.Or(process.Getenv(c.Env, "PATH"), "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ":") {
 			candidates = append(candidates, cmp.Or(dir, ".")+"/"+name)
 		}
 	}

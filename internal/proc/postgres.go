@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // PostgresDirs returns the directories that a command may use as Postgres's data directory.
@@ -31,7 +31,7 @@ func PostgresDirs(args, env []string) (dirs []string) {
 			}
 		}
 	}
-	if dir := config.Getenv(env, "PGDATA"); dir != "" {
+	if dir := process.Getenv(env, "PGDATA"); dir != "" {
 		dirs = append(dirs, dir)
 	}
 	return dirs

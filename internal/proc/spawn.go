@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Command is a process to start. It leads a new process group.
@@ -20,7 +20,7 @@ type Command struct {
 	Args  []string
 	Env   []string
 	Dir   string
-	User  *config.User
+	User  *process.User
 	Umask *int
 	Files [3]uintptr
 
@@ -69,7 +69,7 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 }
 
 // mayChangeGroups is false where candor already is the user and lacks the right to try.
-func mayChangeGroups(u *config.User) bool {
+func mayChangeGroups(u *process.User) bool {
 	if int(u.UID) != os.Geteuid() || int(u.GID) != os.Getegid() {
 		return true
 	}
@@ -80,7 +80,7 @@ func mayChangeGroups(u *config.User) bool {
 
 // ShareStdio hands candor's standard pipes to a user, so that /dev/stdout
 // opens for them, as a container runtime does. Only PID 1 owns its terminal.
-func ShareStdio(u *config.User) {
+func ShareStdio(u *process.User) {
 	for fd, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		info, err := file.Stat()
 		if err == nil && (info.Mode()&fs.ModeNamedPipe != 0 || os.Getpid() == 1 && IsTerminal(fd)) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/kernfs"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // launchers are the programs that exec another in their place, and so may take a stop signal with them.
@@ -27,26 +27,26 @@ var launchers = []string{
 var filters = []string{"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts", "logger", "rotatelogs", "cronolog", "multilog", "svlogd", "s6-log"}
 
 // Survey lists candor's descendants, parents first. It may hang with a volume.
-func Survey(request lifecycle.Survey) lifecycle.Surveyed {
+func Survey(request process.Query) process.Survey {
 	self := os.Getpid()
 	pids := visibleProcesses()
 	if pids == nil {
-		return lifecycle.Surveyed{Blind: true, Processes: probeChildren()}
+		return process.Survey{Blind: true, Processes: probeChildren()}
 	}
 	stats, children := map[int]stat{}, map[int][]int{}
 	for _, pid := range pids {
-		if pid == self || slices.Contains(request.Skip, lifecycle.PID(pid)) {
+		if pid == self || slices.Contains(request.Skip, process.PID(pid)) {
 			continue
 		}
 		if s, ok := readStat(pid); ok {
 			stats[pid], children[s.parent] = s, append(children[s.parent], pid)
 		}
 	}
-	var list []lifecycle.Process
-	add := func(pid int, root lifecycle.PID) {
+	var list []process.Info
+	add := func(pid int, root process.PID) {
 		s := stats[pid]
-		p := lifecycle.Process{
-			PID: lifecycle.PID(pid), Group: lifecycle.PID(s.group), Root: root, Name: human.Line(s.name, 32), Ignored: s.ignored,
+		p := process.Info{
+			PID: process.PID(pid), Group: process.PID(s.group), Root: root, Name: human.Line(s.name, 32), Ignored: process.SignalSet(s.ignored),
 			Stopped: s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu,
 		}
 		if request.Usage && !p.Zombie {
@@ -55,7 +55,7 @@ func Survey(request lifecycle.Survey) lifecycle.Surveyed {
 		list = append(list, p)
 	}
 	for _, pid := range children[self] {
-		add(pid, lifecycle.PID(pid))
+		add(pid, process.PID(pid))
 	}
 	roots := len(list)
 	for i := 0; i < len(list); i++ {
@@ -67,7 +67,7 @@ func Survey(request lifecycle.Survey) lifecycle.Surveyed {
 	for i := range roots { // last, so that it is fresh when a signal is sent
 		list[i].Image, list[i].Launcher = identify(int(list[i].PID), stats[int(list[i].PID)])
 	}
-	return lifecycle.Surveyed{Processes: list}
+	return process.Survey{Processes: list}
 }
 
 // visibleProcesses returns nil if /proc is missing, or is that of another PID namespace.
@@ -96,7 +96,7 @@ func visibleProcesses() (pids []int) {
 
 // probeChildren finds candor's own children with neither /proc nor a descriptor, by asking the kernel about
 // one number after another. It gives up well past the last find; the rest show once those have ended.
-func probeChildren() (list []lifecycle.Process) {
+func probeChildren() (list []process.Info) {
 	const mostPIDs, reach = 1 << 22, 1 << 15
 	exists := func(kind, pid int) bool {
 		return unix.Waitid(kind, pid, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
@@ -104,7 +104,7 @@ func probeChildren() (list []lifecycle.Process) {
 	for pid, last := 2, mostPIDs; pid <= last && (pid%reach != 0 || exists(unix.P_ALL, 0)); pid++ {
 		if exists(unix.P_PID, pid) {
 			group, _ := unix.Getpgid(pid)
-			list = append(list, lifecycle.Process{PID: lifecycle.PID(pid), Root: lifecycle.PID(pid), Group: lifecycle.PID(group), Name: "a process"})
+			list = append(list, process.Info{PID: process.PID(pid), Root: process.PID(pid), Group: process.PID(group), Name: "a process"})
 			last = pid + reach
 		}
 	}
@@ -125,11 +125,11 @@ func identify(pid int, s stat) (image uint64, launcher bool) {
 	return hash.Sum64(), slices.Contains(launchers, strings.TrimPrefix(filepath.Base(name), "-"))
 }
 
-func markFed(processes []lifecycle.Process) {
+func markFed(processes []process.Info) {
 	if len(processes) < 2 {
 		return
 	}
-	writers := map[string]lifecycle.PID{}
+	writers := map[string]process.PID{}
 	for _, p := range processes {
 		for _, fd := range []string{"fd/1", "fd/2"} {
 			if target, _ := os.Readlink(file(int(p.PID), fd)); strings.HasPrefix(target, "pipe:") {
@@ -140,7 +140,7 @@ func markFed(processes []lifecycle.Process) {
 	for i, p := range processes {
 		source, _ := os.Readlink(file(int(p.PID), "fd/0"))
 		writer, piped := writers[source]
-		processes[i].Fed = piped && writer != p.PID || slices.Contains(filters, p.Name)
+		processes[i].ReadsPipe = piped && writer != p.PID || slices.Contains(filters, p.Name)
 	}
 }
 

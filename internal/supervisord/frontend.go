@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 	"github.com/candor-init/candor/internal/supervisord/rpc"
 	"github.com/candor-init/candor/internal/web"
@@ -23,7 +23,7 @@ const logGrace = 5 * time.Second
 // frontend is what lives beside the programs.
 type frontend struct {
 	*Plan
-	controls     config.Controls
+	controls     model.Controls
 	servers      []server
 	logs         logs
 	since        time.Time
@@ -81,7 +81,7 @@ func (f *frontend) closeServers() {
 }
 
 // Start comes after candor has joined an outer one, which may take root.
-func (f *frontend) Start(controls config.Controls) error {
+func (f *frontend) Start(controls model.Controls) error {
 	f.controls = controls
 	daemon := f.file.Daemon
 	if err := become(daemon.User); err != nil {
@@ -90,9 +90,9 @@ func (f *frontend) Start(controls config.Controls) error {
 	if err := f.logs.open(f.Plan, f.warn); err != nil {
 		return err
 	}
-	level := config.Info
-	if !f.Config.OutliveFailures && !slices.ContainsFunc(f.Config.Programs, func(p *config.Program) bool { return p.Main }) {
-		level = config.Warn
+	level := model.Info
+	if !f.Config.Compat.OutliveFailures && !slices.ContainsFunc(f.Config.Programs, func(p *model.Program) bool { return p.Main }) {
+		level = model.Warn
 	}
 	controls.Log(level, "", f.Main)
 	if daemon.PidFileGiven {
@@ -106,7 +106,7 @@ func (f *frontend) Start(controls config.Controls) error {
 	return nil
 }
 
-func (f *frontend) warn(err error) { f.controls.Log(config.Warn, "", err.Error()) }
+func (f *frontend) warn(err error) { f.controls.Log(model.Warn, "", err.Error()) }
 
 // Intercept keeps from the programs all but a stop, and what CANDOR_SIGNAL_MAP names.
 func (f *frontend) Intercept(sig syscall.Signal) bool {
@@ -114,15 +114,15 @@ func (f *frontend) Intercept(sig syscall.Signal) bool {
 	case slices.Contains(f.Config.StopOn, sig):
 		f.shuttingDown.Store(true)
 		return false
-	case slices.ContainsFunc(f.Config.Programs, func(p *config.Program) bool { return p.SignalMap[sig] != 0 }):
+	case slices.ContainsFunc(f.Config.Programs, func(p *model.Program) bool { return p.SignalMap[sig] != 0 }):
 		return false
 	case sig == syscall.SIGUSR2:
 		f.logs.reopen()
-		f.controls.Log(config.Info, "", "reopening the rotated log files (SIGUSR2)")
+		f.controls.Log(model.Info, "", "reopening the rotated log files (SIGUSR2)")
 	case sig == syscall.SIGHUP:
-		f.controls.Log(config.Warn, "", "SIGHUP changes nothing, as candor has no reload; restart the container to apply a changed file")
+		f.controls.Log(model.Warn, "", "SIGHUP changes nothing, as candor has no reload; restart the container to apply a changed file")
 	default:
-		f.controls.Log(config.Debug, "", "ignoring SIG"+signals.Name(sig)+", as supervisord forwards no signal")
+		f.controls.Log(model.Debug, "", "ignoring SIG"+signals.Name(sig)+", as supervisord forwards no signal")
 	}
 	return true
 }

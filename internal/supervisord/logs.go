@@ -33,7 +33,7 @@ func (l *logs) open(plan *Plan, warn func(error)) error {
 				pumped = append(pumped, log)
 			}
 		}
-		plan.Config.Programs[i].Output = (&output{logs: l, process: p, warn: warn}).open
+		plan.Config.Programs[i].Compat.Output = (&output{logs: l, process: p, warn: warn}).open
 	}
 	for _, log := range pumped {
 		if l.pumps[log.Path] != nil {

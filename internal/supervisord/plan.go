@@ -14,14 +14,16 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/dropin"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 	"github.com/candor-init/candor/signals"
 )
 
 // Plan is what candor makes of a supervisord file.
 type Plan struct {
-	Config  *config.Config // its programs are the file's processes, in the same order
-	Main    string         // a sentence on who is main, and why
+	Config  *model.Config // its programs are the file's processes, in the same order
+	Main    string        // a sentence on who is main, and why
 	Ignored []string
 
 	file *conf.Config
@@ -58,13 +60,13 @@ func load(args conf.Args, source config.Source, environ []string) (*Plan, error)
 	strict, err := dropin.Strict(environ)
 	var roles casting
 	if err == nil {
-		roles, err = cast(file.Processes, config.Getenv(environ, config.MainVariable), strict)
+		roles, err = cast(file.Processes, process.Getenv(environ, config.MainVariable), strict)
 	}
 	if err != nil {
 		return nil, settingError{err}
 	}
 	source.File, source.Programs = daemonSettings(file), nil
-	hasPreset := source.Flags["preset"].Values != nil || config.Getenv(source.Environ, "CANDOR_PRESET") != ""
+	hasPreset := source.Flags["preset"].Values != nil || process.Getenv(source.Environ, "CANDOR_PRESET") != ""
 	for _, p := range file.Processes {
 		main := slices.Contains(roles.main, p.FullName())
 		source.Programs = append(source.Programs, config.ProgramSource{
@@ -76,12 +78,12 @@ func load(args conf.Args, source config.Source, environ []string) (*Plan, error)
 	if err != nil {
 		return nil, settingError{err}
 	}
-	cfg.ReportToOuter, cfg.OutliveFailures, cfg.AbandonLeftovers = !strict, strict, strict
+	cfg.Compat.ReportToOuter, cfg.Compat.OutliveFailures, cfg.Compat.AbandonLeftovers = !strict, strict, strict
 	for i, p := range cfg.Programs {
 		complete(p, file.Processes[i], file.Daemon)
 	}
 	plan := &Plan{Config: cfg, Main: roles.String(), file: file}
-	if roles.main != nil && config.Getenv(environ, "CANDOR_RESTART") == "" && source.Flags["restart"].Values == nil {
+	if roles.main != nil && process.Getenv(environ, "CANDOR_RESTART") == "" && source.Flags["restart"].Values == nil {
 		plan.Main += "; autorestart is overridden, so an ending ends the container (CANDOR_RESTART restarts in place)"
 	}
 	for _, notice := range file.Warnings {
@@ -134,12 +136,12 @@ func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) c
 	if main {
 		return settings
 	}
-	mode, pause := config.OnFailure, "0"
+	mode, pause := model.OnFailure, "0"
 	switch p.AutoRestart {
 	case conf.RestartNever:
-		mode = config.Never
+		mode = model.Never
 	case conf.RestartAlways:
-		mode = config.Always
+		mode = model.Always
 	}
 	if p.StartTime == 0 {
 		pause = "1s" // nothing else would keep a crash loop from spinning
@@ -152,22 +154,22 @@ func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) c
 }
 
 // complete adds the keys that no setting has.
-func complete(p *config.Program, from conf.Process, daemon conf.Daemon) {
+func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
 	show := func(key, value string) {
-		p.Effective = append(p.Effective, config.Value{Name: key, Value: value, Origin: from.Position.String()})
+		p.Effective = append(p.Effective, model.Value{Name: key, Value: value, Origin: from.Position.String()})
 	}
-	p.StartHeld, p.MinUptime = !from.AutoStart, from.StartTime
+	p.Compat.StartHeld, p.Compat.MinUptime = !from.AutoStart, from.StartTime
 	show("autostart", strconv.FormatBool(from.AutoStart))
 	show("startsecs", from.StartTime.String())
 	if !p.Main {
-		p.Restart.RetryStarts, p.Restart.StartRetries = true, from.StartRetries
+		p.Compat.RetryStarts, p.Compat.StartRetries = true, from.StartRetries
 		show("startretries", strconv.Itoa(from.StartRetries))
 	}
 	if mask := cmp.Or(from.Umask, daemon.Umask); mask != nil {
-		p.Umask = new(int(*mask))
-		show("umask", fmt.Sprintf("%03o", *p.Umask))
+		p.Compat.Umask = new(int(*mask))
+		show("umask", fmt.Sprintf("%03o", *p.Compat.Umask))
 	}
-	if slices.Contains(p.Effective, config.Value{Name: "user", Value: userName(from), Origin: from.Position.String() + " user"}) {
+	if slices.Contains(p.Effective, model.Value{Name: "user", Value: userName(from), Origin: from.Position.String() + " user"}) {
 		p.User.Home, p.User.Groups = "", withGroup(p.User.Groups, p.User.GID)
 	}
 	show("stdout_logfile", describeLog(from.Stdout))

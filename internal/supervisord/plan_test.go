@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 )
 
 func save(t *testing.T, text string) string {
@@ -60,7 +61,7 @@ func TestAVariableBeatsTheFileWhichBeatsThePreset(t *testing.T) {
 		syscall.SIGTERM: plan(t, text+"stopsignal=TERM\n", preset),
 		syscall.SIGQUIT: plan(t, text+"stopsignal=TERM\n", preset, "CANDOR_STOP_SIGNAL=QUIT"),
 	} {
-		require.Equal(t, []config.StopStep{{Signal: want}}, p.Config.Programs[0].Stop.Steps)
+		require.Equal(t, []model.StopStep{{Signal: want}}, p.Config.Programs[0].Stop.Steps)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/dropin"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 	"github.com/candor-init/candor/internal/version"
 )
@@ -20,7 +21,7 @@ const badFileCode = 2
 type settingError struct{ error }
 
 // Run reads the arguments that follow supervisord's name, and returns the code that supervise does.
-func Run(arguments, environ []string, supervise func(*config.Config) int) (int, error) {
+func Run(arguments, environ []string, supervise func(*model.Config) int) (int, error) {
 	args, err := conf.ParseArgs(arguments)
 	switch {
 	case err == nil && args.Help:

@@ -15,15 +15,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/kernfs"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // Guard holds one data directory for the life of the process.
 type Guard struct {
-	cfg  config.Data
+	cfg  model.Data
 	dir  string
 	warn func(text string)
 
@@ -34,7 +34,7 @@ type Guard struct {
 }
 
 // New returns a guard that has not looked at its directory yet.
-func New(cfg config.Data, warn func(text string)) *Guard {
+func New(cfg model.Data, warn func(text string)) *Guard {
 	return &Guard{cfg: cfg, dir: cfg.Dir, warn: warn, held: map[string]*os.File{}}
 }
 

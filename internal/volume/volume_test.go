@@ -11,13 +11,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/probes"
 )
 
 func guard(t *testing.T, dir string) *Guard {
-	g := New(config.Data{Dir: dir}, func(string) {})
+	g := New(model.Data{Dir: dir}, func(string) {})
 	t.Cleanup(g.release)
 	return g
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/supervisor"
@@ -107,9 +108,9 @@ const faultVariable = "PID1_TEST_FAULTS"
 // faultyFrontend panics on the loop at USR1.
 type faultyFrontend struct{}
 
-func (faultyFrontend) Start(config.Controls) error { return nil }
-func (faultyFrontend) Close()                      { panic("a bug at the end") }
-func (faultyFrontend) Logged([]byte)               {}
+func (faultyFrontend) Start(model.Controls) error { return nil }
+func (faultyFrontend) Close()                     { panic("a bug at the end") }
+func (faultyFrontend) Logged([]byte)              {}
 func (faultyFrontend) Intercept(sig syscall.Signal) bool {
 	if sig == syscall.SIGUSR1 {
 		panic("a bug on the loop")

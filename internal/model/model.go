@@ -1,14 +1,14 @@
-// Package config holds the one model that every command line and file fills,
-// and the one table of settings behind flags, variables and YAML keys.
-package config
+// Package model holds the one plain description of a container that every command
+// line and file fills. It parses nothing, so the pure core can import it.
+package model
 
 import (
-	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Config is a validated list of programs, and the settings of their container.
@@ -25,14 +25,7 @@ type Config struct {
 	Listen         string
 	Linger         time.Duration
 
-	// The rest has no flag. Front ends set it to behave like the tool that they replace.
-
-	LogOrphans       bool // warn of each reaped orphan
-	AbandonLeftovers bool // end with the main process, and never repeat a stop signal
-	SuspendAlong     bool // stop candor itself after forwarding a job-control stop
-	OutliveFailures  bool // with no main program, stay up although nothing runs
-	ReportToOuter    bool // hand states and the verdict to a candor among the ancestors
-
+	Compat   Compat
 	Frontend Frontend
 	// ShrinkRuntime is set by the command. An embedder's runtime is left alone.
 	ShrinkRuntime bool
@@ -67,7 +60,7 @@ type Program struct {
 	Main    bool
 	After   []string
 	Env     []string // added to candor's own
-	User    *User
+	User    *process.User
 	Dir     string
 
 	Exit     exitcode.Policy
@@ -93,25 +86,8 @@ type Program struct {
 	HoldFile string
 	Data     Data
 
+	Compat    ProgramCompat
 	Effective []Value
-
-	// The rest has no flag.
-
-	NewSession bool
-	StartHeld  bool
-	MinUptime  time.Duration // before which the program counts as starting
-	Umask      *int
-	// SpawnCode replaces 126 and 127 as the exit code of a command that cannot be run.
-	SpawnCode func(syscall.Errno) int
-	// Output opens stdout and stderr, off the loop, before each start. Nil inherits candor's.
-	Output func() (stdout, stderr *os.File, err error)
-}
-
-// User is who a program runs as.
-type User struct {
-	UID, GID uint32
-	Groups   []uint32
-	Home     string // empty leaves HOME alone
 }
 
 // ExitZero says whether an unrequested success is a failure.
@@ -144,9 +120,6 @@ type Restart struct {
 	Backoff, BackoffMax time.Duration
 	// Bounce restarts a program that exits 0 after it was ready, outside the budget.
 	Bounce bool
-	// With RetryStarts, an ending before MinUptime is tried again, StartRetries times in a row.
-	RetryStarts  bool
-	StartRetries int
 }
 
 // Stop says how a program is stopped.
@@ -179,11 +152,26 @@ const (
 type Check struct {
 	Name        string // safe to show
 	Kind        CheckKind
-	Probe       probes.Check
+	Spec        string // as the user wrote it, so it may hold a password
 	Command     []string
 	Ready, Live bool
+}
 
-	spec string
+// Answer is what one attempt of a check found.
+type Answer uint8
+
+const (
+	NoAnswer   Answer = iota // fails readiness and liveness
+	NotServing               // alive, but cannot work yet; fails only readiness
+	Serving
+)
+
+func (a Answer) String() string { return [...]string{"no answer", "not serving", "serving"}[a] }
+
+// Result is the outcome of one attempt of a check.
+type Result struct {
+	State  Answer
+	Detail string // one short printable line with no secret in it
 }
 
 // Data is the guard on a data directory.
@@ -207,14 +195,13 @@ func (p *Program) HasReadyChecks() bool {
 	return false
 }
 
-// Sealed carries a Config through public packages without making it part of their API.
-type Sealed struct{ config *Config }
+// Path resolves a path as the program would, from its working directory.
+func (p *Program) Path(path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(p.Dir, path)
+}
 
-// Seal wraps a config.
-func Seal(c *Config) Sealed { return Sealed{c} }
-
-// Unseal unwraps a config.
-func Unseal(s Sealed) *Config { return s.config }
-
-// BadSettingCode is the exit code for a setting that keeps candor from starting anything.
-const BadSettingCode = 125
+// Value is one effective setting, safe to print.
+type Value struct{ Name, Value, Origin string }

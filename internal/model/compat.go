@@ -1,0 +1,31 @@
+package model
+
+import (
+	"os"
+	"syscall"
+	"time"
+)
+
+// Compat has no flag. A drop-in mode sets it, to behave like the tool that it replaces.
+type Compat struct {
+	LogOrphans       bool // warn of each reaped orphan
+	AbandonLeftovers bool // end with the main process, and never repeat a stop signal
+	SuspendAlong     bool // stop candor itself after forwarding a job-control stop
+	OutliveFailures  bool // with no main program, stay up although nothing runs
+	ReportToOuter    bool // hand states and the verdict to a candor among the ancestors
+}
+
+// ProgramCompat is the same for one program.
+type ProgramCompat struct {
+	NewSession bool
+	StartHeld  bool
+	MinUptime  time.Duration // before which the program counts as starting
+	// With RetryStarts, an ending before MinUptime is tried again, StartRetries times in a row.
+	RetryStarts  bool
+	StartRetries int
+	Umask        *int
+	// SpawnCode replaces 126 and 127 as the exit code of a command that cannot be run.
+	SpawnCode func(syscall.Errno) int
+	// Output opens stdout and stderr, off the loop, before each start. Nil inherits candor's.
+	Output func() (stdout, stderr *os.File, err error)
+}

@@ -1,0 +1,77 @@
+// Package process holds the plain facts about processes. internal/proc reads them
+// from the kernel and the state machine decides on them, so neither imports the other.
+package process
+
+import (
+	"strings"
+	"syscall"
+	"time"
+)
+
+// PID is a process id. As the target of a signal, its negative is a process group.
+type PID int
+
+// User is who a process runs as.
+type User struct {
+	UID, GID uint32
+	Groups   []uint32
+	Home     string // empty leaves HOME alone
+}
+
+// SignalSet is a set of signals, in the form that /proc gives: bit n-1 stands for signal n.
+type SignalSet uint64
+
+// SetOf returns the set that holds these signals.
+func SetOf(signals ...syscall.Signal) (set SignalSet) {
+	for _, sig := range signals {
+		set |= 1 << (sig - 1)
+	}
+	return set
+}
+
+// Has reports whether sig is in the set.
+func (s SignalSet) Has(sig syscall.Signal) bool { return s&SetOf(sig) != 0 }
+
+// Info is one descendant of candor, as a survey saw it.
+type Info struct {
+	PID, Group PID
+	Root       PID // the child of candor that it descends from, or itself
+	Name       string
+	Ignored    SignalSet
+	Stopped    bool
+	Dying      bool
+	Zombie     bool
+
+	// Known for candor's own children only.
+	Image     uint64 // changes with each exec; 0 if unknown
+	Launcher  bool   // a shell, or a tool that execs its arguments
+	ReadsPipe bool   // its stdin is a pipe that another child of candor writes to
+
+	// Known when the Query asked for Usage.
+	CPU    time.Duration
+	IO     uint64
+	Opaque bool // candor may not inspect it
+}
+
+// Query says what a survey has to find out.
+type Query struct {
+	Usage bool
+	Skip  []PID // children that may be left out, with their trees
+}
+
+// Survey is one look at candor's descendants, parents first. Blind means that /proc
+// could not be read, so only candor's own children are listed, by pid and group.
+type Survey struct {
+	Processes []Info
+	Blind     bool
+}
+
+// Getenv returns a variable's value from a list in the form of os.Environ.
+func Getenv(environ []string, name string) string {
+	for _, entry := range environ {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value
+		}
+	}
+	return ""
+}
