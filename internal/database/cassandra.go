@@ -1,0 +1,14 @@
+package database
+
+var cassandra = Database{
+	Name: "cassandra",
+
+	Scheme: "cql",
+	Port:   "9042",
+	// Operators drain a node before a stop, which closes this port.
+	ReadyOnly: true,
+
+	StopSignal: "TERM",
+	PreStop:    "nodetool drain",
+	OOMCodes:   jvmOutOfMemory,
+}

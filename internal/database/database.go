@@ -1,0 +1,83 @@
+// Package database holds all that candor knows of particular databases, in one
+// file for each. It is facts and pure functions, so any package may import it.
+//
+// To add a database, write its file and name it in [All]. Its preset, the help
+// and the settings page follow from that. If no check speaks its protocol yet,
+// add a file to the probes package too.
+//
+// Keep each Database a plain literal of constants and named functions. The
+// compiler lays those out in the binary, so they cost a start nothing.
+package database
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// All is every database that candor knows, in the order of the help.
+var All = []*Database{&postgres, &mysql, &redis, &mongodb, &etcd, &zookeeper, &kafka, &cassandra, &scylla, &foundationdb}
+
+// Database is what candor knows of one kind of server. An empty field means that there is nothing to know.
+type Database struct {
+	// Name is the name of its preset.
+	Name string
+	// Commands is what images call the server or its launcher, besides Name.
+	Commands []string
+
+	// Scheme is the protocol of its checks, and Port is where it usually serves that.
+	Scheme, Port string
+	// ReadyOnly leaves out the live check, where a server that stops answering may be well.
+	ReadyOnly bool
+
+	// StopSignal, PreStop and OOMCodes are its preset's values for the settings of those names,
+	// written as a user would. A preset never sets a deadline or a path. Naming a stop signal,
+	// even TERM, also keeps a second request from reaching the server, where it could abort a save.
+	StopSignal, PreStop, OOMCodes string
+	// ExitsZeroToRestart says that a server that was ready asks for a restart with exit code 0.
+	ExitsZeroToRestart bool
+
+	// DataDirs returns the directories that a command line and its variables may name for the data, the likeliest first.
+	DataDirs func(args, environ []string) []string
+	// LockFile is the file in the data directory that holds the server's pid. The server
+	// refuses to start while that pid is alive, unless DisregardVariable is set to it.
+	LockFile, DisregardVariable string
+	// SecondReady says, as a clause, when the server announces again that it is ready.
+	SecondReady string
+}
+
+// jvmOutOfMemory is the exit code of a JVM under -XX:+ExitOnOutOfMemoryError.
+const jvmOutOfMemory = "3"
+
+// Find returns the database of a preset, or nil.
+func Find(preset string) *Database {
+	for _, db := range All {
+		if strings.EqualFold(db.Name, preset) {
+			return db
+		}
+	}
+	return nil
+}
+
+// Names returns the names of the presets.
+func Names() []string {
+	names := make([]string, len(All))
+	for i, db := range All {
+		names[i] = db.Name
+	}
+	return names
+}
+
+// Recognise returns the database that a program seems to be, by its name or its command, or nil.
+func Recognise(name string, command []string) *Database {
+	for _, db := range All {
+		if db.goesBy(strings.ToLower(name)) || len(command) > 0 && db.goesBy(filepath.Base(command[0])) {
+			return db
+		}
+	}
+	return nil
+}
+
+func (db *Database) goesBy(word string) bool {
+	return word == db.Name || slices.Contains(db.Commands, word)
+}

@@ -1,0 +1,15 @@
+package database
+
+var foundationdb = Database{
+	Name:     "foundationdb",
+	Commands: []string{"fdbserver"},
+
+	Scheme: "tcp",
+	Port:   "4500",
+	// An open port shows that it has started, and says nothing of its health.
+	ReadyOnly: true,
+
+	StopSignal:         "TERM",
+	OOMCodes:           "20",
+	ExitsZeroToRestart: true,
+}

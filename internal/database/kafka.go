@@ -1,0 +1,12 @@
+package database
+
+var kafka = Database{
+	Name:     "kafka",
+	Commands: []string{"kafka-server-start.sh"},
+
+	Scheme: "kafka",
+	Port:   "9092",
+
+	StopSignal: "TERM",
+	OOMCodes:   jvmOutOfMemory,
+}

@@ -1,0 +1,14 @@
+package database
+
+var scylla = Database{
+	Name:     "scylla",
+	Commands: []string{"scylla-server", "scylla-service.sh"},
+
+	Scheme: "cql",
+	Port:   "9042",
+	// Operators drain a node before a stop, which closes this port.
+	ReadyOnly: true,
+
+	StopSignal: "TERM",
+	PreStop:    "nodetool drain",
+}

@@ -1,0 +1,12 @@
+package database
+
+var zookeeper = Database{
+	Name:     "zookeeper",
+	Commands: []string{"zkServer.sh", "zookeeper-server-start.sh"},
+
+	Scheme: "zookeeper",
+	Port:   "2181",
+
+	StopSignal: "TERM",
+	OOMCodes:   jvmOutOfMemory,
+}
