@@ -88,7 +88,8 @@ func memory(f Facts) string {
 func sender(f Facts) string {
 	sig, text := f.Status.Signal, ""
 	if sig == 0 {
-		if sig = syscall.Signal(f.Status.Code - signalBase); sig < 1 || sig > syscall.SIGSYS {
+		sig = syscall.Signal(f.Status.Code - signalBase)
+		if sig < 1 || sig > syscall.SIGSYS {
 			return ""
 		}
 		text = fmt.Sprintf(" %d usually means SIG%s;", f.Status.Code, signals.Name(sig))

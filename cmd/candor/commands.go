@@ -67,10 +67,10 @@ func rootCommand() *cobra.Command {
 func offerSettings(cmd *cobra.Command) {
 	cmd.Flags().String("config", "", "Run the programs of a YAML file")
 	for s := range config.All {
-		if s.Arg == "" {
-			cmd.Flags().Bool(s.Name, false, s.Help)
+		if s.Kind == config.Switch {
+			cmd.Flags().Bool(s.Name, false, s.Meaning())
 		} else {
-			cmd.Flags().String(s.Name, "", s.Help)
+			cmd.Flags().String(s.Name, "", s.Meaning())
 		}
 	}
 }

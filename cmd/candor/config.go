@@ -72,7 +72,7 @@ func configure(source config.Source, file string) (cfg *model.Config, summary st
 func printConfig(out io.Writer, cfg *model.Config) {
 	section := func(values []model.Value, rows ...report.Row) {
 		for _, v := range values {
-			rows = append(rows, report.Row{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin}})
+			rows = append(rows, report.Row{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
 		}
 		report.Table(out, false, []string{"SETTING", "VALUE", "FROM"}, rows)
 	}

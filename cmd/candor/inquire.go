@@ -73,7 +73,8 @@ func gather(stateDir string) (report.Source, error) {
 	}
 	dir := cmp.Or(stateDir, os.Getenv("CANDOR_STATE_DIR"), model.DefaultStateDir)
 	var err error
-	if source.History, err = history.Read(dir); err == nil {
+	source.History, err = history.Read(dir)
+	if err == nil {
 		if askErr != nil && !errors.Is(askErr, control.ErrNotRunning) {
 			fmt.Fprintf(os.Stderr, "candor: showing only what is saved in %s: %v\n", dir, askErr)
 		}

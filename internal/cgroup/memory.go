@@ -42,7 +42,8 @@ func open(dir string, v1 bool) *Memory {
 	}
 	for _, fd := range []*int{&m.events, &m.watched} {
 		var err error
-		if *fd, err = unix.Open(m.dir+m.files.events, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
+		*fd, err = unix.Open(m.dir+m.files.events, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
 			return nil
 		}
 	}

@@ -49,7 +49,7 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 			}
 			return source, "", fmt.Errorf("unknown flag %s; did you mean --%s? candor --help lists them all", human.Word(flag), nearest)
 		case hasValue:
-		case s != nil && s.Arg == "":
+		case s != nil && s.Kind == Switch:
 			value = "true"
 		case len(args) < 2 || strings.HasPrefix(args[1], "--"):
 			return source, "", fmt.Errorf("%s needs a value; see candor --help", flag)

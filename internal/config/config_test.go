@@ -45,6 +45,32 @@ func TestChecksFromAVariableAndAPreset(t *testing.T) {
 	require.Equal(t, []string{"redis://127.0.0.1:7000 true true", "exec:ping true false", "exec:ping#2 true false"}, checks)
 }
 
+func TestAllThatAPresetDoesIsShown(t *testing.T) {
+	shown := func(flags string) (names []string) {
+		c, err := resolve(flags+" -- db", "")
+		require.NoError(t, err)
+		require.Equal(t, "foundationdb", c.Programs[0].Preset)
+		for _, v := range c.Programs[0].Effective {
+			if v.Origin.Kind == model.FromPreset {
+				names = append(names, v.Name)
+			}
+		}
+		return names
+	}
+	require.Equal(t, []string{"name", "oom-codes", "stop-signal", "ready", "(oom-codes)", "(exit code 0)"}, shown("--preset FoundationDB"))
+	require.NotContains(t, shown("--preset foundationdb --oom-codes 20"), "(oom-codes)")
+}
+
+// A new setting that forgets its Kind would be read wrongly, although its help looks right.
+func TestEachSettingHasTheKindThatItsHelpShows(t *testing.T) {
+	kinds := map[string]Kind{"": Switch, "LIST": List, "SIGS": List, "STEPS": List, "FROM=TO,...": List, "CMD": Command, "CHECK": Check, "DIR": Path, "PATH": Path}
+	for s := range All {
+		if kind, ok := kinds[s.Arg]; ok {
+			require.Equal(t, kind, s.Kind, "the Kind of %s", s.Name)
+		}
+	}
+}
+
 func TestOnlyNearMissesOfVariablesWarn(t *testing.T) {
 	c, err := resolve("-- db", "", "CANDOR_PORT=tcp://db:1", "CANDOR_SERVICE_HOST=db", "CANDOR_PORT_9770_TCP=x", "CANDOR_STOP_TIMOUT=5")
 	require.NoError(t, err)
@@ -114,8 +140,8 @@ func TestFile(t *testing.T) {
 			require.Equal(t, ":9770", c.Listen)
 			db, exporter := c.Programs[0], c.Programs[1]
 			require.Equal(t, []string{"drain", "it's time"}, db.Stop.Hook)
-			require.Contains(t, db.Effective, model.Value{Name: "ok-codes", Value: "0,2", Origin: "c.yaml:6"})
-			require.Contains(t, exporter.Effective, model.Value{Name: "ok-codes", Value: "0", Origin: "default"})
+			require.Contains(t, db.Effective, model.Value{Name: "ok-codes", Value: "0,2", Origin: model.Origin{Kind: model.FromFile, Where: "c.yaml:6"}})
+			require.Contains(t, exporter.Effective, model.Value{Name: "ok-codes", Value: "0", Origin: model.Origin{Where: "default"}})
 			require.Equal(t, []string{"node_exporter", "--label", "größe 1"}, exporter.Command)
 			require.Equal(t, []string{"PORT=9100", "EMPTY="}, exporter.Env)
 			require.Equal(t, 2*time.Second, exporter.CheckInterval)

@@ -26,7 +26,7 @@ func TestTheManualListsEverySetting(t *testing.T) {
 		for _, s := range group.Settings {
 			usage := strings.ReplaceAll(strings.TrimSpace("--"+s.Name+" "+s.Arg), "|", `\|`)
 			scope := map[Scope]string{Container: "container", Shared: "all", Own: "main"}[s.Scope]
-			want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", usage, cmp.Or(s.Default, "-"), scope, s.Help)
+			want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", usage, cmp.Or(s.Default, "-"), scope, s.Meaning())
 		}
 	}
 	if *writeManual {

@@ -4,30 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 )
-
-// Layer is the settings from one source, by name.
-type Layer map[string]Given
-
-// Given is a setting's raw values, and where they came from.
-type Given struct {
-	Values []string
-	Origin string
-}
-
-// Set gives a setting a value: one more if it is repeatable, else instead of an earlier one.
-func (l Layer) Set(name, value, origin string) {
-	var values []string
-	if Find(name).Repeatable {
-		values = l[name].Values
-	}
-	l[name] = Given{append(values, value), origin}
-}
 
 // Source is everything that the user said, before it is checked.
 type Source struct {
@@ -53,7 +34,7 @@ type ProgramSource struct {
 func Resolve(source Source) (*model.Config, error) {
 	c := &model.Config{}
 	environment := readEnvironment(c, source.Environ)
-	outside := []Layer{source.Flags, environment, source.File}
+	outside := stack{{model.FromFlag, source.Flags}, {model.FromVariable, environment}, {model.FromFile, source.File}}
 	for s := range All {
 		if s.Scope == Container {
 			if err := applySetting(c, s, nil, outside); err != nil {
@@ -66,8 +47,8 @@ func Resolve(source Source) (*model.Config, error) {
 			return nil, err
 		}
 	}
-	if given, ok := lookUp("stop-timeout", outside); ok {
-		c.StopTimeout, _ = deadline(given.Values[0]) // checked with the programs
+	if value := outside.one("stop-timeout"); value != "" {
+		c.StopTimeout, _ = deadline(value) // checked with the programs
 	}
 	return c, validate(c)
 }
@@ -83,21 +64,24 @@ func addProgram(c *model.Config, source ProgramSource, flags, environment, file 
 	} else if len(p.Command) > 0 {
 		defaults.Set("name", human.Line(filepath.Base(human.Word(p.Command[0])), 100), "command")
 	}
-	layers := func(scope Scope) []Layer {
+	// The preset's layer is filled in below, once the others have said which preset it is.
+	fromPreset := Layer{}
+	layers := func(scope Scope) stack {
 		if scope == Own && !p.Main {
-			return []Layer{fixed, source.Settings, defaults}
+			return stack{{model.FromFile, fixed}, {model.FromFile, source.Settings}, {model.FromPreset, fromPreset}, {model.FromDefault, defaults}}
 		}
-		return []Layer{fixed, flags, environment, source.Settings, file, defaults}
+		return stack{
+			{model.FromFile, fixed}, {model.FromFlag, flags}, {model.FromVariable, environment}, {model.FromFile, source.Settings},
+			{model.FromFile, file}, {model.FromPreset, fromPreset}, {model.FromDefault, defaults},
+		}
 	}
-	dbAddress, hasAddress := lookUp("db-address", layers(Own))
-	if given, ok := lookUp("preset", layers(Own)); ok {
-		if found, ok := findPreset(given.Values[0]); ok {
-			for name, value := range found.layer(strings.Join(dbAddress.Values, "")) {
-				defaults[name] = value
-			}
-		}
-	} else if hasAddress {
-		return fmt.Errorf("db-address (%s) moves a preset's checks, but there is no preset; add --preset, or use --ready", dbAddress.Origin)
+	own := layers(Own)
+	if address, origin := own.lookUp("db-address"); address != nil && own.one("preset") == "" {
+		return fmt.Errorf("db-address (%s) moves a preset's checks, but there is no preset; add --preset, or use --ready", origin.Where)
+	}
+	db := database.Find(own.one("preset"))
+	if db != nil {
+		fromPreset = presetLayer(db, own.one("db-address"))
 	}
 	for s := range All {
 		if s.Scope != Container {
@@ -106,84 +90,35 @@ func addProgram(c *model.Config, source ProgramSource, flags, environment, file 
 			}
 		}
 	}
-	oomCodes, _ := lookUp("oom-codes", layers(Own))
-	p.OOMCodesOnceReady = strings.HasPrefix(oomCodes.Origin, "preset ")
+	if db != nil {
+		applyPresetRules(p, db)
+	}
 	c.Programs = append(c.Programs, p)
 	return nil
 }
 
-func lookUp(name string, layers []Layer) (Given, bool) {
-	for _, layer := range layers {
-		if given, ok := layer[name]; ok {
-			return given, true
-		}
-	}
-	return Given{}, false
-}
-
-func applySetting(c *model.Config, s *Setting, p *model.Program, layers []Layer) error {
-	given, ok := lookUp(s.Name, layers)
-	if !ok {
-		given = Given{[]string{s.Default}, "default"}
+func applySetting(c *model.Config, s *Setting, p *model.Program, layers stack) error {
+	values, origin := layers.lookUp(s.Name)
+	if values == nil {
+		values = []string{s.Default}
 	}
 	effective := &c.Effective
 	if p != nil {
 		effective = &p.Effective
 	}
-	for _, value := range given.Values {
+	for _, value := range values {
 		shown := value
 		if value != "" {
 			if s.show != nil {
 				shown = s.show(value)
 			}
 			if err := s.apply(c, p, value); err != nil {
-				return fmt.Errorf("bad %s %q (%s): %w", s.Name, human.Line(shown, 200), given.Origin, err)
+				return fmt.Errorf("bad %s %q (%s): %w", s.Name, human.Line(shown, 200), origin.Where, err)
 			}
 		}
-		*effective = append(*effective, model.Value{Name: s.Name, Value: shown, Origin: given.Origin})
+		*effective = append(*effective, model.Value{Name: s.Name, Value: shown, Origin: origin})
 	}
 	return nil
-}
-
-// The variables that are not settings.
-const (
-	ConfigVariable = "CANDOR_CONFIG"
-	MainVariable   = "CANDOR_MAIN"
-	StrictVariable = "CANDOR_STRICT_COMPAT"
-)
-
-func readEnvironment(c *model.Config, environ []string) Layer {
-	layer := Layer{}
-	var variables, names []string
-	for _, entry := range environ {
-		variable, value, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(variable, "CANDOR_") || strings.TrimSpace(value) == "" {
-			continue
-		}
-		if variables == nil {
-			for s := range All {
-				variables, names = append(variables, s.Variable()), append(names, s.Name)
-			}
-			variables = append(variables, ConfigVariable, MainVariable, StrictVariable)
-		}
-		switch i := slices.Index(variables, variable); {
-		case i < 0:
-			// Never an error: a Kubernetes Service named candor injects CANDOR_PORT and more.
-			if nearest, edits := human.Nearest(variable, variables); edits <= 2 && variable != "CANDOR_PORT" {
-				c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not a setting and is ignored; did you mean %s?", variable, nearest))
-			}
-		case i >= len(names):
-		case Find(names[i]).Repeatable:
-			for line := range strings.Lines(value) {
-				if line = strings.TrimSpace(line); line != "" {
-					layer.Set(names[i], line, variable)
-				}
-			}
-		default:
-			layer.Set(names[i], strings.TrimSpace(value), variable)
-		}
-	}
-	return layer
 }
 
 // ErrNoCommand is the error for a command line that names nothing to run.

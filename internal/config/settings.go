@@ -4,75 +4,34 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/words"
 )
-
-// Scope says where a setting belongs.
-type Scope uint8
-
-const (
-	// Container settings exist once.
-	Container Scope = iota
-	// Shared settings belong to a program; given outside one, they reach all programs.
-	Shared
-	// Own settings belong to a program; given outside one, they reach the main programs.
-	Own
-)
-
-// Setting is a flag, a variable and a YAML key.
-type Setting struct {
-	Name       string
-	Arg        string // empty for a switch
-	Default    string
-	Help       string
-	Scope      Scope
-	Repeatable bool
-
-	apply func(c *model.Config, p *model.Program, value string) error
-	show  func(value string) string // hides what may be secret
-}
-
-// Variable returns the name of the setting's environment variable.
-func (s Setting) Variable() string {
-	return "CANDOR_" + strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))
-}
-
-// Group is a heading in the help and the manual.
-type Group struct {
-	Title    string
-	Settings []Setting
-}
-
-func into[T any](field *T, parse func(string) (T, error), value string) (err error) {
-	*field, err = parse(value)
-	return err
-}
 
 // Groups is the table of settings.
 var Groups = []Group{
 	{"Database", []Setting{
-		{Name: "preset", Arg: "NAME", Scope: Own, Help: "Defaults for one database: postgres, mysql, redis, mongodb, etcd, zookeeper, kafka, cassandra, scylla or foundationdb",
-			apply: func(_ *model.Config, p *model.Program, v string) error { return usePreset(p, v) }},
+		{Name: "preset", Arg: "NAME", Scope: Own, Help: "Defaults for one database", choices: database.Names,
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Preset, preset, v) }},
 		{Name: "db-address", Arg: "HOST:PORT", Scope: Own, Help: "Where the preset's checks find the database",
 			apply: func(_ *model.Config, _ *model.Program, v string) error { return into(new(string), address, v) }, show: func(v string) string { return v[strings.LastIndex(v, "@")+1:] }},
 		{Name: "name", Arg: "NAME", Scope: Own, Help: "The program's name in messages and metrics; else the preset, else the command's base name",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Name, programName, v) }},
 		{Name: "user", Arg: "USER[:GROUP]", Scope: Shared, Help: "Run the program as this user, with its groups and HOME",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.User, LookUpUser, v) }},
-		{Name: "chdir", Arg: "DIR", Scope: Shared, Help: "Run the program in this directory",
+		{Name: "chdir", Arg: "DIR", Kind: Path, Scope: Shared, Help: "Run the program in this directory",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Dir, text, v) }},
-		{Name: "pid-file", Arg: "PATH", Scope: Own, Help: "The database is the process named in this file, whoever starts it",
+		{Name: "pid-file", Arg: "PATH", Kind: Path, Scope: Own, Help: "The database is the process named in this file, whoever starts it",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.PIDFile, text, v) }},
-		{Name: "hold-file", Arg: "PATH", Scope: Own, Help: "While this file exists, stay up without starting the program",
+		{Name: "hold-file", Arg: "PATH", Kind: Path, Scope: Own, Help: "While this file exists, stay up without starting the program",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.HoldFile, text, v) }},
 	}},
 	{"Exit policy", []Setting{
-		{Name: "ok-codes", Arg: "LIST", Default: "0", Scope: Own, Help: "Exit codes that mean success at any time",
+		{Name: "ok-codes", Arg: "LIST", Kind: List, Default: "0", Scope: Own, Help: "Exit codes that mean success at any time",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.OK, statusList, v) }},
-		{Name: "stop-codes", Arg: "LIST", Scope: Own, Help: "Exit codes that are also clean, after a requested stop only",
+		{Name: "stop-codes", Arg: "LIST", Kind: List, Scope: Own, Help: "Exit codes that are also clean, after a requested stop only",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.Stop, statusList, v) }},
-		{Name: "oom-codes", Arg: "LIST", Scope: Own, Help: "Exit codes with which the program says out of memory",
+		{Name: "oom-codes", Arg: "LIST", Kind: List, Scope: Own, Help: "Exit codes with which the program says out of memory",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.OOM, statusList, v) }},
 		{Name: "on-exit-zero", Arg: "auto|fail|pass", Default: "auto", Scope: Own, Help: "Whether an unrequested success is a failure; auto: once a --ready check has passed and there is no terminal",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
@@ -82,7 +41,7 @@ var Groups = []Group{
 			apply: func(c *model.Config, _ *model.Program, v string) error {
 				return into(&c.ExitOnOOM, either("report", "exit"), v)
 			}},
-		{Name: "exit-map", Arg: "FROM=TO,...", Scope: Own, Help: "Change the container's exit code for a reason, code or signal; the first match applies",
+		{Name: "exit-map", Arg: "FROM=TO,...", Kind: List, Scope: Own, Help: "Change the container's exit code for a reason, code or signal; the first match applies",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Exit.Map, exitcode.ParseMap, v)
 			}},
@@ -92,11 +51,11 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Restart.Mode, oneOf(model.Never, model.OnFailure, model.Always), v)
 			}},
-		{Name: "restart-on", Arg: "LIST", Scope: Own, Help: "Also restart after these endings",
+		{Name: "restart-on", Arg: "LIST", Kind: List, Scope: Own, Help: "Also restart after these endings",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Restart.On, exitcode.ParseList, v)
 			}},
-		{Name: "no-restart-on", Arg: "LIST", Scope: Own, Help: "Never restart after these endings",
+		{Name: "no-restart-on", Arg: "LIST", Kind: List, Scope: Own, Help: "Never restart after these endings",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Restart.NotOn, exitcode.ParseList, v)
 			}},
@@ -114,21 +73,21 @@ var Groups = []Group{
 			}},
 	}},
 	{"Signals and stopping", []Setting{
-		{Name: "stop-on", Arg: "SIGS", Default: "TERM,INT", Help: "Signals that request a stop; others are only forwarded",
+		{Name: "stop-on", Arg: "SIGS", Kind: List, Default: "TERM,INT", Help: "Signals that request a stop; others are only forwarded",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StopOn, signalList, v) }},
-		{Name: "stop-signal", Arg: "STEPS", Scope: Own, Help: "The signal that stops the program, or timed steps like TERM,30s,INT; else the one received, else TERM",
+		{Name: "stop-signal", Arg: "STEPS", Kind: List, Scope: Own, Help: "The signal that stops the program, or timed steps like TERM,30s,INT; else the one received, else TERM",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Steps, stopSteps, v) }},
 		{Name: "stop-timeout", Arg: "D", Default: "none", Scope: Shared, Help: "KILL everything this long after the request; 5m in a stop that candor begins itself",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Timeout, deadline, v) }},
-		{Name: "pre-stop", Arg: "CMD", Scope: Own, Help: "Run this before the first stop signal, and log its output; none undoes a preset's",
+		{Name: "pre-stop", Arg: "CMD", Kind: Command, Scope: Own, Help: "Run this before the first stop signal, and log its output; none undoes a preset's",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Hook, hook, v) }, show: showCommand},
 		{Name: "pre-stop-timeout", Arg: "D", Default: "20s", Scope: Shared, Help: "KILL the pre-stop command after this long, and go on",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Stop.HookTimeout, positiveDuration, v)
 			}},
-		{Name: "signal-group", Scope: Shared, Help: "Signal the program's whole process group",
+		{Name: "signal-group", Kind: Switch, Scope: Shared, Help: "Signal the program's whole process group",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.SignalGroup, ParseSwitch, v) }},
-		{Name: "signal-map", Arg: "FROM=TO,...", Scope: Own, Help: "Rewrite forwarded signals; FROM=none drops one",
+		{Name: "signal-map", Arg: "FROM=TO,...", Kind: List, Scope: Own, Help: "Rewrite forwarded signals; FROM=none drops one",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.SignalMap, signalMap, v) }},
 		{Name: "leftover-timeout", Arg: "D", Default: "10s", Scope: Shared, Help: "How long other descendants get before KILL; in a requested stop, only those that ignore TERM",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
@@ -138,9 +97,9 @@ var Groups = []Group{
 	{"Probes and metrics", []Setting{
 		{Name: "listen", Arg: "ADDR", Help: "Serve /livez, /readyz, /startupz, /status and /metrics, for example on :9770",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.Listen, address, v) }},
-		{Name: "ready", Arg: "CHECK", Scope: Own, Repeatable: true, Help: "A check that must find the program serving; none undoes a preset's",
+		{Name: "ready", Arg: "CHECK", Kind: Check, Scope: Own, Repeatable: true, Help: "A check that must find the program serving; none undoes a preset's",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return addCheck(p, v, false) }, show: showCheck},
-		{Name: "live", Arg: "CHECK", Scope: Own, Repeatable: true, Help: "A check that must get an answer; none undoes a preset's",
+		{Name: "live", Arg: "CHECK", Kind: Check, Scope: Own, Repeatable: true, Help: "A check that must get an answer; none undoes a preset's",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return addCheck(p, v, true) }, show: showCheck},
 		{Name: "check-interval", Arg: "D", Default: "5s", Scope: Shared, Help: "The wait between attempts; shorter until first ready",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
@@ -164,7 +123,7 @@ var Groups = []Group{
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.Linger, duration, v) }},
 	}},
 	{"Data directory", []Setting{
-		{Name: "data-dir", Arg: "DIR", Scope: Own, Help: "Lock and watch this directory",
+		{Name: "data-dir", Arg: "DIR", Kind: Path, Scope: Own, Help: "Lock and watch this directory",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.Dir, text, v) }},
 		{Name: "lock-timeout", Arg: "D", Default: "30s", Scope: Shared, Help: "How long to wait for another container to let go of it",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.LockTimeout, duration, v) }},
@@ -172,15 +131,15 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.ExitOnLoss, either("report", "exit"), v)
 			}},
-		{Name: "require-data", Scope: Own, Help: "Refuse to start when it held data before and is empty now",
+		{Name: "require-data", Kind: Switch, Scope: Own, Help: "Refuse to start when it held data before and is empty now",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.RequireData, ParseSwitch, v)
 			}},
-		{Name: "require-mount", Scope: Own, Help: "Refuse to start unless it lies on a mounted volume",
+		{Name: "require-mount", Kind: Switch, Scope: Own, Help: "Refuse to start unless it lies on a mounted volume",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.RequireMount, ParseSwitch, v)
 			}},
-		{Name: "require-file", Arg: "NAME", Scope: Own, Repeatable: true, Help: "Refuse to start unless it holds NAME",
+		{Name: "require-file", Arg: "NAME", Kind: Path, Scope: Own, Repeatable: true, Help: "Refuse to start unless it holds NAME",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				p.Data.RequireFiles = append(p.Data.RequireFiles, v)
 				return nil
@@ -189,9 +148,9 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.DiskTimeout, deadline, v) }},
 	}},
 	{"Reporting", []Setting{
-		{Name: "state-dir", Arg: "DIR", Help: "Where history and totals outlive the container; else " + model.DefaultStateDir + " if it exists; off disables",
+		{Name: "state-dir", Arg: "DIR", Kind: Path, Help: "Where history and totals outlive the container; else " + model.DefaultStateDir + " if it exists; off disables",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StateDir, text, v) }},
-		{Name: "termination-log", Arg: "PATH", Help: "Where the termination message goes; else " + model.DefaultTerminationLog + " if it exists; off disables",
+		{Name: "termination-log", Arg: "PATH", Kind: Path, Help: "Where the termination message goes; else " + model.DefaultTerminationLog + " if it exists; off disables",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.TerminationLog, text, v) }},
 		{Name: "log-format", Arg: "text|json", Default: "text", Help: "The form of candor's own lines on stderr",
 			apply: func(c *model.Config, _ *model.Program, v string) error {
@@ -200,32 +159,4 @@ var Groups = []Group{
 		{Name: "log-level", Arg: "debug|info|warn|error", Default: "info", Help: "The least severe of them to print",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.LogLevel, level, v) }},
 	}},
-}
-
-// All yields every setting, in the table's order.
-func All(yield func(*Setting) bool) {
-	for _, group := range Groups {
-		for i := range group.Settings {
-			if !yield(&group.Settings[i]) {
-				return
-			}
-		}
-	}
-}
-
-// Find returns the setting with that name, or nil.
-func Find(name string) *Setting {
-	for s := range All {
-		if s.Name == name {
-			return s
-		}
-	}
-	return nil
-}
-
-func hook(line string) ([]string, error) {
-	if line == "none" {
-		return nil, nil
-	}
-	return words.Command(line)
 }

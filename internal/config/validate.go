@@ -36,7 +36,8 @@ func guardData(c *model.Config, p *model.Program) error {
 		return nil
 	}
 	var err error
-	if d.Dir, err = filepath.Abs(p.Path(d.Dir)); err != nil {
+	d.Dir, err = filepath.Abs(p.Path(d.Dir))
+	if err != nil {
 		return fmt.Errorf("bad data-dir: %w; use an absolute path", err)
 	}
 	if state, _ := filepath.Abs(cmp.Or(c.StateDir, model.DefaultStateDir)); c.StateDir != model.Off && Within(d.Dir, state) {
@@ -94,9 +95,8 @@ func orderPrograms(c *model.Config) error {
 // YieldToOuter drops the port, files and data directory that an outer candor has
 // taken from the same variables or defaults. What was given to this one alone stays.
 func YieldToOuter(c *model.Config) {
-	inherited := func(values []model.Value, name string) bool {
-		origin := values[slices.IndexFunc(values, func(v model.Value) bool { return v.Name == name })].Origin
-		return origin == "default" || strings.HasPrefix(origin, "CANDOR_")
+	inherited := func(values model.Values, name string) bool {
+		return values.From(name) == model.FromDefault || values.From(name) == model.FromVariable
 	}
 	if inherited(c.Effective, "listen") {
 		c.Listen = ""

@@ -17,6 +17,7 @@ import (
 	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/words"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -166,7 +167,8 @@ func stopSteps(value string) (steps []model.StopStep, err error) {
 	}
 	for pair := range slices.Chunk(items, 2) {
 		var step model.StopStep
-		if step.Signal, err = signals.Parse(pair[0]); err == nil && len(pair) == 2 {
+		step.Signal, err = signals.Parse(pair[0])
+		if err == nil && len(pair) == 2 {
 			step.Wait, err = positiveDuration(strings.TrimSpace(pair[1]))
 		}
 		if err != nil {
@@ -207,4 +209,11 @@ func LookUpUser(value string) (*process.User, error) {
 		u.Groups = append(u.Groups, uint32(gid))
 	}
 	return u, nil
+}
+
+func hook(line string) ([]string, error) {
+	if line == "none" {
+		return nil, nil
+	}
+	return words.Command(line)
 }

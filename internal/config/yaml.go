@@ -43,7 +43,8 @@ func (s *Source) addYAML(path string, content []byte) error {
 	var document, extra yaml.Node
 	err := decoder.Decode(&document)
 	if err == nil {
-		if err = decoder.Decode(&extra); err == nil && !isNull(extra.Content[0]) {
+		err = decoder.Decode(&extra)
+		if err == nil && !isNull(extra.Content[0]) {
 			return fmt.Errorf("%s:%d: a second YAML document; put all settings in one", path, extra.Line)
 		}
 	}
@@ -102,7 +103,8 @@ func (r *yamlReader) visit(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode {
 		target = node.Alias
 	}
-	if r.expanded += nodeCost + len(target.Value); r.expanded > maxExpanded || r.depth > maxDepth {
+	r.expanded += nodeCost + len(target.Value)
+	if r.expanded > maxExpanded || r.depth > maxDepth {
 		r.fail(node, "aliases expand the file too far (8 MiB, or 20 levels); write it with fewer")
 	}
 	if r.err != nil {
@@ -117,7 +119,8 @@ func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 func (r *yamlReader) mapping(node *yaml.Node, each func(key, value *yaml.Node)) {
 	r.depth++
 	defer func() { r.depth-- }()
-	if node = r.visit(node); node == nil || isNull(node) {
+	node = r.visit(node)
+	if node == nil || isNull(node) {
 		return
 	}
 	if node.Kind != yaml.MappingNode {
@@ -153,14 +156,16 @@ func (r *yamlReader) mapping(node *yaml.Node, each func(key, value *yaml.Node)) 
 
 // list reads a sequence of plain values, or a single one.
 func (r *yamlReader) list(key, node *yaml.Node) (values []string, single bool) {
-	if node = r.visit(node); node == nil || isNull(node) {
+	node = r.visit(node)
+	if node == nil || isNull(node) {
 		return nil, true
 	}
 	if node.Kind == yaml.ScalarNode {
 		return []string{node.Value}, true
 	}
 	for _, item := range node.Content {
-		if item = r.visit(item); item == nil || node.Kind != yaml.SequenceNode || item.Kind != yaml.ScalarNode {
+		item = r.visit(item)
+		if item == nil || node.Kind != yaml.SequenceNode || item.Kind != yaml.ScalarNode {
 			r.fail(key, key.Value+" takes a plain value or a list of them; quote a value that has \": \" in it")
 			return nil, false
 		}
@@ -180,21 +185,22 @@ func (r *yamlReader) setting(layer Layer, key, node *yaml.Node, valid []string) 
 	switch {
 	case !slices.Contains(valid, s.Name):
 		r.fail(key, s.Name+" cannot be set for one program; move it to the top level, or for name, rename the program")
-	case s.Repeatable && !single && len(values) == 0 && s.Arg == "CHECK":
+	case s.Kind == Check && !single && len(values) == 0:
 		values = []string{"none"}
 	case s.Repeatable || single:
-	case s.Arg == "CMD":
+	case s.Kind == Command:
 		for i, word := range values {
 			values[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 		values = []string{strings.Join(values, " ")}
-	case slices.Contains([]string{"LIST", "SIGS", "STEPS", "FROM=TO,..."}, s.Arg):
+	case s.Kind == List:
 		values = []string{strings.Join(values, ",")}
 	default:
 		r.fail(key, s.Name+" takes one value, not a list")
 	}
 	for _, value := range values {
-		if value = strings.TrimSpace(value); value != "" {
+		value = strings.TrimSpace(value)
+		if value != "" {
 			layer.Set(s.Name, value, r.at(key))
 		}
 	}
@@ -235,7 +241,8 @@ func (r *yamlReader) programKey(p *ProgramSource, key, node *yaml.Node, valid []
 	switch key.Value {
 	case "command":
 		var single bool
-		if p.Command, single = r.list(key, node); single && p.Command != nil {
+		p.Command, single = r.list(key, node)
+		if single && p.Command != nil {
 			p.Command, err = words.Command(strings.TrimSpace(p.Command[0]))
 		}
 	case "main":

@@ -3,6 +3,8 @@ package database
 import (
 	"slices"
 	"strings"
+
+	"github.com/candor-init/candor/internal/process"
 )
 
 var postgres = Database{
@@ -42,7 +44,7 @@ func postgresDataDirs(args, environ []string) (dirs []string) {
 			}
 		}
 	}
-	if dir := getenv(environ, "PGDATA"); dir != "" {
+	if dir := process.Getenv(environ, "PGDATA"); dir != "" {
 		dirs = append(dirs, dir)
 	}
 	return dirs

@@ -31,7 +31,7 @@ type Config struct {
 	ShrinkRuntime bool
 
 	Warnings  []string
-	Effective []Value // what `candor config` prints
+	Effective Values // what `candor config` prints
 }
 
 // Off disables a file that candor would otherwise use because it exists.
@@ -56,6 +56,7 @@ const (
 // Program is one command and how to treat it.
 type Program struct {
 	Name    string
+	Preset  string // the name of its database in package database, or empty
 	Command []string
 	Main    bool
 	After   []string
@@ -87,7 +88,7 @@ type Program struct {
 	Data     Data
 
 	Compat    ProgramCompat
-	Effective []Value
+	Effective Values
 }
 
 // ExitZero says whether an unrequested success is a failure.
@@ -202,6 +203,3 @@ func (p *Program) Path(path string) string {
 	}
 	return filepath.Join(p.Dir, path)
 }
-
-// Value is one effective setting, safe to print.
-type Value struct{ Name, Value, Origin string }

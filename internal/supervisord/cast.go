@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 )
@@ -47,7 +48,7 @@ func cast(processes []conf.Process, named string, strict bool) (casting, error) 
 		return casting{main, "named in " + config.MainVariable}, nil
 	}
 	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable
-	databases, recognised := choose(processes, func(p conf.Process) bool { return config.IsDatabase(p.Program, p.Argv) })
+	databases, recognised := choose(processes, func(p conf.Process) bool { return database.Recognise(p.Program, p.Argv) != nil })
 	switch {
 	case len(recognised) == 1:
 		return casting{databases, "recognised as a database"}, nil

@@ -156,7 +156,7 @@ func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) c
 // complete adds the keys that no setting has.
 func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
 	show := func(key, value string) {
-		p.Effective = append(p.Effective, model.Value{Name: key, Value: value, Origin: from.Position.String()})
+		p.Effective = append(p.Effective, model.Value{Name: key, Value: value, Origin: model.Origin{Kind: model.FromFile, Where: from.Position.String()}})
 	}
 	p.Compat.StartHeld, p.Compat.MinUptime = !from.AutoStart, from.StartTime
 	show("autostart", strconv.FormatBool(from.AutoStart))
@@ -169,18 +169,11 @@ func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
 		p.Compat.Umask = new(int(*mask))
 		show("umask", fmt.Sprintf("%03o", *p.Compat.Umask))
 	}
-	if slices.Contains(p.Effective, model.Value{Name: "user", Value: userName(from), Origin: from.Position.String() + " user"}) {
+	if p.Effective.From("user") == model.FromFile {
 		p.User.Home, p.User.Groups = "", withGroup(p.User.Groups, p.User.GID)
 	}
 	show("stdout_logfile", describeLog(from.Stdout))
 	show("stderr_logfile", describeLog(from.Stderr))
-}
-
-func userName(p conf.Process) string {
-	if p.User == nil {
-		return ""
-	}
-	return p.User.Name
 }
 
 func withGroup(groups []uint32, gid uint32) []uint32 {

@@ -29,7 +29,8 @@ func (n names) differences(path, frozen string) (problems []string) {
 	added := maps.Clone(n)
 	for line := range strings.Lines(frozen) {
 		line = strings.TrimSpace(line)
-		if delete(added, line); !n[line] {
+		delete(added, line)
+		if !n[line] {
 			problems = append(problems, fmt.Sprintf("BREAKING: %q is frozen in %s, and was removed or changed; bring it back", line, path))
 		}
 	}
@@ -101,7 +102,7 @@ func TestFrozenSubcommands(t *testing.T) {
 func TestFrozenPresets(t *testing.T) {
 	t.Parallel()
 	found := names{}
-	_, list, _ := strings.Cut(config.Find("preset").Help, ":")
+	_, list, _ := strings.Cut(config.Find("preset").Meaning(), ":")
 	for _, preset := range strings.Fields(strings.NewReplacer(",", "", " or ", " ").Replace(list)) {
 		require.Contains(t, alone(t, "config", "--preset", preset), "preset "+preset)
 		found.add("%s", preset)
