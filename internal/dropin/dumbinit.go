@@ -70,18 +70,22 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 func parseDumbInit(args []string) (o dumbInitOptions, _ *Answer) {
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		letters := args[0][1:]
-		if args = args[1:]; letters == "-" {
+		args = args[1:]
+		if letters == "-" {
 			break
 		}
 		if long, isLong := strings.CutPrefix(letters, "-"); isLong {
-			if letters = shortForm(long); letters == "" {
+			letters = shortForm(long)
+			if letters == "" {
 				return o, usageError("dumb-init", "a long option is unknown, ambiguous or has a wrong value")
 			}
 		}
 		for letters != "" {
 			letter, value := letters[0], ""
-			if letters = letters[1:]; letter == 'r' {
-				if value, letters = letters, ""; value == "" && len(args) > 0 {
+			letters = letters[1:]
+			if letter == 'r' {
+				value, letters = letters, ""
+				if value == "" && len(args) > 0 {
 					value, args = args[0], args[1:]
 				}
 			}
@@ -90,7 +94,8 @@ func parseDumbInit(args []string) (o dumbInitOptions, _ *Answer) {
 			}
 		}
 	}
-	if o.command = args; len(args) == 0 {
+	o.command = args
+	if len(args) == 0 {
 		return o, usageError("dumb-init", "there is nothing to run; name a command, as in: dumb-init postgres")
 	}
 	return o, nil

@@ -71,7 +71,8 @@ func parseTini(args []string, permute bool) (o tiniOptions, _ *Answer) {
 	o.verbosity = 1
 	for len(args) > 0 && (permute || o.command == nil) {
 		word := args[0]
-		if args = args[1:]; word == "--" {
+		args = args[1:]
+		if word == "--" {
 			break
 		}
 		if len(word) < 2 || word[0] != '-' {
@@ -80,8 +81,10 @@ func parseTini(args []string, permute bool) (o tiniOptions, _ *Answer) {
 		}
 		for letters := word[1:]; letters != ""; {
 			letter, value := letters[0], ""
-			if letters = letters[1:]; letter == 'e' || letter == 'p' {
-				if value, letters = letters, ""; value == "" && len(args) > 0 {
+			letters = letters[1:]
+			if letter == 'e' || letter == 'p' {
+				value, letters = letters, ""
+				if value == "" && len(args) > 0 {
 					value, args = args[0], args[1:]
 				}
 			}
@@ -90,7 +93,8 @@ func parseTini(args []string, permute bool) (o tiniOptions, _ *Answer) {
 			}
 		}
 	}
-	if o.command = append(o.command, args...); len(o.command) == 0 {
+	o.command = append(o.command, args...)
+	if len(o.command) == 0 {
 		return o, usageError("tini", "there is nothing to run; name a command, as in: tini -- postgres")
 	}
 	return o, nil
@@ -112,7 +116,8 @@ func (o *tiniOptions) take(letter byte, value string) *Answer {
 		}
 		o.zeroCodes = append(o.zeroCodes, int(code))
 	case 'p':
-		if o.parentDeath, _ = signals.Parse(value); o.parentDeath == 0 || value != "SIG"+signals.Name(o.parentDeath) {
+		o.parentDeath, _ = signals.Parse(value)
+		if o.parentDeath == 0 || value != "SIG"+signals.Name(o.parentDeath) {
 			return usageError("tini", "-p takes a signal's full name, like SIGKILL")
 		}
 	case 'h':

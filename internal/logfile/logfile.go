@@ -134,7 +134,8 @@ func (p *Pump) read(buffer []byte) (data []byte, open bool) {
 // dropUntil discards output until the pending write has ended, and returns the first that came after.
 func (p *Pump) dropUntil(written <-chan struct{}, buffer []byte) (data []byte, open bool) {
 	for {
-		if data, open = p.read(buffer); !open || len(written) > 0 {
+		data, open = p.read(buffer)
+		if !open || len(written) > 0 {
 			<-written
 			return data, open
 		}

@@ -37,7 +37,8 @@ func (r *rotatingFile) write(data []byte) (lost int, err error) {
 			end, full = cut(data, r.maxBytes-info.Size())
 		}
 		n, err := r.file.Write(data[:end])
-		if data = data[n:]; err != nil {
+		data = data[n:]
+		if err != nil {
 			return len(data), err
 		}
 		if !full {

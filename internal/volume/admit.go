@@ -138,7 +138,8 @@ func mountOf(path string) (id [2]uint64) {
 	}
 	defer unix.Close(fd)
 	var info unix.Stat_t
-	if id[0] = kernfs.Value(kernfs.Read("/proc/self/fdinfo/"+strconv.Itoa(fd)), "mnt_id:"); id[0] == 0 && unix.Fstat(fd, &info) == nil {
+	id[0] = kernfs.Value(kernfs.Read("/proc/self/fdinfo/"+strconv.Itoa(fd)), "mnt_id:")
+	if id[0] == 0 && unix.Fstat(fd, &info) == nil {
 		id[1] = info.Dev
 	}
 	return id

@@ -116,12 +116,14 @@ func (g *Guard) TryWrite() probes.Result {
 	fd, err := unix.Open(g.dir, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 	if err == nil {
 		defer unix.Close(fd)
-		if _, err = unix.Write(fd, make([]byte, 4096)); err == nil {
+		_, err = unix.Write(fd, make([]byte, 4096))
+		if err == nil {
 			err = unix.Fsync(fd)
 		}
 	} else if !isFull(err) && !errors.Is(err, unix.EIO) {
 		var filesystem unix.Statfs_t
-		if err = unix.Statfs(g.dir, &filesystem); err == nil && filesystem.Bavail == 0 && filesystem.Blocks > 0 {
+		err = unix.Statfs(g.dir, &filesystem)
+		if err == nil && filesystem.Bavail == 0 && filesystem.Blocks > 0 {
 			err = unix.ENOSPC
 		}
 	}

@@ -45,7 +45,8 @@ func scan(line string) (list []string, shellSyntax bool, err error) {
 		case quote == '\'':
 			word = append(word, c)
 		case c == '\\':
-			if i++; i == len(line) {
+			i++
+			if i == len(line) {
 				return nil, false, errors.New("it ends with a backslash that escapes nothing")
 			}
 			if quote == '"' && line[i] != '"' && line[i] != '\\' {

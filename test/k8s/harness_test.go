@@ -90,7 +90,8 @@ func (p pod) awaitAnswer(portAndPath string, code int) (body string) {
 	p.t.Helper()
 	kubenode.Await(p.t, fmt.Sprint(portAndPath, " to answer ", code), func() error {
 		reply, err := p.Get(portAndPath)
-		if body = reply.Text; err == nil && reply.Code != code {
+		body = reply.Text
+		if err == nil && reply.Code != code {
 			return fmt.Errorf("%d %s", reply.Code, body)
 		}
 		return err
@@ -192,7 +193,8 @@ func (got series) lacks(want series) error {
 func (p pod) awaitMetrics(want series) (got series) {
 	p.t.Helper()
 	kubenode.Await(p.t, "the metrics", func() (err error) {
-		if got, err = p.scrape(); err != nil {
+		got, err = p.scrape()
+		if err != nil {
 			return err
 		}
 		return got.lacks(want)

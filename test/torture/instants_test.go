@@ -132,7 +132,8 @@ func oneRun(t *testing.T, r *rand.Rand) (outcome string) {
 		return "crash"
 	case 1:
 		c, _ := launch(t, script(fault.script, flags...))
-		if outcome = stopAtRandom(c, r); outcome == byTheRuntime {
+		outcome = stopAtRandom(c, r)
+		if outcome == byTheRuntime {
 			return outcome
 		}
 		if c.Wait() == 0 {
@@ -147,7 +148,8 @@ func oneRun(t *testing.T, r *rand.Rand) (outcome string) {
 		"trap : TERM; exec db 0.01 0", "trap : TERM; exec env nice sh -c 'trap : TERM; exec db 0.01 0'")
 	// With --stop-signal, the repeat of a stop that did get through changes nothing.
 	c, _ := launch(t, script(text, append(flags, "--stop-signal", "TERM", "--restart", pick(r, "never", "always"))...))
-	if outcome = stopAtRandom(c, r); outcome != byTheRuntime {
+	outcome = stopAtRandom(c, r)
+	if outcome != byTheRuntime {
 		ending(c, 0, "stopped")
 		require.Equal(t, strings.Contains(c.Output(), "up "), strings.Contains(c.Output(), "flushed"), "a server that was up has flushed")
 		require.NotContains(t, c.Output(), "aborted")

@@ -27,7 +27,8 @@ var seed = rand.Uint64()
 func TestMain(m *testing.M) {
 	if text := os.Getenv("CANDOR_TEST_SEED"); text != "" {
 		var err error
-		if seed, err = strconv.ParseUint(text, 10, 64); err != nil {
+		seed, err = strconv.ParseUint(text, 10, 64)
+		if err != nil {
 			fmt.Fprintf(os.Stderr, "CANDOR_TEST_SEED=%s is not a whole number; copy it from an earlier run\n", text)
 			os.Exit(2)
 		}

@@ -20,7 +20,8 @@ var binDir string
 func Main(m *testing.M) {
 	os.Exit(func() int {
 		var err error
-		if binDir, err = os.MkdirTemp("", "candor-bin"); err == nil {
+		binDir, err = os.MkdirTemp("", "candor-bin")
+		if err == nil {
 			defer os.RemoveAll(binDir)
 			err = build()
 		}

@@ -33,12 +33,14 @@ func main() {
 //
 //go:nosplit
 func abandon(n int) (pid int) {
-	if pid = fork(); pid != 0 {
+	pid = fork()
+	if pid != 0 {
 		return pid
 	}
 	born := 0
 	for range n {
-		if pid = fork(); pid == 0 {
+		pid = fork()
+		if pid == 0 {
 			_, _, _ = syscall.RawSyscall(syscall.SYS_EXIT_GROUP, 2, 0, 0)
 		} else if pid > 0 {
 			born++

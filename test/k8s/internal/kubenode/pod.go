@@ -80,7 +80,8 @@ func (p *Pod) statusOf(container string) ContainerStatus {
 func (p *Pod) Await(what string, wanted func(ContainerStatus) bool) (status ContainerStatus) {
 	p.t.Helper()
 	Await(p.t, what, func() error {
-		if status = p.Status(); !wanted(status) {
+		status = p.Status()
+		if !wanted(status) {
 			return errors.New(toJSON(p.t, status))
 		}
 		return nil
@@ -120,7 +121,8 @@ func (p *Pod) AwaitLog(restartCount int, pattern string) (match []string) {
 	p.t.Helper()
 	wanted := regexp.MustCompile(pattern)
 	Await(p.t, "the log to match "+pattern, func() error {
-		if match = wanted.FindStringSubmatch(p.Log(restartCount)); match == nil {
+		match = wanted.FindStringSubmatch(p.Log(restartCount))
+		if match == nil {
 			return errors.New("it does not")
 		}
 		return nil
