@@ -14,7 +14,7 @@ import (
 )
 
 type collector struct {
-	board *status.Board
+	shared *status.Shared
 
 	exits, restarts, lastCode, lastTime, lastInfo, failures, oomKills metric
 	up, ready, startTime, state, checkUp, checkFailures               metric
@@ -35,9 +35,9 @@ func gauge(name, help string, labels ...string) metric {
 	return metric{prometheus.NewDesc("candor_"+name, help, labels, nil), prometheus.GaugeValue}
 }
 
-func newCollector(board *status.Board) *collector {
+func newCollector(shared *status.Shared) *collector {
 	return &collector{
-		board:         board,
+		shared:        shared,
 		exits:         counter("exits_total", "Endings of the program, across containers.", "program", "reason"),
 		restarts:      counter("restarts_total", "Starts after a failed container, and later starts within one, across containers.", "program", "scope"),
 		lastCode:      gauge("last_exit_code", "Exit code of the last ending, or -1 if it was unreported.", "program"),
@@ -75,7 +75,7 @@ func (s sink) put(m metric, value float64, labels ...string) {
 }
 
 func (c *collector) Collect(samples chan<- prometheus.Metric) {
-	out, snapshot := sink(samples), c.board.Snapshot.Load()
+	out, snapshot := sink(samples), c.shared.Snapshot.Load()
 	guarded, intact := false, true
 	for _, p := range snapshot.Programs {
 		c.collectProgram(out, p)
@@ -90,16 +90,16 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 	out.put(c.oomKills, float64(snapshot.History.OOMKills))
 	out.put(c.persistent, truth(snapshot.StatePersistent))
 	out.put(c.buildInfo, 1, snapshot.Version, runtime.Version())
-	out.put(c.orphans, float64(c.board.Orphans.Load()))
-	for sig := range c.board.Signals {
-		if n := c.board.Signals[sig].Load(); n > 0 {
+	out.put(c.orphans, float64(c.shared.Orphans.Load()))
+	for sig := range c.shared.Signals {
+		if n := c.shared.Signals[sig].Load(); n > 0 {
 			out.put(c.signals, float64(n), signals.Name(syscall.Signal(sig)))
 		}
 	}
-	for component := range c.board.Errors {
-		out.put(c.errors, float64(c.board.Errors[component].Load()), status.Component(component).String())
+	for component := range c.shared.Errors {
+		out.put(c.errors, float64(c.shared.Errors[component].Load()), status.Component(component).String())
 	}
-	if memory := c.board.Memory; memory != nil {
+	if memory := c.shared.Memory; memory != nil {
 		out.put(c.workingSet, float64(memory.WorkingSet()))
 		if limit := memory.Limit(); limit > 0 {
 			out.put(c.memoryLimit, float64(limit))

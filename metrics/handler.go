@@ -13,12 +13,15 @@ import (
 	"github.com/candor-init/candor/internal/status"
 )
 
+// Feed is the live status of a supervisor, as its Feed method returns it.
+type Feed = status.Feed
+
 // Handler serves the metrics of a supervisor's Feed in the text format. It has
 // a registry of its own, and does not compress: both keep a scrape cheap.
-func Handler(feed status.Feed) http.Handler {
-	board := status.BoardOf(feed)
+func Handler(feed Feed) http.Handler {
+	shared := status.SharedOf(feed)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(newCollector(board))
+	registry.MustRegister(newCollector(shared))
 	var oneAtATime sync.Mutex // bounds the threads and memory that a crowd of scrapers can take
 	render := func() ([]byte, error) {
 		oneAtATime.Lock()
@@ -36,10 +39,10 @@ func Handler(feed status.Feed) http.Handler {
 			http.Error(w, "this port is read-only; use GET", http.StatusMethodNotAllowed)
 			return
 		}
-		done := board.BeginScrape()
+		done := shared.BeginScrape()
 		text, err := render()
 		if err != nil {
-			board.Errors[status.HTTPErrors].Add(1)
+			shared.Errors[status.HTTPErrors].Add(1)
 			http.Error(w, "internal error, please report it: "+err.Error(), http.StatusInternalServerError)
 			return
 		}

@@ -9,10 +9,13 @@ import (
 	"github.com/candor-init/candor/internal/status"
 )
 
+// Feed is the live status of a supervisor, as its Feed method returns it.
+type Feed = status.Feed
+
 // Handler serves /livez, /readyz, /startupz and /status from a supervisor's
 // Feed. It answers from the last results, and so never waits for a check.
-func Handler(feed status.Feed) http.Handler {
-	board := status.BoardOf(feed)
+func Handler(feed Feed) http.Handler {
+	shared := status.SharedOf(feed)
 	probes := map[string]status.Probe{"/livez": status.Live, "/readyz": status.Ready, "/startupz": status.Startup}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		probe, isProbe := probes[r.URL.Path]
@@ -21,14 +24,14 @@ func Handler(feed status.Feed) http.Handler {
 			w.Header().Set("Allow", "GET, HEAD")
 			http.Error(w, "this port is read-only; use GET", http.StatusMethodNotAllowed)
 		case isProbe:
-			if objections := board.Ask(probe); len(objections) > 0 {
+			if objections := shared.Ask(probe); len(objections) > 0 {
 				http.Error(w, strings.Join(objections, "\n"), http.StatusServiceUnavailable)
 			} else {
 				_, _ = io.WriteString(w, "ok\n")
 			}
 		case r.URL.Path == "/status":
 			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(board.Snapshot.Load())
+			_ = json.NewEncoder(w).Encode(shared.Snapshot.Load())
 		default:
 			http.Error(w, "no such route; there are /livez, /readyz, /startupz, /status and /metrics", http.StatusNotFound)
 		}

@@ -1,54 +1,64 @@
 package supervisor
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
 )
 
 // logGrace is how long the last lines may wait for a stderr that nobody reads.
 const logGrace = time.Second
 
-// close tells the verdict to everyone who has to know, and returns its code.
-func (l *loop) close(verdict exitcode.Ending) int {
+// refuse is the end of a candor that could start nothing.
+func (l *loop) refuse(why error) exitcode.Ending {
+	l.log.Print(model.Error, "", why.Error())
+	l.log.Flush(logGrace)
+	return exitcode.Ending{Reason: exitcode.SpawnFailed, Code: config.BadSettingCode, Message: fmt.Sprintf("candor: %s: %v", exitcode.SpawnFailed, why)}
+}
+
+// close tells the verdict to everyone who has to know.
+func (l *loop) close(verdict exitcode.Ending) {
 	if l.terminal != nil {
 		l.terminal.Reclaim()
 	}
-	l.survive(func() {
-		l.note(verdict.Message)
-		l.closeHistory()
-		l.awaitNote()
+	l.background.Survive(func() {
+		l.terminationLog.Write(verdict.Message)
+		if l.recorder.Loaded() {
+			l.lastLookAtData()
+		}
+		l.recorder.Close()
+		l.terminationLog.Flush()
 		l.publish()
 		if l.cfg.Frontend != nil {
 			l.cfg.Frontend.Close()
 		}
 	})
 	level, program := severity(verdict.Reason), ""
-	if len(l.programs) == 1 {
-		program = l.cfg.Programs[0].Name
+	if only := l.programs.only(); only != nil {
+		program = only.cfg.Name
 		if verdict.Reason == exitcode.Completed && !l.log.Used() {
 			level = model.Debug // a plain command prints nothing of candor's
 		}
 	}
 	l.log.Ending(level, program, verdict, "")
 	l.log.Flush(logGrace)
-	if l.nesting.outer != nil {
-		l.nesting.outer.Finish(verdict)
-	}
+	l.outer.Finish(verdict)
 	if verdict.Reason.Failure() && l.cfg.Linger > 0 && l.cfg.Listen != "" {
 		l.linger()
 	}
-	return verdict.Code
 }
 
 // linger keeps the port open for one more scrape, which a stop request cuts short.
 func (l *loop) linger() {
 	scraped := make(chan struct{})
-	l.board.AfterNextScrape(sync.OnceFunc(func() { close(scraped) }))
-	for timeout := time.After(l.cfg.Linger); ; {
+	l.shared.AfterNextScrape(sync.OnceFunc(func() { close(scraped) }))
+	timeout := time.After(l.cfg.Linger)
+	for {
 		select {
 		case <-scraped:
 			return

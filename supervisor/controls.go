@@ -15,58 +15,99 @@ import (
 	"github.com/candor-init/candor/internal/status"
 )
 
-// controls is the loop as the control socket and a front end see it, from their own goroutines.
+// controls is the loop as the local socket and a front end see it, from their own goroutines.
 type controls struct{ loop *loop }
 
 var errEnded = errors.New("the container is ending")
 
-func (c controls) Snapshot() *status.Snapshot { return c.loop.board.Snapshot.Load() }
+func (c controls) Snapshot() *status.Snapshot { return c.loop.shared.Snapshot.Load() }
 
 func (c controls) Log(level model.Level, program, text string) {
 	c.loop.log.Print(level, program, text)
 }
 
-func (c controls) Shutdown() { c.loop.post(func() { c.loop.signal(c.loop.cfg.StopOn[0]) }) }
+func (c controls) Shutdown() { c.loop.post(shutdown{}) }
+
+// shutdown requests a stop, as the first of the stop signals would.
+type shutdown struct{}
+
+func (shutdown) deliverTo(l *loop) { l.signal(l.cfg.StopOn[0]) }
 
 func (c controls) Hold(ctx context.Context, program string) error {
-	return c.order(ctx, lifecycle.AdminCommand{Verb: lifecycle.Hold, Program: program})
+	return c.command(ctx, lifecycle.AdminCommand{Verb: lifecycle.Hold, Program: program})
 }
 
 func (c controls) Resume(ctx context.Context, program string) error {
-	return c.order(ctx, lifecycle.AdminCommand{Verb: lifecycle.Resume, Program: program})
+	return c.command(ctx, lifecycle.AdminCommand{Verb: lifecycle.Resume, Program: program})
 }
 
 func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal) error {
-	return c.order(ctx, lifecycle.AdminCommand{Verb: lifecycle.SendSignal, Program: program, Signal: sig})
+	return c.command(ctx, lifecycle.AdminCommand{Verb: lifecycle.SendSignal, Program: program, Signal: sig})
 }
 
-func (c controls) order(ctx context.Context, order lifecycle.AdminCommand) error {
-	l, reply := c.loop, make(chan string, 1)
-	l.post(func() {
-		l.lastTicket++
-		order.Ticket, l.tickets[l.lastTicket] = l.lastTicket, reply
-		l.dispatch(order)
-	})
-	var problem string
+// command gives the machine a command, and waits for its reply. The command stands even if ctx ends first.
+func (c controls) command(ctx context.Context, command lifecycle.AdminCommand) error {
+	reply := make(chan error, 1)
+	c.loop.post(adminCommand{command, reply})
 	select {
-	case problem = <-reply:
-		l.post(func() {}) // by when the snapshot shows the result
-	case <-l.done:
-		return errEnded
+	case err := <-reply:
+		return err
 	case <-ctx.Done():
 		return ctx.Err()
+	case <-c.loop.done:
 	}
-	if problem != "" {
-		return errors.New(problem)
+	if len(reply) > 0 { // it came with the loop's last step
+		return <-reply
 	}
-	return nil
+	return errEnded
+}
+
+// adminCommand is an administrator's command, with the place for its reply.
+type adminCommand struct {
+	command lifecycle.AdminCommand
+	reply   chan<- error
+}
+
+func (m adminCommand) deliverTo(l *loop) {
+	m.command.Ticket = l.adminCommands.await(m.reply)
+	l.dispatch(m.command)
+}
+
+// adminCommands pairs the machine's replies with those who wait for them.
+type adminCommands struct {
+	last    lifecycle.Ticket
+	waiting map[lifecycle.Ticket]chan<- error
+	replies []lifecycle.Reply // of the present step
+}
+
+func (a *adminCommands) await(reply chan<- error) lifecycle.Ticket {
+	if a.waiting == nil {
+		a.waiting = map[lifecycle.Ticket]chan<- error{}
+	}
+	a.last++
+	a.waiting[a.last] = reply
+	return a.last
+}
+
+func (a *adminCommands) sendReplies() {
+	for _, reply := range a.replies {
+		var err error
+		if reply.Problem != "" {
+			err = errors.New(reply.Problem)
+		}
+		if waiter := a.waiting[reply.Ticket]; waiter != nil {
+			waiter <- err
+			delete(a.waiting, reply.Ticket)
+		}
+	}
+	a.replies = nil
 }
 
 // Answer serves a subcommand.
 func (c controls) Answer(request control.Request) control.Response {
 	switch {
 	case request.Probe != "":
-		return control.Response{Problem: strings.Join(c.loop.board.Ask(request.Probe), "\n")}
+		return control.Response{Problem: strings.Join(c.loop.shared.Ask(request.Probe), "\n")}
 	case request.Verb != "":
 		return c.carryOut(request)
 	}
@@ -75,32 +116,38 @@ func (c controls) Answer(request control.Request) control.Response {
 	return control.Response{Snapshot: snapshot, History: snapshot.History, StateDir: stateDir}
 }
 
+// carryOut gives a command to the program that it names, or else to each main one in turn.
 func (c controls) carryOut(request control.Request) control.Response {
-	l, inner := c.loop, make(chan int, 1)
-	if !l.post(func() { inner <- l.nesting.inner }) {
+	answer := make(chan targets, 1)
+	if !c.loop.post(whichTargets{answer}) {
 		return control.Response{Problem: errEnded.Error()}
 	}
-	if pid := <-inner; pid != 0 {
-		return control.Response{Nested: pid}
-	}
-	var names []string
-	for _, p := range l.cfg.Programs {
-		if p.Main {
-			names = append(names, p.Name)
-		}
-	}
-	if request.Program != "" {
+	found := <-answer
+	names := found.mainNames
+	switch {
+	case found.innerPID != 0:
+		return control.Response{Nested: found.innerPID}
+	case request.Program != "":
 		names = []string{request.Program}
-	} else if names == nil {
+	case names == nil:
 		return control.Response{Problem: "no program is main; name one from candor status"}
-	}
-	if request.Verb == lifecycle.Hold {
+	case request.Verb == lifecycle.Hold:
 		slices.Reverse(names)
 	}
 	for _, name := range names {
-		if err := c.order(context.Background(), lifecycle.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal}); err != nil {
+		if err := c.command(context.Background(), lifecycle.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal}); err != nil {
 			return control.Response{Problem: err.Error()}
 		}
 	}
 	return control.Response{Programs: names}
 }
+
+// whichTargets asks whom a command is meant for.
+type whichTargets struct{ answer chan<- targets }
+
+type targets struct {
+	innerPID  int // of a nested candor, which then takes all commands
+	mainNames []string
+}
+
+func (m whichTargets) deliverTo(l *loop) { m.answer <- targets{l.inner.PID(), l.programs.mainNames()} }

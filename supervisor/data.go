@@ -3,6 +3,7 @@ package supervisor
 import (
 	"time"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/status"
@@ -14,7 +15,7 @@ func (l *loop) admit(r *run, remembered history.Data) error {
 	if r.guard == nil || r.ctx.Err() != nil { // a start that was called off takes no lock
 		return nil
 	}
-	if r.cfg.Data.RequireData && !l.board.Snapshot.Load().StatePersistent && remembered == history.NoData {
+	if r.cfg.Data.RequireData && !l.shared.Snapshot.Load().StatePersistent && remembered == history.NoData {
 		l.trouble(status.VolumeErrors, r.cfg.Name, "--require-data has no history to go by, so it lets the program start; give --state-dir on another persistent volume")
 	}
 	blocked := func(why string) { l.send(lifecycle.Blocked{Run: r.id, Detail: why}) }
@@ -22,42 +23,57 @@ func (l *loop) admit(r *run, remembered history.Data) error {
 	defer slow.Stop()
 	data, err := r.guard.Admit(r.ctx, remembered, blocked)
 	if err == nil {
-		l.post(func() { l.rememberData(r.cfg.Data.Dir, data) })
+		l.post(dataAdmitted{r.cfg.Data.Dir, data})
 	}
 	return err
 }
 
+// dataAdmitted says what a data directory held when a program was allowed to start on it.
+type dataAdmitted struct {
+	dir  string
+	data history.Data
+}
+
+func (m dataAdmitted) deliverTo(l *loop) {
+	l.recorder.SetData(m.dir, m.data)
+	l.saveHistory()
+}
+
 // inspectData is one attempt of the data-dir check. It runs off the loop.
 func (l *loop) inspectData(r *run) probes.Result {
-	dir, ready := r.cfg.Data.Dir, isClosed(r.ready)
+	ready := background.IsClosed(r.ready)
 	result, hasData := r.guard.Inspect(ready)
 	if ready {
-		l.post(func() {
-			if hasData {
-				l.rememberData(dir, history.Filled)
-			} else if l.ledger.state.DataDirs[dir] == history.Filling {
-				l.rememberData(dir, history.NoData) // its set-up is over, and wrote nothing
-			}
-		})
+		l.post(dataInspected{r.cfg.Data.Dir, hasData})
 	}
 	return result
 }
 
-func (l *loop) rememberData(dir string, data history.Data) {
-	if l.ledger.state.DataDirs[dir] != data {
-		l.record().SetData(dir, data)
-		l.saveHistory()
+// dataInspected says whether the directory of a program that has been ready holds data.
+type dataInspected struct {
+	dir     string
+	hasData bool
+}
+
+func (m dataInspected) deliverTo(l *loop) {
+	if m.hasData {
+		l.recorder.SetData(m.dir, history.Filled)
+	} else if l.recorder.Data(m.dir) == history.Filling {
+		l.recorder.SetData(m.dir, history.NoData) // its set-up is over, and wrote nothing
 	}
+	l.saveHistory()
 }
 
 // lastLookAtData notices data that was first written in the stop, as Redis's is.
 func (l *loop) lastLookAtData() {
-	for _, p := range l.programs {
-		if r := p.run; r != nil && r.guard != nil && isClosed(r.ready) && l.ledger.state.DataDirs[p.cfg.Data.Dir] != history.Filled {
-			hasData := false
-			if l.within(500*time.Millisecond, func() { _, hasData = r.guard.Inspect(true) }) && hasData {
-				l.record().SetData(p.cfg.Data.Dir, history.Filled)
-			}
+	for _, p := range l.programs.list {
+		r, dir := p.run, p.cfg.Data.Dir
+		if r == nil || r.guard == nil || !background.IsClosed(r.ready) || l.recorder.Data(dir) == history.Filled {
+			continue
+		}
+		hasData := false
+		if l.background.Within(500*time.Millisecond, func() { _, hasData = r.guard.Inspect(true) }) && hasData {
+			l.recorder.SetData(dir, history.Filled)
 		}
 	}
 }

@@ -8,203 +8,183 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/cgroup"
 	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/logging"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/nesting"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/recorder"
 	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/termlog"
 	"github.com/candor-init/candor/internal/version"
-	"github.com/candor-init/candor/signals"
 )
 
-// loop turns the outside world into events for the machine, and performs its
-// effects. One goroutine owns all of it; others hand it work through post.
+// loop turns the outside world into events for the state machine, and performs its effects.
+// It alone forks, signals and reaps. One goroutine owns it, and others post it messages.
 type loop struct {
 	// These may be used from any goroutine.
-	cfg   *model.Config
-	board *status.Board
-	log   *logging.Logger
-	inbox chan func()
-	done  chan struct{}
+	cfg        *model.Config // but not its Programs; the loop's own list is the current one
+	shared     *status.Shared
+	log        *logging.Logger
+	background background.Runner
+	inbox      chan message
+	done       chan struct{} // closed when the loop takes no more messages
 
-	signals  <-chan syscall.Signal
-	echoes   []syscall.Signal // that candor has brought on itself, and will not forward
-	terminal *proc.Terminal
-	machine  *lifecycle.Machine
-	answers  []lifecycle.Event // to effects of the present step
-	timer    *time.Timer
-	wake     time.Time
-	verdict  *exitcode.Ending
+	machine *lifecycle.Machine
+	answers []lifecycle.Event // to effects of the present step
+	alarm   alarm
+	verdict *exitcode.Ending // set by the machine's last effect
 
-	programs  []*program
-	helpers   map[int]*helper // by pid, which is also their group
-	childless bool
-	oomKills  uint64
-	settle    func()                  // what would only delay the first start
-	refused   map[syscall.Signal]bool // signals that could not be sent, and were logged
+	signals    <-chan syscall.Signal
+	echoes     []syscall.Signal  // that candor has brought on itself, and will not forward
+	unsendable process.SignalSet // that could not be sent, and were logged
+	terminal   *proc.Terminal
 
-	tickets    map[lifecycle.Ticket]chan<- string
-	lastTicket lifecycle.Ticket
+	programs     programs
+	sideCommands sideCommands
+	childless    bool
+	oomKills     uint64
+	tuneRuntime  func() // runs once, after the first start, which it would only delay
 
-	ledger  ledger
-	notes   notes
-	nesting nesting
+	adminCommands  adminCommands
+	recorder       *recorder.Recorder
+	terminationLog *termlog.Writer
+	outer          *nesting.Outer
+	inner          nesting.Inner
+}
+
+// message is what another goroutine tells the loop. Each kind is defined beside the work that sends it.
+type message interface {
+	// deliverTo runs on the loop, and must not block.
+	deliverTo(*loop)
 }
 
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
-		cfg: cfg, board: &status.Board{Memory: cgroup.Own()}, inbox: make(chan func()), done: make(chan struct{}), childless: true,
-		helpers: map[int]*helper{}, refused: map[syscall.Signal]bool{}, tickets: map[lifecycle.Ticket]chan<- string{},
+		cfg: cfg, shared: &status.Shared{Memory: cgroup.Own()}, inbox: make(chan message), done: make(chan struct{}),
+		sideCommands: sideCommands{}, childless: true,
+	}
+	l.background.OnPanic = l.reportBug
+	for id, p := range cfg.Programs {
+		l.programs.add(id, p)
 	}
 	inbox.Open()
-	if l.terminal = proc.Foreground(); l.terminal != nil && cfg.Programs[0].Compat.NewSession {
-		l.signals = signals.Receive() // letting go of a terminal brings a HUP
-		if l.terminal.Release() {
-			l.echoes = []syscall.Signal{syscall.SIGHUP, syscall.SIGCONT}
-		} else {
-			l.terminal = nil
-		}
-	}
+	l.takeTerminal()
 	l.log = logging.New(cfg.LogLevel, cfg.LogJSON, l.counter(status.LogErrors))
 	if cfg.Frontend != nil {
 		l.log.Copy = cfg.Frontend.Logged
 	}
-	l.deferToOuter()
+	l.yieldToOuter()
 	l.machine = lifecycle.New(cfg, lifecycle.World{
 		Terminal:   proc.IsTerminal(syscall.Stdin) || l.terminal != nil,
 		Kubernetes: os.Getenv("KUBERNETES_SERVICE_HOST") != "",
 	})
-	for _, p := range cfg.Programs {
-		l.programs = append(l.programs, &program{cfg: p})
-	}
-	l.ledger = newLedger()
+	l.recorder = recorder.New(recorder.Options{
+		StateDir: cfg.StateDir, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.HistoryErrors),
+	})
 	l.publish()
 	return l
 }
 
+// run returns the verdict, once every program has ended.
 func (l *loop) run() (verdict exitcode.Ending) {
 	defer close(l.done)
-	reapable, reaped := make(chan struct{}), make(chan time.Duration, 1)
+	children := newChildWatch()
 	defer func() {
 		if fault := recover(); fault != nil {
-			verdict = l.lifeboat(fault, reapable, reaped)
+			verdict = l.runAfterPanic(fault, children)
 		}
 	}()
-	l.timer = time.NewTimer(time.Hour)
-	l.timer.Stop()
 	l.dispatch(lifecycle.Tick{})
-	go func() {
-		for pause := range reaped {
-			time.Sleep(pause)
-			proc.AwaitChange()
-			reapable <- struct{}{}
-		}
-	}()
 	// Waiting for a child is cheaper than waiting without one, so it begins after the first start, if one is under way.
-	beginWaiting := sync.OnceFunc(func() { reaped <- 0 })
-	if !slices.ContainsFunc(l.programs, func(p *program) bool { return p.run != nil }) {
-		beginWaiting()
+	beginWatching := sync.OnceFunc(func() { children.resume(0) })
+	if !slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.run != nil }) {
+		beginWatching()
 	}
 	for l.verdict == nil {
 		select {
 		case sig := <-l.signals:
 			l.receive(sig)
-		case <-reapable:
-			reaped <- l.reap()
-		case work := <-l.inbox:
-			work()
-		case <-l.timer.C:
-			l.wake = time.Time{}
+		case <-children.changed:
+			children.resume(l.reap())
+		case m := <-l.inbox:
+			m.deliverTo(l)
+		case news := <-l.recorder.Progress():
+			l.recorder.Take(news)
+			l.publish()
+			continue // no child can have started
+		case <-l.alarm.rings():
+			l.alarm.set(time.Time{})
 			l.dispatch(lifecycle.Tick{})
 		}
-		beginWaiting()
+		beginWatching()
 	}
 	return *l.verdict
 }
 
-// post has the loop do some work, unless it has ended.
-func (l *loop) post(work func()) bool {
+// post hands the loop a message, and reports whether it was still there to take it.
+func (l *loop) post(m message) bool {
 	select {
-	case l.inbox <- work:
+	case l.inbox <- m:
 		return true
 	case <-l.done:
 		return false
 	}
 }
 
-func (l *loop) send(event lifecycle.Event) { l.post(func() { l.dispatch(event) }) }
+// machineEvent is a message that only the state machine has to hear.
+type machineEvent struct{ event lifecycle.Event }
+
+func (m machineEvent) deliverTo(l *loop) { l.dispatch(m.event) }
+
+func (l *loop) send(event lifecycle.Event) { l.post(machineEvent{event}) }
 
 // dispatch steps the machine with an event, and with the answers to what that makes it ask.
 func (l *loop) dispatch(event lifecycle.Event) {
-	changed := false
-	for {
-		effects, stepChanged := l.machine.Step(time.Now(), event)
-		changed = changed || stepChanged
-		for _, effect := range effects {
-			l.perform(effect)
-		}
-		if len(l.answers) == 0 {
-			break
-		}
+	changed := l.step(event)
+	for len(l.answers) > 0 {
 		event, l.answers = l.answers[0], l.answers[1:]
+		changed = l.step(event) || changed
 	}
-	if !changed {
-		return
+	if changed {
+		l.alarm.set(l.machine.Wake())
+		l.saveHistory()
+		l.publish()
 	}
-	if wake := l.machine.Wake(); !wake.Equal(l.wake) {
-		if l.wake = wake; wake.IsZero() {
-			l.timer.Stop()
-		} else {
-			l.timer.Reset(time.Until(wake))
-		}
-	}
-	l.saveHistory()
-	l.publish()
+	// Whoever gets a reply finds its result in the snapshot.
+	l.adminCommands.sendReplies()
 }
 
-func (l *loop) receive(sig syscall.Signal) {
-	if i := slices.Index(l.echoes, sig); i >= 0 {
-		l.echoes = slices.Delete(l.echoes, i, i+1)
-		return
+func (l *loop) step(event lifecycle.Event) (changed bool) {
+	effects, changed := l.machine.Step(time.Now(), event)
+	for _, effect := range effects {
+		l.perform(effect)
 	}
-	l.board.Signals[sig].Add(1)
-	if l.cfg.Frontend == nil || !l.cfg.Frontend.Intercept(sig) {
-		l.signal(sig)
-	}
+	return changed
 }
 
-func (l *loop) signal(sig syscall.Signal) {
-	event := lifecycle.Signal{Signal: sig}
-	if slices.Contains(l.cfg.StopOn, sig) {
-		// What has happened already must not be put down to the request.
-		l.reap()
-		l.countOOMKills()
-		event.StartupRefused, event.LiveRefused = l.board.Refused()
-	}
-	l.dispatch(event)
-}
-
+// publish replaces the snapshot that routes, metrics and subcommands read.
 func (l *loop) publish() {
 	programs := l.machine.Programs()
 	for i := range programs {
-		programs[i].LastExit = l.ledger.state.Programs[programs[i].Name].Last
+		programs[i].LastExit = l.recorder.LastEnding(programs[i].Name)
 	}
-	if l.nesting.outer != nil {
-		l.nesting.outer.Publish(programs)
-	}
-	l.board.Snapshot.Store(&status.Snapshot{
-		Version: version.String(), Programs: l.nesting.merge(programs), History: l.ledger.published, StatePersistent: l.ledger.persistent,
+	l.outer.Publish(programs)
+	l.shared.Snapshot.Store(&status.Snapshot{
+		Version: version.String(), Programs: l.inner.Merge(programs), History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(),
 	})
 }
 
 func (l *loop) counter(component status.Component) func() {
-	return func() { l.board.Errors[component].Add(1) }
+	return func() { l.shared.Errors[component].Add(1) }
 }
 
-// trouble logs and counts a fault that candor works on through.
+// trouble logs and counts a fault that candor works on through. Any goroutine may call it.
 func (l *loop) trouble(component status.Component, program, text string) {
-	l.board.Errors[component].Add(1)
+	l.shared.Errors[component].Add(1)
 	l.log.Print(model.Warn, program, text)
 }

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/internal/control"
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/termlog"
 	"github.com/candor-init/candor/internal/web"
 	"github.com/candor-init/candor/metrics"
 	"github.com/candor-init/candor/probes"
@@ -20,6 +20,9 @@ import (
 
 // open does what has to come before the first program. Whatever may hang is given a deadline.
 func (l *loop) open() error {
+	if len(l.programs.list) == 0 {
+		return errZeroConfig
+	}
 	for _, warning := range l.cfg.Warnings {
 		l.log.Print(model.Warn, "", warning)
 	}
@@ -29,7 +32,8 @@ func (l *loop) open() error {
 	var port net.Listener
 	if l.cfg.Listen != "" {
 		var err error
-		if port, err = web.Listen(l.cfg.Listen); err != nil {
+		port, err = web.Listen(l.cfg.Listen)
+		if err != nil {
 			return fmt.Errorf("cannot listen on %q (%w); choose a free port with --listen", l.cfg.Listen, err)
 		}
 	}
@@ -42,11 +46,15 @@ func (l *loop) open() error {
 	socket, socketErr := control.Listen()
 	// This waits for the subscription. A signal must not end candor once it has written that it runs.
 	l.signals = signals.Receive()
-	l.openHistory()
-	l.openNotes()
+	l.recorder.Open(l.cfg.Programs)
+	l.terminationLog = termlog.NewWriter(termlog.Options{
+		Path: l.cfg.TerminationLog, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.TerminationLogErrors),
+	})
+	l.terminationLog.Running(l.programs.describe())
+	l.terminationLog.Flush() // the program may write to the file at once
 	l.publish()
 	threads := l.threadsNeeded()
-	l.settle = sync.OnceFunc(func() {
+	l.tuneRuntime = sync.OnceFunc(func() {
 		if l.cfg.ShrinkRuntime {
 			proc.ShrinkRuntime()
 		}
@@ -55,16 +63,16 @@ func (l *loop) open() error {
 	if socketErr != nil {
 		l.trouble(status.ControlErrors, "", fmt.Sprintf("cannot open the local socket (%v), so candor status, probe and hold will not work; the program is not affected", socketErr))
 	} else {
-		l.background(func() { control.Serve(socket, controls{l}, l.background, l.counter(status.ControlErrors)) })
+		l.background.Go(func() { control.Serve(socket, controls{l}, l.background.Go, l.counter(status.ControlErrors)) })
 	}
 	if port != nil {
-		l.background(func() { web.Serve(port, l.routes(), 10*time.Second, l.counter(status.HTTPErrors)) })
+		l.background.Go(func() { web.Serve(port, l.routes(), 10*time.Second, l.counter(status.HTTPErrors)) })
 	}
 	return nil
 }
 
 func (l *loop) routes() http.Handler {
-	feed := status.FeedOf(l.board)
+	feed := status.FeedOf(l.shared)
 	scrape, health := metrics.Handler(feed), probes.Handler(feed)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/metrics" {
@@ -75,25 +83,12 @@ func (l *loop) routes() http.Handler {
 	})
 }
 
-func (l *loop) watchMemory() {
-	memory := l.board.Memory
-	if memory == nil {
-		return
-	}
-	l.oomKills = memory.OOMKills()
-	l.machine.Step(time.Now(), lifecycle.MemoryRead{Limit: memory.Limit()})
-	seen := l.oomKills
-	l.background(func() {
-		memory.Watch(seen, func() { l.post(l.countOOMKills) })
-	})
-}
-
 // threadsNeeded is the most threads that may run or block at once.
 func (l *loop) threadsNeeded() int {
 	const always = 6 // the loop, the poller, wait, the OOM watch, the log and a survey
 	const most = 24
 	n := always
-	for _, blocks := range []bool{l.ledger.store != nil || l.ledger.failing, l.notes.path != "", l.cfg.Listen != "", l.cfg.Listen != ""} {
+	for _, blocks := range []bool{l.recorder.UsesDisk(), l.terminationLog.Enabled(), l.cfg.Listen != "", l.cfg.Listen != ""} {
 		if blocks {
 			n++
 		}
@@ -101,8 +96,9 @@ func (l *loop) threadsNeeded() int {
 	if l.cfg.Frontend != nil {
 		n += 4
 	}
-	for _, p := range l.cfg.Programs {
-		if n += len(p.Checks); p.PIDFile != "" {
+	for _, p := range l.programs.list {
+		n += len(p.cfg.Checks)
+		if p.cfg.PIDFile != "" {
 			n++
 		}
 	}

@@ -14,11 +14,37 @@ import (
 // orphanPause lets orphans gather, since waking up costs more than reaping. No status is lost by waiting.
 const orphanPause = 5 * time.Millisecond
 
+// childWatch wakes the loop when a child has news. It reaps nothing itself, and rests after each call until it is resumed.
+type childWatch struct {
+	changed chan struct{}
+	resumed chan time.Duration
+}
+
+func newChildWatch() childWatch {
+	w := childWatch{changed: make(chan struct{}), resumed: make(chan time.Duration, 1)}
+	go func() {
+		for delay := range w.resumed {
+			time.Sleep(delay)
+			proc.AwaitChange()
+			w.changed <- struct{}{}
+		}
+	}()
+	return w
+}
+
+// resume has the watch go on after a delay.
+func (w childWatch) resume(delay time.Duration) {
+	select {
+	case w.resumed <- delay:
+	default:
+	}
+}
+
 // reap collects the children that have news, but not so many that a signal
 // has to wait. It returns how long the next ones can be left.
 func (l *loop) reap() (pause time.Duration) {
 	const batch = 256
-	orphans := l.board.Orphans.Load()
+	orphans := l.shared.Orphans.Load()
 	for range batch {
 		change, childless := proc.Reap()
 		if change.PID != 0 {
@@ -29,7 +55,7 @@ func (l *loop) reap() (pause time.Duration) {
 			l.childless = childless
 			l.dispatch(lifecycle.Childless(childless))
 		}
-		if l.board.Orphans.Load() > orphans {
+		if l.shared.Orphans.Load() > orphans {
 			return orphanPause
 		}
 		break
@@ -44,13 +70,13 @@ func (l *loop) childChanged(change proc.Change) {
 		return
 	}
 	status := proc.StatusOf(change.Status)
-	if l.helperEnded(change, status) {
+	if l.sideCommands.takeEnd(change, status) {
 		return
 	}
 	if l.machine.Supervises(pid) {
-		l.forget(change)
+		l.programs.forget(change)
 	} else {
-		l.board.Orphans.Add(1)
+		l.shared.Orphans.Add(1)
 		if l.cfg.Compat.LogOrphans {
 			how := fmt.Sprintf("exited with code %d", status.Code)
 			if status.Signal != 0 {
@@ -68,18 +94,4 @@ func (l *loop) exited(event lifecycle.Exited) {
 		l.countOOMKills()
 	}
 	l.dispatch(event)
-}
-
-func (l *loop) countOOMKills() {
-	memory := l.board.Memory
-	if memory == nil {
-		return
-	}
-	if kills := memory.OOMKills(); kills > l.oomKills {
-		risen := kills - l.oomKills
-		l.oomKills = kills
-		l.record().OOMKills += risen
-		l.dispatch(lifecycle.MemoryRead{Limit: memory.Limit(), Peak: memory.Peak()})
-		l.dispatch(lifecycle.OOMKilled{Kills: risen})
-	}
 }

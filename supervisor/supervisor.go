@@ -6,6 +6,10 @@
 package supervisor
 
 import (
+	"cmp"
+	"errors"
+
+	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
@@ -17,6 +21,11 @@ type Config = config.Sealed
 // Feed is the live status that the metrics and probes packages serve. It is opaque.
 type Feed = status.Feed
 
+// ErrHelp is the error of [Configure] for a command line that asks for help.
+var ErrHelp = config.ErrHelp
+
+var errZeroConfig = errors.New("the supervisor was given an empty Config; make one with supervisor.Configure, and check its error")
+
 // Configure reads candor's own command line (flags, then -- and a command, or
 // --config FILE) and the CANDOR_* variables among environ.
 func Configure(args, environ []string) (Config, error) {
@@ -25,22 +34,34 @@ func Configure(args, environ []string) (Config, error) {
 }
 
 // Supervisor runs the programs of one Config.
-type Supervisor struct{ loop *loop }
+type Supervisor struct {
+	loop   *loop
+	ending exitcode.Ending
+}
 
 // New starts nothing yet. From its return on, a TERM or INT is kept for Run.
-func New(c Config) *Supervisor { return &Supervisor{newLoop(config.Unseal(c))} }
+func New(c Config) *Supervisor {
+	return &Supervisor{loop: newLoop(cmp.Or(config.Unseal(c), &model.Config{}))}
+}
 
 // Feed returns the supervisor's status, for serving on a port of your own.
-func (s *Supervisor) Feed() Feed { return status.FeedOf(s.loop.board) }
+func (s *Supervisor) Feed() Feed { return status.FeedOf(s.loop.shared) }
 
 // Run starts the programs and returns the code to exit with, once they and all
 // their descendants have ended. It is 125 if nothing could be started because of a setting.
 func (s *Supervisor) Run() int {
-	l := s.loop
-	if err := l.open(); err != nil {
-		l.log.Print(model.Error, "", err.Error())
-		l.log.Flush(logGrace)
-		return config.BadSettingCode
+	if s.loop == nil {
+		s.loop = New(Config{}).loop
 	}
-	return l.close(l.run())
+	if err := s.loop.open(); err != nil {
+		s.ending = s.loop.refuse(err)
+	} else {
+		s.ending = s.loop.run()
+		s.loop.close(s.ending)
+	}
+	return s.ending.Code
 }
+
+// Ending returns the reason, code and message of the container's ending, once Run has
+// returned. If a setting kept everything from starting, the reason is [exitcode.SpawnFailed].
+func (s *Supervisor) Ending() exitcode.Ending { return s.ending }

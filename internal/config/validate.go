@@ -91,26 +91,3 @@ func orderPrograms(c *model.Config) error {
 	c.Programs = ordered
 	return nil
 }
-
-// YieldToOuter drops the port, files and data directory that an outer candor has
-// taken from the same variables or defaults. What was given to this one alone stays.
-func YieldToOuter(c *model.Config) {
-	inherited := func(values model.Values, name string) bool {
-		return values.From(name) == model.FromDefault || values.From(name) == model.FromVariable
-	}
-	if inherited(c.Effective, "listen") {
-		c.Listen = ""
-	}
-	if inherited(c.Effective, "state-dir") {
-		c.StateDir = model.Off
-	}
-	if inherited(c.Effective, "termination-log") {
-		c.TerminationLog = model.Off
-	}
-	for _, p := range c.Programs {
-		if inherited(p.Effective, "data-dir") {
-			p.Data = model.Data{}
-			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.DataCheck || c.Kind == model.DiskCheck })
-		}
-	}
-}

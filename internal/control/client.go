@@ -57,6 +57,18 @@ func Outer() int {
 	return append(outerCandors(), 0)[0]
 }
 
+// Join asks the candor with that pid to take this one's reports, and returns the connection for them.
+func Join(pid int) (net.Conn, error) {
+	conn, _, err := open(pid, Request{Join: true})
+	if err == nil {
+		return conn, nil
+	}
+	if conn != nil {
+		_ = conn.Close()
+	}
+	return nil, err
+}
+
 func ask(pid int, request Request) (Response, error) {
 	conn, response, err := open(pid, request)
 	if conn != nil {
@@ -74,7 +86,7 @@ func open(pid int, request Request) (conn *net.UnixConn, response Response, err 
 	} else if peer != pid {
 		return conn, response, ErrNotRunning // someone else has taken the name
 	}
-	if request.Verb == "" { // an order takes as long as the database does
+	if request.Verb == "" { // a command takes as long as the database does
 		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 	}
 	_ = json.NewEncoder(conn).Encode(request) // a refusal may have closed the socket, and still be readable

@@ -20,8 +20,8 @@ const (
 // Backend is the running candor.
 type Backend interface {
 	Answer(Request) Response
-	// Join admits a nested candor, or says why not. report gets its news, and then nil.
-	Join(pid int) (report func(*Report), err error)
+	// Join admits a nested candor, or says why not. listen reads its reports until the last.
+	Join(pid int) (listen func(reports io.Reader), err error)
 }
 
 // Listen binds this candor's socket.
@@ -83,23 +83,14 @@ func serve(conn *net.UnixConn, pid int, otherUser bool, backend Backend) (permit
 }
 
 func hearReports(conn *net.UnixConn, pid int, backend Backend) {
-	deliver, err := backend.Join(pid)
+	listen, err := backend.Join(pid)
 	if err != nil {
 		respond(conn, Response{Problem: err.Error()})
 		return
 	}
-	defer deliver(nil)
 	respond(conn, Response{})
 	_ = conn.SetReadDeadline(time.Time{})
-	for decoder := json.NewDecoder(conn); ; {
-		var report Report
-		if decoder.Decode(&report) != nil {
-			return
-		}
-		if deliver(&report); report.Verdict != nil {
-			return
-		}
-	}
+	listen(conn)
 }
 
 func respond(conn net.Conn, response Response) {

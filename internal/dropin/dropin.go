@@ -8,6 +8,7 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/nesting"
 	"github.com/candor-init/candor/internal/process"
 )
 
@@ -40,7 +41,7 @@ func Strict(environ []string) (bool, error) {
 // resolve builds the config of a plain init. CANDOR_* variables beat its settings.
 func resolve(tool string, command, environ []string, settings config.Layer, strict bool) (*model.Config, error) {
 	settings.Set("on-oom", "report", tool)
-	source := LeaveToOuter(environ)
+	source := nesting.Source(environ)
 	source.File, source.Programs = settings, []config.ProgramSource{{Command: command, Main: true}}
 	cfg, err := config.Resolve(source)
 	if err != nil {

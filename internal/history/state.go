@@ -38,6 +38,19 @@ type Record struct {
 	Bystander bool `json:"bystander,omitempty"`
 }
 
+// Start is a program's start. Its JSON is part of the link between nested candors.
+type Start struct {
+	Open  Open `json:"open"`
+	Main  bool `json:"main"`
+	First bool `json:"first"` // in this container
+}
+
+// End is a program's ending. Its JSON is part of that link too.
+type End struct {
+	Record Record `json:"record"`
+	Last   bool   `json:"last"` // it will not start again
+}
+
 // Totals is all that is remembered about one program.
 type Totals struct {
 	Exits               map[exitcode.Reason]uint64 `json:"exits,omitempty"`
@@ -58,12 +71,12 @@ const (
 
 // State is the content of the state file.
 type State struct {
-	Format   int               `json:"format"`
-	Programs map[string]Totals `json:"programs"`
-	OOMKills uint64            `json:"oom_kills"`
-	Endings  []Record          `json:"endings"`
-	DataDirs map[string]Data   `json:"data_dirs,omitempty"`
-	Run      *Run              `json:"run,omitempty"`
+	Format    int               `json:"format"`
+	Programs  map[string]Totals `json:"programs"`
+	OOMKills  uint64            `json:"oom_kills"`
+	Endings   []Record          `json:"endings"`
+	DataDirs  map[string]Data   `json:"data_dirs,omitempty"`
+	Container *Container        `json:"run,omitempty"`
 }
 
 // New returns the state of a first start.
@@ -126,7 +139,7 @@ func (s *State) Continue(recent *State) {
 	for dir, data := range recent.DataDirs {
 		s.SetData(dir, data)
 	}
-	s.OOMKills, s.Run = s.OOMKills+recent.OOMKills, recent.Run
+	s.OOMKills, s.Container = s.OOMKills+recent.OOMKills, recent.Container
 }
 
 func (s *State) forgetStalestProgram() {

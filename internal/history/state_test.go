@@ -33,7 +33,7 @@ func TestLaterChangesLeaveACloneAlone(t *testing.T) {
 	state, err := decode(fixture(t))
 	require.NoError(t, err)
 	clone := state.Clone()
-	state.CloseRun(time.Now(), Node{})
+	state.CloseContainer(time.Now(), Node{})
 	state.Started("postgres", false)
 	state.SetData("/data/pg", NoData)
 	original, _ := decode(fixture(t))
@@ -64,8 +64,8 @@ func TestContinueEqualsHavingLoadedInTime(t *testing.T) {
 
 func TestNoEvidenceGivesNoCause(t *testing.T) {
 	state := New()
-	state.Run = &Run{Programs: []Open{{Name: "db"}}}
-	require.Equal(t, UnknownCause, state.CloseRun(time.Now(), Node{"boot", 9})[0].Cause)
+	state.Container = &Container{Programs: []Open{{Name: "db"}}}
+	require.Equal(t, UnknownCause, state.CloseContainer(time.Now(), Node{"boot", 9})[0].Cause)
 	require.Zero(t, state.OOMKills)
-	require.Empty(t, state.CloseRun(time.Now(), Node{}), "a mark is closed once")
+	require.Empty(t, state.CloseContainer(time.Now(), Node{}), "a mark is closed once")
 }

@@ -65,8 +65,8 @@ func setAside(path string) (string, error) {
 	return "", fmt.Errorf("%s %w, and %d such files are set aside already; delete them", path, errUnreadable, maxSetAside)
 }
 
-// Read loads the state without changing anything. A run that died with its
-// mark open appears as the unreported ending that the next start will record.
+// Read loads the state without changing anything. A container that died
+// silently appears as the unreported ending that the next start will record.
 func Read(dir string) (*State, error) {
 	handle, err := os.Open(dir)
 	if err != nil {
@@ -76,7 +76,7 @@ func Read(dir string) (*State, error) {
 	abandoned := unix.Flock(int(handle.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
 	state, err := load(dir)
 	if err == nil && abandoned {
-		state.CloseRun(time.Now(), ThisNode())
+		state.CloseContainer(time.Now(), ThisNode())
 	}
 	return state, err
 }

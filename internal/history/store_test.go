@@ -142,7 +142,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		state.CloseRun(time.Unix(0, 0), Node{})
+		state.CloseContainer(time.Unix(0, 0), Node{})
 		state.Started("db", true)
 		state.Ended(Record{Ending: Ending{Program: "db", Reason: exitcode.Failed}})
 		state.SetData("/data", Filled)

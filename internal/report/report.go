@@ -33,7 +33,7 @@ func (s Source) Status() *status.Snapshot {
 	for name := range s.History.Programs {
 		programs[name] = status.Program{State: status.Exited, NotLive: s.absence()}
 	}
-	if run := s.History.Run; run != nil {
+	if run := s.History.Container; run != nil {
 		for _, open := range run.Programs {
 			p := status.Program{Main: true, State: status.Running, StartedAt: open.StartedAt}
 			if !run.StoppingAt.IsZero() {
@@ -55,7 +55,7 @@ func (s Source) Status() *status.Snapshot {
 
 // absence says why there is no live status. An open mark in a saved history belongs to a candor that holds the lock.
 func (s Source) absence() string {
-	if s.History.Run != nil {
+	if s.History.Container != nil {
 		return "a candor is using this state directory, but cannot be asked from here"
 	}
 	return "no candor is running on this state directory"

@@ -2,9 +2,7 @@
 package status
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/candor-init/candor/internal/history"
@@ -95,19 +93,4 @@ func (s *Snapshot) Objections(probe Probe) []string {
 		}
 	}
 	return list
-}
-
-// Absorb adds the checks and objections of a wrapper that goes by the same name.
-func (p *Program) Absorb(wrapper Program) {
-	p.NotStarted, p.NotLive, p.NotReady = cmp.Or(p.NotStarted, wrapper.NotStarted), cmp.Or(p.NotLive, wrapper.NotLive), cmp.Or(p.NotReady, wrapper.NotReady)
-	if p.State == Held { // the wrapper's checks cannot know that silence is intended
-		p.NotStarted, p.NotLive = "", ""
-	}
-	p.Ready, p.DataDirUp = p.NotReady == "", cmp.Or(p.DataDirUp, wrapper.DataDirUp)
-	p.Checks = slices.Clone(p.Checks)
-	for _, check := range wrapper.Checks {
-		if !slices.ContainsFunc(p.Checks, func(c Check) bool { return c.Name == check.Name && c.Probe == check.Probe }) {
-			p.Checks = append(p.Checks, check)
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/dropin"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/nesting"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 	"github.com/candor-init/candor/internal/version"
 )
@@ -31,7 +32,7 @@ func Run(arguments, environ []string, supervise func(*model.Config) int) (int, e
 	}
 	var f *frontend
 	if err == nil {
-		f, err = prepare(args, dropin.LeaveToOuter(environ), environ)
+		f, err = prepare(args, nesting.Source(environ), environ)
 	}
 	if err != nil {
 		code := badFileCode
@@ -39,7 +40,7 @@ func Run(arguments, environ []string, supervise func(*model.Config) int) (int, e
 			code = config.BadSettingCode
 		}
 		if strict, _ := dropin.Strict(environ); !strict {
-			reportRefusal(err, code)
+			nesting.ReportRefusal("supervisord", err, code)
 		}
 		return 0, &dropin.Answer{Code: code, Text: "candor as supervisord: " + err.Error()}
 	}

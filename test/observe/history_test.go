@@ -190,7 +190,7 @@ func TestAnEndingIsSavedOnAVolumeThatTheDatabaseFilled(t *testing.T) {
 	w.Await("candor: failed:")
 	saved, _ := w.Exec("cat", dir+"/state.json")
 	state := decode[history.State](t, saved)
-	require.Nil(t, state.Run)
+	require.Nil(t, state.Container)
 	require.Equal(t, exitcode.Failed, state.Endings[0].Reason)
 }
 

@@ -1,4 +1,4 @@
-package supervisor
+package checker
 
 import (
 	"context"
@@ -10,35 +10,37 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/internal/control"
-	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/probes"
 )
 
-// notifySocket receives sd_notify messages for one run.
-type notifySocket struct {
-	address string
+// NotifySocket receives the sd_notify messages of one run.
+type NotifySocket struct {
+	// Address is the value for NOTIFY_SOCKET.
+	Address string
 	conn    *net.UnixConn
 }
 
-func listenForNotify(r *run) (*notifySocket, error) {
-	address := fmt.Sprintf("%s/notify/%d/%d", control.Address(os.Getpid()), r.id.Program, r.id.Serial)
+// ListenForNotify opens a socket until ctx ends. Its name must differ for each run, so that an earlier one is not heard.
+func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
+	address := fmt.Sprintf("%s/notify/%s", control.Address(os.Getpid()), name)
 	conn, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: address})
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(r.ctx, func() { _ = conn.Close() })
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	raw, err := conn.SyscallConn()
 	if err == nil {
 		err = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PASSCRED, 1) })
 	}
-	return &notifySocket{address, conn}, err
+	return &NotifySocket{address, conn}, err
 }
 
-func (l *loop) receiveNotify(r *run, report func(probes.Result)) {
+func (c *Checker) receiveNotifications(report func(probes.Result)) {
 	// There is room for credentials only, so the kernel discards any descriptors that are sent along.
 	message, credentials := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
 	for serving := false; ; {
-		n, credentialsSize, _, _, err := r.notify.conn.ReadMsgUnix(message, credentials)
+		n, credentialsSize, _, _, err := c.Notify.conn.ReadMsgUnix(message, credentials)
 		if err != nil {
 			return
 		}
@@ -49,7 +51,7 @@ func (l *loop) receiveNotify(r *run, report func(probes.Result)) {
 			switch line {
 			case "READY=1":
 				if serving {
-					l.log.Print(model.Warn, r.cfg.Name, r.cfg.Name+" announced a second time that it is ready; Postgres does so after a crash of one of its processes, so look in its log")
+					c.Warn(c.Program.Name + " announced a second time that it is ready; " + database.ExplainSecondReady() + ", so look in its log")
 				}
 				serving = true
 				report(probes.Result{State: probes.Serving})

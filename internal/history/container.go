@@ -21,10 +21,11 @@ const (
 	UnknownCause        Cause = "unknown"
 )
 
-// Run marks a run in progress, with what its successor needs to explain a silent death.
-type Run struct {
+// Container is the record of a container that has not ended yet. It holds what
+// the next one needs to explain a silent death, and an orderly end removes it.
+type Container struct {
 	Programs   []Open    `json:"programs"`
-	Node       Node      `json:"node"` // when the mark was last written
+	Node       Node      `json:"node"` // as of the last save
 	StoppingAt time.Time `json:"stopping_at,omitzero"`
 	StopDetail string    `json:"stop_detail,omitempty"`
 }
@@ -47,19 +48,19 @@ func ThisNode() Node {
 	return Node{strings.TrimSpace(kernfs.Read("/proc/sys/kernel/random/boot_id")), cgroup.NodeOOMKills()}
 }
 
-// CloseRun records a run that left its mark open as unreported, and returns the new endings.
-func (s *State) CloseRun(now time.Time, node Node) []Ending {
-	run := s.Run
-	if run == nil {
+// CloseContainer records a container that never ended as unreported, and returns the new endings.
+func (s *State) CloseContainer(now time.Time, node Node) []Ending {
+	container := s.Container
+	if container == nil {
 		return nil
 	}
-	s.Run = nil
-	cause, evidence := run.explain(node)
+	s.Container = nil
+	cause, evidence := container.explain(node)
 	if cause == ProbableOOM {
 		s.OOMKills++
 	}
 	var endings []Ending
-	for _, open := range run.Programs {
+	for _, open := range container.Programs {
 		ending := Ending{
 			Program: open.Name, Reason: exitcode.Unreported, Cause: cause, StartedAt: open.StartedAt, EndedAt: now.UTC(),
 			Message: fmt.Sprintf("candor: unreported: the container that ran %s from %s was killed with no chance to report. %s",
@@ -71,19 +72,19 @@ func (s *State) CloseRun(now time.Time, node Node) []Ending {
 	return endings
 }
 
-func (r *Run) explain(now Node) (Cause, string) {
-	comparable := r.Node.BootID != "" && now.BootID != ""
+func (c *Container) explain(now Node) (Cause, string) {
+	comparable := c.Node.BootID != "" && now.BootID != ""
 	switch {
-	case comparable && r.Node.BootID != now.BootID:
+	case comparable && c.Node.BootID != now.BootID:
 		return NodeRestarted, "The boot id has changed: the node restarted, or the volume moved to another node."
-	case !r.StoppingAt.IsZero():
+	case !c.StoppingAt.IsZero():
 		return KilledWhileStopping, fmt.Sprintf("It had been stopping since %s (%s), so the grace period is probably too short.",
-			human.Clock(r.StoppingAt), r.StopDetail)
+			human.Clock(c.StoppingAt), c.StopDetail)
 	case !comparable:
 		return UnknownCause, "/proc gives no evidence of the cause."
-	case now.OOMKills > r.Node.OOMKills:
+	case now.OOMKills > c.Node.OOMKills:
 		return ProbableOOM, fmt.Sprintf("Probably out of memory: the node's count of OOM kills rose from %d to %d, though that counts other containers too.",
-			r.Node.OOMKills, now.OOMKills)
+			c.Node.OOMKills, now.OOMKills)
 	}
 	return UnknownCause, "Probably not out of memory (the node's count of OOM kills is unchanged), and no stop had begun: something sent KILL, unless the state directory had stopped taking writes."
 }

@@ -2,17 +2,24 @@ package supervisor
 
 import (
 	"cmp"
+	"fmt"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/status"
 )
 
-// lifeboat takes over after a panic on the loop. It trusts no state but the programs'
+func (l *loop) reportBug(fault any) {
+	l.trouble(status.InternalErrors, "", fmt.Sprintf("internal error, please report it: %v %s", fault, debug.Stack()))
+}
+
+// runAfterPanic takes over after a panic on the loop. It trusts no state but the programs'
 // pids, and does the least that an init must: forward, reap, and outlive its children.
-func (l *loop) lifeboat(fault any, reapable <-chan struct{}, reaped chan<- time.Duration) exitcode.Ending {
+func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 	l.reportBug(fault)
 	facts := exitcode.Facts{Program: "the program", Status: exitcode.Status{Unknown: true}}
 	var leftoversDue <-chan time.Time
@@ -22,7 +29,7 @@ func (l *loop) lifeboat(fault any, reapable <-chan struct{}, reaped chan<- time.
 			return exitcode.Policy{}.Decide(facts)
 		}
 		if change.PID != 0 {
-			if p := l.forget(change); p != nil && p.cfg.Main && facts.Status.Unknown {
+			if p := l.programs.forget(change); p != nil && p.cfg.Main && facts.Status.Unknown {
 				facts.Program, facts.Status = p.cfg.Name, proc.StatusOf(change.Status)
 				l.kill(-change.PID, syscall.SIGTERM)
 				if facts.Cause == "" {
@@ -32,12 +39,9 @@ func (l *loop) lifeboat(fault any, reapable <-chan struct{}, reaped chan<- time.
 			}
 			continue
 		}
+		children.resume(0)
 		select {
-		case reaped <- 0:
-		default:
-		}
-		select {
-		case <-reapable:
+		case <-children.changed:
 		case sig := <-l.signals:
 			l.forwardPlainly(sig, &facts)
 		case <-leftoversDue:
@@ -46,21 +50,8 @@ func (l *loop) lifeboat(fault any, reapable <-chan struct{}, reaped chan<- time.
 	}
 }
 
-// forget returns the program, if any, whose command or database a change is the end of.
-func (l *loop) forget(change proc.Change) *program {
-	for _, p := range l.programs {
-		for _, pid := range []*int{&p.pid, &p.database} {
-			if *pid == change.PID && (change.Status.Exited() || change.Status.Signaled()) {
-				*pid = 0
-				return p
-			}
-		}
-	}
-	return nil
-}
-
 func (l *loop) forwardPlainly(received syscall.Signal, facts *exitcode.Facts) {
-	for _, p := range l.programs {
+	for _, p := range l.programs.list {
 		sig := received
 		if slices.Contains(l.cfg.StopOn, sig) {
 			if steps := p.cfg.Stop.Steps; len(steps) > 0 {
@@ -68,6 +59,6 @@ func (l *loop) forwardPlainly(received syscall.Signal, facts *exitcode.Facts) {
 			}
 			facts.Cause, facts.Detail, facts.StopSignals = exitcode.Stopped, "a signal to candor", []syscall.Signal{received, sig}
 		}
-		l.kill(cmp.Or(p.database, p.pid), sig)
+		l.kill(cmp.Or(p.serverPID, p.commandPID), sig)
 	}
 }

@@ -26,9 +26,9 @@ func (c Component) String() string {
 	return [components]string{"signal", "log", "history", "termination-log", "pre-stop", "http", "control", "data-dir", "internal"}[c]
 }
 
-// Board is where the loop and its readers meet without locks. Counters that
+// Shared is what the loop and its readers share, without locks. Counters that
 // move on hot paths live here, so that they cost no new Snapshot.
-type Board struct {
+type Shared struct {
 	Snapshot atomic.Pointer[Snapshot]
 	Memory   *cgroup.Memory // nil with no readable cgroup
 
@@ -41,36 +41,36 @@ type Board struct {
 }
 
 // Ask answers a probe with its objections, and remembers the answers that make a kubelet kill.
-func (b *Board) Ask(probe Probe) []string {
-	objections := b.Snapshot.Load().Objections(probe)
+func (s *Shared) Ask(probe Probe) []string {
+	objections := s.Snapshot.Load().Objections(probe)
 	switch probe {
 	case Startup:
-		b.startupRefused.Store(len(objections) > 0)
+		s.startupRefused.Store(len(objections) > 0)
 	case Live:
-		b.liveRefused.Store(len(objections) > 0)
+		s.liveRefused.Store(len(objections) > 0)
 	}
 	return objections
 }
 
 // Refused reports whether the last answers to a start-up and a liveness probe were failures.
-func (b *Board) Refused() (startup, live bool) { return b.startupRefused.Load(), b.liveRefused.Load() }
+func (s *Shared) Refused() (startup, live bool) { return s.startupRefused.Load(), s.liveRefused.Load() }
 
 // AfterNextScrape has done called when a scrape that begins from now on is over.
-func (b *Board) AfterNextScrape(done func()) { b.awaitedScrape.Store(&done) }
+func (s *Shared) AfterNextScrape(done func()) { s.awaitedScrape.Store(&done) }
 
 // BeginScrape returns what to call, if anything, once the scrape has been sent.
-func (b *Board) BeginScrape() (done func()) {
-	if awaited := b.awaitedScrape.Load(); awaited != nil {
+func (s *Shared) BeginScrape() (done func()) {
+	if awaited := s.awaitedScrape.Load(); awaited != nil {
 		return *awaited
 	}
 	return nil
 }
 
-// Feed carries a Board through public packages without making it part of their API.
-type Feed struct{ board *Board }
+// Feed carries the shared status through public packages without making it part of their API.
+type Feed struct{ shared *Shared }
 
-// FeedOf wraps a board.
-func FeedOf(b *Board) Feed { return Feed{b} }
+// FeedOf wraps the shared status.
+func FeedOf(s *Shared) Feed { return Feed{s} }
 
-// BoardOf unwraps a feed.
-func BoardOf(f Feed) *Board { return f.board }
+// SharedOf unwraps a feed.
+func SharedOf(f Feed) *Shared { return f.shared }

@@ -1,0 +1,118 @@
+// Package checker makes the attempts of a program's checks, each check on a goroutine
+// of its own, and reports the results. What they mean is for the state machine to say.
+package checker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/probes"
+)
+
+const (
+	// Until a program is first ready, the wait between attempts grows from the one to the other.
+	firstDelay    = 50 * time.Millisecond
+	startingDelay = time.Second
+	// slack lets an attempt give its own account of a timeout.
+	slack = 100 * time.Millisecond
+)
+
+// Checker checks one run of one program. Its functions are called from many goroutines.
+type Checker struct {
+	Program *model.Program
+	// Ready is closed when the run is first ready.
+	Ready  <-chan struct{}
+	Runner background.Runner
+	// Report gets each result, with the check's index in Program.Checks.
+	Report func(check int, result model.Result)
+	Warn   func(text string)
+
+	// The rest serves the kinds of check that need more than a connection.
+
+	Exec        func(ctx context.Context, command []string) error
+	InspectData func() probes.Result
+	TryWrite    func() probes.Result
+	Notify      *NotifySocket
+}
+
+// Start begins the checks, which end with ctx.
+func (c *Checker) Start(ctx context.Context) {
+	for i, check := range c.Program.Checks {
+		report := func(result probes.Result) {
+			c.Report(i, model.Result{State: model.Answer(result.State), Detail: result.Detail})
+		}
+		if check.Kind == model.NotifyCheck {
+			c.Runner.Go(func() { c.receiveNotifications(report) })
+		} else {
+			c.Runner.Go(func() { c.repeat(ctx, check, report) })
+		}
+	}
+}
+
+func (c *Checker) repeat(ctx context.Context, check model.Check, report func(probes.Result)) {
+	interval, timeout := c.Program.CheckInterval, c.Program.CheckTimeout
+	if check.Kind == model.DiskCheck {
+		timeout = c.Program.Data.DiskTimeout
+	}
+	// An attempt that is stuck holds back the next, so that a hung volume costs one thread.
+	var pending <-chan probes.Result
+	delay, early := firstDelay, c.Ready
+	for background.Sleep(ctx, min(delay, interval), early) {
+		delay = min(2*delay, startingDelay)
+		if background.IsClosed(c.Ready) {
+			delay, early = interval, nil
+		}
+		if pending == nil || len(pending) > 0 {
+			pending = c.begin(ctx, check, timeout)
+		}
+		select {
+		case result := <-pending:
+			pending = nil
+			report(result)
+		case <-time.After(timeout + slack):
+			report(probes.Result{Detail: c.describeStuck(check, timeout)})
+		case <-ctx.Done():
+		}
+	}
+}
+
+// begin starts one attempt, and returns where its result will be.
+func (c *Checker) begin(ctx context.Context, check model.Check, timeout time.Duration) <-chan probes.Result {
+	result := make(chan probes.Result, 1)
+	c.Runner.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		result <- c.attempt(ctx, check)
+	})
+	return result
+}
+
+func (c *Checker) attempt(ctx context.Context, check model.Check) probes.Result {
+	switch check.Kind {
+	case model.DataCheck:
+		return c.InspectData()
+	case model.DiskCheck:
+		return c.TryWrite()
+	case model.ExecCheck:
+		if err := c.Exec(ctx, check.Command); err != nil {
+			return probes.Result{Detail: err.Error()}
+		}
+		return probes.Result{State: probes.Serving}
+	}
+	probe, _ := probes.Parse(check.Spec) // the settings were refused if this fails
+	return probe.Run(ctx)
+}
+
+func (c *Checker) describeStuck(check model.Check, timeout time.Duration) string {
+	switch check.Kind {
+	case model.DiskCheck:
+		return fmt.Sprintf("a write and fsync in %s has not finished in %s (--disk-timeout); the volume may hang", c.Program.Data.Dir, human.Duration(timeout))
+	case model.DataCheck:
+		return fmt.Sprintf("%s has not answered in %s; the volume may hang", c.Program.Data.Dir, human.Duration(timeout))
+	}
+	return "no result in " + human.Duration(timeout)
+}

@@ -1,0 +1,128 @@
+// Package nesting ties two candors together, when one runs below the other in the
+// process tree, as when an entry point ends in supervisord and candor stands in for both.
+//
+// The inner one gives up what the outer one already does (yield.go), and reports its
+// programs and its verdict (outer.go). The outer one shows and records them as its
+// own (inner.go). Either may be of another release, so a Report only ever gains keys.
+package nesting
+
+import (
+	"encoding/json"
+	"net"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/status"
+)
+
+// finishTimeout is the longest that an inner candor's exit waits for the outer one.
+const finishTimeout = 5 * time.Second
+
+// Report is one piece of an inner candor's news.
+type Report struct {
+	Programs []status.Program `json:"programs,omitempty"`
+	Started  *history.Start   `json:"started,omitempty"`
+	Ended    *history.End     `json:"ended,omitempty"`
+	Verdict  *exitcode.Ending `json:"verdict,omitempty"`
+}
+
+// Outer is the candor that this one reports to. Only Finish ever waits.
+// A nil Outer stands for none, and its methods do nothing.
+type Outer struct {
+	reports  chan Report
+	programs chan []status.Program
+	closed   chan struct{}
+}
+
+// join links to the candor with that pid.
+func join(pid int) (*Outer, error) {
+	conn, err := control.Join(pid)
+	if err != nil {
+		return nil, err
+	}
+	return reportTo(conn), nil
+}
+
+func reportTo(conn net.Conn) *Outer {
+	outer := &Outer{reports: make(chan Report, 4096), programs: make(chan []status.Program, 1), closed: make(chan struct{})}
+	go outer.send(conn)
+	return outer
+}
+
+func (o *Outer) send(conn net.Conn) {
+	defer close(o.closed)
+	defer conn.Close()
+	encoder := json.NewEncoder(conn)
+	for {
+		var report Report
+		select {
+		case report = <-o.reports:
+		case report.Programs = <-o.programs:
+		}
+		if report.Verdict != nil && len(o.programs) > 0 {
+			report.Programs = <-o.programs
+		}
+		if encoder.Encode(report) != nil {
+			return
+		}
+		if report.Verdict != nil {
+			_, _ = conn.Read(make([]byte, 1)) // the outer candor hangs up once it has acted
+			return
+		}
+	}
+}
+
+// Report queues news, or drops it if the outer candor has long stopped listening.
+func (o *Outer) Report(report Report) {
+	if o == nil {
+		return
+	}
+	select {
+	case o.reports <- report:
+	default:
+	}
+}
+
+// Publish sends the programs' present states, in place of any not sent yet.
+func (o *Outer) Publish(programs []status.Program) {
+	if o == nil {
+		return
+	}
+	select {
+	case <-o.programs:
+	default:
+	}
+	o.programs <- programs
+}
+
+// Finish sends the verdict, and waits until it has arrived ahead of this process's exit.
+func (o *Outer) Finish(verdict exitcode.Ending) {
+	if o == nil {
+		return
+	}
+	o.Report(Report{Verdict: &verdict})
+	select {
+	case <-o.closed:
+	case <-time.After(finishTimeout):
+	}
+}
+
+// ReportRefusal is for a candor that will start nothing. It has an outer one end
+// the container, since the scripts in between may discard the exit code.
+func ReportRefusal(name string, why error, code int) {
+	pid := control.Outer()
+	if pid == 0 {
+		return
+	}
+	outer, _ := join(pid) // without the link, the exit code is all that can be done
+	ending := exitcode.Policy{}.Decide(exitcode.Facts{
+		Program: name, NeverStarted: true, Cause: exitcode.Failed, Detail: why.Error(), Status: exitcode.Status{Code: code},
+	})
+	now := time.Now().UTC()
+	outer.Report(Report{Ended: &history.End{Last: true, Record: history.Record{Ending: history.Ending{
+		Program: name, Reason: ending.Reason, ExitCode: &code, StartedAt: now, EndedAt: now, Message: ending.Message,
+	}}}})
+	outer.Finish(ending)
+}

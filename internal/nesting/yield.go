@@ -1,0 +1,99 @@
+package nesting
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+)
+
+// An inner candor inherits the outer one's CANDOR_* variables, and would do everything a second
+// time. This file holds all that it gives up. What was given to it by a flag or a file always stays.
+//
+//   - Every inner candor gives up what a container has only one of: see [Yield].
+//   - A drop-in mode, which nobody configured as a second candor, also gives up each variable that
+//     the outer one has too, except for the settings in keptByParent: see [Source].
+
+// keptByParent names the settings that only the database's own parent can act on, since
+// it alone sees the exit status and sends the signals, and those that shape its log.
+var keptByParent = []string{
+	"preset", "ok-codes", "stop-codes", "oom-codes", "on-exit-zero",
+	"stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "log-format", "log-level",
+}
+
+// leftOfPreset names the parts of a shared preset that the outer candor performs.
+var leftOfPreset = []string{"ready", "live", "pre-stop"}
+
+// Source returns the variables that a drop-in mode should read, so that no check, hook, restart or mapping happens twice.
+func Source(environ []string) config.Source {
+	outer := control.Outer()
+	if outer == 0 {
+		return config.Source{Environ: environ}
+	}
+	theirs, err := os.ReadFile("/proc/" + strconv.Itoa(outer) + "/environ")
+	if err != nil {
+		return withoutInherited(environ, environ)
+	}
+	return withoutInherited(environ, strings.Split(string(theirs), "\x00"))
+}
+
+func withoutInherited(environ, outer []string) config.Source {
+	source := config.Source{Flags: config.Layer{}, Environ: slices.Clone(environ)}
+	inherited := func(s *config.Setting) bool {
+		value := process.Getenv(environ, s.Variable())
+		return value != "" && value == process.Getenv(outer, s.Variable())
+	}
+	for s := range config.All {
+		if inherited(s) && !slices.Contains(keptByParent, s.Name) {
+			source.Environ = slices.DeleteFunc(source.Environ, func(entry string) bool { return strings.HasPrefix(entry, s.Variable()+"=") })
+		}
+	}
+	if inherited(config.Find("preset")) {
+		for _, name := range leftOfPreset {
+			if process.Getenv(source.Environ, config.Find(name).Variable()) == "" {
+				source.Flags.Set(name, "none", "the outer candor")
+			}
+		}
+	}
+	return source
+}
+
+// Yield looks for an outer candor. If there is one, it takes the port, the files and the data
+// directory out of cfg, and returns the link to report on if cfg asks for that.
+func Yield(cfg *model.Config) (*Outer, error) {
+	pid := control.Outer()
+	if pid == 0 {
+		return nil, nil
+	}
+	dropOnePerContainer(cfg)
+	if !cfg.Compat.ReportToOuter {
+		return nil, nil
+	}
+	return join(pid)
+}
+
+func dropOnePerContainer(c *model.Config) {
+	inherited := func(values model.Values, name string) bool {
+		return values.From(name) == model.FromDefault || values.From(name) == model.FromVariable
+	}
+	if inherited(c.Effective, "listen") {
+		c.Listen = ""
+	}
+	if inherited(c.Effective, "state-dir") {
+		c.StateDir = model.Off
+	}
+	if inherited(c.Effective, "termination-log") {
+		c.TerminationLog = model.Off
+	}
+	for _, p := range c.Programs {
+		if inherited(p.Effective, "data-dir") {
+			p.Data = model.Data{}
+			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.DataCheck || c.Kind == model.DiskCheck })
+		}
+	}
+}

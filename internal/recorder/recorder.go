@@ -1,0 +1,137 @@
+// Package recorder keeps the history up to date, and gets it onto a disk that may
+// fail or hang. The history in memory is always whole, whatever the disk does.
+//
+// One goroutine owns a Recorder. It records what happens, calls Save, and hands
+// whatever arrives on Progress to Take. Only Open and Close ever wait.
+package recorder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/model"
+)
+
+// Options is what a Recorder needs from its owner.
+type Options struct {
+	// StateDir is the setting: a directory, empty for the default one, or model.Off.
+	StateDir   string
+	Runner     background.Runner
+	Log        func(level model.Level, program, text string)
+	CountError func()
+}
+
+// Recorder is the history of one container, and of those before it.
+type Recorder struct {
+	Options
+	state *history.State
+	dirty bool // the state has changed since the last save began
+	// published trails state until a save is over, so that a kill cannot make a scraped total go down.
+	published *history.State
+	disk      disk
+}
+
+// New returns a recorder that has not looked at the disk yet.
+func New(options Options) *Recorder {
+	return &Recorder{Options: options, state: history.New(), published: history.New(), disk: newDisk(options)}
+}
+
+// Published returns the history that others may see. It never changes.
+func (r *Recorder) Published() *history.State { return r.published }
+
+// LastEnding returns a program's last ending, in this container or an earlier one, or nil.
+func (r *Recorder) LastEnding(program string) *history.Ending { return r.state.Programs[program].Last }
+
+// Data returns what is remembered about a data directory.
+func (r *Recorder) Data(dir string) history.Data { return r.state.DataDirs[dir] }
+
+// SetData remembers what a data directory holds.
+func (r *Recorder) SetData(dir string, data history.Data) {
+	if r.Data(dir) != data {
+		r.change().SetData(dir, data)
+	}
+}
+
+// AddOOMKills counts the kernel's OOM kills.
+func (r *Recorder) AddOOMKills(kills uint64) { r.change().OOMKills += kills }
+
+// Started records a program's start.
+func (r *Recorder) Started(start history.Start) {
+	r.change().Started(start.Open.Name, start.First)
+	if start.First && r.disk.store == nil {
+		r.disk.startedEarly = append(r.disk.startedEarly, start.Open.Name)
+	}
+	if start.Main {
+		r.Release(start.Open.Name)
+		container := r.changeContainer()
+		container.Programs = append(container.Programs, start.Open)
+	}
+}
+
+// Ready records that a program has become ready.
+func (r *Recorder) Ready(program string) {
+	i := slices.IndexFunc(r.state.Container.Programs, func(open history.Open) bool { return open.Name == program && open.NeverReady })
+	if i >= 0 {
+		r.changeContainer().Programs[i].NeverReady = false
+	}
+}
+
+// Ended records a program's ending.
+func (r *Recorder) Ended(end history.End) {
+	r.change().Ended(end.Record)
+	if end.Last {
+		r.Release(end.Record.Program)
+	}
+}
+
+// Release keeps a silent death of the container from being recorded as this program's ending.
+func (r *Recorder) Release(program string) {
+	container := r.changeContainer()
+	container.Programs = slices.DeleteFunc(container.Programs, func(open history.Open) bool { return open.Name == program })
+}
+
+// Stopping records that a stop has begun, which would explain a silent death.
+func (r *Recorder) Stopping(detail string) {
+	container := r.changeContainer()
+	container.StoppingAt, container.StopDetail = time.Now().UTC(), detail
+}
+
+// StopIsOver records that the container outlived its stop, and reports whether there was one.
+func (r *Recorder) StopIsOver() bool {
+	if r.state.Container.StoppingAt.IsZero() {
+		return false
+	}
+	container := r.changeContainer()
+	container.StoppingAt, container.StopDetail = time.Time{}, ""
+	return true
+}
+
+// begin records that the main programs, or else the first one, are about to run.
+func (r *Recorder) begin(programs []*model.Program) {
+	container, now := &history.Container{}, time.Now().UTC()
+	for _, p := range programs {
+		if p.Main {
+			container.Programs = append(container.Programs, history.Open{Name: p.Name, StartedAt: now, NeverReady: p.HasReadyChecks()})
+		}
+	}
+	if container.Programs == nil {
+		container.Programs = []history.Open{{Name: programs[0].Name, StartedAt: now}}
+	}
+	r.change().Container = container
+}
+
+// change returns the state, for a change that has to be saved.
+func (r *Recorder) change() *history.State {
+	r.dirty = true
+	return r.state
+}
+
+// changeContainer puts a copy in place of the container's record, since a save may be reading the present one.
+func (r *Recorder) changeContainer() *history.Container {
+	container := *r.state.Container
+	container.Programs = slices.Clone(container.Programs)
+	r.change().Container = &container
+	return &container
+}

@@ -1,0 +1,103 @@
+package termlog
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+)
+
+// grace is the longest that a start or an exit waits for the file.
+const grace = time.Second
+
+// Options is what a Writer needs from its owner.
+type Options struct {
+	// Path is the setting: a file, empty for the default one, or model.Off.
+	Path       string
+	Runner     background.Runner
+	Log        func(level model.Level, program, text string)
+	CountError func()
+}
+
+// Writer keeps the termination message up to date in the background. Kubernetes may kill candor
+// along with the database, so the file always holds a text that is true if no other follows.
+type Writer struct {
+	options  Options
+	path     string             // empty if there is no file to write
+	write    func(string) error // may hang
+	latest   background.Latest
+	complain sync.Once
+}
+
+// NewWriter returns a writer that has written nothing yet. The default file counts only where it exists.
+func NewWriter(options Options) *Writer {
+	path := cmp.Or(options.Path, model.DefaultTerminationLog)
+	if path == model.Off || options.Path == "" && !exists(path) {
+		path = ""
+	}
+	file := &File{Path: path}
+	return &Writer{options: options, path: path, write: file.Write, latest: background.Latest{Runner: options.Runner}}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// Enabled reports whether there is a file to write.
+func (w *Writer) Enabled() bool { return w.path != "" }
+
+// Running writes the text for a container that is killed while these programs run.
+func (w *Writer) Running(programs string) {
+	w.inAdvance(fmt.Sprintf("running %s (since %s); probably out of memory, where the kernel kills the whole container. Run candor why in the next one",
+		programs, human.Clock(time.Now())))
+}
+
+// Stopping writes the text for a container that is killed during a stop, which was requested or is candor's own.
+func (w *Writer) Stopping(programs, detail string, requested bool) {
+	now := human.Clock(time.Now())
+	if requested {
+		w.inAdvance(fmt.Sprintf("stopping %s (asked at %s); the grace period is probably too short. The stop: %s", programs, now, detail))
+	} else {
+		w.inAdvance(fmt.Sprintf("stopping %s (since %s), because %s", programs, now, detail))
+	}
+}
+
+func (w *Writer) inAdvance(doing string) {
+	w.Write(human.Line("candor: unreported: killed with no chance to report while "+doing+".", 1000))
+}
+
+// Write replaces candor's message, and does not wait for the file.
+func (w *Writer) Write(message string) {
+	if !w.Enabled() {
+		return
+	}
+	w.latest.Submit(func() {
+		if err := w.write(message); err != nil {
+			w.failed(err.Error())
+		}
+	})
+}
+
+// Written returns a channel for [background.Await], which is closed once the last message is in the file.
+func (w *Writer) Written() <-chan struct{} { return w.latest.Idle() }
+
+// Flush waits for the last message, but not for a volume that hangs.
+func (w *Writer) Flush() {
+	if !background.Await(w.Written(), grace) {
+		w.failed("the write hangs")
+	}
+}
+
+// failed counts every failure, and logs the first.
+func (w *Writer) failed(why string) {
+	w.options.CountError()
+	w.complain.Do(func() {
+		w.options.Log(model.Warn, "", fmt.Sprintf("cannot write the termination message to %s (%s); fix the path, or set --termination-log off", w.path, why))
+	})
+}

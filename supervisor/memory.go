@@ -1,0 +1,41 @@
+package supervisor
+
+import (
+	"time"
+
+	"github.com/candor-init/candor/internal/lifecycle"
+)
+
+// watchMemory reads the cgroup, and begins to watch its count of OOM kills.
+func (l *loop) watchMemory() {
+	memory := l.shared.Memory
+	if memory == nil {
+		return
+	}
+	l.oomKills = memory.OOMKills()
+	l.machine.Step(time.Now(), lifecycle.MemoryRead{Limit: memory.Limit()})
+	seen := l.oomKills
+	l.background.Go(func() {
+		memory.Watch(seen, func() { l.post(oomCountRose{}) })
+	})
+}
+
+// oomCountRose says that the kernel has killed a process of this container.
+type oomCountRose struct{}
+
+func (oomCountRose) deliverTo(l *loop) { l.countOOMKills() }
+
+// countOOMKills tells the machine of the kills that it has not heard of.
+func (l *loop) countOOMKills() {
+	memory := l.shared.Memory
+	if memory == nil {
+		return
+	}
+	if kills := memory.OOMKills(); kills > l.oomKills {
+		risen := kills - l.oomKills
+		l.oomKills = kills
+		l.recorder.AddOOMKills(risen)
+		l.dispatch(lifecycle.MemoryRead{Limit: memory.Limit(), Peak: memory.Peak()})
+		l.dispatch(lifecycle.OOMKilled{Kills: risen})
+	}
+}

@@ -1,0 +1,102 @@
+package supervisor
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/candor-init/candor/internal/checker"
+	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/volume"
+)
+
+// program is what the loop keeps about a program, beside the machine's state.
+type program struct {
+	cfg *model.Program
+	// The pids are those of the command and of the server, while they live. Only runAfterPanic reads them.
+	commandPID, serverPID int
+	guard                 *volume.Guard // nil without a data directory
+	run                   *run          // the latest; nil before the first
+}
+
+// programs holds the programs by the id in their lifecycle.RunID, which is never a position.
+// So one can be added or removed without disturbing the news that is on its way about another.
+type programs struct {
+	list []*program // in start order
+	byID map[int]*program
+}
+
+func (ps *programs) add(id int, cfg *model.Program) {
+	if ps.byID == nil {
+		ps.byID = map[int]*program{}
+	}
+	ps.byID[id] = &program{cfg: cfg}
+	ps.list = append(ps.list, ps.byID[id])
+}
+
+// of returns the program that a run belongs to, or nil.
+func (ps *programs) of(id lifecycle.RunID) *program { return ps.byID[id.Program] }
+
+// only returns the program if there is exactly one, and else nil.
+func (ps *programs) only() *program {
+	if len(ps.list) != 1 {
+		return nil
+	}
+	return ps.list[0]
+}
+
+func (ps *programs) mainNames() (names []string) {
+	for _, p := range ps.list {
+		if p.cfg.Main {
+			names = append(names, p.cfg.Name)
+		}
+	}
+	return names
+}
+
+// describe names the main programs for a message, or counts all if that is shorter.
+func (ps *programs) describe() string {
+	names := ps.mainNames()
+	if len(names) == 0 || len(names) > 3 {
+		return human.Count(len(ps.list), "program")
+	}
+	return strings.Join(names, ", ")
+}
+
+// forget drops the pid that a change is the end of, and returns its program, if any.
+func (ps *programs) forget(change proc.Change) *program {
+	if !change.Status.Exited() && !change.Status.Signaled() {
+		return nil
+	}
+	for _, p := range ps.list {
+		for _, pid := range []*int{&p.commandPID, &p.serverPID} {
+			if *pid == change.PID {
+				*pid = 0
+				return p
+			}
+		}
+	}
+	return nil
+}
+
+// run is the background work for one start of a program.
+type run struct {
+	id    lifecycle.RunID
+	cfg   *model.Program
+	guard *volume.Guard
+	ready chan struct{} // closed when it first is
+
+	ctx       context.Context // ends with release
+	release   context.CancelFunc
+	endChecks context.CancelFunc
+	killHook  context.CancelFunc
+
+	// These are set off the loop before the machine hears Prepared, and only read after that.
+	command proc.Command
+	outputs [2]*os.File
+	pidFile *proc.PIDFile
+	notify  *checker.NotifySocket
+}

@@ -1,0 +1,66 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/checker"
+	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/probes"
+)
+
+// spawn starts a prepared program, and then what watches it.
+func (l *loop) spawn(p *program) {
+	r := p.run
+	if l.programs.only() != nil && l.cfg.Frontend == nil {
+		r.command.Terminal = l.terminal
+	}
+	pid, err := r.command.Start()
+	if err != nil {
+		l.answers = append(l.answers, r.spawnFailed(err))
+		return
+	}
+	p.commandPID, l.childless = pid, false
+	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid)})
+	l.background.Go(l.tuneRuntime)
+	l.startChecks(r)
+	if r.pidFile != nil {
+		l.background.Go(func() { l.followPIDFile(r) })
+	}
+}
+
+func (r *run) spawnFailed(err error) lifecycle.Refused {
+	refused := lifecycle.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: 126, Detail: err.Error()}
+	cause, known := errors.AsType[*proc.StartError](err)
+	switch {
+	case known && r.cfg.Compat.SpawnCode != nil:
+		refused.Code = r.cfg.Compat.SpawnCode(cause.Errno)
+	case known && cause.NotFound:
+		refused.Code = 127
+	}
+	return refused
+}
+
+func (l *loop) startChecks(r *run) {
+	checks := &checker.Checker{
+		Program: r.cfg, Ready: r.ready, Runner: l.background, Notify: r.notify,
+		Report: func(check int, result model.Result) {
+			l.send(lifecycle.Checked{Run: r.id, Check: check, Result: result})
+		},
+		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
+		Exec: func(ctx context.Context, command []string) error {
+			// Its output could hold anything, and a result is served to the whole cluster.
+			return l.runSideCommand(ctx, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
+		},
+		InspectData: func() probes.Result { return l.inspectData(r) },
+		TryWrite:    r.guard.TryWrite,
+	}
+	ctx, cancel := context.WithCancel(r.ctx)
+	r.endChecks = cancel
+	checks.Start(ctx)
+}
