@@ -14,11 +14,28 @@ linters:
             - {pkg: os/exec, desc: "it loses exit statuses beside wait4(-1); start children through the loop"}
             - {pkg: text/template, desc: "it defeats dead-code elimination"}
         pure-core:
-          files: ["**/internal/lifecycle/*.go", "**/exitcode/*.go", "!$test"]
+          # A list of what is allowed also keeps out what would bring net/http or YAML along.
+          files: ["**/internal/lifecycle/*.go", "**/internal/stop/*.go", "**/internal/clock/*.go", "**/internal/process/*.go", "**/exitcode/*.go", "!$test"]
+          list-mode: strict
+          allow: [cmp$, fmt$, maps$, slices$, strconv$, strings$, syscall$, time$,
+            github.com/candor-init/candor/exitcode$, github.com/candor-init/candor/signals$,
+            github.com/candor-init/candor/internal/clock$, github.com/candor-init/candor/internal/human$,
+            github.com/candor-init/candor/internal/model$, github.com/candor-init/candor/internal/process$,
+            github.com/candor-init/candor/internal/status$, github.com/candor-init/candor/internal/stop$]
+        below-the-core:
+          files: ["**/internal/model/*.go", "**/internal/status/*.go", "**/internal/history/*.go", "**/internal/human/*.go", "**/internal/cgroup/*.go", "**/signals/*.go", "!$test"]
           deny:
-            - {pkg: os, desc: "decisions do no I/O"}
-            - {pkg: net, desc: "decisions do no I/O"}
-            - {pkg: github.com/candor-init/candor/internal/proc, desc: "decisions do no I/O"}
+            - {pkg: net/http, desc: "the pure core imports this package"}
+            - {pkg: go.yaml.in, desc: "the pure core imports this package"}
+            - {pkg: github.com/candor-init/candor/probes, desc: "it brings net/http into the pure core"}
+            - {pkg: github.com/candor-init/candor/internal/config, desc: "it brings YAML into the pure core"}
+        proc-knows-no-policy:
+          files: ["**/internal/proc/*.go"]
+          deny:
+            - {pkg: github.com/candor-init/candor/internal/lifecycle, desc: "layers point one way"}
+            - {pkg: github.com/candor-init/candor/internal/stop, desc: "layers point one way"}
+            - {pkg: github.com/candor-init/candor/internal/config, desc: "layers point one way"}
+            - {pkg: github.com/candor-init/candor/internal/model, desc: "layers point one way"}
         front-ends-stay-outside:
           files: ["**/supervisor/*.go", "**/internal/lifecycle/*.go", "**/internal/config/*.go"]
           deny:

@@ -42,7 +42,7 @@ type (
 		Program string
 		Text    string
 	}
-	// Reply answers an Order. An empty Problem is success.
+	// Reply answers an AdminCommand. An empty Problem is success.
 	Reply struct {
 		Ticket  Ticket
 		Problem string

@@ -78,7 +78,7 @@ type (
 		Result model.Result
 	}
 
-	// Order is an administrator's command, answered by a Reply with its Ticket.
+	// AdminCommand is an administrator's command, answered by a Reply with its Ticket.
 	AdminCommand struct {
 		Ticket  Ticket
 		Verb    Verb
@@ -91,10 +91,10 @@ type (
 	Verdict struct{ Ending exitcode.Ending }
 )
 
-// Ticket pairs an Order with its Reply.
+// Ticket pairs an AdminCommand with its Reply.
 type Ticket uint64
 
-// Verb is what an Order asks for.
+// Verb is what an AdminCommand asks for.
 type Verb string
 
 const (

@@ -3,25 +3,37 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/stop"
 )
 
+var success = exitcode.Status{}
+
+// outcome is the status that a run's ending goes by.
+type outcome struct {
+	status exitcode.Status
+	source source
+}
+
+// source says whose status that is.
+type source uint8
+
 const (
-	// successorWait is how long a first-time set-up has to follow its temporary server with the real one.
-	successorWait = 30 * time.Second
-	// relayWindow is how close a wrapper's exit must be to its child's to count as passing on its status.
-	relayWindow = 2 * time.Second
+	// fromMain is the main process's own word.
+	fromMain source = iota
+	// provisional is a status that says little, as when a wrapper has died of the stop signal
+	// while the database still flushes. The failure of a leftover replaces it.
+	provisional
+	fromLeftover
 )
 
 // Concerns reports whether the end of pid may be part of an ending, and so is worth reading the cgroup for.
 func (m *Machine) Concerns(pid process.PID) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool {
-		return p.phase == draining || p.phase == active && (p.supervises(pid) || p.subject() == 0)
+		return p.state == draining || p.mainLives() && (p.supervises(pid) || p.run.Main() == 0)
 	})
 }
 
@@ -31,122 +43,86 @@ func (m *Machine) Supervises(pid process.PID) bool {
 }
 
 func (p *program) supervises(pid process.PID) bool {
-	return p.live() && (pid == p.command || pid == p.database)
+	return p.hasProcesses() && (pid == p.run.Command || pid == p.run.Server)
 }
+
+func (e Childless) applyTo(m *Machine) { m.childless = bool(e) }
 
 func (e Exited) applyTo(m *Machine) {
 	m.survey.forget(e.PID)
-	p := m.owner(e.PID, e.Group)
-	switch {
+	if m.phase == sweeping {
+		m.closing.sweep.LeftoverEnded(e.PID)
+		return
+	}
+	switch p := m.owner(e.PID, e.Group); {
 	case p == nil:
 		m.unchanged = true
-	case p.phase == draining:
+	case p.state == draining:
 		m.leftoverEnded(p, e)
-	case e.PID == p.database:
-		m.databaseEnded(p, e)
-	case e.PID == p.command:
+	case e.PID == p.run.Server:
+		m.serverEnded(p, e)
+	case e.PID == p.run.Command:
 		m.commandEnded(p, e.Status)
-	case p.subject() == 0 && e.Status != exitcode.Status{}:
-		p.status = e.Status // a daemon that failed before it wrote its pid file
+	case p.run.Main() == 0 && e.Status != success:
+		p.run.outcome.status = e.Status // It is a daemon that has failed before it wrote its pid file.
 	default:
 		m.unchanged = true
 	}
 }
 
 func (m *Machine) commandEnded(p *program, status exitcode.Status) {
-	p.command = 0
-	succeeded := status == exitcode.Status{}
+	r := p.run
+	r.Command, r.server.commandEndedAt = 0, m.now
 	switch {
-	case p.database != 0:
-		p.status, p.statusAt = status, m.now
-	case p.cfg.PIDFile == "" || !succeeded:
-		m.subjectEnded(p, status)
-	default:
-		p.statusAt = m.now // it has left a daemon, or awaitDatabase will find nothing left
+	case r.Server != 0:
+		r.outcome.status = status
+	case p.cfg.PIDFile == "" || status != success:
+		m.mainEnded(p, status)
 	}
+	// Otherwise it has left a daemon, or awaitServer will find that nothing is left.
 }
 
-func (m *Machine) databaseEnded(p *program, e Exited) {
-	if p.command == e.PID {
-		p.command = 0
-	}
-	p.database, p.frozen = 0, false
-	switch {
-	case p.stop == nil && !p.wasReady && p.command != 0:
-		p.status, p.successorBy = e.Status, m.now.Add(successorWait)
-		m.log(model.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", e.PID, human.Duration(successorWait))
-	case e.Status.Unknown && p.status != exitcode.Status{} && m.now.Sub(p.statusAt) < relayWindow:
-		m.subjectEnded(p, p.status)
-	default:
-		m.subjectEnded(p, e.Status)
-	}
-}
-
-func (e ServerFound) applyTo(m *Machine) {
-	if p := m.current(e.Run, active, draining); p != nil {
-		p.database, p.databaseGroup, p.successorBy, p.frozen = e.PID, e.Group, time.Time{}, false
-		if p.phase == active {
-			p.status = exitcode.Status{}
-			m.log(model.Info, p, "the pid file names pid %d as %s", e.PID, p.cfg.Name)
+// mainEnded begins the end of a run. From here on only leftovers remain.
+func (m *Machine) mainEnded(p *program, status exitcode.Status) {
+	r, unasked := p.run, p.undisturbed()
+	p.transition(draining)
+	r.outcome, r.mainEndedAt, r.Frozen = outcome{status: status}, m.now, false
+	if unasked {
+		plan := m.plan(p, stop.Itself, 0)
+		if status == success && p.cfg.PIDFile == "" && !r.nested.joined {
+			plan.Completed = fmt.Sprintf("%s completed after %s", p.cfg.Name, human.Duration(m.now.Sub(r.startedAt)))
 		}
+		m.attachStop(p, plan)
 	}
-}
-
-// awaitDatabase ends a run whose pid file will not name a process any more.
-func (m *Machine) awaitDatabase(p *program) {
-	switch {
-	case p.database != 0:
-	case p.stop == nil && p.command != 0 && (p.status == exitcode.Status{} || p.status.Unknown) && m.due(p.successorBy):
-		// The temporary server's clean exit must not pass for the whole run's.
-		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("the pid file named no successor within %s of the end of a temporary %s; if its set-up takes longer, drop --pid-file",
-			human.Duration(successorWait), p.cfg.Name))
-		m.subjectEnded(p, p.status)
-	case m.due(p.successorBy), p.command == 0 && (p.stop != nil || m.childless):
-		m.subjectEnded(p, p.status)
-	case p.command == 0:
-		m.poll(slowPoll)
-		if m.due(limit(p.statusAt, successorWait)) && !p.statusAt.IsZero() {
-			p.statusAt = time.Time{}
-			m.log(model.Warn, p, "the command has exited and left processes, but the pid file names none of them; check that --pid-file is the path that %s writes", p.cfg.Name)
-		}
+	if status.Unknown || slices.Contains(r.stop.Sent(), status.Signal) {
+		r.outcome.source = provisional
 	}
-}
-
-// subjectEnded begins the end of a run: from here on, only leftovers remain.
-func (m *Machine) subjectEnded(p *program, status exitcode.Status) {
-	p.phase, p.status, p.endedAt, p.frozen = draining, status, m.now, false
-	if p.stop == nil {
-		p.stop = m.newStop(p, "", "", 0)
-		m.do(EndChecks{p.id})
-	}
-	p.inherits = status.Unknown || slices.Contains(p.stop.sent, status.Signal)
-	p.stop.freshFrom = m.survey.number + 1
-	if r := p.stop.recipients[p.command]; r != nil && r.launcher {
-		delete(p.stop.recipients, p.command) // it sat on the first signal; now it gets TERM
-	}
+	r.stop.MainEnded(status.Unknown)
 	m.judgeOOM(p)
 }
 
 func (m *Machine) leftoverEnded(p *program, e Exited) {
-	r, wasCommand := p.stop.recipients[e.PID], e.PID == p.command
-	delete(p.stop.recipients, e.PID)
+	r := p.run
+	killed, wasCommand := r.stop.LeftoverEnded(e.PID), e.PID == r.Command
 	if wasCommand {
-		p.command = 0
+		r.Command = 0
 	}
-	if e.PID == p.database {
-		p.database = 0
+	if e.PID == r.Server {
+		r.Server = 0
 	}
-	if !p.inherits || r != nil && r.killed || p.stop.excused || p.stop.cause == "" && !wasCommand {
+	// With no request, only the command can be passing on the status of a server that candor could not see.
+	speaksForRun := wasCommand || r.stop.Origin() != stop.Itself
+	if r.outcome.source != provisional || killed || !speaksForRun || p.isCleanStop(e.Status) {
 		return
 	}
-	if !m.cleanStop(p, e.Status) {
-		p.status, p.inherits, p.inherited = e.Status, false, !wasCommand
+	r.outcome = outcome{e.Status, fromLeftover}
+	if wasCommand {
+		r.outcome.source = fromMain
 	}
 }
 
-func (m *Machine) cleanStop(p *program, status exitcode.Status) bool {
-	facts := exitcode.Facts{Cause: exitcode.Stopped, Status: status, StopSignals: p.stop.sent}
+// isCleanStop reports whether a status would be clean as the answer to this run's stop.
+func (p *program) isCleanStop(status exitcode.Status) bool {
+	facts := exitcode.Facts{Cause: exitcode.Stopped, Status: status, StopSignals: p.run.stop.Sent()}
 	return p.policy().Decide(facts).Reason == exitcode.Stopped
 }
-
-func (e Childless) applyTo(m *Machine) { m.childless = bool(e) }

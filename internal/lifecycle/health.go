@@ -5,87 +5,111 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/clock"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 )
 
-// check is what the attempts of one check have found in this run.
+// check is what the attempts of one check have found.
 type check struct {
-	tried   bool
-	last    model.Result
-	excused bool // from liveness until it answers, as a nested candor has stopped the database
-	silence int  // attempts in a row with no answer
+	attempts // of the latest run
+	// The failed attempts of all runs, from when each was first ready.
+	notServing, noAnswer uint64
 }
 
-// failures counts one check's failed attempts over all runs, from when each was first ready.
-type failures struct{ notServing, noAnswer uint64 }
+type attempts struct {
+	tried   bool
+	last    model.Result
+	silence int // attempts in a row with no answer
+	// awaitsAnswer means that the server was stopped on purpose, so silence does not count until it has answered again.
+	awaitsAnswer bool
+}
 
 func (e Checked) applyTo(m *Machine) {
-	p := m.current(e.Run, active)
-	if p == nil || p.stop != nil {
+	p := m.current(e.Run, starting, running)
+	if p == nil {
 		return
 	}
-	c, cfg := &p.checks[e.Check], p.cfg.Checks[e.Check]
-	wasUp := !c.tried || passes(cfg, c.last)
-	wasFailing, lastDetail := p.failingLiveCheck() != "", c.last.Detail
+	c, cfg, answer := &p.checks[e.Check], p.cfg.Checks[e.Check], e.Result.State
+	before, wasLive := c.attempts, p.failingLiveCheck() == ""
 	c.tried, c.last = true, e.Result
-	up := passes(cfg, e.Result)
-	c.excused = p.resting || c.excused && e.Result.State == model.NoAnswer
-	if c.silence++; e.Result.State != model.NoAnswer || !p.wasReady || c.excused {
+	c.awaitsAnswer = p.run.nested.held || c.awaitsAnswer && answer == model.NoAnswer
+	c.silence++
+	if answer != model.NoAnswer || p.state == starting || c.awaitsAnswer {
 		c.silence = 0
 	}
-	if e.Result.State != model.NoAnswer && cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
+	if answer != model.NoAnswer && cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
 		p.answered = true
 	}
-	if !p.wasReady {
-		return // failing is what a starting server does
+	if p.state == starting {
+		return // Failing is what a starting server does.
 	}
-	if e.Result.State != model.Serving {
-		p.checkFailures[e.Check].notServing++
+	if answer != model.Serving {
+		c.notServing++
 	}
-	if e.Result.State == model.NoAnswer {
-		p.checkFailures[e.Check].noAnswer++
+	if answer == model.NoAnswer {
+		c.noAnswer++
 	}
-	switch {
-	case e.Result.State == model.NotServing && cfg.Kind == model.DataCheck && p.cfg.Data.ExitOnLoss:
+	if answer == model.NotServing && cfg.Kind == model.DataCheck && p.cfg.Data.ExitOnLoss {
 		m.giveUpOn(p, exitcode.DataDir, fmt.Sprintf("%s lost its data directory: %s", p.cfg.Name, e.Result.Detail))
-	case wasUp && !up:
-		m.log(model.Warn, p, "%s fails its check %s", p.cfg.Name, p.finding(e.Check))
-	case e.Result.State == model.Serving && e.Result.Detail != "" && e.Result.Detail != lastDetail:
-		m.log(model.Warn, p, "%s passes its check, with a remark: %s", p.cfg.Name, p.finding(e.Check))
-	case !wasUp && up:
-		m.log(model.Info, p, "%s passes its check %s", p.cfg.Name, cfg.Name)
+		return
 	}
-	if failing := p.failingLiveCheck(); failing != "" && !wasFailing && !p.cfg.ExitOnUnhealthy {
+	m.logCheck(p, e.Check, before)
+	if failing := p.failingLiveCheck(); failing != "" && wasLive && !p.cfg.ExitOnUnhealthy {
 		m.log(model.Error, p, "%s is failing liveness: %s", p.cfg.Name, failing)
 	}
 }
 
-// passes reports whether a result satisfies every probe that the check serves.
-func passes(cfg model.Check, result model.Result) bool {
-	return result.State == model.Serving || result.State == model.NotServing && !cfg.Ready
-}
-
-func (m *Machine) watchHealth(p *program) {
+// logCheck tells of a result that differs from the one before.
+func (m *Machine) logCheck(p *program, i int, before attempts) {
+	cfg, result := p.cfg.Checks[i], p.checks[i].last
+	passed, passes := !before.tried || satisfies(before.last, cfg), satisfies(result, cfg)
 	switch {
-	case p.wasReady:
-		if failing := p.failingLiveCheck(); failing != "" && p.cfg.ExitOnUnhealthy {
-			m.giveUpOn(p, exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness (%s)", p.cfg.Name, failing))
-		}
-	case m.due(p.startedAt.Add(p.cfg.Compat.MinUptime)) && p.failingReadyCheck() == "":
-		p.wasReady, p.answered = true, true
-		m.do(BecameReady{p.id})
-		if p.cfg.HasReadyChecks() {
-			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.startedAt)))
-		}
-	case m.due(limit(p.startedAt, p.cfg.StartTimeout)):
-		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready within the --start-timeout of %s (%s)",
-			p.cfg.Name, human.Duration(p.cfg.StartTimeout), p.notReady()))
-	case p.watchedForStall():
-		m.poll(min(p.cfg.StallTimeout/4, 5*time.Second))
+	case passed && !passes:
+		m.log(model.Warn, p, "%s fails its check %s", p.cfg.Name, p.finding(i))
+	case result.State == model.Serving && result.Detail != "" && result.Detail != before.last.Detail:
+		m.log(model.Warn, p, "%s passes its check, with a remark: %s", p.cfg.Name, p.finding(i))
+	case !passed && passes:
+		m.log(model.Info, p, "%s passes its check %s", p.cfg.Name, cfg.Name)
 	}
 }
 
+// satisfies reports whether a result passes every probe that the check serves.
+func satisfies(result model.Result, cfg model.Check) bool {
+	return result.State == model.Serving || result.State == model.NotServing && !cfg.Ready
+}
+
+func (p *program) earliestReady() time.Time { return p.run.startedAt.Add(p.cfg.Compat.MinUptime) }
+
+func (p *program) startDeadline() time.Time { return clock.After(p.run.startedAt, p.cfg.StartTimeout) }
+
+// awaitReadiness moves a program on from the state starting.
+func (m *Machine) awaitReadiness(p *program) {
+	switch {
+	case m.reached(p.earliestReady()) && p.failingReadyCheck() == "":
+		p.transition(running)
+		p.run.wasReady, p.answered = true, true
+		m.do(BecameReady{p.id})
+		if p.cfg.HasReadyChecks() {
+			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.run.startedAt)))
+		}
+	case m.reached(p.startDeadline()):
+		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready within the --start-timeout of %s (%s)",
+			p.cfg.Name, human.Duration(p.cfg.StartTimeout), p.notReady()))
+	}
+}
+
+// watchLiveness acts on failing liveness where no kubelet does.
+func (m *Machine) watchLiveness(p *program) {
+	if !p.cfg.ExitOnUnhealthy {
+		return
+	}
+	if failing := p.failingLiveCheck(); failing != "" {
+		m.giveUpOn(p, exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness (%s)", p.cfg.Name, failing))
+	}
+}
+
+// finding words the last result of one check.
 func (p *program) finding(i int) string {
 	c := p.checks[i]
 	switch {
@@ -97,9 +121,9 @@ func (p *program) finding(i int) string {
 	return p.cfg.Checks[i].Name + ": " + c.last.Detail
 }
 
-// failingReadyCheck says what keeps a running program from being ready, or "".
+// failingReadyCheck says what keeps a program that runs from being ready, or "".
 func (p *program) failingReadyCheck() string {
-	if p.cfg.PIDFile != "" && p.database == 0 {
+	if p.cfg.PIDFile != "" && p.run.Server == 0 {
 		return "the pid file names no running process yet"
 	}
 	for i, cfg := range p.cfg.Checks {

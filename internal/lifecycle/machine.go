@@ -1,14 +1,10 @@
-// Package lifecycle is candor's state machine. It takes events and the time and
-// returns work; it does no I/O and reads no clock.
-//
-// An event only notes what happened. After it, advance compares what is wanted
-// with what is, so a deadline or a next step is written once, whatever led to it.
 package lifecycle
 
 import (
 	"fmt"
 	"time"
 
+	"github.com/candor-init/candor/internal/clock"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -20,28 +16,35 @@ type World struct {
 
 // Machine is the state of one container.
 type Machine struct {
-	cfg      *model.Config
-	world    World
-	programs []*program
-	strays   *program // at the very end, whatever no program owned
-	closing  *closing
-	finished bool
+	cfg   *model.Config
+	world World
+
+	programs []*program // in start order
+	byID     map[int]*program
+	byName   map[string]*program
+	nextID   int
+
+	phase   phase
+	closing closing // from the phase closing on
 
 	childless bool
-	abandoned bool        // some process outlasted KILL
+	abandoned bool        // some process has outlasted KILL
 	memory    *MemoryRead // nil until the cgroup has been read
 	survey    survey
+	wake      time.Time
 
-	now, wake time.Time
+	// These belong to the present Step.
+	now       time.Time
 	effects   []Effect
-	unchanged bool
+	unchanged bool // set by an event that cannot have made anything due
 }
 
-// New returns a machine that starts its programs at the first Tick.
+// New returns a machine that starts its programs at the first Tick. Their ids are their positions in cfg.
 func New(cfg *model.Config, world World) *Machine {
-	m := &Machine{cfg: cfg, world: world, childless: true}
-	for i, p := range cfg.Programs {
-		m.programs = append(m.programs, newProgram(i, p))
+	m := &Machine{cfg: cfg, world: world, childless: true, byID: map[int]*program{}, byName: map[string]*program{}}
+	m.survey.at = time.Unix(0, 0)
+	for _, p := range cfg.Programs {
+		m.add(p)
 	}
 	return m
 }
@@ -49,13 +52,15 @@ func New(cfg *model.Config, world World) *Machine {
 // Step takes one event. The effects are valid until the next Step. If changed
 // is false, Programs and Wake return what they did before.
 func (m *Machine) Step(now time.Time, event Event) (effects []Effect, changed bool) {
-	if m.finished {
+	if m.phase == finished {
 		return nil, false
 	}
 	m.now, m.effects, m.unchanged = now, m.effects[:0], false
 	event.applyTo(m)
 	if !m.unchanged {
 		m.advance()
+		m.askForSurvey()
+		m.wake = m.nextDeadline()
 	}
 	return m.effects, !m.unchanged
 }
@@ -67,64 +72,59 @@ func (Tick) applyTo(*Machine) {}
 
 // advance repeats until nothing more follows, as one program's step may allow another's.
 func (m *Machine) advance() {
-	for done := -1; done != len(m.effects) && !m.finished; {
-		done, m.wake = len(m.effects), time.Time{}
-		m.watchSurvey()
-		for _, p := range m.all() {
+	m.watchSurvey()
+	for done := -1; done != len(m.effects) && m.phase != finished; {
+		done = len(m.effects)
+		for _, p := range m.programs {
 			m.advanceProgram(p)
 		}
-		m.closeIfHopeless()
-		if m.closing != nil {
-			m.advanceClosing()
-		} else {
-			m.startNext()
-		}
+		m.advanceContainer()
 	}
 }
 
 func (m *Machine) advanceProgram(p *program) {
-	if p.phase == active {
-		m.awaitDatabase(p)
+	if p.mainLives() {
+		m.awaitServer(p)
 	}
-	if p.phase == active {
-		m.watchOOM(p)
-	}
-	if p.phase == active && p.stop == nil {
-		m.watchHealth(p)
-	}
-	if p.live() && p.stop != nil {
+	switch p.state {
+	case starting:
+		m.awaitReadiness(p)
+	case running:
+		m.watchLiveness(p)
+	case stopping, draining:
 		m.advanceStop(p)
 	}
 }
 
-func (m *Machine) all() []*program {
-	if m.strays != nil {
-		return []*program{m.strays} // the others are over by then
-	}
-	return m.programs
-}
-
-// due reports whether a time has come, and asks for a Tick if not. The zero time never comes.
-func (m *Machine) due(t time.Time) bool {
-	if t.IsZero() {
-		return false
-	}
-	if t.After(m.now) && (m.wake.IsZero() || t.Before(m.wake)) {
-		m.wake = t
-	}
-	return !t.After(m.now)
-}
-
-// limit is when a timeout that began at start runs out; never, if it is 0.
-func limit(start time.Time, timeout time.Duration) time.Time {
-	if timeout == 0 {
+// nextDeadline returns the first time at which advance may have something to do with no new event.
+func (m *Machine) nextDeadline() time.Time {
+	if m.phase == finished {
 		return time.Time{}
 	}
-	return start.Add(timeout)
+	next := clock.Next{Now: m.now}
+	next.Add(m.nextSurveyAt(), m.survey.hungAt())
+	m.closingDeadlines(&next)
+	for _, p := range m.programs {
+		if p.mainLives() {
+			next.Add(p.run.server.successorBy, p.daemonOverdueAt(), p.run.oom.settleAt)
+		}
+		switch p.state {
+		case backoff:
+			next.Add(p.restartAt)
+		case starting:
+			next.Add(p.earliestReady(), p.startDeadline())
+		case stopping, draining:
+			p.run.stop.Deadlines(&next)
+		}
+	}
+	return next.Earliest
 }
+
+func (m *Machine) reached(deadline time.Time) bool { return clock.Reached(m.now, deadline) }
 
 func (m *Machine) do(effect Effect) { m.effects = append(m.effects, effect) }
 
+// log adds a line about a program, or about the whole container if p is nil.
 func (m *Machine) log(level model.Level, p *program, format string, args ...any) {
 	line := Log{Level: level, Text: fmt.Sprintf(format, args...)}
 	if p != nil {

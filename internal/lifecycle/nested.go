@@ -3,58 +3,75 @@ package lifecycle
 import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/stop"
 )
 
+// nestedCandor is what a run knows of another candor further down its tree. Only a
+// container with a single program admits one, so the events are about the first.
+type nestedCandor struct {
+	joined  bool // so it owes a verdict
+	held    bool // it says that its database is meant to be silent
+	verdict *exitcode.Ending
+}
+
 func (e Nested) applyTo(m *Machine) {
-	p := m.programs[0]
-	if !e.Gone {
-		if p.nested = true; p.cfg.PIDFile != "" {
+	switch p := m.programs[0]; {
+	case !p.hasProcesses():
+	case !e.Gone:
+		p.run.nested.joined = true
+		if p.cfg.PIDFile != "" {
 			m.log(model.Warn, p, "a nested candor now reports on the database; remove --pid-file, or a supervisorctl stop will end the container")
 		}
-	} else if p.nested && p.phase == active {
-		m.subjectEnded(p, exitcode.Status{}) // the wrappers in between are leftovers now
+	case p.run.nested.joined && p.mainLives():
+		m.mainEnded(p, success) // The wrappers in between are leftovers now.
 	}
 }
 
-// Resting says whether the nested candor's database is meant to be silent, which excuses it from this one's live checks.
+// NestedHold says whether the nested candor's database is meant to be silent, which excuses it from this one's live checks.
 type NestedHold bool
 
 func (e NestedHold) applyTo(m *Machine) {
 	p := m.programs[0]
-	if p.resting = bool(e); p.resting {
+	if !p.hasProcesses() {
+		return
+	}
+	p.run.nested.held = bool(e)
+	if e {
 		for i := range p.checks {
-			p.checks[i].excused, p.checks[i].silence = true, 0
+			p.checks[i].awaitsAnswer, p.checks[i].silence = true, 0
 		}
 	}
 }
 
 func (e Verdict) applyTo(m *Machine) {
-	if p := m.programs[0]; p.live() && p.nested {
-		p.verdict = &e.Ending
+	if p := m.programs[0]; p.hasProcesses() && p.run.nested.joined {
+		p.run.nested.verdict = &e.Ending
 	}
 	Nested{Gone: true}.applyTo(m)
 }
 
-// relayed decides an ending, taking a nested candor's word over what became of
-// the wrappers around it, though not over a reason of this candor's own.
-func (p *program) relayed(facts exitcode.Facts) exitcode.Ending {
+// decide gives a run's ending. It takes a nested candor's word over what became of the
+// wrappers around it, though not over a reason of this candor's own.
+func (p *program) decide(facts exitcode.Facts) (ending exitcode.Ending, relayed bool) {
+	nested := p.run.nested
+	if !nested.joined {
+		return p.policy().Decide(facts), false
+	}
 	switch ownReason := facts.Cause != "" && facts.Cause != exitcode.Stopped; {
-	case p.verdict == nil:
-	case ownReason && p.verdict.Reason != facts.Cause:
-		p.verdict = nil
-	case p.verdict.Reason == exitcode.Completed && facts.Cause == "" && facts.Server:
+	case nested.verdict == nil, ownReason && nested.verdict.Reason != facts.Cause:
+	case nested.verdict.Reason == exitcode.Completed && p.run.stop.Origin() == stop.Itself && facts.Server:
 		// Only this candor has the checks that tell a server from a job.
-		p.verdict, facts.Status = nil, exitcode.Status{}
-		return p.policy().Decide(facts)
+		facts.Status = success
+		return p.policy().Decide(facts), false
+	default:
+		return p.cfg.Exit.Map.Apply(*nested.verdict), true
 	}
-	if p.verdict != nil {
-		return p.cfg.Exit.Map.Apply(*p.verdict)
-	}
-	facts.Server = facts.Server && !p.nested
-	ending := p.policy().Decide(facts)
-	if p.nested && !ending.Reason.Failure() {
+	facts.Server = false
+	ending = p.policy().Decide(facts)
+	if !ending.Reason.Failure() {
+		// The nested candor has died without a verdict, whatever its wrappers say.
 		facts.Program, facts.Cause, facts.Status = "the candor nested in "+p.cfg.Name, "", exitcode.Status{Unknown: true}
-		return p.policy().Decide(facts)
+		ending = p.policy().Decide(facts)
 	}
-	return ending
+	return ending, false
 }

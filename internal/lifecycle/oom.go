@@ -23,39 +23,35 @@ const (
 type oomSuspicion struct {
 	at, settleAt time.Time
 	beforeStop   bool
-	ended        bool // the ending is put down to it
+	blamed       bool // the ending is put down to it
 }
+
+func (o oomSuspicion) suspected() bool { return !o.at.IsZero() }
 
 func (e MemoryRead) applyTo(m *Machine) { m.memory, m.unchanged = &e, true }
 
 func (e OOMKilled) applyTo(m *Machine) {
 	m.log(model.Warn, nil, "the kernel killed %s in this container, out of memory", human.Count(int(e.Kills), "task"))
 	for _, p := range m.programs {
-		if p.phase == active {
-			p.oom = oomSuspicion{at: m.now, settleAt: m.now.Add(oomSettle)}
-		} else if p.phase == draining && p.inherits && p.cfg.Main {
-			p.oom.ended = true
+		if p.mainLives() {
+			p.run.oom = oomSuspicion{at: m.now, settleAt: m.now.Add(oomSettle)}
+		} else if p.state == draining && p.run.outcome.source == provisional && p.cfg.Main {
+			p.run.oom.blamed = true
 		}
-	}
-}
-
-func (m *Machine) watchOOM(p *program) {
-	if m.due(p.oom.settleAt) {
-		m.poll(0)
 	}
 }
 
 // settleOOM decides that the program has survived, once none of its processes is still dying.
 func (m *Machine) settleOOM(p *program, tree []process.Info) {
-	if p.oom.at.IsZero() || m.now.Before(p.oom.settleAt) {
+	if !p.run.oom.suspected() || m.now.Before(p.run.oom.settleAt) {
 		return
 	}
-	if m.now.Sub(p.oom.at) < oomTeardown && slices.ContainsFunc(tree, func(member process.Info) bool { return member.Dying }) {
-		p.oom.settleAt = m.now.Add(oomSettle)
+	if m.now.Sub(p.run.oom.at) < oomTeardown && slices.ContainsFunc(tree, func(member process.Info) bool { return member.Dying }) {
+		p.run.oom.settleAt = m.now.Add(oomSettle)
 		return
 	}
-	p.oom = oomSuspicion{}
-	if p.stop == nil && m.actsOnOOM(p) {
+	p.run.oom = oomSuspicion{}
+	if p.undisturbed() && m.actsOnOOM(p) {
 		m.giveUpOn(p, exitcode.OOM, survivedOOM(p))
 	}
 }
@@ -70,9 +66,10 @@ func survivedOOM(p *program) string {
 
 // judgeOOM decides whether a recent OOM kill is what ended the program.
 func (m *Machine) judgeOOM(p *program) {
-	if p.oom.at.IsZero() {
+	if !p.run.oom.suspected() {
 		return
 	}
-	killed := p.status.Signal == syscall.SIGKILL || p.status.Code == 128+int(syscall.SIGKILL)
-	p.oom.ended = killed || p.cfg.Main && (!p.oom.beforeStop || !m.cleanStop(p, p.status))
+	status := p.run.outcome.status
+	killed := status.Signal == syscall.SIGKILL || status.Code == 128+int(syscall.SIGKILL)
+	p.run.oom.blamed = killed || p.cfg.Main && (!p.run.oom.beforeStop || !p.isCleanStop(status))
 }

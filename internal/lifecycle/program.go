@@ -7,116 +7,70 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/stop"
 )
 
-type phase uint8
-
-const (
-	waiting   phase = iota // for its turn, or for the programs that it comes after
-	preparing              // for the driver to look at files and volumes
-	active                 // its main process lives, or is still to appear in the pid file
-	draining               // that process is gone, and others may be left
-	backoff
-	held
-	exited
-)
-
-// program is one program's state, across its runs.
+// program is what the machine knows of one program, across its runs.
 type program struct {
 	cfg   *model.Program
-	id    RunID
-	phase phase
-	run
+	id    RunID // of the latest run
+	state state
 
-	starts        int
-	last          *exitcode.Ending
-	restarts      []time.Time // within the window
-	failedStarts  int
-	restartAt     time.Time
-	answered      bool // the server has answered a check
-	checkFailures []failures
-	awaitingStop  []Ticket
-	awaitingStart []Ticket
+	// The data of single states.
+	blocked   Blocked   // preparing: what the driver says that it is waiting for
+	run       *run      // starting, running, stopping and draining; else nil
+	restartAt time.Time // backoff
+
+	starts       int
+	last         *exitcode.Ending // nil until it has ended once
+	lastUptime   time.Duration
+	restarts     []time.Time // those that still count against the budget
+	failedStarts int         // in a row
+	checks       []check
+	answered     bool // the server has answered a check, so a start-up probe passes
+
+	// The administrators' commands that are still to be answered.
+	awaitingStop, awaitingStart []Ticket
 }
 
-// run is the part that begins anew with each start.
+// run is one start of a program, from the spawn until its last process is gone.
 type run struct {
-	blocked            Blocked
-	startedAt, endedAt time.Time
-	group              process.PID // led by the command
-	command            process.PID // 0 once it has ended
-	database           process.PID // from the pid file; 0 if there is none now
-	databaseGroup      process.PID
-	frozen             bool
-	forwarded          []syscall.Signal
+	stop.Processes
+	startedAt, mainEndedAt time.Time
+	wasReady               bool
+	forwarded              []syscall.Signal // that were passed on, and were no stop request
 
-	// status is how the run ended, or would if no database were to appear.
-	status      exitcode.Status
-	statusAt    time.Time
-	successorBy time.Time
-	// inherits means that the status says little, and a failure of what is left replaces it.
-	inherits, inherited bool
-	nested              bool // a candor further down owes a verdict
-	resting             bool // and says that its database is meant to be silent
-	verdict             *exitcode.Ending
-
-	wasReady bool
-	checks   []check
+	outcome  outcome
+	server   serverWatch
+	nested   nestedCandor
 	progress progress
 	oom      oomSuspicion
-	stop     *stop
+
+	// The rest is set in the states stopping and draining.
+	stop   *stop.Stop
+	reason exitcode.Reason // for the stop; empty if the program ended by itself
+	detail string          // the evidence for that reason
+	then   Verb            // Hold or Restart, if an administrator has said what follows
 }
 
-func newProgram(index int, cfg *model.Program) *program {
-	p := &program{cfg: cfg, id: RunID{Program: index}, checkFailures: make([]failures, len(cfg.Checks))}
+// add appends a program to the start order. Its id is never used again, so programs may come and go.
+func (m *Machine) add(cfg *model.Program) {
+	p := &program{cfg: cfg, id: RunID{Program: m.nextID}, checks: make([]check, len(cfg.Checks))}
 	if cfg.Compat.StartHeld {
-		p.phase = held
+		p.transition(held)
 	}
-	return p
+	m.programs, m.byID[m.nextID], m.byName[cfg.Name] = append(m.programs, p), p, p
+	m.nextID++
 }
 
-func (p *program) live() bool { return p.phase == active || p.phase == draining }
-
-// subject is the process that stands for the program, or 0.
-func (p *program) subject() process.PID {
-	if p.database != 0 {
-		return p.database
-	}
-	return p.command
-}
-
-func (p *program) subjectGroup() process.PID {
-	if p.database != 0 {
-		return p.databaseGroup
-	}
-	return p.group
-}
-
-// current returns the program that run is the present run of, if it is in one of the phases.
-func (m *Machine) current(run RunID, phases ...phase) *program {
-	if p := m.programs[run.Program]; p.id == run && slices.Contains(phases, p.phase) {
+// current returns the program whose latest run is id, if it is in one of the states.
+func (m *Machine) current(id RunID, states ...state) *program {
+	if p := m.byID[id.Program]; p != nil && p.id == id && slices.Contains(states, p.state) {
 		return p
-	}
-	return nil
-}
-
-func (m *Machine) named(name string) *program {
-	for _, p := range m.programs {
-		if p.cfg.Name == name {
-			return p
-		}
 	}
 	return nil
 }
 
 func (m *Machine) hasMain() bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool { return p.cfg.Main })
-}
-
-func addSignal(list []syscall.Signal, sig syscall.Signal) []syscall.Signal {
-	if slices.Contains(list, sig) {
-		return list
-	}
-	return append(list, sig)
 }

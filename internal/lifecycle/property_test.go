@@ -16,6 +16,7 @@ import (
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/stop"
 )
 
 // The seed is fixed unless given: go test -rapid.seed=N -rapid.checks=100000.
@@ -109,8 +110,8 @@ func (l *life) checkSend(e Send) {
 	// The shortest deadline that can be drawn is the default --leftover-timeout.
 	require.False(l.t, l.firstCause.IsZero(), "KILL with no cause")
 	require.GreaterOrEqual(l.t, l.now.Sub(l.firstCause), l.cfg.Programs[0].Stop.LeftoverTimeout, "KILL before its deadline")
-	if p := l.cfg.Programs[0]; len(l.cfg.Programs) == 1 && p.PIDFile == "" && e.To == l.machine.programs[0].command {
-		began := l.machine.programs[0].stop.began
+	if p := l.cfg.Programs[0]; len(l.cfg.Programs) == 1 && p.PIDFile == "" && l.machine.programs[0].run != nil && e.To == l.machine.programs[0].run.Command {
+		began := l.machine.programs[0].run.stop.Began()
 		require.GreaterOrEqual(l.t, l.now.Sub(began), cmp.Or(p.Stop.Timeout, ownStopTimeout), "the database was killed before its deadline")
 		require.True(l.t, p.Stop.Timeout > 0 || l.ownStop, "a hidden kill timer")
 	}
@@ -157,7 +158,7 @@ func (l *life) happen() {
 	case what == "check" && len(program.Checks) > 0:
 		l.cause(0)
 		l.step(Checked{run, 0, model.Result{State: model.Answer(rapid.IntRange(0, 2).Draw(t, "state"))}})
-	case what == "pid-file" && program.PIDFile != "" && pid != 0 && l.machine.programs[index].database == 0 && !l.machine.Supervises(pid):
+	case what == "pid-file" && program.PIDFile != "" && pid != 0 && (l.machine.programs[index].run == nil || l.machine.programs[index].run.Server == 0) && !l.machine.Supervises(pid):
 		l.step(ServerFound{run, pid, l.processes[pid].Group})
 	case what == "hook":
 		l.step(HookDone{run})
@@ -203,9 +204,9 @@ func TestAStopThatCandorBeginsAlwaysEnds(t *testing.T) {
 		l.live()
 		// From here on no process helps: each ignores all but KILL.
 		for _, p := range l.machine.programs {
-			if run := p.id; p.live() && p.stop != nil && (p.stop.own || p.stop.cause == "") {
+			if run := p.id; p.ending() && (p.run.stop.Origin() == stop.Candor || p.run.stop.Origin() == stop.Itself) {
 				l.wait(ownStopTimeout + time.Minute)
-				require.False(t, p.live() && p.id == run, "%s is still stopping", p.cfg.Name)
+				require.False(t, p.hasProcesses() && p.id == run, "%s is still stopping", p.cfg.Name)
 			}
 		}
 	})
@@ -218,13 +219,7 @@ func TestARequestedStopEndsOnceTheProcessesObey(t *testing.T) {
 		if l.hung {
 			t.Skip("with no view of the tree, candor cannot find every process")
 		}
-		l.live()
 		signalled := map[process.PID]bool{}
-		for _, p := range l.machine.all() {
-			for pid := range l.processes {
-				signalled[pid] = signalled[pid] || p.live() && p.stop != nil && p.stop.recipients[pid] != nil && p.stop.recipients[pid].steps > 0
-			}
-		}
 		l.onEffect = func(effect Effect) {
 			l.check(effect)
 			if send, ok := effect.(Send); ok && send.Signal != syscall.SIGCONT {
@@ -233,6 +228,7 @@ func TestARequestedStopEndsOnceTheProcessesObey(t *testing.T) {
 				}
 			}
 		}
+		l.live()
 		l.requestStop()
 		for round := 0; l.finish == nil; round++ {
 			require.Less(t, round, 300, "the stop never reached %v", l.pids())

@@ -8,34 +8,30 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/stop"
 )
 
-// follow sets the phase that comes after an ending, and words it unless the program stays down.
-func (m *Machine) follow(p *program, ending exitcode.Ending) string {
+// follow chooses the state that comes after an ending, and words it unless the program stays down.
+func (m *Machine) follow(p *program, r result) (next state, words string) {
 	policy := p.cfg.Restart
-	if !p.failedToStart() {
+	if !r.tooShort {
 		p.failedStarts = 0
 	}
-	p.phase = exited
 	switch {
-	case m.closing != nil || p.stop.abandoned:
-	case p.stop.order == Hold:
-		p.phase = held
-		return "It is held until: candor resume"
-	case p.stop.order == Restart:
+	case m.phase != open || r.abandoned:
+	case r.then == Hold:
+		return held, "It is held until: candor resume"
+	case r.then == Restart:
 		return m.restartIn(p, 0, "as ordered")
-	case policy.NotOn.Matches(ending):
-	case p.bounced() && !ending.Reason.Failure():
+	case policy.NotOn.Matches(r.ending):
+	case r.bounced && !r.ending.Reason.Failure():
 		return m.restartIn(p, 0, "as its exit code 0 asks")
-	case p.failedToStart():
-		if p.failedStarts++; p.failedStarts <= p.cfg.Compat.StartRetries {
-			return m.restartIn(p, time.Duration(p.failedStarts)*time.Second, fmt.Sprintf("retry %d of %d", p.failedStarts, p.cfg.Compat.StartRetries))
-		}
-		m.log(model.Error, p, "%s failed to start %s in a row, and stays down", p.cfg.Name, human.Count(p.failedStarts, "time"))
-	case restarts(policy.Mode, ending.Reason) || policy.On.Matches(ending):
+	case r.tooShort:
+		return m.retryStart(p)
+	case restarts(policy.Mode, r.ending.Reason) || policy.On.Matches(r.ending):
 		return m.spendBudget(p)
 	}
-	return ""
+	return exited, ""
 }
 
 func restarts(mode model.RestartMode, reason exitcode.Reason) bool {
@@ -43,13 +39,23 @@ func restarts(mode model.RestartMode, reason exitcode.Reason) bool {
 	case exitcode.Failed, exitcode.Signaled, exitcode.OOM, exitcode.UnexpectedExit, exitcode.Unhealthy, exitcode.NeverReady:
 		return mode != model.Never
 	case exitcode.DataDir:
-		return false // it would come back empty, which is what the guard is there to prevent
+		return false // It would come back empty, which is what the guard is there to prevent.
 	}
 	return mode == model.Always
 }
 
-func (m *Machine) spendBudget(p *program) string {
-	const enoughToReachMax = 64
+// retryStart follows supervisord, which waits a second longer after each start that fails.
+func (m *Machine) retryStart(p *program) (state, string) {
+	p.failedStarts++
+	if most := p.cfg.Compat.StartRetries; p.failedStarts <= most {
+		return m.restartIn(p, time.Duration(p.failedStarts)*time.Second, fmt.Sprintf("retry %d of %d", p.failedStarts, most))
+	}
+	m.log(model.Error, p, "%s failed to start %s in a row, and stays down", p.cfg.Name, human.Count(p.failedStarts, "time"))
+	return exited, ""
+}
+
+func (m *Machine) spendBudget(p *program) (state, string) {
+	const enoughToReachMax = 64 // doublings, so an unlimited budget need not remember more restarts
 	policy := p.cfg.Restart
 	p.restarts = slices.DeleteFunc(p.restarts, func(t time.Time) bool { return m.now.Sub(t) >= policy.Window })
 	spent, window := len(p.restarts), human.Duration(policy.Window)
@@ -59,7 +65,7 @@ func (m *Machine) spendBudget(p *program) string {
 	} else if spent >= policy.Max {
 		m.log(model.Error, p, "%s has used its budget of %s in %s, and stays down; fix the cause, or raise --max-restarts",
 			p.cfg.Name, human.Count(spent, "restart"), window)
-		return ""
+		return exited, ""
 	}
 	p.restarts = append(p.restarts, m.now)
 	delay := policy.Backoff
@@ -69,18 +75,21 @@ func (m *Machine) spendBudget(p *program) string {
 	return m.restartIn(p, delay, why)
 }
 
-func (m *Machine) restartIn(p *program, delay time.Duration, why string) string {
-	p.phase, p.restartAt = backoff, m.now.Add(delay)
+func (m *Machine) restartIn(p *program, delay time.Duration, why string) (state, string) {
+	p.restartAt = m.now.Add(delay)
 	if delay == 0 {
-		return "Restarting it now, " + why
+		return backoff, "Restarting it now, " + why
 	}
-	return fmt.Sprintf("Restarting it in %s, %s", human.Duration(delay), why)
+	return backoff, fmt.Sprintf("Restarting it in %s, %s", human.Duration(delay), why)
 }
 
+// bounced reports whether a run that is over has asked for a restart, as FoundationDB does by exiting 0.
 func (p *program) bounced() bool {
-	return p.cfg.Restart.Bounce && p.wasReady && p.stop.cause == "" && p.status == exitcode.Status{}
+	r := p.run
+	return p.cfg.Restart.Bounce && r.wasReady && r.stop.Origin() == stop.Itself && r.outcome.status == success
 }
 
-func (p *program) failedToStart() bool {
-	return p.cfg.Compat.RetryStarts && p.stop.cause == "" && (p.group == 0 || p.endedAt.Sub(p.startedAt) < p.cfg.Compat.MinUptime)
+// endedTooSoon reports whether a run that is over counts as a failed start, as it would to supervisord.
+func (p *program) endedTooSoon() bool {
+	return p.cfg.Compat.RetryStarts && p.run.stop.Origin() == stop.Itself && p.lastUptime < p.cfg.Compat.MinUptime
 }

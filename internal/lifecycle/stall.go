@@ -23,7 +23,7 @@ type progress struct {
 }
 
 func (p *program) watchedForStall() bool {
-	return p.phase == active && p.stop == nil && !p.wasReady && p.cfg.StallTimeout > 0
+	return p.state == starting && p.cfg.StallTimeout > 0
 }
 
 func (m *Machine) measureProgress(p *program, tree []process.Info) {
@@ -34,11 +34,11 @@ func (m *Machine) measureProgress(p *program, tree []process.Info) {
 	for _, member := range tree {
 		now.cpu, now.io, opaque = now.cpu+member.CPU, now.io+member.IO, opaque || member.Opaque
 	}
-	window, before := p.cfg.StallTimeout, p.progress
+	window, before := p.cfg.StallTimeout, p.run.progress
 	// A total falls when a process that had done work leaves the tree.
 	if opaque || now.cpu < before.cpu || now.io < before.io ||
 		float64(now.cpu-before.cpu) >= minCPUShare*float64(window) || float64(now.io-before.io) >= minBytesPerSecond*window.Seconds() {
-		p.progress = now
+		p.run.progress = now
 	} else if m.now.Sub(before.at) >= window {
 		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready (%s) and made no CPU or I/O progress for the --stall-timeout of %s",
 			p.cfg.Name, p.notReady(), human.Duration(window)))

@@ -5,28 +5,33 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/stop"
 )
 
 // startNext starts programs one at a time, in order. One that waits for something holds up no other.
 func (m *Machine) startNext() {
 	for _, p := range m.programs {
-		if p.phase == backoff && m.due(p.restartAt) {
-			p.phase = waiting
+		if p.state == backoff && m.reached(p.restartAt) {
+			p.transition(waiting)
 		}
 	}
 	for _, p := range m.programs {
-		if p.phase == preparing && p.blocked.Detail == "" {
+		if p.state == preparing && p.blocked.Detail == "" {
 			return
 		}
-		if p.phase != waiting {
+		if p.state != waiting {
 			continue
 		}
 		before := m.unready(p.cfg.After)
-		if before != nil && before.phase != exited {
+		if before != nil && before.state != exited {
 			continue
 		}
 		p.id.Serial++
-		p.phase, p.run = preparing, run{}
+		p.transition(preparing)
+		p.blocked = Blocked{}
+		for i := range p.checks {
+			p.checks[i].attempts = attempts{}
+		}
 		if before != nil {
 			m.refuse(p, Refused{Reason: exitcode.NeverReady, Detail: fmt.Sprintf("it comes after %s, which has ended (%s)", before.cfg.Name, before.last.Reason)})
 		} else {
@@ -39,7 +44,7 @@ func (m *Machine) startNext() {
 // unready returns the first of the named programs that is neither ready nor has completed its job.
 func (m *Machine) unready(names []string) *program {
 	for _, name := range names {
-		if p := m.named(name); p.notReady() != "" && (p.phase != exited || p.last.Reason.Failure()) {
+		if p := m.byName[name]; p.notReady() != "" && (p.state != exited || p.last.Reason.Failure()) {
 			return p
 		}
 	}
@@ -64,10 +69,10 @@ func (e Prepared) applyTo(m *Machine) {
 
 func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
-	p := m.programs[e.Run.Program] // Spawn is answered before any other event
-	p.phase, p.answered = active, false
-	p.run = run{startedAt: m.now, group: e.PID, command: e.PID, checks: make([]check, len(p.cfg.Checks))}
-	p.progress.at = m.now
+	p := m.byID[e.Run.Program] // Spawn is answered before any other event.
+	p.run = &run{startedAt: m.now, Processes: stop.Processes{Command: e.PID, Group: e.PID}, progress: progress{at: m.now}}
+	p.answered = false
+	p.transition(starting)
 	m.countStart(p)
 	m.reply(&p.awaitingStart, "")
 	level := model.Info
@@ -89,10 +94,11 @@ func (e Refused) applyTo(m *Machine) {
 	}
 }
 
+// refuse ends a start that will have no process.
 func (m *Machine) refuse(p *program, why Refused) {
 	m.reply(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
-	p.run = run{startedAt: m.now, endedAt: m.now, stop: &stop{}}
-	m.end(p, p.cfg.Exit.Decide(exitcode.Facts{
+	p.lastUptime = 0
+	m.end(p, result{startedAt: m.now, tooShort: p.cfg.Compat.RetryStarts, ending: p.cfg.Exit.Decide(exitcode.Facts{
 		Program: p.cfg.Name, NeverStarted: true, Cause: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code},
-	}))
+	})})
 }

@@ -7,152 +7,149 @@ import (
 	"github.com/candor-init/candor/internal/process"
 )
 
-// The kernel tells of an exec or an adoption only when asked, so a stop polls. An idle candor never does.
 const (
-	fastPoll = 25 * time.Millisecond
-	slowPoll = 200 * time.Millisecond
+	// daemonPoll is how often the tree is looked at while a daemon is still to write its pid file.
+	daemonPoll = 200 * time.Millisecond
 	// surveyTimeout is when a look at /proc counts as hung, as it may be behind a hung disk.
 	surveyTimeout = 5 * time.Second
 )
 
-// survey is the one look at the process tree that may be under way.
+// survey is the look at the process tree. At most one is under way, and an idle candor asks for none.
 type survey struct {
-	number  uint64
 	pending bool
-	at      time.Time     // when it was asked for, or last answered
-	reaped  []process.PID // since it was asked for: their numbers are no longer safe to signal
+	at      time.Time     // when it was asked for, or last answered; long ago before the first
+	reaped  []process.PID // since it was asked for; their numbers are no longer safe to signal
 }
 
 func (s *survey) forget(pid process.PID) {
-	if s.pending && len(s.reaped) < 1<<16 {
+	const mostRemembered = 1 << 16
+	if s.pending && len(s.reaped) < mostRemembered {
 		s.reaped = append(s.reaped, pid)
 	}
 }
 
-// poll asks for a survey if the last one is at least that old.
-func (m *Machine) poll(age time.Duration) {
-	if m.survey.pending || m.survey.number > 0 && !m.due(m.survey.at.Add(age)) {
-		return
+func (s *survey) hungAt() time.Time {
+	if !s.pending {
+		return time.Time{}
 	}
-	m.survey = survey{number: m.survey.number + 1, pending: true, at: m.now}
-	var request Survey
-	for _, p := range m.programs {
-		if p.watchedForStall() {
-			request.Usage = true
-		} else if p.phase == active && p.stop == nil && p.oom.at.IsZero() && p.command != 0 {
-			request.Skip = append(request.Skip, p.command)
-		}
-	}
-	m.do(request)
+	return s.at.Add(surveyTimeout)
 }
 
-// pollSince polls quickly for a second after something has happened, and then spares the database's CPU quota.
-func (m *Machine) pollSince(t time.Time) {
-	if m.now.Sub(t) < time.Second {
-		m.poll(fastPoll)
-	} else {
-		m.poll(slowPoll)
+// nextSurveyAt returns when somebody needs the next survey, or the zero time if nobody does.
+func (m *Machine) nextSurveyAt() (at time.Time) {
+	if m.survey.pending || m.phase == finished {
+		return time.Time{}
 	}
+	need := func(interval time.Duration, needed bool) {
+		if due := m.survey.at.Add(interval); needed && (at.IsZero() || due.Before(at)) {
+			at = due
+		}
+	}
+	for s := range m.stops {
+		need(s.SurveyInterval())
+	}
+	for _, p := range m.programs {
+		need(daemonPoll, p.awaitsDaemon())
+		need(min(p.cfg.StallTimeout/4, 5*time.Second), p.watchedForStall())
+		need(0, p.mainLives() && m.reached(p.run.oom.settleAt))
+	}
+	return at
+}
+
+func (m *Machine) askForSurvey() {
+	if !m.reached(m.nextSurveyAt()) {
+		return
+	}
+	m.survey = survey{pending: true, at: m.now}
+	for s := range m.stops {
+		s.SurveyAsked()
+	}
+	var query Survey
+	for _, p := range m.programs {
+		if p.watchedForStall() {
+			query.Usage = true
+		} else if p.undisturbed() && !p.run.oom.suspected() && p.run.Command != 0 {
+			query.Skip = append(query.Skip, p.run.Command)
+		}
+	}
+	m.do(query)
 }
 
 // watchSurvey goes on blind for as long as a survey hangs.
 func (m *Machine) watchSurvey() {
-	if m.survey.pending && m.due(m.survey.at.Add(surveyTimeout)) {
+	if m.reached(m.survey.hungAt()) {
 		m.survey.at = m.now
-		m.due(m.now.Add(surveyTimeout))
-		m.goOnBlind()
-	}
-}
-
-func (m *Machine) goOnBlind() {
-	for _, p := range m.all() {
-		if p.phase == active {
-			m.settleOOM(p, nil)
-			p.progress.at = m.now
-		}
-		if p.live() && p.stop != nil && p.stop.hookBy.IsZero() {
-			m.stopBlind(p)
-		}
+		m.look(process.Survey{Blind: true})
 	}
 }
 
 func (e Surveyed) applyTo(m *Machine) {
-	reaped := m.survey.reaped
-	m.survey.pending, m.survey.at, m.survey.reaped = false, m.now, nil
-	slices.Sort(reaped)
+	m.look(process.Survey(e))
+	m.survey = survey{at: m.now}
+}
+
+// look hands each program its part of a survey.
+func (m *Machine) look(seen process.Survey) {
+	slices.Sort(m.survey.reaped)
 	owners, trees := map[process.PID]*program{}, map[*program][]process.Info{}
-	for _, member := range e.Processes {
-		if member.PID == member.Root {
-			owners[member.PID] = m.owner(member.PID, member.Group)
+	for _, p := range seen.Processes {
+		if p.PID == p.Root {
+			owners[p.PID] = m.owner(p.PID, p.Group)
 		}
 	}
-	for _, member := range e.Processes {
-		if _, gone := slices.BinarySearch(reaped, member.PID); !gone {
-			trees[owners[member.Root]] = append(trees[owners[member.Root]], member)
+	for _, p := range seen.Processes {
+		if _, gone := slices.BinarySearch(m.survey.reaped, p.PID); !gone {
+			trees[owners[p.Root]] = append(trees[owners[p.Root]], p)
 		}
 	}
-	if e.Blind {
-		m.goOnBlind()
-	}
-	for _, p := range m.all() {
-		if e.Blind {
-			m.stopEscaped(p, trees[p])
-		} else if p.live() {
-			m.inspect(p, trees[p])
+	for _, p := range m.programs {
+		if seen.Blind {
+			m.lookBlind(p, trees[p])
+		} else {
+			m.lookAt(p, trees[p])
 		}
+	}
+	if m.phase == sweeping && seen.Blind {
+		m.closing.sweep.LookBlind(trees[nil], true)
+	} else if m.phase == sweeping {
+		m.closing.sweep.Look(trees[nil])
 	}
 }
 
-// owner returns the running program that a child of candor belongs to. With
-// several programs, a daemon that has left its group belongs to none.
+func (m *Machine) lookAt(p *program, tree []process.Info) {
+	if p.mainLives() {
+		m.settleOOM(p, tree)
+		m.measureProgress(p, tree)
+	}
+	if p.awaitsDaemon() && len(tree) == 0 && len(m.programs) > 1 && p.run.server.daemonOverdue {
+		m.mainEnded(p, p.run.outcome.status) // With other programs running, candor is never childless.
+	}
+	if p.ending() {
+		p.run.stop.Look(tree)
+	}
+}
+
+func (m *Machine) lookBlind(p *program, children []process.Info) {
+	if p.mainLives() {
+		m.settleOOM(p, nil)
+		p.run.progress.at = m.now
+	}
+	if p.ending() {
+		p.run.stop.LookBlind(children, len(m.programs) == 1)
+	}
+}
+
+// owner returns the program that a child of candor belongs to. With several
+// programs, a daemon that has left its group belongs to none.
 func (m *Machine) owner(pid, group process.PID) *program {
 	var kin *program
-	for _, p := range m.all() {
+	for _, p := range m.programs {
 		if p.supervises(pid) {
 			return p
 		}
-		if p.live() && (len(m.all()) == 1 || group == p.group || p.stop != nil && p.stop.recipients[pid] != nil) {
+		if p.hasProcesses() && (len(m.programs) == 1 || group == p.run.Group || p.ending() && p.run.stop.Knows(pid)) {
 			kin = p
 		}
 	}
 	return kin
-}
-
-func (m *Machine) inspect(p *program, tree []process.Info) {
-	s := p.stop
-	if p.phase == active {
-		m.settleOOM(p, tree)
-		m.measureProgress(p, tree)
-		if p.subject() == 0 && len(tree) == 0 && len(m.programs) > 1 && p.statusAt.IsZero() {
-			m.subjectEnded(p, p.status) // with other programs running, candor is never childless
-		}
-	}
-	if s == nil || m.survey.number < s.freshFrom || !s.hookBy.IsZero() {
-		return
-	}
-	p.noteGroup(tree)
-	for _, member := range tree {
-		s.recipient(member.PID) // so that it is still known as p's when it is adopted
-	}
-	switch {
-	case p.phase == draining && len(tree) == 0:
-		// One survey can miss a process that forks and exits while /proc is being read.
-		if s.empties++; s.empties >= 2 {
-			m.conclude(p)
-		}
-		return
-	case !s.killAt.IsZero():
-		m.killTree(p, tree)
-	case s.step == 0:
-	case p.phase == draining:
-		m.stopLeftovers(p, tree)
-	default:
-		if i := slices.IndexFunc(tree, func(member process.Info) bool { return member.PID == p.subject() }); i >= 0 {
-			m.signalSubject(p, tree[i], tree)
-		} else {
-			m.signalUnseen(p)
-		}
-	}
-	s.empties = 0
-	s.prune(tree)
 }

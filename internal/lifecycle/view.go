@@ -6,6 +6,7 @@ import (
 
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/stop"
 )
 
 // Programs returns the present condition of each program, sharing no memory with the machine.
@@ -13,21 +14,21 @@ func (m *Machine) Programs() []status.Program {
 	list := make([]status.Program, len(m.programs))
 	for i, p := range m.programs {
 		view := status.Program{
-			Name: p.cfg.Name, Main: p.cfg.Main, State: p.state(), Detail: p.detail(), Restarts: max(0, p.starts-1),
+			Name: p.cfg.Name, Main: p.cfg.Main, State: p.shownState(), Detail: p.detail(), Restarts: max(0, p.starts-1),
 			NotLive: p.notLive(), NotReady: p.notReady(),
 		}
-		if view.NotReady == "" && m.closing != nil {
+		if view.NotReady == "" && m.phase != open {
 			view.NotReady = "the container is stopping"
 		}
 		view.Ready = view.NotReady == ""
 		if !p.answered && view.State != status.Held {
 			view.NotStarted = view.NotReady
 		}
-		if p.phase == active {
-			view.PID = int(p.subject())
+		if p.mainLives() {
+			view.PID = int(p.run.Main())
 		}
-		if p.live() {
-			view.StartedAt = p.startedAt.UTC()
+		if p.hasProcesses() {
+			view.StartedAt = p.run.startedAt.UTC()
 		}
 		p.describeChecks(&view)
 		list[i] = view
@@ -35,42 +36,54 @@ func (m *Machine) Programs() []status.Program {
 	return list
 }
 
-func (p *program) state() status.State {
-	switch {
-	case p.phase == held, p.phase == preparing && p.blocked.Held:
-		return status.Held
-	case p.phase == backoff:
-		return status.Backoff
-	case p.phase == exited:
-		return status.Exited
-	case p.live() && p.stop != nil:
-		return status.Stopping
-	case p.phase == active && p.wasReady:
+// shownState returns the state as users see it.
+func (p *program) shownState() status.State {
+	switch p.state {
+	case running:
 		return status.Running
+	case stopping, draining:
+		return status.Stopping
+	case backoff:
+		return status.Backoff
+	case held:
+		return status.Held
+	case exited:
+		return status.Exited
+	case preparing:
+		if p.blocked.Held {
+			return status.Held
+		}
 	}
 	return status.Starting
 }
 
+// detail says what a program is waiting for, or what is wrong with it.
 func (p *program) detail() string {
-	switch {
-	case p.phase == waiting && len(p.cfg.After) > 0:
-		return "waiting for " + strings.Join(p.cfg.After, ", ")
-	case p.phase == preparing:
+	switch p.state {
+	case waiting:
+		if len(p.cfg.After) > 0 {
+			return "waiting for " + strings.Join(p.cfg.After, ", ")
+		}
+	case preparing:
 		return p.blocked.Detail
-	case p.live() && p.stop != nil:
-		return cmp.Or(p.stop.detail, "waiting for the processes that it left")
-	case p.phase == active && p.frozen:
-		return "frozen by SIGSTOP"
-	case p.phase == active:
+	case starting, running:
+		if p.run.Frozen {
+			return "frozen by SIGSTOP"
+		}
 		return p.failingReadyCheck()
-	case p.last != nil && p.phase != waiting:
-		return "its last ending was " + string(p.last.Reason)
+	case stopping, draining:
+		return cmp.Or(p.run.detail, "waiting for the processes that it left")
+	case backoff, held, exited:
+		if p.last != nil {
+			return "its last ending was " + string(p.last.Reason)
+		}
 	}
 	return ""
 }
 
+// notReady says why a readiness probe fails, or returns "".
 func (p *program) notReady() string {
-	state, detail := p.state(), p.detail()
+	state, detail := p.shownState(), p.detail()
 	switch {
 	case state == status.Running:
 		return detail
@@ -81,10 +94,10 @@ func (p *program) notReady() string {
 }
 
 func (p *program) notLive() string {
-	switch state := p.state(); {
-	case state == status.Exited, state == status.Stopping && p.stop.own:
+	switch state := p.shownState(); {
+	case state == status.Exited, state == status.Stopping && p.run.stop.Origin() == stop.Candor:
 		return p.notReady()
-	case state == status.Running && p.frozen:
+	case state == status.Running && p.run.Frozen:
 		return cmp.Or(p.failingLiveCheck(), p.detail())
 	case state == status.Running:
 		return p.failingLiveCheck()
@@ -94,23 +107,20 @@ func (p *program) notLive() string {
 
 func (p *program) describeChecks(view *status.Program) {
 	for i, cfg := range p.cfg.Checks {
-		var c check
-		if p.checks != nil {
-			c = p.checks[i]
-		}
-		if (cfg.Kind == model.DataCheck || cfg.Kind == model.DiskCheck) && (c.tried || p.live()) {
+		c := p.checks[i]
+		if (cfg.Kind == model.DataCheck || cfg.Kind == model.DiskCheck) && (c.tried || p.hasProcesses()) {
 			view.DataDirUp = new((view.DataDirUp == nil || *view.DataDirUp) && (!c.tried || c.last.State == model.Serving))
 		}
 		add := func(probe status.Probe, up bool, failures uint64) {
 			view.Checks = append(view.Checks, status.Check{
-				Probe: probe, Name: cfg.Name, Up: up && p.phase == active, Detail: c.last.Detail, Failures: failures,
+				Probe: probe, Name: cfg.Name, Up: up && p.mainLives(), Detail: c.last.Detail, Failures: failures,
 			})
 		}
 		if cfg.Ready {
-			add(status.Ready, c.last.State == model.Serving, p.checkFailures[i].notServing)
+			add(status.Ready, c.last.State == model.Serving, c.notServing)
 		}
 		if cfg.Live {
-			add(status.Live, c.last.State != model.NoAnswer, p.checkFailures[i].noAnswer)
+			add(status.Live, c.last.State != model.NoAnswer, c.noAnswer)
 		}
 	}
 }

@@ -1,0 +1,28 @@
+// Package clock is arithmetic on deadlines for the pure core, which is told the time and never
+// reads it. Throughout, the zero time is a deadline that never comes.
+package clock
+
+import "time"
+
+// Reached reports whether a deadline has come.
+func Reached(now, deadline time.Time) bool { return !deadline.IsZero() && !deadline.After(now) }
+
+// After returns when a timeout that began at start runs out: never, if it is 0.
+func After(start time.Time, timeout time.Duration) time.Time {
+	if timeout == 0 {
+		return time.Time{}
+	}
+	return start.Add(timeout)
+}
+
+// Next finds the earliest of some deadlines that is later than Now.
+type Next struct{ Now, Earliest time.Time }
+
+// Add takes more deadlines into account.
+func (n *Next) Add(deadlines ...time.Time) {
+	for _, t := range deadlines {
+		if t.After(n.Now) && (n.Earliest.IsZero() || t.Before(n.Earliest)) {
+			n.Earliest = t
+		}
+	}
+}

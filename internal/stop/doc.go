@@ -1,0 +1,19 @@
+// Package stop ends one run of a program: it decides which process gets which signal,
+// and when, from the moment that the run has to end until its last process is gone.
+// Like the state machine that owns it, it does no I/O and reads no clock.
+//
+// A stop goes through these stages, and never back:
+//
+//	PreStop ──► Signalling ──► Killing ──► Abandoned
+//	                 │            │
+//	                 └────────────┴──────► Finished
+//
+// PreStop is skipped where there is no pre-stop command. Signalling has two halves.
+// While the program's main process lives, only that process is signalled (main.go).
+// Once it is gone, the processes that it left are (leftovers.go). Killing begins only
+// at a deadline (kill.go). Without a view of /proc, the process group has to stand for
+// the tree (blind.go).
+//
+// The rule behind all of it is that a process gets each signal once, because a second one
+// can abort a database's last save. recipients.go keeps that account.
+package stop

@@ -1,0 +1,144 @@
+package stop
+
+import (
+	"maps"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+)
+
+const (
+	// leftoverGrace is how long a leftover has to finish by itself before it is signalled.
+	leftoverGrace = 200 * time.Millisecond
+	// RelayWindow is how close a wrapper's exit must be to its child's to count as passing on its status.
+	RelayWindow = 2 * time.Second
+	// mostKillsLogged keeps a crowd of leftovers from filling the log.
+	mostKillsLogged = 5
+)
+
+// drain is the second half of a stop, after the main process has ended.
+type drain struct {
+	since time.Time // zero while the main process lives
+	// statusUnknown means that the main process's status went to its own parent.
+	statusUnknown bool
+	emptySurveys  int // in a row
+	kills         int // of leftovers that ignore TERM
+	remarked      bool
+}
+
+func (s *Stop) draining() bool { return !s.drain.since.IsZero() }
+
+// MainEnded begins the second half of the stop.
+func (s *Stop) MainEnded(statusUnknown bool) {
+	s.drain, s.lookOutdated = drain{since: s.world.Now(), statusUnknown: statusUnknown}, true
+	if r := s.recipients[s.processes.Command]; r != nil && r.launcher {
+		delete(s.recipients, s.processes.Command) // It sat on the first signal, and now gets TERM.
+	}
+}
+
+// LeftoverEnded forgets a process, whose pid may now be reused. It reports whether
+// the process was killed by candor, in which case its status says nothing.
+func (s *Stop) LeftoverEnded(pid process.PID) (killed bool) {
+	r := s.recipients[pid]
+	delete(s.recipients, pid)
+	return r != nil && r.killed || s.kill.harmless
+}
+
+// stopLeftovers signals candor's own children, and leaves each to stop its own.
+func (s *Stop) stopLeftovers(tree []process.Info) {
+	// After a request, --leftover-timeout only ends what no signal can reach. Else it is one of the limits.
+	overdue := s.plan.Origin != Itself && s.world.Now().Sub(s.drain.since) >= s.plan.LeftoverTimeout
+	if overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping) {
+		s.killUnreachable(tree)
+		return
+	}
+	leftovers := slices.DeleteFunc(slices.Clone(tree), func(p process.Info) bool {
+		return p.PID != p.Root && p.PID != s.processes.Server
+	})
+	// In `db | tee`, ending tee first would end the database by SIGPIPE.
+	writerLives := slices.ContainsFunc(leftovers, func(p process.Info) bool { return !p.ReadsPipe })
+	for _, p := range leftovers {
+		r := s.recipient(p.PID)
+		if !r.adopted() || p.ReadsPipe && writerLives && r.steps == 0 {
+			r.adoptedAt = s.world.Now()
+		}
+		if s.world.Now().Sub(r.adoptedAt) < s.graceOf(p) {
+			continue
+		}
+		sig := s.signalLeftover(p)
+		if overdue {
+			s.pressLeftover(p, sig)
+		}
+	}
+}
+
+func alive(p process.Info) bool { return !p.Zombie }
+
+// mayBeStopping is false for a process that no stop signal has reached or can.
+func (s *Stop) mayBeStopping(p process.Info) bool {
+	r := s.recipient(p.PID)
+	return alive(p) && (!p.Ignored.Has(syscall.SIGTERM) || !p.Ignored.Has(s.signal()) || r.steps > 0 && !r.ignored)
+}
+
+func (s *Stop) graceOf(p process.Info) time.Duration {
+	switch {
+	case p.PID == s.processes.Server:
+		return 0
+	case p.PID == s.processes.Command && s.drain.statusUnknown && s.plan.Origin != Itself:
+		return RelayWindow // Only its exit can still tell how the stop went.
+	}
+	return leftoverGrace
+}
+
+// signalLeftover offers a leftover its signal, and returns which that is.
+func (s *Stop) signalLeftover(p process.Info) syscall.Signal {
+	sig, r := s.signal(), s.recipient(p.PID)
+	// A script that has lost its database is no database, and bash would sit on an INT.
+	if p.Ignored.Has(sig) || p.PID == s.processes.Command && p.Launcher {
+		sig = syscall.SIGTERM
+	}
+	if sig != s.signal() && r.steps > 0 && !r.launcher {
+		r.steps = s.step // It has had its TERM at an earlier step.
+	}
+	if !s.offer(p, sig) {
+		return sig
+	}
+	s.wake(p)
+	if s.plan.Completed != "" && !s.drain.remarked {
+		s.drain.remarked = true
+		s.world.Log(model.Warn, "%s but left %s (pid %d) running, which is stopped now. If that is the database, "+
+			"keep it in the foreground or name its --pid-file", s.plan.Completed, p.Name, p.PID)
+	}
+	return sig
+}
+
+// pressLeftover deals with a leftover that is still there after --leftover-timeout. One that may be flushing is only waited for.
+func (s *Stop) pressLeftover(p process.Info, sig syscall.Signal) {
+	switch r := s.recipient(p.PID); {
+	case r.killed:
+	case r.ignored && p.Ignored.Has(syscall.SIGTERM):
+		r.killed = true
+		s.world.Send(p.PID, syscall.SIGKILL)
+		s.drain.kills++
+		if s.drain.kills <= mostKillsLogged {
+			s.world.Log(model.Warn, "sending KILL to %s (pid %d), which ignores TERM (--leftover-timeout)", p.Name, p.PID)
+		}
+	case p.Launcher && sig == syscall.SIGINT && !r.termAfterInt:
+		r.termAfterInt = true // bash sits on an INT for as long as its child runs.
+		s.send(p.PID, syscall.SIGTERM)
+	case !s.drain.remarked:
+		s.drain.remarked = true
+		s.world.Log(model.Info, "still waiting for %s (pid %d) to finish", p.Name, p.PID)
+	}
+}
+
+func (s *Stop) repeatToLeftovers(sig syscall.Signal) {
+	for _, pid := range slices.Sorted(maps.Keys(s.recipients)) {
+		if r := s.recipients[pid]; r.adopted() && r.steps > 0 {
+			s.world.Send(pid, sig)
+		}
+	}
+}

@@ -1,0 +1,125 @@
+package stop
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/signals"
+)
+
+const (
+	// lookFirst is the longest that a signal waits for a look at its recipient. The look
+	// matters because a shell may absorb the signal, which then has to be sent again.
+	lookFirst = 50 * time.Millisecond
+	// shellPatience is how long a shell may sit on a stop unremarked.
+	shellPatience = 10 * time.Second
+)
+
+func (s *Stop) main() *recipient { return s.recipient(s.processes.Main()) }
+
+// pursueMain gets the present step to the main process, with a look at it or without.
+func (s *Stop) pursueMain() {
+	if main := s.main(); main.steps < s.step && main.owedSince.Before(s.stepAt) {
+		main.owedSince = s.world.Now()
+	}
+	if s.reached(s.unseenSignalAt()) {
+		s.signalUnseen()
+	}
+	if s.reached(s.shellWarningAt()) {
+		s.shellWarned = true
+		s.world.Log(model.Warn, "the shell that runs %s has not ended %s after the stop signal. If it does not pass signals on, "+
+			"use exec in the script, --signal-group or --pid-file", s.plan.Program, human.Duration(shellPatience))
+	}
+}
+
+func (s *Stop) unseenSignalAt() time.Time {
+	if main := s.main(); main.steps < s.step {
+		return main.owedSince.Add(lookFirst)
+	}
+	return time.Time{}
+}
+
+func (s *Stop) shellWarningAt() time.Time {
+	if s.main().launcher && !s.shellWarned {
+		return s.stepAt.Add(shellPatience)
+	}
+	return time.Time{}
+}
+
+// mainSurveyInterval asks for a look before a signal, and for more while an exec could still call for another.
+func (s *Stop) mainSurveyInterval() (time.Duration, bool) {
+	main := s.main()
+	if main.steps < s.step {
+		return 0, true
+	}
+	return s.intervalSince(s.stepAt), (main.launcher || main.signalledUnseen()) && !s.plan.NeverRepeat
+}
+
+func (s *Stop) lookAtMain(tree []process.Info) {
+	if i := slices.IndexFunc(tree, func(p process.Info) bool { return p.PID == s.processes.Main() }); i >= 0 {
+		s.signalMain(tree[i], tree)
+	} else {
+		s.signalUnseen()
+	}
+}
+
+// signalUnseen sends the present step, if it is still owed, without a look at the process.
+func (s *Stop) signalUnseen() {
+	if p := s.processes; p.Main() != 0 && s.main().steps < s.step {
+		s.signalMain(process.Info{PID: p.Main(), Group: p.mainGroup(), Stopped: p.Frozen}, nil)
+	}
+}
+
+// signalMain offers the present step to the main process, given what is known of it and its tree.
+func (s *Stop) signalMain(main process.Info, tree []process.Info) {
+	owed := s.main().steps < s.step
+	if s.plan.SignalGroup && s.processes.Command != 0 && s.group.step < s.step {
+		s.signalGroup()
+		if main.Group == s.processes.Group {
+			s.noteSignalled(main, s.signal())
+		}
+		s.noteGroupMembers(tree)
+	}
+	s.offer(main, s.signal())
+	if !owed {
+		return
+	}
+	if main.Ignored.Has(s.signal()) && !main.Launcher && s.step == len(s.plan.Steps) {
+		s.world.Log(model.Warn, "%s ignores SIG%s; if it does not stop, name its signal with --stop-signal", s.plan.Program, signals.Name(s.signal()))
+	}
+	if tree == nil {
+		tree = []process.Info{main}
+	}
+	for _, p := range tree {
+		s.wake(p)
+	}
+}
+
+// wake continues a stopped process, which could not act on its signal otherwise.
+func (s *Stop) wake(p process.Info) {
+	if p.Stopped {
+		s.world.Send(p.PID, syscall.SIGCONT)
+	}
+}
+
+// MainFroze says that the main process has been stopped by SIGSTOP.
+func (s *Stop) MainFroze() {
+	if len(s.sent) > 0 {
+		s.world.Send(s.processes.Main(), syscall.SIGCONT)
+	}
+}
+
+// Repeat passes a further stop request on, to the main process or else to the leftovers that have had a signal.
+func (s *Stop) Repeat(sig syscall.Signal) {
+	s.noteSent(sig)
+	if s.draining() {
+		s.repeatToLeftovers(sig)
+		return
+	}
+	s.signalUnseen() // This keeps the two requests in order.
+	s.processes.Signal(s.world, sig, s.plan.SignalGroup)
+}
