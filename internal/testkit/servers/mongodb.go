@@ -2,7 +2,6 @@ package servers
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -35,9 +34,4 @@ func MongoDB(t testing.TB) *Server {
 		return err == nil && len(lock) == 0
 	}
 	return s
-}
-
-func found(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
 }

@@ -1,0 +1,31 @@
+package servers
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/candor-init/candor/internal/testkit/need"
+)
+
+// MySQL prepares a server that writes its pid to Beside("pid"), and lets root in
+// with no password. Settings can be appended to Args.
+func MySQL(t testing.TB) *Server {
+	t.Helper()
+	server := fromCondaForge(t, "mysql", "mysqld")
+	s := prepare(t, "mysql", "mysql")
+	common := []string{server, "--no-defaults", "--datadir=" + s.Dir, "--innodb-buffer-pool-size=16M", "--innodb-redo-log-capacity=32M", "--skip-log-bin"}
+	setUp(t, slices.Concat(common, []string{"--initialize-insecure", "--user=mysql", "--innodb-flush-method=nosync", "--innodb-doublewrite=0"})...)
+	s.Args = slices.Concat(common,
+		[]string{"--mysqlx=OFF", "--bind-address=127.0.0.1", "--port=" + s.Port(), "--socket=" + s.Beside("socket"), "--pid-file=" + s.Beside("pid")})
+	s.Serving = func() bool {
+		_, err := MySQLQuery(t, s, "select 1")
+		return err == nil
+	}
+	s.Clean = printed("mysqld: Shutdown complete")
+	return s
+}
+
+// MySQLQuery runs a statement in MySQL or MariaDB as root, over its Unix socket, and returns the bare rows.
+func MySQLQuery(t testing.TB, s *Server, statement string) (string, error) {
+	return run(answerTime, need.Program(t, "mariadb", "mariadb-client"), "--no-defaults", "-NB", "-S", s.Beside("socket"), "-u", "root", "-e", statement)
+}
