@@ -47,7 +47,9 @@ type Check struct {
 	query    string
 	user     string
 	password string
-	name     string
+	// imagePassword is the one in the environment, which is for a server beside candor and no other.
+	imagePassword string
+	name          string
 }
 
 // String names the check without its user, password, query or fragment, so

@@ -6,36 +6,67 @@ import (
 	"errors"
 	"io"
 	"net"
-	"sync"
 	"syscall"
 	"time"
 )
 
-// answeredOverTLS holds each Check whose last answer came over TLS. A TLS-only
-// server logs every plain request, so it should get one, not one per interval.
-var answeredOverTLS sync.Map
-
 func (c Check) askServer(ctx context.Context) Result {
-	negotiable := c.protocol.tls == tlsIfDemanded
-	_, remembered := answeredOverTLS.Load(c)
-	secure := remembered || c.protocol.tls == tlsAlways
+	if c.protocol.generic {
+		result, _ := c.attempt(ctx, &memory{}, c.protocol.tls == tlsAlways)
+		return result
+	}
+	m, ok := c.recall(ctx)
+	if !ok {
+		return Result{NoAnswer, explain(ctx, ctx.Err())}
+	}
+	defer m.endTurn()
 
-	result, first := c.attempt(ctx, secure)
-	if first >= misunderstood && negotiable && ctx.Err() == nil {
-		other, second := c.attempt(ctx, !secure)
+	last := m.last
+	if last != nil && last.stillHeld(ctx, c.protocol) {
+		last.delayed = last.excused
+		m.everDelayed = m.everDelayed || last.delayed
+		return last.meanwhile
+	}
+	m.last = nil
+	result := c.negotiate(ctx, m)
+	if last != nil && last.delayed && result == (Result{State: Serving}) {
+		result.Detail = delaysLogins // a remark that came and went would be logged each time
+	}
+	return result
+}
+
+// negotiate asks in the way that worked last, and in the other if that is not understood.
+func (c Check) negotiate(ctx context.Context, m *memory) Result {
+	secure := m.overTLS
+	result, first := c.askInTime(ctx, m, secure)
+	if first >= misunderstood && c.protocol.tls == tlsIfDemanded && ctx.Err() == nil {
+		other, second := c.askInTime(ctx, m, !secure)
 		if other.State != NoAnswer {
 			result, secure = other, !secure
 		} else if first == turnedAway && second == turnedAway && c.protocol.muteWhenFull {
-			return c.presumeFull()
+			return m.presumeFull()
 		}
 	}
-	c.noteServing(result, first)
-	if negotiable && secure && result.State != NoAnswer {
-		answeredOverTLS.Store(c, true)
-	} else if remembered {
-		answeredOverTLS.Delete(c)
-	}
+	m.noteServing(result, first)
+	m.overTLS = secure && result.State != NoAnswer
 	return result
+}
+
+// askInTime keeps the last third of the time for the protocol's easier question, if it has one.
+func (c Check) askInTime(ctx context.Context, m *memory, secure bool) (Result, outcome) {
+	deadline, limited := ctx.Deadline()
+	if c.protocol.easier == nil || !limited {
+		return c.attempt(ctx, m, secure)
+	}
+	share, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
+	defer cancel()
+	// This connection is closed and not watched, as the server is known to sit on the question for some seconds.
+	result, got := c.attempt(share, &memory{}, secure)
+	if result.State != NoAnswer || share.Err() == nil {
+		return result, got
+	}
+	c.protocol = c.protocol.easier
+	return c.attempt(ctx, m, secure)
 }
 
 // outcome is how far one connection got.
@@ -46,42 +77,66 @@ const (
 	understood
 	// misunderstood: something accepted it, and may want TLS where it got plain text, or the reverse.
 	misunderstood
-	// turnedAway: as misunderstood, by a process on loopback that hung up before its first byte.
+	// turnedAway: as misunderstood, by a process on this machine that hung up before its first byte.
 	turnedAway
 )
 
-// attempt asks over one connection.
-func (c Check) attempt(ctx context.Context, secure bool) (result Result, _ outcome) {
+// attempt asks over one connection, and notes it in m if the server may go on holding it.
+func (c Check) attempt(ctx context.Context, m *memory, secure bool) (result Result, _ outcome) {
 	dialer := net.Dialer{KeepAlive: -1}
 	dialed, err := dialer.DialContext(ctx, "tcp", c.address)
-	if op, ok := errors.AsType[*net.OpError](err); ok && isClosed(err) && isLoopback(op.Addr) {
+	if op, ok := errors.AsType[*net.OpError](err); ok && isClosed(err) && isLocal(ipOf(op.Addr)) {
 		return Result{NoAnswer, explain(ctx, err)}, turnedAway // the reset overtook the dial
 	} else if err != nil {
 		return Result{NoAnswer, explain(ctx, err)}, unreached
 	}
 	conn := &heardConn{Conn: dialed}
-	defer conn.Close()
-	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Unix(1, 0)) })
-	defer stop()
-
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		_ = conn.SetDeadline(time.Unix(1, 0))
+		close(interrupted)
+	})
+	w := newWire(conn)
+	w.from, w.to, w.everDelayed = ipOf(conn.LocalAddr()), ipOf(conn.RemoteAddr()), m.everDelayed
 	if secure {
-		result, err = c.askOverTLS(conn)
+		result, err = c.askOverTLS(conn, w)
 	} else {
-		result, err = c.protocol.ask(newWire(conn), c)
+		result, err = c.protocol.ask(w, c)
+	}
+	if !stop() {
+		<-interrupted
 	}
 	if err != nil && result.State == NoAnswer {
 		result.Detail = explain(ctx, err)
 	}
+
+	switch {
+	case c.protocol.generic || errors.Is(ctx.Err(), context.Canceled):
+		_ = conn.Close()
+	case conn.keptWaiting:
+		m.last = leave(dialed.(*net.TCPConn), nil)
+		if result.State == NotServing {
+			m.last.meanwhile = result
+		}
+	case w.parting != unwatched:
+		m.last = leave(dialed.(*net.TCPConn), w.lastWords)
+		if w.parting == maybeDelayed {
+			m.last.excused, m.last.meanwhile = true, Result{Serving, delaysLogins}
+		}
+	default:
+		_ = conn.Close()
+	}
+
 	switch {
 	case err == nil:
 		return result, understood
-	case isClosed(err) && !conn.heard && isLoopback(conn.RemoteAddr()):
+	case isClosed(err) && !conn.heard && isLocal(w.to):
 		return result, turnedAway
 	}
 	return result, misunderstood
 }
 
-func (c Check) askOverTLS(conn net.Conn) (Result, error) {
+func (c Check) askOverTLS(conn net.Conn, w *wire) (Result, error) {
 	if start := c.protocol.startTLS; start != nil {
 		if err := start(conn); err != nil {
 			return Result{}, err
@@ -97,12 +152,13 @@ func (c Check) askOverTLS(conn net.Conn) (Result, error) {
 			return &tls.Certificate{}, nil
 		},
 	})
-	defer secured.Close() // servers log a close that TLS did not announce
+	defer func() { _ = secured.CloseWrite() }() // servers log a close that TLS did not announce
 
 	var result Result
 	err := secured.Handshake()
 	if err == nil {
-		result, err = c.protocol.ask(newWire(secured), c)
+		w.use(secured)
+		result, err = c.protocol.ask(w, c)
 	}
 	if err == nil || result.State != NoAnswer || c.protocol.tls == tlsAlways {
 		return result, err
@@ -137,7 +193,7 @@ func explain(ctx context.Context, err error) string {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return "cancelled"
 	case ctx.Err() != nil, isOp && op.Timeout():
-		return "timed out"
+		return timedOut
 	case isClosed(err):
 		return "connection closed before a full reply"
 	case isErrno:

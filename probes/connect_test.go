@@ -51,7 +51,7 @@ func TestSlowServersTimeOut(t *testing.T) {
 		drips := func(conn net.Conn) {
 			for i := range len(healthy) {
 				time.Sleep(deadline / 3)
-				if _, err := io.WriteString(conn, healthy[i:i+1]); err != nil {
+				if _, err := io.WriteString(conn, healthy[i:i+1]); err != nil || t.Context().Err() != nil {
 					return
 				}
 			}
@@ -99,7 +99,8 @@ func tlsOnly(scheme string, config *tls.Config, handle func(net.Conn)) func(net.
 	}
 	return func(conn net.Conn) {
 		first := make([]byte, 8)
-		if _, _ = io.ReadFull(conn, first); string(first) != bigEndian(8)+bigEndian(80877103) {
+		_, _ = io.ReadFull(conn, first)
+		if string(first) != bigEndian(8)+bigEndian(80877103) {
 			says(postgresError("28000", "no pg_hba.conf entry, no encryption"))(conn)
 			return
 		}

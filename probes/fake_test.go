@@ -36,8 +36,7 @@ func fakeServer(t testing.TB, handle func(net.Conn)) string {
 	t.Cleanup(func() {
 		listener.Close()
 		running.Wait()
-		answeredOverTLS.Clear() // another test may get this port
-		wasServing.Clear()
+		memories.Clear() // another test may get this port
 	})
 	return listener.Addr().String()
 }

@@ -1,31 +1,30 @@
 package probes
 
 import (
+	"errors"
 	"net"
-	"sync"
+	"net/netip"
+	"os"
+	"slices"
 )
 
 // A dead server refuses a connection and a frozen one lets it time out. Only a
-// running process accepts one and hangs up, and on loopback that is the server
-// itself; elsewhere it may be a proxy with nothing behind it.
+// running process accepts one and hangs up, and on this machine that is the
+// server itself; elsewhere it may be a proxy with nothing behind it.
 
-// wasServing holds each Check whose server was serving when it last spoke, and has kept its port since.
-var wasServing sync.Map
-
-func (c Check) noteServing(result Result, got outcome) {
+func (m *memory) noteServing(result Result, got outcome) {
 	switch {
-	case !c.protocol.muteWhenFull:
 	case result.State == Serving:
-		wasServing.Store(c, true)
+		m.wasServing = true
 	case result.State == NotServing, got == unreached:
-		wasServing.Delete(c)
+		m.wasServing = false
 	}
 }
 
 // presumeFull keeps a server ready but never makes it so: another kind of server on a wrong port hangs up too.
-func (c Check) presumeFull() Result {
+func (m *memory) presumeFull() Result {
 	result := Result{NotServing, "hangs up without a word, which probably means " + tooManyConnections}
-	if _, ok := wasServing.Load(c); ok {
+	if m.wasServing {
 		result.State = Serving
 	} else {
 		result.Detail += " or a wrong port"
@@ -33,19 +32,32 @@ func (c Check) presumeFull() Result {
 	return result
 }
 
-// heardConn is a TCP connection that knows whether its peer has sent anything.
+// heardConn is a TCP connection that knows whether its peer has sent anything, and whether it ran out the time.
 type heardConn struct {
 	net.Conn
-	heard bool
+	heard, keptWaiting bool
 }
 
 func (c *heardConn) Read(data []byte) (int, error) {
 	n, err := c.Conn.Read(data)
 	c.heard = c.heard || n > 0
+	c.keptWaiting = c.keptWaiting || errors.Is(err, os.ErrDeadlineExceeded)
 	return n, err
 }
 
-func isLoopback(address net.Addr) bool {
-	peer, ok := address.(*net.TCPAddr)
-	return ok && peer.IP.IsLoopback()
+// isLocal reports whether an address is one of this network namespace's own.
+func isLocal(ip netip.Addr) bool {
+	if ip.IsLoopback() {
+		return true
+	}
+	own, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(own, func(address net.Addr) bool {
+		network, ok := address.(*net.IPNet)
+		return ok && network.IP.Equal(ip.AsSlice())
+	})
+}
+
+func ipOf(address net.Addr) netip.Addr {
+	tcp, _ := address.(*net.TCPAddr)
+	return tcp.AddrPort().Addr().Unmap()
 }

@@ -2,6 +2,7 @@ package probes
 
 import (
 	"net"
+	"net/netip"
 	"sync/atomic"
 	"testing"
 
@@ -50,8 +51,8 @@ func TestAResetIsAHangUpHoweverEarlyItComes(t *testing.T) {
 	}
 }
 
-func TestIsLoopback(t *testing.T) {
-	for peer, want := range map[string]bool{"127.0.0.1": true, "::1": true, "192.0.2.1": false} {
-		assert.Equal(t, want, isLoopback(&net.TCPAddr{IP: net.ParseIP(peer)}), peer)
+func TestIsLocal(t *testing.T) {
+	for peer, want := range map[string]bool{"127.0.0.1": true, "::1": true, "203.0.113.77": false} {
+		assert.Equal(t, want, isLocal(netip.MustParseAddr(peer)), peer)
 	}
 }

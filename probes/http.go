@@ -34,7 +34,8 @@ func get(w *wire, address, target, header string) (int, error) {
 		"\r\nUser-Agent: candor\r\nAccept: */*\r\nConnection: close\r\n" + header + "\r\n")
 	for err == nil {
 		var reply *http.Response
-		if reply, err = http.ReadResponse(w.Reader, nil); err != nil { //nolint:bodyclose // closing would wait for an endless body
+		reply, err = http.ReadResponse(w.Reader, nil) //nolint:bodyclose // closing would wait for an endless body
+		if err != nil {
 			break
 		}
 		if reply.StatusCode >= http.StatusOK {

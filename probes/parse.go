@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +17,9 @@ const accepted = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH
 // Parse reads file:PATH, or a URL with one of the schemes tcp, http, https,
 // postgres, mysql, redis, zookeeper, etcd, mongodb, cql and kafka. A missing
 // port is the protocol's usual one. A Postgres URL that names no role gets
-// $POSTGRES_USER, or else postgres.
+// $POSTGRES_USER, or else postgres. A Redis URL with no password gets that of
+// $REDISCLI_AUTH or $REDIS_PASSWORD, or of their twins for Valkey, and uses it
+// only with a server on this machine. NAME_FILE may stand for any of these.
 //
 // An error quotes no part of spec, since a malformed URL can hold a password anywhere.
 func Parse(spec string) (Check, error) {
@@ -54,9 +55,12 @@ func Parse(spec string) (Check, error) {
 			return Check{}, errors.New("a colon must come before the password; write redis://:PASSWORD@HOST:PORT or redis://USER:PASSWORD@HOST:PORT")
 		}
 		c.user, c.password = u.User.Username(), password
+		if u.User == nil {
+			c.imagePassword = fromEnvironment("REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD")
+		}
 	case "postgres":
 		// The official image makes $POSTGRES_USER its only role, and logs each try of another.
-		c.user = cmp.Or(u.User.Username(), os.Getenv("POSTGRES_USER"), "postgres")
+		c.user = cmp.Or(u.User.Username(), fromEnvironment("POSTGRES_USER"), "postgres")
 		c.path = cmp.Or(strings.TrimPrefix(u.Path, "/"), "postgres")
 		c.name += strings.TrimSuffix(u.EscapedPath(), "/")
 		if strings.Contains(c.user+c.path, "\x00") {

@@ -6,12 +6,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"os"
 	"strings"
 )
 
 const (
 	postgresVersion3   = "\x00\x03\x00\x00"
 	postgresSSLRequest = "\x00\x00\x00\x08\x04\xd2\x16\x2f"
+	postgresEmptyQuery = "Q\x00\x00\x00\x05\x00"
 	postgresTerminate  = "X\x00\x00\x00\x04"
 )
 
@@ -36,14 +38,32 @@ func askPostgres(w *wire, c Check) (Result, error) {
 		case kind == 'R' && len(body) >= 4:
 			// Asked for a password, the quiet way out is to hang up. Let in
 			// without one, it is to wait for the session and end it properly.
-			if trusted = binary.BigEndian.Uint32(body) == 0; !trusted {
+			trusted = binary.BigEndian.Uint32(body) == 0
+			if !trusted {
+				w.parting = maybeDelayed
 				return Result{State: Serving}, nil
 			}
 		case kind == 'Z' && trusted:
-			_ = w.send(postgresTerminate)
-			return Result{State: Serving}, nil
+			return queryPostgres(w)
 		case !trusted && kind != 'N':
 			return Result{}, errGarbled
+		}
+	}
+}
+
+// queryPostgres sends an empty query, since a pooler opens a session by itself and only then looks for a backend.
+func queryPostgres(w *wire) (Result, error) {
+	_ = w.send(postgresEmptyQuery)
+	for {
+		kind, body, err := readPostgresMessage(w)
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return Result{NotServing, "opens a session but keeps a query waiting, as a pooler does that has no backend to spare"}, nil
+		case err != nil, kind == 'Z':
+			_ = w.send(postgresTerminate)
+			return Result{State: Serving}, nil
+		case kind == 'E':
+			return judgePostgresError(body)
 		}
 	}
 }
@@ -86,7 +106,17 @@ func judgePostgresError(body []byte) (Result, error) {
 			return refused, errors.New("pg_hba.conf may want TLS")
 		}
 		return refused, nil
-	case "28P01", "3D000", "42501", "55000", "08P01": // 08P01 is how poolers refuse
+	case "28P01", "3D000", "42501", "55000":
+		return refused, nil
+	case "08P01": // PgBouncer gives this one code to all its errors, so the words have to tell them apart
+		if strings.HasPrefix(message, "no more connections") {
+			return Result{Serving, tooManyConnections}, nil
+		}
+		for _, words := range []string{"cannot connect", "server login", "server down", "server conn", "query_wait_timeout"} {
+			if strings.Contains(message, words) {
+				return Result{NotServing, "is a pooler that cannot reach its backend"}, nil
+			}
+		}
 		return refused, nil
 	}
 	return Result{NotServing, "refuses connections (SQLSTATE " + code + ")"}, nil

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"net/netip"
 )
 
 // protocol is how to put the question to one kind of server.
@@ -11,6 +12,10 @@ type protocol struct {
 	scheme string
 	port   string
 	tls    tlsUse
+	// generic means that anything may be behind it, so one attempt says nothing of the next.
+	generic bool
+	// workerPerConnection means that each connection ties up one of a limited number of processes or threads.
+	workerPerConnection bool
 	// muteWhenFull means that at its limit of connections the server may hang up without a word.
 	muteWhenFull bool
 	// ask returns an error when it got no reply that it understands. It may
@@ -18,6 +23,8 @@ type protocol struct {
 	ask func(*wire, Check) (Result, error)
 	// startTLS, if set, is the plain text that comes before a TLS handshake.
 	startTLS func(io.ReadWriter) error
+	// easier, if set, is what to ask of a server that does not answer in time, to see whether it lives.
+	easier *protocol
 }
 
 type tlsUse uint8
@@ -29,15 +36,15 @@ const (
 )
 
 var protocols = []protocol{
-	{scheme: "tcp", ask: askTCP, tls: tlsNever},
-	{scheme: "http", port: "80", ask: askHTTP, tls: tlsNever},
-	{scheme: "https", port: "443", ask: askHTTP, tls: tlsAlways},
-	{scheme: "postgres", port: "5432", ask: askPostgres, startTLS: startPostgresTLS},
-	{scheme: "mysql", port: "3306", ask: askMySQL, tls: tlsNever},      // it greets before any TLS
-	{scheme: "redis", port: "6379", ask: askRedis, muteWhenFull: true}, // over TLS
+	{scheme: "tcp", ask: askTCP, tls: tlsNever, generic: true},
+	{scheme: "http", port: "80", ask: askHTTP, tls: tlsNever, generic: true},
+	{scheme: "https", port: "443", ask: askHTTP, tls: tlsAlways, generic: true},
+	{scheme: "postgres", port: "5432", ask: askPostgres, startTLS: startPostgresTLS, workerPerConnection: true},
+	{scheme: "mysql", port: "3306", ask: askMySQL, tls: tlsNever, workerPerConnection: true}, // it greets before any TLS
+	{scheme: "redis", port: "6379", ask: askRedis, muteWhenFull: true},                       // over TLS
 	{scheme: "zookeeper", port: "2181", ask: askZooKeeper, muteWhenFull: true},
-	{scheme: "etcd", port: "2379", ask: askEtcd},
-	{scheme: "mongodb", port: "27017", ask: askMongoDB, muteWhenFull: true},
+	{scheme: "etcd", port: "2379", ask: askEtcd, easier: &protocol{ask: askEtcdAlone}},
+	{scheme: "mongodb", port: "27017", ask: askMongoDB, muteWhenFull: true, workerPerConnection: true},
 	{scheme: "cql", port: "9042", ask: askCQL},
 	{scheme: "kafka", port: "9092", ask: askKafka},
 }
@@ -45,6 +52,7 @@ var protocols = []protocol{
 // Details that several protocols share.
 const (
 	tooManyConnections = "too many connections"
+	timedOut           = "timed out"
 	stateHidden        = ", so its state is unknown"
 )
 
@@ -57,10 +65,25 @@ var errGarbled = errors.New("the reply is not in this protocol; is the port righ
 type wire struct {
 	*bufio.Reader
 	out io.Writer
+
+	from, to    netip.Addr
+	everDelayed bool // as in memory
+
+	// parting is set by a protocol that stops at the login.
+	parting parting
+	// lastWords may be set with it, to go on talking after the attempt has its result.
+	lastWords func()
 }
 
 func newWire(conn io.ReadWriter) *wire {
-	return &wire{bufio.NewReader(io.LimitReader(conn, maxReply)), conn}
+	w := &wire{Reader: new(bufio.Reader)}
+	w.use(conn)
+	return w
+}
+
+func (w *wire) use(conn io.ReadWriter) {
+	w.Reset(io.LimitReader(conn, maxReply))
+	w.out = conn
 }
 
 func (w *wire) send(request string) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -29,7 +30,14 @@ func mongoReply(fields string) string {
 func cqlFrame(opcode, body string) string {
 	return "\x84\x00\x00\x01" + opcode + bigEndian(len(body)) + body
 }
-func httpReply(status string) string { return "HTTP/1.1 " + status + "\r\nContent-Length: 2\r\n\r\n{}" }
+func redisBulk(lines ...string) string {
+	text := strings.Join(lines, "\r\n")
+	return "$" + strconv.Itoa(len(text)) + "\r\n" + text + "\r\n"
+}
+func redisInfo(lines ...string) string { return "+PONG\r\n" + redisBulk(lines...) }
+func httpReply(status string) string   { return "HTTP/1.1 " + status + "\r\nContent-Length: 2\r\n\r\n{}" }
+
+const linkDown = "uptime_in_seconds:50\r\nmaster_link_status:down\r\nmaster_link_down_since_seconds:"
 
 var (
 	postgresSCRAM   = postgresMessage("R", bigEndian(10)+"SCRAM-SHA-256\x00\x00")
@@ -67,6 +75,10 @@ var replies = []struct {
 	{"postgres", "unknown database", postgresTrust + postgresError("3D000", "secret"), Serving, "3D000"},
 	{"postgres", "refused, no TLS on offer", postgresError("28000", "secret, no encryption"), Serving, "28000"},
 	{"postgres", "full", postgresError("53300", "secret"), Serving, "too many connections"},
+	{"postgres", "pooler, wrong database", postgresError("08P01", "no such database: secret"), Serving, "08P01"},
+	{"postgres", "pooler, full", postgresError("08P01", "no more connections allowed (max_client_conn)"), Serving, "too many connections"},
+	{"postgres", "pooler, no backend", postgresError("08P01", "pgbouncer cannot connect to server"), NotServing, "cannot reach its backend"},
+	{"postgres", "pooler, no backend for a query", postgresSession + postgresError("08P01", "server login has been failing, cached error: secret"), NotServing, "cannot reach its backend"},
 	{"postgres", "recovery", postgresError("57P03", "the database system is starting up"), NotServing, "starting up"},
 	{"postgres", "unprintable", postgresError("57P03", "a\n\x1b[2J\xff"+strings.Repeat("b", 999)), NotServing, "a??[2J?bbb"},
 	{"postgres", "files gone", postgresError("58P01", "secret"), NotServing, "58P01"},
@@ -93,7 +105,18 @@ var replies = []struct {
 	{"redis", "cannot save", "-MISCONF text\r\n", NotServing, "MISCONF"},
 	{"redis", "no primary", "-MASTERDOWN text\r\n", NotServing, "MASTERDOWN"},
 	{"redis", "protected", "-DENIED text\r\n", NotServing, "DENIED"},
-	{"redis", "another error", "-CLUSTERDOWN secret\r\n", NotServing, "CLUSTERDOWN"},
+	{"redis", "another error", "-READONLY secret\r\n", NotServing, "READONLY"},
+	{"redis", "no cluster", "-CLUSTERDOWN secret\r\n", Serving, "CLUSTERDOWN"},
+	{"redis", "a cluster that fails", redisInfo("cluster_enabled:1") + redisBulk("cluster_state:fail"), Serving, "CLUSTERDOWN"},
+	{"redis", "a cluster that works", redisInfo("cluster_enabled:1") + redisBulk("cluster_state:ok"), Serving, ""},
+	{"redis", "INFO is not allowed", "+PONG\r\n-NOPERM secret\r\n", Serving, "refuses INFO"},
+	{"redis", "INFO is huge", "+PONG\r\n$99999999\r\n", Serving, ""},
+	{"redis", "a replica", redisInfo("master_link_status:up"), Serving, ""},
+	{"redis", "never synced", redisInfo(linkDown + "-1"), NotServing, "never synced"},
+	{"redis", "never synced, before 6.2", redisInfo(linkDown + "1790000000"), NotServing, "never synced"},
+	{"redis", "first sync, over old keys", redisInfo(linkDown+"-1", "master_sync_in_progress:1", "db0:keys=1"), NotServing, "first sync"},
+	{"redis", "old keys and no primary", redisInfo(linkDown+"-1", "db3:keys=1"), Serving, "has not reached"},
+	{"redis", "lost its primary", redisInfo(linkDown + "0"), Serving, "lost its primary"},
 	{"redis", "a mail server", "+OK POP3 ready\r\n", NoAnswer, "not in this protocol"},
 	{"redis", "huge", "$9999999999\r\n", NoAnswer, "not in this protocol"},
 

@@ -2,8 +2,13 @@ package probes
 
 import (
 	"bufio"
+	"io"
 	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,7 +44,7 @@ func TestRedisLogin(t *testing.T) {
 
 	result, sent := sentTo(t, "redis://:secret@db", "+PONG\r\n")
 	assert.Equal(t, Result{State: Serving}, result)
-	assert.Equal(t, ping, sent, "a server that does not ask gets no password")
+	assert.Equal(t, ping+"*1\r\n$4\r\nINFO\r\n", sent, "a server that does not ask gets no password")
 
 	result, sent = sentTo(t, "redis://:a%20b%0D%0A@db", noAuth+"+OK\r\n-LOADING text\r\n")
 	assert.Equal(t, NotServing, result.State)
@@ -62,4 +67,39 @@ func TestHTTPRequest(t *testing.T) {
 func TestEtcdRequest(t *testing.T) {
 	_, sent := sentTo(t, "etcd://db", httpReply("200 OK"))
 	assert.Contains(t, sent, "GET /health HTTP/1.1\r\nHost: db:2379\r\n")
+}
+
+func TestValuesFromTheImagesEnvironment(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "value")
+	require.NoError(t, os.WriteFile(file, []byte("from a file\n"), 0o600))
+	sentFrom := func(peer, spec string) string {
+		var sent strings.Builder
+		c, w := mustParse(t, spec), newWire(struct {
+			io.Reader
+			io.Writer
+		}{strings.NewReader("-NOAUTH\r\n+OK\r\n+PONG\r\n"), &sent})
+		w.to = netip.MustParseAddr(peer)
+		_, _ = c.protocol.ask(w, c)
+		return sent.String()
+	}
+	for _, name := range []string{"REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD"} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv(name+"_FILE", file)
+			assert.Contains(t, sentFrom("127.0.0.1", "redis://db"), "\r\nfrom a file\r\n")
+			t.Setenv(name, "secret")
+			assert.Contains(t, sentFrom("127.0.0.1", "redis://db"), "\r\nsecret\r\n")
+			assert.NotContains(t, sentFrom("203.0.113.77", "redis://db"), "AUTH", "it is not for another machine")
+			assert.NotContains(t, sentFrom("127.0.0.1", "redis://:own@db"), "secret")
+		})
+	}
+
+	t.Setenv("POSTGRES_USER", "")
+	t.Setenv("POSTGRES_USER_FILE", file)
+	assert.Equal(t, "from a file", mustParse(t, "postgres://db").user)
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	require.NoError(t, syscall.Mkfifo(pipe, 0o600))
+	for _, unusable := range []string{pipe, file + ".missing", "/dev/zero"} {
+		t.Setenv("POSTGRES_USER_FILE", unusable)
+		assert.Equal(t, "postgres", mustParse(t, "postgres://db").user)
+	}
 }
