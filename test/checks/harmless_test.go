@@ -1,0 +1,164 @@
+package checks
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/probes"
+)
+
+// footprint counts the sockets and the threads of everything in a container but candor.
+func footprint(t *testing.T, c *container.Container) (sockets, threads int) {
+	t.Helper()
+	output, _ := c.Exec("sh", "-c", `cd /proc; set -- $(ls -d [0-9]* | grep -vx 1)
+		for p; do ls -l $p/fd; done 2>/dev/null | grep -c socket:; for p; do ls $p/task; done 2>/dev/null | wc -l`)
+	_, err := fmt.Sscan(output, &sockets, &threads)
+	require.NoError(t, err, output)
+	return sockets, threads
+}
+
+func TestManyChecksLeaveNothingOnTheServer(t *testing.T) {
+	t.Parallel()
+	withPassword := func(t testing.TB) *servers.Server {
+		s := servers.Postgres(t)
+		require.NoError(t, os.WriteFile(s.Dir+"/pg_hba.conf", []byte("host all postgres 127.0.0.1/32 trust\nhost all all all scram-sha-256\n"), 0o644))
+		return s
+	}
+	pooled := func(tb testing.TB) *servers.Server {
+		backend := servers.Postgres(tb)
+		backend.Start(tb, "--ready", "none", "--live", "none")
+		return servers.PgBouncer(tb, backend)
+	}
+	for name, server := range map[string]struct {
+		launch servers.Launcher
+		url    string
+	}{
+		"Postgres": {servers.Postgres, "postgres://"}, "Postgres with a password": {withPassword, "postgres://app@"}, "PgBouncer": {pooled, "postgres://"},
+		"MySQL": {servers.MySQL, "mysql://"}, "MariaDB": {servers.MariaDB, "mysql://"},
+		"Redis": {servers.Redis, "redis://"}, "Valkey": {servers.Valkey, "redis://"},
+		"ZooKeeper": {servers.ZooKeeper, "zookeeper://"}, "etcd": {servers.Etcd, "etcd://"}, "MongoDB": {servers.MongoDB, "mongodb://"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := server.launch(t)
+			c := unchecked(t, s)
+			repeat := func(times int) {
+				for range times {
+					result := check(t, server.url+s.Address)
+					require.Equal(t, probes.Serving, result.State, result.Detail)
+				}
+			}
+			repeat(30) // servers fill their pools of threads on demand
+			socketsBefore, threadsBefore := footprint(t, c)
+			repeat(container.Rounds(200, 10000))
+			var sockets, threads int
+			defer func() { t.Logf("sockets %d -> %d, threads %d -> %d", socketsBefore, sockets, threadsBefore, threads) }()
+			c.Until("the server being as it was", func() bool {
+				const background = 4 // threads that a server starts for reasons of its own
+				sockets, threads = footprint(t, c)
+				return sockets <= socketsBefore && threads <= threadsBefore+background
+			})
+			require.True(t, s.Serving())
+		})
+	}
+}
+
+func mysqlNumber(t *testing.T, s *servers.Server, query string) int {
+	t.Helper()
+	output, err := servers.MySQLQuery(t, s, query)
+	require.NoError(t, err, output)
+	number, err := strconv.Atoi(output[strings.LastIndexAny(output, "\t\n")+1:])
+	require.NoError(t, err, output)
+	return number
+}
+
+func TestMySQLWithItsGuardAgainstGuessedPasswords(t *testing.T) {
+	t.Parallel()
+	s := servers.MySQL(t)
+	s.Args = append(s.Args, "--plugin-load-add=connection_control.so", "--max-connections=20")
+	c := unchecked(t, s)
+	const held = "select count(*) from performance_schema.processlist where state like '%connection_control%'"
+	delays := func() int { return mysqlNumber(t, s, "show global status like 'Connection_control_delay_generated'") }
+
+	for done := 0; done < 2000 || delays() < 2; done += 100 {
+		for range 100 {
+			require.Equal(t, probes.Serving, check(t, "mysql://"+s.Address).State)
+		}
+		require.LessOrEqual(t, mysqlNumber(t, s, held), 1)
+	}
+	require.Positive(t, mysqlNumber(t, s, "select count(*) from information_schema.connection_control_failed_login_attempts"))
+	// The check's one, the test's own, and for each of them one that is just being closed.
+	require.LessOrEqual(t, mysqlNumber(t, s, "show global status like 'Max_used_connections'"), 4)
+	require.Contains(t, check(t, "mysql://"+s.Address).Detail, "connection_control")
+
+	// With the account that the manual names, the check is no longer delayed.
+	mysqlNumber(t, s, "create user candor_check@localhost; select 1")
+	c.Until("the remark going", func() bool {
+		before := delays()
+		for range 10 {
+			if check(t, "mysql://"+s.Address).Detail != "" {
+				return false
+			}
+		}
+		return delays() == before
+	})
+	c.Stop()
+	require.Equal(t, probes.NoAnswer, check(t, "mysql://"+s.Address).State)
+}
+
+func TestPostgresThatDelaysFailedLogins(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	require.NoError(t, os.WriteFile(s.Dir+"/pg_hba.conf", []byte("host all postgres 127.0.0.1/32 trust\nhost all all all scram-sha-256\n"), 0o644))
+	s.Args = append(s.Args, "-c", "shared_preload_libraries=auth_delay", "-c", "auth_delay.milliseconds=600000", "-c", "max_connections=8")
+	unchecked(t, s)
+	for range 200 {
+		require.Equal(t, probes.Serving, check(t, "postgres://app@"+s.Address).State)
+	}
+	require.Contains(t, check(t, "postgres://app@"+s.Address).Detail, "auth_delay")
+	require.True(t, s.Serving())
+}
+
+func TestPostgresWhoseLoginsWaitForALock(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	c := unchecked(t, s)
+	locker, err := net.Dial("tcp", s.Address)
+	require.NoError(t, err)
+	defer locker.Close()
+	const lock = "begin; lock pg_authid\x00"
+	_, err = io.WriteString(locker, "\x00\x00\x00\x17\x00\x03\x00\x00user\x00postgres\x00\x00"+"Q\x00\x00\x00"+string(rune(4+len(lock)))+lock)
+	require.NoError(t, err)
+	for said := ""; !strings.Contains(said, "LOCK TABLE"); {
+		buffer := make([]byte, 4096)
+		n, err := locker.Read(buffer)
+		require.NoError(t, err)
+		said += string(buffer[:n])
+	}
+
+	impatient, err := probes.Parse("postgres://" + s.Address)
+	require.NoError(t, err)
+	waiting := func() int {
+		titles, _ := c.Exec("ps", "-eo", "args")
+		return strings.Count(titles, "waiting")
+	}
+	for tries := 0; tries < 20 || waiting() == 0; tries++ {
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		require.Equal(t, probes.Result{Detail: "timed out"}, impatient.Run(ctx))
+		cancel()
+	}
+	require.Equal(t, 1, waiting())
+	require.NoError(t, locker.Close())
+	require.Equal(t, probes.Result{State: probes.Serving}, check(t, "postgres://"+s.Address))
+}

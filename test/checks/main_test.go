@@ -1,0 +1,78 @@
+// Package checks holds the checks to real servers: they must do no harm, go to the right address, and tell the truth.
+package checks
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/probes"
+)
+
+func TestMain(m *testing.M) { container.Main(m) }
+
+// unchecked runs a server with none of candor's checks, so that the test's are the only ones.
+func unchecked(t *testing.T, s *servers.Server) *container.Container {
+	t.Helper()
+	c := s.Start(t, "--ready", "none", "--live", "none")
+	c.Until("the server serving", s.Serving)
+	return c
+}
+
+func check(t *testing.T, url string) probes.Result {
+	t.Helper()
+	parsed, err := probes.Parse(url)
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), container.Patience)
+	defer cancel()
+	return parsed.Run(ctx)
+}
+
+// watched is a server under candor with its preset and an open port.
+type watched struct {
+	*container.Container
+	t      *testing.T
+	listen string
+}
+
+// watch makes a single attempt with no answer fail liveness.
+func watch(t *testing.T, s *servers.Server, env []string, flags ...string) watched {
+	t.Helper()
+	listen := container.Address(t)
+	args := slices.Concat([]string{"candor", "--listen", listen, "--check-interval", "20ms", "--check-timeout", "1m", "--check-failures", "1"},
+		s.Flags(), flags, []string{"--"}, s.Args)
+	return watched{container.Start(t, container.Spec{Args: args, Env: env}), t, listen}
+}
+
+func (w watched) awaitReady() {
+	w.t.Helper()
+	w.AwaitRoute(w.listen, "/readyz", 200)
+}
+
+// awaitFinding waits for a check to say something, and then requires the server to be live, and ready or not.
+func (w watched) awaitFinding(text string, readyStatus int) {
+	w.t.Helper()
+	w.Until("the finding "+text, func() bool {
+		_, body := container.Get(w.listen, "/status")
+		return strings.Contains(body, text)
+	})
+	for route, want := range map[string]int{"/livez": 200, "/readyz": readyStatus} {
+		got, body := container.Get(w.listen, route)
+		require.Equal(w.t, want, got, "%s: %s", route, body)
+	}
+}
+
+func appendTo(t *testing.T, path, text string) {
+	t.Helper()
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	require.NoError(t, err)
+	defer file.Close()
+	_, err = file.WriteString(text)
+	require.NoError(t, err)
+}
