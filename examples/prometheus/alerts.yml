@@ -1,73 +1,107 @@
-# An alert about an ending fires at once and lasts about 15 minutes.
-# Test with: promtool test rules alerts_test.yml
+# These rules need no particular job name, so they work with a plain scrape config and
+# with the Prometheus Operator. An alert about an ending fires at once and lasts about
+# 15 minutes. Its advice needs no running container. Test with: go test .
 groups:
   - name: candor
     rules:
+      # A target is candor's if its job or its port is named so, or if it has ever served
+      # candor's metrics. The last line keeps that knowledge for as long as it stays down.
+      - record: candor:target:up
+        expr: |
+          up{job="candor"} or up{endpoint="candor"}
+          or up and on (job, instance) (candor_build_info or last_over_time(candor:target:up[1h]))
+
       # increase() needs a sample from before an ending, which a new target lacks.
       # The time of the last exit does not. The alerts read this series over five
-      # minutes, to bridge the gap in scrapes while a container restarts.
+      # minutes or more, to bridge the gap in scrapes while a container restarts.
       - record: candor:recent_exit:info
         expr: |
           candor_last_exit_info
             and ignoring (reason, signal, cause) time() - candor_last_exit_timestamp_seconds < 10 * 60
 
-      - alert: CandorCrashed
+      - record: candor:recent_failure:info
         expr: |
-          max without (signal, cause) (
+          group without (signal, cause) (
             increase(candor_exits_total{reason!~"stopped|completed"}[15m]) > 0
             or max_over_time(candor:recent_exit:info{reason!~"stopped|completed"}[5m])
           )
+
+      # The counters say that it failed, and the last exit adds the cause where candor found one.
+      - alert: CandorCrashed
+        expr: |
+          group without (signal) (max_over_time(candor:recent_exit:info{cause!=""}[10m])) and ignoring (cause) candor:recent_failure:info
+          or ignoring (cause) candor:recent_failure:info
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.program }} on {{ $labels.instance }} ended with reason {{ $labels.reason }}"
-          description: Run `candor why` in the container for the evidence and the next step, then read `kubectl logs --previous`.
+          summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} ended with reason {{ $labels.reason }}{{ with $labels.cause }} ({{ . }}){{ end }}"
+          description: >-
+            candor's last message has the evidence and the next step. Read it in {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }},
+            or run `candor why` if the container is up.
 
       # candor_oom_kills_total also counts kills that the main process survived,
       # and inferred ones. Those keep their cause, so that the summary says "probably".
       - alert: CandorOOMKilled
         expr: |
-          max without (program, reason, signal) (
-            (
-              increase(candor_oom_kills_total[15m]) > 0
-                unless ignoring (program, reason, signal, cause) max_over_time(candor:recent_exit:info{cause="probable-oom"}[10m])
-            )
-            or increase(candor_exits_total{reason="oom"}[15m]) > 0
+          group without (program, reason, signal) (
+            max_over_time(candor:recent_exit:info{cause="probable-oom"}[5m])
             or max_over_time(candor:recent_exit:info{reason="oom"}[5m])
-            or max_over_time(candor:recent_exit:info{cause="probable-oom"}[5m])
+            or (
+              (increase(candor_oom_kills_total[15m]) > 0 or increase(candor_exits_total{reason="oom"}[15m]) > 0)
+                unless ignoring (program, reason, signal, cause) max_over_time(candor:recent_exit:info{cause=~"probable-oom|heap-exhausted"}[10m])
+            )
           )
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} {{ if $labels.cause }}probably {{ end }}ran out of memory"
-          description: Run `candor why` in the container for the evidence. Raise the memory limit, or lower the database's cache and connection settings.
+          summary: >-
+            {{ or $labels.pod $labels.instance }} {{ if eq $labels.cause "probable-oom" }}probably {{ end }}ran out of
+            {{ if eq $labels.cause "heap-exhausted" }}Java heap{{ else }}memory{{ end }}
+          description: >-
+            {{ if eq $labels.cause "heap-exhausted" }}Raise -Xmx, and the memory limit with it.{{ else }}Raise
+            the memory limit, or lower the database's cache and connection settings.{{ end }}
+            The evidence is in {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
 
+      # This subtracts, because increase() extrapolates two failures on a new target to three.
       # Consecutive failures can be months apart, so they count only on a new target.
+      - record: candor:crash_loop:info
+        expr: |
+          group without (reason) (
+            sum without (reason) (
+              last_over_time(candor_exits_total{reason!~"stopped|completed"}[30m]) - min_over_time(candor_exits_total[30m])
+            ) >= 3
+            or (
+              last_over_time(candor_consecutive_failures[5m]) >= 3
+                and max without (reason, signal, cause) (max_over_time(candor:recent_exit:info[5m]))
+                unless last_over_time(candor_consecutive_failures[1h] offset 30m)
+            )
+          )
+
       - alert: CandorCrashLoop
         expr: |
-          sum without (reason) (increase(candor_exits_total{reason!~"stopped|completed"}[30m])) >= 3
-          or (
-            last_over_time(candor_consecutive_failures[5m]) >= 3
-              and max without (reason, signal, cause) (max_over_time(candor:recent_exit:info[5m]))
-              unless last_over_time(candor_consecutive_failures[1h] offset 30m)
-          )
+          group without (reason, signal) (max_over_time(candor:recent_exit:info{cause!=""}[20m])) and ignoring (cause) candor:crash_loop:info
+          or ignoring (cause) candor:crash_loop:info
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.program }} on {{ $labels.instance }} keeps failing"
-          description: Run `candor why` and `candor history` in the container. To keep it up for repairs without the database, create the file that --hold-file names.
+          summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} keeps failing{{ with $labels.cause }} ({{ . }}){{ end }}"
+          description: >-
+            Read candor's last message in {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
+            To keep the container up for repairs without the database, set --hold-file to a path that exists.
 
       - alert: CandorRestartedInPlace
         expr: increase(candor_restarts_total{scope="process"}[15m]) > 0
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.program }} on {{ $labels.instance }} was restarted inside its container"
-          description: The container's restart count does not show this. Run `candor history` in the container; `candor restart` and `candor resume` count too.
+          summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} was restarted inside its container"
+          description: >-
+            The container's restart count does not show this. candor's lines in the container's log say why, as does
+            `candor history`. `candor restart` and `candor resume` count too.
 
       - alert: CandorNeverReady
         expr: |
-          max without (reason, signal, cause, state) (
+          group without (reason, signal, cause, state) (
             increase(candor_exits_total{reason="never-ready"}[15m]) > 0
             or max_over_time(candor:recent_exit:info{reason="never-ready"}[5m])
             or (
@@ -78,17 +112,85 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.program }} on {{ $labels.instance }} started but did not become ready"
-          description: Run `candor status` in the container to see what the checks find, and `candor why` if it has ended. Let a recovery that is making progress finish.
+          summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} started but did not become ready"
+          description: >-
+            `candor status` shows what the checks find. If the container has ended, read {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
+            Let a recovery that is making progress finish.
 
-      # A container with no limit has no candor_memory_limit_bytes, so this stays quiet.
-      - alert: CandorNearMemoryLimit
-        expr: candor_memory_working_set_bytes / candor_memory_limit_bytes > 0.9
+      # A program is in the state "running" from when it is first ready. A lost data directory has its own alert.
+      - record: candor:unready:info
+        expr: |
+          candor_program_ready == 0
+            unless ignoring (state) candor_program_state{state!="running"} == 1
+            unless ignoring (program) candor_data_dir_up == 0
+
+      - alert: CandorUnready
+        expr: |
+          group without (probe) (candor_check_up{probe="ready"} == 0) and ignoring (check) candor:unready:info
+          or ignoring (check) candor:unready:info
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} is no longer ready{{ with $labels.check }}: it fails {{ . }}{{ end }}"
+          description: The container's log has what the check found, in a line with "fails its check". So has `candor status`.
+
+      - alert: CandorDataDirLost
+        expr: candor_data_dir_up == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} has lost its data directory"
+          description: >-
+            It was unmounted, replaced or emptied, or it hangs; the container's log says which. Repair the volume
+            before a restart, or the database may start from nothing.
+
+      # A trend needs half an hour of samples, or a first load of data would pass for one.
+      - alert: CandorDiskFilling
+        expr: |
+          candor_data_dir_free_bytes / candor_data_dir_size_bytes < 0.1
+          or (
+            candor_data_dir_free_bytes / candor_data_dir_size_bytes < 0.4
+              and predict_linear(candor_data_dir_free_bytes[1h], 4 * 3600) < 0
+              and candor_data_dir_free_bytes offset 30m
+          )
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit"
+          summary: "The disk of {{ $labels.program }} on {{ or $labels.pod $labels.instance }} is filling: {{ $value | humanizePercentage }} is free"
+          description: Enlarge the volume, or remove old logs and backups. Never delete the database's write-ahead log by hand.
+
+      # A container cannot see its own grace period. The first line is for targets that are labelled with
+      # theirs, as the example PodMonitor does, and the last has the default of Kubernetes. Add a line for yours.
+      - record: candor:grace_period:seconds
+        expr: |
+          0 * candor_last_stop_duration_seconds{grace_period="5m"} + 300
+          or 0 * candor_last_stop_duration_seconds + 30
+
+      - alert: CandorSlowStop
+        expr: |
+          candor_last_stop_duration_seconds > 0.8 * candor:grace_period:seconds
+            unless time() - candor_last_exit_timestamp_seconds > 3600
+            unless ignoring (reason, signal, cause) candor_last_exit_info{reason!="stopped"}
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} took {{ $value | humanizeDuration }} to stop, which nears its grace period"
+          description: >-
+            A stop that outlasts it ends in KILL and a recovery. Raise terminationGracePeriodSeconds, and
+            keep the rule candor:grace_period:seconds in step with it.
+
+      # A container with no limit has no candor_memory_limit_bytes, so this stays quiet.
+      # The working set, which includes active page cache, stands in for a candor that serves nothing better.
+      - alert: CandorNearMemoryLimit
+        expr: (candor_memory_unreclaimable_bytes or candor_memory_working_set_bytes) / candor_memory_limit_bytes > 0.9
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ or $labels.pod $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit"
           description: Raise the memory limit, or lower the database's cache and connection settings, before the kernel kills it.
 
       - alert: CandorHistoryNotPersistent
@@ -97,14 +199,36 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} cannot keep its history, so a crash may raise no alert"
+          summary: "{{ or $labels.pod $labels.instance }} cannot keep its history, so a crash may raise no alert"
           description: Mount a writable volume at /var/lib/candor, or set --state-dir. An emptyDir will do. If there is one, candor's log says what is wrong with it.
 
       - alert: CandorTargetMissing
-        expr: up{job="candor"} == 0 or absent(up{job="candor"})
+        expr: candor:target:up == 0 or absent(candor:target:up)
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: 'Prometheus cannot scrape {{ or $labels.instance "any candor" }}'
-          description: The container is down, or fails too fast to be scraped. Read its last state in `kubectl describe pod`. If it runs, check --listen and the scrape configuration.
+          summary: 'Prometheus cannot scrape {{ or $labels.pod $labels.instance "any candor" }}'
+          description: >-
+            The container is down, or fails too fast to be scraped. Read candor's last message in
+            {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
+            If it runs, check --listen and the scrape configuration.
+
+      # A pod that is deleted or cannot be scheduled is no target at all, so only the count shows it.
+      # The usual count is the highest that lasted 15 minutes, which leaves out the extra pod of a rollout.
+      - record: candor:targets:count
+        expr: count by (job, namespace) (candor:target:up)
+
+      - record: candor:targets:usual_count
+        expr: max_over_time(min_over_time(candor:targets:count[15m])[3h:1m])
+
+      - alert: CandorPodMissing
+        expr: candor:targets:usual_count - (candor:targets:count or 0 * candor:targets:usual_count) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }} is missing {{ $value }} of its usual targets"
+          description: >-
+            Look for a pod that is Pending or gone{{ with $labels.namespace }}, with `kubectl -n {{ . }} get pods`{{ end }}.
+            If you scaled down, silence this; it ends by itself after three hours.

@@ -39,7 +39,7 @@ tests:
           - exp_labels: {severity: warning, instance: db, program: pg, reason: signaled}
             exp_annotations:
               summary: pg on db ended with reason signaled
-              description: &CandorCrashed Run `candor why` in the container for the evidence and the next step, then read `kubectl logs --previous`.
+              description: &CandorCrashed candor's last message has the evidence and the next step. Read it in the container's log, or run `candor why` if the container is up.
 
   - name: a crash before the very first scrape, which a later gap does not resolve
     interval: 1m
@@ -155,7 +155,7 @@ tests:
           - exp_labels: {severity: critical, instance: db}
             exp_annotations:
               summary: db ran out of memory
-              description: &CandorOOMKilled Run `candor why` in the container for the evidence. Raise the memory limit, or lower the database's cache and connection settings.
+              description: &CandorOOMKilled Raise the memory limit, or lower the database's cache and connection settings. The evidence is in the container's log.
 
   - name: an OOM kill before the very first scrape
     interval: 1m
@@ -263,7 +263,7 @@ tests:
           - exp_labels: {severity: critical, instance: db, program: pg}
             exp_annotations:
               summary: pg on db keeps failing
-              description: &CandorCrashLoop Run `candor why` and `candor history` in the container. To keep it up for repairs without the database, create the file that --hold-file names.
+              description: &CandorCrashLoop Read candor's last message in the container's log. To keep the container up for repairs without the database, set --hold-file to a path that exists.
 
   - name: a crash loop that was scraped only once
     interval: 1m
@@ -332,7 +332,7 @@ tests:
           - exp_labels: {severity: warning, instance: db, program: pg, scope: process}
             exp_annotations:
               summary: pg on db was restarted inside its container
-              description: &CandorRestartedInPlace The container's restart count does not show this. Run `candor history` in the container; `candor restart` and `candor resume` count too.
+              description: &CandorRestartedInPlace The container's restart count does not show this. candor's lines in the container's log say why, as does `candor history`. `candor restart` and `candor resume` count too.
 
   - name: still starting after 15 minutes
     interval: 1m
@@ -363,7 +363,7 @@ tests:
           - exp_labels: {severity: warning, instance: db, program: pg}
             exp_annotations:
               summary: pg on db started but did not become ready
-              description: &CandorNeverReady Run `candor status` in the container to see what the checks find, and `candor why` if it has ended. Let a recovery that is making progress finish.
+              description: &CandorNeverReady "`candor status` shows what the checks find. If the container has ended, read the container's log. Let a recovery that is making progress finish."
 
   - name: ended as never ready
     interval: 1m
@@ -467,7 +467,7 @@ tests:
           - exp_labels: {severity: critical, instance: db, job: candor}
             exp_annotations:
               summary: Prometheus cannot scrape db
-              description: &CandorTargetMissing The container is down, or fails too fast to be scraped. Read its last state in `kubectl describe pod`. If it runs, check --listen and the scrape configuration.
+              description: &CandorTargetMissing The container is down, or fails too fast to be scraped. Read candor's last message in the container's log. If it runs, check --listen and the scrape configuration.
 
   - name: no target at all
     interval: 1m
@@ -480,7 +480,7 @@ tests:
       - eval_time: 5m
         alertname: CandorTargetMissing
         exp_alerts:
-          - exp_labels: {severity: critical, job: candor}
+          - exp_labels: {severity: critical}
             exp_annotations:
               summary: Prometheus cannot scrape any candor
               description: *CandorTargetMissing

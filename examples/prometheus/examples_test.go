@@ -43,6 +43,11 @@ func TestConfiguration(t *testing.T) {
 
 func TestAlerts(t *testing.T) {
 	cases := string(read(t, "alerts_test.yml"))
+	for _, scenario := range scenarios {
+		for _, alert := range scenario.want {
+			cases += "alertname: " + alert.name + "\n"
+		}
+	}
 	for line := range strings.Lines(string(read(t, "alerts.yml"))) {
 		if _, name, ok := strings.Cut(line, "- alert: "); ok {
 			require.True(t, strings.Contains(cases, "alertname: "+name), "no test for %s", name)

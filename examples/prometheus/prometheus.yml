@@ -1,5 +1,5 @@
 # Scrapes one `candor --listen :9770`. In a cluster, replace static_configs with
-# service discovery, and keep the job's name: CandorTargetMissing uses it.
+# service discovery. By the job's name, the alerts know a target that has never answered.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
