@@ -66,8 +66,9 @@ func TestManyChecksLeaveNothingOnTheServer(t *testing.T) {
 			defer func() { t.Logf("sockets %d -> %d, threads %d -> %d", socketsBefore, sockets, threadsBefore, threads) }()
 			c.Until("the server being as it was", func() bool {
 				const background = 4 // threads that a server starts for reasons of its own
+				const deferred = 1   // a JVM frees a closed socket only when its selector next wakes
 				sockets, threads = footprint(t, c)
-				return sockets <= socketsBefore && threads <= threadsBefore+background
+				return sockets <= socketsBefore+deferred && threads <= threadsBefore+background
 			})
 			require.True(t, s.Serving())
 		})
