@@ -52,15 +52,19 @@ type Ending struct {
 	Signal  syscall.Signal // that killed the program, unless the supervisor sent it
 	Message string         // one paragraph that starts with "candor: REASON:"
 
+	// ByItself means that nothing asked the program to end. Status is then how it did, and is otherwise zero.
+	ByItself bool
+	Status   Status
+
+	mapped   bool // a Map has replaced the code
 	unmapped int
-	own      Status // Unknown unless the program ended by itself
 }
 
 // Decide gives the one reason, code and message for an ending.
 func (p Policy) Decide(f Facts) Ending {
-	e := Ending{Reason: p.reason(f), own: Status{Unknown: true}}
+	e := Ending{Reason: p.reason(f)}
 	if f.Cause == "" {
-		e.own = f.Status
+		e.ByItself, e.Status = true, f.Status
 	}
 	if e.Reason == Signaled || e.Reason == OOM && f.Cause != OOM {
 		e.Signal = f.Status.Signal

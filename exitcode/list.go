@@ -68,7 +68,11 @@ func (s selector) matches(reason Reason, status Status) bool {
 
 // matchesEnding looks at the ending's code before any mapping, and at the signal only where it was the cause.
 func (s selector) matchesEnding(e Ending) bool {
-	return s.matches(e.Reason, Status{Code: e.unmapped}) || s.signal != 0 && s.signal == e.Signal
+	code := e.Code
+	if e.mapped {
+		code = e.unmapped
+	}
+	return s.matches(e.Reason, Status{Code: code}) || s.signal != 0 && s.signal == e.Signal
 }
 
 // has reports whether the list holds a process's own status, which reads as failed or signaled.
@@ -80,7 +84,7 @@ func (l List) has(status Status) bool {
 // any [Map], or the code or signal with which the program ended by itself.
 func (l List) Matches(e Ending) bool {
 	return slices.ContainsFunc(l.items, func(s selector) bool {
-		return s.matchesEnding(e) || s.matches(e.Reason, e.own)
+		return s.matchesEnding(e) || e.ByItself && s.matches(e.Reason, e.Status)
 	})
 }
 
@@ -113,9 +117,9 @@ func ParseMap(text string) (Map, error) {
 
 // Apply returns the ending with the code of the first rule that matches, and a message that says so.
 func (m Map) Apply(e Ending) Ending {
-	e.unmapped = e.Code
+	e.mapped, e.unmapped = false, 0
 	if i := slices.IndexFunc(m.rules, func(r rule) bool { return r.from.matchesEnding(e) }); i >= 0 {
-		e.Code = m.rules[i].to
+		e.mapped, e.unmapped, e.Code = true, e.Code, m.rules[i].to
 		if story, ok := strings.CutSuffix(e.Message, codeSentence(e.unmapped, e.unmapped)); ok {
 			e.Message = story + codeSentence(e.Code, e.unmapped)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/recorder"
 )
 
 // logGrace is how long the last lines may wait for a stderr that nobody reads.
@@ -28,7 +29,7 @@ func (l *loop) close(verdict exitcode.Ending) {
 	}
 	l.background.Survive(func() {
 		l.terminationLog.Write(verdict.Message)
-		if l.recorder.Loaded() {
+		if l.recorder.Source() == recorder.Disk {
 			l.lastLookAtData()
 		}
 		l.recorder.Close()
@@ -48,12 +49,12 @@ func (l *loop) close(verdict exitcode.Ending) {
 	l.log.Ending(level, program, verdict, "")
 	l.log.Flush(logGrace)
 	l.outer.Finish(verdict)
-	if verdict.Reason.Failure() && l.cfg.Linger > 0 && l.cfg.Listen != "" {
+	if verdict.Reason.Failure() && l.cfg.Linger > 0 && l.cfg.Listen != "" && !l.stopRequested {
 		l.linger()
 	}
 }
 
-// linger keeps the port open for one more scrape, which a stop request cuts short.
+// linger keeps the port open for one more scrape. Whoever requests a stop, before or now, is not kept waiting.
 func (l *loop) linger() {
 	scraped := make(chan struct{})
 	l.shared.AfterNextScrape(sync.OnceFunc(func() { close(scraped) }))

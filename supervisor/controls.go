@@ -104,12 +104,12 @@ func (a *adminCommands) sendReplies() {
 }
 
 // Answer serves a subcommand.
-func (c controls) Answer(request control.Request) control.Response {
+func (c controls) Answer(ctx context.Context, request control.Request) control.Response {
 	switch {
 	case request.Probe != "":
 		return control.Response{Problem: strings.Join(c.loop.shared.Ask(request.Probe), "\n")}
 	case request.Verb != "":
-		return c.carryOut(request)
+		return c.carryOut(ctx, request)
 	}
 	snapshot := c.Snapshot()
 	stateDir, _ := filepath.Abs(cmp.Or(c.loop.cfg.StateDir, model.DefaultStateDir))
@@ -117,7 +117,7 @@ func (c controls) Answer(request control.Request) control.Response {
 }
 
 // carryOut gives a command to the program that it names, or else to each main one in turn.
-func (c controls) carryOut(request control.Request) control.Response {
+func (c controls) carryOut(ctx context.Context, request control.Request) control.Response {
 	answer := make(chan targets, 1)
 	if !c.loop.post(whichTargets{answer}) {
 		return control.Response{Problem: errEnded.Error()}
@@ -134,6 +134,22 @@ func (c controls) carryOut(request control.Request) control.Response {
 	case request.Verb == lifecycle.Hold:
 		slices.Reverse(names)
 	}
+	// The work goes on if the client leaves, or a Ctrl-C would leave some programs held and some not.
+	outcome := make(chan control.Response, 1)
+	c.loop.background.Go(func() {
+		response := control.Response{Problem: "candor had an internal error; see its log"}
+		defer func() { outcome <- response }()
+		response = c.commandEach(names, request)
+	})
+	select {
+	case response := <-outcome:
+		return response
+	case <-ctx.Done():
+		return control.Response{Problem: "the client did not wait for the outcome"}
+	}
+}
+
+func (c controls) commandEach(names []string, request control.Request) control.Response {
 	for _, name := range names {
 		if err := c.command(context.Background(), lifecycle.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal}); err != nil {
 			return control.Response{Problem: err.Error()}

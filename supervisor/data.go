@@ -1,31 +1,98 @@
 package supervisor
 
 import (
+	"context"
+	"fmt"
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/pause"
+	"github.com/candor-init/candor/internal/recorder"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/probes"
 )
 
 // admit asks the guard whether the program may start. It runs off the loop.
-func (l *loop) admit(r *run, remembered history.Data) error {
+func (l *loop) admit(r *run) error {
 	if r.guard == nil || r.ctx.Err() != nil { // a start that was called off takes no lock
 		return nil
 	}
-	if r.cfg.Data.RequireData && !l.shared.Snapshot.Load().StatePersistent && remembered == history.NoData {
-		l.trouble(status.VolumeErrors, r.cfg.Name, "--require-data has no history to go by, so it lets the program start; give --state-dir on another persistent volume")
-	}
 	blocked := func(why string) { l.send(lifecycle.Blocked{Run: r.id, Detail: why}) }
-	slow := time.AfterFunc(r.cfg.Data.LockTimeout+5*time.Second, func() { blocked(r.cfg.Data.Dir + " does not answer; check its volume") })
+	const hung = 5 * time.Second
+	slow := time.AfterFunc(r.cfg.Data.LockTimeout+hung, func() { blocked(r.cfg.Data.Dir + " does not answer; check its volume") })
 	defer slow.Stop()
-	data, err := r.guard.Admit(r.ctx, remembered, blocked)
+	recall := func(empty bool) (history.Data, error) {
+		slow.Stop()
+		defer slow.Reset(hung)
+		return l.recall(r, empty, blocked)
+	}
+	data, err := r.guard.Admit(r.ctx, recall, blocked)
 	if err == nil {
 		l.post(dataAdmitted{r.cfg.Data.Dir, data})
 	}
 	return err
+}
+
+// recall returns what the history remembers of a data directory. The history may still be on its way,
+// from a slow volume or from a container that is ending, and is waited for as far as it matters.
+func (l *loop) recall(r *run, empty bool, blocked func(why string)) (history.Data, error) {
+	// A container that ends lets go of both its locks at once, so the history follows in a moment.
+	const handOver = time.Second
+	guard := r.cfg.Data
+	decisive := guard.RequireData && empty
+	known := l.askAboutData(guard.Dir)
+	if known.source == recorder.InUse {
+		l.awaitHistory(r.ctx, handOver)
+	}
+	if decisive && !background.IsClosed(l.recorder.Settled()) {
+		blocked(fmt.Sprintf("%s is empty, and the history that says if it held data has not been loaded; waiting up to %s (--lock-timeout)",
+			guard.Dir, human.Duration(guard.LockTimeout)))
+		l.awaitHistory(r.ctx, guard.LockTimeout)
+	}
+	known = l.askAboutData(guard.Dir)
+	switch {
+	case r.ctx.Err() != nil:
+		return history.NoData, r.ctx.Err()
+	case known.data != history.NoData:
+	case decisive && known.source == recorder.InUse:
+		return history.NoData, fmt.Errorf("%s is empty, and another container still has the history that --require-data goes by. Stop that one first, or give each its own --state-dir", guard.Dir)
+	case guard.RequireData && known.source != recorder.InUse && (known.source != recorder.Disk || known.failing):
+		l.trouble(status.VolumeErrors, r.cfg.Name, "--require-data has no history to go by, so it lets the program start; give --state-dir on another persistent volume")
+	}
+	return known.data, nil
+}
+
+func (l *loop) awaitHistory(ctx context.Context, timeout time.Duration) {
+	clock := new(pause.Clock)
+	clock.SetAlarm(clock.Now().Add(timeout))
+	pause.Await(ctx, clock, l.recorder.Settled())
+}
+
+// dataQuestion asks what the history knows of a directory.
+type dataQuestion struct {
+	dir    string
+	answer chan<- dataAnswer
+}
+
+type dataAnswer struct {
+	data    history.Data
+	source  recorder.Source
+	failing bool
+}
+
+func (m dataQuestion) deliverTo(l *loop) {
+	m.answer <- dataAnswer{l.recorder.Data(m.dir), l.recorder.Source(), l.recorder.Failing()}
+}
+
+func (l *loop) askAboutData(dir string) dataAnswer {
+	answer := make(chan dataAnswer, 1)
+	if !l.post(dataQuestion{dir, answer}) {
+		return dataAnswer{}
+	}
+	return <-answer
 }
 
 // dataAdmitted says what a data directory held when a program was allowed to start on it.

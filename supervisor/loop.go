@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
@@ -15,6 +14,7 @@ import (
 	"github.com/candor-init/candor/internal/logging"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/nesting"
+	"github.com/candor-init/candor/internal/pause"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/recorder"
@@ -36,13 +36,14 @@ type loop struct {
 
 	machine *lifecycle.Machine
 	answers []lifecycle.Event // to effects of the present step
-	alarm   alarm
-	verdict *exitcode.Ending // set by the machine's last effect
+	clock   pause.Clock       // the machine's, whose times go through Wall before anyone sees them
+	verdict *exitcode.Ending  // set by the machine's last effect
 
-	signals    <-chan syscall.Signal
-	echoes     []syscall.Signal  // that candor has brought on itself, and will not forward
-	unsendable process.SignalSet // that could not be sent, and were logged
-	terminal   *proc.Terminal
+	stopRequested bool
+	signals       <-chan syscall.Signal
+	echoes        []syscall.Signal  // that candor has brought on itself, and will not forward
+	unsendable    process.SignalSet // that could not be sent, and were logged
+	terminal      *proc.Terminal
 
 	programs     programs
 	sideCommands sideCommands
@@ -117,9 +118,10 @@ func (l *loop) run() (verdict exitcode.Ending) {
 			l.recorder.Take(news)
 			l.publish()
 			continue // no child can have started
-		case <-l.alarm.rings():
-			l.alarm.set(time.Time{})
-			l.dispatch(lifecycle.Tick{})
+		case <-l.clock.Beats():
+			if l.clock.Rings() {
+				l.dispatch(lifecycle.Tick{})
+			}
 		}
 		beginWatching()
 	}
@@ -151,7 +153,7 @@ func (l *loop) dispatch(event lifecycle.Event) {
 		changed = l.step(event) || changed
 	}
 	if changed {
-		l.alarm.set(l.machine.Wake())
+		l.clock.SetAlarm(l.machine.Wake())
 		l.saveHistory()
 		l.publish()
 	}
@@ -160,7 +162,7 @@ func (l *loop) dispatch(event lifecycle.Event) {
 }
 
 func (l *loop) step(event lifecycle.Event) (changed bool) {
-	effects, changed := l.machine.Step(time.Now(), event)
+	effects, changed := l.machine.Step(l.clock.Now(), event)
 	for _, effect := range effects {
 		l.perform(effect)
 	}
@@ -171,6 +173,7 @@ func (l *loop) step(event lifecycle.Event) (changed bool) {
 func (l *loop) publish() {
 	programs := l.machine.Programs()
 	for i := range programs {
+		programs[i].StartedAt = l.clock.Wall(programs[i].StartedAt)
 		programs[i].LastExit = l.recorder.LastEnding(programs[i].Name)
 	}
 	l.outer.Publish(programs)

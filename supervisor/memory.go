@@ -1,10 +1,6 @@
 package supervisor
 
-import (
-	"time"
-
-	"github.com/candor-init/candor/internal/lifecycle"
-)
+import "github.com/candor-init/candor/internal/lifecycle"
 
 // watchMemory reads the cgroup, and begins to watch its count of OOM kills.
 func (l *loop) watchMemory() {
@@ -13,7 +9,7 @@ func (l *loop) watchMemory() {
 		return
 	}
 	l.oomKills = memory.OOMKills()
-	l.machine.Step(time.Now(), lifecycle.MemoryRead{Limit: memory.Limit()})
+	l.machine.Step(l.clock.Now(), lifecycle.MemoryRead{Limit: memory.Limit()})
 	seen := l.oomKills
 	l.background.Go(func() {
 		memory.Watch(seen, func() { l.post(oomCountRose{}) })

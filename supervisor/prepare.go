@@ -12,7 +12,6 @@ import (
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/checker"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
@@ -29,19 +28,18 @@ func (l *loop) prepare(id lifecycle.RunID) {
 	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{})}
 	r.ctx, r.release = context.WithCancel(context.Background())
 	p.run = r
-	remembered := l.recorder.Data(p.cfg.Data.Dir)
 	l.background.Go(func() {
 		// The machine gets an answer even if the work panics.
 		result := prepared{lifecycle.Refused{Run: id, Reason: exitcode.SpawnFailed, Code: 126, Detail: "candor had an internal error; see its log"}}
 		defer func() { l.post(result) }()
-		result.answer = l.getReady(r, remembered)
+		result.answer = l.getReady(r)
 	})
 }
 
 // getReady returns Prepared or Refused. It runs off the loop.
-func (l *loop) getReady(r *run, remembered history.Data) lifecycle.Event {
+func (l *loop) getReady(r *run) lifecycle.Event {
 	l.awaitHoldFile(r)
-	if err := l.admit(r, remembered); err != nil {
+	if err := l.admit(r); err != nil {
 		return lifecycle.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
 	}
 	if err := r.makeCommand(); err != nil {

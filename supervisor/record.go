@@ -47,7 +47,7 @@ func (l *loop) recordEnding(e lifecycle.Ended) {
 		NeverReady: e.NeverReady, Bystander: e.Bystander,
 		Ending: history.Ending{
 			Program: p.Name, Reason: e.Ending.Reason, ExitCode: &e.Ending.Code,
-			StartedAt: e.StartedAt.UTC(), EndedAt: e.EndedAt.UTC(), Message: e.Ending.Message,
+			StartedAt: l.clock.Wall(e.StartedAt).UTC(), EndedAt: l.clock.Wall(e.EndedAt).UTC(), Message: e.Ending.Message,
 		},
 	}}
 	if e.Ending.Signal != 0 {

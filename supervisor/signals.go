@@ -56,6 +56,7 @@ func (l *loop) receivePending() {
 func (l *loop) signal(sig syscall.Signal) {
 	event := lifecycle.Signal{Signal: sig}
 	if slices.Contains(l.cfg.StopOn, sig) {
+		l.stopRequested = true
 		// What has happened already must not be put down to the request.
 		l.reap()
 		l.countOOMKills()

@@ -10,6 +10,7 @@ import (
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/pause"
 	"github.com/candor-init/candor/probes"
 )
 
@@ -60,22 +61,29 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(pro
 	}
 	// An attempt that is stuck holds back the next, so that a hung volume costs one thread.
 	var pending <-chan probes.Result
+	excused := false
 	delay, early := firstDelay, c.Ready
 	for background.Sleep(ctx, min(delay, interval), early) {
 		delay = min(2*delay, startingDelay)
 		if background.IsClosed(c.Ready) {
 			delay, early = interval, nil
 		}
+		clock := new(pause.Clock)
+		clock.SetAlarm(clock.Now().Add(timeout + slack))
 		if pending == nil || len(pending) > 0 {
 			pending = c.begin(ctx, check, timeout)
 		}
-		select {
-		case result := <-pending:
+		result, finished := pause.Await(ctx, clock, pending)
+		if finished {
 			pending = nil
+		} else {
+			result.Detail = c.describeStuck(check, timeout)
+		}
+		// A pause may have used up the attempt's time, which says nothing about the server. The next
+		// attempt counts in any case, or a machine that stalls all the time would never get a result.
+		excused = !excused && finished && result.State == probes.NoAnswer && clock.Paused() > 0
+		if !excused && ctx.Err() == nil {
 			report(result)
-		case <-time.After(timeout + slack):
-			report(probes.Result{Detail: c.describeStuck(check, timeout)})
-		case <-ctx.Done():
 		}
 	}
 }

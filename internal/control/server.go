@@ -1,25 +1,31 @@
 package control
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/candor-init/candor/internal/proc"
 )
 
 const (
-	maxClients  = 32
+	maxClients = 32
+	// A command takes as long as the database does. Its clients are counted apart, so that they cannot keep a probe waiting.
+	maxWaiting  = 128
 	peerTimeout = 5 * time.Second
 )
 
 // Backend is the running candor.
 type Backend interface {
-	Answer(Request) Response
+	// Answer may give up once ctx has ended, which says that the client has gone.
+	Answer(ctx context.Context, request Request) Response
 	// Join admits a nested candor, or says why not. listen reads its reports until the last.
 	Join(pid int) (listen func(reports io.Reader), err error)
 }
@@ -31,7 +37,7 @@ func Listen() (*net.UnixListener, error) {
 
 // Serve answers until the listener is closed. spawn starts a goroutine whose panic is survived.
 func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRefusal func()) {
-	slots := make(chan struct{}, maxClients)
+	slots, waiting := make(chan struct{}, maxClients), make(chan struct{}, maxWaiting)
 	for {
 		conn, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
@@ -52,9 +58,10 @@ func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRe
 		}
 		slots <- struct{}{}
 		spawn(func() {
-			defer func() { <-slots }()
+			c := client{conn: conn, pid: pid, otherUser: otherUser, freeSlot: sync.OnceFunc(func() { <-slots }), waiting: waiting}
+			defer c.freeSlot()
 			defer conn.Close()
-			if !serve(conn, pid, otherUser, backend) {
+			if !c.serve(backend) {
 				onRefusal()
 			}
 		})
@@ -63,7 +70,17 @@ func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRe
 
 func isDescendant(pid int) bool { return slices.Contains(proc.Ancestors(pid), os.Getpid()) }
 
-func serve(conn *net.UnixConn, pid int, otherUser bool, backend Backend) (permitted bool) {
+// client is one connection from inside the container.
+type client struct {
+	conn      *net.UnixConn
+	pid       int
+	otherUser bool
+	freeSlot  func()
+	waiting   chan struct{} // holds a token for each client that waits for a command
+}
+
+func (c client) serve(backend Backend) (permitted bool) {
+	conn, pid := c.conn, c.pid
 	var request Request
 	_ = conn.SetReadDeadline(time.Now().Add(peerTimeout))
 	switch {
@@ -73,13 +90,33 @@ func serve(conn *net.UnixConn, pid int, otherUser bool, backend Backend) (permit
 	case request.Join:
 		respond(conn, Response{Problem: "only a descendant may report to it"})
 		return false
-	case otherUser:
+	case c.otherUser:
 		respond(conn, Response{Problem: errOtherUser.Error()})
 		return false
+	case request.Verb != "":
+		respond(conn, c.awaitCommand(request, backend))
 	default:
-		respond(conn, backend.Answer(request))
+		respond(conn, backend.Answer(context.Background(), request))
 	}
 	return true
+}
+
+// awaitCommand waits for a command's outcome, for as long as the client does.
+func (c client) awaitCommand(request Request, backend Backend) Response {
+	select {
+	case c.waiting <- struct{}{}:
+		defer func() { <-c.waiting }()
+	default:
+		return Response{Problem: fmt.Sprintf("%d commands are waiting already; end some of them, and see candor status for what they wait for", maxWaiting)}
+	}
+	c.freeSlot()
+	ctx, hungUp := context.WithCancel(context.Background())
+	_ = c.conn.SetReadDeadline(time.Time{})
+	go func() {
+		defer hungUp()
+		_, _ = io.Copy(io.Discard, c.conn)
+	}()
+	return backend.Answer(ctx, request)
 }
 
 func hearReports(conn *net.UnixConn, pid int, backend Backend) {

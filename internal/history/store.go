@@ -29,7 +29,8 @@ type Store struct{ dir *os.File }
 
 // OpenStore locks dir, creating it if need be, and loads its state. With an error, the
 // directory must be left alone. A warning tells of a damaged file that was set aside.
-func OpenStore(dir string) (store *Store, state *State, warning string, err error) {
+// If another candor has the lock, it calls inUse, and waits for as long as that one lives.
+func OpenStore(dir string, inUse func()) (store *Store, state *State, warning string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, nil, "", err
 	}
@@ -37,13 +38,7 @@ func OpenStore(dir string) (store *Store, state *State, warning string, err erro
 	if err != nil {
 		return nil, nil, "", err
 	}
-	// A reader holds the lock for an instant, to see whether it is free.
-	for attempt := 0; errors.Is(unix.Flock(int(handle.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK); attempt++ {
-		if attempt == 50 {
-			return nil, nil, "", errors.Join(errors.New("another running candor uses it; give each container its own"), handle.Close())
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
+	lock(handle, inUse)
 	state, err = load(dir)
 	if errors.Is(err, errUnreadable) {
 		aside, asideErr := setAside(filepath.Join(dir, stateFile))
@@ -53,6 +48,20 @@ func OpenStore(dir string) (store *Store, state *State, warning string, err erro
 		return nil, nil, "", errors.Join(err, handle.Close())
 	}
 	return &Store{handle}, state, warning, nil
+}
+
+// lock goes without where the file system has no locks.
+func lock(dir *os.File, inUse func()) {
+	// A reader holds the lock for an instant, to see whether it is free.
+	for range 50 {
+		if !errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	inUse()
+	for errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX), unix.EINTR) {
+	}
 }
 
 func setAside(path string) (string, error) {

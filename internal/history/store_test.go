@@ -36,7 +36,7 @@ func contentOf(t *testing.T, dir, name string) string {
 
 func TestFormat1OpensAndSavesWhole(t *testing.T) {
 	dir := dirWith(t, fixture(t))
-	store, state, warning, err := OpenStore(dir)
+	store, state, warning, err := OpenStore(dir, nil)
 	require.NoError(t, err)
 	require.Empty(t, warning)
 	require.EqualValues(t, 2, state.Programs["postgres"].Exits[exitcode.OOM])
@@ -78,7 +78,7 @@ func TestUnreadableStateIsSetAsideUpToALimit(t *testing.T) {
 	require.Len(t, damage, maxSetAside)
 	for i, content := range append(damage, "one too many") {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, stateFile), []byte(content), 0o644))
-		store, state, warning, err := OpenStore(dir)
+		store, state, warning, err := OpenStore(dir, nil)
 		if i == maxSetAside {
 			require.ErrorContains(t, err, "delete them")
 			require.Equal(t, content, contentOf(t, dir, stateFile))
@@ -96,14 +96,14 @@ func TestUnreadableStateIsSetAsideUpToALimit(t *testing.T) {
 func TestNewerStateIsLeftUntouched(t *testing.T) {
 	const newer = `{"format":2,"programs":[]}`
 	dir := dirWith(t, []byte(newer))
-	_, _, _, err := OpenStore(dir)
+	_, _, _, err := OpenStore(dir, nil)
 	require.ErrorContains(t, err, "newer candor")
 	require.Equal(t, newer, contentOf(t, dir, stateFile))
 }
 
-func TestReadClosesAMarkOnlyIfItsOwnerIsGone(t *testing.T) {
+func TestReadClosesAContainerOnlyIfItsCandorIsGone(t *testing.T) {
 	dir := dirWith(t, fixture(t))
-	store, _, _, err := OpenStore(dir)
+	store, _, _, err := OpenStore(dir, nil)
 	require.NoError(t, err)
 	state, err := Read(dir)
 	require.NoError(t, err)

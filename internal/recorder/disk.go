@@ -24,11 +24,27 @@ var errHung = errors.New("it does not answer")
 // store is a locked state directory.
 type store interface{ Save(*history.State) error }
 
+// Source says how much of the past the history knows.
+type Source uint8
+
+const (
+	// Loading means that the state directory has not answered yet.
+	Loading Source = iota
+	// InUse means that another candor has the state directory, as the last container does while it stops.
+	InUse
+	// Memory means that there is no state directory to go on from.
+	Memory
+	// Disk means that the history goes on from the saved one.
+	Disk
+)
+
 // disk is how far the history has got on its way to the state directory.
 type disk struct {
-	load   func() loaded // may hang
-	store  store         // nil until the saved history has been loaded
-	writer background.Latest
+	load    func(inUse func()) loaded // may hang
+	source  Source
+	settled chan struct{} // closed once the source is Memory or Disk for good
+	store   store         // nil until the saved history has been loaded
+	writer  background.Latest
 	// startedEarly names the programs that started before then.
 	startedEarly []string
 
@@ -43,8 +59,8 @@ type disk struct {
 
 func newDisk(options Options) disk {
 	return disk{
-		load: func() loaded { return loadFrom(options.StateDir) }, writer: background.Latest{Runner: options.Runner},
-		progress: make(chan Progress), closed: make(chan struct{}),
+		load: func(inUse func()) loaded { return loadFrom(options.StateDir, inUse) }, writer: background.Latest{Runner: options.Runner},
+		settled: make(chan struct{}), progress: make(chan Progress), closed: make(chan struct{}),
 	}
 }
 
@@ -67,27 +83,50 @@ func (d *disk) report(news Progress) {
 // Persistent reports whether the last save reached the disk.
 func (r *Recorder) Persistent() bool { return r.disk.lastOver > 0 && r.disk.lastError == nil }
 
-// Loaded reports whether the history goes on from a state directory.
-func (r *Recorder) Loaded() bool { return r.disk.store != nil }
+// Failing reports whether the last save did not.
+func (r *Recorder) Failing() bool { return r.disk.lastError != nil }
+
+// Source says how much of the past the history knows now.
+func (r *Recorder) Source() Source { return r.disk.source }
+
+// Settled is closed once the source is Memory or Disk, which it then stays. Any goroutine may call it.
+func (r *Recorder) Settled() <-chan struct{} { return r.disk.settled }
 
 // UsesDisk reports whether a thread may block on the state directory.
-func (r *Recorder) UsesDisk() bool { return r.Loaded() || r.disk.complained }
+func (r *Recorder) UsesDisk() bool { return r.disk.source != Memory }
 
 // Open loads the saved history, and records that these programs are about to run.
-// If the volume is slow, it returns without the history, which arrives as Progress.
+// If the volume is slow or in use, it returns without the history, which arrives as Progress.
 func (r *Recorder) Open(programs []*model.Program) {
 	r.begin(programs)
 	if r.StateDir == model.Off {
+		r.Take(loaded{})
 		return
 	}
-	r.Runner.Go(func() { r.disk.report(r.disk.load()) })
+	r.Runner.Go(func() { r.disk.report(r.disk.load(func() { r.disk.report(foundInUse{}) })) })
+	if !r.awaitLoad() {
+		r.failed(errHung)
+	}
+}
+
+// awaitLoad reports whether the load had news in time.
+func (r *Recorder) awaitLoad() bool {
 	select {
 	case news := <-r.disk.progress:
 		r.Take(news)
 		r.awaitSave()
+		return true
 	case <-time.After(grace):
-		r.failed(errHung)
+		return false
 	}
+}
+
+// foundInUse says that the load waits for another candor to end.
+type foundInUse struct{}
+
+func (foundInUse) applyTo(r *Recorder) {
+	r.disk.source, r.disk.complained = InUse, true
+	r.Log(model.Warn, "", "cannot keep the history in "+r.dir()+" yet: another running candor uses it. The history goes on when that one has ended; if both are meant to run, give each its own --state-dir")
 }
 
 // loaded is the outcome of opening the state directory. With no store and no error, there is none to use.
@@ -98,12 +137,12 @@ type loaded struct {
 	err     error
 }
 
-func loadFrom(setting string) loaded {
+func loadFrom(setting string, inUse func()) loaded {
 	dir := cmp.Or(setting, model.DefaultStateDir)
 	if _, err := os.Stat(dir); err != nil && setting == "" {
 		return loaded{} // the default counts only where it exists
 	}
-	store, state, warning, err := history.OpenStore(dir)
+	store, state, warning, err := history.OpenStore(dir, inUse)
 	if err != nil {
 		return loaded{err: err}
 	}
@@ -112,6 +151,8 @@ func loadFrom(setting string) loaded {
 
 // applyTo goes on from the saved history. On a slow volume, programs have started by now.
 func (l loaded) applyTo(r *Recorder) {
+	r.disk.source = Memory
+	close(r.disk.settled)
 	if l.err != nil {
 		r.disk.complained = false // this says more than that the volume is slow
 		r.failed(l.err)
@@ -130,7 +171,7 @@ func (l loaded) applyTo(r *Recorder) {
 		l.state.Started(program, true)
 	}
 	l.state.Continue(r.change())
-	r.disk.store, r.state = l.store, l.state
+	r.disk.source, r.disk.store, r.state = Disk, l.store, l.state
 	r.Save()
 }
 
@@ -224,6 +265,9 @@ func (r *Recorder) failed(err error) {
 func (r *Recorder) Close() {
 	defer close(r.disk.closed)
 	r.change().Container = nil
+	if r.disk.source == InUse { // the last container may be about to end, and this one's ending is worth a short wait
+		r.awaitLoad()
+	}
 	limit := grace
 	if errors.Is(r.disk.lastError, errHung) {
 		limit /= 10

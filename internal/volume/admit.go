@@ -38,21 +38,28 @@ func New(cfg model.Data, warn func(text string)) *Guard {
 	return &Guard{cfg: cfg, dir: cfg.Dir, warn: warn, held: map[string]*os.File{}}
 }
 
-// Admit locks the directory and decides whether the program may start on it,
-// given what the history remembers. It returns what to remember from now on.
-func (g *Guard) Admit(ctx context.Context, remembered history.Data, waiting func(why string)) (history.Data, error) {
+// Recall returns what the history remembers of a directory that is now empty, or is not. It may take its time.
+type Recall func(empty bool) (history.Data, error)
+
+// Admit locks the directory and decides whether the program may start on it. It returns what to remember from now on.
+// It asks the history only once it has the lock, since the container that had it was writing both.
+func (g *Guard) Admit(ctx context.Context, recall Recall, waiting func(why string)) (history.Data, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if info, err := os.Stat(g.dir); err == nil && !info.IsDir() {
-		return remembered, fmt.Errorf("%s is not a directory; check --data-dir", g.dir)
+		return history.NoData, fmt.Errorf("%s is not a directory; check --data-dir", g.dir)
 	}
 	if err := g.lock(ctx, waiting); err != nil {
-		return remembered, err
+		return history.NoData, err
 	}
 	if err := g.checkRequirements(); err != nil {
-		return remembered, err
+		return history.NoData, err
 	}
 	g.baseline = baseline{}
+	remembered, err := recall(g.contents() == none)
+	if err != nil {
+		return history.NoData, err
+	}
 	switch found := g.contents(); {
 	case found == unknown:
 		g.warn(fmt.Sprintf("candor cannot read %s, so it may miss a loss of data or a second container; run candor as a user who can", g.dir))
@@ -71,7 +78,8 @@ func (g *Guard) Admit(ctx context.Context, remembered history.Data, waiting func
 }
 
 func (g *Guard) lock(ctx context.Context, waiting func(why string)) error {
-	deadline := time.Now().Add(g.cfg.LockTimeout)
+	// The waits are added up, and no clock is read, so that a pause of the container does not count.
+	var waited time.Duration
 	for attempt := 0; ; attempt++ {
 		contested, err := g.claim()
 		if !contested {
@@ -88,14 +96,16 @@ func (g *Guard) lock(ctx context.Context, waiting func(why string)) error {
 		if attempt == 1 {
 			waiting(fmt.Sprintf("another container holds %s; waiting up to %s (--lock-timeout)", g.dir, human.Duration(g.cfg.LockTimeout)))
 		}
-		if attempt > 1 && time.Now().After(deadline) {
+		if attempt > 1 && waited > g.cfg.LockTimeout {
 			return fmt.Errorf("another container still holds %s after %s. Stop that one first or, if it is just slow to end, raise --lock-timeout",
 				g.dir, human.Duration(g.cfg.LockTimeout))
 		}
+		delay := 20*time.Millisecond + rand.N(80*time.Millisecond) // so that two newcomers part
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(20*time.Millisecond + rand.N(80*time.Millisecond)): // so that two newcomers part
+		case <-time.After(delay):
+			waited += delay
 		}
 	}
 }

@@ -23,7 +23,7 @@ func guard(t *testing.T, dir string) *Guard {
 }
 
 func admit(t *testing.T, g *Guard) error {
-	_, err := g.Admit(t.Context(), history.NoData, func(string) {})
+	_, err := g.Admit(t.Context(), func(bool) (history.Data, error) { return history.NoData, nil }, func(string) {})
 	return err
 }
 

@@ -1,0 +1,55 @@
+package termlog
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/model"
+)
+
+func TestAHungFileDelaysAFlushByASecondAndIsLoggedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var lines, written []string
+		failures, thaw := 0, make(chan struct{})
+		w := NewWriter(Options{
+			Path: "/message", CountError: func() { failures++ },
+			Log: func(_ model.Level, _, text string) { lines = append(lines, text) },
+		})
+		w.write = func(message string) error {
+			<-thaw
+			written = append(written, message)
+			return nil
+		}
+		start := time.Now()
+		w.Running("db")
+		w.Flush()
+		w.Stopping("db", "SIGTERM to candor", true)
+		w.Write("candor: stopped")
+		w.Flush()
+		require.Equal(t, 2*grace, time.Since(start))
+		require.Equal(t, 2, failures)
+		require.Len(t, lines, 1)
+		require.Contains(t, lines[0], "/message (the write hangs)")
+
+		close(thaw)
+		synctest.Wait()
+		require.Len(t, written, 2, "the text in between was out of date before it could be written")
+		require.Contains(t, written[0], "unreported: killed with no chance to report while running db")
+		require.Equal(t, "candor: stopped", written[1])
+	})
+}
+
+func TestAWriterThatIsOffWritesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := NewWriter(Options{Path: model.Off})
+		w.write = func(string) error {
+			t.Error("it wrote")
+			return nil
+		}
+		w.Running("db")
+		w.Flush()
+	})
+}
