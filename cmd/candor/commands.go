@@ -13,21 +13,24 @@ import (
 )
 
 // failure is an error of a subcommand that was called correctly. Any other error is one of usage.
-type failure struct{ error }
+type failure struct {
+	error
+	code int
+}
 
 func failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	return failure{err}
+	return failure{err, 1}
 }
 
 func runSubcommand(args []string) int {
 	root := rootCommand()
 	root.SetArgs(args)
 	err := root.Execute()
-	if _, ok := errors.AsType[failure](err); ok {
-		return fail(err, 1)
+	if f, ok := errors.AsType[failure](err); ok {
+		return fail(err, f.code)
 	} else if err != nil {
 		return fail(err, config.BadSettingCode)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,15 +35,25 @@ func configCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			printConfig(cmd.OutOrStdout(), cfg)
-			fmt.Fprint(cmd.OutOrStdout(), summary)
+			refusal := foresee(cfg)
+			// A file that CANDOR_CONFIG names may hold the settings for a command that is given elsewhere.
+			if slices.ContainsFunc(args, isConfigFlag) && file != "" && len(cfg.Programs) == 1 && cfg.Programs[0].Command == nil {
+				refusal = fmt.Errorf("%s has no programs, so %w", file, config.ErrNoCommand)
+			}
 			for _, warning := range cfg.Warnings {
 				cmd.PrintErrln("candor: warning:", warning)
 			}
-			return nil
+			printGiven(cmd.OutOrStdout(), cfg)
+			fmt.Fprint(cmd.OutOrStdout(), summary)
+			if refusal == nil {
+				printDefaults(cmd.OutOrStdout(), cfg)
+			}
+			return refusal
 		},
 	}
 }
+
+func isConfigFlag(arg string) bool { return arg == "--config" || strings.HasPrefix(arg, "--config=") }
 
 // configure is like a real start, except that the command may be left out, and the file may be supervisord's.
 func configure(source config.Source, file string) (cfg *model.Config, summary string, err error) {
@@ -69,28 +80,62 @@ func configure(source config.Source, file string) (cfg *model.Config, summary st
 	return cfg, "", err
 }
 
-func printConfig(out io.Writer, cfg *model.Config) {
-	section := func(values []model.Value, rows ...report.Row) {
-		for _, v := range values {
-			rows = append(rows, report.Row{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
-		}
-		report.Table(out, false, []string{"SETTING", "VALUE", "FROM"}, rows)
+// isPlainDefault is false of a default that depends on the program, such as its name.
+func isPlainDefault(v model.Value) bool {
+	s := config.Find(v.Name)
+	return v.Origin.Kind == model.FromDefault && s != nil && v.Value == s.Default
+}
+
+func printValues(out io.Writer, values []model.Value) {
+	var rows []report.Row
+	for _, v := range values {
+		rows = append(rows, report.Row{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
 	}
-	section(cfg.Effective)
+	report.Table(out, false, []string{"SETTING", "VALUE", "FROM"}, rows)
+}
+
+// printDefaults prints each default that is in use, once for all programs.
+func printDefaults(out io.Writer, cfg *model.Config) {
+	all := slices.Clone(cfg.Effective)
+	for _, p := range cfg.Programs {
+		all = append(all, p.Effective...)
+	}
+	var defaults []model.Value
+	for _, v := range all {
+		if isPlainDefault(v) && !slices.Contains(defaults, v) {
+			defaults = append(defaults, v)
+		}
+	}
+	fmt.Fprintln(out, "\ndefaults, where nothing is given above")
+	printValues(out, defaults)
+}
+
+// printGiven prints all that is not a default: the container's settings, and then each program's.
+func printGiven(out io.Writer, cfg *model.Config) {
+	given := func(values model.Values) []model.Value {
+		return slices.DeleteFunc(slices.Clone(values), isPlainDefault)
+	}
+	gap := ""
+	if values := given(cfg.Effective); len(values) > 0 {
+		fmt.Fprintln(out, "container")
+		printValues(out, values)
+		gap = "\n"
+	}
 	for _, p := range cfg.Programs {
 		role := "helper"
 		if p.Main {
 			role = "main"
 		}
-		fmt.Fprintf(out, "\nprogram %s (%s)\n", cmp.Or(p.Name, "to be named"), role)
+		fmt.Fprintf(out, "%sprogram %s (%s)\n", gap, cmp.Or(p.Name, "to be named"), role)
+		gap = "\n"
 		command := "-"
 		if len(p.Command) > 0 {
 			command = fmt.Sprintf("%s, with %s", filepath.Base(human.Word(p.Command[0])), human.Count(len(p.Command)-1, "argument"))
 		}
-		rows := []report.Row{{Cells: []string{"command", command, ""}}}
+		values := []model.Value{{Name: "command", Value: command}}
 		if len(p.After) > 0 {
-			rows = append(rows, report.Row{Cells: []string{"after", strings.Join(p.After, ","), ""}})
+			values = append(values, model.Value{Name: "after", Value: strings.Join(p.After, ",")})
 		}
-		section(p.Effective, rows...)
+		printValues(out, append(values, given(p.Effective)...))
 	}
 }

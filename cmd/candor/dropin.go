@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
+	"github.com/candor-init/candor/cmd/candor/internal/early"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/dropin"
 	"github.com/candor-init/candor/internal/model"
@@ -16,24 +16,19 @@ import (
 
 // standIn acts as another tool, if candor was called by its name or with it as the first argument.
 func standIn(args []string) (code int, ok bool) {
-	for i, word := range args[:min(len(args), 2)] {
-		if i == 0 {
-			word = filepath.Base(word)
+	switch tool, rest := early.StandsInFor(args); tool {
+	case early.Tini:
+		return runInit(dropin.Tini, rest), true
+	case early.DumbInit:
+		return runInit(dropin.DumbInit, rest), true
+	case early.Supervisord:
+		code, err := supervisord.Run(rest, os.Environ(), superviseOnceRead())
+		if err != nil {
+			code = answer(err)
 		}
-		switch rest := args[i+1:]; word {
-		case "tini", "tini-static", "docker-init":
-			return runInit(dropin.Tini, rest), true
-		case "dumb-init":
-			return runInit(dropin.DumbInit, rest), true
-		case "supervisord":
-			code, err := supervisord.Run(rest, os.Environ(), superviseOnceRead())
-			if err != nil {
-				code = answer(err)
-			}
-			return code, true
-		case "supervisorctl":
-			return ctl.Main(rest, os.Stdout, os.Stderr), true
-		}
+		return code, true
+	case early.Supervisorctl:
+		return ctl.Main(rest, os.Stdout, os.Stderr), true
 	}
 	return 0, false
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/model"
@@ -71,7 +72,7 @@ func gather(stateDir string) (report.Source, error) {
 		source.Live, source.History = response.Snapshot, response.History
 		return source, nil
 	}
-	dir := cmp.Or(stateDir, os.Getenv("CANDOR_STATE_DIR"), model.DefaultStateDir)
+	dir := cmp.Or(stateDir, config.Find("state-dir").Clean(os.Getenv("CANDOR_STATE_DIR")), model.DefaultStateDir)
 	var err error
 	source.History, err = history.Read(dir)
 	if err == nil {

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
-	_ "github.com/candor-init/candor/cmd/candor/internal/early"
 	"github.com/candor-init/candor/internal/config"
 )
 
@@ -18,7 +16,7 @@ func run(args []string) int {
 		return code
 	}
 	// Running a command does not go through cobra, whose set-up would delay every start.
-	if len(args) > 1 && strings.HasPrefix(args[1], "-") && args[1] != "--version" || len(args) == 1 && os.Getenv(config.ConfigVariable) != "" {
+	if len(args) > 1 && config.LooksLikeFlag(args[1]) && args[1] != "--version" || len(args) == 1 && os.Getenv(config.ConfigVariable) != "" {
 		supervise := superviseOnceRead()
 		cfg, err := config.FromArguments(args[1:], os.Environ())
 		if err == nil {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
@@ -33,21 +35,16 @@ func FromArguments(args, environ []string) (*model.Config, error) {
 // ParseArguments reads the flags and the command, and returns the path of the config file, if any.
 func ParseArguments(args, environ []string) (source Source, file string, err error) {
 	source = Source{Flags: Layer{}, Environ: environ}
+	lastSwitch := ""
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
-		flag, value, hasValue := strings.Cut(args[0], "=")
+		flag, value, hasValue := strings.Cut(strings.TrimSpace(args[0]), "=")
 		name, isFlag := strings.CutPrefix(flag, "--")
 		s := Find(name)
 		switch {
 		case flag == "-h" || flag == "--help":
 			return source, "", ErrHelp
-		case !strings.HasPrefix(flag, "-"):
-			return source, "", fmt.Errorf("unexpected argument %q; the command goes after --, as in: candor [flags] -- postgres", human.Line(human.Word(flag), 50))
 		case !isFlag || s == nil && name != "config":
-			nearest, _ := human.Nearest(strings.TrimLeft(flag, "-"), append(names(Container, Shared, Own), "config"))
-			if !isFlag && Find(flag[1:]) == nil {
-				flag = flag[:min(2, len(flag))] // the rest may be a value, as in -pSECRET
-			}
-			return source, "", fmt.Errorf("unknown flag %s; did you mean --%s? candor --help lists them all", human.Word(flag), nearest)
+			return source, "", notAFlag(flag, lastSwitch)
 		case hasValue:
 		case s != nil && s.Kind == Switch:
 			value = "true"
@@ -57,11 +54,15 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 			args = args[1:]
 			value = args[0]
 		}
+		lastSwitch = ""
 		if s == nil {
 			file = value
-		} else if value != "" { // like a variable, an empty flag is unset
-			source.Flags.Set(name, value, "flag "+flag)
+			continue
 		}
+		if s.Kind == Switch && !hasValue {
+			lastSwitch = flag
+		}
+		source.Flags.setTyped(s, value, "flag "+flag)
 	}
 	if len(args) > 1 {
 		if args[1] == "" {
@@ -69,7 +70,35 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 		}
 		source.Programs = []ProgramSource{{Command: args[1:], Main: true}}
 	}
-	return source, cmp.Or(file, process.Getenv(environ, ConfigVariable)), nil
+	return source, cmp.Or(unquote(strings.TrimSpace(file)), unquote(strings.TrimSpace(process.Getenv(environ, ConfigVariable)))), nil
+}
+
+// notAFlag says what is wrong with an argument before the --. It repeats only the
+// argument's first word, since the rest may be a secret. lastSwitch is the switch just before it, if any.
+func notAFlag(argument, lastSwitch string) error {
+	word := human.Line(human.Word(argument), 50)
+	_, notOnOrOff := ParseSwitch(argument)
+	switch {
+	case lastSwitch != "" && notOnOrOff == nil:
+		return fmt.Errorf("%s takes its value after an equals sign; write %[1]s=%s", lastSwitch, argument)
+	case LooksLikeFlag(argument) && !strings.HasPrefix(argument, "-"):
+		return fmt.Errorf("%s begins with a typographic dash or a quote; type it again, beginning with two hyphens", word)
+	case !strings.HasPrefix(argument, "-"):
+		return fmt.Errorf("unexpected argument %q; the command goes after --, as in: candor [flags] -- postgres", word)
+	case strings.HasPrefix(argument, "--") && strings.ContainsFunc(argument, unicode.IsSpace):
+		return fmt.Errorf("%s and what follows it came as one argument; make each word an argument of its own, as in [\"--preset\", \"postgres\", \"--\", \"postgres\"]", word)
+	}
+	meant, _ := suggest(word, append(names(Container, Shared, Own), "config"))
+	if !strings.HasPrefix(word, "--") && Find(word[1:]) == nil {
+		word = word[:min(2, len(word))] // the rest may be a value, as in -pSECRET
+	}
+	return fmt.Errorf("unknown flag %s; did you mean --%s? candor --help lists them all", word, meant)
+}
+
+// LooksLikeFlag is also true of a flag that was pasted from a document, or that has a space or a quote before it.
+func LooksLikeFlag(argument string) bool {
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(argument, " \t\"'"))
+	return strings.ContainsRune("-–—", first)
 }
 
 func names(scopes ...Scope) (list []string) {

@@ -6,11 +6,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/words"
 	"github.com/candor-init/candor/probes"
 )
+
+// cleanCheck writes a check's kind in lower case, and turns a database's name into that of its protocol.
+func cleanCheck(spec string) string {
+	kind, rest, found := strings.Cut(spec, ":")
+	db := database.Find(kind)
+	switch {
+	case !found && isOneOf(spec, "none", "notify"):
+		return strings.ToLower(spec)
+	case found && isOneOf(kind, "exec", "file"):
+		return strings.ToLower(kind) + ":" + strings.TrimSpace(rest)
+	case found && db != nil:
+		return db.Scheme + ":" + rest
+	}
+	return spec
+}
 
 func parseCheck(spec string) (model.Check, error) {
 	if spec == "notify" {

@@ -96,7 +96,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"--ok-codes oom":                         "would never match",
 		"--preset oracle":                        "foundationdb",
 		"--db-address :1":                        "there is no preset",
-		"--listen 9770":                          "HOST:PORT or :PORT",
+		"--listen 97700":                         "HOST:PORT or a port",
 		"--signal-group=maybe":                   "true or false",
 		"--require-data":                         "--data-dir",
 		"--data-dir /d --state-dir /d/../d/self": "lies inside",

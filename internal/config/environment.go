@@ -6,47 +6,70 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/model"
 )
 
 // The variables that are not settings.
 const (
-	ConfigVariable = "CANDOR_CONFIG"
-	MainVariable   = "CANDOR_MAIN"
-	StrictVariable = "CANDOR_STRICT_COMPAT"
+	ConfigVariable = variablePrefix + "CONFIG"
+	MainVariable   = variablePrefix + "MAIN"
+	StrictVariable = variablePrefix + "STRICT_COMPAT"
 )
 
-func readEnvironment(c *model.Config, environ []string) Layer {
-	layer := Layer{}
-	var variables, names []string
+const variablePrefix = "CANDOR_"
+
+func variableFor(name string) string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+}
+
+func readEnvironment(environ []string) (layer Layer, warnings []string) {
+	layer = Layer{}
 	for _, entry := range environ {
 		variable, value, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(variable, "CANDOR_") || strings.TrimSpace(value) == "" {
+		if !hasOurPrefix(variable) || strings.TrimSpace(value) == "" {
 			continue
 		}
-		if variables == nil {
-			for s := range All {
-				variables, names = append(variables, s.Variable()), append(names, s.Name)
+		name := strings.ToLower(strings.ReplaceAll(variable[len(variablePrefix):], "_", "-"))
+		switch s := Find(name); {
+		case s == nil || s.Variable() != variable:
+			if meant := misspelt(variable, value); meant != "" {
+				warnings = append(warnings, fmt.Sprintf("%s is not a setting and is ignored; did you mean %s?", showVariable(variable), meant))
 			}
-			variables = append(variables, ConfigVariable, MainVariable, StrictVariable)
-		}
-		switch i := slices.Index(variables, variable); {
-		case i < 0:
-			// Never an error: a Kubernetes Service named candor injects CANDOR_PORT and more.
-			if nearest, edits := human.Nearest(variable, variables); edits <= 2 && variable != "CANDOR_PORT" {
-				c.Warnings = append(c.Warnings, fmt.Sprintf("%s is not a setting and is ignored; did you mean %s?", variable, nearest))
-			}
-		case i >= len(names):
-		case Find(names[i]).Repeatable:
+		case s.Repeatable:
 			for line := range strings.Lines(value) {
-				line = strings.TrimSpace(line)
-				if line != "" {
-					layer.Set(names[i], line, variable)
-				}
+				layer.setTyped(s, line, variable)
 			}
 		default:
-			layer.Set(names[i], strings.TrimSpace(value), variable)
+			layer.setTyped(s, value, variable)
 		}
 	}
-	return layer
+	return layer, warnings
+}
+
+// hasOurPrefix ignores case, so that candor_preset gets a warning.
+func hasOurPrefix(variable string) bool {
+	return len(variable) > len(variablePrefix) && strings.EqualFold(variable[:len(variablePrefix)], variablePrefix)
+}
+
+// misspelt returns the variable that an unknown one was probably meant to be, or "".
+// An unknown one is never an error: images set CANDOR_VERSION, and Kubernetes injects
+// CANDOR_PORT, CANDOR_LIVE_SERVICE_HOST and more for Services with names like those.
+func misspelt(variable, value string) string {
+	injected := strings.Contains(value, "://") && strings.HasSuffix(variable, "_PORT") ||
+		strings.Contains(variable, "_SERVICE_") || strings.Contains(variable, "_PORT_")
+	if injected || slices.Contains([]string{ConfigVariable, MainVariable, StrictVariable}, variable) {
+		return ""
+	}
+	name, likely := suggest(variable[len(variablePrefix):], append(names(Container, Shared, Own), "config", "main", "strict-compat"))
+	if !likely {
+		return ""
+	}
+	return variableFor(name)
+}
+
+// showVariable quotes a name with a space in it, as NAME = VALUE in an env file makes.
+func showVariable(variable string) string {
+	if shown := human.Line(variable, 100); shown == variable {
+		return shown
+	}
+	return fmt.Sprintf("%.100q", variable)
 }

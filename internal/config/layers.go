@@ -9,6 +9,8 @@ type Layer map[string]Given
 type Given struct {
 	Values []string
 	Where  string
+
+	warnings []string // given only if these values take effect
 }
 
 // Set gives a setting a value: one more if it is repeatable, else instead of an earlier one.
@@ -17,7 +19,7 @@ func (l Layer) Set(name, value, where string) {
 	if Find(name).Repeatable {
 		values = l[name].Values
 	}
-	l[name] = Given{append(values, value), where}
+	l[name] = Given{Values: append(values, value), Where: where}
 }
 
 // stack is the layers that may give a setting, the strongest first.
@@ -26,20 +28,20 @@ type stack []struct {
 	layer Layer
 }
 
-// lookUp returns the values of the strongest layer that has any, or nil.
-func (s stack) lookUp(name string) ([]string, model.Origin) {
+// lookUp returns what the strongest layer gives for a setting. Its Values are nil if none does.
+func (s stack) lookUp(name string) (Given, model.Origin) {
 	for _, source := range s {
 		if given, ok := source.layer[name]; ok {
-			return given.Values, model.Origin{Kind: source.kind, Where: given.Where}
+			return given, model.Origin{Kind: source.kind, Where: given.Where}
 		}
 	}
-	return nil, model.Origin{Kind: model.FromDefault, Where: "default"}
+	return Given{}, model.Origin{Kind: model.FromDefault, Where: "default"}
 }
 
-// one returns the value of a setting that is not repeatable, or "".
+// one returns the value of a setting that is not repeatable, or "" if it is unset or off.
 func (s stack) one(name string) string {
-	if values, _ := s.lookUp(name); values != nil {
-		return values[0]
+	if given, _ := s.lookUp(name); given.Values != nil && given.Values[0] != model.Off {
+		return given.Values[0]
 	}
 	return ""
 }

@@ -1,13 +1,28 @@
 package config
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 )
 
-func preset(value string) (string, error) { return oneOf(database.Names()...)(value) }
+// preset returns the one name of a preset, which may go by several.
+func preset(value string) (string, error) {
+	if db := database.Find(value); db != nil {
+		return db.Name, nil
+	}
+	if isOneOf(value, "none") {
+		return "", nil
+	}
+	hint := ""
+	if name, likely := suggest(value, database.Names()); likely {
+		hint = "did you mean " + name + "? Else "
+	}
+	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, human.Or(database.Names()))
+}
 
 // presetLayer gives a preset's values, with its checks aimed at address or else at the usual port.
 func presetLayer(db *database.Database, address string) Layer {
@@ -45,7 +60,10 @@ func applyPresetRules(p *model.Program, db *database.Database) {
 		p.OOMCodesOnceReady = true
 		show("oom-codes", "count once it has been ready")
 	}
-	if db.ExitsZeroToRestart {
+	// What the user says of restarts or of exit code 0 beats the preset. With no way to
+	// become ready, a one-off command would pass for the server, and be started for ever.
+	overruled := p.Effective.From("restart") > model.FromPreset && p.Restart.Mode == model.Never || p.ExitZero == model.ExitZeroFail
+	if db.ExitsZeroToRestart && !overruled && (p.HasReadyChecks() || p.PIDFile != "") {
 		p.Restart.Bounce = true
 		show("exit code 0", "restarts it once it has been ready")
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/human"
@@ -32,8 +33,8 @@ type ProgramSource struct {
 // Resolve checks every setting and builds the config. A flag beats a variable,
 // which beats the file, which beats the preset, which beats the default.
 func Resolve(source Source) (*model.Config, error) {
-	c := &model.Config{}
-	environment := readEnvironment(c, source.Environ)
+	environment, warnings := readEnvironment(source.Environ)
+	c := &model.Config{Warnings: warnings}
 	outside := stack{{model.FromFlag, source.Flags}, {model.FromVariable, environment}, {model.FromFile, source.File}}
 	for s := range All {
 		if s.Scope == Container {
@@ -50,7 +51,7 @@ func Resolve(source Source) (*model.Config, error) {
 	if value := outside.one("stop-timeout"); value != "" {
 		c.StopTimeout, _ = deadline(value) // checked with the programs
 	}
-	return c, validate(c)
+	return c, validate(c, source.Environ)
 }
 
 func addProgram(c *model.Config, source ProgramSource, flags, environment, file Layer) error {
@@ -76,7 +77,8 @@ func addProgram(c *model.Config, source ProgramSource, flags, environment, file 
 		}
 	}
 	own := layers(Own)
-	if address, origin := own.lookUp("db-address"); address != nil && own.one("preset") == "" {
+	if own.one("db-address") != "" && own.one("preset") == "" {
+		_, origin := own.lookUp("db-address")
 		return fmt.Errorf("db-address (%s) moves a preset's checks, but there is no preset; add --preset, or use --ready", origin.Where)
 	}
 	db := database.Find(own.one("preset"))
@@ -98,25 +100,30 @@ func addProgram(c *model.Config, source ProgramSource, flags, environment, file 
 }
 
 func applySetting(c *model.Config, s *Setting, p *model.Program, layers stack) error {
-	values, origin := layers.lookUp(s.Name)
-	if values == nil {
-		values = []string{s.Default}
+	given, origin := layers.lookUp(s.Name)
+	if given.Values == nil {
+		given.Values = []string{s.Default}
 	}
 	effective := &c.Effective
 	if p != nil {
 		effective = &p.Effective
 	}
-	for _, value := range values {
-		shown := value
-		if value != "" {
-			if s.show != nil {
-				shown = s.show(value)
-			}
-			if err := s.apply(c, p, value); err != nil {
-				return fmt.Errorf("bad %s %q (%s): %w", s.Name, human.Line(shown, 200), origin.Where, err)
-			}
+	for _, value := range given.Values {
+		*effective = append(*effective, model.Value{Name: s.Name, Value: s.shown(value), Origin: origin})
+		if value == "" || value == model.Off && s.canBeOff() && !s.KeepsOff {
+			continue
 		}
-		*effective = append(*effective, model.Value{Name: s.Name, Value: shown, Origin: origin})
+		if err := s.apply(c, p, value); err != nil {
+			if s.isUnexpanded(value) {
+				err = fmt.Errorf("it %s", unexpandedAdvice)
+			}
+			return fmt.Errorf("bad %s %q (%s): %w", s.Name, human.Line(s.shown(value), 200), origin.Where, err)
+		}
+	}
+	for _, warning := range given.warnings {
+		if !slices.Contains(c.Warnings, warning) { // a shared setting comes here for each program
+			c.Warnings = append(c.Warnings, warning)
+		}
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ var Groups = []Group{
 	{"Database", []Setting{
 		{Name: "preset", Arg: "NAME", Scope: Own, Help: "Defaults for one database", choices: database.Names,
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Preset, preset, v) }},
-		{Name: "db-address", Arg: "HOST:PORT", Scope: Own, Help: "Where the preset's checks find the database",
+		{Name: "db-address", Arg: "HOST:PORT", Kind: Address, Scope: Own, Help: "Where the preset's checks find the database",
 			apply: func(_ *model.Config, _ *model.Program, v string) error { return into(new(string), address, v) }, show: func(v string) string { return v[strings.LastIndex(v, "@")+1:] }},
 		{Name: "name", Arg: "NAME", Scope: Own, Help: "The program's name in messages and metrics; else the preset, else the command's base name",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Name, programName, v) }},
@@ -28,7 +28,7 @@ var Groups = []Group{
 	}},
 	{"Exit policy", []Setting{
 		{Name: "ok-codes", Arg: "LIST", Kind: List, Default: "0", Scope: Own, Help: "Exit codes that mean success at any time",
-			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.OK, statusList, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.OK, statusList, v) }, doubt: doubtOKCodes},
 		{Name: "stop-codes", Arg: "LIST", Kind: List, Scope: Own, Help: "Exit codes that are also clean, after a requested stop only",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Exit.Stop, statusList, v) }},
 		{Name: "oom-codes", Arg: "LIST", Kind: List, Scope: Own, Help: "Exit codes with which the program says out of memory",
@@ -49,7 +49,7 @@ var Groups = []Group{
 	{"Restart policy", []Setting{
 		{Name: "restart", Arg: "never|on-failure|always", Default: "never", Scope: Own, Help: "Restart the program in place, for images that run without an orchestrator",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
-				return into(&p.Restart.Mode, oneOf(model.Never, model.OnFailure, model.Always), v)
+				return into(&p.Restart.Mode, restartMode, v)
 			}},
 		{Name: "restart-on", Arg: "LIST", Kind: List, Scope: Own, Help: "Also restart after these endings",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
@@ -95,7 +95,7 @@ var Groups = []Group{
 			}},
 	}},
 	{"Probes and metrics", []Setting{
-		{Name: "listen", Arg: "ADDR", Help: "Serve /livez, /readyz, /startupz, /status and /metrics, for example on :9770",
+		{Name: "listen", Arg: "ADDR", Kind: Address, Help: "Serve /livez, /readyz, /startupz, /status and /metrics, for example on :9770",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.Listen, address, v) }},
 		{Name: "ready", Arg: "CHECK", Kind: Check, Scope: Own, Repeatable: true, Help: "A check that must find the program serving; none undoes a preset's",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return addCheck(p, v, false) }, show: showCheck},
@@ -148,9 +148,9 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.DiskTimeout, deadline, v) }},
 	}},
 	{"Reporting", []Setting{
-		{Name: "state-dir", Arg: "DIR", Kind: Path, Help: "Where history and totals outlive the container; else " + model.DefaultStateDir + " if it exists; off disables",
+		{Name: "state-dir", Arg: "DIR", Kind: Path, KeepsOff: true, Help: "Where history and totals outlive the container; else " + model.DefaultStateDir + " if it exists; off disables",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StateDir, text, v) }},
-		{Name: "termination-log", Arg: "PATH", Kind: Path, Help: "Where the termination message goes; else " + model.DefaultTerminationLog + " if it exists; off disables",
+		{Name: "termination-log", Arg: "PATH", Kind: Path, KeepsOff: true, Help: "Where the termination message goes; else " + model.DefaultTerminationLog + " if it exists; off disables",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.TerminationLog, text, v) }},
 		{Name: "log-format", Arg: "text|json", Default: "text", Help: "The form of candor's own lines on stderr",
 			apply: func(c *model.Config, _ *model.Program, v string) error {

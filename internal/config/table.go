@@ -1,8 +1,6 @@
 package config
 
 import (
-	"strings"
-
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 )
@@ -35,6 +33,8 @@ const (
 	Check
 	// Path is a file or a directory.
 	Path
+	// Address is HOST:PORT. A port alone will do.
+	Address
 )
 
 // Setting is a flag, a variable and a YAML key.
@@ -46,15 +46,24 @@ type Setting struct {
 	Help       string
 	Scope      Scope
 	Repeatable bool
+	// KeepsOff hands "off" to apply, for a path that candor would use without being told. Elsewhere off is unset.
+	KeepsOff bool
 
 	choices func() []string // ends the help, where another package holds the list
 	apply   func(c *model.Config, p *model.Program, value string) error
+	doubt   func(value string) string // words what is probably a slip in a valid value
 	show    func(value string) string // hides what may be secret
 }
 
 // Variable returns the name of the setting's environment variable.
-func (s Setting) Variable() string {
-	return "CANDOR_" + strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))
+func (s Setting) Variable() string { return variableFor(s.Name) }
+
+// shown returns as much of a value as is safe to print.
+func (s *Setting) shown(value string) string {
+	if s.show == nil || value == "" {
+		return value
+	}
+	return s.show(value)
 }
 
 // Meaning returns the setting's text for the help and the manual.

@@ -12,17 +12,15 @@ import (
 )
 
 // validate checks what no single setting can, and completes the programs.
-func validate(c *model.Config) error {
+func validate(c *model.Config, environ []string) error {
 	if c.Linger > 0 && c.Listen == "" {
 		c.Warnings = append(c.Warnings, "linger has no effect without a port to scrape; add --listen")
 	}
 	for _, p := range c.Programs {
-		if p.Main && !p.HasReadyChecks() && p.PIDFile == "" && max(p.StartTimeout, p.StallTimeout) > 0 {
-			c.Warnings = append(c.Warnings, "start-timeout and stall-timeout have no effect on "+p.Name+", which is ready as soon as it runs; add --ready or --preset")
-		}
 		if err := guardData(c, p); err != nil {
 			return err
 		}
+		c.Warnings = append(c.Warnings, doubtProgram(p, environ)...)
 	}
 	return orderPrograms(c)
 }

@@ -36,8 +36,10 @@ func ParseSwitch(value string) (bool, error) {
 
 func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	return func(value string) (T, error) {
-		if choice := T(strings.ToLower(value)); slices.Contains(choices, choice) {
-			return choice, nil
+		for _, choice := range choices {
+			if string(choice) == value || fold(string(choice)) == fold(value) {
+				return choice, nil
+			}
 		}
 		return "", fmt.Errorf("use one of %v", choices)
 	}
@@ -51,6 +53,20 @@ func either(no, yes string) func(string) (bool, error) {
 	}
 }
 
+// restartMode also takes Docker's words. Its unless-stopped is candor's always, which never follows a stop.
+func restartMode(value string) (model.RestartMode, error) {
+	mode, limit, hasLimit := strings.Cut(value, ":")
+	switch {
+	case isOneOf(value, "no", "none", "off", "false"):
+		return model.Never, nil
+	case fold(value) == "unlessstopped":
+		return model.Always, nil
+	case hasLimit && fold(mode) == "onfailure":
+		return "", fmt.Errorf("the limit is a setting of its own; write --restart on-failure --max-restarts %.9s", limit)
+	}
+	return oneOf(model.Never, model.OnFailure, model.Always)(value)
+}
+
 func level(value string) (model.Level, error) {
 	names := []string{"debug", "info", "warn", "error"}
 	name, err := oneOf(names...)(strings.Replace(strings.ToLower(value), "warning", "warn", 1))
@@ -59,15 +75,35 @@ func level(value string) (model.Level, error) {
 
 func duration(value string) (time.Duration, error) {
 	const longest = 10 * 365 * 24 * time.Hour // so that sums of durations cannot overflow
-	withUnit := value
-	if strings.Trim(value, "0123456789.") == "" {
-		withUnit += "s"
+	d, err := time.ParseDuration(value)
+	if err != nil {
+		d, err = spelledDuration(value)
 	}
-	d, err := time.ParseDuration(withUnit)
 	if err != nil || d < 0 || d > longest {
 		return 0, fmt.Errorf("%q is not a duration; write it like 500ms, 30s, 1h30m, or 30 for seconds", value)
 	}
 	return d, nil
+}
+
+// spelledDuration reads one number and a unit as Postgres, systemd or a person writes it: 5min, 1d, 30 seconds, or 30.
+func spelledDuration(value string) (time.Duration, error) {
+	unit := strings.TrimLeft(value, "0123456789.")
+	number := strings.TrimSuffix(value, unit)
+	unit = strings.TrimSpace(unit)
+	switch {
+	case isOneOf(unit, "", "sec", "secs", "second", "seconds"):
+		unit = "s"
+	case isOneOf(unit, "min", "mins", "minute", "minutes"):
+		unit = "m"
+	case isOneOf(unit, "hr", "hour", "hours"):
+		unit = "h"
+	case isOneOf(unit, "d", "day", "days"):
+		hours, err := time.ParseDuration(number + "h")
+		return 24 * min(hours, math.MaxInt64/24), err
+	case strings.ContainsAny(unit[:1], "0123456789."):
+		return 0, errors.New("two numbers with no unit between them")
+	}
+	return time.ParseDuration(number + strings.ToLower(unit))
 }
 
 func positiveDuration(value string) (time.Duration, error) {
@@ -80,7 +116,7 @@ func positiveDuration(value string) (time.Duration, error) {
 
 // deadline refuses 0, which some would read as "at once" and others as "never".
 func deadline(value string) (time.Duration, error) {
-	if strings.EqualFold(value, "none") {
+	if isOneOf(value, "none", "off", "never", "unlimited", "infinity") {
 		return 0, nil
 	}
 	d, err := positiveDuration(value)
@@ -99,7 +135,7 @@ func count(value string) (int, error) {
 }
 
 func budget(value string) (int, error) {
-	if strings.EqualFold(value, "unlimited") {
+	if isOneOf(value, "unlimited", "infinity") {
 		return model.Unlimited, nil
 	}
 	n, err := strconv.Atoi(value)
@@ -182,7 +218,7 @@ func stopSteps(value string) (steps []model.StopStep, err error) {
 func address(value string) (string, error) {
 	_, port, err := net.SplitHostPort(value)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.ContainsAny(value, "/@") {
-		return "", errors.New("use HOST:PORT or :PORT, like 127.0.0.1:9770")
+		return "", errors.New("use HOST:PORT or a port, like 127.0.0.1:9770")
 	}
 	return value, nil
 }

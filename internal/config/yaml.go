@@ -49,7 +49,7 @@ func (s *Source) addYAML(path string, content []byte) error {
 		}
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s is not valid YAML: %w", path, err)
+		return fmt.Errorf("%s is not valid YAML: %w%s", path, err, wrongSpaces(content))
 	}
 	s.File = Layer{}
 	if len(document.Content) == 0 {
@@ -63,7 +63,26 @@ func (s *Source) addYAML(path string, content []byte) error {
 			r.setting(s.File, key, value, append(names(Container, Shared, Own), "programs"))
 		}
 	})
-	return r.err
+	if r.err != nil {
+		return fmt.Errorf("%w%s", r.err, wrongSpaces(content))
+	}
+	return nil
+}
+
+// wrongSpaces points to the likely cause of an error, where that cannot be seen in an editor.
+func wrongSpaces(content []byte) string {
+	number := 0
+	for line := range strings.Lines(string(untab(content))) {
+		number++
+		line, _, _ = strings.Cut(line, "#")
+		if strings.Contains(line, noBreakSpace) {
+			return fmt.Sprintf(" (line %d %s)", number, noBreakAdvice)
+		}
+		if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") && strings.TrimSpace(line) != "" {
+			return fmt.Sprintf(" (line %d is indented with a tab, and others with spaces; use spaces throughout)", number)
+		}
+	}
+	return ""
 }
 
 // untab replaces the tabs that indent a line, which YAML forbids and editors insert.
@@ -177,7 +196,7 @@ func (r *yamlReader) list(key, node *yaml.Node) (values []string, single bool) {
 func (r *yamlReader) setting(layer Layer, key, node *yaml.Node, valid []string) {
 	s := Find(key.Value)
 	if s == nil {
-		nearest, _ := human.Nearest(key.Value, valid)
+		nearest, _ := suggest(key.Value, valid)
 		r.fail(key, fmt.Sprintf("unknown key %q; did you mean %s?", human.Line(key.Value, 50), nearest))
 		return
 	}
@@ -199,10 +218,7 @@ func (r *yamlReader) setting(layer Layer, key, node *yaml.Node, valid []string) 
 		r.fail(key, s.Name+" takes one value, not a list")
 	}
 	for _, value := range values {
-		value = strings.TrimSpace(value)
-		if value != "" {
-			layer.Set(s.Name, value, r.at(key))
-		}
+		layer.setTyped(s, value, r.at(key))
 	}
 }
 

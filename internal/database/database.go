@@ -22,6 +22,8 @@ var All = []*Database{&postgres, &mysql, &redis, &mongodb, &etcd, &zookeeper, &k
 type Database struct {
 	// Name is the name of its preset.
 	Name string
+	// Aliases is what else people call it, or a server that its preset suits as well. Once released, they stay.
+	Aliases []string
 	// Commands is what images call the server or its launcher, besides Name.
 	Commands []string
 
@@ -49,10 +51,11 @@ type Database struct {
 // jvmOutOfMemory is the exit code of a JVM under -XX:+ExitOnOutOfMemoryError.
 const jvmOutOfMemory = "3"
 
-// Find returns the database of a preset, or nil.
+// Find returns the database of a preset, by its name or an alias, or nil.
 func Find(preset string) *Database {
+	preset = strings.ToLower(preset)
 	for _, db := range All {
-		if strings.EqualFold(db.Name, preset) {
+		if db.Name == preset || slices.Contains(db.Aliases, preset) {
 			return db
 		}
 	}

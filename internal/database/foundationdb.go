@@ -2,6 +2,7 @@ package database
 
 var foundationdb = Database{
 	Name:     "foundationdb",
+	Aliases:  []string{"fdb"},
 	Commands: []string{"fdbserver"},
 
 	Scheme: "tcp",

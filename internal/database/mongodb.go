@@ -2,6 +2,7 @@ package database
 
 var mongodb = Database{
 	Name:     "mongodb",
+	Aliases:  []string{"mongo"},
 	Commands: []string{"mongo", "mongod"},
 
 	Scheme: "mongodb",

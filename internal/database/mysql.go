@@ -1,8 +1,8 @@
 package database
 
-// mysql is also MariaDB.
 var mysql = Database{
 	Name:     "mysql",
+	Aliases:  []string{"mariadb"},
 	Commands: []string{"mysqld", "mysqld_safe", "mariadb", "mariadbd", "mariadbd-safe"},
 
 	Scheme: "mysql",

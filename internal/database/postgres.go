@@ -9,6 +9,7 @@ import (
 
 var postgres = Database{
 	Name:     "postgres",
+	Aliases:  []string{"postgresql", "pg", "pgsql"},
 	Commands: []string{"postgresql", "postmaster"},
 
 	Scheme: "postgres",

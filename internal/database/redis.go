@@ -1,8 +1,8 @@
 package database
 
-// redis is also Valkey.
 var redis = Database{
 	Name:     "redis",
+	Aliases:  []string{"valkey"},
 	Commands: []string{"redis-server", "valkey", "valkey-server"},
 
 	Scheme: "redis",

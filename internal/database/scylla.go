@@ -2,6 +2,7 @@ package database
 
 var scylla = Database{
 	Name:     "scylla",
+	Aliases:  []string{"scylladb"},
 	Commands: []string{"scylla-server", "scylla-service.sh"},
 
 	Scheme: "cql",

@@ -2,6 +2,7 @@ package database
 
 var zookeeper = Database{
 	Name:     "zookeeper",
+	Aliases:  []string{"zk"},
 	Commands: []string{"zkServer.sh", "zookeeper-server-start.sh"},
 
 	Scheme: "zookeeper",

@@ -46,12 +46,32 @@ type Recall func(empty bool) (history.Data, error)
 func (g *Guard) Admit(ctx context.Context, recall Recall, waiting func(why string)) (history.Data, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if info, err := os.Stat(g.dir); err == nil && !info.IsDir() {
-		return history.NoData, fmt.Errorf("%s is not a directory; check --data-dir", g.dir)
+	if err := g.checkKind(); err != nil {
+		return history.NoData, err
 	}
 	if err := g.lock(ctx, waiting); err != nil {
 		return history.NoData, err
 	}
+	return g.judge(recall)
+}
+
+// Foresee returns the error that Admit would, without taking the lock. It is for a guard that nothing else uses.
+func (g *Guard) Foresee(remembered history.Data) error {
+	if err := g.checkKind(); err != nil {
+		return err
+	}
+	_, err := g.judge(func(bool) (history.Data, error) { return remembered, nil })
+	return err
+}
+
+func (g *Guard) checkKind() error {
+	if info, err := os.Stat(g.dir); err == nil && !info.IsDir() {
+		return fmt.Errorf("%s is not a directory; check --data-dir", g.dir)
+	}
+	return nil
+}
+
+func (g *Guard) judge(recall Recall) (history.Data, error) {
 	if err := g.checkRequirements(); err != nil {
 		return history.NoData, err
 	}

@@ -17,6 +17,7 @@ type baseline struct {
 	identity fs.FileInfo
 	hadData  bool
 	writable bool
+	missed   bool // it did not exist at the last look, nor at any before
 }
 
 // Inspect looks for a loss, which it reports as NotServing. Until the program
@@ -57,8 +58,15 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 		}
 		return probes.Result{State: probes.NotServing, Detail: g.dir + " " + loss}, false
 	}
+	if errors.Is(err, fs.ErrNotExist) {
+		// A program with no ready check is ready before it has made the directory, so one miss says nothing.
+		g.baseline.missed = true
+		if was.missed {
+			return probes.Result{State: probes.Serving, Detail: g.dir + " does not exist although the program is ready, so no data is guarded; check --data-dir"}, false
+		}
+	}
 	if err == nil {
-		g.baseline = baseline{info, was.hadData || found == some, !readOnly}
+		g.baseline = baseline{identity: info, hadData: was.hadData || found == some, writable: !readOnly}
 	}
 	return probes.Result{State: probes.Serving}, found == some
 }

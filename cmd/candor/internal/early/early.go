@@ -5,7 +5,6 @@ package early
 
 import (
 	"os"
-	"path"
 	"runtime"
 
 	"github.com/candor-init/candor/internal/inbox"
@@ -24,17 +23,11 @@ func init() {
 
 // A subcommand must stay open to Ctrl-C. Guessing wrong the other way only makes the subscription later.
 func supervises(args []string) bool {
-	switch {
-	case len(args) == 0 || path.Base(args[0]) == "supervisorctl":
-		return false
-	case isInit(path.Base(args[0])):
-		return true
-	case len(args) == 1:
+	switch tool, _ := StandsInFor(args); {
+	case tool != NoTool:
+		return tool != Supervisorctl
+	case len(args) < 2:
 		return os.Getenv("CANDOR_CONFIG") != ""
 	}
-	return args[1] != "" && args[1][0] == '-' || isInit(args[1])
-}
-
-func isInit(name string) bool {
-	return name == "tini" || name == "tini-static" || name == "docker-init" || name == "dumb-init" || name == "supervisord"
+	return args[1] != "" && args[1][0] == '-'
 }

@@ -1,0 +1,61 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/human"
+)
+
+// foreignNames is what Docker, Compose, Kubernetes, systemd and supervisord call our settings and keys.
+// They are only suggested and never accepted, since most mean something slightly different there.
+var foreignNames = []struct{ ours, theirs string }{
+	{"chdir", "workdir working-dir working-directory directory cwd"},
+	{"restart", "autorestart"},
+	{"max-restarts", "max-attempts max-retries retries backoff-limit start-retries"},
+	{"stop-timeout", "grace-period stop-grace-period termination-grace-period termination-grace-period-seconds stopwaitsecs timeout-stop-sec"},
+	{"stop-signal", "kill-signal"},
+	{"ok-codes", "exit-codes success-exit-status"},
+	{"listen", "port metrics-port metrics-address bind"},
+	{"db-address", "db-port db-host"},
+	{"preset", "database db"},
+	{"ready", "readiness readiness-probe"},
+	{"live", "liveness liveness-probe healthcheck health-cmd"},
+	{"check-interval", "period-seconds health-interval"},
+	{"check-failures", "failure-threshold health-retries"},
+	{"termination-log", "termination-message-path"},
+	{"log-level", "debug verbose"},
+	{"programs", "services containers"},
+	{"command", "args cmd entrypoint"},
+	{"env", "environment"},
+	{"after", "depends-on"},
+}
+
+// suggest returns the valid name that an unknown one most likely stands for, and whether that is more than a guess.
+func suggest(unknown string, valid []string) (name string, likely bool) {
+	unknown = fold(unknown)
+	for _, names := range foreignNames {
+		isTheirs := func(theirs string) bool { return fold(theirs) == unknown }
+		if slices.Contains(valid, names.ours) && slices.ContainsFunc(strings.Fields(names.theirs), isTheirs) {
+			return names.ours, true
+		}
+	}
+	folded := make([]string, len(valid))
+	for i := range valid {
+		folded[i] = fold(valid[i])
+	}
+	nearest, edits := human.Nearest(unknown, folded)
+	if edits <= 2 && 2*edits < len(unknown) {
+		return valid[slices.Index(folded, nearest)], true
+	}
+	// People add a word to a name, as in restart-policy and data-directory.
+	for i, start := range folded {
+		if strings.HasPrefix(unknown, start) && len(valid[i]) > len(name) {
+			name = valid[i]
+		}
+	}
+	if name != "" {
+		return name, true
+	}
+	return valid[slices.Index(folded, nearest)], false
+}
