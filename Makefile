@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 # Without disablethp, a host that always uses huge pages triples the memory of candor.
-BUILD = CGO_ENABLED=0 go build -trimpath -buildvcs=false \
+# candor speaks only HTTP/1, and net/http links HTTP/2 unless told not to.
+BUILD = CGO_ENABLED=0 go build -tags nethttpomithttp2 -trimpath -buildvcs=false \
 	-ldflags '-s -w -X runtime.godebugDefault=disablethp=1 -X github.com/candor-init/candor/internal/version.stamped=$(VERSION)'
 FUZZ_RUNS ?= 20000
 # The short form of `make torture` is `make torture FULL=`.

@@ -50,7 +50,7 @@ func newLab(b *testing.B) *lab {
 	l.subject = filepath.Join(l.dir, "subject")
 	output, err := exec.Command(need.Program(b, "cc", "gcc"), "-O2", "-static", "-o", l.subject, "testdata/subject.c").CombinedOutput()
 	require.NoError(b, err, "%s", output)
-	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", filepath.Join(l.dir, string(bareGo)), "./testdata/bare")
+	build := exec.Command("go", "build", "-tags=nethttpomithttp2", "-ldflags=-s -w", "-o", filepath.Join(l.dir, string(bareGo)), "./testdata/bare")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err = build.CombinedOutput()
 	require.NoError(b, err, "%s", output)

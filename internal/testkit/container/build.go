@@ -37,9 +37,9 @@ func Main(m *testing.M) {
 func Race() bool { return os.Getenv("CANDOR_TEST_RACE") != "" }
 
 func build() error {
-	builds := [][]string{{"CGO_ENABLED=0", module + "/cmd/candor", module + "/test/standin/..."}}
+	builds := [][]string{{"CGO_ENABLED=0", "-tags=nethttpomithttp2", module + "/cmd/candor", module + "/test/standin/..."}}
 	if Race() {
-		builds = append(builds, []string{"CGO_ENABLED=1", "-race", "-tags=netgo,osusergo", module + "/cmd/candor"})
+		builds = append(builds, []string{"CGO_ENABLED=1", "-race", "-tags=nethttpomithttp2,netgo,osusergo", module + "/cmd/candor"})
 	}
 	for _, b := range builds {
 		cmd := exec.Command("go", append([]string{"build", "-ldflags=-s -w", "-o", binDir + "/"}, b[1:]...)...)
