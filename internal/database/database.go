@@ -41,6 +41,10 @@ type Database struct {
 
 	// DataDirs returns the directories that a command line and its variables may name for the data, the likeliest first.
 	DataDirs func(args, environ []string) []string
+	// ImageDataDir is where the official image keeps the data when nothing names a directory.
+	ImageDataDir string
+	// Setup is how its images fill an empty data directory.
+	Setup *Setup
 	// LockFile is the file in the data directory that holds the server's pid. The server
 	// refuses to start while that pid is alive, unless DisregardVariable is set to it.
 	LockFile, DisregardVariable string

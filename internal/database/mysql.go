@@ -9,4 +9,18 @@ var mysql = Database{
 	Port:   "3306",
 
 	StopSignal: "TERM",
+
+	DataDirs:     mysqlDataDirs,
+	ImageDataDir: "/var/lib/mysql",
+	Setup: &Setup{
+		Marker:        "mysql",
+		Tools:         []string{"mariadb-install-db", "mysql_install_db"},
+		ToolOptions:   []string{"--initialize", "--initialize-insecure", "--bootstrap"},
+		Clients:       []string{"mysql", "mariadb", "mysqlimport", "mariadb-import", "mysqlsh"},
+		TemporaryArgs: []string{"--skip-networking", "--default-time-zone=SYSTEM"},
+	},
+}
+
+func mysqlDataDirs(args, environ []string) []string {
+	return append(optionValues(args, "--datadir"), variableValues(environ, "MARIADB_DATA_DIR", "MYSQL_DATA_DIR", "MYSQL_DATADIR")...)
 }

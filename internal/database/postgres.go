@@ -22,6 +22,17 @@ var postgres = Database{
 	LockFile:          "postmaster.pid",
 	DisregardVariable: "PG_GRANDPARENT_PID",
 	SecondReady:       "Postgres does so after a crash of one of its processes",
+
+	ImageDataDir: "/var/lib/postgresql/data",
+	Setup: &Setup{
+		Marker:        "PG_VERSION",
+		Tools:         []string{"initdb", "pg_basebackup"},
+		ToolOptions:   []string{"--boot"},
+		Clients:       []string{"psql", "pg_restore", "createdb", "createuser"},
+		Managers:      []string{"patroni"},
+		TemporaryArgs: []string{"listen_addresses=", "-p"},
+		Unfinished:    postgresUnfinished,
+	},
 }
 
 func postgresDataDirs(args, environ []string) (dirs []string) {
@@ -49,4 +60,14 @@ func postgresDataDirs(args, environ []string) (dirs []string) {
 		dirs = append(dirs, dir)
 	}
 	return dirs
+}
+
+// postgresUnfinished relies on postmaster.opts, where each server that starts writes its arguments.
+func postgresUnfinished(read func(name string) (string, bool), args []string) string {
+	options, _ := read("postmaster.opts")
+	ownOption := slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "listen_addresses=") })
+	if strings.Contains(options, `"listen_addresses=" "-p"`) && !ownOption {
+		return "by its postmaster.opts, the last server to run there was probably an entry point's temporary one"
+	}
+	return ""
 }

@@ -1,0 +1,73 @@
+package database
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/process"
+)
+
+// DataDir returns the directory where the server of a command probably keeps its data: the one
+// that its arguments or variables name, else guarded (the value of --data-dir), else the official
+// image's. The result may be relative to the program's directory, and need not exist.
+// It is empty if nothing is known. db may be nil.
+func (db *Database) DataDir(args, environ []string, guarded string) string {
+	if db == nil {
+		return guarded
+	}
+	var dirs []string
+	if db.DataDirs != nil {
+		dirs = db.DataDirs(args, environ)
+	}
+	for _, dir := range append(dirs, guarded, db.ImageDataDir) {
+		dir, complete := expand(dir, environ)
+		if complete && dir != "" {
+			return dir
+		}
+	}
+	return ""
+}
+
+// expand fills in the variables of a word from a shell's command line. It is incomplete if the script sets one itself.
+func expand(word string, environ []string) (expanded string, complete bool) {
+	complete = true
+	expanded = os.Expand(word, func(name string) string {
+		value := process.Getenv(environ, name)
+		complete = complete && value != ""
+		return value
+	})
+	return expanded, complete
+}
+
+// optionValues returns what a command line gives for an option, as `--name VALUE` or `--name=VALUE`.
+// The words of `sh -c 'server --name VALUE'` count too.
+func optionValues(args []string, name string) (values []string) {
+	words := slices.Clone(args)
+	for _, arg := range args {
+		if strings.ContainsAny(arg, " \t\n") {
+			words = append(words, strings.Fields(arg)...)
+		}
+	}
+	for i, word := range words {
+		value, given := strings.CutPrefix(word, name+"=")
+		if word == name && i+1 < len(words) {
+			value, given = words[i+1], true
+		}
+		value = strings.Trim(value, `"';`)
+		if given && value != "" {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+// variableValues returns the values of those variables that are set.
+func variableValues(environ []string, names ...string) (values []string) {
+	for _, name := range names {
+		if value := process.Getenv(environ, name); value != "" {
+			values = append(values, value)
+		}
+	}
+	return values
+}
