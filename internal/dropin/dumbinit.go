@@ -63,6 +63,8 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	}
 	cfg.Compat.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
 	cfg.Programs[0].Compat.NewSession, cfg.Programs[0].Compat.SpawnCode = session, func(syscall.Errno) int { return 2 }
+	// Unless strict, candor stops all that is left, and waits for it.
+	cfg.Programs[0].Compat.TermGroupAtEnd = strict && session
 	leaveDirectory(cfg)
 	return cfg, nil
 }

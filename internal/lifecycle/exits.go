@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/human"
@@ -73,6 +74,9 @@ func (e Exited) applyTo(m *Machine) {
 func (m *Machine) commandEnded(p *program, status exitcode.Status) {
 	r := p.run
 	r.Command, r.server.commandEndedAt = 0, m.now
+	if sig := p.rewrite(syscall.SIGTERM); p.cfg.Compat.TermGroupAtEnd && sig != 0 {
+		m.do(Send{-r.Group, sig})
+	}
 	switch {
 	case r.Server != 0:
 		r.outcome.status = status

@@ -18,8 +18,10 @@ type Compat struct {
 // ProgramCompat is the same for one program.
 type ProgramCompat struct {
 	NewSession bool
-	StartHeld  bool
-	MinUptime  time.Duration // before which the program counts as starting
+	// TermGroupAtEnd forwards a TERM to the command's process group when the command ends, and waits for nothing.
+	TermGroupAtEnd bool
+	StartHeld      bool
+	MinUptime      time.Duration // before which the program counts as starting
 	// With RetryStarts, an ending before MinUptime is tried again, StartRetries times in a row.
 	RetryStarts  bool
 	StartRetries int
