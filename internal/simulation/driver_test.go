@@ -1,0 +1,258 @@
+package simulation
+
+import (
+	"slices"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/signals"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// driver does what the supervisor's loop does, with every answer late by a time of its own.
+type driver struct {
+	machine   *lifecycle.Machine
+	runs      []*run // the latest of each program, or nil
+	wake      time.Time
+	childless bool
+	steps     int
+	surveys   int
+
+	slowness    time.Duration // the longest that an answer usually takes
+	pausedUntil time.Duration // candor gets no CPU until then, while its programs do
+	procHangs   time.Duration // until then
+	finish      *exitcode.Ending
+}
+
+// run is one start of a program, as it truly is.
+type run struct {
+	image
+	id              lifecycle.RunID
+	cfg             *model.Program
+	command, server *task
+	followed        *task // the server that candor has been told of
+	serving         bool
+	flushing        bool
+	respawned       int
+
+	innerHeld bool
+	report    func(lifecycle.Event) // to the outer candor
+
+	checking, released bool
+	account
+}
+
+func (s *sim) boot() {
+	s.machine = lifecycle.New(s.cfg, lifecycle.World{})
+	s.runs, s.childless = make([]*run, len(s.cfg.Programs)), true
+	s.slowness = pick(s, time.Millisecond, 20*time.Millisecond, 150*time.Millisecond)
+	s.step(lifecycle.MemoryRead{Limit: 1 << 30})
+	s.step(lifecycle.Tick{})
+}
+
+// answer has the loop do something soon.
+func (s *sim) answer(do func()) { s.onLoop(s.upTo(s.slowness), do) }
+
+func (s *sim) onLoop(delay time.Duration, do func()) {
+	s.after(delay, func() {
+		if s.now < s.pausedUntil {
+			s.onLoop(s.pausedUntil-s.now+s.upTo(time.Millisecond), do)
+		} else {
+			do()
+		}
+	})
+}
+
+func (s *sim) step(event lifecycle.Event) {
+	s.steps++
+	s.require(s.steps < 200_000, "the machine and its driver come to rest")
+	s.trace(event)
+	now := epoch.Add(s.now)
+	effects, changed := s.machine.Step(now, event)
+	if _, tick := event.(lifecycle.Tick); tick && s.now > 0 && (s.wake.IsZero() || s.wake.After(now)) {
+		s.require(!slices.ContainsFunc(effects, isNoSurvey), "the machine announces each of its deadlines")
+	}
+	var spawned []lifecycle.Event
+	for _, effect := range effects {
+		s.judge(effect)
+		if answer := s.perform(effect); answer != nil {
+			spawned = append(spawned, answer)
+		}
+	}
+	if wake := s.machine.Wake(); changed && !wake.Equal(s.wake) {
+		s.wake = wake
+		if !wake.IsZero() {
+			s.require(wake.After(now), "a deadline lies in the future")
+			s.onLoop(wake.Sub(now), func() {
+				if s.wake.Equal(wake) {
+					s.step(lifecycle.Tick{})
+				}
+			})
+		}
+	}
+	for _, answer := range spawned {
+		s.step(answer)
+	}
+}
+
+func isNoSurvey(effect lifecycle.Effect) bool {
+	_, survey := effect.(lifecycle.Survey)
+	return !survey
+}
+
+func (s *sim) trace(event lifecycle.Event) {
+	if s.tracing {
+		switch event.(type) {
+		case lifecycle.Tick, lifecycle.Surveyed, lifecycle.Checked:
+		default:
+			s.say("-> %T%+v", event, event)
+		}
+	}
+}
+
+// perform returns the answer to a Spawn, which alone comes before any other event.
+func (s *sim) perform(effect lifecycle.Effect) lifecycle.Event {
+	switch e := effect.(type) {
+	case lifecycle.Prepare:
+		s.answer(func() { s.step(lifecycle.Prepared(e)) })
+	case lifecycle.Spawn:
+		return s.spawn(e.Run)
+	case lifecycle.Send:
+		if s.tracing {
+			s.say("   send %s to %d", signals.Name(e.Signal), e.To)
+		}
+		for _, t := range s.reached(e.To) {
+			s.deliver(t, e.Signal)
+		}
+	case lifecycle.Survey:
+		s.startSurvey(process.Query(e))
+	case lifecycle.RunHook:
+		s.onLoop(s.upTo(30*time.Second), func() { s.step(lifecycle.HookDone(e)) })
+	case lifecycle.EndChecks:
+		s.runs[e.Run.Program].checking = false
+	case lifecycle.Release:
+		if r := s.runs[e.Run.Program]; r != nil {
+			r.checking, r.released = false, true
+		}
+	case lifecycle.Log:
+		s.say("   log %s", e.Text)
+	case lifecycle.Ended:
+		s.say("   %s %s", e.Ending.Message, e.Next)
+	case lifecycle.Finish:
+		s.say("   EXIT %d", e.Ending.Code)
+		s.finish = &e.Ending
+	}
+	return nil
+}
+
+func (s *sim) spawn(id lifecycle.RunID) lifecycle.Event {
+	if !s.calm && s.oneIn(40) {
+		return lifecycle.Refused{Run: id, Reason: exitcode.SpawnFailed, Code: 126, Detail: "no process could be created"}
+	}
+	r := &run{image: s.images[id.Program], id: id, cfg: s.cfg.Programs[id.Program], checking: true}
+	s.runs[id.Program], s.childless = r, false
+	r.command = s.fork(nil, r, "command")
+	s.launch(r)
+	if len(r.cfg.Checks) > 0 {
+		s.check(r)
+	}
+	return lifecycle.Spawned{Run: id, PID: r.command.PID}
+}
+
+func (s *sim) check(r *run) {
+	s.after(time.Second+s.upTo(4*time.Second), func() {
+		if !r.checking {
+			return
+		}
+		var result model.Result
+		if r.serving && r.server.alive() && !r.server.Stopped {
+			result.State = model.Serving
+		}
+		s.answer(func() { s.step(lifecycle.Checked{Run: r.id, Result: result}) })
+		s.check(r)
+	})
+}
+
+// startSurvey lists the processes, reads them a little later, and delivers the result later still.
+// After many surveys they become slow, or the waiting in long stops would be most of the work.
+func (s *sim) startSurvey(query process.Query) {
+	s.surveys++
+	delay := max(s.upTo(s.slowness), s.procHangs-s.now)
+	if s.surveys > 60 && s.oneIn(2) {
+		delay += slowSurvey
+	}
+	s.after(delay, func() {
+		listed := slices.Clone(s.tasks)
+		s.after(s.upTo(s.slowness), func() {
+			seen := s.survey(listed, query)
+			s.answer(func() { s.step(lifecycle.Surveyed(seen)) })
+		})
+	})
+}
+
+const slowSurvey = 4 * time.Second
+
+func (s *sim) reap() {
+	for s.finish == nil {
+		i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.Zombie })
+		if i < 0 {
+			break
+		}
+		t := s.tasks[i]
+		s.remove(t)
+		s.reused = append(s.reused, t.PID)
+		s.step(lifecycle.Exited{PID: t.PID, Group: t.Group, Status: t.status})
+	}
+	if len(s.tasks) == 0 && !s.childless {
+		s.childless = true
+		s.step(lifecycle.Childless(true))
+	}
+}
+
+// noticePIDFile tells the machine of a server that has written its pid file, once the one before has been seen to end.
+func (s *sim) noticePIDFile(t *task) {
+	r := t.run
+	s.onLoop(s.upTo(100*time.Millisecond), func() {
+		switch {
+		case r.released || !t.alive() || s.blind:
+		case r.followed != nil:
+			s.noticePIDFile(t)
+		default:
+			r.followed = t
+			s.step(lifecycle.ServerFound{Run: r.id, PID: t.PID, Group: t.Group})
+		}
+	})
+}
+
+// noticeExit tells the machine of the end of a server that it follows, whoever its parent is.
+func (s *sim) noticeExit(t *task) {
+	r := t.run
+	if r.followed != t {
+		return
+	}
+	s.answer(func() {
+		s.reap()
+		r.followed = nil
+		if !r.released && s.machine.Supervises(t.PID) {
+			status := t.status
+			if s.oldKernel {
+				status = exitcode.Status{Unknown: true}
+			}
+			s.step(lifecycle.Exited{PID: t.PID, Status: status})
+		}
+	})
+}
+
+func (s *sim) noticeFreeze(t *task) {
+	if t.parent == nil || t.run.followed == t {
+		s.answer(func() {
+			if t.alive() {
+				s.step(lifecycle.Frozen{PID: t.PID, Frozen: t.Stopped})
+			}
+		})
+	}
+}

@@ -1,0 +1,175 @@
+package simulation
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/process"
+)
+
+// kernel is the process table.
+type kernel struct {
+	tasks   []*task // candor's descendants, zombies included, oldest first
+	lastPID process.PID
+	// reused holds the pids that candor has reaped, each of which a stranger has taken at once.
+	reused []process.PID
+}
+
+// task is one process.
+type task struct {
+	process.Info
+	parent *task // nil for candor
+	run    *run
+	status exitcode.Status
+	stuck  bool // on a disk, where not even KILL ends it
+
+	handlers    map[syscall.Signal]func()
+	pending     []syscall.Signal // that came while it was stopped
+	onChildExit func(child *task)
+	onExit      func()
+
+	// had lists the signals that candor has sent it, while it was the program that it is now.
+	had []syscall.Signal
+}
+
+var success = exitcode.Status{}
+
+func (t *task) alive() bool { return t != nil && !t.Zombie }
+
+func (t *task) catch(handler func(sig syscall.Signal), signals ...syscall.Signal) {
+	if t.handlers == nil {
+		t.handlers = map[syscall.Signal]func(){}
+	}
+	for _, sig := range signals {
+		t.handlers[sig] = func() { handler(sig) }
+	}
+}
+
+func (t *task) exec(name string) {
+	t.Name, t.Launcher, t.Ignored, t.handlers, t.onChildExit, t.had = name, false, 0, nil, nil, nil
+	t.Image++
+}
+
+// fork makes a process. With no parent it is a command of candor's, and leads a group.
+func (s *sim) fork(parent *task, r *run, name string) *task {
+	s.lastPID++
+	t := &task{Info: process.Info{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Image: 2}, parent: parent, run: r}
+	if parent != nil {
+		t.Group = parent.Group
+	}
+	s.tasks = append(s.tasks, t)
+	if s.tracing && parent != nil {
+		s.say("%d forks %s as %d", parent.PID, name, t.PID)
+	}
+	return t
+}
+
+// later has a process do something, unless it has ended by then. A stopped one does it once it is continued.
+func (s *sim) later(t *task, delay time.Duration, do func()) {
+	s.after(delay, func() {
+		if t.Stopped && t.alive() {
+			s.later(t, time.Second, do)
+		} else if t.alive() {
+			do()
+		}
+	})
+}
+
+func (s *sim) exit(t *task, status exitcode.Status) {
+	if !t.alive() || t.stuck {
+		return
+	}
+	if s.tracing {
+		s.say("%s %d ends with %+v", t.Name, t.PID, status)
+	}
+	t.Zombie, t.Stopped, t.status = true, false, status
+	for _, child := range s.tasks {
+		if child.parent == t {
+			child.parent = nil
+		}
+	}
+	if parent := t.parent; parent != nil {
+		s.remove(t)
+		if parent.onChildExit != nil {
+			s.later(parent, s.upTo(5*time.Millisecond), func() {
+				if parent.onChildExit != nil {
+					parent.onChildExit(t)
+				}
+			})
+		}
+	} else {
+		s.answer(s.reap)
+	}
+	if t.onExit != nil {
+		t.onExit()
+	}
+	s.noticeExit(t)
+}
+
+func (s *sim) remove(t *task) {
+	s.tasks = slices.DeleteFunc(s.tasks, func(other *task) bool { return other == t })
+}
+
+func (s *sim) deliver(t *task, sig syscall.Signal) {
+	switch {
+	case !t.alive(), t.Ignored.Has(sig):
+	case sig == syscall.SIGKILL:
+		s.exit(t, exitcode.Status{Signal: sig})
+	case sig == syscall.SIGSTOP || sig == syscall.SIGCONT:
+		s.setStopped(t, sig == syscall.SIGSTOP)
+	case t.Stopped:
+		t.pending = append(t.pending, sig)
+	case t.handlers[sig] != nil:
+		t.handlers[sig]()
+	default:
+		s.exit(t, exitcode.Status{Signal: sig})
+	}
+}
+
+func (s *sim) setStopped(t *task, stopped bool) {
+	if t.Stopped == stopped {
+		return
+	}
+	t.Stopped = stopped
+	s.noticeFreeze(t)
+	pending := t.pending
+	t.pending = nil
+	for _, sig := range pending {
+		s.deliver(t, sig)
+	}
+}
+
+// reached lists the processes that a signal to a pid, or to a group, goes to.
+func (s *sim) reached(to process.PID) (list []*task) {
+	for _, t := range s.tasks {
+		if t.alive() && (t.PID == to || t.Group == -to) {
+			list = append(list, t)
+		}
+	}
+	return list
+}
+
+// survey reads those of the listed processes that are still there, as /proc is read: the list is older than the reading.
+func (s *sim) survey(listed []*task, query process.Query) (seen process.Survey) {
+	seen.Blind = s.blind
+	for _, t := range listed {
+		root, visible := t, slices.Contains(s.tasks, t)
+		for ; root.parent != nil; root = root.parent {
+			visible = visible && !s.blind
+		}
+		info := t.Info
+		info.Root = root.PID
+		switch {
+		case !visible || slices.Contains(query.Skip, root.PID):
+			continue
+		case s.blind:
+			info = process.Info{PID: t.PID, Group: t.Group, Root: t.PID}
+		case root != t:
+			info.Image, info.Launcher, info.ReadsPipe = 0, false, false
+		}
+		seen.Processes = append(seen.Processes, info)
+	}
+	return seen
+}

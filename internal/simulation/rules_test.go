@@ -1,0 +1,228 @@
+package simulation
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/lifecycle"
+)
+
+// history is what the rules remember about a container.
+type history struct {
+	horizon        time.Duration // when the simulation gives up waiting for the end
+	requestedAt    time.Duration // 0 until a stop is requested
+	requests       []syscall.Signal
+	unanswered     int
+	lostTime       time.Duration // in pauses and hangs, for which no bound can hold
+	procHung       bool
+	somethingStuck bool
+	gaveUp         bool // candor has begun a stop of its own, or a main program has ended
+}
+
+// account is what they remember about a run.
+type account struct {
+	stopBegan time.Duration // 0 until its checks are ended
+	heldSince time.Duration // in a nested candor
+	ending    *exitcode.Ending
+}
+
+// The figures that the manual promises.
+const (
+	ownStopTimeout = 5 * time.Minute
+	helpersTurn    = 5 * time.Second
+)
+
+// sighted reports whether candor could always see its tree.
+func (s *sim) sighted() bool { return !s.blind && !s.procHung }
+
+// judge holds each effect against the rules.
+func (s *sim) judge(effect lifecycle.Effect) {
+	switch e := effect.(type) {
+	case lifecycle.Spawn:
+		s.require(s.requestedAt == 0, "nothing starts after a stop request")
+		s.judgeOverlap(e.Run.Program)
+	case lifecycle.EndChecks:
+		s.runs[e.Run.Program].stopBegan = max(s.now, 1)
+	case lifecycle.RunHook:
+		s.require(s.runs[e.Run.Program].heldSince == 0 || s.lostTime > 0, "pre-stop does not run for a database that is held")
+	case lifecycle.Send:
+		s.judgeSend(e)
+	case lifecycle.Stopping:
+		s.gaveUp = s.gaveUp || !e.Requested
+	case lifecycle.Reply:
+		s.unanswered--
+	case lifecycle.Ended:
+		s.judgeEnding(e)
+	case lifecycle.Finish:
+		s.judgeFinish(e.Ending)
+	}
+}
+
+func (s *sim) judgeOverlap(program int) {
+	alone := len(s.runs) == 1
+	for _, t := range s.tasks {
+		// With several programs, one that has left its process group belongs to none.
+		if t.alive() && t.run.id.Program == program && (alone || t.Group == t.run.command.PID) && (alone && !s.blind || s.sighted()) {
+			s.require(s.somethingStuck, "no two runs of one program overlap")
+		}
+	}
+}
+
+func (s *sim) judgeSend(e lifecycle.Send) {
+	s.require(e.To > 1 || e.To < -1, "no signal goes to everyone")
+	s.require(!slices.Contains(s.reused, e.To), "no signal goes to a pid that has been reaped")
+	for _, t := range s.reached(e.To) {
+		stopSignal := e.Signal == term || e.Signal == interrupt
+		if e.Signal == syscall.SIGKILL {
+			s.judgeKill(t)
+		} else if t == t.run.server && stopSignal && len(s.requests) < 2 && s.sighted() && t.run.Wrapper != execs {
+			s.require(!slices.Contains(t.had, e.Signal), "a server gets each stop signal once")
+		}
+		t.had = append(t.had, e.Signal)
+	}
+}
+
+func (s *sim) judgeKill(t *task) {
+	r := t.run
+	passed := func(since, timeout time.Duration) bool { return since > 0 && s.now-since >= timeout }
+	if r.released {
+		// It belonged to no program, so the first one's timeout applies.
+		s.require(passed(r.stopBegan, s.cfg.Programs[0].Stop.LeftoverTimeout) || passed(s.requestedAt, cmp.Or(s.cfg.StopTimeout, s.horizon)) || s.somethingStuck || !s.sighted(),
+			"nothing gets KILL before its deadline")
+		return
+	}
+	steps := r.cfg.Stop.Steps
+	mainEnded := !r.command.alive() || r.cfg.PIDFile != "" && (r.respawned > 0 || !r.server.alive())
+	unasked := s.requestedAt == 0 || r.stopBegan < s.requestedAt || r.command.status != success || r.server.status != success
+	s.require(r.cfg.Stop.Timeout > 0 && passed(r.stopBegan, r.cfg.Stop.Timeout) ||
+		s.cfg.StopTimeout > 0 && passed(s.requestedAt, s.cfg.StopTimeout) ||
+		(s.gaveUp || !r.cfg.Main) && passed(r.stopBegan, ownStopTimeout) ||
+		len(steps) == 2 && steps[1].Signal == syscall.SIGKILL && passed(r.stopBegan, steps[0].Wait) ||
+		mainEnded && (unasked || t.Ignored.Has(term)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
+		"nothing gets KILL before its deadline")
+}
+
+func (s *sim) judgeEnding(e lifecycle.Ended) {
+	s.require(e.Ending.Reason.Failure() == (e.Ending.Code != 0), "an ending exits 0 exactly if it is no failure")
+	s.require(strings.HasPrefix(e.Ending.Message, "candor: "+string(e.Ending.Reason)+": "), "the message gives the reason")
+	s.gaveUp = s.gaveUp || e.Next == "" && s.cfg.Programs[e.Run.Program].Main
+	r := s.runs[e.Run.Program]
+	if r == nil {
+		return
+	}
+	r.ending = &e.Ending
+	if r.id != e.Run {
+		return // This start was refused.
+	}
+	if s.calm {
+		s.require(!e.Ending.Reason.Failure() || s.mayFailThoughCalm(r), "no clean stop is a failure")
+	}
+	if r.heldSince > 0 && r.heldSince < r.stopBegan && s.lostTime == 0 {
+		s.require(e.Ending.Reason != exitcode.Unhealthy && e.Ending.Reason != exitcode.NeverReady, "a nested hold is no failure")
+	}
+	if s.serverFailedInSight(r) {
+		s.require(e.Ending.Reason.Failure(), "no failure of a server is a clean ending")
+	}
+}
+
+// mayFailThoughCalm is true where the settings themselves make a failure of it.
+func (s *sim) mayFailThoughCalm(r *run) bool { return s.blind && r.cfg.PIDFile != "" }
+
+// serverFailedInSight reports whether a run's server has failed in a way that candor is bound to notice.
+func (s *sim) serverFailedInSight(r *run) bool {
+	server := r.server
+	if server == nil || server.alive() || server.status == success || r.heldSince > 0 || server.status.Signal == syscall.SIGKILL {
+		return false
+	}
+	switch r.Wrapper {
+	case direct, execs:
+		return true
+	case dies, forwards, sits, ignores:
+		return r.cfg.PIDFile == "" && s.sighted() && !r.Deaf && r.command.status.Signal != syscall.SIGHUP
+	}
+	return false
+}
+
+func (s *sim) judgeFinish(verdict exitcode.Ending) {
+	for _, r := range s.runs {
+		if r != nil && r.cfg.Main && r.ending != nil && r.ending.Reason.Failure() {
+			s.require(verdict.Code != 0, "no failure exits 0")
+		}
+	}
+	s.require(s.unanswered == 0, "every command is answered")
+	if s.sighted() && !s.somethingStuck {
+		s.require(!slices.ContainsFunc(s.tasks, (*task).alive), "candor outlives its tree")
+	}
+}
+
+func (s *sim) noteRequest(sig syscall.Signal) {
+	s.requests = append(s.requests, sig)
+	if s.requestedAt == 0 {
+		s.requestedAt = s.now
+		s.awaitTurn(len(s.runs) - 1)
+	}
+}
+
+// awaitTurn sees to it that the last main program that still runs has its signal within a bound, and then turns to the next.
+func (s *sim) awaitTurn(program int) {
+	for ; program >= 0; program-- {
+		if r := s.runs[program]; r != nil && r.cfg.Main && !r.released {
+			s.awaitSignal(r, s.now)
+			return
+		}
+	}
+}
+
+func (s *sim) awaitSignal(r *run, since time.Duration) {
+	bound := time.Second + s.lostTime
+	if len(s.runs) > 1 {
+		bound += helpersTurn
+	}
+	if r.cfg.Stop.Hook != nil {
+		bound += r.cfg.Stop.HookTimeout
+	}
+	if r.released {
+		s.awaitTurn(r.id.Program - 1)
+		return
+	}
+	if main := cmp.Or(r.followed, r.command); s.now-since > bound && main.alive() && r.cfg.PIDFile == "" {
+		want := s.requests[0]
+		if steps := r.cfg.Stop.Steps; len(steps) > 0 {
+			want = steps[0].Signal
+		}
+		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) || r.Wrapper == nests && len(main.had) > 0 || r.Wrapper == execs && s.now-since < bound+2*slowSurvey,
+			"a stop request reaches the database in time")
+	}
+	s.after(2*time.Second, func() { s.awaitSignal(r, since) })
+}
+
+// judgeEnd allows a container to outlast its stop only for a process that candor has to wait for.
+func (s *sim) judgeEnd() {
+	if s.finish != nil || s.somethingStuck {
+		return
+	}
+	s.require(slices.ContainsFunc(s.runs, func(r *run) bool { return r != nil && s.holdsOut(r) }) || len(s.runs) > 1 && s.strayHoldsOut(),
+		"a stop ends once the processes obey")
+}
+
+func (s *sim) strayHoldsOut() bool {
+	return slices.ContainsFunc(s.tasks, func(t *task) bool { return t.alive() && t.Name == "db" && t.run.SitsOutTerm })
+}
+
+func (s *sim) holdsOut(r *run) bool {
+	if r.released {
+		return false
+	}
+	keepsTheSignal := r.Wrapper == sits || r.Wrapper == ignores || r.Wrapper == respawns
+	switch {
+	case r.SitsOutTerm && r.server.alive():
+		return true
+	case s.blind:
+		return keepsTheSignal || r.Wrapper == execs || r.Wrapper == forwards
+	}
+	return keepsTheSignal && r.command.alive() && r.cfg.PIDFile == "" && r.server.alive()
+}
