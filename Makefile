@@ -4,10 +4,11 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BUILD = CGO_ENABLED=0 go build -tags nethttpomithttp2 -trimpath -buildvcs=false \
 	-ldflags '-s -w -X runtime.godebugDefault=disablethp=1 -X github.com/candor-init/candor/internal/version.stamped=$(VERSION)'
 FUZZ_RUNS ?= 20000
+SIMULATED_RUNS ?= 1000000
 # The short form of `make torture` is `make torture FULL=`.
 FULL ?= 1
 
-.PHONY: build demo test test-race test-k8s test-dist torture torture-k8s fuzz bench lint docs dist clean
+.PHONY: build demo test simulate test-race test-k8s test-dist torture torture-k8s fuzz bench lint docs dist clean
 
 build:
 	$(BUILD) -o bin/candor ./cmd/candor
@@ -19,6 +20,9 @@ demo: build
 test:
 	go test -count=1 -timeout 30m ./...
 	go -C test/interop test -count=1 ./...
+
+simulate:
+	go test ./internal/simulation -run TestContainers -count=1 -timeout 30m -runs $(SIMULATED_RUNS)
 
 test-race:
 	CANDOR_TEST_RACE=1 go test -race -count=1 -timeout 40m ./...

@@ -12,23 +12,23 @@ import (
 func (e AdminCommand) applyTo(m *Machine) {
 	switch p := m.byName[e.Program]; {
 	case p == nil:
-		m.do(Reply{e.Ticket, fmt.Sprintf("there is no program %q; candor status lists them", e.Program)})
+		m.do(Reply{Ticket: e.Ticket, Problem: fmt.Sprintf("there is no program %q; candor status lists them", e.Program)})
 	case e.Verb == SendSignal:
 		m.signalByCommand(p, e)
 	case m.phase != open:
-		m.do(Reply{e.Ticket, "the container is ending, so it takes no more orders"})
+		m.do(Reply{Ticket: e.Ticket, Problem: "the container is ending, so it takes no more orders"})
 	case e.Verb == Hold:
 		m.hold(p, e.Ticket)
 	case e.Verb == Restart || e.Verb == Resume:
 		m.start(p, e)
 	default:
-		m.do(Reply{e.Ticket, fmt.Sprintf("this candor does not know the order %q", e.Verb)})
+		m.do(Reply{Ticket: e.Ticket, Problem: fmt.Sprintf("this candor does not know the order %q", e.Verb)})
 	}
 }
 
 func (m *Machine) signalByCommand(p *program, e AdminCommand) {
 	if !p.mainLives() || p.run.Main() == 0 {
-		m.do(Reply{e.Ticket, p.cfg.Name + " is not running; see candor status"})
+		m.do(Reply{Ticket: e.Ticket, Problem: p.cfg.Name + " is not running; see candor status"})
 		return
 	}
 	m.log(model.Info, p, "sending SIG%s to %s, as ordered", signals.Name(e.Signal), p.cfg.Name)
@@ -49,12 +49,16 @@ func (m *Machine) hold(p *program, ticket Ticket) {
 }
 
 func (m *Machine) start(p *program, e AdminCommand) {
-	switch {
+	switch down := m.downDependency(p); {
 	case p.undisturbed() && e.Verb == Resume:
 		m.do(Reply{Ticket: e.Ticket})
 		return
 	case p.state == preparing && p.blocked.Detail != "":
-		m.do(Reply{e.Ticket, p.cfg.Name + " is not started yet: " + p.blocked.Detail})
+		m.do(Reply{Ticket: e.Ticket, Problem: p.cfg.Name + " is not started yet: " + p.blocked.Detail})
+		return
+	case down != nil:
+		m.do(Reply{Ticket: e.Ticket, Problem: fmt.Sprintf("%s is left as it is, because it could not start: it comes after %s (%s). Start that first, with: candor resume %[2]s",
+			p.cfg.Name, down.cfg.Name, down.notReady())})
 		return
 	case p.hasProcesses():
 		m.stopByCommand(p, Restart)
@@ -67,15 +71,34 @@ func (m *Machine) start(p *program, e AdminCommand) {
 
 func (m *Machine) stopByCommand(p *program, verb Verb) {
 	if p.undisturbed() {
-		m.beginStop(p, m.plan(p, stop.Administrator, 0), exitcode.Stopped, "an administrator's "+string(verb))
+		m.beginStop(p, m.plan(p, stop.Administrator), exitcode.Stopped, "an administrator's "+string(verb))
 	}
 	p.run.then = verb
 }
 
-// reply answers everyone who waits in one queue.
+// replyToStop answers the holds that were waiting for a run's end. A restart is answered at the next spawn.
+func (m *Machine) replyToStop(p *program, r result) {
+	p.stopFailure = ""
+	if r.then != "" && r.ending.Reason.Failure() {
+		p.stopFailure = r.ending.Message
+	}
+	m.replyDone(&p.awaitingStop, p.stopFailure)
+	if r.then != Restart {
+		p.stopFailure = ""
+	}
+}
+
+func (m *Machine) replyDone(queue *[]Ticket, failure string) {
+	for _, ticket := range *queue {
+		m.do(Reply{Ticket: ticket, Failure: failure})
+	}
+	*queue = nil
+}
+
+// reply refuses everyone who waits in one queue.
 func (m *Machine) reply(queue *[]Ticket, problem string) {
 	for _, ticket := range *queue {
-		m.do(Reply{ticket, problem})
+		m.do(Reply{Ticket: ticket, Problem: problem})
 	}
 	*queue = nil
 }

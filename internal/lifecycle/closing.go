@@ -24,14 +24,15 @@ const (
 	finished                 // Finish has been given
 )
 
-// helperTurn is how long a program that is not main may keep the signal from the next one.
-const helperTurn = 5 * time.Second
+// helpersTurn is how long the programs that are not main may, all together, keep the signal from a main one.
+const helpersTurn = 5 * time.Second
 
 // closing is what is known about the end of the container.
 type closing struct {
 	detail      string // what began it
 	request     Signal // zero until a stop is requested
 	requestedAt time.Time
+	turnBegan   time.Time        // when the closing began, or the main program that held up the rest ended
 	verdict     *exitcode.Ending // the ending that the container exits with, so far
 	sweep       *stop.Stop       // in the phase sweeping
 }
@@ -41,7 +42,7 @@ func (c *closing) requested() bool { return c.request.Signal != 0 }
 // close begins the end of the container, unless that has begun.
 func (m *Machine) close(detail string) {
 	if m.phase == open {
-		m.phase, m.closing.detail = closingDown, detail
+		m.phase, m.closing.detail, m.closing.turnBegan = closingDown, detail, m.now
 	}
 }
 
@@ -53,6 +54,10 @@ func (m *Machine) requestStop(e Signal) {
 		s.KillAfter(m.now, m.cfg.StopTimeout)
 	}
 	for _, p := range m.programs {
+		// Where --stop-signal has not fixed the signal, the request chooses it, also for a stop that is under way.
+		if sig := p.rewrite(e.Signal); p.ending() && sig != 0 && len(p.cfg.Stop.Steps) == 0 {
+			p.run.stop.Join(sig)
+		}
 		if p.cfg.Main && p.undisturbed() {
 			if reason, evidence := m.reasonForRequest(p); reason != exitcode.Stopped {
 				detail = evidence
@@ -80,9 +85,10 @@ func (m *Machine) reasonForRequest(p *program) (exitcode.Reason, string) {
 	case !m.closing.requested():
 	case p.run.oom.suspected() && m.actsOnOOM(p):
 		return exitcode.OOM, survivedOOM(p)
-	case p.failingLiveCheck() != "" || p.run.Frozen && request.LiveRefused:
-		return exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness when the stop was requested (%s)", p.cfg.Name, p.notLive())
-	case request.StartupRefused && p.state == starting && p.cfg.Main:
+	case p.whyNotLive() != "" && (request.LiveRefused || p.failingLiveCheck() != ""):
+		// A freeze alone may be somebody's Ctrl-Z, so it counts only if a probe has been told of it.
+		return exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness when the stop was requested (%s)", p.cfg.Name, p.whyNotLive())
+	case request.StartupRefused && p.shownState() == status.Starting && p.cfg.Main:
 		return exitcode.NeverReady, fmt.Sprintf("%s had failed its start-up probe when the stop was requested (%s)", p.cfg.Name, p.notReady())
 	}
 	return exitcode.Stopped, m.closing.detail
@@ -96,6 +102,10 @@ func (m *Machine) retire(p *program) {
 		return
 	}
 	m.close(p.cfg.Name + " had ended")
+	later := m.programs[slices.Index(m.programs, p)+1:]
+	if !slices.ContainsFunc(later, func(other *program) bool { return other.cfg.Main && other.hasProcesses() }) {
+		m.closing.turnBegan = m.now // The helpers that come before it have been waiting for it.
+	}
 	if v := m.closing.verdict; v == nil || !v.Reason.Failure() && p.last.Reason.Failure() {
 		m.closing.verdict = p.last
 	}
@@ -145,7 +155,7 @@ func (m *Machine) stopPrograms() {
 	for _, p := range slices.Backward(m.programs) {
 		if p.undisturbed() {
 			reason, detail := m.reasonForRequest(p)
-			m.beginStop(p, m.plan(p, stop.Request, m.closing.request.Signal), reason, detail)
+			m.beginStop(p, m.plan(p, stop.Request), reason, detail)
 		}
 		if !p.ending() {
 			continue
@@ -154,7 +164,7 @@ func (m *Machine) stopPrograms() {
 			s.KillAfter(s.Began(), ownStopTimeout)
 			m.log(model.Info, p, "%s gets KILL if it takes more than %s", p.cfg.Name, human.Duration(ownStopTimeout))
 		}
-		if !m.reached(m.orderEndsAt()) && !m.reached(p.turnEndsAt()) {
+		if !m.reached(m.orderEndsAt()) && (p.cfg.Main || !m.reached(m.helpersTurnEndsAt())) {
 			return
 		}
 	}
@@ -171,21 +181,12 @@ func (m *Machine) orderEndsAt() time.Time {
 	return clock.After(m.closing.requestedAt, m.cfg.StopTimeout/2)
 }
 
-// turnEndsAt is when a program that is stopping no longer holds up the next. A main one always does.
-func (p *program) turnEndsAt() time.Time {
-	if p.cfg.Main || !p.ending() {
-		return time.Time{}
-	}
-	return p.run.stop.Began().Add(helperTurn)
-}
+func (m *Machine) helpersTurnEndsAt() time.Time { return m.closing.turnBegan.Add(helpersTurn) }
 
 func (m *Machine) closingDeadlines(next *clock.Next) {
 	switch m.phase {
 	case closingDown:
-		next.Add(m.orderEndsAt())
-		for _, p := range m.programs {
-			next.Add(p.turnEndsAt())
-		}
+		next.Add(m.orderEndsAt(), m.helpersTurnEndsAt())
 	case sweeping:
 		m.closing.sweep.Deadlines(next)
 	}

@@ -17,6 +17,7 @@ type result struct {
 	then      Verb // what an administrator wants next, if anything
 	abandoned bool // its processes are not all gone, so nothing may start beside them
 	bounced   bool // it asked for a restart by exiting 0
+	refused   bool // it never had a process
 	tooShort  bool // it counts as a failed start
 }
 
@@ -85,7 +86,7 @@ func (m *Machine) end(p *program, r result) {
 	if next == backoff && p.cfg.Main && m.world.Kubernetes && !r.bounced && r.then == "" {
 		m.log(model.Warn, p, "Kubernetes does not see or count a restart in place; use --restart never to let it")
 	}
-	m.reply(&p.awaitingStop, "")
+	m.replyToStop(p, r)
 	if next == exited {
 		m.retire(p)
 	}

@@ -42,10 +42,11 @@ type (
 		Program string
 		Text    string
 	}
-	// Reply answers an AdminCommand. An empty Problem is success.
+	// Reply answers an AdminCommand. With neither text, all went well.
 	Reply struct {
 		Ticket  Ticket
-		Problem string
+		Problem string // why it was not carried out
+		Failure string // it was carried out, but the program's stop had this failure as its ending
 	}
 
 	// Started records a start, the program's first in this container or a later one.
@@ -53,8 +54,10 @@ type (
 		Run   RunID
 		First bool
 	}
-	// BecameReady records that a run is ready for the first time.
+	// BecameReady records that a run has become ready, from the state starting.
 	BecameReady struct{ Run RunID }
+	// BecameUnready records that a nested candor holds the database, so the run counts as starting again.
+	BecameUnready struct{ Run RunID }
 	// Stopping records that a stop has begun which will probably end the container.
 	Stopping struct {
 		Detail    string
@@ -77,19 +80,20 @@ type (
 	Finish struct{ Ending exitcode.Ending }
 )
 
-func (Prepare) effect()     {}
-func (Spawn) effect()       {}
-func (EndChecks) effect()   {}
-func (RunHook) effect()     {}
-func (KillHook) effect()    {}
-func (Release) effect()     {}
-func (Send) effect()        {}
-func (Suspend) effect()     {}
-func (Survey) effect()      {}
-func (Log) effect()         {}
-func (Reply) effect()       {}
-func (Started) effect()     {}
-func (BecameReady) effect() {}
-func (Stopping) effect()    {}
-func (Ended) effect()       {}
-func (Finish) effect()      {}
+func (Prepare) effect()       {}
+func (Spawn) effect()         {}
+func (EndChecks) effect()     {}
+func (RunHook) effect()       {}
+func (KillHook) effect()      {}
+func (Release) effect()       {}
+func (Send) effect()          {}
+func (Suspend) effect()       {}
+func (Survey) effect()        {}
+func (Log) effect()           {}
+func (Reply) effect()         {}
+func (Started) effect()       {}
+func (BecameReady) effect()   {}
+func (BecameUnready) effect() {}
+func (Stopping) effect()      {}
+func (Ended) effect()         {}
+func (Finish) effect()        {}

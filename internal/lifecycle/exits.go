@@ -92,7 +92,7 @@ func (m *Machine) mainEnded(p *program, status exitcode.Status) {
 	p.transition(draining)
 	r.outcome, r.mainEndedAt, r.Frozen = outcome{status: status}, m.now, false
 	if unasked {
-		plan := m.plan(p, stop.Itself, 0)
+		plan := m.plan(p, stop.Itself)
 		if status == success && p.cfg.PIDFile == "" && !r.nested.joined {
 			plan.Completed = fmt.Sprintf("%s completed after %s", p.cfg.Name, human.Duration(m.now.Sub(r.startedAt)))
 		}

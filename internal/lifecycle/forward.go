@@ -58,7 +58,7 @@ func (m *Machine) repeatRequest(received syscall.Signal) {
 func (e Frozen) applyTo(m *Machine) {
 	for _, p := range m.programs {
 		if p.mainLives() && p.run.Main() == e.PID {
-			p.run.Frozen = e.Frozen
+			p.run.Frozen, p.run.frozenAt = e.Frozen, m.now
 			if e.Frozen && p.state == stopping {
 				p.run.stop.MainFroze()
 			}

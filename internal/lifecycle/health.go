@@ -33,7 +33,7 @@ func (e Checked) applyTo(m *Machine) {
 	c, cfg, answer := &p.checks[e.Check], p.cfg.Checks[e.Check], e.Result.State
 	before, wasLive := c.attempts, p.failingLiveCheck() == ""
 	c.tried, c.last = true, e.Result
-	c.awaitsAnswer = p.run.nested.held || c.awaitsAnswer && answer == model.NoAnswer
+	c.awaitsAnswer = p.run.nested.state != NestedServing || c.awaitsAnswer && answer == model.NoAnswer
 	c.silence++
 	if answer != model.NoAnswer || p.state == starting || c.awaitsAnswer {
 		c.silence = 0
@@ -41,14 +41,14 @@ func (e Checked) applyTo(m *Machine) {
 	if answer != model.NoAnswer && cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
 		p.answered = true
 	}
-	if p.state == starting {
-		return // Failing is what a starting server does.
-	}
-	if answer != model.Serving {
+	if p.run.wasReady && answer != model.Serving {
 		c.notServing++
 	}
-	if answer == model.NoAnswer {
+	if p.run.wasReady && answer == model.NoAnswer {
 		c.noAnswer++
+	}
+	if p.state == starting {
+		return // Failing is what a starting server does.
 	}
 	if answer == model.NotServing && cfg.Kind == model.DataCheck && p.cfg.Data.ExitOnLoss {
 		m.giveUpOn(p, exitcode.DataDir, fmt.Sprintf("%s lost its data directory: %s", p.cfg.Name, e.Result.Detail))
@@ -81,17 +81,23 @@ func satisfies(result model.Result, cfg model.Check) bool {
 
 func (p *program) earliestReady() time.Time { return p.run.startedAt.Add(p.cfg.Compat.MinUptime) }
 
-func (p *program) startDeadline() time.Time { return clock.After(p.run.startedAt, p.cfg.StartTimeout) }
+func (p *program) startDeadline() time.Time {
+	if p.run.heldByNested() {
+		return time.Time{}
+	}
+	return clock.After(p.run.startingSince, p.cfg.StartTimeout)
+}
 
 // awaitReadiness moves a program on from the state starting.
 func (m *Machine) awaitReadiness(p *program) {
 	switch {
+	case p.run.heldByNested():
 	case m.reached(p.earliestReady()) && p.failingReadyCheck() == "":
 		p.transition(running)
 		p.run.wasReady, p.answered = true, true
 		m.do(BecameReady{p.id})
 		if p.cfg.HasReadyChecks() {
-			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.run.startedAt)))
+			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.run.startingSince)))
 		}
 	case m.reached(p.startDeadline()):
 		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready within the --start-timeout of %s (%s)",
@@ -99,13 +105,33 @@ func (m *Machine) awaitReadiness(p *program) {
 	}
 }
 
+// whyNotLive is the one definition of failing liveness. It returns "" for a program that is live.
+func (p *program) whyNotLive() string {
+	if p.state != running {
+		return ""
+	}
+	if failing := p.failingLiveCheck(); failing != "" || !p.run.Frozen {
+		return failing
+	}
+	return frozenDetail
+}
+
+const frozenDetail = "frozen by SIGSTOP"
+
+// frozenTooLongAt gives a frozen program the time that a silent one has before candor acts.
+func (p *program) frozenTooLongAt() time.Time {
+	if !p.run.Frozen || !p.cfg.ExitOnUnhealthy {
+		return time.Time{}
+	}
+	const longest = 100 * 365 * 24 * time.Hour // so that the product cannot overflow
+	failures := min(time.Duration(p.cfg.CheckFailures), longest/p.cfg.CheckInterval)
+	return p.run.frozenAt.Add(failures * p.cfg.CheckInterval)
+}
+
 // watchLiveness acts on failing liveness where no kubelet does.
 func (m *Machine) watchLiveness(p *program) {
-	if !p.cfg.ExitOnUnhealthy {
-		return
-	}
-	if failing := p.failingLiveCheck(); failing != "" {
-		m.giveUpOn(p, exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness (%s)", p.cfg.Name, failing))
+	if p.cfg.ExitOnUnhealthy && (p.failingLiveCheck() != "" || m.reached(p.frozenTooLongAt())) {
+		m.giveUpOn(p, exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness (%s)", p.cfg.Name, p.whyNotLive()))
 	}
 }
 

@@ -70,10 +70,17 @@ func (m *Machine) Wake() time.Time { return m.wake }
 
 func (Tick) applyTo(*Machine) {}
 
+// mostPassesPerProgram is far more moves than a program can make with no answer from the driver.
+const mostPassesPerProgram = 50
+
 // advance repeats until nothing more follows, as one program's step may allow another's.
 func (m *Machine) advance() {
 	m.watchSurvey()
-	for done := -1; done != len(m.effects) && m.phase != finished; {
+	for pass, done := 0, -1; done != len(m.effects) && m.phase != finished; pass++ {
+		if pass > mostPassesPerProgram*(1+len(m.programs)) {
+			// Spinning would use up the container's memory, whereas the driver survives a panic.
+			panic("the state machine does not come to rest")
+		}
 		done = len(m.effects)
 		for _, p := range m.programs {
 			m.advanceProgram(p)
@@ -113,6 +120,8 @@ func (m *Machine) nextDeadline() time.Time {
 			next.Add(p.restartAt)
 		case starting:
 			next.Add(p.earliestReady(), p.startDeadline())
+		case running:
+			next.Add(p.frozenTooLongAt())
 		case stopping, draining:
 			p.run.stop.Deadlines(&next)
 		}

@@ -10,7 +10,7 @@ import (
 // container with a single program admits one, so the events are about the first.
 type nestedCandor struct {
 	joined  bool // so it owes a verdict
-	held    bool // it says that its database is meant to be silent
+	state   NestedState
 	verdict *exitcode.Ending
 }
 
@@ -27,21 +27,39 @@ func (e Nested) applyTo(m *Machine) {
 	}
 }
 
-// NestedHold says whether the nested candor's database is meant to be silent, which excuses it from this one's live checks.
-type NestedHold bool
+// NestedState is the state of the nested candor's database, as far as it matters to this one.
+type NestedState uint8
 
-func (e NestedHold) applyTo(m *Machine) {
+const (
+	NestedServing NestedState = iota
+	NestedSilent              // it is starting, stopping or between two runs, so it need not answer checks
+	NestedHeld                // an administrator keeps it down
+)
+
+// A nested hold is a hold. No deadline runs and no check counts during it, and a new start follows it.
+func (e NestedState) applyTo(m *Machine) {
 	p := m.programs[0]
 	if !p.hasProcesses() {
 		return
 	}
-	p.run.nested.held = bool(e)
-	if e {
-		for i := range p.checks {
-			p.checks[i].awaitsAnswer, p.checks[i].silence = true, 0
-		}
+	r := p.run
+	if r.nested.state == NestedHeld {
+		r.startingSince, r.progress.at = m.now, m.now
+	}
+	r.nested.state = e
+	if e == NestedServing {
+		return
+	}
+	for i := range p.checks {
+		p.checks[i].awaitsAnswer, p.checks[i].silence = true, 0
+	}
+	if e == NestedHeld && p.state == running {
+		p.transition(starting)
+		m.do(BecameUnready{p.id})
 	}
 }
+
+func (r *run) heldByNested() bool { return r.nested.state == NestedHeld }
 
 func (e Verdict) applyTo(m *Machine) {
 	if p := m.programs[0]; p.hasProcesses() && p.run.nested.joined {

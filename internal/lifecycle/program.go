@@ -31,12 +31,15 @@ type program struct {
 
 	// The administrators' commands that are still to be answered.
 	awaitingStop, awaitingStart []Ticket
+	stopFailure                 string // the failed ending of a restart's first half, for its reply
 }
 
 // run is one start of a program, from the spawn until its last process is gone.
 type run struct {
 	stop.Processes
 	startedAt, mainEndedAt time.Time
+	startingSince          time.Time // the spawn, or the end of a nested hold
+	frozenAt               time.Time
 	wasReady               bool
 	forwarded              []syscall.Signal // that were passed on, and were no stop request
 

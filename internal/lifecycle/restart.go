@@ -29,7 +29,7 @@ func (m *Machine) follow(p *program, r result) (next state, words string) {
 	case r.tooShort:
 		return m.retryStart(p)
 	case restarts(policy.Mode, r.ending.Reason) || policy.On.Matches(r.ending):
-		return m.spendBudget(p)
+		return m.spendBudget(p, r.refused)
 	}
 	return exited, ""
 }
@@ -54,9 +54,12 @@ func (m *Machine) retryStart(p *program) (state, string) {
 	return exited, ""
 }
 
-func (m *Machine) spendBudget(p *program) (state, string) {
+func (m *Machine) spendBudget(p *program, refused bool) (state, string) {
 	const enoughToReachMax = 64 // doublings, so an unlimited budget need not remember more restarts
 	policy := p.cfg.Restart
+	if refused && policy.Backoff == 0 {
+		policy.Backoff = time.Second // With no process to wait for, nothing else would pace the attempts.
+	}
 	p.restarts = slices.DeleteFunc(p.restarts, func(t time.Time) bool { return m.now.Sub(t) >= policy.Window })
 	spent, window := len(p.restarts), human.Duration(policy.Window)
 	why := fmt.Sprintf("%d of %d allowed in %s", spent+1, policy.Max, window)

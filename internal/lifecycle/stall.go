@@ -23,7 +23,7 @@ type progress struct {
 }
 
 func (p *program) watchedForStall() bool {
-	return p.state == starting && p.cfg.StallTimeout > 0
+	return p.state == starting && !p.run.heldByNested() && p.cfg.StallTimeout > 0
 }
 
 func (m *Machine) measureProgress(p *program, tree []process.Info) {

@@ -51,6 +51,22 @@ func (m *Machine) unready(names []string) *program {
 	return nil
 }
 
+// downDependency returns a program that p comes after, directly or not, and that is not on its way up.
+func (m *Machine) downDependency(p *program) *program {
+	for _, name := range p.cfg.After {
+		before := m.byName[name]
+		if before.state == held || before.state == backoff || before.state == exited && before.last.Reason.Failure() {
+			return before
+		}
+		if before.state == waiting {
+			if down := m.downDependency(before); down != nil {
+				return down
+			}
+		}
+	}
+	return nil
+}
+
 func (e Blocked) applyTo(m *Machine) {
 	if p := m.current(e.Run, preparing); p != nil {
 		p.blocked = e
@@ -70,11 +86,12 @@ func (e Prepared) applyTo(m *Machine) {
 func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
 	p := m.byID[e.Run.Program] // Spawn is answered before any other event.
-	p.run = &run{startedAt: m.now, Processes: stop.Processes{Command: e.PID, Group: e.PID}, progress: progress{at: m.now}}
+	p.run = &run{startedAt: m.now, Processes: stop.Processes{Command: e.PID, Group: e.PID}, startingSince: m.now, progress: progress{at: m.now}}
 	p.answered = false
 	p.transition(starting)
 	m.countStart(p)
-	m.reply(&p.awaitingStart, "")
+	m.replyDone(&p.awaitingStart, p.stopFailure)
+	p.stopFailure = ""
 	level := model.Info
 	if p.starts == 1 && len(m.programs) == 1 {
 		level = model.Debug
@@ -98,7 +115,7 @@ func (e Refused) applyTo(m *Machine) {
 func (m *Machine) refuse(p *program, why Refused) {
 	m.reply(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
 	p.lastUptime = 0
-	m.end(p, result{startedAt: m.now, tooShort: p.cfg.Compat.RetryStarts, ending: p.cfg.Exit.Decide(exitcode.Facts{
+	m.end(p, result{startedAt: m.now, refused: true, tooShort: p.cfg.Compat.RetryStarts, ending: p.cfg.Exit.Decide(exitcode.Facts{
 		Program: p.cfg.Name, NeverStarted: true, Cause: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code},
 	})})
 }

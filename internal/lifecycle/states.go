@@ -11,7 +11,7 @@ type state uint8
 const (
 	waiting   state = iota // for its turn, or for the programs that it comes after
 	preparing              // the driver looks at files and volumes
-	starting               // it has been spawned, and has not been ready yet
+	starting               // it has been spawned, or a nested candor has held it, and it has not been ready since
 	running                // it has been ready
 	stopping               // it has been asked to end, and its main process still lives
 	draining               // its main process is gone, and others may be left
@@ -29,7 +29,7 @@ var moves = [...][]state{
 	waiting:   {preparing, held, exited},
 	preparing: {starting, backoff, held, exited},
 	starting:  {running, stopping, draining},
-	running:   {stopping, draining},
+	running:   {starting, stopping, draining},
 	stopping:  {draining},
 	draining:  {backoff, held, exited},
 	backoff:   {waiting, held, exited},

@@ -18,10 +18,13 @@ import (
 const ownStopTimeout = 5 * time.Minute
 
 // plan says how the program is stopped. With no --stop-signal it gets the signal that candor received, else TERM.
-func (m *Machine) plan(p *program, origin stop.Origin, received syscall.Signal) stop.Plan {
+func (m *Machine) plan(p *program, origin stop.Origin) stop.Plan {
 	plan := stop.Plan{Stop: p.cfg.Stop, Program: p.cfg.Name, Origin: origin, SignalGroup: p.cfg.SignalGroup, NeverRepeat: m.cfg.Compat.AbandonLeftovers}
 	if len(plan.Steps) == 0 {
-		plan.Steps = []model.StopStep{{Signal: cmp.Or(p.rewrite(cmp.Or(received, syscall.SIGTERM)), syscall.SIGTERM)}}
+		plan.Steps = []model.StopStep{{Signal: cmp.Or(p.rewrite(cmp.Or(m.closing.request.Signal, syscall.SIGTERM)), syscall.SIGTERM)}}
+	}
+	if p.run.heldByNested() {
+		plan.Hook = nil // The hold has left no database for it to talk to.
 	}
 	return plan
 }
@@ -49,7 +52,7 @@ func (m *Machine) attachStop(p *program, plan stop.Plan) {
 
 // giveUpOn begins a stop of candor's own.
 func (m *Machine) giveUpOn(p *program, reason exitcode.Reason, detail string) {
-	plan := m.plan(p, stop.Candor, 0)
+	plan := m.plan(p, stop.Candor)
 	plan.Timeout = cmp.Or(plan.Timeout, ownStopTimeout)
 	m.log(model.Error, p, "%s; stopping it, with KILL after %s (--stop-timeout)", detail, human.Duration(plan.Timeout))
 	if p.cfg.Main {

@@ -115,6 +115,8 @@ func (p *player) do(verb string, args []string) {
 		p.step(HookDone{p.runs[0]})
 	case "inner-joins":
 		p.step(Nested{})
+	case "inner-is":
+		p.step(map[string]NestedState{"serving": NestedServing, "silent": NestedSilent, "held": NestedHeld}[args[0]])
 	case "inner-verdict":
 		p.step(Verdict{exitcode.Ending{Reason: exitcode.Reason(args[0]), Code: int(p.pid(args[1]))}})
 	case "no-proc":
@@ -203,7 +205,14 @@ func (p *player) print(effect Effect) {
 			p.say("log %s", map[model.Level]string{model.Warn: "warning", model.Error: "error"}[e.Level])
 		}
 	case Reply:
-		p.say("reply %s", map[bool]string{true: "done", false: "refused"}[e.Problem == ""])
+		switch {
+		case e.Problem != "":
+			p.say("reply refused")
+		case e.Failure != "":
+			p.say("reply done, with a failure")
+		default:
+			p.say("reply done")
+		}
 	case Ended:
 		p.say("%s ended: %s", p.cfg.Programs[e.Run.Program].Name, e.Ending.Reason)
 	case Finish:

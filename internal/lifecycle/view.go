@@ -49,6 +49,10 @@ func (p *program) shownState() status.State {
 		return status.Held
 	case exited:
 		return status.Exited
+	case starting:
+		if p.run.heldByNested() {
+			return status.Held
+		}
 	case preparing:
 		if p.blocked.Held {
 			return status.Held
@@ -68,7 +72,7 @@ func (p *program) detail() string {
 		return p.blocked.Detail
 	case starting, running:
 		if p.run.Frozen {
-			return "frozen by SIGSTOP"
+			return frozenDetail
 		}
 		return p.failingReadyCheck()
 	case stopping, draining:
@@ -93,16 +97,12 @@ func (p *program) notReady() string {
 	return string(state) + ": " + detail
 }
 
+// notLive says why a liveness probe fails, or returns "". It goes on failing once candor has given up on the program.
 func (p *program) notLive() string {
-	switch state := p.shownState(); {
-	case state == status.Exited, state == status.Stopping && p.run.stop.Origin() == stop.Candor:
+	if p.state == exited || p.ending() && p.run.stop.Origin() == stop.Candor {
 		return p.notReady()
-	case state == status.Running && p.run.Frozen:
-		return cmp.Or(p.failingLiveCheck(), p.detail())
-	case state == status.Running:
-		return p.failingLiveCheck()
 	}
-	return ""
+	return p.whyNotLive()
 }
 
 func (p *program) describeChecks(view *status.Program) {

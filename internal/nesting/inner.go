@@ -82,7 +82,17 @@ func (in *Inner) Hear(report Report, recorder Recorder) (events []lifecycle.Even
 	if report.Verdict != nil {
 		events = append(events, lifecycle.Verdict{Ending: *report.Verdict})
 	}
-	return append(events, lifecycle.NestedHold(in.mainIs(status.Starting, status.Stopping, status.Held, status.Backoff)))
+	return append(events, in.state())
+}
+
+func (in *Inner) state() lifecycle.NestedState {
+	switch {
+	case in.mainIs(status.Held):
+		return lifecycle.NestedHeld
+	case in.mainIs(status.Starting, status.Stopping, status.Backoff):
+		return lifecycle.NestedSilent
+	}
+	return lifecycle.NestedServing
 }
 
 func (in *Inner) recordStart(start history.Start, recorder Recorder) {

@@ -78,6 +78,9 @@ func (s *sim) step(event lifecycle.Event) {
 	}
 	var spawned []lifecycle.Event
 	for _, effect := range effects {
+		if send, ok := effect.(lifecycle.Send); ok && s.tracing {
+			s.say("   send %s to %d", signals.Name(send.Signal), send.To)
+		}
 		s.judge(effect)
 		if answer := s.perform(effect); answer != nil {
 			spawned = append(spawned, answer)
@@ -107,7 +110,7 @@ func isNoSurvey(effect lifecycle.Effect) bool {
 func (s *sim) trace(event lifecycle.Event) {
 	if s.tracing {
 		switch event.(type) {
-		case lifecycle.Tick, lifecycle.Surveyed, lifecycle.Checked:
+		case lifecycle.Tick, lifecycle.Surveyed, lifecycle.Checked, lifecycle.Prepared, lifecycle.MemoryRead:
 		default:
 			s.say("-> %T%+v", event, event)
 		}
@@ -122,9 +125,6 @@ func (s *sim) perform(effect lifecycle.Effect) lifecycle.Event {
 	case lifecycle.Spawn:
 		return s.spawn(e.Run)
 	case lifecycle.Send:
-		if s.tracing {
-			s.say("   send %s to %d", signals.Name(e.Signal), e.To)
-		}
 		for _, t := range s.reached(e.To) {
 			s.deliver(t, e.Signal)
 		}
@@ -194,7 +194,7 @@ func (s *sim) startSurvey(query process.Query) {
 	})
 }
 
-const slowSurvey = 4 * time.Second
+const slowSurvey = 2 * time.Second
 
 func (s *sim) reap() {
 	for s.finish == nil {

@@ -32,6 +32,7 @@ type task struct {
 
 	// had lists the signals that candor has sent it, while it was the program that it is now.
 	had []syscall.Signal
+	absorbed []syscall.Signal // the same, before its last exec
 }
 
 var success = exitcode.Status{}
@@ -48,6 +49,7 @@ func (t *task) catch(handler func(sig syscall.Signal), signals ...syscall.Signal
 }
 
 func (t *task) exec(name string) {
+	t.absorbed = t.had
 	t.Name, t.Launcher, t.Ignored, t.handlers, t.onChildExit, t.had = name, false, 0, nil, nil, nil
 	t.Image++
 }

@@ -26,6 +26,7 @@ type history struct {
 // account is what they remember about a run.
 type account struct {
 	stopBegan time.Duration // 0 until its checks are ended
+	endedUnasked bool
 	heldSince time.Duration // in a nested candor
 	ending    *exitcode.Ending
 }
@@ -39,6 +40,11 @@ const (
 // sighted reports whether candor could always see its tree.
 func (s *sim) sighted() bool { return !s.blind && !s.procHung }
 
+// mayHaveSignalledUnseen reports whether /proc may have been too slow to tell candor that its signal went to a script.
+func (s *sim) mayHaveSignalledUnseen() bool {
+	return s.blind || s.lostTime > 0 || s.slowness > time.Millisecond || s.surveys > 60
+}
+
 // judge holds each effect against the rules.
 func (s *sim) judge(effect lifecycle.Effect) {
 	switch e := effect.(type) {
@@ -46,7 +52,8 @@ func (s *sim) judge(effect lifecycle.Effect) {
 		s.require(s.requestedAt == 0, "nothing starts after a stop request")
 		s.judgeOverlap(e.Run.Program)
 	case lifecycle.EndChecks:
-		s.runs[e.Run.Program].stopBegan = max(s.now, 1)
+		r := s.runs[e.Run.Program]
+		r.stopBegan, r.endedUnasked = max(s.now, 1), r.mainEnded()
 	case lifecycle.RunHook:
 		s.require(s.runs[e.Run.Program].heldSince == 0 || s.lostTime > 0, "pre-stop does not run for a database that is held")
 	case lifecycle.Send:
@@ -86,6 +93,10 @@ func (s *sim) judgeSend(e lifecycle.Send) {
 	}
 }
 
+func (r *run) mainEnded() bool {
+	return !r.command.alive() || r.Wrapper == nests && !r.server.alive() || r.cfg.PIDFile != "" && (r.respawned > 0 || r.server != nil && !r.server.alive())
+}
+
 func (s *sim) judgeKill(t *task) {
 	r := t.run
 	passed := func(since, timeout time.Duration) bool { return since > 0 && s.now-since >= timeout }
@@ -96,13 +107,11 @@ func (s *sim) judgeKill(t *task) {
 		return
 	}
 	steps := r.cfg.Stop.Steps
-	mainEnded := !r.command.alive() || r.cfg.PIDFile != "" && (r.respawned > 0 || !r.server.alive())
-	unasked := s.requestedAt == 0 || r.stopBegan < s.requestedAt || r.command.status != success || r.server.status != success
 	s.require(r.cfg.Stop.Timeout > 0 && passed(r.stopBegan, r.cfg.Stop.Timeout) ||
 		s.cfg.StopTimeout > 0 && passed(s.requestedAt, s.cfg.StopTimeout) ||
 		(s.gaveUp || !r.cfg.Main) && passed(r.stopBegan, ownStopTimeout) ||
 		len(steps) == 2 && steps[1].Signal == syscall.SIGKILL && passed(r.stopBegan, steps[0].Wait) ||
-		mainEnded && (unasked || t.Ignored.Has(term)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
+		(r.endedUnasked || r.mainEnded() && t.Ignored.Has(term)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
 		"nothing gets KILL before its deadline")
 }
 
@@ -130,7 +139,10 @@ func (s *sim) judgeEnding(e lifecycle.Ended) {
 }
 
 // mayFailThoughCalm is true where the settings themselves make a failure of it.
-func (s *sim) mayFailThoughCalm(r *run) bool { return s.blind && r.cfg.PIDFile != "" }
+func (s *sim) mayFailThoughCalm(r *run) bool {
+	liveBeforeReady := len(r.cfg.Checks) > 0 && !r.cfg.HasReadyChecks()
+	return liveBeforeReady && r.ending.Reason == exitcode.Unhealthy || s.blind && r.cfg.PIDFile != ""
+}
 
 // serverFailedInSight reports whether a run's server has failed in a way that candor is bound to notice.
 func (s *sim) serverFailedInSight(r *run) bool {
@@ -142,7 +154,9 @@ func (s *sim) serverFailedInSight(r *run) bool {
 	case direct, execs:
 		return true
 	case dies, forwards, sits, ignores:
-		return r.cfg.PIDFile == "" && s.sighted() && !r.Deaf && r.command.status.Signal != syscall.SIGHUP
+		// A status that a wrapper has collected and not passed on is lost, unless candor follows the server.
+		collectedInVain := server.parent != nil && r.command.status != asShell(server.status)
+		return r.cfg.PIDFile == "" && s.sighted() && !r.Deaf && !collectedInVain
 	}
 	return false
 }
@@ -194,7 +208,8 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 		if steps := r.cfg.Stop.Steps; len(steps) > 0 {
 			want = steps[0].Signal
 		}
-		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) || r.Wrapper == nests && len(main.had) > 0 || r.Wrapper == execs && s.now-since < bound+2*slowSurvey,
+		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) ||
+			slices.Contains(main.absorbed, want) && (s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSurvey),
 			"a stop request reaches the database in time")
 	}
 	s.after(2*time.Second, func() { s.awaitSignal(r, since) })
@@ -221,8 +236,10 @@ func (s *sim) holdsOut(r *run) bool {
 	switch {
 	case r.SitsOutTerm && r.server.alive():
 		return true
+	case r.Wrapper == execs:
+		return len(r.command.absorbed) > 0 && s.mayHaveSignalledUnseen()
 	case s.blind:
-		return keepsTheSignal || r.Wrapper == execs || r.Wrapper == forwards
+		return keepsTheSignal
 	}
 	return keepsTheSignal && r.command.alive() && r.cfg.PIDFile == "" && r.server.alive()
 }

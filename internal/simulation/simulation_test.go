@@ -16,8 +16,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// quickRuns is the share that runs with the other tests.
+const quickRuns = 20000
+
 var (
-	runs    = flag.Uint64("runs", 20000, "how many containers to simulate, with the seeds from 1")
+	runs    = flag.Uint64("runs", quickRuns, "how many containers to simulate, with the seeds from 1")
 	oneSeed = flag.Uint64("seed", 0, "simulate only this seed, and print its transcript")
 )
 
@@ -32,12 +35,14 @@ func TestContainers(t *testing.T) {
 	var (
 		last    atomic.Uint64
 		workers sync.WaitGroup
+		reported sync.Map // the rules that have been seen to break
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for seed := last.Add(1); seed <= *runs && !t.Failed(); seed = last.Add(1) {
-				if s := simulate(seed, false); s.violation != "" {
-					t.Errorf("seed %d: %s\n%s", seed, s.violation, simulate(seed, true).transcript(30))
+			for seed := last.Add(1); seed <= *runs && (seed <= quickRuns || !t.Failed()); seed = last.Add(1) {
+				rule := simulate(seed, false).violation
+				if _, known := reported.LoadOrStore(rule, true); rule != "" && !known {
+					t.Errorf("seed %d breaks the rule: %s\n%s", seed, rule, simulate(seed, true).transcript(16))
 				}
 			}
 		})
@@ -92,7 +97,8 @@ func simulate(seed uint64, tracing bool) (s *sim) {
 		case broken:
 			s.violation = string(fault)
 		default:
-			s.violation = fmt.Sprintf("panic: %v\n%s", fault, debug.Stack())
+			s.violation = fmt.Sprint("nothing panics (", fault, ")")
+			s.say("%s", debug.Stack())
 		}
 	}()
 	s.chooseSettings()

@@ -79,6 +79,10 @@ func (s *Stop) advanceKilling() {
 	if !s.reached(s.abandonAt()) {
 		return
 	}
+	if s.drain.emptySurveys > 0 {
+		s.stage = Finished // Only a slow /proc has kept that from being confirmed.
+		return
+	}
 	s.stage, s.kill.first = Abandoned, cmp.Or(s.kill.first, "what was left, "+s.kill.why)
 	s.world.Log(model.Error, "processes of %s are still there %s after KILL, stuck on a disk or not candor's to signal; giving up on them",
 		s.plan.Program, human.Duration(killPatience))

@@ -105,6 +105,15 @@ func (s *Stop) HookDone() {
 	}
 }
 
+// Join makes sig, the signal of a stop request, part of a stop that had begun with another.
+func (s *Stop) Join(sig syscall.Signal) {
+	if s.step == 0 {
+		s.plan.Steps = []model.StopStep{{Signal: sig}}
+	} else if sig != s.signal() {
+		s.plan.Steps = append(s.plan.Steps, model.StopStep{Signal: sig})
+	}
+}
+
 // Advance does what has become due. nothingLeft says that the run is known to have no process to wait for.
 func (s *Stop) Advance(nothingLeft bool) {
 	if i := slices.IndexFunc(s.limits, func(l limit) bool { return s.reached(l.at) }); i >= 0 && s.stage < Killing {
