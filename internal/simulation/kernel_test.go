@@ -23,6 +23,7 @@ type task struct {
 	parent *task // nil for candor
 	run    *run
 	status exitcode.Status
+	born   time.Duration
 	stuck  bool // on a disk, where not even KILL ends it
 
 	handlers    map[syscall.Signal]func()
@@ -31,7 +32,7 @@ type task struct {
 	onExit      func()
 
 	// had lists the signals that candor has sent it, while it was the program that it is now.
-	had []syscall.Signal
+	had      []syscall.Signal
 	absorbed []syscall.Signal // the same, before its last exec
 }
 
@@ -57,7 +58,7 @@ func (t *task) exec(name string) {
 // fork makes a process. With no parent it is a command of candor's, and leads a group.
 func (s *sim) fork(parent *task, r *run, name string) *task {
 	s.lastPID++
-	t := &task{Info: process.Info{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Image: 2}, parent: parent, run: r}
+	t := &task{Info: process.Info{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Image: 2}, parent: parent, run: r, born: s.now}
 	if parent != nil {
 		t.Group = parent.Group
 	}

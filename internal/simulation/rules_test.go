@@ -25,10 +25,10 @@ type history struct {
 
 // account is what they remember about a run.
 type account struct {
-	stopBegan time.Duration // 0 until its checks are ended
+	stopBegan    time.Duration // 0 until its checks are ended
 	endedUnasked bool
-	heldSince time.Duration // in a nested candor
-	ending    *exitcode.Ending
+	heldSince    time.Duration // in a nested candor
+	ending       *exitcode.Ending
 }
 
 // The figures that the manual promises.
@@ -107,11 +107,12 @@ func (s *sim) judgeKill(t *task) {
 		return
 	}
 	steps := r.cfg.Stop.Steps
+	tooYoungToBeSeen := t.parent != nil && t.parent.Ignored.Has(term) && s.now-t.born < 3*s.slowness+s.lostTime
 	s.require(r.cfg.Stop.Timeout > 0 && passed(r.stopBegan, r.cfg.Stop.Timeout) ||
 		s.cfg.StopTimeout > 0 && passed(s.requestedAt, s.cfg.StopTimeout) ||
 		(s.gaveUp || !r.cfg.Main) && passed(r.stopBegan, ownStopTimeout) ||
 		len(steps) == 2 && steps[1].Signal == syscall.SIGKILL && passed(r.stopBegan, steps[0].Wait) ||
-		(r.endedUnasked || r.mainEnded() && t.Ignored.Has(term)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
+		(r.endedUnasked || r.mainEnded() && (t.Ignored.Has(term) || tooYoungToBeSeen)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
 		"nothing gets KILL before its deadline")
 }
 

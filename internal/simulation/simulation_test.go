@@ -33,8 +33,8 @@ func TestContainers(t *testing.T) {
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(2000))
 	var (
-		last    atomic.Uint64
-		workers sync.WaitGroup
+		last     atomic.Uint64
+		workers  sync.WaitGroup
 		reported sync.Map // the rules that have been seen to break
 	)
 	for range runtime.GOMAXPROCS(0) {
