@@ -1,0 +1,107 @@
+// Package memwatch samples the container's own memory. On cgroup v2 Kubernetes has the kernel kill
+// candor along with the database, and nothing announces that, so the last sample is the only evidence.
+//
+// [Sampler] reads and sleeps. What a reading means, and when to take the next, is decided
+// by trend and guard, which do no I/O. docs/memory.md has the rules and their limits.
+package memwatch
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/candor-init/candor/internal/human"
+)
+
+const (
+	// highPercent leaves room for what a fast leak adds between the last sample and the kill.
+	highPercent = 80
+	// highPercentOfNode is lower, because a container with no limit shares the node with others.
+	highPercentOfNode = 50
+	// horizon is how soon growth has to reach the limit in order to count as climbing.
+	horizon = 10 * time.Second
+)
+
+// Sample is the container's unreclaimable memory at one time. Sizes are in bytes. Its JSON is stored.
+type Sample struct {
+	// At is when the figure was reached. It has moved by less than a step since.
+	At   time.Time `json:"at"`
+	Used uint64    `json:"used"`
+	// Limit is the container's. If it has none, NodeSize is the memory of the whole node.
+	Limit    uint64 `json:"limit,omitempty"`
+	NodeSize uint64 `json:"node_size,omitempty"`
+	// Used rose by Grew in the time Over, which ended at At. Both are zero once it has stopped growing.
+	Grew uint64        `json:"grew,omitempty"`
+	Over time.Duration `json:"over_ns,omitempty"`
+
+	// The rest is looked up only while memory is running out.
+	Largest Process `json:"largest,omitzero"`
+	// OutlivedOOMKills is a count of the node's OOM kills that this container is known to have outlived.
+	OutlivedOOMKills uint64 `json:"outlived_oom_kills,omitempty"`
+}
+
+// Process is one process of the container, with the unreclaimable memory that it has in use.
+type Process struct {
+	Name string `json:"name"`
+	PID  int    `json:"pid"`
+	Size uint64 `json:"size"`
+}
+
+// ceiling is the most memory that the container could use. It is never zero.
+func (s Sample) ceiling() uint64 { return cmp.Or(s.Limit, s.NodeSize, 1) }
+
+func (s Sample) headroom() uint64 { return s.ceiling() - min(s.ceiling(), s.Used) }
+
+func (s Sample) percent() float64 { return 100 * float64(s.Used) / float64(s.ceiling()) }
+
+// RunningOut reports whether memory is high or climbing, so that an OOM kill could have followed.
+func (s Sample) RunningOut() bool { return s.high() || s.climbing() }
+
+func (s Sample) high() bool {
+	if s.Limit == 0 {
+		return s.percent() >= highPercentOfNode
+	}
+	return s.percent() >= highPercent
+}
+
+// climbing wants a whole stride of growth, since any one allocation is steep for a moment.
+func (s Sample) climbing() bool {
+	return s.Grew > 0 && s.Grew >= s.stride() && float64(s.Grew)*horizon.Seconds() >= float64(s.headroom())*s.Over.Seconds()
+}
+
+// step is the least change that is worth a new sample.
+func (s Sample) step() uint64 { return max(1, s.ceiling()/100) }
+
+// stride is the growth that a sample gives the time of: enough to even out single allocations, and still recent.
+func (s Sample) stride() uint64 { return s.ceiling() / 10 }
+
+// String gives the figures as a clause: "its memory was 91.2 MiB of 96.0 MiB (95%) at 10:02:11Z, up 9.8 MiB in 12s".
+func (s Sample) String() string {
+	figure := fmt.Sprintf("%s of %s (%.0f%%)", human.Bytes(s.Used), human.Bytes(s.Limit), s.percent())
+	if s.Limit == 0 {
+		figure = fmt.Sprintf("%s (no limit; the node has %s)", human.Bytes(s.Used), human.Bytes(s.NodeSize))
+	}
+	text := fmt.Sprintf("its memory had been %s, and not growing, since %s", figure, human.Clock(s.At))
+	if s.Grew > 0 {
+		text = fmt.Sprintf("its memory was %s at %s, up %s in %s", figure, human.Clock(s.At), human.Bytes(s.Grew), human.Duration(s.Over))
+	}
+	if s.Largest.PID != 0 {
+		const longestName = 32
+		text += fmt.Sprintf(", and the largest process was %s (pid %d, %s)", human.Line(s.Largest.Name, longestName), s.Largest.PID, human.Bytes(s.Largest.Size))
+	}
+	return text
+}
+
+// Note returns the sentence for the advance note, or "" if the sample says nothing about a kill. It infers
+// an OOM kill only where one would silence candor: under a limit at which all processes are killed together.
+func (s Sample) Note(killedTogether bool) string {
+	switch {
+	case !s.RunningOut():
+		return ""
+	case s.Limit == 0 || !killedTogether:
+		return "When last sampled, " + s.String() + "."
+	case s.Grew == 0:
+		return "Possibly out of memory: " + s.String() + "."
+	}
+	return "Probably out of memory: " + s.String() + "."
+}

@@ -1,0 +1,132 @@
+package memwatch
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/cgroup"
+)
+
+const (
+	// A search for the largest process is repeated only after this many times its own duration, or after longestSearchPause.
+	searchPauseFactor, longestSearchPause = 100, 5 * time.Second
+	// outliving is how long after an OOM kill on the node this container has to be alive to have been no part of it.
+	outliving = 5 * time.Second
+)
+
+// Cgroup is the source of the figures. [cgroup.Memory] is one.
+type Cgroup interface {
+	Unreclaimable() (size uint64, known bool)
+	Limit() uint64
+}
+
+// Options is what a Sampler needs from its owner. The functions are called on the sampler's goroutine.
+type Options struct {
+	Cgroup Cgroup
+	// Changed gets every sample that differs from the one before.
+	Changed func(Sample)
+
+	// StopAtPercent is --stop-at-memory, or 0. It applies while Started is true, and then leads to Stop.
+	StopAtPercent float64
+	Started       func() bool
+	Stop          func(Sample)
+}
+
+// Sampler watches the container's memory.
+type Sampler struct {
+	options Options
+	trend   trend
+	guard   guard
+
+	findLargest func() Process
+	largest     Process
+	nextSearch  time.Time
+
+	countOOMKills     func() uint64
+	counted, outlived uint64
+	countedAt         time.Time
+}
+
+// New returns a sampler that has read nothing yet.
+func New(options Options) *Sampler {
+	return &Sampler{
+		options: options, guard: guard{percent: options.StopAtPercent},
+		findLargest: func() Process { return largestProcess("/proc") }, countOOMKills: cgroup.NodeOOMKills,
+	}
+}
+
+// Run samples until ctx ends. It begins with a pause, to stay out of the way of the program's start.
+func (s *Sampler) Run(ctx context.Context) {
+	for pause := shortestPause; ; {
+		time.Sleep(pause)
+		if ctx.Err() != nil {
+			return
+		}
+		pause = restingPause
+		if reading, known := s.read(); known {
+			s.take(reading)
+			pause = s.trend.pause()
+		}
+	}
+}
+
+func (s *Sampler) read() (reading Sample, known bool) {
+	reading = Sample{At: time.Now(), Limit: s.options.Cgroup.Limit()}
+	reading.Used, known = s.options.Cgroup.Unreclaimable()
+	var node unix.Sysinfo_t
+	if reading.Limit == 0 && unix.Sysinfo(&node) == nil {
+		reading.NodeSize = node.Totalram * uint64(node.Unit)
+	}
+	return reading, known
+}
+
+// take hands on the figure before it looks anything else up, because near the limit candor may stall or die at any moment.
+func (s *Sampler) take(reading Sample) {
+	changed := s.trend.add(reading)
+	runningOut := s.trend.sample.RunningOut()
+	if !runningOut {
+		s.largest = Process{}
+	}
+	if changed {
+		s.options.Changed(s.sample())
+	}
+	if s.options.StopAtPercent > 0 && s.guard.trips(reading, s.options.Started()) {
+		s.options.Stop(s.sample())
+	}
+	if !runningOut {
+		return
+	}
+	reported := s.sample()
+	if changed || s.largest == (Process{}) {
+		s.search()
+	}
+	s.countNodeOOMKills()
+	if s.sample() != reported {
+		s.options.Changed(s.sample())
+	}
+}
+
+func (s *Sampler) sample() Sample {
+	sample := s.trend.sample
+	sample.Largest, sample.OutlivedOOMKills = s.largest, s.outlived
+	return sample
+}
+
+// search limits its own cost, which grows with the number of processes.
+func (s *Sampler) search() {
+	began := time.Now()
+	if began.Before(s.nextSearch) {
+		return
+	}
+	s.largest = s.findLargest()
+	s.nextSearch = began.Add(min(searchPauseFactor*time.Since(began), longestSearchPause))
+}
+
+// countNodeOOMKills keeps a neighbour's OOM kill from being held against a server that always sits near its limit.
+func (s *Sampler) countNodeOOMKills() {
+	if time.Since(s.countedAt) >= outliving {
+		s.outlived, s.counted, s.countedAt = s.counted, s.countOOMKills(), time.Now()
+	}
+}

@@ -1,0 +1,200 @@
+package memwatch
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const mib = 1 << 20
+
+// curve gives memory use, as a percentage of the limit, by the seconds since the start.
+type curve func(seconds float64) float64
+
+func steady(percent float64) curve { return func(float64) float64 { return percent } }
+
+// ramp is flat at from for a minute, and then rises by so many points a second as far as to.
+func ramp(from, to, rate float64) curve {
+	return func(seconds float64) float64 { return min(to, from+max(0, seconds-60)*rate) }
+}
+
+// scene is a container whose memory follows a curve, on a clock that only moves while the sampler sleeps.
+type scene struct {
+	curve     curve
+	limit     uint64 // 1000 MiB unless set
+	stopAt    float64
+	startsAt  time.Duration
+	neighbour time.Duration // when the node counts an OOM kill, if ever
+	lasts     time.Duration // unless memory runs out first
+
+	began              time.Time
+	readings, searches int
+	samples            []Sample
+	stoppedAt          []float64
+}
+
+func (s *scene) percent() float64 { return s.curve(time.Since(s.began).Seconds()) }
+func (s *scene) Limit() uint64    { return s.limit }
+func (s *scene) last() Sample     { return s.samples[len(s.samples)-1] }
+
+func (s *scene) Unreclaimable() (uint64, bool) {
+	s.readings++
+	return uint64(s.percent() / 100 * float64(s.limit)), s.percent() < 100 && time.Since(s.began) < s.lasts
+}
+
+func play(t *testing.T, s scene) *scene {
+	if s.limit == 0 {
+		s.limit = 1000 * mib
+	}
+	synctest.Test(t, func(t *testing.T) {
+		s.began = time.Now()
+		sampler := New(Options{
+			Cgroup: &s, Changed: func(sample Sample) { s.samples = append(s.samples, sample) },
+			StopAtPercent: s.stopAt, Started: func() bool { return time.Since(s.began) >= s.startsAt },
+			Stop: func(Sample) { s.stoppedAt = append(s.stoppedAt, s.percent()) },
+		})
+		sampler.findLargest = func() Process {
+			s.searches++
+			time.Sleep(5 * time.Millisecond)
+			return Process{"db", 7, mib}
+		}
+		sampler.countOOMKills = func() uint64 {
+			if s.neighbour > 0 && time.Since(s.began) > s.neighbour {
+				return 1
+			}
+			return 0
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), s.lasts)
+		defer cancel()
+		sampler.Run(ctx)
+	})
+	return &s
+}
+
+func TestALeakOfAnySpeedLeavesItsFigureAndItsRate(t *testing.T) {
+	for _, rate := range []float64{0.01, 0.3, 5, 30, 95} { // the last is 1 GB/s
+		last := play(t, scene{curve: ramp(20, 100, rate), lasts: time.Duration(62+80/rate) * time.Second}).last()
+		require.Greater(t, last.percent(), 90.0, rate)
+		require.InEpsilon(t, rate*10*mib, float64(last.Grew)/last.Over.Seconds(), 0.3, rate)
+		require.Regexp(t, `^Probably out of memory: its memory was \S+ MiB of 1000.0 MiB \(\d+%\) at \S+, up \S+ MiB in \w.*, and the largest process was db \(pid 7, 1.0 MiB\)\.$`, last.Note(true))
+	}
+}
+
+func TestALeakInChunksKeepsGrowingBetweenThem(t *testing.T) {
+	last := play(t, scene{curve: func(s float64) float64 { return 10 + 4*float64(int(s/30)) }, lasts: 625 * time.Second}).last()
+	require.InDelta(t, 90, last.percent(), 0.01)
+	require.InDelta(t, time.Minute, last.Over, float64(2*time.Second))
+}
+
+func TestOnlyHighOrClimbingMemoryIsRunningOut(t *testing.T) {
+	for name, c := range map[string]struct {
+		curve curve
+		lasts time.Duration
+		note  string
+	}{
+		"low":                    {steady(23), time.Minute, "^$"},
+		"high":                   {steady(93), time.Minute, "^Possibly out of memory: its memory had been 930.0 MiB .*not growing.*largest"},
+		"low, climbing":          {ramp(20, 100, 30), 61500 * time.Millisecond, "^Probably"},
+		"low, growing slowly":    {ramp(20, 100, 1), 100 * time.Second, "^$"},
+		"one small allocation":   {ramp(60, 68, 1000), 61 * time.Second, "^$"},
+		"a climb that has ended": {ramp(20, 70, 30), 66 * time.Second, "^$"},
+		"high once":              {func(s float64) float64 { return max(30, 95-s) }, time.Minute, "^$"},
+	} {
+		require.Regexp(t, c.note, play(t, scene{curve: c.curve, lasts: c.lasts}).last().Note(true), name)
+	}
+}
+
+func TestTheNoteInfersNothingWhereAnOOMKillWouldSpareCandor(t *testing.T) {
+	at := time.Date(2026, 3, 1, 10, 2, 11, 0, time.UTC)
+	require.Equal(t, "When last sampled, its memory had been 95.0 MiB of 100.0 MiB (95%), and not growing, since 10:02:11Z.",
+		Sample{At: at, Used: 95 * mib, Limit: 100 * mib}.Note(false))
+	require.Equal(t, "When last sampled, its memory was 60.0 MiB (no limit; the node has 100.0 MiB) at 10:02:11Z, up 10.0 MiB in 1m, and the largest process was a b (pid 7, 1.0 MiB).",
+		Sample{At: at, Used: 60 * mib, NodeSize: 100 * mib, Grew: 10 * mib, Over: time.Minute, Largest: Process{"a\x1b\nb", 7, mib}}.Note(true))
+	require.Empty(t, Sample{}.Note(true))
+}
+
+func TestFlatMemoryCostsLittle(t *testing.T) {
+	for _, percent := range []float64{5, 93, 99} {
+		jitter := func(s float64) float64 { return percent + 0.4*float64(int(s)%2) }
+		s := play(t, scene{curve: jitter, lasts: time.Hour})
+		require.Less(t, s.readings, int(time.Hour/restingPause)+50)
+		require.LessOrEqual(t, len(s.samples), 2, "nothing is written")
+		require.LessOrEqual(t, s.searches, 1)
+	}
+}
+
+func TestRestlessMemoryCostsABoundedAmount(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	s := play(t, scene{curve: func(float64) float64 { return 85 + 10*random.Float64() }, lasts: time.Minute})
+	require.LessOrEqual(t, s.searches, 120, "a hundredth of the time")
+
+	var trend trend
+	for i := range 100_000 {
+		used := uint64(i%1000*8 + random.IntN(1+i%700))
+		trend.add(Sample{At: time.Unix(int64(i), 0), Used: used, Limit: 10_000})
+		require.LessOrEqual(t, len(trend.climb), 100)
+		require.LessOrEqual(t, trend.sample.Grew, trend.sample.Used)
+	}
+}
+
+func TestANewLimitCounts(t *testing.T) {
+	var trend trend
+	trend.add(Sample{At: time.Unix(1, 0), Used: 95, Limit: 100})
+	require.True(t, trend.add(Sample{At: time.Unix(2, 0), Used: 95, Limit: 400}))
+	require.False(t, trend.sample.RunningOut())
+}
+
+func TestOnlyAnOOMKillThatWasOutlivedIsDiscounted(t *testing.T) {
+	for lasts, want := range map[time.Duration]uint64{64 * time.Second: 0, 75 * time.Second: 1} {
+		require.Equal(t, want, play(t, scene{curve: steady(93), neighbour: time.Minute, lasts: lasts}).last().OutlivedOOMKills)
+	}
+}
+
+func TestStopAtMemoryStopsALeakInTime(t *testing.T) {
+	for _, c := range []struct{ stopAt, rate, by float64 }{{90, 0.01, 94.5}, {90, 1, 95}, {90, 10, 97}, {80, 1, 85}, {70, 40, 92}, {98, 0.1, 99}} {
+		s := play(t, scene{curve: ramp(20, 100, c.rate), stopAt: c.stopAt, lasts: time.Duration(62+80/c.rate) * time.Second})
+		require.NotEmpty(t, s.stoppedAt, c)
+		require.Greater(t, s.stoppedAt[0], c.stopAt, c)
+		require.Less(t, s.stoppedAt[0], c.by, c)
+	}
+}
+
+func TestStopAtMemoryLeavesAServerThatFindsItsLevel(t *testing.T) {
+	for name, s := range map[string]scene{
+		"steady":               {curve: steady(93), stopAt: 80},
+		"breathing":            {curve: func(s float64) float64 { return 92 + float64(int(s)%3) }, stopAt: 90},
+		"filling a cache":      {curve: ramp(20, 93, 0.5), stopAt: 90},
+		"one allocation":       {curve: ramp(20, 93, 100), stopAt: 80},
+		"slowly, at its start": {curve: ramp(20, 97, 1), stopAt: 80, startsAt: 140 * time.Second},
+		"growing, but below":   {curve: ramp(20, 89, 1), stopAt: 90},
+		"the setting is off":   {curve: ramp(20, 99, 1)},
+	} {
+		s.lasts = 10 * time.Minute
+		require.Empty(t, play(t, s).stoppedAt, name)
+	}
+}
+
+func TestTheLargestProcessIsOneOfThisContainer(t *testing.T) {
+	dir := t.TempDir()
+	for pid, p := range map[string]struct {
+		name, cgroup string
+		own, shared  int
+	}{
+		"self": {"candor", "/", 9000, 0}, "1": {"candor", "/", 20, 0}, "7": {"my db", "/", 30, 40},
+		"8": {"worker", "/", 50, 0}, "9": {"sidecar", "/../other", 500, 0},
+	} {
+		require.NoError(t, os.Mkdir(filepath.Join(dir, pid), 0o755))
+		status := fmt.Appendf(nil, "Name:\t%s\nRssAnon:\t  %d kB\nRssFile:\t 999 kB\nRssShmem:\t  %d kB\n", p.name, p.own, p.shared)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, pid, "status"), status, 0o644))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, pid, "cgroup"), []byte("0::"+p.cgroup+"\n"), 0o644))
+	}
+	require.Equal(t, Process{"my db", 7, 70 << 10}, largestProcess(dir))
+	require.Zero(t, largestProcess(filepath.Join(dir, "missing")))
+}
