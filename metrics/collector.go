@@ -18,7 +18,7 @@ type collector struct {
 
 	exits, restarts, lastCode, lastTime, lastInfo, failures, oomKills metric
 	up, ready, startTime, state, checkUp, checkFailures               metric
-	memoryLimit, workingSet, signals, orphans                         metric
+	memoryLimit, workingSet, unreclaimable, signals, orphans          metric
 	persistent, dataDirUp, buildInfo, errors                          metric
 }
 
@@ -53,6 +53,7 @@ func newCollector(shared *status.Shared) *collector {
 		checkFailures: counter("check_failures_total", "Failed attempts once the program had been ready.", "program", "probe", "check"),
 		memoryLimit:   gauge("memory_limit_bytes", "The container's memory limit."),
 		workingSet:    gauge("memory_working_set_bytes", "The container's memory usage less inactive page cache."),
+		unreclaimable: gauge("memory_unreclaimable_bytes", "The container's memory that the kernel cannot reclaim, which is what leads to an OOM kill."),
 		signals:       counter("signals_total", "Signals that candor received.", "signal"),
 		orphans:       counter("orphans_reaped_total", "Adopted processes that candor reaped."),
 		persistent:    gauge("state_persistent", "Whether the history is being saved, and so will outlive the container."),
@@ -101,6 +102,9 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 	}
 	if memory := c.shared.Memory; memory != nil {
 		out.put(c.workingSet, float64(memory.WorkingSet()))
+		if size, known := memory.Unreclaimable(); known {
+			out.put(c.unreclaimable, float64(size))
+		}
 		if limit := memory.Limit(); limit > 0 {
 			out.put(c.memoryLimit, float64(limit))
 		}

@@ -81,7 +81,7 @@ func everyMetric(t *testing.T) string {
 	t.Helper()
 	cgroup, dir := container.Dir(t), stateDir(t)
 	for name, content := range map[string]string{
-		"memory.events": "oom_kill 0\n", "memory.max": "4096\n", "memory.current": "3000\n", "memory.stat": "inactive_file 1000\n",
+		"memory.events": "oom_kill 0\n", "memory.max": "4096\n", "memory.current": "3000\n", "memory.stat": "anon 1500\ninactive_file 1000\n",
 	} {
 		write(t, filepath.Join(cgroup, name), content)
 	}
@@ -93,5 +93,6 @@ func everyMetric(t *testing.T) string {
 	w.metric(`candor_signals_total{signal="WINCH"}`, 1)
 	w.metric("candor_memory_limit_bytes", 4096)
 	w.metric("candor_memory_working_set_bytes", 2000)
+	w.metric("candor_memory_unreclaimable_bytes", 1500)
 	return w.route("/metrics", 200)
 }
