@@ -15,13 +15,14 @@ linters:
             - {pkg: text/template, desc: "it defeats dead-code elimination"}
         pure-core:
           # A list of what is allowed also keeps out what would bring net/http or YAML along.
-          files: ["**/internal/lifecycle/*.go", "**/internal/stop/*.go", "**/internal/clock/*.go", "**/internal/process/*.go", "**/exitcode/*.go", "!$test"]
+          files: ["**/internal/lifecycle/*.go", "**/internal/stop/*.go", "**/internal/clock/*.go", "**/internal/server/*.go", "**/internal/process/*.go", "**/exitcode/*.go", "!$test"]
           list-mode: strict
           allow: [cmp$, fmt$, maps$, slices$, strconv$, strings$, syscall$, time$,
             github.com/candor-init/candor/exitcode$, github.com/candor-init/candor/signals$,
             github.com/candor-init/candor/internal/clock$, github.com/candor-init/candor/internal/human$,
             github.com/candor-init/candor/internal/model$, github.com/candor-init/candor/internal/process$,
-            github.com/candor-init/candor/internal/status$, github.com/candor-init/candor/internal/stop$]
+            github.com/candor-init/candor/internal/status$, github.com/candor-init/candor/internal/stop$,
+            github.com/candor-init/candor/internal/server$]
         below-the-core:
           files: ["**/internal/model/*.go", "**/internal/status/*.go", "**/internal/history/*.go", "**/internal/human/*.go", "**/internal/cgroup/*.go", "**/signals/*.go", "!$test"]
           deny:

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/signals"
 )
 
 // preset returns the one name of a preset, which may go by several.
@@ -39,6 +41,7 @@ func presetLayer(db *database.Database, address string) Layer {
 		}
 	}
 	set("name", db.Name)
+	set("server", strings.Join(db.Processes, ","))
 	set("stop-signal", db.StopSignal)
 	set("pre-stop", db.PreStop)
 	set("oom-codes", db.OOMCodes)
@@ -56,6 +59,12 @@ func applyPresetRules(p *model.Program, db *database.Database) {
 		origin := model.Origin{Kind: model.FromPreset, Where: "preset " + db.Name}
 		p.Effective = append(p.Effective, model.Value{Name: "(" + subject + ")", Value: rule, Origin: origin})
 	}
+	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
+	p.Server.ToolOptions, p.Server.MayBeScript = db.ToolOptions, p.Effective.From("server") != model.FromPreset
+	if len(p.Server.Names) > 0 && db.Sentinel != "" {
+		p.Server.Sentinel = db.Sentinel
+		show("on-crash", "a new "+db.Sentinel+" process shows a crash that the server has survived")
+	}
 	if p.Effective.From("oom-codes") == model.FromPreset {
 		p.OOMCodesOnceReady = true
 		show("oom-codes", "count once it has been ready")
@@ -67,4 +76,20 @@ func applyPresetRules(p *model.Program, db *database.Database) {
 		p.Restart.Bounce = true
 		show("exit code 0", "restarts it once it has been ready")
 	}
+}
+
+// setServer reads one name or several. Of a path it takes the last part, which is what a process goes by.
+func setServer(server *model.Server, value string) error {
+	if isOneOf(value, "none", "off") {
+		return nil
+	}
+	server.MayBeScript = true
+	for name := range strings.SplitSeq(value, ",") {
+		name = strings.TrimSpace(name[strings.LastIndexByte(name, '/')+1:])
+		if name == "" || strings.ContainsAny(name, ": \t") {
+			return errors.New("use a process name like mysqld, or a main class like kafka.Kafka, with no arguments; for an address, use --db-address")
+		}
+		server.Names = append(server.Names, name)
+	}
+	return nil
 }

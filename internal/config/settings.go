@@ -21,6 +21,8 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.User, LookUpUser, v) }},
 		{Name: "chdir", Arg: "DIR", Kind: Path, Scope: Shared, Help: "Run the program in this directory",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Dir, text, v) }},
+		{Name: "server", Arg: "NAME", Kind: List, Scope: Own, Help: "The name of the database's own process (a JVM's main class), wherever it is below the command; none follows only the command",
+			apply: func(_ *model.Config, p *model.Program, v string) error { return setServer(&p.Server, v) }},
 		{Name: "pid-file", Arg: "PATH", Kind: Path, Scope: Own, Help: "The database is the process named in this file, whoever starts it",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.PIDFile, text, v) }},
 		{Name: "hold-file", Arg: "PATH", Kind: Path, Scope: Own, Help: "While this file exists, stay up without starting the program",
@@ -40,6 +42,10 @@ var Groups = []Group{
 		{Name: "on-oom", Arg: "exit|report", Default: "exit", Help: "What follows an OOM kill that the program survives; exit stops it cleanly, and needs a memory limit",
 			apply: func(c *model.Config, _ *model.Program, v string) error {
 				return into(&c.ExitOnOOM, either("report", "exit"), v)
+			}},
+		{Name: "on-crash", Arg: "report|exit", Default: "report", Scope: Own, Help: "What follows a crash that the container would survive, because a wrapper restarts the server or Postgres resets",
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.Server.ExitOnCrash, either("report", "exit"), v)
 			}},
 		{Name: "exit-map", Arg: "FROM=TO,...", Kind: List, Scope: Own, Help: "Change the container's exit code for a reason, code or signal; the first match applies",
 			apply: func(_ *model.Config, p *model.Program, v string) error {

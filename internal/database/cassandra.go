@@ -3,6 +3,8 @@ package database
 var cassandra = Database{
 	Name: "cassandra",
 
+	Processes: []string{"CassandraDaemon"},
+
 	Scheme: "cql",
 	Port:   "9042",
 	// Operators drain a node before a stop, which closes this port.

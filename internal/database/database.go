@@ -27,6 +27,12 @@ type Database struct {
 	// Commands is what images call the server or its launcher, besides Name.
 	Commands []string
 
+	// Processes are the names of the server's own process; for a JVM, its main class.
+	// ToolOptions make that program do some job and exit, instead of serving.
+	Processes, ToolOptions []string
+	// Sentinel is a word in the title of a child that the server replaces only when it resets itself after a crash.
+	Sentinel string
+
 	// Scheme is the protocol of its checks, and Port is where it usually serves that.
 	Scheme, Port string
 	// ReadyOnly leaves out the live check, where a server that stops answering may be well.
@@ -35,6 +41,7 @@ type Database struct {
 	// StopSignal, PreStop and OOMCodes are its preset's values for the settings of those names,
 	// written as a user would. A preset never sets a deadline or a path. Naming a stop signal,
 	// even TERM, also keeps a second request from reaching the server, where it could abort a save.
+	// It must be a signal that does no harm if a wrapper has sent it already.
 	StopSignal, PreStop, OOMCodes string
 	// ExitsZeroToRestart says that a server that was ready asks for a restart with exit code 0.
 	ExitsZeroToRestart bool

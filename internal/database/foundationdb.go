@@ -5,6 +5,9 @@ var foundationdb = Database{
 	Aliases:  []string{"fdb"},
 	Commands: []string{"fdbserver"},
 
+	Processes:   []string{"fdbserver"},
+	ToolOptions: []string{"--version", "-v", "--help"},
+
 	Scheme: "tcp",
 	Port:   "4500",
 	// An open port shows that it has started, and says nothing of its health.

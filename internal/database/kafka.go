@@ -4,6 +4,8 @@ var kafka = Database{
 	Name:     "kafka",
 	Commands: []string{"kafka-server-start.sh"},
 
+	Processes: []string{"kafka.Kafka"},
+
 	Scheme: "kafka",
 	Port:   "9092",
 

@@ -7,6 +7,9 @@ var mongodb = Database{
 	Aliases:  []string{"mongo"},
 	Commands: []string{"mongo", "mongod"},
 
+	Processes:   []string{"mongod"},
+	ToolOptions: []string{"--version", "--help", "--sysinfo", "--shutdown", "--repair", "--outputConfig"},
+
 	Scheme: "mongodb",
 	Port:   "27017",
 

@@ -5,6 +5,9 @@ var mysql = Database{
 	Aliases:  []string{"mariadb"},
 	Commands: []string{"mysqld", "mysqld_safe", "mariadb", "mariadbd", "mariadbd-safe"},
 
+	Processes:   []string{"mysqld", "mariadbd"},
+	ToolOptions: []string{"--version", "-V", "--help", "--print-defaults", "--bootstrap", "--initialize", "--initialize-insecure", "--validate-config", "--wsrep-recover", "--wsrep_recover"},
+
 	Scheme: "mysql",
 	Port:   "3306",
 

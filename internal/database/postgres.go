@@ -12,6 +12,10 @@ var postgres = Database{
 	Aliases:  []string{"postgresql", "pg", "pgsql"},
 	Commands: []string{"postgresql", "postmaster"},
 
+	Processes:   []string{"postgres", "postmaster"},
+	ToolOptions: []string{"--version", "-V", "--help", "--boot", "--check", "--single", "-C", "--describe-config"},
+	Sentinel:    "checkpointer",
+
 	Scheme: "postgres",
 	Port:   "5432",
 

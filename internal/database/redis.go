@@ -5,6 +5,9 @@ var redis = Database{
 	Aliases:  []string{"valkey"},
 	Commands: []string{"redis-server", "valkey", "valkey-server"},
 
+	Processes:   []string{"redis-server", "valkey-server"},
+	ToolOptions: []string{"--version", "-v", "--help", "-h", "--test-memory", "--check-system"},
+
 	Scheme: "redis",
 	Port:   "6379",
 

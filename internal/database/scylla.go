@@ -5,6 +5,9 @@ var scylla = Database{
 	Aliases:  []string{"scylladb"},
 	Commands: []string{"scylla-server", "scylla-service.sh"},
 
+	Processes:   []string{"scylla"},
+	ToolOptions: []string{"--version", "--help", "--build-id"},
+
 	Scheme: "cql",
 	Port:   "9042",
 	// Operators drain a node before a stop, which closes this port.

@@ -5,6 +5,8 @@ var zookeeper = Database{
 	Aliases:  []string{"zk"},
 	Commands: []string{"zkServer.sh", "zookeeper-server-start.sh"},
 
+	Processes: []string{"QuorumPeerMain", "ZooKeeperServerMain"},
+
 	Scheme: "zookeeper",
 	Port:   "2181",
 

@@ -83,12 +83,25 @@ type Program struct {
 	StallTimeout    time.Duration
 	ExitOnUnhealthy bool
 
+	Server   Server
 	PIDFile  string
 	HoldFile string
 	Data     Data
 
 	Compat    ProgramCompat
 	Effective Values
+}
+
+// Server says how to know the database's own process among a program's, and what follows its crash.
+type Server struct {
+	Names []string
+	// MayBeScript lets a script go by such a name. One with a preset's name is more likely a wrapper.
+	MayBeScript bool
+	// ToolOptions make the server's program do some job and exit, instead of serving.
+	ToolOptions []string
+	// Sentinel is a word in the title of a child that the server replaces only when it resets itself after a crash.
+	Sentinel    string
+	ExitOnCrash bool
 }
 
 // ExitZero says whether an unrequested success is a failure.
@@ -125,7 +138,9 @@ type Restart struct {
 
 // Stop says how a program is stopped.
 type Stop struct {
-	Steps           []StopStep // none means the signal received
+	Steps []StopStep // none means the signal received
+	// Repeatable means that the server is known to come to no harm from getting the first step twice.
+	Repeatable      bool
 	Timeout         time.Duration
 	Hook            []string
 	HookTimeout     time.Duration

@@ -23,7 +23,7 @@ import (
 // it alone sees the exit status and sends the signals, and those that shape its log.
 var keptByParent = []string{
 	"preset", "ok-codes", "stop-codes", "oom-codes", "on-exit-zero",
-	"stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "log-format", "log-level",
+	"server", "on-crash", "stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "log-format", "log-level",
 }
 
 // leftOfPreset names the parts of a shared preset that the outer candor performs.

@@ -73,9 +73,8 @@ func mayChangeGroups(u *process.User) bool {
 	if int(u.UID) != os.Geteuid() || int(u.GID) != os.Getegid() {
 		return true
 	}
-	header, data := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
 	denied, _ := os.ReadFile("/proc/self/setgroups")
-	return unix.Capget(&header, &data[0]) == nil && data[0].Effective&(1<<unix.CAP_SETGID) != 0 && string(denied) != "deny\n"
+	return hasCapability(unix.CAP_SETGID) && string(denied) != "deny\n"
 }
 
 // ShareStdio hands candor's standard pipes to a user, so that /dev/stdout

@@ -11,16 +11,16 @@ import (
 
 // stat is the part of /proc/PID/stat that candor uses.
 type stat struct {
-	name          string
-	state         byte
-	parent, group int
-	flags         uint64
-	cpu           time.Duration // with that of the children it has reaped
-	threads       uint64
-	started       uint64
-	stack         uint64 // moves with each exec; 0 without the right to trace
-	ignored       uint64
-	exitStatus    syscall.WaitStatus
+	name            string
+	state           byte
+	parent, group   int
+	flags           uint64
+	cpu             time.Duration // with that of the children it has reaped
+	threads         uint64
+	started         uint64
+	stack           uint64 // moves with each exec; 0 without the right to trace
+	ignored, caught uint64
+	exitStatus      syscall.WaitStatus
 }
 
 func file(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -46,7 +46,7 @@ func parseStat(line string) (stat, bool) {
 	const tick = 10 * time.Millisecond
 	s.parent, s.group, s.flags = int(fields[4]), int(fields[5]), fields[9]
 	s.cpu = time.Duration(fields[14]+fields[15]+fields[16]+fields[17]) * tick
-	s.threads, s.started, s.stack, s.ignored = fields[20], fields[22], fields[28], fields[33]
+	s.threads, s.started, s.stack, s.ignored, s.caught = fields[20], fields[22], fields[28], fields[33], fields[34]
 	s.exitStatus = syscall.WaitStatus(fields[52])
 	return s, n > 33
 }

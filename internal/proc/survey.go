@@ -22,10 +22,6 @@ var launchers = []string{
 	"nice", "ionice", "chrt", "taskset", "numactl", "prlimit",
 }
 
-// filters are the programs that usually carry a log. Their names have to do where
-// their pipes cannot be seen: those of another user, without CAP_SYS_PTRACE.
-var filters = []string{"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts", "logger", "rotatelogs", "cronolog", "multilog", "svlogd", "s6-log"}
-
 // Survey lists candor's descendants, parents first. It may hang with a volume.
 func Survey(request process.Query) process.Survey {
 	self := os.Getpid()
@@ -46,7 +42,8 @@ func Survey(request process.Query) process.Survey {
 	add := func(pid int, root process.PID) {
 		s := stats[pid]
 		p := process.Info{
-			PID: process.PID(pid), Group: process.PID(s.group), Root: root, Name: human.Line(s.name, 32), Ignored: process.SignalSet(s.ignored),
+			PID: process.PID(pid), Group: process.PID(s.group), Root: root, Name: human.Line(s.name, 32),
+			Parent: process.PID(s.parent), Born: s.started, Ignored: process.SignalSet(s.ignored), Caught: process.SignalSet(s.caught),
 			Stopped: s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu,
 		}
 		if request.Usage && !p.Zombie {
@@ -63,16 +60,22 @@ func Survey(request process.Query) process.Survey {
 			add(pid, list[i].Root)
 		}
 	}
-	markFed(list[:roots])
-	for i := range roots { // last, so that it is fresh when a signal is sent
-		list[i].Image, list[i].Launcher = identify(int(list[i].PID), stats[int(list[i].PID)])
+	if roots == 0 && len(request.Skip) == 0 && hidesProcesses() {
+		return process.Survey{Blind: true, Processes: probeChildren()}
 	}
+	// Candor's own children come last, so that what is known of them is fresh when a signal is sent.
+	for i, p := range slices.Backward(list) {
+		if i < roots || request.Identify && !slices.Contains(request.Settled, p.Parent) {
+			identify(&list[i], stats[int(p.PID)])
+		}
+	}
+	markPipeReaders(list, roots)
 	return process.Survey{Processes: list}
 }
 
 // visibleProcesses returns nil if /proc is missing, or is that of another PID namespace.
 func visibleProcesses() (pids []int) {
-	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+	if !procIsOwn() {
 		return nil
 	}
 	dir, err := os.Open("/proc")
@@ -113,35 +116,16 @@ func probeChildren() (list []process.Info) {
 
 // identify uses the command line, which unlike exe is readable across users,
 // and unlike comm names the shell and not its script.
-func identify(pid int, s stat) (image uint64, launcher bool) {
-	cmdline := kernfs.Read(file(pid, "cmdline"))
+func identify(p *process.Info, s stat) {
+	cmdline := kernfs.Read(file(int(p.PID), "cmdline"))
 	if cmdline == "" {
-		return 0, false // in the middle of an exec, or gone
+		return // It is in the middle of an exec, or gone.
 	}
-	name, _, _ := strings.Cut(cmdline, "\x00")
-	user := kernfs.Value(kernfs.Read(file(pid, "status")), "Uid:")
+	user := kernfs.Value(kernfs.Read(file(int(p.PID), "status")), "Uid:")
 	hash := fnv.New64a()
 	hash.Write([]byte(cmdline + strconv.FormatUint(s.stack, 16) + " " + strconv.FormatUint(user, 10)))
-	return hash.Sum64(), slices.Contains(launchers, strings.TrimPrefix(filepath.Base(name), "-"))
-}
-
-func markFed(processes []process.Info) {
-	if len(processes) < 2 {
-		return
-	}
-	writers := map[string]process.PID{}
-	for _, p := range processes {
-		for _, fd := range []string{"fd/1", "fd/2"} {
-			if target, _ := os.Readlink(file(int(p.PID), fd)); strings.HasPrefix(target, "pipe:") {
-				writers[target] = p.PID
-			}
-		}
-	}
-	for i, p := range processes {
-		source, _ := os.Readlink(file(int(p.PID), "fd/0"))
-		writer, piped := writers[source]
-		processes[i].ReadsPipe = piped && writer != p.PID || slices.Contains(filters, p.Name)
-	}
+	p.Image, p.Args = hash.Sum64(), strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
+	p.Launcher = slices.Contains(launchers, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
 }
 
 // ioOf counts writes of any kind, but reads only from storage: starting `sleep` in a loop reads a lot.

@@ -34,18 +34,23 @@ func (s SignalSet) Has(sig syscall.Signal) bool { return s&SetOf(sig) != 0 }
 
 // Info is one descendant of candor, as a survey saw it.
 type Info struct {
-	PID, Group PID
-	Root       PID // the child of candor that it descends from, or itself
-	Name       string
-	Ignored    SignalSet
-	Stopped    bool
-	Dying      bool
-	Zombie     bool
+	PID, Group      PID
+	Root            PID // the child of candor that it descends from, or itself
+	Parent          PID
+	Name            string
+	Born            uint64 // in the kernel's ticks; with the pid, it tells one process from any other
+	Ignored, Caught SignalSet
+	Stopped         bool
+	Dying           bool
+	Zombie          bool
 
-	// Known for candor's own children only.
-	Image     uint64 // changes with each exec; 0 if unknown
-	Launcher  bool   // a shell, or a tool that execs its arguments
-	ReadsPipe bool   // its stdin is a pipe that another child of candor writes to
+	// Known for candor's own children, and for all if the Query asked to Identify.
+	Args     []string
+	Image    uint64 // changes with each exec; 0 if unknown
+	Launcher bool   // a shell, or a tool that execs its arguments
+
+	// ReadsPipe marks a child of candor that carries the output of another.
+	ReadsPipe bool
 
 	// Known when the Query asked for Usage.
 	CPU    time.Duration
@@ -55,8 +60,10 @@ type Info struct {
 
 // Query says what a survey has to find out.
 type Query struct {
-	Usage bool
-	Skip  []PID // children that may be left out, with their trees
+	Usage    bool
+	Identify bool
+	Settled  []PID // servers whose workers, which may be thousands, need not be identified
+	Skip     []PID // children that may be left out, with their trees
 }
 
 // Survey is one look at candor's descendants, parents first. Blind means that /proc

@@ -1,0 +1,113 @@
+// Package server picks the database's own process, and the wrappers around it, out of
+// a survey of one program's tree. The survey must have been asked to Identify.
+package server
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+)
+
+// Find returns the topmost process that is the server.
+func Find(tree []process.Info, spec model.Server) (process.Info, bool) {
+	return first(tree, func(p process.Info) bool { return Is(p, spec) })
+}
+
+// Is reports whether a process runs the server's program, and does so in order to serve.
+func Is(p process.Info, spec model.Server) bool {
+	if len(p.Args) == 0 || !slices.ContainsFunc(spec.Names, func(name string) bool { return goesBy(p, name, spec.MayBeScript) }) {
+		return false
+	}
+	return !slices.ContainsFunc(p.Args[1:], func(arg string) bool {
+		option, _, _ := strings.Cut(arg, "=")
+		return slices.Contains(spec.ToolOptions, option)
+	})
+}
+
+// goesBy prefers the command line to the kernel's name for the process. That name is cut short,
+// is a script's and not its interpreter's, and is inherited by all of a server's workers.
+func goesBy(p process.Info, name string, mayBeScript bool) bool {
+	const longestKernelName = 15
+	title, _, _ := strings.Cut(p.Args[0], " ") // Redis puts its address there, and a worker of Postgres begins with "postgres:".
+	switch {
+	case strings.HasSuffix(title, ":"):
+		return false
+	case base(p.Args[0]) == name, base(title) == name:
+		return true
+	case base(p.Args[0]) == "java":
+		// A JVM goes by its main class, with or without its package, or by its jar.
+		return slices.ContainsFunc(p.Args[1:], func(arg string) bool {
+			return !strings.ContainsAny(arg, "=:") && (base(arg) == name || strings.HasSuffix(arg, "."+name) && !strings.Contains(arg, "/"))
+		})
+	}
+	return mayBeScript && p.Name == name[:min(len(name), longestKernelName)]
+}
+
+func base(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
+
+// FindSentinel returns the child that the server replaces only when it resets itself after a crash.
+func FindSentinel(tree []process.Info, server process.PID, spec model.Server) (process.Info, bool) {
+	return first(tree, func(p process.Info) bool {
+		return p.Parent == server && len(p.Args) > 0 && slices.Contains(strings.Fields(p.Args[0]), spec.Sentinel)
+	})
+}
+
+func first(tree []process.Info, match func(process.Info) bool) (process.Info, bool) {
+	for _, p := range tree {
+		if !p.Zombie && !p.Dying && match(p) {
+			return p, true
+		}
+	}
+	return process.Info{}, false
+}
+
+// Wrappers returns the processes that stand between candor and the server, from the top down. A daemon
+// has left the script or manager that started it, so then the command counts too, with its only child, and so on.
+func Wrappers(tree []process.Info, server, command process.PID) (chain []process.Info) {
+	byPID := make(map[process.PID]process.Info, len(tree))
+	for _, p := range tree {
+		byPID[p.PID] = p
+	}
+	for p, ok := byPID[byPID[server].Parent]; ok && len(chain) < len(tree); p, ok = byPID[p.Parent] {
+		chain = append(chain, p)
+	}
+	slices.Reverse(chain)
+	if server == command || len(chain) > 0 && chain[0].PID == command {
+		return chain
+	}
+	var above []process.Info
+	for p, ok := byPID[command]; ok && !p.Zombie && len(above) < len(tree); p, ok = onlyChild(tree, p.PID) {
+		above = append(above, p)
+	}
+	return append(above, chain...)
+}
+
+func onlyChild(tree []process.Info, parent process.PID) (child process.Info, only bool) {
+	children := 0
+	for _, p := range tree {
+		if p.Parent == parent && !p.Zombie {
+			child = p
+			children++
+		}
+	}
+	return child, children == 1
+}
+
+// relays catch signals only to pass them on as they are, or to KILL their child soon after.
+var relays = []string{"su", "runuser", "sudo", "doas", "timeout"}
+
+// HandlesStop reports whether a wrapper has a TERM handler, and so may have an orderly stop of its own.
+func HandlesStop(wrapper process.Info) bool {
+	return wrapper.Caught.Has(syscall.SIGTERM) && !slices.Contains(relays, wrapper.Name)
+}
+
+// Handles reports whether a wrapper means to act on a signal that is no stop request.
+func Handles(wrapper process.Info, sig syscall.Signal) bool {
+	// Nobody writes a handler for this one. Go's runtime catches it, as does bash with an EXIT trap, along with all others.
+	catchesAll := wrapper.Caught.Has(syscall.SIGVTALRM)
+	// A shell catches INT for its own purposes.
+	return wrapper.Caught.Has(sig) && !catchesAll && !slices.Contains(relays, wrapper.Name) && (sig != syscall.SIGINT || !wrapper.Launcher)
+}
