@@ -2,17 +2,14 @@ package supervisor
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/termlog"
-	"github.com/candor-init/candor/internal/web"
 	"github.com/candor-init/candor/metrics"
 	"github.com/candor-init/candor/probes"
 	"github.com/candor-init/candor/signals"
@@ -29,13 +26,9 @@ func (l *loop) open() error {
 	if err := proc.Adopt(); err != nil {
 		l.trouble(status.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))
 	}
-	var port net.Listener
-	if l.cfg.Listen != "" {
-		var err error
-		port, err = web.Listen(l.cfg.Listen)
-		if err != nil {
-			return fmt.Errorf("cannot listen on %q (%w); choose a free port with --listen", l.cfg.Listen, err)
-		}
+	servePort, err := l.claimPort()
+	if err != nil {
+		return err
 	}
 	if l.cfg.Frontend != nil {
 		if err := l.cfg.Frontend.Start(controls{l}); err != nil {
@@ -65,8 +58,8 @@ func (l *loop) open() error {
 	} else {
 		l.background.Go(func() { control.Serve(socket, controls{l}, l.background.Go, l.counter(status.ControlErrors)) })
 	}
-	if port != nil {
-		l.background.Go(func() { web.Serve(port, l.routes(), 10*time.Second, l.counter(status.HTTPErrors)) })
+	if servePort != nil {
+		l.background.Go(servePort)
 	}
 	return nil
 }

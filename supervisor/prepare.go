@@ -45,6 +45,7 @@ func (l *loop) getReady(r *run) lifecycle.Event {
 	if err := r.makeCommand(); err != nil {
 		return r.spawnFailed(err)
 	}
+	r.search = l.newSearch(r)
 	return lifecycle.Prepared{Run: r.id}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/candor-init/candor/internal/checker"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/volume"
@@ -99,4 +100,5 @@ type run struct {
 	outputs [2]*os.File
 	pidFile *proc.PIDFile
 	notify  *checker.NotifySocket
+	search  *locate.Server
 }

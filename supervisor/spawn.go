@@ -48,7 +48,7 @@ func (r *run) spawnFailed(err error) lifecycle.Refused {
 
 func (l *loop) startChecks(r *run) {
 	checks := &checker.Checker{
-		Program: r.cfg, Ready: r.ready, Runner: l.background, Notify: r.notify,
+		Program: r.cfg, Ready: r.ready, Runner: l.background, Notify: r.notify, Server: r.search,
 		Report: func(check int, result model.Result) {
 			l.send(lifecycle.Checked{Run: r.id, Check: check, Result: result})
 		},

@@ -5,10 +5,12 @@ package checker
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/pause"
 	"github.com/candor-init/candor/probes"
@@ -31,6 +33,9 @@ type Checker struct {
 	// Report gets each result, with the check's index in Program.Checks.
 	Report func(check int, result model.Result)
 	Warn   func(text string)
+	// Server serves the check that has FindsServer, and aimedAt names where that last went.
+	Server  *locate.Server
+	aimedAt atomic.Pointer[string]
 
 	// The rest serves the kinds of check that need more than a connection.
 
@@ -43,8 +48,13 @@ type Checker struct {
 // Start begins the checks, which end with ctx.
 func (c *Checker) Start(ctx context.Context) {
 	for i, check := range c.Program.Checks {
-		report := func(result probes.Result) {
-			c.Report(i, model.Result{State: model.Answer(result.State), Detail: result.Detail})
+		first := firstAnswer{since: time.Now()}
+		report := func(found probes.Result) {
+			result := model.Result{State: model.Answer(found.State), Detail: found.Detail, MovedTo: c.movedTo(check)}
+			if hint := first.hint(c.Program.Name, check, result); hint != "" {
+				c.Warn(hint)
+			}
+			c.Report(i, result)
 		}
 		if check.Kind == model.NotifyCheck {
 			c.Runner.Go(func() { c.receiveNotifications(report) })
@@ -110,6 +120,9 @@ func (c *Checker) attempt(ctx context.Context, check model.Check) probes.Result 
 			return probes.Result{Detail: err.Error()}
 		}
 		return probes.Result{State: probes.Serving}
+	}
+	if check.FindsServer {
+		return c.askOwnServer(ctx)
 	}
 	probe, _ := probes.Parse(check.Spec) // the settings were refused if this fails
 	return probe.Run(ctx)

@@ -57,7 +57,7 @@ func TestAllThatAPresetDoesIsShown(t *testing.T) {
 		}
 		return names
 	}
-	require.Equal(t, []string{"name", "server", "oom-codes", "stop-signal", "ready", "(oom-codes)", "(exit code 0)"}, shown("--preset FoundationDB"))
+	require.Equal(t, []string{"name", "server", "oom-codes", "stop-signal", "ready", "(checks)", "(oom-codes)", "(exit code 0)"}, shown("--preset FoundationDB"))
 	require.NotContains(t, shown("--preset foundationdb --oom-codes 20"), "(oom-codes)")
 }
 

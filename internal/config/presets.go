@@ -54,7 +54,7 @@ func presetLayer(db *database.Database, address string) Layer {
 
 // applyPresetRules adds what a preset does that no setting can say. Each rule
 // gets a row of its own in `candor config`, so that none acts unseen.
-func applyPresetRules(p *model.Program, db *database.Database) {
+func applyPresetRules(p *model.Program, db *database.Database, address string) {
 	show := func(subject, rule string) {
 		origin := model.Origin{Kind: model.FromPreset, Where: "preset " + db.Name}
 		p.Effective = append(p.Effective, model.Value{Name: "(" + subject + ")", Value: rule, Origin: origin})
@@ -64,6 +64,13 @@ func applyPresetRules(p *model.Program, db *database.Database) {
 	if len(p.Server.Names) > 0 && db.Sentinel != "" {
 		p.Server.Sentinel = db.Sentinel
 		show("on-crash", "a new "+db.Sentinel+" process shows a crash that the server has survived")
+	}
+	for i, check := range p.Checks {
+		users := check.Ready && p.Effective.From("ready") != model.FromPreset || check.Live && p.Effective.From("live") != model.FromPreset
+		if check.Kind == model.ProbeCheck && !users && address == "" {
+			p.Checks[i].FindsServer = true
+			show("checks", "go to where this container's own server listens")
+		}
 	}
 	if p.Effective.From("oom-codes") == model.FromPreset {
 		p.OOMCodesOnceReady = true

@@ -93,7 +93,7 @@ func addProgram(c *model.Config, source ProgramSource, flags, environment, file 
 		}
 	}
 	if db != nil {
-		applyPresetRules(p, db)
+		applyPresetRules(p, db, own.one("db-address"))
 	}
 	c.Programs = append(c.Programs, p)
 	return nil

@@ -7,6 +7,9 @@ var cassandra = Database{
 
 	Scheme: "cql",
 	Port:   "9042",
+
+	PortSettings: []string{"cassandra.native_transport_port"},
+
 	// Operators drain a node before a stop, which closes this port.
 	ReadyOnly: true,
 

@@ -35,6 +35,13 @@ type Database struct {
 
 	// Scheme is the protocol of its checks, and Port is where it usually serves that.
 	Scheme, Port string
+	// PortSettings names the arguments, variables and keys of configuration files that move that port.
+	// InternalListener, if set, begins those of their values that are not for clients.
+	PortSettings     []string
+	InternalListener string
+	// MayTryPorts allows a check at any port on which the server listens, but for its PeerPorts.
+	MayTryPorts bool
+	PeerPorts   []uint16
 	// ReadyOnly leaves out the live check, where a server that stops answering may be well.
 	ReadyOnly bool
 

@@ -9,5 +9,7 @@ var etcd = Database{
 	Scheme: "etcd",
 	Port:   "2379",
 
+	PortSettings: []string{"listen-client-urls", "ETCD_LISTEN_CLIENT_URLS"},
+
 	StopSignal: "TERM",
 }

@@ -10,6 +10,9 @@ var foundationdb = Database{
 
 	Scheme: "tcp",
 	Port:   "4500",
+
+	PortSettings: []string{"listen-address", "public-address"},
+
 	// An open port shows that it has started, and says nothing of its health.
 	ReadyOnly: true,
 

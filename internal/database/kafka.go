@@ -9,6 +9,10 @@ var kafka = Database{
 	Scheme: "kafka",
 	Port:   "9092",
 
+	PortSettings: []string{"listeners"},
+	// A controller's listener answers while the broker beside it still recovers.
+	InternalListener: "CONTROL",
+
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
 }

@@ -13,6 +13,9 @@ var mongodb = Database{
 	Scheme: "mongodb",
 	Port:   "27017",
 
+	PortSettings: []string{"port"},
+	MayTryPorts:  true,
+
 	StopSignal: "TERM",
 
 	DataDirs:     mongodbDataDirs,

@@ -19,6 +19,9 @@ var postgres = Database{
 	Scheme: "postgres",
 	Port:   "5432",
 
+	PortSettings: []string{"PGPORT", "port", "p"},
+	MayTryPorts:  true,
+
 	// After TERM, Postgres waits for every idle client to leave.
 	StopSignal: "INT",
 

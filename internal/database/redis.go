@@ -11,5 +11,8 @@ var redis = Database{
 	Scheme: "redis",
 	Port:   "6379",
 
+	PortSettings: []string{"port", "tls-port"},
+	MayTryPorts:  true,
+
 	StopSignal: "TERM",
 }

@@ -10,6 +10,9 @@ var scylla = Database{
 
 	Scheme: "cql",
 	Port:   "9042",
+
+	PortSettings: []string{"native-transport-port"},
+
 	// Operators drain a node before a stop, which closes this port.
 	ReadyOnly: true,
 

@@ -10,6 +10,8 @@ var zookeeper = Database{
 	Scheme: "zookeeper",
 	Port:   "2181",
 
+	PortSettings: []string{"clientPort", "secureClientPort"},
+
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
 }

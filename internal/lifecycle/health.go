@@ -70,7 +70,7 @@ func (m *Machine) logCheck(p *program, i int, before attempts) {
 	case result.State == model.Serving && result.Detail != "" && result.Detail != before.last.Detail:
 		m.log(model.Warn, p, "%s passes its check, with a remark: %s", p.cfg.Name, p.finding(i))
 	case !passed && passes:
-		m.log(model.Info, p, "%s passes its check %s", p.cfg.Name, cfg.Name)
+		m.log(model.Info, p, "%s passes its check %s", p.cfg.Name, result.Name(cfg))
 	}
 }
 
@@ -142,9 +142,9 @@ func (p *program) finding(i int) string {
 	case !c.tried:
 		return p.cfg.Checks[i].Name + ": no result yet"
 	case c.last.Detail == "":
-		return p.cfg.Checks[i].Name + ": " + c.last.State.String()
+		return c.last.Name(p.cfg.Checks[i]) + ": " + c.last.State.String()
 	}
-	return p.cfg.Checks[i].Name + ": " + c.last.Detail
+	return c.last.Name(p.cfg.Checks[i]) + ": " + c.last.Detail
 }
 
 // failingReadyCheck says what keeps a program that runs from being ready, or "".

@@ -113,7 +113,7 @@ func (p *program) describeChecks(view *status.Program) {
 		}
 		add := func(probe status.Probe, up bool, failures uint64) {
 			view.Checks = append(view.Checks, status.Check{
-				Probe: probe, Name: cfg.Name, Up: up && p.mainLives(), Detail: c.last.Detail, Failures: failures,
+				Probe: probe, Name: c.last.Name(cfg), Up: up && p.mainLives(), Detail: c.last.Detail, Failures: failures,
 			})
 		}
 		if cfg.Ready {

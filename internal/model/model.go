@@ -171,6 +171,8 @@ type Check struct {
 	Spec        string // as the user wrote it, so it may hold a password
 	Command     []string
 	Ready, Live bool
+	// FindsServer marks a preset's check that goes to wherever the program's own server listens, not to the address in Spec.
+	FindsServer bool
 }
 
 // Answer is what one attempt of a check found.
@@ -188,6 +190,16 @@ func (a Answer) String() string { return [...]string{"no answer", "not serving",
 type Result struct {
 	State  Answer
 	Detail string // one short printable line with no secret in it
+	// MovedTo is the name of a check that went to another address than its own.
+	MovedTo string
+}
+
+// Name returns what to call the check that gave this result.
+func (r Result) Name(check Check) string {
+	if r.MovedTo != "" {
+		return r.MovedTo
+	}
+	return check.Name
 }
 
 // Data is the guard on a data directory.

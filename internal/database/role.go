@@ -1,0 +1,36 @@
+package database
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Role is what a command line suggests of itself, before it has run.
+type Role uint8
+
+const (
+	// SurelyServer starts the server by its name, or passes an entry point only the server's flags.
+	SurelyServer Role = iota
+	// PerhapsServer is any other command, such as a script of the user's own.
+	PerhapsServer
+	// ProbablyOneOff hands an image's entry point another command to run in the server's place.
+	ProbablyOneOff
+)
+
+// RoleOf says whether a command is likely to run this database's server.
+func (db *Database) RoleOf(command []string) Role {
+	other := PerhapsServer
+	if len(command) > 0 && strings.Contains(filepath.Base(command[0]), "entrypoint") {
+		command, other = command[1:], ProbablyOneOff
+	}
+	if len(command) == 0 || strings.HasPrefix(command[0], "-") || db.IsServer(command[0]) {
+		return SurelyServer
+	}
+	return other
+}
+
+// IsServer reports whether a command is this database's server.
+func (db *Database) IsServer(command string) bool {
+	return slices.Contains(db.Processes, filepath.Base(command))
+}

@@ -1,0 +1,109 @@
+package locate
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"github.com/candor-init/candor/internal/database"
+)
+
+// scene is one look at the container.
+type scene struct {
+	db      *database.Database
+	ownUID  uint64
+	holders []holder
+	sockets []socket
+	earlier []socket // those that listened before the program started
+}
+
+// rank says why a socket may be the one for clients, the best reason first.
+type rank uint8
+
+const (
+	named   rank = iota // the server's settings name its port
+	usual               // it has the database's usual port
+	guessed             // the server has it, and may safely be asked there
+	unfit
+)
+
+// choose returns the addresses to try, the likeliest first, and all on which the program was seen to listen.
+func (s scene) choose() (addresses, seen []netip.AddrPort) {
+	best, chosen := unfit, []socket(nil)
+	for _, h := range s.holders {
+		held := slices.DeleteFunc(slices.Clone(s.sockets), func(candidate socket) bool { return !s.holds(h, candidate) })
+		if len(held) == 0 {
+			continue
+		}
+		ports := h.settings().clientPorts(s.db)
+		for _, candidate := range held {
+			seen = append(seen, candidate.address)
+			r := s.rank(h, candidate.address.Port(), ports)
+			if r < best {
+				best, chosen = r, nil
+			}
+			if r == best && r != unfit && !slices.Contains(chosen, candidate) {
+				chosen = append(chosen, candidate)
+			}
+		}
+	}
+	for _, candidate := range chosen {
+		addresses = append(addresses, s.waysTo(candidate)...)
+	}
+	// Of two ports the lower is for clients, as with Redis's cluster bus. Loopback is the address that servers trust most.
+	return sorted(addresses), sorted(seen)
+}
+
+func sorted(addresses []netip.AddrPort) []netip.AddrPort {
+	distance := func(address netip.AddrPort) int {
+		if address.Addr().IsLoopback() {
+			return 0
+		}
+		return 1
+	}
+	slices.SortFunc(addresses, func(a, b netip.AddrPort) int {
+		return cmp.Or(cmp.Compare(a.Port(), b.Port()), distance(a)-distance(b), a.Compare(b))
+	})
+	return slices.Compact(addresses)
+}
+
+// holds takes a process whose descriptors are hidden to hold what its user has opened since the program started.
+func (s scene) holds(h holder, candidate socket) bool {
+	if h.opaque {
+		return (h.uid == candidate.uid || h.uid == anyone) && !slices.Contains(s.earlier, candidate)
+	}
+	return slices.Contains(h.inodes, candidate.inode)
+}
+
+func (s scene) rank(h holder, port uint16, namedPorts []uint16) rank {
+	isUsual := func(port uint16) bool { return strconv.Itoa(int(port)) == s.db.Port }
+	// The containers of a pod often share one user, so a socket of candor's own user says too little to guess by.
+	surelyHeld := !h.opaque || h.uid != s.ownUID
+	switch {
+	case slices.Contains(namedPorts, port) && (isUsual(port) || !slices.ContainsFunc(namedPorts, isUsual)):
+		return named
+	case isUsual(port):
+		return usual
+	case s.db.MayTryPorts && surelyHeld && s.db.IsServer(h.name) && !slices.Contains(s.db.PeerPorts, port):
+		return guessed
+	}
+	return unfit
+}
+
+// waysTo returns the addresses that may reach a socket, and no other.
+func (s scene) waysTo(target socket) []netip.AddrPort {
+	port := target.address.Port()
+	four, six := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port), netip.AddrPortFrom(netip.IPv6Loopback(), port)
+	switch target.address.Addr() {
+	case netip.IPv4Unspecified():
+		return []netip.AddrPort{four}
+	case netip.IPv6Unspecified():
+		// The table does not say whether it takes IPv4 too, but it does not if another socket has that.
+		if slices.ContainsFunc(s.sockets, func(other socket) bool { return other.address.Port() == port && other.address.Addr().Is4() }) {
+			return []netip.AddrPort{six}
+		}
+		return []netip.AddrPort{four, six}
+	}
+	return []netip.AddrPort{target.address}
+}

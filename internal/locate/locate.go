@@ -1,0 +1,125 @@
+// Package locate finds the address at which a program's own server takes clients.
+//
+// It goes by the sockets of candor's descendants, so that the server of another
+// container in the pod is never mistaken for this one's. It does not try every port
+// that it finds, because a stray connection can harm one that is meant for peers.
+package locate
+
+import (
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/kernfs"
+	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
+)
+
+// Server is the search for the server of one run. It may hang with a volume, and is for one goroutine at a time.
+type Server struct {
+	db            *database.Database
+	args, environ []string
+	otherPrograms func() []process.PID
+	earlier       []socket
+
+	tried netip.AddrPort
+	// outcome is how the attempt there went.
+	outcome Outcome
+	// known means that the server has answered there, and has not been missed since.
+	known bool
+	seen  []netip.AddrPort
+}
+
+// New must be called before the program starts, to note the sockets that cannot be its own.
+func New(db *database.Database, args, environ []string, otherPrograms func() []process.PID) *Server {
+	earlier, _ := listeningSockets()
+	return &Server{db: db, args: args, environ: environ, otherPrograms: otherPrograms, earlier: earlier}
+}
+
+// Address returns where to ask next, or false if the server listens nowhere yet. It reads /proc only until the server answers.
+func (s *Server) Address() (netip.AddrPort, bool) {
+	if s.known {
+		return s.tried, true
+	}
+	sockets, readable := listeningSockets()
+	if !readable {
+		s.tried = netip.MustParseAddrPort("127.0.0.1:" + s.db.Port)
+		return s.tried, true
+	}
+	var addresses []netip.AddrPort
+	s.seen = nil
+	if len(sockets) > 0 {
+		addresses, s.seen = scene{s.db, uint64(os.Geteuid()), s.holders(), sockets, s.earlier}.choose()
+	}
+	if len(addresses) == 0 {
+		return netip.AddrPort{}, false
+	}
+	s.tried = s.next(addresses)
+	return s.tried, true
+}
+
+// next goes round the addresses. A port that was only slow is not tried by another
+// address, which would leave a second connection waiting on the same server.
+func (s *Server) next(addresses []netip.AddrPort) netip.AddrPort {
+	last := slices.Index(addresses, s.tried)
+	if last < 0 {
+		return addresses[0]
+	}
+	for _, address := range slices.Concat(addresses[last+1:], addresses[:last]) {
+		if s.outcome != TimedOut || address.Port() != s.tried.Port() {
+			return address
+		}
+	}
+	return s.tried
+}
+
+// Outcome is how an attempt at an address went.
+type Outcome uint8
+
+const (
+	Missed   Outcome = iota // nothing is there, or something else
+	TimedOut                // a server that has answered there before is taken to be there still
+	Answered
+)
+
+// Learn takes the outcome at the address that Address last returned.
+func (s *Server) Learn(outcome Outcome) {
+	s.outcome, s.known = outcome, outcome == Answered || outcome == TimedOut && s.known
+}
+
+// Absence says why Address found nothing.
+func (s *Server) Absence() string {
+	if len(s.seen) == 0 {
+		return "nothing in this container listens yet"
+	}
+	const most = 4
+	var list []string
+	for _, address := range s.seen[:min(most, len(s.seen))] {
+		list = append(list, address.String())
+	}
+	return "this container listens only on " + strings.Join(list, ", ")
+}
+
+// holders returns the program's processes. Orphans are among them, since a daemon is one.
+func (s *Server) holders() (list []holder) {
+	survey := proc.Survey(process.Query{})
+	foreign := map[process.PID]bool{}
+	for _, pid := range s.otherPrograms() {
+		for _, p := range survey.Processes {
+			if p.PID == pid {
+				foreign[p.Root] = true
+			}
+		}
+	}
+	for _, p := range survey.Processes {
+		if !p.Zombie && !p.Dying && !foreign[p.Root] {
+			list = append(list, inspect(p, s.environ))
+		}
+	}
+	if survey.Blind || strings.Contains(kernfs.Read("/proc/self/mounts"), "hidepid=") {
+		list = append(list, holder{uid: anyone, opaque: true, settings: func() settings { return parseSettings(s.args, s.environ, nil) }})
+	}
+	return list
+}

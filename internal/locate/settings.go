@@ -1,0 +1,64 @@
+package locate
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/candor-init/candor/internal/database"
+)
+
+// settings holds all the values that a server was given, by a plain form of each name.
+// The reading is loose, since a port that it yields counts only if the server does listen there.
+type settings map[string][]string
+
+func parseSettings(args, environ, lines []string) settings {
+	all := settings{}
+	add := func(text string) {
+		text = strings.TrimSpace(text)
+		if end := strings.IndexAny(text, "=: \t"); end > 0 {
+			name := plainName(text[:end])
+			all[name] = append(all[name], strings.TrimLeft(text[end:], "=: \t"))
+		}
+	}
+	for i, arg := range args {
+		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && i+1 < len(args) {
+			arg += "=" + args[i+1]
+		}
+		add(strings.TrimPrefix(arg, "-D")) // as a JVM has them
+	}
+	for _, text := range slices.Concat(environ, lines) {
+		add(text)
+	}
+	return all
+}
+
+// plainName makes one of --client-port, clientPort and CLIENT_PORT.
+func plainName(name string) string {
+	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", ""))
+}
+
+// clientPorts returns the ports that the settings name for clients, each written alone or at the end of an address.
+func (s settings) clientPorts(db *database.Database) (ports []uint16) {
+	var internal []uint16
+	for _, name := range db.PortSettings {
+		for _, value := range s[plainName(name)] {
+			value, _, _ = strings.Cut(value, "#")
+			for item := range strings.SplitSeq(value, ",") {
+				item = strings.Trim(item, " \t\"'/")
+				port, err := strconv.ParseUint(item[strings.LastIndexByte(item, ':')+1:], 10, 16)
+				switch {
+				case err != nil || port == 0:
+				case db.InternalListener != "" && strings.HasPrefix(strings.ToUpper(item), db.InternalListener):
+					internal = append(internal, uint16(port))
+				default:
+					ports = append(ports, uint16(port))
+				}
+			}
+		}
+	}
+	if ports == nil {
+		return internal // a server with no clients of its own is as ready as it will ever be
+	}
+	return ports
+}

@@ -1,0 +1,25 @@
+package supervisor
+
+import (
+	"slices"
+
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/locate"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+)
+
+// newSearch prepares to find where a run's server listens, if a check needs that. It runs off the loop, before the start.
+func (l *loop) newSearch(r *run) *locate.Server {
+	if !slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.FindsServer }) {
+		return nil
+	}
+	return locate.New(database.Find(r.cfg.Preset), r.command.Args, r.command.Env, func() (others []process.PID) {
+		for _, p := range l.shared.Snapshot.Load().Programs {
+			if p.Name != r.cfg.Name && slices.ContainsFunc(l.cfg.Programs, func(own *model.Program) bool { return own.Name == p.Name }) {
+				others = append(others, process.PID(p.PID))
+			}
+		}
+		return others
+	})
+}

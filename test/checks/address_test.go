@@ -1,0 +1,196 @@
+package checks
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/internal/testkit/servers"
+)
+
+// withoutPtrace starts candor as containers do: root, but with no right to see another user's descriptors.
+var withoutPtrace = []string{"setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"}
+
+func presetOnly(s *servers.Server, flags ...string) []string {
+	if s.User != "" {
+		flags = append(flags, "--user", s.User)
+	}
+	return slices.Concat([]string{"candor", "--preset", s.Preset}, flags, []string{"--"}, s.Args)
+}
+
+func TestThePresetAloneFindsAnotherPort(t *testing.T) {
+	t.Parallel()
+	// Here no argument names the port.
+	fromVariable := func(t testing.TB) *servers.Server {
+		s := servers.Postgres(t)
+		i := slices.Index(s.Args, "-p")
+		s.Args = slices.Concat([]string{"env", "PGPORT=" + s.Port()}, s.Args[:i], s.Args[i+2:])
+		return s
+	}
+	for name, launch := range map[string]servers.Launcher{
+		"Postgres": fromVariable, "MySQL": servers.MySQL, "MariaDB": servers.MariaDB, "Redis": servers.Redis, "Valkey": servers.Valkey,
+		"ZooKeeper": servers.ZooKeeper, "etcd": servers.Etcd, "MongoDB": servers.MongoDB,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			need.Root(t)
+			s, listen := launch(t), container.Address(t)
+			c := container.Start(t, container.Spec{Args: slices.Concat(withoutPtrace, presetOnly(s, "--listen", listen))})
+			c.AwaitRoute(listen, "/readyz", 200)
+			require.Contains(t, c.AwaitRoute(listen, "/metrics", 200), `check="`+s.Preset+"://"+s.Address+`"`)
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.True(t, s.Clean(c.Output()))
+		})
+	}
+}
+
+// pod is a network namespace of its own, with the address podIP, in which servers may use their usual ports.
+type pod struct {
+	t     *testing.T
+	enter []string
+}
+
+const podIP = "192.0.2.7"
+
+func newPod(t *testing.T) pod {
+	t.Helper()
+	need.Root(t)
+	ip := need.Program(t, "ip", "iproute2")
+	holder := container.Start(t, container.Spec{
+		Adjust: func(cmd *exec.Cmd) { cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET },
+		Setup:  ip + " link set lo up; " + ip + " address add " + podIP + "/32 dev lo; echo made",
+		Args:   []string{"sleep", "9999"},
+	})
+	holder.Await("made")
+	return pod{t, []string{"nsenter", "--net=/proc/" + strconv.Itoa(holder.PID()) + "/ns/net"}}
+}
+
+func (p pod) start(args ...string) *container.Container {
+	p.t.Helper()
+	return container.Start(p.t, container.Spec{Args: args, Adjust: func(cmd *exec.Cmd) {
+		cmd.Path, cmd.Args = need.Program(p.t, "nsenter", "util-linux"), slices.Concat(p.enter, cmd.Args)
+	}})
+}
+
+// get fetches a route from within the pod, and returns the whole reply.
+func (p pod) get(port, path string) string {
+	cmd := exec.Command(p.enter[0], p.enter[1], need.Program(p.t, "socat", "socat"), "-t60", "-", "TCP:127.0.0.1:"+port)
+	cmd.Stdin = strings.NewReader("GET " + path + " HTTP/1.0\r\n\r\n")
+	reply, _ := cmd.Output()
+	return string(reply)
+}
+
+func replace(s *servers.Server, pairs ...string) {
+	for i, arg := range s.Args {
+		s.Args[i] = strings.NewReplacer(pairs...).Replace(arg)
+	}
+}
+
+func TestThePresetAloneFindsTheContainersAddress(t *testing.T) {
+	t.Parallel()
+	s, p := servers.Postgres(t), newPod(t)
+	replace(s, "127.0.0.1", podIP, s.Port(), "5432")
+	c := p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...)
+	c.Await("is ready after")
+	require.Contains(t, p.get("9770", "/status"), `"postgres://`+podIP+`:5432"`)
+}
+
+func TestMariaDBNeverBlocksTheContainersAddress(t *testing.T) {
+	t.Parallel()
+	s, p := servers.MariaDB(t), newPod(t)
+	replace(s, "127.0.0.1", podIP, "--skip-name-resolve", "--max-connect-errors=3")
+	hosts := s.Beside("hosts")
+	appendTo(t, hosts, "127.0.0.1 localhost\n"+podIP+" db-0\n")
+	appendTo(t, s.Beside("init.sql"), "create user app@'%';\n") // or it would not greet that address at all
+	s.Args = append(s.Args, "--init-file="+s.Beside("init.sql"))
+	c := p.start(slices.Concat([]string{"sh", "-c", `mount -n --bind "$0" /etc/hosts && exec "$@"`, hosts}, presetOnly(s, "--check-interval", "1ms"))...)
+	c.Await("is ready after")
+	c.Until("many checks, or a block", func() bool {
+		return strings.Contains(c.Output(), "1129") || mysqlNumber(t, s, "show global status like 'Aborted_connects'") > 50
+	})
+	output, err := exec.Command(p.enter[0], p.enter[1], "mariadb", "--no-defaults", "-h", podIP, "-P", s.Port(), "-u", "app", "-e", "do 1").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+}
+
+func TestTheCheckFollowsAServerThatMoves(t *testing.T) {
+	t.Parallel()
+	s, listen, port := servers.Redis(t), container.Address(t), container.Port(t)
+	c := container.Start(t, container.Spec{Args: presetOnly(s, "--listen", listen, "--check-interval", "20ms")})
+	c.AwaitRoute(listen, "/readyz", 200)
+	redis(t, s, "OK", "config", "set", "port", port)
+	c.AwaitMetric(listen, `candor_check_up{check="redis://127.0.0.1:`+port+`",probe="ready",program="redis"}`, 1)
+}
+
+func TestEachProgramFindsItsOwnServer(t *testing.T) {
+	t.Parallel()
+	first, second, listen := servers.Redis(t), servers.Redis(t), container.Address(t)
+	gate := second.Beside("gate")
+	appendTo(t, second.Beside("start"), "until [ -e "+gate+" ]; do sleep .05; done; exec "+strings.Join(second.Args[:7], " "))
+	appendTo(t, first.Beside("candor.yaml"), "programs:\n"+
+		"- {name: first, main: true, preset: redis, command: ["+strings.Join(first.Args[:7], ", ")+"]}\n"+
+		"- {name: second, main: true, preset: redis, command: [sh, "+second.Beside("start")+"]}\n")
+	c := container.Candor(t, "--config", first.Beside("candor.yaml"), "--listen", listen)
+	c.Await("first is ready")
+	c.Until("an attempt", func() bool { return strings.Contains(c.AwaitRoute(listen, "/readyz", 503), "listens yet") })
+	appendTo(t, gate, "")
+	c.AwaitMetric(listen, `candor_check_up{check="redis://`+second.Address+`",probe="ready",program="second"}`, 1)
+}
+
+func TestAServerThatCannotBeFoundIsHintedAtOnce(t *testing.T) {
+	t.Parallel()
+	s := servers.Redis(t)
+	c := container.Candor(t, append([]string{"--preset", "zookeeper", "--"}, s.Args...)...)
+	c.Await("this container listens only on " + s.Address + "). If it is still starting, wait. Otherwise name its address with --db-address")
+	redis(t, s, "total_connections_received:1\r", "info", "stats")
+}
+
+func TestABackupSidecarWithTheSameEntryPoint(t *testing.T) {
+	t.Parallel()
+	s, p := servers.Postgres(t), newPod(t)
+	replace(s, s.Port(), "5432")
+	script := s.Beside("docker-entrypoint.sh")
+	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\nexec \"$@\"\n"), 0o755))
+	entryPoint := slices.Concat(withoutPtrace, []string{"candor", "--preset", "postgres", "--listen", ":9770", "--user", "postgres", "--"})
+	dump := "until " + servers.PostgresBin(t) + "/pg_dump -h 127.0.0.1 >/dev/null 2>&1; do sleep .1; done; echo dumped; "
+
+	// One that starts first leaves the port to the server. This one keeps its user, as under the official image's script.
+	first := p.start(slices.Concat(withoutPtrace, []string{"env", "PGUSER=postgres", "candor", "--preset", "postgres", "--listen", ":9770", "--",
+		script, "sh", "-c", "echo started; " + dump + "sleep 2"})...)
+	first.Await("started")
+	server := p.start(slices.Concat(entryPoint, []string{script}, s.Args)...)
+	server.Await("is ready after")
+	require.Contains(t, p.get("9770", "/readyz"), "200 OK")
+
+	sidecars := []*container.Container{
+		first,
+		p.start(slices.Concat(entryPoint, []string{script, "sh", "-c", dump + "sleep 2"})...),
+		p.start(slices.Concat(entryPoint, []string{"sh", "-c", dump + "sleep 2"})...),
+	}
+	for _, sidecar := range sidecars {
+		require.Zero(t, sidecar.Wait())
+		require.Contains(t, sidecar.Output(), "dumped")
+		require.NotContains(t, sidecar.Output(), "is ready")
+	}
+	require.Equal(t, 125, p.start(slices.Concat(entryPoint, []string{script, "postgres"})...).Wait(), "a second server is still refused")
+}
+
+func TestAServerBehindAScriptGetsThePortOnceItIsFree(t *testing.T) {
+	t.Parallel()
+	s, listen := servers.Redis(t), container.Address(t)
+	squatter := container.Script(t, "exec sleep 9999", "--listen", listen)
+	squatter.AwaitRoute(listen, "/livez", 200)
+	s.Args = append([]string{"env"}, s.Args...)
+	c := container.Start(t, container.Spec{Args: presetOnly(s, "--listen", listen)})
+	c.Await("going on without the port")
+	squatter.Stop()
+	c.AwaitMetric(listen, `candor_program_ready{program="redis"}`, 1)
+}
