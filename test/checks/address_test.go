@@ -136,8 +136,8 @@ func TestEachProgramFindsItsOwnServer(t *testing.T) {
 	gate := second.Beside("gate")
 	appendTo(t, second.Beside("start"), "until [ -e "+gate+" ]; do sleep .05; done; exec "+strings.Join(second.Args[:7], " "))
 	appendTo(t, first.Beside("candor.yaml"), "programs:\n"+
-		"- {name: first, main: true, preset: redis, command: ["+strings.Join(first.Args[:7], ", ")+"]}\n"+
-		"- {name: second, main: true, preset: redis, command: [sh, "+second.Beside("start")+"]}\n")
+		"  first: {main: true, preset: redis, command: ["+strings.Join(first.Args[:7], ", ")+"]}\n"+
+		"  second: {main: true, preset: redis, command: [sh, "+second.Beside("start")+"]}\n")
 	c := container.Candor(t, "--config", first.Beside("candor.yaml"), "--listen", listen)
 	c.Await("first is ready")
 	c.Until("an attempt", func() bool { return strings.Contains(c.AwaitRoute(listen, "/readyz", 503), "listens yet") })
