@@ -26,7 +26,7 @@ func TestAPresetAndAnAddressAreEnough(t *testing.T) {
 	t.Parallel()
 	for process, launch := range map[string]servers.Launcher{
 		"postgres": servers.Postgres, "mariadbd": servers.MariaDB, "redis-server": servers.Redis,
-		"java": servers.ZooKeeper, "etcd": servers.Etcd, "mongod": servers.MongoDB,
+		"java": servers.ZooKeeper, "etcd": servers.Etcd, "mongod": servers.MongoDB, "mysqld": servers.MySQL, "valkey-server": servers.Valkey,
 	} {
 		t.Run(process, func(t *testing.T) {
 			t.Parallel()
