@@ -11,7 +11,8 @@ var redis = Database{
 	Scheme: "redis",
 	Port:   "6379",
 
-	PortSettings: []string{"port", "tls-port"},
+	// It replaces its arguments with a title like "redis-server *:6380".
+	PortSettings: []string{"port", "tls-port", "redis-server", "valkey-server"},
 	MayTryPorts:  true,
 
 	StopSignal: "TERM",

@@ -78,11 +78,15 @@ func (s scene) holds(h holder, candidate socket) bool {
 
 func (s scene) rank(h holder, port uint16, namedPorts []uint16) rank {
 	isUsual := func(port uint16) bool { return strconv.Itoa(int(port)) == s.db.Port }
+	// Of several listeners that all take clients, the usual one is the least likely to demand a certificate.
+	passedOver := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(namedPorts, isUsual)
 	// The containers of a pod often share one user, so a socket of candor's own user says too little to guess by.
 	surelyHeld := !h.opaque || h.uid != s.ownUID
 	switch {
-	case slices.Contains(namedPorts, port) && (isUsual(port) || !slices.ContainsFunc(namedPorts, isUsual)):
+	case slices.Contains(namedPorts, port) && !passedOver:
 		return named
+	case h.opaque && len(namedPorts) > 0: // the named port is yet to open, so this is probably a neighbour's
+		return unfit
 	case isUsual(port):
 		return usual
 	case s.db.MayTryPorts && surelyHeld && s.db.IsServer(h.name) && !slices.Contains(s.db.PeerPorts, port):

@@ -49,6 +49,10 @@ func FuzzParseSockets(f *testing.F) {
 	})
 }
 
+func TestAPortInAProcessTitle(t *testing.T) {
+	assert.Equal(t, []uint16{6380}, parseSettings([]string{"/usr/bin/redis-server *:6380 [cluster]  "}, nil, nil).clientPorts(database.Find("redis")))
+}
+
 func FuzzSettings(f *testing.F) {
 	f.Add("--override listeners=CONTROLLER://:9093,PLAIN://[::1]:9092\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
@@ -84,6 +88,7 @@ func TestChoose(t *testing.T) {
 		"a JVM's property":         {preset: "cassandra", command: "java -Dcassandra.native_transport_port=9142", own: "10.0.0.1:7000 10.0.0.1:9142", want: "[10.0.0.1:9142]"},
 
 		"hidden, by its user":            {preset: "postgres", command: "postgres", opaque: true, own: "0.0.0.0:6000", neighbours: "0.0.0.0:5432", want: "[127.0.0.1:6000]"},
+		"hidden, and not yet listening":  {preset: "mysql", command: "mysqld --port=3307", file: "port=3306", opaque: true, own: "0.0.0.0:3306 0.0.0.0:3300", want: "[]"},
 		"hidden, and it was there first": {preset: "postgres", command: "pg_dump", opaque: true, earlier: "0.0.0.0:5432", want: "[]"},
 		"hidden, in a pod of one user":   {preset: "postgres", command: "postgres", opaque: true, candorUID: serverUID, own: "0.0.0.0:9187", want: "[]"},
 	} {

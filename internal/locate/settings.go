@@ -1,7 +1,8 @@
 package locate
 
 import (
-	"slices"
+	"maps"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -12,23 +13,26 @@ import (
 // The reading is loose, since a port that it yields counts only if the server does listen there.
 type settings map[string][]string
 
+// parseSettings lets an argument beat a variable, and a variable a line of a file.
 func parseSettings(args, environ, lines []string) settings {
-	all := settings{}
-	add := func(text string) {
-		text = strings.TrimSpace(text)
-		if end := strings.IndexAny(text, "=: \t"); end > 0 {
-			name := plainName(text[:end])
-			all[name] = append(all[name], strings.TrimLeft(text[end:], "=: \t"))
-		}
-	}
+	var options []string
 	for i, arg := range args {
 		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && i+1 < len(args) {
 			arg += "=" + args[i+1]
 		}
-		add(strings.TrimPrefix(arg, "-D")) // as a JVM has them
+		options = append(options, strings.TrimPrefix(arg, "-D")) // as a JVM has them
 	}
-	for _, text := range slices.Concat(environ, lines) {
-		add(text)
+	all := settings{}
+	for _, source := range [][]string{lines, environ, options} {
+		found := settings{}
+		for _, text := range source {
+			text = strings.TrimSpace(text)
+			if end := strings.IndexAny(text, "=: \t"); end > 0 {
+				name := plainName(filepath.Base(text[:end])) // a process's title starts with its path
+				found[name] = append(found[name], strings.TrimLeft(text[end:], "=: \t"))
+			}
+		}
+		maps.Copy(all, found)
 	}
 	return all
 }
@@ -44,8 +48,8 @@ func (s settings) clientPorts(db *database.Database) (ports []uint16) {
 	for _, name := range db.PortSettings {
 		for _, value := range s[plainName(name)] {
 			value, _, _ = strings.Cut(value, "#")
-			for item := range strings.SplitSeq(value, ",") {
-				item = strings.Trim(item, " \t\"'/")
+			for item := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
+				item = strings.Trim(item, `"'/`)
 				port, err := strconv.ParseUint(item[strings.LastIndexByte(item, ':')+1:], 10, 16)
 				switch {
 				case err != nil || port == 0:

@@ -41,11 +41,10 @@ func TestThePresetAloneFindsAnotherPort(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			need.Root(t)
-			s, listen := launch(t), container.Address(t)
-			c := container.Start(t, container.Spec{Args: slices.Concat(withoutPtrace, presetOnly(s, "--listen", listen))})
-			c.AwaitRoute(listen, "/readyz", 200)
-			require.Contains(t, c.AwaitRoute(listen, "/metrics", 200), `check="`+s.Preset+"://"+s.Address+`"`)
+			s, p := launch(t), newPod(t)
+			c := p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...)
+			c.Await("is ready after")
+			require.Contains(t, p.get("9770", "/metrics"), `check="`+s.Preset+"://"+s.Address+`"`)
 			c.Stop()
 			c.RequireEnding(0, "stopped")
 			require.True(t, s.Clean(c.Output()))
