@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync/atomic"
-	"syscall"
 	"time"
+
+	"github.com/candor-init/candor/internal/relay"
 )
 
 // MaxThreads is how many threads all pumps together can hold in file system
@@ -37,37 +39,35 @@ type Options struct {
 // Pump owns a pipe and the file that it leads to.
 type Pump struct {
 	options          Options
-	output, input    *os.File // the pipe's read and write ends
-	file             rotatingFile
+	relay            *relay.Relay
 	reopen, reported atomic.Bool
 	dropped          atomic.Uint64
-	done             chan struct{}
+	hung             bool // the last write was given up on; only the relay's goroutine uses it
+
+	// turn is held, by a goroutine that may hang with the disk, while it uses the file and the buffer.
+	turn   chan struct{}
+	file   rotatingFile
+	buffer []byte
 }
 
 // Start begins to pump. It does not wait for the disk, so it fails only when there is no pipe to be had.
 func Start(options Options) (*Pump, error) {
-	var fds [2]int
-	if err := syscall.Pipe2(fds[:], syscall.O_CLOEXEC); err != nil {
-		return nil, fmt.Errorf("cannot create a pipe for %s: %w; raise the limit on open files", options.Path, err)
-	}
-	// The read end waits in the poller. The write end stays blocking, as programs expect.
-	_ = syscall.SetNonblock(fds[0], true) // cannot fail on a new pipe
 	if options.patience == 0 {
 		options.patience = defaultPatience
 	}
-	p := &Pump{
-		options: options,
-		output:  os.NewFile(uintptr(fds[0]), "log pipe"),
-		input:   os.NewFile(uintptr(fds[1]), "log pipe"),
-		done:    make(chan struct{}),
-	}
+	p := &Pump{options: options, turn: make(chan struct{}, 1)}
 	p.file = rotatingFile{path: options.Path, maxBytes: options.MaxBytes, backups: options.Backups, report: p.report}
-	go p.run()
+	var err error
+	p.relay, err = relay.Start(p.accept, nil)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", options.Path, err)
+	}
+	p.Reopen() // which creates the file
 	return p, nil
 }
 
 // Input is the pipe's write end, for every start of the program. Only Close closes it.
-func (p *Pump) Input() *os.File { return p.input }
+func (p *Pump) Input() *os.File { return p.relay.Input() }
 
 // Dropped counts the bytes that did not reach the file.
 func (p *Pump) Dropped() uint64 { return p.dropped.Load() }
@@ -75,86 +75,91 @@ func (p *Pump) Dropped() uint64 { return p.dropped.Load() }
 // Reopen makes later output go to whatever the path names now. It does not block.
 func (p *Pump) Reopen() {
 	p.reported.Store(false)
-	p.reopen.Store(true)
-	_ = p.output.SetReadDeadline(time.Now()) // wakes the pump, unless that has ended
+	if !p.reopen.Swap(true) {
+		go func() {
+			p.turn <- struct{}{}
+			p.flushReopen()
+			<-p.turn
+		}()
+	}
 }
 
 // Close waits until every writer has gone and its output is in the file, or until the deadline.
 func (p *Pump) Close(deadline time.Time) error {
-	p.input.Close()
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
+	p.Input().Close()
+	closed := make(chan struct{})
+	go func() {
+		<-p.relay.Done()
+		p.turn <- struct{}{}
+		p.flushReopen()
+		diskSlots <- struct{}{}
+		p.file.close()
+		<-diskSlots
+		<-p.turn
+		close(closed)
+	}()
 	select {
-	case <-p.done:
+	case <-closed:
 		return nil
-	case <-timer.C:
-		p.output.Close()
+	case <-time.After(time.Until(deadline)):
+		p.relay.Abandon()
 		return fmt.Errorf("the end of %s may be missing: the disk is slow, or a process still holds the output open", p.options.Path)
 	}
 }
 
-func (p *Pump) run() {
-	defer close(p.done)
-	defer p.output.Close()
-	// An abandoned write keeps the buffer, so the pipe is emptied into another meanwhile.
-	buffer, spare := make([]byte, bufferSize), []byte(nil)
-	written := make(chan struct{}, 1)
-	timer := time.NewTimer(p.options.patience)
-	// The first round has no data, and creates the file.
-	for data, open := buffer[:0], true; open; {
-		go p.write(data, written)
-		timer.Reset(p.options.patience)
-		select {
-		case <-written:
-			timer.Stop()
-			data, open = p.read(buffer)
-		case <-timer.C:
-			p.report(errors.New("the disk does not answer, so output is dropped"))
-			if spare == nil {
-				spare = make([]byte, bufferSize)
-			}
-			data, open = p.dropUntil(written, spare)
-			data = buffer[:copy(buffer, data)]
+// accept hands output to the disk. Once a write has outlasted its patience, output is dropped until that write ends.
+func (p *Pump) accept(data []byte) {
+	for piece := range slices.Chunk(data, bufferSize) {
+		if !p.takeTurn() {
+			p.dropped.Add(uint64(len(piece)))
+			continue
 		}
-	}
-	diskSlots <- struct{}{}
-	p.file.close()
-	<-diskSlots
-}
-
-// read returns no data when Reopen wakes it.
-func (p *Pump) read(buffer []byte) (data []byte, open bool) {
-	n, err := p.output.Read(buffer)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		err = p.output.SetReadDeadline(time.Time{})
-	}
-	return buffer[:n], err == nil
-}
-
-// dropUntil discards output until the pending write has ended, and returns the first that came after.
-func (p *Pump) dropUntil(written <-chan struct{}, buffer []byte) (data []byte, open bool) {
-	for {
-		data, open = p.read(buffer)
-		if !open || len(written) > 0 {
-			<-written
-			return data, open
-		}
-		p.dropped.Add(uint64(len(data)))
+		p.buffer = append(p.buffer[:0], piece...)
+		go func() {
+			p.write(p.buffer)
+			<-p.turn
+		}()
 	}
 }
 
-func (p *Pump) write(data []byte, written chan<- struct{}) {
+func (p *Pump) takeTurn() bool {
+	select {
+	case p.turn <- struct{}{}:
+		p.hung = false
+		return true
+	default:
+	}
+	if p.hung {
+		return false
+	}
+	select {
+	case p.turn <- struct{}{}:
+	case <-time.After(p.options.patience):
+		p.hung = true
+	}
+	return !p.hung
+}
+
+// flushReopen carries out a Reopen that no output has come to carry out.
+func (p *Pump) flushReopen() {
+	if p.reopen.Load() {
+		p.write(nil)
+	}
+}
+
+func (p *Pump) write(data []byte) {
+	slow := time.AfterFunc(p.options.patience, func() { p.report(errors.New("the disk does not answer, so output is dropped")) })
 	diskSlots <- struct{}{}
 	if p.reopen.Swap(false) {
 		p.file.close()
 	}
 	lost, err := p.file.write(data)
 	<-diskSlots
+	slow.Stop()
 	p.dropped.Add(uint64(lost))
 	if err != nil {
 		p.report(fmt.Errorf("%w, so output is dropped", err))
 	}
-	written <- struct{}{}
 }
 
 func (p *Pump) report(err error) {

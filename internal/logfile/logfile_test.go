@@ -185,7 +185,7 @@ func TestCloseGivesUpOnAWriterThatStays(t *testing.T) {
 	require.NoError(t, err)
 	assert.Zero(t, flags&unix.O_NONBLOCK, "programs expect blocking output")
 	assert.ErrorContains(t, p.Close(time.Now()), "may be missing")
-	<-p.done
+	<-p.relay.Done()
 }
 
 func TestIdlePumpsHoldNoThreads(t *testing.T) {
