@@ -1,5 +1,7 @@
 package database
 
+import "github.com/candor-init/candor/internal/cause"
+
 var cassandra = Database{
 	Name: "cassandra",
 
@@ -16,4 +18,19 @@ var cassandra = Database{
 	StopSignal: "TERM",
 	PreStop:    "nodetool drain",
 	OOMCodes:   jvmOutOfMemory,
+
+	Output: &cassandraOutput,
+}
+
+var cassandraOutput = cause.Signs{
+	JVM: true,
+	Causes: []cause.Sign{
+		{Cause: cause.Permission, Lines: cause.Patterns{"has no write permission", "doesn't have write permissions", "running cassandra as root user"}},
+		{Cause: cause.PortInUse, Lines: cause.Patterns{"is in use by another process"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{"unsupportedclassversionerror", "detected unreadable sstables", "incompatible sstable found"}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{"corruptsstableexception", "commitlogreadexception", "commitlogreplayexception"}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{"invalid yaml", "exceptions.configurationexception", "cannot start node if snitch's"}},
+	},
+	Dying:     cause.Patterns{"encountered during startup", "exiting due to error", "exiting forcefully"},
+	Recovered: cause.Patterns{"startup complete"},
 }

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/candor-init/candor/internal/cause"
 )
 
 // All is every database that candor knows, in the order of the help.
@@ -64,6 +66,11 @@ type Database struct {
 	LockFile, DisregardVariable string
 	// SecondReady says, as a clause, when the server announces again that it is ready.
 	SecondReady string
+
+	// Output is how its output names the cause of a failure.
+	Output *cause.Signs
+	// LogIndex is the file in the data directory whose first line is a format and the path of the present log file.
+	LogIndex string
 }
 
 // jvmOutOfMemory is the exit code of a JVM under -XX:+ExitOnOutOfMemoryError.
@@ -101,4 +108,12 @@ func Recognise(name string, command []string) *Database {
 
 func (db *Database) goesBy(word string) bool {
 	return word == db.Name || slices.Contains(db.Commands, word)
+}
+
+// Signs returns how to read its output. It may be called on nil, for a program that is no known database.
+func (db *Database) Signs() *cause.Signs {
+	if db == nil || db.Output == nil {
+		return &cause.Unknown
+	}
+	return db.Output
 }

@@ -1,5 +1,7 @@
 package database
 
+import "github.com/candor-init/candor/internal/cause"
+
 var etcd = Database{
 	Name: "etcd",
 
@@ -12,4 +14,27 @@ var etcd = Database{
 	PortSettings: []string{"listen-client-urls", "ETCD_LISTEN_CLIENT_URLS"},
 
 	StopSignal: "TERM",
+
+	Output: &etcdOutput,
+}
+
+var etcdOutput = cause.Signs{
+	Causes: []cause.Sign{
+		{Cause: cause.FileLimit, Lines: cause.Patterns{"file descriptor limit*too low"}},
+		{Cause: cause.Locked, Lines: cause.Patterns{"file already locked"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{"invalid downgrade", "cluster cannot be downgraded", "incompatible with current running cluster", "is not supported*storage version", "illegal v2store content"}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{
+			"crc mismatch", "invalid database", "checksum error", "failed to find database snapshot file", "snapshot file doesn't exist", "wal: file not found", "wal: max entry size limit exceeded",
+			"was the raft log corrupted", "freepages: failed to get all reachable pages", "invalid page type", "invalid freelist page", "file size too small", "proto: illegal", "proto: wrong wiretype",
+			"wal: slice bounds out of range", "^unexpected fault address", "found data inconsistency with peers", "failed to read wal, cannot be repaired",
+		}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{
+			"failed to verify flags", "error verifying flags", "couldn't find local name", "--initial-cluster has ", "is shadowed by corresponding command-line flag", "error setting up initial cluster",
+			"is not a valid flag", "open *.crt: no such file", "open *.pem: no such file", "open *.key: no such file", "bind: cannot assign requested address",
+		}},
+	},
+	Noise:     cause.Patterns{"apply request took too long", "failed to apply request", "rejected connection", `"msg":"request stats"`},
+	Errors:    cause.Patterns{" c | ", " e | "},
+	Dying:     cause.Patterns{`"level":"fatal"`, `"level":"panic"`},
+	Recovered: cause.Patterns{"ready to serve client requests"},
 }

@@ -1,5 +1,7 @@
 package database
 
+import "github.com/candor-init/candor/internal/cause"
+
 var kafka = Database{
 	Name:     "kafka",
 	Commands: []string{"kafka-server-start.sh"},
@@ -15,4 +17,17 @@ var kafka = Database{
 
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
+
+	Output: &kafkaOutput,
+}
+
+var kafkaOutput = cause.Signs{
+	JVM: true,
+	Causes: []cause.Sign{
+		{Cause: cause.Locked, Lines: cause.Patterns{"failed to acquire lock on file .lock"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{"unsupportedclassversionerror", "no metadataversion with", "can't load*metadata.version"}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{"config.configexception", "illegalargumentexception: requirement failed", "inconsistentclusteridexception", "invalid cluster.id in"}},
+	},
+	Dying:     cause.Patterns{"fatal error during", "exiting kafka due to", "encountered fatal fault", "shutdown broker because"},
+	Recovered: cause.Patterns{"kafka server started"},
 }

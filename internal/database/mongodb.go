@@ -1,6 +1,10 @@
 package database
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/candor-init/candor/internal/cause"
+)
 
 var mongodb = Database{
 	Name:     "mongodb",
@@ -26,6 +30,8 @@ var mongodb = Database{
 		Clients:           []string{"mongosh", "mongo", "mongorestore", "mongoimport"},
 		TemporaryArgs:     []string{"docker-entrypoint-temp-mongod.pid"},
 	},
+
+	Output: &mongodbOutput,
 }
 
 func mongodbDataDirs(args, environ []string) []string {
@@ -34,4 +40,30 @@ func mongodbDataDirs(args, environ []string) []string {
 		dirs = append(dirs, "/data/configdb")
 	}
 	return dirs
+}
+
+var mongodbOutput = cause.Signs{
+	Causes: []cause.Sign{
+		{Cause: cause.DiskFull, Lines: cause.Patterns{"insufficient free space for journal"}},
+		{Cause: cause.Permission, Lines: cause.Patterns{"on a read-only directory", "permissions on * are too open"}},
+		{Cause: cause.Locked, Lines: cause.Patterns{"unable to lock the lock file", "database is already being managed by another process"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{
+			"wrong mongod version", "invalid featurecompatibilityversion", "invalid feature compatibility version", "upgrade problem", "too recent to start up on the existing data",
+			"version incompatibility detected", "unsupported wiredtiger * version", "requires a newer version of", "created by the 'mmapv1' storage engine",
+		}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{
+			"read checksum error", "potential hardware corruption", "wt_try_salvage", "metadata corruption detected", "does not appear to be a wiredtiger file",
+			"encountered an illegal file format", "fatal read error", "file is corrupted or missing", "log file * corrupted",
+		}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{
+			"error parsing command line", "unrecognized option", "unrecognised option", "error parsing yaml config", "error opening config file", "error reading config file", "^badvalue", "error during global initialization",
+			"nonexistentpath: data directory", "security.keyfile is required", "missing 'mongo_initdb_root_",
+		}},
+		{Cause: cause.Crash, Lines: cause.Patterns{"got signal: ", "invalid access at address", "invalid operation at address", "invariant failure"}},
+	},
+	Noise:      cause.Patterns{`"msg":"slow query"`, `"c":"access"*"ctx":"conn`, `"msg":"client metadata"`, `"msg":"options set by command line"`, `"s":"i",*"ctx":"conn`, `"s":"w",*"ctx":"conn`},
+	Errors:     cause.Patterns{`"s":"e"`, `"s":"f"`, "exception in initandlisten"},
+	Afterwords: cause.Patterns{"aborting after ", `"msg":"fatal assertion"`},
+	Dying:      cause.Patterns{`"s":"f"`, "exception in initandlisten", "wt_panic"},
+	Recovered:  cause.Patterns{"waiting for connections"},
 }

@@ -1,5 +1,7 @@
 package database
 
+import "github.com/candor-init/candor/internal/cause"
+
 var mysql = Database{
 	Name:     "mysql",
 	Aliases:  []string{"mariadb"},
@@ -27,8 +29,48 @@ var mysql = Database{
 		Clients:       []string{"mysql", "mariadb", "mysqlimport", "mariadb-import", "mysqlsh"},
 		TemporaryArgs: []string{"--skip-networking", "--default-time-zone=SYSTEM"},
 	},
+
+	Output: &mysqlOutput,
 }
 
 func mysqlDataDirs(args, environ []string) []string {
 	return append(optionValues(args, "--datadir"), variableValues(environ, "MARIADB_DATA_DIR", "MYSQL_DATA_DIR", "MYSQL_DATADIR")...)
+}
+
+var mysqlOutput = cause.Signs{
+	Causes: []cause.Sign{
+		{Cause: cause.DiskFull, Lines: cause.Patterns{
+			"error number 28 ", "errno: 28 ", "errno 28 ", "errcode: 28 ", "failed with error 28", "disk is full", "probably out of disk space", "out of disk space",
+		}},
+		{Cause: cause.FileLimit, Lines: cause.Patterns{"error number 24 ", "errno: 24 ", "errno 24 ", "errcode: 24 "}},
+		{Cause: cause.Permission, Lines: cause.Patterns{
+			"error number 13 ", "error number 30 ", "errno 13 ", "errno 30 ", "must be writable", "does not have the access rights", "can't be opened in read-write mode", "how to run mysqld as root", "how to run mariadbd as root",
+		}},
+		{Cause: cause.Locked, Lines: cause.Patterns{"unable to lock ", "can't lock aria control file", "another process with pid * is using unix socket"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{
+			"upgrade after a crash is not supported", "upgrade is not supported after a crash", "unsupported redo log format", "unknown redo log format",
+			"invalid mysql server upgrade", "invalid mysql server downgrade", "cannot downgrade from", "cannot upgrade from", "downgrade is only permitted", "cannot boot server version",
+			"mysql-8.0 tablespace", "tablespace flags are invalid*space id:0, flags: 21.", "tablespace flags*mysql 8", "data dictionary version*is not supported", "upgrading the data dictionary from*not supported", "was created with*mariadb",
+		}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{
+			"page corruption", "data structure corruption", "checksum mismatch", "invalid log header checksum", "invalid redo log header checksum", "no valid checkpoint",
+			"missing file_checkpoint", "missing mlog_checkpoint", "corrupt log record", "redo log*corrupt", "header page consists of zero bytes", "corrupted page", "is corrupted",
+			"redo log files are missing", "bad magic header in tc log", "aria recovery failed", "is in the future", "inconsistent tablespace id", "header page contains inconsistent data",
+			"binlog has bad magic number", "tablespace * was not found at",
+		}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{
+			"[error]*unknown variable", "[error]*unknown option", "[error]*unknown suffix", "error while setting value", "[error]*requires an argument", "[error]*ambiguous option", "too many arguments (first extra",
+			"option without preceding group", "wrong group definition", "could not open required defaults file", "fatal error in defaults handling",
+			"[error]*unknown collation", "is not a compiled character set", "is not valid for character set", "different lower_case_table_names settings",
+			"password option is not specified", "mysql_user=\"root\"", "--initialize specified but the data directory has files", "are set (but are exclusive)",
+		}},
+		{Cause: cause.Crash, Lines: cause.Patterns{" got signal ", "assertion failure"}},
+	},
+	Noise: cause.Patterns{"access denied for user", "aborted connection", "plugin mysqlx reported", " query\t", "^query (", "[warning]*io_uring", "[warning]*could not increase number"},
+	Afterwords: cause.Patterns{
+		"] aborting", "plugin initialization aborted", "registration as a storage engine failed", "init function returned error", "unknown/unsupported storage engine: innodb",
+		"failed to initialize dd storage engine", "data dictionary initialization failed", "failed to initialize plugins", "could not open mysql.plugin table",
+	},
+	Dying:     cause.Patterns{"] aborting", "[fatal]", "plugin initialization aborted"},
+	Recovered: cause.Patterns{": ready for connections"},
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/process"
 )
 
@@ -40,6 +41,9 @@ var postgres = Database{
 		TemporaryArgs: []string{"listen_addresses=", "-p"},
 		Unfinished:    postgresUnfinished,
 	},
+
+	Output:   &postgresOutput,
+	LogIndex: "current_logfiles",
 }
 
 func postgresDataDirs(args, environ []string) (dirs []string) {
@@ -77,4 +81,50 @@ func postgresUnfinished(read func(name string) (string, bool), args []string) st
 		return "by its postmaster.opts, the last server to run there was probably an entry point's temporary one"
 	}
 	return ""
+}
+
+// A session survives its ERROR, and the server survives a session's FATAL. Both can repeat a client's words.
+var postgresOutput = cause.Signs{
+	Causes: []cause.Sign{
+		{Cause: cause.DiskFull, Lines: cause.Patterns{"hint:  check free disk space"}},
+		{Cause: cause.FileLimit, Lines: cause.Patterns{"insufficient file descriptors available"}},
+		{Cause: cause.Permission, Lines: cause.Patterns{
+			"has wrong ownership", "has invalid permissions", "has group or world access", "execution of the postgresql server is not permitted",
+			"must be owned by the database user", "cannot be run as root", "could not look up effective user id",
+		}},
+		{Cause: cause.Locked, Lines: cause.Patterns{"lock file \"postmaster.pid\" already exists", "pre-existing shared memory block"}},
+		{Cause: cause.PortInUse, Lines: cause.Patterns{"lock file \"*.s.pgsql.*already exists"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{
+			"database files are incompatible with server", "incompatible library*version mismatch", "there appears to be postgresql data in",
+		}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{
+			"could not locate a valid checkpoint record", "could not locate required checkpoint record", "could not find redo location",
+			"incorrect checksum in control file", "control file contains invalid", "invalid page in block", "wal contains references to invalid pages",
+			"could not read file \"*: read * of ", "could not access status of transaction", "has wrong magic", "checksum mismatch for", "calculated crc checksum does not match",
+			"bogus data in lock file", "invalid data in pid file", "lock file \"*\" is empty", "is not a valid data directory", "contains invalid data", "contains incorrect checksum",
+			"required wal directory*does not exist", "could not open directory \"pg_*no such file", "wal ends before", "could not find the database system",
+		}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{
+			"unrecognized configuration parameter", "invalid value for parameter", "is outside the valid range for parameter", "parameter \"*\" requires a",
+			"syntax error in file", "configuration file \"*\" contains errors", "could not access the server configuration file", "could not open configuration file",
+			"invalid authentication method", "invalid connection type", "invalid ip mask", "invalid cidr mask", "end-of-line before", "could not load *hba.conf",
+			"fatal:  could not access file \"", "could not load server certificate file", "could not access private key file", "could not load private key file",
+			"could not bind ipv4 address*cannot assign", "request for a shared memory segment exceeded", "postgres: invalid argument", "postgres: invalid option", "fatal:  -* requires a value", "must be less than*max_connections", "requires wal_level", "wal archival cannot be enabled",
+			"insufficient parameter settings", "hot standby is not possible because", "using recovery command file*is not supported", "must specify restore_command",
+			"superuser password is not specified", "does not know where to find the server configuration file", "directory \"*\" exists but is not empty", "are set (but are exclusive)",
+		}},
+		{Cause: cause.Crash, Lines: cause.Patterns{
+			"was terminated by signal 11", "was terminated by signal 7", "was terminated by signal 4", "was terminated by signal 8", "^trap: fail", "stuck spinlock detected",
+		}},
+	},
+	Noise: cause.Patterns{
+		"^\t", " error:  ", "^error:  ", ",error,", `"error_severity":"error"`, "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ", "detail:  parameters", "detail:  failed process was running",
+		"context:  ", "query:  ", "warning:  ", "notice:  ", "log:  connection ", "log:  disconnection", "could not bind ipv6 address*cannot assign",
+		"fatal:  role \"", "fatal:  database \"", "authentication failed", "pg_hba.conf entry", "pg_hba.conf rejects", "permission denied for ", "permission denied to ",
+		"fatal:  terminating ", "fatal:  the database system is ", "fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",
+	},
+	Errors:    cause.Patterns{"log:  could not bind", "log:  could not open", "log:  could not write", "log:  could not create"},
+	Dying:     cause.Patterns{"panic:  "},
+	Continued: cause.Patterns{"database files are incompatible with server"},
+	Recovered: cause.Patterns{"database system is ready to accept"},
 }

@@ -1,5 +1,7 @@
 package database
 
+import "github.com/candor-init/candor/internal/cause"
+
 var redis = Database{
 	Name:     "redis",
 	Aliases:  []string{"valkey"},
@@ -16,4 +18,34 @@ var redis = Database{
 	MayTryPorts:  true,
 
 	StopSignal: "TERM",
+
+	Output: &redisOutput,
+}
+
+// A # marks both errors and advice. A failed background save is never the end of the server.
+var redisOutput = cause.Signs{
+	Causes: []cause.Sign{
+		{Cause: cause.DiskFull, Lines: cause.Patterns{"short write while writing to the aof file"}},
+		{Cause: cause.FileLimit, Lines: cause.Patterns{"'ulimit -n' of * is not enough"}},
+		{Cause: cause.Locked, Lines: cause.Patterns{"is already used by a different * cluster node"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{"can't handle rdb format version", "unknown rdb encoding type", "unknown command*reading the append only file"}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{
+			"short read or oom loading db", "unexpected eof reading rdb", "wrong rdb checksum", "rdb crc error", "wrong signature trying to load db", "internal error in rdb reading",
+			"terminating server after rdb file reading failure", "bad file format reading the append only file", "unexpected end of file reading the append only file",
+			"invalid aof manifest", "fatal aof manifest file error", "corrupted cluster config file", "the aof file * doesn't exist", "rdb file was created with a*server configured to handle more",
+		}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{
+			">>> '", "can't open config file", "module configuration detected without loadmodule", "unresolved configuration", "can't load module from",
+			"aborting * startup because of acl errors", "failed to configure tls", "configured to not listen anywhere", "bind: cannot assign requested address",
+		}},
+		{Cause: cause.Crash, Lines: cause.Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
+	},
+	Noise: cause.Patterns{
+		"# warning ", "# warning: the tcp backlog", "# warning: no config file", "can't set maximum open files", "you requested maxclients", "possible security attack", "error accepting a client",
+		" is starting oo0", "just started", "# configuration loaded", "# server initialized", "is now ready to exit",
+	},
+	Errors:      cause.Patterns{"^*:* # ", "^>>> '"},
+	Continued:   cause.Patterns{"^>>> '"},
+	Recovered:   cause.Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
+	RefusesStop: cause.Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
 }

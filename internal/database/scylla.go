@@ -1,5 +1,7 @@
 package database
 
+import "github.com/candor-init/candor/internal/cause"
+
 var scylla = Database{
 	Name:     "scylla",
 	Aliases:  []string{"scylladb"},
@@ -18,4 +20,17 @@ var scylla = Database{
 
 	StopSignal: "TERM",
 	PreStop:    "nodetool drain",
+
+	Output: &scyllaOutput,
+}
+
+var scyllaOutput = cause.Signs{
+	Causes: []cause.Sign{
+		{Cause: cause.Permission, Lines: cause.Patterns{"file not owned by current euid"}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{"malformed_sstable_exception"}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{"bad_configuration_error", "could not read configuration file", "error: unrecognised option"}},
+		{Cause: cause.Crash, Lines: cause.Patterns{"^aborting on shard"}},
+	},
+	Dying:     cause.Patterns{"startup failed", "shutting down communications due to i/o errors"},
+	Recovered: cause.Patterns{"initialization completed"},
 }

@@ -1,5 +1,7 @@
 package database
 
+import "github.com/candor-init/candor/internal/cause"
+
 var zookeeper = Database{
 	Name:     "zookeeper",
 	Aliases:  []string{"zk"},
@@ -14,4 +16,22 @@ var zookeeper = Database{
 
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
+
+	Output: &zookeeperOutput,
+}
+
+var zookeeperOutput = cause.Signs{
+	JVM: true,
+	Causes: []cause.Sign{
+		{Cause: cause.Permission, Lines: cause.Patterns{"cannot write to data directory", "cannot write to snap directory", "unable to create data directory", "unable to create snap directory"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{"unsupportedclassversionerror"}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{
+			"crc check failed", "no snapshot found, but there are log entries", "not able to find valid snapshots", "has invalid magic number", "is older than the last zxid",
+			"is less than the current epoch", "failed to process transaction type",
+		}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{"invalid config, exiting", "invalid arguments, exiting", "myid file is missing", "my id * not in the peer list", "has snapshot files. check if datalogdir", "has log files. check if datalogdir"}},
+	},
+	Noise:      cause.Patterns{"server environment:", "unreasonable length", "len error"},
+	Afterwords: cause.Patterns{"exiting jvm with code"},
+	Dying:      cause.Patterns{"severe unrecoverable error", "exiting abnormally"},
 }

@@ -1,0 +1,59 @@
+package cause
+
+import "strings"
+
+// level is how a line marks itself.
+type level uint8
+
+const (
+	unmarked level = iota // as a script's or a tool's lines are
+	harmless
+	erroneous
+)
+
+// levelOf finds the first word near the start of a line that is a level and
+// is set off as one: INFO, [Warning], error:, level=warn or "level":"info".
+func levelOf(line string) level {
+	const prefix = 120
+	line = line[:min(len(line), prefix)]
+	if strings.Contains(line, `"s":"I"`) || strings.Contains(line, `"s":"W"`) {
+		return harmless // the short form of structured logs, whose attributes may hold the word error
+	}
+	isLetter := func(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' || c == '_' }
+	for start := 0; start < len(line); start++ {
+		end := start
+		for end < len(line) && isLetter(line[end]) {
+			end++
+		}
+		before, word, after := line[:start], line[start:end], line[end:]
+		if found := levelNamed(word); found != unmarked && (word == strings.ToUpper(word) || isSetOff(before, after)) {
+			return found
+		}
+		start = end
+	}
+	return unmarked
+}
+
+func isSetOff(before, after string) bool {
+	return before == "" || strings.HasPrefix(after, ":") || strings.HasPrefix(after, "]") ||
+		strings.HasSuffix(before, "level=") || strings.HasSuffix(before, `"level":"`)
+}
+
+func levelNamed(word string) level {
+	switch strings.ToLower(word) {
+	case "trace", "debug", "info", "note", "notice", "system", "log", "warn", "warning":
+		return harmless
+	case "error", "severe", "crit", "critical", "fatal", "panic":
+		return erroneous
+	}
+	return unmarked
+}
+
+// stackTrace is the lines in which Java names an exception. They belong to the marked line above them, if there is one.
+var stackTrace = Patterns{"^java.", "^javax.", "^org.", "^com.", "^io.", "^kafka.", "^caused by: "}
+
+// uncaught is an exception that no logger has marked.
+var uncaught = Patterns{"^exception in thread ", "^exception (*) encountered"}
+
+// soundsBad is unmarked lines that are worth quoting when nothing better is known.
+var soundsBad = Patterns{"error", "exception", "fail", "cannot ", "can't ", "could not ", "unable to ", "not found", "no such ", "invalid ", "denied", "refus"}

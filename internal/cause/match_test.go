@@ -1,0 +1,106 @@
+package cause
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var testSigns = Signs{
+	Causes:    []Sign{{CorruptData, Patterns{"bad page"}}, {Crash, Patterns{"got signal"}}},
+	Noise:     Patterns{"statement: "},
+	Dying:     Patterns{"giving up"},
+	Recovered: Patterns{"ready again"},
+}
+
+func TestWhichLineIsBlamed(t *testing.T) {
+	const full, heap = "ERROR write: No space left on device", "java.lang.OutOfMemoryError: Java heap space"
+	end := time.Now()
+	// A line may begin with how long before the end it came.
+	for name, c := range map[string]struct {
+		signs   *Signs
+		output  string
+		signal  syscall.Signal
+		healthy time.Duration
+		want    Finding
+	}{
+		"a prompt error":                   {output: full, want: Finding{DiskFull, full}},
+		"one far above the end":            {output: full + strings.Repeat("\nframe", 3000), want: Finding{DiskFull, full}},
+		"an old one":                       {output: "10s|" + full + "\nbye"},
+		"an old one, then a slow death":    {output: "41s|" + full + "\n40s|giving up", want: Finding{DiskFull, full}},
+		"an old one, long before that":     {output: "50s|" + full + "\n40s|giving up"},
+		"one that a check outlived":        {output: "41s|" + full + "\n40s|giving up", healthy: 5 * time.Second},
+		"one that the server got over":     {output: full + "\nready again"},
+		"one in a client's statement":      {output: "statement: " + full},
+		"one in a warning":                 {output: "[Warning] chmod: Permission denied"},
+		"one in a warning's stack trace":   {output: "WARN retrying\njava.io.IOException: Too many open files"},
+		"a script's, before a server's":    {output: "chmod: Operation not permitted\nFATAL: odd", want: Finding{"", "FATAL: odd"}},
+		"a script's, in colour":            {output: "\x1b[31mmkdir: Permission denied\x1b[0m", want: Finding{Permission, "mkdir: Permission denied"}},
+		"a result and its cause":           {output: "ERROR bad page\n" + full, want: Finding{DiskFull, full}},
+		"an error before KILL":             {output: full, signal: syscall.SIGKILL, want: Finding{"", full}},
+		"an error before a segfault":       {output: full, signal: syscall.SIGSEGV, want: Finding{Crash, full}},
+		"an error before a caught one":     {output: full + "\ngot signal 11", want: Finding{Crash, "got signal 11"}},
+		"an error before an abort":         {output: full + "\ngot signal 6", signal: syscall.SIGABRT, want: Finding{DiskFull, full}},
+		"an error inside a crash report":   {output: "got signal 6\n" + full, want: Finding{Crash, "got signal 6"}},
+		"a silent abort":                   {signal: syscall.SIGABRT, want: Finding{Cause: Crash}},
+		"a JVM's banner":                   {signs: &Unknown, output: heap, signal: syscall.SIGKILL, want: Finding{HeapExhausted, heap}},
+		"that banner from what is no JVM":  {output: heap, signal: syscall.SIGKILL, want: Finding{"", heap}},
+		"that banner inside a logged line": {signs: &Unknown, output: "INFO created /" + heap, signal: syscall.SIGKILL},
+		"a JVM with no thread to be had": {
+			signs: &Unknown, output: "java.lang.OutOfMemoryError: unable to create native thread",
+			want: Finding{"", "java.lang.OutOfMemoryError: unable to create native thread"},
+		},
+	} {
+		var lines []Line
+		for text := range strings.SplitSeq(c.output, "\n") {
+			line := Line{text, end}
+			if age, rest, ok := strings.Cut(text, "|"); ok {
+				ago, err := time.ParseDuration(age)
+				require.NoError(t, err)
+				line = Line{rest, end.Add(-ago)}
+			}
+			lines = append(lines, line)
+		}
+		death, signs := Death{At: end, Signal: c.signal}, &testSigns
+		if c.healthy != 0 {
+			death.LastHealthy = end.Add(-c.healthy)
+		}
+		if c.signs != nil {
+			signs = c.signs
+		}
+		assert.Equal(t, c.want, signs.Read(lines, death), name)
+	}
+}
+
+func texts(lines []Line) (list []string) {
+	for _, line := range lines {
+		list = append(list, line.Text)
+	}
+	return list
+}
+
+func TestATailKeepsStreamsApartAndItsSizeBounded(t *testing.T) {
+	var tail Tail
+	stdout, stderr := tail.Stream(), tail.Stream()
+	fmt.Fprint(stdout, "one ")
+	fmt.Fprint(stderr, "two\n")
+	fmt.Fprint(stdout, "line\n")
+	for range 1000 {
+		fmt.Fprint(stdout, strings.Repeat("x", 64<<10))
+	}
+	assert.Equal(t, []string{"two", "one line", strings.Repeat("x", maxLine/2)}, texts(tail.Lines(time.Time{})))
+
+	for i := range 200000 {
+		fmt.Fprintln(stderr, i)
+	}
+	lines := tail.Lines(time.Time{})
+	assert.Equal(t, "199999", lines[len(lines)-2].Text)
+	assert.Greater(t, len(lines), 10000)
+	assert.Less(t, cap(tail.older)+cap(tail.newer), 3*pageSize)
+	assert.Empty(t, tail.Lines(time.Now().Add(time.Second)))
+}

@@ -1,0 +1,159 @@
+package cause
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/candor-init/candor/internal/human"
+)
+
+const (
+	maxQuote = 400
+	hidden   = "***"
+
+	// secretName is a setting, flag or variable whose value may be a secret. It allows for the misspellings that make servers echo one.
+	secretName = `[\w.-]*(?:pas+w|pas+(?:phrase)?\b|pass_|requirepa|pwd|secret|token|credential|auth\b|authorization|[_.-]key\b|(?:api|access|private)key|jaas)[\w.-]*`
+)
+
+// rule replaces what it matches with its first group, the mark for hidden text, and its second group.
+type rule = *regexp.Regexp
+
+type expressions struct {
+	colour, prefix, secretVariable, secretFlag, urlPassword *regexp.Regexp
+	rules                                                   []rule
+}
+
+// compiled is put off until there is a failure to explain. Most rules hide the
+// rest of the line, because nothing tells where a mistyped secret ends.
+var compiled = sync.OnceValue(func() *expressions {
+	re := regexp.MustCompile
+	url := re(`(://[^\s:/]*:)\S+(@)`)
+	return &expressions{
+		colour: re(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\))`),
+		// The time and the pid, as Redis writes them and as the others do.
+		prefix:         re(`^(?:\d+:\w+ \d+ \w+ \d{4} [\d:.]+ [#*] |\[?(?:\d{4}-\d\d-\d\d|\d{6})[ T_]+\d+:[\d:.,]+(?:Z|[+-][\d:]+| [A-Z]{3,4} \[\d+\])?\]? (?:\d+ |UTC - )?)`),
+		secretVariable: re(`(?i)pass|.pwd|secret|token|credential|auth$|key$`),
+		secretFlag:     re(`(?i)^-` + secretName + `$`),
+		urlPassword:    re(`://[^\s:/]*:(\S+)@`),
+		rules: []rule{
+			url,
+			re(`([\w.-]:)\S+(@(?:tcp|unix)\()`),
+			// A line of Redis's settings, and the settings that MySQL does not know.
+			re(`(>>> '?[\w-]*[^\w'-]).*?('?)$`),
+			re(`(?i)((?:user declaration|acl rule\b|modifier|unknown (?:variable|option) '[^=']*=) ?).*?('?)$`),
+			// SQL, and the piece of it that a syntax error shows.
+			re(`(?i)(\b(?:(?:create|alter) (?:user|role|subscription|server)|identified|change (?:master|replication)|set password)\b[^'"$]*)['"$].*()`),
+			re(`(?i)(\bnear (?:token )?)['"].*()`),
+			re(`(?i)(\bpas+wo?r?d ?\(? ?)(?:[eu]&?)?['"$].*()`),
+			// name=value, name: value and "name":"value", but not the colon after a file's name.
+			re(`(?i)(` + secretName + `\\?['"]? ?= ?).*()`),
+			re(`(?i)((?:^|[^\w./-])` + secretName + ` ?: ?).*()`),
+			re(`(?i)(` + secretName + `\\?['"] ?: ?)[\\'"\d[{].*()`),
+			// The same with a space between, and a client's flag for a password.
+			re(`(?i)((?:\B--?` + secretName + `|\b(?:requirepa\w*|masterauth|primaryauth|auth-pass|bearer)|(?-i:\bAUTH))['"]? )[^*].*()`),
+			re(`(\b(?:mysql|mariadb|mongo|redis-cli|valkey-cli)\w* (?:.* )?-[pa]).+()`),
+		},
+	}
+})
+
+func withoutColour(line string) string {
+	if !strings.Contains(line, "\x1b") {
+		return line
+	}
+	return compiled().colour.ReplaceAllString(line, "")
+}
+
+// Secrets is values that no quote may show.
+type Secrets []string
+
+// IsSecretVariable reports whether a variable's name suggests a secret.
+func IsSecretVariable(name string) bool {
+	return name != "OLDPWD" && compiled().secretVariable.MatchString(name)
+}
+
+// FindSecrets returns the values of secret-looking variables and flags, and the passwords of URLs in any.
+func FindSecrets(args, environ []string) (secrets Secrets) {
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if IsSecretVariable(name) && !strings.HasSuffix(name, "_FILE") {
+			secrets = append(secrets, value)
+		}
+	}
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(args) {
+			value = args[i+1]
+		}
+		if compiled().secretFlag.MatchString(name) {
+			secrets = append(secrets, value)
+		}
+	}
+	for _, text := range slices.Concat(args, environ) {
+		if match := compiled().urlPassword.FindStringSubmatch(text); match != nil {
+			secrets = append(secrets, match[1])
+		}
+	}
+	return secrets
+}
+
+// Quote makes a server's line fit to be shown: one short printable line, with no secret and no time in front.
+func (s Secrets) Quote(line string) string {
+	var parts []string
+	for part := range strings.Lines(line) {
+		part = s.hide(printable(part))
+		part = compiled().prefix.ReplaceAllString(part, "")
+		if message := strings.LastIndex(part, `"msg":`); message > 0 && part[0] == '{' {
+			part, _, _ = strings.Cut(part[message+len(`"msg":`):], `,"stacktrace":`)
+			part = strings.TrimRight(part, "}")
+		}
+		for _, r := range compiled().rules {
+			part = r.ReplaceAllString(part, "${1}"+hidden+"${2}")
+		}
+		parts = append(parts, part)
+	}
+	return shorten(printable(strings.Join(parts, " ")))
+}
+
+func printable(text string) string {
+	text = withoutColour(text)
+	return human.Line(text, len(text))
+}
+
+// hide takes the longest secret first, since a shorter one may be a part of it.
+func (s Secrets) hide(text string) string {
+	var values []string
+	for _, secret := range s {
+		for line := range strings.Lines(secret) {
+			value := printable(line)
+			// JSON, and SQL, write some characters in their own way.
+			values = append(values, value, strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value), strings.ReplaceAll(value, "'", "''"))
+		}
+	}
+	slices.SortFunc(values, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	for _, value := range values {
+		switch {
+		case slices.Contains([]string{"", "0", "1", "yes", "no", "true", "false", "on", "off"}, strings.ToLower(value)):
+			// This is a switch, such as ALLOW_EMPTY_PASSWORD.
+		case len(value) < 4 && !strings.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }):
+			// So short a word is a part of many others.
+			text = regexp.MustCompile(`\b`+value+`\b`).ReplaceAllString(text, hidden)
+		default:
+			text = strings.ReplaceAll(text, value, hidden)
+		}
+	}
+	return text
+}
+
+// shorten cuts the middle, because the system's error is at the end.
+func shorten(text string) string {
+	const gap = " ... "
+	if len(text) <= maxQuote {
+		return text
+	}
+	half := (maxQuote - len(gap)) / 2
+	return strings.ToValidUTF8(text[:half]+gap+text[len(text)-half:], "")
+}

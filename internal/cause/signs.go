@@ -1,0 +1,102 @@
+package cause
+
+import (
+	"slices"
+	"strings"
+)
+
+// Patterns matches a line if any one of them does. A pattern is lower-case text
+// that may be anywhere in the line, whose own case does not count. A * stands
+// for any text, and a ^ in front ties the pattern to the start of the line.
+type Patterns []string
+
+// match takes a line that is already in lower case.
+func (p Patterns) match(line string) bool {
+	return slices.ContainsFunc(p, func(pattern string) bool {
+		pattern, anchored := strings.CutPrefix(pattern, "^")
+		rest := line
+		for part := range strings.SplitSeq(pattern, "*") {
+			before, after, found := strings.Cut(rest, part)
+			if !found || anchored && before != "" {
+				return false
+			}
+			rest, anchored = after, false
+		}
+		return true
+	})
+}
+
+// Sign is the lines that name one cause.
+type Sign struct {
+	Cause Cause
+	Lines Patterns
+}
+
+// Signs is how to read one kind of server's output, besides what holds for any program.
+type Signs struct {
+	// Causes is the server's own ways to name a cause.
+	Causes []Sign
+	// Noise is lines that never explain an ending, whatever they say: those that
+	// repeat a client's words, and complaints that the server makes and goes on.
+	Noise Patterns
+	// Errors is lines that report an error with no word such as ERROR to mark them.
+	Errors Patterns
+	// Afterwords is errors that only say that there has been one.
+	Afterwords Patterns
+	// Dying is lines after which the server does not go on, though it may take a while to end.
+	Dying Patterns
+	// Recovered is lines which show that it has survived whatever came before.
+	Recovered Patterns
+	// Continued is lines whose message goes on in the next.
+	Continued Patterns
+	// RefusesStop is lines with which it declines a stop signal, and goes on serving.
+	RefusesStop Patterns
+	// JVM says that it runs in one, so that a JVM's banner can be its own.
+	JVM bool
+}
+
+// Unknown is for a program of which candor knows nothing, and which may therefore be a JVM.
+var Unknown = Signs{JVM: true}
+
+// systemErrors is the C library's texts, which Go and Java repeat. Servers also
+// print them in passing, so they count only in a line that is not marked as harmless.
+var systemErrors = []Sign{
+	{DiskFull, Patterns{"no space left on device", "disk quota exceeded", "quota exceeded (os error", "enospc", "database or disk is full"}},
+	{FileLimit, Patterns{"too many open files", "no file descriptors available"}},
+	{Permission, Patterns{"permission denied", "operation not permitted", "read-only file system", "accessdeniedexception"}},
+	{PortInUse, Patterns{"address already in use", "address in use", "eaddrinuse"}},
+}
+
+// runtimeErrors is what the JVM, Go, the C library and shells print for any program.
+var runtimeErrors = []Sign{
+	{BadConfig, Patterns{
+		"^unrecognized vm option", "^unrecognized option: ", "^improperly specified vm option", "^invalid maximum heap size", "^invalid initial heap size",
+		"^initial heap size set to a larger value", "^flag provided but not defined", "^invalid value * for flag",
+	}},
+	{Crash, crashReports},
+}
+
+var crashReports = Patterns{
+	"^# a fatal error has been detected by the java runtime", "^panic: ", "^fatal error: concurrent map", "^fatal error: unexpected signal",
+	"^unexpected fault address", "^sigsegv: ", "^sigbus: ", "^sigill: ", "^sigabrt: ", "^segmentation fault", ": line * segmentation fault",
+	"^illegal instruction", ": line * illegal instruction", "^terminate called ", "stack smashing detected", "^double free or corruption", ": assertion `*' failed.",
+}
+
+// memoryFaults is how servers that catch the signal say that it was SIGSEGV.
+var memoryFaults = Patterns{"signal 11", "signal: 11", "sigsegv", "segmentation fault", "invalid access at address"}
+
+// heapBanners is what the JVM itself prints. They are tied to the start of the
+// line, where a logger puts its own prefix and a client can put nothing.
+var heapBanners = Patterns{
+	"^java.lang.outofmemoryerror", "^# java.lang.outofmemoryerror", "^caused by: java.lang.outofmemoryerror",
+	"^terminating due to java.lang.outofmemoryerror", "^aborting due to java.lang.outofmemoryerror",
+	"^exception in thread \"*\" java.lang.outofmemoryerror", "^exception: java.lang.outofmemoryerror thrown",
+}
+
+// jvmGivesUp is the banners that a JVM prints as it ends itself. The others are exceptions, which a program may survive.
+var jvmGivesUp = Patterns{"^# java.lang.outofmemoryerror", "^terminating due to java.lang.", "^aborting due to java.lang."}
+
+var jvmAfterwords = Patterns{"could not create the java virtual machine", "a fatal exception has occurred"}
+
+// notTheHeap is the OutOfMemoryError of a JVM that has met the limit on pids, which no memory would cure.
+var notTheHeap = Patterns{"unable to create*native thread"}

@@ -1,0 +1,135 @@
+package database
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/signals"
+)
+
+// failure is a file of testdata/failures: the fault that was caused, how the
+// real server then ended, the model-labelled cause, an empty line, and all its output.
+type failure struct {
+	name   string
+	db     *Database
+	death  cause.Death
+	want   cause.Cause
+	output string
+}
+
+func loadFailures(t testing.TB) (failures []failure) {
+	paths, err := filepath.Glob("testdata/failures/*/*.txt")
+	require.NoError(t, err)
+	require.GreaterOrEqual(t, len(paths), 50)
+	for _, path := range paths {
+		content, err := os.ReadFile(path)
+		require.NoError(t, err)
+		header, output, _ := strings.Cut(string(content), "\n\n")
+		f := failure{name: strings.TrimPrefix(path, "testdata/failures/"), db: Recognise(filepath.Base(filepath.Dir(path)), nil), output: output}
+		for line := range strings.SplitSeq(header, "\n") {
+			if name, ok := strings.CutPrefix(line, "ending: signal "); ok {
+				f.death.Signal, err = signals.Parse(name)
+				require.NoError(t, err)
+			}
+			f.death.ExitedZero = f.death.ExitedZero || line == "ending: exit 0"
+			if label, ok := strings.CutPrefix(line, "cause: "); ok && label != "none" {
+				f.want = cause.Cause(label)
+			}
+		}
+		failures = append(failures, f)
+	}
+	return failures
+}
+
+// read takes the whole output as printed just before the end, so no line is ruled out by its age.
+func (f failure) read(output string) cause.Finding {
+	var tail cause.Tail
+	_, _ = tail.Stream().Write([]byte(output))
+	f.death.At = time.Now()
+	lines := tail.Lines(time.Time{})
+	for i := range lines {
+		lines[i].At = f.death.At
+	}
+	return f.db.Signs().Read(lines, f.death)
+}
+
+// fallback is what Kubernetes keeps under FallbackToLogsOnError: 80 lines or 2048 bytes, whichever is less.
+func fallback(output string) string {
+	lines := strings.SplitAfter(output, "\n")
+	output = strings.Join(lines[max(0, len(lines)-81):], "")
+	return output[max(0, len(output)-2048):]
+}
+
+func TestRealFailuresGetTheirCause(t *testing.T) {
+	var caused, right, causeless, inFallback int
+	for _, f := range loadFailures(t) {
+		found := f.read(f.output)
+		quote := cause.Secrets{}.Quote(found.Line)
+		t.Logf("%s: %s: %s", f.name, found.Cause, quote)
+		assert.NotContains(t, quote, "hunter2", f.name)
+		if found.Cause != "" {
+			assert.Equal(t, f.want, found.Cause, "%s: a wrong cause", f.name)
+		}
+		if f.want == "" {
+			causeless++
+			continue
+		}
+		caused++
+		if found.Cause == f.want {
+			right++
+		} else {
+			t.Logf("MISSED %s", f.name)
+		}
+		// The fallback gets the point if any line in it names the cause, not only the best.
+		f.death.Signal = 0
+		if f.read(fallback(f.output)).Cause == f.want {
+			inFallback++
+		}
+	}
+	t.Logf("right in %d of %d, where the fallback shows the cause in %d; %d more have no cause to find", right, caused, inFallback, causeless)
+	assert.GreaterOrEqual(t, right*100, caused*90)
+}
+
+func FuzzFailure(f *testing.F) {
+	for i, failure := range loadFailures(f) {
+		f.Add(failure.output[max(0, len(failure.output)-600):], uint16(i), uint8(i), uint8(failure.death.Signal))
+	}
+	f.Fuzz(func(t *testing.T, output string, split uint16, db, signal uint8) {
+		var whole, pieces cause.Tail
+		_, _ = whole.Stream().Write([]byte(output))
+		stream, cut := pieces.Stream(), min(int(split), len(output))
+		_, _ = stream.Write([]byte(output[:cut]))
+		_, _ = stream.Write([]byte(output[cut:]))
+		signs, death := All[int(db)%len(All)].Signs(), cause.Death{Signal: syscall.Signal(signal % 32)}
+		found := signs.Read(whole.Lines(time.Time{}), death)
+		require.Equal(t, found, signs.Read(pieces.Lines(time.Time{}), death), "how the output was split must not matter")
+		if death.Signal == syscall.SIGKILL {
+			require.Contains(t, []cause.Cause{"", cause.HeapExhausted}, found.Cause)
+		}
+		if found.Cause != "" && !cause.IsCrash(death.Signal) {
+			require.NotEmpty(t, found.Line, "a cause needs evidence")
+		}
+	})
+}
+
+func TestPatternsAreInLowerCase(t *testing.T) {
+	for _, db := range All {
+		signs := db.Signs()
+		patterns := slices.Concat(signs.Noise, signs.Afterwords, signs.Errors, signs.Dying, signs.Recovered, signs.Continued, signs.RefusesStop)
+		for _, sign := range signs.Causes {
+			patterns = append(patterns, sign.Lines...)
+		}
+		for _, pattern := range patterns {
+			assert.Equal(t, strings.ToLower(pattern), pattern, "%s: it would never match", db.Name)
+		}
+	}
+}
