@@ -56,7 +56,7 @@ func newCollector(shared *status.Shared) *collector {
 		unreclaimable: gauge("memory_unreclaimable_bytes", "The container's memory that the kernel cannot reclaim, which is what leads to an OOM kill."),
 		signals:       counter("signals_total", "Signals that candor received.", "signal"),
 		orphans:       counter("orphans_reaped_total", "Adopted processes that candor reaped."),
-		persistent:    gauge("state_persistent", "Whether the history is being saved, and so will outlive the container."),
+		persistent:    gauge("state_persistent", "Whether the history is being saved where it will outlive the container."),
 		dataDirUp:     gauge("data_dir_up", "Whether every guarded data directory is intact."),
 		buildInfo:     gauge("build_info", "The version of candor, in labels.", "version", "goversion"),
 		errors:        counter("errors_total", "Faults that candor worked on through.", "component"),
@@ -80,7 +80,11 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 	guarded, intact := false, true
 	for _, p := range snapshot.Programs {
 		c.collectProgram(out, p)
-		c.collectTotals(out, p.Name, snapshot.History.Programs[p.Name])
+		c.collectLastEnding(out, p.Name, snapshot.History.Programs[p.Name])
+		// A total that began at 0 and then jumped would make the whole of an old history look new.
+		if !snapshot.HistoryLoading {
+			c.collectTotals(out, p.Name, snapshot.History.Programs[p.Name])
+		}
 		if p.DataDirUp != nil {
 			guarded, intact = true, intact && *p.DataDirUp
 		}
@@ -88,7 +92,9 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 	if guarded {
 		out.put(c.dataDirUp, truth(intact))
 	}
-	out.put(c.oomKills, float64(snapshot.History.OOMKills))
+	if !snapshot.HistoryLoading {
+		out.put(c.oomKills, float64(snapshot.History.OOMKills))
+	}
 	out.put(c.persistent, truth(snapshot.StatePersistent))
 	out.put(c.buildInfo, 1, snapshot.Version, runtime.Version())
 	out.put(c.orphans, float64(c.shared.Orphans.Load()))
@@ -131,6 +137,9 @@ func (c *collector) collectTotals(out sink, program string, totals history.Total
 	out.put(c.restarts, float64(totals.ContainerRestarts), program, "container")
 	out.put(c.restarts, float64(totals.ProcessRestarts), program, "process")
 	out.put(c.failures, float64(totals.ConsecutiveFailures), program)
+}
+
+func (c *collector) collectLastEnding(out sink, program string, totals history.Totals) {
 	if last := totals.Last; last != nil {
 		code := -1
 		if last.ExitCode != nil {

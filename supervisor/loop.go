@@ -80,12 +80,13 @@ func newLoop(cfg *model.Config) *loop {
 		l.log.Copy = cfg.Frontend.Logged
 	}
 	l.yieldToOuter()
+	kubernetes := os.Getenv("KUBERNETES_SERVICE_HOST") != ""
 	l.machine = lifecycle.New(cfg, lifecycle.World{
 		Terminal:   proc.IsTerminal(syscall.Stdin) || l.terminal != nil,
-		Kubernetes: os.Getenv("KUBERNETES_SERVICE_HOST") != "",
+		Kubernetes: kubernetes,
 	})
 	l.recorder = recorder.New(recorder.Options{
-		StateDir: cfg.StateDir, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.HistoryErrors),
+		StateDir: cfg.StateDir, Kubernetes: kubernetes, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.HistoryErrors),
 	})
 	l.publish()
 	return l
@@ -179,6 +180,7 @@ func (l *loop) publish() {
 	l.outer.Publish(programs)
 	l.shared.Snapshot.Store(&status.Snapshot{
 		Version: version.String(), Programs: l.inner.Merge(programs), History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(),
+		HistoryLoading: !l.recorder.Whole(),
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/volume"
 )
 
 const (
@@ -45,6 +46,8 @@ type disk struct {
 	settled chan struct{} // closed once the source is Memory or Disk for good
 	store   store         // nil until the saved history has been loaded
 	writer  background.Latest
+	// doomed means that the state directory will end with the container.
+	doomed bool
 	// startedEarly names the programs that started before then.
 	startedEarly []string
 
@@ -80,10 +83,12 @@ func (d *disk) report(news Progress) {
 	}
 }
 
-// Persistent reports whether the last save reached the disk.
-func (r *Recorder) Persistent() bool { return r.disk.lastOver > 0 && r.disk.lastError == nil }
+// Persistent reports whether the last save reached a disk that outlives the container.
+func (r *Recorder) Persistent() bool {
+	return r.disk.lastOver > 0 && r.disk.lastError == nil && !r.disk.doomed
+}
 
-// Failing reports whether the last save did not.
+// Failing reports whether the last save failed.
 func (r *Recorder) Failing() bool { return r.disk.lastError != nil }
 
 // Source says how much of the past the history knows now.
@@ -134,6 +139,7 @@ type loaded struct {
 	store   store
 	state   *history.State
 	warning string
+	inImage bool
 	err     error
 }
 
@@ -146,7 +152,7 @@ func loadFrom(setting string, inUse func()) loaded {
 	if err != nil {
 		return loaded{err: err}
 	}
-	return loaded{store: store, state: state, warning: warning}
+	return loaded{store: store, state: state, warning: warning, inImage: volume.InImage(dir)}
 }
 
 // applyTo goes on from the saved history. On a slow volume, programs have started by now.
@@ -163,6 +169,10 @@ func (l loaded) applyTo(r *Recorder) {
 	if l.warning != "" {
 		r.CountError()
 		r.Log(model.Warn, "", l.warning)
+	}
+	r.disk.doomed = l.inImage && r.Kubernetes
+	if r.disk.doomed {
+		r.Log(model.Warn, "", r.dir()+" is in the image's own layer, so exits and restarts will not outlive this container; mount a volume there. An emptyDir will do")
 	}
 	for _, ending := range l.state.CloseContainer(time.Now(), history.ThisNode()) {
 		r.Log(model.Warn, ending.Program, "the previous container's ending: "+strings.TrimPrefix(ending.Message, "candor: "))

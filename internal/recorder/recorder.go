@@ -17,7 +17,9 @@ import (
 // Options is what a Recorder needs from its owner.
 type Options struct {
 	// StateDir is the setting: a directory, empty for the default one, or model.Off.
-	StateDir   string
+	StateDir string
+	// Kubernetes makes each restart a new container, where Docker starts the old one again with its files.
+	Kubernetes bool
 	Runner     background.Runner
 	Log        func(level model.Level, program, text string)
 	CountError func()
@@ -40,6 +42,9 @@ func New(options Options) *Recorder {
 
 // Published returns the history that others may see. It never changes.
 func (r *Recorder) Published() *history.State { return r.published }
+
+// Whole reports whether Published holds all of the past that it ever will. Until then its totals are too low.
+func (r *Recorder) Whole() bool { return r.disk.source == Memory || r.disk.lastOver > 0 }
 
 // LastEnding returns a program's last ending, in this container or an earlier one, or nil.
 func (r *Recorder) LastEnding(program string) *history.Ending { return r.state.Programs[program].Last }

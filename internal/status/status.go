@@ -39,6 +39,8 @@ type Snapshot struct {
 	StatePersistent bool      `json:"state_persistent"`
 
 	History *history.State `json:"-"`
+	// HistoryLoading means that History still lacks what earlier containers saved.
+	HistoryLoading bool `json:"-"`
 }
 
 // Program is one program's present condition.

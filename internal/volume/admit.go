@@ -141,7 +141,7 @@ func (g *Guard) warnOfWeakLock(lockErr error) {
 }
 
 func (g *Guard) checkRequirements() error {
-	if g.cfg.RequireMount && mountOf(g.nearestExisting()) == mountOf("/") {
+	if g.cfg.RequireMount && InImage(g.nearestExisting()) {
 		return fmt.Errorf("%s is not on a mounted volume, so its data would end with the container. Mount the volume or, if that is intended, drop --require-mount", g.dir)
 	}
 	for _, name := range g.cfg.RequireFiles {
@@ -159,6 +159,9 @@ func (g *Guard) nearestExisting() string {
 	}
 	return path
 }
+
+// InImage reports whether a path lies in the container's own layer, and not on a volume.
+func InImage(path string) bool { return mountOf(path) == mountOf("/") }
 
 // mountOf identifies the mount that path lies on. The device alone would miss a bind mount.
 func mountOf(path string) (id [2]uint64) {

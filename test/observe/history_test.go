@@ -170,7 +170,10 @@ func TestABadStateDirectoryNeverHarmsTheDatabase(t *testing.T) {
 			w.metric(persistent, c.persistent)
 			require.Positive(t, container.Metrics(w.address)[historyErrors])
 			w.ask("restart")
-			w.metric(exits("stopped"), 1) // it still counts, in memory
+			w.metric(`candor_last_exit_code{program="db"}`, 0) // it is still recorded, in memory
+			if name != "hung" {                                // where the totals have yet to load
+				w.metric(exits("stopped"), 1)
+			}
 			w.Until("the second start", func() bool { return strings.Count("\n"+w.Output(), "\nup ") == 2 })
 			output, code := w.Exec("sh", "-c", "D="+dir+"; "+c.check)
 			require.Zero(t, code, output)
@@ -203,7 +206,7 @@ func TestASlowStateDirectoryIsUsedOnceItAnswers(t *testing.T) {
 	require.NoError(t, syscall.Mkfifo(path, 0o644))
 	w := watch(t, server, "--state-dir", dir, "--restart=always", "--backoff=1ms")
 	w.Kill("KILL", w.AwaitDB())
-	w.metric(restarts("process"), 1)
+	w.Until("the restart", func() bool { return w.program().Restarts == 1 })
 	w.metric(persistent, 0)
 
 	write(t, path, saved)
