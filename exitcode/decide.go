@@ -43,6 +43,8 @@ type Facts struct {
 	// MemoryKnown means that the cgroup was readable. Sizes are in bytes, or 0.
 	MemoryKnown             bool
 	MemoryLimit, MemoryPeak uint64
+	// MemoryDetail is a clause on how memory stood before it ran out, if that is known.
+	MemoryDetail string
 }
 
 // Ending is the verdict on one run of a program.

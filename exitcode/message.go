@@ -21,6 +21,9 @@ func codeSentence(code, unmapped int) string {
 
 func message(e Ending, f Facts) string {
 	story := story(e.Reason, f)
+	if f.MemoryDetail != "" && (f.OOMKilled || f.Cause == OOM) {
+		story += " Before that, " + f.MemoryDetail + "."
+	}
 	if f.Killed != "" && e.Reason != StopTimeout {
 		story += " candor had to KILL " + f.Killed + "."
 	}

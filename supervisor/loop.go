@@ -49,6 +49,7 @@ type loop struct {
 	sideCommands sideCommands
 	childless    bool
 	oomKills     uint64
+	sampling     sampling
 	tuneRuntime  func() // runs once, after the first start, which it would only delay
 
 	adminCommands  adminCommands

@@ -31,7 +31,7 @@ func (l *loop) countOOMKills() {
 		risen := kills - l.oomKills
 		l.oomKills = kills
 		l.recorder.AddOOMKills(risen)
-		l.dispatch(lifecycle.MemoryRead{Limit: memory.Limit(), Peak: memory.Peak()})
+		l.dispatch(lifecycle.MemoryRead{Limit: memory.Limit(), Peak: memory.Peak(), Sample: l.sampling.beforeKill()})
 		l.dispatch(lifecycle.OOMKilled{Kills: risen})
 	}
 }

@@ -46,6 +46,7 @@ func (l *loop) open() error {
 	l.terminationLog.Running(l.programs.describe())
 	l.terminationLog.Flush() // the program may write to the file at once
 	l.publish()
+	l.startSampling()
 	threads := l.threadsNeeded()
 	l.tuneRuntime = sync.OnceFunc(func() {
 		if l.cfg.ShrinkRuntime {
@@ -81,7 +82,7 @@ func (l *loop) threadsNeeded() int {
 	const always = 6 // the loop, the poller, wait, the OOM watch, the log and a survey
 	const most = 24
 	n := always
-	for _, blocks := range []bool{l.recorder.UsesDisk(), l.terminationLog.Enabled(), l.cfg.Listen != "", l.cfg.Listen != ""} {
+	for _, blocks := range []bool{l.recorder.UsesDisk(), l.terminationLog.Enabled(), l.samplesMemory(), l.samplesMemory() && l.recorder.UsesDisk(), l.cfg.Listen != "", l.cfg.Listen != ""} {
 		if blocks {
 			n++
 		}

@@ -47,6 +47,8 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Server.ExitOnCrash, either("report", "exit"), v)
 			}},
+		{Name: "stop-at-memory", Arg: "PERCENT", Default: "off", Help: "Stop cleanly, as oom, when unreclaimable memory is above this share of the limit and still growing",
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StopAtMemory, percentOrOff, v) }},
 		{Name: "exit-map", Arg: "FROM=TO,...", Kind: List, Scope: Own, Help: "Change the container's exit code for a reason, code or signal; the first match applies",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Exit.Map, exitcode.ParseMap, v)

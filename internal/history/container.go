@@ -9,6 +9,7 @@ import (
 	"github.com/candor-init/candor/internal/cgroup"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/kernfs"
+	"github.com/candor-init/candor/internal/memwatch"
 )
 
 // Cause is the inferred cause of an unreported ending.
@@ -28,6 +29,8 @@ type Container struct {
 	Node       Node      `json:"node"` // as of the last save
 	StoppingAt time.Time `json:"stopping_at,omitzero"`
 	StopDetail string    `json:"stop_detail,omitempty"`
+
+	memory memwatch.Sample // its last sample, which has a file of its own; zero if there is none
 }
 
 // Open is a program whose last ending is still to come.
@@ -74,17 +77,21 @@ func (s *State) CloseContainer(now time.Time, node Node) []Ending {
 
 func (c *Container) explain(now Node) (Cause, string) {
 	comparable := c.Node.BootID != "" && now.BootID != ""
+	oomKills := max(c.Node.OOMKills, c.memory.OutlivedOOMKills)
 	switch {
 	case comparable && c.Node.BootID != now.BootID:
 		return NodeRestarted, "The boot id has changed: the node restarted, or the volume moved to another node."
+	case comparable && c.memory.RunningOut() && now.OOMKills > oomKills:
+		return ProbableOOM, fmt.Sprintf("Probably out of memory: %s. The node's count of OOM kills then rose from %d to %d.", c.memory, oomKills, now.OOMKills)
 	case !c.StoppingAt.IsZero():
 		return KilledWhileStopping, fmt.Sprintf("It had been stopping since %s (%s), so the grace period is probably too short.",
 			human.Clock(c.StoppingAt), c.StopDetail)
 	case !comparable:
 		return UnknownCause, "/proc gives no evidence of the cause."
-	case now.OOMKills > c.Node.OOMKills:
-		return ProbableOOM, fmt.Sprintf("Probably out of memory: the node's count of OOM kills rose from %d to %d, though that counts other containers too.",
-			c.Node.OOMKills, now.OOMKills)
+	case now.OOMKills > oomKills && c.memory.At.IsZero():
+		return UnknownCause, "The node has counted an OOM kill, but that may be any container's, and this one left no sample of its own memory."
+	case now.OOMKills > oomKills:
+		return UnknownCause, fmt.Sprintf("The node has counted an OOM kill, but %s. So that was another container's, unless this one took the rest in one burst.", c.memory)
 	}
 	return UnknownCause, "Probably not out of memory (the node's count of OOM kills is unchanged), and no stop had begun: something sent KILL, unless the state directory had stopped taking writes."
 }

@@ -107,6 +107,9 @@ func load(dir string) (*State, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
+	if state.Container != nil {
+		state.Container.loadMemory(dir)
+	}
 	return state, nil
 }
 

@@ -59,6 +59,9 @@ func TestTheFixtureUsesEveryField(t *testing.T) {
 			}
 		case v.Kind() == reflect.Struct && v.Type() != reflect.TypeFor[time.Time]():
 			for field, value := range v.Fields() {
+				if !field.IsExported() {
+					continue // It is not stored in this file.
+				}
 				name := v.Type().Name() + "." + field.Name
 				used[name] = used[name] || !value.IsZero()
 				visit(value)

@@ -70,7 +70,10 @@ type (
 	// OOMKilled says that the cgroup's count of OOM kills rose.
 	OOMKilled struct{ Kills uint64 }
 	// MemoryRead gives the cgroup's figures, ahead of an ending that may cite them.
-	MemoryRead struct{ Limit, Peak uint64 }
+	MemoryRead struct {
+		Limit, Peak uint64
+		Sample      string // how memory stood before it ran out, if that is known
+	}
 	// Checked is the result of one attempt of one of a program's checks.
 	Checked struct {
 		Run    RunID

@@ -109,6 +109,8 @@ func (p *player) do(verb string, args []string) {
 		p.step(AdminCommand{Verb: Verb(args[0]), Program: args[1]})
 	case "oom-kill":
 		p.step(OOMKilled{1})
+	case "memory-runs-out":
+		p.step(MemoryRunningOut{})
 	case "no-memory-limit":
 		p.step(MemoryRead{})
 	case "pre-stop-done":

@@ -12,10 +12,14 @@ const (
 
 // guard decides when memory is above the share in --stop-at-memory and still growing.
 type guard struct {
-	percent float64 // the setting
+	percent float64 // the setting; 0 is off
 
 	aboveSince time.Time // zero while memory is at or under that share
 	level      float64   // the percentage that growth is measured from; zero until it has settled
+}
+
+func (g *guard) above(reading Sample) bool {
+	return g.percent > 0 && reading.Limit > 0 && reading.percent() > g.percent
 }
 
 // trips takes the next reading, and reports whether to stop. A server that
@@ -23,7 +27,7 @@ type guard struct {
 func (g *guard) trips(reading Sample, started bool) bool {
 	now := reading.percent()
 	switch {
-	case !started || reading.Limit == 0 || now <= g.percent:
+	case !started || !g.above(reading):
 		g.aboveSince, g.level = time.Time{}, 0
 	case g.aboveSince.IsZero():
 		g.aboveSince = reading.At

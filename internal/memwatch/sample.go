@@ -92,13 +92,13 @@ func (s Sample) String() string {
 	return text
 }
 
-// Note returns the sentence for the advance note, or "" if the sample says nothing about a kill. It infers
-// an OOM kill only where one would silence candor: under a limit at which all processes are killed together.
-func (s Sample) Note(killedTogether bool) string {
+// Note returns the sentence for the advance note, or "" if the sample says nothing about a kill.
+// It infers an OOM kill only if asked to, and only under a limit.
+func (s Sample) Note(infer bool) string {
 	switch {
 	case !s.RunningOut():
 		return ""
-	case s.Limit == 0 || !killedTogether:
+	case s.Limit == 0 || !infer:
 		return "When last sampled, " + s.String() + "."
 	case s.Grew == 0:
 		return "Possibly out of memory: " + s.String() + "."

@@ -1,15 +1,17 @@
 package memwatch
 
 import (
-	"context"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/cgroup"
 )
 
 const (
+	// restingPause keeps the cost of sampling a flat figure under 0.05% of a core.
+	restingPause = 750 * time.Millisecond
 	// A search for the largest process is repeated only after this many times its own duration, or after longestSearchPause.
 	searchPauseFactor, longestSearchPause = 100, 5 * time.Second
 	// outliving is how long after an OOM kill on the node this container has to be alive to have been no part of it.
@@ -25,6 +27,8 @@ type Cgroup interface {
 // Options is what a Sampler needs from its owner. The functions are called on the sampler's goroutine.
 type Options struct {
 	Cgroup Cgroup
+	// KilledTogether means that an OOM kill would take candor too.
+	KilledTogether bool
 	// Changed gets every sample that differs from the one before.
 	Changed func(Sample)
 
@@ -40,9 +44,9 @@ type Sampler struct {
 	trend   trend
 	guard   guard
 
-	findLargest func() Process
-	largest     Process
-	nextSearch  time.Time
+	processes  processes
+	largest    Process
+	nextSearch time.Time
 
 	countOOMKills     func() uint64
 	counted, outlived uint64
@@ -53,21 +57,26 @@ type Sampler struct {
 func New(options Options) *Sampler {
 	return &Sampler{
 		options: options, guard: guard{percent: options.StopAtPercent},
-		findLargest: func() Process { return largestProcess("/proc") }, countOOMKills: cgroup.NodeOOMKills,
+		processes: procDir("/proc"), countOOMKills: cgroup.NodeOOMKills,
 	}
 }
 
-// Run samples until ctx ends. It begins with a pause, to stay out of the way of the program's start.
-func (s *Sampler) Run(ctx context.Context) {
+// Run samples until done is closed. It begins with a pause, to stay out of the way of the program's start.
+func (s *Sampler) Run(done <-chan struct{}) {
+	resting := restingPause
+	if !s.options.KilledTogether {
+		// candor will see a kill for itself, and on cgroup v1 it spends a third of the same budget on polling for one.
+		resting *= 2
+	}
 	for pause := shortestPause; ; {
 		time.Sleep(pause)
-		if ctx.Err() != nil {
+		if background.IsClosed(done) {
 			return
 		}
-		pause = restingPause
+		pause = resting
 		if reading, known := s.read(); known {
 			s.take(reading)
-			pause = s.trend.pause()
+			pause = s.trend.pause(resting)
 		}
 	}
 }
@@ -85,17 +94,17 @@ func (s *Sampler) read() (reading Sample, known bool) {
 // take hands on the figure before it looks anything else up, because near the limit candor may stall or die at any moment.
 func (s *Sampler) take(reading Sample) {
 	changed := s.trend.add(reading)
-	runningOut := s.trend.sample.RunningOut()
-	if !runningOut {
+	worrying := s.trend.sample.RunningOut() || s.guard.above(reading)
+	if !worrying {
 		s.largest = Process{}
 	}
 	if changed {
 		s.options.Changed(s.sample())
 	}
-	if s.options.StopAtPercent > 0 && s.guard.trips(reading, s.options.Started()) {
+	if s.guard.trips(reading, s.options.Started()) {
 		s.options.Stop(s.sample())
 	}
-	if !runningOut {
+	if !worrying {
 		return
 	}
 	reported := s.sample()
@@ -114,13 +123,14 @@ func (s *Sampler) sample() Sample {
 	return sample
 }
 
-// search limits its own cost, which grows with the number of processes.
+// search limits its own cost, which grows with the number of processes. In between, it follows the one that it found.
 func (s *Sampler) search() {
 	began := time.Now()
 	if began.Before(s.nextSearch) {
+		s.largest = s.processes.measure(s.largest.PID)
 		return
 	}
-	s.largest = s.findLargest()
+	s.largest = s.processes.largest()
 	s.nextSearch = began.Add(min(searchPauseFactor*time.Since(began), longestSearchPause))
 }
 

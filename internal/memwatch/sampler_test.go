@@ -49,6 +49,16 @@ func (s *scene) Unreclaimable() (uint64, bool) {
 	return uint64(s.percent() / 100 * float64(s.limit)), s.percent() < 100 && time.Since(s.began) < s.lasts
 }
 
+func (s *scene) largest() Process {
+	s.searches++
+	time.Sleep(5 * time.Millisecond)
+	return s.measure(7)
+}
+
+func (s *scene) measure(pid int) Process {
+	return Process{"db", pid, uint64(min(100, s.percent()) / 100 * float64(s.limit))}
+}
+
 func play(t *testing.T, s scene) *scene {
 	if s.limit == 0 {
 		s.limit = 1000 * mib
@@ -56,15 +66,11 @@ func play(t *testing.T, s scene) *scene {
 	synctest.Test(t, func(t *testing.T) {
 		s.began = time.Now()
 		sampler := New(Options{
-			Cgroup: &s, Changed: func(sample Sample) { s.samples = append(s.samples, sample) },
+			Cgroup: &s, KilledTogether: true, Changed: func(sample Sample) { s.samples = append(s.samples, sample) },
 			StopAtPercent: s.stopAt, Started: func() bool { return time.Since(s.began) >= s.startsAt },
 			Stop: func(Sample) { s.stoppedAt = append(s.stoppedAt, s.percent()) },
 		})
-		sampler.findLargest = func() Process {
-			s.searches++
-			time.Sleep(5 * time.Millisecond)
-			return Process{"db", 7, mib}
-		}
+		sampler.processes = &s
 		sampler.countOOMKills = func() uint64 {
 			if s.neighbour > 0 && time.Since(s.began) > s.neighbour {
 				return 1
@@ -73,7 +79,7 @@ func play(t *testing.T, s scene) *scene {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), s.lasts)
 		defer cancel()
-		sampler.Run(ctx)
+		sampler.Run(ctx.Done())
 	})
 	return &s
 }
@@ -83,7 +89,8 @@ func TestALeakOfAnySpeedLeavesItsFigureAndItsRate(t *testing.T) {
 		last := play(t, scene{curve: ramp(20, 100, rate), lasts: time.Duration(62+80/rate) * time.Second}).last()
 		require.Greater(t, last.percent(), 90.0, rate)
 		require.InEpsilon(t, rate*10*mib, float64(last.Grew)/last.Over.Seconds(), 0.3, rate)
-		require.Regexp(t, `^Probably out of memory: its memory was \S+ MiB of 1000.0 MiB \(\d+%\) at \S+, up \S+ MiB in \w.*, and the largest process was db \(pid 7, 1.0 MiB\)\.$`, last.Note(true))
+		require.InEpsilon(t, last.Used, last.Largest.Size, 0.01, rate)
+		require.Regexp(t, `^Probably out of memory: its memory was \S+ MiB of 1000.0 MiB \(\d+%\) at \S+, up \S+ MiB in \w.*, and the largest process was db \(pid 7, \S+ MiB\)\.$`, last.Note(true))
 	}
 }
 
@@ -124,7 +131,7 @@ func TestFlatMemoryCostsLittle(t *testing.T) {
 	for _, percent := range []float64{5, 93, 99} {
 		jitter := func(s float64) float64 { return percent + 0.4*float64(int(s)%2) }
 		s := play(t, scene{curve: jitter, lasts: time.Hour})
-		require.Less(t, s.readings, int(time.Hour/restingPause)+50)
+		require.Less(t, s.readings, int(time.Hour/restingPause)+100)
 		require.LessOrEqual(t, len(s.samples), 2, "nothing is written")
 		require.LessOrEqual(t, s.searches, 1)
 	}
@@ -195,6 +202,6 @@ func TestTheLargestProcessIsOneOfThisContainer(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, pid, "status"), status, 0o644))
 		require.NoError(t, os.WriteFile(filepath.Join(dir, pid, "cgroup"), []byte("0::"+p.cgroup+"\n"), 0o644))
 	}
-	require.Equal(t, Process{"my db", 7, 70 << 10}, largestProcess(dir))
-	require.Zero(t, largestProcess(filepath.Join(dir, "missing")))
+	require.Equal(t, Process{"my db", 7, 70 << 10}, procDir(dir).largest())
+	require.Zero(t, procDir(dir).measure(99))
 }

@@ -10,8 +10,6 @@ const (
 	fastestLeak = 2e9
 
 	shortestPause, longestPause = 50 * time.Millisecond, 2 * time.Second
-	// restingPause keeps the cost of sampling a flat figure under 0.05% of a core.
-	restingPause = 750 * time.Millisecond
 	// leastPatience is how long memory has to stand still before it has stopped growing.
 	leastPatience = 2 * time.Second
 )
@@ -65,9 +63,10 @@ func (t *trend) startOfStride() Sample {
 
 // pause is how long to wait for the next reading: as long as the fastest leak would
 // need to reach the limit, or longer if the figure has been flat for a while.
-func (t *trend) pause() time.Duration {
-	const backOff = 10 // The pause is a tenth of the time for which nothing has happened.
+func (t *trend) pause(resting time.Duration) time.Duration {
+	// Bursts tend to follow other changes, so the pause grows slowly.
+	const backOff = 25
 	untilFull := time.Duration(min(float64(t.reading.headroom())/fastestLeak, longestPause.Seconds()) * float64(time.Second))
 	flatFor := t.reading.At.Sub(t.sample.At)
-	return max(shortestPause, untilFull, min(flatFor/backOff, restingPause))
+	return max(shortestPause, untilFull, min(flatFor/backOff, resting))
 }

@@ -18,7 +18,8 @@ type Config struct {
 	StopOn         []syscall.Signal
 	StopTimeout    time.Duration // for all programs together; 0 is none
 	ExitOnOOM      bool
-	TerminationLog string // empty for the default, or Off
+	StopAtMemory   float64 // a percentage of the memory limit; 0 is off
+	TerminationLog string  // empty for the default, or Off
 	LogJSON        bool
 	LogLevel       Level
 	StateDir       string // empty for the default, or Off

@@ -10,6 +10,7 @@ import (
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/memwatch"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/volume"
 )
@@ -23,7 +24,10 @@ const (
 var errHung = errors.New("it does not answer")
 
 // store is a locked state directory.
-type store interface{ Save(*history.State) error }
+type store interface {
+	Save(*history.State) error
+	SaveMemory(memwatch.Sample) error
+}
 
 // Source says how much of the past the history knows.
 type Source uint8
@@ -48,6 +52,8 @@ type disk struct {
 	writer  background.Latest
 	// doomed means that the state directory will end with the container.
 	doomed bool
+	// sampleWriter keeps the memory samples.
+	sampleWriter background.Latest
 	// startedEarly names the programs that started before then.
 	startedEarly []string
 
@@ -63,7 +69,8 @@ type disk struct {
 func newDisk(options Options) disk {
 	return disk{
 		load: func(inUse func()) loaded { return loadFrom(options.StateDir, inUse) }, writer: background.Latest{Runner: options.Runner},
-		settled: make(chan struct{}), progress: make(chan Progress), closed: make(chan struct{}),
+		sampleWriter: background.Latest{Runner: options.Runner},
+		settled:      make(chan struct{}), progress: make(chan Progress), closed: make(chan struct{}),
 	}
 }
 
@@ -199,6 +206,7 @@ func (r *Recorder) saveWithin(limit time.Duration) {
 		r.published = state
 		return
 	}
+	r.saveSample()
 	d.lastBegun++
 	number, store := d.lastBegun, d.store
 	// A save is over once when it is late, and again if it then returns.

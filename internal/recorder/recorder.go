@@ -11,6 +11,7 @@ import (
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/memwatch"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -32,6 +33,7 @@ type Recorder struct {
 	dirty bool // the state has changed since the last save began
 	// published trails state until a save is over, so that a kill cannot make a scraped total go down.
 	published *history.State
+	sample    memwatch.Sample // the latest
 	disk      disk
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/memwatch"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -19,10 +20,11 @@ type fixture struct {
 	*Recorder
 	lines []string
 
-	mutex  sync.Mutex
-	stored *history.State
-	err    error
-	delay  time.Duration
+	mutex        sync.Mutex
+	stored       *history.State
+	storedSample memwatch.Sample
+	err          error
+	delay        time.Duration
 }
 
 // newFixture starts from a history with one failure of db. beforeLoad stands for whatever delays the load.
@@ -58,6 +60,13 @@ func (f *fixture) Save(state *history.State) error {
 		f.stored = state
 	}
 	return err
+}
+
+func (f *fixture) SaveMemory(sample memwatch.Sample) error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.storedSample = sample
+	return nil
 }
 
 func (f *fixture) setVolume(delay time.Duration, err error) {
@@ -165,5 +174,22 @@ func TestAnEndingWaitsBrieflyForTheLastContainerToLetGo(t *testing.T) {
 		f.Close()
 		require.EqualValues(t, 2, failures(f.stored))
 		require.Nil(t, f.stored.Container)
+	})
+}
+
+func TestASampleWaitsForTheVolumeButNotForASave(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(func(func()) { time.Sleep(time.Minute) })
+		f.setVolume(time.Hour, nil)
+		f.Sampled(memwatch.Sample{At: time.Now(), Used: 1})
+		f.runFor(2 * time.Minute)
+		synctest.Wait()
+		require.EqualValues(t, 1, f.storedSample.Used)
+		f.Sampled(memwatch.Sample{At: time.Now(), Used: 2})
+		synctest.Wait()
+		require.EqualValues(t, 2, f.storedSample.Used)
+		require.Nil(t, f.stored)
+		f.setVolume(0, nil)
+		f.runFor(2 * time.Hour)
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/memwatch"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -32,6 +33,7 @@ type Writer struct {
 	write    func(string) error // may hang
 	latest   background.Latest
 	complain sync.Once
+	note     advanceNote
 }
 
 // NewWriter returns a writer that has written nothing yet. The default file counts only where it exists.
@@ -54,12 +56,13 @@ func (w *Writer) Enabled() bool { return w.path != "" }
 
 // Running writes the text for a container that is killed while these programs run.
 func (w *Writer) Running(programs string) {
-	w.inAdvance(fmt.Sprintf("running %s (since %s); probably out of memory, where the kernel kills the whole container. Run candor why in the next one",
-		programs, human.Clock(time.Now())))
+	w.note.stopping = false
+	w.inAdvance(fmt.Sprintf("running %s (since %s)", programs, human.Clock(time.Now())))
 }
 
 // Stopping writes the text for a container that is killed during a stop, which was requested or is candor's own.
 func (w *Writer) Stopping(programs, detail string, requested bool) {
+	w.note.stopping = true
 	now := human.Clock(time.Now())
 	if requested {
 		w.inAdvance(fmt.Sprintf("stopping %s (asked at %s); the grace period is probably too short. The stop: %s", programs, now, detail))
@@ -69,7 +72,18 @@ func (w *Writer) Stopping(programs, detail string, requested bool) {
 }
 
 func (w *Writer) inAdvance(doing string) {
-	w.Write(human.Line("candor: unreported: killed with no chance to report while "+doing+".", 1000))
+	w.note.doing = doing
+	w.Write(w.note.String())
+}
+
+// Sampled puts the latest memory sample into the text, if it bears on a kill.
+// Otherwise the file is left alone, since the program may be writing to it too.
+func (w *Writer) Sampled(sample memwatch.Sample, killedTogether bool) {
+	before := w.note.String()
+	w.note.memory, w.note.killedTogether = sample, killedTogether
+	if text := w.note.String(); text != before {
+		w.Write(text)
+	}
 }
 
 // Write replaces candor's message, and does not wait for the file.

@@ -42,6 +42,7 @@ func newDisk(t testing.TB) *kubenode.Disk {
 	base, db := kubenode.Busybox(t), kubenode.NewTree(t)
 	base.Program("/usr/bin/tini", need.Program(t, "tini-static", "tini"))
 	db.Program("/usr/bin/db", kubenode.Build(t, "./db"))
+	db.Program("/usr/bin/redis-server", need.Program(t, "redis-server", "redis-server"))
 	env := []string{searchPath, "DB_IN_GUEST=1"}
 
 	// These two stand for the official image, and for what Dockerfile.example makes of it.

@@ -37,8 +37,11 @@ func TestNode(t *testing.T) {
 			{"crash", crash},
 			{"inside-term", insideTerm},
 			{"clean-stop", cleanStop},
-			{"main-oom", groupOOM("/hog")},
-			{"worker-oom", groupOOM("/hog-in-worker")},
+			{"stop-at-memory-redis", growingRedisIsSaved},
+			{"stop-at-memory-steady", steadyServerIsLeftAlone},
+			{"neighbour-oom", neighbourOOM},
+			{"main-oom", groupOOM("/leak-fast")},
+			{"worker-oom", groupOOM("/leak-fast-in-worker")},
 		}},
 		{"v2-other-inits", kubenode.Config{}, casesAtOnce, []testCase{
 			{"crash-at-start-supervisord", crashAtStartUnderSupervisord},

@@ -12,15 +12,22 @@ import (
 )
 
 // groupOOM is the default on cgroup v2, where candor dies with the rest of the container.
+// The leak takes over a second: a burst that fits between two samples leaves no evidence.
 func groupOOM(order string) func(*testing.T, *kubenode.Node) {
 	return func(t *testing.T, node *kubenode.Node) {
 		p := startServing(t, node, underCandor("--", "db"))
 		p.awaitReady()
 		p.order(order)
-		p.expectRestart(1, ending{137, oomKilled, "^candor: unreported: .*no chance to report"})
-		p.expectMetrics(series{exits("unreported"): 1, containerRestarts: 1, lastUnreported("probable-oom"): 1, oomKills: 1})
-		require.Contains(t, p.Log(1), "unreported")
+		p.expectProbableOOM("")
 	}
+}
+
+func (p pod) expectProbableOOM(more string) {
+	p.t.Helper()
+	figures := `Probably out of memory: its memory was \S+ MiB of 96\.0 MiB \(\d+%\) at \S+, up \S+ MiB in \d` + more
+	p.expectRestart(1, ending{137, oomKilled, "^candor: unreported: .*no chance to report.*" + figures})
+	p.expectMetrics(series{exits("unreported"): 1, containerRestarts: 1, lastUnreported("probable-oom"): 1, oomKills: 1})
+	require.Regexp(p.t, "unreported.*"+figures, p.Log(1))
 }
 
 func (p pod) expectOOM(message string) {

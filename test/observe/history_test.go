@@ -76,9 +76,11 @@ func TestCausesOfAnUnreportedEnding(t *testing.T) {
 			node := func(boot string, oomKills int) string {
 				return fakeProc(t, "/proc/sys/kernel/random/boot_id", boot+"\n") + fakeProc(t, "/proc/vmstat", fmt.Sprintf("pgfault 9\noom_kill %d\n", oomKills))
 			}
-			dir := stateDir(t)
-			w := watchAfter(t, node("first", 4), "exec db 9999 0", "--state-dir", dir)
+			dir, full := stateDir(t), container.CgroupV2(t, 100*mib)
+			full.Use(99 * mib)
+			w := watchAfter(t, node("first", 4)+full.Setup(), "exec db 9999 0", "--state-dir", dir)
 			w.AwaitDB()
+			sampled{watched: w, dir: dir}.awaitSample(99 * mib)
 			if c.stopping {
 				w.Signal(syscall.SIGTERM)
 				w.Until("the mark of a stop", func() bool { return strings.Contains(read(t, dir, "state.json"), "stopping_at") })
@@ -142,7 +144,7 @@ func TestNoKillLosesTheStateOrLowersATotal(t *testing.T) {
 	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	for _, file := range files {
-		require.Contains(t, []string{"state.json", "state.json.new", "state.json.reserve"}, file.Name())
+		require.Contains(t, []string{"memory.json", "state.json", "state.json.new", "state.json.reserve"}, file.Name())
 	}
 	t.Logf("%d kills left a save half done; totals: %v", interrupted, highest)
 }

@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
+
+	"github.com/candor-init/candor/internal/cgroup"
 )
 
 func runWorker(job string) {
@@ -32,6 +34,22 @@ func hog() {
 		_, err := syscall.Mmap(-1, 0, 4<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE)
 		check(err)
 	}
+}
+
+// The speeds of a leak, in points of the container's limit a second.
+const slowly, fast = 5, 80
+
+// leak takes memory until the container uses that percentage of its limit or, at 100, until the kernel kills it.
+func leak(speed, percent uint64) {
+	requireGuest()
+	memory := cgroup.Own()
+	limit := memory.Limit()
+	for used := uint64(0); percent == 100 || used*100 < percent*limit; used, _ = memory.Unreclaimable() {
+		_, err := syscall.Mmap(-1, 0, int(limit*speed/100/20), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE)
+		check(err)
+		time.Sleep(time.Second / 20)
+	}
+	log.Print("steady")
 }
 
 // press holds the cgroup at its limit for a minute: it fills the page cache, and loses worker after worker.

@@ -32,6 +32,8 @@ func main() {
 	switch flag.Arg(0) {
 	case "hog":
 		hog()
+	case "leak":
+		leak(fast, 100)
 	case "bomb":
 		bomb()
 	}
@@ -71,6 +73,10 @@ func serve() {
 	order("/sicken", func() { sick.Store(true) })
 	order("/hog", hog)
 	order("/hog-in-worker", func() { runWorker("hog") })
+	order("/leak-slowly", func() { leak(slowly, 100) })
+	order("/leak-to-93", func() { leak(slowly, 93) })
+	order("/leak-fast", func() { leak(fast, 100) })
+	order("/leak-fast-in-worker", func() { runWorker("leak") })
 	order("/press", press)
 	order("/bomb", func() { reserveThreads(); runWorker("bomb") })
 	for _, code := range []int{0, 3} {

@@ -1,0 +1,169 @@
+package observe
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/testkit/container"
+)
+
+const mib = 1 << 20
+
+// sampled is a container whose memory the test chooses, under a limit of 100 MiB unless it has none.
+type sampled struct {
+	watched
+	cgroup    container.Cgroup
+	dir, note string
+}
+
+func nodeOOMKills(t *testing.T, kills int) string {
+	return fakeProc(t, "/proc/vmstat", fmt.Sprintln("oom_kill", kills))
+}
+
+func sample(t *testing.T, cgroup container.Cgroup, used uint64, flags ...string) sampled {
+	t.Helper()
+	s := sampled{cgroup: cgroup, dir: stateDir(t), note: filepath.Join(stateDir(t), "note")}
+	cgroup.Use(used)
+	// The server holds 20 MB, and so is the largest process.
+	script := cgroup.Join() + `ballast=$(head -c 20000000 /dev/zero | tr '\0' x); trap 'echo saved; exit' TERM; echo serving; sleep 9999 & wait`
+	s.watched = watchAfter(t, cgroup.Setup()+nodeOOMKills(t, 4), script, append(flags, "--state-dir", s.dir, "--termination-log", s.note)...)
+	s.Await("serving")
+	s.awaitSample(used)
+	return s
+}
+
+func (s sampled) awaitFile(path, pattern string) {
+	s.t.Helper()
+	s.Until(path+" matching "+pattern, func() bool {
+		content, _ := os.ReadFile(path)
+		return regexp.MustCompile(pattern).Match(content)
+	})
+}
+
+func (s sampled) awaitSample(used uint64) {
+	s.t.Helper()
+	s.awaitFile(filepath.Join(s.dir, "memory.json"), fmt.Sprintf(`"used":%d\b`, used))
+}
+
+func (s sampled) use(used uint64) {
+	s.t.Helper()
+	s.cgroup.Use(used)
+	s.awaitSample(used)
+}
+
+// kill returns what the next container makes of a KILL, if the node's count of OOM kills is now that.
+func (s sampled) kill(oomKills int) history.Ending {
+	s.t.Helper()
+	s.Signal(syscall.SIGKILL)
+	s.Wait()
+	next := watchAfter(s.t, nodeOOMKills(s.t, oomKills), server, "--state-dir", s.dir)
+	next.metric(exits("unreported"), 1)
+	ending := *next.program().LastExit
+	require.Equal(s.t, ending.Cause == history.ProbableOOM, container.Metrics(next.address)["candor_oom_kills_total"] == 1)
+	return ending
+}
+
+const bareNote = `^candor: unreported: killed with no chance to report while running db \(since \S+\)\. Run candor why in the next container\.\n$`
+
+func TestALeakLeavesItsFiguresInTheNoteAndTheHistory(t *testing.T) {
+	t.Parallel()
+	s := sample(t, container.CgroupV2(t, 100*mib), 30*mib)
+	s.use(95 * mib)
+	// By the time of the KILL, a slow machine may have seen it stop growing.
+	figures := `out of memory: its memory .* 95\.0 MiB of 100\.0 MiB \(95%\).*(up 65\.0 MiB in|not growing).*largest process was sh \(pid \d+, \d\d\.\d MiB\)`
+	s.awaitFile(s.note, figures)
+	s.awaitFile(filepath.Join(s.dir, "memory.json"), "largest")
+	ending := s.kill(5)
+	require.Equal(t, history.ProbableOOM, ending.Cause)
+	require.Regexp(t, figures+".*rose from 4 to 5", ending.Message)
+}
+
+func TestANeighboursOOMKillIsNotOurs(t *testing.T) {
+	t.Parallel()
+	s := sample(t, container.CgroupV2(t, 100*mib), 95*mib)
+	s.awaitFile(s.note, "out of memory")
+	s.use(23 * mib)
+	s.awaitFile(s.note, bareNote)
+	ending := s.kill(5)
+	require.Equal(t, history.UnknownCause, ending.Cause)
+	require.Regexp(t, `23\.0 MiB of 100\.0 MiB.*another container's`, ending.Message)
+}
+
+func TestHighMemoryAloneIsNoOOMKill(t *testing.T) {
+	t.Parallel()
+	require.Equal(t, history.UnknownCause, sample(t, container.CgroupV2(t, 100*mib), 93*mib).kill(4).Cause)
+}
+
+func TestAnOOMKillDuringAStopIsNotBlamedOnTheGracePeriod(t *testing.T) {
+	t.Parallel()
+	s := sample(t, container.CgroupV2(t, 100*mib), 97*mib, "--stop-signal", "WINCH")
+	s.Signal(syscall.SIGTERM)
+	s.awaitFile(s.note, `while stopping db.*When last sampled.*\(97%\)`)
+	s.awaitFile(filepath.Join(s.dir, "state.json"), "stopping_at")
+	require.Equal(t, history.ProbableOOM, s.kill(5).Cause)
+}
+
+func TestTheNoteSaysOnlyWhatIsKnown(t *testing.T) {
+	t.Parallel()
+	singleKills := container.CgroupV2(t, 100*mib)
+	singleKills.Write("memory.oom.group", "0\n")
+	const figuresAlone = `\)\. When last sampled, its memory had been `
+	for name, c := range map[string]struct {
+		cgroup container.Cgroup
+		used   uint64
+		note   string
+	}{
+		"low":                 {container.CgroupV2(t, 100*mib), 23 * mib, bareNote},
+		"no limit":            {container.CgroupV2(t, 0), 23 * mib, bareNote},
+		"no limit, very high": {container.CgroupV2(t, 0), 1 << 50, figuresAlone + `1\.0 PiB \(no limit`},
+		"v1":                  {container.CgroupV1(t, 100*mib), 23 * mib, bareNote},
+		"v1, high":            {container.CgroupV1(t, 100*mib), 95 * mib, figuresAlone + `95\.0 MiB`},
+		"single kills, high":  {singleKills, 95 * mib, figuresAlone + `95\.0 MiB`},
+	} {
+		s := sample(t, c.cgroup, c.used)
+		s.awaitFile(s.note, c.note)
+		s.Signal(syscall.SIGKILL)
+		s.Wait()
+		require.NotContains(t, read(t, s.note), "out of memory", name)
+	}
+}
+
+func TestStopAtMemoryStopsAGrowingServerCleanly(t *testing.T) {
+	t.Parallel()
+	s := sample(t, container.CgroupV2(t, 100*mib), 40*mib, "--stop-at-memory", "50%")
+	used := uint64(50 * mib)
+	container.Eventually(t, "the stop", func() bool {
+		used += mib / 4
+		s.cgroup.Use(used)
+		return !s.Running()
+	})
+	s.RequireEnding(137, "oom")
+	require.Contains(t, s.Output(), "saved\n")
+	require.Regexp(t, `--stop-at-memory 50%.*exited with code`, read(t, s.note))
+}
+
+func TestStopAtMemoryLeavesASteadyServerAlone(t *testing.T) {
+	t.Parallel()
+	s := sample(t, container.CgroupV2(t, 100*mib), 92*mib, "--stop-at-memory", "80")
+	s.use(93 * mib)
+	s.awaitFile(s.note, `\(93%\), and not growing`)
+	s.Stop()
+	s.RequireEnding(0, "stopped")
+}
+
+func TestStopAtMemorySaysWhenItCannotWork(t *testing.T) {
+	t.Parallel()
+	for why, setup := range map[string]string{
+		"the container has no memory limit":            container.CgroupV2(t, 0).Setup(),
+		"the container's memory cgroup cannot be read": fakeProc(t, "/proc/1/cgroup", ""),
+	} {
+		watchAfter(t, setup, server, "--stop-at-memory", "90").Await("--stop-at-memory has no effect, because " + why)
+	}
+}
