@@ -31,6 +31,7 @@ type loop struct {
 	shared     *status.Shared
 	log        *logging.Logger
 	background background.Runner
+	shrinkHeap sync.Once
 	inbox      chan message
 	done       chan struct{} // closed when the loop takes no more messages
 
@@ -50,7 +51,6 @@ type loop struct {
 	childless    bool
 	oomKills     uint64
 	sampling     sampling
-	tuneRuntime  func() // runs once, after the first start, which it would only delay
 
 	adminCommands  adminCommands
 	recorder       *recorder.Recorder

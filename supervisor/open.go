@@ -3,7 +3,6 @@ package supervisor
 import (
 	"fmt"
 	"net/http"
-	"sync"
 
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/model"
@@ -46,14 +45,12 @@ func (l *loop) open() error {
 	l.terminationLog.Running(l.programs.describe())
 	l.terminationLog.Flush() // the program may write to the file at once
 	l.publish()
+	if l.cfg.ShrinkRuntime {
+		proc.UseOneProcessor() // first, because with one processor no thread is still being made when the next call returns
+	}
+	proc.ReserveThreads(l.threadsNeeded())
+	proc.SkipThreadPIDs()
 	l.startSampling()
-	threads := l.threadsNeeded()
-	l.tuneRuntime = sync.OnceFunc(func() {
-		if l.cfg.ShrinkRuntime {
-			proc.ShrinkRuntime()
-		}
-		proc.ReserveThreads(threads)
-	})
 	if socketErr != nil {
 		l.trouble(status.ControlErrors, "", fmt.Sprintf("cannot open the local socket (%v), so candor status, probe and hold will not work; the program is not affected", socketErr))
 	} else {
@@ -80,7 +77,6 @@ func (l *loop) routes() http.Handler {
 // threadsNeeded is the most threads that may run or block at once.
 func (l *loop) threadsNeeded() int {
 	const always = 6 // the loop, the poller, wait, the OOM watch, the log and a survey
-	const most = 24
 	n := always
 	for _, blocks := range []bool{l.recorder.UsesDisk(), l.terminationLog.Enabled(), l.samplesMemory(), l.samplesMemory() && l.recorder.UsesDisk(), l.cfg.Listen != "", l.cfg.Listen != ""} {
 		if blocks {
@@ -96,5 +92,5 @@ func (l *loop) threadsNeeded() int {
 			n++
 		}
 	}
-	return min(n, most)
+	return min(n, proc.MostThreads)
 }

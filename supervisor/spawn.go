@@ -27,7 +27,9 @@ func (l *loop) spawn(p *program) {
 	}
 	p.commandPID, l.childless = pid, false
 	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid)})
-	l.background.Go(l.tuneRuntime)
+	if l.cfg.ShrinkRuntime {
+		l.background.Go(func() { l.shrinkHeap.Do(proc.ShrinkHeap) })
+	}
 	l.startChecks(r)
 	if r.pidFile != nil {
 		l.background.Go(func() { l.followPIDFile(r) })

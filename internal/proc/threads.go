@@ -1,22 +1,102 @@
 package proc
 
 import (
+	"errors"
+	"os"
 	"runtime"
+	"strconv"
+	"strings"
 	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/kernfs"
+)
+
+const (
+	// MostThreads is the most that ReserveThreads should be asked for. The runtime has a few of its own besides.
+	MostThreads = 26
+	// threadPIDs is how many pids are set aside for candor's threads. It may grow in a later
+	// release only at a price: a pid file from an earlier one could then name a thread.
+	threadPIDs = 40
 )
 
 // ReserveThreads has the runtime create n threads now. It keeps idle ones for
 // ever, but dies if it needs a new one when the database has used up the pids.
 func ReserveThreads(n int) {
-	var locked sync.WaitGroup
+	var locked, all sync.WaitGroup
 	locked.Add(n)
 	for range n {
-		go func() {
+		all.Go(func() {
 			runtime.LockOSThread()
 			defer runtime.UnlockOSThread()
 			locked.Done()
 			locked.Wait()
-		}()
+		})
 	}
-	locked.Wait()
+	all.Wait()
+}
+
+// SkipThreadPIDs uses up the pids that are set aside for threads and that no thread has taken.
+//
+// Threads and processes draw their numbers from one sequence, and kill(pid, 0) succeeds for
+// both. Go's runtime makes a varying number of threads. So a pid that a server had in one container
+// could be a thread's in the next, and its launcher would take the old pid file for a live server's.
+// After ReserveThreads and this, the threads lie below a fixed number, and the programs start at it.
+//
+// Only the goroutine that reaps may call it, before the first child.
+func SkipThreadPIDs() {
+	// Asked to write the child's pidfd to address 0, Linux hands out a pid and then fails. That
+	// costs a few microseconds, as a child that will never exist can share all that candor has.
+	flags := uintptr(unix.CLONE_PIDFD | unix.CLONE_VM | unix.CLONE_FILES | unix.CLONE_FS | unix.CLONE_SIGHAND)
+	last, err := strconv.Atoi(strings.TrimSpace(kernfs.Read("/proc/sys/kernel/ns_last_pid")))
+	if err != nil || !knowsClonePIDFD() {
+		// It is an old kernel, a sandbox, or there is no /proc. Real forks are slow, but need nothing.
+		flags = 0
+		last, _ = forkAndExit(flags)
+	}
+	for range firstThread(last) + threadPIDs - 1 - last {
+		if _, errno := forkAndExit(flags); errno != 0 && errno != unix.EFAULT {
+			return
+		}
+	}
+}
+
+// knowsClonePIDFD tries a pair of flags that Linux has refused since 5.2. Before that it ignored both.
+func knowsClonePIDFD() bool {
+	_, errno := forkAndExit(unix.CLONE_PIDFD | unix.CLONE_DETACHED)
+	return errno == unix.EINVAL
+}
+
+// firstThread returns the lowest recent number that a thread other than the main one has. The count
+// begins there, and not at candor's pid, because a script may have used many before it became candor.
+// With none, it returns a number that leaves nothing to skip.
+func firstThread(last int) int {
+	self := os.Getpid()
+	for pid := max(1, last-threadPIDs+1); pid <= last; pid++ {
+		if pid != self && unix.Tgkill(self, pid, 0) == nil {
+			return pid
+		}
+	}
+	return last - threadPIDs
+}
+
+// forkAndExit makes a child that exits at once, and reaps it. The child has
+// no runtime, so until its exit it must call nothing that could need one.
+//
+//go:norace
+func forkAndExit(flags uintptr) (int, syscall.Errno) {
+	pid, _, errno := syscall.RawSyscall6(syscall.SYS_CLONE, flags|uintptr(syscall.SIGCHLD), 0, 0, 0, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	if pid == 0 {
+		_, _, _ = syscall.RawSyscall6(syscall.SYS_EXIT_GROUP, 0, 0, 0, 0, 0, 0)
+	}
+	for {
+		if _, err := syscall.Wait4(int(pid), nil, 0, nil); !errors.Is(err, syscall.EINTR) {
+			return int(pid), 0
+		}
+	}
 }
