@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 // controls is the loop as the local socket and a front end see it, from their own goroutines.
 type controls struct{ loop *loop }
 
-var errEnded = errors.New("the container is ending")
+const containerEnding = "the container is ending"
 
 func (c controls) Snapshot() *status.Snapshot { return c.loop.shared.Snapshot.Load() }
 
@@ -45,27 +46,35 @@ func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal
 	return c.command(ctx, lifecycle.AdminCommand{Verb: lifecycle.SendSignal, Program: program, Signal: sig})
 }
 
-// command gives the machine a command, and waits for its reply. The command stands even if ctx ends first.
+// command returns an error if a command was not carried out. Like supervisorctl, it does not mind how a stop ended.
 func (c controls) command(ctx context.Context, command lifecycle.AdminCommand) error {
-	reply := make(chan error, 1)
-	c.loop.post(adminCommand{command, reply})
+	if problem := c.ask(ctx, command).Problem; problem != "" {
+		return cmp.Or(ctx.Err(), errors.New(problem))
+	}
+	return nil
+}
+
+// ask gives the machine a command, and waits for its reply. The command stands even if ctx ends first.
+func (c controls) ask(ctx context.Context, command lifecycle.AdminCommand) lifecycle.Reply {
+	replies := make(chan lifecycle.Reply, 1)
+	c.loop.post(adminCommand{command, replies})
 	select {
-	case err := <-reply:
-		return err
+	case reply := <-replies:
+		return reply
 	case <-ctx.Done():
-		return ctx.Err()
+		return lifecycle.Reply{Problem: ctx.Err().Error()}
 	case <-c.loop.done:
 	}
-	if len(reply) > 0 { // it came with the loop's last step
-		return <-reply
+	if len(replies) > 0 { // it came with the loop's last step
+		return <-replies
 	}
-	return errEnded
+	return lifecycle.Reply{Problem: containerEnding}
 }
 
 // adminCommand is an administrator's command, with the place for its reply.
 type adminCommand struct {
 	command lifecycle.AdminCommand
-	reply   chan<- error
+	reply   chan<- lifecycle.Reply
 }
 
 func (m adminCommand) deliverTo(l *loop) {
@@ -76,13 +85,13 @@ func (m adminCommand) deliverTo(l *loop) {
 // adminCommands pairs the machine's replies with those who wait for them.
 type adminCommands struct {
 	last    lifecycle.Ticket
-	waiting map[lifecycle.Ticket]chan<- error
+	waiting map[lifecycle.Ticket]chan<- lifecycle.Reply
 	replies []lifecycle.Reply // of the present step
 }
 
-func (a *adminCommands) await(reply chan<- error) lifecycle.Ticket {
+func (a *adminCommands) await(reply chan<- lifecycle.Reply) lifecycle.Ticket {
 	if a.waiting == nil {
-		a.waiting = map[lifecycle.Ticket]chan<- error{}
+		a.waiting = map[lifecycle.Ticket]chan<- lifecycle.Reply{}
 	}
 	a.last++
 	a.waiting[a.last] = reply
@@ -91,12 +100,8 @@ func (a *adminCommands) await(reply chan<- error) lifecycle.Ticket {
 
 func (a *adminCommands) sendReplies() {
 	for _, reply := range a.replies {
-		var err error
-		if reply.Problem != "" {
-			err = errors.New(reply.Problem)
-		}
 		if waiter := a.waiting[reply.Ticket]; waiter != nil {
-			waiter <- err
+			waiter <- reply
 			delete(a.waiting, reply.Ticket)
 		}
 	}
@@ -120,12 +125,13 @@ func (c controls) Answer(ctx context.Context, request control.Request) control.R
 func (c controls) carryOut(ctx context.Context, request control.Request) control.Response {
 	answer := make(chan targets, 1)
 	if !c.loop.post(whichTargets{answer}) {
-		return control.Response{Problem: errEnded.Error()}
+		return control.Response{Problem: containerEnding}
 	}
 	found := <-answer
 	names := found.mainNames
 	switch {
 	case found.innerPID != 0:
+		c.loop.drainForInner(request)
 		return control.Response{Nested: found.innerPID}
 	case request.Program != "":
 		names = []string{request.Program}
@@ -149,13 +155,23 @@ func (c controls) carryOut(ctx context.Context, request control.Request) control
 	}
 }
 
-func (c controls) commandEach(names []string, request control.Request) control.Response {
+// commandEach gives up at a program that refuses, but goes on past one whose stop failed.
+func (c controls) commandEach(names []string, request control.Request) (response control.Response) {
+	var problems []string
 	for _, name := range names {
-		if err := c.command(context.Background(), lifecycle.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal}); err != nil {
-			return control.Response{Problem: err.Error()}
+		reply := c.ask(context.Background(), lifecycle.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal})
+		if reply.Problem != "" {
+			problems = append(problems, reply.Problem)
+			break
+		}
+		if reply.Failure == "" {
+			response.Programs = append(response.Programs, name)
+		} else {
+			problems = append(problems, fmt.Sprintf("the %s of %s was carried out, but its stop was not clean: %s", request.Verb, name, strings.TrimPrefix(reply.Failure, "candor: ")))
 		}
 	}
-	return control.Response{Programs: names}
+	response.Problem = strings.Join(problems, "\n")
+	return response
 }
 
 // whichTargets asks whom a command is meant for.

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -13,11 +12,9 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -134,27 +131,4 @@ func (all sideCommands) takeEnd(change proc.Change, ended exitcode.Status) bool 
 // owns reports whether a process is a side command, or one of its descendants.
 func (all sideCommands) owns(p process.Info) bool {
 	return all[int(p.Root)] != nil || all[int(p.Group)] != nil
-}
-
-// runHook runs the pre-stop command, whose output goes to candor's log.
-func (l *loop) runHook(r *run) {
-	ctx, cancel := context.WithCancel(r.ctx)
-	r.killHook = cancel
-	logLines := func(output io.Reader) {
-		lines := bufio.NewReaderSize(output, 1024)
-		for {
-			line, _, err := lines.ReadLine()
-			if err != nil {
-				return
-			}
-			l.log.Print(model.Info, r.cfg.Name, "pre-stop: "+string(line))
-		}
-	}
-	l.background.Go(func() {
-		defer l.send(lifecycle.HookDone{Run: r.id})
-		err := l.runSideCommand(ctx, r.cfg, r.cfg.Stop.Hook, logLines)
-		if err != nil && ctx.Err() == nil {
-			l.trouble(status.HookErrors, r.cfg.Name, fmt.Sprintf("the pre-stop command failed, and the stop goes on without it: %v", err))
-		}
-	})
 }

@@ -106,6 +106,13 @@ func (in *Inner) recordStart(start history.Start, recorder Recorder) {
 	recorder.Started(start)
 }
 
+// RunsMain reports whether the inner candor has a main program that is up, with that name unless it is empty.
+func (in *Inner) RunsMain(name string) bool {
+	return slices.ContainsFunc(in.programs, func(p status.Program) bool {
+		return p.Main && (name == "" || name == p.Name) && p.PID != 0 && p.State != status.Stopping
+	})
+}
+
 func (in *Inner) mainIs(states ...status.State) bool {
 	return slices.ContainsFunc(in.programs, func(p status.Program) bool { return p.Main && slices.Contains(states, p.State) })
 }
