@@ -107,8 +107,7 @@ func (m dataAdmitted) deliverTo(l *loop) {
 }
 
 // inspectData is one attempt of the data-dir check. It runs off the loop.
-func (l *loop) inspectData(r *run) probes.Result {
-	ready := background.IsClosed(r.ready)
+func (l *loop) inspectData(r *run, ready bool) probes.Result {
 	result, hasData := r.guard.Inspect(ready)
 	if ready {
 		l.post(dataInspected{r.cfg.Data.Dir, hasData})

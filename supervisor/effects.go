@@ -47,6 +47,8 @@ func (l *loop) perform(effect lifecycle.Effect) {
 		l.recordStart(e)
 	case lifecycle.BecameReady:
 		l.recordReady(l.programs.of(e.Run))
+	case lifecycle.BecameUnready:
+		l.restartChecks(l.programs.of(e.Run).run)
 	case lifecycle.Stopping:
 		l.recorder.Stopping(e.Detail)
 		l.terminationLog.Stopping(l.programs.describe(), e.Detail, e.Requested)

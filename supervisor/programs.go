@@ -88,7 +88,7 @@ type run struct {
 	id    lifecycle.RunID
 	cfg   *model.Program
 	guard *volume.Guard
-	ready chan struct{} // closed when it first is
+	ready chan struct{} // closed when it is; only the loop may read the field, which a nested hold renews
 
 	ctx       context.Context // ends with release
 	release   context.CancelFunc

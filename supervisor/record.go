@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
@@ -29,9 +28,7 @@ func (l *loop) recordStart(e lifecycle.Started) {
 }
 
 func (l *loop) recordReady(p *program) {
-	if !background.IsClosed(p.run.ready) {
-		close(p.run.ready)
-	}
+	close(p.run.ready)
 	if l.recorder.Data(p.cfg.Data.Dir) == history.Filling {
 		l.recorder.SetData(p.cfg.Data.Dir, history.NoData) // the next look tells if there is any
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/checker"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
@@ -48,9 +49,17 @@ func (r *run) spawnFailed(err error) lifecycle.Refused {
 	return refused
 }
 
+// restartChecks treats a run as just started, when a nested candor holds its database.
+func (l *loop) restartChecks(r *run) {
+	r.endChecks()
+	r.ready = make(chan struct{})
+	l.startChecks(r)
+}
+
 func (l *loop) startChecks(r *run) {
+	ready := r.ready
 	checks := &checker.Checker{
-		Program: r.cfg, Ready: r.ready, Runner: l.background, Notify: r.notify, Server: r.search,
+		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify, Server: r.search,
 		Report: func(check int, result model.Result) {
 			l.send(lifecycle.Checked{Run: r.id, Check: check, Result: result})
 		},
@@ -59,7 +68,7 @@ func (l *loop) startChecks(r *run) {
 			// Its output could hold anything, and a result is served to the whole cluster.
 			return l.runSideCommand(ctx, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
 		},
-		InspectData: func() probes.Result { return l.inspectData(r) },
+		InspectData: func() probes.Result { return l.inspectData(r, background.IsClosed(ready)) },
 		TryWrite:    r.guard.TryWrite,
 	}
 	ctx, cancel := context.WithCancel(r.ctx)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -19,6 +20,8 @@ type NotifySocket struct {
 	// Address is the value for NOTIFY_SOCKET.
 	Address string
 	conn    *net.UnixConn
+	// read is set once it has a reader, which goes on when a run's checks are begun anew.
+	read atomic.Bool
 }
 
 // ListenForNotify opens a socket until ctx ends. Its name must differ for each run, so that an earlier one is not heard.
@@ -33,10 +36,13 @@ func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
 	if err == nil {
 		err = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PASSCRED, 1) })
 	}
-	return &NotifySocket{address, conn}, err
+	return &NotifySocket{Address: address, conn: conn}, err
 }
 
 func (c *Checker) receiveNotifications(report func(probes.Result)) {
+	if c.Notify.read.Swap(true) {
+		return
+	}
 	// There is room for credentials only, so the kernel discards any descriptors that are sent along.
 	message, credentials := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
 	for serving := false; ; {

@@ -29,6 +29,7 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 		_, _ = g.claim() // it may have just appeared
 	}
 	if !ready {
+		g.baseline = baseline{} // it may have been ready before a hold
 		return probes.Result{State: probes.Serving}, false
 	}
 	// Contents come first: a directory that appears meanwhile must not show data

@@ -3,6 +3,8 @@ package states
 import (
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/candor-init/candor/internal/testkit/container"
 )
 
@@ -24,4 +26,24 @@ func TestAFailureDuringARequestedStopDoesNotLinger(t *testing.T) {
 	c.AwaitDB()
 	c.Stop()
 	c.RequireEnding(3, "failed")
+}
+
+func TestAFrozenServerIsUnhealthyWithoutALiveCheck(t *testing.T) {
+	t.Parallel()
+	c := container.Candor(t, "--on-unhealthy", "exit", "--check-interval", "50ms", "--", "db", "0", "0")
+	c.Kill("STOP", c.AwaitDB())
+	c.RequireEnding(69, "unhealthy")
+	require.Contains(t, c.Output(), "flushed")
+}
+
+func TestALiveCheckThatCouldStopASlowStarterGetsAWarning(t *testing.T) {
+	t.Parallel()
+	const warning = "will stop it if it is slow to start"
+	check := newFile(t).create().check()
+	c := container.Candor(t, "--live", check, "--on-unhealthy", "exit", "--", "true")
+	c.Wait()
+	require.Contains(t, c.Output(), warning)
+	c = container.Candor(t, "--live", check, "--ready", check, "--on-unhealthy", "exit", "--", "true")
+	c.Wait()
+	require.NotContains(t, c.Output(), warning)
 }

@@ -1,0 +1,40 @@
+package states
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+)
+
+func TestAProgramThatCanNeverStartDoesNotSpinTheMachine(t *testing.T) {
+	t.Parallel()
+	c := fromYAML(t, `programs:
+  db: {command: [db, "0", "0"], main: true}
+  setup: {command: ["false"], ready: "file:/never", restart: never}
+  exporter: {command: [sleep, "999"], after: [setup], restart: always, backoff: 0, max-restarts: unlimited}`)
+	c.AwaitDB()
+	c.Await("it comes after setup")
+	ask(t, c, "probe", "live")
+	c.Stop()
+	c.RequireEnding(0, "stopped")
+	require.Contains(t, c.Output(), "flushed")
+}
+
+func TestAOneOffCommandUnderTheFoundationDBPresetRunsOnce(t *testing.T) {
+	t.Parallel()
+	c := container.Script(t, "echo it runs", "--preset", "foundationdb", "--ready", "none")
+	require.Zero(t, c.Wait())
+	require.Equal(t, 1, strings.Count(c.Output(), "it runs\n"))
+}
+
+func TestFlagsBeatTheFoundationDBPresetsRestart(t *testing.T) {
+	t.Parallel()
+	ready, leave := newFile(t).create(), newFile(t)
+	c := container.Script(t, leave.await(), "--preset", "foundationdb", "--ready", ready.check(), "--restart", "never", "--on-exit-zero", "fail")
+	c.Await("is ready after")
+	leave.create()
+	c.RequireEnding(70, "unexpected-exit")
+}
