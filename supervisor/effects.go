@@ -24,6 +24,8 @@ func (l *loop) perform(effect lifecycle.Effect) {
 		l.prepare(e.Run)
 	case lifecycle.Spawn:
 		l.spawn(l.programs.of(e.Run))
+	case lifecycle.Follow:
+		l.follow(e)
 	case lifecycle.EndChecks:
 		if p := l.programs.of(e.Run); p != nil {
 			p.run.endChecks()

@@ -22,6 +22,7 @@ func (l *loop) open() error {
 	for _, warning := range l.cfg.Warnings {
 		l.log.Print(model.Warn, "", warning)
 	}
+	l.warnOfPoorSight()
 	if err := proc.Adopt(); err != nil {
 		l.trouble(status.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))
 	}

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/internal/lifecycle"
@@ -13,6 +14,9 @@ import (
 
 // orphanPause lets orphans gather, since waking up costs more than reaping. No status is lost by waiting.
 const orphanPause = 5 * time.Millisecond
+
+// crashSignals are those by which a process does not end on purpose.
+var crashSignals = process.SetOf(syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGSYS, syscall.SIGTRAP)
 
 // childWatch wakes the loop when a child has news. It reaps nothing itself, and rests after each call until it is resumed.
 type childWatch struct {
@@ -77,7 +81,7 @@ func (l *loop) childChanged(change proc.Change) {
 		l.programs.forget(change)
 	} else {
 		l.shared.Orphans.Add(1)
-		if l.cfg.Compat.LogOrphans {
+		if l.cfg.Compat.LogOrphans || crashSignals.Has(status.Signal) {
 			how := fmt.Sprintf("exited with code %d", status.Code)
 			if status.Signal != 0 {
 				how = "was killed by SIG" + signals.Name(status.Signal)

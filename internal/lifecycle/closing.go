@@ -161,8 +161,8 @@ func (m *Machine) stopPrograms() {
 			continue
 		}
 		if s := p.run.stop; !m.closing.requested() && !s.Bounded() {
-			s.KillAfter(s.Began(), ownStopTimeout)
-			m.log(model.Info, p, "%s gets KILL if it takes more than %s", p.cfg.Name, human.Duration(ownStopTimeout))
+			s.KillAfter(s.Began(), stop.OwnTimeout)
+			m.log(model.Info, p, "%s gets KILL if it takes more than %s", p.cfg.Name, human.Duration(stop.OwnTimeout))
 		}
 		if !m.reached(m.orderEndsAt()) && (p.cfg.Main || !m.reached(m.helpersTurnEndsAt())) {
 			return

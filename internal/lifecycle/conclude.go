@@ -6,6 +6,7 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/stop"
+	"github.com/candor-init/candor/signals"
 )
 
 // result is how a run, or a start that was refused, has ended: all that the restart policy and the history go by.
@@ -21,10 +22,44 @@ type result struct {
 	tooShort  bool // it counts as a failed start
 }
 
+const (
+	// requestWait is how long the kubelet's signal may take to follow a preStop hook that has shut the server down.
+	requestWait = 2 * time.Second
+	// serverNewsWait bounds the wait for the status of a server that is gone, but was not candor's child.
+	serverNewsWait = time.Second
+)
+
+// concludeAt returns when the ending of a run is decided, or the zero time while its stop is not over.
+func (m *Machine) concludeAt(p *program) time.Time {
+	switch r := p.run; {
+	case r.stopOverAt.IsZero():
+		return time.Time{}
+	case r.Server != 0 && !r.ServerHasSpoken && r.stop.Stage() == stop.Finished && !m.cfg.Compat.AbandonLeftovers:
+		return r.stopOverAt.Add(serverNewsWait)
+	case m.mayBeHooksWork(p) && !m.closing.requested():
+		return r.mainEndedAt.Add(requestWait)
+	default:
+		return r.stopOverAt
+	}
+}
+
+// mayBeHooksWork reports whether a server has ended unasked, in a way that is a failure unless a preStop hook did it.
+func (m *Machine) mayBeHooksWork(p *program) bool {
+	r, status := p.run, p.run.outcome.status
+	eligible := m.world.Kubernetes && p.cfg.Main && r.wasReady && !r.nested.joined && !m.cfg.Compat.AbandonLeftovers
+	if !eligible || r.stop.Origin() != stop.Itself || r.oom.blamed || !p.endsCleanly(status) {
+		return false
+	}
+	return p.policy().Decide(exitcode.Facts{Status: status, Server: m.mustNotComplete(p)}).Reason.Failure()
+}
+
 // conclude decides the ending of a run whose stop is over.
 func (m *Machine) conclude(p *program) {
 	r := p.run
 	p.lastUptime = r.mainEndedAt.Sub(r.startedAt)
+	if c := m.closing; m.mayBeHooksWork(p) && c.requested() && !c.request.LiveRefused && c.requestedAt.Sub(r.mainEndedAt) <= requestWait {
+		r.reason, r.detail = exitcode.Stopped, "by a preStop hook, it seems, and SIG"+signals.Name(c.request.Signal)+" to candor"
+	}
 	ending, relayed := p.decide(m.facts(p))
 	m.end(p, result{
 		ending: ending, startedAt: r.startedAt, wasReady: r.wasReady, relayed: relayed, then: r.then,
@@ -36,7 +71,7 @@ func (m *Machine) facts(p *program) exitcode.Facts {
 	r := p.run
 	facts := exitcode.Facts{
 		Program: p.cfg.Name, Status: r.outcome.status, Uptime: p.lastUptime, Server: m.mustNotComplete(p),
-		Cause: r.reason, Detail: r.detail, StopSignals: r.stop.Sent(), Forwarded: r.forwarded,
+		Cause: r.reason, Detail: r.detail, StopSignals: p.stopSignals(), Forwarded: r.forwarded,
 		Killed: r.stop.Killed(), OOMKilled: r.oom.blamed,
 	}
 	if r.reason == exitcode.Stopped {
@@ -45,6 +80,10 @@ func (m *Machine) facts(p *program) exitcode.Facts {
 			facts.Program = "a process that " + p.cfg.Name + " had left"
 		}
 	}
+	return m.withMemory(facts)
+}
+
+func (m *Machine) withMemory(facts exitcode.Facts) exitcode.Facts {
 	if m.memory != nil {
 		facts.MemoryKnown, facts.MemoryLimit, facts.MemoryPeak = true, m.memory.Limit, m.memory.Peak
 	}

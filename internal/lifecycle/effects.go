@@ -17,6 +17,13 @@ type (
 	Prepare struct{ Run RunID }
 	// Spawn starts the process, its checks and the watch on its pid file.
 	Spawn struct{ Run RunID }
+	// Follow asks for an Exited when a process ends that need not be candor's child.
+	Follow struct {
+		Run      RunID
+		PID      process.PID
+		Born     uint64
+		IsServer bool // else it is the server's sentinel
+	}
 	// EndChecks ends a run's checks.
 	EndChecks struct{ Run RunID }
 	// RunHook starts the pre-stop command.
@@ -73,6 +80,8 @@ type (
 		Bystander bool
 		// Relayed means that the candor which reached this verdict has recorded it.
 		Relayed bool
+		// Survived means that this was a crash within a run that goes on. A Started follows.
+		Survived bool
 		// Next is what follows, in words. It is empty if the program stays down.
 		Next string
 	}
@@ -82,6 +91,7 @@ type (
 
 func (Prepare) effect()       {}
 func (Spawn) effect()         {}
+func (Follow) effect()        {}
 func (EndChecks) effect()     {}
 func (RunHook) effect()       {}
 func (KillHook) effect()      {}

@@ -44,7 +44,7 @@ func (m *Machine) Supervises(pid process.PID) bool {
 }
 
 func (p *program) supervises(pid process.PID) bool {
-	return p.hasProcesses() && (pid == p.run.Command || pid == p.run.Server)
+	return p.hasProcesses() && (pid == p.run.Command || pid == p.run.Server || pid == p.run.server.sentinel)
 }
 
 func (e Childless) applyTo(m *Machine) { m.childless = bool(e) }
@@ -62,6 +62,8 @@ func (e Exited) applyTo(m *Machine) {
 		m.leftoverEnded(p, e)
 	case e.PID == p.run.Server:
 		m.serverEnded(p, e)
+	case e.PID == p.run.server.sentinel:
+		m.sentinelEnded(p)
 	case e.PID == p.run.Command:
 		m.commandEnded(p, e.Status)
 	case p.run.Main() == 0 && e.Status != success:
@@ -72,15 +74,19 @@ func (e Exited) applyTo(m *Machine) {
 }
 
 func (m *Machine) commandEnded(p *program, status exitcode.Status) {
-	r := p.run
+	r, byPIDFile := p.run, p.cfg.PIDFile != ""
 	r.Command, r.server.commandEndedAt = 0, m.now
-	if sig := p.rewrite(syscall.SIGTERM); p.cfg.Compat.TermGroupAtEnd && sig != 0 {
-		m.do(Send{-r.Group, sig})
-	}
+	// The process in a pid file is meant to outlive its launcher, though not a manager that fails beside it.
+	serverGoesOn := p.state == stopping || byPIDFile && (status == success || !r.wasReady)
 	switch {
-	case r.Server != 0:
+	case r.server.state == serverCrashed:
+		if r.server.crash.status.Unknown && status != success {
+			r.server.crash.status = status // The wrapper has passed on what candor could not see.
+		}
+		m.endWithCrash(p)
+	case r.Server != 0 && serverGoesOn:
 		r.outcome.status = status
-	case p.cfg.PIDFile == "" || status != success:
+	case !byPIDFile || status != success:
 		m.mainEnded(p, status)
 	}
 	// Otherwise it has left a daemon, or awaitServer will find that nothing is left.
@@ -93,40 +99,72 @@ func (m *Machine) mainEnded(p *program, status exitcode.Status) {
 	r.outcome, r.mainEndedAt, r.Frozen = outcome{status: status}, m.now, false
 	if unasked {
 		plan := m.plan(p, stop.Itself)
-		if status == success && p.cfg.PIDFile == "" && !r.nested.joined {
+		if status == success && p.cfg.PIDFile == "" && !r.HadServer && !r.nested.joined {
 			plan.Completed = fmt.Sprintf("%s completed after %s", p.cfg.Name, human.Duration(m.now.Sub(r.startedAt)))
 		}
 		m.attachStop(p, plan)
 	}
-	if status.Unknown || slices.Contains(r.stop.Sent(), status.Signal) {
+	if r.stop.MainEnded(status) {
 		r.outcome.source = provisional
 	}
-	r.stop.MainEnded(status.Unknown)
+	r.server.sentinel = 0
 	m.judgeOOM(p)
 }
 
 func (m *Machine) leftoverEnded(p *program, e Exited) {
 	r := p.run
-	killed, wasCommand := r.stop.LeftoverEnded(e.PID), e.PID == r.Command
-	if wasCommand {
+	failed := r.stop.MayBlame(e.PID, e.Group) && !p.isCleanStop(e.Status)
+	r.stop.LeftoverEnded(e.PID)
+	switch {
+	case e.PID == r.Server && !r.ServerHasSpoken:
+		// Its status counts however its wrapper ended. If it had no signal, it ended first, and the news was only slower.
+		first := len(r.stop.Sent()) == 0 && !p.endsCleanly(e.Status)
+		if failed && (first || len(r.stop.Sent()) > 0 && p.isCleanStop(r.outcome.status)) {
+			r.outcome = outcome{e.Status, fromMain}
+			m.judgeOOM(p)
+		} else if r.outcome.source == provisional {
+			r.outcome.source = fromMain
+		}
+		r.ServerHasSpoken = true
+	case r.outcome.source != provisional || !failed || e.PID == r.Server:
+	case e.PID == r.Command:
+		r.outcome = outcome{e.Status, fromMain}
+	default:
+		r.outcome = outcome{e.Status, fromLeftover}
+	}
+	if e.PID == r.Command {
 		r.Command = 0
 	}
 	if e.PID == r.Server {
-		r.Server = 0
-	}
-	// With no request, only the command can be passing on the status of a server that candor could not see.
-	speaksForRun := wasCommand || r.stop.Origin() != stop.Itself
-	if r.outcome.source != provisional || killed || !speaksForRun || p.isCleanStop(e.Status) {
-		return
-	}
-	r.outcome = outcome{e.Status, fromLeftover}
-	if wasCommand {
-		r.outcome.source = fromMain
+		m.loseServer(p, serverDown)
 	}
 }
 
 // isCleanStop reports whether a status would be clean as the answer to this run's stop.
 func (p *program) isCleanStop(status exitcode.Status) bool {
-	facts := exitcode.Facts{Cause: exitcode.Stopped, Status: status, StopSignals: p.run.stop.Sent()}
+	facts := exitcode.Facts{Cause: exitcode.Stopped, Status: status, StopSignals: p.stopSignals()}
 	return p.policy().Decide(facts).Reason == exitcode.Stopped
+}
+
+// stopSignals returns the signals by which the program may die cleanly in its stop.
+func (p *program) stopSignals() []syscall.Signal {
+	if p.cfg.Stop.Hook == nil && p.run.stop.Origin() != stop.Itself || p.run.reason == "" {
+		return p.run.stop.Sent()
+	}
+	// A hook, candor's or the kubelet's, may have sent the signal in candor's place.
+	return slices.Concat(p.run.stop.Sent(), p.usualStopSignals())
+}
+
+func (p *program) usualStopSignals() []syscall.Signal {
+	usual := []syscall.Signal{syscall.SIGTERM, syscall.SIGINT}
+	if steps := p.cfg.Stop.Steps; len(steps) > 0 {
+		usual = append(usual, steps[0].Signal)
+	}
+	return usual
+}
+
+// endsCleanly reports whether a status looks like the answer to somebody else's stop.
+func (p *program) endsCleanly(status exitcode.Status) bool {
+	facts := exitcode.Facts{Cause: exitcode.Stopped, Status: status, StopSignals: p.usualStopSignals()}
+	return !status.Unknown && p.policy().Decide(facts).Reason == exitcode.Stopped
 }

@@ -3,6 +3,10 @@ package lifecycle
 import (
 	"slices"
 	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/server"
 )
 
 func (e Signal) applyTo(m *Machine) {
@@ -29,7 +33,12 @@ func (p *program) rewrite(sig syscall.Signal) syscall.Signal {
 
 func (m *Machine) forward(sig syscall.Signal) {
 	for _, p := range m.programs {
-		if to := p.rewrite(sig); p.cfg.Main && p.mainLives() && to != 0 {
+		switch to := p.rewrite(sig); {
+		case !p.cfg.Main || !p.mainLives() || to == 0:
+		case p.run.Server != p.run.Command && (p.run.Server != 0 || m.searching(p)) && !p.cfg.SignalGroup:
+			m.unchanged = false
+			p.run.awaitLook(to, m.now)
+		default:
 			m.signalProgram(p, to)
 		}
 	}
@@ -40,10 +49,46 @@ func (m *Machine) forward(sig syscall.Signal) {
 
 // signalProgram passes on a signal that is no stop request.
 func (m *Machine) signalProgram(p *program, sig syscall.Signal) {
-	if !slices.Contains(p.run.forwarded, sig) {
-		p.run.forwarded = append(p.run.forwarded, sig)
-	}
+	p.run.forwarded = withSignal(p.run.forwarded, sig)
 	p.run.Signal(stopWorld{m, p}, sig, p.cfg.SignalGroup)
+}
+
+func withSignal(list []syscall.Signal, sig syscall.Signal) []syscall.Signal {
+	if slices.Contains(list, sig) {
+		return list
+	}
+	return append(list, sig)
+}
+
+// awaitLook keeps a signal back until a survey has shown who handles it. Repeats merge, as they do in the kernel.
+func (r *run) awaitLook(sig syscall.Signal, now time.Time) {
+	if r.awaitingLook == nil {
+		r.awaitingLookSince = now
+	}
+	r.awaitingLook = withSignal(r.awaitingLook, sig)
+}
+
+// forwardUnseenAt is when such signals go out although /proc has not answered.
+func (r *run) forwardUnseenAt() time.Time {
+	if r.awaitingLook == nil {
+		return time.Time{}
+	}
+	return r.awaitingLookSince.Add(time.Second)
+}
+
+// forwardAwaited gives each of them to the topmost wrapper that handles it, and else to the main process.
+func (m *Machine) forwardAwaited(p *program, tree []process.Info) {
+	r := p.run
+	for _, sig := range r.awaitingLook {
+		wrappers := server.Wrappers(tree, r.Main(), r.Command)
+		if i := slices.IndexFunc(wrappers, func(w process.Info) bool { return server.Handles(w, sig) }); i >= 0 {
+			r.forwarded = withSignal(r.forwarded, sig)
+			m.do(Send{wrappers[i].PID, sig})
+		} else {
+			m.signalProgram(p, sig)
+		}
+	}
+	r.awaitingLook = nil
 }
 
 // repeatRequest passes a request on to the stops under way, except where the user has said how the program is stopped.

@@ -33,7 +33,10 @@ func (e Checked) applyTo(m *Machine) {
 	c, cfg, answer := &p.checks[e.Check], p.cfg.Checks[e.Check], e.Result.State
 	before, wasLive := c.attempts, p.failingLiveCheck() == ""
 	c.tried, c.last = true, e.Result
-	c.awaitsAnswer = p.run.nested.state != NestedServing || c.awaitsAnswer && answer == model.NoAnswer
+	c.awaitsAnswer = p.run.nested.state != NestedServing || p.run.server.keptDown() || c.awaitsAnswer && answer == model.NoAnswer
+	if answer != model.NoAnswer && answer != before.last.State {
+		p.run.server.lookAgain = true // Something answers, so there may be a server to find.
+	}
 	c.silence++
 	if answer != model.NoAnswer || p.state == starting || c.awaitsAnswer {
 		c.silence = 0
@@ -94,7 +97,7 @@ func (m *Machine) awaitReadiness(p *program) {
 	case p.run.heldByNested():
 	case m.reached(p.earliestReady()) && p.failingReadyCheck() == "":
 		p.transition(running)
-		p.run.wasReady, p.answered = true, true
+		p.run.wasReady, p.answered, p.run.server.lookAgain = true, true, true
 		m.do(BecameReady{p.id})
 		if p.cfg.HasReadyChecks() {
 			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.run.startingSince)))
@@ -151,6 +154,9 @@ func (p *program) finding(i int) string {
 func (p *program) failingReadyCheck() string {
 	if p.cfg.PIDFile != "" && p.run.Server == 0 {
 		return "the pid file names no running process yet"
+	}
+	if s := p.run.server.state; s == serverCrashed || s == serverDown && !p.cfg.HasReadyChecks() {
+		return serverEndedDetail
 	}
 	for i, cfg := range p.cfg.Checks {
 		// The data directory can only be lost once the program has been ready.

@@ -22,6 +22,7 @@ type kernel struct {
 	blind     bool
 	hung      bool // surveys never return
 	answers   []Event
+	newKernel bool // it tells how another's child has ended
 
 	onEffect func(Effect)
 	finish   *exitcode.Ending
@@ -29,7 +30,8 @@ type kernel struct {
 
 type simProcess struct {
 	process.Info
-	parent process.PID // 0 for candor
+	parent     process.PID // 0 for candor
+	missedOnce bool        // by the next survey
 }
 
 func newKernel(cfg *model.Config, onEffect func(Effect)) *kernel {
@@ -85,10 +87,13 @@ func (k *kernel) survey(skip ...process.PID) Surveyed {
 		for p.Root = pid; k.processes[p.Root].parent != 0; {
 			p.Root = k.processes[p.Root].parent
 		}
+		p.Parent, p.Args = k.processes[pid].parent, []string{p.Name}
 		if p.Root != pid {
-			p.Image, p.Launcher, p.ReadsPipe = 0, false, false
+			p.ReadsPipe = false
 		}
-		if !slices.Contains(skip, p.Root) {
+		if k.processes[pid].missedOnce {
+			k.processes[pid].missedOnce = false
+		} else if !slices.Contains(skip, p.Root) {
 			list = append(list, p)
 		}
 	}
@@ -96,7 +101,7 @@ func (k *kernel) survey(skip ...process.PID) Surveyed {
 }
 
 func (k *kernel) fork(parent, pid process.PID) *simProcess {
-	k.processes[pid] = &simProcess{process.Info{PID: pid, Group: k.processes[parent].Group, Name: "p", Image: 2}, parent}
+	k.processes[pid] = &simProcess{process.Info{PID: pid, Group: k.processes[parent].Group, Name: "p", Image: 2}, parent, false}
 	return k.processes[pid]
 }
 
@@ -112,7 +117,10 @@ func (k *kernel) die(pid process.PID, status exitcode.Status) {
 	if p.parent == 0 {
 		k.answers = append(k.answers, Exited{pid, p.Group, status})
 	} else if k.machine.Supervises(pid) {
-		k.answers = append(k.answers, Exited{PID: pid, Status: exitcode.Status{Unknown: true}})
+		if !k.newKernel {
+			status = exitcode.Status{Unknown: true}
+		}
+		k.answers = append(k.answers, Exited{PID: pid, Status: status})
 	}
 	if len(k.processes) == 0 {
 		k.answers = append(k.answers, Childless(true))

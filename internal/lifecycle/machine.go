@@ -93,6 +93,9 @@ func (m *Machine) advanceProgram(p *program) {
 	if p.mainLives() {
 		m.awaitServer(p)
 	}
+	if p.mainLives() && m.reached(p.run.forwardUnseenAt()) {
+		m.forwardAwaited(p, nil)
+	}
 	switch p.state {
 	case starting:
 		m.awaitReadiness(p)
@@ -113,7 +116,7 @@ func (m *Machine) nextDeadline() time.Time {
 	m.closingDeadlines(&next)
 	for _, p := range m.programs {
 		if p.mainLives() {
-			next.Add(p.run.server.successorBy, p.daemonOverdueAt(), p.run.oom.settleAt)
+			next.Add(p.run.server.successorBy, p.daemonOverdueAt(), p.run.oom.settleAt, p.run.forwardUnseenAt())
 		}
 		switch p.state {
 		case backoff:
@@ -124,6 +127,7 @@ func (m *Machine) nextDeadline() time.Time {
 			next.Add(p.frozenTooLongAt())
 		case stopping, draining:
 			p.run.stop.Deadlines(&next)
+			next.Add(m.concludeAt(p))
 		}
 	}
 	return next.Earliest

@@ -19,6 +19,9 @@ func (e Nested) applyTo(m *Machine) {
 	case !p.hasProcesses():
 	case !e.Gone:
 		p.run.nested.joined = true
+		if p.cfg.PIDFile == "" {
+			p.run.Server, p.run.server = 0, serverWatch{} // It follows its own.
+		}
 		if p.cfg.PIDFile != "" {
 			m.log(model.Warn, p, "a nested candor now reports on the database; remove --pid-file, or a supervisorctl stop will end the container")
 		}

@@ -43,6 +43,11 @@ type run struct {
 	wasReady               bool
 	forwarded              []syscall.Signal // that were passed on, and were no stop request
 
+	// awaitingLook are signals that wait for a survey to show whether a wrapper handles them.
+	awaitingLook      []syscall.Signal
+	awaitingLookSince time.Time
+	inSurvey          bool // the survey that is under way covers this run
+
 	outcome  outcome
 	server   serverWatch
 	nested   nestedCandor
@@ -50,10 +55,11 @@ type run struct {
 	oom      oomSuspicion
 
 	// The rest is set in the states stopping and draining.
-	stop   *stop.Stop
-	reason exitcode.Reason // for the stop; empty if the program ended by itself
-	detail string          // the evidence for that reason
-	then   Verb            // Hold or Restart, if an administrator has said what follows
+	stop       *stop.Stop
+	reason     exitcode.Reason // for the stop; empty if the program ended by itself
+	detail     string          // the evidence for that reason
+	stopOverAt time.Time
+	then       Verb // Hold or Restart, if an administrator has said what follows
 }
 
 // add appends a program to the start order. Its id is never used again, so programs may come and go.

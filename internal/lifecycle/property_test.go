@@ -112,7 +112,7 @@ func (l *life) checkSend(e Send) {
 	require.GreaterOrEqual(l.t, l.now.Sub(l.firstCause), l.cfg.Programs[0].Stop.LeftoverTimeout, "KILL before its deadline")
 	if p := l.cfg.Programs[0]; len(l.cfg.Programs) == 1 && p.PIDFile == "" && l.machine.programs[0].run != nil && e.To == l.machine.programs[0].run.Command {
 		began := l.machine.programs[0].run.stop.Began()
-		require.GreaterOrEqual(l.t, l.now.Sub(began), cmp.Or(p.Stop.Timeout, ownStopTimeout), "the database was killed before its deadline")
+		require.GreaterOrEqual(l.t, l.now.Sub(began), cmp.Or(p.Stop.Timeout, stop.OwnTimeout), "the database was killed before its deadline")
 		require.True(l.t, p.Stop.Timeout > 0 || l.ownStop, "a hidden kill timer")
 	}
 	for _, pid := range l.recipients(e) {
@@ -205,7 +205,7 @@ func TestAStopThatCandorBeginsAlwaysEnds(t *testing.T) {
 		// From here on no process helps: each ignores all but KILL.
 		for _, p := range l.machine.programs {
 			if run := p.id; p.ending() && (p.run.stop.Origin() == stop.Candor || p.run.stop.Origin() == stop.Itself) {
-				l.wait(ownStopTimeout + time.Minute)
+				l.wait(stop.OwnTimeout + time.Minute)
 				require.False(t, p.hasProcesses() && p.id == run, "%s is still stopping", p.cfg.Name)
 			}
 		}

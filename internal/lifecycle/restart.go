@@ -94,5 +94,5 @@ func (p *program) bounced() bool {
 
 // endedTooSoon reports whether a run that is over counts as a failed start, as it would to supervisord.
 func (p *program) endedTooSoon() bool {
-	return p.cfg.Compat.RetryStarts && p.run.stop.Origin() == stop.Itself && p.lastUptime < p.cfg.Compat.MinUptime
+	return p.cfg.Compat.RetryStarts && p.run.stop.Origin() == stop.Itself && p.run.mainEndedAt.Sub(p.run.startedAt) < p.cfg.Compat.MinUptime
 }

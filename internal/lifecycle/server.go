@@ -7,61 +7,129 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/stop"
 )
 
-// successorWait is how long a first-time set-up has to follow its temporary server with the real one.
+// successorWait is how long a wrapper has to replace a server that has crashed, or a temporary one in a pid file.
 const successorWait = 30 * time.Second
 
-// serverWatch is the wait for a process to appear in the pid file.
+const serverEndedDetail = "its server has ended"
+
+// serverState is what candor knows of the database's own process within one run.
+type serverState uint8
+
+const (
+	serverUnseen   serverState = iota // none has been found, so the command stands for it
+	serverFollowed                    // its pid is in run.Server
+	serverDown                        // it has ended cleanly, as when a manager stops it
+	serverCrashed                     // it has failed, and its wrapper may yet replace it
+)
+
+// serverWatch follows the server of one run, which a pid file names (here) or a search finds (search.go).
 type serverWatch struct {
-	successorBy    time.Time // set from the end of a server that was never ready, until the next appears
+	state   serverState
+	foundAt time.Time
+	// managed means that a manager, which is no mere script, stands above the server and may stop it on purpose.
+	managed     bool
+	crash       crash     // in the state serverCrashed
+	successorBy time.Time // set while the run ends unless another server appears
+
+	searchSince, searchUntil time.Time
+	lookAgain                bool        // something has happened that is worth one more survey
+	sentinel                 process.PID // see model.Server
+	sentinelLost             bool
+
 	commandEndedAt time.Time
-	daemonOverdue  bool // the command has long ended, and the file still names nothing
+	daemonOverdue  bool // the command has long ended, and the pid file still names nothing
 }
 
+// keptDown reports whether a manager has stopped the server, which a restart of the container would not mend.
+func (w *serverWatch) keptDown() bool { return w.state == serverDown && w.managed }
+
 func (e ServerFound) applyTo(m *Machine) {
-	p := m.current(e.Run, starting, running, stopping, draining)
-	if p == nil {
-		return
+	if p := m.current(e.Run, starting, running, stopping, draining); p != nil {
+		if p.mainLives() {
+			m.log(model.Info, p, "the pid file names pid %d as %s", e.PID, p.cfg.Name)
+		}
+		m.followServer(p, e.PID, e.Group)
 	}
-	r := p.run
-	r.Server, r.ServerGroup, r.Frozen, r.server.successorBy = e.PID, e.Group, false, time.Time{}
+}
+
+func (m *Machine) followServer(p *program, pid, group process.PID) {
+	r, w := p.run, &p.run.server
+	if w.state == serverCrashed && p.undisturbed() {
+		m.countCrash(p, m.crashEnding(p), "Its wrapper has started it again")
+	}
+	r.Server, r.ServerGroup, r.Frozen = pid, group, r.Frozen && pid == r.Command
+	w.state, w.foundAt, w.successorBy = serverFollowed, m.now, time.Time{}
 	if p.mainLives() {
 		r.outcome.status = success
-		m.log(model.Info, p, "the pid file names pid %d as %s", e.PID, p.cfg.Name)
 	}
+}
+
+// loseServer takes note that the server has ended, and begins the search for another.
+func (m *Machine) loseServer(p *program, next serverState) {
+	r, w := p.run, &p.run.server
+	r.Server, r.Frozen, r.HadServer = 0, false, true
+	w.state, w.sentinel, w.sentinelLost = next, 0, false
+	w.searchSince, w.searchUntil = m.now, m.now.Add(successorWait)
 }
 
 func (m *Machine) serverEnded(p *program, e Exited) {
-	r := p.run
+	r, status := p.run, e.Status
 	if r.Command == e.PID {
 		r.Command = 0
 	}
-	r.Server, r.Frozen = 0, false
-	switch {
-	case p.state == starting && r.Command != 0:
-		r.outcome.status, r.server.successorBy = e.Status, m.now.Add(successorWait)
-		m.log(model.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", e.PID, human.Duration(successorWait))
-	case e.Status.Unknown && r.outcome.status != success && m.now.Sub(r.server.commandEndedAt) < stop.RelayWindow:
-		m.mainEnded(p, r.outcome.status)
-	default:
-		m.mainEnded(p, e.Status)
+	if status.Unknown && r.outcome.status != success && m.now.Sub(r.server.commandEndedAt) < stop.RelayWindow {
+		status = r.outcome.status // The wrapper has passed on what candor could not see.
+	}
+	m.loseServer(p, serverDown)
+	// With a pid file the user has asked for the container to end with that process, once it has been ready.
+	if p.state == stopping || r.Command == 0 || p.cfg.PIDFile != "" && p.state == running {
+		r.ServerHasSpoken = true
+		m.mainEnded(p, status)
+	} else {
+		m.serverEndedUnderWrapper(p, e.PID, status)
 	}
 }
 
-// awaitServer ends a run whose pid file will not name a process any more.
+func (m *Machine) serverEndedUnderWrapper(p *program, pid process.PID, status exitcode.Status) {
+	r, w := p.run, &p.run.server
+	for i, cfg := range p.cfg.Checks {
+		if cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
+			p.checks[i].last = model.Result{Detail: serverEndedDetail}
+		}
+	}
+	if p.cfg.PIDFile != "" {
+		r.outcome.status, w.successorBy = status, m.now.Add(successorWait)
+		m.log(model.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", pid, human.Duration(successorWait))
+	}
+	// Before Linux 6.15 the status of another's child is unknown. Set-ups and managers stop their servers on purpose.
+	benefitOfTheDoubt := status.Unknown && (!r.wasReady || w.managed)
+	switch {
+	case !p.endsCleanly(status) && !benefitOfTheDoubt:
+		m.serverCrashed(p, pid, status)
+	case r.wasReady && p.cfg.PIDFile == "":
+		m.log(model.Info, p, "the server of %s (pid %d) has shut down, and its wrapper still runs", p.cfg.Name, pid)
+	}
+}
+
+// awaitServer ends a run in which no server will appear any more.
 func (m *Machine) awaitServer(p *program) {
 	r := p.run
 	status := r.outcome.status
 	switch {
 	case r.Server != 0:
+	case m.reached(r.server.successorBy) && r.server.state == serverCrashed:
+		m.endWithCrash(p)
 	case m.reached(r.server.successorBy):
 		if p.undisturbed() && r.Command != 0 && (status == success || status.Unknown) {
 			// The temporary server's clean exit must not pass for the whole run's.
 			m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("the pid file named no successor within %s of the end of a temporary %s; if its set-up takes longer, drop --pid-file",
 				human.Duration(successorWait), p.cfg.Name))
 		}
+		r.ServerHasSpoken = true
 		m.mainEnded(p, status)
 	case r.Command == 0 && (p.state == stopping || m.childless):
 		m.mainEnded(p, status)

@@ -86,7 +86,8 @@ func (e Prepared) applyTo(m *Machine) {
 func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
 	p := m.byID[e.Run.Program] // Spawn is answered before any other event.
-	p.run = &run{startedAt: m.now, Processes: stop.Processes{Command: e.PID, Group: e.PID}, startingSince: m.now, progress: progress{at: m.now}}
+	p.run = &run{startedAt: m.now, Processes: stop.Processes{Command: e.PID, Group: e.PID}, startingSince: m.now,
+		server: serverWatch{searchSince: m.now}, progress: progress{at: m.now}}
 	p.answered = false
 	p.transition(starting)
 	m.countStart(p)

@@ -14,12 +14,10 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// ownStopTimeout bounds a stop that has no orchestrator's timer behind it.
-const ownStopTimeout = 5 * time.Minute
-
 // plan says how the program is stopped. With no --stop-signal it gets the signal that candor received, else TERM.
 func (m *Machine) plan(p *program, origin stop.Origin) stop.Plan {
-	plan := stop.Plan{Stop: p.cfg.Stop, Program: p.cfg.Name, Origin: origin, SignalGroup: p.cfg.SignalGroup, NeverRepeat: m.cfg.Compat.AbandonLeftovers}
+	plan := stop.Plan{Stop: p.cfg.Stop, Program: p.cfg.Name, Origin: origin,
+		SignalGroup: p.cfg.SignalGroup, Server: p.cfg.Server, SeeksServer: m.seeksByName(p) || p.cfg.PIDFile != "", NeverRepeat: m.cfg.Compat.AbandonLeftovers}
 	if len(plan.Steps) == 0 {
 		plan.Steps = []model.StopStep{{Signal: cmp.Or(p.rewrite(cmp.Or(m.closing.request.Signal, syscall.SIGTERM)), syscall.SIGTERM)}}
 	}
@@ -31,6 +29,10 @@ func (m *Machine) plan(p *program, origin stop.Origin) stop.Plan {
 
 // beginStop asks a program that runs to end. The reason is that of the ending, if the stop goes well.
 func (m *Machine) beginStop(p *program, plan stop.Plan, reason exitcode.Reason, detail string) {
+	if p.run.server.state == serverCrashed {
+		m.endWithCrash(p) // No successor has come, so the crash is what has ended the run.
+		return
+	}
 	p.transition(stopping)
 	r := p.run
 	r.reason, r.detail, r.oom.beforeStop = reason, detail, r.oom.suspected()
@@ -52,8 +54,12 @@ func (m *Machine) attachStop(p *program, plan stop.Plan) {
 
 // giveUpOn begins a stop of candor's own.
 func (m *Machine) giveUpOn(p *program, reason exitcode.Reason, detail string) {
+	if p.run.server.state == serverCrashed {
+		m.endWithCrash(p)
+		return
+	}
 	plan := m.plan(p, stop.Candor)
-	plan.Timeout = cmp.Or(plan.Timeout, ownStopTimeout)
+	plan.Timeout = cmp.Or(plan.Timeout, stop.OwnTimeout)
 	m.log(model.Error, p, "%s; stopping it, with KILL after %s (--stop-timeout)", detail, human.Duration(plan.Timeout))
 	if p.cfg.Main {
 		m.do(Stopping{Detail: detail})
@@ -76,7 +82,13 @@ func (m *Machine) advanceStop(p *program) {
 			m.mainEnded(p, exitcode.Status{Signal: syscall.SIGKILL})
 		}
 	}
-	if s.Over() {
+	if !s.Over() {
+		return
+	}
+	if p.run.stopOverAt.IsZero() {
+		p.run.stopOverAt = m.now
+	}
+	if m.reached(m.concludeAt(p)) {
 		m.conclude(p)
 	}
 }

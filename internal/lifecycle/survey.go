@@ -51,7 +51,11 @@ func (m *Machine) nextSurveyAt() (at time.Time) {
 	for _, p := range m.programs {
 		need(daemonPoll, p.awaitsDaemon())
 		need(min(p.cfg.StallTimeout/4, 5*time.Second), p.watchedForStall())
-		need(0, p.mainLives() && m.reached(p.run.oom.settleAt))
+		need(0, p.mainLives() && (m.reached(p.run.oom.settleAt) || p.run.awaitingLook != nil))
+		if p.undisturbed() && m.searching(p) {
+			searchAt := m.nextSearchAt(p)
+			need(searchAt.Sub(m.survey.at), true)
+		}
 	}
 	return at
 }
@@ -66,13 +70,27 @@ func (m *Machine) askForSurvey() {
 	}
 	var query Survey
 	for _, p := range m.programs {
-		if p.watchedForStall() {
-			query.Usage = true
-		} else if p.undisturbed() && !p.run.oom.suspected() && p.run.Command != 0 {
-			query.Skip = append(query.Skip, p.run.Command)
+		if p.hasProcesses() {
+			m.addToQuery(p, &query)
 		}
 	}
 	m.do(query)
+}
+
+// addToQuery asks for what one run needs to know, and spares the survey a run that needs nothing.
+func (m *Machine) addToQuery(p *program, query *Survey) {
+	r, searching := p.run, m.searching(p)
+	r.inSurvey = p.ending() || searching || p.watchedForStall() || r.oom.suspected() || r.awaitingLook != nil || r.Command == 0
+	r.server.lookAgain = false
+	if !r.inSurvey {
+		query.Skip = append(query.Skip, r.Command)
+		return
+	}
+	query.Usage = query.Usage || p.watchedForStall()
+	query.Identify = query.Identify || p.ending() || searching || r.awaitingLook != nil
+	if r.Server != 0 && !searching {
+		query.Settled = append(query.Settled, r.Server)
+	}
 }
 
 // watchSurvey goes on blind for as long as a survey hangs.
@@ -117,7 +135,12 @@ func (m *Machine) look(seen process.Survey) {
 }
 
 func (m *Machine) lookAt(p *program, tree []process.Info) {
+	if !p.hasProcesses() || !p.run.inSurvey {
+		return
+	}
+	m.search(p, tree)
 	if p.mainLives() {
+		m.forwardAwaited(p, tree)
 		m.settleOOM(p, tree)
 		m.measureProgress(p, tree)
 	}
@@ -131,6 +154,7 @@ func (m *Machine) lookAt(p *program, tree []process.Info) {
 
 func (m *Machine) lookBlind(p *program, children []process.Info) {
 	if p.mainLives() {
+		m.forwardAwaited(p, nil)
 		m.settleOOM(p, nil)
 		p.run.progress.at = m.now
 	}

@@ -53,9 +53,10 @@ func TestTranscripts(t *testing.T) {
 
 type player struct {
 	*kernel
-	t   *testing.T
-	cfg *model.Config
-	out strings.Builder
+	t    *testing.T
+	cfg  *model.Config
+	out  strings.Builder
+	read *Surveyed // what a hung survey has seen, and will tell
 }
 
 func (p *player) do(verb string, args []string) {
@@ -127,7 +128,20 @@ func (p *player) do(verb string, args []string) {
 		p.hung = true
 	case "proc-answers":
 		p.hung = false
-		p.step(p.survey())
+		if p.read == nil {
+			p.do("proc-reads", nil)
+		}
+		read := *p.read
+		p.read = nil
+		p.step(read)
+	case "proc-reads":
+		p.read = new(p.survey())
+	case "new-kernel":
+		p.newKernel = true
+	case "on-kubernetes":
+		p.machine.world.Kubernetes = true
+	case "message-has":
+		p.say("%t", strings.Contains(p.finish.Message, strings.Join(args, " ")))
 	case "routes":
 		p.routes()
 	default:
@@ -142,6 +156,14 @@ func (p *player) shape(simProcess *simProcess, traits []string) {
 			simProcess.Launcher = true
 		case "ignoring":
 			simProcess.Ignored |= process.SetOf(p.signal(value))
+		case "catching":
+			simProcess.Caught |= process.SetOf(p.signal(value))
+		case "named":
+			simProcess.Name = value
+		case "adopted":
+			simProcess.parent = 0
+		case "missed":
+			simProcess.missedOnce = true
 		case "listening":
 			simProcess.Ignored = 0
 		case "setsid":

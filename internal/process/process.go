@@ -30,7 +30,7 @@ func SetOf(signals ...syscall.Signal) (set SignalSet) {
 }
 
 // Has reports whether sig is in the set.
-func (s SignalSet) Has(sig syscall.Signal) bool { return s&SetOf(sig) != 0 }
+func (s SignalSet) Has(sig syscall.Signal) bool { return sig > 0 && s&SetOf(sig) != 0 }
 
 // Info is one descendant of candor, as a survey saw it.
 type Info struct {

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -25,6 +26,9 @@ const (
 	daemonizes wrapper = "daemonizes" // leaves the server in a session of its own, and exits
 	tails      wrapper = "tails"      // the same, and then exec tail -f
 	respawns   wrapper = "respawns"   // ignores signals, and starts the server again after a crash
+	su         wrapper = "su"         // passes a signal on as TERM, and KILLs the server two seconds later
+	leaves     wrapper = "leaves"     // a trap passes the signal on, and the script ends without waiting
+	manages    wrapper = "manages"    // as Patroni does: its server is a daemon, which it stops with INT
 	nests      wrapper = "nests"      // another candor, which reports
 )
 
@@ -42,9 +46,12 @@ type image struct {
 
 func (s *sim) chooseImage(p *model.Program) image {
 	i := image{
-		Wrapper: pick(s, direct, direct, execs, dies, dies, forwards, sits, ignores, tails, respawns, nests),
+		Wrapper: pick(s, direct, direct, execs, dies, dies, forwards, sits, ignores, tails, respawns, nests, leaves, manages),
 		Startup: s.upTo(4 * time.Second), Flush: s.upTo(16 * time.Second),
 		Worker: s.oneIn(4), Logger: s.oneIn(6), Hopper: s.oneIn(8), Deaf: s.oneIn(12) && !s.blind,
+	}
+	if s.follows(p) && s.oneIn(8) && !p.SignalGroup {
+		i.Wrapper = su
 	}
 	if p.PIDFile != "" && s.oneIn(3) {
 		i.Wrapper = daemonizes
@@ -57,6 +64,11 @@ func (s *sim) chooseImage(p *model.Program) image {
 	}
 	return i
 }
+
+// follows reports whether candor is told how to find the program's server, and can.
+func (s *sim) follows(p *model.Program) bool { return byName(p) && !s.blind }
+
+func byName(p *model.Program) bool { return p.PIDFile == "" && slices.Contains(p.Server.Names, "db") }
 
 // launch makes a run's command behave as its image says.
 func (s *sim) launch(r *run) {
@@ -79,6 +91,29 @@ func (s *sim) launch(r *run) {
 		return
 	case forwards:
 		t.catch(func(sig syscall.Signal) { s.deliver(r.server, sig) }, term, interrupt)
+	case leaves:
+		t.catch(func(sig syscall.Signal) {
+			s.deliver(r.server, sig)
+			s.exit(t, asShell(exitcode.Status{Signal: sig}))
+		}, term, interrupt)
+	case su:
+		t.exec("su")
+		t.onChildExit = passOn
+		t.catch(func(syscall.Signal) {
+			s.deliver(r.server, term)
+			s.later(t, 2*time.Second, func() {
+				s.require(!r.server.alive() || s.lostTime > 0 || s.surveys > 60 || len(s.requests) > 1, "su is not given the occasion to KILL the server")
+				s.deliver(r.server, syscall.SIGKILL)
+			})
+		}, term, interrupt)
+	case manages:
+		t.exec("manager")
+		t.catch(func(syscall.Signal) {
+			if !r.managerStops {
+				r.managerStops = true
+				s.later(t, s.upTo(time.Second), func() { s.stopAsManager(r) })
+			}
+		}, term, interrupt)
 	case sits:
 		t.catch(func(syscall.Signal) {}, term, interrupt)
 	case ignores, respawns:
@@ -102,9 +137,22 @@ func (s *sim) launch(r *run) {
 	case daemonizes:
 		r.server.Group, t.onChildExit = r.server.PID, nil
 		s.later(t, s.upTo(time.Second), func() { s.exit(t, success) })
+	case manages:
+		r.server.Group, r.server.parent = r.server.PID, nil
 	case tails:
 		r.server.Group, r.server.parent = r.server.PID, nil
 		t.exec("tail")
+	}
+}
+
+func (s *sim) stopAsManager(r *run) {
+	if !r.flushing && len(r.server.pending) == 0 {
+		s.deliver(r.server, interrupt)
+	}
+	if r.server.alive() {
+		s.later(r.command, time.Second, func() { s.stopAsManager(r) })
+	} else {
+		s.exit(r.command, success)
 	}
 }
 
@@ -119,9 +167,13 @@ func asShell(status exitcode.Status) exitcode.Status {
 func (s *sim) serve(t *task) {
 	r := t.run
 	t.exec("db")
-	r.server, r.serving, r.flushing = t, false, false
+	r.server, r.serving, r.flushing, r.interrupted = t, false, false, false
 	t.catch(func(syscall.Signal) {}, syscall.SIGHUP)
 	t.catch(func(sig syscall.Signal) {
+		if sig == interrupt && r.interrupted && !r.cfg.Stop.Repeatable && len(r.cfg.Stop.Steps) < 2 && r.Wrapper != nests && r.Wrapper != execs {
+			s.require(len(s.requests) > 1 || !s.sighted() || r.cfg.SignalGroup || s.signalledUnseen || s.joined, "no second INT aborts a server's save")
+		}
+		r.interrupted = r.interrupted || sig == interrupt
 		if !r.flushing && (sig != term || !r.SitsOutTerm) {
 			r.flushing, r.serving = true, false
 			s.later(t, r.Flush, func() { s.exit(t, r.StopStatus) })
@@ -132,10 +184,17 @@ func (s *sim) serve(t *task) {
 		s.later(t, s.upTo(r.Startup), func() { s.noticePIDFile(t) })
 	}
 	if r.Worker {
-		worker := s.fork(t, r, "worker")
-		worker.Group = worker.PID
-		t.onExit = func() { s.later(worker, s.upTo(3*time.Second), func() { s.exit(worker, success) }) }
+		s.forkWorker(t)
+		t.onExit = func() {
+			worker := t.worker
+			s.later(worker, s.upTo(3*time.Second), func() { s.exit(worker, success) })
+		}
 	}
+}
+
+func (s *sim) forkWorker(server *task) {
+	server.worker = s.fork(server, server.run, "checkpointer")
+	server.worker.Group = server.worker.PID
 }
 
 // addCompany gives a script the other children that scripts have.

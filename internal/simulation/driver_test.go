@@ -21,6 +21,7 @@ type driver struct {
 	childless bool
 	steps     int
 	surveys   int
+	surveyed  bool // the present step began with a survey's answer
 
 	slowness    time.Duration // the longest that an answer usually takes
 	pausedUntil time.Duration // candor gets no CPU until then, while its programs do
@@ -37,6 +38,8 @@ type run struct {
 	followed        *task // the server that candor has been told of
 	serving         bool
 	flushing        bool
+	interrupted     bool // the server has had an INT, from anyone
+	managerStops    bool
 	respawned       int
 
 	innerHeld bool
@@ -47,7 +50,7 @@ type run struct {
 }
 
 func (s *sim) boot() {
-	s.machine = lifecycle.New(s.cfg, lifecycle.World{})
+	s.machine = lifecycle.New(s.cfg, lifecycle.World{Kubernetes: s.kubernetes})
 	s.runs, s.childless = make([]*run, len(s.cfg.Programs)), true
 	s.slowness = pick(s, time.Millisecond, 20*time.Millisecond, 150*time.Millisecond)
 	s.step(lifecycle.MemoryRead{Limit: 1 << 30})
@@ -81,6 +84,7 @@ func (s *sim) step(event lifecycle.Event) {
 		if send, ok := effect.(lifecycle.Send); ok && s.tracing {
 			s.say("   send %s to %d", signals.Name(send.Signal), send.To)
 		}
+		s.surveyed = isSurveyed(event)
 		s.judge(effect)
 		if answer := s.perform(effect); answer != nil {
 			spawned = append(spawned, answer)
@@ -100,6 +104,11 @@ func (s *sim) step(event lifecycle.Event) {
 	for _, answer := range spawned {
 		s.step(answer)
 	}
+}
+
+func isSurveyed(event lifecycle.Event) bool {
+	_, surveyed := event.(lifecycle.Surveyed)
+	return surveyed
 }
 
 func isNoSurvey(effect lifecycle.Effect) bool {
@@ -130,6 +139,8 @@ func (s *sim) perform(effect lifecycle.Effect) lifecycle.Event {
 		}
 	case lifecycle.Survey:
 		s.startSurvey(process.Query(e))
+	case lifecycle.Follow:
+		s.follow(e)
 	case lifecycle.RunHook:
 		s.onLoop(s.upTo(30*time.Second), func() { s.step(lifecycle.HookDone(e)) })
 	case lifecycle.EndChecks:
@@ -222,8 +233,21 @@ func (s *sim) noticePIDFile(t *task) {
 		case r.followed != nil:
 			s.noticePIDFile(t)
 		default:
-			r.followed = t
+			r.followed, t.followed = t, true
 			s.step(lifecycle.ServerFound{Run: r.id, PID: t.PID, Group: t.Group})
+		}
+	})
+}
+
+// follow may come too late for the process, whose status is then lost.
+func (s *sim) follow(e lifecycle.Follow) {
+	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.PID == e.PID }); i >= 0 {
+		s.tasks[i].followed = true
+		return
+	}
+	s.answer(func() {
+		if s.machine.Supervises(e.PID) {
+			s.step(lifecycle.Exited{PID: e.PID, Status: exitcode.Status{Unknown: true}})
 		}
 	})
 }
@@ -231,12 +255,14 @@ func (s *sim) noticePIDFile(t *task) {
 // noticeExit tells the machine of the end of a server that it follows, whoever its parent is.
 func (s *sim) noticeExit(t *task) {
 	r := t.run
-	if r.followed != t {
+	if !t.followed {
 		return
 	}
 	s.answer(func() {
 		s.reap()
-		r.followed = nil
+		if r.followed == t {
+			r.followed = nil
+		}
 		if !r.released && s.machine.Supervises(t.PID) {
 			status := t.status
 			if s.oldKernel {

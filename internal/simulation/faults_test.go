@@ -12,7 +12,7 @@ import (
 // the one before by anything from a nanosecond to seconds, so that it can fall on any step.
 func (s *sim) scheduleFaults() {
 	harmless := []func(*run){s.command, s.command, s.innerHold, s.tick}
-	faults := []func(*run){s.command, s.crash, s.crash, s.killAnything, s.oomKill, s.freeze, s.pause, s.hangProc, s.innerHold, s.hangUp, s.tick}
+	faults := []func(*run){s.command, s.crash, s.crash, s.reset, s.killAnything, s.oomKill, s.freeze, s.pause, s.hangProc, s.innerHold, s.hangUp, s.tick}
 	if s.calm {
 		faults = harmless
 	}
@@ -69,6 +69,15 @@ func (s *sim) hangUp(*run) { s.step(lifecycle.Signal{Signal: syscall.SIGHUP}) }
 func (s *sim) crash(r *run) {
 	if r.server.alive() {
 		s.exit(r.server, pick(s, exitcode.Status{Signal: syscall.SIGSEGV}, exitcode.Status{Code: 1}, success))
+	}
+}
+
+// reset is a crash of a worker, which the server replaces.
+func (s *sim) reset(r *run) {
+	if server := r.server; server.alive() && server.worker != nil && !r.flushing {
+		s.exit(server.worker, exitcode.Status{Code: 2})
+		s.later(server, s.upTo(time.Second), func() { s.forkWorker(server) })
+		r.resets++
 	}
 }
 

@@ -20,11 +20,13 @@ type kernel struct {
 // task is one process.
 type task struct {
 	process.Info
-	parent *task // nil for candor
-	run    *run
-	status exitcode.Status
-	born   time.Duration
-	stuck  bool // on a disk, where not even KILL ends it
+	parent   *task // nil for candor
+	worker   *task // of a server
+	run      *run
+	status   exitcode.Status
+	born     time.Duration
+	followed bool // candor waits for its end, whoever its parent is
+	stuck    bool // on a disk, where not even KILL ends it
 
 	handlers    map[syscall.Signal]func()
 	pending     []syscall.Signal // that came while it was stopped
@@ -45,6 +47,7 @@ func (t *task) catch(handler func(sig syscall.Signal), signals ...syscall.Signal
 		t.handlers = map[syscall.Signal]func(){}
 	}
 	for _, sig := range signals {
+		t.Caught |= process.SetOf(sig)
 		t.handlers[sig] = func() { handler(sig) }
 	}
 }
@@ -52,13 +55,14 @@ func (t *task) catch(handler func(sig syscall.Signal), signals ...syscall.Signal
 func (t *task) exec(name string) {
 	t.absorbed = t.had
 	t.Name, t.Launcher, t.Ignored, t.handlers, t.onChildExit, t.had = name, false, 0, nil, nil, nil
+	t.Caught, t.Args = 0, []string{name}
 	t.Image++
 }
 
 // fork makes a process. With no parent it is a command of candor's, and leads a group.
 func (s *sim) fork(parent *task, r *run, name string) *task {
 	s.lastPID++
-	t := &task{Info: process.Info{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Image: 2}, parent: parent, run: r, born: s.now}
+	t := &task{Info: process.Info{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Args: []string{name}, Image: 2}, parent: parent, run: r, born: s.now}
 	if parent != nil {
 		t.Group = parent.Group
 	}
@@ -164,13 +168,16 @@ func (s *sim) survey(listed []*task, query process.Query) (seen process.Survey) 
 		}
 		info := t.Info
 		info.Root = root.PID
+		if t.parent != nil {
+			info.Parent = t.parent.PID
+		}
 		switch {
 		case !visible || slices.Contains(query.Skip, root.PID):
 			continue
 		case s.blind:
 			info = process.Info{PID: t.PID, Group: t.Group, Root: t.PID}
-		case root != t:
-			info.Image, info.Launcher, info.ReadsPipe = 0, false, false
+		case t.Zombie, root != t && (!query.Identify || slices.Contains(query.Settled, info.Parent)):
+			info.Image, info.Launcher, info.Args = 0, false, nil
 		}
 		seen.Processes = append(seen.Processes, info)
 	}

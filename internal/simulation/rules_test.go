@@ -13,28 +13,32 @@ import (
 
 // history is what the rules remember about a container.
 type history struct {
-	horizon        time.Duration // when the simulation gives up waiting for the end
-	requestedAt    time.Duration // 0 until a stop is requested
-	requests       []syscall.Signal
-	unanswered     int
-	lostTime       time.Duration // in pauses and hangs, for which no bound can hold
-	procHung       bool
-	somethingStuck bool
-	gaveUp         bool // candor has begun a stop of its own, or a main program has ended
+	horizon         time.Duration // when the simulation gives up waiting for the end
+	requestedAt     time.Duration // 0 until a stop is requested
+	requests        []syscall.Signal
+	unanswered      int
+	lostTime        time.Duration // in pauses and hangs, for which no bound can hold
+	signalledUnseen bool          // a signal has gone out with no look at its recipient
+	joined          bool          // the request has come during a stop with another signal
+	procHung        bool
+	somethingStuck  bool
+	gaveUp          bool // candor has begun a stop of its own, or a main program has ended
 }
 
 // account is what they remember about a run.
 type account struct {
-	stopBegan    time.Duration // 0 until its checks are ended
-	endedUnasked bool
-	heldSince    time.Duration // in a nested candor
-	ending       *exitcode.Ending
+	stopBegan        time.Duration // 0 until its checks are ended
+	endedUnasked     bool
+	heldSince        time.Duration // in a nested candor
+	resets, survived int           // the crashes of a worker, and the crashes that candor has counted
+	ending           *exitcode.Ending
 }
 
 // The figures that the manual promises.
 const (
 	ownStopTimeout = 5 * time.Minute
 	helpersTurn    = 5 * time.Second
+	wrappersTurn   = 5 * time.Second
 )
 
 // sighted reports whether candor could always see its tree.
@@ -42,7 +46,7 @@ func (s *sim) sighted() bool { return !s.blind && !s.procHung }
 
 // mayHaveSignalledUnseen reports whether /proc may have been too slow to tell candor that its signal went to a script.
 func (s *sim) mayHaveSignalledUnseen() bool {
-	return s.blind || s.lostTime > 0 || s.slowness > time.Millisecond || s.surveys > 60
+	return s.blind || s.signalledUnseen
 }
 
 // judge holds each effect against the rules.
@@ -82,11 +86,12 @@ func (s *sim) judgeOverlap(program int) {
 func (s *sim) judgeSend(e lifecycle.Send) {
 	s.require(e.To > 1 || e.To < -1, "no signal goes to everyone")
 	s.require(!slices.Contains(s.reused, e.To), "no signal goes to a pid that has been reaped")
+	s.signalledUnseen = s.signalledUnseen || !s.surveyed && e.Signal != syscall.SIGHUP
 	for _, t := range s.reached(e.To) {
 		stopSignal := e.Signal == term || e.Signal == interrupt
 		if e.Signal == syscall.SIGKILL {
 			s.judgeKill(t)
-		} else if t == t.run.server && stopSignal && len(s.requests) < 2 && s.sighted() && t.run.Wrapper != execs {
+		} else if t == t.run.server && stopSignal && len(s.requests) < 2 && s.sighted() && t.run.Wrapper != execs && (t.run.respawned == 0 || !t.run.cfg.SignalGroup) {
 			s.require(!slices.Contains(t.had, e.Signal), "a server gets each stop signal once")
 		}
 		t.had = append(t.had, e.Signal)
@@ -94,7 +99,7 @@ func (s *sim) judgeSend(e lifecycle.Send) {
 }
 
 func (r *run) mainEnded() bool {
-	return !r.command.alive() || r.Wrapper == nests && !r.server.alive() || r.cfg.PIDFile != "" && (r.respawned > 0 || r.server != nil && !r.server.alive())
+	return !r.command.alive() || r.Wrapper == nests && !r.server.alive() || (r.cfg.PIDFile != "" || byName(r.cfg)) && (r.respawned > 0 || r.server != nil && !r.server.alive())
 }
 
 func (s *sim) judgeKill(t *task) {
@@ -107,18 +112,25 @@ func (s *sim) judgeKill(t *task) {
 		return
 	}
 	steps := r.cfg.Stop.Steps
+	unowned := len(s.runs) > 1 && r.Deaf && t.Group != r.command.PID
 	tooYoungToBeSeen := t.parent != nil && t.parent.Ignored.Has(term) && s.now-t.born < 3*s.slowness+s.lostTime
 	s.require(r.cfg.Stop.Timeout > 0 && passed(r.stopBegan, r.cfg.Stop.Timeout) ||
 		s.cfg.StopTimeout > 0 && passed(s.requestedAt, s.cfg.StopTimeout) ||
-		(s.gaveUp || !r.cfg.Main) && passed(r.stopBegan, ownStopTimeout) ||
+		(s.gaveUp || !r.cfg.Main || r.endedUnasked) && passed(r.stopBegan, ownStopTimeout) ||
 		len(steps) == 2 && steps[1].Signal == syscall.SIGKILL && passed(r.stopBegan, steps[0].Wait) ||
-		(r.endedUnasked || r.mainEnded() && (t.Ignored.Has(term) || tooYoungToBeSeen)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
+		(r.endedUnasked || r.mainEnded() && (t.Ignored.Has(term) || tooYoungToBeSeen || unowned || t == r.command && len(t.had) > 0)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
 		"nothing gets KILL before its deadline")
 }
 
 func (s *sim) judgeEnding(e lifecycle.Ended) {
 	s.require(e.Ending.Reason.Failure() == (e.Ending.Code != 0), "an ending exits 0 exactly if it is no failure")
 	s.require(strings.HasPrefix(e.Ending.Message, "candor: "+string(e.Ending.Reason)+": "), "the message gives the reason")
+	if e.Survived {
+		r := s.runs[e.Run.Program]
+		r.survived++
+		s.require(e.Ending.Reason.Failure() && r.survived <= r.resets+r.respawned, "no crash is invented, or counted twice")
+		return
+	}
 	s.gaveUp = s.gaveUp || e.Next == "" && s.cfg.Programs[e.Run.Program].Main
 	r := s.runs[e.Run.Program]
 	if r == nil {
@@ -151,6 +163,9 @@ func (s *sim) serverFailedInSight(r *run) bool {
 	if server == nil || server.alive() || server.status == success || r.heldSince > 0 || server.status.Signal == syscall.SIGKILL {
 		return false
 	}
+	if server.followed && byName(r.cfg) && !s.oldKernel && r.respawned == 0 && r.Wrapper != nests && s.lostTime == 0 {
+		return true
+	}
 	switch r.Wrapper {
 	case direct, execs:
 		return true
@@ -178,6 +193,7 @@ func (s *sim) noteRequest(sig syscall.Signal) {
 	s.requests = append(s.requests, sig)
 	if s.requestedAt == 0 {
 		s.requestedAt = s.now
+		s.joined = slices.ContainsFunc(s.runs, func(r *run) bool { return r != nil && r.stopBegan > 0 && !r.released })
 		s.awaitTurn(len(s.runs) - 1)
 	}
 }
@@ -204,7 +220,12 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 		s.awaitTurn(r.id.Program - 1)
 		return
 	}
-	if main := cmp.Or(r.followed, r.command); s.now-since > bound && main.alive() && r.cfg.PIDFile == "" {
+	if s.follows(r.cfg) && r.Wrapper != nests {
+		// A wrapper may go first, and surveys may be slow. Whoever signals the server, it has to come.
+		if server := r.server; server.alive() && s.sighted() && s.now-max(since, server.born) > bound+wrappersTurn+4*slowSurvey {
+			s.require(r.flushing || len(server.had)+len(server.pending) > 0 || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
+		}
+	} else if main := r.command; s.now-since > bound && main.alive() && r.cfg.PIDFile == "" {
 		want := s.requests[0]
 		if steps := r.cfg.Stop.Steps; len(steps) > 0 {
 			want = steps[0].Signal
@@ -242,5 +263,5 @@ func (s *sim) holdsOut(r *run) bool {
 	case s.blind:
 		return keepsTheSignal
 	}
-	return keepsTheSignal && r.command.alive() && r.cfg.PIDFile == "" && r.server.alive()
+	return keepsTheSignal && r.command.alive() && r.cfg.PIDFile == "" && !s.follows(r.cfg) && r.server.alive()
 }

@@ -16,9 +16,10 @@ type settings struct {
 	source config.Source
 	images []image // by program
 
-	calm      bool // nothing goes wrong, so a stop has to be clean
-	blind     bool // there is no /proc
-	oldKernel bool // the status of another's child cannot be had
+	calm       bool // nothing goes wrong, so a stop has to be clean
+	blind      bool // there is no /proc
+	kubernetes bool
+	oldKernel  bool // the status of another's child cannot be had
 }
 
 // choice is a setting and some of its values, with the extremes among them.
@@ -38,7 +39,10 @@ var (
 		{"pre-stop", 6, []string{"drain"}},
 		{"pre-stop-timeout", 4, []string{"1ns", "2s"}},
 		{"signal-group", 6, []string{"true"}},
-		{"pid-file", 4, []string{"/pid"}},
+		{"server", 2, []string{"db"}},
+		{"preset", 6, []string{"postgres"}},
+		{"on-crash", 4, []string{"exit"}},
+		{"pid-file", 5, []string{"/pid"}},
 		{"ready", 2, []string{"tcp://db:1"}},
 		{"live", 3, []string{"tcp://db:1"}},
 		{"check-failures", 2, []string{"1"}},
@@ -56,6 +60,7 @@ var (
 // chooseSettings goes through the real settings table, so that every config is one that a user could have.
 func (s *sim) chooseSettings() {
 	s.calm, s.blind, s.oldKernel = s.oneIn(3), s.oneIn(15), s.oneIn(4)
+	s.kubernetes = s.oneIn(3)
 	s.source.Flags = config.Layer{}
 	choose := func(layer config.Layer, choices ...choice) {
 		for _, c := range choices {

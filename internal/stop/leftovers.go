@@ -6,8 +6,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/server"
 )
 
 const (
@@ -31,32 +33,50 @@ type drain struct {
 
 func (s *Stop) draining() bool { return !s.drain.since.IsZero() }
 
-// MainEnded begins the second half of the stop.
-func (s *Stop) MainEnded(statusUnknown bool) {
-	s.drain, s.lookOutdated = drain{since: s.world.Now(), statusUnknown: statusUnknown}, true
-	if r := s.recipients[s.processes.Command]; r != nil && r.launcher {
+// MainEnded begins the second half of the stop. It reports whether the status is provisional:
+// it says so little about how the database ended that the failure of a leftover replaces it.
+func (s *Stop) MainEnded(status exitcode.Status) (provisional bool) {
+	s.drain, s.lookOutdated = drain{since: s.world.Now(), statusUnknown: status.Unknown}, true
+	if r := s.recipients[s.processes.Command]; r != nil && r.launcher && !r.hadTurn {
 		delete(s.recipients, s.processes.Command) // It sat on the first signal, and now gets TERM.
 	}
+	if s.processes.ServerHasSpoken {
+		return status.Unknown
+	}
+	return s.noteCommandEnded(status)
 }
 
-// LeftoverEnded forgets a process, whose pid may now be reused. It reports whether
-// the process was killed by candor, in which case its status says nothing.
-func (s *Stop) LeftoverEnded(pid process.PID) (killed bool) {
-	r := s.recipients[pid]
+// LeftoverEnded forgets a process, whose pid may now be reused.
+func (s *Stop) LeftoverEnded(pid process.PID) {
+	if s.serverGoesFirst() && pid == s.processes.Server {
+		s.drain.since = s.world.Now() // The others' time begins now.
+	}
 	delete(s.recipients, pid)
-	return r != nil && r.killed || s.kill.harmless
 }
+
+// serverGoesFirst reports whether the server has outlived the command. All else then waits for it, as it may need a log reader.
+func (s *Stop) serverGoesFirst() bool { return s.processes.Server != 0 && !s.processes.ServerHasSpoken }
 
 // stopLeftovers signals candor's own children, and leaves each to stop its own.
 func (s *Stop) stopLeftovers(tree []process.Info) {
+	s.confirmInFlight(tree)
+	if s.serverGoesFirst() {
+		if p, seen := find(tree, s.processes.Server); seen && s.world.Now().Sub(s.drain.since) >= s.graceOf(p) {
+			s.recipient(p.PID).adoptedAt = s.drain.since
+			s.signalLeftover(p)
+		}
+		return
+	}
 	// After a request, --leftover-timeout only ends what no signal can reach. Else it is one of the limits.
 	overdue := s.plan.Origin != Itself && s.world.Now().Sub(s.drain.since) >= s.plan.LeftoverTimeout
 	if overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping) {
 		s.killUnreachable(tree)
 		return
 	}
+	holder, holderLives := s.finishHolder(tree)
 	leftovers := slices.DeleteFunc(slices.Clone(tree), func(p process.Info) bool {
-		return p.PID != p.Root && p.PID != s.processes.Server
+		aboveHolder := holderLives && p.PID == holder.Root && p.PID != holder.PID
+		return p.PID != p.Root && p.PID != s.processes.Server || aboveHolder
 	})
 	// In `db | tee`, ending tee first would end the database by SIGPIPE.
 	writerLives := slices.ContainsFunc(leftovers, func(p process.Info) bool { return !p.ReadsPipe })
@@ -83,11 +103,16 @@ func (s *Stop) mayBeStopping(p process.Info) bool {
 	return alive(p) && (!p.Ignored.Has(syscall.SIGTERM) || !p.Ignored.Has(s.signal()) || r.steps > 0 && !r.ignored)
 }
 
+// graceOf returns how long a leftover is left alone.
 func (s *Stop) graceOf(p process.Info) time.Duration {
 	switch {
+	case s.blame.inFlight && !s.plan.Repeatable && slices.Contains(s.blame.likelyServers, p.PID):
+		return wrapperPatience
 	case p.PID == s.processes.Server:
 		return 0
-	case p.PID == s.processes.Command && s.drain.statusUnknown && s.plan.Origin != Itself:
+	case p.PID == s.turn.top && s.processes.Server == 0:
+		return RelayWindow // It is a wrapper that was passed by, and may have something to finish.
+	case p.PID == s.processes.Command && s.drain.statusUnknown && s.plan.Origin != Itself && s.processes.Server == 0:
 		return RelayWindow // Only its exit can still tell how the stop went.
 	}
 	return leftoverGrace
@@ -95,9 +120,8 @@ func (s *Stop) graceOf(p process.Info) time.Duration {
 
 // signalLeftover offers a leftover its signal, and returns which that is.
 func (s *Stop) signalLeftover(p process.Info) syscall.Signal {
-	sig, r := s.signal(), s.recipient(p.PID)
-	// A script that has lost its database is no database, and bash would sit on an INT.
-	if p.Ignored.Has(sig) || p.PID == s.processes.Command && p.Launcher {
+	sig, r := s.safeSignal(), s.recipient(p.PID)
+	if p.Ignored.Has(sig) || s.isNoServer(p) {
 		sig = syscall.SIGTERM
 	}
 	if sig != s.signal() && r.steps > 0 && !r.launcher {
@@ -113,6 +137,19 @@ func (s *Stop) signalLeftover(p process.Info) syscall.Signal {
 			"keep it in the foreground or name its --pid-file", s.plan.Completed, p.Name, p.PID)
 	}
 	return sig
+}
+
+// isNoServer reports whether a leftover is known to be something else. The stop signal is for servers, and bash would sit on an INT.
+func (s *Stop) isNoServer(p process.Info) bool {
+	switch {
+	case p.PID == s.processes.Server:
+		return false
+	case !s.processes.ServerHasSpoken:
+		return p.PID == s.processes.Command && p.Launcher
+	case len(s.plan.Server.Names) > 0:
+		return !server.Is(p, s.plan.Server)
+	}
+	return p.PID == s.processes.Command || p.PID == s.turn.top || s.recipient(p.PID).hadTurn
 }
 
 // pressLeftover deals with a leftover that is still there after --leftover-timeout. One that may be flushing is only waited for.

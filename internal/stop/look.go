@@ -44,9 +44,7 @@ func (s *Stop) Look(tree []process.Info) {
 		return
 	}
 	s.noteGroupMembers(tree)
-	for _, p := range tree {
-		s.recipient(p.PID) // This is how it is still known as this run's once candor has adopted it.
-	}
+	s.noteKin(tree)
 	switch {
 	case s.draining() && len(tree) == 0:
 		// One survey can miss a process that forks and exits while /proc is being read.

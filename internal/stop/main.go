@@ -1,10 +1,10 @@
 package stop
 
 import (
-	"slices"
 	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/internal/clock"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
@@ -15,6 +15,8 @@ const (
 	// lookFirst is the longest that a signal waits for a look at its recipient. The look
 	// matters because a shell may absorb the signal, which then has to be sent again.
 	lookFirst = 50 * time.Millisecond
+	// searchFirst is the same where the look has to show the server and its wrappers.
+	searchFirst = time.Second
 	// shellPatience is how long a shell may sit on a stop unremarked.
 	shellPatience = 10 * time.Second
 )
@@ -32,19 +34,27 @@ func (s *Stop) pursueMain() {
 	if s.reached(s.shellWarningAt()) {
 		s.shellWarned = true
 		s.world.Log(model.Warn, "the shell that runs %s has not ended %s after the stop signal. If it does not pass signals on, "+
-			"use exec in the script, --signal-group or --pid-file", s.plan.Program, human.Duration(shellPatience))
+			"use exec in the script, --preset, --server, --signal-group or --pid-file", s.plan.Program, human.Duration(shellPatience))
 	}
 }
 
 func (s *Stop) unseenSignalAt() time.Time {
-	if main := s.main(); main.steps < s.step {
+	switch main := s.main(); {
+	case main.steps == s.step:
+		return time.Time{}
+	case s.turn.state == turnRunning && s.step == 1:
+		return s.lastTurnAt()
+	case s.plan.SeeksServer && s.processes.Server != s.processes.Command && s.step == 1:
+		next := clock.Next{Now: s.began}
+		next.Add(main.owedSince.Add(searchFirst), s.lastTurnAt())
+		return next.Earliest
+	default:
 		return main.owedSince.Add(lookFirst)
 	}
-	return time.Time{}
 }
 
 func (s *Stop) shellWarningAt() time.Time {
-	if s.main().launcher && !s.shellWarned {
+	if s.main().launcher && s.main().steps > 0 && !s.shellWarned {
 		return s.stepAt.Add(shellPatience)
 	}
 	return time.Time{}
@@ -53,17 +63,19 @@ func (s *Stop) shellWarningAt() time.Time {
 // mainSurveyInterval asks for a look before a signal, and for more while an exec could still call for another.
 func (s *Stop) mainSurveyInterval() (time.Duration, bool) {
 	main := s.main()
-	if main.steps < s.step {
+	if main.steps < s.step && s.turn.state != turnRunning {
 		return 0, true
 	}
-	return s.intervalSince(s.stepAt), (main.launcher || main.signalledUnseen()) && !s.plan.NeverRepeat
+	mayNeedMore := main.steps < s.step || main.launcher || main.ignored || main.signalledUnseen() || s.plan.SeeksServer && s.processes.Server == 0
+	return s.intervalSince(s.stepAt), mayNeedMore && !s.plan.NeverRepeat
 }
 
 func (s *Stop) lookAtMain(tree []process.Info) {
-	if i := slices.IndexFunc(tree, func(p process.Info) bool { return p.PID == s.processes.Main() }); i >= 0 {
-		s.signalMain(tree[i], tree)
-	} else {
+	main, seen := find(tree, s.processes.Main())
+	if !seen && s.turn.state != turnRunning {
 		s.signalUnseen()
+	} else if seen && !s.wrapperGoesFirst(main, tree) {
+		s.signalMain(main, tree)
 	}
 }
 
@@ -84,12 +96,21 @@ func (s *Stop) signalMain(main process.Info, tree []process.Info) {
 		}
 		s.noteGroupMembers(tree)
 	}
-	s.offer(main, s.signal())
+	sig := s.safeSignal()
+	if s.processes.Server == 0 && s.processes.HadServer && s.step == 1 {
+		sig = syscall.SIGTERM // The stop signal is for a server, and this is its wrapper.
+	}
+	if s.turn.state == turnRunning {
+		s.turn.state, s.turn.sat = turnOver, true
+	}
+	if s.offer(main, sig) {
+		s.noteMainSignalled(main, tree, sig)
+	}
 	if !owed {
 		return
 	}
-	if main.Ignored.Has(s.signal()) && !main.Launcher && s.step == len(s.plan.Steps) {
-		s.world.Log(model.Warn, "%s ignores SIG%s; if it does not stop, name its signal with --stop-signal", s.plan.Program, signals.Name(s.signal()))
+	if main.Ignored.Has(sig) && !main.Launcher && s.step == len(s.plan.Steps) {
+		s.world.Log(model.Warn, "%s ignores SIG%s; if it does not stop, name its signal with --stop-signal", s.plan.Program, signals.Name(sig))
 	}
 	if tree == nil {
 		tree = []process.Info{main}

@@ -29,6 +29,9 @@ type Plan struct {
 	Origin     Origin
 	// SignalGroup sends each step to the command's whole process group.
 	SignalGroup bool
+	// SeeksServer means that the server may be another process than the command.
+	SeeksServer bool
+	Server      model.Server
 	// NeverRepeat sends no signal again after an exec, as the strict drop-in modes demand.
 	NeverRepeat bool
 	// Completed says how the command ended, if that was so well that a leftover may be an unfollowed daemon.
@@ -43,6 +46,10 @@ type Processes struct {
 	Server      process.PID // the database's own process; 0 while none is known
 	ServerGroup process.PID
 	Frozen      bool // the main process is stopped by SIGSTOP
+	// HadServer means that a server has ended before, which shows that the command is only a wrapper.
+	HadServer bool
+	// ServerHasSpoken means that a server's end is the run's ending. Any later server is a leftover like others.
+	ServerHasSpoken bool
 }
 
 // Main returns the process that stands for the program: the server, else the command, else 0.

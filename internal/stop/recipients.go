@@ -20,6 +20,8 @@ type recipient struct {
 	launcher bool   // so it may have absorbed the signal
 	ignored  bool
 
+	kin          bool // it is surely the program's own
+	hadTurn      bool // it is a wrapper that was given TERM ahead of the server
 	termAfterInt bool // it is a shell that sat on an INT, and has had TERM as well
 	killed       bool
 }
@@ -41,22 +43,19 @@ func (s *Stop) recipient(pid process.PID) *recipient {
 // Knows reports whether the stop has seen that process in its run's tree.
 func (s *Stop) Knows(pid process.PID) bool { return s.recipients[pid] != nil }
 
-// offer sends sig once for each step. It sends it again only where a launcher may have
-// absorbed it, and has since become another program or stopped ignoring the signal.
+// offer sends sig once for each step. It sends it again only where it cannot have arrived: a launcher
+// may have absorbed it and is another program now, or the process ignored it and no longer does.
 func (s *Stop) offer(p process.Info, sig syscall.Signal) (sent bool) {
 	r := s.recipient(p.PID)
 	if r.signalledUnseen() {
 		r.image, r.launcher = cmp.Or(p.Image, unknownImage), p.Launcher
 	}
-	changed := p.Image != r.image || r.ignored && !p.Ignored.Has(sig)
-	again := r.launcher && p.Image != 0 && changed && !s.plan.NeverRepeat
+	again := (r.launcher && p.Image != r.image || r.ignored && !p.Ignored.Has(sig)) && p.Image != 0 && !s.plan.NeverRepeat
 	if r.steps == s.step && !again {
 		return false
 	}
 	s.send(p.PID, sig)
 	s.noteSignalled(p, sig)
-	// A new server may still be ignoring the signal, as its script did.
-	r.launcher = r.launcher || again && r.ignored
 	return true
 }
 

@@ -2,7 +2,6 @@ package stop
 
 import (
 	"fmt"
-	"slices"
 	"syscall"
 	"time"
 
@@ -45,20 +44,19 @@ type Stop struct {
 	lookOutdated bool
 	shellWarned  bool
 
+	// mayHavePassedOn means that a wrapper has handled a signal, and so may have sent one of its own.
+	mayHavePassedOn bool
+
+	turn  turn
+	blame blame
 	drain drain
 	kill  kill
-}
-
-type limit struct {
-	at  time.Time
-	why string
 }
 
 // Begin starts a stop. The first signal follows in Advance.
 func Begin(plan Plan, processes *Processes, world World) *Stop {
 	s := &Stop{plan: plan, processes: processes, world: world, stage: Signalling, began: world.Now(), recipients: map[process.PID]*recipient{}}
 	if plan.Origin == Itself {
-		s.limits = []limit{{s.began.Add(plan.LeftoverTimeout), stillRunning(plan.LeftoverTimeout, "--leftover-timeout")}}
 		return s
 	}
 	s.KillAfter(s.began, plan.Timeout)
@@ -67,17 +65,6 @@ func Begin(plan Plan, processes *Processes, world World) *Stop {
 		world.RunHook()
 	}
 	return s
-}
-
-// KillAfter adds a deadline for the whole stop. A timeout of 0 is none.
-func (s *Stop) KillAfter(from time.Time, timeout time.Duration) {
-	if timeout > 0 {
-		s.limits = append(s.limits, limit{from.Add(timeout), stillRunning(timeout, "--stop-timeout")})
-	}
-}
-
-func stillRunning(timeout time.Duration, flag string) string {
-	return fmt.Sprintf("still running after %s (%s)", human.Duration(timeout), flag)
 }
 
 // Stage returns how far the stop has come.
@@ -90,7 +77,7 @@ func (s *Stop) Origin() Origin { return s.plan.Origin }
 func (s *Stop) Began() time.Time { return s.began }
 
 // Bounded reports whether the stop has a deadline, and so is sure to end.
-func (s *Stop) Bounded() bool { return len(s.limits) > 0 }
+func (s *Stop) Bounded() bool { return len(s.limits) > 0 || s.plan.Origin == Itself }
 
 // Over reports whether nothing more will be done.
 func (s *Stop) Over() bool { return s.stage == Finished || s.stage == Abandoned }
@@ -107,7 +94,7 @@ func (s *Stop) HookDone() {
 
 // Join makes sig, the signal of a stop request, part of a stop that had begun with another.
 func (s *Stop) Join(sig syscall.Signal) {
-	if s.step == 0 {
+	if len(s.sent) == 0 {
 		s.plan.Steps = []model.StopStep{{Signal: sig}}
 	} else if sig != s.signal() {
 		s.plan.Steps = append(s.plan.Steps, model.StopStep{Signal: sig})
@@ -116,8 +103,8 @@ func (s *Stop) Join(sig syscall.Signal) {
 
 // Advance does what has become due. nothingLeft says that the run is known to have no process to wait for.
 func (s *Stop) Advance(nothingLeft bool) {
-	if i := slices.IndexFunc(s.limits, func(l limit) bool { return s.reached(l.at) }); i >= 0 && s.stage < Killing {
-		s.beginKilling(s.limits[i].why)
+	if first := s.firstLimit(); s.stage < Killing && s.reached(first.at()) {
+		s.beginKilling(fmt.Sprintf("still running after %s (%s)", human.Duration(first.timeout), first.flag))
 	}
 	if s.stage == PreStop && s.reached(s.hookDeadline()) {
 		s.stage = Signalling
@@ -169,6 +156,9 @@ func (s *Stop) advanceSteps() {
 		return
 	}
 	if s.step > 0 && !s.draining() {
+		if s.plan.SeeksServer && len(s.sent) == 0 {
+			return // Until a survey has shown the server, a signal could go to the wrong process.
+		}
 		s.signalUnseen() // However short the wait, no step is skipped.
 	}
 	s.step, s.stepAt, s.lookOutdated = s.step+1, s.world.Now(), true
@@ -182,9 +172,7 @@ func (s *Stop) advanceSteps() {
 // Deadlines adds the times at which Advance may have something to do.
 func (s *Stop) Deadlines(next *clock.Next) {
 	if s.stage < Killing {
-		for _, l := range s.limits {
-			next.Add(l.at)
-		}
+		next.Add(s.firstLimit().at())
 	}
 	switch s.stage {
 	case PreStop:

@@ -1,10 +1,12 @@
 package supervisor
 
 import (
+	"slices"
 	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
 )
@@ -18,8 +20,37 @@ func (l *loop) followPIDFile(r *run) {
 		}
 		group, _ := syscall.Getpgid(pid)
 		l.post(serverFound{Run: r.id, PID: process.PID(pid), Group: process.PID(group)})
-		ended := proc.Follow(r.ctx, pid, func(frozen bool) { l.send(lifecycle.Frozen{PID: process.PID(pid), Frozen: frozen}) })
+		var frozen func(bool)
+		if !slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) { // A live check notices a freeze anyway.
+			frozen = func(frozen bool) { l.send(lifecycle.Frozen{PID: process.PID(pid), Frozen: frozen}) }
+		}
+		ended := proc.Follow(r.ctx, pid, 0, frozen)
 		l.post(serverEnded{run: r, pid: process.PID(pid), status: ended})
+	}
+}
+
+// follow reports the end of a process that the machine has found by its name.
+func (l *loop) follow(e lifecycle.Follow) {
+	p := l.programs.of(e.Run)
+	if e.IsServer {
+		p.serverPID = int(e.PID)
+	}
+	r := p.run
+	l.background.Go(func() {
+		l.post(serverEnded{run: r, pid: e.PID, status: proc.Follow(r.ctx, int(e.PID), e.Born, nil)})
+	})
+}
+
+// warnOfPoorSight says so at the start if candor is meant to follow a server, and may not be able to.
+func (l *loop) warnOfPoorSight() {
+	for _, p := range l.programs.list {
+		if p.cfg.PIDFile == "" && len(p.cfg.Server.Names) == 0 {
+			continue
+		}
+		if why := proc.PoorSight(); why != "" {
+			l.log.Print(model.Warn, "", why+", so a server behind a wrapper may miss its stop signal, and its crash may go unseen; mount a plain /proc, or run the server as the command")
+		}
+		return
 	}
 }
 

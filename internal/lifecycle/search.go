@@ -1,0 +1,76 @@
+package lifecycle
+
+import (
+	"slices"
+	"time"
+
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/server"
+)
+
+// A server is searched for by name in surveys, and only while there is reason to expect one.
+// Once it is found, the kernel tells of its end, so an idle candor does not poll.
+
+// seeksByName is false where a pid file or a nested candor has the say, or where candor has to act as a plain init.
+func (m *Machine) seeksByName(p *program) bool {
+	return len(p.cfg.Server.Names) > 0 && p.cfg.PIDFile == "" && !p.run.nested.joined && !m.cfg.Compat.AbandonLeftovers
+}
+
+func (m *Machine) lacksServer(p *program) bool { return p.run.Server == 0 && m.seeksByName(p) }
+
+func (m *Machine) lacksSentinel(p *program) bool {
+	return p.cfg.Server.Sentinel != "" && p.state == running && p.run.Server != 0 && p.run.server.sentinel == 0
+}
+
+// searching reports whether the run needs surveys in order to find its server or the sentinel.
+func (m *Machine) searching(p *program) bool {
+	w := &p.run.server
+	// With no check to say when there is something to find, the search goes on ever more slowly.
+	expected := p.state == starting || w.lookAgain || m.survey.at.Before(w.searchUntil) || !p.cfg.HasReadyChecks()
+	return expected && (m.lacksServer(p) || m.lacksSentinel(p))
+}
+
+// nextSearchAt lets the wait between surveys grow with the length of the search.
+func (m *Machine) nextSearchAt(p *program) time.Time {
+	const shortest = 25 * time.Millisecond
+	w := &p.run.server
+	if w.lookAgain {
+		return m.survey.at.Add(shortest)
+	}
+	last := m.survey.at
+	if last.Before(w.searchSince) {
+		last = w.searchSince
+	}
+	wait := max((last.Sub(w.searchSince) / 8).Truncate(shortest), shortest)
+	if p.state == starting || last.Before(w.searchUntil) {
+		wait = min(wait, time.Second)
+	}
+	return last.Add(wait)
+}
+
+// search looks for whichever of the two is missing. Every survey of a stop serves for that too.
+func (m *Machine) search(p *program, tree []process.Info) {
+	r, w := p.run, &p.run.server
+	if m.lacksServer(p) {
+		if found, ok := server.Find(tree, p.cfg.Server); ok {
+			m.followServer(p, found.PID, found.Group)
+			w.managed = slices.ContainsFunc(server.Wrappers(tree, found.PID, r.Command), func(wrapper process.Info) bool {
+				return !wrapper.Launcher && server.HandlesStop(wrapper)
+			})
+			m.log(model.Debug, p, "the server of %s is pid %d", p.cfg.Name, found.PID)
+			if found.PID != r.Command {
+				m.do(Follow{Run: p.id, PID: found.PID, Born: found.Born, IsServer: true})
+			}
+		}
+	}
+	if m.lacksSentinel(p) {
+		if found, ok := server.FindSentinel(tree, r.Server, p.cfg.Server); ok {
+			w.sentinel = found.PID
+			m.do(Follow{Run: p.id, PID: found.PID, Born: found.Born})
+			if w.sentinelLost {
+				m.serverHasReset(p)
+			}
+		}
+	}
+}

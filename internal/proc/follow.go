@@ -1,0 +1,96 @@
+package proc
+
+import (
+	"context"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/exitcode"
+)
+
+// Follow waits for the end of a process that need not be candor's child. born is as a survey saw it,
+// or 0. The kernel tells of the end, but not of a freeze, so /proc is polled only if frozen is not nil.
+// The result means nothing once ctx is done.
+func Follow(ctx context.Context, pid int, born uint64, frozen func(bool)) exitcode.Status {
+	handle := openHandle(pid)
+	defer handle.close()
+	defer context.AfterFunc(ctx, handle.close)()
+	first, there := readStat(pid)
+	if there && born != 0 && first.started != born {
+		return exitcode.Status{Unknown: true} // Its pid belongs to another already.
+	}
+	for last := first; ctx.Err() == nil; handle.await(frozen != nil) {
+		s, ok := readStat(pid)
+		switch {
+		case !ok && unix.Kill(pid, 0) == nil: // /proc failed, not the process
+			time.Sleep(pidFilePoll)
+		case !ok || s.started != first.started:
+			return handle.exitStatus()
+		case s.dead() && (s.exitStatus != 0 || mayTrace(pid, first)): // 0 is also what a reader without that right gets
+			return StatusOf(s.exitStatus)
+		case s.dead():
+			time.Sleep(20 * time.Millisecond) // for its parent to reap it
+			return handle.exitStatus()
+		case frozen != nil && (s.state == 'T') != (last.state == 'T'):
+			frozen(s.state == 'T')
+			last = s
+		}
+	}
+	return exitcode.Status{Unknown: true}
+}
+
+// mayTrace reports whether /proc showed a process's private fields while it lived, and still would.
+func mayTrace(pid int, alive stat) bool {
+	_, err := os.Readlink(file(pid, "ns/pid"))
+	return err == nil && alive.stack != 0
+}
+
+// handle is a pidfd, or has no file where the kernel or a seccomp filter refuses one.
+type handle struct {
+	file *os.File
+}
+
+func openHandle(pid int) handle {
+	fd, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return handle{}
+	}
+	_ = unix.SetNonblock(fd, true)
+	return handle{os.NewFile(uintptr(fd), "pidfd")}
+}
+
+func (h handle) close() { _ = h.file.Close() }
+
+// await returns when the process has ended, or it is time to look whether it is frozen.
+func (h handle) await(watchesFreeze bool) {
+	var deadline time.Time
+	if watchesFreeze {
+		deadline = time.Now().Add(2 * time.Second)
+	}
+	conn, err := h.file.SyscallConn()
+	if err != nil || h.file.SetReadDeadline(deadline) != nil {
+		time.Sleep(pidFilePoll)
+		return
+	}
+	_ = conn.Read(func(fd uintptr) bool {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return ready > 0
+	})
+}
+
+// exitStatus asks for the status of a reaped process, which Linux keeps since 6.15.
+func (h handle) exitStatus() exitcode.Status {
+	status := exitcode.Status{Unknown: true}
+	if conn, err := h.file.SyscallConn(); err == nil {
+		_ = conn.Control(func(fd uintptr) {
+			info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
+			if unix.IoctlPidfdInfo(int(fd), &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0 {
+				status = StatusOf(syscall.WaitStatus(info.Exit_code))
+			}
+		})
+	}
+	return status
+}
