@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,6 +23,8 @@ type File struct {
 
 	open *os.File // stays open, for when no descriptor is to be had
 	last []byte
+	// appends is set once a line had to be added to the file, as to a pipe, because the last could not be replaced.
+	appends atomic.Bool
 }
 
 // Write replaces candor's line in the file, and keeps whatever the program put there.
@@ -45,6 +48,7 @@ func (f *File) replace(line []byte) error {
 	}
 	const mostToRewrite = 1 << 20
 	if !info.Mode().IsRegular() || info.Size() > mostToRewrite {
+		f.appends.Store(true)
 		_, _ = f.open.Seek(0, io.SeekEnd)
 		_, err = f.open.Write(line)
 		return err

@@ -31,6 +31,7 @@ type Writer struct {
 	options  Options
 	path     string             // empty if there is no file to write
 	write    func(string) error // may hang
+	appends  func() bool
 	latest   background.Latest
 	complain sync.Once
 	note     advanceNote
@@ -43,7 +44,7 @@ func NewWriter(options Options) *Writer {
 		path = ""
 	}
 	file := &File{Path: path}
-	return &Writer{options: options, path: path, write: file.Write, latest: background.Latest{Runner: options.Runner}}
+	return &Writer{options: options, path: path, write: file.Write, appends: file.appends.Load, latest: background.Latest{Runner: options.Runner}}
 }
 
 func exists(path string) bool {
@@ -77,11 +78,11 @@ func (w *Writer) inAdvance(doing string) {
 }
 
 // Sampled puts the latest memory sample into the text, if it bears on a kill.
-// Otherwise the file is left alone, since the program may be writing to it too.
+// Otherwise the file is left alone, since the program may be writing to it too. So is one that would grow with every sample.
 func (w *Writer) Sampled(sample memwatch.Sample, killedTogether bool) {
 	before := w.note.String()
 	w.note.memory, w.note.killedTogether = sample, killedTogether
-	if text := w.note.String(); text != before {
+	if text := w.note.String(); text != before && !w.appends() {
 		w.Write(text)
 	}
 }

@@ -1,12 +1,17 @@
 package termlog
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/memwatch"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -52,4 +57,21 @@ func TestAWriterThatIsOffWritesNothing(t *testing.T) {
 		w.Running("db")
 		w.Flush()
 	})
+}
+
+func TestSamplesDoNotPileUpInAFileThatCanOnlyBeAddedTo(t *testing.T) {
+	for size, notes := range map[int]int{0: 1, 2 << 20: 0} {
+		path := filepath.Join(t.TempDir(), "message")
+		require.NoError(t, os.WriteFile(path, make([]byte, size), 0o644))
+		w := NewWriter(Options{Path: path})
+		w.Running("db")
+		for used := range uint64(5) {
+			background.Await(w.Written(), time.Hour)
+			w.Sampled(memwatch.Sample{Used: 90 + used, Limit: 100}, true)
+		}
+		background.Await(w.Written(), time.Hour)
+		content, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, notes, strings.Count(string(content), "out of memory"), size)
+	}
 }
