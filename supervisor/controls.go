@@ -27,6 +27,8 @@ func (c controls) Log(level model.Level, program, text string) {
 	c.loop.log.Print(level, program, text)
 }
 
+func (c controls) Announce(level model.Level, text string) { c.loop.log.Announce(level, text) }
+
 func (c controls) Shutdown() { c.loop.post(shutdown{}) }
 
 // shutdown requests a stop, as the first of the stop signals would.
@@ -48,8 +50,12 @@ func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal
 
 // command returns an error if a command was not carried out. Like supervisorctl, it does not mind how a stop ended.
 func (c controls) command(ctx context.Context, command lifecycle.AdminCommand) error {
-	if problem := c.ask(ctx, command).Problem; problem != "" {
-		return cmp.Or(ctx.Err(), errors.New(problem))
+	return problemOf(ctx, c.ask(ctx, command))
+}
+
+func problemOf(ctx context.Context, reply lifecycle.Reply) error {
+	if reply.Problem != "" {
+		return cmp.Or(ctx.Err(), errors.New(reply.Problem))
 	}
 	return nil
 }
@@ -57,7 +63,12 @@ func (c controls) command(ctx context.Context, command lifecycle.AdminCommand) e
 // ask gives the machine a command, and waits for its reply. The command stands even if ctx ends first.
 func (c controls) ask(ctx context.Context, command lifecycle.AdminCommand) lifecycle.Reply {
 	replies := make(chan lifecycle.Reply, 1)
-	c.loop.post(adminCommand{command, replies})
+	return c.await(ctx, adminCommand{command, replies}, replies)
+}
+
+// await posts a message, and waits on the channel that it carries.
+func (c controls) await(ctx context.Context, m message, replies <-chan lifecycle.Reply) lifecycle.Reply {
+	c.loop.post(m)
 	select {
 	case reply := <-replies:
 		return reply

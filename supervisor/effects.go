@@ -57,6 +57,10 @@ func (l *loop) perform(effect lifecycle.Effect) {
 	case lifecycle.Ended:
 		l.logEnding(e)
 		l.recordEnding(e)
+	case lifecycle.Added:
+		l.added(e)
+	case lifecycle.Removed:
+		l.removed(e)
 	case lifecycle.Finish:
 		l.verdict = &e.Ending
 	}

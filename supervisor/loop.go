@@ -47,6 +47,7 @@ type loop struct {
 	terminal      *proc.Terminal
 
 	programs     programs
+	predecessors predecessors
 	sideCommands sideCommands
 	childless    bool
 	oomKills     uint64
@@ -177,6 +178,9 @@ func (l *loop) publish() {
 	for i := range programs {
 		programs[i].StartedAt = l.clock.Wall(programs[i].StartedAt)
 		programs[i].LastExit = l.recorder.LastEnding(programs[i].Name)
+	}
+	if l.cfg.Frontend != nil {
+		l.cfg.Frontend.Observe(programs)
 	}
 	l.outer.Publish(programs)
 	l.shared.Snapshot.Store(&status.Snapshot{

@@ -16,7 +16,7 @@ import (
 
 // open does what has to come before the first program. Whatever may hang is given a deadline.
 func (l *loop) open() error {
-	if len(l.programs.list) == 0 {
+	if len(l.programs.list) == 0 && l.cfg.Frontend == nil {
 		return errZeroConfig
 	}
 	for _, warning := range l.cfg.Warnings {

@@ -81,12 +81,12 @@ func (r *run) makeCommand() (err error) {
 	if err := r.command.Find(); err != nil {
 		return err
 	}
-	if p.Compat.Output != nil {
-		r.outputs[0], r.outputs[1], err = p.Compat.Output()
+	if p.Compat.Streams != nil {
+		r.streams[0], r.streams[1], r.streams[2], err = p.Compat.Streams()
 		if err != nil {
 			return err
 		}
-		r.command.Files[1], r.command.Files[2] = r.outputs[0].Fd(), r.outputs[1].Fd()
+		r.command.Files = [3]uintptr{r.streams[0].Fd(), r.streams[1].Fd(), r.streams[2].Fd()}
 	}
 	if p.User != nil {
 		proc.ShareStdio(p.User)

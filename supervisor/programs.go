@@ -97,7 +97,7 @@ type run struct {
 
 	// These are set off the loop before the machine hears Prepared, and only read after that.
 	command proc.Command
-	outputs [2]*os.File
+	streams [3]*os.File
 	pidFile *proc.PIDFile
 	notify  *checker.NotifySocket
 	search  *locate.Server

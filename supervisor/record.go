@@ -21,7 +21,8 @@ func (l *loop) saveHistory() {
 func (l *loop) recordStart(e lifecycle.Started) {
 	p := l.programs.of(e.Run).cfg
 	start := history.Start{
-		Open: history.Open{Name: p.Name, StartedAt: time.Now().UTC(), NeverReady: p.HasReadyChecks()}, Main: p.Main, First: e.First,
+		Open: history.Open{Name: p.Name, StartedAt: time.Now().UTC(), NeverReady: p.HasReadyChecks()}, Main: p.Main,
+		First: e.First && !l.predecessors.ran[p.Name],
 	}
 	l.outer.Report(nesting.Report{Started: &start})
 	l.recorder.Started(start)

@@ -61,6 +61,9 @@ func (l *loop) signal(sig syscall.Signal) {
 		l.reap()
 		l.countOOMKills()
 		event.StartupRefused, event.LiveRefused = l.shared.Refused()
+		if l.cfg.Frontend != nil {
+			event.Failure = l.cfg.Frontend.StopRequested()
+		}
 	}
 	l.dispatch(event)
 }

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -50,6 +51,7 @@ func (m *Machine) requestStop(e Signal) {
 	detail := "SIG" + signals.Name(e.Signal) + " to candor"
 	m.close(detail)
 	m.closing.request, m.closing.requestedAt = e, m.now
+	m.closing.verdict = cmp.Or(m.closing.verdict, e.Failure)
 	for s := range m.stops {
 		s.KillAfter(m.now, m.cfg.StopTimeout)
 	}
@@ -132,10 +134,13 @@ func (m *Machine) closeIfHopeless() {
 	}
 	var failure *exitcode.Ending
 	for _, p := range m.programs {
+		if p.cfg.Compat.Auxiliary {
+			continue
+		}
 		if p.state != exited && (p.state != held || p.starts > 0) {
 			return
 		}
-		if p.last != nil && p.last.Reason.Failure() {
+		if p.last != p.outlived && p.last.Reason.Failure() {
 			failure = p.last
 		}
 	}

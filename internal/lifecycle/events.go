@@ -22,6 +22,8 @@ type (
 	Signal struct {
 		Signal                      syscall.Signal
 		StartupRefused, LiveRefused bool
+		// Failure is what a stop is requested for, if a front end knows of one. The container ends with it.
+		Failure *exitcode.Ending
 	}
 
 	// Blocked says that a Prepare is waiting, for a hold file or for something else.

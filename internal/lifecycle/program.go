@@ -23,6 +23,7 @@ type program struct {
 
 	starts       int
 	last         *exitcode.Ending // nil until it has ended once
+	outlived     *exitcode.Ending // an ending that no longer makes the container hopeless
 	lastUptime   time.Duration
 	restarts     []time.Time // those that still count against the budget
 	failedStarts int         // in a row

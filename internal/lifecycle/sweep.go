@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"slices"
 	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
@@ -16,7 +15,7 @@ func (m *Machine) beginSweep() {
 		return
 	}
 	plan := stop.Plan{Program: "the container", Origin: stop.Itself, Stop: model.Stop{
-		Steps: []model.StopStep{{Signal: syscall.SIGTERM}}, LeftoverTimeout: m.programs[0].cfg.Stop.LeftoverTimeout,
+		Steps: []model.StopStep{{Signal: syscall.SIGTERM}}, LeftoverTimeout: m.lead().cfg.Stop.LeftoverTimeout,
 	}}
 	if m.closing.requested() {
 		plan.Origin = stop.Request
@@ -45,7 +44,7 @@ func (m *Machine) finish(killed string) {
 		verdict = *m.closing.verdict
 	}
 	if killed != "" && !verdict.Reason.Failure() {
-		first := m.programs[max(0, slices.IndexFunc(m.programs, func(p *program) bool { return p.cfg.Main }))]
+		first := m.lead()
 		verdict = first.cfg.Exit.Map.Apply(exitcode.Policy{}.Decide(exitcode.Facts{Program: "the last program", Uptime: first.lastUptime, Killed: killed}))
 	}
 	m.phase = finished

@@ -72,7 +72,7 @@ func (p *player) do(verb string, args []string) {
 		p.step(MemoryRead{Limit: 1 << 30})
 		p.step(Tick{})
 	case "signal":
-		p.step(Signal{p.signal(args[0]), len(args) > 1 && args[1] == "startup-refused", len(args) > 1 && args[1] == "live-refused"})
+		p.step(Signal{Signal: p.signal(args[0]), StartupRefused: len(args) > 1 && args[1] == "startup-refused", LiveRefused: len(args) > 1 && args[1] == "live-refused"})
 	case "wait":
 		d, err := time.ParseDuration(args[0])
 		require.NoError(p.t, err)
@@ -108,6 +108,8 @@ func (p *player) do(verb string, args []string) {
 		p.step(ServerFound{p.runs[0], p.pid(args[0]), p.processes[p.pid(args[0])].Group})
 	case "order":
 		p.step(AdminCommand{Verb: Verb(args[0]), Program: args[1]})
+	case "add", "remove", "stop-for":
+		p.rearrange(verb, args)
 	case "oom-kill":
 		p.step(OOMKilled{1})
 	case "memory-runs-out":
@@ -220,6 +222,8 @@ func (p *player) print(effect Effect) {
 				p.die(pid, exitcode.Status{Signal: e.Signal})
 			}
 		}
+	case Added:
+		p.cfg.Programs = append(p.cfg.Programs, e.Program) // so that its id is its position here
 	case RunHook:
 		p.say("run pre-stop")
 	case KillHook:

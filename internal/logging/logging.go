@@ -62,6 +62,11 @@ func (l *Logger) Print(level model.Level, program, text string) {
 	}
 }
 
+// Announce logs a line whatever the logger's level.
+func (l *Logger) Announce(level model.Level, text string) {
+	l.enqueue(l.encode(level, "", "candor: "+text))
+}
+
 // Ending logs an ending's message, followed by what comes next, if anything.
 func (l *Logger) Ending(level model.Level, program string, e exitcode.Ending, next string) {
 	if level >= l.level {

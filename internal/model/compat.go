@@ -20,14 +20,18 @@ type ProgramCompat struct {
 	NewSession bool
 	// TermGroupAtEnd forwards a TERM to the command's process group when the command ends, and waits for nothing.
 	TermGroupAtEnd bool
-	StartHeld      bool
-	MinUptime      time.Duration // before which the program counts as starting
+	// StopsByKILL means that KILL is its ordinary stop signal, and no sign of a stop that timed out.
+	StopsByKILL bool
+	// Auxiliary means that it only serves the others, so it does not keep a container up in which they have failed.
+	Auxiliary bool
+	StartHeld bool
+	MinUptime time.Duration // before which the program counts as starting
 	// With RetryStarts, an ending before MinUptime is tried again, StartRetries times in a row.
 	RetryStarts  bool
 	StartRetries int
 	Umask        *int
 	// SpawnCode replaces 126 and 127 as the exit code of a command that cannot be run.
 	SpawnCode func(syscall.Errno) int
-	// Output opens stdout and stderr, off the loop, before each start. Nil inherits candor's.
-	Output func() (stdout, stderr *os.File, err error)
+	// Streams opens the standard streams, off the loop, before each start. Nil inherits candor's.
+	Streams func() (stdin, stdout, stderr *os.File, err error)
 }

@@ -123,7 +123,7 @@ func (r *Recorder) begin(programs []*model.Program) {
 			container.Programs = append(container.Programs, history.Open{Name: p.Name, StartedAt: now, NeverReady: p.HasReadyChecks()})
 		}
 	}
-	if container.Programs == nil {
+	if container.Programs == nil && len(programs) > 0 {
 		container.Programs = []history.Open{{Name: programs[0].Name, StartedAt: now}}
 	}
 	r.change().Container = container

@@ -11,6 +11,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/supervisord/conf"
@@ -22,33 +23,44 @@ type backend struct{ *frontend }
 
 func (backend) PID() int { return os.Getpid() }
 
-func (b backend) ShuttingDown() bool { return b.shuttingDown.Load() }
+func (b backend) State() rpc.ServerState { return b.state() }
 
-func (b backend) Shutdown() {
-	b.shuttingDown.Store(true)
-	b.controls.Shutdown()
-}
+func (b backend) Shutdown() { b.controls.Shutdown() }
 
-func (b backend) Processes() []rpc.Process {
-	snapshot, now := b.controls.Snapshot(), time.Now()
-	list := make([]rpc.Process, len(b.file.Processes))
-	for i, p := range b.file.Processes {
-		list[i] = describe(p, b.find(snapshot, p.FullName()), now)
+func (b backend) Processes() (list []rpc.Process) {
+	for _, now := range b.controls.Snapshot().Programs {
+		if p := b.named(now.Name); p != nil {
+			list = append(list, describe(p.Process, p.current(now), time.Now()))
+		}
 	}
 	return list
 }
 
-// find returns a program's condition, without an ending from an earlier container.
-func (b backend) find(snapshot *status.Snapshot, name string) status.Program {
-	p := snapshot.Programs[slices.IndexFunc(snapshot.Programs, func(p status.Program) bool { return p.Name == name })]
-	if p.LastExit != nil && p.LastExit.EndedAt.Before(b.since) {
-		p.LastExit = nil
+// condition returns a process's part of the snapshot, which is empty once it has been removed.
+func (b backend) condition(p *activeProcess) status.Program {
+	for _, now := range b.controls.Snapshot().Programs {
+		if now.Name == p.FullName() {
+			return p.current(now)
+		}
 	}
-	return p
+	return status.Program{}
 }
 
-func (b backend) index(id rpc.ID) int {
-	return slices.IndexFunc(b.file.Processes, func(p conf.Process) bool { return p.Group == id.Group && p.Name == id.Name })
+func (b backend) MainLog() rpc.Log {
+	if b.mainPump == nil {
+		return b.mainLog.read
+	}
+	return readFile(b.first.file.Daemon.Log.Path)
+}
+
+func (b backend) ProcessLog(id rpc.ID, channel rpc.Channel) rpc.Log {
+	switch p := b.named(id.String()); {
+	case p != nil && channel == rpc.Stdout:
+		return readFile(p.Stdout.Path)
+	case p != nil && !p.RedirectStderr:
+		return readFile(p.Stderr.Path)
+	}
+	return readFile("")
 }
 
 // describe gives supervisord's view, where running is a matter of startsecs and not of any check.
@@ -62,13 +74,15 @@ func describe(from conf.Process, p status.Program, now time.Time) rpc.Process {
 		if p.StartedAt.IsZero() {
 			view.StartedAt = last.StartedAt.Local()
 		}
-		if view.ExitStatus = -1; last.Signal == "" && last.ExitCode != nil {
+		view.ExitStatus = -1
+		if last.Signal == "" && last.ExitCode != nil {
 			view.ExitStatus = *last.ExitCode
 		}
 	}
 	switch p.State {
 	case status.Starting, status.Running:
-		if view.State = rpc.Starting; p.PID != 0 && (p.State == status.Running || now.Sub(p.StartedAt) >= from.StartTime) {
+		view.State = rpc.Starting
+		if p.PID != 0 && (p.State == status.Running || now.Sub(p.StartedAt) >= from.StartTime) {
 			view.State = rpc.Running
 		}
 	case status.Stopping:
@@ -76,7 +90,8 @@ func describe(from conf.Process, p status.Program, now time.Time) rpc.Process {
 	case status.Backoff:
 		view.State, view.SpawnError = rpc.Backoff, spawnError(from, p.LastExit)
 	case status.Exited:
-		if view.SpawnError = spawnError(from, p.LastExit); view.SpawnError != "" {
+		view.SpawnError = spawnError(from, p.LastExit)
+		if view.SpawnError != "" {
 			view.State = rpc.Fatal
 		} else if p.LastExit != nil && !wasStopped(p.LastExit) {
 			view.State = rpc.Exited
@@ -104,8 +119,12 @@ func spawnError(from conf.Process, e *history.Ending) string {
 }
 
 func (b backend) Start(id rpc.ID) (rpc.Wait, error) {
-	from, asked := b.file.Processes[b.index(id)], time.Now()
-	if err := b.runnable(id); err != nil {
+	active, asked := b.named(id.String()), time.Now()
+	if active == nil {
+		return nil, rpc.BadName
+	}
+	from := active.Process
+	if err := runnable(active.program); err != nil {
 		return nil, err
 	}
 	if err := b.controls.Resume(context.Background(), from.FullName()); err != nil {
@@ -114,7 +133,7 @@ func (b backend) Start(id rpc.ID) (rpc.Wait, error) {
 	return func(ctx context.Context) error {
 		var outcome error
 		err := poll(ctx, func() bool {
-			p := b.find(b.controls.Snapshot(), from.FullName())
+			p := b.condition(active)
 			switch e := p.LastExit; {
 			case e == nil || e.StartedAt.Before(asked):
 				state := describe(from, p, time.Now()).State
@@ -134,8 +153,7 @@ func (b backend) Start(id rpc.ID) (rpc.Wait, error) {
 }
 
 // runnable refuses a start that cannot work, which for a main program would end the container.
-func (b backend) runnable(id rpc.ID) error {
-	p := b.Config.Programs[b.index(id)]
+func runnable(p *model.Program) error {
 	command := proc.Command{Args: p.Command, Env: slices.Concat(p.Env, os.Environ()), Dir: p.Dir}
 	if cause, ok := errors.AsType[*proc.StartError](command.Find()); ok && cause.NotFound {
 		return rpc.NoFile
@@ -149,11 +167,15 @@ func (b backend) runnable(id rpc.ID) error {
 }
 
 func (b backend) Stop(id rpc.ID) (rpc.Wait, error) {
+	active := b.named(id.String())
+	if active == nil {
+		return nil, rpc.BadName
+	}
 	stopped := make(chan error, 1)
 	go func() { stopped <- b.controls.Hold(context.Background(), id.String()) }()
 	// A client that does not wait must still find it stopping.
 	_ = poll(context.Background(), func() bool {
-		return len(stopped) > 0 || b.find(b.controls.Snapshot(), id.String()).State == status.Stopping
+		return len(stopped) > 0 || b.condition(active).State == status.Stopping
 	})
 	return func(ctx context.Context) error {
 		select {

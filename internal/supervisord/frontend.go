@@ -4,14 +4,20 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/supervisord/conf"
+	"github.com/candor-init/candor/internal/supervisord/events"
 	"github.com/candor-init/candor/internal/supervisord/rpc"
 	"github.com/candor-init/candor/internal/web"
 	"github.com/candor-init/candor/signals"
@@ -22,12 +28,26 @@ const logGrace = 5 * time.Second
 
 // frontend is what lives beside the programs.
 type frontend struct {
-	*Plan
-	controls     model.Controls
-	servers      []server
-	logs         logs
-	since        time.Time
-	shuttingDown atomic.Bool
+	request request
+	first   *Plan // whose [supervisord] and server sections hold until the end
+	latest  configuration
+
+	controls model.Controls
+	servers  []server
+	logs     logs
+	mainLog  mainLog
+	mainPump *sharedPump // nil unless the main log goes to a file
+	hub      *events.Hub
+	runner   background.Runner
+	started  bool
+	// readingForHUP keeps a storm of HUPs from reading the files many times at once.
+	readingForHUP atomic.Bool
+
+	// The loop takes this mutex, so nothing that may block is done under it.
+	mutex       sync.Mutex
+	active      []*activeProcess // in start order
+	byName      map[string]*activeProcess
+	serverState rpc.ServerState
 }
 
 type server struct {
@@ -36,11 +56,13 @@ type server struct {
 }
 
 // open does all that supervisord refuses to start without, so that a failure has its exit code.
-func open(plan *Plan) (*frontend, error) {
-	f, daemon := &frontend{Plan: plan, since: time.Now()}, plan.file.Daemon
-	if u := daemon.User; u != nil && os.Geteuid() != 0 && os.Geteuid() != u.UID {
-		return nil, fmt.Errorf("only root can become the user of [supervisord], %s; run as that user, or remove the key", u.Name)
-	}
+func open(r request, plan *Plan) (*frontend, error) {
+	daemon := plan.file.Daemon
+	f := &frontend{request: r, first: plan, byName: map[string]*activeProcess{}, serverState: rpc.ServerRunning}
+	f.latest.plan, f.latest.main = plan, plan.main
+	f.runner.OnPanic = func(fault any) { f.warn(fmt.Errorf("internal error, please report it: %v %s", fault, debug.Stack())) }
+	f.logs.warn, f.logs.pumps = f.warn, map[string]*sharedPump{}
+	f.hub = events.NewHub(daemon.Identifier, f.warn, f.runner)
 	err := raiseFileLimit(uint64(daemon.MinFDs))
 	if err == nil {
 		err = f.listen()
@@ -49,13 +71,16 @@ func open(plan *Plan) (*frontend, error) {
 		f.closeServers()
 		return nil, err
 	}
-	f.Config.Frontend, f.Config.Warnings = f, slices.Concat(f.Ignored, f.Config.Warnings)
+	plan.Config.Frontend, plan.Config.Warnings = f, slices.Concat(plan.Ignored, plan.Config.Warnings)
+	if !daemon.NoDaemon && !r.detached {
+		plan.Config.Warnings = append(plan.Config.Warnings, "nodaemon is off, but candor stays in the foreground, or the container would end at once; set nodaemon=true")
+	}
 	return f, nil
 }
 
 func (f *frontend) listen() error {
-	for _, s := range f.file.UnixServers {
-		if u := f.file.Daemon.User; u != nil && s.UID == -1 && os.Geteuid() != u.UID {
+	for _, s := range f.first.file.UnixServers {
+		if u := f.first.file.Daemon.User; u != nil && s.UID == -1 && os.Geteuid() != u.UID {
 			s.UID, s.GID = u.UID, u.GID // as if it were created after the change of user
 		}
 		listener, err := rpc.ListenUnix(s)
@@ -64,7 +89,7 @@ func (f *frontend) listen() error {
 		}
 		f.servers = append(f.servers, server{listener, s.Credentials})
 	}
-	for _, s := range f.file.InetServers {
+	for _, s := range f.first.file.InetServers {
 		listener, err := rpc.ListenInet(s)
 		if err != nil {
 			return err
@@ -83,27 +108,51 @@ func (f *frontend) closeServers() {
 // Start comes after candor has joined an outer one, which may take root.
 func (f *frontend) Start(controls model.Controls) error {
 	f.controls = controls
-	daemon := f.file.Daemon
+	daemon := f.first.file.Daemon
 	if err := become(daemon.User); err != nil {
 		return err
 	}
-	if err := f.logs.open(f.Plan, f.warn); err != nil {
-		return err
+	if daemon.LogGiven && daemon.Log.To == conf.ToFile {
+		f.mainPump = f.logs.share(daemon.Log)
 	}
-	level := model.Info
-	if !f.Config.Compat.OutliveFailures && !slices.ContainsFunc(f.Config.Programs, func(p *model.Program) bool { return p.Main }) {
-		level = model.Warn
+	if f.mainPump != nil {
+		f.mainLog.copyTo(f.mainPump.Input())
 	}
-	controls.Log(level, "", f.Main)
-	if daemon.PidFileGiven {
-		if err := os.WriteFile(daemon.PidFile, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
+	for i, program := range f.activateAll(f.first) {
+		f.first.Config.Programs[i].Compat.Streams = program.Compat.Streams
+	}
+	f.announce(f.first)
+	if path := f.pidFile(); path != "" {
+		if err := os.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
 			f.warn(fmt.Errorf("cannot write the pid file: %w; check pidfile in [supervisord]", err))
 		}
 	}
 	for _, s := range f.servers {
 		go web.Serve(s, &rpc.Handler{Backend: backend{f}, Version: versionText(), Credentials: s.credentials}, 0, func() {})
 	}
+	f.started = true
+	if f.request.detached {
+		signals.Receive() // the caller may send any signal as soon as it has the pid
+		releaseLauncher()
+	}
 	return nil
+}
+
+// pidFile is empty where nobody can need one. Scripts stop a daemon by it, and so do listeners.
+func (f *frontend) pidFile() string {
+	file := f.first.file
+	if file.Daemon.PidFileGiven || f.request.detached || slices.ContainsFunc(file.Processes, func(p conf.Process) bool { return p.Listener != nil }) {
+		return file.Daemon.PidFile
+	}
+	return ""
+}
+
+func (f *frontend) announce(plan *Plan) {
+	level := model.Info
+	if plan.main.inDoubt {
+		level = model.Warn
+	}
+	f.controls.Announce(level, plan.Main)
 }
 
 func (f *frontend) warn(err error) { f.controls.Log(model.Warn, "", err.Error()) }
@@ -111,30 +160,96 @@ func (f *frontend) warn(err error) { f.controls.Log(model.Warn, "", err.Error())
 // Intercept keeps from the programs all but a stop, and what CANDOR_SIGNAL_MAP names.
 func (f *frontend) Intercept(sig syscall.Signal) bool {
 	switch {
-	case slices.Contains(f.Config.StopOn, sig):
-		f.shuttingDown.Store(true)
+	case slices.Contains(f.first.Config.StopOn, sig):
 		return false
-	case slices.ContainsFunc(f.Config.Programs, func(p *model.Program) bool { return p.SignalMap[sig] != 0 }):
+	case slices.ContainsFunc(f.processes(), func(p *activeProcess) bool { return p.program.SignalMap[sig] != 0 }):
 		return false
 	case sig == syscall.SIGUSR2:
-		f.logs.reopen()
+		for _, pump := range f.logs.all() {
+			pump.Reopen()
+		}
 		f.controls.Log(model.Info, "", "reopening the rotated log files (SIGUSR2)")
 	case sig == syscall.SIGHUP:
-		f.controls.Log(model.Warn, "", "SIGHUP changes nothing, as candor has no reload; restart the container to apply a changed file")
+		if !f.readingForHUP.Swap(true) {
+			f.runner.Go(f.reloadOnSignal)
+		}
 	default:
 		f.controls.Log(model.Debug, "", "ignoring SIG"+signals.Name(sig)+", as supervisord forwards no signal")
 	}
 	return true
 }
 
-func (f *frontend) Logged(line []byte) { f.logs.writeOwn(line) }
+// StopRequested returns the failure that a listener is probably ending the container for.
+func (f *frontend) StopRequested() *exitcode.Ending {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	first := f.serverState != rpc.ServerShutdown
+	reaction := f.hub.Reacting()
+	f.beginShutdown()
+	if !first || reaction == nil || f.request.strict {
+		return nil
+	}
+	f.controls.Log(model.Error, "", fmt.Sprintf("the stop request came %s after the event listener %s was told of a failure, so that listener probably sent it; the container ends with that failure",
+		human.Duration(time.Since(reaction.Since)), reaction.Listener))
+	return &reaction.Failure
+}
+
+// beginShutdown is called under the mutex.
+func (f *frontend) beginShutdown() {
+	if f.serverState == rpc.ServerRunning {
+		f.hub.Publish(events.Event{Type: events.SupervisorStopping})
+	}
+	f.serverState = rpc.ServerShutdown
+}
+
+func (f *frontend) state() rpc.ServerState {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.serverState
+}
+
+func (f *frontend) changeState(from, to rpc.ServerState) (changed bool) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.serverState != from {
+		return false
+	}
+	f.serverState = to
+	return true
+}
+
+func (f *frontend) Logged(line []byte) {
+	f.mainLog.add(line)
+	f.mainLog.flush()
+}
 
 func (f *frontend) Close() {
 	f.closeServers()
-	f.logs.closePrograms(time.Now().Add(logGrace), f.warn)
-	if path := f.file.Daemon.PidFile; f.file.Daemon.PidFileGiven {
-		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() { // many files name /dev/null
-			_ = os.Remove(path)
+	deadline := time.Now().Add(logGrace)
+	for _, p := range f.processes() {
+		p.output.catchUp(deadline)
+	}
+	for _, pump := range f.logs.all() {
+		if pump == f.mainPump {
+			continue // the last line is still to come
 		}
+		if err := pump.Close(deadline); err != nil {
+			f.warn(err)
+		}
+	}
+	if info, err := os.Lstat(f.pidFile()); err == nil && info.Mode().IsRegular() { // many files name /dev/null
+		_ = os.Remove(f.pidFile())
+	}
+}
+
+// finish comes after candor's last line.
+func (f *frontend) finish() {
+	if f.request.detached && !f.started {
+		f.closeServers()
+		lines, _ := f.mainLog.read(0, maxRecent)
+		_, _ = os.Stdout.Write(lines.Data) // to the launcher, which says why
+	}
+	if f.mainPump != nil {
+		_ = f.mainPump.Close(time.Now().Add(logGrace)) // there is nowhere left to say so
 	}
 }

@@ -1,135 +1,204 @@
 package supervisord
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"math"
 	"os"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/logfile"
+	"github.com/candor-init/candor/internal/relay"
 	"github.com/candor-init/candor/internal/supervisord/conf"
+	"github.com/candor-init/candor/internal/supervisord/rpc"
 )
 
-// logs is where output goes. Only a rotated file, and candor's own, passes through candor.
+// logs is the files that candor writes: those that are rotated, or copied to its own streams, and its own.
 type logs struct {
-	pumps map[string]*logfile.Pump // by path
+	warn func(error)
 
-	mutex  sync.Mutex
-	opened bool
-	own    *logfile.Pump
-	early  []byte // candor's lines from before it had changed user, and could open the file
+	mutex sync.Mutex
+	pumps map[string]*sharedPump // by path
 }
 
-func (l *logs) open(plan *Plan, warn func(error)) error {
-	l.pumps = map[string]*logfile.Pump{}
-	var pumped []conf.Log
-	daemon := plan.file.Daemon
-	if daemon.LogGiven && daemon.Log.To == conf.ToFile {
-		pumped = append(pumped, daemon.Log)
-	}
-	for i, p := range plan.file.Processes {
-		for _, log := range []conf.Log{p.Stdout, p.Stderr} {
-			if log.To == conf.ToFile && log.MaxBytes > 0 {
-				pumped = append(pumped, log)
-			}
-		}
-		plan.Config.Programs[i].Compat.Output = (&output{logs: l, process: p, warn: warn}).open
-	}
-	for _, log := range pumped {
-		if l.pumps[log.Path] != nil {
-			continue
-		}
-		pump, err := logfile.Start(logfile.Options{Path: log.Path, MaxBytes: log.MaxBytes, Backups: log.Backups, Report: warn})
+// sharedPump is a file's pump, which all who write to that path must share.
+type sharedPump struct {
+	*logfile.Pump
+	users int
+}
+
+// share returns the pump for a log, or nil if there is no pipe to be had.
+func (l *logs) share(log conf.Log) *sharedPump {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.pumps[log.Path] == nil {
+		pump, err := logfile.Start(logfile.Options{Path: log.Path, MaxBytes: log.MaxBytes, Backups: log.Backups, Report: l.warn})
 		if err != nil {
-			return err
+			l.warn(err)
+			return nil
 		}
-		l.pumps[log.Path] = pump
+		l.pumps[log.Path] = &sharedPump{Pump: pump}
 	}
+	l.pumps[log.Path].users++
+	return l.pumps[log.Path]
+}
+
+func (l *logs) unshare(path string) {
 	l.mutex.Lock()
-	if l.opened = true; daemon.LogGiven {
-		l.own = l.pumps[daemon.Log.Path]
+	defer l.mutex.Unlock()
+	pump := l.pumps[path]
+	pump.users--
+	if pump.users == 0 {
+		delete(l.pumps, path)
+		// There is no deadline, since a daemon that the program left may still write.
+		go func() { _ = pump.Close(time.Now().Add(math.MaxInt64)) }()
 	}
-	l.mutex.Unlock()
-	return nil
 }
 
-func (l *logs) writeOwn(line []byte) {
+func (l *logs) all() map[string]*sharedPump {
 	l.mutex.Lock()
-	l.early = append(l.early, line...)
-	own, text := l.own, l.early
-	if l.opened {
-		l.early = nil
-	}
-	l.mutex.Unlock()
-	if own != nil {
-		_, _ = own.Input().Write(text) // the pump reports what goes wrong with the file
-	}
+	defer l.mutex.Unlock()
+	return maps.Clone(l.pumps)
 }
 
-func (l *logs) reopen() {
-	for _, pump := range l.pumps {
-		pump.Reopen()
-	}
-}
-
-func (l *logs) closePrograms(deadline time.Time, warn func(error)) {
-	for _, pump := range l.pumps {
-		if pump == l.own {
-			continue // the last line is still to come
-		}
-		if err := pump.Close(deadline); err != nil {
-			warn(err)
-		}
-	}
-}
-
-func (l *logs) closeOwn(deadline time.Time) {
-	if l.own != nil {
-		_ = l.own.Close(deadline) // there is nowhere left to say so
-	}
-}
-
-// output is one program's two streams.
+// output is one process's two streams.
 type output struct {
 	logs    *logs
 	process conf.Process
-	warn    func(error)
+	shared  []string // the paths whose pumps it uses
+	// A stream that a listener would copy passes through a relay, to its file and to candor's own stream.
+	stdoutCopy, stderrCopy *relay.Relay
 
 	mutex  sync.Mutex // a start that was called off may still be opening
 	direct []*os.File // of the last start
 }
 
-func (o *output) open() (stdout, stderr *os.File, _ error) {
+func (l *logs) acquire(p conf.Process) *output {
+	o := &output{logs: l, process: p}
+	o.stdoutCopy = o.use(p.Stdout, os.Stdout)
+	if !p.RedirectStderr {
+		o.stderrCopy = o.use(p.Stderr, os.Stderr)
+	}
+	return o
+}
+
+// use takes a share of a log's pump if it needs one, and returns its relay if it is copied.
+func (o *output) use(log conf.Log, own *os.File) *relay.Relay {
+	if log.To != conf.ToFile || log.MaxBytes == 0 && !log.Copied {
+		return nil
+	}
+	pump := o.logs.share(log)
+	if pump == nil {
+		return nil
+	}
+	o.shared = append(o.shared, log.Path)
+	if !log.Copied {
+		return nil
+	}
+	ownStream := &relay.Destination{File: own, Report: func(error) {}} // the file still has it all
+	copier, err := relay.Start(func(data []byte) {
+		_, _ = pump.Input().Write(data) // the pump reports what goes wrong with the file
+		ownStream.Deliver(data)
+	}, nil)
+	if err != nil {
+		o.logs.warn(err)
+	}
+	return copier
+}
+
+func (o *output) copiers() []*relay.Relay {
+	return slices.DeleteFunc([]*relay.Relay{o.stdoutCopy, o.stderrCopy}, func(r *relay.Relay) bool { return r == nil })
+}
+
+// catchUp waits until what has been written so far has been copied.
+func (o *output) catchUp(deadline time.Time) {
+	for _, copier := range o.copiers() {
+		background.Await(copier.CatchUp(), time.Until(deadline))
+	}
+}
+
+func (o *output) release() {
+	o.catchUp(time.Now().Add(logGrace))
+	for _, copier := range o.copiers() {
+		_ = copier.Input().Close()
+	}
+	for _, path := range o.shared {
+		o.logs.unshare(path)
+	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
+	o.closeDirect()
+}
+
+func (o *output) closeDirect() {
 	for _, file := range o.direct {
 		_ = file.Close()
 	}
 	o.direct = nil
-	if stdout = o.stream(o.process.Stdout, os.Stdout); o.process.RedirectStderr {
-		return stdout, stdout, nil
+}
+
+func (o *output) open() (stdout, stderr *os.File) {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	o.closeDirect()
+	stdout = o.stream(o.process.Stdout, o.stdoutCopy, os.Stdout)
+	if o.process.RedirectStderr {
+		return stdout, stdout
 	}
-	return stdout, o.stream(o.process.Stderr, os.Stderr), nil
+	return stdout, o.stream(o.process.Stderr, o.stderrCopy, os.Stderr)
 }
 
 // stream falls back on candor's own, since a log file is no reason to keep a database down.
-func (o *output) stream(log conf.Log, fallback *os.File) *os.File {
-	switch log.To {
-	case conf.ToStdout:
+func (o *output) stream(log conf.Log, copier *relay.Relay, own *os.File) *os.File {
+	switch {
+	case copier != nil:
+		return copier.Input()
+	case log.To == conf.ToStdout:
 		return os.Stdout
-	case conf.ToStderr:
+	case log.To == conf.ToStderr:
 		return os.Stderr
-	case conf.ToNowhere:
-		log.Path = os.DevNull
+	case log.To == conf.ToNowhere && log.Copied:
+		return own
 	}
-	if pump := o.logs.pumps[log.Path]; pump != nil {
+	if pump := o.logs.all()[log.Path]; pump != nil {
 		return pump.Input()
 	}
-	file, err := os.OpenFile(log.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	file, err := os.OpenFile(cmp.Or(log.Path, os.DevNull), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 	if err != nil {
-		o.warn(fmt.Errorf("%s writes to the container's log instead of its file (%w); check that file's directory", o.process.FullName(), err))
-		return fallback
+		o.logs.warn(fmt.Errorf("%s writes to the container's log instead of its file (%w); check that file's directory", o.process.FullName(), err))
+		return own
 	}
 	o.direct = append(o.direct, file)
 	return file
+}
+
+// readFile returns a log that reads a file by its path, which is empty for output that goes to none.
+func readFile(path string) rpc.Log {
+	return func(offset int64, limit int) (rpc.Excerpt, error) {
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return rpc.Excerpt{}, rpc.NoFile
+		}
+		if err != nil || !info.Mode().IsRegular() { // reading a pipe would take the output from its reader
+			return rpc.Excerpt{}, rpc.Failed
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return rpc.Excerpt{}, err
+		}
+		defer file.Close()
+		if offset < 0 {
+			offset = max(0, info.Size()+offset)
+		}
+		data, err := io.ReadAll(io.NewSectionReader(file, offset, max(0, min(int64(limit), info.Size()-offset))))
+		return rpc.Excerpt{Data: data, Next: offset + int64(len(data)), Size: info.Size(), Inode: info.Sys().(*syscall.Stat_t).Ino}, err
+	}
 }

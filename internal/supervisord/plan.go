@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/internal/config"
@@ -17,6 +18,7 @@ import (
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/supervisord/conf"
+	"github.com/candor-init/candor/internal/supervisord/events"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -27,6 +29,7 @@ type Plan struct {
 	Ignored []string
 
 	file *conf.Config
+	main mainChoice
 }
 
 // IsItsFile tells supervisord's files from YAML, where no config begins with a bracket.
@@ -49,47 +52,101 @@ func IsItsFile(path string) bool {
 
 // Load reads a file as supervisord would, under the flags and variables of source.
 func Load(path string, source config.Source) (*Plan, error) {
-	return load(conf.Args{File: path}, source, source.Environ)
-}
-
-func load(args conf.Args, source config.Source, environ []string) (*Plan, error) {
-	file, err := conf.Load(args, environ)
+	r, err := newRequest(conf.Args{File: path}, source, source.Environ)
 	if err != nil {
 		return nil, err
 	}
+	return r.load()
+}
+
+// request is all that a plan is made from, besides the files. It is kept, to read those again.
+type request struct {
+	args    conf.Args
+	source  config.Source
+	environ []string
+	strict  bool
+	named   []string // in CANDOR_MAIN
+
+	detached  bool
+	logSuffix string      // of a daemon's AUTO logs
+	settled   *mainChoice // for an update, the choice that stands
+}
+
+func newRequest(args conf.Args, source config.Source, environ []string) (request, error) {
 	strict, err := dropin.Strict(environ)
-	var roles casting
-	if err == nil {
-		roles, err = cast(file.Processes, process.Getenv(environ, config.MainVariable), strict)
+	if err != nil {
+		return request{}, settingError{err}
 	}
+	named := strings.FieldsFunc(process.Getenv(environ, config.MainVariable), func(r rune) bool { return r == ',' || r <= ' ' })
+	return request{args: args, source: source, environ: environ, strict: strict, named: named}, nil
+}
+
+func (r request) load() (*Plan, error) {
+	file, err := conf.Load(r.args, r.environ)
+	if err != nil {
+		return nil, err
+	}
+	return r.plan(file)
+}
+
+func (r request) plan(file *conf.Config) (*Plan, error) {
+	if len(file.Processes)+len(file.UnixServers)+len(file.InetServers) == 0 {
+		return nil, fmt.Errorf("%s has no [program:x] section, and no server through which one could be added; add one, or check [include]", file.File)
+	}
+	if u := file.Daemon.User; u != nil && os.Geteuid() != 0 && os.Geteuid() != u.UID {
+		return nil, fmt.Errorf("only root can become the user of [supervisord], %s; run as that user, or remove the key", u.Name)
+	}
+	choice, err := r.chooseMain(file.Processes)
 	if err != nil {
 		return nil, settingError{err}
 	}
+	// A daemon with no main program is one service among others, and does not speak for the container.
+	aloof := r.strict || r.detached && choice.names == nil
+	source := r.source
 	source.File, source.Programs = daemonSettings(file), nil
+	if r.detached {
+		r.giveDaemonFiles(file)
+		source.File.Set("termination-log", model.Off, "supervisord")
+	}
 	hasPreset := source.Flags["preset"].Values != nil || process.Getenv(source.Environ, "CANDOR_PRESET") != ""
+	exitsAreHeard := slices.ContainsFunc(file.Processes, func(p conf.Process) bool {
+		return p.Listener != nil && p.Listener.Includes(events.ProcessExited)
+	})
 	for _, p := range file.Processes {
-		main := slices.Contains(roles.main, p.FullName())
+		main := slices.Contains(choice.names, p.FullName())
+		settings := programSettings(p, file.Daemon, main, main && hasPreset)
+		// A program with autorestart=true is meant never to end, so a container that ends with it has not completed.
+		if p.AutoRestart == conf.RestartAlways && (main || exitsAreHeard && p.Listener == nil) {
+			settings.Set("on-exit-zero", string(model.ExitZeroFail), p.Position.String()+" autorestart")
+		}
 		source.Programs = append(source.Programs, config.ProgramSource{
-			Name: p.FullName(), Origin: p.Position.String(), Command: p.Argv, Main: main,
-			Env: file.Environment(p), Settings: programSettings(p, file.Daemon, main, main && hasPreset),
+			Name: p.FullName(), Origin: p.Position.String(), Command: p.Argv, Main: main, Env: file.Environment(p), Settings: settings,
 		})
 	}
 	cfg, err := config.Resolve(source)
 	if err != nil {
 		return nil, settingError{err}
 	}
-	cfg.Compat.ReportToOuter, cfg.Compat.OutliveFailures, cfg.Compat.AbandonLeftovers = !strict, strict, strict
+	cfg.Compat.ReportToOuter, cfg.Compat.OutliveFailures, cfg.Compat.AbandonLeftovers = !aloof, aloof, r.strict
 	for i, p := range cfg.Programs {
 		complete(p, file.Processes[i], file.Daemon)
 	}
-	plan := &Plan{Config: cfg, Main: roles.String(), file: file}
-	if roles.main != nil && process.Getenv(environ, "CANDOR_RESTART") == "" && source.Flags["restart"].Values == nil {
+	plan := &Plan{Config: cfg, Main: choice.String(), file: file, main: choice}
+	if choice.names != nil && process.Getenv(r.environ, "CANDOR_RESTART") == "" && source.Flags["restart"].Values == nil {
 		plan.Main += "; autorestart is overridden, so an ending ends the container (CANDOR_RESTART restarts in place)"
 	}
 	for _, notice := range file.Warnings {
 		plan.Ignored = append(plan.Ignored, notice.String())
 	}
 	return plan, nil
+}
+
+// groups returns the names of the groups, in start order.
+func (p *Plan) groups() (names []string) {
+	for _, process := range p.file.Processes {
+		names = append(names, process.Group)
+	}
+	return slices.Compact(names)
 }
 
 func daemonSettings(file *conf.Config) config.Layer {
@@ -119,6 +176,9 @@ func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) c
 	if p.StopSignalGiven || !hasPreset {
 		set("stop-signal", signals.Name(p.StopSignal), "stopsignal")
 	}
+	if p.StopSignal == syscall.SIGKILL {
+		set("stop-codes", "KILL", "stopsignal") // it is how this program is meant to stop
+	}
 	if p.StopWaitGiven || !main {
 		set("stop-timeout", max(p.StopWait, time.Millisecond).String(), "stopwaitsecs")
 	}
@@ -128,9 +188,11 @@ func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) c
 	if p.User != nil {
 		set("user", p.User.Name, "user")
 	}
-	if dir := p.Directory; filepath.IsAbs(dir) {
-		set("chdir", dir, "directory")
-	} else if dir = filepath.Join(daemon.Directory, dir); dir != "" {
+	dir := p.Directory
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(daemon.Directory, dir)
+	}
+	if dir != "" {
 		set("chdir", dir, "directory")
 	}
 	if main {
@@ -159,6 +221,8 @@ func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
 		p.Effective = append(p.Effective, model.Value{Name: key, Value: value, Origin: model.Origin{Kind: model.FromFile, Where: from.Position.String()}})
 	}
 	p.Compat.StartHeld, p.Compat.MinUptime = !from.AutoStart, from.StartTime
+	p.Compat.StopsByKILL = from.StopSignal == syscall.SIGKILL && p.Effective.From("stop-signal") == model.FromFile
+	p.Compat.Auxiliary = from.Listener != nil
 	show("autostart", strconv.FormatBool(from.AutoStart))
 	show("startsecs", from.StartTime.String())
 	if !p.Main {

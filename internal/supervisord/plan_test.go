@@ -30,6 +30,8 @@ func TestWhoIsMain(t *testing.T) {
 		web       = "[program:web]\ncommand=nginx\n"
 		byName    = "[program:Scylla]\ncommand=/start.sh\n"
 		byCommand = "[program:cache]\ncommand=/usr/bin/redis-server\n"
+		zookeeper = "[program:zookeeper]\ncommand=/start.sh\n"
+		broker    = "[program:broker]\ncommand=bash -c 'sleep 3; exec /opt/bin/kafka-server-start server.properties'\n"
 		several   = "[program:fdb]\ncommand=fdbserver\nnumprocs=2\nprocess_name=%(process_num)d\n"
 	)
 	for _, test := range []struct{ name, text, variable, want string }{
@@ -42,6 +44,17 @@ func TestWhoIsMain(t *testing.T) {
 		{"named", web + byName + byCommand, "CANDOR_MAIN=web, cache", "cache web"},
 		{"a named process", web + several, "CANDOR_MAIN=fdb:1", "fdb:1"},
 		{"a named group", web + byName + "[group:g]\nprograms=web\n", "CANDOR_MAIN=g:*", "g:web"},
+		{"none", byName, "CANDOR_MAIN=None", ""},
+		{"a program called none", web + "[program:none]\ncommand=x\n", "CANDOR_MAIN=none", "none"},
+		{"a database that is not started", web + byCommand + "autostart=false\n", "", ""},
+		{"the only one is not started", web + "autostart=false\n", "", ""},
+		{"the only database that is started", byName + byCommand + "autostart=false\n", "", "Scylla"},
+		{"a database named though not started", web + byCommand + "autostart=false\n", "CANDOR_MAIN=cache", "cache"},
+		{"a listener is no other program", web + "[eventlistener:redis]\ncommand=x\nevents=TICK\n", "", "web"},
+		{"Kafka and ZooKeeper by name", web + zookeeper + "[program:kafka]\ncommand=/start.sh\n", "", "kafka zookeeper"},
+		{"Kafka behind a shell", web + zookeeper + broker, "", "broker zookeeper"},
+		{"both behind a shell", broker + "[program:zk]\ncommand=sh -c 'bin/zkServer.sh start-foreground'\n", "", "broker zk"},
+		{"Kafka, ZooKeeper and another database", zookeeper + broker + byCommand, "", ""},
 		{"strict", byName, "CANDOR_STRICT_COMPAT=1", ""},
 	} {
 		var main []string

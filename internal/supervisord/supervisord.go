@@ -4,8 +4,6 @@ package supervisord
 
 import (
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/dropin"
@@ -23,6 +21,7 @@ type settingError struct{ error }
 
 // Run reads the arguments that follow supervisord's name, and returns the code that supervise does.
 func Run(arguments, environ []string, supervise func(*model.Config) int) (int, error) {
+	arguments, detached := cutDetachedFlag(arguments)
 	args, err := conf.ParseArgs(arguments)
 	switch {
 	case err == nil && args.Help:
@@ -30,34 +29,51 @@ func Run(arguments, environ []string, supervise func(*model.Config) int) (int, e
 	case err == nil && args.Version:
 		return 0, &dropin.Answer{Stdout: true, Text: versionText()}
 	}
-	var f *frontend
+	code := 0
 	if err == nil {
-		f, err = prepare(args, nesting.Source(environ), environ)
+		code, err = run(args, environ, detached, supervise)
 	}
-	if err != nil {
-		code := badFileCode
-		if _, ok := errors.AsType[settingError](err); ok {
-			code = config.BadSettingCode
-		}
-		if strict, _ := dropin.Strict(environ); !strict {
-			nesting.ReportRefusal("supervisord", err, code)
-		}
-		return 0, &dropin.Answer{Code: code, Text: "candor as supervisord: " + err.Error()}
+	if err == nil {
+		return code, nil
 	}
-	code := supervise(f.Config)
-	f.logs.closeOwn(time.Now().Add(logGrace))
-	return code, nil
+	code = badFileCode
+	if _, ok := errors.AsType[settingError](err); ok {
+		code = config.BadSettingCode
+	}
+	if strict, _ := dropin.Strict(environ); !strict && !detached {
+		nesting.ReportRefusal("supervisord", err, code)
+	}
+	return 0, &dropin.Answer{Code: code, Stdout: detached, Text: "candor as supervisord: " + err.Error()}
 }
 
-func prepare(args conf.Args, source config.Source, environ []string) (*frontend, error) {
-	plan, err := load(args, source, environ)
+func run(args conf.Args, environ []string, detached bool, supervise func(*model.Config) int) (int, error) {
+	r, err := newRequest(args, nesting.Source(environ), environ)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	if len(plan.Config.Programs) == 0 {
-		return nil, fmt.Errorf("%s has no [program:x] section, and candor has no reload that could bring one; add one, or check [include]", plan.file.File)
+	file, err := conf.Load(args, environ)
+	if err != nil {
+		return 0, err
 	}
-	return open(plan)
+	r.args.File = file.File
+	r.detached = detached || !file.Daemon.NoDaemon && !mustStayInForeground()
+	if detached {
+		r.logSuffix = newLogSuffix()
+	}
+	plan, err := r.plan(file)
+	if err != nil {
+		return 0, err
+	}
+	if r.detached && !detached {
+		return launchDaemon(plan)
+	}
+	f, err := open(r, plan)
+	if err != nil {
+		return 0, err
+	}
+	code := supervise(plan.Config)
+	f.finish()
+	return code, nil
 }
 
 // versionText starts with the release whose behaviour candor follows, since scripts compare it.

@@ -78,6 +78,37 @@ startsecs=0
 	c.RequireEnding(5, "failed")
 }
 
+func TestTheChoiceOfMainIsAnnouncedAtAnyLevel(t *testing.T) {
+	t.Parallel()
+	const database = "[program:redis]\ncommand=sleep 999\n"
+	for _, test := range []struct{ text, variable, want string }{
+		{"loglevel=critical\n" + database, "A=1", "INFO candor: redis is the main program"},
+		{"silent=true\n" + database + "autostart=false\n", "A=1", "WARN candor: no program is main"},
+		{"loglevel=warn\n" + database, "CANDOR_MAIN=none", "INFO candor: no program is main, as CANDOR_MAIN asks"},
+	} {
+		newSite(t, test.text).candor(t, test.variable).Await(test.want)
+	}
+}
+
+func TestKafkaAndItsZooKeeperAreBothMain(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"broker", "zookeeper"} {
+		s := newSite(t, "[program:zookeeper]\ncommand=sleep 999\nstartsecs=0\n[program:broker]\ncommand=sh -c 'exec $DIR/kafka-server-start'\nstartsecs=0\n")
+		write(t, s.dir, "kafka-server-start", "#!/bin/sh\nexec sleep 999\n")
+		c := s.candor(t)
+		s.await(c, name, "RUNNING")
+		c.Kill("KILL", s.pid(c, name))
+		c.RequireEnding(137, "signaled")
+	}
+}
+
+func TestAMainProgramThatShouldAlwaysRunFailsByExitingZero(t *testing.T) {
+	t.Parallel()
+	const job = "[program:job]\ncommand=true\n"
+	newSite(t, job+"autorestart=true\n").candor(t).RequireEnding(70, "unexpected-exit")
+	newSite(t, job).candor(t).RequireEnding(0, "completed")
+}
+
 func TestAKillOfTheDatabaseIsNeverClean(t *testing.T) {
 	t.Parallel()
 	c := newSite(t, "[program:redis]\ncommand=db 999 0\nstopwaitsecs=1\n").candor(t)
@@ -114,7 +145,7 @@ func TestAnAdministratorsStopIsAHold(t *testing.T) {
 func TestAStartThatCannotWorkLeavesTheContainerUp(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "[program:redis]\ncommand=/no/such/file\nautostart=false\n")
-	c := s.candor(t)
+	c := s.candor(t, "CANDOR_MAIN=redis")
 	s.await(c, "redis", "STOPPED")
 	output, _ := s.ctl(c, "start redis")
 	require.Equal(t, "redis: ERROR (no such file)\n", output)
@@ -150,12 +181,11 @@ func TestADatabaseThatForksIsFollowedByItsPIDFile(t *testing.T) {
 	c.RequireEnding(137, "signaled")
 }
 
-func TestHUPChangesNothing(t *testing.T) {
+func TestOnlyAMappedSignalIsForwarded(t *testing.T) {
 	t.Parallel()
 	c := newSite(t, "[program:redis]\ncommand=sigecho\n").candor(t, "CANDOR_SIGNAL_MAP=USR1=WINCH")
 	c.AwaitDB()
-	c.Signal(syscall.SIGHUP)
-	c.Await("candor has no reload")
+	c.Signal(syscall.SIGALRM)
 	c.Signal(syscall.SIGUSR1)
 	c.Await("got WINCH")
 	require.Equal(t, 0, c.Stop())
@@ -185,7 +215,7 @@ func TestItNeedsNoWritableFile(t *testing.T) {
 	write(t, dir, "supervisord.conf", "\ufeff[supervisord]\r\n[program:only] \r\ncommand\t=\tdb 0 0")
 	c := container.Start(t, container.Spec{Setup: "cd " + dir, Args: []string{"candor", "supervisord"}})
 	c.AwaitDB()
-	c.Await("always stays in the foreground")
+	c.Await("stays in the foreground")
 	files, _ := os.ReadDir(dir)
 	require.Len(t, files, 1)
 	require.Equal(t, 0, c.Stop())
@@ -193,7 +223,7 @@ func TestItNeedsNoWritableFile(t *testing.T) {
 
 func TestNothingToRunIsRefused(t *testing.T) {
 	t.Parallel()
-	c := newSite(t, "").candor(t)
+	c := start(t, nil, "candor", "supervisord", "-c", write(t, container.Dir(t), "file", "[supervisord]"))
 	require.Equal(t, 2, c.Wait())
 	require.Contains(t, c.Output(), "has no [program:x] section")
 
@@ -204,13 +234,13 @@ func TestNothingToRunIsRefused(t *testing.T) {
 
 func TestConfigShowsWhoIsMainAndWhatIsIgnored(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, crashing+"environment=PASSWORD=hunter2\nstdout_capture_maxbytes=1MB\n[eventlistener:exit]\ncommand=true\n")
+	s := newSite(t, crashing+"environment=PASSWORD=hunter2\nstdout_capture_maxbytes=1MB\n[fcgi-program:php]\ncommand=true\n")
 	c := start(t, []string{"CANDOR_STOP_SIGNAL=INT"}, "candor", "config", "--config", s.file)
 	require.Equal(t, 0, c.Wait())
 	for _, pattern := range []string{
 		`program postgres \(main\)`, `program helper \(helper\)`, "postgres is the main program",
 		`stop-signal +INT +CANDOR_STOP_SIGNAL`, `stop-timeout +10s +\S+supervisord.conf:\d+ stopwaitsecs`,
-		`supervisord.conf:\d+: .*stdout_capture_maxbytes.* is ignored`, `supervisord.conf:\d+: \[eventlistener:exit\] is ignored`,
+		`supervisord.conf:\d+: .*stdout_capture_maxbytes.* is ignored`, `supervisord.conf:\d+: \[fcgi-program:php\] is ignored`,
 	} {
 		require.Regexp(t, pattern, c.Output())
 	}

@@ -10,7 +10,8 @@ import (
 // Usage is the help text for supervisord's command line.
 const Usage = `Usage: supervisord [OPTION...]
 
-This is candor standing in for supervisord. It always stays in the foreground.
+This is candor standing in for supervisord. Without -n or nodaemon=true it goes into
+the background, unless it is PID 1 or an init has started it.
 
   -c, --configuration FILE      the file to read
   -n, --nodaemon                as nodaemon=true
@@ -23,11 +24,13 @@ This is candor standing in for supervisord. It always stays in the foreground.
   -z, --logfile_backups N       how many old files are kept
   -e, --loglevel LEVEL          critical, error, warn, info, debug, trace or blather
   -j, --pidfile FILE            the file for candor's pid
+  -i, --identifier NAME         the server's name in events
+  -q, --childlogdir DIR         where a daemon keeps AUTO logs
   -a, --minfds N                the lowest acceptable limit on open files
   -v, --version                 print the version
   -h, --help                    print this text
 
-Accepted, with a warning and no effect: -i, -q, -k, -t, --minprocs, --profile_options.
+Accepted, with a warning and no effect: -k, -t, --minprocs, --profile_options.
 `
 
 // Args is supervisord's command line.
@@ -86,7 +89,8 @@ func Getopt(args []string, options []Option) (given map[string]string, rest []st
 	}
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		arg := args[0]
-		if args = args[1:]; arg == "--" {
+		args = args[1:]
+		if arg == "--" {
 			break
 		}
 		if long, ok := strings.CutPrefix(arg, "--"); ok {
@@ -102,7 +106,8 @@ func Getopt(args []string, options []Option) (given map[string]string, rest []st
 		}
 		for letters := arg[1:]; letters != ""; {
 			option, err := shortOption(options, letters[0])
-			if letters = letters[1:]; err == nil {
+			letters = letters[1:]
+			if err == nil {
 				err = take(option, letters, option.HasValue && letters != "")
 			}
 			if err != nil {

@@ -37,6 +37,12 @@ func summary(c *Config) object {
 		}
 		return list{c.Username, c.Password}
 	}
+	bufferSize := func(p Process) int {
+		if p.Listener == nil {
+			return 0
+		}
+		return p.Listener.BufferSize
+	}
 	servers, processes := list{}, list{}
 	for _, s := range c.InetServers {
 		servers = append(servers, append(list{s.Host, s.Port}, login(s.Credentials)...))
@@ -53,12 +59,12 @@ func summary(c *Config) object {
 			"start": list{p.AutoStart, p.AutoRestart, p.StartTime.Seconds(), p.StartRetries, append([]int{}, p.ExitCodes...)},
 			"stop":  list{p.StopSignal, p.StopWait.Seconds(), p.StopAsGroup, p.KillAsGroup},
 			"uid":   uid(p.User), "directory": p.Directory, "umask": p.Umask, "environment": environment,
-			"url": p.ServerURL, "logs": list{p.RedirectStderr, log(p.Stdout), log(p.Stderr)},
+			"buffer": bufferSize(p), "url": p.ServerURL, "logs": list{p.RedirectStderr, log(p.Stdout), log(p.Stderr)},
 		})
 	}
 	d := c.Daemon
 	return object{
-		"log": log(d.Log), "level": d.LogLevel, "silent": d.Silent, "pidfile": d.PidFile, "minfds": d.MinFDs,
+		"nodaemon": d.NoDaemon, "identifier": d.Identifier, "log": log(d.Log), "level": d.LogLevel, "silent": d.Silent, "pidfile": d.PidFile, "minfds": d.MinFDs,
 		"uid": uid(d.User), "directory": d.Directory, "umask": d.Umask, "servers": servers, "processes": processes,
 	}
 }
@@ -194,6 +200,10 @@ func TestGeneratedFilesAgreeWithSupervisord(t *testing.T) {
 				g.section("include", 1, "files", "d/*.conf¦%(here)s/d/[!y].conf none/*¦d/y.conf\n    d/x.conf¦*/.h*")
 			},
 			func() { g.program("a") },
+			func() {
+				g.section("eventlistener:e", 2, "command", "listen", "events", "TICK_5¦process_state, Tick¦EVENT,\n    PROCESS_LOG|¦TICK_7¦TICK,",
+					"priority", "5¦2000", "buffer_size", "1¦100|0¦x", "redirect_stderr", "false|true")
+			},
 		} {
 			if g.IntN(2) == 0 {
 				optional()

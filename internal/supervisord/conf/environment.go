@@ -46,7 +46,8 @@ func environmentTokens(text string) ([]string, error) {
 			_, text, _ = strings.Cut(text, "\n")
 			continue
 		case isQuote && len(word) == 0:
-			if size = strings.IndexByte(text[1:], c) + 2; size == 1 {
+			size = strings.IndexByte(text[1:], c) + 2
+			if size == 1 {
 				return nil, errors.New("has a quote that is not closed; note that ; or # after a space starts a comment, even inside quotes")
 			}
 			tokens = append(tokens, text[:size])

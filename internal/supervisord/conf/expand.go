@@ -30,7 +30,8 @@ func expand(text string, lookup func(name string) (binding, bool)) (string, erro
 		if !found {
 			return out.String(), nil
 		}
-		if text, found = strings.CutPrefix(rest, "%"); found {
+		text, found = strings.CutPrefix(rest, "%")
+		if found {
 			out.WriteByte('%')
 			continue
 		}

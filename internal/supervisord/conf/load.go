@@ -116,13 +116,16 @@ func (l *loader) refuse(n Notice) {
 func (l *loader) warn(at Position, text string) { l.warnings = append(l.warnings, Notice{at, text}) }
 
 func (l *loader) spend(at Position, size int) {
-	if l.size += size; l.size > maxTotalSize {
+	l.size += size
+	if l.size > maxTotalSize {
 		l.refuse(Notice{at, "the configuration expands to more than 16 MiB; shorten its values or lower numprocs"})
 	}
 }
 
 func (s *scope) daemon() Daemon {
 	d := Daemon{
+		NoDaemon:     get(s, "nodaemon", false, parseBool),
+		Identifier:   get(s, "identifier", "supervisor", parseText),
 		Log:          s.log("logfile", ToStderr, Log{To: ToFile, Path: absolute("supervisord.log")}),
 		LogGiven:     s.has("logfile"),
 		LogLevel:     get(s, "loglevel", LevelInfo, parseLevel),
@@ -135,8 +138,8 @@ func (s *scope) daemon() Daemon {
 		Umask:        get(s, "umask", new(fs.FileMode(0o022)), parseMode),
 		Environment:  get(s, "environment", nil, twice(s, "environment", s.parseEnvironment)),
 	}
-	if !get(s, "nodaemon", false, parseBool) {
-		s.remark("nodaemon", "is off, but candor always stays in the foreground")
+	if !d.NoDaemon {
+		d.ChildLogDir = get(s, "childlogdir", "", parseText)
 		return d
 	}
 	d.Directory, d.Umask = "", nil
@@ -181,8 +184,6 @@ func (l *loader) allWarnings() []Notice {
 
 func whyIgnored(section string) string {
 	switch kind, _, _ := strings.Cut(section, ":"); kind {
-	case "eventlistener":
-		return "candor starts no event listeners, and itself ends the container when the main program ends"
 	case "fcgi-program":
 		return "candor starts no FastCGI programs; use a [program:x] that opens its own socket"
 	case "rpcinterface", "ctlplugin":

@@ -91,6 +91,8 @@ func TestErrorsGiveThePlaceAndNoSecret(t *testing.T) {
 		{head + "command=x 'hunter2", "s.conf:3: [program:a] command cannot be split"},
 		{head + "command=%(ENV_NONE)s", "variable NONE, which is not set"},
 		{head + "command=x\nprocess_name=a b", "s.conf:4: [program:a] process_name must be"},
+		{"[supervisord]\nlogfile=\"/dev/null\"", "logfile begins with a quote"},
+		{"[supervisord]\n[eventlistener:e]\ncommand=x\nevents=hunter2", "s.conf:4: [eventlistener:e] events must be types of event"},
 		{head + "command=%(hunter2)s", "unknown %(name)"},
 		{head + "command=%s hunter2", "stray %"},
 		{head + "autostart=%(ENV_SECRET)s", "s.conf:3: [program:a] autostart must be true"},
@@ -125,7 +127,9 @@ func TestWarningsNameWhatIsIgnored(t *testing.T) {
 		{"environment=A=hunter2!", "quote the value"},
 		{"stdout_logfile=syslog", "syslog"},
 		{"stdout_capture_maxbytes=1", "stdout_capture_maxbytes is ignored"},
-		{"[eventlistener:e]", "no event listeners"}, {"command=e"},
+		{"[eventlistener:e]"}, {"command=e"},
+		{"events=TICK,PROCESS_LOG", "which candor does not send"},
+		{"result_handler=x:y", "is not loaded"},
 		{"[fcgi-program:f]", "no FastCGI"},
 		{"[rpcinterface:x]", "no Python plug-ins"},
 		{"[programme:b]", "no such kind"},
@@ -154,6 +158,7 @@ func TestWarningsNameWhatIsIgnored(t *testing.T) {
 
 func FuzzINI(f *testing.F) {
 	f.Add(sample)
+	f.Add("[eventlistener:e]\ncommand=x\nevents=TICK, process_log\nbuffer_size=5")
 	f.Add("[group:g]\nprograms=a\n[program:a]\ncommand=x\nnumprocs=2\nprocess_name=%(process_num)d\numask=1\nexitcodes=1")
 	f.Fuzz(func(t *testing.T, text string) {
 		l := &loader{doc: newDocument()}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/candor-init/candor/internal/supervisord/events"
 )
 
 // Config is everything that supervisord would make of a file and a command line.
@@ -28,6 +30,10 @@ type Config struct {
 
 // Daemon is the [supervisord] section with the command line applied.
 type Daemon struct {
+	NoDaemon    bool
+	Identifier  string // what listeners are told as the server's name
+	ChildLogDir string // for AUTO logs in daemon mode; empty means the temporary directory
+
 	Log      Log
 	LogLevel LogLevel
 	Silent   bool
@@ -42,13 +48,15 @@ type Daemon struct {
 	Environment map[string]string
 }
 
-// Process is one process of a [program:x] section.
+// Process is one process of a [program:x] or [eventlistener:x] section.
 type Process struct {
-	Name, Group string
-	Program     string   // the x of [program:x]
-	Position    Position // of that section
-	Argv        []string // never empty
-	Priority    int
+	Name, Group   string
+	Program       string   // the x of [program:x]
+	Position      Position // of that section
+	Argv          []string // never empty
+	Priority      int
+	GroupPriority int
+	Listener      *events.Subscription // nil for a program
 
 	AutoStart       bool
 	AutoRestart     Restart
@@ -122,12 +130,16 @@ const (
 	LevelBlather  LogLevel = "blather"
 )
 
-// Log says where a stream of output goes. Only ToFile has the other fields.
+// Log says where a stream of output goes. Only ToFile has a Path.
 type Log struct {
 	To       Destination
 	Path     string
 	MaxBytes int64 // 0 never rotates
 	Backups  int
+	// Auto means that supervisord would choose a file.
+	Auto bool
+	// Copied means that a listener subscribes to the log events that EventsEnabled turns on.
+	EventsEnabled, Copied bool
 }
 
 // Destination is a kind of place for output.

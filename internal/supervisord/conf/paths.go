@@ -45,7 +45,7 @@ func (l *loader) parsePath(text string) (string, error) {
 func (l *loader) parseDirectory(text string) (string, error) {
 	path, err := l.parsePath(text)
 	if err == nil && !isDirectory(path) {
-		err = errors.New("must be a directory that exists; create it first")
+		err = missingDirectory(text, "must be")
 	}
 	return path, err
 }
@@ -53,9 +53,16 @@ func (l *loader) parseDirectory(text string) (string, error) {
 func (l *loader) parseNewFile(text string) (string, error) {
 	path, err := l.parsePath(text)
 	if err == nil && !isDirectory(filepath.Dir(path)) {
-		err = errors.New("must lie in a directory that exists; create it first")
+		err = missingDirectory(text, "must lie in")
 	}
 	return path, err
+}
+
+func missingDirectory(text, must string) error {
+	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
+		return errors.New("begins with a quote, which counts as a part of the path; remove the quotes")
+	}
+	return errors.New(must + " a directory that exists; create it first")
 }
 
 func isDirectory(path string) bool {
@@ -104,7 +111,8 @@ func (l *loader) include() {
 		if len(matches) == 0 {
 			l.warn(e.Position, "[include] files: "+shown+" matches no file")
 		}
-		if l.includes += len(matches); l.includes > maxIncludes {
+		l.includes += len(matches)
+		if l.includes > maxIncludes {
 			break
 		}
 		for _, path := range matches {

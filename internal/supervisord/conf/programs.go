@@ -22,7 +22,7 @@ type group struct {
 // allProcesses expands groups and numprocs, and returns the processes in start order.
 func (l *loader) allProcesses(serverURL string) []Process {
 	var groups []group
-	for _, kind := range []string{"group:", "program:"} {
+	for _, kind := range []string{"group:", "program:", "eventlistener:"} {
 		for _, section := range l.doc.sections {
 			// A program that is already used belongs to a group.
 			if !strings.HasPrefix(section.name, kind) || section.used || l.err != nil {
@@ -30,12 +30,16 @@ func (l *loader) allProcesses(serverURL string) []Process {
 			}
 			s := l.scope(section)
 			g := group{name: s.name(), at: section.Position}
-			if kind == "group:" {
+			priority := defaultPriority
+			switch kind {
+			case "group:":
 				g.processes = s.members(g.name)
-			} else {
+			case "program:":
 				g.processes = s.program(g.name)
+			default:
+				g.processes, priority = s.listeners(g.name), listenerPriority
 			}
-			g.priority = get(s, "priority", defaultPriority, parseInt)
+			g.priority = get(s, "priority", priority, parseInt)
 			groups = append(groups, g)
 		}
 	}
@@ -59,10 +63,11 @@ func (l *loader) allProcesses(serverURL string) []Process {
 				continue
 			}
 			processSeen[p.FullName()] = true
-			p.ServerURL = cmp.Or(p.ServerURL, serverURL)
+			p.ServerURL, p.GroupPriority = cmp.Or(p.ServerURL, serverURL), g.priority
 			all = append(all, p)
 		}
 	}
+	markCopied(all)
 	return all
 }
 
@@ -112,7 +117,8 @@ func (s *scope) program(groupName string) []Process {
 	p.RedirectStderr = get(s, "redirect_stderr", false, parseBool)
 	p.User = get(s, "user", nil, parseUser)
 	p.Umask = get(s, "umask", nil, parseMode)
-	if p.ServerURL = get(s, "serverurl", "", parseText); strings.EqualFold(trim(p.ServerURL), "auto") {
+	p.ServerURL = get(s, "serverurl", "", parseText)
+	if strings.EqualFold(trim(p.ServerURL), "auto") {
 		p.ServerURL = ""
 	}
 	if p.StopAsGroup && !p.KillAsGroup {
@@ -145,9 +151,12 @@ func (s *scope) process(p Process) Process {
 	p.Argv = get(s, "command", nil, parseCommand)
 	p.Name = get(s, "process_name", p.Program, parseName)
 	p.Directory = get(s, "directory", "", parseText)
-	p.Stdout = s.log("stdout_logfile", ToStdout, Log{To: ToStdout})
-	if p.Stderr = p.Stdout; !p.RedirectStderr {
-		p.Stderr = s.log("stderr_logfile", ToStderr, Log{To: ToStderr})
+	p.Stdout = s.log("stdout_logfile", ToStdout, Log{To: ToStdout, Auto: true})
+	p.Stdout.EventsEnabled = get(s, "stdout_events_enabled", false, parseBool)
+	p.Stderr = p.Stdout
+	if !p.RedirectStderr {
+		p.Stderr = s.log("stderr_logfile", ToStderr, Log{To: ToStderr, Auto: true})
+		p.Stderr.EventsEnabled = get(s, "stderr_events_enabled", false, parseBool)
 	}
 	s.own = nil
 	return p

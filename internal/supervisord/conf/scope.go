@@ -88,7 +88,8 @@ func get[T any](s *scope, key string, fallback T, parse func(string) (T, error))
 	text, err := s.expand(key, e.value())
 	if err == nil {
 		var value T
-		if value, err = parse(text); err == nil {
+		value, err = parse(text)
+		if err == nil {
 			return value
 		}
 	}
@@ -99,7 +100,8 @@ func get[T any](s *scope, key string, fallback T, parse func(string) (T, error))
 // twice is for the keys that supervisord expands twice, so that %%%% is one percent sign.
 func twice[T any](s *scope, key string, parse func(string) (T, error)) func(string) (T, error) {
 	return func(text string) (value T, err error) {
-		if text, err = s.expand(key, text); err != nil {
+		text, err = s.expand(key, text)
+		if err != nil {
 			return value, errors.New("is expanded twice, and the second time " + err.Error())
 		}
 		return parse(text)
@@ -124,7 +126,7 @@ func (s *scope) log(key string, own Destination, fallback Log) Log {
 			s.remark(key, "asks for syslog, which candor does not write to; the output goes to its "+string(own))
 			return Log{To: own}, nil
 		case "auto":
-			return Log{To: own}, nil
+			return Log{To: own, Auto: true}, nil
 		case "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1":
 			return Log{To: ToStdout}, nil
 		case "/dev/stderr", "/dev/fd/2", "/proc/self/fd/2":
@@ -138,7 +140,7 @@ func (s *scope) log(key string, own Destination, fallback Log) Log {
 	}
 	log := get(s, key, fallback, parse)
 	maxBytes, backups := get(s, key+"_maxbytes", 50<<20, parseSize), get(s, key+"_backups", 10, parseCount)
-	if log.To == ToFile {
+	if log.To == ToFile || log.Auto {
 		log.MaxBytes, log.Backups = maxBytes, backups
 	}
 	return log

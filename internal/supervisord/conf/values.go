@@ -152,7 +152,8 @@ func parseCommand(text string) ([]string, error) {
 }
 
 func parseName(text string) (string, error) {
-	if text = trim(text); text == "" || len(text) > 255 || strings.ContainsAny(text, " :/\n") {
+	text = trim(text)
+	if text == "" || len(text) > 255 || strings.ContainsAny(text, " :/\n") {
 		return "", errors.New("must be 1 to 255 bytes long, without a space, colon or slash")
 	}
 	return text, nil

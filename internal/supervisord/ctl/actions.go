@@ -15,8 +15,8 @@ import (
 // session is one run. As in the original, the last failure decides the exit code.
 type session struct {
 	*client
-	out  io.Writer
-	exit int
+	out, errOut io.Writer
+	exit        int
 }
 
 func (s *session) say(line string) { fmt.Fprintln(s.out, line) }
@@ -28,15 +28,30 @@ func (s *session) fail(exit int, line string) {
 
 func (s *session) run(action string, args []string) error {
 	switch {
-	case !slices.Contains([]string{"status", "start", "stop", "restart", "signal", "pid", "shutdown", "version"}, action):
-		s.fail(exitFailure, "*** Unknown syntax: candor's supervisorctl has no action "+strconv.Quote(action)+"; "+actions)
-		return nil
-	case (action == "shutdown" || action == "version") && len(args) > 0:
+	case slices.Contains([]string{"shutdown", "version", "reread", "reload"}, action) && len(args) > 0:
 		s.fail(exitFailure, "Error: "+action+" accepts no arguments")
 		return nil
 	case action == "shutdown":
 		return s.shutdown()
+	case action == "reread":
+		return s.reread()
+	case action == "update":
+		return s.update(args)
+	case action == "add":
+		return s.add(args)
+	case action == "remove":
+		return s.remove(args)
+	case action == "reload":
+		return s.reload()
+	case slices.Contains([]string{"status", "start", "stop", "restart", "signal", "pid", "version", "tail", "maintail"}, action):
+		return s.runIfUp(action, args)
 	}
+	s.fail(exitFailure, "*** Unknown syntax: candor's supervisorctl has no action "+strconv.Quote(action)+"; "+actions)
+	return nil
+}
+
+// runIfUp runs the actions that first ask whether the server is there.
+func (s *session) runIfUp(action string, args []string) error {
 	if up, err := s.serverIsUp(); !up {
 		if action == "status" {
 			s.exit = exitStatusUnknown
@@ -46,6 +61,10 @@ func (s *session) run(action string, args []string) error {
 	switch {
 	case action == "status":
 		return s.status(args)
+	case action == "tail":
+		return s.tail(args)
+	case action == "maintail":
+		return s.mainTail(args)
 	case action == "pid":
 		return s.pid(args)
 	case action == "version":

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
@@ -44,46 +45,65 @@ func newClient(settings conf.Client) (*client, error) {
 	return &client{"tcp", address, parsed.String(), settings.Credentials}, nil
 }
 
-// call has no deadline once connected: a database may take hours to stop.
 func (c *client) call(method string, args ...string) (rpc.Value, error) {
 	var params []rpc.Value
 	for _, arg := range args {
 		params = append(params, rpc.String(arg))
 	}
-	body := rpc.EncodeCall("supervisor."+method, params...)
-	headers := "Host: localhost\r\nConnection: close\r\nContent-Type: text/xml\r\n"
-	if c.credentials != (conf.Credentials{}) {
-		pair := c.credentials.Username + ":" + c.credentials.Password
-		headers += "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) + "\r\n"
-	}
-	conn, err := net.DialTimeout(c.network, c.address, dialTimeout)
+	return c.callWith(method, params...)
+}
+
+func (c *client) callWith(method string, params ...rpc.Value) (rpc.Value, error) {
+	reply, err := c.request("POST /RPC2", rpc.EncodeCall("supervisor."+method, params...))
 	if err != nil {
 		return rpc.Value{}, err
 	}
-	defer conn.Close()
-	if _, err := fmt.Fprintf(conn, "POST /RPC2 HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s", headers, len(body), body); err != nil {
-		return rpc.Value{}, err
-	}
-	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, maxResponseSize)), nil)
-	if err != nil {
-		return rpc.Value{}, fmt.Errorf("no HTTP answer from %s: %w", c.url, err)
-	}
-	defer response.Body.Close()
-	switch response.StatusCode {
-	case http.StatusOK:
-	case http.StatusUnauthorized:
-		return rpc.Value{}, errUnauthorized
-	default:
-		return rpc.Value{}, fmt.Errorf("%s answered with HTTP status %d; check that it is supervisord", c.url, response.StatusCode)
-	}
-	if body, err = io.ReadAll(response.Body); err != nil {
-		return rpc.Value{}, fmt.Errorf("the answer from %s is cut short or over 8 MiB: %w", c.url, err)
+	defer reply.Close()
+	body, err := io.ReadAll(io.LimitReader(reply, maxResponseSize))
+	if err != nil || len(body) == maxResponseSize {
+		return rpc.Value{}, fmt.Errorf("the answer from %s is cut short or over 8 MiB; look in the server's log", c.url)
 	}
 	result, err := rpc.DecodeResponse(body)
 	if err != nil && codeOf(err) == 0 {
 		err = fmt.Errorf("cannot read the answer from %s: %w", c.url, err)
 	}
 	return result, err
+}
+
+// reply is the body of a response, with its connection.
+type reply struct {
+	io.Reader
+	io.Closer
+}
+
+// request has no deadline once connected: a database may take hours to stop.
+func (c *client) request(methodAndPath string, body []byte) (io.ReadCloser, error) {
+	headers := "Host: localhost\r\nContent-Type: text/xml\r\n"
+	if c.credentials != (conf.Credentials{}) {
+		pair := c.credentials.Username + ":" + c.credentials.Password
+		headers += "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(pair)) + "\r\n"
+	}
+	conn, err := net.DialTimeout(c.network, c.address, dialTimeout)
+	if err != nil {
+		return nil, err
+	}
+	// A write that fails leaves no answer to read, or a refusal that says more.
+	_, _ = fmt.Fprintf(conn, "%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s", methodAndPath, headers, len(body), body)
+	headerLimit := &io.LimitedReader{R: conn, N: maxResponseSize}
+	response, err := http.ReadResponse(bufio.NewReader(headerLimit), nil) //nolint:bodyclose // closing the connection does that
+	headerLimit.N = math.MaxInt64
+	switch {
+	case err != nil:
+		err = fmt.Errorf("no HTTP answer from %s: %w", c.url, err)
+	case response.StatusCode == http.StatusOK:
+		return reply{response.Body, conn}, nil
+	case response.StatusCode == http.StatusUnauthorized:
+		err = errUnauthorized
+	default:
+		err = fmt.Errorf("%s answered with HTTP status %d; check that it is supervisord, and any name given", c.url, response.StatusCode)
+	}
+	_ = conn.Close()
+	return nil, err
 }
 
 // codeOf returns Success for no error, a fault's code, or 0 for any other error.

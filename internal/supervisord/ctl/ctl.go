@@ -23,6 +23,14 @@ This is candor standing in for supervisorctl. A NAME is a process, GROUP:PROCESS
   restart NAME...        stop processes, then start them
   signal SIGNAL NAME...  send a signal
   pid [NAME...]          print the pid of processes, or of the server
+  reread                 read the configuration again, and list the groups that differ
+  update [GROUP...]      read it again, and add, replace or remove those groups
+  add GROUP...           activate groups that reread has found
+  remove GROUP...        deactivate groups that are stopped
+  reload                 stop every process, and start again from the configuration
+  tail [-f|-BYTES] NAME [stdout|stderr]
+                         print the end of a process's log file
+  maintail [-f|-BYTES]   print the end of the server's log
   shutdown               stop every process and the server
   version                print the server's version
 
@@ -33,7 +41,7 @@ This is candor standing in for supervisorctl. A NAME is a process, GROUP:PROCESS
   -h, --help                 print this text
 `
 
-const actions = "use status, start, stop, restart, signal, pid, shutdown or version"
+const actions = "use status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown or version"
 
 // The exit codes, which come from init scripts.
 const (
@@ -64,7 +72,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	if err == nil && (len(words) == 0 || options["interactive"] != "") {
 		err = errors.New("candor's supervisorctl has no interactive mode; " + actions)
 	}
-	s := &session{out: stdout}
+	s := &session{out: stdout, errOut: stderr}
 	if err == nil {
 		s.client, err = connect(options)
 	}
@@ -84,7 +92,8 @@ func connect(options map[string]string) (*client, error) {
 	settings := conf.Client{ServerURL: conf.DefaultServerURL}
 	if path := cmp.Or(options["configuration"], conf.Find()); path != "" {
 		var err error
-		if settings, err = conf.LoadClient(path, os.Environ()); err != nil {
+		settings, err = conf.LoadClient(path, os.Environ())
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -166,7 +166,7 @@ func TestClearErrors(t *testing.T) {
 		"-z":                       {"-z is not an option", 2},
 		"-c none status":           {"none: cannot be read", 2},
 		"-s ftp://u:hunter2@x pid": {"must be http://HOST:PORT or unix://PATH", 2},
-		"tail db":                  {`no action "tail"`, 1},
+		"fg db":                    {`no action "fg"`, 1},
 		"--help":                   {"Usage:", 0},
 		"status":                   {"cannot read the answer from " + web.URL, 1},
 		"-s " + strings.Replace(web.URL, "//", "//u:hunter2@", 1) + " pid": {"cannot read the answer from " + web.URL, 1},

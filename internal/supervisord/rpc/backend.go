@@ -1,9 +1,10 @@
 // Package rpc serves the part of supervisord's XML-RPC interface that
-// supervisorctl needs to look at, start, stop and signal programs.
+// supervisorctl needs to look at, start, stop, signal, add and remove programs, and to read their logs.
 package rpc
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"syscall"
 	"time"
@@ -26,9 +27,37 @@ type Backend interface {
 	Signal(ID, syscall.Signal) error
 	// Shutdown begins to stop everything. The client has been answered by then.
 	Shutdown()
-	ShuttingDown() bool
+	State() ServerState
 	PID() int
+
+	// Reread reads the configuration again, and compares it with the active groups. It changes no program.
+	Reread() (Changes, error)
+	// AddGroup activates a group of the configuration that was read last.
+	AddGroup(name string) error
+	RemoveGroup(name string) error
+	// Reload reads the configuration again. Unless it fails, restart must be called, and replaces every program.
+	Reload() (restart func(), err error)
+
+	MainLog() Log
+	ProcessLog(ID, Channel) Log
 }
+
+// ServerState is the state of supervisord itself.
+type ServerState int
+
+// The states, by their numbers in the protocol.
+const (
+	ServerRunning    ServerState = 1
+	ServerRestarting ServerState = 0
+	ServerShutdown   ServerState = -1
+)
+
+func (s ServerState) String() string {
+	return map[ServerState]string{ServerRunning: "RUNNING", ServerRestarting: "RESTARTING", ServerShutdown: "SHUTDOWN"}[s]
+}
+
+// Changes names the groups in which a configuration differs from what is active.
+type Changes struct{ Added, Changed, Removed []string }
 
 // Wait blocks until an action is complete or ctx ends. It may be nil, and it
 // is not called for a client that does not want to wait.
@@ -111,6 +140,7 @@ type Code int
 const (
 	UnknownMethod       Code = 1
 	IncorrectParameters Code = 2
+	BadArguments        Code = 3
 	ShutdownState       Code = 6
 	BadName             Code = 10
 	BadSignal           Code = 11
@@ -122,6 +152,9 @@ const (
 	AlreadyStarted      Code = 60
 	NotRunning          Code = 70
 	Success             Code = 80
+	AlreadyAdded        Code = 90
+	StillRunning        Code = 91
+	CantReread          Code = 92
 )
 
 func (c Code) Error() string {
@@ -129,7 +162,8 @@ func (c Code) Error() string {
 		UnknownMethod: "UNKNOWN_METHOD", IncorrectParameters: "INCORRECT_PARAMETERS", ShutdownState: "SHUTDOWN_STATE",
 		BadName: "BAD_NAME", BadSignal: "BAD_SIGNAL", NoFile: "NO_FILE", NotExecutable: "NOT_EXECUTABLE", Failed: "FAILED",
 		AbnormalTermination: "ABNORMAL_TERMINATION", SpawnError: "SPAWN_ERROR", AlreadyStarted: "ALREADY_STARTED",
-		NotRunning: "NOT_RUNNING", Success: "SUCCESS",
+		NotRunning: "NOT_RUNNING", Success: "SUCCESS", BadArguments: "BAD_ARGUMENTS",
+		AlreadyAdded: "ALREADY_ADDED", StillRunning: "STILL_RUNNING", CantReread: "CANT_REREAD",
 	}[c]
 }
 
@@ -142,3 +176,14 @@ type Fault struct {
 func (f *Fault) Error() string { return f.Text }
 
 func (c Code) fault(detail string) *Fault { return &Fault{c, c.Error() + ": " + detail} }
+
+// faultOf words a backend's error about a name. One without a Code gets the fallback.
+func faultOf(err error, name string, fallback Code) *Fault {
+	if err == nil {
+		return nil
+	}
+	if code, ok := errors.AsType[Code](err); ok {
+		return code.fault(name)
+	}
+	return fallback.fault(name + ": " + err.Error())
+}

@@ -35,7 +35,9 @@ type Value struct {
 // String returns a string value.
 func String(text string) Value { return Value{Kind: KindString, Text: text} }
 
-func integer(n int) Value           { return Value{Kind: KindInt, Int: n} }
+// Integer returns an int value.
+func Integer(n int) Value { return Value{Kind: KindInt, Int: n} }
+
 func array(items []Value) Value     { return Value{Kind: KindArray, Items: items} }
 func record(members ...Value) Value { return Value{Kind: KindStruct, Items: members} }
 
@@ -115,7 +117,7 @@ func encodeResponse(result Value, fault *Fault) []byte {
 		e.params(result)
 	} else {
 		e.WriteString("<fault>")
-		e.value(record(integer(int(fault.Code)).named("faultCode"), String(fault.Text).named("faultString")))
+		e.value(record(Integer(int(fault.Code)).named("faultCode"), String(fault.Text).named("faultString")))
 		e.WriteString("</fault>")
 	}
 	e.WriteString("</methodResponse>\n")
@@ -130,7 +132,8 @@ func decodeCall(body []byte) (method string, params []Value, err error) {
 		return "", nil, err
 	}
 	call := root.child("methodCall")
-	if method = strings.TrimSpace(string(call.child("methodName").text)); method == "" {
+	method = strings.TrimSpace(string(call.child("methodName").text))
+	if method == "" {
 		return "", nil, errShape
 	}
 	params, err = call.child("params").params()
@@ -232,7 +235,7 @@ func (e *element) value() (Value, error) {
 		return String(string(typed.text)), nil
 	case "int", "i4", "i8":
 		if notNumber == nil {
-			return integer(n), nil
+			return Integer(n), nil
 		}
 	case "boolean":
 		if notNumber == nil && (n == 0 || n == 1) {

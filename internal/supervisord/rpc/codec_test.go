@@ -16,7 +16,7 @@ func TestDecodeValues(t *testing.T) {
 	for text, want := range map[string]Value{
 		" a&lt;é":                              String(" a<é"),
 		"\n<string><![CDATA[<]]>x</string>\n":  String("<x"),
-		"<i4> -7 </i4>":                        integer(-7),
+		"<i4> -7 </i4>":                        Integer(-7),
 		"<boolean>1</boolean>":                 done(),
 		"<array><data><value/></data></array>": array([]Value{String("")}),
 		"<struct><member><name>k</name><value>v</value></member></struct>": record(String("v").named("k")),

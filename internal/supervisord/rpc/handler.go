@@ -19,8 +19,8 @@ const (
 	replyTimeout   = 10 * time.Second
 )
 
-// Handler answers POST /RPC2. A call may wait for as long as a program takes
-// to stop, so the handler replaces the server's WriteTimeout with its own.
+// Handler answers POST /RPC2, and the GET requests of tail -f. A call may wait for as long
+// as a program takes to stop, so the handler replaces the server's WriteTimeout with its own.
 type Handler struct {
 	Backend     Backend
 	Version     string            // what `supervisorctl version` prints
@@ -36,8 +36,12 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "give the username and password of the server's section", http.StatusUnauthorized)
 		return
 	}
+	if log, found := h.logAt(r.URL.Path); found && r.Method == http.MethodGet {
+		follow(w, r, log)
+		return
+	}
 	if r.Method != http.MethodPost || r.URL.Path != "/RPC2" {
-		http.Error(w, "candor serves only XML-RPC, at POST /RPC2", http.StatusNotFound)
+		http.Error(w, "candor serves only XML-RPC, at POST /RPC2, and the logs of its programs", http.StatusNotFound)
 		return
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestSize))
@@ -56,15 +60,16 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 
 	_ = control.SetWriteDeadline(time.Time{})
-	result, fault := h.call(r.Context(), method, params)
+	afterReply := func() {}
+	result, fault := h.call(r.Context(), method, params, &afterReply)
 	reply := encodeResponse(result, fault)
 	_ = control.SetWriteDeadline(time.Now().Add(replyTimeout))
 	w.Header().Set("Content-Type", "text/xml")
 	w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
 	_, _ = w.Write(reply)
 	_ = control.Flush()
-	if method == "supervisor.shutdown" && fault == nil {
-		h.Backend.Shutdown() // only now, or candor could exit before the reply is out
+	if fault == nil {
+		afterReply()
 	}
 }
 

@@ -25,6 +25,7 @@ import (
 )
 
 type fakeBackend struct {
+	Backend // the verbs that it lacks are tested on the real binary
 	sync.Mutex
 	processes []Process
 	calls     []string
@@ -79,12 +80,12 @@ func (f *fakeBackend) Signal(id ID, sig syscall.Signal) error {
 func (f *fakeBackend) Shutdown() { close(f.down) }
 func (f *fakeBackend) PID() int  { return 1 }
 
-func (f *fakeBackend) ShuttingDown() bool {
+func (f *fakeBackend) State() ServerState {
 	select {
 	case <-f.down:
-		return true
+		return ServerShutdown
 	default:
-		return false
+		return ServerRunning
 	}
 }
 
@@ -120,8 +121,7 @@ func TestRealSupervisorctl(t *testing.T) {
 		{"stop g:* none:*", `^g:a: stopped\ng:b: stopped\nnone: ERROR \(no such group\)`, 1, "stop g:a,stop g:b,wait g:a,wait g:b"},
 		{"stop all", "^db: stopped\n$", 0, "stop db,wait db"},
 		{"stop db", `not running`, 0, ""},
-		{"reread", supported, 1, ""},
-		{"tail db", supported, 1, ""},
+		{"avail", supported, 1, ""},
 		{"clear db", `^db: ERROR \(failed\)`, 1, ""},
 		{"-p wrong start db", "^Server requires authentication\n", 1, ""},
 		{"shutdown", "^Shut down\n$", 0, ""},
@@ -135,7 +135,7 @@ func TestRealSupervisorctl(t *testing.T) {
 		backend.calls = nil
 		backend.Unlock()
 	}
-	require.Eventually(t, backend.ShuttingDown, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return backend.State() == ServerShutdown }, time.Minute, time.Millisecond)
 }
 
 func post(h *Handler, body string, login ...string) *httptest.ResponseRecorder {
@@ -162,10 +162,14 @@ func TestCalls(t *testing.T) {
 	assert.Equal(t, IncorrectParameters, call("stopProcess", String("db"), String("no")))
 	assert.Equal(t, IncorrectParameters, call("signalProcess", String("db")))
 	assert.Equal(t, IncorrectParameters, call("shutdown", String("db")))
+	assert.Equal(t, IncorrectParameters, call("addProcessGroup"))
+	assert.Equal(t, IncorrectParameters, call("restart", String("db")))
+	assert.Equal(t, IncorrectParameters, call("readProcessStdoutLog"))
 	assert.Equal(t, BadName, call("stopProcess", String("")))
 	assert.Equal(t, BadName, call("getProcessInfo", String("g:*")))
 	assert.Equal(t, Success, call("shutdown"))
 	assert.Equal(t, ShutdownState, call("shutdown"))
+	assert.Equal(t, ShutdownState, call("reloadConfig"))
 	assert.Equal(t, ShutdownState, call("startAllProcesses"))
 	assert.Equal(t, []string{"start db"}, backend.calls)
 }

@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,9 +11,10 @@ import (
 	"github.com/candor-init/candor/internal/supervisord/conf"
 )
 
-const supported = "candor supports status, start, stop, restart, signal, pid, shutdown and version"
+const supported = "candor supports status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown and version"
 
-func (h *Handler) call(ctx context.Context, method string, params []Value) (Value, *Fault) {
+// call answers a method. What would end the caller, or candor, before the answer is out goes into afterReply.
+func (h *Handler) call(ctx context.Context, method string, params []Value, afterReply *func()) (Value, *Fault) {
 	name, ours := strings.CutPrefix(method, "supervisor.")
 	if !ours {
 		return Value{}, UnknownMethod.fault(supported)
@@ -31,16 +31,24 @@ func (h *Handler) call(ctx context.Context, method string, params []Value) (Valu
 	case "getSupervisorVersion":
 		result = String(h.Version)
 	case "getPID":
-		result = integer(h.Backend.PID())
+		result = Integer(h.Backend.PID())
 	case "getState":
-		result = record(integer(1).named("statecode"), String("RUNNING").named("statename"))
-		if h.Backend.ShuttingDown() {
-			result = record(integer(-1).named("statecode"), String("SHUTDOWN").named("statename"))
-		}
+		state := h.Backend.State()
+		result = record(Integer(int(state)).named("statecode"), String(state.String()).named("statename"))
 	case "shutdown":
-		if result = done(); h.Backend.ShuttingDown() {
+		result = done()
+		if h.Backend.State() == ServerShutdown {
 			return Value{}, ShutdownState.fault("already shutting down")
 		}
+		*afterReply = h.Backend.Shutdown
+	case "reloadConfig", "restart", "addProcessGroup", "removeProcessGroup":
+		return h.reconfigure(name, params, afterReply)
+	case "readLog", "readMainLog":
+		return readLog(h.Backend.MainLog(), "supervisord", params)
+	case "readProcessStdoutLog", "readProcessLog":
+		return h.readProcessLog(Stdout, params)
+	case "readProcessStderrLog":
+		return h.readProcessLog(Stderr, params)
 	case "getAllProcessInfo":
 		result = h.allInfo()
 	case "getProcessInfo":
@@ -90,8 +98,8 @@ func (h *Handler) action(verb string, params []Value) (action, *Fault) {
 	if verb == "stop" {
 		return action{State.Started, NotRunning, Failed, h.Backend.Stop, wait}, nil
 	}
-	if h.Backend.ShuttingDown() {
-		return action{}, ShutdownState.fault("nothing starts during a shutdown")
+	if h.Backend.State() != ServerRunning {
+		return action{}, ShutdownState.fault("nothing starts during a shutdown or a reload")
 	}
 	return action{func(s State) bool { return !s.Started() }, AlreadyStarted, SpawnError, h.Backend.Start, wait}, nil
 }
@@ -106,7 +114,8 @@ func (h *Handler) act(ctx context.Context, verb, reach string, params []Value) (
 		if reach == "Process" {
 			id = ParseID(params[0].Text)
 		}
-		if targets = matching(targets, id); len(targets) == 0 {
+		targets = matching(targets, id)
+		if len(targets) == 0 {
 			return Value{}, BadName.fault(params[0].Text)
 		}
 		params, single = params[1:], id.Name != ""
@@ -124,7 +133,7 @@ func (h *Handler) act(ctx context.Context, verb, reach string, params []Value) (
 	for i, p := range targets {
 		outcome := cmp.Or(faults[i], &Fault{Success, "OK"})
 		results = append(results, record(String(p.Name).named("name"), String(p.Group).named("group"),
-			integer(int(outcome.Code)).named("status"), String(outcome.Text).named("description")))
+			Integer(int(outcome.Code)).named("status"), String(outcome.Text).named("description")))
 	}
 	return array(results), nil
 }
@@ -133,7 +142,8 @@ func (h *Handler) act(ctx context.Context, verb, reach string, params []Value) (
 func (a action) run(ctx context.Context, targets []Process) []*Fault {
 	waits, errs := make([]Wait, len(targets)), make([]error, len(targets))
 	for i, p := range targets {
-		if errs[i] = a.refusal; a.applies(p.State) {
+		errs[i] = a.refusal
+		if a.applies(p.State) {
 			waits[i], errs[i] = a.begin(p.ID)
 		}
 	}
@@ -143,11 +153,7 @@ func (a action) run(ctx context.Context, targets []Process) []*Fault {
 		if err == nil && a.wait && waits[i] != nil {
 			err = waits[i](ctx)
 		}
-		if code, ok := errors.AsType[Code](err); ok {
-			faults[i] = code.fault(p.String())
-		} else if err != nil {
-			faults[i] = a.failure.fault(p.String() + ": " + err.Error())
-		}
+		faults[i] = faultOf(err, p.String(), a.failure)
 	}
 	return faults
 }
@@ -180,14 +186,14 @@ func (h *Handler) oneInfo(params []Value) (Value, *Fault) {
 }
 
 func (p Process) info(now time.Time) Value {
-	seconds := func(t time.Time) Value { return integer(int(max(t.Unix(), 0))) }
+	seconds := func(t time.Time) Value { return Integer(int(max(t.Unix(), 0))) }
 	return record(
 		String(p.Name).named("name"), String(p.Group).named("group"),
 		seconds(p.StartedAt).named("start"), seconds(p.StoppedAt).named("stop"), seconds(now).named("now"),
-		integer(int(p.State)).named("state"), String(p.State.String()).named("statename"),
-		String(p.SpawnError).named("spawnerr"), integer(p.ExitStatus).named("exitstatus"),
+		Integer(int(p.State)).named("state"), String(p.State.String()).named("statename"),
+		String(p.SpawnError).named("spawnerr"), Integer(p.ExitStatus).named("exitstatus"),
 		String(p.StdoutFile).named("logfile"), String(p.StdoutFile).named("stdout_logfile"),
-		String(p.StderrFile).named("stderr_logfile"), integer(p.PID).named("pid"),
+		String(p.StderrFile).named("stderr_logfile"), Integer(p.PID).named("pid"),
 		String(p.description(now)).named("description"),
 	)
 }

@@ -9,7 +9,7 @@ from supervisor import datatypes, loggers, options
 
 def log(path, maxbytes, backups, own):
     if path is datatypes.Automatic:
-        return [own, "", 0, 0]
+        return [own, "", maxbytes, backups]
     if path in (None, "/dev/null"):
         return ["none", "", 0, 0]
     if path in ("/dev/stdout", "/dev/stderr"):
@@ -29,6 +29,7 @@ def process(group, p, server_url):
         "start": [p.autostart, restart, p.startsecs, p.startretries, p.exitcodes],
         "stop": [int(p.stopsignal), p.stopwaitsecs, p.stopasgroup, p.killasgroup],
         "uid": p.uid, "directory": p.directory or "", "umask": p.umask, "environment": p.environment,
+        "buffer": getattr(group, "buffer_size", 0),
         "url": p.serverurl or server_url or "", "logs": [p.redirect_stderr, out, out if p.redirect_stderr else err],
     }
 
@@ -43,13 +44,13 @@ def settings(args):
     o.stderr = io.StringIO()
     o.realize(args)
     return {
+        "nodaemon": bool(o.nodaemon), "identifier": o.identifier,
         "log": log(o.logfile, o.logfile_maxbytes, o.logfile_backups, "stderr"),
         "level": next(k for k, v in vars(loggers.LevelsByDescription).items() if v == o.loglevel),
         "silent": bool(o.silent), "pidfile": o.pidfile, "minfds": o.minfds, "uid": o.uid,
         "directory": "" if o.nodaemon else o.directory or "", "umask": None if o.nodaemon else o.umask,
         "servers": [server(s) for s in o.server_configs],
-        "processes": [process(g, p, o.serverurl) for g in o.process_group_configs
-                      if type(g) is options.ProcessGroupConfig for p in sorted(g.process_configs)],
+        "processes": [process(g, p, o.serverurl) for g in o.process_group_configs for p in sorted(g.process_configs)],
     }
 
 

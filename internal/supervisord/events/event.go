@@ -1,0 +1,63 @@
+// Package events is supervisord's side of its event listener protocol.
+//
+// A Hub numbers each event and queues it for the pools that subscribe to it. A
+// pool is one [eventlistener:x] section, and its listeners take turns at its queue.
+// Whoever publishes only touches memory: each listener has a goroutine of its own
+// that waits on its pipes, so a slow or dead one holds up nothing else.
+package events
+
+import (
+	"slices"
+	"strings"
+)
+
+// Type is the name of a kind of event, such as PROCESS_STATE_EXITED. The names
+// form a tree, in which a name includes those that begin with it.
+type Type string
+
+// The types that candor's own code names.
+const (
+	All                Type = "EVENT"
+	ProcessState       Type = "PROCESS_STATE"
+	ProcessExited      Type = "PROCESS_STATE_EXITED"
+	GroupAdded         Type = "PROCESS_GROUP_ADDED"
+	GroupRemoved       Type = "PROCESS_GROUP_REMOVED"
+	SupervisorRunning  Type = "SUPERVISOR_STATE_CHANGE_RUNNING"
+	SupervisorStopping Type = "SUPERVISOR_STATE_CHANGE_STOPPING"
+
+	// A file may subscribe to these two, but candor copies the output itself and sends no event.
+	LogStdout Type = "PROCESS_LOG_STDOUT"
+	LogStderr Type = "PROCESS_LOG_STDERR"
+)
+
+const (
+	sentTypes = `EVENT TICK TICK_5 TICK_60 TICK_3600 PROCESS_GROUP PROCESS_GROUP_ADDED PROCESS_GROUP_REMOVED
+		SUPERVISOR_STATE_CHANGE SUPERVISOR_STATE_CHANGE_RUNNING SUPERVISOR_STATE_CHANGE_STOPPING
+		PROCESS_STATE PROCESS_STATE_STOPPED PROCESS_STATE_STARTING PROCESS_STATE_RUNNING PROCESS_STATE_BACKOFF
+		PROCESS_STATE_STOPPING PROCESS_STATE_EXITED PROCESS_STATE_FATAL PROCESS_STATE_UNKNOWN`
+	unsentTypes = `PROCESS_LOG PROCESS_LOG_STDOUT PROCESS_LOG_STDERR REMOTE_COMMUNICATION
+		PROCESS_COMMUNICATION PROCESS_COMMUNICATION_STDOUT PROCESS_COMMUNICATION_STDERR`
+)
+
+// Sent reports whether candor sends events of this type.
+func (t Type) Sent() bool { return slices.Contains(strings.Fields(sentTypes), string(t)) }
+
+// Known reports whether supervisord has this type.
+func (t Type) Known() bool {
+	return t.Sent() || slices.Contains(strings.Fields(unsentTypes), string(t))
+}
+
+// Subscription is what an [eventlistener:x] section asks for.
+type Subscription struct {
+	Types      []Type
+	BufferSize int
+	// AnyResult is for a section with a result_handler, whose listener answers with something other than OK.
+	AnyResult bool
+}
+
+// Includes reports whether the subscription covers a type.
+func (s Subscription) Includes(t Type) bool {
+	return slices.ContainsFunc(s.Types, func(wanted Type) bool {
+		return wanted == All || wanted == t || strings.HasPrefix(string(t), string(wanted)+"_")
+	})
+}

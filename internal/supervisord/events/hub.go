@@ -1,0 +1,123 @@
+package events
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/human"
+)
+
+// Event is something that listeners may be told.
+type Event struct {
+	Type    Type
+	Payload string
+	// Failure is set if the event tells of a program's failure.
+	Failure *exitcode.Ending
+}
+
+// queued is an event with its numbers: among all events that any pool took, and within its pool.
+type queued struct {
+	Event
+	serial, poolSerial int
+}
+
+// Hub may be used from any goroutine, and none of its methods waits for a listener.
+type Hub struct {
+	server string
+	warn   func(error)
+	runner background.Runner
+
+	mutex   sync.Mutex // guards the pools and their listeners too
+	pools   []*Pool
+	serial  int
+	ticking bool
+}
+
+// NewHub returns a hub that gives server as its identifier. warn must not block.
+func NewHub(server string, warn func(error), runner background.Runner) *Hub {
+	return &Hub{server: server, warn: warn, runner: runner}
+}
+
+// Pool is the queue of one [eventlistener:x] section.
+type Pool struct {
+	hub  *Hub
+	name string
+	Subscription
+
+	listeners   []*Listener
+	queue       []queued
+	serial      int
+	overflowing bool       // it has dropped events since it was last empty
+	changed     *sync.Cond // when a listener may have something to take
+}
+
+// AddPool begins to queue events for a section.
+func (h *Hub) AddPool(name string, subscription Subscription) *Pool {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	pool := &Pool{hub: h, name: name, Subscription: subscription, changed: sync.NewCond(&h.mutex)}
+	h.pools = append(h.pools, pool)
+	if !h.ticking {
+		h.ticking = true
+		h.tickAfter(time.Now().Unix())
+	}
+	return pool
+}
+
+// Remove drops the pool with its queue.
+func (p *Pool) Remove() {
+	p.hub.mutex.Lock()
+	defer p.hub.mutex.Unlock()
+	p.hub.pools = slices.DeleteFunc(p.hub.pools, func(other *Pool) bool { return other == p })
+	for _, l := range p.listeners {
+		l.disconnect()
+	}
+}
+
+// Publish queues an event for each pool that subscribes to it.
+func (h *Hub) Publish(event Event) {
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	taken := false
+	for _, p := range h.pools {
+		if p.Includes(event.Type) {
+			p.insert(len(p.queue), queued{event, h.serial, p.serial})
+			p.serial++
+			taken = true
+		}
+	}
+	if taken {
+		h.serial++
+	}
+}
+
+// insert keeps the queue within buffer_size, by dropping the oldest event.
+func (p *Pool) insert(at int, event queued) {
+	p.queue = slices.Insert(p.queue, at, event)
+	if len(p.queue) > p.BufferSize {
+		p.queue = p.queue[1:]
+		if !p.overflowing {
+			p.hub.warn(fmt.Errorf("the event listener %s is more than %s behind, so the oldest are dropped; see if it runs, or raise its buffer_size", p.name, human.Count(p.BufferSize, "event")))
+		}
+		p.overflowing = true
+	}
+	p.changed.Broadcast()
+}
+
+// tickAfter sends the ticks that follow a Unix time. Each falls on a multiple of its period.
+func (h *Hub) tickAfter(last int64) {
+	const shortest = 5
+	time.AfterFunc(time.Until(time.Unix(last-last%shortest+shortest, 0)), func() {
+		now := time.Now().Unix()
+		for _, period := range []int64{shortest, 60, 3600} {
+			if now/period != last/period {
+				h.Publish(Event{Type: Type(fmt.Sprint("TICK_", period)), Payload: fmt.Sprint("when:", now-now%period)})
+			}
+		}
+		h.tickAfter(now)
+	})
+}

@@ -1,0 +1,131 @@
+package supervisord
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/supervisord/conf"
+)
+
+// mainChoice is which programs are main, which nothing in a supervisord file says.
+type mainChoice struct {
+	names []string // full names
+	why   string
+	// inDoubt means that none is main although nobody asked for that, which deserves a warning.
+	inDoubt bool
+}
+
+func (c mainChoice) String() string {
+	switch len(c.names) {
+	case 0:
+		return "no program is main, " + c.why
+	case 1:
+		return fmt.Sprintf("%s is the main program (%s)", c.names[0], c.why)
+	}
+	return fmt.Sprintf("%s are the main programs (%s)", list(c.names), c.why)
+}
+
+func list(names []string) string { return human.Line(strings.Join(names, ", "), 300) }
+
+// chooseMain takes the programs that the user named, and otherwise guesses.
+func (r request) chooseMain(processes []conf.Process) (mainChoice, error) {
+	programs := filter(processes, func(p conf.Process) bool { return p.Listener == nil })
+	switch {
+	case r.strict:
+		return mainChoice{why: "as " + config.StrictVariable + " asks"}, nil
+	case r.settled != nil:
+		return r.keepMain(programs), nil
+	case len(r.named) == 0 && r.detached:
+		// The end of a daemon does not end the container, so autorestart is all that brings a database back.
+		return mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}, nil
+	case len(r.named) == 0:
+		return guessMain(programs), nil
+	}
+	for _, name := range r.named {
+		switch {
+		case slices.ContainsFunc(programs, func(p conf.Process) bool { return goesBy(p, name) }):
+		case len(r.named) == 1 && strings.EqualFold(name, "none"):
+			return mainChoice{why: "as " + config.MainVariable + " asks"}, nil
+		default:
+			return mainChoice{}, fmt.Errorf("%s names %q, which is not a program; use none, or some of: %s",
+				config.MainVariable, human.Line(name, 100), list(fullNames(programs)))
+		}
+	}
+	return mainChoice{names: fullNames(filter(programs, r.names)), why: "named in " + config.MainVariable}, nil
+}
+
+// keepMain makes no new guess for an update, which must not change the rules for programs that it leaves running.
+func (r request) keepMain(programs []conf.Process) mainChoice {
+	kept := *r.settled
+	kept.names = fullNames(filter(programs, func(p conf.Process) bool {
+		return slices.Contains(r.settled.names, p.FullName()) || r.names(p)
+	}))
+	return kept
+}
+
+// guessMain names a main program only where the file leaves no doubt. A wrong guess
+// ends a container that supervisord would keep, and no guess is supervisord's own behaviour.
+func guessMain(programs []conf.Process) mainChoice {
+	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable + ", or set that to none"
+	started := filter(programs, func(p conf.Process) bool { return p.AutoStart })
+	databases := filter(started, func(p conf.Process) bool { return database.Recognise(p.Program, p.Argv) != nil })
+	brokers := filter(started, runs("kafka", "kafka-server-start", "kafka.Kafka", "start-kafka"))
+	keepers := filter(started, runs("zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain"))
+	isKafkaOrZooKeeper := func(p conf.Process) bool {
+		return slices.Contains(fullNames(slices.Concat(brokers, keepers)), p.FullName())
+	}
+	switch {
+	case len(brokers) > 0 && len(keepers) > 0 && len(filter(databases, isKafkaOrZooKeeper)) == len(databases):
+		return mainChoice{names: fullNames(filter(started, isKafkaOrZooKeeper)), why: "recognised as Kafka and its ZooKeeper"}
+	case len(sections(databases)) == 1:
+		return mainChoice{names: fullNames(databases), why: "recognised as a database"}
+	case len(sections(databases)) > 1:
+		return mainChoice{why: "as several look like databases (" + list(sections(databases)) + "), " + advice, inDoubt: true}
+	case len(sections(programs)) == 1 && len(started) > 0:
+		return mainChoice{names: fullNames(programs), why: "there is no other"}
+	}
+	return mainChoice{why: advice, inDoubt: true}
+}
+
+// runs returns a test for a database that is recognised as such, or whose launcher a shell's command line names.
+func runs(preset string, launchers ...string) func(conf.Process) bool {
+	return func(p conf.Process) bool {
+		line := strings.Join(p.Argv, " ")
+		return database.Recognise(p.Program, p.Argv) == database.Find(preset) ||
+			slices.ContainsFunc(launchers, func(launcher string) bool { return strings.Contains(line, launcher) })
+	}
+}
+
+// names reports whether CANDOR_MAIN names a process.
+func (r request) names(p conf.Process) bool {
+	return slices.ContainsFunc(r.named, func(name string) bool { return goesBy(p, name) })
+}
+
+func goesBy(p conf.Process, name string) bool {
+	return slices.Contains([]string{p.FullName(), p.Name, p.Program, p.Group, p.Group + ":*"}, name)
+}
+
+func filter(processes []conf.Process, keep func(conf.Process) bool) []conf.Process {
+	return slices.DeleteFunc(slices.Clone(processes), func(p conf.Process) bool { return !keep(p) })
+}
+
+func fullNames(processes []conf.Process) (names []string) {
+	for _, p := range processes {
+		names = append(names, p.FullName())
+	}
+	return names
+}
+
+// sections returns the x of each [program:x] that the processes come from.
+func sections(processes []conf.Process) (names []string) {
+	for _, p := range processes {
+		if !slices.Contains(names, p.Program) {
+			names = append(names, p.Program)
+		}
+	}
+	return names
+}

@@ -1,0 +1,78 @@
+package supervisor
+
+import (
+	"context"
+	"slices"
+
+	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/nesting"
+	"github.com/candor-init/candor/internal/volume"
+)
+
+func (c controls) Add(ctx context.Context, programs []*model.Program, before string) error {
+	reply := make(chan lifecycle.Reply, 1)
+	return problemOf(ctx, c.await(ctx, addPrograms{lifecycle.AddPrograms{Programs: programs, Before: before}, reply}, reply))
+}
+
+func (c controls) Remove(ctx context.Context, names []string) error {
+	reply := make(chan lifecycle.Reply, 1)
+	return problemOf(ctx, c.await(ctx, removePrograms{lifecycle.RemovePrograms{Names: names}, reply}, reply))
+}
+
+type addPrograms struct {
+	event lifecycle.AddPrograms
+	reply chan<- lifecycle.Reply
+}
+
+func (m addPrograms) deliverTo(l *loop) {
+	m.event.Ticket = l.adminCommands.await(m.reply)
+	l.dispatch(m.event)
+}
+
+type removePrograms struct {
+	event lifecycle.RemovePrograms
+	reply chan<- lifecycle.Reply
+}
+
+func (m removePrograms) deliverTo(l *loop) {
+	if l.inner.PID() != 0 { // its news is about a program, which has to be there
+		m.reply <- lifecycle.Reply{Problem: "a nested candor still reports to this one; stop it first"}
+		return
+	}
+	l.inner = nesting.Inner{}
+	m.event.Ticket = l.adminCommands.await(m.reply)
+	l.dispatch(m.event)
+}
+
+// predecessors is what removed programs pass on to those that replace them.
+type predecessors struct {
+	// ran has the names whose next start is not their first in this container.
+	ran map[string]bool
+	// guards are by data directory. Each keeps its lock, which a new guard would take for another container's.
+	guards map[string]*volume.Guard
+}
+
+func (l *loop) added(e lifecycle.Added) {
+	ps := &l.programs
+	ps.add(e.ID, e.Program)
+	ps.list = slices.Insert(ps.list[:len(ps.list)-1], e.Position, ps.byID[e.ID])
+	ps.byID[e.ID].guard = l.predecessors.guards[e.Program.Data.Dir]
+}
+
+func (l *loop) removed(e lifecycle.Removed) {
+	ps := &l.programs
+	gone := ps.byID[e.ID]
+	delete(ps.byID, e.ID)
+	ps.list = slices.DeleteFunc(ps.list, func(p *program) bool { return p == gone })
+	l.recorder.Release(gone.cfg.Name)
+	if l.predecessors.ran == nil {
+		l.predecessors = predecessors{ran: map[string]bool{}, guards: map[string]*volume.Guard{}}
+	}
+	if gone.run != nil {
+		l.predecessors.ran[gone.cfg.Name] = true
+	}
+	if gone.guard != nil {
+		l.predecessors.guards[gone.cfg.Data.Dir] = gone.guard
+	}
+}

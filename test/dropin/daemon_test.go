@@ -1,0 +1,122 @@
+package dropin
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+)
+
+// newDaemonSite leaves nodaemon, the log and the pid file at their defaults.
+func newDaemonSite(t *testing.T, text string) site {
+	s := newSite(t, text)
+	defaults := strings.NewReplacer("nodaemon=true\n", "", "logfile=%(here)s/supervisord.log\n", "", "pidfile=%(here)s/pid\n", "")
+	write(t, s.dir, "supervisord.conf", defaults.Replace(read(s.file)))
+	return s
+}
+
+// script runs an entry point in the site's directory, below any init. Its sleep reaps no daemon, so it loops.
+func (s site) script(t *testing.T, text string, init ...string) *container.Container {
+	args := append(init, "sh", "-c", text+"\nwhile :; do sleep 0.1; done")
+	return container.Start(t, container.Spec{Setup: "cd " + s.dir, Env: []string{"TMPDIR=" + s.dir}, Args: args})
+}
+
+func (s site) daemonPID(c *container.Container) int {
+	s.awaitFile(c, "supervisord.pid", "\n")
+	pid, _ := strconv.Atoi(strings.TrimSpace(read(s.path("supervisord.pid"))))
+	return pid
+}
+
+func awaitGone(c *container.Container, pid int) {
+	c.Until("the end of pid "+strconv.Itoa(pid), func() bool {
+		_, code := c.Exec("test", "-e", "/proc/"+strconv.Itoa(pid))
+		return code != 0
+	})
+}
+
+func TestADaemonReturnsAndItsProgramsRun(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
+		s := newDaemonSite(t, "directory=/etc\numask=027\n[program:redis]\ncommand=sh -c 'echo $(pwd) $(umask); exec db 0 0'\nautorestart=true\nstartsecs=0\n")
+		// The substitution ends only when the daemon has let go of both streams.
+		c := s.script(t, "said=$("+tool+" -c supervisord.conf 2>&1); echo returned $?.")
+		c.Await("returned 0.")
+		daemon := s.daemonPID(c)
+		require.Equal(t, daemon, s.pid(c, ""))
+		stat, _ := c.Exec("cat", "/proc/"+strconv.Itoa(daemon)+"/stat")
+		require.Equal(t, []string{"(supervisord)", strconv.Itoa(daemon)}, []string{strings.Fields(stat)[1], strings.Fields(stat)[5]}, "its name and session")
+
+		s.await(c, "redis", "RUNNING")
+		first := s.pid(c, "redis")
+		s.awaitTail(c, "redis", "/etc 0027\nup "+strconv.Itoa(first))
+		c.Kill("KILL", first)
+		c.Until("the database being restarted", func() bool { return s.pid(c, "redis") > first })
+		s.awaitTail(c, "redis", "up "+strconv.Itoa(s.pid(c, "redis")))
+		s.awaitFile(c, "supervisord.log", "exited: redis (terminated by SIGKILL; not expected)")
+
+		_, code := c.Exec(tool, "-c", s.file, "-l", s.path("second.log"), "-q", container.Dir(t))
+		require.Equal(t, 2, code, "a second one finds the socket taken")
+
+		output, _ := s.ctl(c, "shutdown")
+		require.Equal(t, "Shut down\n", output)
+		awaitGone(c, daemon)
+		logs, _ := filepath.Glob(s.path("redis-stdout---supervisor-*.log"))
+		require.Len(t, logs, 1)
+		require.Contains(t, read(logs[0]), "flushed")
+		require.NoFileExists(t, s.path("supervisord.pid"))
+		require.NoFileExists(t, s.path("socket"))
+	})
+}
+
+func (s site) awaitTail(c *container.Container, name, text string) {
+	c.Until(text+" in the log of "+name, func() bool {
+		output, _ := s.ctl(c, "tail "+name)
+		return strings.Contains(output, text)
+	})
+}
+
+func TestADaemonThatCannotStartSaysWhy(t *testing.T) {
+	t.Parallel()
+	s, address := newDaemonSite(t, "[program:a]\ncommand=sleep 999\n"), container.Address(t)
+	c := s.script(t, "CANDOR_LISTEN="+address+" "+installed(t, "supervisord")+"; echo returned $?.", "candor", "--listen", address, "--")
+	c.Await("returned 0.") // below a candor that has the port already, it leaves the port alone
+	c = newDaemonSite(t, "[program:a]\ncommand=sleep 999\n").script(t, "CANDOR_LISTEN="+address+" "+installed(t, "supervisord")+"; echo returned $?.")
+	c.Await("returned 125.")
+	require.Contains(t, c.Output(), "cannot listen on")
+}
+
+func TestBelowAnInitItStaysInTheForeground(t *testing.T) {
+	t.Parallel()
+	for _, init := range [][]string{{original(t, "tini"), "--"}, {original(t, "dumb-init")}, {"candor", "--"}} {
+		s := newDaemonSite(t, "[program:redis]\ncommand=db 0 0\n")
+		c := start(t, nil, append(init, installed(t, "supervisord"), "-c", s.file)...)
+		c.AwaitDB()
+		c.Await("stays in the foreground")
+		require.Equal(t, 0, c.Stop())
+		require.Contains(t, c.Output(), "flushed")
+	}
+}
+
+func TestADaemonForSetUpDoesNotEndTheOuterCandor(t *testing.T) {
+	t.Parallel()
+	s := newDaemonSite(t, "[program:redis]\ncommand=db 0 0\n")
+	c := s.script(t, installed(t, "supervisord")+"; pid=$(cat supervisord.pid); kill $pid; while [ -e /proc/$pid ]; do sleep 0.02; done; exec db 0 0", "candor", "--")
+	c.AwaitDB()
+	require.Contains(t, c.Output(), "no program is main, as supervisord runs as a daemon")
+	c.Stop()
+	c.RequireEnding(0, "stopped")
+}
+
+func TestADaemonsNamedMainEndsTheOuterCandor(t *testing.T) {
+	t.Parallel()
+	s := newDaemonSite(t, crashing)
+	c := s.script(t, "CANDOR_MAIN=postgres "+installed(t, "supervisord")+"; echo returned $?.", "candor", "--")
+	c.Await("returned 0.")
+	require.NoError(t, os.WriteFile(s.path("crash"), nil, 0o644))
+	c.RequireEnding(3, "failed")
+}
