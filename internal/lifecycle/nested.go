@@ -30,6 +30,16 @@ func (e Nested) applyTo(m *Machine) {
 	}
 }
 
+// NestedParted says that the nested candor leaves without ending the run, and so owes no verdict.
+type NestedParted struct{}
+
+func (NestedParted) applyTo(m *Machine) {
+	NestedServing.applyTo(m)
+	if p := m.programs[0]; p.hasProcesses() {
+		p.run.nested = nestedCandor{}
+	}
+}
+
 // NestedState is the state of the nested candor's database, as far as it matters to this one.
 type NestedState uint8
 

@@ -13,6 +13,7 @@ type Compat struct {
 	SuspendAlong     bool // stop candor itself after forwarding a job-control stop
 	OutliveFailures  bool // with no main program, stay up although nothing runs
 	ReportToOuter    bool // hand states and the verdict to a candor among the ancestors
+	Daemon           bool // only a failure of this candor ends that outer one
 }
 
 // ProgramCompat is the same for one program.

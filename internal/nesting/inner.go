@@ -17,6 +17,7 @@ type Recorder interface {
 	Ready(program string)
 	Ended(history.End)
 	Release(program string)
+	Reopen(program string)
 }
 
 // Inner is what a candor knows of the one below it. One goroutine owns it, and
@@ -78,6 +79,14 @@ func (in *Inner) Hear(report Report, recorder Recorder) (events []lifecycle.Even
 	}
 	if report.Ended != nil {
 		recorder.Ended(*report.Ended)
+	}
+	if report.Parting {
+		for _, p := range in.programs {
+			recorder.Release(p.Name)
+		}
+		recorder.Reopen(in.wrapper)
+		in.programs = nil
+		return []lifecycle.Event{lifecycle.NestedParted{}}
 	}
 	if report.Verdict != nil {
 		events = append(events, lifecycle.Verdict{Ending: *report.Verdict})

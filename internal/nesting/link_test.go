@@ -25,6 +25,7 @@ func (c *calls) Started(s history.Start) {
 func (c *calls) Ready(name string)   { *c = append(*c, "ready "+name) }
 func (c *calls) Ended(e history.End) { *c = append(*c, "ended "+e.Record.Program) }
 func (c *calls) Release(name string) { *c = append(*c, "release "+name) }
+func (c *calls) Reopen(name string)  { *c = append(*c, "reopen "+name) }
 
 // overTheLink returns what the outer candor hears.
 func overTheLink(verdict exitcode.Ending, before ...Report) (heard []Report) {

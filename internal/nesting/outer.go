@@ -26,6 +26,8 @@ type Report struct {
 	Started  *history.Start   `json:"started,omitempty"`
 	Ended    *history.End     `json:"ended,omitempty"`
 	Verdict  *exitcode.Ending `json:"verdict,omitempty"`
+	// Parting comes with a verdict that does not end the container: a daemon was shut down, and its caller goes on.
+	Parting bool `json:"parting,omitempty"`
 }
 
 // Outer is the candor that this one reports to. Only Finish ever waits.
@@ -34,6 +36,7 @@ type Outer struct {
 	reports  chan Report
 	programs chan []status.Program
 	closed   chan struct{}
+	daemon   bool // this candor is one
 }
 
 // join links to the candor with that pid.
@@ -102,7 +105,7 @@ func (o *Outer) Finish(verdict exitcode.Ending) {
 	if o == nil {
 		return
 	}
-	o.Report(Report{Verdict: &verdict})
+	o.Report(Report{Verdict: &verdict, Parting: o.daemon && !verdict.Reason.Failure()})
 	select {
 	case <-o.closed:
 	case <-time.After(finishTimeout):

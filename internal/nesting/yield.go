@@ -74,7 +74,11 @@ func Yield(cfg *model.Config) (*Outer, error) {
 	if !cfg.Compat.ReportToOuter {
 		return nil, nil
 	}
-	return join(pid)
+	outer, err := join(pid)
+	if err == nil {
+		outer.daemon = cfg.Compat.Daemon
+	}
+	return outer, err
 }
 
 func dropOnePerContainer(c *model.Config) {

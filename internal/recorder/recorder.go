@@ -77,6 +77,13 @@ func (r *Recorder) Started(start history.Start) {
 	}
 }
 
+// Reopen undoes a Release.
+func (r *Recorder) Reopen(program string) {
+	r.Release(program)
+	container := r.changeContainer()
+	container.Programs = append(container.Programs, history.Open{Name: program, StartedAt: time.Now().UTC()})
+}
+
 // Ready records that a program has become ready.
 func (r *Recorder) Ready(program string) {
 	i := slices.IndexFunc(r.state.Container.Programs, func(open history.Open) bool { return open.Name == program && open.NeverReady })

@@ -39,8 +39,8 @@ func (r request) chooseMain(processes []conf.Process) (mainChoice, error) {
 		return mainChoice{why: "as " + config.StrictVariable + " asks"}, nil
 	case r.settled != nil:
 		return r.keepMain(programs), nil
-	case len(r.named) == 0 && r.detached:
-		// The end of a daemon does not end the container, so autorestart is all that brings a database back.
+	case len(r.named) == 0 && r.unwatched:
+		// Its end would not end the container, so autorestart is all that brings a database back.
 		return mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}, nil
 	case len(r.named) == 0:
 		return guessMain(programs), nil
@@ -51,7 +51,7 @@ func (r request) chooseMain(processes []conf.Process) (mainChoice, error) {
 		case len(r.named) == 1 && strings.EqualFold(name, "none"):
 			return mainChoice{why: "as " + config.MainVariable + " asks"}, nil
 		default:
-			return mainChoice{}, fmt.Errorf("%s names %q, which is not a program; use none, or some of: %s",
+			return mainChoice{}, fmt.Errorf("%s names %q, which is not a program; use some of: %s, or none",
 				config.MainVariable, human.Line(name, 100), list(fullNames(programs)))
 		}
 	}

@@ -68,6 +68,7 @@ type request struct {
 	named   []string // in CANDOR_MAIN
 
 	detached  bool
+	unwatched bool        // it is a daemon with no outer candor, so its end would go unnoticed
 	logSuffix string      // of a daemon's AUTO logs
 	settled   *mainChoice // for an update, the choice that stands
 }
@@ -100,8 +101,6 @@ func (r request) plan(file *conf.Config) (*Plan, error) {
 	if err != nil {
 		return nil, settingError{err}
 	}
-	// A daemon with no main program is one service among others, and does not speak for the container.
-	aloof := r.strict || r.detached && choice.names == nil
 	source := r.source
 	source.File, source.Programs = daemonSettings(file), nil
 	if r.detached {
@@ -127,7 +126,8 @@ func (r request) plan(file *conf.Config) (*Plan, error) {
 	if err != nil {
 		return nil, settingError{err}
 	}
-	cfg.Compat.ReportToOuter, cfg.Compat.OutliveFailures, cfg.Compat.AbandonLeftovers = !aloof, aloof, r.strict
+	cfg.Compat.ReportToOuter, cfg.Compat.OutliveFailures, cfg.Compat.AbandonLeftovers = !r.strict, r.strict || r.unwatched, r.strict
+	cfg.Compat.Daemon = r.detached
 	for i, p := range cfg.Programs {
 		complete(p, file.Processes[i], file.Daemon)
 	}

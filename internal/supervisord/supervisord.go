@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/dropin"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/nesting"
@@ -57,6 +58,7 @@ func run(args conf.Args, environ []string, detached bool, supervise func(*model.
 	}
 	r.args.File = file.File
 	r.detached = detached || !file.Daemon.NoDaemon && !mustStayInForeground()
+	r.unwatched = r.detached && control.Outer() == 0
 	if detached {
 		r.logSuffix = newLogSuffix()
 	}

@@ -1,6 +1,7 @@
 package dropin
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -83,11 +84,13 @@ func (s site) awaitTail(c *container.Container, name, text string) {
 func TestADaemonThatCannotStartSaysWhy(t *testing.T) {
 	t.Parallel()
 	s, address := newDaemonSite(t, "[program:a]\ncommand=sleep 999\n"), container.Address(t)
-	c := s.script(t, "CANDOR_LISTEN="+address+" "+installed(t, "supervisord")+"; echo returned $?.", "candor", "--listen", address, "--")
-	c.Await("returned 0.") // below a candor that has the port already, it leaves the port alone
-	c = newDaemonSite(t, "[program:a]\ncommand=sleep 999\n").script(t, "CANDOR_LISTEN="+address+" "+installed(t, "supervisord")+"; echo returned $?.")
+	taken, err := net.Listen("tcp", address)
+	require.NoError(t, err)
+	defer taken.Close()
+	c := s.script(t, "CANDOR_LISTEN="+address+" "+installed(t, "supervisord")+"; echo returned $?.")
 	c.Await("returned 125.")
 	require.Contains(t, c.Output(), "cannot listen on")
+	require.NoFileExists(t, s.path("socket"))
 }
 
 func TestBelowAnInitItStaysInTheForeground(t *testing.T) {
@@ -105,17 +108,15 @@ func TestBelowAnInitItStaysInTheForeground(t *testing.T) {
 func TestADaemonForSetUpDoesNotEndTheOuterCandor(t *testing.T) {
 	t.Parallel()
 	s := newDaemonSite(t, "[program:redis]\ncommand=db 0 0\n")
-	c := s.script(t, installed(t, "supervisord")+"; pid=$(cat supervisord.pid); kill $pid; while [ -e /proc/$pid ]; do sleep 0.02; done; exec db 0 0", "candor", "--")
-	c.AwaitDB()
-	require.Contains(t, c.Output(), "no program is main, as supervisord runs as a daemon")
-	c.Stop()
-	c.RequireEnding(0, "stopped")
+	c := s.script(t, installed(t, "supervisord")+"; pid=$(cat supervisord.pid); until grep -qs up redis-stdout*; do sleep 0.02; done; kill $pid; while [ -e /proc/$pid ]; do sleep 0.02; done; exec db 0 0", "candor", "--")
+	c.Kill("KILL", c.AwaitDB())
+	c.RequireEnding(137, "signaled")
 }
 
-func TestADaemonsNamedMainEndsTheOuterCandor(t *testing.T) {
+func TestADaemonsFailureEndsTheOuterCandor(t *testing.T) {
 	t.Parallel()
 	s := newDaemonSite(t, crashing)
-	c := s.script(t, "CANDOR_MAIN=postgres "+installed(t, "supervisord")+"; echo returned $?.", "candor", "--")
+	c := s.script(t, installed(t, "supervisord")+"; echo returned $?.", "candor", "--")
 	c.Await("returned 0.")
 	require.NoError(t, os.WriteFile(s.path("crash"), nil, 0o644))
 	c.RequireEnding(3, "failed")
