@@ -43,7 +43,10 @@ func (f *frontend) Observe(programs []status.Program) {
 func (f *frontend) follow(p *activeProcess, now status.Program) {
 	if e := now.LastExit; e != nil && (p.ending == nil || !e.EndedAt.Equal(p.ending.EndedAt)) {
 		p.ending = e
-		f.ended(p, e)
+		// A crash below a wrapper is an ending too, but the process that supervisord would see goes on.
+		if now.StartedAt.IsZero() || !now.StartedAt.Equal(p.startedAt) {
+			f.ended(p, e)
+		}
 	}
 	p.alive, p.pid = now.PID != 0, cmp.Or(now.PID, p.pid)
 	if p.alive && !now.StartedAt.Equal(p.startedAt) {
