@@ -12,8 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
+	snapshot "github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/supervisor"
@@ -108,9 +110,11 @@ const faultVariable = "PID1_TEST_FAULTS"
 // faultyFrontend panics on the loop at USR1.
 type faultyFrontend struct{}
 
-func (faultyFrontend) Start(model.Controls) error { return nil }
-func (faultyFrontend) Close()                     { panic("a bug at the end") }
-func (faultyFrontend) Logged([]byte)              {}
+func (faultyFrontend) Start(model.Controls) error      { return nil }
+func (faultyFrontend) Close()                          { panic("a bug at the end") }
+func (faultyFrontend) Observe([]snapshot.Program)      {}
+func (faultyFrontend) StopRequested() *exitcode.Ending { return nil }
+func (faultyFrontend) Logged([]byte)                   {}
 func (faultyFrontend) Intercept(sig syscall.Signal) bool {
 	if sig == syscall.SIGUSR1 {
 		panic("a bug on the loop")
