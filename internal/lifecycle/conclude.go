@@ -76,6 +76,9 @@ func (m *Machine) facts(p *program) exitcode.Facts {
 	}
 	if r.reason == exitcode.Stopped {
 		facts.Uptime = r.stop.Began().Sub(r.startedAt)
+		if p.cfg.Compat.StopsByKILL {
+			facts.Killed = ""
+		}
 		if r.outcome.source == fromLeftover {
 			facts.Program = "a process that " + p.cfg.Name + " had left"
 		}

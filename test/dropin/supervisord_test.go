@@ -109,6 +109,18 @@ func TestAMainProgramThatShouldAlwaysRunFailsByExitingZero(t *testing.T) {
 	newSite(t, job).candor(t).RequireEnding(0, "completed")
 }
 
+func TestKILLAsTheStopSignalIsACleanStop(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
+		for _, keys := range []string{"", "stopasgroup=true\n"} {
+			s := newSite(t, "[program:redis]\ncommand=sh -c 'sleep 999 & wait'\nstartsecs=0\nstopsignal=KILL\n"+keys)
+			c := s.start(t, tool)
+			s.await(c, "redis", "RUNNING")
+			require.Equal(t, 0, c.Stop())
+		}
+	})
+}
+
 func TestAKillOfTheDatabaseIsNeverClean(t *testing.T) {
 	t.Parallel()
 	c := newSite(t, "[program:redis]\ncommand=db 999 0\nstopwaitsecs=1\n").candor(t)
