@@ -40,6 +40,8 @@ type Facts struct {
 
 	// OOMKilled means that the cgroup's OOM-kill count rose with the ending.
 	OOMKilled bool
+	// HeapExhausted means that the program is a JVM, and had just said that it is out of memory.
+	HeapExhausted bool
 	// MemoryKnown means that the cgroup was readable. Sizes are in bytes, or 0.
 	MemoryKnown             bool
 	MemoryLimit, MemoryPeak uint64
@@ -65,6 +67,9 @@ type Ending struct {
 // Decide gives the one reason, code and message for an ending.
 func (p Policy) Decide(f Facts) Ending {
 	e := Ending{Reason: p.reason(f)}
+	if f.HeapExhausted && (e.Reason == Failed || e.Reason == Signaled || e.Reason == UnexpectedExit) {
+		e.Reason = OOM
+	}
 	if f.Cause == "" {
 		e.ByItself, e.Status = true, f.Status
 	}

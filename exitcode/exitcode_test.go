@@ -51,7 +51,7 @@ func TestDecide(t *testing.T) {
 	}{
 		"ok code":                      {policy{OK: list("0,2")}, facts{Status: code(2)}, exitcode.Completed, 0, "code 2"},
 		"0 that is not ok":             {policy{OK: list("2")}, facts{}, exitcode.Failed, 1, "code 0"},
-		"stop code unasked":            {policy{Stop: list("1")}, facts{Status: code(1)}, exitcode.Failed, 1, "kubectl logs --previous"},
+		"stop code unasked":            {policy{Stop: list("1")}, facts{Status: code(1)}, exitcode.Failed, 1, "exited with code 1"},
 		"stop code asked":              {policy{Stop: list("1")}, stop(code(1), ""), exitcode.Stopped, 0, "asked to stop"},
 		"another signal's code":        {policy{}, stop(code(130), ""), exitcode.Failed, 130, "130 usually means SIGINT; candor did not send one"},
 		"someone else's KILL":          {policy{}, stop(kill, ""), exitcode.Signaled, 137, "during a requested stop"},

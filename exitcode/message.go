@@ -51,8 +51,12 @@ func story(reason Reason, f Facts) string {
 		return ended + ", but candor had to KILL " + f.Killed + ". Unsaved data may be lost."
 	case reason == Completed:
 		return ended + "."
+	case reason == UnexpectedExit && slices.Contains(f.Forwarded, syscall.SIGQUIT):
+		return ended + ", but it is a server. candor had forwarded SIGQUIT" + notARequest(syscall.SIGQUIT)
 	case reason == UnexpectedExit:
-		return ended + ", but it is a server and nobody asked candor to stop it. Look in its log for a shutdown command (kubectl logs --previous)."
+		return ended + ", but it is a server and nobody asked candor to stop it."
+	case reason == OOM && !f.OOMKilled && f.HeapExhausted:
+		return ended + ", just after its JVM had run out of memory" + memory(f) + "."
 	case reason == OOM && !f.OOMKilled:
 		return ended + ", which is its way to say out of memory (--oom-codes)" + memory(f) + "."
 	case reason == OOM && f.Status.Signal == syscall.SIGKILL:
@@ -60,13 +64,20 @@ func story(reason Reason, f Facts) string {
 	case reason == OOM:
 		return ended + ", just as the kernel killed a process in this container, out of memory" + memory(f) + "."
 	}
-	return ended + "." + sender(f) + " See its last output: kubectl logs --previous."
+	return ended + "." + sender(f)
+}
+
+// notARequest is for an image whose STOPSIGNAL candor has not been told of.
+func notARequest(sig syscall.Signal) string {
+	return ", which is not a stop request. If it is the image's STOPSIGNAL, set --stop-on " + signals.Name(sig) + ",TERM,INT."
 }
 
 func outcome(s Status) string {
 	switch {
 	case s.Unknown:
 		return "ended (its exit status went to its own parent)"
+	case s.CoreDumped:
+		return "was killed by SIG" + signals.Name(s.Signal) + " (core dumped)"
 	case s.Signal != 0:
 		return "was killed by SIG" + signals.Name(s.Signal)
 	}
@@ -99,7 +110,7 @@ func sender(f Facts) string {
 	}
 	switch {
 	case slices.Contains(f.Forwarded, sig):
-		return text + " candor had forwarded one, which is not a stop request."
+		return text + " candor had forwarded one" + notARequest(sig)
 	case slices.Contains([]syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT}, sig):
 		return text + " SIG" + signals.Name(sig) + " points to a crash."
 	case sig == syscall.SIGKILL && f.MemoryKnown:

@@ -40,6 +40,8 @@ type Status struct {
 	Signal syscall.Signal
 	// Unknown means that the process is gone and its status went to another parent.
 	Unknown bool
+	// CoreDumped means that the kernel wrote a core file, or handed one to its helper.
+	CoreDumped bool
 }
 
 const signalBase = 128

@@ -19,6 +19,7 @@ type collector struct {
 	exits, restarts, lastCode, lastTime, lastInfo, failures, oomKills metric
 	up, ready, startTime, state, checkUp, checkFailures               metric
 	memoryLimit, workingSet, unreclaimable, signals, orphans          metric
+	dataDirFree, dataDirSize, lastStop                                metric
 	persistent, dataDirUp, buildInfo, errors                          metric
 }
 
@@ -58,6 +59,9 @@ func newCollector(shared *status.Shared) *collector {
 		orphans:       counter("orphans_reaped_total", "Adopted processes that candor reaped."),
 		persistent:    gauge("state_persistent", "Whether the history is being saved where it will outlive the container."),
 		dataDirUp:     gauge("data_dir_up", "Whether every guarded data directory is intact."),
+		dataDirFree:   gauge("data_dir_free_bytes", "The room that is left on the data directory's file system, for a user who is not root.", "program"),
+		dataDirSize:   gauge("data_dir_size_bytes", "The size of the data directory's file system.", "program"),
+		lastStop:      gauge("last_stop_duration_seconds", "How long the program's last stop took, in this container or an earlier one.", "program"),
 		buildInfo:     gauge("build_info", "The version of candor, in labels.", "version", "goversion"),
 		errors:        counter("errors_total", "Faults that candor worked on through.", "component"),
 	}
@@ -89,6 +93,7 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 			guarded, intact = true, intact && *p.DataDirUp
 		}
 	}
+	c.collectDataDirs(out, snapshot)
 	if guarded {
 		out.put(c.dataDirUp, truth(intact))
 	}
@@ -130,6 +135,17 @@ func (c *collector) collectProgram(out sink, p status.Program) {
 	}
 }
 
+// collectDataDirs leaves out a volume that does not answer, so that the other series still arrive.
+func (c *collector) collectDataDirs(out sink, snapshot *status.Snapshot) {
+	const patience = 250 * time.Millisecond
+	for program, dir := range snapshot.DataDirs {
+		if volume := dir.Look(patience); volume != nil {
+			out.put(c.dataDirFree, float64(volume.Free), program)
+			out.put(c.dataDirSize, float64(volume.Size), program)
+		}
+	}
+}
+
 func (c *collector) collectTotals(out sink, program string, totals history.Totals) {
 	for _, reason := range exitcode.Reasons() {
 		out.put(c.exits, float64(totals.Exits[reason]), program, string(reason))
@@ -140,6 +156,9 @@ func (c *collector) collectTotals(out sink, program string, totals history.Total
 }
 
 func (c *collector) collectLastEnding(out sink, program string, totals history.Totals) {
+	if totals.LastStopSeconds > 0 {
+		out.put(c.lastStop, totals.LastStopSeconds, program)
+	}
 	if last := totals.Last; last != nil {
 		code := -1
 		if last.ExitCode != nil {

@@ -35,6 +35,7 @@ func (l *loop) close(verdict exitcode.Ending) {
 		l.recorder.Close()
 		l.terminationLog.Flush()
 		l.publish()
+		l.drainOutput(verdict)
 		if l.cfg.Frontend != nil {
 			l.cfg.Frontend.Close()
 		}

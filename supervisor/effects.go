@@ -29,6 +29,7 @@ func (l *loop) perform(effect lifecycle.Effect) {
 	case lifecycle.EndChecks:
 		if p := l.programs.of(e.Run); p != nil {
 			p.run.endChecks()
+			l.watchForRefusal(p.run)
 		}
 	case lifecycle.RunHook:
 		l.runHook(l.programs.of(e.Run).run)
@@ -55,14 +56,13 @@ func (l *loop) perform(effect lifecycle.Effect) {
 		l.recorder.Stopping(e.Detail)
 		l.terminationLog.Stopping(l.programs.describe(), e.Detail, e.Requested)
 	case lifecycle.Ended:
-		l.logEnding(e)
-		l.recordEnding(e)
+		l.explain(e)
 	case lifecycle.Added:
 		l.added(e)
 	case lifecycle.Removed:
 		l.removed(e)
 	case lifecycle.Finish:
-		l.verdict = &e.Ending
+		l.verdict = l.retold(e.Ending)
 	}
 }
 

@@ -38,7 +38,8 @@ type loop struct {
 	machine *lifecycle.Machine
 	answers []lifecycle.Event // to effects of the present step
 	clock   pause.Clock       // the machine's, whose times go through Wall before anyone sees them
-	verdict *exitcode.Ending  // set by the machine's last effect
+	backlog backlog
+	verdict *exitcode.Ending // set by the machine's last effect
 
 	stopRequested bool
 	signals       <-chan syscall.Signal
@@ -155,6 +156,11 @@ func (l *loop) dispatch(event lifecycle.Event) {
 		event, l.answers = l.answers[0], l.answers[1:]
 		changed = l.step(event) || changed
 	}
+	l.settle(changed)
+}
+
+// settle shows what the effects have done.
+func (l *loop) settle(changed bool) {
 	if changed {
 		l.clock.SetAlarm(l.machine.Wake())
 		l.saveHistory()
@@ -167,17 +173,20 @@ func (l *loop) dispatch(event lifecycle.Event) {
 func (l *loop) step(event lifecycle.Event) (changed bool) {
 	effects, changed := l.machine.Step(l.clock.Now(), event)
 	for _, effect := range effects {
-		l.perform(effect)
+		l.submit(effect)
 	}
 	return changed
 }
 
 // publish replaces the snapshot that routes, metrics and subcommands read.
 func (l *loop) publish() {
+	if l.backlog.waiting {
+		return // the machine is ahead of the history
+	}
 	programs := l.machine.Programs()
 	for i := range programs {
 		programs[i].StartedAt = l.clock.Wall(programs[i].StartedAt)
-		programs[i].LastExit = l.recorder.LastEnding(programs[i].Name)
+		programs[i].LastExit = l.recorder.LastEnding(programs[i].Name).Unquoted()
 	}
 	if l.cfg.Frontend != nil {
 		l.cfg.Frontend.Observe(programs)
@@ -186,6 +195,7 @@ func (l *loop) publish() {
 	l.shared.Snapshot.Store(&status.Snapshot{
 		Version: version.String(), Programs: l.inner.Merge(programs), History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(),
 		HistoryLoading: !l.recorder.Whole(),
+		DataDirs:       l.programs.dataDirs(),
 	})
 }
 

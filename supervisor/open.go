@@ -89,6 +89,9 @@ func (l *loop) threadsNeeded() int {
 	}
 	for _, p := range l.programs.list {
 		n += len(p.cfg.Checks)
+		if l.watches(p.cfg) {
+			n += 3 // a write to each stream, and a look at the volume
+		}
 		if p.cfg.PIDFile != "" {
 			n++
 		}

@@ -27,6 +27,7 @@ func (l *loop) prepare(id lifecycle.RunID) {
 	}
 	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{})}
 	r.ctx, r.release = context.WithCancel(context.Background())
+	r.witness = l.newWitness(p)
 	p.run = r
 	l.background.Go(func() {
 		// The machine gets an answer even if the work panics.
@@ -46,6 +47,8 @@ func (l *loop) getReady(r *run) lifecycle.Event {
 		return r.spawnFailed(err)
 	}
 	r.search = l.newSearch(r)
+	r.watched = l.streamsToWatch(r)
+	r.witness.markLog()
 	return lifecycle.Prepared{Run: r.id}
 }
 

@@ -5,7 +5,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/checker"
+	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/locate"
@@ -19,8 +21,12 @@ type program struct {
 	cfg *model.Program
 	// The pids are those of the command and of the server, while they live. Only runAfterPanic reads them.
 	commandPID, serverPID int
-	guard                 *volume.Guard // nil without a data directory
-	run                   *run          // the latest; nil before the first
+	guard                 *volume.Guard     // nil without a data directory
+	dataDir               *evidence.DataDir // nil before the first run
+	// decided is its last ending as the machine gave it, and retold is the message that was recorded for that.
+	decided exitcode.Ending
+	retold  string
+	run     *run // the latest; nil before the first
 }
 
 // programs holds the programs by the id in their lifecycle.RunID, which is never a position.
@@ -67,6 +73,16 @@ func (ps *programs) describe() string {
 	return strings.Join(names, ", ")
 }
 
+func (ps *programs) dataDirs() map[string]*evidence.DataDir {
+	dirs := map[string]*evidence.DataDir{}
+	for _, p := range ps.list {
+		if p.dataDir != nil && p.dataDir.Path != "" {
+			dirs[p.cfg.Name] = p.dataDir
+		}
+	}
+	return dirs
+}
+
 // forget drops the pid that a change is the end of, and returns its program, if any.
 func (ps *programs) forget(change proc.Change) *program {
 	if !change.Status.Exited() && !change.Status.Signaled() {
@@ -90,6 +106,9 @@ type run struct {
 	guard *volume.Guard
 	ready chan struct{} // closed when it is; only the loop may read the field, which a nested hold renews
 
+	witness witness
+	output  *output // set at the spawn
+
 	ctx       context.Context // ends with release
 	release   context.CancelFunc
 	endChecks context.CancelFunc
@@ -98,6 +117,7 @@ type run struct {
 	// These are set off the loop before the machine hears Prepared, and only read after that.
 	command proc.Command
 	streams [3]*os.File
+	watched []*os.File // where its output goes, if that passes through candor
 	pidFile *proc.PIDFile
 	notify  *checker.NotifySocket
 	search  *locate.Server

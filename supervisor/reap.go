@@ -96,6 +96,7 @@ func (l *loop) childChanged(change proc.Change) {
 func (l *loop) exited(event lifecycle.Exited) {
 	if l.machine.Concerns(event.PID) {
 		l.countOOMKills()
+		l.hearLastWords()
 	}
 	l.dispatch(event)
 }

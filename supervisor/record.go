@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
@@ -36,7 +37,7 @@ func (l *loop) recordReady(p *program) {
 	l.recorder.Ready(p.cfg.Name)
 }
 
-func (l *loop) recordEnding(e lifecycle.Ended) {
+func (l *loop) recordEnding(e lifecycle.Ended, account cause.Account) {
 	p := l.programs.of(e.Run).cfg
 	if e.Next != "" && p.Main && l.recorder.StopIsOver() {
 		l.terminationLog.Running(l.programs.describe())
@@ -45,16 +46,22 @@ func (l *loop) recordEnding(e lifecycle.Ended) {
 		return
 	}
 	end := history.End{Last: e.Next == "" && p.Main, Record: history.Record{
-		NeverReady: e.NeverReady, Bystander: e.Bystander,
+		NeverReady: e.NeverReady, Bystander: e.Bystander, RefusedStop: account.RefusedStop, StopSeconds: e.StopTook.Seconds(),
 		Ending: history.Ending{
-			Program: p.Name, Reason: e.Ending.Reason, ExitCode: &e.Ending.Code,
+			Program: p.Name, Reason: e.Ending.Reason, Cause: account.Cause, Quote: account.Quote, ExitCode: &e.Ending.Code,
 			StartedAt: l.clock.Wall(e.StartedAt).UTC(), EndedAt: l.clock.Wall(e.EndedAt).UTC(), Message: e.Ending.Message,
 		},
 	}}
 	if e.Ending.Signal != 0 {
 		end.Record.Signal = signals.Name(e.Ending.Signal)
 	}
-	l.outer.Report(nesting.Report{Ended: &end})
+	if db := databaseOf(p); db != nil && account.Cause != "" {
+		end.Record.Database = db.Name
+	}
+	// An outer candor of an earlier release would serve the whole message on its port.
+	reported := end
+	reported.Record.Message = end.Record.Unquoted().Message
+	l.outer.Report(nesting.Report{Ended: &reported})
 	l.recorder.Ended(end)
 }
 

@@ -21,7 +21,9 @@ func (l *loop) spawn(p *program) {
 	if l.programs.only() != nil && l.cfg.Frontend == nil {
 		r.command.Terminal = l.terminal
 	}
+	l.watchOutput(r)
 	pid, err := r.command.Start()
+	r.output.closeInputs()
 	if err != nil {
 		l.answers = append(l.answers, r.spawnFailed(err))
 		return
@@ -58,16 +60,21 @@ func (l *loop) restartChecks(r *run) {
 
 func (l *loop) startChecks(r *run) {
 	ready := r.ready
+	var root process.PID // of the processes that a check asks; 0 for all
+	if l.programs.only() == nil {
+		root = process.PID(l.programs.of(r.id).commandPID)
+	}
 	checks := &checker.Checker{
 		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify, Server: r.search,
 		Report: func(check int, result model.Result) {
-			l.send(lifecycle.Checked{Run: r.id, Check: check, Result: result})
+			l.post(checked{r, lifecycle.Checked{Run: r.id, Check: check, Result: result}})
 		},
 		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
 		Exec: func(ctx context.Context, command []string) error {
 			// Its output could hold anything, and a result is served to the whole cluster.
 			return l.runSideCommand(ctx, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
 		},
+		Activity:    func() string { return proc.Activity(root, l.shared.Memory.Throttled) },
 		InspectData: func() probes.Result { return l.inspectData(r, background.IsClosed(ready)) },
 		TryWrite:    r.guard.TryWrite,
 	}

@@ -64,8 +64,9 @@ func historyCommand() *cobra.Command {
 // gather asks the running candor, and reads the state directory if there is none or another is named.
 func gather(stateDir string) (report.Source, error) {
 	source := report.Source{
-		Now:    time.Now(),
-		Colour: proc.IsTerminal(syscall.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+		Now:        time.Now(),
+		Kubernetes: os.Getenv("KUBERNETES_SERVICE_HOST") != "",
+		Colour:     proc.IsTerminal(syscall.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
 	}
 	response, askErr := control.Ask(control.Request{})
 	if askErr == nil && (stateDir == "" || sameDirectory(stateDir, response.StateDir)) {

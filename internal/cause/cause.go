@@ -46,3 +46,13 @@ func (c Cause) depth() int {
 	}
 	return 6
 }
+
+// What a server that does not answer may be doing. Each completes "it was".
+const (
+	Stopped    = "stopped by a signal or a debugger"
+	Throttled  = "throttled by its CPU limit"
+	Busy       = "busy on the CPU"
+	InDiskWait = "waiting for the disk"
+	Runnable   = "on the CPU, or waiting for one"
+	Asleep     = "asleep"
+)

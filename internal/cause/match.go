@@ -31,17 +31,17 @@ type Death struct {
 	ExitedZero bool
 	// Stuck means that it did not end by itself: it would not start, answer or stop.
 	Stuck bool
-	// LastHealthy is when a check last passed.
-	LastHealthy time.Time
+	// LastHealthy is when a check last passed, and Previous is the last death in the same output.
+	LastHealthy, Previous time.Time
 }
 
 // Horizon is the time before which no line can explain the death.
 func (d Death) Horizon() time.Time {
-	oldest := d.At.Add(-slowestDeath)
-	if survived := d.LastHealthy.Add(-checkLag); survived.After(oldest) {
-		return survived
+	bounds := []time.Time{d.At.Add(-slowestDeath), d.Previous}
+	if d.LastHealthy.Before(d.At) { // a later check was answered by a successor
+		bounds = append(bounds, d.LastHealthy.Add(-checkLag))
 	}
-	return oldest
+	return slices.MaxFunc(bounds, time.Time.Compare)
 }
 
 // Finding is what the output shows.
@@ -102,6 +102,14 @@ func (s *Signs) Refusal(lines []Line) string {
 
 // lastWords returns the lines that the server is not known to have survived.
 func (s *Signs) lastWords(lines []Line, death Death) []entry {
+	// A wrapper may pass the last lines on late, or may have started another server by now.
+	ofSuccessor := func(line Line) bool {
+		late := line.At.Sub(death.At)
+		return late > promptly || late > 0 && s.Recovered.match(strings.ToLower(line.Text))
+	}
+	if i := slices.IndexFunc(lines, ofSuccessor); i >= 0 {
+		lines = lines[:i]
+	}
 	horizon := death.Horizon()
 	entries := s.classify(slices.DeleteFunc(slices.Clone(lines), func(line Line) bool { return line.At.Before(horizon) }))
 	if death.Stuck {
@@ -166,6 +174,9 @@ func (s *Signs) blame(entries []entry) (found Cause, blamed entry) {
 		if s.isCrashReport(e) {
 			if memoryFaults.match(e.lower) && found != HeapExhausted && !blamed.dying {
 				return Crash, e // an error that happened to precede a segfault does not explain it
+			}
+			if first := slices.IndexFunc(entries, func(e entry) bool { return e.dying }); found == Crash && !memoryFaults.match(e.lower) {
+				blamed = entries[first] // a server that aborts on purpose says why before its crash report
 			}
 			break // the rest of a crash report lists settings, limits and queries, which can say anything
 		}

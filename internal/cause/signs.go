@@ -53,6 +53,25 @@ type Signs struct {
 	RefusesStop Patterns
 	// JVM says that it runs in one, so that a JVM's banner can be its own.
 	JVM bool
+
+	// Advice is what to do about a cause, besides what holds for any server.
+	Advice []Advice
+}
+
+// Advice is a sentence or two for the person on call. Whatever it names that can lose data, it says so.
+type Advice struct {
+	Cause Cause
+	Text  string
+}
+
+// AdviceOn returns the advice for a cause, if there is any.
+func (s *Signs) AdviceOn(c Cause) string {
+	for _, advice := range s.Advice {
+		if advice.Cause == c {
+			return advice.Text
+		}
+	}
+	return ""
 }
 
 // Unknown is for a program of which candor knows nothing, and which may therefore be a JVM.

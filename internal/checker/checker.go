@@ -36,6 +36,8 @@ type Checker struct {
 	// Server serves the check that has FindsServer, and aimedAt names where that last went.
 	Server  *locate.Server
 	aimedAt atomic.Pointer[string]
+	// Activity, if set, takes a moment to find what the server is doing. It may find nothing.
+	Activity func() string
 
 	// The rest serves the kinds of check that need more than a connection.
 
@@ -78,7 +80,7 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(pro
 		if background.IsClosed(c.Ready) {
 			delay, early = interval, nil
 		}
-		clock := new(pause.Clock)
+		began, clock := time.Now(), new(pause.Clock)
 		clock.SetAlarm(clock.Now().Add(timeout + slack))
 		if pending == nil || len(pending) > 0 {
 			pending = c.begin(ctx, check, timeout)
@@ -92,6 +94,9 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(pro
 		// A pause may have used up the attempt's time, which says nothing about the server. The next
 		// attempt counts in any case, or a machine that stalls all the time would never get a result.
 		excused = !excused && finished && result.State == probes.NoAnswer && clock.Paused() > 0
+		if !excused && check.Live && result.State == probes.NoAnswer && time.Since(began) >= timeout {
+			result.Detail += c.describeActivity(check)
+		}
 		if !excused && ctx.Err() == nil {
 			report(result)
 		}
@@ -126,6 +131,22 @@ func (c *Checker) attempt(ctx context.Context, check model.Check) probes.Result 
 	}
 	probe, _ := probes.Parse(check.Spec) // the settings were refused if this fails
 	return probe.Run(ctx)
+}
+
+// describeActivity tells a hung server from a busy or a throttled one, once it has been ready.
+func (c *Checker) describeActivity(check model.Check) string {
+	if c.Activity == nil || check.Kind == model.DiskCheck || check.Kind == model.DataCheck || !background.IsClosed(c.Ready) {
+		return ""
+	}
+	found := make(chan string, 1)
+	if !c.Runner.Within(time.Second, func() { found <- c.Activity() }) {
+		return "" // /proc can hang with the server's volume
+	}
+	activity := <-found
+	if activity == "" {
+		return ""
+	}
+	return "; it was " + activity
 }
 
 func (c *Checker) describeStuck(check model.Check, timeout time.Duration) string {

@@ -33,4 +33,8 @@ var cassandraOutput = cause.Signs{
 	},
 	Dying:     cause.Patterns{"encountered during startup", "exiting due to error", "exiting forcefully"},
 	Recovered: cause.Patterns{"startup complete"},
+	Advice: []cause.Advice{
+		{Cause: cause.DiskFull, Text: "nodetool listsnapshots shows what old snapshots take."},
+		{Cause: cause.HeapExhausted, Text: "Its scripts take the size from MAX_HEAP_SIZE."},
+	},
 }

@@ -37,4 +37,9 @@ var etcdOutput = cause.Signs{
 	Errors:    cause.Patterns{" c | ", " e | "},
 	Dying:     cause.Patterns{`"level":"fatal"`, `"level":"panic"`},
 	Recovered: cause.Patterns{"ready to serve client requests"},
+	Advice: []cause.Advice{
+		{Cause: cause.DiskFull, Text: "Never remove files from member/wal. Once it runs, compact and defragment it."},
+		{Cause: cause.CorruptData, Text: "While the others have a quorum, remove this member and add it anew; otherwise restore a snapshot."},
+		{Cause: cause.WrongVersion, Text: "Go one minor version at a time."},
+	},
 }

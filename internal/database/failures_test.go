@@ -109,7 +109,7 @@ func FuzzFailure(f *testing.F) {
 		stream, cut := pieces.Stream(), min(int(split), len(output))
 		_, _ = stream.Write([]byte(output[:cut]))
 		_, _ = stream.Write([]byte(output[cut:]))
-		signs, death := All[int(db)%len(All)].Signs(), cause.Death{Signal: syscall.Signal(signal % 32)}
+		signs, death := All[int(db)%len(All)].Signs(), cause.Death{At: time.Now(), Signal: syscall.Signal(signal % 32)}
 		found := signs.Read(whole.Lines(time.Time{}), death)
 		require.Equal(t, found, signs.Read(pieces.Lines(time.Time{}), death), "how the output was split must not matter")
 		if death.Signal == syscall.SIGKILL {

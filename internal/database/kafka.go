@@ -30,4 +30,8 @@ var kafkaOutput = cause.Signs{
 	},
 	Dying:     cause.Patterns{"fatal error during", "exiting kafka due to", "encountered fatal fault", "shutdown broker because"},
 	Recovered: cause.Patterns{"kafka server started"},
+	Advice: []cause.Advice{
+		{Cause: cause.DiskFull, Text: "Once it runs, lower the topics' retention."},
+		{Cause: cause.HeapExhausted, Text: "Its scripts take the size from KAFKA_HEAP_OPTS."},
+	},
 }

@@ -66,4 +66,9 @@ var mongodbOutput = cause.Signs{
 	Afterwords: cause.Patterns{"aborting after ", `"msg":"fatal assertion"`},
 	Dying:      cause.Patterns{`"s":"f"`, "exception in initandlisten", "wt_panic"},
 	Recovered:  cause.Patterns{"waiting for connections"},
+	Advice: []cause.Advice{
+		{Cause: cause.DiskFull, Text: "Never remove the journal."},
+		{Cause: cause.CorruptData, Text: "mongod --repair discards what it cannot read, so use it only on the copy, and not for a member of a replica set."},
+		{Cause: cause.WrongVersion, Text: "Go one major version at a time, and set featureCompatibilityVersion after each."},
+	},
 }

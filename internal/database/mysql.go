@@ -73,4 +73,10 @@ var mysqlOutput = cause.Signs{
 	},
 	Dying:     cause.Patterns{"] aborting", "[fatal]", "plugin initialization aborted"},
 	Recovered: cause.Patterns{": ready for connections"},
+	Advice: []cause.Advice{
+		{Cause: cause.DiskFull, Text: "Never remove ibdata1 or the redo log. Once it runs, PURGE BINARY LOGS frees what no replica needs."},
+		{Cause: cause.CorruptData, Text: "On the copy, innodb_force_recovery=1 may let you dump it; values above 3 can destroy data."},
+		{Cause: cause.WrongVersion, Text: "Shut the old version down cleanly first, and skip no series. Between MySQL and MariaDB, use a dump."},
+		{Cause: cause.FileLimit, Text: "open_files_limit and table_open_cache say how many it wants."},
+	},
 }

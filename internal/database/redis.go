@@ -28,7 +28,7 @@ var redisOutput = cause.Signs{
 		{Cause: cause.DiskFull, Lines: cause.Patterns{"short write while writing to the aof file"}},
 		{Cause: cause.FileLimit, Lines: cause.Patterns{"'ulimit -n' of * is not enough"}},
 		{Cause: cause.Locked, Lines: cause.Patterns{"is already used by a different * cluster node"}},
-		{Cause: cause.WrongVersion, Lines: cause.Patterns{"can't handle rdb format version", "unknown rdb encoding type", "unknown command*reading the append only file"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{"can't handle rdb format version", "unknown command*reading the append only file"}},
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
 			"short read or oom loading db", "unexpected eof reading rdb", "wrong rdb checksum", "rdb crc error", "wrong signature trying to load db", "internal error in rdb reading",
 			"terminating server after rdb file reading failure", "bad file format reading the append only file", "unexpected end of file reading the append only file",
@@ -48,4 +48,10 @@ var redisOutput = cause.Signs{
 	Continued:   cause.Patterns{"^>>> '"},
 	Recovered:   cause.Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
 	RefusesStop: cause.Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
+	Advice: []cause.Advice{
+		{Cause: cause.DiskFull, Text: "A save needs room for a second copy of the data."},
+		{Cause: cause.CorruptData, Text: "redis-check-rdb and redis-check-aof show the damage; --fix drops all that follows it, so use it on the copy."},
+		{Cause: cause.WrongVersion, Text: "An older server cannot read a newer one's files."},
+		{Cause: cause.FileLimit, Text: "It wants maxclients and 32 more."},
+	},
 }

@@ -34,4 +34,9 @@ var zookeeperOutput = cause.Signs{
 	Noise:      cause.Patterns{"server environment:", "unreasonable length", "len error"},
 	Afterwords: cause.Patterns{"exiting jvm with code"},
 	Dying:      cause.Patterns{"severe unrecoverable error", "exiting abnormally"},
+	Advice: []cause.Advice{
+		{Cause: cause.DiskFull, Text: "autopurge.purgeInterval and zkCleanup.sh remove only the snapshots and logs that it no longer needs."},
+		{Cause: cause.CorruptData, Text: "While the others have a quorum, move version-2 aside and keep myid, and it syncs from the leader."},
+		{Cause: cause.HeapExhausted, Text: "It keeps all its data in the heap; zkServer.sh takes the size from ZK_SERVER_HEAP."},
+	},
 }

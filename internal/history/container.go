@@ -6,15 +6,17 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/cgroup"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/memwatch"
 )
 
-// Cause is the inferred cause of an unreported ending.
-type Cause string
+// Cause is what lay behind an ending.
+type Cause = cause.Cause
 
+// The causes that are inferred for an unreported ending.
 const (
 	ProbableOOM         Cause = "probable-oom"
 	KilledWhileStopping Cause = "killed-while-stopping"
@@ -29,6 +31,8 @@ type Container struct {
 	Node       Node      `json:"node"` // as of the last save
 	StoppingAt time.Time `json:"stopping_at,omitzero"`
 	StopDetail string    `json:"stop_detail,omitempty"`
+	// StopRefusal is the quote in which the server declined that stop.
+	StopRefusal string `json:"stop_refusal,omitempty"`
 
 	memory memwatch.Sample // its last sample, which has a file of its own; zero if there is none
 }
@@ -58,18 +62,22 @@ func (s *State) CloseContainer(now time.Time, node Node) []Ending {
 		return nil
 	}
 	s.Container = nil
-	cause, evidence := container.explain(node)
-	if cause == ProbableOOM {
+	inferred, evidence := container.explain(node)
+	refused := inferred == KilledWhileStopping && container.StopRefusal != ""
+	if inferred == ProbableOOM {
 		s.OOMKills++
 	}
 	var endings []Ending
 	for _, open := range container.Programs {
 		ending := Ending{
-			Program: open.Name, Reason: exitcode.Unreported, Cause: cause, StartedAt: open.StartedAt, EndedAt: now.UTC(),
+			Program: open.Name, Reason: exitcode.Unreported, Cause: inferred, StartedAt: open.StartedAt, EndedAt: now.UTC(),
 			Message: fmt.Sprintf("candor: unreported: the container that ran %s from %s was killed with no chance to report. %s",
 				open.Name, open.StartedAt.Format(time.RFC3339), evidence),
 		}
-		s.Ended(Record{Ending: ending, NeverReady: open.NeverReady})
+		if refused {
+			ending.Quote = container.StopRefusal
+		}
+		s.Ended(Record{Ending: ending, NeverReady: open.NeverReady, RefusedStop: refused})
 		endings = append(endings, ending)
 	}
 	return endings
@@ -83,6 +91,9 @@ func (c *Container) explain(now Node) (Cause, string) {
 		return NodeRestarted, "The boot id has changed: the node restarted, or the volume moved to another node."
 	case comparable && c.memory.RunningOut() && now.OOMKills > oomKills:
 		return ProbableOOM, fmt.Sprintf("Probably out of memory: %s. The node's count of OOM kills then rose from %d to %d.", c.memory, oomKills, now.OOMKills)
+	case !c.StoppingAt.IsZero() && c.StopRefusal != "":
+		return KilledWhileStopping, fmt.Sprintf("It had been asked to stop at %s, but refused because it could not save, so more time would not have helped.%s",
+			human.Clock(c.StoppingAt), cause.Said(c.StopRefusal))
 	case !c.StoppingAt.IsZero():
 		return KilledWhileStopping, fmt.Sprintf("It had been stopping since %s (%s), so the grace period is probably too short.",
 			human.Clock(c.StoppingAt), c.StopDetail)

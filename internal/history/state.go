@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/cause"
 )
 
 // The bounds keep the state, and the time to load it, flat.
@@ -27,6 +29,18 @@ type Ending struct {
 	StartedAt time.Time       `json:"started_at"`
 	EndedAt   time.Time       `json:"ended_at"`
 	Message   string          `json:"message"`
+	// Quote is the server's own line. Message holds it too.
+	Quote string `json:"quote,omitempty"`
+}
+
+// Unquoted returns the ending without the server's words, which are not for a port that the whole cluster can read.
+func (e *Ending) Unquoted() *Ending {
+	if e == nil || e.Quote == "" {
+		return e
+	}
+	public := *e
+	public.Message, public.Quote = strings.Replace(e.Message, cause.Said(e.Quote), "", 1), ""
+	return &public
 }
 
 // Record is an ending as it is stored.
@@ -36,6 +50,12 @@ type Record struct {
 	NeverReady bool `json:"never_ready,omitempty"`
 	// Bystander is set when it was stopped cleanly because another program had ended.
 	Bystander bool `json:"bystander,omitempty"`
+	// Database names the preset whose advice fits.
+	Database string `json:"database,omitempty"`
+	// RefusedStop is set when the server had said that it would not stop.
+	RefusedStop bool `json:"refused_stop,omitempty"`
+	// StopSeconds is how long its stop took, if it had one.
+	StopSeconds float64 `json:"stop_seconds,omitempty"`
 }
 
 // Start is a program's start. Its JSON is part of the link between nested candors.
@@ -58,6 +78,7 @@ type Totals struct {
 	ProcessRestarts     uint64                     `json:"process_restarts"`
 	ConsecutiveFailures uint64                     `json:"consecutive_failures"`
 	Last                *Ending                    `json:"last,omitempty"`
+	LastStopSeconds     float64                    `json:"last_stop_seconds,omitempty"`
 }
 
 // Data is what is remembered about a data directory.
@@ -107,7 +128,7 @@ func (s *State) Started(program string, first bool) {
 func (s *State) Ended(r Record) {
 	totals := s.Programs[r.Program]
 	totals.Exits = with(totals.Exits, r.Reason, totals.Exits[r.Reason]+1)
-	totals.Last = &r.Ending
+	totals.Last, totals.LastStopSeconds = &r.Ending, cmp.Or(r.StopSeconds, totals.LastStopSeconds)
 	totals.ConsecutiveFailures++
 	if !r.Reason.Failure() {
 		totals.ConsecutiveFailures = 0
@@ -117,6 +138,13 @@ func (s *State) Ended(r Record) {
 	if len(s.Programs) > maxPrograms {
 		s.forgetStalestProgram()
 	}
+}
+
+// RecentFailures returns a program's failures of the last 24 hours, oldest first.
+func (s *State) RecentFailures(program string, now time.Time) []Record {
+	return slices.DeleteFunc(slices.Clone(s.Endings), func(r Record) bool {
+		return r.Program != program || !r.Reason.Failure() || now.Sub(r.EndedAt) >= 24*time.Hour
+	})
 }
 
 // Continue adds what a container recorded from nothing, while s was slow to load.
@@ -131,7 +159,7 @@ func (s *State) Continue(recent *State) {
 		}
 		totals.ConsecutiveFailures += since.ConsecutiveFailures
 		totals.ProcessRestarts += since.ProcessRestarts
-		totals.Last = cmp.Or(since.Last, totals.Last)
+		totals.Last, totals.LastStopSeconds = cmp.Or(since.Last, totals.Last), cmp.Or(since.LastStopSeconds, totals.LastStopSeconds)
 		s.Programs[name] = totals
 	}
 	s.Endings = slices.Concat(s.Endings, recent.Endings)

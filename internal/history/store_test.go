@@ -46,9 +46,20 @@ func TestFormat1OpensAndSavesWhole(t *testing.T) {
 	require.JSONEq(t, string(fixture(t)), contentOf(t, dir, stateFile))
 }
 
-func TestTheFixtureUsesEveryField(t *testing.T) {
-	state, err := decode(fixture(t))
+// causesFixture has the keys that format 1 gained after its first release.
+func causesFixture(t *testing.T) []byte {
+	return []byte(contentOf(t, "testdata", "format-1-causes.json"))
+}
+
+func TestLaterKeysOpenAndSaveWhole(t *testing.T) {
+	dir := dirWith(t, causesFixture(t))
+	store, state, _, err := OpenStore(dir, nil)
 	require.NoError(t, err)
+	require.NoError(t, store.Save(state))
+	require.JSONEq(t, string(causesFixture(t)), contentOf(t, dir, stateFile))
+}
+
+func TestTheFixturesUseEveryField(t *testing.T) {
 	used := map[string]bool{}
 	var visit func(reflect.Value)
 	visit = func(v reflect.Value) {
@@ -68,7 +79,11 @@ func TestTheFixtureUsesEveryField(t *testing.T) {
 			}
 		}
 	}
-	visit(reflect.ValueOf(state))
+	for _, content := range [][]byte{fixture(t), causesFixture(t)} {
+		state, err := decode(content)
+		require.NoError(t, err)
+		visit(reflect.ValueOf(state))
+	}
 	require.Contains(t, used, "Node.BootID")
 	for name, isUsed := range used {
 		require.True(t, isUsed, "give %s a value in the fixture", name)

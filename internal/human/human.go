@@ -34,6 +34,9 @@ func Duration(d time.Duration) string {
 
 // Bytes gives a size in binary units: 2.0 GiB.
 func Bytes(n uint64) string {
+	if n < 1024 {
+		return fmt.Sprintf("%d B", n)
+	}
 	size, units := float64(n)/1024, "KMGTPE"
 	for size >= 1024 {
 		size, units = size/1024, units[1:]

@@ -12,6 +12,7 @@ import (
 // result is how a run, or a start that was refused, has ended: all that the restart policy and the history go by.
 type result struct {
 	ending    exitcode.Ending
+	death     Death
 	startedAt time.Time
 	wasReady  bool
 	relayed   bool // the ending is a nested candor's
@@ -62,7 +63,7 @@ func (m *Machine) conclude(p *program) {
 	}
 	ending, relayed := p.decide(m.facts(p))
 	m.end(p, result{
-		ending: ending, startedAt: r.startedAt, wasReady: r.wasReady, relayed: relayed, then: r.then,
+		ending: ending, death: m.death(r), startedAt: r.startedAt, wasReady: r.wasReady, relayed: relayed, then: r.then,
 		abandoned: r.stop.Stage() == stop.Abandoned, bounced: p.bounced(), tooShort: p.endedTooSoon(),
 	})
 }
@@ -72,7 +73,7 @@ func (m *Machine) facts(p *program) exitcode.Facts {
 	facts := exitcode.Facts{
 		Program: p.cfg.Name, Status: r.outcome.status, Uptime: p.lastUptime, Server: m.mustNotComplete(p),
 		Cause: r.reason, Detail: r.detail, StopSignals: p.stopSignals(), Forwarded: r.forwarded,
-		Killed: r.stop.Killed(), OOMKilled: r.oom.blamed,
+		Killed: r.stop.Killed(), OOMKilled: r.oom.blamed, HeapExhausted: r.heapExhausted,
 	}
 	if r.reason == exitcode.Stopped {
 		facts.Uptime = r.stop.Began().Sub(r.startedAt)
@@ -121,7 +122,7 @@ func (m *Machine) end(p *program, r result) {
 	next, words := m.follow(p, r)
 	p.transition(next)
 	m.do(Ended{
-		Run: p.id, Ending: r.ending, StartedAt: r.startedAt, EndedAt: m.now, Next: words,
+		Run: p.id, Ending: r.ending, Death: r.death, StartedAt: r.startedAt, EndedAt: m.now, Next: words,
 		NeverReady: p.cfg.HasReadyChecks() && !r.wasReady, Relayed: r.relayed,
 		Bystander: m.closing.verdict != nil && r.ending.Reason == exitcode.Stopped,
 	})

@@ -19,11 +19,12 @@ type crash struct {
 	status exitcode.Status
 	at     time.Time
 	oom    oomSuspicion // as it was then
+	heap   bool         // a JVM had said that it was out of memory
 }
 
 func (m *Machine) serverCrashed(p *program, pid process.PID, status exitcode.Status) {
 	w := &p.run.server
-	w.state, w.crash, w.successorBy = serverCrashed, crash{status, m.now, p.run.oom}, m.now.Add(successorWait)
+	w.state, w.crash, w.successorBy = serverCrashed, crash{status, m.now, p.run.oom, p.run.heapExhausted}, m.now.Add(successorWait)
 	if p.cfg.Server.ExitOnCrash || w.crash.oom.suspected() && m.actsOnOOM(p) {
 		m.endWithCrash(p)
 		return
@@ -45,7 +46,7 @@ func describe(status exitcode.Status) string {
 // endWithCrash makes the crash the run's ending. The wrapper is stopped as a leftover.
 func (m *Machine) endWithCrash(p *program) {
 	r, crash := p.run, p.run.server.crash
-	r.server.state, r.ServerHasSpoken, r.oom = serverDown, true, crash.oom
+	r.server.state, r.ServerHasSpoken, r.oom, r.heapExhausted = serverDown, true, crash.oom, crash.heap
 	m.mainEnded(p, crash.status)
 	r.mainEndedAt = crash.at
 }
@@ -55,6 +56,7 @@ func (m *Machine) crashEnding(p *program) exitcode.Ending {
 	r, crash := p.run, p.run.server.crash
 	return p.policy().Decide(m.withMemory(exitcode.Facts{
 		Program: p.cfg.Name, Status: crash.status, Uptime: crash.at.Sub(r.server.foundAt), Forwarded: r.forwarded, OOMKilled: crash.oom.suspected(),
+		HeapExhausted: crash.heap,
 	}))
 }
 
@@ -64,6 +66,7 @@ func (m *Machine) countCrash(p *program, ending exitcode.Ending, next string) {
 	m.do(Ended{
 		Run: p.id, Ending: ending, StartedAt: r.server.foundAt, EndedAt: r.server.crash.at,
 		NeverReady: p.cfg.HasReadyChecks() && !r.wasReady, Survived: true, Next: next,
+		Death: Death{DiedAt: r.server.crash.at, Status: r.server.crash.status},
 	})
 	m.countStart(p)
 	// The server now recovers, which no liveness probe may cut short.
@@ -75,7 +78,7 @@ func (m *Machine) countCrash(p *program, ending exitcode.Ending, next string) {
 // sentinelEnded begins the search for another. Only that shows a reset, since a shutdown ends the sentinel too.
 func (m *Machine) sentinelEnded(p *program) {
 	w := &p.run.server
-	w.sentinel, w.sentinelLost, w.crash = 0, true, crash{at: m.now, oom: p.run.oom}
+	w.sentinel, w.sentinelLost, w.crash = 0, true, crash{status: exitcode.Status{Unknown: true}, at: m.now, oom: p.run.oom}
 	w.searchSince, w.searchUntil = m.now, m.now.Add(successorWait)
 }
 

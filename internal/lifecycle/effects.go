@@ -76,6 +76,7 @@ type (
 		Ending             exitcode.Ending
 		StartedAt, EndedAt time.Time
 		NeverReady         bool
+		Death
 		// Bystander means that it was stopped cleanly, because another program had ended.
 		Bystander bool
 		// Relayed means that the candor which reached this verdict has recorded it.
@@ -88,6 +89,15 @@ type (
 	// Finish ends the container. It is the last effect.
 	Finish struct{ Ending exitcode.Ending }
 )
+
+// Death is what the driver needs in order to look for an ending's cause. It is zero if no process ran.
+type Death struct {
+	// DiedAt is when the server or the command ended with Status, which may be long before its last leftover did.
+	DiedAt time.Time
+	Status exitcode.Status
+	// StopTook is how long it took to stop, if it was asked to.
+	StopTook time.Duration
+}
 
 func (Prepare) effect()       {}
 func (Spawn) effect()         {}

@@ -42,6 +42,7 @@ type run struct {
 	startingSince          time.Time // the spawn, or the end of a nested hold
 	frozenAt               time.Time
 	wasReady               bool
+	heapExhausted          bool
 	forwarded              []syscall.Signal // that were passed on, and were no stop request
 
 	// awaitingLook are signals that wait for a survey to show whether a wrapper handles them.

@@ -89,6 +89,9 @@ type Program struct {
 	HoldFile string
 	Data     Data
 
+	WatchOutput Watch
+	ServerLog   string // a file or a glob
+
 	Compat    ProgramCompat
 	Effective Values
 }
@@ -112,6 +115,15 @@ const (
 	ExitZeroAuto ExitZero = "auto"
 	ExitZeroFail ExitZero = "fail"
 	ExitZeroPass ExitZero = "pass"
+)
+
+// Watch says whether a program's output passes through candor.
+type Watch string
+
+const (
+	WatchAuto Watch = "auto"
+	WatchOn   Watch = "on"
+	WatchOff  Watch = "off"
 )
 
 // RestartMode says which endings lead to a restart in place.

@@ -22,7 +22,7 @@ import (
 // keptByParent names the settings that only the database's own parent can act on, since
 // it alone sees the exit status and sends the signals, and those that shape its log.
 var keptByParent = []string{
-	"preset", "ok-codes", "stop-codes", "oom-codes", "on-exit-zero",
+	"preset", "ok-codes", "stop-codes", "oom-codes", "on-exit-zero", "watch-output", "server-log",
 	"server", "on-crash", "stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "log-format", "log-level",
 }
 

@@ -21,7 +21,7 @@ type Change struct {
 // StatusOf converts the wait status of a process that has ended.
 func StatusOf(status syscall.WaitStatus) exitcode.Status {
 	if status.Signaled() {
-		return exitcode.Status{Signal: status.Signal()}
+		return exitcode.Status{Signal: status.Signal(), CoreDumped: status.CoreDump()}
 	}
 	return exitcode.Status{Code: status.ExitStatus()}
 }

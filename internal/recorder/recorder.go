@@ -51,6 +51,11 @@ func (r *Recorder) Whole() bool { return r.disk.source == Memory || r.disk.lastO
 // LastEnding returns a program's last ending, in this container or an earlier one, or nil.
 func (r *Recorder) LastEnding(program string) *history.Ending { return r.state.Programs[program].Last }
 
+// RecentFailures returns a program's failures of the last day, oldest first.
+func (r *Recorder) RecentFailures(program string) []history.Record {
+	return r.state.RecentFailures(program, time.Now())
+}
+
 // Data returns what is remembered about a data directory.
 func (r *Recorder) Data(dir string) history.Data { return r.state.DataDirs[dir] }
 
@@ -112,13 +117,22 @@ func (r *Recorder) Stopping(detail string) {
 	container.StoppingAt, container.StopDetail = time.Now().UTC(), detail
 }
 
+// StopRefused records the server's words in declining the stop, and reports whether it is one that ends the container.
+func (r *Recorder) StopRefused(quote string) bool {
+	if r.state.Container.StoppingAt.IsZero() {
+		return false
+	}
+	r.changeContainer().StopRefusal = quote
+	return true
+}
+
 // StopIsOver records that the container outlived its stop, and reports whether there was one.
 func (r *Recorder) StopIsOver() bool {
 	if r.state.Container.StoppingAt.IsZero() {
 		return false
 	}
 	container := r.changeContainer()
-	container.StoppingAt, container.StopDetail = time.Time{}, ""
+	container.StoppingAt, container.StopDetail, container.StopRefusal = time.Time{}, "", ""
 	return true
 }
 

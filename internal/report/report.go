@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/status"
@@ -22,6 +23,8 @@ type Source struct {
 	History *history.State
 	Now     time.Time
 	Colour  bool
+	// Kubernetes says which tools the advice should name.
+	Kubernetes bool
 }
 
 // Status returns the live status or, failing that, the programs that the history knows.
@@ -157,8 +160,12 @@ func yesNo(b bool) string {
 	return "no"
 }
 
-// story is an ending's message without the words that its reason and the advice already say.
+// story is an ending's message without the words that its reason, its quote and the advice already say.
 func story(e history.Ending) string {
-	text := strings.Replace(e.Message, " See its last output: kubectl logs --previous.", "", 1)
+	text := e.Unquoted().Message
+	if before, rest, found := strings.Cut(text, cause.SeeOutput); found {
+		_, after, _ := strings.Cut(rest, ".")
+		text = before + after
+	}
 	return strings.TrimPrefix(text, "candor: "+string(e.Reason)+": ")
 }

@@ -28,8 +28,8 @@ func (s Source) Explanation() Explanation {
 	if !ok {
 		return Explanation{Pattern: s.nothingRecorded(), Now: s.present("")}
 	}
-	failures := s.recentFailures(record.Program)
-	next := advice(record.Ending, s.readLog(record.Program))
+	failures := s.History.RecentFailures(record.Program, s.Now)
+	next := s.advice(record)
 	if n := len(failures); n > 0 && !record.Reason.Failure() {
 		last := failures[n-1].Ending
 		next = fmt.Sprintf("This ending was clean, but one %s was not: %s: %s", s.ago(last.EndedAt), last.Reason, story(last))
@@ -52,12 +52,15 @@ func (s Source) WriteWhy(out io.Writer) {
 	}
 	e, reason := *x.Ending, string(x.Ending.Reason)
 	if e.Cause != "" {
-		reason += " (" + string(e.Cause) + "), noticed"
-	} else {
-		reason += ","
+		reason += " (" + string(e.Cause) + ")"
+	}
+	reason += ","
+	if e.Reason == exitcode.Unreported {
+		reason += " noticed"
 	}
 	line("Ending", fmt.Sprintf("%s: %s %s (%s)", e.Program, reason, s.ago(e.EndedAt), e.EndedAt.UTC().Format(time.RFC3339)))
 	line("Evidence", story(e))
+	line("It said", e.Quote)
 	line("Pattern", x.Pattern)
 	line("Now", x.Now)
 	line("Next", x.Next)
@@ -75,12 +78,6 @@ func (s Source) lastThatMatters() (history.Record, bool) {
 		}
 	}
 	return endings[len(endings)-1], true
-}
-
-func (s Source) recentFailures(program string) []history.Record {
-	return slices.DeleteFunc(slices.Clone(s.History.Endings), func(r history.Record) bool {
-		return r.Program != program || !r.Reason.Failure() || s.Now.Sub(r.EndedAt) >= 24*time.Hour
-	})
 }
 
 func (s Source) pattern(failures []history.Record) string {
@@ -143,44 +140,4 @@ func (s Source) present(program string) string {
 	default:
 		return fmt.Sprintf("%s is not ready (%s)", p.Name, p.NotReady)
 	}
-}
-
-// readLog says where the output of the run that ended is.
-func (s Source) readLog(program string) string {
-	if p, _ := s.program(program); p.Restarts > 0 || p.State == status.Backoff || p.State == status.Exited {
-		return "Read its last output, which is in this container's log: kubectl logs, or docker logs."
-	}
-	return "Read its last output: kubectl logs --previous, or docker logs."
-}
-
-func advice(e history.Ending, readLog string) string {
-	switch {
-	case e.Reason == exitcode.OOM, e.Cause == history.ProbableOOM:
-		return "Raise the container's memory limit, or lower the database's own memory settings. candor_memory_working_set_bytes shows how it grew."
-	case e.Cause == history.KilledWhileStopping:
-		return "Raise terminationGracePeriodSeconds (docker stop -t), and check that the stop signal is the database's own (--preset)."
-	case e.Cause == history.NodeRestarted:
-		return "Look at the node's events (kubectl describe node), and expect the database to have run its crash recovery."
-	case e.Reason == exitcode.Signaled && (e.Signal == "KILL" || e.Signal == "TERM"):
-		return "Find out who sent SIG" + e.Signal + ": a kubectl exec, a script in the container, or an agent on the node. " + readLog
-	}
-	switch e.Reason {
-	case exitcode.Stopped, exitcode.Completed:
-		return "Nothing: this was a clean ending."
-	case exitcode.Unreported:
-		return "Look for a forced delete, an eviction or a runtime restart in the pod's events (kubectl describe pod)."
-	case exitcode.UnexpectedExit:
-		return "Look for a client's shutdown command. " + readLog + " If it is meant to end by itself, set --on-exit-zero pass."
-	case exitcode.StopTimeout:
-		return "Give it longer with --stop-timeout or --leftover-timeout, and check that the stop signal is the database's own (--preset)."
-	case exitcode.SpawnFailed:
-		return "Fix the image or the command as the evidence says; restarting will not help."
-	case exitcode.Unhealthy:
-		return "Look for a hung disk, CPU throttling or long pauses; if it was only slow, raise --check-timeout or --check-failures. " + readLog
-	case exitcode.NeverReady:
-		return "See what it was waiting for. " + readLog + " If it was recovering, allow it longer; --stall-timeout leaves progress alone."
-	case exitcode.DataDir:
-		return "Check the volume before anything starts on it; the evidence says how to go on if the change was intended."
-	}
-	return readLog + " To repair it by hand, --hold-file keeps the container up."
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/history"
 )
 
@@ -41,6 +42,8 @@ type Snapshot struct {
 	History *history.State `json:"-"`
 	// HistoryLoading means that History still lacks what earlier containers saved.
 	HistoryLoading bool `json:"-"`
+	// DataDirs holds the data directories that are known, by program.
+	DataDirs map[string]*evidence.DataDir `json:"-"`
 }
 
 // Program is one program's present condition.

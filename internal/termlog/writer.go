@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -70,6 +71,12 @@ func (w *Writer) Stopping(programs, detail string, requested bool) {
 	} else {
 		w.inAdvance(fmt.Sprintf("stopping %s (since %s), because %s", programs, now, detail))
 	}
+}
+
+// StopRefused writes the text for a container that is killed after its server has declined to stop. said is a sentence with its words.
+func (w *Writer) StopRefused(program, said string) {
+	w.inAdvance(fmt.Sprintf("stopping %s, which refused at %s because it could not save, so more time would not help.%s",
+		program, human.Clock(time.Now()), strings.TrimSuffix(said, ".")))
 }
 
 func (w *Writer) inAdvance(doing string) {

@@ -202,7 +202,7 @@ func (n names) addKeys(path string, value any) {
 func TestFrozenJSONKeys(t *testing.T) {
 	t.Parallel()
 	found, dir, check := names{}, stateDir(t), newLever(t)
-	crash(t, dir)
+	container.Script(t, "echo FATAL: odd; exit 3", "--name=db", "--state-dir", dir, "--watch-output=on").Wait()
 	w := watch(t, "exec sleep 999", "--state-dir", dir, "--log-format=json", "--ready", check.check(), "--live", check.check(), "--data-dir", container.Dir(t))
 	look := func() {
 		found.addKeys("/status ", decode[any](t, w.route("/status", 200)))

@@ -85,6 +85,9 @@ func everyMetric(t *testing.T) string {
 	} {
 		write(t, filepath.Join(cgroup, name), content)
 	}
+	stopped := watch(t, server, "--state-dir", dir)
+	stopped.AwaitDB()
+	stopped.Stop()
 	crash(t, dir)
 	w := watchAfter(t, fakeProc(t, "/proc/1/cgroup", "0::/\n")+fakeProc(t, "/proc/1/mountinfo", "1 0 0:1 / "+cgroup+" rw - cgroup2 none rw\n"),
 		server, "--state-dir", dir, "--ready", "exec:true", "--live", "exec:true", "--data-dir", container.Dir(t))

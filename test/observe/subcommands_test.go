@@ -21,10 +21,10 @@ func TestSubcommandsAfterACrashLoop(t *testing.T) {
 	}
 	why := alone(t, "why", "--state-dir", dir)
 	require.Regexp(t, `^Ending: +db: failed, .*
-Evidence: db exited with code 3 after \S+ Exit code 3\.
+Evidence: db exited with code 3 after \S+ 4th failure in \S+ Exit code 3\.
 Pattern: +4 failures in \d+ minutes?, none became ready
 Now: +no candor is running on this state directory
-Next: +Read its last output: kubectl logs --previous.*--hold-file.*
+Next: +Read its last output: docker logs.*--hold-file.*
 $`, why)
 	require.Regexp(t, `^PROGRAM .* db exited .* failed, `, squeeze(alone(t, "status", "--state-dir", dir)))
 	require.Regexp(t, `^ENDED REASON PROGRAM CODE SIGNAL CAUSE RAN( \S+Z failed db 3 - - \S+){4}$`, squeeze(alone(t, "history", "--state-dir", dir)))
@@ -39,7 +39,8 @@ $`, why)
 	require.Equal(t, "KILL", x.Ending.Signal)
 	require.Contains(t, x.Pattern, "(4 failed, 1 signaled), 4 before it became ready")
 	require.Contains(t, x.Now, "db is ready")
-	require.NotContains(t, w.ask("why"), "--previous", "the run that ended was in this container")
+	why, _ = w.Exec("env", "KUBERNETES_SERVICE_HOST=127.0.0.1", "candor", "why")
+	require.Contains(t, why, "kubectl logs.", "the run that ended was in this container")
 	list := decode[[]history.Ending](t, w.ask("history", "--json"))
 	require.Len(t, list, 5)
 	require.Equal(t, *x.Ending, list[4])
@@ -53,12 +54,12 @@ func TestEveryAccountOfAnEndingAgrees(t *testing.T) {
 	c.RequireEnding(9, "signaled")
 	e := endings(t, dir)[0]
 	require.Equal(t, history.Ending{
-		Program: "db", Reason: exitcode.Signaled, ExitCode: new(9), Signal: "SEGV", StartedAt: e.StartedAt, EndedAt: e.EndedAt, Message: c.Verdict(),
+		Program: "db", Reason: exitcode.Signaled, ExitCode: new(9), Signal: "SEGV", Cause: "crash", StartedAt: e.StartedAt, EndedAt: e.EndedAt, Message: c.Verdict(),
 	}, e)
 	require.False(t, e.EndedAt.Before(e.StartedAt))
 	require.Equal(t, e.Message+"\n", read(t, note))
 	w := watch(t, server, "--state-dir", dir)
-	w.metric(`candor_last_exit_info{cause="",program="db",reason="signaled",signal="SEGV"}`, 1)
+	w.metric(`candor_last_exit_info{cause="crash",program="db",reason="signaled",signal="SEGV"}`, 1)
 	w.metric(`candor_last_exit_code{program="db"}`, 9)
 	w.metric(`candor_last_exit_timestamp_seconds{program="db"}`, float64(e.EndedAt.UnixMilli())/1000)
 }

@@ -20,7 +20,7 @@ func TestAnEndingThatNobodyAskedFor(t *testing.T) {
 		{"", "kill -9 $$", 137, "signaled", "killed by SIGKILL"},
 		{"", "kill -TERM $$", 143, "signaled", "candor did not send one"},
 		{"", "ulimit -c 0; kill -SEGV $$", 139, "signaled", "points to a crash"},
-		{"", "exit 42", 42, "failed", "kubectl logs --previous"},
+		{"", "exit 42", 42, "failed", "See its last output"},
 		{"", "exit 255", 255, "failed", "exited with code 255"},
 		{"", "exit 137", 137, "failed", "137 usually means SIGKILL"},
 		{"--log-level debug", "exit 0", 0, "completed", "Exit code 0."},

@@ -1,0 +1,42 @@
+package cause
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/candor-init/candor/exitcode"
+)
+
+func TestAMessageTellsTheWholeStory(t *testing.T) {
+	ending := exitcode.Policy{}.Decide(exitcode.Facts{Program: "postgres", Status: exitcode.Status{Code: 1}, Uptime: 2300 * time.Millisecond})
+	account := Account{
+		Cause: DiskFull, Quote: "FATAL: No space left on device", Volume: &Volume{Dir: "/data", Size: 10 << 30}, Failures: 4, Span: 330 * time.Second,
+	}
+	assert.Equal(t, "candor: failed: postgres exited with code 1 after 2.3s: the disk is full (/data, 0 B free of 10.0 GiB). "+
+		"It said: FATAL: No space left on device. 4th failure in 6m. Exit code 1.", account.Retell(ending))
+
+	account.Volume = &Volume{Dir: "/data", Size: 10 << 30, Free: 9 << 30, NoInodes: true}
+	assert.Contains(t, account.Retell(ending), "the disk is full (/data, 9.0 GiB free of 10.0 GiB, but no inode)")
+}
+
+func TestAMessageSaysIfACoreWasDumped(t *testing.T) {
+	ending := exitcode.Policy{}.Decide(exitcode.Facts{Program: "db", Status: exitcode.Status{Signal: syscall.SIGSEGV, CoreDumped: true}})
+	assert.Contains(t, Account{Cause: Crash}.Retell(ending), "SIGSEGV (core dumped)")
+}
+
+func TestTheLongestMessageKeepsItsReasonQuoteAndCode(t *testing.T) {
+	long := strings.Repeat("long ", 400)
+	ending := exitcode.Policy{}.Decide(exitcode.Facts{Program: "db", Cause: exitcode.Unhealthy, Detail: long})
+	account := Account{
+		Cause: Permission, Quote: Secrets{}.Quote(long), Volume: &Volume{Dir: long, Size: 1 << 40}, User: new(uint32(1 << 31)),
+		RefusedStop: true, StopTook: time.Hour, FailingCheck: long, Failures: 101, Span: time.Hour,
+	}
+	message := account.Retell(ending)
+	assert.LessOrEqual(t, len(message), maxMessage)
+	assert.Regexp(t, `^candor: unhealthy: .* 101st failure in 1h1m\. Exit code 69\.$`, message)
+	assert.Contains(t, message, Said(account.Quote))
+}

@@ -1,0 +1,78 @@
+// Package evidence reads what a server's files say about a failure: the state of
+// its volume, and the end of its log. Any of that may hang with the volume.
+package evidence
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/cause"
+)
+
+// Patient does work that may hang, one piece at a time, so that a hung volume costs one thread however often it is asked.
+type Patient struct {
+	Runner background.Runner
+
+	mutex sync.Mutex
+	idle  chan struct{} // closed when the last piece of work ended; nil before the first
+}
+
+// Within returns the result of work, or else false once the time is up.
+func Within[T any](p *Patient, timeout time.Duration, work func() T) (result T, ok bool) {
+	deadline := time.Now().Add(timeout)
+	done := make(chan struct{})
+	for {
+		p.mutex.Lock()
+		idle := p.idle
+		free := idle == nil || background.IsClosed(idle)
+		if free {
+			p.idle = done
+		}
+		p.mutex.Unlock()
+		if free {
+			break
+		}
+		if !background.Await(idle, time.Until(deadline)) {
+			return result, false
+		}
+	}
+	var late T // the work may write it long after this function has returned
+	p.Runner.Go(func() {
+		defer close(done)
+		late = work()
+	})
+	if !background.Await(done, time.Until(deadline)) {
+		return result, false
+	}
+	return late, true
+}
+
+// DataDir is a program's data directory. It may be used from any goroutine.
+type DataDir struct {
+	Path    string
+	Patient Patient
+}
+
+// Look returns the state of the directory and its volume, or nil if it is not there or does not answer in time.
+func (d *DataDir) Look(timeout time.Duration) *cause.Volume {
+	volume, _ := Within(&d.Patient, timeout, func() *cause.Volume { return Volume(d.Path) })
+	return volume
+}
+
+// Volume returns the state of a directory and its file system, or nil.
+func Volume(dir string) *cause.Volume {
+	var system unix.Statfs_t
+	var file unix.Stat_t
+	if dir == "" || unix.Statfs(dir, &system) != nil || unix.Stat(dir, &file) != nil {
+		return nil
+	}
+	return &cause.Volume{
+		// The blocks that are kept for root are not free for a database.
+		Dir: dir, Free: system.Bavail * uint64(system.Frsize), Size: system.Blocks * uint64(system.Frsize),
+		NoInodes: system.Files > 0 && system.Ffree == 0, ReadOnly: system.Flags&unix.ST_RDONLY != 0,
+		Owner: file.Uid, Mode: file.Mode & 0o777,
+	}
+}

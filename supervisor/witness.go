@@ -1,0 +1,205 @@
+package supervisor
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/evidence"
+	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
+)
+
+// diskPatience is the longest that a hung volume can delay the record of an ending, or a start.
+const diskPatience = 500 * time.Millisecond
+
+// witness is what the loop notes during a run, in order to explain its end.
+type witness struct {
+	signs   *cause.Signs
+	dataDir *evidence.DataDir // its Path is empty if none is known
+	log     *evidence.ServerLog
+
+	lastHealthy   time.Time
+	lastDeath     time.Time            // of a server that the run has outlived
+	failing       map[int]failingCheck // by the check's index
+	heapExhausted bool                 // as the machine was last told
+	refusedStop   bool
+}
+
+type failingCheck struct {
+	since   time.Time
+	finding string
+}
+
+// databaseOf returns what a program is known or seems to be, or nil.
+func databaseOf(p *model.Program) *database.Database {
+	return cmp.Or(database.Find(p.Preset), database.Recognise(p.Name, p.Command))
+}
+
+func (l *loop) newWitness(p *program) witness {
+	db := databaseOf(p.cfg)
+	if p.dataDir == nil {
+		dir := p.cfg.Data.Dir
+		if p.cfg.Preset != "" {
+			dir = p.cfg.Path(db.DataDir(p.cfg.Command, environment(p.cfg), dir))
+		}
+		p.dataDir = &evidence.DataDir{Path: dir, Patient: evidence.Patient{Runner: l.background}}
+	}
+	w := witness{signs: db.Signs(), dataDir: p.dataDir}
+	if p.cfg.ServerLog != "" {
+		w.log = &evidence.ServerLog{Pattern: p.cfg.Path(p.cfg.ServerLog)}
+	} else if p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path != "" {
+		w.log = &evidence.ServerLog{Index: filepath.Join(p.dataDir.Path, db.LogIndex)}
+	}
+	return w
+}
+
+// markLog runs off the loop, before the start. If it is late, the ending finds the volume busy until it is done.
+func (w *witness) markLog() {
+	if log := w.log; log != nil {
+		evidence.Within(&w.dataDir.Patient, diskPatience, func() bool {
+			log.Mark()
+			return true
+		})
+	}
+}
+
+// checked is the result of a check.
+type checked struct {
+	run   *run
+	event lifecycle.Checked
+}
+
+func (m checked) deliverTo(l *loop) {
+	w, index, result := &m.run.witness, m.event.Check, m.event.Result
+	check := m.run.cfg.Checks[index]
+	switch {
+	case result.State == model.Serving:
+		delete(w.failing, index)
+		if check.Kind != model.DataCheck && check.Kind != model.DiskCheck {
+			w.lastHealthy = time.Now()
+		}
+	case background.IsClosed(m.run.ready) && w.failing[index].since.IsZero():
+		if w.failing == nil {
+			w.failing = map[int]failingCheck{}
+		}
+		w.failing[index] = failingCheck{time.Now(), check.Name + ": " + cmp.Or(result.Detail, result.State.String())}
+	}
+	l.dispatch(m.event)
+}
+
+// failingBefore returns the check that had failed for longest, unless it failed only because the server was on its way out.
+func (w *witness) failingBefore(death time.Time) string {
+	oldest := failingCheck{since: death.Add(-time.Second)}
+	for _, check := range w.failing {
+		if check.since.Before(oldest.since) {
+			oldest = check
+		}
+	}
+	return oldest.finding
+}
+
+// hearLastWords reads the output up to now, just before the machine hears of an exit, and tells it which
+// JVMs have printed their banner. That is the one way in which output bears on a reason, so it cannot wait for the background.
+func (l *loop) hearLastWords() {
+	for _, p := range l.programs.list {
+		r := p.run
+		if r == nil || r.output == nil {
+			continue
+		}
+		r.output.catchUp()
+		exhausted := false
+		if r.witness.signs.JVM && r.output.tail.Contains("OutOfMemoryError") {
+			death := cause.Death{At: time.Now(), LastHealthy: r.witness.lastHealthy, Previous: r.witness.lastDeath}
+			exhausted = r.witness.signs.Read(r.output.tail.Lines(death.Horizon()), death).Cause == cause.HeapExhausted
+		}
+		if exhausted != r.witness.heapExhausted {
+			r.witness.heapExhausted = exhausted
+			l.dispatch(lifecycle.HeapExhausted{Run: r.id, Exhausted: exhausted})
+		}
+	}
+}
+
+// watchForRefusal looks, during a stop, for the server's word that it will not stop. Only KILL ends such
+// a stop, and that may take candor too, so this has to be on record before the ending.
+func (l *loop) watchForRefusal(r *run) {
+	output, signs, began := r.output, r.witness.signs, time.Now()
+	if output == nil || signs.RefusesStop == nil {
+		return
+	}
+	l.background.Go(func() {
+		for background.Sleep(r.ctx, 100*time.Millisecond, nil) {
+			lines := output.lines(began)
+			refusal := signs.Refusal(lines)
+			if refusal == "" {
+				continue
+			}
+			if found := signs.Read(lines, cause.Death{At: time.Now(), Stuck: true}); found.Cause != "" {
+				refusal = found.Line
+			}
+			l.post(stopRefused{r, r.quote(refusal)})
+			return
+		}
+	})
+}
+
+// stopRefused says that a server has declined its stop signal.
+type stopRefused struct {
+	run   *run
+	quote string
+}
+
+func (m stopRefused) deliverTo(l *loop) {
+	if m.run.ctx.Err() != nil {
+		return
+	}
+	name := m.run.cfg.Name
+	m.run.witness.refusedStop = true
+	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+cause.Said(m.quote)+" Mend that and shut it down with its own client, before KILL loses what is unsaved")
+	if l.recorder.StopRefused(m.quote) {
+		l.terminationLog.StopRefused(name, cause.Said(m.quote))
+		l.saveHistory()
+	}
+}
+
+// quote makes a line of the run's output fit to be shown. It runs off the loop.
+func (r *run) quote(line string) string {
+	if line == "" {
+		return ""
+	}
+	environ := r.command.Env
+	inFiles, _ := evidence.Within(&evidence.Patient{Runner: r.witness.dataDir.Patient.Runner}, diskPatience, func() cause.Secrets { return evidence.SecretFiles(environ) })
+	return slices.Concat(cause.FindSecrets(r.cfg.Command, environ), inFiles).Quote(line)
+}
+
+// deathOf is what the matcher needs to know of an ending.
+func (w *witness) deathOf(e lifecycle.Ended, at time.Time) cause.Death {
+	death := cause.Death{
+		At: at, Signal: e.Status.Signal, LastHealthy: w.lastHealthy, Previous: w.lastDeath, ExitedZero: e.Status == exitcode.Status{},
+		Stuck: !cause.EndedByItself(e.Ending.Reason) && e.Ending.Reason != exitcode.OOM,
+	}
+	// A wrapper gives its child's signal as 128 + n.
+	if sig := syscall.Signal(e.Status.Code - 128); cause.IsCrash(sig) || sig == syscall.SIGKILL || sig == syscall.SIGTERM {
+		death.Signal = sig
+	}
+	return death
+}
+
+// serverUser returns who the server runs as. A command that starts as root may change user, so then it is not known.
+func serverUser(p *model.Program) *uint32 {
+	uid := uint32(os.Geteuid())
+	if p.User != nil {
+		uid = p.User.UID
+	}
+	if uid == 0 {
+		return nil
+	}
+	return &uid
+}

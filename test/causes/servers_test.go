@@ -1,0 +1,193 @@
+package causes
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/testkit/servers"
+)
+
+func TestPostgres(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+
+	t.Run("a full disk, in a crash loop", func(t *testing.T) {
+		p := newPod(t)
+		p.setup, p.env = smallVolume(t, s.Dir, "40m")+fill(s.Dir), []string{"KUBERNETES_SERVICE_HOST=127.0.0.1"}
+		p.server(s).Wait()
+		ending := p.requireCause(p.server(s), cause.DiskFull, "^FATAL: could not write lock file")
+		require.Regexp(t, `^candor: failed: postgres exited with code 1 after \S+: the disk is full \(`+s.Dir+`, 0 B free of 40.0 MiB\)\. `+
+			`It said: FATAL: .*: No space left on device\. 2nd failure in \w+\. Exit code 1\.$`, ending.Message)
+		require.Regexp(t, `(?s)failed \(disk-full\).*It said: +FATAL.*Next: +Grow the volume.*Never remove files from pg_wal`, p.ask("why"))
+	})
+
+	t.Run("the wrong owner", func(t *testing.T) {
+		p := newPod(t)
+		p.setup = smallVolume(t, s.Dir, "40m") + "chown 0 " + s.Dir
+		ending := p.requireCause(p.server(s), cause.Permission, "Permission denied")
+		require.Regexp(t, s.Dir+` belongs to uid 0, with mode 0700, and it runs as uid [1-9]`, ending.Message)
+	})
+
+	t.Run("a cause that is only in its log file", func(t *testing.T) {
+		p, collected := newPod(t), *s
+		collected.Args = append(slices.Clone(s.Args), "-c", "logging_collector=on", "-c", "log_filename=log")
+		p.setup = smallVolume(t, s.Dir, "40m") + "echo 'host all all all scram' >>" + s.Dir + "/pg_hba.conf"
+		c := p.server(&collected)
+		p.requireCause(c, cause.BadConfig, `invalid authentication method "scram"`)
+		require.NotContains(t, c.Output(), "LOG:  invalid authentication")
+	})
+
+	t.Run("a backend's crash, which the container survives", func(t *testing.T) {
+		p := newPod(t)
+		c := p.server(s)
+		c.AwaitRoute(p.address, "/readyz", 200)
+		c.Until("a crash being counted", func() bool {
+			// candor sees a reset only once it has found the process that shows one.
+			if !strings.Contains(c.Output(), "has probably crashed") && s.Serving() {
+				_, _ = servers.SQL(t, s, "copy (select 1) to program 'kill -SEGV $PPID'")
+			}
+			return container.Metrics(p.address)[`candor_last_exit_info{cause="crash",program="postgres",reason="failed",signal=""}`] == 1
+		})
+		c.Await("It said: LOG: server process (PID")
+		c.AwaitRoute(p.address, "/readyz", 200)
+		c.Until("recovery", s.Serving)
+		require.Zero(t, c.Stop())
+	})
+
+	t.Run("a client's words, and a shutdown from inside", func(t *testing.T) {
+		p := newPod(t)
+		c := p.server(s)
+		c.AwaitRoute(p.address, "/readyz", 200)
+		_, _ = servers.SQL(t, s, "select 'No space left on device\nPANIC:  could not locate a valid checkpoint record'::int")
+		_, _ = servers.SQL(t, s, "create role app pasword 'hunter2'")
+		c.Await("hunter2")
+		c.Exec("sh", "-c", "kill -QUIT $(head -1 "+s.Dir+"/postmaster.pid)")
+		p.requireCause(c, "", "^$")
+	})
+}
+
+func TestRedisEchoesAPassword(t *testing.T) {
+	t.Parallel()
+	p, s := newPod(t), servers.Redis(t)
+	s.Args = append(s.Args, "--requirepas", "hunter2")
+	c := p.server(s, "--restart", "on-failure", "--backoff", "1h", "--backoff-max", "1h")
+	c.AwaitMetric(p.address, `candor_last_exit_info{cause="bad-config",program="redis",reason="failed",signal=""}`, 1)
+	for _, route := range []string{"/status", "/metrics", "/readyz", "/livez", "/startupz"} {
+		_, body := container.Get(p.address, route)
+		require.NotContains(t, body, "requirepas", "no quote reaches the port")
+	}
+	why, _ := c.Exec("candor", "why")
+	require.Contains(t, why, ">>> 'requirepas ***' Bad directive")
+	c.Stop()
+	require.Contains(t, c.Output(), `>>> 'requirepas "hunter2"'`, "the server's own output is unchanged")
+	require.NotContains(t, why+c.Verdict()+p.message()+p.ask("history", "--json"), "hunter2")
+	require.Contains(t, p.message(), "Bad directive")
+}
+
+func TestARedisCrashReportBuriesItsCause(t *testing.T) {
+	t.Parallel()
+	p, s := newPod(t), servers.Redis(t)
+	s.Args = append(s.Args, "--enable-debug-command", "yes")
+	c := p.server(s)
+	c.AwaitRoute(p.address, "/readyz", 200)
+	_, _ = servers.RedisCommand(t, s, "debug", "segfault")
+	p.requireCause(c, cause.Crash, "crashed by signal: 11")
+}
+
+func TestACrashUnderAScriptThatRestartsTheServer(t *testing.T) {
+	t.Parallel()
+	p, s := newPod(t), servers.Redis(t)
+	s.Args = slices.Concat([]string{"sh", "-c", `while :; do "$@"; done`, "sh"}, s.Args, []string{"--enable-debug-command", "yes"})
+	c := p.server(s)
+	c.AwaitRoute(p.address, "/readyz", 200)
+	_, _ = servers.RedisCommand(t, s, "debug", "segfault")
+	c.Until("the crash being explained", func() bool { return strings.Contains(c.Output(), "It said: Redis ") })
+	why, _ := c.Exec("candor", "why")
+	require.Regexp(t, `(?s)\(crash\).*crashed by signal: 11`, why)
+}
+
+func TestRedisRefusesAStopWhenItCannotSave(t *testing.T) {
+	t.Parallel()
+	start := func(t *testing.T, flags ...string) (*pod, *container.Container) {
+		p, s := newPod(t), servers.Redis(t)
+		p.setup = smallVolume(t, s.Dir, "1m") + fill(s.Dir)
+		c := p.server(s, flags...)
+		c.AwaitRoute(p.address, "/readyz", 200)
+		c.Signal(syscall.SIGTERM)
+		c.Await("redis refuses to stop, because it cannot save")
+		return p, c
+	}
+
+	t.Run("until the container is killed", func(t *testing.T) {
+		p, c := start(t)
+		c.Until("the refusal being on record", func() bool {
+			state, err := history.Read(p.dir)
+			return err == nil && state.Container.StopRefusal != "" && strings.Contains(p.message(), "could not save")
+		})
+		c.Signal(syscall.SIGKILL)
+		c.Wait()
+		require.Regexp(t, "refused at .* because it could not save.*No space left on device", p.message())
+		require.NotContains(t, p.message(), "grace period")
+
+		next := p.script("exec db 0 0", "--name", "redis")
+		next.AwaitDB()
+		why, _ := next.Exec("candor", "why")
+		require.Regexp(t, `(?s)killed-while-stopping.*refused because it could not save.*No space left.*a longer grace period would not help`, why)
+		require.NotContains(t, next.AwaitRoute(p.address, "/status", 200), "No space left")
+	})
+
+	t.Run("until candor kills it", func(t *testing.T) {
+		p, c := start(t, "--stop-timeout", "4s")
+		ending := p.requireCause(c, cause.DiskFull, "No space left on device")
+		require.Regexp(t, "^candor: stop-timeout: .*It had refused to stop, because it could not save", ending.Message)
+		require.NotContains(t, p.ask("why"), "Give it longer")
+	})
+}
+
+func TestEtcdFindsItsPortTaken(t *testing.T) {
+	t.Parallel()
+	p, s := newPod(t), servers.Etcd(t)
+	listener, err := net.Listen("tcp", s.Address)
+	require.NoError(t, err)
+	defer listener.Close()
+	p.requireCause(p.server(s), cause.PortInUse, "address already in use")
+}
+
+func TestMariaDBFindsItsRedoLogDamaged(t *testing.T) {
+	t.Parallel()
+	p, s := newPod(t), servers.MariaDB(t)
+	log, err := os.OpenFile(filepath.Join(s.Dir, "ib_logfile0"), os.O_WRONLY, 0)
+	require.NoError(t, err)
+	_, err = log.WriteAt([]byte("not a header"), 20)
+	require.NoError(t, err)
+	require.NoError(t, log.Close())
+	p.requireCause(p.server(s), cause.CorruptData, "InnoDB: ")
+	require.Contains(t, p.ask("why"), "Copy the data directory before anything else")
+}
+
+// ZooKeeper's launcher has the JVM kill itself. A buffer larger than the heap fills that at once.
+func TestZooKeeperExhaustsItsHeap(t *testing.T) {
+	t.Parallel()
+	p, s := newPod(t), servers.ZooKeeper(t)
+	s.Args = slices.Insert(s.Args, 1, "-XX:OnOutOfMemoryError=kill -9 %p", "-Djute.maxbuffer=2000000000")
+	c := p.server(s)
+	c.AwaitRoute(p.address, "/readyz", 200)
+	conn, err := net.Dial("tcp", s.Address)
+	require.NoError(t, err)
+	defer conn.Close()
+	_, err = conn.Write([]byte{0x40, 0, 0, 0}) // the length of a request
+	require.NoError(t, err)
+	c.RequireEnding(137, "oom")
+	p.requireCause(c, cause.HeapExhausted, "OutOfMemoryError: Java heap space")
+	require.Contains(t, p.ask("why"), "a larger -Xmx")
+}
