@@ -24,8 +24,10 @@ func (c Check) askServer(ctx context.Context) Result {
 	last := m.last
 	if last != nil && last.stillHeld(ctx, c.protocol) {
 		last.delayed = last.excused
-		m.everDelayed = m.everDelayed || last.delayed
 		return last.meanwhile
+	}
+	if last != nil {
+		m.guard.note(last.delayed)
 	}
 	m.last = nil
 	result := c.negotiate(ctx, m)
@@ -46,6 +48,9 @@ func (c Check) negotiate(ctx context.Context, m *memory) Result {
 		} else if first == turnedAway && second == turnedAway && c.protocol.muteWhenFull {
 			return m.presumeFull()
 		}
+	}
+	if first == unreached {
+		m.guard = guard{} // the next server there starts afresh
 	}
 	m.noteServing(result, first)
 	m.overTLS = secure && result.State != NoAnswer
@@ -84,11 +89,17 @@ const (
 // attempt asks over one connection, and notes it in m if the server may go on holding it.
 func (c Check) attempt(ctx context.Context, m *memory, secure bool) (result Result, _ outcome) {
 	dialer := net.Dialer{KeepAlive: -1}
+	if m.guard.accountRefused {
+		dialer.Control = holdBackHandshake
+	}
 	dialed, err := dialer.DialContext(ctx, "tcp", c.address)
 	if op, ok := errors.AsType[*net.OpError](err); ok && isClosed(err) && isLocal(ipOf(op.Addr)) {
 		return Result{NoAnswer, explain(ctx, err)}, turnedAway // the reset overtook the dial
 	} else if err != nil {
 		return Result{NoAnswer, explain(ctx, err)}, unreached
+	}
+	if m.guard.accountRefused && withdraw(dialed.(*net.TCPConn)) {
+		return Result{Serving, onlyKnocks}, understood
 	}
 	conn := &heardConn{Conn: dialed}
 	interrupted := make(chan struct{})
@@ -97,7 +108,7 @@ func (c Check) attempt(ctx context.Context, m *memory, secure bool) (result Resu
 		close(interrupted)
 	})
 	w := newWire(conn)
-	w.from, w.to, w.everDelayed = ipOf(conn.LocalAddr()), ipOf(conn.RemoteAddr()), m.everDelayed
+	w.from, w.to, w.guard = ipOf(conn.LocalAddr()), ipOf(conn.RemoteAddr()), &m.guard
 	if secure {
 		result, err = c.askOverTLS(conn, w)
 	} else {

@@ -15,10 +15,29 @@ type memory struct {
 	overTLS bool
 	// wasServing means that the server was serving when it last spoke, and has kept its port since.
 	wasServing bool
-	// everDelayed means that the server has, at some time, sat on a login that the check gave up.
-	everDelayed bool
+	guard      guard
 	// last is the last connection, if the server may still be holding it.
 	last *leftConn
+}
+
+// guard is what a check knows of a server that delays failed logins. A connection's
+// last words may change it, since no attempt looks at it until they are over.
+type guard struct {
+	// delays counts the connections in a row that the server has held on to.
+	// It takes two to make the guard present, as one may be a stall.
+	delays  int
+	present bool
+
+	// accountRefused means that the check has no way past the guard, and so only knocks.
+	accountRefused bool
+}
+
+func (g *guard) note(delayed bool) {
+	g.delays++
+	if !delayed {
+		g.delays = 0
+	}
+	g.present = g.present || g.delays >= 2
 }
 
 var memories sync.Map // from Check to *memory

@@ -66,8 +66,8 @@ type wire struct {
 	*bufio.Reader
 	out io.Writer
 
-	from, to    netip.Addr
-	everDelayed bool // as in memory
+	from, to netip.Addr
+	guard    *guard
 
 	// parting is set by a protocol that stops at the login.
 	parting parting
@@ -76,7 +76,7 @@ type wire struct {
 }
 
 func newWire(conn io.ReadWriter) *wire {
-	w := &wire{Reader: new(bufio.Reader)}
+	w := &wire{Reader: new(bufio.Reader), guard: &guard{}}
 	w.use(conn)
 	return w
 }

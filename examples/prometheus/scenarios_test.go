@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/candor-init/candor/internal/testkit/container"
 )
 
 // labeller gives the labels of the target for a pod at an address.
@@ -260,6 +262,9 @@ func inputs(targets []target, labels labeller) (list []map[string]string) {
 }
 
 func TestScenarios(t *testing.T) {
+	if container.Race() {
+		t.Skip("promtool does all the work, so there is no race to find")
+	}
 	for discovery, labels := range map[string]labeller{"PodMonitor": podMonitorLabels(t), "plain": plainLabels} {
 		for name, scenario := range scenarios {
 			t.Run(discovery+"/"+name, func(t *testing.T) {

@@ -62,7 +62,7 @@ func (f *firstAnswer) hint(program string, check model.Check, result model.Resul
 	f.over = true
 	advice := "correct the check's address, in --ready, --live or --db-address"
 	if check.FindsServer {
-		advice = "name its address with --db-address HOST:PORT; if this command is no server, add --ready none --live none"
+		advice = "name its address with --db-address HOST:PORT, or use an exec: check if it has no TCP port; if this command is no server, add --ready none --live none"
 	}
 	return fmt.Sprintf("%s has not answered its check in %s (%s: %s). If it is still starting, wait. Otherwise %s",
 		program, human.Duration(waited), result.Name(check), result.Detail, advice)

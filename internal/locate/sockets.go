@@ -29,18 +29,21 @@ func listeningSockets() (list []socket, ok bool) {
 	return list, ok
 }
 
-// parseSockets stops at the first connection. The kernel lists those after the listeners, and there may be very many.
+// parseSockets gives up among the connections, of which there may be very many. Linux lists
+// the listeners first, but a sandbox that imitates it need not, so it looks a little further.
 func parseSockets(table io.Reader) (list []socket) {
 	const (
 		local, state, uid, inode = 1, 3, 7, 9 // the columns
+		mostConnections          = 100
 		listening                = "0A"
 	)
 	lines := bufio.NewScanner(table)
 	lines.Scan() // the heading
-	for lines.Scan() {
+	for connections := 0; connections < mostConnections && lines.Scan(); {
 		fields := strings.Fields(lines.Text())
 		if len(fields) <= inode || fields[state] != listening {
-			break
+			connections++
+			continue
 		}
 		s := socket{address: parseAddress(fields[local])}
 		s.uid, _ = strconv.ParseUint(fields[uid], 10, 64)

@@ -21,7 +21,7 @@ import (
 // footprint counts the sockets and the threads of everything in a container but candor.
 func footprint(t *testing.T, c *container.Container) (sockets, threads int) {
 	t.Helper()
-	output, _ := c.Exec("sh", "-c", `cd /proc; set -- $(ls -d [0-9]* | grep -vx 1)
+	output, _ := c.Exec("sh", "-c", `cd /proc; set -- $(ls -d [0-9]* 2>/dev/null | grep -vx 1)
 		for p; do ls -l $p/fd; done 2>/dev/null | grep -c socket:; for p; do ls $p/task; done 2>/dev/null | wc -l`)
 	_, err := fmt.Sscan(output, &sockets, &threads)
 	require.NoError(t, err, output)
@@ -84,38 +84,64 @@ func mysqlNumber(t *testing.T, s *servers.Server, query string) int {
 	return number
 }
 
+// guardedMySQL has connection_control with its defaults. MySQL 8 knows it as a plugin, and later ones also as a component.
+func guardedMySQL(t *testing.T, install string) (*servers.Server, *container.Container) {
+	s := servers.MySQL(t)
+	s.Args = append(s.Args, "--max-connections=20")
+	c := unchecked(t, s)
+	mysqlNumber(t, s, install+"; select 1")
+	return s, c
+}
+
+const (
+	guardPlugin    = "install plugin connection_control soname 'connection_control.so'"
+	guardComponent = "install component 'file://component_connection_control'"
+)
+
 func TestMySQLWithItsGuardAgainstGuessedPasswords(t *testing.T) {
 	t.Parallel()
-	s := servers.MySQL(t)
-	s.Args = append(s.Args, "--plugin-load-add=connection_control.so", "--max-connections=20")
-	c := unchecked(t, s)
-	const held = "select count(*) from performance_schema.processlist where state like '%connection_control%'"
-	delays := func() int { return mysqlNumber(t, s, "show global status like 'Connection_control_delay_generated'") }
+	for name, install := range map[string]string{"plugin": guardPlugin, "component": guardComponent} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, c := guardedMySQL(t, install)
+			done := 0
+			c.Until("the guard being found, and 2,000 checks after that", func() bool {
+				for range 100 {
+					result := check(t, "mysql://"+s.Address)
+					require.Equal(t, probes.Serving, result.State, result.Detail)
+					if strings.Contains(result.Detail, "only that its port is open") {
+						done++
+					}
+				}
+				return done >= 2000
+			})
+			// The check's one, the test's own, and for each of them one that the server has closed but still counts.
+			require.LessOrEqual(t, mysqlNumber(t, s, "show global status like 'Max_used_connections'"), 4)
+			require.Less(t, mysqlNumber(t, s, "show global status like '%onnection_control_delay_generated'"), 5)
 
-	for done := 0; done < 2000 || delays() < 2; done += 100 {
-		for range 100 {
+			// If the check were delayed from now on, the component would keep the server from stopping.
+			prefix := map[string]string{"plugin": "connection_control_", "component": "component_connection_control."}[name]
+			mysqlNumber(t, s, "set global "+prefix+"min_connection_delay = 3600000; select 1")
 			require.Equal(t, probes.Serving, check(t, "mysql://"+s.Address).State)
-		}
-		require.LessOrEqual(t, mysqlNumber(t, s, held), 1)
+			require.Zero(t, c.Stop())
+			require.True(t, s.Clean(c.Output()))
+			require.Equal(t, probes.NoAnswer, check(t, "mysql://"+s.Address).State)
+		})
 	}
-	require.Positive(t, mysqlNumber(t, s, "select count(*) from information_schema.connection_control_failed_login_attempts"))
-	// The check's one, the test's own, and for each of them one that is just being closed.
-	require.LessOrEqual(t, mysqlNumber(t, s, "show global status like 'Max_used_connections'"), 4)
-	require.Contains(t, check(t, "mysql://"+s.Address).Detail, "connection_control")
+}
 
-	// With the account that the manual names, the check is no longer delayed.
-	mysqlNumber(t, s, "create user candor_check@localhost; select 1")
-	c.Until("the remark going", func() bool {
-		before := delays()
-		for range 10 {
-			if check(t, "mysql://"+s.Address).Detail != "" {
-				return false
-			}
-		}
-		return delays() == before
+func TestMySQLWithItsGuardAndAnAccountForTheCheck(t *testing.T) {
+	t.Parallel()
+	s, c := guardedMySQL(t, guardComponent+"; create user candor_check@localhost")
+	delays := func() int { return mysqlNumber(t, s, "show global status like '%onnection_control_delay_generated'") }
+	c.Until("the guard being found, and then the remark going", func() bool {
+		return check(t, "mysql://"+s.Address) == probes.Result{State: probes.Serving} && delays() >= 2
 	})
-	c.Stop()
-	require.Equal(t, probes.NoAnswer, check(t, "mysql://"+s.Address).State)
+	before := delays()
+	for range 100 {
+		require.Equal(t, probes.Serving, check(t, "mysql://"+s.Address).State)
+	}
+	require.Equal(t, before, delays())
 }
 
 func TestPostgresThatDelaysFailedLogins(t *testing.T) {
