@@ -42,11 +42,11 @@ type watched struct {
 }
 
 // watch makes a single attempt with no answer fail liveness.
-func watch(t *testing.T, s *servers.Server, env []string, flags ...string) watched {
+func watch(t *testing.T, s *servers.Server, env []string) watched {
 	t.Helper()
 	listen := container.Address(t)
 	args := slices.Concat([]string{"candor", "--listen", listen, "--check-interval", "20ms", "--check-timeout", "1m", "--check-failures", "1"},
-		s.Flags(), flags, []string{"--"}, s.Args)
+		s.Flags(), []string{"--"}, s.Args)
 	return watched{container.Start(t, container.Spec{Args: args, Env: env}), t, listen}
 }
 
