@@ -67,6 +67,7 @@ func (m *Machine) search(p *program, tree []process.Info) {
 	if m.lacksSentinel(p) {
 		if found, ok := server.FindSentinel(tree, r.Server, p.cfg.Server); ok {
 			w.sentinel = found.PID
+			m.log(model.Debug, p, "the %s of %s has pid %d", p.cfg.Server.Sentinel, p.cfg.Name, found.PID)
 			m.do(Follow{Run: p.id, PID: found.PID, Born: found.Born})
 			if w.sentinelLost {
 				m.serverHasReset(p)

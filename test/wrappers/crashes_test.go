@@ -1,0 +1,130 @@
+package wrappers
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/testkit/servers"
+)
+
+func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
+	t.Parallel()
+	crash := func(text string, flags ...string) func(*testing.T) {
+		return func(t *testing.T) {
+			c := behind(t, servers.Redis(t), text, flags...)
+			c.Kill("SEGV", c.server())
+			c.requireCrash(139)
+		}
+	}
+	sideBySide(t, map[string]func(*testing.T){
+		"a pipe":                  crash(`"$@" | cat`),
+		"a daemon":                crash(`"$@" --daemonize yes --pidfile ""; exec tail -f /dev/null`),
+		"a loop, --on-crash exit": crash(`while :; do "$@"; sleep 1; done`, "--on-crash", "exit"),
+	})
+}
+
+func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	// The reset shows only once candor knows the checkpointer.
+	awaitSentinel := func(c watched, times int) {
+		c.Until("the checkpointer being followed", func() bool { return strings.Count(c.Output(), "the checkpointer of") == times })
+	}
+	c := behind(t, s, `exec "$@"`)
+	for i, victim := range []string{"walwriter", "checkpointer"} {
+		awaitSentinel(c, i+1)
+		c.Kill("KILL", c.pidOf("^postgres: "+victim))
+		c.awaitCounted("postgres", "failed", float64(i+1))
+		c.Until("Postgres serving", s.Serving)
+	}
+	c.Stop()
+	c.RequireEnding(0, "stopped")
+
+	c = behind(t, s, `"$@"; :`, "--on-crash", "exit")
+	awaitSentinel(c, 1)
+	c.Kill("KILL", c.pidOf("^postgres: walwriter"))
+	c.RequireEnding(1, "failed")
+	require.Contains(t, c.Verdict(), "has probably crashed")
+}
+
+func TestACleanRestartByAScriptIsNoFailure(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	c := behind(t, s, `(setsid "$@" &); exec tail -f /dev/null`)
+	first := c.server()
+	c.Kill("INT", first)
+	c.Await("has shut down")
+	c.AwaitRoute(c.listen, "/readyz", 503)
+	c.Exec("sh", "-c", "setsid gosu postgres '"+strings.Join(s.Args, "' '")+"' >/dev/null 2>&1 &")
+	c.AwaitRoute(c.listen, "/readyz", 200)
+	connectIdleClient(t, s)
+	c.Stop()
+	c.RequireEnding(0, "stopped")
+	require.True(t, s.Clean(""))
+}
+
+func TestUnderAPIDFile(t *testing.T) {
+	t.Parallel()
+	start := func(t *testing.T, text string, flags ...string) (watched, int) {
+		dir := container.Dir(t)
+		c := script(t, "cd "+dir+"; "+text, append(flags, "--pid-file", dir+"/pid", "--name", "db")...)
+		pid := c.AwaitDB()
+		c.Await(fmt.Sprintf("names pid %d ", pid))
+		return c, pid
+	}
+	// The server is a daemon here, so that candor has its status on any kernel.
+	const daemon = "(db 0 3 & echo $! >pid); "
+	neverReady := []string{"--ready", "file:/nonexistent"}
+	sideBySide(t, map[string]func(*testing.T){
+		"a crash before it is ready is counted": func(t *testing.T) {
+			c, pid := start(t, "while :; do "+daemon+"while kill -0 $(cat pid) 2>/dev/null; do sleep .02; done; done", neverReady...)
+			c.Kill("TERM", pid)
+			c.awaitCounted("db", "failed", 1)
+		},
+		"a stop does not hide such a crash": func(t *testing.T) {
+			c, pid := start(t, daemon+"exec sleep 999", neverReady...)
+			c.Kill("TERM", pid)
+			c.Await("for a successor")
+			c.Stop()
+			c.RequireEnding(3, "failed")
+		},
+		"a manager's death ends the container": func(t *testing.T) {
+			c, _ := start(t, "db 2 0 & echo $! >pid; exec sleep 999", "--leftover-timeout", "500ms")
+			c.AwaitRoute(c.listen, "/readyz", 200)
+			c.Kill("KILL", c.pidOf("^sleep 999"))
+			c.RequireEnding(137, "signaled")
+			require.Contains(t, c.Output(), "flushed")
+		},
+	})
+}
+
+func TestAnOrphansCrashIsLogged(t *testing.T) {
+	t.Parallel()
+	c := script(t, "ulimit -c 0; (sleep 998 &); exec db 0 0")
+	c.AwaitDB()
+	c.Kill("ABRT", c.pidOf("^sleep 998"))
+	c.Await("which was killed by SIGABRT")
+	require.Zero(t, c.Stop())
+}
+
+func TestAnIdleCandorDoesNotReadProc(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	c := behind(t, s, `"$@"; :`, "--check-interval", "1h")
+	c.Await("the checkpointer of")
+	reads := func() string {
+		_, rest, _ := strings.Cut(read(fmt.Sprintf("/proc/%d/io", c.PID())), "syscr: ")
+		return strings.Fields(rest)[0]
+	}
+	// Any polling, even the two seconds of a pid file's freeze watch, would show in every such span.
+	c.Until("a span with no read at all", func() bool {
+		before := reads()
+		time.Sleep(3 * time.Second)
+		return reads() == before
+	})
+}

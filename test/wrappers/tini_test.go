@@ -1,0 +1,53 @@
+//go:build bench
+
+package wrappers
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/internal/testkit/servers"
+)
+
+// This measures the other half of the manual's table. Like docker stop, it gives a container ten seconds to end.
+func TestEveryServerBehindEveryWrapperUnderTini(t *testing.T) {
+	tini := need.Program(t, "tini", "tini")
+	eachServerAndWrapper(t, func(t *testing.T, s *servers.Server, _ wrapper, line []string) {
+		start := func() *container.Container {
+			c := container.Start(t, container.Spec{Args: slices.Concat([]string{tini, "--"}, line)})
+			c.Until("the server serving", s.Serving)
+			return c
+		}
+		outcome := func(c *container.Container) string {
+			for deadline := time.Now().Add(10 * time.Second); c.Running() && time.Now().Before(deadline); {
+				time.Sleep(50 * time.Millisecond)
+			}
+			if c.SignalIfRunning(syscall.SIGKILL) {
+				c.Wait()
+				return "stays up"
+			}
+			return fmt.Sprint("exits ", c.Wait())
+		}
+		c := start()
+		output, _ := c.Exec("pgrep", "-o", "-x", "postgres|mariadbd|redis-server")
+		pid, err := strconv.Atoi(strings.TrimSpace(output))
+		require.NoError(t, err)
+		c.Kill("KILL", pid)
+		killed := outcome(c)
+
+		c = start()
+		connectIdleClient(t, s)
+		c.Signal(syscall.SIGTERM)
+		stopped := outcome(c)
+		t.Logf("kill -9: %s; stop: %s, clean %t", killed, stopped, clean(s, c))
+	})
+}
