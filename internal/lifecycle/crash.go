@@ -74,29 +74,3 @@ func (m *Machine) countCrash(p *program, ending exitcode.Ending, next string) {
 		p.checks[i].awaitsAnswer, p.checks[i].silence = true, 0
 	}
 }
-
-// sentinelEnded begins the search for another. Only that shows a reset, since a shutdown ends the sentinel too.
-func (m *Machine) sentinelEnded(p *program) {
-	w := &p.run.server
-	w.sentinel, w.sentinelLost, w.crash = 0, true, crash{status: exitcode.Status{Unknown: true}, at: m.now, oom: p.run.oom}
-	w.searchSince, w.searchUntil = m.now, m.now.Add(successorWait)
-}
-
-func (m *Machine) serverHasReset(p *program) {
-	w := &p.run.server
-	w.sentinelLost = false
-	reason, culprit := exitcode.Failed, "a process of "+p.cfg.Name+" has probably crashed"
-	if w.crash.oom.suspected() {
-		reason, culprit = exitcode.OOM, "the kernel killed a process of "+p.cfg.Name+", out of memory"
-	}
-	detail := fmt.Sprintf("%s: the server has replaced its %s, as it does when it drops every session and recovers", culprit, p.cfg.Server.Sentinel)
-	if p.cfg.Server.ExitOnCrash || reason == exitcode.OOM && m.actsOnOOM(p) {
-		m.giveUpOn(p, reason, detail)
-		return
-	}
-	// No process that candor can see has a status to give, so only the reason has a code.
-	ending := exitcode.Policy{}.Decide(exitcode.Facts{Cause: reason})
-	ending.Message = fmt.Sprintf("candor: %s: %s. Its log names the process. Exit code %d.", reason, detail, ending.Code)
-	m.countCrash(p, p.cfg.Exit.Map.Apply(ending), "It runs on (see --on-crash)")
-	w.foundAt = m.now
-}

@@ -100,7 +100,10 @@ func (m *Machine) advanceProgram(p *program) {
 	case starting:
 		m.awaitReadiness(p)
 	case running:
-		m.watchLiveness(p)
+		m.awaitRecovery(p)
+		if p.state == running {
+			m.watchLiveness(p)
+		}
 	case stopping, draining:
 		m.advanceStop(p)
 	}
@@ -124,7 +127,7 @@ func (m *Machine) nextDeadline() time.Time {
 		case starting:
 			next.Add(p.earliestReady(), p.startDeadline())
 		case running:
-			next.Add(p.frozenTooLongAt())
+			next.Add(p.frozenTooLongAt(), p.run.server.recoveryDeadline())
 		case stopping, draining:
 			p.run.stop.Deadlines(&next)
 			next.Add(m.concludeAt(p))

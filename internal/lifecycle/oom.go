@@ -51,7 +51,8 @@ func (m *Machine) settleOOM(p *program, tree []process.Info) {
 		return
 	}
 	p.run.oom = oomSuspicion{}
-	if p.undisturbed() && m.actsOnOOM(p) {
+	// A server that is resetting is stopped for the kill once it has recovered.
+	if p.undisturbed() && m.actsOnOOM(p) && (p.run.server.reset == noReset || !p.run.server.crash.oom.suspected()) {
 		m.giveUpOn(p, exitcode.OOM, survivedOOM(p))
 	}
 }

@@ -69,7 +69,7 @@ func (m *Machine) search(p *program, tree []process.Info) {
 			w.sentinel = found.PID
 			m.log(model.Debug, p, "the %s of %s has pid %d", p.cfg.Server.Sentinel, p.cfg.Name, found.PID)
 			m.do(Follow{Run: p.id, PID: found.PID, Born: found.Born})
-			if w.sentinelLost {
+			if w.reset == sentinelLost {
 				m.serverHasReset(p)
 			}
 		}

@@ -38,7 +38,7 @@ type serverWatch struct {
 	searchSince, searchUntil time.Time
 	lookAgain                bool        // something has happened that is worth one more survey
 	sentinel                 process.PID // see model.Server
-	sentinelLost             bool
+	reset                    resetState
 
 	commandEndedAt time.Time
 	daemonOverdue  bool // the command has long ended, and the pid file still names nothing
@@ -72,7 +72,7 @@ func (m *Machine) followServer(p *program, pid, group process.PID) {
 func (m *Machine) loseServer(p *program, next serverState) {
 	r, w := p.run, &p.run.server
 	r.Server, r.Frozen, r.HadServer = 0, false, true
-	w.state, w.sentinel, w.sentinelLost = next, 0, false
+	w.state, w.sentinel, w.reset = next, 0, noReset
 	w.searchSince, w.searchUntil = m.now, m.now.Add(successorWait)
 }
 
@@ -96,11 +96,7 @@ func (m *Machine) serverEnded(p *program, e Exited) {
 
 func (m *Machine) serverEndedUnderWrapper(p *program, pid process.PID, status exitcode.Status) {
 	r, w := p.run, &p.run.server
-	for i, cfg := range p.cfg.Checks {
-		if cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
-			p.checks[i].last = model.Result{Detail: serverEndedDetail}
-		}
-	}
+	p.forgetAnswers(serverEndedDetail)
 	if p.cfg.PIDFile != "" {
 		r.outcome.status, w.successorBy = status, m.now.Add(successorWait)
 		m.log(model.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", pid, human.Duration(successorWait))
@@ -147,4 +143,13 @@ func (p *program) daemonOverdueAt() time.Time {
 		return time.Time{}
 	}
 	return p.run.server.commandEndedAt.Add(successorWait)
+}
+
+// forgetAnswers makes the program unready until its checks pass again, as their last results are those of a server that is gone.
+func (p *program) forgetAnswers(why string) {
+	for i, cfg := range p.cfg.Checks {
+		if cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
+			p.checks[i].last = model.Result{Detail: why}
+		}
+	}
 }

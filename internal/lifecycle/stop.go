@@ -33,6 +33,9 @@ func (m *Machine) beginStop(p *program, plan stop.Plan, reason exitcode.Reason, 
 		m.endWithCrash(p) // No successor has come, so the crash is what has ended the run.
 		return
 	}
+	if p.run.server.reset == recovering {
+		reason, detail = p.resetReason()
+	}
 	p.transition(stopping)
 	r := p.run
 	r.reason, r.detail, r.oom.beforeStop = reason, detail, r.oom.suspected()

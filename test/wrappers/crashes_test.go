@@ -2,6 +2,7 @@ package wrappers
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -50,6 +51,7 @@ func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
 	c.Kill("KILL", c.pidOf("^postgres: walwriter"))
 	c.RequireEnding(1, "failed")
 	require.Contains(t, c.Verdict(), "has probably crashed")
+	require.True(t, s.Clean(""))
 }
 
 func TestACleanRestartByAScriptIsNoFailure(t *testing.T) {
@@ -115,7 +117,10 @@ func TestAnOrphansCrashIsLogged(t *testing.T) {
 func TestAnIdleCandorDoesNotReadProc(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
-	c := behind(t, s, `"$@"; :`, "--check-interval", "1h")
+	c := container.Start(t, container.Spec{
+		Setup: "mount -n -t tmpfs none /sys/fs/cgroup", // The samples of the memory are reads too.
+		Args:  slices.Concat([]string{"candor", "--check-interval", "1h", "--log-level", "debug"}, s.Flags(), []string{"--", "bash", "-c", `"$@"; :`, "bash"}, s.Args),
+	})
 	c.Await("the checkpointer of")
 	reads := func() string {
 		_, rest, _ := strings.Cut(read(fmt.Sprintf("/proc/%d/io", c.PID())), "syscr: ")
