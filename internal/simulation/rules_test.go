@@ -1,6 +1,7 @@
 package simulation
 
 import (
+"github.com/candor-init/candor/internal/model"
 	"cmp"
 	"slices"
 	"strings"
@@ -106,8 +107,9 @@ func (s *sim) judgeKill(t *task) {
 	r := t.run
 	passed := func(since, timeout time.Duration) bool { return since > 0 && s.now-since >= timeout }
 	if r.released {
-		// It belonged to no program, so the first one's timeout applies.
-		s.require(passed(r.stopBegan, s.cfg.Programs[0].Stop.LeftoverTimeout) || passed(s.requestedAt, cmp.Or(s.cfg.StopTimeout, s.horizon)) || s.somethingStuck || !s.sighted(),
+		// It belonged to no program, so the first main one's timeout applies.
+		firstMain := s.cfg.Programs[slices.IndexFunc(s.cfg.Programs, func(p *model.Program) bool { return p.Main })]
+		s.require(passed(r.stopBegan, firstMain.Stop.LeftoverTimeout) || passed(s.requestedAt, cmp.Or(s.cfg.StopTimeout, s.horizon)) || s.somethingStuck || !s.sighted(),
 			"nothing gets KILL before its deadline")
 		return
 	}
