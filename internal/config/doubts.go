@@ -102,7 +102,9 @@ func doubtProgram(p *model.Program, environ []string) (warnings []string) {
 	if len(p.Command) > 0 && strings.Contains(p.Command[0], noBreakSpace) {
 		warnings = append(warnings, "the command of "+p.Name+" "+noBreakAdvice)
 	}
-	if name := unexpandedArgument(p.Command, environ); name != "" {
+	// Any other command may mean the text, as envsubst and printf do. A database never does.
+	isDatabase := p.Preset != "" || database.Recognise("", p.Command) != nil
+	if name := unexpandedArgument(p.Command, environ); name != "" && isDatabase {
 		warnings = append(warnings, fmt.Sprintf("the command of %s gets the text $%s and not that variable's value, as no shell reads it; write the value itself, or $(%[2]s) in Kubernetes", p.Name, name))
 	}
 	if dir := otherDataDir(p, environ); dir != "" {

@@ -42,7 +42,7 @@ func TestASlipIsNamedAtTheStart(t *testing.T) {
 		{flags: []string{"—preset", "postgres"}, says: "typographic dash", code: 125},
 		{flags: []string{"--data-dir", "$PGDATA"}, says: `WARN.*data-dir \$PGDATA .*nothing has expanded`},
 		{env: "CANDOR_RESTART_POLICY=always", says: `WARN.*did you mean CANDOR_RESTART\?`},
-		{env: "CANDOR_OK_CODES=143", says: `WARN.*CANDOR_OK_CODES.*leaves out 0.*stop-codes`, code: 1},
+		{env: "CANDOR_OK_CODES=143", says: `WARN.*CANDOR_OK_CODES.*leaves out 0.*stop-codes.*\n.*code 0 .*which --ok-codes does not list`, code: 1},
 	} {
 		c := container.Start(t, container.Spec{Args: script("true", test.flags...), Env: strings.Fields(test.env)})
 		require.Equal(t, test.code, c.Wait())
