@@ -1,8 +1,8 @@
 package simulation
 
 import (
-"github.com/candor-init/candor/internal/model"
 	"cmp"
+	"github.com/candor-init/candor/internal/model"
 	"slices"
 	"strings"
 	"syscall"
