@@ -9,9 +9,6 @@ spec:
         - name: install-candor
           image: candor:dev
           args: [install, /opt/candor/candor]
-          resources:
-            requests: {cpu: 10m, memory: 64Mi}
-            limits: {memory: 64Mi}
           securityContext:
             runAsNonRoot: true
             runAsUser: 65534
