@@ -51,10 +51,10 @@ func newDisk(t testing.TB) *kubenode.Disk {
 	example.Name, example.Layers = "candor-postgres:dev", append(slices.Clone(official.Layers), candor)
 	example.Entrypoint = []string{"candor", "--preset", "postgres", "--", "docker-entrypoint.sh"}
 
-	return kubenode.NewDisk(t, official, example,
+	return kubenode.NewDisk(t, append(operatorImages(t, base), official, example,
 		kubenode.Image{Name: "candor:dev", Layers: []kubenode.Tree{scratch}, Entrypoint: []string{"/candor"}},
 		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: env},
-		kubenode.Image{Name: supervisordImage, Layers: []kubenode.Tree{base, db, supervisordLayer(t)}, Env: env})
+		kubenode.Image{Name: supervisordImage, Layers: []kubenode.Tree{base, db, supervisordLayer(t)}, Env: env})...)
 }
 
 func supervisordLayer(t testing.TB) kubenode.Tree {

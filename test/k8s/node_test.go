@@ -43,7 +43,7 @@ func TestNode(t *testing.T) {
 			{"main-oom", groupOOM("/leak-fast")},
 			{"worker-oom", groupOOM("/leak-fast-in-worker")},
 		}},
-		{"v2-other-inits", kubenode.Config{}, casesAtOnce, []testCase{
+		{"v2-other-inits", kubenode.Config{}, casesAtOnce, append(operatorCases(), []testCase{
 			{"crash-at-start-supervisord", crashAtStartUnderSupervisord},
 			{"crash-supervisord", crashUnderSupervisord},
 			{"inside-term-supervisord", insideTermUnderSupervisord},
@@ -56,7 +56,7 @@ func TestNode(t *testing.T) {
 			{"inside-term-tini", insideTermUnderTini},
 			{"clean-stop-tini", cleanStopUnder(underTini)},
 			{"worker-oom-tini", groupOOMUnder(underTini)},
-		}},
+		}...)},
 		{"v2-single-kill", kubenode.Config{Kubelet: []string{"singleProcessOOMKill: true"}}, casesAtOnce, append([]testCase{
 			{"worker-oom-supervisord", workerOOMUnder(underSupervisord)},
 			{"worker-oom-tini", workerOOMUnder(underTini)},

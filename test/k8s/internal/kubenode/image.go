@@ -19,6 +19,7 @@ const nextTag = "-next"
 type Image struct {
 	Name       string   `json:"-"`
 	Layers     []Tree   `json:"-"`
+	User       string   `json:",omitempty"`
 	Entrypoint []string `json:",omitempty"`
 	Cmd        []string `json:",omitempty"`
 	Env        []string `json:",omitempty"`
