@@ -31,3 +31,10 @@ spec:
                       port: {type: string}
                       path: {type: string}
                       interval: {type: string}
+                      relabelings:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            targetLabel: {type: string}
+                            replacement: {type: string}
