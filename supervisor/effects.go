@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
@@ -82,6 +81,6 @@ func (l *loop) survey(query process.Query) {
 type surveyed process.Survey
 
 func (s surveyed) deliverTo(l *loop) {
-	s.Processes = slices.DeleteFunc(s.Processes, l.sideCommands.owns)
+	s.Processes = l.sideCommands.hideIn(s.Processes)
 	l.dispatch(lifecycle.Surveyed(s))
 }

@@ -70,7 +70,7 @@ type message interface {
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
 		cfg: cfg, shared: &status.Shared{Memory: cgroup.Own()}, inbox: make(chan message), done: make(chan struct{}),
-		sideCommands: sideCommands{}, childless: true,
+		sideCommands: sideCommands{surveying: make(chan struct{}, 1)}, childless: true,
 	}
 	l.background.OnPanic = l.reportBug
 	for id, p := range cfg.Programs {

@@ -36,7 +36,7 @@ func (l *loop) preStop(ctx context.Context, r *run) {
 			l.log.Print(model.Info, r.cfg.Name, "pre-stop: "+string(line))
 		}
 	}
-	err := l.runSideCommand(ctx, r.cfg, r.cfg.Stop.Hook, logLines)
+	err := l.runSideCommand(ctx, preStopCommand, r.cfg, r.cfg.Stop.Hook, logLines)
 	if err != nil && ctx.Err() == nil {
 		l.trouble(status.HookErrors, r.cfg.Name, fmt.Sprintf("the pre-stop command failed, and the stop goes on without it: %v", err))
 	}

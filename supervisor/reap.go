@@ -89,7 +89,7 @@ func (l *loop) childChanged(change proc.Change) {
 			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, how))
 		}
 	}
-	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Status: status})
+	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Mark: change.Mark, Status: status})
 }
 
 // exited reads the OOM count once more, since no notification is sure to come before an exit.

@@ -1,12 +1,12 @@
 package supervisor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -18,20 +18,37 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// sideCommand is a child that candor runs beside a program: an exec check or a
-// pre-stop command. The machine never hears of it, so it can never be blamed for an ending.
+// sideKind says what a side command is for, and so what becomes of the processes that it leaves.
+type sideKind uint8
+
+const (
+	// execCheck runs again and again, so what it leaves is killed.
+	execCheck sideKind = iota
+	// preStopCommand may leave something that is still at work, which is stopped like any leftover.
+	preStopCommand
+)
+
+// sideCommand is a child that candor runs beside a program. The machine
+// never hears of it or of its descendants, so none can be blamed for an ending.
 type sideCommand struct {
-	pid    int
+	pid    int // also its process group
+	mark   process.Mark
 	ended  chan exitcode.Status
 	reaped bool
-	killed bool
+	// killed holds the descendants that were sent KILL. Those that have lost the mark are known by this alone.
+	killed map[process.PID]bool
 }
 
-// sideCommands holds them by pid, which is also their process group.
-type sideCommands map[int]*sideCommand
+// sideCommands holds those that run, or whose descendants are still being killed.
+type sideCommands struct {
+	list    []*sideCommand
+	started process.Mark // counts them, to make their marks
+	// surveying lets one look for descendants at a time, so that a /proc that hangs costs one thread.
+	surveying chan struct{}
+}
 
 // runSideCommand runs a command as the program would be run, and returns once it has ended. It runs off the loop.
-func (l *loop) runSideCommand(ctx context.Context, p *model.Program, args []string, consume func(output io.Reader)) error {
+func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Program, args []string, consume func(output io.Reader)) error {
 	command := proc.Command{Args: args, Env: environment(p), Dir: p.Dir, User: p.User}
 	if err := command.Find(); err != nil {
 		return err
@@ -50,7 +67,7 @@ func (l *loop) runSideCommand(ctx context.Context, p *model.Program, args []stri
 		_ = input.Chown(int(p.User.UID), -1) // so that /dev/stdout opens
 	}
 	command.Files = [3]uintptr{null.Fd(), input.Fd(), input.Fd()}
-	side, started := &sideCommand{ended: make(chan exitcode.Status, 1)}, make(chan error, 1)
+	side, started := &sideCommand{ended: make(chan exitcode.Status, 1), killed: map[process.PID]bool{}}, make(chan error, 1)
 	if !l.post(startSideCommand{ctx, &command, side, started}) {
 		started <- context.Canceled
 	}
@@ -64,19 +81,27 @@ func (l *loop) runSideCommand(ctx context.Context, p *model.Program, args []stri
 		defer close(consumed)
 		consume(output)
 	})
-	callOffKill := context.AfterFunc(ctx, func() { l.post(killSideCommand{side}) })
-	defer callOffKill()
-	ended := <-side.ended
+	defer l.post(sideCommandOver{side})
+	select {
+	case ended := <-side.ended:
+		err = sideCommandError(ended)
+		if kind == execCheck && (syscall.Kill(-side.pid, 0) == nil || proc.MayHaveChildMarked(side.mark)) {
+			l.killTree(side)
+		}
+	case <-ctx.Done():
+		l.killTree(side)
+		if <-side.ended != (exitcode.Status{}) {
+			err = errors.New("it did not finish in time, and was killed")
+		}
+	}
 	background.Await(consumed, 50*time.Millisecond) // something that it left behind may hold the pipe
-	return sideCommandError(ctx, ended)
+	return err
 }
 
-func sideCommandError(ctx context.Context, ended exitcode.Status) error {
+func sideCommandError(ended exitcode.Status) error {
 	switch {
 	case ended == exitcode.Status{}:
 		return nil
-	case ctx.Err() != nil:
-		return errors.New("it did not finish in time, and was killed")
 	case ended.Signal != 0:
 		return errors.New("it was killed by SIG" + signals.Name(ended.Signal))
 	}
@@ -94,41 +119,64 @@ type startSideCommand struct {
 func (m startSideCommand) deliverTo(l *loop) {
 	err := m.ctx.Err()
 	if err == nil {
+		l.sideCommands.started++
+		m.side.mark = process.FirstSideMark | l.sideCommands.started
+		m.command.Mark = m.side.mark
 		m.side.pid, err = m.command.Start()
 	}
 	if err == nil {
-		l.sideCommands[m.side.pid] = m.side
+		l.sideCommands.list = append(l.sideCommands.list, m.side)
 	}
 	m.started <- err
 }
 
-// killSideCommand ends one that has run out of time, with its process group.
-type killSideCommand struct{ side *sideCommand }
+// sideCommandOver says that nothing more will be done about one.
+type sideCommandOver struct{ side *sideCommand }
 
-func (m killSideCommand) deliverTo(l *loop) {
-	if !m.side.reaped {
-		m.side.killed = true
-		l.kill(-m.side.pid, syscall.SIGKILL)
-	}
+func (m sideCommandOver) deliverTo(l *loop) {
+	l.sideCommands.list = slices.DeleteFunc(l.sideCommands.list, func(side *sideCommand) bool { return side == m.side })
 }
 
-// takeEnd reports whether a change is the end of a side command, or of what was killed with one.
-func (all sideCommands) takeEnd(change proc.Change, ended exitcode.Status) bool {
-	side := cmp.Or(all[change.PID], all[change.Group])
-	if side == nil {
-		return false
-	}
-	if side.pid == change.PID && !side.reaped {
-		side.reaped = true
-		side.ended <- ended
-	}
-	if side.reaped && (!side.killed || syscall.Kill(-side.pid, 0) != nil) {
-		delete(all, side.pid)
-	}
-	return true
+// isRoot reports whether a child of candor is the side command, or an orphan that it has left.
+func (side *sideCommand) isRoot(pid, group process.PID, mark process.Mark) bool {
+	return int(pid) == side.pid || int(group) == side.pid || mark == side.mark || side.killed[pid] || side.killed[group]
 }
 
-// owns reports whether a process is a side command, or one of its descendants.
-func (all sideCommands) owns(p process.Info) bool {
-	return all[int(p.Root)] != nil || all[int(p.Group)] != nil
+// treeIn returns the side command's processes.
+func (side *sideCommand) treeIn(seen []process.Info) (tree []process.Info) {
+	roots := map[process.PID]bool{}
+	for _, p := range seen {
+		if p.PID == p.Root {
+			roots[p.PID] = side.isRoot(p.PID, p.Group, p.Mark)
+		}
+		if roots[p.Root] {
+			tree = append(tree, p)
+		}
+	}
+	return tree
+}
+
+// takeEnd reports whether a change is the end of a side command, or of something that one has left.
+func (all *sideCommands) takeEnd(change proc.Change, ended exitcode.Status) bool {
+	for _, side := range all.list {
+		if side.pid == change.PID && !side.reaped {
+			side.reaped = true
+			side.ended <- ended
+		}
+		if side.isRoot(process.PID(change.PID), process.PID(change.Group), change.Mark) {
+			return true
+		}
+	}
+	return change.Mark >= process.FirstSideMark
+}
+
+// hideIn takes their processes out of a survey.
+func (all *sideCommands) hideIn(seen []process.Info) []process.Info {
+	hidden := map[process.PID]bool{}
+	for _, side := range all.list {
+		for _, p := range side.treeIn(seen) {
+			hidden[p.PID] = true
+		}
+	}
+	return slices.DeleteFunc(seen, func(p process.Info) bool { return hidden[p.PID] })
 }

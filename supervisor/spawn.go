@@ -22,6 +22,10 @@ func (l *loop) spawn(p *program) {
 		r.command.Terminal = l.terminal
 	}
 	l.watchOutput(r)
+	// Under a front end, a daemon that a program leaves runs on, as it does under supervisord.
+	if l.programs.only() == nil && l.cfg.Frontend == nil {
+		r.command.Mark = r.id.Mark()
+	}
 	pid, err := r.command.Start()
 	r.output.closeInputs()
 	if err != nil {
@@ -72,7 +76,7 @@ func (l *loop) startChecks(r *run) {
 		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
 		Exec: func(ctx context.Context, command []string) error {
 			// Its output could hold anything, and a result is served to the whole cluster.
-			return l.runSideCommand(ctx, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
+			return l.runSideCommand(ctx, execCheck, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
 		},
 		Activity:    func() string { return proc.Activity(root, l.shared.Memory.Throttled) },
 		InspectData: func() probes.Result { return l.inspectData(r, background.IsClosed(ready)) },

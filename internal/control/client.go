@@ -78,7 +78,8 @@ func ask(pid int, request Request) (Response, error) {
 }
 
 func open(pid int, request Request) (conn *net.UnixConn, response Response, err error) {
-	if conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: Address(pid)}); err != nil {
+	conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: Address(pid)})
+	if err != nil {
 		return nil, response, ErrNotRunning
 	}
 	if peer, err := trustedPeer(conn, os.Geteuid() == 0); err != nil {

@@ -52,6 +52,7 @@ type (
 	// Exited is the end of a child of candor, or of the process in a pid file.
 	Exited struct {
 		PID, Group process.PID
+		Mark       process.Mark
 		Status     exitcode.Status
 	}
 	// Frozen says that such a process was stopped or continued.

@@ -55,7 +55,7 @@ func (e Exited) applyTo(m *Machine) {
 		m.closing.sweep.LeftoverEnded(e.PID)
 		return
 	}
-	switch p := m.owner(e.PID, e.Group); {
+	switch p := m.owner(process.Info{PID: e.PID, Group: e.Group, Mark: e.Mark}); {
 	case p == nil:
 		m.unchanged = true
 	case p.state == draining:

@@ -115,7 +115,7 @@ func (k *kernel) die(pid process.PID, status exitcode.Status) {
 		}
 	}
 	if p.parent == 0 {
-		k.answers = append(k.answers, Exited{pid, p.Group, status})
+		k.answers = append(k.answers, Exited{PID: pid, Group: p.Group, Status: status})
 	} else if k.machine.Supervises(pid) {
 		if !k.newKernel {
 			status = exitcode.Status{Unknown: true}

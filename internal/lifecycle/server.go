@@ -41,6 +41,7 @@ type serverWatch struct {
 	reset                    resetState
 
 	commandEndedAt time.Time
+	daemonMissing  bool // the last survey showed nothing that could be the daemon
 	daemonOverdue  bool // the command has long ended, and the pid file still names nothing
 }
 

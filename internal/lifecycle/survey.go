@@ -112,7 +112,7 @@ func (m *Machine) look(seen process.Survey) {
 	owners, trees := map[process.PID]*program{}, map[*program][]process.Info{}
 	for _, p := range seen.Processes {
 		if p.PID == p.Root {
-			owners[p.PID] = m.owner(p.PID, p.Group)
+			owners[p.PID] = m.owner(p)
 		}
 	}
 	for _, p := range seen.Processes {
@@ -124,6 +124,7 @@ func (m *Machine) look(seen process.Survey) {
 		if seen.Blind {
 			m.lookBlind(p, trees[p])
 		} else {
+			m.noticeLostDaemon(p, trees[p], trees[nil])
 			m.lookAt(p, trees[p])
 		}
 	}
@@ -144,9 +145,6 @@ func (m *Machine) lookAt(p *program, tree []process.Info) {
 		m.settleOOM(p, tree)
 		m.measureProgress(p, tree)
 	}
-	if p.awaitsDaemon() && len(tree) == 0 && len(m.programs) > 1 && p.run.server.daemonOverdue {
-		m.mainEnded(p, p.run.outcome.status) // With other programs running, candor is never childless.
-	}
 	if p.ending() {
 		p.run.stop.Look(tree)
 	}
@@ -161,19 +159,4 @@ func (m *Machine) lookBlind(p *program, children []process.Info) {
 	if p.ending() {
 		p.run.stop.LookBlind(children, len(m.programs) == 1)
 	}
-}
-
-// owner returns the program that a child of candor belongs to. With several
-// programs, a daemon that has left its group belongs to none.
-func (m *Machine) owner(pid, group process.PID) *program {
-	var kin *program
-	for _, p := range m.programs {
-		if p.supervises(pid) {
-			return p
-		}
-		if p.hasProcesses() && (len(m.programs) == 1 || group == p.run.Group || p.ending() && p.run.stop.Knows(pid)) {
-			kin = p
-		}
-	}
-	return kin
 }

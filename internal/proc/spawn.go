@@ -23,6 +23,7 @@ type Command struct {
 	User  *process.User
 	Umask *int
 	Files [3]uintptr
+	Mark  process.Mark
 
 	NewSession bool
 	Terminal   *Terminal // to take the foreground of
@@ -58,6 +59,9 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 	}
 	if c.Umask != nil {
 		defer unix.Umask(unix.Umask(*c.Umask))
+	}
+	if c.Mark != process.NoMark {
+		defer setMark(c.Mark)()
 	}
 	// The child inherits the signal mask of the thread that forks.
 	runtime.LockOSThread()

@@ -46,6 +46,9 @@ func Survey(request process.Query) process.Survey {
 			Parent: process.PID(s.parent), Born: s.started, Ignored: process.SignalSet(s.ignored), Caught: process.SignalSet(s.caught),
 			Stopped: s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu,
 		}
+		if p.PID == root {
+			p.Mark = markOf(pid)
+		}
 		if request.Usage && !p.Zombie {
 			p.IO, p.Opaque = ioOf(pid)
 		}
@@ -107,7 +110,7 @@ func probeChildren() (list []process.Info) {
 	for pid, last := 2, mostPIDs; pid <= last && (pid%reach != 0 || exists(unix.P_ALL, 0)); pid++ {
 		if exists(unix.P_PID, pid) {
 			group, _ := unix.Getpgid(pid)
-			list = append(list, process.Info{PID: process.PID(pid), Root: process.PID(pid), Group: process.PID(group), Name: "a process"})
+			list = append(list, process.Info{PID: process.PID(pid), Root: process.PID(pid), Group: process.PID(group), Name: "a process", Mark: markOf(pid)})
 			last = pid + reach
 		}
 	}

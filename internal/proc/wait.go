@@ -10,11 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Change is news of one child.
 type Change struct {
 	PID, Group int
+	Mark       process.Mark
 	Status     syscall.WaitStatus
 }
 
@@ -92,6 +94,7 @@ func Reap() (change Change, childless bool) {
 		return Change{}, childless
 	}
 	change.Group, _ = unix.Getpgid(pid) // a zombie still has its group
+	change.Mark = markOf(pid)
 	for {
 		reaped, err := syscall.Wait4(pid, &change.Status, unix.WNOHANG|unix.WUNTRACED|unix.WCONTINUED, nil)
 		if !errors.Is(err, unix.EINTR) {

@@ -11,6 +11,16 @@ import (
 // PID is a process id. As the target of a signal, its negative is a process group.
 type PID int
 
+// Mark is a number that candor gives to a child, and that the child's descendants inherit.
+// It tells whose an orphan is, also after it has left its process group.
+type Mark uint32
+
+const (
+	NoMark Mark = 0
+	// FirstSideMark and those above it are for exec checks and pre-stop commands. Those below are for programs.
+	FirstSideMark Mark = 1 << 31
+)
+
 // User is who a process runs as.
 type User struct {
 	UID, GID uint32
@@ -49,6 +59,8 @@ type Info struct {
 	Image    uint64 // changes with each exec; 0 if unknown
 	Launcher bool   // a shell, or a tool that execs its arguments
 
+	// Mark is known for candor's own children.
+	Mark Mark
 	// ReadsPipe marks a child of candor that carries the output of another.
 	ReadsPipe bool
 

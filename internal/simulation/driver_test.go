@@ -167,6 +167,9 @@ func (s *sim) spawn(id lifecycle.RunID) lifecycle.Event {
 	r := &run{image: s.images[id.Program], id: id, cfg: s.cfg.Programs[id.Program], checking: true}
 	s.runs[id.Program], s.childless = r, false
 	r.command = s.fork(nil, r, "command")
+	if len(s.runs) > 1 {
+		r.command.Mark = id.Mark()
+	}
 	s.launch(r)
 	if len(r.cfg.Checks) > 0 {
 		s.check(r)
@@ -216,7 +219,7 @@ func (s *sim) reap() {
 		t := s.tasks[i]
 		s.remove(t)
 		s.reused = append(s.reused, t.PID)
-		s.step(lifecycle.Exited{PID: t.PID, Group: t.Group, Status: t.status})
+		s.step(lifecycle.Exited{PID: t.PID, Group: t.Group, Mark: t.Mark, Status: t.status})
 	}
 	if len(s.tasks) == 0 && !s.childless {
 		s.childless = true

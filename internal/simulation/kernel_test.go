@@ -64,7 +64,7 @@ func (s *sim) fork(parent *task, r *run, name string) *task {
 	s.lastPID++
 	t := &task{Info: process.Info{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Args: []string{name}, Image: 2}, parent: parent, run: r, born: s.now}
 	if parent != nil {
-		t.Group = parent.Group
+		t.Group, t.Mark = parent.Group, parent.Mark
 	}
 	s.tasks = append(s.tasks, t)
 	if s.tracing && parent != nil {
@@ -175,7 +175,7 @@ func (s *sim) survey(listed []*task, query process.Query) (seen process.Survey) 
 		case !visible || slices.Contains(query.Skip, root.PID):
 			continue
 		case s.blind:
-			info = process.Info{PID: t.PID, Group: t.Group, Root: t.PID}
+			info = process.Info{PID: t.PID, Group: t.Group, Root: t.PID, Mark: t.Mark}
 		case t.Zombie, root != t && (!query.Identify || slices.Contains(query.Settled, info.Parent)):
 			info.Image, info.Launcher, info.Args = 0, false, nil
 		}

@@ -77,8 +77,7 @@ func (s *sim) judge(effect lifecycle.Effect) {
 func (s *sim) judgeOverlap(program int) {
 	alone := len(s.runs) == 1
 	for _, t := range s.tasks {
-		// With several programs, one that has left its process group belongs to none.
-		if t.alive() && t.run.id.Program == program && (alone || t.Group == t.run.command.PID) && (alone && !s.blind || s.sighted()) {
+		if t.alive() && t.run.id.Program == program && (alone && !s.blind || s.sighted()) {
 			s.require(s.somethingStuck, "no two runs of one program overlap")
 		}
 	}
@@ -114,13 +113,12 @@ func (s *sim) judgeKill(t *task) {
 		return
 	}
 	steps := r.cfg.Stop.Steps
-	unowned := len(s.runs) > 1 && r.Deaf && t.Group != r.command.PID
 	tooYoungToBeSeen := t.parent != nil && t.parent.Ignored.Has(term) && s.now-t.born < 3*s.slowness+s.lostTime
 	s.require(r.cfg.Stop.Timeout > 0 && passed(r.stopBegan, r.cfg.Stop.Timeout) ||
 		s.cfg.StopTimeout > 0 && passed(s.requestedAt, s.cfg.StopTimeout) ||
 		(s.gaveUp || !r.cfg.Main || r.endedUnasked) && passed(r.stopBegan, ownStopTimeout) ||
 		len(steps) == 2 && steps[1].Signal == syscall.SIGKILL && passed(r.stopBegan, steps[0].Wait) ||
-		(r.endedUnasked || r.mainEnded() && (t.Ignored.Has(term) || tooYoungToBeSeen || unowned || t == r.command && len(t.had) > 0)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
+		(r.endedUnasked || r.mainEnded() && (t.Ignored.Has(term) || tooYoungToBeSeen || t == r.command && len(t.had) > 0)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
 		"nothing gets KILL before its deadline")
 }
 

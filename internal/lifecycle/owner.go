@@ -1,0 +1,62 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/candor-init/candor/internal/process"
+)
+
+// Mark is what the driver gives a run's command where there are several programs, so that its orphans can be told apart.
+func (id RunID) Mark() process.Mark { return process.Mark(id.Program + 1) }
+
+// owner returns the program that a child of candor belongs to, or nil. The surest evidence decides.
+func (m *Machine) owner(child process.Info) *program {
+	var kin *program
+	for _, p := range m.programs {
+		if p.supervises(child.PID) {
+			return p
+		}
+		if p.hasProcesses() && (len(m.programs) == 1 || p.isKin(child)) {
+			kin = p
+		}
+	}
+	if kin != nil || child.Mark != process.NoMark || m.cfg.Compat.AbandonLeftovers {
+		return kin
+	}
+	// It has left its group and has no mark, as happens behind su. A guess counts only if it fits one program alone.
+	if p := m.onlyOne(func(p *program) bool { return slices.Contains(p.cfg.Server.Names, child.Name) }); p != nil {
+		return p
+	}
+	return m.onlyOne(func(p *program) bool {
+		// Under a front end nothing has a mark, so this would take every other program's daemon.
+		return m.cfg.Frontend == nil && p.cfg.PIDFile != "" && p.hasProcesses() && p.run.server.state == serverUnseen && child.PID > p.run.Group
+	})
+}
+
+func (p *program) isKin(child process.Info) bool {
+	return child.Mark == p.id.Mark() || child.Group == p.run.Group || p.ending() && p.run.stop.Knows(child.PID)
+}
+
+// onlyOne returns the program that fits, if no other does and it has processes.
+func (m *Machine) onlyOne(fits func(*program) bool) *program {
+	i := slices.IndexFunc(m.programs, fits)
+	if i < 0 || !m.programs[i].hasProcesses() || slices.ContainsFunc(m.programs[i+1:], fits) {
+		return nil
+	}
+	return m.programs[i]
+}
+
+// noticeLostDaemon ends a run whose command has left nothing that could write the pid file. With
+// a single program, being childless tells that. The processes that belong to nobody might be its own.
+func (m *Machine) noticeLostDaemon(p *program, tree, unowned []process.Info) {
+	if !p.awaitsDaemon() || !p.run.inSurvey || len(m.programs) == 1 {
+		return
+	}
+	w := &p.run.server
+	// One survey can miss a process that forks and exits while /proc is being read.
+	seenEmpty := w.daemonMissing
+	w.daemonMissing = len(tree) == 0 && (len(unowned) == 0 || w.daemonOverdue)
+	if seenEmpty && w.daemonMissing {
+		m.mainEnded(p, p.run.outcome.status)
+	}
+}
