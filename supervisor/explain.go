@@ -93,8 +93,10 @@ func (r *run) investigate(account *cause.Account, reason exitcode.Reason, death 
 		return // the kernel has told the cause
 	}
 	account.Cause, account.Volume, account.User = found.Cause, disk.volume, serverUser(r.cfg)
-	// A server cannot write to its log that the disk is full, if the log is on that disk. Some abort with no word of why a write failed.
-	silent, aborted := found == cause.Finding{} && reason == exitcode.Failed && death.Signal == 0, found.Cause == cause.Crash && death.Signal == syscall.SIGABRT
+	// A server cannot write to its log that the disk is full, if the log is on that disk.
+	silent := found == cause.Finding{} && reason == exitcode.Failed && death.Signal == 0
+	// Some abort with no word of why a write failed, and a write to a mapped file raises SIGBUS.
+	aborted := found.Cause == cause.Crash && (death.Signal == syscall.SIGABRT || death.Signal == syscall.SIGBUS)
 	if (silent || aborted) && disk.volume.Full() {
 		account.Cause, account.Guessed = cause.DiskFull, true
 	}

@@ -53,9 +53,11 @@ func (l *loop) newWitness(p *program) witness {
 		p.dataDir = &evidence.DataDir{Path: dir, Patient: evidence.Patient{Runner: l.background}}
 	}
 	w := witness{signs: db.Signs(), dataDir: p.dataDir}
-	if p.cfg.ServerLog != "" {
+	switch {
+	case p.cfg.ServerLog == model.Off:
+	case p.cfg.ServerLog != "":
 		w.log = &evidence.ServerLog{Pattern: p.cfg.Path(p.cfg.ServerLog)}
-	} else if p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path != "" {
+	case p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path != "":
 		w.log = &evidence.ServerLog{Index: filepath.Join(p.dataDir.Path, db.LogIndex)}
 	}
 	return w

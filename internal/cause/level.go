@@ -55,5 +55,8 @@ var stackTrace = Patterns{"^java.", "^javax.", "^org.", "^com.", "^io.", "^kafka
 // uncaught is an exception that no logger has marked.
 var uncaught = Patterns{"^exception in thread ", "^exception (*) encountered"}
 
+// uncaughtInCPlusPlus has its message on the next line.
+var uncaughtInCPlusPlus = Patterns{"^terminate called after throwing"}
+
 // soundsBad is unmarked lines that are worth quoting when nothing better is known.
 var soundsBad = Patterns{"error", "exception", "fail", "cannot ", "can't ", "could not ", "unable to ", "not found", "no such ", "invalid ", "denied", "refus"}

@@ -130,7 +130,7 @@ func (s *Signs) classify(lines []Line) []entry {
 		e := entry{Line: lines[i]}
 		e.Text = withoutColour(e.Text)
 		e.lower = strings.ToLower(e.Text)
-		if s.Continued.match(e.lower) && i+1 < len(lines) {
+		if (s.Continued.match(e.lower) || uncaughtInCPlusPlus.match(e.lower)) && i+1 < len(lines) {
 			i++
 			e.Text += "\n" + withoutColour(lines[i].Text)
 			e.lower = strings.ToLower(e.Text)
@@ -142,7 +142,7 @@ func (s *Signs) classify(lines []Line) []entry {
 		case s.Recovered.match(e.lower):
 			entries = entries[:0]
 			continue
-		case s.Errors.match(e.lower), uncaught.match(e.lower):
+		case s.Errors.match(e.lower), uncaught.match(e.lower), uncaughtInCPlusPlus.match(e.lower):
 			e.level = erroneous
 		case stackTrace.match(e.lower):
 			e.level = above
@@ -158,15 +158,16 @@ func (s *Signs) classify(lines []Line) []entry {
 
 // blame returns the deepest cause that is named, and the first line to name it: later errors are mostly results of the first.
 func (s *Signs) blame(entries []entry) (found Cause, blamed entry) {
-	lastMarked := -1
-	for i, e := range entries {
-		if s.isTelling(e) {
-			lastMarked = i
+	lastError := 0
+	for i, e := range slices.Backward(entries) {
+		if s.isTelling(e) || s.named(e, false).depth() < Crash.depth() {
+			lastError = i
+			break
 		}
 	}
 	for i, e := range entries {
 		// A script complains and goes on, so its line counts only if no server's error follows.
-		named := s.named(e, e.level == erroneous || e.level == unmarked && i > lastMarked)
+		named := s.named(e, e.level == erroneous || e.level == unmarked && i >= lastError)
 		if named.depth() < found.depth() {
 			found, blamed = named, e
 			blamed.Text += rootCause(entries[i+1:])

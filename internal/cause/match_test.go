@@ -50,6 +50,11 @@ func TestWhichLineIsBlamed(t *testing.T) {
 		"an abort with a reason":           {output: "giving up: odd\ngot signal 6", signal: syscall.SIGABRT, want: Finding{Crash, "giving up: odd"}},
 		"an error, then a successor":       {output: full + "\n-1s|ready again", healthy: -5 * time.Second, want: Finding{DiskFull, full}},
 		"a successor's error":              {output: "-9s|" + full},
+		"a script's, before a named cause": {output: "chown: Operation not permitted\nbad page", want: Finding{CorruptData, "bad page"}},
+		"an exception of C++": {
+			output: "terminate called after throwing\n what(): Too many open files", signal: syscall.SIGABRT,
+			want: Finding{FileLimit, "terminate called after throwing\n what(): Too many open files"},
+		},
 		"a silent abort":                   {signal: syscall.SIGABRT, want: Finding{Cause: Crash}},
 		"a JVM's banner":                   {signs: &Unknown, output: heap, signal: syscall.SIGKILL, want: Finding{HeapExhausted, heap}},
 		"that banner from what is no JVM":  {output: heap, signal: syscall.SIGKILL, want: Finding{"", heap}},

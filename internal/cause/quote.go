@@ -48,6 +48,7 @@ var compiled = sync.OnceValue(func() *expressions {
 			// SQL, and the piece of it that a syntax error shows.
 			re(`(?i)(\b(?:(?:create|alter) (?:user|role|subscription|server)|identified|change (?:master|replication)|set password)\b[^'"$]*)['"$].*()`),
 			re(`(?i)(\bnear (?:token )?)['"].*()`),
+			re(`(missing "=" after |not in name=value format: ).*()`),
 			re(`(?i)(\bpas+wo?r?d ?\(? ?)(?:[eu]&?)?['"$].*()`),
 			// name=value, name: value and "name":"value", but not the colon after a file's name.
 			re(`(?i)(` + secretName + `\\?['"]? ?= ?).*()`),

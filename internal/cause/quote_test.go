@@ -16,6 +16,7 @@ var echoes = []string{
 	`ERROR redis://:%s@cache/0 refused`,
 	`dial root:%s@tcp(db:3306)/app failed`,
 	`FATAL:  invalid connection string "host=a password=%s user=b"`,
+	`FATAL:  invalid connection string syntax: missing "=" after "%s" in connection info string`,
 	`primary_conninfo = 'host=a password=''%s'''`,
 	`>>> 'requirepass %s'`,
 	`>>> 'reqirepass "%s"'`,

@@ -90,7 +90,7 @@ var systemErrors = []Sign{
 var runtimeErrors = []Sign{
 	{BadConfig, Patterns{
 		"^unrecognized vm option", "^unrecognized option: ", "^improperly specified vm option", "^invalid maximum heap size", "^invalid initial heap size",
-		"^initial heap size set to a larger value", "^flag provided but not defined", "^invalid value * for flag",
+		"^initial heap size set to a larger value", "^flag provided but not defined", "^invalid value * for flag", "environment variable is empty or not set",
 	}},
 	{Crash, crashReports},
 }

@@ -29,7 +29,7 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.HoldFile, text, v) }},
 		{Name: "watch-output", Arg: "auto|on|off", Default: "auto", Scope: Own, Help: "Pass the program's output through candor, unchanged, to find why it failed; auto: with a preset and no terminal",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.WatchOutput, watchMode, v) }},
-		{Name: "server-log", Arg: "PATH", Kind: Path, Scope: Own, Help: "A file or glob whose end is read after a failure; by default Postgres's current log file, if it has one",
+		{Name: "server-log", Arg: "PATH", Kind: Path, KeepsOff: true, Scope: Own, Help: "A file or glob whose end is read after a failure; by default Postgres's current log file, if it has one",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.ServerLog, glob, v) }},
 	}},
 	{"Exit policy", []Setting{

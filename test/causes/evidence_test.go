@@ -67,6 +67,10 @@ func TestAFullVolumeIsEvidenceByItself(t *testing.T) {
 	ending := p.requireCause(p.script(fill(dir)+"exit 3", "--data-dir", dir), cause.DiskFull, "^$")
 	require.Contains(t, ending.Message, "0 B free of 1.0 MiB), which is probably why")
 
+	p.requireCause(p.script(fill(dir)+"kill -ABRT $$", "--data-dir", dir), cause.DiskFull, "^$")
+	p.requireCause(p.script(fill(dir)+"kill -SEGV $$", "--data-dir", dir), cause.Crash, "^$")
+	p.requireCause(p.script(fill(dir)+"kill -KILL $$", "--data-dir", dir), "", "^$")
+
 	ending = p.requireCause(p.script(fill(dir)+"echo 'FATAL: odd'; exit 3", "--data-dir", dir, watch), "", "odd")
 	require.Contains(t, ending.Message, dir+" has 0 B free")
 
