@@ -90,6 +90,7 @@ func (m *Machine) facts(p *program) exitcode.Facts {
 func (m *Machine) withMemory(facts exitcode.Facts) exitcode.Facts {
 	if m.memory != nil {
 		facts.MemoryKnown, facts.MemoryLimit, facts.MemoryPeak = true, m.memory.Limit, m.memory.Peak
+		facts.MemoryDetail = m.memory.Sample
 	}
 	return facts
 }

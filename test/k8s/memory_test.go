@@ -39,7 +39,7 @@ func growingRedisIsSaved(t *testing.T, node *kubenode.Node) {
 	acknowledged := strings.Count(replies.Text, ":400000")
 	require.Greater(t, acknowledged, 100, replies.Text)
 
-	p.expectRestart(1, ending{137, "Error", `^candor: oom: .*--stop-at-memory 90.*exited with code 0`})
+	p.expectRestart(1, ending{137, "Error", `^candor: oom: .*--stop-at-memory 90.*exited with code 0.*largest process was redis-server`})
 	p.expectMetrics(series{exits("oom"): 1, containerRestarts: 1, oomKills: 0})
 	loaded, err := strconv.Atoi(p.AwaitLog(1, `keys loaded: (\d+)`)[1])
 	require.NoError(t, err)

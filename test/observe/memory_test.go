@@ -135,6 +135,18 @@ func TestTheNoteSaysOnlyWhatIsKnown(t *testing.T) {
 	}
 }
 
+func TestAnOOMKillThatCandorOutlivesGetsTheFiguresFromBeforeIt(t *testing.T) {
+	t.Parallel()
+	s := sample(t, container.CgroupV1(t, 100*mib), 30*mib)
+	s.use(99 * mib)
+	s.use(5 * mib)
+	pid := s.program().PID
+	s.cgroup.CountOOMKills(1)
+	s.Kill("KILL", pid)
+	s.RequireEnding(137, "oom")
+	require.Regexp(t, `Before that, its memory .* 99\.0 MiB of 100\.0 MiB`, read(t, s.note))
+}
+
 func TestStopAtMemoryStopsAGrowingServerCleanly(t *testing.T) {
 	t.Parallel()
 	s := sample(t, container.CgroupV2(t, 100*mib), 40*mib, "--stop-at-memory", "50%")
@@ -146,7 +158,7 @@ func TestStopAtMemoryStopsAGrowingServerCleanly(t *testing.T) {
 	})
 	s.RequireEnding(137, "oom")
 	require.Contains(t, s.Output(), "saved\n")
-	require.Regexp(t, `--stop-at-memory 50%.*exited with code`, read(t, s.note))
+	require.Regexp(t, `--stop-at-memory 50%.*exited with code.*its memory was .*, up .*largest process was sh`, read(t, s.note))
 }
 
 func TestStopAtMemoryLeavesASteadyServerAlone(t *testing.T) {
