@@ -1,21 +1,22 @@
 package memwatch
 
-import "time"
-
 const (
-	// settling lets one large allocation finish, so that it sets the level and does not count as growth.
-	settling = 200 * time.Millisecond
-	// Memory is still growing once it has taken this share of the room that it had
-	// left, or this many points of the limit. Less may be a server finding its level.
+	// Memory stands still if it rises by less than this many points of the limit from one reading to the next.
+	stillPoints = 0.25
+	// One allocation may show as a rise in this many readings running. If it lasts longer, it is a leak.
+	allocationReadings = 3
+	// Memory is still growing once it has taken this share of the room above its level, or this many points.
+	// Less may be a server that breathes, or a cache that fills.
 	shareOfRoom, mostPoints = 0.4, 4.0
 )
 
-// guard decides when memory is above the share in --stop-at-memory and still growing.
+// guard decides when memory is above the share in --stop-at-memory and still growing. Its figures are percentages of the limit.
 type guard struct {
 	percent float64 // the setting; 0 is off
 
-	aboveSince time.Time // zero while memory is at or under that share
-	level      float64   // the percentage that growth is measured from; zero until it has settled
+	previous float64
+	readings int     // since memory passed that share
+	level    float64 // where it first stood still above that share; zero until then
 }
 
 func (g *guard) above(reading Sample) bool {
@@ -25,18 +26,20 @@ func (g *guard) above(reading Sample) bool {
 // trips takes the next reading, and reports whether to stop. A server that
 // has not started yet may be taking its memory in advance, and is left alone.
 func (g *guard) trips(reading Sample, started bool) bool {
-	now := reading.percent()
-	switch {
-	case !started || !g.above(reading):
-		g.aboveSince, g.level = time.Time{}, 0
-	case g.aboveSince.IsZero():
-		g.aboveSince = reading.At
-	case reading.At.Sub(g.aboveSince) < settling:
-	case g.level == 0:
-		g.level = now
-	case now > g.level && now >= g.level+min(shareOfRoom*(100-g.level), mostPoints):
-		g.level = now
-		return true
+	if !started || !g.above(reading) {
+		*g = guard{percent: g.percent}
+		return false
 	}
-	return false
+	now := reading.percent()
+	if g.level == 0 && now-g.previous < stillPoints {
+		g.level = now
+	}
+	g.previous = now
+	g.readings++
+	from := max(g.percent, g.level)
+	if g.readings <= allocationReadings || now <= from+min(shareOfRoom*max(0, 100-from), mostPoints) {
+		return false
+	}
+	g.level = now // Further growth trips it again, in case this stop came at a moment when nothing was running.
+	return true
 }

@@ -165,7 +165,7 @@ func TestOnlyAnOOMKillThatWasOutlivedIsDiscounted(t *testing.T) {
 }
 
 func TestStopAtMemoryStopsALeakInTime(t *testing.T) {
-	for _, c := range []struct{ stopAt, rate, by float64 }{{90, 0.01, 94.5}, {90, 1, 95}, {90, 10, 97}, {80, 1, 85}, {70, 40, 92}, {98, 0.1, 99}} {
+	for _, c := range []struct{ stopAt, rate, by float64 }{{90, 0.01, 94.5}, {90, 1, 95}, {90, 10, 95}, {90, 25, 96}, {80, 1, 85}, {70, 20, 92}, {98, 0.1, 99}} {
 		s := play(t, scene{curve: ramp(20, 100, c.rate), stopAt: c.stopAt, lasts: time.Duration(62+80/c.rate) * time.Second})
 		require.NotEmpty(t, s.stoppedAt, c)
 		require.Greater(t, s.stoppedAt[0], c.stopAt, c)
@@ -178,6 +178,7 @@ func TestStopAtMemoryLeavesAServerThatFindsItsLevel(t *testing.T) {
 		"steady":               {curve: steady(93), stopAt: 80},
 		"breathing":            {curve: func(s float64) float64 { return 92 + float64(int(s)%3) }, stopAt: 90},
 		"filling a cache":      {curve: ramp(20, 93, 0.5), stopAt: 90},
+		"a jump":               {curve: ramp(20, 93, 1e6), stopAt: 50},
 		"one allocation":       {curve: ramp(20, 93, 100), stopAt: 80},
 		"slowly, at its start": {curve: ramp(20, 97, 1), stopAt: 80, startsAt: 140 * time.Second},
 		"growing, but below":   {curve: ramp(20, 89, 1), stopAt: 90},

@@ -29,9 +29,10 @@ func neighbourOOM(t *testing.T, node *kubenode.Node) {
 	require.Contains(t, bystander.Log(1), "another container's")
 }
 
+// growingRedisIsSaved has a low share, because a tenth of so small a limit is hardly room for the programs' code.
 func growingRedisIsSaved(t *testing.T, node *kubenode.Node) {
 	p := pod{node.Start(t, newSpec(dbImage, "candor", "--preset", "redis", "--name", "db", "--listen", ":9770", "--state-dir", "/state",
-		"--check-timeout", "1m", "--stop-at-memory", "90", "--", "redis-server", "--dir", "/data", "--save", "86400 1")), t}
+		"--check-timeout", "1m", "--stop-at-memory", "80", "--", "redis-server", "--dir", "/data", "--save", "86400 1")), t}
 	p.AwaitLog(0, "Ready to accept connections")
 	p.awaitReady()
 	// Each command adds 400 kB, and its answer is the new length.
@@ -39,7 +40,7 @@ func growingRedisIsSaved(t *testing.T, node *kubenode.Node) {
 	acknowledged := strings.Count(replies.Text, ":400000")
 	require.Greater(t, acknowledged, 100, replies.Text)
 
-	p.expectRestart(1, ending{137, "Error", `^candor: oom: .*--stop-at-memory 90.*exited with code 0.*largest process was redis-server`})
+	p.expectRestart(1, ending{137, "Error", `^candor: oom: .*--stop-at-memory 80.*exited with code 0.*largest process was redis-server`})
 	p.expectMetrics(series{exits("oom"): 1, containerRestarts: 1, oomKills: 0})
 	loaded, err := strconv.Atoi(p.AwaitLog(1, `keys loaded: (\d+)`)[1])
 	require.NoError(t, err)
