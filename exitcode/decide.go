@@ -38,6 +38,9 @@ type Facts struct {
 	Forwarded   []syscall.Signal // merely passed on to it
 	Killed      string           // what the supervisor had to KILL and why, if anything
 
+	// UnfinishedSetup is the data directory whose first-time set-up the ending has left half done, if any.
+	UnfinishedSetup string
+
 	// OOMKilled means that the cgroup's OOM-kill count rose with the ending.
 	OOMKilled bool
 	// HeapExhausted means that the program is a JVM, and had just said that it is out of memory.
@@ -99,6 +102,8 @@ func (p Policy) reason(f Facts) Reason {
 		return UnexpectedExit
 	case killed:
 		return StopTimeout
+	case f.UnfinishedSetup != "":
+		return Failed
 	case requested:
 		return Stopped
 	}

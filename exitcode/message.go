@@ -24,6 +24,9 @@ func message(e Ending, f Facts) string {
 	if f.MemoryDetail != "" && (f.OOMKilled || f.Cause == OOM) {
 		story += " Before that, " + f.MemoryDetail + "."
 	}
+	if f.UnfinishedSetup != "" {
+		story += " The first-time set-up of " + f.UnfinishedSetup + " did not finish, and the next start will probably skip it: empty that directory to have it done again."
+	}
 	if f.Killed != "" && e.Reason != StopTimeout {
 		story += " candor had to KILL " + f.Killed + "."
 	}

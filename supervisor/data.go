@@ -79,12 +79,13 @@ type dataQuestion struct {
 
 type dataAnswer struct {
 	data    history.Data
+	setup   history.Setup
 	source  recorder.Source
 	failing bool
 }
 
 func (m dataQuestion) deliverTo(l *loop) {
-	m.answer <- dataAnswer{l.recorder.Data(m.dir), l.recorder.Source(), l.recorder.Failing()}
+	m.answer <- dataAnswer{l.recorder.Data(m.dir), l.recorder.Setup(m.dir), l.recorder.Source(), l.recorder.Failing()}
 }
 
 func (l *loop) askAboutData(dir string) dataAnswer {

@@ -41,6 +41,10 @@ func (l *loop) perform(effect lifecycle.Effect) {
 		}
 	case lifecycle.Survey:
 		l.survey(process.Query(e))
+	case lifecycle.LookAtSetup:
+		l.lookAtSetup(l.programs.of(e.Run).run)
+	case lifecycle.SetupChanged:
+		l.recordSetup(e)
 	case lifecycle.Log:
 		l.log.Print(e.Level, e.Program, e.Text)
 	case lifecycle.Reply:

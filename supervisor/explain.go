@@ -26,7 +26,8 @@ type backlog struct {
 // submit performs an effect now, or else queues it.
 func (l *loop) submit(effect lifecycle.Effect) {
 	switch effect.(type) {
-	case lifecycle.Send, lifecycle.Suspend, lifecycle.Survey, lifecycle.RunHook, lifecycle.KillHook, lifecycle.EndChecks, lifecycle.Spawn, lifecycle.Follow:
+	case lifecycle.Send, lifecycle.Suspend, lifecycle.Survey, lifecycle.LookAtSetup, lifecycle.RunHook, lifecycle.KillHook,
+		lifecycle.EndChecks, lifecycle.Spawn, lifecycle.Follow:
 	default:
 		if l.backlog.waiting {
 			l.backlog.effects = append(l.backlog.effects, effect)
@@ -122,7 +123,7 @@ func (m explained) deliverTo(l *loop) {
 // conclude words an ending in full, and logs and records it.
 func (l *loop) conclude(e lifecycle.Ended, account cause.Account) {
 	p := l.programs.of(e.Run)
-	p.decided = e.Ending
+	p.decided, account.Cause = e.Ending, cmp.Or(e.Cause, account.Cause)
 	if !e.Relayed {
 		account.LogCommand = cause.LogCommand(os.Getenv("KUBERNETES_SERVICE_HOST") != "", e.Next == "" && p.cfg.Main)
 		if e.Ending.Reason.Failure() {

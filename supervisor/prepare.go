@@ -46,6 +46,9 @@ func (l *loop) getReady(r *run) lifecycle.Event {
 	if err := r.makeCommand(); err != nil {
 		return r.spawnFailed(err)
 	}
+	if err := l.admitSetup(r); err != nil {
+		return lifecycle.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
+	}
 	r.search = l.newSearch(r)
 	r.watched = l.streamsToWatch(r)
 	r.witness.markLog()

@@ -121,4 +121,6 @@ type run struct {
 	pidFile *proc.PIDFile
 	notify  *checker.NotifySocket
 	search  *locate.Server
+
+	firstBoot firstBoot
 }

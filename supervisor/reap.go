@@ -50,7 +50,7 @@ func (l *loop) reap() (pause time.Duration) {
 	const batch = 256
 	orphans := l.shared.Orphans.Load()
 	for range batch {
-		change, childless := proc.Reap()
+		change, childless := proc.ReapNaming(l.beganEmpty)
 		if change.PID != 0 {
 			l.childChanged(change)
 			continue
@@ -89,7 +89,7 @@ func (l *loop) childChanged(change proc.Change) {
 			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, how))
 		}
 	}
-	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Mark: change.Mark, Status: status})
+	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
 }
 
 // exited reads the OOM count once more, since no notification is sure to come before an exit.

@@ -31,6 +31,7 @@ func (l *loop) recordStart(e lifecycle.Started) {
 
 func (l *loop) recordReady(p *program) {
 	close(p.run.ready)
+	l.acceptSetup(p.run)
 	if l.recorder.Data(p.cfg.Data.Dir) == history.Filling {
 		l.recorder.SetData(p.cfg.Data.Dir, history.NoData) // the next look tells if there is any
 	}

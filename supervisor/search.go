@@ -14,6 +14,10 @@ func (l *loop) newSearch(r *run) *locate.Server {
 	if !slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.FindsServer }) {
 		return nil
 	}
+	return l.locateServer(r)
+}
+
+func (l *loop) locateServer(r *run) *locate.Server {
 	return locate.New(database.Find(r.cfg.Preset), r.command.Args, r.command.Env, func() (others []process.PID) {
 		for _, p := range l.shared.Snapshot.Load().Programs {
 			if p.Name != r.cfg.Name && slices.ContainsFunc(l.cfg.Programs, func(own *model.Program) bool { return own.Name == p.Name }) {

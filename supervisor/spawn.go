@@ -33,7 +33,7 @@ func (l *loop) spawn(p *program) {
 		return
 	}
 	p.commandPID, l.childless = pid, false
-	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid)})
+	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid), EmptyDir: l.beginSetup(r)})
 	if l.cfg.ShrinkRuntime {
 		l.background.Go(func() { l.shrinkHeap.Do(proc.ShrinkHeap) })
 	}

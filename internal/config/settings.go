@@ -147,6 +147,10 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.RequireData, ParseSwitch, v)
 			}},
+		{Name: "require-setup", Kind: Switch, Scope: Own, Help: "Refuse to start on data whose first-time set-up did not finish",
+			apply: func(_ *model.Config, p *model.Program, v string) error {
+				return into(&p.RequireSetup, ParseSwitch, v)
+			}},
 		{Name: "require-mount", Kind: Switch, Scope: Own, Help: "Refuse to start unless it lies on a mounted volume",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.RequireMount, ParseSwitch, v)

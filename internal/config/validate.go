@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -26,6 +27,9 @@ func validate(c *model.Config, environ []string) error {
 }
 
 func guardData(c *model.Config, p *model.Program) error {
+	if db := database.Find(p.Preset); p.RequireSetup && (db == nil || db.Setup == nil) {
+		return errors.New("require-setup needs a preset whose first boot candor knows: postgres, mysql or mongodb; give one with --preset")
+	}
 	d := &p.Data
 	if d.Dir == "" {
 		if d.RequireData || d.RequireMount || len(d.RequireFiles) > 0 || d.DiskTimeout > 0 || d.ExitOnLoss && p.Main {

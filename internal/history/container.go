@@ -42,6 +42,7 @@ type Open struct {
 	Name       string    `json:"name"`
 	StartedAt  time.Time `json:"started_at"`
 	NeverReady bool      `json:"never_ready,omitempty"`
+	SettingUp  bool      `json:"setting_up,omitempty"`
 }
 
 // Node is the evidence that survives a container.
@@ -69,6 +70,7 @@ func (s *State) CloseContainer(now time.Time, node Node) []Ending {
 	}
 	var endings []Ending
 	for _, open := range container.Programs {
+		inferred, evidence := open.explainWithSetup(inferred, evidence)
 		ending := Ending{
 			Program: open.Name, Reason: exitcode.Unreported, Cause: inferred, StartedAt: open.StartedAt, EndedAt: now.UTC(),
 			Message: fmt.Sprintf("candor: unreported: the container that ran %s from %s was killed with no chance to report. %s",

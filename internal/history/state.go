@@ -96,6 +96,7 @@ type State struct {
 	Programs  map[string]Totals `json:"programs"`
 	OOMKills  uint64            `json:"oom_kills"`
 	Endings   []Record          `json:"endings"`
+	Setups    map[string]Setup  `json:"setups,omitempty"`
 	DataDirs  map[string]Data   `json:"data_dirs,omitempty"`
 	Container *Container        `json:"run,omitempty"`
 }
@@ -164,6 +165,9 @@ func (s *State) Continue(recent *State) {
 	}
 	s.Endings = slices.Concat(s.Endings, recent.Endings)
 	s.Endings = s.Endings[max(0, len(s.Endings)-MaxEndings):]
+	for dir, setup := range recent.Setups {
+		s.SetSetup(dir, setup)
+	}
 	for dir, data := range recent.DataDirs {
 		s.SetData(dir, data)
 	}
@@ -190,7 +194,7 @@ func (s *State) SetData(dir string, data Data) {
 	}
 }
 
-func with[K comparable, V uint64 | Data](m map[K]V, key K, value V) map[K]V {
+func with[K comparable, V uint64 | Data | Setup](m map[K]V, key K, value V) map[K]V {
 	changed := map[K]V{}
 	maps.Copy(changed, m)
 	changed[key] = value

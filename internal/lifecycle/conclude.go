@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/stop"
 	"github.com/candor-init/candor/signals"
@@ -13,6 +14,7 @@ import (
 type result struct {
 	ending    exitcode.Ending
 	death     Death
+	cause     cause.Cause
 	startedAt time.Time
 	wasReady  bool
 	relayed   bool // the ending is a nested candor's
@@ -61,9 +63,11 @@ func (m *Machine) conclude(p *program) {
 	if c := m.closing; m.mayBeHooksWork(p) && c.requested() && !c.request.LiveRefused && c.requestedAt.Sub(r.mainEndedAt) <= requestWait {
 		r.reason, r.detail = exitcode.Stopped, "by a preStop hook, it seems, and SIG"+signals.Name(c.request.Signal)+" to candor"
 	}
-	ending, relayed := p.decide(m.facts(p))
+	facts := m.facts(p)
+	setupCause := m.concludeSetup(p, &facts)
+	ending, relayed := p.decide(facts)
 	m.end(p, result{
-		ending: ending, death: m.death(r), startedAt: r.startedAt, wasReady: r.wasReady, relayed: relayed, then: r.then,
+		ending: ending, death: m.death(r), cause: setupCause, startedAt: r.startedAt, wasReady: r.wasReady, relayed: relayed, then: r.then,
 		abandoned: r.stop.Stage() == stop.Abandoned, bounced: p.bounced(), tooShort: p.endedTooSoon(),
 	})
 }
@@ -123,7 +127,7 @@ func (m *Machine) end(p *program, r result) {
 	next, words := m.follow(p, r)
 	p.transition(next)
 	m.do(Ended{
-		Run: p.id, Ending: r.ending, Death: r.death, StartedAt: r.startedAt, EndedAt: m.now, Next: words,
+		Run: p.id, Ending: r.ending, Death: r.death, Cause: r.cause, StartedAt: r.startedAt, EndedAt: m.now, Next: words,
 		NeverReady: p.cfg.HasReadyChecks() && !r.wasReady, Relayed: r.relayed,
 		Bystander: m.closing.verdict != nil && r.ending.Reason == exitcode.Stopped,
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 )
@@ -77,6 +78,8 @@ type (
 		StartedAt, EndedAt time.Time
 		NeverReady         bool
 		Death
+		// Cause is set where the machine itself knows one. It outranks what the output suggests.
+		Cause cause.Cause
 		// Bystander means that it was stopped cleanly, because another program had ended.
 		Bystander bool
 		// Relayed means that the candor which reached this verdict has recorded it.

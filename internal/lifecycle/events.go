@@ -38,6 +38,8 @@ type (
 	Spawned struct {
 		Run RunID
 		PID process.PID
+		// EmptyDir is a preset's data directory, if that has still to be set up.
+		EmptyDir string
 	}
 	// Refused answers Prepare or Spawn: there will be no process.
 	Refused struct {
@@ -54,6 +56,8 @@ type (
 		PID, Group process.PID
 		Mark       process.Mark
 		Status     exitcode.Status
+		// Name is what a command last ran as. It is only given during a first boot.
+		Name string
 	}
 	// Frozen says that such a process was stopped or continued.
 	Frozen struct {

@@ -55,7 +55,11 @@ func (e Exited) applyTo(m *Machine) {
 		m.closing.sweep.LeftoverEnded(e.PID)
 		return
 	}
-	switch p := m.owner(process.Info{PID: e.PID, Group: e.Group, Mark: e.Mark}); {
+	p := m.owner(process.Info{PID: e.PID, Group: e.Group, Mark: e.Mark})
+	if p != nil && e.PID == p.run.Command {
+		m.scriptEnded(p, e.Name)
+	}
+	switch {
 	case p == nil:
 		m.unchanged = true
 	case p.state == draining:
@@ -79,6 +83,8 @@ func (m *Machine) commandEnded(p *program, status exitcode.Status) {
 	// The process in a pid file is meant to outlive its launcher, though not a manager that fails beside it.
 	serverGoesOn := p.state == stopping || byPIDFile && (status == success || !r.wasReady)
 	switch {
+	case p.serverIsTemporary() && status != success && r.server.state != serverCrashed:
+		m.mainEnded(p, status) // The set-up has failed, whatever its server goes on to do.
 	case r.server.state == serverCrashed:
 		if r.server.crash.status.Unknown && status != success {
 			r.server.crash.status = status // The wrapper has passed on what candor could not see.

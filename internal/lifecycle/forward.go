@@ -94,6 +94,9 @@ func (m *Machine) forwardAwaited(p *program, tree []process.Info) {
 // repeatRequest passes a request on to the stops under way, except where the user has said how the program is stopped.
 func (m *Machine) repeatRequest(received syscall.Signal) {
 	for _, p := range m.programs {
+		if m.endSetupWait(p, "a second stop request has come") {
+			continue
+		}
 		if sig := p.rewrite(received); p.ending() && sig != 0 && len(p.cfg.Stop.Steps) == 0 && p.cfg.Stop.Hook == nil {
 			p.run.stop.Repeat(sig)
 		}

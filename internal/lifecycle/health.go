@@ -19,6 +19,7 @@ type check struct {
 
 type attempts struct {
 	tried   bool
+	at      time.Time // of the last
 	last    model.Result
 	silence int // attempts in a row with no answer
 	// awaitsAnswer means that the server was stopped on purpose, so silence does not count until it has answered again.
@@ -32,7 +33,7 @@ func (e Checked) applyTo(m *Machine) {
 	}
 	c, cfg, answer := &p.checks[e.Check], p.cfg.Checks[e.Check], e.Result.State
 	before, wasLive := c.attempts, p.failingLiveCheck() == ""
-	c.tried, c.last = true, e.Result
+	c.tried, c.last, c.at = true, e.Result, m.now
 	c.awaitsAnswer = p.run.nested.state != NestedServing || p.run.server.keptDown() || c.awaitsAnswer && answer == model.NoAnswer
 	if answer != model.NoAnswer && answer != before.last.State {
 		p.run.server.lookAgain = true // Something answers, so there may be a server to find.
@@ -152,6 +153,9 @@ func (p *program) finding(i int) string {
 
 // failingReadyCheck says what keeps a program that runs from being ready, or "".
 func (p *program) failingReadyCheck() string {
+	if why := p.setupKeepsUnready(); why != "" {
+		return why
+	}
 	if p.cfg.PIDFile != "" && p.run.Server == 0 {
 		return "the pid file names no running process yet"
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/firstboot"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 )
@@ -19,6 +20,9 @@ type kernel struct {
 	processes map[process.PID]*simProcess
 	runs      map[int]RunID // the latest of each program
 	nextPID   process.PID
+	emptyDir  string // where a first boot is to be followed
+	written   bool
+	reach     firstboot.Reach
 	blind     bool
 	hung      bool // surveys never return
 	answers   []Event
@@ -64,10 +68,14 @@ func (k *kernel) perform(effect Effect) {
 		pid := k.nextPID
 		k.nextPID += 10
 		k.processes[pid] = &simProcess{Info: process.Info{PID: pid, Group: pid, Name: "p", Image: 2}}
-		k.answers = slices.Insert(k.answers, 0, Event(Spawned{e.Run, pid}))
+		k.answers = slices.Insert(k.answers, 0, Event(Spawned{Run: e.Run, PID: pid, EmptyDir: k.emptyDir}))
 	case Survey:
 		if !k.hung {
 			k.answers = append(k.answers, k.survey(e.Skip...))
+		}
+	case LookAtSetup:
+		if !k.hung {
+			k.answers = append(k.answers, SetupSeen{e.Run, process.Survey(k.survey()), k.written, k.reach})
 		}
 	case Finish:
 		k.finish = &e.Ending
@@ -87,7 +95,7 @@ func (k *kernel) survey(skip ...process.PID) Surveyed {
 		for p.Root = pid; k.processes[p.Root].parent != 0; {
 			p.Root = k.processes[p.Root].parent
 		}
-		p.Parent, p.Args = k.processes[pid].parent, []string{p.Name}
+		p.Parent, p.Args = k.processes[pid].parent, []string{p.Name, "argument"}
 		if p.Root != pid {
 			p.ReadsPipe = false
 		}
@@ -115,7 +123,7 @@ func (k *kernel) die(pid process.PID, status exitcode.Status) {
 		}
 	}
 	if p.parent == 0 {
-		k.answers = append(k.answers, Exited{PID: pid, Group: p.Group, Status: status})
+		k.answers = append(k.answers, Exited{PID: pid, Group: p.Group, Status: status, Name: p.Name})
 	} else if k.machine.Supervises(pid) {
 		if !k.newKernel {
 			status = exitcode.Status{Unknown: true}

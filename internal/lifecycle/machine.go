@@ -90,6 +90,9 @@ func (m *Machine) advance() {
 }
 
 func (m *Machine) advanceProgram(p *program) {
+	if p.hasProcesses() {
+		m.advanceSetup(p)
+	}
 	if p.mainLives() {
 		m.awaitServer(p)
 	}
@@ -118,6 +121,7 @@ func (m *Machine) nextDeadline() time.Time {
 	next.Add(m.nextSurveyAt(), m.survey.hungAt())
 	m.closingDeadlines(&next)
 	for _, p := range m.programs {
+		p.setupDeadlines(&next)
 		if p.mainLives() {
 			next.Add(p.run.server.successorBy, p.daemonOverdueAt(), p.run.oom.settleAt, p.run.forwardUnseenAt())
 		}

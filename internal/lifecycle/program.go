@@ -52,6 +52,7 @@ type run struct {
 
 	outcome  outcome
 	server   serverWatch
+	setup    *setupWatch // nil unless a first boot is being followed
 	nested   nestedCandor
 	progress progress
 	oom      oomSuspicion

@@ -87,7 +87,8 @@ func (m *Machine) serverEnded(p *program, e Exited) {
 	}
 	m.loseServer(p, serverDown)
 	// With a pid file the user has asked for the container to end with that process, once it has been ready.
-	if p.state == stopping || r.Command == 0 || p.cfg.PIDFile != "" && p.state == running {
+	endsRun := p.state == stopping || p.cfg.PIDFile != "" && p.state == running
+	if r.Command == 0 || endsRun && !p.serverIsTemporary() {
 		r.ServerHasSpoken = true
 		m.mainEnded(p, status)
 	} else {
@@ -103,7 +104,7 @@ func (m *Machine) serverEndedUnderWrapper(p *program, pid process.PID, status ex
 		m.log(model.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", pid, human.Duration(successorWait))
 	}
 	// Before Linux 6.15 the status of another's child is unknown. Set-ups and managers stop their servers on purpose.
-	benefitOfTheDoubt := status.Unknown && (!r.wasReady || w.managed)
+	benefitOfTheDoubt := status.Unknown && (!r.wasReady || w.managed || p.serverIsTemporary())
 	switch {
 	case !p.endsCleanly(status) && !benefitOfTheDoubt:
 		m.serverCrashed(p, pid, status)

@@ -88,7 +88,7 @@ func (e Spawned) applyTo(m *Machine) {
 	p := m.byID[e.Run.Program] // Spawn is answered before any other event.
 	p.run = &run{startedAt: m.now, Processes: stop.Processes{Command: e.PID, Group: e.PID}, startingSince: m.now,
 		server: serverWatch{searchSince: m.now}, progress: progress{at: m.now}}
-	p.answered = false
+	p.answered, p.run.setup = false, m.watchSetup(p, e.EmptyDir)
 	p.transition(starting)
 	m.countStart(p)
 	m.replyDone(&p.awaitingStart, p.stopFailure)

@@ -44,6 +44,7 @@ func (m *Machine) beginStop(p *program, plan stop.Plan, reason exitcode.Reason, 
 	} else if plan.Origin == stop.Request {
 		m.log(model.Warn, p, "%s; stopping it", detail)
 	}
+	m.awaitSetup(p, &plan)
 	m.attachStop(p, plan)
 }
 
@@ -91,7 +92,7 @@ func (m *Machine) advanceStop(p *program) {
 	if p.run.stopOverAt.IsZero() {
 		p.run.stopOverAt = m.now
 	}
-	if m.reached(m.concludeAt(p)) {
+	if m.reached(m.concludeAt(p)) && !m.awaitsLastLook(p) {
 		m.conclude(p)
 	}
 }

@@ -106,8 +106,8 @@ func (e Surveyed) applyTo(m *Machine) {
 	m.survey = survey{at: m.now}
 }
 
-// look hands each program its part of a survey.
-func (m *Machine) look(seen process.Survey) {
+// trees splits a survey by program. The key nil has the processes that belong to none.
+func (m *Machine) trees(seen process.Survey) map[*program][]process.Info {
 	slices.Sort(m.survey.reaped)
 	owners, trees := map[process.PID]*program{}, map[*program][]process.Info{}
 	for _, p := range seen.Processes {
@@ -120,6 +120,12 @@ func (m *Machine) look(seen process.Survey) {
 			trees[owners[p.Root]] = append(trees[owners[p.Root]], p)
 		}
 	}
+	return trees
+}
+
+// look hands each program its part of a survey.
+func (m *Machine) look(seen process.Survey) {
+	trees := m.trees(seen)
 	for _, p := range m.programs {
 		if seen.Blind {
 			m.lookBlind(p, trees[p])

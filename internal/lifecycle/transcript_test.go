@@ -15,6 +15,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/firstboot"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/status"
@@ -61,7 +62,8 @@ type player struct {
 
 func (p *player) do(verb string, args []string) {
 	switch verb {
-	case "candor":
+	case "candor", "first-boot":
+		emptyDir := map[string]string{"first-boot": "/data"}[verb]
 		if !strings.Contains(strings.Join(args, " "), "--config") {
 			args = append(args, "--", "db")
 		}
@@ -69,6 +71,7 @@ func (p *player) do(verb string, args []string) {
 		p.cfg, err = config.FromArguments(args, nil)
 		require.NoError(p.t, err)
 		p.kernel = newKernel(p.cfg, p.print)
+		p.emptyDir = emptyDir
 		p.step(MemoryRead{Limit: 1 << 30})
 		p.step(Tick{})
 	case "signal":
@@ -138,6 +141,10 @@ func (p *player) do(verb string, args []string) {
 		p.step(read)
 	case "proc-reads":
 		p.read = new(p.survey())
+	case "data-is-written":
+		p.written = true
+	case "server-listens":
+		p.reach = map[string]firstboot.Reach{"nowhere": firstboot.Nobody, "on-loopback": firstboot.Loopback}[args[0]]
 	case "new-kernel":
 		p.newKernel = true
 	case "on-kubernetes":
@@ -242,7 +249,12 @@ func (p *player) print(effect Effect) {
 			p.say("reply done")
 		}
 	case Ended:
+		if e.Cause != "" {
+			p.say("cause %s", e.Cause)
+		}
 		p.say("%s ended: %s", p.cfg.Programs[e.Run.Program].Name, e.Ending.Reason)
+	case SetupChanged:
+		p.say("set-up %s", e.State)
 	case Finish:
 		p.say("EXIT %d, %s", e.Ending.Code, e.Ending.Reason)
 	}

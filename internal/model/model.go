@@ -84,10 +84,11 @@ type Program struct {
 	StallTimeout    time.Duration
 	ExitOnUnhealthy bool
 
-	Server   Server
-	PIDFile  string
-	HoldFile string
-	Data     Data
+	Server       Server
+	RequireSetup bool
+	PIDFile      string
+	HoldFile     string
+	Data         Data
 
 	WatchOutput Watch
 	ServerLog   string // a file or a glob

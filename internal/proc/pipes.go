@@ -2,7 +2,6 @@ package proc
 
 import (
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,11 +10,8 @@ import (
 	"github.com/candor-init/candor/internal/process"
 )
 
-// filters are the programs that usually carry a log. Their names have to do where
-// their pipes cannot be seen: those of another user, without CAP_SYS_PTRACE.
-var filters = []string{"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts", "logger", "rotatelogs", "cronolog", "multilog", "svlogd", "s6-log"}
-
 // markPipeReaders finds those of candor's children that carry another's output. They come first in the list.
+// Names have to do where pipes cannot be seen: those of another user, without CAP_SYS_PTRACE.
 func markPipeReaders(list []process.Info, children int) {
 	if children < 2 {
 		return
@@ -32,12 +28,12 @@ func markPipeReaders(list []process.Info, children int) {
 	runsOnlyFilters := map[process.PID]bool{}
 	for _, p := range list[children:] {
 		only, seen := runsOnlyFilters[p.Root]
-		runsOnlyFilters[p.Root] = (only || !seen) && slices.Contains(filters, p.Name)
+		runsOnlyFilters[p.Root] = (only || !seen) && process.IsFilter(p.Name)
 	}
 	for i, p := range list[:children] {
 		source, _ := os.Readlink(file(int(p.PID), "fd/0"))
 		writer, piped := writers[source]
-		list[i].ReadsPipe = piped && writer != p.PID || slices.Contains(filters, p.Name) || p.Launcher && runsOnlyFilters[p.PID] || readsFIFO(int(p.PID))
+		list[i].ReadsPipe = piped && writer != p.PID || process.IsFilter(p.Name) || p.Launcher && runsOnlyFilters[p.PID] || readsFIFO(int(p.PID))
 	}
 }
 

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/process"
 )
 
@@ -18,6 +20,7 @@ type Change struct {
 	PID, Group int
 	Mark       process.Mark
 	Status     syscall.WaitStatus
+	Name       string // only from ReapNaming
 }
 
 // StatusOf converts the wait status of a process that has ended.
@@ -88,13 +91,19 @@ func AwaitChange() {
 }
 
 // Reap collects one change without blocking. Its PID is 0 if there is none.
-func Reap() (change Change, childless bool) {
+func Reap() (change Change, childless bool) { return ReapNaming(func(int) bool { return false }) }
+
+// ReapNaming is Reap, and also tells what a child last ran as, if that is wanted.
+func ReapNaming(wanted func(pid int) bool) (change Change, childless bool) {
 	pid, childless := peek(unix.WNOHANG)
 	if pid == 0 {
 		return Change{}, childless
 	}
 	change.Group, _ = unix.Getpgid(pid) // a zombie still has its group
 	change.Mark = markOf(pid)
+	if wanted(pid) {
+		change.Name = strings.TrimSpace(kernfs.Read(file(pid, "comm")))
+	}
 	for {
 		reaped, err := syscall.Wait4(pid, &change.Status, unix.WNOHANG|unix.WUNTRACED|unix.WCONTINUED, nil)
 		if !errors.Is(err, unix.EINTR) {

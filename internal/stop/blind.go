@@ -10,7 +10,7 @@ import (
 // to stand for the tree. children are those of candor's own that the kernel could name, and
 // alone says that no other program's processes are among candor's descendants.
 func (s *Stop) LookBlind(children []process.Info, alone bool) {
-	if s.stage == PreStop || s.Over() {
+	if s.stage <= PreStop || s.Over() {
 		return
 	}
 	s.drain.emptySurveys = 0

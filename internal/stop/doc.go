@@ -2,12 +2,13 @@
 // and when, from the moment that the run has to end until its last process is gone.
 // Like the state machine that owns it, it does no I/O and reads no clock.
 //
-// A stop goes through these stages, and never back:
+// A stop goes through these stages:
 //
-//	PreStop ──► Signalling ──► Killing ──► Abandoned
-//	                 │            │
-//	                 └────────────┴──────► Finished
+//	AwaitingSetup ──► PreStop ──► Signalling ──► Killing ──► Abandoned
+//	                                   │            │
+//	                                   └────────────┴──────► Finished
 //
+// AwaitingSetup is only for a first boot, and the only stage that a stop can go back to (setup.go).
 // PreStop is skipped where there is no pre-stop command. Signalling has two halves.
 // While the program's main process lives, only that process is signalled (main.go),
 // after any wrapper that handles TERM has had its turn (wrappers.go).

@@ -40,7 +40,7 @@ func (s *Stop) SurveyAsked() { s.lookOutdated = false }
 
 // Look acts on the run's processes as a survey saw them, parents first.
 func (s *Stop) Look(tree []process.Info) {
-	if s.lookOutdated || s.stage == PreStop || s.Over() {
+	if s.lookOutdated || s.stage <= PreStop || s.Over() {
 		return
 	}
 	s.noteGroupMembers(tree)

@@ -27,6 +27,8 @@ type Plan struct {
 	model.Stop        // with at least one step
 	Program    string // the name for messages
 	Origin     Origin
+	// AwaitSetup holds the stop back until EndSetupWait.
+	AwaitSetup bool
 	// SignalGroup sends each step to the command's whole process group.
 	SignalGroup bool
 	// SeeksServer means that the server may be another process than the command.

@@ -16,11 +16,12 @@ import (
 type Stage uint8
 
 const (
-	PreStop    Stage = iota // the pre-stop command runs, and no signal has been sent
-	Signalling              // the stop signals are going out
-	Killing                 // a deadline has passed, and all that is left gets KILL
-	Abandoned               // some process has outlasted KILL, and candor has given up on it
-	Finished                // no process is left
+	AwaitingSetup Stage = iota // a first-time set-up may be under way, and nothing has been done
+	PreStop                    // the pre-stop command runs, and no signal has been sent
+	Signalling                 // the stop signals are going out
+	Killing                    // a deadline has passed, and all that is left gets KILL
+	Abandoned                  // some process has outlasted KILL, and candor has given up on it
+	Finished                   // no process is left
 )
 
 // Stop is the ending of one run.
@@ -30,6 +31,7 @@ type Stop struct {
 	world     World
 	stage     Stage
 	began     time.Time
+	hookAt    time.Time // when the pre-stop command had its turn
 	// limits are the times at which the stop turns to KILL.
 	limits []limit
 
@@ -60,11 +62,20 @@ func Begin(plan Plan, processes *Processes, world World) *Stop {
 		return s
 	}
 	s.KillAfter(s.began, plan.Timeout)
-	if plan.Hook != nil {
-		s.stage = PreStop
-		world.RunHook()
+	if plan.AwaitSetup {
+		s.stage = AwaitingSetup
+	} else {
+		s.beginPreStop()
 	}
 	return s
+}
+
+func (s *Stop) beginPreStop() {
+	s.stage, s.hookAt = Signalling, s.world.Now()
+	if s.plan.Hook != nil && !s.draining() {
+		s.stage = PreStop
+		s.world.RunHook()
+	}
 }
 
 // Stage returns how far the stop has come.
@@ -111,7 +122,7 @@ func (s *Stop) Advance(nothingLeft bool) {
 		s.killHook()
 	}
 	switch {
-	case s.stage == PreStop || s.Over():
+	case s.stage <= PreStop || s.Over():
 	case s.draining() && nothingLeft:
 		s.stage = Finished
 	case s.stage == Killing:
@@ -126,10 +137,10 @@ func (s *Stop) Advance(nothingLeft bool) {
 
 // hookDeadline leaves the stop signal its turn before the KILL, however long the pre-stop command may take.
 func (s *Stop) hookDeadline() time.Time {
-	if s.plan.Timeout > 0 && s.plan.HookTimeout >= s.plan.Timeout {
-		return s.began.Add(s.plan.Timeout / 2)
+	if left := s.plan.Timeout - s.hookAt.Sub(s.began); s.plan.Timeout > 0 && s.plan.HookTimeout >= left {
+		return s.hookAt.Add(left / 2)
 	}
-	return s.began.Add(s.plan.HookTimeout)
+	return s.hookAt.Add(s.plan.HookTimeout)
 }
 
 func (s *Stop) killHook() {
@@ -175,6 +186,8 @@ func (s *Stop) Deadlines(next *clock.Next) {
 		next.Add(s.firstLimit().at())
 	}
 	switch s.stage {
+	case AwaitingSetup:
+		next.Add(s.SetupDeadline())
 	case PreStop:
 		next.Add(s.hookDeadline())
 	case Signalling:

@@ -1,6 +1,7 @@
 package databases
 
 import (
+	"encoding/json"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -13,9 +14,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/internal/testkit/servers"
+)
+
+const (
+	stopWaits    = "the stop is waiting for the first-time set-up"
+	setupWarning = "its set-up may be incomplete"
 )
 
 // image is Postgres behind an entry point, on a volume where its directory does not exist yet.
@@ -28,36 +36,70 @@ func newImage(t *testing.T) image {
 	need.Program(t, "gosu", "gosu")
 	s := servers.EmptyPostgres(t)
 	require.NoError(t, os.Remove(s.Dir))
-	// Another process writes the copy: a fork here could hold it open for writing, and it would not run.
-	require.NoError(t, exec.Command("install", "-m", "755", "testdata/entrypoint.sh", s.Beside("entrypoint.sh")).Run())
+	installScript(t, "entrypoint.sh", s)
 	return image{s, t}
 }
 
-func (i image) start(pauseAt string, flags ...string) watched {
+func installScript(t *testing.T, name string, s *servers.Server) {
+	// Another process writes the copy: a fork here could hold it open for writing, and it would not run.
+	require.NoError(t, exec.Command("install", "-m", "755", "testdata/"+name, s.Beside(name)).Run())
+}
+
+// start boots the image with only a preset and a state directory. An option is a variable of the script, or else a flag.
+func (i image) start(options ...string) watched {
+	env := []string{"PGDATA=" + i.Dir, "PGHOST=" + filepath.Dir(i.Dir), "PGPORT=" + i.Port(), "GATE=" + i.Beside("gate")}
+	flags := []string{"--preset", "postgres", "--db-address", i.Address}
+	if !slices.Contains(options, "--state-dir=off") {
+		flags = append(flags, "--state-dir", i.Beside("state"))
+	}
+	for _, option := range options {
+		if strings.HasPrefix(option, "--") {
+			flags = append(flags, option)
+		} else {
+			env = append(env, option)
+		}
+	}
 	return watch(i.t, func(flags ...string) *container.Container {
 		return container.Start(i.t, container.Spec{
-			Setup: "PATH=" + servers.PostgresBin(i.t) + ":$PATH",
-			Env:   []string{"PGDATA=" + i.Dir, "PGHOST=" + filepath.Dir(i.Dir), "PGPORT=" + i.Port(), "PAUSE_AT=" + pauseAt, "GATE=" + i.Beside("gate")},
-			Args: slices.Concat([]string{
-				"candor", "--preset", "postgres", "--db-address", i.Address, "--state-dir", i.Beside("state"),
-				"--data-dir", i.Dir, "--pid-file", i.Dir + "/postmaster.pid", "--on-data-loss", "exit", "--require-data",
-			}, flags, []string{"--", i.Beside("entrypoint.sh")}, i.Args),
+			Setup: "PATH=" + servers.PostgresBin(i.t) + ":$PATH", Env: env,
+			Args: slices.Concat([]string{"candor"}, flags, []string{"--", i.Beside("entrypoint.sh")}, i.Args),
 		})
 	}, flags...)
 }
 
+func (i image) openGate() { write(i.t, i.Beside("gate"), "") }
+
+// requireWholeNextBoot boots again, and finds all the work of the set-up.
+func (i image) requireWholeNextBoot() {
+	i.t.Helper()
+	c := i.start("--require-setup")
+	c.await("/readyz", passing)
+	rows, err := servers.SQL(i.t, i.Server, "table seeded")
+	require.NoError(i.t, err, rows)
+	require.Equal(i.t, "42", rows)
+	require.NotContains(i.t, c.Output(), "--require-setup")
+	require.NotContains(i.t, c.Output(), "not properly shut down")
+}
+
+func (i image) state() (state history.State) {
+	_ = json.Unmarshal([]byte(read(i.Beside("state/state.json"))), &state)
+	return state
+}
+
+func (i image) firstCause() history.Cause { return i.state().Endings[0].Cause }
+
 func TestAnImageBootsForTheFirstTime(t *testing.T) {
 	t.Parallel()
 	i := newImage(t)
-	c := i.start("temporary-server")
+	guarded := []string{"--data-dir=" + i.Dir, "--pid-file=" + i.Dir + "/postmaster.pid", "--on-data-loss=exit", "--require-data"}
+	c := i.start(append(guarded, "PAUSE_AT=temporary-server")...)
 	c.Await("paused")
 	c.Await("the pid file names pid")
 	c.requireRoute("/readyz", failing)
-	write(t, i.Beside("gate"), "")
+	i.openGate()
 	c.await("/readyz", passing)
-	require.Contains(t, c.Output(), "waiting 30s for a successor")
 
-	second := i.start("", "--lock-timeout", "200ms")
+	second := i.start(append(guarded, "--lock-timeout=200ms")...)
 	second.RequireEnding(74, "data-dir")
 	require.NotContains(t, second.Output(), "stage root")
 
@@ -65,71 +107,240 @@ func TestAnImageBootsForTheFirstTime(t *testing.T) {
 	c.RequireEnding(0, "stopped")
 	require.True(t, i.Clean(c.Output()))
 
-	c = i.start("")
+	c = i.start(guarded...)
 	c.await("/readyz", passing)
 	rows, err := servers.SQL(t, i.Server, "table seeded")
 	require.NoError(t, err, rows)
 	require.Equal(t, "42", rows)
-	require.NotContains(t, c.Output(), "may be incomplete")
+	require.NotContains(t, c.Output(), setupWarning)
 	c.Kill("KILL", c.pidOf("postgres"))
 	c.RequireEnding(137, "signaled")
 }
 
-// requireOrderlyEnd allows a failure only where the stop cut a tool of the set-up short.
-func (i image) requireOrderlyEnd(c watched) {
-	if code := c.Wait(); code == 0 || strings.Contains(c.Output(), "stage set-up") {
-		c.RequireEnding(0, "stopped")
-	} else {
-		require.Regexp(i.t, "^candor: failed: .* during a requested stop", c.Verdict())
-		require.Regexp(i.t, "(initdb|pg_ctl|psql|FATAL): ", c.Output())
-	}
-	require.NoFileExists(i.t, i.Dir+"/postmaster.pid", "Postgres removes it last")
-	require.NotContains(i.t, c.Output(), "KILL")
-	if strings.Contains(c.Output(), "ready to accept connections") {
-		require.True(i.t, i.Clean(c.Output()))
-	}
-}
-
-func TestAStopAtEachStageOfTheEntryPointEndsIt(t *testing.T) {
+func TestAStopWaitsForTheSetup(t *testing.T) {
 	t.Parallel()
-	for _, stage := range []string{"root", "chowned", "unprivileged", "initialised", "temporary-server", "seeded", "set-up"} {
-		t.Run(stage, func(t *testing.T) {
+	for name, options := range map[string][]string{
+		"initialised":     {"PAUSE_AT=initialised"},
+		"half-seeded":     {"PAUSE_AT=half-seeded", "--pre-stop=echo draining"},
+		"with a pid file": {"PAUSE_AT=half-seeded", "--pid-file=DIR/postmaster.pid", "--data-dir=DIR"},
+		"with no check":   {"PAUSE_AT=half-seeded", "--ready=none", "--live=none"},
+		"with no exec":    {"PAUSE_AT=half-seeded", `FINALLY="$@"; echo over`},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			i := newImage(t)
-			c := i.start(stage)
+			for n, option := range options {
+				options[n] = strings.ReplaceAll(option, "=DIR", "="+i.Dir)
+			}
+			c := i.start(options...)
 			c.Await("paused")
-			if stage == "temporary-server" || stage == "seeded" {
-				c.Await("the pid file names pid")
-			}
 			c.Signal(syscall.SIGTERM)
-			c.Await("stopping postgres")
-			write(t, i.Beside("gate"), "")
-			i.requireOrderlyEnd(c)
-
-			halfDone := read(i.Dir+"/PG_VERSION") != "" && !strings.Contains(c.Output(), "stage seeded")
-			c = i.start("")
-			c.await("/readyz", passing)
-			if halfDone {
-				c.Await("its set-up may be incomplete")
-			}
+			c.Await(stopWaits)
+			c.requireRoute("/livez", passing)
+			require.NotContains(t, c.Output(), "draining")
+			i.openGate()
+			c.RequireEnding(0, "stopped")
+			require.True(t, i.Clean(c.Output()))
+			require.NotContains(t, c.Output(), "KILL")
+			i.requireWholeNextBoot()
 		})
 	}
 }
 
-func TestAStopAtAnyInstantOfTheEntryPointEndsIt(t *testing.T) {
+func TestAStopAtAnyInstantOfAFirstBootLeavesItWhole(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(4, 4))
-	stages := []string{"root", "unprivileged", "initialised", "seeded", "set-up"}
-	for round := range container.Rounds(10, 150) {
+	stages := []string{"root", "unprivileged", "initialised", "half-seeded", "set-up"}
+	for round := range container.Rounds(5, 100) {
 		stage, delay := stages[round%len(stages)], time.Duration(random.ExpFloat64()*float64(40*time.Millisecond))
 		t.Run(stage+"+"+delay.String(), func(t *testing.T) {
 			t.Parallel()
 			i := newImage(t)
-			c := i.start("")
+			c := i.start()
 			c.Await("stage " + stage)
 			time.Sleep(delay)
 			c.Stop()
-			i.requireOrderlyEnd(c)
+			c.RequireEnding(0, "stopped")
+			i.requireWholeNextBoot()
+		})
+	}
+}
+
+func TestAStopDuringMariaDBsSetupLeavesRootItsPassword(t *testing.T) {
+	t.Parallel()
+	s := servers.EmptyMariaDB(t)
+	installScript(t, "mariadb-entrypoint.sh", s)
+	start := func() watched {
+		return watch(t, func(flags ...string) *container.Container {
+			return container.Start(t, container.Spec{
+				Env:  []string{"DATA=" + s.Dir, "SOCKET=" + s.Beside("socket"), "GATE=" + s.Beside("gate")},
+				Args: slices.Concat([]string{"candor"}, s.Flags(), flags, []string{"--", s.Beside("mariadb-entrypoint.sh")}, s.Args),
+			})
+		})
+	}
+	c := start()
+	c.Await("paused")
+	c.Signal(syscall.SIGTERM)
+	c.Await(stopWaits)
+	write(t, s.Beside("gate"), "")
+	c.RequireEnding(0, "stopped")
+
+	c = start()
+	c.await("/readyz", passing)
+	login := []string{"mariadb", "--no-defaults", "--socket=" + s.Beside("socket"), "--user=root", "-e", "select 1"}
+	output, _ := c.Exec(login...)
+	require.Contains(t, output, "Access denied")
+	output, code := c.Exec(append(login, "--password=secret")...)
+	require.Zero(t, code, output)
+}
+
+func TestATemporaryServerIsNeverReady(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string][]string{
+		"on loopback":        {"TEMPORARY_HOST=127.0.0.1"},
+		"that sends READY=1": {"--ready=notify", "--live=none"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			i := newImage(t)
+			c := i.start(append(options, "PAUSE_AT=temporary-server")...)
+			c.Await("paused")
+			c.Until("the check passing", func() bool {
+				for series, value := range container.Metrics(c.listen) {
+					if strings.HasPrefix(series, "candor_check_up{") && strings.Contains(series, `probe="ready"`) && value == 1 {
+						return true
+					}
+				}
+				return false
+			})
+			c.awaitText("/readyz", "first-time set-up")
+			c.requireRoute("/readyz", failing)
+			i.openGate()
+			c.Await("postgres is ready after")
+			before, _, _ := strings.Cut(c.Output(), "postgres is ready after")
+			require.Contains(t, before, "stage set-up")
+			require.True(t, i.Serving())
+		})
+	}
+}
+
+func TestAScriptThatNeverExecsBecomesReady(t *testing.T) {
+	t.Parallel()
+	for name, finally := range map[string]string{
+		"log pipe": `"$@" 2>&1 | cat`,
+		"daemon":   `setsid -f "$@"; exec tail -f /dev/null`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			i := newImage(t)
+			c := i.start("FINALLY=" + finally)
+			c.await("/readyz", passing)
+			require.Contains(t, c.Output(), "stage set-up")
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.Equal(t, history.SetupFinished, i.state().Setups[i.Dir])
+		})
+	}
+}
+
+func TestASetupThatIsCutShortIsNeverStopped(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		option  string
+		cut     func(watched)
+		verdict string
+	}{
+		"a second request":        {"--log-level=info", func(c watched) { c.Signal(syscall.SIGTERM) }, "a second stop request"},
+		"half of --stop-timeout":  {"--stop-timeout=10s", func(watched) {}, "half of --stop-timeout has passed"},
+		"a KILL of the container": {"--log-level=info", func(c watched) { c.Signal(syscall.SIGKILL) }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			i := newImage(t)
+			first := i.start("PAUSE_AT=half-seeded", c.option)
+			first.Await("paused")
+			first.Signal(syscall.SIGTERM)
+			first.Await(stopWaits)
+			first.Until("the history knowing of the set-up", func() bool {
+				return strings.Contains(read(i.Beside("state/state.json")), "setting_up")
+			})
+			c.cut(first)
+			require.NotZero(t, first.Wait())
+			if c.verdict != "" {
+				require.Contains(t, first.Output(), c.verdict)
+				require.Regexp(t, "^candor: (failed|stop-timeout): .*set-up of "+i.Dir+" did not finish", first.Verdict())
+			}
+
+			next := i.start("--require-setup")
+			next.RequireEnding(74, "data-dir")
+			require.Equal(t, cause.SetupInterrupted, i.firstCause())
+		})
+	}
+}
+
+func TestAFailedInitScriptIsRemembered(t *testing.T) {
+	t.Parallel()
+	i := newImage(t)
+	c := i.start("FAIL_AT=half-seeded")
+	c.RequireEnding(3, "failed")
+	require.Contains(t, c.Verdict(), "did not finish")
+	require.NotEqual(t, cause.SetupInterrupted, i.firstCause())
+
+	for option, evidence := range map[string]string{"--log-level=info": "the history says", "--state-dir=off": "postmaster.opts"} {
+		c = i.start("--require-setup", option)
+		c.RequireEnding(74, "data-dir")
+		require.Contains(t, c.Verdict(), evidence)
+		require.NotContains(t, c.Output(), "stage root")
+	}
+
+	c = i.start()
+	c.await("/readyz", passing)
+	require.Contains(t, c.Output(), setupWarning)
+	c.Stop()
+
+	c = i.start("--require-setup")
+	c.await("/readyz", passing)
+	c.Stop()
+	require.NotContains(t, c.Output(), "--require-setup", "its user has accepted the data")
+
+	c = i.start("--require-setup", "--state-dir=off")
+	c.Await("--require-setup cannot know")
+	c.await("/readyz", passing)
+}
+
+func TestARealServerThatFailsAtOnceIsNoFailedSetup(t *testing.T) {
+	t.Parallel()
+	i := newImage(t)
+	c := i.start(`FINALLY=exec "$@" -c no_such_setting=1`)
+	c.RequireEnding(1, "failed")
+	require.NotContains(t, c.Verdict(), "set-up")
+	i.requireWholeNextBoot()
+}
+
+func TestACommandThatSetsNothingUpStopsAtOnce(t *testing.T) {
+	t.Parallel()
+	for name, script := range map[string]string{
+		"sleep":            "echo up; exec sleep infinity",
+		"a loop":           "echo up; while :; do sleep 1; done",
+		"filled by others": "echo up; exec sleep infinity",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := container.Dir(t)
+			c := container.Start(t, container.Spec{
+				Env: []string{"PGDATA=" + dir}, Args: []string{"candor", "--preset", "postgres", "--db-address", container.Address(t), "--", "sh", "-c", script},
+			})
+			c.Await("up")
+			if name == "filled by others" {
+				c.Until("sleep running", func() bool {
+					_, code := c.Exec("pgrep", "-x", "sleep")
+					return code == 0
+				})
+				write(t, dir+"/PG_VERSION", "15")
+			}
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.NotContains(t, c.Output(), "set-up")
 		})
 	}
 }

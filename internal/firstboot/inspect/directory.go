@@ -1,0 +1,95 @@
+// Package inspect reads what a first boot shows outside the process tree: the data
+// directory and the database's port. It changes nothing. Any call may hang with a
+// volume, so none belongs on the loop.
+package inspect
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/history"
+)
+
+// Directory is a preset's data directory, as it was before a start.
+type Directory struct {
+	Path string
+	// Empty means that an entry point would set it up. It may still hold the likes of lost+found.
+	Empty bool
+
+	setup   *database.Setup
+	entries int
+	problem error // why it is not known to hold data
+}
+
+// Open looks at the directory before a start.
+func Open(path string, setup *database.Setup) *Directory {
+	d := &Directory{Path: path, setup: setup}
+	d.problem = unix.Access(filepath.Join(path, setup.Marker), unix.F_OK)
+	d.Empty = errors.Is(d.problem, fs.ErrNotExist)
+	if d.Empty {
+		d.entries, _ = countEntries(path)
+	}
+	return d
+}
+
+// Written reports whether an empty directory has gained an entry, or has been closed to candor by its new owner.
+func (d *Directory) Written() bool {
+	entries, err := countEntries(d.Path)
+	return entries > d.entries || errors.Is(err, fs.ErrPermission)
+}
+
+func countEntries(path string) (int, error) {
+	const most = 1000
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(most)
+	return len(names), nil
+}
+
+// Admit decides whether a command may start on the directory, given what the history remembers
+// of it. required is --require-setup. The history outranks what the directory itself shows.
+func (d *Directory) Admit(command []string, remembered history.Setup, required bool) (warning string, refusal error) {
+	if d.Empty || remembered == history.SetupFinished {
+		return "", nil
+	}
+	evidence := ""
+	if remembered == history.SetupUnfinished {
+		evidence = "the history says that it was begun and never finished"
+	} else if d.problem == nil && d.setup.Unfinished != nil {
+		evidence = d.setup.Unfinished(d.read, command)
+	}
+	const remedy = "Passwords, users or tables may be missing, and entry points do not resume a set-up: empty the directory to have it done again"
+	switch {
+	case evidence != "" && required:
+		return "", fmt.Errorf("the first-time set-up of %s did not finish (%s). %s or, if the data is good, start once without --require-setup", d.Path, evidence, remedy)
+	case evidence != "":
+		return fmt.Sprintf("%s holds data, but its set-up may be incomplete (%s). %s. --require-setup would refuse this start", d.Path, evidence, remedy), nil
+	case required && d.problem != nil:
+		return fmt.Sprintf("--require-setup cannot look into %s (%v), so it lets the program start; run candor as a user who can read it", d.Path, d.problem), nil
+	case required:
+		return fmt.Sprintf("--require-setup cannot know whether the set-up of %s finished, as no history covers it, so it lets the program start; "+
+			"keep --state-dir on a persistent volume", d.Path), nil
+	}
+	return "", nil
+}
+
+// read returns the start of a file in the directory. It does not wait for a pipe that has taken the file's name.
+func (d *Directory) read(name string) (content string, exists bool) {
+	file, err := os.OpenFile(filepath.Join(d.Path, name), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return "", !errors.Is(err, fs.ErrNotExist)
+	}
+	defer file.Close()
+	start := make([]byte, 4096)
+	n, _ := file.ReadAt(start, 0)
+	return string(start[:n]), true
+}

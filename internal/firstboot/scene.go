@@ -1,0 +1,103 @@
+package firstboot
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/server"
+)
+
+// scene is what the processes of one look are doing.
+type scene struct {
+	server          process.PID // the topmost, or 0
+	temporary       bool        // its arguments are those of a temporary server
+	command         string      // its name
+	commandIsServer bool
+	commandIsIdle   bool
+	tool, client    bool
+	managed         bool
+	// working names the processes that neither serve, nor wait for a child, nor idle.
+	working []string
+}
+
+func describe(db *database.Database, spec model.Server, sight Sight) (seen scene) {
+	if sight.Blind {
+		return seen
+	}
+	parents, serving := map[process.PID]bool{}, map[process.PID]bool{}
+	for _, member := range sight.Tree {
+		parents[member.Parent] = parents[member.Parent] || !member.Zombie
+	}
+	for _, member := range sight.Tree {
+		if member.PID == sight.Command && !member.Zombie {
+			seen.command = member.Name
+		}
+		switch {
+		case member.Zombie:
+		case serving[member.Parent]:
+			serving[member.PID] = true
+		case named(member, db.Setup.Tools), createsData(db, member):
+			seen.tool, seen.working = true, append(seen.working, member.Name)
+		case server.Is(member, spec):
+			serving[member.PID] = true
+			if seen.server == 0 || member.PID == sight.Command {
+				seen.server, seen.commandIsServer = member.PID, member.PID == sight.Command
+				seen.temporary = isTemporary(db.Setup, member.Args)
+			}
+		case named(member, db.Setup.Clients):
+			seen.client, seen.working = true, append(seen.working, member.Name)
+		case named(member, db.Setup.Managers):
+			seen.managed = true
+		case parents[member.PID]:
+		case idles(member):
+			seen.commandIsIdle = seen.commandIsIdle || member.PID == sight.Command && len(sight.Tree) == 1
+		default:
+			seen.working = append(seen.working, member.Name)
+		}
+	}
+	return seen
+}
+
+// named compares as the kernel does, which keeps 15 bytes of a name. mongosh appends its address to its own.
+func named(member process.Info, names []string) bool {
+	const kept = 15
+	own, _, _ := strings.Cut(member.Name, " ")
+	return slices.ContainsFunc(names, func(name string) bool { return own == name[:min(len(name), kept)] })
+}
+
+func createsData(db *database.Database, member process.Info) bool {
+	return named(member, db.Processes) && slices.ContainsFunc(member.Args, func(arg string) bool { return slices.Contains(db.Setup.ToolOptions, arg) })
+}
+
+func isTemporary(setup *database.Setup, args []string) bool {
+	for _, end := range setup.TemporaryArgs {
+		if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, end) }) {
+			return false
+		}
+	}
+	return len(setup.TemporaryArgs) > 0
+}
+
+// idles reports whether a process with no child only keeps the container up, or carries a log.
+func idles(member process.Info) bool {
+	args := member.Args[min(1, len(member.Args)):]
+	switch {
+	case member.Name == "sleep":
+		return len(args) == 1 && isEndless(args[0])
+	case member.Name == "tail":
+		return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.ContainsAny(arg, "fF") })
+	case member.Launcher:
+		// A shell with no script waits for a person.
+		return len(member.Args) > 0 && !slices.ContainsFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	}
+	return member.ReadsPipe || process.IsFilter(member.Name)
+}
+
+// isEndless reports whether an argument of sleep means for ever: infinity, days, or five digits.
+func isEndless(length string) bool {
+	digits := len(length) - len(strings.TrimLeft(length, "0123456789"))
+	return strings.HasPrefix(length, "inf") || strings.HasSuffix(length, "d") || digits >= 5
+}

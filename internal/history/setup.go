@@ -1,0 +1,34 @@
+package history
+
+import "github.com/candor-init/candor/internal/cause"
+
+// Setup is what is remembered about the first-time set-up of a preset's data directory.
+type Setup string
+
+const (
+	NoSetup Setup = ""
+	// SetupUnfinished is stored before a start on an empty directory, so that it survives a KILL.
+	SetupUnfinished Setup = "unfinished"
+	// SetupFinished is also for data that a server has been ready on since.
+	SetupFinished Setup = "finished"
+)
+
+// SetSetup remembers how far the set-up of a directory came.
+func (s *State) SetSetup(dir string, setup Setup) {
+	s.Setups = with(s.Setups, dir, setup)
+	if setup == NoSetup {
+		delete(s.Setups, dir)
+	}
+}
+
+// explainWithSetup adds to the explanation of a silent death that it came during a set-up.
+// That is then the cause, unless more is known of what did the killing.
+func (o Open) explainWithSetup(inferred Cause, evidence string) (Cause, string) {
+	if !o.SettingUp {
+		return inferred, evidence
+	}
+	if inferred == UnknownCause || inferred == KilledWhileStopping {
+		inferred = cause.SetupInterrupted
+	}
+	return inferred, "Its first-time set-up was under way, and did not finish. " + evidence
+}

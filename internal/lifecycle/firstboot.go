@@ -1,0 +1,343 @@
+package lifecycle
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/clock"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/firstboot"
+	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/stop"
+)
+
+type (
+	// LookAtSetup is the effect that asks how a first boot stands.
+	LookAtSetup struct{ Run RunID }
+	// SetupSeen is the event that answers it.
+	SetupSeen struct {
+		Run     RunID
+		Survey  process.Survey
+		Written bool // the data directory has gained an entry
+		Reach   firstboot.Reach
+	}
+	// SetupChanged is the effect that records how a first boot stands.
+	SetupChanged struct {
+		Run     RunID
+		State   SetupState
+		Written bool
+	}
+)
+
+func (LookAtSetup) effect()  {}
+func (SetupChanged) effect() {}
+
+// SetupState is what the history has to know of a first boot.
+type SetupState string
+
+const (
+	SetupBegun      SetupState = "begun"
+	SetupFinished   SetupState = "finished"
+	SetupUnfinished SetupState = "unfinished" // the run has ended, and left the data half made
+	SetupUntouched  SetupState = "untouched"  // the run has ended, and the directory is still empty
+)
+
+const (
+	// setupPoll is how often a set-up that is under way is looked at.
+	setupPoll = 100 * time.Millisecond
+	// setupLookTimeout keeps a hung volume from holding up a signal or an ending.
+	setupLookTimeout = 2 * time.Second
+)
+
+// setupWatch follows a run whose data directory was empty at its start, until the set-up is over.
+type setupWatch struct {
+	*firstboot.Progress
+	dir     string
+	written bool
+
+	// At most one look is under way. It shows the world as it was after askedAt.
+	pending         bool
+	askedAt, seenAt time.Time
+	answers         bool // the ready checks passed at askedAt
+	// A decision that needs a fresh look waits for one that is asked for after neededAt.
+	need     lookNeed
+	neededAt time.Time
+	// serverSeenAt is the askedAt of the last look that showed the present server.
+	serverSeenAt time.Time
+
+	stopMayWait   bool
+	waitAnnounced bool
+	signalled     bool // a stop went ahead while the script ran
+	lastLookAsked bool
+}
+
+// lookNeed is how far the request for a fresh look has come.
+type lookNeed uint8
+
+const (
+	lookSatisfied lookNeed = iota
+	lookWanted
+	lookAsked
+)
+
+// watchSetup returns the watch for a run that starts on emptyDir, or nil if there is no such directory.
+func (m *Machine) watchSetup(p *program, emptyDir string) *setupWatch {
+	if emptyDir == "" {
+		return nil
+	}
+	return &setupWatch{Progress: firstboot.Follow(database.Find(p.cfg.Preset), p.cfg.Server, m.now), dir: emptyDir, seenAt: m.now}
+}
+
+// settingUp reports whether a script is setting up the data.
+func (p *program) settingUp() bool {
+	return p.run.setup != nil && p.run.setup.Stage() == firstboot.UnderWay
+}
+
+// serverIsTemporary reports whether the script is still at work, undisturbed, so that the end of a server is not the run's.
+func (p *program) serverIsTemporary() bool {
+	return p.stopAwaitsSetup() || p.settingUp() && p.undisturbed()
+}
+
+func (p *program) stopAwaitsSetup() bool {
+	return p.ending() && p.run.stop.Stage() == stop.AwaitingSetup
+}
+
+// setupKeepsUnready says how a first boot keeps a program from being ready, or returns "".
+func (p *program) setupKeepsUnready() string {
+	switch w := p.run.setup; {
+	case p.settingUp():
+		return "the first-time set-up of " + w.dir + " is under way"
+	case w != nil && w.Stage() == firstboot.NotBegun && p.readyChecksPass():
+		return "what answers may be the temporary server of a first-time set-up"
+	}
+	return ""
+}
+
+func (p *program) readyChecksPass() bool {
+	for i, cfg := range p.cfg.Checks {
+		if cfg.Ready && cfg.Kind != model.DataCheck && p.checks[i].last.State != model.Serving {
+			return false
+		}
+	}
+	return p.cfg.HasReadyChecks()
+}
+
+// nextSetupLookAt returns when the next look is due, or the zero time.
+func (p *program) nextSetupLookAt() time.Time {
+	w := p.run.setup
+	switch {
+	case w.pending:
+		return time.Time{}
+	case w.need == lookWanted:
+		return w.neededAt
+	case p.state == draining:
+		return time.Time{}
+	case w.Stage() != firstboot.NotBegun || p.state == stopping:
+		return w.seenAt.Add(setupPoll)
+	case p.state == starting && p.readyChecksPass():
+		return w.seenAt
+	}
+	// A command that sets nothing up may run for ever, so the looks grow rare.
+	// Nothing is missed by that, as every decision asks for a look of its own.
+	return w.seenAt.Add(max(setupPoll, w.seenAt.Sub(p.run.startedAt)/2))
+}
+
+func (p *program) setupDeadlines(next *clock.Next) {
+	if p.hasProcesses() && p.run.setup != nil {
+		next.Add(p.nextSetupLookAt(), p.run.setup.lookGivenUpAt())
+	}
+}
+
+func (w *setupWatch) needLook(now time.Time) { w.need, w.neededAt = lookWanted, now }
+
+func (w *setupWatch) lookGivenUpAt() time.Time {
+	if w.need == lookSatisfied {
+		return time.Time{}
+	}
+	return w.neededAt.Add(setupLookTimeout)
+}
+
+// advanceSetup lets a stop go on once it can do no harm, and asks for the looks that are due.
+func (m *Machine) advanceSetup(p *program) {
+	w := p.run.setup
+	if w == nil {
+		return
+	}
+	if m.reached(w.lookGivenUpAt()) {
+		w.need = lookSatisfied
+	}
+	if p.state == stopping && !p.stopAwaitsSetup() {
+		w.signalled = true
+	}
+	if p.stopAwaitsSetup() {
+		m.holdStopForSetup(p)
+	}
+	if m.reached(p.nextSetupLookAt()) {
+		m.lookAtSetup(p)
+	}
+}
+
+// scriptEnded takes note of what the command was at its end. It may have become a server that failed between two looks.
+func (m *Machine) scriptEnded(p *program, name string) {
+	if p.settingUp() && p.run.setup.EndedAs(name) {
+		m.setupMovedOn(p, firstboot.UnderWay)
+	}
+}
+
+func (m *Machine) lookAtSetup(p *program) {
+	w := p.run.setup
+	w.pending, w.askedAt, w.answers = true, m.now, p.undisturbed() && p.readyChecksPass()
+	if w.need == lookWanted {
+		w.need = lookAsked
+	}
+	m.do(LookAtSetup{p.id})
+}
+
+// awaitSetup makes a plan wait for the set-up. candor's own stops do not wait: their cause would not.
+func (m *Machine) awaitSetup(p *program, plan *stop.Plan) {
+	if w := p.run.setup; w != nil && (plan.Origin == stop.Request || plan.Origin == stop.Administrator) {
+		plan.AwaitSetup, w.stopMayWait = true, true
+		w.needLook(m.now)
+	}
+}
+
+func (m *Machine) holdStopForSetup(p *program) {
+	r, w := p.run, p.run.setup
+	switch {
+	case p.state == draining:
+		r.stop.EndSetupWait()
+	case m.reached(r.stop.SetupDeadline()):
+		m.endSetupWait(p, "half of --stop-timeout has passed")
+	case w.need != lookSatisfied, w.Stage() == firstboot.Starting, w.AwaitsFirstFile(m.now):
+	case w.Stage() == firstboot.NotBegun:
+		r.stop.EndSetupWait()
+	case !w.waitAnnounced:
+		w.waitAnnounced = true
+		m.log(model.Warn, p, "the stop is waiting for the first-time set-up of %s to finish, as cutting it short would leave the data half made. "+
+			"A second request, or half of --stop-timeout, ends the wait", w.dir)
+		if p.cfg.Main && m.closing.requested() {
+			m.do(Stopping{Detail: r.detail + ", during the first-time set-up of " + w.dir, Requested: true})
+		}
+	}
+}
+
+// endSetupWait lets a stop go on although the set-up may not have finished, and reports whether one was waiting.
+func (m *Machine) endSetupWait(p *program, why string) bool {
+	if !p.ending() || p.run.setup == nil {
+		return false
+	}
+	p.run.setup.stopMayWait = false
+	if !p.stopAwaitsSetup() {
+		return false
+	}
+	if p.settingUp() {
+		m.log(model.Warn, p, "%s, so the stop no longer waits for the set-up of %s", why, p.run.setup.dir)
+	}
+	p.run.stop.EndSetupWait()
+	return true
+}
+
+func (e SetupSeen) applyTo(m *Machine) {
+	p := m.current(e.Run, starting, running, stopping, draining)
+	if p == nil || p.run.setup == nil {
+		m.unchanged = true
+		return
+	}
+	w := p.run.setup
+	w.pending, w.seenAt, w.written = false, m.now, e.Written
+	if w.need == lookAsked {
+		w.need = lookSatisfied
+	}
+	stage, server := w.Stage(), w.Server()
+	w.Observe(m.now, firstboot.Sight{
+		Tree: m.trees(e.Survey)[p], Blind: e.Survey.Blind, Command: p.run.Command, Written: e.Written, Reach: e.Reach, Answers: w.answers,
+		Disturbed: p.ending() && !p.stopAwaitsSetup(),
+	})
+	if server != 0 && w.Server() != server {
+		p.forgetTemporaryAnswers(w.serverSeenAt)
+	}
+	w.serverSeenAt = w.askedAt
+	if w.Stage() != stage && p.state != draining {
+		m.setupMovedOn(p, stage)
+	}
+}
+
+// forgetTemporaryAnswers drops what a temporary server has answered, so that it does not pass for its successor's word.
+// A notification comes only once, so one from after that server was last seen is kept.
+func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
+	for i, cfg := range p.cfg.Checks {
+		own := cfg.Kind == model.DataCheck || cfg.Kind == model.DiskCheck
+		if !own && (cfg.Kind != model.NotifyCheck || !p.checks[i].at.After(serverSeenAt)) {
+			p.checks[i].attempts = attempts{}
+		}
+	}
+}
+
+func (m *Machine) setupMovedOn(p *program, from firstboot.Stage) {
+	r, w := p.run, p.run.setup
+	switch {
+	case w.Stage() == firstboot.UnderWay:
+		m.log(model.Info, p, "%s was empty, and its first-time set-up is under way; %s is not ready until that has finished", w.dir, p.cfg.Name)
+		m.do(SetupChanged{p.id, SetupBegun, w.written})
+		if w.stopMayWait {
+			// The script has outlived its signal, as bash does an INT, and has gone on to the set-up.
+			r.stop.AwaitSetupAgain()
+		}
+	case from == firstboot.UnderWay:
+		m.log(model.Info, p, "the first-time set-up of %s has finished after %s", w.dir, human.Duration(m.now.Sub(r.startedAt)))
+		m.do(SetupChanged{p.id, SetupFinished, w.written})
+	case from == firstboot.NotBegun:
+		m.do(SetupChanged{p.id, SetupFinished, w.written})
+	}
+	if w.Stage() == firstboot.Over {
+		r.setup = nil
+		if p.ending() {
+			r.stop.EndSetupWait()
+		}
+	}
+}
+
+// awaitsLastLook holds back the ending of a run whose processes are gone, until it is known what they left in the directory.
+func (m *Machine) awaitsLastLook(p *program) bool {
+	w := p.run.setup
+	if w == nil || w.Stage() > firstboot.UnderWay {
+		return false
+	}
+	if !w.lastLookAsked {
+		w.lastLookAsked = true
+		w.needLook(m.now)
+		m.advanceSetup(p)
+	}
+	return w.need != lookSatisfied
+}
+
+// concludeSetup records how a run that has ended left its set-up, and adds that to the facts.
+// It returns a cause if the set-up was cut short from outside, and did not fail by itself.
+func (m *Machine) concludeSetup(p *program, facts *exitcode.Facts) cause.Cause {
+	w := p.run.setup
+	if w == nil {
+		return ""
+	}
+	killed := slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}, facts.Status.Signal)
+	state := SetupUnfinished
+	switch {
+	case w.Stage() > firstboot.UnderWay:
+		state = SetupFinished
+	case !w.written && (!w.signalled || w.Stage() == firstboot.NotBegun):
+		state = SetupUntouched
+	case !w.signalled && facts.Status == success:
+		state = SetupFinished
+	default:
+		facts.UnfinishedSetup = w.dir
+	}
+	m.do(SetupChanged{p.id, state, w.written})
+	if state == SetupUnfinished && (w.signalled || killed) {
+		return cause.SetupInterrupted
+	}
+	return ""
+}
