@@ -105,6 +105,6 @@ func (l *loop) lookAtSetup(r *run) {
 type setupSeen lifecycle.SetupSeen
 
 func (s setupSeen) deliverTo(l *loop) {
-	s.Survey.Processes = slices.DeleteFunc(s.Survey.Processes, l.sideCommands.owns)
+	s.Survey.Processes = l.sideCommands.hideIn(s.Survey.Processes)
 	l.dispatch(lifecycle.SetupSeen(s))
 }

@@ -171,7 +171,7 @@ func (m *Machine) advanceSetup(p *program) {
 	if m.reached(w.lookGivenUpAt()) {
 		w.need = lookSatisfied
 	}
-	if p.state == stopping && !p.stopAwaitsSetup() {
+	if p.state == stopping && (len(p.run.stop.Sent()) > 0 || p.run.stop.Stage() >= stop.Killing) {
 		w.signalled = true
 	}
 	if p.stopAwaitsSetup() {
@@ -236,6 +236,7 @@ func (m *Machine) endSetupWait(p *program, why string) bool {
 		return false
 	}
 	if p.settingUp() {
+		p.run.setup.signalled = true
 		m.log(model.Warn, p, "%s, so the stop no longer waits for the set-up of %s", why, p.run.setup.dir)
 	}
 	p.run.stop.EndSetupWait()

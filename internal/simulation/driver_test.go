@@ -85,7 +85,11 @@ func (s *sim) step(event lifecycle.Event) {
 			s.say("   send %s to %d", signals.Name(send.Signal), send.To)
 		}
 		s.surveyed = isSurveyed(event)
-		s.judge(effect)
+		if s.firstBoot != nil {
+			s.judgeFirstBoot(effect)
+		} else {
+			s.judge(effect)
+		}
 		if answer := s.perform(effect); answer != nil {
 			spawned = append(spawned, answer)
 		}
@@ -119,7 +123,7 @@ func isNoSurvey(effect lifecycle.Effect) bool {
 func (s *sim) trace(event lifecycle.Event) {
 	if s.tracing {
 		switch event.(type) {
-		case lifecycle.Tick, lifecycle.Surveyed, lifecycle.Checked, lifecycle.Prepared, lifecycle.MemoryRead:
+		case lifecycle.Tick, lifecycle.Surveyed, lifecycle.SetupSeen, lifecycle.Checked, lifecycle.Prepared, lifecycle.MemoryRead:
 		default:
 			s.say("-> %T%+v", event, event)
 		}
@@ -139,6 +143,8 @@ func (s *sim) perform(effect lifecycle.Effect) lifecycle.Event {
 		}
 	case lifecycle.Survey:
 		s.startSurvey(process.Query(e))
+	case lifecycle.LookAtSetup:
+		s.lookAtSetup(e.Run)
 	case lifecycle.Follow:
 		s.follow(e)
 	case lifecycle.RunHook:
@@ -170,11 +176,17 @@ func (s *sim) spawn(id lifecycle.RunID) lifecycle.Event {
 	if len(s.runs) > 1 {
 		r.command.Mark = id.Mark()
 	}
-	s.launch(r)
+	spawned := lifecycle.Spawned{Run: id, PID: r.command.PID}
+	if s.firstBoot != nil {
+		spawned.EmptyDir = "/data"
+		s.runEntryPoint(r)
+	} else {
+		s.launch(r)
+	}
 	if len(r.cfg.Checks) > 0 {
 		s.check(r)
 	}
-	return lifecycle.Spawned{Run: id, PID: r.command.PID}
+	return spawned
 }
 
 func (s *sim) check(r *run) {
@@ -219,7 +231,7 @@ func (s *sim) reap() {
 		t := s.tasks[i]
 		s.remove(t)
 		s.reused = append(s.reused, t.PID)
-		s.step(lifecycle.Exited{PID: t.PID, Group: t.Group, Mark: t.Mark, Status: t.status})
+		s.step(lifecycle.Exited{PID: t.PID, Group: t.Group, Mark: t.Mark, Status: t.status, Name: t.Name})
 	}
 	if len(s.tasks) == 0 && !s.childless {
 		s.childless = true

@@ -80,6 +80,7 @@ type sim struct {
 	kernel
 	driver
 	history
+	firstBoot *firstBoot // nil in other containers
 
 	tracing   bool
 	lines     []string
@@ -89,7 +90,17 @@ type sim struct {
 // broken unwinds a simulation whose rule has been violated.
 type broken string
 
-func simulate(seed uint64, tracing bool) (s *sim) {
+func simulate(seed uint64, tracing bool) *sim {
+	return simulateScenario(seed, tracing, (*sim).begin, (*sim).judgeEnd)
+}
+
+func (s *sim) begin() {
+	s.chooseSettings()
+	s.boot()
+	s.scheduleFaults()
+}
+
+func simulateScenario(seed uint64, tracing bool, begin, judgeEnd func(*sim)) (s *sim) {
 	s = &sim{Rand: rand.New(rand.NewPCG(seed, 0)), tracing: tracing}
 	defer func() {
 		switch fault := recover().(type) {
@@ -101,15 +112,13 @@ func simulate(seed uint64, tracing bool) (s *sim) {
 			s.say("%s", debug.Stack())
 		}
 	}()
-	s.chooseSettings()
-	s.boot()
-	s.scheduleFaults()
+	begin(s)
 	for len(s.agenda) > 0 && s.finish == nil && s.agenda[0].at <= s.horizon {
 		next := heap.Pop(&s.agenda).(happening)
 		s.now = next.at
 		next.do()
 	}
-	s.judgeEnd()
+	judgeEnd(s)
 	return s
 }
 
