@@ -82,6 +82,7 @@ type Progress struct {
 
 	server   process.PID // as of the last look, or 0
 	serverAt time.Time   // when that server was first seen
+	listened bool        // that server has been seen to listen
 	command  string      // what the command last ran as
 	busyAt   time.Time   // when the script last did more than wait
 	loadAt   time.Time   // when it last ran a client or a tool
@@ -124,8 +125,12 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 	p.command = cmp.Or(seen.command, p.command)
 	if seen.server != p.server {
 		p.server, p.serverAt, p.newAt, p.busyAt = seen.server, now, now, now
-		sight.Answers = false // it was another server that answered
+		p.listened, sight.Answers = false, false // It was another server that answered.
 	}
+	if p.listened && sight.Reach == Nobody {
+		sight.Answers = false // It is shutting down, which the checks have not found yet.
+	}
+	p.listened = p.listened || seen.server != 0 && sight.Reach != Nobody
 	p.noteActivity(now, seen)
 	reach := reachOf(sight, seen)
 	filledByOthers := p.stage == NotBegun && sight.Written && seen.commandIsIdle

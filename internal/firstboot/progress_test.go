@@ -81,6 +81,10 @@ func TestStages(t *testing.T) {
 		}},
 		{"a daemon", "postgres", []phase{{2 * second, script + "; >tail -F log; postgres", local, Over}}},
 		{"a server on a socket", "postgres", []phase{{2 * second, script + "; >postgres", answering, Over}}},
+		{"a server that shuts down", "postgres", []phase{
+			{moment, script + "; >postgres; >psql", local, UnderWay},
+			{10 * second, script + "; >postgres", answering, UnderWay},
+		}},
 		{"a server that nobody reaches", "postgres", []phase{
 			{29 * second, script + "; >postgres", written, UnderWay},
 			{2 * second, script + "; >postgres", written, Over},
