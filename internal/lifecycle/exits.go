@@ -120,6 +120,11 @@ func (m *Machine) mainEnded(p *program, status exitcode.Status) {
 func (m *Machine) leftoverEnded(p *program, e Exited) {
 	r := p.run
 	failed := r.stop.MayBlame(e.PID, e.Group) && !p.isCleanStop(e.Status)
+	// A script that is stopped before it has a server takes the pipes of its $(...) with it. That is no failure of a database.
+	brokenPipe := e.Status == exitcode.Status{Signal: syscall.SIGPIPE} || e.Status == exitcode.Status{Code: 128 + int(syscall.SIGPIPE)}
+	if brokenPipe && m.seeksByName(p) && r.server.state == serverUnseen {
+		failed = false
+	}
 	r.stop.LeftoverEnded(e.PID)
 	switch {
 	case e.PID == r.Server && !r.ServerHasSpoken:

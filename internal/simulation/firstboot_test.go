@@ -141,6 +141,9 @@ func (s *sim) judgeFirstBoot(effect lifecycle.Effect) {
 		s.require(boot.finished, "a temporary server is never ready")
 	case lifecycle.Send:
 		s.require(!slices.Contains(s.reused, e.To), "no signal goes to a pid that has been reaped")
+		for _, t := range s.reached(e.To) {
+			t.had = append(t.had, e.Signal)
+		}
 		// No look can show what began after it, and a stop takes a look of its own before it signals.
 		unseen := !boot.written || s.now-boot.begunAt < 100*time.Millisecond+8*s.slowness
 		boot.signalledEarly = boot.signalledEarly || unseen
