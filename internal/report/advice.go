@@ -65,6 +65,9 @@ func (s Source) adviceOnCause(r history.Record) string {
 		return "Give the JVM more of what it names, which for the heap is a larger -Xmx, and raise the container's memory limit by as much."
 	case cause.Crash:
 		return "Keep its crash report and any core dump, and look for a fix in a later release of the server or of its extensions. " + s.readLog(r.Program)
+	case cause.SetupInterrupted:
+		return "Passwords, users or tables may be missing. If nothing of value has been stored since, empty the data directory to have the set-up done again, and let " +
+			s.pick("terminationGracePeriodSeconds and the start-up probe", "the grace period (docker stop -t)") + " cover it. --require-setup refuses such data."
 	case history.KilledWhileStopping:
 		return "Raise " + s.pick("terminationGracePeriodSeconds", "the grace period (docker stop -t)") + ", and check that the stop signal is the database's own (--preset)."
 	case history.NodeRestarted:
