@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -102,4 +103,13 @@ tests:
   - {expr: %[1]q, eval_time: 14m, exp_samples: [{labels: '{reason="oom"}', value: 1}]}
   - {expr: %[1]q, eval_time: 16m, exp_samples: []}
 `, queries[0])))
+}
+
+// A misspelt series would make a rule silent and a panel empty, with no error.
+func TestEverySeriesIsOneThatCandorServes(t *testing.T) {
+	series := regexp.MustCompile(`candor_[a-z_]+`)
+	served := series.FindAllString(string(read(t, "../../test/observe/testdata/frozen/metrics.txt")), -1)
+	for _, path := range []string{"alerts.yml", "../grafana/dashboard.json"} {
+		require.Subset(t, served, series.FindAllString(string(read(t, path)), -1), path)
+	}
 }

@@ -27,6 +27,7 @@ func presetOnly(s *servers.Server, flags ...string) []string {
 }
 
 func TestThePresetAloneFindsAnotherPort(t *testing.T) {
+	notUnderRace(t)
 	t.Parallel()
 	// Here no argument names the port.
 	fromVariable := func(t testing.TB) *servers.Server {
@@ -144,7 +145,8 @@ func TestEachProgramFindsItsOwnServer(t *testing.T) {
 	c.AwaitMetric(listen, `candor_check_up{check="redis://`+second.Address+`",probe="ready",program="second"}`, 1)
 }
 
-func TestAServerThatCannotBeFoundIsHintedAtOnce(t *testing.T) {
+func TestAServerThatCannotBeFoundGetsAHintAndNoConnection(t *testing.T) {
+	notUnderRace(t)
 	t.Parallel()
 	s := servers.Redis(t)
 	c := container.Candor(t, append([]string{"--preset", "zookeeper", "--"}, s.Args...)...)

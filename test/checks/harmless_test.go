@@ -29,6 +29,7 @@ func footprint(t *testing.T, c *container.Container) (sockets, threads int) {
 }
 
 func TestManyChecksLeaveNothingOnTheServer(t *testing.T) {
+	notUnderRace(t)
 	t.Parallel()
 	withPassword := func(t testing.TB) *servers.Server {
 		s := servers.Postgres(t)
@@ -131,6 +132,7 @@ func TestMySQLWithItsGuardAgainstGuessedPasswords(t *testing.T) {
 }
 
 func TestMySQLWithItsGuardAndAnAccountForTheCheck(t *testing.T) {
+	notUnderRace(t)
 	t.Parallel()
 	s, c := guardedMySQL(t, guardComponent+"; create user candor_check@localhost")
 	delays := func() int { return mysqlNumber(t, s, "show global status like '%onnection_control_delay_generated'") }

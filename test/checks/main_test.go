@@ -76,3 +76,11 @@ func appendTo(t *testing.T, path, text string) {
 	_, err = file.WriteString(text)
 	require.NoError(t, err)
 }
+
+// notUnderRace leaves out a slow test whose paths the others take too.
+func notUnderRace(t *testing.T) {
+	t.Helper()
+	if container.Race() {
+		t.Skip("slow, and shows the race detector nothing new")
+	}
+}
