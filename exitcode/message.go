@@ -25,7 +25,7 @@ func message(e Ending, f Facts) string {
 		story += " Before that, " + f.MemoryDetail + "."
 	}
 	if f.UnfinishedSetup != "" {
-		story += " The first-time set-up of " + f.UnfinishedSetup + " did not finish, and the next start will probably skip it: empty that directory to have it done again."
+		story += " The first-time set-up of " + f.UnfinishedSetup + " did not finish, and the next start will probably skip it. If that directory holds nothing of value, empty it to have that done again."
 	}
 	if f.Killed != "" && e.Reason != StopTimeout {
 		story += " candor had to KILL " + f.Killed + "."

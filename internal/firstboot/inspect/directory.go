@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -23,7 +25,7 @@ type Directory struct {
 	Empty bool
 
 	setup   *database.Setup
-	entries int
+	wasBare bool
 	problem error // why it is not known to hold data
 }
 
@@ -32,27 +34,27 @@ func Open(path string, setup *database.Setup) *Directory {
 	d := &Directory{Path: path, setup: setup}
 	d.problem = unix.Access(filepath.Join(path, setup.Marker), unix.F_OK)
 	d.Empty = errors.Is(d.problem, fs.ErrNotExist)
-	if d.Empty {
-		d.entries, _ = countEntries(path)
-	}
+	d.wasBare = d.Empty && isBare(path)
 	return d
 }
 
-// Written reports whether an empty directory has gained an entry, or has been closed to candor by its new owner.
+// Written reports whether a set-up has touched an empty directory, or its new owner has closed it to candor.
+// One that had entries before may be the parent of the real one, so there only the marker counts.
 func (d *Directory) Written() bool {
-	entries, err := countEntries(d.Path)
-	return entries > d.entries || errors.Is(err, fs.ErrPermission)
+	err := unix.Access(filepath.Join(d.Path, d.setup.Marker), unix.F_OK)
+	return err == nil || errors.Is(err, fs.ErrPermission) || d.wasBare && !isBare(d.Path)
 }
 
-func countEntries(path string) (int, error) {
-	const most = 1000
+// isBare reports whether a directory is missing, or has only what a new volume may come with.
+func isBare(path string) bool {
+	const enough = 100
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
-		return 0, err
+		return true
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(most)
-	return len(names), nil
+	names, _ := dir.Readdirnames(enough)
+	return !slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" && !strings.HasPrefix(name, ".") })
 }
 
 // Admit decides whether a command may start on the directory, given what the history remembers
@@ -67,10 +69,10 @@ func (d *Directory) Admit(command []string, remembered history.Setup, required b
 	} else if d.problem == nil && d.setup.Unfinished != nil {
 		evidence = d.setup.Unfinished(d.read, command)
 	}
-	const remedy = "Passwords, users or tables may be missing, and entry points do not resume a set-up: empty the directory to have it done again"
+	const remedy = "Passwords, users or tables may be missing, and entry points do not resume a set-up. If the directory holds nothing of value, empty it to have that done again"
 	switch {
 	case evidence != "" && required:
-		return "", fmt.Errorf("the first-time set-up of %s did not finish (%s). %s or, if the data is good, start once without --require-setup", d.Path, evidence, remedy)
+		return "", fmt.Errorf("the first-time set-up of %s did not finish (%s). %s; if the data is good, start once without --require-setup", d.Path, evidence, remedy)
 	case evidence != "":
 		return fmt.Sprintf("%s holds data, but its set-up may be incomplete (%s). %s. --require-setup would refuse this start", d.Path, evidence, remedy), nil
 	case required && d.problem != nil:

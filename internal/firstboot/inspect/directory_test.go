@@ -23,6 +23,12 @@ func TestAVolumeWithFilesOfItsOwnIsEmpty(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(path, "base"), 0o755))
 	require.True(t, dir.Written())
 
+	parent := Open(path, postgres)
+	require.NoError(t, os.WriteFile(filepath.Join(path, "log"), nil, 0o644))
+	require.False(t, parent.Written(), "the data may lie in the directory that was there before")
+	require.NoError(t, os.WriteFile(filepath.Join(path, "PG_VERSION"), nil, 0o644))
+	require.True(t, parent.Written())
+
 	missing := Open(filepath.Join(path, "missing"), postgres)
 	require.True(t, missing.Empty)
 	require.False(t, missing.Written())
