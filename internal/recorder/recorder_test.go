@@ -56,6 +56,8 @@ func (f *fixture) Save(state *history.State) error {
 	delay, err := f.delay, f.err
 	f.mutex.Unlock()
 	time.Sleep(delay)
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
 	if err == nil {
 		f.stored = state
 	}
