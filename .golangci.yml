@@ -15,16 +15,19 @@ linters:
             - {pkg: text/template, desc: "it defeats dead-code elimination"}
         pure-core:
           # A list of what is allowed also keeps out what would bring net/http or YAML along.
-          files: ["**/internal/lifecycle/*.go", "**/internal/stop/*.go", "**/internal/clock/*.go", "**/internal/server/*.go", "**/internal/process/*.go", "**/exitcode/*.go", "!$test"]
+          files: ["**/internal/lifecycle/*.go", "**/internal/stop/*.go", "**/internal/clock/*.go", "**/internal/server/*.go", "**/internal/firstboot/*.go", "**/internal/process/*.go", "**/exitcode/*.go", "!$test"]
           list-mode: strict
           allow: [cmp$, fmt$, maps$, slices$, strconv$, strings$, syscall$, time$,
             github.com/candor-init/candor/exitcode$, github.com/candor-init/candor/signals$,
             github.com/candor-init/candor/internal/clock$, github.com/candor-init/candor/internal/human$,
             github.com/candor-init/candor/internal/model$, github.com/candor-init/candor/internal/process$,
             github.com/candor-init/candor/internal/status$, github.com/candor-init/candor/internal/stop$,
-            github.com/candor-init/candor/internal/server$]
+            github.com/candor-init/candor/internal/server$, github.com/candor-init/candor/internal/firstboot$,
+            github.com/candor-init/candor/internal/cause$, github.com/candor-init/candor/internal/database$]
         below-the-core:
-          files: ["**/internal/model/*.go", "**/internal/status/*.go", "**/internal/history/*.go", "**/internal/human/*.go", "**/internal/cgroup/*.go", "**/signals/*.go", "!$test"]
+          files: ["**/internal/model/*.go", "**/internal/status/*.go", "**/internal/history/*.go", "**/internal/human/*.go", "**/internal/cgroup/*.go", "**/signals/*.go",
+            "**/internal/cause/*.go", "**/internal/database/*.go", "**/internal/evidence/*.go", "**/internal/memwatch/*.go",
+            "**/internal/background/*.go", "**/internal/kernfs/*.go", "**/internal/inbox/*.go", "!$test"]
           deny:
             - {pkg: net/http, desc: "the pure core imports this package"}
             - {pkg: go.yaml.in, desc: "the pure core imports this package"}
