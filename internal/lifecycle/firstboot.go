@@ -1,12 +1,8 @@
 package lifecycle
 
 import (
-	"slices"
-	"syscall"
 	"time"
 
-	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/clock"
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/firstboot"
@@ -103,10 +99,6 @@ func (p *program) serverIsTemporary() bool {
 	return p.stopAwaitsSetup() || p.settingUp() && p.undisturbed()
 }
 
-func (p *program) stopAwaitsSetup() bool {
-	return p.ending() && p.run.stop.Stage() == stop.AwaitingSetup
-}
-
 // setupKeepsUnready says how a first boot keeps a program from being ready, or returns "".
 func (p *program) setupKeepsUnready() string {
 	switch w := p.run.setup; {
@@ -175,7 +167,7 @@ func (m *Machine) advanceSetup(p *program) {
 		w.signalled = true
 	}
 	if p.stopAwaitsSetup() {
-		m.holdStopForSetup(p)
+		m.advanceSetupWait(p)
 	}
 	if m.reached(p.nextSetupLookAt()) {
 		m.lookAtSetup(p)
@@ -196,51 +188,6 @@ func (m *Machine) lookAtSetup(p *program) {
 		w.need = lookAsked
 	}
 	m.do(LookAtSetup{p.id})
-}
-
-// awaitSetup makes a plan wait for the set-up. candor's own stops do not wait: their cause would not.
-func (m *Machine) awaitSetup(p *program, plan *stop.Plan) {
-	if w := p.run.setup; w != nil && (plan.Origin == stop.Request || plan.Origin == stop.Administrator) {
-		plan.AwaitSetup, w.stopMayWait = true, true
-		w.needLook(m.now)
-	}
-}
-
-func (m *Machine) holdStopForSetup(p *program) {
-	r, w := p.run, p.run.setup
-	switch {
-	case p.state == draining:
-		r.stop.EndSetupWait()
-	case m.reached(r.stop.SetupDeadline()):
-		m.endSetupWait(p, "half of --stop-timeout has passed")
-	case w.need != lookSatisfied, w.Stage() == firstboot.Starting, w.AwaitsFirstFile(m.now):
-	case w.Stage() == firstboot.NotBegun:
-		r.stop.EndSetupWait()
-	case !w.waitAnnounced:
-		w.waitAnnounced = true
-		m.log(model.Warn, p, "the stop is waiting for the first-time set-up of %s to finish, as cutting it short would leave the data half made. "+
-			"A second request, or half of --stop-timeout, ends the wait", w.dir)
-		if p.cfg.Main && m.closing.requested() {
-			m.do(Stopping{Detail: r.detail + ", during the first-time set-up of " + w.dir, Requested: true})
-		}
-	}
-}
-
-// endSetupWait lets a stop go on although the set-up may not have finished, and reports whether one was waiting.
-func (m *Machine) endSetupWait(p *program, why string) bool {
-	if !p.ending() || p.run.setup == nil {
-		return false
-	}
-	p.run.setup.stopMayWait = false
-	if !p.stopAwaitsSetup() {
-		return false
-	}
-	if p.settingUp() {
-		p.run.setup.signalled = true
-		m.log(model.Warn, p, "%s, so the stop no longer waits for the set-up of %s", why, p.run.setup.dir)
-	}
-	p.run.stop.EndSetupWait()
-	return true
 }
 
 func (e SetupSeen) applyTo(m *Machine) {
@@ -301,44 +248,4 @@ func (m *Machine) setupMovedOn(p *program, from firstboot.Stage) {
 			r.stop.EndSetupWait()
 		}
 	}
-}
-
-// awaitsLastLook holds back the ending of a run whose processes are gone, until it is known what they left in the directory.
-func (m *Machine) awaitsLastLook(p *program) bool {
-	w := p.run.setup
-	if w == nil || w.Stage() > firstboot.UnderWay {
-		return false
-	}
-	if !w.lastLookAsked {
-		w.lastLookAsked = true
-		w.needLook(m.now)
-		m.advanceSetup(p)
-	}
-	return w.need != lookSatisfied
-}
-
-// concludeSetup records how a run that has ended left its set-up, and adds that to the facts.
-// It returns a cause if the set-up was cut short from outside, and did not fail by itself.
-func (m *Machine) concludeSetup(p *program, facts *exitcode.Facts) cause.Cause {
-	w := p.run.setup
-	if w == nil {
-		return ""
-	}
-	killed := slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}, facts.Status.Signal)
-	state := SetupUnfinished
-	switch {
-	case w.Stage() > firstboot.UnderWay:
-		state = SetupFinished
-	case !w.written && (!w.signalled || w.Stage() == firstboot.NotBegun):
-		state = SetupUntouched
-	case !w.signalled && facts.Status == success:
-		state = SetupFinished
-	default:
-		facts.UnfinishedSetup = w.dir
-	}
-	m.do(SetupChanged{p.id, state, w.written})
-	if state == SetupUnfinished && (w.signalled || killed) {
-		return cause.SetupInterrupted
-	}
-	return ""
 }
