@@ -7,11 +7,12 @@
 //	   ▲                                   └──── ends unasked ────▲  │
 //	   └───────────────────── backoff, or held ◄─────────────────────┘
 //
-// The container around them is open, then closing, then sweeping, then finished (closing.go).
+// The container around them is open, then closingDown, then sweeping, then finished (closing.go).
 //
-// An event only notes what happened. After it, advance compares what is wanted with what
-// is, so a deadline or a next step is written once, whatever led to it. Deadlines are not
-// timers: each is computed from the state, and Wake tells the driver the earliest.
+// Each event has an applyTo method, which records what happened and does what follows from
+// that alone. Then advance compares what is wanted with what is, so a deadline or a next step
+// is written once, whatever led to it. Deadlines are not timers: each is computed from the
+// state, and Wake tells the driver the earliest. The driver is package supervisor.
 //
 // The transcripts in testdata are the specification, and the best place to start reading.
 // How a program is stopped is in package stop.

@@ -25,7 +25,7 @@ type Machine struct {
 	nextID   int
 
 	phase   phase
-	closing closing // from the phase closing on
+	closing closing // from the phase closingDown on
 
 	childless bool
 	abandoned bool        // some process has outlasted KILL

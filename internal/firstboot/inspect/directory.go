@@ -1,6 +1,5 @@
-// Package inspect reads what a first boot shows outside the process tree: the data
-// directory and the database's port. It changes nothing. Any call may hang with a
-// volume, so none belongs on the loop.
+// Package inspect reads what a data directory shows of a first boot. It changes
+// nothing. Any call may hang with a volume, so none belongs on the loop.
 package inspect
 
 import (
