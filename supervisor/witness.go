@@ -85,7 +85,7 @@ func (m checked) deliverTo(l *loop) {
 	switch {
 	case result.State == model.Serving:
 		delete(w.failing, index)
-		if check.Kind != model.DataCheck && check.Kind != model.DiskCheck {
+		if !check.Kind.OfVolume() {
 			w.lastHealthy = time.Now()
 		}
 	case background.IsClosed(m.run.ready) && w.failing[index].since.IsZero():

@@ -135,7 +135,7 @@ func (c *Checker) attempt(ctx context.Context, check model.Check) probes.Result 
 
 // describeActivity tells a hung server from a busy or a throttled one, once it has been ready.
 func (c *Checker) describeActivity(check model.Check) string {
-	if c.Activity == nil || check.Kind == model.DiskCheck || check.Kind == model.DataCheck || !background.IsClosed(c.Ready) {
+	if c.Activity == nil || check.Kind.OfVolume() || !background.IsClosed(c.Ready) {
 		return ""
 	}
 	found := make(chan string, 1)

@@ -70,7 +70,5 @@ func (m *Machine) countCrash(p *program, ending exitcode.Ending, next string) {
 	})
 	m.countStart(p)
 	// The server now recovers, which no liveness probe may cut short.
-	for i := range p.checks {
-		p.checks[i].awaitsAnswer, p.checks[i].silence = true, 0
-	}
+	p.expectSilence()
 }

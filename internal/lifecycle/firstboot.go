@@ -219,8 +219,7 @@ func (e SetupSeen) applyTo(m *Machine) {
 // A notification comes only once, so one from after that server was last seen is kept.
 func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
 	for i, cfg := range p.cfg.Checks {
-		own := cfg.Kind == model.DataCheck || cfg.Kind == model.DiskCheck
-		if !own && (cfg.Kind != model.NotifyCheck || !p.checks[i].at.After(serverSeenAt)) {
+		if !cfg.Kind.OfVolume() && (cfg.Kind != model.NotifyCheck || !p.checks[i].at.After(serverSeenAt)) {
 			p.checks[i].attempts = attempts{}
 		}
 	}

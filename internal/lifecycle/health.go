@@ -42,7 +42,7 @@ func (e Checked) applyTo(m *Machine) {
 	if answer != model.NoAnswer || p.state == starting || c.awaitsAnswer {
 		c.silence = 0
 	}
-	if answer != model.NoAnswer && cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
+	if answer != model.NoAnswer && !cfg.Kind.OfVolume() {
 		p.answered = true
 	}
 	if p.run.wasReady && answer != model.Serving {
@@ -61,6 +61,13 @@ func (e Checked) applyTo(m *Machine) {
 	m.logCheck(p, e.Check, before)
 	if failing := p.failingLiveCheck(); failing != "" && wasLive && !p.cfg.ExitOnUnhealthy {
 		m.log(model.Error, p, "%s is failing liveness: %s", p.cfg.Name, failing)
+	}
+}
+
+// expectSilence keeps each check from failing liveness until it has had an answer again.
+func (p *program) expectSilence() {
+	for i := range p.checks {
+		p.checks[i].awaitsAnswer, p.checks[i].silence = true, 0
 	}
 }
 

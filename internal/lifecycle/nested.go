@@ -63,9 +63,7 @@ func (e NestedState) applyTo(m *Machine) {
 	if e == NestedServing {
 		return
 	}
-	for i := range p.checks {
-		p.checks[i].awaitsAnswer, p.checks[i].silence = true, 0
-	}
+	p.expectSilence()
 	if e == NestedHeld && p.state == running {
 		p.transition(starting)
 		m.do(BecameUnready{p.id})

@@ -150,7 +150,7 @@ func (p *program) daemonOverdueAt() time.Time {
 // forgetAnswers makes the program unready until its checks pass again, as their last results are those of a server that is gone.
 func (p *program) forgetAnswers(why string) {
 	for i, cfg := range p.cfg.Checks {
-		if cfg.Kind != model.DataCheck && cfg.Kind != model.DiskCheck {
+		if !cfg.Kind.OfVolume() {
 			p.checks[i].last = model.Result{Detail: why}
 		}
 	}

@@ -108,7 +108,7 @@ func (p *program) notLive() string {
 func (p *program) describeChecks(view *status.Program) {
 	for i, cfg := range p.cfg.Checks {
 		c := p.checks[i]
-		if (cfg.Kind == model.DataCheck || cfg.Kind == model.DiskCheck) && (c.tried || p.hasProcesses()) {
+		if cfg.Kind.OfVolume() && (c.tried || p.hasProcesses()) {
 			view.DataDirUp = new((view.DataDirUp == nil || *view.DataDirUp) && (!c.tried || c.last.State == model.Serving))
 		}
 		add := func(probe status.Probe, up bool, failures uint64) {

@@ -178,6 +178,9 @@ const (
 	DiskCheck // and takes a write in time
 )
 
+// OfVolume reports whether such a check looks at the data directory, and so says nothing of the server.
+func (k CheckKind) OfVolume() bool { return k == DataCheck || k == DiskCheck }
+
 // Check is one check, serving readiness, liveness or both with a single attempt.
 type Check struct {
 	Name        string // safe to show

@@ -97,7 +97,7 @@ func dropOnePerContainer(c *model.Config) {
 	for _, p := range c.Programs {
 		if inherited(p.Effective, "data-dir") {
 			p.Data = model.Data{}
-			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.DataCheck || c.Kind == model.DiskCheck })
+			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind.OfVolume() })
 		}
 	}
 }
