@@ -2,15 +2,12 @@ package supervisor
 
 import (
 	"fmt"
-	"net/http"
 
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/termlog"
-	"github.com/candor-init/candor/metrics"
-	"github.com/candor-init/candor/probes"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -61,18 +58,6 @@ func (l *loop) open() error {
 		l.background.Go(servePort)
 	}
 	return nil
-}
-
-func (l *loop) routes() http.Handler {
-	feed := status.FeedOf(l.shared)
-	scrape, health := metrics.Handler(feed), probes.Handler(feed)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/metrics" {
-			scrape.ServeHTTP(w, r)
-		} else {
-			health.ServeHTTP(w, r)
-		}
-	})
 }
 
 // threadsNeeded is the most threads that may run or block at once.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"syscall"
 	"time"
@@ -13,6 +14,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/web"
+	"github.com/candor-init/candor/metrics"
+	"github.com/candor-init/candor/probes"
 )
 
 // An image's ENTRYPOINT also runs its backups and its shells, often in the server's own
@@ -91,5 +94,17 @@ func (l *loop) servePortOnceReady(err error) {
 func (l *loop) hasServer() bool {
 	return slices.ContainsFunc(l.shared.Snapshot.Load().Programs, func(p status.Program) bool {
 		return p.Ready && len(p.Checks) > 0
+	})
+}
+
+func (l *loop) routes() http.Handler {
+	feed := status.FeedOf(l.shared)
+	scrape, health := metrics.Handler(feed), probes.Handler(feed)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/metrics" {
+			scrape.ServeHTTP(w, r)
+		} else {
+			health.ServeHTTP(w, r)
+		}
 	})
 }

@@ -2,22 +2,45 @@ package supervisor
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/checker"
-	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/volume"
 )
+
+// run is the background work for one start of a program.
+type run struct {
+	id    lifecycle.RunID
+	cfg   *model.Program
+	guard *volume.Guard
+	ready chan struct{} // closed when it is; only the loop may read the field, which a nested hold renews
+
+	witness witness
+	output  *output // set at the spawn
+
+	ctx       context.Context // ends with release
+	release   context.CancelFunc
+	endChecks context.CancelFunc
+	killHook  context.CancelFunc
+
+	// These are set off the loop before the machine hears Prepared, and only read after that.
+	command proc.Command
+	streams [3]*os.File
+	watched []*os.File // where its output goes, if that passes through candor
+	pidFile *proc.PIDFile
+	notify  *checker.NotifySocket
+	search  *locate.Server
+
+	firstBoot firstBoot
+}
 
 // prepare begins a run. All that may hang before a start is done in the background.
 func (l *loop) prepare(id lifecycle.RunID) {
@@ -76,58 +99,4 @@ func (l *loop) awaitHoldFile(r *run) {
 	for exists() && background.Sleep(r.ctx, 250*time.Millisecond, nil) {
 	}
 	l.send(lifecycle.Blocked{Run: r.id})
-}
-
-// makeCommand finds the command, and opens what it will need.
-func (r *run) makeCommand() (err error) {
-	p := r.cfg
-	r.command = proc.Command{
-		Args: p.Command, Env: environment(p), Dir: p.Dir, User: p.User, Umask: p.Compat.Umask, Files: [3]uintptr{0, 1, 2}, NewSession: p.Compat.NewSession,
-	}
-	if err := r.command.Find(); err != nil {
-		return err
-	}
-	if p.Compat.Streams != nil {
-		r.streams[0], r.streams[1], r.streams[2], err = p.Compat.Streams()
-		if err != nil {
-			return err
-		}
-		r.command.Files = [3]uintptr{r.streams[0].Fd(), r.streams[1].Fd(), r.streams[2].Fd()}
-	}
-	if p.User != nil {
-		proc.ShareStdio(p.User)
-	}
-	if p.PIDFile != "" {
-		r.pidFile = proc.OpenPIDFile(p.Path(p.PIDFile))
-	}
-	if slices.ContainsFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.NotifyCheck }) {
-		r.notify, err = checker.ListenForNotify(r.ctx, fmt.Sprintf("%d/%d", r.id.Program, r.id.Serial))
-		if err != nil {
-			return fmt.Errorf("cannot open a socket for the notify check (%w); use another kind of check", err)
-		}
-		r.command.Env = setVariables(r.command.Env, "NOTIFY_SOCKET="+r.notify.Address)
-	}
-	for _, lock := range database.Locks(p.Command, r.command.Env, p.Data.Dir) {
-		if pid := proc.StalePID(p.Path(lock.Path)); pid != 0 {
-			r.command.Env = setVariables(r.command.Env, lock.Disregard(pid))
-			break
-		}
-	}
-	return nil
-}
-
-func environment(p *model.Program) []string {
-	env := os.Environ()
-	if p.User != nil && p.User.Home != "" {
-		env = setVariables(env, "HOME="+p.User.Home)
-	}
-	return setVariables(env, p.Env...)
-}
-
-func setVariables(env []string, variables ...string) []string {
-	for _, variable := range variables {
-		name, _, _ := strings.Cut(variable, "=")
-		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), variable)
-	}
-	return env
 }

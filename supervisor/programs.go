@@ -1,16 +1,12 @@
 package supervisor
 
 import (
-	"context"
-	"os"
 	"strings"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/checker"
 	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/volume"
@@ -97,30 +93,4 @@ func (ps *programs) forget(change proc.Change) *program {
 		}
 	}
 	return nil
-}
-
-// run is the background work for one start of a program.
-type run struct {
-	id    lifecycle.RunID
-	cfg   *model.Program
-	guard *volume.Guard
-	ready chan struct{} // closed when it is; only the loop may read the field, which a nested hold renews
-
-	witness witness
-	output  *output // set at the spawn
-
-	ctx       context.Context // ends with release
-	release   context.CancelFunc
-	endChecks context.CancelFunc
-	killHook  context.CancelFunc
-
-	// These are set off the loop before the machine hears Prepared, and only read after that.
-	command proc.Command
-	streams [3]*os.File
-	watched []*os.File // where its output goes, if that passes through candor
-	pidFile *proc.PIDFile
-	notify  *checker.NotifySocket
-	search  *locate.Server
-
-	firstBoot firstBoot
 }

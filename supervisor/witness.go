@@ -129,48 +129,6 @@ func (l *loop) hearLastWords() {
 	}
 }
 
-// watchForRefusal looks, during a stop, for the server's word that it will not stop. Only KILL ends such
-// a stop, and that may take candor too, so this has to be on record before the ending.
-func (l *loop) watchForRefusal(r *run) {
-	output, signs, began := r.output, r.witness.signs, time.Now()
-	if output == nil || signs.RefusesStop == nil {
-		return
-	}
-	l.background.Go(func() {
-		for background.Sleep(r.ctx, 100*time.Millisecond, nil) {
-			lines := output.lines(began)
-			refusal := signs.Refusal(lines)
-			if refusal == "" {
-				continue
-			}
-			if found := signs.Read(lines, cause.Death{At: time.Now(), Stuck: true}); found.Cause != "" {
-				refusal = found.Line
-			}
-			l.post(stopRefused{r, r.quote(refusal)})
-			return
-		}
-	})
-}
-
-// stopRefused says that a server has declined its stop signal.
-type stopRefused struct {
-	run   *run
-	quote string
-}
-
-func (m stopRefused) deliverTo(l *loop) {
-	if m.run.ctx.Err() != nil {
-		return
-	}
-	name := m.run.cfg.Name
-	m.run.witness.refusedStop = true
-	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+cause.Said(m.quote)+" Mend that and shut it down with its own client, before KILL loses what is unsaved")
-	if l.recorder.StopRefused(m.quote) {
-		l.terminationLog.StopRefused(name, cause.Said(m.quote))
-		l.saveHistory()
-	}
-}
-
 // quote makes a line of the run's output fit to be shown. It runs off the loop.
 func (r *run) quote(line string) string {
 	if line == "" {

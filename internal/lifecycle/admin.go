@@ -20,7 +20,7 @@ func (e AdminCommand) applyTo(m *Machine) {
 	case e.Verb == Hold:
 		m.hold(p, e.Ticket)
 	case e.Verb == Restart || e.Verb == Resume:
-		m.start(p, e)
+		m.startByCommand(p, e)
 	default:
 		m.do(Reply{Ticket: e.Ticket, Problem: fmt.Sprintf("this candor does not know the order %q", e.Verb)})
 	}
@@ -37,7 +37,7 @@ func (m *Machine) signalByCommand(p *program, e AdminCommand) {
 }
 
 func (m *Machine) hold(p *program, ticket Ticket) {
-	m.reply(&p.awaitingStart, p.cfg.Name+" was held before it started")
+	m.replyRefused(&p.awaitingStart, p.cfg.Name+" was held before it started")
 	if p.hasProcesses() {
 		p.awaitingStop = append(p.awaitingStop, ticket)
 		m.stopByCommand(p, Hold)
@@ -48,7 +48,7 @@ func (m *Machine) hold(p *program, ticket Ticket) {
 	m.do(Reply{Ticket: ticket})
 }
 
-func (m *Machine) start(p *program, e AdminCommand) {
+func (m *Machine) startByCommand(p *program, e AdminCommand) {
 	switch down := m.downDependency(p); {
 	case p.undisturbed() && e.Verb == Resume:
 		m.do(Reply{Ticket: e.Ticket})
@@ -95,8 +95,8 @@ func (m *Machine) replyDone(queue *[]Ticket, failure string) {
 	*queue = nil
 }
 
-// reply refuses everyone who waits in one queue.
-func (m *Machine) reply(queue *[]Ticket, problem string) {
+// replyRefused refuses everyone who waits in one queue.
+func (m *Machine) replyRefused(queue *[]Ticket, problem string) {
 	for _, ticket := range *queue {
 		m.do(Reply{Ticket: ticket, Problem: problem})
 	}

@@ -99,7 +99,7 @@ func (m *Machine) reasonForRequest(p *program) (exitcode.Reason, string) {
 // retire takes note of a program that will not start again by itself. If it is main, the container ends.
 func (m *Machine) retire(p *program) {
 	p.transition(exited)
-	m.reply(&p.awaitingStart, "the container is ending")
+	m.replyRefused(&p.awaitingStart, "the container is ending")
 	if !p.cfg.Main {
 		return
 	}

@@ -72,7 +72,7 @@ func (e Blocked) applyTo(m *Machine) {
 		p.blocked = e
 		if e.Detail != "" {
 			m.log(model.Warn, p, "%s is not started yet: %s", p.cfg.Name, e.Detail)
-			m.reply(&p.awaitingStart, p.cfg.Name+" is not started yet: "+e.Detail)
+			m.replyRefused(&p.awaitingStart, p.cfg.Name+" is not started yet: "+e.Detail)
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (e Refused) applyTo(m *Machine) {
 
 // refuse ends a start that will have no process.
 func (m *Machine) refuse(p *program, why Refused) {
-	m.reply(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
+	m.replyRefused(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
 	p.lastUptime = 0
 	m.end(p, result{startedAt: m.now, refused: true, tooShort: p.cfg.Compat.RetryStarts, ending: p.cfg.Exit.Decide(exitcode.Facts{
 		Program: p.cfg.Name, NeverStarted: true, Cause: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code},
