@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
@@ -82,14 +83,18 @@ func (l *loop) childChanged(change proc.Change) {
 	} else {
 		l.shared.Orphans.Add(1)
 		if l.cfg.Compat.LogOrphans || crashSignals.Has(status.Signal) {
-			how := fmt.Sprintf("exited with code %d", status.Code)
-			if status.Signal != 0 {
-				how = "was killed by SIG" + signals.Name(status.Signal)
-			}
-			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, how))
+			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, howItEnded(status)))
 		}
 	}
 	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
+}
+
+// howItEnded words the status of a child that is no program, to follow "it" or "which".
+func howItEnded(status exitcode.Status) string {
+	if status.Signal != 0 {
+		return "was killed by SIG" + signals.Name(status.Signal)
+	}
+	return fmt.Sprintf("exited with code %d", status.Code)
 }
 
 // exited reads the OOM count once more, since no notification is sure to come before an exit.

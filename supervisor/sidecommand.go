@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/signals"
 )
 
 // sideKind says what a side command is for, and so what becomes of the processes that it leaves.
@@ -84,7 +82,9 @@ func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Progr
 	defer l.post(sideCommandOver{side})
 	select {
 	case ended := <-side.ended:
-		err = sideCommandError(ended)
+		if ended != (exitcode.Status{}) {
+			err = errors.New("it " + howItEnded(ended))
+		}
 		if kind == execCheck && (syscall.Kill(-side.pid, 0) == nil || proc.MayHaveChildMarked(side.mark)) {
 			l.killTree(side)
 		}
@@ -96,16 +96,6 @@ func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Progr
 	}
 	background.Await(consumed, 50*time.Millisecond) // something that it left behind may hold the pipe
 	return err
-}
-
-func sideCommandError(ended exitcode.Status) error {
-	switch {
-	case ended == exitcode.Status{}:
-		return nil
-	case ended.Signal != 0:
-		return errors.New("it was killed by SIG" + signals.Name(ended.Signal))
-	}
-	return fmt.Errorf("it exited with code %d", ended.Code)
 }
 
 // startSideCommand has the loop do the fork, so that no exit is seen before its start.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -28,7 +29,7 @@ func validate(c *model.Config, environ []string) error {
 
 func guardData(c *model.Config, p *model.Program) error {
 	if db := database.Find(p.Preset); p.RequireSetup && (db == nil || db.Setup == nil) {
-		return errors.New("require-setup needs a preset whose first boot candor knows: postgres, mysql or mongodb; give one with --preset")
+		return fmt.Errorf("require-setup needs a preset whose first boot candor knows: %s; give one with --preset", human.Or(presetsWithSetup()))
 	}
 	d := &p.Data
 	if d.Dir == "" {
@@ -50,6 +51,10 @@ func guardData(c *model.Config, p *model.Program) error {
 		p.Checks = append(p.Checks, model.Check{Name: "disk", Kind: model.DiskCheck, Live: true})
 	}
 	return nil
+}
+
+func presetsWithSetup() []string {
+	return slices.DeleteFunc(database.Names(), func(name string) bool { return database.Find(name).Setup == nil })
 }
 
 // Within reports whether the clean, absolute path is dir or lies below it.

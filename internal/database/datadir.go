@@ -40,15 +40,20 @@ func expand(word string, environ []string) (expanded string, complete bool) {
 	return expanded, complete
 }
 
-// optionValues returns what a command line gives for an option, as `--name VALUE` or `--name=VALUE`.
-// The words of `sh -c 'server --name VALUE'` count too.
-func optionValues(args []string, name string) (values []string) {
+// wordsOf returns a command line's arguments, and then the words within them, as in `sh -c 'server --name VALUE'`.
+func wordsOf(args []string) []string {
 	words := slices.Clone(args)
 	for _, arg := range args {
 		if strings.ContainsAny(arg, " \t\n") {
 			words = append(words, strings.Fields(arg)...)
 		}
 	}
+	return words
+}
+
+// optionValues returns what a command line gives for an option, as `--name VALUE` or `--name=VALUE`.
+func optionValues(args []string, name string) (values []string) {
+	words := wordsOf(args)
 	for i, word := range words {
 		value, given := strings.CutPrefix(word, name+"=")
 		if word == name && i+1 < len(words) {

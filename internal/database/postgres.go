@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/process"
 )
 
 var postgres = Database{
@@ -47,13 +46,7 @@ var postgres = Database{
 }
 
 func postgresDataDirs(args, environ []string) (dirs []string) {
-	// The words of `sh -c 'postgres -D /data'` count too.
-	words := slices.Clone(args)
-	for _, arg := range args {
-		if strings.ContainsAny(arg, " \t\n") {
-			words = append(words, strings.Fields(arg)...)
-		}
-	}
+	words := wordsOf(args)
 	for i, word := range words {
 		for _, prefix := range []string{"--pgdata=", "--data-directory=", "--data_directory=", "data_directory=", "-D"} {
 			dir, ok := strings.CutPrefix(word, prefix)
@@ -67,10 +60,7 @@ func postgresDataDirs(args, environ []string) (dirs []string) {
 			}
 		}
 	}
-	if dir := process.Getenv(environ, "PGDATA"); dir != "" {
-		dirs = append(dirs, dir)
-	}
-	return dirs
+	return append(dirs, variableValues(environ, "PGDATA")...)
 }
 
 // postgresUnfinished relies on postmaster.opts, where each server that starts writes its arguments.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
@@ -155,12 +156,7 @@ func (l *Logger) Flush(timeout time.Duration) {
 	l.mutex.Lock()
 	drained := l.drained
 	l.mutex.Unlock()
-	if drained != nil {
-		select {
-		case <-drained:
-		case <-time.After(timeout):
-		}
-	}
+	background.Await(drained, timeout)
 }
 
 // Used reports whether any line has been logged.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/status"
@@ -106,10 +107,7 @@ func (o *Outer) Finish(verdict exitcode.Ending) {
 		return
 	}
 	o.Report(Report{Verdict: &verdict, Parting: o.daemon && !verdict.Reason.Failure()})
-	select {
-	case <-o.closed:
-	case <-time.After(finishTimeout):
-	}
+	background.Await(o.closed, finishTimeout)
 }
 
 // ReportRefusal is for a candor that will start nothing. It has an outer one end

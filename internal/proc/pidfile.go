@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/kernfs"
 )
 
@@ -52,10 +53,8 @@ func (f *PIDFile) Await(ctx context.Context) int {
 			f.stale = record
 			return record.pid
 		}
-		select {
-		case <-ctx.Done():
+		if !background.Sleep(ctx, pidFilePoll, nil) {
 			return 0
-		case <-time.After(pidFilePoll):
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
@@ -18,7 +19,7 @@ import (
 	"github.com/candor-init/candor/internal/supervisord/rpc"
 )
 
-// backend answers supervisorctl from the snapshot, and turns its verbs into orders.
+// backend answers supervisorctl from the snapshot, and turns its verbs into commands to the loop.
 type backend struct{ *frontend }
 
 func (backend) PID() int { return os.Getpid() }
@@ -194,10 +195,8 @@ func (b backend) Signal(id rpc.ID, sig syscall.Signal) error {
 // poll waits for a condition on the snapshot, which tells no one of a change. It runs only during a call.
 func poll(ctx context.Context, done func() bool) error {
 	for pause := 200 * time.Microsecond; !done(); pause = min(2*pause, 25*time.Millisecond) {
-		select {
-		case <-ctx.Done():
+		if !background.Sleep(ctx, pause, nil) {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/kernfs"
@@ -121,12 +122,10 @@ func (g *Guard) lock(ctx context.Context, waiting func(why string)) error {
 				g.dir, human.Duration(g.cfg.LockTimeout))
 		}
 		delay := 20*time.Millisecond + rand.N(80*time.Millisecond) // so that two newcomers part
-		select {
-		case <-ctx.Done():
+		if !background.Sleep(ctx, delay, nil) {
 			return ctx.Err()
-		case <-time.After(delay):
-			waited += delay
 		}
+		waited += delay
 	}
 }
 
