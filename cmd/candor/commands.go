@@ -48,7 +48,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(whyCommand(), statusCommand(), historyCommand(), probeCommand())
-	root.AddCommand(orderCommands()...)
+	root.AddCommand(adminCommands()...)
 	root.AddCommand(configCommand(), installCommand(), &cobra.Command{
 		Use: "version", Short: "Print candor's version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) { cmd.Println("candor version " + version.String()) },

@@ -149,7 +149,8 @@ func (l *life) happen() {
 		child := l.fork(pid, l.nextPID)
 		l.nextPID += 10
 		child.Ignored = rapid.SampledFrom([]process.SignalSet{0, process.SetOf(syscall.SIGINT), process.SetOf(syscall.SIGINT) | process.SetOf(syscall.SIGTERM)}).Draw(t, "ignored")
-		if child.ReadsPipe = rapid.Bool().Draw(t, "fed"); rapid.Bool().Draw(t, "setsid") {
+		child.ReadsPipe = rapid.Bool().Draw(t, "reads a pipe")
+		if rapid.Bool().Draw(t, "setsid") {
 			child.Group = child.PID
 		}
 	case what == "exec" && pid != 0:

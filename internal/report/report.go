@@ -56,7 +56,7 @@ func (s Source) Status() *status.Snapshot {
 	return snapshot
 }
 
-// absence says why there is no live status. An open mark in a saved history belongs to a candor that holds the lock.
+// absence says why there is no live status. A saved history with an open container belongs to a candor that holds the lock.
 func (s Source) absence() string {
 	if s.History.Container != nil {
 		return "a candor is using this state directory, but cannot be asked from here"

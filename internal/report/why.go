@@ -83,7 +83,8 @@ func (s Source) lastThatMatters() (history.Record, bool) {
 func (s Source) pattern(failures []history.Record) string {
 	neverReady, byReason := 0, map[exitcode.Reason]int{}
 	for _, record := range failures {
-		if byReason[record.Reason]++; record.NeverReady {
+		byReason[record.Reason]++
+		if record.NeverReady {
 			neverReady++
 		}
 	}

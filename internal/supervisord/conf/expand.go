@@ -76,7 +76,8 @@ func format(value binding, spec string) (text, rest string, err error) {
 	}
 	has := func(flag string) bool { return strings.Contains(flags, flag) }
 	pad := func(with string, n int) string { return strings.Repeat(with, max(n, 0)) }
-	switch text = value.text; {
+	text = value.text
+	switch {
 	case strings.HasPrefix(spec, "s"):
 		if precision >= 0 {
 			text = fmt.Sprintf("%.*s", precision, text)

@@ -104,7 +104,8 @@ func (l *loader) include() {
 		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(filepath.Dir(l.doc.files[0]), pattern)
 		}
-		if l.includes++; l.includes > maxIncludes {
+		l.includes++
+		if l.includes > maxIncludes {
 			break
 		}
 		matches := glob(pattern)

@@ -10,12 +10,12 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-func orderCommands() []*cobra.Command {
+func adminCommands() []*cobra.Command {
 	simple := func(verb lifecycle.Verb, short, done string) *cobra.Command {
 		return &cobra.Command{
 			Use: string(verb) + " [NAME]", Short: short, Args: cobra.MaximumNArgs(1),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return order(cmd, control.Request{Verb: verb}, args, done)
+				return administer(cmd, control.Request{Verb: verb}, args, done)
 			},
 		}
 	}
@@ -30,13 +30,13 @@ func orderCommands() []*cobra.Command {
 				if err != nil {
 					return err
 				}
-				return order(cmd, control.Request{Verb: lifecycle.SendSignal, Signal: sig}, args[1:], "sent SIG"+signals.Name(sig))
+				return administer(cmd, control.Request{Verb: lifecycle.SendSignal, Signal: sig}, args[1:], "sent SIG"+signals.Name(sig))
 			},
 		},
 	}
 }
 
-func order(cmd *cobra.Command, request control.Request, name []string, done string) error {
+func administer(cmd *cobra.Command, request control.Request, name []string, done string) error {
 	request.Program = strings.Join(name, "")
 	response, err := control.Ask(request)
 	for _, program := range response.Programs {
