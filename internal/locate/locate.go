@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
 )
@@ -118,7 +117,7 @@ func (s *Server) holders() (list []holder) {
 			list = append(list, inspect(p, s.environ))
 		}
 	}
-	if survey.Blind || strings.Contains(kernfs.Read("/proc/self/mounts"), "hidepid=") {
+	if survey.Blind || proc.PoorSight() != "" {
 		list = append(list, holder{uid: anyone, opaque: true, settings: func() settings { return parseSettings(s.args, s.environ, nil) }})
 	}
 	return list
