@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"cmp"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -125,7 +124,7 @@ func (l *loop) conclude(e lifecycle.Ended, account cause.Account) {
 	p := l.programs.of(e.Run)
 	p.decided, account.Cause = e.Ending, cmp.Or(e.Cause, account.Cause)
 	if !e.Relayed {
-		account.LogCommand = cause.LogCommand(os.Getenv("KUBERNETES_SERVICE_HOST") != "", e.Next == "" && p.cfg.Main)
+		account.LogCommand = cause.LogCommand(inKubernetes(), e.Next == "" && p.cfg.Main)
 		if e.Ending.Reason.Failure() {
 			earlier := l.recorder.RecentFailures(p.cfg.Name)
 			account.Failures = len(earlier) + 1

@@ -83,17 +83,18 @@ func newLoop(cfg *model.Config) *loop {
 		l.log.Copy = cfg.Frontend.Logged
 	}
 	l.yieldToOuter()
-	kubernetes := os.Getenv("KUBERNETES_SERVICE_HOST") != ""
 	l.machine = lifecycle.New(cfg, lifecycle.World{
 		Terminal:   proc.IsTerminal(syscall.Stdin) || l.terminal != nil,
-		Kubernetes: kubernetes,
+		Kubernetes: inKubernetes(),
 	})
 	l.recorder = recorder.New(recorder.Options{
-		StateDir: cfg.StateDir, Kubernetes: kubernetes, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.HistoryErrors),
+		StateDir: cfg.StateDir, Kubernetes: inKubernetes(), Runner: l.background, Log: l.log.Print, CountError: l.counter(status.HistoryErrors),
 	})
 	l.publish()
 	return l
 }
+
+func inKubernetes() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
 
 // run returns the verdict, once every program has ended.
 func (l *loop) run() (verdict exitcode.Ending) {

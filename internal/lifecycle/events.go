@@ -51,7 +51,7 @@ type (
 	// HookDone answers RunHook.
 	HookDone struct{ Run RunID }
 
-	// Exited is the end of a child of candor, or of the process in a pid file.
+	// Exited is the end of a child of candor, or of a server or its sentinel, whoever was the parent.
 	Exited struct {
 		PID, Group process.PID
 		Mark       process.Mark
@@ -59,7 +59,7 @@ type (
 		// Name is what a command last ran as. It is only given during a first boot.
 		Name string
 	}
-	// Frozen says that such a process was stopped or continued.
+	// Frozen says that a child, or the process in a pid file, was stopped or continued.
 	Frozen struct {
 		PID    process.PID
 		Frozen bool

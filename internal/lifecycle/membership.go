@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"slices"
-	"time"
 
 	"github.com/candor-init/candor/internal/model"
 )
@@ -84,14 +83,4 @@ func (e RemovePrograms) applyTo(m *Machine) {
 		p.outlived = p.last
 	}
 	m.do(Reply{Ticket: e.Ticket})
-}
-
-// lead returns the first main program, or else the first one. It stands for the container,
-// and so is a program with no history where all have been removed.
-func (m *Machine) lead() *program {
-	const usualLeftoverTimeout = 10 * time.Second
-	if len(m.programs) == 0 {
-		return &program{cfg: &model.Program{Stop: model.Stop{LeftoverTimeout: usualLeftoverTimeout}}}
-	}
-	return m.programs[max(0, slices.IndexFunc(m.programs, func(p *program) bool { return p.cfg.Main }))]
 }

@@ -86,3 +86,13 @@ func (m *Machine) current(id RunID, states ...state) *program {
 func (m *Machine) hasMain() bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool { return p.cfg.Main })
 }
+
+// lead returns the first main program, or else the first one. It stands for the container,
+// and so is a program with no history where all have been removed.
+func (m *Machine) lead() *program {
+	const usualLeftoverTimeout = 10 * time.Second
+	if len(m.programs) == 0 {
+		return &program{cfg: &model.Program{Stop: model.Stop{LeftoverTimeout: usualLeftoverTimeout}}}
+	}
+	return m.programs[max(0, slices.IndexFunc(m.programs, func(p *program) bool { return p.cfg.Main }))]
+}
