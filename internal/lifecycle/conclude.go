@@ -79,6 +79,9 @@ func (m *Machine) facts(p *program) exitcode.Facts {
 		Cause: r.reason, Detail: r.detail, StopSignals: p.stopSignals(), Forwarded: r.forwarded,
 		Killed: r.stop.Killed(), OOMKilled: r.oom.blamed, HeapExhausted: r.heapExhausted,
 	}
+	if r.outcome.source == fromWrapper {
+		facts.Program = "the wrapper of " + p.cfg.Name
+	}
 	if r.reason == exitcode.Stopped {
 		facts.Uptime = r.stop.Began().Sub(r.startedAt)
 		if p.cfg.Compat.StopsByKILL {

@@ -29,6 +29,8 @@ const (
 	// while the database still flushes. The failure of a leftover replaces it.
 	provisional
 	fromLeftover
+	// fromWrapper is that of a command which ended unasked beside its server.
+	fromWrapper
 )
 
 // Concerns reports whether the end of pid may be part of an ending, and so is worth reading the cgroup for.
@@ -120,9 +122,10 @@ func (m *Machine) mainEnded(p *program, status exitcode.Status) {
 func (m *Machine) leftoverEnded(p *program, e Exited) {
 	r := p.run
 	failed := r.stop.MayBlame(e.PID, e.Group) && !p.isCleanStop(e.Status)
-	// A script that is stopped before it has a server takes the pipes of its $(...) with it. That is no failure of a database.
+	// A script that is stopped before it has a server takes the pipes of its $(...) with it, and su passes
+	// any signal on as TERM. Neither is the failure of a database.
 	brokenPipe := e.Status == exitcode.Status{Signal: syscall.SIGPIPE} || e.Status == exitcode.Status{Code: 128 + int(syscall.SIGPIPE)}
-	if brokenPipe && m.seeksByName(p) && r.server.state == serverUnseen {
+	if (brokenPipe || p.endsCleanly(e.Status)) && m.seeksByName(p) && r.server.state == serverUnseen {
 		failed = false
 	}
 	r.stop.LeftoverEnded(e.PID)
@@ -130,10 +133,13 @@ func (m *Machine) leftoverEnded(p *program, e Exited) {
 	case e.PID == r.Server && !r.ServerHasSpoken:
 		// Its status counts however its wrapper ended. If it had no signal, it ended first, and the news was only slower.
 		first := len(r.stop.Sent()) == 0 && !p.endsCleanly(e.Status)
-		if failed && (first || len(r.stop.Sent()) > 0 && p.isCleanStop(r.outcome.status)) {
+		switch signalled := len(r.stop.Sent()) > 0; {
+		case failed && (first || signalled && p.isCleanStop(r.outcome.status)):
 			r.outcome = outcome{e.Status, fromMain}
 			m.judgeOOM(p)
-		} else if r.outcome.source == provisional {
+		case signalled && r.stop.Origin() == stop.Itself:
+			r.outcome.source = fromWrapper
+		case r.outcome.source == provisional:
 			r.outcome.source = fromMain
 		}
 		r.ServerHasSpoken = true

@@ -49,10 +49,19 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 	return last.Add(wait)
 }
 
+// commandHasBecomeServer reports whether a script has started a helper of the server's name, which
+// candor follows, and has then made way for the real one. That must not be taken for a wrapper in a stop.
+func (m *Machine) commandHasBecomeServer(p *program, tree []process.Info) bool {
+	r := p.run
+	return m.seeksByName(p) && r.Server != r.Command && slices.ContainsFunc(tree, func(info process.Info) bool {
+		return info.PID == r.Command && server.Is(info, p.cfg.Server)
+	})
+}
+
 // search looks for whichever of the two is missing. Every survey of a stop serves for that too.
 func (m *Machine) search(p *program, tree []process.Info) {
 	r, w := p.run, &p.run.server
-	if m.lacksServer(p) {
+	if m.lacksServer(p) || m.commandHasBecomeServer(p, tree) {
 		if found, ok := server.Find(tree, p.cfg.Server); ok {
 			m.followServer(p, found.PID, found.Group)
 			w.managed = slices.ContainsFunc(server.Wrappers(tree, found.PID, r.Command), func(wrapper process.Info) bool {

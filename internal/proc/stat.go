@@ -19,6 +19,7 @@ type stat struct {
 	threads         uint64
 	started         uint64
 	stack           uint64 // moves with each exec; 0 without the right to trace
+	blocked         uint64
 	ignored, caught uint64
 	exitStatus      syscall.WaitStatus
 }
@@ -46,7 +47,8 @@ func parseStat(line string) (stat, bool) {
 	const tick = 10 * time.Millisecond
 	s.parent, s.group, s.flags = int(fields[4]), int(fields[5]), fields[9]
 	s.cpu = time.Duration(fields[14]+fields[15]+fields[16]+fields[17]) * tick
-	s.threads, s.started, s.stack, s.ignored, s.caught = fields[20], fields[22], fields[28], fields[33], fields[34]
+	s.threads, s.started, s.stack = fields[20], fields[22], fields[28]
+	s.blocked, s.ignored, s.caught = fields[32], fields[33], fields[34]
 	s.exitStatus = syscall.WaitStatus(fields[52])
 	return s, n > 33
 }

@@ -43,7 +43,8 @@ func Survey(request process.Query) process.Survey {
 		s := stats[pid]
 		p := process.Info{
 			PID: process.PID(pid), Group: process.PID(s.group), Root: root, Name: human.Line(s.name, 32),
-			Parent: process.PID(s.parent), Born: s.started, Ignored: process.SignalSet(s.ignored), Caught: process.SignalSet(s.caught),
+			Parent: process.PID(s.parent), Born: s.started,
+			Blocked: process.SignalSet(s.blocked), Ignored: process.SignalSet(s.ignored), Caught: process.SignalSet(s.caught),
 			Stopped: s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu,
 		}
 		if p.PID == root {

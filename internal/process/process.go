@@ -44,15 +44,15 @@ func (s SignalSet) Has(sig syscall.Signal) bool { return sig > 0 && s&SetOf(sig)
 
 // Info is one descendant of candor, as a survey saw it.
 type Info struct {
-	PID, Group      PID
-	Root            PID // the child of candor that it descends from, or itself
-	Parent          PID
-	Name            string
-	Born            uint64 // in the kernel's ticks; with the pid, it tells one process from any other
-	Ignored, Caught SignalSet
-	Stopped         bool
-	Dying           bool
-	Zombie          bool
+	PID, Group               PID
+	Root                     PID // the child of candor that it descends from, or itself
+	Parent                   PID
+	Name                     string
+	Born                     uint64 // in the kernel's ticks; with the pid, it tells one process from any other
+	Blocked, Ignored, Caught SignalSet
+	Stopped                  bool
+	Dying                    bool
+	Zombie                   bool
 
 	// Known for candor's own children, and for all if the Query asked to Identify.
 	Args     []string

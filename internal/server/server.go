@@ -96,18 +96,32 @@ func onlyChild(tree []process.Info, parent process.PID) (child process.Info, onl
 	return child, children == 1
 }
 
-// relays catch signals only to pass them on as they are, or to KILL their child soon after.
-var relays = []string{"su", "runuser", "sudo", "doas", "timeout"}
+// relays take signals only to pass them on as they are, or to KILL their child soon after.
+var relays = []string{"su", "runuser", "sudo", "doas", "timeout", "tini", "tini-static", "docker-init", "catatonit", "dumb-init"}
 
-// HandlesStop reports whether a wrapper has a TERM handler, and so may have an orderly stop of its own.
+func isRelay(p process.Info) bool {
+	// dumb-init can be told to change the signal, and then knows something that candor does not.
+	rewrites := p.Name == "dumb-init" && slices.ContainsFunc(p.Args, func(arg string) bool {
+		return strings.HasPrefix(arg, "-r") || strings.HasPrefix(arg, "--rewrite")
+	})
+	return slices.Contains(relays, p.Name) && !rewrites
+}
+
+// takes reports whether a wrapper has a handler for a signal, or blocks it in order to read it
+// from a signalfd, as s6 does. A shell blocks signals only for the moment of a fork.
+func takes(wrapper process.Info, sig syscall.Signal) bool {
+	return wrapper.Caught.Has(sig) || wrapper.Blocked.Has(sig) && !wrapper.Launcher
+}
+
+// HandlesStop reports whether a wrapper acts on TERM, and so may have an orderly stop of its own.
 func HandlesStop(wrapper process.Info) bool {
-	return wrapper.Caught.Has(syscall.SIGTERM) && !slices.Contains(relays, wrapper.Name)
+	return takes(wrapper, syscall.SIGTERM) && !isRelay(wrapper)
 }
 
 // Handles reports whether a wrapper means to act on a signal that is no stop request.
 func Handles(wrapper process.Info, sig syscall.Signal) bool {
 	// Nobody writes a handler for this one. Go's runtime catches it, as does bash with an EXIT trap, along with all others.
-	catchesAll := wrapper.Caught.Has(syscall.SIGVTALRM)
+	catchesAll := takes(wrapper, syscall.SIGVTALRM)
 	// A shell catches INT for its own purposes.
-	return wrapper.Caught.Has(sig) && !catchesAll && !slices.Contains(relays, wrapper.Name) && (sig != syscall.SIGINT || !wrapper.Launcher)
+	return takes(wrapper, sig) && !catchesAll && !isRelay(wrapper) && (sig != syscall.SIGINT || !wrapper.Launcher)
 }

@@ -56,6 +56,10 @@ func TestWhoHandlesASignal(t *testing.T) {
 	caught := process.SetOf(syscall.SIGTERM, syscall.SIGHUP)
 	require.True(t, HandlesStop(process.Info{Name: "patroni", Caught: caught}))
 	require.False(t, HandlesStop(process.Info{Name: "su", Caught: caught}))
+	require.True(t, HandlesStop(process.Info{Name: "s6-svscan", Blocked: caught}))
+	require.False(t, HandlesStop(process.Info{Name: "bash", Launcher: true, Blocked: caught}))
+	require.False(t, HandlesStop(process.Info{Name: "dumb-init", Args: []string{"dumb-init", "su"}, Caught: caught}))
+	require.True(t, HandlesStop(process.Info{Name: "dumb-init", Args: []string{"dumb-init", "--rewrite", "15:3", "db"}, Caught: caught}))
 	require.True(t, Handles(process.Info{Name: "bash", Caught: caught}, syscall.SIGHUP))
 	require.False(t, Handles(process.Info{Name: "bash", Caught: ^process.SignalSet(0)}, syscall.SIGHUP))
 }

@@ -76,6 +76,7 @@ func (s *Stop) lookAtMain(tree []process.Info) {
 		s.signalUnseen()
 	} else if seen && !s.wrapperGoesFirst(main, tree) {
 		s.signalMain(main, tree)
+		s.pressScript(main)
 	}
 }
 
@@ -120,6 +121,17 @@ func (s *Stop) signalMain(main process.Info, tree []process.Info) {
 	}
 }
 
+// pressScript sends TERM to a script that sits on a preset's INT with no server below it.
+// bash does so for as long as it runs other commands, as when it waits for a peer before it starts the server.
+func (s *Stop) pressScript(main process.Info) {
+	r, signalIsPresets := s.main(), s.plan.Repeatable
+	sits := main.Launcher && s.processes.Server == 0 && s.reached(s.stepAt.Add(wrapperPatience))
+	if sits && s.plan.SeeksServer && signalIsPresets && s.signal() == syscall.SIGINT && !s.processes.HadServer && !r.termAfterInt {
+		r.termAfterInt = true
+		s.send(main.PID, syscall.SIGTERM)
+	}
+}
+
 // wake continues a stopped process, which could not act on its signal otherwise.
 func (s *Stop) wake(p process.Info) {
 	if p.Stopped {
@@ -134,11 +146,15 @@ func (s *Stop) MainFroze() {
 	}
 }
 
-// Repeat passes a further stop request on, to the main process or else to the leftovers that have had a signal.
+// Repeat passes a further stop request on: to a wrapper that has its turn, the main process, or the leftovers that have had a signal.
 func (s *Stop) Repeat(sig syscall.Signal) {
 	s.noteSent(sig)
 	if s.draining() {
 		s.repeatToLeftovers(sig)
+		return
+	}
+	if s.turn.state == turnRunning {
+		s.turn.repeat = sig
 		return
 	}
 	s.signalUnseen() // This keeps the two requests in order.

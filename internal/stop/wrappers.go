@@ -29,6 +29,8 @@ type turn struct {
 	state turnState
 	// holder is the last wrapper that has had TERM, or 0 if all were passed by.
 	holder process.PID
+	// repeat is a further stop request, which waits for a survey to show that the holder is still there.
+	repeat syscall.Signal
 	// sat means that the holder did not get the server stopped.
 	sat bool
 	// top is the child of candor that the server descends from, if that is not the server itself.
@@ -89,10 +91,14 @@ func (s *Stop) giveTurn(wrapper process.Info, tree []process.Info) {
 
 func (s *Stop) turnHasEnded(tree []process.Info) bool {
 	holder, lives := find(tree, s.turn.holder)
+	if lives && s.turn.repeat != 0 {
+		s.world.Send(holder.PID, s.turn.repeat)
+		s.turn.repeat = 0
+	}
 	s.watchWork(tree)
 	switch {
 	case s.step > 1, s.reached(s.lastTurnAt()):
-	case !lives && s.plan.Repeatable:
+	case !lives && (s.plan.Repeatable || s.turn.repeat != 0):
 		return true
 	case !s.reached(s.turn.lastBusy.Add(wrapperPatience)):
 		return false // One that has ended may have passed the signal on, so the server gets this time as well.
@@ -113,8 +119,7 @@ func (s *Stop) lastTurnAt() time.Time {
 	return time.Time{}
 }
 
-// watchWork notes whether the holder is busy. A command that it starts may take as long as it likes, but those
-// that start later than --pre-stop-timeout do not count, or a loop that polls for the server's end would never be passed.
+// watchWork notes whether the holder is busy. A command that it starts may take as long as it likes.
 func (s *Stop) watchWork(tree []process.Info) {
 	t, now := &s.turn, s.world.Now()
 	below, work := map[process.PID]bool{t.holder: true}, map[process.PID]bool{}
@@ -123,11 +128,20 @@ func (s *Stop) watchWork(tree []process.Info) {
 			continue
 		}
 		below[p.PID] = true
-		if t.work[p.PID] || len(p.Args) > 0 && !t.routine[commandLine(p)] && now.Sub(t.began) < s.plan.HookTimeout {
+		if t.work[p.PID] || len(p.Args) > 0 && !t.routine[commandLine(p)] && s.mayBeginWork() {
 			work[p.PID], t.lastBusy = true, now
 		}
 	}
 	t.work = work
+}
+
+// mayBeginWork reports whether a command that the holder starts now counts as work. That has a limit, or a loop that
+// polls for the server's end would never be passed. What follows the server's end, such as a backup, is counted afresh.
+func (s *Stop) mayBeginWork() bool {
+	if !s.draining() {
+		return s.world.Now().Sub(s.turn.began) < s.plan.HookTimeout
+	}
+	return !s.turn.sat || s.world.Now().Sub(s.drain.since) < s.plan.HookTimeout
 }
 
 // finishHolder sees to it that a wrapper which has had its turn ends after the server, and reports whether it is still there.

@@ -182,3 +182,21 @@ func TestAProcThatHidesTheServer(t *testing.T) {
 	c.RequireEnding(0, "stopped")
 	require.Contains(t, c.Output(), "flushed")
 }
+
+func TestAScriptThatStillWaitsToStartItsServerStops(t *testing.T) {
+	t.Parallel()
+	c := script(t, "echo waiting; "+until("/never")+"; exec postgres", "--preset", "postgres")
+	c.Await("waiting\n")
+	c.Stop()
+	c.RequireEnding(0, "stopped")
+}
+
+func TestAWrapperThatDiesBesideItsServerIsNamed(t *testing.T) {
+	t.Parallel()
+	c := script(t, "db 0 0; :", "--name", "db", "--server", "db")
+	c.AwaitDB()
+	c.server()
+	c.Exec("kill", "-9", fmt.Sprint(c.pidOf("^bash -c db")))
+	c.RequireEnding(137, "signaled")
+	require.Contains(t, c.Verdict(), "the wrapper of db was killed")
+}
