@@ -82,6 +82,9 @@ func (e Exited) applyTo(m *Machine) {
 func (m *Machine) commandEnded(p *program, status exitcode.Status) {
 	r, byPIDFile := p.run, p.cfg.PIDFile != ""
 	r.Command, r.server.commandEndedAt = 0, m.now
+	if sig := p.rewrite(syscall.SIGTERM); p.cfg.Compat.TermGroupAtEnd && sig != 0 {
+		m.do(Send{-r.Group, sig})
+	}
 	// The process in a pid file is meant to outlive its launcher, though not a manager that fails beside it.
 	serverGoesOn := p.state == stopping || byPIDFile && (status == success || !r.wasReady)
 	switch {
