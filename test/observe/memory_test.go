@@ -23,6 +23,14 @@ type sampled struct {
 	dir, note string
 }
 
+// largestProcess matches the server, unless the race detector has made candor itself larger.
+func largestProcess() string {
+	if container.Race() {
+		return `largest process was (sh|candor) `
+	}
+	return `largest process was sh \(pid \d+, \d\d\.\d MiB\)`
+}
+
 func nodeOOMKills(t *testing.T, kills int) string {
 	return fakeProc(t, "/proc/vmstat", fmt.Sprintln("oom_kill", kills))
 }
@@ -77,7 +85,7 @@ func TestALeakLeavesItsFiguresInTheNoteAndTheHistory(t *testing.T) {
 	s := sample(t, container.CgroupV2(t, 100*mib), 30*mib)
 	s.use(95 * mib)
 	// By the time of the KILL, a slow machine may have seen it stop growing.
-	figures := `out of memory: its memory .* 95\.0 MiB of 100\.0 MiB \(95%\).*(up 65\.0 MiB in|not growing).*largest process was sh \(pid \d+, \d\d\.\d MiB\)`
+	figures := `out of memory: its memory .* 95\.0 MiB of 100\.0 MiB \(95%\).*(up 65\.0 MiB in|not growing).*` + largestProcess()
 	s.awaitFile(s.note, figures)
 	s.awaitFile(filepath.Join(s.dir, "memory.json"), "largest")
 	ending := s.kill(5)
@@ -158,7 +166,7 @@ func TestStopAtMemoryStopsAGrowingServerCleanly(t *testing.T) {
 	})
 	s.RequireEnding(137, "oom")
 	require.Contains(t, s.Output(), "saved\n")
-	require.Regexp(t, `--stop-at-memory 50%.*exited with code.*its memory was .*, up .*largest process was sh`, read(t, s.note))
+	require.Regexp(t, `--stop-at-memory 50%.*exited with code.*its memory was .*, up .*`+largestProcess(), read(t, s.note))
 }
 
 func TestStopAtMemoryLeavesASteadyServerAlone(t *testing.T) {
