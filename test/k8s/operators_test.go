@@ -161,11 +161,14 @@ func userOperatorLivenessKill(t *testing.T, r operatorRun) {
 	r.expect("user-operator", "unhealthy", 69)
 }
 
-func k8ssandraEndings(_ *testing.T, r operatorRun) {
+func k8ssandraEndings(t *testing.T, r operatorRun) {
 	r.signal("KILL", r.serving("cassandra"))
 	r.expect("cassandra", "signaled", 137)
 	r.signal("TERM", r.serving("cassandra"))
 	r.expect("cassandra", "failed", 143)
+	r.signal("KILL", r.serving("api"))
+	r.expect("cassandra", "failed", 137)
+	require.Contains(t, r.Log(r.restarts()-1), "cassandra: flushed")
 	r.serving("api")
 	r.expectRollout("cassandra", "cassandra")
 }

@@ -44,7 +44,8 @@
         { // k8ssandra's cass-operator
           'label': 'app.kubernetes.io/managed-by=cass-operator', 'container': 'cassandra', 'port': '9770', 'replace': '/tini',
           'CANDOR_PRESET': 'cassandra', 'CANDOR_PID_FILE': '/tmp/cassandra.pid', 'CANDOR_PRE_STOP': 'none',
-          'CANDOR_EXIT_MAP': 'stopped=0', 'CANDOR_LIVE': 'LIVENESS_URL', 'CANDOR_STATE_DIR': '/var/lib/cassandra/candor'
+          'CANDOR_EXIT_MAP': 'stopped=0', 'CANDOR_LIVE': 'LIVENESS_URL', 'CANDOR_STATE_DIR': '/var/lib/cassandra/candor',
+          'CANDOR_SERVER_LOG': '/var/log/cassandra/system.log'
         },
         { // FoundationDB Operator
           'label': 'foundationdb.org/fdb-process-group-id', 'container': 'foundationdb', 'port': '9770',
