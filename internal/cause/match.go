@@ -111,7 +111,8 @@ func (s *Signs) lastWords(lines []Line, death Death) []entry {
 		lines = lines[:i]
 	}
 	horizon := death.Horizon()
-	entries := s.classify(slices.DeleteFunc(slices.Clone(lines), func(line Line) bool { return line.At.Before(horizon) }))
+	recent := slices.DeleteFunc(slices.Clone(lines), func(line Line) bool { return line.At.Before(horizon) })
+	entries := s.classify(recent, death.LastHealthy.After(death.Previous) && death.LastHealthy.Before(death.At))
 	if death.Stuck {
 		return entries
 	}
@@ -123,7 +124,8 @@ func (s *Signs) lastWords(lines []Line, death Death) []entry {
 }
 
 // classify gives each line its level. It leaves out noise, and all that came before a recovery.
-func (s *Signs) classify(lines []Line) []entry {
+// serving says whether the server is known to have been taking clients when the lines begin.
+func (s *Signs) classify(lines []Line, serving bool) []entry {
 	var entries []entry
 	above := erroneous // the level of the last marked line
 	for i := 0; i < len(lines); i++ {
@@ -137,11 +139,13 @@ func (s *Signs) classify(lines []Line) []entry {
 		}
 		e.level = levelOf(e.Text)
 		switch {
-		case s.Noise.match(e.lower):
+		case s.Noise.match(e.lower), serving && s.SessionErrors.match(e.lower):
 			continue
 		case s.Recovered.match(e.lower):
-			entries = entries[:0]
+			entries, serving = entries[:0], true
 			continue
+		case s.ShutDown.match(e.lower):
+			serving = false
 		case s.Errors.match(e.lower), uncaught.match(e.lower), uncaughtInCPlusPlus.match(e.lower):
 			e.level = erroneous
 		case stackTrace.match(e.lower):
@@ -160,13 +164,13 @@ func (s *Signs) classify(lines []Line) []entry {
 func (s *Signs) blame(entries []entry) (found Cause, blamed entry) {
 	lastError := 0
 	for i, e := range slices.Backward(entries) {
-		if s.isTelling(e) || s.named(e, false).depth() < Crash.depth() {
+		if s.isTelling(e) || e.level == unmarked && shellErrors.match(e.lower) || s.named(e, false).depth() < Crash.depth() {
 			lastError = i
 			break
 		}
 	}
 	for i, e := range entries {
-		// A script complains and goes on, so its line counts only if no server's error follows.
+		// A script complains and goes on, so its line counts only if no error of the server's or the shell's follows.
 		named := s.named(e, e.level == erroneous || e.level == unmarked && i >= lastError)
 		if named.depth() < found.depth() {
 			found, blamed = named, e
@@ -240,7 +244,7 @@ func (s *Signs) lastError(entries []entry) (line string) {
 		switch {
 		case s.isTelling(e):
 			return e.Text
-		case line == "" && e.level != harmless && !strings.HasPrefix(e.lower, "\t") && soundsBad.match(e.lower):
+		case line == "" && e.level != harmless && !strings.HasPrefix(e.lower, "\t") && (soundsBad.match(e.lower) || shellErrors.match(e.lower)):
 			line = e.Text
 		}
 	}

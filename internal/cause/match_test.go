@@ -16,6 +16,9 @@ var testSigns = Signs{
 	Noise:     Patterns{"statement: "},
 	Dying:     Patterns{"giving up"},
 	Recovered: Patterns{"ready again"},
+
+	SessionErrors: Patterns{"in a session"},
+	ShutDown:      Patterns{"shut down"},
 }
 
 func TestWhichLineIsBlamed(t *testing.T) {
@@ -51,6 +54,11 @@ func TestWhichLineIsBlamed(t *testing.T) {
 		"an error, then a successor":       {output: full + "\n-1s|ready again", healthy: -5 * time.Second, want: Finding{DiskFull, full}},
 		"a successor's error":              {output: "-9s|" + full},
 		"a script's, before a named cause": {output: "chown: Operation not permitted\nbad page", want: Finding{CorruptData, "bad page"}},
+		"a script's, before the shell's":   {output: "chown: Operation not permitted\nsh: 1: x: not found", want: Finding{"", "sh: 1: x: not found"}},
+		"a session's, at the start":        {output: "bad page in a session", want: Finding{CorruptData, "bad page in a session"}},
+		"a session's, once it serves":      {output: "ready again\nbad page in a session"},
+		"a session's, once a check passed": {output: "bad page in a session", healthy: 5 * time.Second},
+		"a session's, at the next start":   {output: "ready again\nshut down\nbad page in a session", want: Finding{CorruptData, "bad page in a session"}},
 		"an exception of C++": {
 			output: "terminate called after throwing\n what(): Too many open files", signal: syscall.SIGABRT,
 			want: Finding{FileLimit, "terminate called after throwing\n what(): Too many open files"},

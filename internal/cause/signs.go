@@ -39,6 +39,10 @@ type Signs struct {
 	// Noise is lines that never explain an ending, whatever they say: those that
 	// repeat a client's words, and complaints that the server makes and goes on.
 	Noise Patterns
+	// SessionErrors is lines that end the server while it starts, but only one client's session once it serves.
+	SessionErrors Patterns
+	// ShutDown is lines after which it serves no more, so that what follows is another start's.
+	ShutDown Patterns
 	// Errors is lines that report an error with no word such as ERROR to mark them.
 	Errors Patterns
 	// Afterwords is errors that only say that there has been one.

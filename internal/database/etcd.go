@@ -30,7 +30,7 @@ var etcdOutput = cause.Signs{
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"failed to verify flags", "error verifying flags", "couldn't find local name", "--initial-cluster has ", "is shadowed by corresponding command-line flag", "error setting up initial cluster",
-			"is not a valid flag", "open *.crt: no such file", "open *.pem: no such file", "open *.key: no such file", "bind: cannot assign requested address",
+			"etcdmain: error parsing ", "is not a valid flag", "open *.crt: no such file", "open *.pem: no such file", "open *.key: no such file", "bind: cannot assign requested address",
 		}},
 	},
 	Noise:     cause.Patterns{"apply request took too long", "failed to apply request", "rejected connection", `"msg":"request stats"`},

@@ -53,11 +53,11 @@ var mongodbOutput = cause.Signs{
 		}},
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
 			"read checksum error", "potential hardware corruption", "wt_try_salvage", "metadata corruption detected", "does not appear to be a wiredtiger file",
-			"encountered an illegal file format", "fatal read error", "file is corrupted or missing", "log file * corrupted",
+			"encountered an illegal file format", "fatal read error", "file is corrupted or missing", "log file * corrupted", "storage engine metadata file*invalidbson",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"error parsing command line", "unrecognized option", "unrecognised option", "error parsing yaml config", "error opening config file", "error reading config file", "^badvalue", "error during global initialization",
-			"nonexistentpath: data directory", "security.keyfile is required", "missing 'mongo_initdb_root_",
+			"nonexistentpath: data directory", "with an unknown storage engine", "security.keyfile is required", "missing 'mongo_initdb_root_",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{"got signal: ", "invalid access at address", "invalid operation at address", "invariant failure"}},
 	},

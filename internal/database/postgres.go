@@ -97,7 +97,7 @@ var postgresOutput = cause.Signs{
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"unrecognized configuration parameter", "invalid value for parameter", "is outside the valid range for parameter", "parameter \"*\" requires a",
 			"syntax error in file", "configuration file \"*\" contains errors", "could not access the server configuration file", "could not open configuration file",
-			"invalid authentication method", "invalid connection type", "invalid ip mask", "invalid cidr mask", "end-of-line before", "could not load *hba.conf",
+			"invalid authentication method", "authentication option", "invalid connection type", "invalid ip mask", "invalid cidr mask", "end-of-line before", "could not load *hba.conf",
 			"fatal:  could not access file \"", "could not load server certificate file", "could not access private key file", "could not load private key file",
 			"could not bind ipv4 address*cannot assign", "request for a shared memory segment exceeded", "postgres: invalid argument", "postgres: invalid option", "fatal:  -* requires a value", "must be less than*max_connections", "requires wal_level", "wal archival cannot be enabled",
 			"insufficient parameter settings", "hot standby is not possible because", "using recovery command file*is not supported", "must specify restore_command",
@@ -113,6 +113,10 @@ var postgresOutput = cause.Signs{
 		"fatal:  role \"", "fatal:  database \"", "authentication failed", "pg_hba.conf entry", "pg_hba.conf rejects", "permission denied for ", "permission denied to ",
 		"fatal:  terminating ", "fatal:  the database system is ", "fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",
 	},
+	// A client can send settings as it connects.
+	SessionErrors: cause.Patterns{"fatal:  *parameter \"", "fatal:  invalid command-line argument", "fatal:  -* requires a value", "fatal:  could not access file \""},
+	ShutDown:      cause.Patterns{"database system is shut down"},
+
 	Errors:     cause.Patterns{"log:  could not bind", "log:  could not open", "log:  could not write", "log:  could not create", "was terminated by signal"},
 	Afterwords: cause.Patterns{"startup process*was terminated by signal 6"},
 	Dying:      cause.Patterns{"panic:  "},

@@ -37,6 +37,7 @@ var redisOutput = cause.Signs{
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			">>> '", "can't open config file", "module configuration detected without loadmodule", "unresolved configuration", "can't load module from",
 			"aborting * startup because of acl errors", "failed to configure tls", "configured to not listen anywhere", "bind: cannot assign requested address",
+			"^can't open the log file", "directive not allowed in cluster mode", "unix socket: bind: no such file",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
 	},

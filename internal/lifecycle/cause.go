@@ -15,6 +15,10 @@ func (e HeapExhausted) applyTo(m *Machine) {
 
 func (m *Machine) death(r *run) Death {
 	death := Death{DiedAt: r.mainEndedAt, Status: r.outcome.status}
+	if r.server.stoppedForReset {
+		// The failure is the crash, and not the clean stop that candor made once the server had recovered.
+		death.DiedAt, death.Status = r.server.crash.at, r.server.crash.status
+	}
 	if r.reason != "" {
 		death.StopTook = m.now.Sub(r.stop.Began())
 	}

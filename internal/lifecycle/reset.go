@@ -64,6 +64,7 @@ func (w *serverWatch) recoveryDeadline() time.Time {
 func (m *Machine) awaitRecovery(p *program) {
 	if w := &p.run.server; w.reset == recovering && (p.failingReadyCheck() == "" || m.reached(w.recoveryDeadline())) {
 		reason, detail := p.resetReason()
+		w.stoppedForReset = true
 		m.giveUpOn(p, reason, detail)
 	}
 }

@@ -39,6 +39,7 @@ type serverWatch struct {
 	lookAgain                bool        // something has happened that is worth one more survey
 	sentinel                 process.PID // see model.Server
 	reset                    resetState
+	stoppedForReset          bool // candor ends the run for the crash, which outlasts the state reset
 
 	commandEndedAt time.Time
 	daemonMissing  bool // the last survey showed nothing that could be the daemon

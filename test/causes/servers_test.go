@@ -64,6 +64,16 @@ func TestPostgres(t *testing.T) {
 		require.Zero(t, c.Stop())
 	})
 
+	t.Run("a backend's crash, which ends the container", func(t *testing.T) {
+		p := newPod(t)
+		p.env = []string{"CANDOR_ON_CRASH=exit", "CANDOR_LOG_LEVEL=debug"}
+		c := p.server(s)
+		c.AwaitRoute(p.address, "/readyz", 200)
+		c.Await("the checkpointer of")
+		_, _ = servers.SQL(t, s, "copy (select 1) to program 'kill -SEGV $PPID'")
+		p.requireCause(c, cause.Crash, "was terminated by signal 11")
+	})
+
 	t.Run("a client's words, and a shutdown from inside", func(t *testing.T) {
 		p := newPod(t)
 		c := p.server(s)
