@@ -1,6 +1,7 @@
 # These rules need no particular job name, so they work with a plain scrape config and
 # with the Prometheus Operator. An alert about an ending fires at once and lasts about
 # 15 minutes. Its advice needs no running container. Test with: go test .
+# The runbook's address follows the Go module's path. Change it if you keep the manual elsewhere.
 groups:
   - name: candor
     rules:
@@ -34,6 +35,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#{{ or $labels.cause $labels.reason }}
           summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} ended with reason {{ $labels.reason }}{{ with $labels.cause }} ({{ . }}){{ end }}"
           description: >-
             candor's last message has the evidence and the next step. Read it in {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }},
@@ -54,6 +56,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#{{ or $labels.cause "candoroomkilled" }}
           summary: >-
             {{ or $labels.pod $labels.instance }} {{ if eq $labels.cause "probable-oom" }}probably {{ end }}ran out of
             {{ if eq $labels.cause "heap-exhausted" }}Java heap{{ else }}memory{{ end }}
@@ -84,6 +87,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#{{ or $labels.cause "candorcrashloop" }}
           summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} keeps failing{{ with $labels.cause }} ({{ . }}){{ end }}"
           description: >-
             Read candor's last message in {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
@@ -94,6 +98,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorrestartedinplace
           summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} was restarted inside its container"
           description: >-
             The container's restart count does not show this. candor's lines in the container's log say why, as does
@@ -112,6 +117,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorneverready
           summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} started but did not become ready"
           description: >-
             `candor status` shows what the checks find. If the container has ended, read {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
@@ -132,6 +138,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorunready
           summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} is no longer ready{{ with $labels.check }}: it fails {{ . }}{{ end }}"
           description: The container's log has what the check found, in a line with "fails its check". So has `candor status`.
 
@@ -141,6 +148,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candordatadirlost
           summary: "{{ or $labels.pod $labels.instance }} has lost its data directory"
           description: >-
             It was unmounted, replaced or emptied, or it hangs; the container's log says which. Repair the volume
@@ -159,6 +167,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candordiskfilling
           summary: "The disk of {{ $labels.program }} on {{ or $labels.pod $labels.instance }} is filling: {{ $value | humanizePercentage }} is free"
           description: Enlarge the volume, or remove old logs and backups. Never delete the database's write-ahead log by hand.
 
@@ -177,6 +186,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorslowstop
           summary: "{{ $labels.program }} on {{ or $labels.pod $labels.instance }} took {{ $value | humanizeDuration }} to stop, which nears its grace period"
           description: >-
             A stop that outlasts it ends in KILL and a recovery. Raise terminationGracePeriodSeconds, and
@@ -190,6 +200,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candornearmemorylimit
           summary: "{{ or $labels.pod $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit"
           description: Raise the memory limit, or lower the database's cache and connection settings, before the kernel kills it.
 
@@ -199,6 +210,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorhistorynotpersistent
           summary: "{{ or $labels.pod $labels.instance }} cannot keep its history, so a crash may raise no alert"
           description: Mount a writable volume at /var/lib/candor, or set --state-dir. An emptyDir will do. If there is one, candor's log says what is wrong with it.
 
@@ -208,6 +220,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
           summary: 'Prometheus cannot scrape {{ or $labels.pod $labels.instance "any candor" }}'
           description: >-
             The container is down, or fails too fast to be scraped. Read candor's last message in
@@ -228,6 +241,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorpodmissing
           summary: "{{ $labels.job }} is missing {{ $value }} of its usual targets"
           description: >-
             Look for a pod that is Pending or gone{{ with $labels.namespace }}, with `kubectl -n {{ . }} get pods`{{ end }}.

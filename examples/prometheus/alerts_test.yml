@@ -38,6 +38,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: db, program: pg, reason: signaled}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#signaled
               summary: pg on db ended with reason signaled
               description: &CandorCrashed candor's last message has the evidence and the next step. Read it in the container's log, or run `candor why` if the container is up.
 
@@ -154,6 +155,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: db}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candoroomkilled
               summary: db ran out of memory
               description: &CandorOOMKilled Raise the memory limit, or lower the database's cache and connection settings. The evidence is in the container's log.
 
@@ -216,6 +218,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: db, cause: probable-oom}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#probable-oom
               summary: db probably ran out of memory
               description: *CandorOOMKilled
 
@@ -262,6 +265,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: db, program: pg}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorcrashloop
               summary: pg on db keeps failing
               description: &CandorCrashLoop Read candor's last message in the container's log. To keep the container up for repairs without the database, set --hold-file to a path that exists.
 
@@ -331,6 +335,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: db, program: pg, scope: process}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorrestartedinplace
               summary: pg on db was restarted inside its container
               description: &CandorRestartedInPlace The container's restart count does not show this. candor's lines in the container's log say why, as does `candor history`. `candor restart` and `candor resume` count too.
 
@@ -362,6 +367,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: db, program: pg}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorneverready
               summary: pg on db started but did not become ready
               description: &CandorNeverReady "`candor status` shows what the checks find. If the container has ended, read the container's log. Let a recovery that is making progress finish."
 
@@ -405,6 +411,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: db}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candornearmemorylimit
               summary: db uses 95% of its memory limit
               description: &CandorNearMemoryLimit Raise the memory limit, or lower the database's cache and connection settings, before the kernel kills it.
 
@@ -444,6 +451,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: db}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candorhistorynotpersistent
               summary: db cannot keep its history, so a crash may raise no alert
               description: &CandorHistoryNotPersistent Mount a writable volume at /var/lib/candor, or set --state-dir. An emptyDir will do. If there is one, candor's log says what is wrong with it.
 
@@ -466,6 +474,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: db, job: candor}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
               summary: Prometheus cannot scrape db
               description: &CandorTargetMissing The container is down, or fails too fast to be scraped. Read candor's last message in the container's log. If it runs, check --listen and the scrape configuration.
 
@@ -482,5 +491,6 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
+              runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
               summary: Prometheus cannot scrape any candor
               description: *CandorTargetMissing

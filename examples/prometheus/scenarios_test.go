@@ -293,7 +293,8 @@ func TestACrashLoopIsToldInWordsThatNeedNoRunningContainer(t *testing.T) {
 		"alert_rule_test": []any{map[string]any{"eval_time": "20m", "alertname": "CandorCrashLoop", "exp_alerts": []any{map[string]any{
 			"exp_labels": want,
 			"exp_annotations": map[string]string{
-				"summary": "pg on db-0 keeps failing (disk-full)",
+				"runbook_url": runbookURL(t) + "#disk-full",
+				"summary":     "pg on db-0 keeps failing (disk-full)",
 				"description": "Read candor's last message in `kubectl -n shop describe pod db-0`. " +
 					"To keep the container up for repairs without the database, set --hold-file to a path that exists.",
 			},

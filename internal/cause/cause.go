@@ -12,7 +12,7 @@ package cause
 // Cause is the one word for what lay behind an ending. It is empty when candor does not know.
 type Cause string
 
-// The causes that a server's output or its volume can show. The manual's page on causes defines each.
+// The causes that a server's output or its volume can show. The runbook defines each.
 const (
 	DiskFull      Cause = "disk-full"
 	CorruptData   Cause = "corrupt-data"
