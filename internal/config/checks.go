@@ -18,10 +18,14 @@ func cleanCheck(spec string) string {
 	kind, rest, found := strings.Cut(spec, ":")
 	db := database.Find(kind)
 	switch {
-	case !found && isOneOf(spec, "none", "notify"):
-		return strings.ToLower(spec)
-	case found && isOneOf(kind, "exec", "file"):
-		return strings.ToLower(kind) + ":" + strings.TrimSpace(rest)
+	case IsOff(spec):
+		return "none"
+	case isOneOf(spec, "notify"):
+		return "notify"
+	case found && isOneOf(kind, "exec"):
+		return "exec:" + cleanCommand(strings.TrimSpace(rest))
+	case found && isOneOf(kind, "file"):
+		return "file:" + strings.TrimSpace(rest)
 	case found && db != nil:
 		return db.Scheme + ":" + rest
 	}

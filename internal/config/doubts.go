@@ -36,6 +36,10 @@ func (s *Setting) doubts(typed, value string) (doubts []string) {
 		doubts = append(doubts, unexpandedAdvice)
 	case s.Kind == Path && isOneOf(value, "true", "yes", "on", "enabled", "1", "0"):
 		doubts = append(doubts, "is taken as a relative path, and not as a switch; give the full path, or off")
+	case s.Kind == Path && strings.Contains(value, " #"):
+		doubts = append(doubts, "seems to end in a comment, which candor takes for a part of the path; put the comment on a line of its own")
+	case s.Kind == Path && strings.Contains(value, ":/"):
+		doubts = append(doubts, "looks like a volume's SOURCE:TARGET, and candor takes it for one path; give only the path inside the container")
 	}
 	if s.Kind == Path && unquote(typed) != typed {
 		doubts = append(doubts, "came with its quotes left in, which candor has dropped; remove them, as no shell reads this value")

@@ -12,7 +12,7 @@ func percentOrOff(value string) (float64, error) {
 	if err == nil && percent > 1 && percent < 100 {
 		return percent, nil
 	}
-	if isOneOf(value, "off", "none", "never", "false", "no") {
+	if IsOff(value) || isOneOf(value, "never") {
 		return 0, nil
 	}
 	return 0, errors.New("use a percentage of the memory limit that is above 1 and below 100, like 90, or off")

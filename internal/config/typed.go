@@ -1,12 +1,14 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/words"
 )
 
 // setTyped is Set for a value that a person typed: in a flag, a variable or a YAML
@@ -41,18 +43,46 @@ func (s *Setting) Clean(value string) string {
 		value = unquote(value)
 	}
 	switch {
-	case s.canBeOff() && isOneOf(value, "off", "none", "false", "no", "disabled"):
+	case s.canBeOff() && IsOff(value):
 		return model.Off
-	case s.Kind == Address && value != "" && strings.Trim(value, "0123456789") == "":
-		return ":" + value
+	case s.Kind == Address:
+		return cleanAddress(value)
 	case s.Kind == List:
 		return cleanList(value)
 	case s.Kind == Check:
 		return cleanCheck(value)
-	case s.Kind == Command && isOneOf(unquote(value), "none"):
+	case s.Kind == Command && IsOff(unquote(value)) && value != "false": // which is also a command
 		return "none"
+	case s.Kind == Command:
+		return cleanCommand(value)
 	}
 	return value
+}
+
+// IsOff reports whether a word switches something off.
+func IsOff(word string) bool { return isOneOf(word, "off", "none", "false", "no", "disabled") }
+
+// Items returns the items of a list as it was typed, for a variable that is not a setting.
+func Items(list string) []string {
+	return strings.FieldsFunc(cleanList(unquote(strings.TrimSpace(list))), func(r rune) bool { return r == ',' || r <= ' ' })
+}
+
+// cleanAddress also takes a port alone, Docker's 9770/tcp, and the *:9770 of Postgres and supervisord.
+func cleanAddress(value string) string {
+	port := strings.TrimSuffix(strings.TrimPrefix(value, "*:"), "/tcp")
+	if port != "" && strings.Trim(port, "0123456789") == "" {
+		return ":" + port
+	}
+	return value
+}
+
+// cleanCommand also takes the exec form of a Dockerfile: ["nodetool", "drain"].
+func cleanCommand(line string) string {
+	var list []string
+	if strings.HasPrefix(line, "[") && json.Unmarshal([]byte(line), &list) == nil && len(list) > 0 {
+		return words.Join(list)
+	}
+	return line
 }
 
 // canBeOff is true of the settings that name one place. Off undoes what a weaker source, such as the image's ENV, has set.

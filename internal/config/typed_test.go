@@ -40,9 +40,11 @@ func TestAValueAsTypedGivesTheSameAsACleanOne(t *testing.T) {
 		{"ready", "redis://:Pa$s@db", "", []string{"valkey://:Pa$s@db"}},
 		{"ready", "cql://db", "", []string{"cassandra://db", "scylladb://db"}},
 		{"ready", "exec:ping -q", "", []string{"EXEC: ping -q", `"exec:ping -q"`}},
-		{"ready", "none", "--preset redis", []string{"None"}},
+		{"ready", "none", "--preset redis", []string{"None", "off", "false"}},
+		{"ready", "exec:'ping' 'a b'", "", []string{`exec:["ping", "a b"]`}},
+		{"pre-stop", "nodetool drain", "", []string{`["nodetool", "drain"]`}},
 		{"live", "postgres://127.0.0.1:5432", "--preset postgres", []string{"postgresql://127.0.0.1:5432"}},
-		{"listen", ":9770", "", []string{"9770", ` "9770" `}},
+		{"listen", ":9770", "", []string{"9770", ` "9770" `, "*:9770", "9770/tcp"}},
 		{"listen", "", "", []string{"off", "None"}},
 		{"db-address", ":5433", "--preset postgres", []string{"5433"}},
 		{"db-address", "", "--preset postgres", []string{"off"}},
@@ -56,7 +58,7 @@ func TestAValueAsTypedGivesTheSameAsACleanOne(t *testing.T) {
 		{"stop-signal", "TERM,30s,INT", "", []string{"SIGTERM 30s SIGINT", "term, 30 s, int"}},
 		{"signal-map", "HUP=none", "", []string{"HUP = none"}},
 		{"signal-group", "true", "", []string{`"True"`}},
-		{"pre-stop", "none", "--preset scylla", []string{"None", `"none"`}},
+		{"pre-stop", "none", "--preset scylla", []string{"None", `"none"`, "off"}},
 		{"state-dir", "off", "", []string{"Off", "OFF", "none", "false", "disabled"}},
 		{"termination-log", "off", "", []string{"Off"}},
 		{"data-dir", "", "", []string{"off", "None"}},
@@ -105,6 +107,8 @@ func TestASlipInAValueIsNamed(t *testing.T) {
 		{name: "chdir", value: "{{ .Values.dir }}", warning: "nothing has expanded"},
 		{name: "ready", value: "redis://:$hunter2@db", warning: "nothing has expanded"},
 		{name: "pre-stop", value: "drain\u00a0hunter2", warning: "no-break space"},
+		{name: "data-dir", value: "/data # the volume", warning: "end in a comment"},
+		{name: "data-dir", value: "pgdata:/data", warning: "SOURCE:TARGET"},
 		{name: "state-dir", value: "true", warning: "not as a switch"},
 		{name: "pre-stop", value: `"drain -p hunter2"`, warning: "one word because of its quotes"},
 		{name: "live", value: `exec:'ping -a hunter2'`, warning: "one word because of its quotes"},
@@ -263,4 +267,14 @@ func FuzzArgumentsAndVariables(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestEnvMayBeAListAsInCompose(t *testing.T) {
+	c, err := resolve("", "programs:\n  a:\n    command: db\n    env:\n      - A=b=c\n      - D=\n")
+	require.NoError(t, err)
+	require.Equal(t, []string{"A=b=c", "D="}, c.Programs[0].Env)
+	for _, item := range []string{"A", "=b", "{name: A, value: b}"} {
+		_, err = resolve("", "programs:\n  a: {command: db, env: ["+item+"]}\n")
+		require.ErrorContains(t, err, "a list of NAME=value")
+	}
 }

@@ -25,7 +25,7 @@ func text(value string) (string, error) { return value, nil }
 
 // ParseSwitch reads an on-or-off value.
 func ParseSwitch(value string) (bool, error) {
-	switch strings.ToLower(value) {
+	switch strings.ToLower(unquote(value)) {
 	case "true", "yes", "on", "1":
 		return true, nil
 	case "false", "no", "off", "0":
@@ -57,7 +57,7 @@ func either(no, yes string) func(string) (bool, error) {
 func restartMode(value string) (model.RestartMode, error) {
 	mode, limit, hasLimit := strings.Cut(value, ":")
 	switch {
-	case isOneOf(value, "no", "none", "off", "false"):
+	case IsOff(value):
 		return model.Never, nil
 	case fold(value) == "unlessstopped":
 		return model.Always, nil

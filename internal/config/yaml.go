@@ -208,10 +208,7 @@ func (r *yamlReader) setting(layer Layer, key, node *yaml.Node, valid []string) 
 		values = []string{"none"}
 	case s.Repeatable || single:
 	case s.Kind == Command:
-		for i, word := range values {
-			values[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		values = []string{strings.Join(values, " ")}
+		values = []string{words.Join(values)}
 	case s.Kind == List:
 		values = []string{strings.Join(values, ",")}
 	default:
@@ -267,17 +264,34 @@ func (r *yamlReader) programKey(p *ProgramSource, key, node *yaml.Node, valid []
 	case "after":
 		p.After, _ = r.list(key, node)
 	case "env":
-		r.mapping(node, func(name, value *yaml.Node) {
-			values, single := r.list(name, value)
-			if !single || name.Value == "" || strings.Contains(name.Value, "=") {
-				r.fail(name, "env takes lines of the form NAME: value")
-			}
-			p.Env = append(p.Env, name.Value+"="+strings.Join(values, ""))
-		})
+		p.Env = r.environment(key, node)
 	default:
 		r.setting(p.Settings, key, node, valid)
 	}
 	if err != nil {
 		r.fail(key, "bad "+key.Value+": "+err.Error())
 	}
+}
+
+// environment reads a mapping or, as Compose also does, a list of NAME=value.
+func (r *yamlReader) environment(key, node *yaml.Node) (entries []string) {
+	const form = "env takes lines of the form NAME: value, or a list of NAME=value"
+	if target := r.visit(node); target != nil && target.Kind == yaml.SequenceNode {
+		for _, item := range target.Content {
+			if item = r.visit(item); item == nil || strings.Index(item.Value, "=") < 1 {
+				r.fail(key, form)
+				return nil
+			}
+			entries = append(entries, item.Value)
+		}
+		return entries
+	}
+	r.mapping(node, func(name, value *yaml.Node) {
+		values, single := r.list(name, value)
+		if !single || name.Value == "" || strings.Contains(name.Value, "=") {
+			r.fail(name, form)
+		}
+		entries = append(entries, name.Value+"="+strings.Join(values, ""))
+	})
+	return entries
 }

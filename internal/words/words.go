@@ -29,6 +29,15 @@ func Command(line string) ([]string, error) {
 	return list, nil
 }
 
+// Join returns a line that Split and Command turn back into these words.
+func Join(list []string) string {
+	quoted := make([]string, len(list))
+	for i, word := range list {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}
+
 var builtins = []string{":", ".", "!", "cd", "command", "eval", "exec", "exit", "kill"}
 
 func scan(line string) (list []string, shellSyntax bool, err error) {
