@@ -74,6 +74,9 @@ func story(reason Reason, f Facts) string {
 
 // notARequest is for an image whose STOPSIGNAL candor has not been told of.
 func notARequest(sig syscall.Signal) string {
+	if sig == syscall.SIGTERM || sig == syscall.SIGINT { // an administrator sent it, or --stop-on leaves it out on purpose
+		return ", which was not a stop request."
+	}
 	return ", which is not a stop request. If it is the image's STOPSIGNAL, set --stop-on " + signals.Name(sig) + ",TERM,INT."
 }
 
