@@ -24,6 +24,8 @@ func (c controls) Log(level model.Level, program, text string) {
 
 func (c controls) Announce(level model.Level, text string) { c.loop.log.Announce(level, text) }
 
+func (c controls) SetLogLevel(level model.Level) { c.loop.log.SetLevel(level) }
+
 func (c controls) Shutdown() { c.loop.post(shutdown{}) }
 
 // shutdown requests a stop, as the first of the stop signals would.
@@ -45,6 +47,10 @@ func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal
 
 // command returns an error if a command was not carried out. Like supervisorctl, it does not mind how a stop ended.
 func (c controls) command(ctx context.Context, command lifecycle.AdminCommand) error {
+	if err := c.loop.outer.Consult(command.Verb, command.Program); err != nil {
+		c.Log(model.Error, command.Program, err.Error())
+		return err
+	}
 	return problemOf(ctx, c.ask(ctx, command))
 }
 

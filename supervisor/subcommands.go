@@ -37,7 +37,7 @@ func (c controls) carryOut(ctx context.Context, request control.Request) control
 	switch {
 	case found.innerPID != 0:
 		c.loop.drainForInner(request)
-		return control.Response{Nested: found.innerPID}
+		return control.Response{Nested: found.innerPID, Problem: c.loop.admitForInner(request)}
 	case request.Program != "":
 		names = []string{request.Program}
 	case names == nil:

@@ -69,6 +69,16 @@ func Join(pid int) (net.Conn, error) {
 	return nil, err
 }
 
+// Consult puts a command to the outer candor with that pid, which does its part and leaves the rest to the
+// nested one. The error is its refusal. One that cannot be asked, as by another user, refuses nothing.
+func Consult(pid int, request Request) error {
+	response, err := ask(pid, request)
+	if response.Nested == 0 {
+		return nil
+	}
+	return err
+}
+
 func ask(pid int, request Request) (Response, error) {
 	conn, response, err := open(pid, request)
 	if conn != nil {

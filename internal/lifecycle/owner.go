@@ -16,7 +16,7 @@ func (m *Machine) owner(child process.Info) *program {
 		if p.supervises(child.PID) {
 			return p
 		}
-		if p.hasProcesses() && (len(m.programs) == 1 || p.isKin(child)) {
+		if p.hasProcesses() && (m.isAlone(p) || p.isKin(child)) {
 			kin = p
 		}
 	}
@@ -32,6 +32,9 @@ func (m *Machine) owner(child process.Info) *program {
 		return m.cfg.Frontend == nil && p.cfg.PIDFile != "" && p.hasProcesses() && p.run.server.state == serverUnseen && child.PID > p.run.Group
 	})
 }
+
+// isAlone reports whether every process counts as a program's. That is never so of a helper, whose daemon runs on.
+func (m *Machine) isAlone(p *program) bool { return len(m.programs) == 1 && p.cfg.Main }
 
 func (p *program) isKin(child process.Info) bool {
 	return child.Mark == p.id.Mark() || child.Group == p.run.Group || p.ending() && p.run.stop.Knows(child.PID)

@@ -163,6 +163,6 @@ func (m *Machine) lookBlind(p *program, children []process.Info) {
 		p.run.progress.at = m.now
 	}
 	if p.ending() {
-		p.run.stop.LookBlind(children, len(m.programs) == 1)
+		p.run.stop.LookBlind(children, m.isAlone(p))
 	}
 }

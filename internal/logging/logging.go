@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,7 +28,7 @@ type Logger struct {
 	// Copy, if set before the first line, also gets each line.
 	Copy func(line []byte)
 
-	level   model.Level
+	level   atomic.Int32 // a model.Level
 	json    bool
 	encoder zapcore.Encoder
 	onLoss  func()
@@ -49,16 +50,25 @@ func New(level model.Level, json bool, onLoss func()) *Logger {
 			out.AppendString(t.UTC().Format("2006-01-02T15:04:05.000Z"))
 		},
 	}
+	l := &Logger{json: json, onLoss: onLoss}
+	l.SetLevel(level)
 	if json {
-		return &Logger{level: level, json: true, encoder: zapcore.NewJSONEncoder(format), onLoss: onLoss}
+		l.encoder = zapcore.NewJSONEncoder(format)
+	} else {
+		format.EncodeLevel = zapcore.CapitalLevelEncoder
+		l.encoder = zapcore.NewConsoleEncoder(format)
 	}
-	format.EncodeLevel = zapcore.CapitalLevelEncoder
-	return &Logger{level: level, encoder: zapcore.NewConsoleEncoder(format), onLoss: onLoss}
+	return l
 }
+
+// SetLevel sets the least severe level that is logged.
+func (l *Logger) SetLevel(level model.Level) { l.level.Store(int32(level)) }
+
+func (l *Logger) logs(level model.Level) bool { return int32(level) >= l.level.Load() }
 
 // Print logs a line, about one program if that is not empty.
 func (l *Logger) Print(level model.Level, program, text string) {
-	if level >= l.level {
+	if l.logs(level) {
 		l.enqueue(l.encode(level, program, "candor: "+text))
 	}
 }
@@ -70,7 +80,7 @@ func (l *Logger) Announce(level model.Level, text string) {
 
 // Ending logs an ending's message, followed by what comes next, if anything.
 func (l *Logger) Ending(level model.Level, program string, e exitcode.Ending, next string) {
-	if level >= l.level {
+	if l.logs(level) {
 		l.enqueue(l.encode(level, program, strings.TrimSpace(e.Message+" "+next), zap.String("reason", string(e.Reason)), zap.Int("exit_code", e.Code)))
 	}
 }

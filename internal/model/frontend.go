@@ -38,6 +38,7 @@ type Controls interface {
 	Shutdown()
 	// Log may also be called on the loop.
 	Log(level Level, program, text string)
+	SetLogLevel(Level)
 	// Announce logs a line whatever the log level.
 	Announce(level Level, text string)
 }

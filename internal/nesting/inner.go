@@ -122,6 +122,13 @@ func (in *Inner) RunsMain(name string) bool {
 	})
 }
 
+// HoldsMain reports whether the inner candor has a main program that is held, with that name unless it is empty.
+func (in *Inner) HoldsMain(name string) bool {
+	return slices.ContainsFunc(in.programs, func(p status.Program) bool {
+		return p.Main && (name == "" || name == p.Name) && p.State == status.Held
+	})
+}
+
 func (in *Inner) mainIs(states ...status.State) bool {
 	return slices.ContainsFunc(in.programs, func(p status.Program) bool { return p.Main && slices.Contains(states, p.State) })
 }

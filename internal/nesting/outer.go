@@ -15,6 +15,7 @@ import (
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/status"
 )
 
@@ -31,9 +32,10 @@ type Report struct {
 	Parting bool `json:"parting,omitempty"`
 }
 
-// Outer is the candor that this one reports to. Only Finish ever waits.
+// Outer is the candor that this one reports to. Only Consult and Finish ever wait.
 // A nil Outer stands for none, and its methods do nothing.
 type Outer struct {
+	pid      int
 	reports  chan Report
 	programs chan []status.Program
 	closed   chan struct{}
@@ -46,7 +48,9 @@ func join(pid int) (*Outer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return reportTo(conn), nil
+	outer := reportTo(conn)
+	outer.pid = pid
+	return outer, nil
 }
 
 func reportTo(conn net.Conn) *Outer {
@@ -99,6 +103,16 @@ func (o *Outer) Publish(programs []status.Program) {
 	default:
 	}
 	o.programs <- programs
+}
+
+// Consult comes before a command that did not pass through the outer candor, such as supervisorctl's.
+// That one has the pre-stop command and the data directory, and may refuse.
+func (o *Outer) Consult(verb lifecycle.Verb, program string) error {
+	// With no link, the outer candor would take the command for one of its own.
+	if o == nil || verb == lifecycle.SendSignal || background.IsClosed(o.closed) {
+		return nil
+	}
+	return control.Consult(o.pid, control.Request{Verb: verb, Program: program})
 }
 
 // Finish sends the verdict, and waits until it has arrived ahead of this process's exit.

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 )
@@ -17,6 +16,8 @@ type mainChoice struct {
 	why   string
 	// inDoubt means that none is main although nobody asked for that, which deserves a warning.
 	inDoubt bool
+	// unseenServer means that a server may still run when every program has ended.
+	unseenServer bool
 }
 
 func (c mainChoice) String() string {
@@ -40,15 +41,14 @@ func (r request) chooseMain(processes []conf.Process) (mainChoice, error) {
 	case r.settled != nil:
 		return r.keepMain(programs), nil
 	case len(r.named) == 0 && r.unwatched:
-		// Its end would not end the container, so autorestart is all that brings a database back.
-		return mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}, nil
+		return asDaemon, nil
 	case len(r.named) == 0:
-		return guessMain(programs), nil
+		return r.guessMain(programs), nil
 	}
 	for _, name := range r.named {
 		switch {
 		case slices.ContainsFunc(programs, func(p conf.Process) bool { return goesBy(p, name) }):
-		case len(r.named) == 1 && strings.EqualFold(name, "none"):
+		case len(r.named) == 1 && config.IsOff(name):
 			return mainChoice{why: "as " + config.MainVariable + " asks"}, nil
 		default:
 			return mainChoice{}, fmt.Errorf("%s names %q, which is not a program; use some of: %s, or none",
@@ -65,39 +65,6 @@ func (r request) keepMain(programs []conf.Process) mainChoice {
 		return slices.Contains(r.settled.names, p.FullName()) || r.names(p)
 	}))
 	return kept
-}
-
-// guessMain names a main program only where the file leaves no doubt. A wrong guess
-// ends a container that supervisord would keep, and no guess is supervisord's own behaviour.
-func guessMain(programs []conf.Process) mainChoice {
-	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable + ", or set that to none"
-	started := filter(programs, func(p conf.Process) bool { return p.AutoStart })
-	databases := filter(started, func(p conf.Process) bool { return database.Recognise(p.Program, p.Argv) != nil })
-	brokers := filter(started, runs("kafka", "kafka-server-start", "kafka.Kafka", "start-kafka"))
-	keepers := filter(started, runs("zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain"))
-	isKafkaOrZooKeeper := func(p conf.Process) bool {
-		return slices.Contains(fullNames(slices.Concat(brokers, keepers)), p.FullName())
-	}
-	switch {
-	case len(brokers) > 0 && len(keepers) > 0 && len(filter(databases, isKafkaOrZooKeeper)) == len(databases):
-		return mainChoice{names: fullNames(filter(started, isKafkaOrZooKeeper)), why: "recognised as Kafka and its ZooKeeper"}
-	case len(sections(databases)) == 1:
-		return mainChoice{names: fullNames(databases), why: "recognised as a database"}
-	case len(sections(databases)) > 1:
-		return mainChoice{why: "as several look like databases (" + list(sections(databases)) + "), " + advice, inDoubt: true}
-	case len(sections(programs)) == 1 && len(started) > 0:
-		return mainChoice{names: fullNames(programs), why: "there is no other"}
-	}
-	return mainChoice{why: advice, inDoubt: true}
-}
-
-// runs returns a test for a database that is recognised as such, or whose launcher a shell's command line names.
-func runs(preset string, launchers ...string) func(conf.Process) bool {
-	return func(p conf.Process) bool {
-		line := strings.Join(p.Argv, " ")
-		return database.Recognise(p.Program, p.Argv) == database.Find(preset) ||
-			slices.ContainsFunc(launchers, func(launcher string) bool { return strings.Contains(line, launcher) })
-	}
 }
 
 // names reports whether CANDOR_MAIN names a process.

@@ -2,16 +2,11 @@ package supervisord
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/dropin"
@@ -19,7 +14,6 @@ import (
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 	"github.com/candor-init/candor/internal/supervisord/events"
-	"github.com/candor-init/candor/signals"
 )
 
 // Plan is what candor makes of a supervisord file.
@@ -68,7 +62,7 @@ type request struct {
 	named   []string // in CANDOR_MAIN
 
 	detached  bool
-	unwatched bool        // it is a daemon with no outer candor, so its end would go unnoticed
+	unwatched bool        // it is a daemon that reports to no outer candor, so its end would go unnoticed
 	logSuffix string      // of a daemon's AUTO logs
 	settled   *mainChoice // for an update, the choice that stands
 }
@@ -78,8 +72,13 @@ func newRequest(args conf.Args, source config.Source, environ []string) (request
 	if err != nil {
 		return request{}, settingError{err}
 	}
-	named := strings.FieldsFunc(process.Getenv(environ, config.MainVariable), func(r rune) bool { return r == ',' || r <= ' ' })
+	named := config.Items(process.Getenv(environ, config.MainVariable))
 	return request{args: args, source: source, environ: environ, strict: strict, named: named}, nil
+}
+
+// gives reports whether a flag or a variable gives a setting.
+func (r request) gives(name string) bool {
+	return r.source.Flags[name].Values != nil || process.Getenv(r.source.Environ, config.Find(name).Variable()) != ""
 }
 
 func (r request) load() (*Plan, error) {
@@ -107,7 +106,7 @@ func (r request) plan(file *conf.Config) (*Plan, error) {
 		r.giveDaemonFiles(file)
 		source.File.Set("termination-log", model.Off, "supervisord")
 	}
-	hasPreset := source.Flags["preset"].Values != nil || process.Getenv(source.Environ, "CANDOR_PRESET") != ""
+	hasPreset := r.gives("preset")
 	exitsAreHeard := slices.ContainsFunc(file.Processes, func(p conf.Process) bool {
 		return p.Listener != nil && p.Listener.Includes(events.ProcessExited)
 	})
@@ -126,8 +125,11 @@ func (r request) plan(file *conf.Config) (*Plan, error) {
 	if err != nil {
 		return nil, settingError{err}
 	}
-	cfg.Compat.ReportToOuter, cfg.Compat.OutliveFailures, cfg.Compat.AbandonLeftovers = !r.strict, r.strict || r.unwatched, r.strict
-	cfg.Compat.Daemon = r.detached
+	// A daemon with no main program is a bystander: an outer candor goes on following its own command.
+	aside := r.strict || r.detached && choice.names == nil
+	cfg.Compat = model.Compat{
+		ReportToOuter: !aside, OutliveFailures: aside || r.unwatched || choice.unseenServer, AbandonLeftovers: r.strict, Daemon: r.detached,
+	}
 	for i, p := range cfg.Programs {
 		complete(p, file.Processes[i], file.Daemon)
 	}
@@ -147,112 +149,4 @@ func (p *Plan) groups() (names []string) {
 		names = append(names, process.Group)
 	}
 	return slices.Compact(names)
-}
-
-func daemonSettings(file *conf.Config) config.Layer {
-	settings := config.Layer{}
-	settings.Set("stop-on", "TERM,INT,QUIT", "supervisord")
-	settings.Set("on-oom", "report", "supervisord")
-	switch level := file.Daemon.LogLevel; {
-	case file.Daemon.Silent, level == conf.LevelCritical, level == conf.LevelError:
-		settings.Set("log-level", "error", file.File)
-	case level == conf.LevelWarn:
-		settings.Set("log-level", "warn", file.File)
-	case level != conf.LevelInfo:
-		settings.Set("log-level", "debug", file.File)
-	}
-	return settings
-}
-
-// programSettings gives the keys that have a setting of candor's, and so yield to its variable.
-func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) config.Layer {
-	settings := config.Layer{}
-	set := func(name, value, key string) { settings.Set(name, value, p.Position.String()+" "+key) }
-	var codes []string
-	for _, code := range p.ExitCodes {
-		codes = append(codes, strconv.Itoa(code))
-	}
-	set("ok-codes", strings.Join(codes, ","), "exitcodes")
-	if p.StopSignalGiven || !hasPreset {
-		set("stop-signal", signals.Name(p.StopSignal), "stopsignal")
-	}
-	if p.StopSignal == syscall.SIGKILL {
-		set("stop-codes", "KILL", "stopsignal") // it is how this program is meant to stop
-	}
-	if p.StopWaitGiven || !main {
-		set("stop-timeout", max(p.StopWait, time.Millisecond).String(), "stopwaitsecs")
-	}
-	if p.StopAsGroup {
-		set("signal-group", "true", "stopasgroup")
-	}
-	if p.User != nil {
-		set("user", p.User.Name, "user")
-	}
-	dir := p.Directory
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(daemon.Directory, dir)
-	}
-	if dir != "" {
-		set("chdir", dir, "directory")
-	}
-	if main {
-		return settings
-	}
-	mode, pause := model.OnFailure, "0"
-	switch p.AutoRestart {
-	case conf.RestartNever:
-		mode = model.Never
-	case conf.RestartAlways:
-		mode = model.Always
-	}
-	if p.StartTime == 0 {
-		pause = "1s" // nothing else would keep a crash loop from spinning
-	}
-	set("restart", string(mode), "autorestart")
-	settings.Set("max-restarts", "unlimited", "supervisord")
-	settings.Set("backoff", pause, "supervisord")
-	settings.Set("backoff-max", "1s", "supervisord")
-	return settings
-}
-
-// complete adds the keys that no setting has.
-func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
-	show := func(key, value string) {
-		p.Effective = append(p.Effective, model.Value{Name: key, Value: value, Origin: model.Origin{Kind: model.FromFile, Where: from.Position.String()}})
-	}
-	p.Compat.StartHeld, p.Compat.MinUptime = !from.AutoStart, from.StartTime
-	p.Compat.StopsByKILL = from.StopSignal == syscall.SIGKILL && p.Effective.From("stop-signal") == model.FromFile
-	p.Compat.Auxiliary = from.Listener != nil
-	show("autostart", strconv.FormatBool(from.AutoStart))
-	show("startsecs", from.StartTime.String())
-	if !p.Main {
-		p.Compat.RetryStarts, p.Compat.StartRetries = true, from.StartRetries
-		show("startretries", strconv.Itoa(from.StartRetries))
-	}
-	if mask := cmp.Or(from.Umask, daemon.Umask); mask != nil {
-		p.Compat.Umask = new(int(*mask))
-		show("umask", fmt.Sprintf("%03o", *p.Compat.Umask))
-	}
-	if p.Effective.From("user") == model.FromFile {
-		p.User.Home, p.User.Groups = "", withGroup(p.User.Groups, p.User.GID)
-	}
-	show("stdout_logfile", describeLog(from.Stdout))
-	show("stderr_logfile", describeLog(from.Stderr))
-}
-
-func withGroup(groups []uint32, gid uint32) []uint32 {
-	if slices.Contains(groups, gid) {
-		return groups
-	}
-	return append(groups, gid)
-}
-
-func describeLog(log conf.Log) string {
-	switch {
-	case log.To != conf.ToFile:
-		return string(log.To)
-	case log.MaxBytes == 0:
-		return log.Path
-	}
-	return fmt.Sprintf("%s, rotated at %d bytes, %d kept", log.Path, log.MaxBytes, log.Backups)
 }

@@ -55,6 +55,18 @@ func TestWhoIsMain(t *testing.T) {
 		{"Kafka behind a shell", web + zookeeper + broker, "", "broker zookeeper"},
 		{"both behind a shell", broker + "[program:zk]\ncommand=sh -c 'bin/zkServer.sh start-foreground'\n", "", "broker zk"},
 		{"Kafka, ZooKeeper and another database", zookeeper + broker + byCommand, "", ""},
+		{"named with the quotes left in", web + byName, `CANDOR_MAIN="web"`, "web"},
+		{"off", byName, "CANDOR_MAIN=off", ""},
+		{"a client beside its server", "[program:db]\ncommand=mysqld\n[program:seed]\ncommand=mysql -e 'source seed.sql'\n", "", "db"},
+		{"a client alone", web + "[program:seed]\ncommand=/usr/bin/mongo seed.js\n", "", ""},
+		{"an init script", web + "[program:mysql]\ncommand=/etc/init.d/mysql start\n", "", ""},
+		{"only a service", "[program:db]\ncommand=service postgresql start\n", "", ""},
+		{"pg_ctl through su", "[program:postgres]\ncommand=su postgres -c 'sleep 1; pg_ctl -D /data start'\n", "", ""},
+		{"a launcher with a pid file", "[program:postgres]\ncommand=pg_ctl start\n", "CANDOR_PID_FILE=/data/pid", "postgres"},
+		{"a launcher that stays", "[program:postgres]\ncommand=pg_ctlcluster --foreground 15 main start\n", "", "postgres"},
+		{"a script that stays", "[program:postgres]\ncommand=sh -c 'service postgresql start && tail -f log'\n", "", "postgres"},
+		{"told to fork", web + "[program:cache]\ncommand=redis-server --daemonize yes\n", "", ""},
+		{"told not to fork", web + "[program:cache]\ncommand=redis-server --daemonize no\n", "", "cache"},
 		{"strict", byName, "CANDOR_STRICT_COMPAT=1", ""},
 	} {
 		var main []string

@@ -99,6 +99,9 @@ func (b backend) RemoveGroup(name string) error {
 		return rpc.StillRunning
 	}
 	b.hub.Publish(events.Event{Type: events.GroupRemoved, Payload: "groupname:" + name + "\n"})
+	if slices.ContainsFunc(group, func(p *activeProcess) bool { return p.program.Main }) && b.latest.plan.main.names == nil {
+		b.controls.Announce(model.Warn, "no program is main now that "+name+" is removed, so no crash ends the container; supervisorctl reload chooses anew")
+	}
 	return nil
 }
 
@@ -134,6 +137,7 @@ func (f *frontend) restart(plan *Plan) {
 	}
 	f.adopt(plan)
 	f.latest.main = plan.main
+	f.controls.SetLogLevel(plan.Config.LogLevel)
 	f.announce(plan)
 	if f.controls.Add(context.Background(), f.activateAll(plan), "") == nil {
 		f.changeState(rpc.ServerRestarting, rpc.ServerRunning)

@@ -69,6 +69,7 @@ func run(args conf.Args, environ []string, detached bool, supervise func(*model.
 	if r.detached && !detached {
 		return launchDaemon(plan)
 	}
+	r.unwatched = r.unwatched || r.detached && !plan.Config.Compat.ReportToOuter // for a reload
 	f, err := open(r, plan)
 	if err != nil {
 		return 0, err

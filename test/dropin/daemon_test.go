@@ -121,3 +121,26 @@ func TestADaemonsFailureEndsTheOuterCandor(t *testing.T) {
 	require.NoError(t, os.WriteFile(s.path("crash"), nil, 0o644))
 	c.RequireEnding(3, "failed")
 }
+
+func TestADaemonOfHelpersLeavesTheOuterCandorItsOwnServer(t *testing.T) {
+	t.Parallel()
+	s := newDaemonSite(t, "[program:cron]\ncommand=false\nstartsecs=600\nstartretries=0\n")
+	c := s.script(t, installed(t, "supervisord")+"; exec db 0 0", "candor", "--")
+	database := c.AwaitDB()
+	s.await(c, "cron", "FATAL")
+	c.Kill("KILL", database)
+	c.RequireEnding(137, "signaled")
+}
+
+func TestAServerThatALauncherLeavesKeepsTheContainerUp(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
+		s := newSite(t, "[program:postgres]\ncommand=$DIR/service postgresql start\nstartsecs=600\nstartretries=0\n")
+		write(t, s.dir, "service", "#!/bin/sh\nsetsid db 0 0 >"+s.path("out")+" 2>&1 &\nuntil grep -qs up "+s.path("out")+"; do sleep 0.02; done\n")
+		c := s.start(t, tool)
+		s.await(c, "postgres", "FATAL")
+		require.Equal(t, 1, s.pid(c, ""))
+		require.NotContains(t, read(s.path("out")), "flush")
+		require.Equal(t, 0, c.Stop())
+	})
+}

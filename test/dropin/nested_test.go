@@ -237,3 +237,36 @@ func TestTheOuterReadyCheckTellsThatANestedProgramIsAServer(t *testing.T) {
 	_, _ = servers.RedisCommand(t, i.redis, "shutdown")
 	i.requireEnding(c, 42, "unexpected-exit")
 }
+
+func TestSupervisorctlGoesThroughTheOuterPreStopAndGuard(t *testing.T) {
+	t.Parallel()
+	s, data := newSite(t, "[program:redis]\ncommand=db 0 0\nstartsecs=0\n"+sleeper("web", "")), container.Dir(t)
+	table := write(t, data, "table", "")
+	c := s.script(t, installed(t, "supervisord"), "candor", "--pre-stop", "echo draining", "--data-dir", data, "--require-data", "--state-dir", s.dir, "--")
+	c.AwaitDB()
+	awaitOuter := func(state string) {
+		c.Until("the outer candor seeing redis "+state, func() bool {
+			output, _ := c.Exec("candor", "status")
+			return matches(output, `^(redis) +`+state) != nil
+		})
+	}
+	awaitOuter("running")
+	s.ctl(c, "restart web")
+	s.ctl(c, "stop redis")
+	c.Await("pre-stop: draining")
+	awaitOuter("held")
+
+	require.NoError(t, os.Remove(table))
+	output, code := c.Exec("candor", "resume")
+	require.Equal(t, 1, code)
+	require.Contains(t, output, "held data before and is empty now")
+	output, _ = s.ctl(c, "start redis")
+	require.Equal(t, "redis: ERROR (spawn error)\n", output)
+	c.Await("the database stays held")
+
+	write(t, data, "table", "")
+	output, _ = s.ctl(c, "start redis")
+	require.Equal(t, "redis: started\n", output)
+	require.Equal(t, 1, strings.Count(c.Output(), "pre-stop: draining"))
+	require.Len(t, matches(c.Output(), `^(flushed)`), 1)
+}

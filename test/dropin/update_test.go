@@ -245,3 +245,27 @@ func TestTailFollowsARotation(t *testing.T) {
 	s.ctl(c, "signal HUP redis")
 	s.awaitFile(c, "followed", "got HUP")
 }
+
+func TestAReloadReadsTheLogLevelAgain(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "loglevel=error\n[program:redis]\ncommand=db 0 0\n"+sleeper("web", ""))
+	c := s.candor(t)
+	c.AwaitDB()
+	write(t, s.dir, "supervisord.conf", strings.Replace(read(s.file), "loglevel=error", "loglevel=info", 1))
+	s.ctl(c, "reload")
+	c.Await("started redis")
+	require.Equal(t, 1, strings.Count(c.Output(), "started redis"))
+}
+
+func TestTheLossOfTheMainProgramInAnUpdateIsAnnounced(t *testing.T) {
+	t.Parallel()
+	s := newIncludingSite(t, sleeper("redis", "")+sleeper("web", ""))
+	c := s.candor(t, "CANDOR_LOG_LEVEL=error")
+	s.await(c, "redis", "RUNNING")
+	s.include(t, sleeper("redis", "environment=A=1")+sleeper("web", ""))
+	s.ctl(c, "update")
+	s.include(t, sleeper("web", ""))
+	s.ctl(c, "update")
+	require.Equal(t, 0, c.Stop())
+	require.Equal(t, 1, strings.Count(c.Output(), "no program is main now that redis is removed"))
+}

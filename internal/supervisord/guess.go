@@ -1,0 +1,79 @@
+package supervisord
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/supervisord/conf"
+)
+
+// asDaemon is the choice of a daemon that has no say in the container's end. There, autorestart is all that brings a program back.
+var asDaemon = mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}
+
+// guessMain names a main program only where the file leaves no doubt. A wrong guess
+// ends a container that supervisord would keep, and no guess is supervisord's own behaviour.
+func (r request) guessMain(programs []conf.Process) mainChoice {
+	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable + ", or set that to none"
+	started := filter(programs, func(p conf.Process) bool { return p.AutoStart })
+	var launchers []conf.Process
+	if !r.gives("pid-file") {
+		launchers = filter(started, isLauncher)
+		started = filter(started, func(p conf.Process) bool { return !isLauncher(p) })
+	}
+	databases := filter(started, func(p conf.Process) bool { return database.Recognise(p.Program, p.Argv) != nil && !isClient(p) })
+	brokers := filter(started, runs("kafka", "kafka-server-start", "kafka.Kafka", "start-kafka"))
+	keepers := filter(started, runs("zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain"))
+	isKafkaOrZooKeeper := func(p conf.Process) bool {
+		return slices.Contains(fullNames(slices.Concat(brokers, keepers)), p.FullName())
+	}
+	switch {
+	case len(brokers) > 0 && len(keepers) > 0 && len(filter(databases, isKafkaOrZooKeeper)) == len(databases):
+		return mainChoice{names: fullNames(filter(started, isKafkaOrZooKeeper)), why: "recognised as Kafka and its ZooKeeper"}
+	case len(sections(databases)) == 1:
+		return mainChoice{names: fullNames(databases), why: "recognised as a database"}
+	case r.detached: // its caller goes on, and probably to what the container is for
+		return asDaemon
+	case len(sections(databases)) > 1:
+		return mainChoice{why: "as several look like databases (" + list(sections(databases)) + "), " + advice, inDoubt: true}
+	case len(launchers) > 0:
+		why := "as " + list(sections(launchers)) + " seems to leave its server in the background, where a crash goes unseen; " +
+			"run that in the foreground, or set " + config.MainVariable + " and CANDOR_PID_FILE"
+		return mainChoice{why: why, inDoubt: true, unseenServer: true}
+	case len(sections(programs)) == 1 && len(started) > 0:
+		return mainChoice{names: fullNames(programs), why: "there is no other"}
+	}
+	return mainChoice{why: advice, inDoubt: true}
+}
+
+// isLauncher is true of a command that starts a server in the background and returns, as an init script does.
+// Of a shell's command line, only the last command counts.
+func isLauncher(p conf.Process) bool {
+	line := strings.TrimRight(strings.Join(p.Argv, " "), "; ")
+	words := strings.FieldsFunc(line[strings.LastIndexAny(line, ";&|\n")+1:], func(r rune) bool { return strings.ContainsRune(" \t=\"'", r) })
+	has := func(word string) bool { return slices.Contains(words, word) }
+	isStartTool := func(word string) bool {
+		return strings.Contains(word, "/init.d/") || slices.Contains([]string{"service", "pg_ctl", "pg_ctlcluster", "zkServer.sh"}, filepath.Base(word))
+	}
+	if i := slices.Index(words, "--daemonize"); i >= 0 {
+		on, err := config.ParseSwitch(append(words, "")[i+1])
+		return on || err != nil
+	}
+	return has("--fork") || has("start") && !has("--foreground") && slices.ContainsFunc(words, isStartTool)
+}
+
+// isClient is true of the shells that go by their database's name.
+func isClient(p conf.Process) bool {
+	return slices.Contains([]string{"mysql", "mariadb", "mongo"}, filepath.Base(p.Argv[0]))
+}
+
+// runs returns a test for a database that is recognised as such, or whose start script a shell's command line names.
+func runs(preset string, scripts ...string) func(conf.Process) bool {
+	return func(p conf.Process) bool {
+		line := strings.Join(p.Argv, " ")
+		return database.Recognise(p.Program, p.Argv) == database.Find(preset) ||
+			slices.ContainsFunc(scripts, func(script string) bool { return strings.Contains(line, script) })
+	}
+}
