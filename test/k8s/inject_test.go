@@ -29,6 +29,7 @@ type admitted struct {
 type admittedContainer struct {
 	Name    string
 	Command []string
+	Args    []string
 	Env     []variable
 	Ports   []struct {
 		Name          string
@@ -108,7 +109,7 @@ func injectsEachOperator(t *testing.T, api apiServer) {
 	}
 	for name, containers := range map[string][]want{
 		"scylla":       {{"/usr/bin/supervisord", "/usr/bin/bash", "9770", "http://localhost:10000/system/uptime_ms"}},
-		"kafka":        {{"/usr/bin/tini", "", "9770", "none"}},
+		"kafka":        {{"/usr/bin/tini", "", "9770", "exec:/opt/kafka/kafka_readiness.sh"}},
 		"cassandra":    {{"/tini", "", "9770", "http://localhost:8080/api/v0/probes/liveness"}},
 		"foundationdb": {{"", "/usr/bin/fdb-kubernetes-monitor", "9770", ""}},
 		"entity-operator": {
@@ -135,6 +136,7 @@ func injectsEachOperator(t *testing.T, api apiServer) {
 				require.Equal(t, want.port, fmt.Sprint(got.Ports[len(got.Ports)-1].ContainerPort))
 				require.Equal(t, want.live, strings.Join(got.setting("CANDOR_LIVE"), ""))
 				require.Subset(t, got.Command, was.Command)
+				require.Equal(t, was.Args, got.Args)
 				require.Subset(t, got.Env, was.Env)
 				require.Subset(t, got.Ports, was.Ports)
 				require.Subset(t, got.VolumeMounts, was.VolumeMounts)
@@ -153,6 +155,7 @@ func leavesOtherPodsAlone(t *testing.T, api apiServer) {
 		"the volume's name":        `spec: {volumes: [{name: candor, emptyDir: {}}]}`,
 		"the installer's name":     `spec: {initContainers: [{name: install-candor, image: other}]}`,
 		"a mount over tini":        `spec: {volumes: [{name: own, emptyDir: {}}], containers: [{name: kafka, volumeMounts: [{name: own, mountPath: /usr/bin/tini}]}]}`,
+		"a volume above tini":      `spec: {volumes: [{name: own, emptyDir: {}}], containers: [{name: kafka, volumeMounts: [{name: own, mountPath: /usr/bin/, readOnly: true}]}]}`,
 		"candor already":           `spec: {containers: [{name: kafka, command: [/opt/candor/candor, --, run]}]}`,
 		"Windows":                  `spec: {os: {name: windows}, containers: [{name: kafka, securityContext: null}]}`,
 	} {
@@ -179,8 +182,34 @@ func fitsUnusualPods(t *testing.T, api apiServer) {
 		require.Empty(t, got.Ports)
 	})
 	t.Run("its own volume for the history", func(t *testing.T) {
-		got := inject(t, "kafka", `spec: {volumes: [{name: own, emptyDir: {}}], containers: [{name: kafka, volumeMounts: [{name: own, mountPath: /var/lib/candor}]}]}`)
-		require.Len(t, got.Spec.Containers[0].VolumeMounts, 3)
+		for _, own := range []string{
+			`volumeMounts: [{name: own, mountPath: /var/lib/candor}]`, `volumeMounts: [{name: own, mountPath: /var/lib/candor/}]`,
+			`volumeMounts: [{name: own, mountPath: /var/lib, readOnly: true}]`, `volumeDevices: [{name: own, devicePath: /var/lib/candor}]`,
+		} {
+			got := inject(t, "kafka", `spec: {volumes: [{name: own, persistentVolumeClaim: {claimName: own}}], containers: [{name: kafka, `+own+`}]}`)
+			require.NotContains(t, got.text, "state-kafka", own)
+		}
+	})
+	t.Run("its own path for the termination message", func(t *testing.T) {
+		got := inject(t, "kafka", `spec: {containers: [{name: kafka, terminationMessagePath: /tmp/message}]}`).Spec.Containers[0]
+		require.Equal(t, []string{"/tmp/message"}, got.setting("CANDOR_TERMINATION_LOG"))
+	})
+	t.Run("admitted again, as from a backup", func(t *testing.T) {
+		once := inject(t, "scylla", "{}")
+		require.Equal(t, once.Spec, api.admit(t, "enabled", once.text).Spec)
+	})
+	t.Run("init containers and sidecars stay in front", func(t *testing.T) {
+		got := inject(t, "kafka", `spec: {initContainers: [{name: kafka-init, image: other}, {name: mesh, image: other, restartPolicy: Always}]}`).Spec.InitContainers
+		require.Equal(t, []admittedContainer{{Name: "kafka-init"}, {Name: "mesh"}}, got[:2])
+		require.Equal(t, "install-candor", got[2].Name)
+	})
+	t.Run("resources of the pod, and huge pages", func(t *testing.T) {
+		for _, patch := range []string{
+			`spec: {resources: ` + qosClasses["Guaranteed"] + `, containers: [{name: kafka, resources: null}]}`,
+			`spec: {containers: [{name: kafka, resources: {requests: null, limits: {cpu: 2, memory: 1Gi, hugepages-2Mi: 64Mi}}}]}`,
+		} {
+			require.Equal(t, "Guaranteed", inject(t, "kafka", patch).Status.QOSClass, patch)
+		}
 	})
 	t.Run("no port where it may be taken", func(t *testing.T) {
 		for _, patch := range []string{`spec: {hostNetwork: true}`, `spec: {containers: [{name: other, image: other, ports: [{containerPort: 9770}]}]}`} {
@@ -193,8 +222,11 @@ func fitsUnusualPods(t *testing.T, api apiServer) {
 		const probe = `spec: {containers: [{name: cassandra, livenessProbe: %s}]}`
 		moved := inject(t, "cassandra", fmt.Sprintf(probe, `{httpGet: {port: 8443, scheme: HTTPS, path: alive}}`))
 		require.Equal(t, []string{"https://localhost:8443/alive"}, moved.Spec.Containers[0].setting("CANDOR_LIVE"))
-		for _, other := range []string{`{httpGet: null, exec: {command: [curl]}}`, `null`} {
-			require.Empty(t, inject(t, "cassandra", fmt.Sprintf(probe, other)).Spec.Containers[0].setting("CANDOR_LIVE"))
+		for _, other := range []string{
+			`{httpGet: null, exec: {command: [curl]}}`, `null`, `{httpGet: {port: undeclared}}`,
+			`{httpGet: {host: 192.0.2.1}}`, `{httpGet: {httpHeaders: [{name: Authorization, value: token}]}}`,
+		} {
+			require.Empty(t, inject(t, "cassandra", fmt.Sprintf(probe, other)).Spec.Containers[0].setting("CANDOR_LIVE"), other)
 		}
 	})
 	// An expression that costs too much fails, and the pod would silently go without.
@@ -262,18 +294,29 @@ func editedExamples(t *testing.T, file, old, replacement string) string {
 
 func takesAnotherRow(t *testing.T, api apiServer) {
 	const rows = `[
-        {'label': 'app=cache', 'container': 'kafka', 'wrap': 'docker-entrypoint.sh', 'CANDOR_PRESET': 'redis'},
+        {'label': 'app=cache', 'container': 'kafka', 'wrap': 'tini -- docker-entrypoint.sh', 'cmd': 'redis-server --save 60', 'CANDOR_PRESET': 'redis'},
+        {'label': 'app=pair', 'container': 'kafka', 'wrap': 'first', 'port': '9770'},
+        {'label': 'app=pair', 'container': 'second', 'wrap': 'second', 'port': '9770'},
+        {'label': 'app=high', 'container': 'kafka', 'wrap': 'first', 'port': '97700'},
+        {'labels': 'app=cache', 'container': 'kafka'},
+        {'label': 'app=cache', 'name': 'kafka'},
         {'label': 'app=mistyped', 'container': 'kafka', 'wrap': 'docker-entrypoint.sh', 'port': 'not a number'},
         { // ScyllaDB`
 	api.must(t, "", "apply", "-k", editedExamples(t, "inject/operators.yaml", "[\n        { // ScyllaDB", rows)+"/inject")
-	labelled := func(app string) string {
-		return operatorPod(t, "kafka", `metadata: {labels: {strimzi.io/kind: null, app: `+app+`}}`)
+	labelled := func(app string, containers ...string) string {
+		return operatorPod(t, "kafka", fmt.Sprintf("metadata: {labels: {strimzi.io/kind: null, app: %s}}\nspec: {containers: %v}", app, containers))
 	}
 	api.awaitInjection(t, "enabled", labelled("cache"))
 	got := api.admit(t, "enabled", labelled("cache")).Spec.Containers[0]
-	require.Equal(t, []string{"/usr/bin/candor", "--", "docker-entrypoint.sh"}, got.Command)
+	require.Equal(t, []string{"/usr/bin/candor", "--", "tini", "--", "docker-entrypoint.sh"}, got.Command)
 	require.Equal(t, []variable{{"CANDOR_PRESET", "redis"}}, got.Env)
+	got = api.admit(t, "enabled", labelled("cache", "{name: kafka, args: null}")).Spec.Containers[0]
+	require.Equal(t, "/usr/bin/candor -- tini -- docker-entrypoint.sh redis-server --save 60", strings.Join(got.Command, " "))
 
+	// No slip in a row may keep a pod from being admitted, or candor from starting.
+	pair := api.admit(t, "enabled", labelled("pair", "{name: second, image: other}")).Spec.Containers
+	require.Equal(t, []string{":9770"}, slices.Concat(pair[0].setting("CANDOR_LISTEN"), pair[1].setting("CANDOR_LISTEN")))
+	require.Empty(t, api.admit(t, "enabled", labelled("high")).Spec.Containers[0].Ports)
 	require.Equal(t, api.admit(t, "plain", labelled("mistyped")).Spec, api.admit(t, "enabled", labelled("mistyped")).Spec)
 }
 

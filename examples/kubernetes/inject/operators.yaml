@@ -13,6 +13,7 @@
 #   replace     candor is mounted over this file, the image's tini or supervisord.
 #   wrap        "candor --" goes in front of the container's command. The value is the image's
 #               ENTRYPOINT, for a container with no command, since a policy cannot read an image.
+#   cmd         With wrap, the image's CMD, for a container with no args either. Both are split at spaces.
 #   port        candor's routes and metrics. Left closed on the host's network, or if the pod declares it.
 #   CANDOR_*    A setting, unless the container has its own. LIVENESS_URL stands for what the
 #               container's httpGet liveness probe asks; with no such probe, the setting is left out.
@@ -25,21 +26,24 @@
         { // ScyllaDB Operator
           'label': 'app.kubernetes.io/managed-by=scylla-operator', 'container': 'scylla', 'port': '9770',
           'replace': '/usr/bin/supervisord', 'wrap': '/docker-entrypoint.py',
-          'CANDOR_NAME': 'scylla', 'CANDOR_MAIN': 'scylla', 'CANDOR_ON_EXIT_ZERO': 'fail',
+          'CANDOR_NAME': 'scylla', 'CANDOR_MAIN': 'scylla', 'CANDOR_ON_EXIT_ZERO': 'fail', 'CANDOR_WATCH_OUTPUT': 'on',
           'CANDOR_READY': 'http://localhost:8080/healthz', 'CANDOR_START_TIMEOUT': '385s',
           'CANDOR_LIVE': 'http://localhost:10000/system/uptime_ms', 'CANDOR_CHECK_TIMEOUT': '30s'
         },
         { // Strimzi: brokers and controllers
           'label': 'strimzi.io/kind=Kafka', 'container': 'kafka', 'port': '9770', 'replace': '/usr/bin/tini',
-          'CANDOR_PRESET': 'kafka', 'CANDOR_READY': 'exec:/opt/kafka/kafka_readiness.sh', 'CANDOR_LIVE': 'none'
+          'CANDOR_PRESET': 'kafka',
+          'CANDOR_READY': 'exec:/opt/kafka/kafka_readiness.sh', 'CANDOR_LIVE': 'exec:/opt/kafka/kafka_readiness.sh'
         },
         { // Strimzi: the two containers of the entity operator's pod
           'label': 'strimzi.io/kind=Kafka', 'container': 'user-operator', 'port': '9770', 'replace': '/usr/bin/tini',
-          'CANDOR_NAME': 'user-operator', 'CANDOR_OOM_CODES': '3', 'CANDOR_LIVE': 'LIVENESS_URL', 'CANDOR_CHECK_INTERVAL': '2s'
+          'CANDOR_NAME': 'user-operator', 'CANDOR_OOM_CODES': '3', 'CANDOR_WATCH_OUTPUT': 'on',
+          'CANDOR_LIVE': 'LIVENESS_URL', 'CANDOR_CHECK_INTERVAL': '2s'
         },
         {
           'label': 'strimzi.io/kind=Kafka', 'container': 'topic-operator', 'port': '9771', 'replace': '/usr/bin/tini',
-          'CANDOR_NAME': 'topic-operator', 'CANDOR_OOM_CODES': '3', 'CANDOR_LIVE': 'LIVENESS_URL', 'CANDOR_CHECK_INTERVAL': '2s'
+          'CANDOR_NAME': 'topic-operator', 'CANDOR_OOM_CODES': '3', 'CANDOR_WATCH_OUTPUT': 'on',
+          'CANDOR_LIVE': 'LIVENESS_URL', 'CANDOR_CHECK_INTERVAL': '2s'
         },
         { // k8ssandra's cass-operator
           'label': 'app.kubernetes.io/managed-by=cass-operator', 'container': 'cassandra', 'port': '9770', 'replace': '/tini',
