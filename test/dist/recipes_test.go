@@ -71,6 +71,7 @@ func awaitServer(c *container.Container, name string) int {
 }
 
 func TestRecipes(t *testing.T) {
+	t.Parallel()
 	recipes := buildRecipes(t)
 	scyllaOperator := []string{"/usr/bin/bash", "-euEo", "pipefail", "-c", `exec /mnt/shared/scylla-operator sidecar -- "$@"`, "--", "--developer-mode=1"}
 
@@ -86,7 +87,7 @@ func TestRecipes(t *testing.T) {
 		{"ScyllaDB", "scylladb", nil, nil, "scylla", false, 70, "unexpected-exit"},
 		{"ScyllaDB under its operator", "scylladb", scyllaOperator, nil, "scylla", true, 70, "unexpected-exit"},
 		{"Strimzi", "strimzi", []string{"/opt/kafka/kafka_run.sh"}, []string{
-			"CANDOR_PRESET=kafka", "CANDOR_READY=exec:/opt/kafka/kafka_readiness.sh", "CANDOR_LIVE=none",
+			"CANDOR_PRESET=kafka", "CANDOR_READY=exec:/opt/kafka/kafka_readiness.sh", "CANDOR_LIVE=exec:/opt/kafka/kafka_readiness.sh",
 		}, "kafka", true, 143, "failed"},
 		{"k8ssandra", "k8ssandra", nil, nil, "cassandra", true, 143, "failed"},
 		{"FoundationDB", "foundationdb", nil, []string{"CANDOR_ON_EXIT_ZERO=fail"}, "monitor", false, 70, "unexpected-exit"},
@@ -126,6 +127,11 @@ func TestRecipes(t *testing.T) {
 	t.Run("ScyllaDB's set-up fails", func(t *testing.T) {
 		image := recipes["scylladb"]
 		image.start(t, image.Entrypoint, "FAIL_SETUP=1").RequireEnding(70, "unexpected-exit")
+	})
+	t.Run("ScyllaDB's crash at start-up has a cause", func(t *testing.T) {
+		c := recipes["scylladb"].start(t, scyllaOperator, "FAIL_FIRST_START=1")
+		c.RequireEnding(1, "failed")
+		require.Regexp(t, "disk is full.*Startup failed", c.Verdict())
 	})
 	t.Run("another bash in ScyllaDB's image is left alone", func(t *testing.T) {
 		c := recipes["scylladb"].start(t, []string{"bash", "-euc", "echo $$"})
