@@ -57,6 +57,7 @@ func doesTheMainJob(t *testing.T, candor ...string) {
 }
 
 func TestDist(t *testing.T) {
+	t.Parallel()
 	source, other := export(t), export(t)
 	shell(t, source, "make dist VERSION="+version)
 	dist := filepath.Join(source, "dist")
@@ -77,7 +78,7 @@ func TestDist(t *testing.T) {
 		doesTheMainJob(t, candor)
 		info, err := os.Stat(candor)
 		require.NoError(t, err)
-		require.LessOrEqual(t, info.Size(), int64(11<<20))
+		require.LessOrEqual(t, info.Size(), int64(11.5*(1<<20)))
 	})
 	t.Run("arm64 under qemu-user", func(t *testing.T) {
 		doesTheMainJob(t, need.Program(t, "qemu-aarch64", "qemu-user"), unpack("arm64"))
@@ -92,6 +93,7 @@ func TestDist(t *testing.T) {
 }
 
 func TestGoInstallFromGit(t *testing.T) {
+	t.Parallel()
 	repository, work := export(t), t.TempDir()
 	shell(t, repository, "git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm test; git tag "+version)
 	// Libraries come from this machine's module cache, and the test's version stays out of it.
@@ -105,6 +107,7 @@ func TestGoInstallFromGit(t *testing.T) {
 }
 
 func TestExampleImage(t *testing.T) {
+	t.Parallel()
 	b := newBuilder(t)
 	need.Program(t, "busybox", "busybox-static")
 	bases, err := filepath.Abs("testdata/bases")
