@@ -22,7 +22,7 @@ func EmptyMariaDB(t testing.TB) *Server {
 	t.Helper()
 	server, admin := need.Program(t, "mariadbd", "mariadb-server"), need.Program(t, "mariadb-admin", "mariadb-client")
 	s := prepare(t, "mysql", "mysql")
-	common := []string{"--no-defaults", "--datadir=" + s.Dir, "--innodb-log-file-size=4M", "--innodb-buffer-pool-size=16M", "--skip-name-resolve"}
+	common := []string{"--no-defaults", "--datadir=" + s.Dir, ownTempDir(s), "--innodb-log-file-size=4M", "--innodb-buffer-pool-size=16M", "--skip-name-resolve"}
 	s.Args = slices.Concat([]string{server}, common,
 		[]string{"--bind-address=127.0.0.1", "--port=" + s.Port(), "--socket=" + s.Beside("socket"), "--pid-file=" + s.Beside("pid")})
 	s.Serving = func() bool {
