@@ -56,6 +56,7 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 	}
 	if u := c.User; u != nil {
 		attr.Credential = &syscall.Credential{Uid: u.UID, Gid: u.GID, Groups: u.Groups, NoSetGroups: !mayChangeGroups(u)}
+		defer changeIdentity()()
 	}
 	if c.Umask != nil {
 		defer unix.Umask(unix.Umask(*c.Umask))

@@ -1,0 +1,53 @@
+package proc
+
+import (
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Without CAP_SYS_PTRACE, which containers lack by default, the kernel shows a process's descriptors
+// only to its own user. It hides them from that user too once the process has changed its identity.
+
+// AsUser runs read with another user's right to see files, if candor may take that, and else with its own.
+func AsUser(uid, gid int, read func()) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer setFileIdentity(unix.Geteuid(), unix.Getegid())
+	setFileIdentity(uid, gid)
+	read()
+}
+
+func setFileIdentity(uid, gid int) {
+	defer changeIdentity()()
+	_ = unix.Setfsgid(gid)
+	_ = unix.Setfsuid(uid)
+}
+
+var identityChanges struct {
+	sync.Mutex
+	underWay int
+	dumpable int // as it was before them
+}
+
+// changeIdentity keeps a change from hiding candor's own descriptors, since scripts log to /proc/1/fd/1.
+// A child that switches user makes one too, as it shares candor's memory until its exec. That user
+// must not get at the memory, so the descriptors are shown again only when no change is under way.
+func changeIdentity() (done func()) {
+	c := &identityChanges
+	c.Lock()
+	defer c.Unlock()
+	if c.underWay == 0 {
+		c.dumpable, _ = unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
+	}
+	c.underWay++
+	return func() {
+		c.Lock()
+		defer c.Unlock()
+		c.underWay--
+		if c.underWay == 0 {
+			_ = unix.Prctl(unix.PR_SET_DUMPABLE, uintptr(c.dumpable), 0, 0, 0)
+		}
+	}
+}
