@@ -42,6 +42,7 @@ type Result struct {
 // Checks compare with ==, and are safe for concurrent use.
 type Check struct {
 	protocol *protocol // nil for a file
+	network  string    // "tcp" or "unix"
 	address  string
 	path     string // of the file or the URL; for Postgres, the database
 	query    string

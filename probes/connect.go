@@ -92,7 +92,7 @@ func (c Check) attempt(ctx context.Context, m *memory, secure bool) (result Resu
 	if m.guard.accountRefused {
 		dialer.Control = holdBackHandshake
 	}
-	dialed, err := dialer.DialContext(ctx, "tcp", c.address)
+	dialed, err := dialer.DialContext(ctx, c.network, c.address)
 	if op, ok := errors.AsType[*net.OpError](err); ok && isClosed(err) && isLocal(ipOf(op.Addr)) {
 		return Result{NoAnswer, explain(ctx, err)}, turnedAway // the reset overtook the dial
 	} else if err != nil {
@@ -125,12 +125,12 @@ func (c Check) attempt(ctx context.Context, m *memory, secure bool) (result Resu
 	case c.protocol.generic || errors.Is(ctx.Err(), context.Canceled):
 		_ = conn.Close()
 	case conn.keptWaiting:
-		m.last = leave(dialed.(*net.TCPConn), nil)
+		m.last = leave(dialed.(halfCloser), nil)
 		if result.State == NotServing {
 			m.last.meanwhile = result
 		}
 	case w.parting != unwatched:
-		m.last = leave(dialed.(*net.TCPConn), w.lastWords)
+		m.last = leave(dialed.(halfCloser), w.lastWords)
 		if w.parting == maybeDelayed {
 			m.last.excused, m.last.meanwhile = true, Result{Serving, delaysLogins}
 		}

@@ -57,7 +57,11 @@ func isLocal(ip netip.Addr) bool {
 	})
 }
 
+// ipOf takes a Unix socket for loopback.
 func ipOf(address net.Addr) netip.Addr {
+	if _, ok := address.(*net.UnixAddr); ok {
+		return netip.IPv6Loopback()
+	}
 	tcp, _ := address.(*net.TCPAddr)
 	return tcp.AddrPort().Addr().Unmap()
 }

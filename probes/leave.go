@@ -44,11 +44,19 @@ type leftConn struct {
 	delayed bool
 }
 
+// halfCloser is a TCP or a Unix connection.
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
+}
+
 // leave says the last words, if there are any, and watches in the background for the server to hang up.
-func leave(conn *net.TCPConn, lastWords func()) *leftConn {
+func leave(conn halfCloser, lastWords func()) *leftConn {
 	left := &leftConn{conn: conn, leftAt: time.Now(), closed: make(chan struct{}), meanwhile: Result{NoAnswer, timedOut}}
 	_ = conn.SetDeadline(time.Time{})
-	_ = conn.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true}) // a host that is gone never hangs up
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true}) // a host that is gone never hangs up
+	}
 	go func() {
 		defer close(left.closed)
 		defer conn.Close()

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/candor-init/candor/internal/login"
 )
 
 const accepted = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH, exec:COMMAND LINE, notify, " +
@@ -16,7 +19,8 @@ const accepted = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH
 
 // Parse reads file:PATH, or a URL with one of the schemes tcp, http, https,
 // postgres, mysql, redis, zookeeper, etcd, mongodb, cql and kafka. A missing
-// port is the protocol's usual one. A Postgres URL that names no role gets
+// port is the protocol's usual one. postgres+unix:///PATH names a Unix socket,
+// as do redis+unix and mongodb+unix. A Postgres URL that names no role gets
 // $POSTGRES_USER, or else postgres. A Redis URL with no password gets that of
 // $REDISCLI_AUTH or $REDIS_PASSWORD, or of their twins for Valkey, and uses it
 // only with a server on this machine. NAME_FILE may stand for any of these.
@@ -27,7 +31,8 @@ func Parse(spec string) (Check, error) {
 		return parseFile(path)
 	}
 	scheme, rest, ok := strings.Cut(spec, "://")
-	i := slices.IndexFunc(protocols, func(p protocol) bool { return strings.EqualFold(p.scheme, scheme) })
+	scheme, overUnix := strings.CutSuffix(strings.ToLower(scheme), "+unix")
+	i := slices.IndexFunc(protocols, func(p protocol) bool { return p.scheme == scheme && (p.overUnix || !overUnix) })
 	if !ok || i < 0 {
 		return Check{}, errors.New("unknown kind of check; " + accepted)
 	}
@@ -39,11 +44,20 @@ func Parse(spec string) (Check, error) {
 	if err != nil || end >= 0 && strings.Contains(rest[end:], "@") {
 		return Check{}, fmt.Errorf("malformed URL; write %s://HOST:PORT, and percent-encode special characters in a password or path (@ is %%40, / is %%2F)", p.scheme)
 	}
-	address, err := p.address(u)
-	if err != nil {
-		return Check{}, err
+	c := Check{protocol: p, network: "tcp"}
+	if overUnix {
+		if u.Host != "" || u.Path == "" {
+			return Check{}, fmt.Errorf("needs the socket's whole path; write %s+unix:///PATH", p.scheme)
+		}
+		c.network, c.address, c.name = "unix", u.Path, p.scheme+"+unix://"+u.EscapedPath()
+		u.Path = "" // so that it is not taken for a database
+	} else {
+		c.address, err = p.address(u)
+		if err != nil {
+			return Check{}, err
+		}
+		c.name = p.scheme + "://" + c.address
 	}
-	c := Check{protocol: p, address: address, name: p.scheme + "://" + address}
 	password, hasPassword := u.User.Password()
 	switch p.scheme {
 	case "http", "https":
@@ -56,11 +70,13 @@ func Parse(spec string) (Check, error) {
 		}
 		c.user, c.password = u.User.Username(), password
 		if u.User == nil {
-			c.imagePassword = fromEnvironment("REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD")
+			c.imagePassword = login.Program{Environ: os.Environ()}.RedisPassword()
 		}
 	case "postgres":
-		// The official image makes $POSTGRES_USER its only role, and logs each try of another.
-		c.user = cmp.Or(u.User.Username(), fromEnvironment("POSTGRES_USER"), "postgres")
+		c.user = u.User.Username()
+		if c.user == "" {
+			c.user = login.Program{Environ: os.Environ()}.PostgresRole()
+		}
 		c.path = cmp.Or(strings.TrimPrefix(u.Path, "/"), "postgres")
 		c.name += strings.TrimSuffix(u.EscapedPath(), "/")
 		if strings.Contains(c.user+c.path, "\x00") {

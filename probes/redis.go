@@ -7,6 +7,8 @@ import (
 	"strings"
 )
 
+const setPassword = "; set REDISCLI_AUTH, or use a redis://USER:PASSWORD@ check"
+
 func askRedis(w *wire, c Check) (Result, error) {
 	if c.imagePassword != "" && isLocal(w.to) {
 		c.password = c.imagePassword
@@ -23,7 +25,7 @@ func askRedis(w *wire, c Check) (Result, error) {
 			return Result{}, err
 		}
 		if reply != "+OK" {
-			return Result{Serving, "rejects the check's password" + stateHidden}, nil
+			return Result{Serving, "rejects the check's password" + stateHidden + setPassword}, nil
 		}
 		reply, err = redisCommand(w, "PING")
 	}
@@ -139,7 +141,7 @@ func judgeRedisError(reply string) (Result, error) {
 	case code == "-CLUSTERDOWN":
 		return Result{Serving, clusterDown}, nil
 	case code == "-NOAUTH", code == "-NOPERM":
-		return Result{Serving, "demands a login that may PING" + stateHidden}, nil
+		return Result{Serving, "demands a login that may PING" + stateHidden + setPassword}, nil
 	case strings.HasPrefix(text, "max number of clients"):
 		return Result{Serving, tooManyConnections}, nil
 	case strings.HasPrefix(text, "unknown command"):

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"syscall"
@@ -40,12 +39,12 @@ func (l *loop) claimPort() (serve func(), err error) {
 	if role == database.ProbablyOneOff {
 		return l.servePortLater, nil
 	}
-	port, err := web.Listen(l.cfg.Listen)
+	port, err := web.Claim(l.cfg.Listen, role == database.SurelyServer)
 	switch {
 	case err == nil:
 		return func() { l.servePort(port) }, nil
 	case role == database.PerhapsServer && errors.Is(err, syscall.EADDRINUSE):
-		return func() { l.servePortOnceReady(err) }, nil
+		return func() { l.servePortOnceReady(l.cannotListen(err)) }, nil
 	}
 	return nil, errors.New(l.cannotListen(err))
 }
@@ -54,8 +53,10 @@ func (l *loop) cannotListen(err error) string {
 	return fmt.Sprintf("cannot listen on %q (%v); choose a free port with --listen", l.cfg.Listen, err)
 }
 
-func (l *loop) servePort(port net.Listener) {
+func (l *loop) servePort(port *web.Port) {
+	l.background.Go(func() { port.YieldUnless(l.hasServer) })
 	web.Serve(port, l.routes(), 10*time.Second, l.counter(status.HTTPErrors))
+	l.servePortOnceReady("the server in another container has asked for " + l.cfg.Listen)
 }
 
 // servePortLater waits out the head start, unless the command turns out to be a server first.
@@ -66,23 +67,23 @@ func (l *loop) servePortLater() {
 		}
 		time.Sleep(portPoll)
 	}
-	if port, err := web.Listen(l.cfg.Listen); err == nil {
+	if port, err := web.Claim(l.cfg.Listen, l.hasServer()); err == nil {
 		l.servePort(port)
 	} else {
-		l.servePortOnceReady(err)
+		l.servePortOnceReady(l.cannotListen(err))
 	}
 }
 
 // servePortOnceReady goes without the port, and tries again only while the command is a server.
 // A one-off that tried again would take the port from a server that restarts.
-func (l *loop) servePortOnceReady(err error) {
-	l.log.Print(model.Warn, "", "going on without the port, since this command may be a one-off beside the server: "+l.cannotListen(err))
+func (l *loop) servePortOnceReady(why string) {
+	l.log.Print(model.Warn, "", "going on without the port, since this command may be a one-off beside the server: "+why)
 	for !background.IsClosed(l.done) {
 		time.Sleep(time.Second)
 		if !l.hasServer() {
 			continue
 		}
-		if port, err := web.Listen(l.cfg.Listen); err == nil {
+		if port, err := web.Claim(l.cfg.Listen, true); err == nil {
 			l.log.Print(model.Info, "", "listening on "+l.cfg.Listen+" now")
 			l.servePort(port)
 			return
@@ -90,10 +91,10 @@ func (l *loop) servePortOnceReady(err error) {
 	}
 }
 
-// hasServer reports whether the checks find a server.
+// hasServer reports whether the checks have found a server.
 func (l *loop) hasServer() bool {
 	return slices.ContainsFunc(l.shared.Snapshot.Load().Programs, func(p status.Program) bool {
-		return p.Ready && len(p.Checks) > 0
+		return p.State == status.Running && len(p.Checks) > 0
 	})
 }
 

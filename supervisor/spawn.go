@@ -9,6 +9,7 @@ import (
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/checker"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/login"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
@@ -63,13 +64,16 @@ func (l *loop) restartChecks(r *run) {
 }
 
 func (l *loop) startChecks(r *run) {
-	ready := r.ready
+	ready, command := r.ready, process.PID(l.programs.of(r.id).commandPID)
 	var root process.PID // of the processes that a check asks; 0 for all
 	if l.programs.only() == nil {
-		root = process.PID(l.programs.of(r.id).commandPID)
+		root = command
 	}
 	checks := &checker.Checker{
-		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify, Server: r.search,
+		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
+		Own: checker.OwnServer{
+			Search: r.search, Command: command, Started: login.Program{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
+		},
 		Report: func(check int, result model.Result) {
 			l.post(checked{r, lifecycle.Checked{Run: r.id, Check: check, Result: result}})
 		},

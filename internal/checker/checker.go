@@ -5,12 +5,10 @@ package checker
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/pause"
 	"github.com/candor-init/candor/probes"
@@ -33,9 +31,8 @@ type Checker struct {
 	// Report gets each result, with the check's index in Program.Checks.
 	Report func(check int, result model.Result)
 	Warn   func(text string)
-	// Server serves the check that has FindsServer, and aimedAt names where that last went.
-	Server  *locate.Server
-	aimedAt atomic.Pointer[string]
+	// Own serves the check that has FindsServer.
+	Own OwnServer
 	// Activity, if set, takes a moment to find what the server is doing. It may find nothing.
 	Activity func() string
 
@@ -50,16 +47,19 @@ type Checker struct {
 // Start begins the checks, which end with ctx.
 func (c *Checker) Start(ctx context.Context) {
 	for i, check := range c.Program.Checks {
-		first := firstAnswer{since: time.Now()}
-		report := func(found probes.Result) {
-			result := model.Result{State: model.Answer(found.State), Detail: found.Detail, MovedTo: c.movedTo(check)}
-			if hint := first.hint(c.Program.Name, check, result); hint != "" {
-				c.Warn(hint)
+		wait := firstPass{program: c.Program.Name, check: check, since: time.Now()}
+		hint := func(result model.Result) {
+			if text := wait.hint(result); text != "" {
+				c.Warn(text)
 			}
+		}
+		report := func(found probes.Result) {
+			result := model.Result{State: model.Answer(found.State), Detail: found.Detail, MovedTo: c.Own.movedTo(check)}
+			hint(result)
 			c.Report(i, result)
 		}
 		if check.Kind == model.NotifyCheck {
-			c.Runner.Go(func() { c.receiveNotifications(report) })
+			c.Runner.Go(func() { c.receiveNotifications(report, hint) })
 		} else {
 			c.Runner.Go(func() { c.repeat(ctx, check, report) })
 		}
@@ -127,7 +127,7 @@ func (c *Checker) attempt(ctx context.Context, check model.Check) probes.Result 
 		return probes.Result{State: probes.Serving}
 	}
 	if check.FindsServer {
-		return c.askOwnServer(ctx)
+		return c.Own.ask(ctx)
 	}
 	probe, _ := probes.Parse(check.Spec) // the settings were refused if this fails
 	return probe.Run(ctx)

@@ -2,16 +2,19 @@ package checker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/probes"
 )
 
@@ -39,14 +42,20 @@ func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
 	return &NotifySocket{Address: address, conn: conn}, err
 }
 
-func (c *Checker) receiveNotifications(report func(probes.Result)) {
+func (c *Checker) receiveNotifications(report func(probes.Result), hint func(model.Result)) {
 	if c.Notify.read.Swap(true) {
 		return
 	}
 	// There is room for credentials only, so the kernel discards any descriptors that are sent along.
 	message, credentials := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+	_ = c.Notify.conn.SetReadDeadline(time.Now().Add(hintAfter))
 	for serving := false; ; {
 		n, credentialsSize, _, _, err := c.Notify.conn.ReadMsgUnix(message, credentials)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			hint(model.Result{Detail: "it has sent no READY=1"})
+			_ = c.Notify.conn.SetReadDeadline(time.Time{})
+			continue
+		}
 		if err != nil {
 			return
 		}

@@ -41,6 +41,10 @@ type Database struct {
 	// InternalListener, if set, begins those of their values that are not for clients.
 	PortSettings     []string
 	InternalListener string
+	// HealthPortSettings name a port that, where it is set, serves the check in place of the clients' port.
+	HealthPortSettings []string
+	// MayTryUnixSocket allows a check at the Unix socket of a server that has no TCP port.
+	MayTryUnixSocket bool
 	// MayTryPorts allows a check at any port on which the server listens, but for its PeerPorts.
 	MayTryPorts bool
 	PeerPorts   []uint16

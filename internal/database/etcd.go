@@ -12,6 +12,8 @@ var etcd = Database{
 	Port:   "2379",
 
 	PortSettings: []string{"listen-client-urls", "ETCD_LISTEN_CLIENT_URLS"},
+	// The clients' port may demand a certificate, and with a port apart for HTTP it serves no /health at all.
+	HealthPortSettings: []string{"listen-metrics-urls", "ETCD_LISTEN_METRICS_URLS", "listen-client-http-urls", "ETCD_LISTEN_CLIENT_HTTP_URLS"},
 
 	StopSignal: "TERM",
 

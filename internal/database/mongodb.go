@@ -17,8 +17,9 @@ var mongodb = Database{
 	Scheme: "mongodb",
 	Port:   "27017",
 
-	PortSettings: []string{"port"},
-	MayTryPorts:  true,
+	PortSettings:     []string{"port"},
+	MayTryPorts:      true,
+	MayTryUnixSocket: true,
 
 	StopSignal: "TERM",
 

@@ -19,8 +19,9 @@ var postgres = Database{
 	Scheme: "postgres",
 	Port:   "5432",
 
-	PortSettings: []string{"PGPORT", "port", "p"},
-	MayTryPorts:  true,
+	PortSettings:     []string{"PGPORT", "port", "p", "listen_port"}, // the last is PgBouncer's
+	MayTryPorts:      true,
+	MayTryUnixSocket: true,
 
 	// After TERM, Postgres waits for every idle client to leave.
 	StopSignal: "INT",

@@ -14,8 +14,9 @@ var redis = Database{
 	Port:   "6379",
 
 	// It replaces its arguments with a title like "redis-server *:6380".
-	PortSettings: []string{"port", "tls-port", "redis-server", "valkey-server"},
-	MayTryPorts:  true,
+	PortSettings:     []string{"port", "tls-port", "redis-server", "valkey-server", "redis-sentinel", "valkey-sentinel"},
+	MayTryPorts:      true,
+	MayTryUnixSocket: true,
 
 	StopSignal: "TERM",
 

@@ -110,6 +110,11 @@ func (m *Machine) awaitReadiness(p *program) {
 		if p.cfg.HasReadyChecks() {
 			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.run.startingSince)))
 		}
+		for i, c := range p.checks {
+			if c.last.State == model.Serving {
+				m.logCheck(p, i, attempts{}) // A remark that was there from the start has not been told yet.
+			}
+		}
 	case m.reached(p.startDeadline()):
 		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready within the --start-timeout of %s (%s)",
 			p.cfg.Name, human.Duration(p.cfg.StartTimeout), p.notReady()))

@@ -22,9 +22,11 @@ type scene struct {
 type rank uint8
 
 const (
-	named   rank = iota // the server's settings name its port
-	usual               // it has the database's usual port
-	guessed             // the server has it, and may safely be asked there
+	named       rank = iota // the server's settings name its port
+	usual                   // it has the database's usual port
+	guessed                 // the server has it, and may safely be asked there
+	namedBeside             // as named, but it may be another program's, such as a pooler's or an exporter's
+	usualBeside
 	unfit
 )
 
@@ -36,10 +38,10 @@ func (s scene) choose() (addresses, seen []netip.AddrPort) {
 		if len(held) == 0 {
 			continue
 		}
-		ports := h.settings().clientPorts(s.db)
+		given := h.settings()
 		for _, candidate := range held {
 			seen = append(seen, candidate.address)
-			r := s.rank(h, candidate.address.Port(), ports)
+			r := s.rank(h, candidate.address.Port(), given)
 			if r < best {
 				best, chosen = r, nil
 			}
@@ -76,20 +78,30 @@ func (s scene) holds(h holder, candidate socket) bool {
 	return slices.Contains(h.inodes, candidate.inode)
 }
 
-func (s scene) rank(h holder, port uint16, namedPorts []uint16) rank {
+func (s scene) rank(h holder, port uint16, given settings) rank {
 	isUsual := func(port uint16) bool { return strconv.Itoa(int(port)) == s.db.Port }
+	namedPorts, healthPorts := given.ports(s.db, s.db.PortSettings), given.ports(s.db, s.db.HealthPortSettings)
 	// Of several listeners that all take clients, the usual one is the least likely to demand a certificate.
 	passedOver := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(namedPorts, isUsual)
 	// The containers of a pod often share one user, so a socket of candor's own user says too little to guess by.
 	surelyHeld := !h.opaque || h.uid != s.ownUID
+	isNamed, isServer := slices.Contains(namedPorts, port) && !passedOver, s.db.IsServer(h.name)
 	switch {
-	case slices.Contains(namedPorts, port) && !passedOver:
+	case slices.Contains(healthPorts, port):
 		return named
+	case len(healthPorts) > 0:
+		return unfit
+	case isNamed && isServer:
+		return named
+	case isNamed:
+		return namedBeside
 	case h.opaque && len(namedPorts) > 0: // the named port is yet to open, so this is probably a neighbour's
 		return unfit
-	case isUsual(port):
+	case isUsual(port) && isServer:
 		return usual
-	case s.db.MayTryPorts && surelyHeld && s.db.IsServer(h.name) && !slices.Contains(s.db.PeerPorts, port):
+	case isUsual(port):
+		return usualBeside
+	case s.db.MayTryPorts && surelyHeld && isServer && !slices.Contains(s.db.PeerPorts, port):
 		return guessed
 	}
 	return unfit

@@ -7,6 +7,7 @@ package locate
 
 import (
 	"net/netip"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -23,6 +24,8 @@ type Server struct {
 	otherPrograms func() []process.PID
 	earlier       []socket
 
+	// The last attempt went to the Unix socket at path, or else to tried.
+	path  string
 	tried netip.AddrPort
 	// outcome is how the attempt there went.
 	outcome Outcome
@@ -37,26 +40,41 @@ func New(db *database.Database, args, environ []string, otherPrograms func() []p
 	return &Server{db: db, args: args, environ: environ, otherPrograms: otherPrograms, earlier: earlier}
 }
 
-// Address returns where to ask next, or false if the server listens nowhere yet. It reads /proc only until the server answers.
-func (s *Server) Address() (netip.AddrPort, bool) {
-	if s.known {
-		return s.tried, true
+// Address returns where to ask next, or nil if the server listens nowhere yet. It reads /proc only until the server answers.
+func (s *Server) Address(command process.PID) *url.URL {
+	switch {
+	case !s.known && !s.search(command):
+		return nil
+	case s.path != "":
+		return &url.URL{Scheme: s.db.Scheme + "+unix", Path: s.path}
+	}
+	return &url.URL{Scheme: s.db.Scheme, Host: s.tried.String()}
+}
+
+// search picks the next place to try, and reports whether there is one.
+func (s *Server) search(command process.PID) bool {
+	s.path, s.seen = "", nil
+	var unixSockets []unixSocket
+	if s.db.MayTryUnixSocket {
+		unixSockets = listeningUnixSockets() // first, because a server that has both opens its port first
 	}
 	sockets, readable := listeningSockets()
 	if !readable {
 		s.tried = netip.MustParseAddrPort("127.0.0.1:" + s.db.Port)
-		return s.tried, true
+		return true
 	}
-	var addresses []netip.AddrPort
-	s.seen = nil
-	if len(sockets) > 0 {
-		addresses, s.seen = scene{s.db, uint64(os.Geteuid()), s.holders(), sockets, s.earlier}.choose()
+	if len(sockets)+len(unixSockets) == 0 {
+		return false
 	}
-	if len(addresses) == 0 {
-		return netip.AddrPort{}, false
+	holders := s.holders()
+	addresses, seen := scene{s.db, uint64(os.Geteuid()), holders, sockets, s.earlier}.choose()
+	s.seen = seen
+	if len(addresses) > 0 {
+		s.tried = s.next(addresses)
+		return true
 	}
-	s.tried = s.next(addresses)
-	return s.tried, true
+	s.path = chooseUnixSocket(s.db, command, holders, unixSockets)
+	return s.path != ""
 }
 
 // next goes round the addresses. A port that was only slow is not tried by another
@@ -91,7 +109,7 @@ func (s *Server) Learn(outcome Outcome) {
 // Absence says why Address found nothing.
 func (s *Server) Absence() string {
 	if len(s.seen) == 0 {
-		return "nothing in this container listens yet"
+		return "nothing in this container listens yet on a TCP port"
 	}
 	const most = 4
 	var list []string

@@ -49,14 +49,43 @@ func FuzzParseSockets(f *testing.F) {
 	})
 }
 
+const unixTable = `Num       RefCount Protocol Flags    Type St Inode Path
+0000000000000000: 00000002 00000000 00010000 0001 01    77 /run/my db/redis.sock
+0000000000000000: 00000003 00000000 00000000 0001 03 12345 /run/my db/redis.sock
+0000000000000000: 00000002 00000000 00010000 0001 01 12346 @abstract /name
+`
+
+func FuzzParseUnixSockets(f *testing.F) {
+	require.Equal(f, []unixSocket{{"/run/my db/redis.sock", 77}}, parseUnixSockets(strings.NewReader(unixTable)))
+	f.Add(unixTable)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, s := range parseUnixSockets(strings.NewReader(text)) {
+			require.True(t, strings.HasPrefix(s.path, "/"))
+		}
+	})
+}
+
+func TestTheServerComesBeforeAProgramBesideIt(t *testing.T) {
+	holding := func(inode uint64, args ...string) holder {
+		return holder{name: args[0], inodes: []uint64{inode}, settings: func() settings { return parseSettings(args, nil, nil) }}
+	}
+	addresses, _ := scene{
+		db:      database.Find("postgres"),
+		sockets: []socket{{netip.MustParseAddrPort("0.0.0.0:80"), 0, 1}, {netip.MustParseAddrPort("0.0.0.0:5433"), 0, 2}},
+		holders: []holder{holding(1, "exporter", "--port", "80"), holding(2, "postgres")},
+	}.choose()
+	assert.Equal(t, "[127.0.0.1:5433]", fmt.Sprint(addresses))
+}
+
 func TestAPortInAProcessTitle(t *testing.T) {
-	assert.Equal(t, []uint16{6380}, parseSettings([]string{"/usr/bin/redis-server *:6380 [cluster]  "}, nil, nil).clientPorts(database.Find("redis")))
+	db := database.Find("redis")
+	assert.Equal(t, []uint16{6380}, parseSettings([]string{"/usr/bin/redis-server *:6380 [cluster]  "}, nil, nil).ports(db, db.PortSettings))
 }
 
 func FuzzSettings(f *testing.F) {
 	f.Add("--override listeners=CONTROLLER://:9093,PLAIN://[::1]:9092\r\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		ports := parseSettings(strings.Split(text, " "), nil, strings.Split(text, "\n")).clientPorts(database.Find("kafka"))
+		ports := parseSettings(strings.Split(text, " "), nil, strings.Split(text, "\n")).ports(database.Find("kafka"), []string{"listeners"})
 		require.NotContains(t, ports, uint16(0))
 	})
 }
@@ -85,10 +114,13 @@ func TestChoose(t *testing.T) {
 		"a broker that recovers":   {preset: "kafka", command: "java", file: "listeners=CONTROLLER://:9093,PLAINTEXT://:19092", own: "0.0.0.0:9093", want: "[]"},
 		"a controller alone":       {preset: "kafka", command: "java --override listeners=CONTROLLER://:9093", own: "0.0.0.0:9093", want: "[127.0.0.1:9093]"},
 		"the usual among others":   {preset: "kafka", command: "java", file: "listeners=REPLICATION://:9091,PLAIN://:9092", own: "0.0.0.0:9091", want: "[]"},
+		"a port for health":        {preset: "etcd", command: "etcd --listen-client-http-urls=http://127.0.0.1:2382", own: "127.0.0.1:2379 127.0.0.1:2382", want: "[127.0.0.1:2382]"},
+		"one that is yet to open":  {preset: "etcd", command: "etcd", variable: "ETCD_LISTEN_METRICS_URLS=http://127.0.0.1:2381", own: "127.0.0.1:2379", want: "[]"},
 		"a JVM's property":         {preset: "cassandra", command: "java -Dcassandra.native_transport_port=9142", own: "10.0.0.1:7000 10.0.0.1:9142", want: "[10.0.0.1:9142]"},
 
 		"hidden, by its user":            {preset: "postgres", command: "postgres", opaque: true, own: "0.0.0.0:6000", neighbours: "0.0.0.0:5432", want: "[127.0.0.1:6000]"},
 		"hidden, and not yet listening":  {preset: "mysql", command: "mysqld --port=3307", file: "port=3306", opaque: true, own: "0.0.0.0:3306 0.0.0.0:3300", want: "[]"},
+		"hidden, with a platform's PORT": {preset: "mysql", command: "mysqld", variable: "PORT=8080", opaque: true, own: "0.0.0.0:3306", want: "[127.0.0.1:3306]"},
 		"hidden, and it was there first": {preset: "postgres", command: "pg_dump", opaque: true, earlier: "0.0.0.0:5432", want: "[]"},
 		"hidden, in a pod of one user":   {preset: "postgres", command: "postgres", opaque: true, candorUID: serverUID, own: "0.0.0.0:9187", want: "[]"},
 	} {
@@ -116,11 +148,10 @@ func TestChoose(t *testing.T) {
 
 func TestAKnownAddressIsKeptUntilTheServerIsMissedThere(t *testing.T) {
 	four, six, other := netip.MustParseAddrPort("127.0.0.1:1"), netip.MustParseAddrPort("[::1]:1"), netip.MustParseAddrPort("127.0.0.1:2")
-	s := &Server{tried: four} // with no database, a search would panic
+	s := &Server{db: database.Find("redis"), tried: four} // with no other programs to ask for, a search would panic
 	for _, outcome := range []Outcome{Answered, TimedOut} {
 		s.Learn(outcome)
-		address, _ := s.Address()
-		assert.Equal(t, four, address)
+		assert.Equal(t, "redis://127.0.0.1:1", s.Address(0).String())
 	}
 	assert.Equal(t, four, s.next([]netip.AddrPort{four, six}))
 	assert.Equal(t, other, s.next([]netip.AddrPort{four, six, other}))

@@ -3,6 +3,7 @@ package locate
 import (
 	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,8 @@ import (
 // The reading is loose, since a port that it yields counts only if the server does listen there.
 type settings map[string][]string
 
-// parseSettings lets an argument beat a variable, and a variable a line of a file.
+// parseSettings lets an argument beat a line of a file. A variable goes by its exact name,
+// since one like PORT has nothing to do with the option --port.
 func parseSettings(args, environ, lines []string) settings {
 	var options []string
 	for i, arg := range args {
@@ -23,7 +25,11 @@ func parseSettings(args, environ, lines []string) settings {
 		options = append(options, strings.TrimPrefix(arg, "-D")) // as a JVM has them
 	}
 	all := settings{}
-	for _, source := range [][]string{lines, environ, options} {
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		all["$"+name] = append(all["$"+name], value)
+	}
+	for _, source := range [][]string{lines, options} {
 		found := settings{}
 		for _, text := range source {
 			text = strings.TrimSpace(text)
@@ -37,16 +43,16 @@ func parseSettings(args, environ, lines []string) settings {
 	return all
 }
 
-// plainName makes one of --client-port, clientPort and CLIENT_PORT.
+// plainName makes one of --client-port, clientPort and client_port.
 func plainName(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", ""))
 }
 
-// clientPorts returns the ports that the settings name for clients, each written alone or at the end of an address.
-func (s settings) clientPorts(db *database.Database) (ports []uint16) {
+// ports returns the ports that these settings name, each written alone or at the end of an address.
+func (s settings) ports(db *database.Database, names []string) (ports []uint16) {
 	var internal []uint16
-	for _, name := range db.PortSettings {
-		for _, value := range s[plainName(name)] {
+	for _, name := range names {
+		for _, value := range slices.Concat(s[plainName(name)], s["$"+name]) {
 			value, _, _ = strings.Cut(value, "#")
 			for item := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
 				item = strings.Trim(item, `"'/`)

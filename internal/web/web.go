@@ -56,6 +56,7 @@ func Serve(listener net.Listener, handler http.Handler, writeTimeout time.Durati
 		ErrorLog: log.New(counter(onError), "", 0), // its lines would quote the caller, and block with stderr
 	}
 	_ = server.Serve(listener)
+	server.SetKeepAlivesEnabled(false) // or a scraper would stay with a candor that has given up the port
 }
 
 type counter func()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -154,44 +155,71 @@ func TestAServerThatCannotBeFoundGetsAHintAndNoConnection(t *testing.T) {
 	redis(t, s, "total_connections_received:1\r", "info", "stats")
 }
 
-func TestABackupSidecarWithTheSameEntryPoint(t *testing.T) {
+func TestThePresetAloneFindsOtherKindsOfListener(t *testing.T) {
+	notUnderRace(t)
 	t.Parallel()
-	s, p := servers.Postgres(t), newPod(t)
-	replace(s, s.Port(), "5432")
-	script := s.Beside("docker-entrypoint.sh")
-	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\nexec \"$@\"\n"), 0o755))
-	entryPoint := slices.Concat(withoutPtrace, []string{"candor", "--preset", "postgres", "--listen", ":9770", "--user", "postgres", "--"})
-	dump := "until " + servers.PostgresBin(t) + "/pg_dump -h 127.0.0.1 >/dev/null 2>&1; do sleep .1; done; echo dumped; "
-
-	// One that starts first leaves the port to the server. This one keeps its user, as under the official image's script.
-	first := p.start(slices.Concat(withoutPtrace, []string{"env", "PGUSER=postgres", "candor", "--preset", "postgres", "--listen", ":9770", "--",
-		script, "sh", "-c", "echo started; " + dump + "sleep 2"})...)
-	first.Await("started")
-	server := p.start(slices.Concat(entryPoint, []string{script}, s.Args)...)
-	server.Await("is ready after")
-	require.Contains(t, p.get("9770", "/readyz"), "200 OK")
-
-	sidecars := []*container.Container{
-		first,
-		p.start(slices.Concat(entryPoint, []string{script, "sh", "-c", dump + "sleep 2"})...),
-		p.start(slices.Concat(entryPoint, []string{"sh", "-c", dump + "sleep 2"})...),
+	// Each case changes a server, and returns the name that its check must get.
+	for name, c := range map[string]struct {
+		launch servers.Launcher
+		change func(*testing.T, *servers.Server) string
+	}{
+		"IPv6 only": {servers.Redis, func(_ *testing.T, s *servers.Server) string {
+			replace(s, "127.0.0.1", "::1")
+			return "redis://[::1]:" + s.Port()
+		}},
+		"Redis on a Unix socket only": {servers.Redis, func(_ *testing.T, s *servers.Server) string {
+			s.Args = append(s.Args, "--port", "0", "--unixsocket", s.Beside("socket"))
+			return "redis+unix://" + s.Beside("socket")
+		}},
+		"Postgres on a Unix socket only": {servers.Postgres, func(_ *testing.T, s *servers.Server) string {
+			s.Args = append(s.Args, "-h", "")
+			return "postgres+unix://" + s.Beside(".s.PGSQL."+s.Port())
+		}},
+		"Sentinel": {servers.Redis, func(t *testing.T, s *servers.Server) string {
+			appendTo(t, s.Beside("sentinel.conf"), "port "+s.Port()+"\n")
+			require.NoError(t, os.Symlink(s.Args[0], s.Beside("redis-sentinel")))
+			s.Args = []string{s.Beside("redis-sentinel"), s.Beside("sentinel.conf")}
+			return "redis://" + s.Address
+		}},
+		"etcd's port for metrics": {servers.Etcd, func(_ *testing.T, s *servers.Server) string {
+			s.Args = append(s.Args, "--listen-metrics-urls", "http://127.0.0.1:40000")
+			return "etcd://127.0.0.1:40000"
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, p := c.launch(t), newPod(t)
+			want := c.change(t, s)
+			p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...).Await("is ready after")
+			require.Contains(t, p.get("9770", "/status"), `"`+want+`"`)
+		})
 	}
-	for _, sidecar := range sidecars {
-		require.Zero(t, sidecar.Wait())
-		require.Contains(t, sidecar.Output(), "dumped")
-		require.NotContains(t, sidecar.Output(), "is ready")
-	}
-	require.Equal(t, 125, p.start(slices.Concat(entryPoint, []string{script, "postgres"})...).Wait(), "a second server is still refused")
 }
 
-func TestAServerBehindAScriptGetsThePortOnceItIsFree(t *testing.T) {
+func TestAPoolerIsNotMistakenForItsBackendNextDoor(t *testing.T) {
 	t.Parallel()
-	s, listen := servers.Redis(t), container.Address(t)
-	squatter := container.Script(t, "exec sleep 9999", "--listen", listen)
-	squatter.AwaitRoute(listen, "/livez", 200)
-	s.Args = append([]string{"env"}, s.Args...)
-	c := container.Start(t, container.Spec{Args: presetOnly(s, "--listen", listen)})
-	c.Await("going on without the port")
-	squatter.Stop()
-	c.AwaitMetric(listen, `candor_program_ready{program="redis"}`, 1)
+	backend, p := servers.Postgres(t), newPod(t)
+	replace(backend, backend.Port(), "5432")
+	backend.Address = "127.0.0.1:5432"
+	pooler := servers.PgBouncer(t, backend)
+	pooler.Args = []string{"env", "--chdir", pooler.Beside(""), pooler.Args[0], "pgbouncer.ini"}
+	c := p.start(slices.Concat(withoutPtrace, presetOnly(pooler, "--listen", ":9770"))...)
+	c.Await("process up")
+	p.start(presetOnly(backend)...)
+	c.Await("is ready after")
+	require.Contains(t, p.get("9770", "/status"), `"postgres://`+pooler.Address+`"`)
+
+	// candor has taken the pooler's identity to start it, and to see its sockets. That must leave no trace.
+	output, code := c.Exec(slices.Concat(withoutPtrace, []string{"sh", "-c", "readlink /proc/1/fd/1 && grep -h ^[UG]id: /proc/1/task/*/status"})...)
+	require.Zero(t, code, output)
+	require.NotRegexp(t, `id:.*[1-9]`, output)
+}
+
+func TestASocketOfAServerThatAScriptHasStartedIsNotAsked(t *testing.T) {
+	t.Parallel()
+	s, listen := servers.Postgres(t), container.Address(t)
+	s.Args = slices.Concat([]string{"sh", "-c", `"$@" -h ""; :`, "sh"}, s.Args)
+	c := container.Start(t, container.Spec{Args: presetOnly(s, "--listen", listen, "--check-interval", "10ms")})
+	c.Await("ready to accept connections")
+	require.Never(t, func() bool { return strings.Contains(c.Output(), "is ready after") }, time.Second, 50*time.Millisecond)
 }

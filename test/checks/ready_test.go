@@ -2,6 +2,8 @@ package checks
 
 import (
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -63,6 +65,59 @@ func TestTheImagesPasswordShowsThatItCannotSave(t *testing.T) {
 		w.awaitFinding("MISCONF", 503)
 		require.NotContains(t, w.Output(), "hunter2")
 	})
+}
+
+func TestAnEmptyReplicaIsSeenThroughItsPassword(t *testing.T) {
+	t.Parallel()
+	const password = "p@ss/w:rd%"
+	for name, start := range map[string]func(t *testing.T, s *servers.Server) []string{
+		"in an argument": func(_ *testing.T, s *servers.Server) []string {
+			s.Args = append(s.Args, "--requirepass", password)
+			return presetOnly(s)
+		},
+		"in a configuration file": func(t *testing.T, s *servers.Server) []string {
+			appendTo(t, s.Beside("redis.conf"), `requirepass "`+password+`"`)
+			s.Args = slices.Insert(s.Args, 1, s.Beside("redis.conf"))
+			return presetOnly(s)
+		},
+		"in a variable of the user's own": func(t *testing.T, s *servers.Server) []string {
+			s.Args = []string{"sh", "-c", `exec "$@" --requirepass "$MINE"`, "sh", s.Args[0], "--bind", "127.0.0.1", "--port", s.Port(), "--replicaof", "127.0.0.1", container.Port(t)}
+			return append([]string{"env", "MINE=" + password}, presetOnly(s)...)
+		},
+		"in a program's own variable": func(t *testing.T, s *servers.Server) []string {
+			appendTo(t, s.Beside("secret"), password+"\n")
+			appendTo(t, s.Beside("start"), "exec "+strings.Join(s.Args, " ")+` --requirepass "$(cat $REDIS_PASSWORD_FILE)"`)
+			appendTo(t, s.Beside("candor.yaml"), "programs:\n  redis: {preset: redis, command: [sh, "+s.Beside("start")+"], env: {REDIS_PASSWORD_FILE: "+s.Beside("secret")+"}}\n")
+			return []string{"candor", "--config", s.Beside("candor.yaml")}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, listen := servers.Redis(t), container.Address(t)
+			s.Args = append(s.Args[:7], "--replicaof", "127.0.0.1", container.Port(t))
+			c := container.Start(t, container.Spec{Args: start(t, s), Env: []string{"CANDOR_LISTEN=" + listen}})
+			watched{c, t, listen}.awaitFinding("has never synced", 503)
+			require.NotContains(t, c.Output(), password)
+		})
+	}
+}
+
+func TestAPasswordThatTheCheckLacksIsToldAtOnce(t *testing.T) {
+	t.Parallel()
+	s := servers.Redis(t)
+	s.Args = append(s.Args, "--user", "default", "on", ">hunter2", "+@all")
+	watch(t, s, nil).Await("its state is unknown; set REDISCLI_AUTH")
+}
+
+func TestTheLogSaysWhyAStartIsNotReady(t *testing.T) {
+	notUnderRace(t)
+	t.Parallel()
+	s := servers.Redis(t)
+	s.Args = append(s.Args, "--replicaof", "127.0.0.1", container.Port(t))
+	c := s.Start(t, "--ready", "redis://"+s.Address, "--ready", "exec:false", "--ready", "notify")
+	for _, text := range []string{"has never synced with its primary)", "(exec:false: it exited with code 1)", "(notify: it has sent no READY=1)"} {
+		c.Await(text)
+	}
 }
 
 func TestAClusterThatHasNotFormedIsReadyWithARemark(t *testing.T) {
