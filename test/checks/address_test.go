@@ -46,7 +46,7 @@ func TestThePresetAloneFindsAnotherPort(t *testing.T) {
 			s, p := launch(t), newPod(t)
 			c := p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...)
 			c.Await("is ready after")
-			require.Contains(t, p.get("9770", "/metrics"), `check="`+s.Preset+"://"+s.Address+`"`)
+			require.Contains(t, p.get("/metrics"), `check="`+s.Preset+"://"+s.Address+`"`)
 			c.Stop()
 			c.RequireEnding(0, "stopped")
 			require.True(t, s.Clean(c.Output()))
@@ -82,9 +82,9 @@ func (p pod) start(args ...string) *container.Container {
 	}})
 }
 
-// get fetches a route from within the pod, and returns the whole reply.
-func (p pod) get(port, path string) string {
-	cmd := exec.Command(p.enter[0], p.enter[1], need.Program(p.t, "socat", "socat"), "-t60", "-", "TCP:127.0.0.1:"+port)
+// get fetches a route from port 9770 of the pod, and returns the whole reply.
+func (p pod) get(path string) string {
+	cmd := exec.Command(p.enter[0], p.enter[1], need.Program(p.t, "socat", "socat"), "-t60", "-", "TCP:127.0.0.1:9770")
 	cmd.Stdin = strings.NewReader("GET " + path + " HTTP/1.0\r\n\r\n")
 	reply, _ := cmd.Output()
 	return string(reply)
@@ -102,7 +102,7 @@ func TestThePresetAloneFindsTheContainersAddress(t *testing.T) {
 	replace(s, "127.0.0.1", podIP, s.Port(), "5432")
 	c := p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...)
 	c.Await("is ready after")
-	require.Contains(t, p.get("9770", "/status"), `"postgres://`+podIP+`:5432"`)
+	require.Contains(t, p.get("/status"), `"postgres://`+podIP+`:5432"`)
 }
 
 func TestMariaDBNeverBlocksTheContainersAddress(t *testing.T) {
@@ -191,7 +191,7 @@ func TestThePresetAloneFindsOtherKindsOfListener(t *testing.T) {
 			s, p := c.launch(t), newPod(t)
 			want := c.change(t, s)
 			p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...).Await("is ready after")
-			require.Contains(t, p.get("9770", "/status"), `"`+want+`"`)
+			require.Contains(t, p.get("/status"), `"`+want+`"`)
 		})
 	}
 }
@@ -207,7 +207,7 @@ func TestAPoolerIsNotMistakenForItsBackendNextDoor(t *testing.T) {
 	c.Await("process up")
 	p.start(presetOnly(backend)...)
 	c.Await("is ready after")
-	require.Contains(t, p.get("9770", "/status"), `"postgres://`+pooler.Address+`"`)
+	require.Contains(t, p.get("/status"), `"postgres://`+pooler.Address+`"`)
 
 	// candor has taken the pooler's identity to start it, and to see its sockets. That must leave no trace.
 	output, code := c.Exec(slices.Concat(withoutPtrace, []string{"sh", "-c", "readlink /proc/1/fd/1 && grep -h ^[UG]id: /proc/1/task/*/status"})...)

@@ -32,7 +32,7 @@ func TestABackupSidecarWithTheSameEntryPoint(t *testing.T) {
 	sameUser.Await("started")
 	server := p.start(slices.Concat(entryPoint, []string{script}, s.Args)...)
 	server.Await("is ready after")
-	require.Contains(t, p.get("9770", "/readyz"), "200 OK")
+	require.Contains(t, p.get("/readyz"), "200 OK")
 
 	sidecars := []*container.Container{
 		first, sameUser,
