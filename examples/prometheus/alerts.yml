@@ -124,15 +124,16 @@ groups:
             Let a recovery that is making progress finish.
 
       # A program is in the state "running" from when it is first ready. A lost data directory has its own alert.
+      # A pod in trouble misses scrapes, and the last sample keeps each miss from starting the five minutes anew.
       - record: candor:unready:info
         expr: |
-          candor_program_ready == 0
-            unless ignoring (state) candor_program_state{state!="running"} == 1
-            unless ignoring (program) candor_data_dir_up == 0
+          last_over_time(candor_program_ready[150s]) == 0
+            unless ignoring (state) last_over_time(candor_program_state{state!="running"}[150s]) == 1
+            unless ignoring (program) last_over_time(candor_data_dir_up[150s]) == 0
 
       - alert: CandorUnready
         expr: |
-          group without (probe) (candor_check_up{probe="ready"} == 0) and ignoring (check) candor:unready:info
+          group without (probe) (last_over_time(candor_check_up{probe="ready"}[150s]) == 0) and ignoring (check) candor:unready:info
           or ignoring (check) candor:unready:info
         for: 5m
         labels:
@@ -228,12 +229,15 @@ groups:
             If it runs, check --listen and the scrape configuration.
 
       # A pod that is deleted or cannot be scheduled is no target at all, so only the count shows it.
-      # The usual count is the highest that lasted 15 minutes, which leaves out the extra pod of a rollout.
+      # The usual count is the most that were ready for 15 minutes, which leaves out the spare pods of a rollout.
       - record: candor:targets:count
         expr: count by (job, namespace) (candor:target:up)
 
+      - record: candor:ready_targets:count
+        expr: sum by (job, namespace) (max without (program) (candor_program_ready))
+
       - record: candor:targets:usual_count
-        expr: max_over_time(min_over_time(candor:targets:count[15m])[3h:1m])
+        expr: max_over_time(min_over_time(candor:ready_targets:count[15m])[3h:1m])
 
       - alert: CandorPodMissing
         expr: candor:targets:usual_count - (candor:targets:count or 0 * candor:targets:usual_count) > 0

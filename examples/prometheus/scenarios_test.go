@@ -69,6 +69,15 @@ func step(at int, before, after float64) value {
 	}
 }
 
+func during(from, until int, within, otherwise float64) value {
+	return func(minute int) float64 {
+		if minute >= from && minute < until {
+			return within
+		}
+		return otherwise
+	}
+}
+
 const absent = -1
 
 // target is one pod at one address. It is discovered at the minute from, and dropped at the minute until.
@@ -162,6 +171,20 @@ var scenarios = map[string]struct {
 	}},
 	"a rollout of the only pod":  {targets: []target{{"db-0", "10.0.0.1", 0, 30, nil}, replacement("db-0", "10.0.1.1", 32)}},
 	"a rollout with a spare pod": {targets: []target{{"db-a", "10.0.0.1", 0, 40, nil}, replacement("db-b", "10.0.1.1", 30)}},
+	"a long rollout that always has a spare pod": {targets: []target{
+		{"db-a", "10.0.0.1", 0, 29, nil}, replacement("db-d", "10.0.1.1", 20),
+		{"db-b", "10.0.0.2", 0, 38, nil}, replacement("db-e", "10.0.1.2", 29),
+		{"db-c", "10.0.0.3", 0, 47, nil}, replacement("db-f", "10.0.1.3", 38),
+	}},
+	"a rollout at the same address that loses the history": {targets: onePod(map[string]value{
+		up: during(30, 33, 0, 1), ready: during(30, 40, 0, 1), checkUp: during(30, 40, 0, 1), running: during(30, 40, 0, 1), starting: during(30, 40, 1, 0),
+		failed: step(30, 7, 0), inPlace: step(30, 4, 0),
+	})},
+	"unready for three minutes": {targets: onePod(map[string]value{ready: during(10, 13, 0, 1), checkUp: during(10, 13, 0, 1)})},
+	"unready, and so busy that it misses scrapes": {
+		onePod(map[string]value{ready: step(10, 1, 0), checkUp: step(10, 1, 0), up: func(minute int) float64 { return float64(min(1, (minute+1)%4)) }}),
+		[]firing{{"CandorUnready", 15, forever, `check="postgres://127.0.0.1:5432"`}},
+	},
 	"one pod of three is gone": {
 		[]target{{"db-0", "10.0.0.1", 0, forever, nil}, {"db-1", "10.0.0.2", 0, forever, nil}, {"db-2", "10.0.0.3", 0, 20, nil}},
 		[]firing{{"CandorPodMissing", 30, forever, ""}},
