@@ -14,7 +14,7 @@ const (
 	SurelyServer Role = iota
 	// PerhapsServer is any other command, such as a script of the user's own.
 	PerhapsServer
-	// ProbablyOneOff hands an image's entry point another command to run in the server's place.
+	// ProbablyOneOff hands an image's entry point another command to run in the server's place, or uses the server as a tool.
 	ProbablyOneOff
 )
 
@@ -24,10 +24,13 @@ func (db *Database) RoleOf(command []string) Role {
 	if len(command) > 0 && strings.Contains(filepath.Base(command[0]), "entrypoint") {
 		command, other = command[1:], ProbablyOneOff
 	}
-	if len(command) == 0 || strings.HasPrefix(command[0], "-") || db.IsServer(command[0]) {
-		return SurelyServer
+	switch {
+	case len(command) > 0 && !strings.HasPrefix(command[0], "-") && !db.IsServer(command[0]):
+		return other
+	case slices.ContainsFunc(command, func(arg string) bool { return slices.Contains(db.ToolOptions, arg) }):
+		return ProbablyOneOff
 	}
-	return other
+	return SurelyServer
 }
 
 // IsServer reports whether a command is this database's server.

@@ -44,6 +44,7 @@ func TestABackupSidecarWithTheSameEntryPoint(t *testing.T) {
 		require.Contains(t, sidecar.Output(), "dumped")
 		require.NotContains(t, sidecar.Output(), "is ready")
 	}
+	require.Zero(t, p.start(slices.Concat(entryPoint, []string{script, s.Args[0], "--version"})...).Wait())
 	require.Equal(t, 125, p.start(slices.Concat(entryPoint, []string{script, "postgres"})...).Wait(), "a second server is still refused")
 }
 
