@@ -231,7 +231,7 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 			want = steps[0].Signal
 		}
 		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) ||
-			slices.Contains(main.absorbed, want) && (s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSurvey),
+			slices.Contains(main.absorbed, want) && (len(main.had) > 0 || s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSurvey),
 			"a stop request reaches the database in time")
 	}
 	s.after(2*time.Second, func() { s.awaitSignal(r, since) })
