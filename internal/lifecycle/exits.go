@@ -97,6 +97,9 @@ func (m *Machine) commandEnded(p *program, status exitcode.Status) {
 		m.endWithCrash(p)
 	case r.Server != 0 && serverGoesOn:
 		r.outcome.status = status
+		if p.state == stopping {
+			r.stop.WrapperEnded(status)
+		}
 	case !byPIDFile || status != success:
 		m.mainEnded(p, status)
 	}

@@ -2,7 +2,6 @@ package simulation
 
 import (
 	"cmp"
-	"github.com/candor-init/candor/internal/model"
 	"slices"
 	"strings"
 	"syscall"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // history is what the rules remember about a container.
@@ -262,6 +262,8 @@ func (s *sim) holdsOut(r *run) bool {
 		return len(r.command.absorbed) > 0 && s.mayHaveSignalledUnseen()
 	case s.blind:
 		return keepsTheSignal
+	case r.cfg.SignalGroup && r.respawned > 0 && s.signalledUnseen && r.server.alive() && len(r.server.had) == 0:
+		return true // It was born between a signal to its group and the next survey, which cannot tell that it missed the signal.
 	}
 	return keepsTheSignal && r.command.alive() && r.cfg.PIDFile == "" && !s.follows(r.cfg) && r.server.alive()
 }

@@ -37,9 +37,20 @@ func (s *Stop) noteMainSignalled(main process.Info, tree []process.Info, sig sys
 	}
 }
 
+// WrapperEnded says that the command has ended ahead of its server. The server may
+// have been found only after the command had a signal, and so may have had that from it.
+func (s *Stop) WrapperEnded(status exitcode.Status) {
+	s.mayHavePassedOn = s.mayHavePassedOn || s.main().steps == 0 && s.handledItsSignal(status)
+}
+
+// handledItsSignal reports whether a command that ended with status has run a handler for the stop signal.
+func (s *Stop) handledItsSignal(status exitcode.Status) bool {
+	return s.blame.mainCaught && !slices.Contains(s.sent, status.Signal)
+}
+
 // noteCommandEnded reports whether the status of a command that stood for the server may yield to a leftover's.
 func (s *Stop) noteCommandEnded(status exitcode.Status) (provisional bool) {
-	b, handled := &s.blame, s.blame.mainCaught && !slices.Contains(s.sent, status.Signal)
+	b, handled := &s.blame, s.handledItsSignal(status)
 	b.mainCutShort = slices.ContainsFunc(s.sent, func(sig syscall.Signal) bool { return status.Signal == sig || handled && status.Code == 128+int(sig) })
 	b.inFlight, s.mayHavePassedOn = handled && len(b.likelyServers) > 0, s.mayHavePassedOn || handled
 	return status.Unknown || slices.Contains(s.sent, status.Signal) || b.inFlight && (b.mainCutShort || status == exitcode.Status{})

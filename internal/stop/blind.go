@@ -13,7 +13,7 @@ func (s *Stop) LookBlind(children []process.Info, alone bool) {
 	if s.stage <= PreStop || s.Over() {
 		return
 	}
-	s.drain.emptySurveys = 0
+	s.drain.emptySurveys, s.drain.seemsUnreachable = 0, false
 	if !s.draining() {
 		if s.stage == Signalling {
 			s.signalUnseen()

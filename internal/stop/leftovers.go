@@ -27,8 +27,10 @@ type drain struct {
 	// statusUnknown means that the main process's status went to its own parent.
 	statusUnknown bool
 	emptySurveys  int // in a row
-	kills         int // of leftovers that ignore TERM
-	remarked      bool
+	// seemsUnreachable means that the last survey showed only processes that no signal can reach.
+	seemsUnreachable bool
+	kills            int // of leftovers that ignore TERM
+	remarked         bool
 }
 
 func (s *Stop) draining() bool { return !s.drain.since.IsZero() }
@@ -60,6 +62,8 @@ func (s *Stop) serverGoesFirst() bool { return s.processes.Server != 0 && !s.pro
 // stopLeftovers signals candor's own children, and leaves each to stop its own.
 func (s *Stop) stopLeftovers(tree []process.Info) {
 	s.confirmInFlight(tree)
+	seemedUnreachable := s.drain.seemsUnreachable
+	s.drain.seemsUnreachable = false
 	if s.serverGoesFirst() {
 		if p, seen := find(tree, s.processes.Server); seen && s.world.Now().Sub(s.drain.since) >= s.graceOf(p) {
 			s.recipient(p.PID).adoptedAt = s.drain.since
@@ -69,8 +73,12 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 	}
 	// After a request, --leftover-timeout only ends what no signal can reach. Else it is one of the limits.
 	overdue := s.plan.Origin != Itself && s.world.Now().Sub(s.drain.since) >= s.plan.LeftoverTimeout
-	if overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping) {
-		s.killUnreachable(tree)
+	s.drain.seemsUnreachable = overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping)
+	if s.drain.seemsUnreachable {
+		// As with an empty tree, it takes two surveys to be sure that none was missed.
+		if seemedUnreachable {
+			s.killUnreachable(tree)
+		}
 		return
 	}
 	holder, holderLives := s.finishHolder(tree)

@@ -23,6 +23,8 @@ func (s *Stop) SurveyInterval() (interval time.Duration, needed bool) {
 		return 0, true
 	case s.stage == Killing:
 		return fastPoll, true
+	case s.drain.seemsUnreachable:
+		return 0, true
 	}
 	return s.intervalSince(s.drain.since), true
 }

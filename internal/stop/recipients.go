@@ -95,7 +95,7 @@ func (s *Stop) noteGroupMembers(tree []process.Info) {
 	s.group.membersUnknown = false
 	sig := s.plan.Steps[s.group.step-1].Signal
 	for _, p := range tree {
-		if p.Group == s.processes.Group && p.PID != s.processes.Main() && !p.Ignored.Has(sig) {
+		if p.Group == s.processes.Group && s.recipient(p.PID).steps < s.group.step && !p.Ignored.Has(sig) {
 			s.noteSignalled(p, sig)
 			s.recipient(p.PID).steps = s.group.step
 		}
