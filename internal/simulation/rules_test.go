@@ -230,6 +230,9 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 		if steps := r.cfg.Stop.Steps; len(steps) > 0 {
 			want = steps[0].Signal
 		}
+		if r.Wrapper == nests && s.follows(r.cfg) && slices.Contains(main.had, term) {
+			want = term // It had its turn as a wrapper before it joined, and stops the server itself.
+		}
 		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) ||
 			slices.Contains(main.absorbed, want) && (len(main.had) > 0 || s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSurvey),
 			"a stop request reaches the database in time")
