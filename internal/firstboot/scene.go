@@ -85,19 +85,11 @@ func isTemporary(setup *database.Setup, args []string) bool {
 func idles(member process.Info) bool {
 	args := member.Args[min(1, len(member.Args)):]
 	switch {
-	case member.Name == "sleep":
-		return len(args) == 1 && isEndless(args[0])
-	case member.Name == "tail":
-		return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.ContainsAny(arg, "fF") })
+	case member.Name == "sleep", member.Name == "tail":
+		return member.WaitsForEver()
 	case member.Launcher:
 		// A shell with no script waits for a person.
 		return len(member.Args) > 0 && !slices.ContainsFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 	}
 	return member.ReadsPipe || process.IsFilter(member.Name)
-}
-
-// isEndless reports whether an argument of sleep means for ever: infinity, days, or five digits.
-func isEndless(length string) bool {
-	digits := len(length) - len(strings.TrimLeft(length, "0123456789"))
-	return strings.HasPrefix(length, "inf") || strings.HasSuffix(length, "d") || digits >= 5
 }

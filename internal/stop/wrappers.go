@@ -38,6 +38,7 @@ type turn struct {
 
 	// What a holder does shows as processes with a command line that was not there before its TERM.
 	began, lastBusy time.Time
+	older           map[process.PID]bool
 	routine         map[string]bool
 	work            map[process.PID]bool
 }
@@ -75,9 +76,9 @@ func (r *recipient) mayBeFollowed() bool { return !r.hadTurn || r.launcher }
 
 func (s *Stop) giveTurn(wrapper process.Info, tree []process.Info) {
 	now := s.world.Now()
-	s.turn = turn{state: turnRunning, holder: wrapper.PID, top: s.turn.top, began: now, lastBusy: now, routine: map[string]bool{}, work: map[process.PID]bool{}}
+	s.turn = turn{state: turnRunning, holder: wrapper.PID, top: s.turn.top, began: now, lastBusy: now, older: map[process.PID]bool{}, routine: map[string]bool{}}
 	for _, p := range tree {
-		s.turn.routine[commandLine(p)] = true
+		s.turn.older[p.PID], s.turn.routine[commandLine(p)] = true, true
 	}
 	r := s.recipient(wrapper.PID)
 	if r.steps == 0 || s.signal() != syscall.SIGTERM {
@@ -128,6 +129,11 @@ func (s *Stop) watchWork(tree []process.Info) {
 			continue
 		}
 		below[p.PID] = true
+		if t.older[p.PID] || p.WaitsForEver() {
+			// The stop may have come just as the script was starting this command, ahead of its trap.
+			t.routine[commandLine(p)] = true
+			continue
+		}
 		if t.work[p.PID] || len(p.Args) > 0 && !t.routine[commandLine(p)] && s.mayBeginWork() {
 			work[p.PID], t.lastBusy = true, now
 		}

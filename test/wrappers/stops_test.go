@@ -81,6 +81,14 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 			c.RequireEnding(0, "stopped")
 			require.Regexp(t, `(?s)flushed\n.*trap ran`, c.Output())
 		},
+		"or in a tail that it starts only then": func(t *testing.T) {
+			c := script(t, `trap 'tail -f /dev/null; exit 0' TERM; db 0 0 & echo trapped; wait`, "--server", "db")
+			c.AwaitDB()
+			c.Await("trapped")
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.Contains(t, c.Output(), "flushed")
+		},
 		"or in an idle loop": func(t *testing.T) {
 			c := script(t, `trap : TERM; db 0 0 & while :; do sleep 1; done`, "--server", "db", "--leftover-timeout", "1s")
 			c.AwaitDB()
