@@ -74,7 +74,7 @@ func TestAHoldWhoseStopFailsKeepsTheContainer(t *testing.T) {
 	t.Parallel()
 	c := watchScript(t, "exec db 0 7")
 	c.AwaitDB()
-	c.order("hold", 0, "held")
+	c.order("hold", 1, "exited with code 7")
 	c.requireHeld()
 	c.order("history --json", 0, `"failed"`)
 }
