@@ -127,7 +127,7 @@ func (m *Machine) mainEnded(p *program, status exitcode.Status) {
 
 func (m *Machine) leftoverEnded(p *program, e Exited) {
 	r := p.run
-	failed := r.stop.MayBlame(e.PID, e.Group) && !p.isCleanStop(e.Status)
+	failed := r.stop.MayBlame(e.PID, e.Group, e.Status) && !p.isCleanStop(e.Status)
 	// A script that is stopped before it has a server takes the pipes of its $(...) with it, and su passes
 	// any signal on as TERM. Neither is the failure of a database.
 	brokenPipe := e.Status == exitcode.Status{Signal: syscall.SIGPIPE} || e.Status == exitcode.Status{Code: 128 + int(syscall.SIGPIPE)}

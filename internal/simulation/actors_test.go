@@ -102,7 +102,7 @@ func (s *sim) launch(r *run) {
 		t.catch(func(syscall.Signal) {
 			s.deliver(r.server, term)
 			s.later(t, 2*time.Second, func() {
-				s.require(!r.server.alive() || s.lostTime > 0 || s.surveys > 60 || len(s.requests) > 1, "su is not given the occasion to KILL the server")
+				s.require(!r.server.alive() || s.lostTime > 0 || s.surveys > quickSurveys || len(s.requests) > 1, "su is not given the occasion to KILL the server")
 				s.deliver(r.server, syscall.SIGKILL)
 			})
 		}, term, interrupt)

@@ -208,7 +208,7 @@ func (s *sim) check(r *run) {
 func (s *sim) startSurvey(query process.Query) {
 	s.surveys++
 	delay := max(s.upTo(s.slowness), s.procHangs-s.now)
-	if s.surveys > 60 && s.oneIn(2) {
+	if s.surveys > quickSurveys && s.oneIn(2) {
 		delay += slowSurvey
 	}
 	s.after(delay, func() {
@@ -220,7 +220,7 @@ func (s *sim) startSurvey(query process.Query) {
 	})
 }
 
-const slowSurvey = 2 * time.Second
+const quickSurveys, slowSurvey = 60, 2 * time.Second
 
 func (s *sim) reap() {
 	for s.finish == nil {

@@ -161,6 +161,6 @@ func (s *sim) judgeFirstBoot(effect lifecycle.Effect) {
 }
 
 func (s *sim) judgeFirstBootsEnd() {
-	absorbedUnseen := s.finish == nil && s.surveys > 60 && len(s.runs[0].command.absorbed) > 0 // Surveys were too slow to show that it went to a script.
+	absorbedUnseen := s.finish == nil && s.surveys > quickSurveys && len(s.runs[0].command.absorbed) > 0 // Surveys were too slow to show that it went to a script.
 	s.require(s.finish != nil || absorbedUnseen, "a stop in a first boot ends")
 }

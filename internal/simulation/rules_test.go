@@ -151,10 +151,12 @@ func (s *sim) judgeEnding(e lifecycle.Ended) {
 	}
 }
 
-// mayFailThoughCalm is true where the settings themselves make a failure of it.
+// mayFailThoughCalm is true where the settings themselves make a failure of it, or
+// where a survey took so long that su had to be signalled, as any other init would.
 func (s *sim) mayFailThoughCalm(r *run) bool {
 	liveBeforeReady := len(r.cfg.Checks) > 0 && !r.cfg.HasReadyChecks()
-	return liveBeforeReady && r.ending.Reason == exitcode.Unhealthy || s.blind && r.cfg.PIDFile != ""
+	return liveBeforeReady && r.ending.Reason == exitcode.Unhealthy || s.blind && r.cfg.PIDFile != "" ||
+		r.Wrapper == su && s.surveys > quickSurveys && len(r.command.had) > 0
 }
 
 // serverFailedInSight reports whether a run's server has failed in a way that candor is bound to notice.
@@ -265,8 +267,6 @@ func (s *sim) holdsOut(r *run) bool {
 		return len(r.command.absorbed) > 0 && s.mayHaveSignalledUnseen()
 	case s.blind:
 		return keepsTheSignal
-	case r.cfg.SignalGroup && r.respawned > 0 && s.signalledUnseen && r.server.alive() && len(r.server.had) == 0:
-		return true // It was born between a signal to its group and the next survey, which cannot tell that it missed the signal.
 	}
 	return keepsTheSignal && r.command.alive() && r.cfg.PIDFile == "" && !s.follows(r.cfg) && r.server.alive()
 }

@@ -47,6 +47,12 @@ var (
 		{"live", 3, []string{"tcp://db:1"}},
 		{"check-failures", 2, []string{"1"}},
 	}
+	// Only together do these leave nothing to pace a program's restarts.
+	tirelessChoices = []choice{
+		{"restart", 1, []string{"always"}},
+		{"max-restarts", 1, []string{"unlimited"}},
+		{"backoff", 1, []string{"0"}},
+	}
 	deadlineChoices = []choice{
 		{"stop-timeout", 3, []string{"1ns", "40ms", "3s", "20s", "87600h"}},
 		{"leftover-timeout", 3, []string{"0", "300ms", "15s"}},
@@ -77,6 +83,9 @@ func (s *sim) chooseSettings() {
 			p.After = []string{s.source.Programs[s.IntN(i)].Name}
 		}
 		choose(p.Settings, harmlessChoices...)
+		if p.After != nil && s.oneIn(4) {
+			choose(p.Settings, tirelessChoices...)
+		}
 		if !s.calm {
 			choose(p.Settings, deadlineChoices...)
 		}

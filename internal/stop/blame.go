@@ -65,14 +65,14 @@ func (s *Stop) confirmInFlight(tree []process.Info) {
 }
 
 // MayBlame reports whether the failure of a leftover, in that process group, may be the database's.
-func (s *Stop) MayBlame(pid, group process.PID) bool {
+func (s *Stop) MayBlame(pid, group process.PID, status exitcode.Status) bool {
 	r := s.recipient(pid)
+	killed := r.killed || s.kill.harmless
 	switch {
-	case r.killed || s.kill.harmless:
-		return false
 	case pid == s.processes.Command, pid == s.processes.Server:
-		return true
-	case s.plan.Origin == Itself || s.processes.ServerHasSpoken:
+		// It may have failed by itself just before the KILL came.
+		return !killed || status.Signal == 0 && !status.Unknown && status.Code != 128+int(syscall.SIGKILL)
+	case killed, s.plan.Origin == Itself, s.processes.ServerHasSpoken:
 		return false
 	case !s.blame.mainCutShort:
 		return slices.Contains(s.blame.likelyServers, pid) && r.steps == 0 // Only the script can have asked it to stop.

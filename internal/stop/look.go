@@ -47,6 +47,7 @@ func (s *Stop) Look(tree []process.Info) {
 	}
 	s.noteGroupMembers(tree)
 	s.noteKin(tree)
+	s.looked = true
 	switch {
 	case s.draining() && len(tree) == 0:
 		// One survey can miss a process that forks and exits while /proc is being read.

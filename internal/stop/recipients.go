@@ -88,6 +88,7 @@ func (s *Stop) signalGroup() {
 }
 
 // noteGroupMembers records who got the group's signal, so that none gets it again as a leftover.
+// A process that has appeared since an earlier look may have missed the signal, and is too young for a second to harm it.
 func (s *Stop) noteGroupMembers(tree []process.Info) {
 	if !s.group.membersUnknown || tree == nil {
 		return
@@ -95,6 +96,9 @@ func (s *Stop) noteGroupMembers(tree []process.Info) {
 	s.group.membersUnknown = false
 	sig := s.plan.Steps[s.group.step-1].Signal
 	for _, p := range tree {
+		if s.looked && !s.Knows(p.PID) {
+			continue
+		}
 		if p.Group == s.processes.Group && s.recipient(p.PID).steps < s.group.step && !p.Ignored.Has(sig) {
 			s.noteSignalled(p, sig)
 			s.recipient(p.PID).steps = s.group.step

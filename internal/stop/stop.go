@@ -44,6 +44,7 @@ type Stop struct {
 	// lookOutdated is set until a survey has been asked for since the last step or ending.
 	// An older one shows the tree as it was before, so nothing may be concluded from it.
 	lookOutdated bool
+	looked       bool // some survey has shown the tree
 	shellWarned  bool
 
 	// mayHavePassedOn means that a wrapper has handled a signal, and so may have sent one of its own.
