@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -36,14 +37,20 @@ func TestTwoHundredPrograms(t *testing.T) {
 	output, _ = s.ctl(c, "status")
 	require.Equal(t, 200, strings.Count(output, " RUNNING "))
 
-	before := len(c.Output())
+	before, asked := len(c.Output()), time.Now()
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	var want []string
 	for _, name := range slices.Backward(order) {
 		want = append(want, "stopping "+name, "stopped: "+name)
 	}
-	require.Equal(t, want, matches(c.Output()[before:], `candor: (stop\S+ \w+)`)[:400])
+	log := c.Output()[before:]
+	slices.Reverse(order)
+	require.Equal(t, order, matches(log, `candor: stopping (\w+)`))
+	// Helpers hold up the main program for 5 s in all. If a busy machine takes longer, the rest are signalled together.
+	patienceEnds := asked.Add(5 * time.Second).UTC().Format("2006-01-02T15:04:05.000Z")
+	inTurn, _ := slices.BinarySearch(matches(log, `^(\S+) \w+ candor: stop\S+ \w+`)[:400], patienceEnds)
+	require.Equal(t, want[:inTurn], matches(log, `candor: (stop\S+ \w+)`)[:inTurn])
 }
 
 func TestAFloodOfOutputLosesNoLineAndTakesNoMemory(t *testing.T) {
