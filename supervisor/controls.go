@@ -63,13 +63,16 @@ func problemOf(ctx context.Context, reply lifecycle.Reply) error {
 
 // ask gives the machine a command, and waits for its reply. The command stands even if ctx ends first.
 func (c controls) ask(ctx context.Context, command lifecycle.AdminCommand) lifecycle.Reply {
-	replies := make(chan lifecycle.Reply, 1)
-	return c.await(ctx, adminCommand{command, replies}, replies)
+	return c.await(ctx, func(l *loop, ticket lifecycle.Ticket) {
+		command.Ticket = ticket
+		l.dispatch(command)
+	})
 }
 
-// await posts a message, and waits on the channel that it carries.
-func (c controls) await(ctx context.Context, m message, replies <-chan lifecycle.Reply) lifecycle.Reply {
-	c.loop.post(m)
+// await has begin run on the loop, and waits for the reply that bears its ticket.
+func (c controls) await(ctx context.Context, begin func(*loop, lifecycle.Ticket)) lifecycle.Reply {
+	replies := make(chan lifecycle.Reply, 1)
+	c.loop.post(adminCommand{begin, replies})
 	select {
 	case reply := <-replies:
 		return reply
@@ -85,14 +88,11 @@ func (c controls) await(ctx context.Context, m message, replies <-chan lifecycle
 
 // adminCommand is an administrator's command, with the place for its reply.
 type adminCommand struct {
-	command lifecycle.AdminCommand
-	reply   chan<- lifecycle.Reply
+	begin func(*loop, lifecycle.Ticket)
+	reply chan<- lifecycle.Reply
 }
 
-func (m adminCommand) deliverTo(l *loop) {
-	m.command.Ticket = l.adminCommands.await(m.reply)
-	l.dispatch(m.command)
-}
+func (m adminCommand) deliverTo(l *loop) { m.begin(l, l.adminCommands.await(m.reply)) }
 
 // adminCommands pairs the machine's replies with those who wait for them.
 type adminCommands struct {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/lifecycle"
@@ -79,7 +80,7 @@ func (r *run) investigate(account *cause.Account, reason exitcode.Reason, death 
 		lines  []cause.Line
 	}
 	lines, dir, log := output.lines(death.Horizon()), r.witness.dataDir, r.witness.log
-	disk, _ := evidence.Within(&dir.Patient, diskPatience, func() (found fromDisk) {
+	disk, _ := background.Within(&dir.Patient, diskPatience, func() (found fromDisk) {
 		found.volume = evidence.Volume(dir.Path)
 		if log != nil {
 			found.lines = log.Lines()

@@ -70,9 +70,10 @@ type message interface {
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
 		cfg: cfg, shared: &status.Shared{Memory: cgroup.Own()}, inbox: make(chan message), done: make(chan struct{}),
-		sideCommands: sideCommands{surveying: make(chan struct{}, 1)}, childless: true,
+		childless: true,
 	}
 	l.background.OnPanic = l.reportBug
+	l.sideCommands.surveyor.Runner = l.background
 	for id, p := range cfg.Programs {
 		l.programs.add(id, p)
 	}

@@ -11,38 +11,21 @@ import (
 )
 
 func (c controls) Add(ctx context.Context, programs []*model.Program, before string) error {
-	reply := make(chan lifecycle.Reply, 1)
-	return problemOf(ctx, c.await(ctx, addPrograms{lifecycle.AddPrograms{Programs: programs, Before: before}, reply}, reply))
+	return problemOf(ctx, c.await(ctx, func(l *loop, ticket lifecycle.Ticket) {
+		l.dispatch(lifecycle.AddPrograms{Ticket: ticket, Programs: programs, Before: before})
+	}))
 }
 
 func (c controls) Remove(ctx context.Context, names []string) error {
-	reply := make(chan lifecycle.Reply, 1)
-	return problemOf(ctx, c.await(ctx, removePrograms{lifecycle.RemovePrograms{Names: names}, reply}, reply))
-}
-
-type addPrograms struct {
-	event lifecycle.AddPrograms
-	reply chan<- lifecycle.Reply
-}
-
-func (m addPrograms) deliverTo(l *loop) {
-	m.event.Ticket = l.adminCommands.await(m.reply)
-	l.dispatch(m.event)
-}
-
-type removePrograms struct {
-	event lifecycle.RemovePrograms
-	reply chan<- lifecycle.Reply
-}
-
-func (m removePrograms) deliverTo(l *loop) {
-	if l.inner.PID() != 0 { // its news is about a program, which has to be there
-		m.reply <- lifecycle.Reply{Problem: "a nested candor still reports to this one; stop it first"}
-		return
-	}
-	l.inner = nesting.Inner{}
-	m.event.Ticket = l.adminCommands.await(m.reply)
-	l.dispatch(m.event)
+	return problemOf(ctx, c.await(ctx, func(l *loop, ticket lifecycle.Ticket) {
+		if l.inner.PID() != 0 { // its news is about a program, which has to be there
+			l.perform(lifecycle.Reply{Ticket: ticket, Problem: "a nested candor still reports to this one; stop it first"})
+			l.settle(false)
+			return
+		}
+		l.inner = nesting.Inner{}
+		l.dispatch(lifecycle.RemovePrograms{Ticket: ticket, Names: names})
+	}))
 }
 
 // predecessors is what removed programs pass on to those that replace them.

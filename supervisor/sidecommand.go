@@ -41,8 +41,8 @@ type sideCommand struct {
 type sideCommands struct {
 	list    []*sideCommand
 	started process.Mark // counts them, to make their marks
-	// surveying lets one look for descendants at a time, so that a /proc that hangs costs one thread.
-	surveying chan struct{}
+	// surveyor looks for their descendants, so that a /proc that hangs costs one thread.
+	surveyor background.Patient
 }
 
 // runSideCommand runs a command as the program would be run, and returns once it has ended. It runs off the loop.

@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
 )
@@ -23,22 +24,8 @@ func (l *loop) killTree(side *sideCommand) {
 
 // lookForSideCommands returns candor's descendants, or none if /proc is too slow.
 func (l *loop) lookForSideCommands() []process.Info {
-	late, seen := time.After(time.Second), make(chan []process.Info, 1)
-	select {
-	case l.sideCommands.surveying <- struct{}{}:
-	case <-late:
-		return nil
-	}
-	l.background.Go(func() {
-		defer func() { <-l.sideCommands.surveying }()
-		seen <- proc.Survey(process.Query{}).Processes
-	})
-	select {
-	case processes := <-seen:
-		return processes
-	case <-late:
-		return nil
-	}
+	seen, _ := background.Within(&l.sideCommands.surveyor, time.Second, func() process.Survey { return proc.Survey(process.Query{}) })
+	return seen.Processes
 }
 
 // killSeen has the loop kill what a survey shows of a side command, and answers whether there was any.

@@ -50,7 +50,7 @@ func (l *loop) newWitness(p *program) witness {
 		if p.cfg.Preset != "" {
 			dir = p.cfg.Path(db.DataDir(p.cfg.Command, environment(p.cfg), dir))
 		}
-		p.dataDir = &evidence.DataDir{Path: dir, Patient: evidence.Patient{Runner: l.background}}
+		p.dataDir = &evidence.DataDir{Path: dir, Patient: background.Patient{Runner: l.background}}
 	}
 	w := witness{signs: db.Signs(), dataDir: p.dataDir}
 	switch {
@@ -66,7 +66,7 @@ func (l *loop) newWitness(p *program) witness {
 // markLog runs off the loop, before the start. If it is late, the ending finds the volume busy until it is done.
 func (w *witness) markLog() {
 	if log := w.log; log != nil {
-		evidence.Within(&w.dataDir.Patient, diskPatience, func() bool {
+		background.Within(&w.dataDir.Patient, diskPatience, func() bool {
 			log.Mark()
 			return true
 		})
@@ -135,7 +135,7 @@ func (r *run) quote(line string) string {
 		return ""
 	}
 	environ := r.command.Env
-	inFiles, _ := evidence.Within(&evidence.Patient{Runner: r.witness.dataDir.Patient.Runner}, diskPatience, func() cause.Secrets { return evidence.SecretFiles(environ) })
+	inFiles, _ := background.Within(&background.Patient{Runner: r.witness.dataDir.Patient.Runner}, diskPatience, func() cause.Secrets { return evidence.SecretFiles(environ) })
 	return slices.Concat(cause.FindSecrets(r.cfg.Command, environ), inFiles).Quote(line)
 }
 

@@ -130,3 +130,6 @@ func applySetting(c *model.Config, s *Setting, p *model.Program, layers stack) e
 
 // ErrNoCommand is the error for a command line that names nothing to run.
 var ErrNoCommand = errors.New("there is nothing to run; put the command after --, as in: candor -- postgres")
+
+// BadSettingCode is the exit code for a setting that keeps candor from starting anything.
+const BadSettingCode = 125

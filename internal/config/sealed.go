@@ -10,6 +10,3 @@ func Seal(c *model.Config) Sealed { return Sealed{c} }
 
 // Unseal unwraps a config.
 func Unseal(s Sealed) *model.Config { return s.config }
-
-// BadSettingCode is the exit code for a setting that keeps candor from starting anything.
-const BadSettingCode = 125

@@ -5,20 +5,17 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/moby/sys/user"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/words"
-	"github.com/candor-init/candor/signals"
 )
 
 func text(value string) (string, error) { return value, nil }
@@ -73,59 +70,6 @@ func level(value string) (model.Level, error) {
 	return model.Debug + model.Level(slices.Index(names, name)), err
 }
 
-func duration(value string) (time.Duration, error) {
-	const longest = 10 * 365 * 24 * time.Hour // so that sums of durations cannot overflow
-	d, err := time.ParseDuration(value)
-	if err != nil {
-		d, err = spelledDuration(value)
-	}
-	if err != nil || d < 0 || d > longest {
-		return 0, fmt.Errorf("%q is not a duration; write it like 500ms, 30s, 1h30m, or 30 for seconds", value)
-	}
-	return d, nil
-}
-
-// spelledDuration reads one number and a unit as Postgres, systemd or a person writes it: 5min, 1d, 30 seconds, or 30.
-func spelledDuration(value string) (time.Duration, error) {
-	unit := strings.TrimLeft(value, "0123456789.")
-	number := strings.TrimSuffix(value, unit)
-	unit = strings.TrimSpace(unit)
-	switch {
-	case isOneOf(unit, "", "sec", "secs", "second", "seconds"):
-		unit = "s"
-	case isOneOf(unit, "min", "mins", "minute", "minutes"):
-		unit = "m"
-	case isOneOf(unit, "hr", "hour", "hours"):
-		unit = "h"
-	case isOneOf(unit, "d", "day", "days"):
-		hours, err := time.ParseDuration(number + "h")
-		return 24 * min(hours, math.MaxInt64/24), err
-	case strings.ContainsAny(unit[:1], "0123456789."):
-		return 0, errors.New("two numbers with no unit between them")
-	}
-	return time.ParseDuration(number + strings.ToLower(unit))
-}
-
-func positiveDuration(value string) (time.Duration, error) {
-	d, err := duration(value)
-	if err == nil && d == 0 {
-		err = errors.New("use a duration above 0, like 5s")
-	}
-	return d, err
-}
-
-// deadline refuses 0, which some would read as "at once" and others as "never".
-func deadline(value string) (time.Duration, error) {
-	if isOneOf(value, "none", "off", "never", "unlimited", "infinity") {
-		return 0, nil
-	}
-	d, err := positiveDuration(value)
-	if err != nil {
-		err = fmt.Errorf("%w, or none", err)
-	}
-	return d, err
-}
-
 func count(value string) (int, error) {
 	n, err := strconv.Atoi(value)
 	if err != nil || n < 1 {
@@ -154,65 +98,6 @@ func statusList(value string) (exitcode.List, error) {
 		}
 	}
 	return exitcode.ParseList(value)
-}
-
-func receivable(value string) (syscall.Signal, error) {
-	sig, err := signals.Parse(value)
-	if err == nil && !inbox.Receivable(sig) {
-		err = fmt.Errorf("candor cannot receive %s; use a signal like TERM, INT, QUIT, HUP or USR1", signals.Name(sig))
-	}
-	return sig, err
-}
-
-func signalList(value string) (list []syscall.Signal, _ error) {
-	for item := range strings.SplitSeq(value, ",") {
-		sig, err := receivable(item)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, sig)
-	}
-	return list, nil
-}
-
-func signalMap(value string) (map[syscall.Signal]syscall.Signal, error) {
-	rules := map[syscall.Signal]syscall.Signal{}
-	for item := range strings.SplitSeq(value, ",") {
-		fromText, toText, ok := strings.Cut(item, "=")
-		if !ok {
-			return nil, fmt.Errorf("%q is not FROM=TO; write it like HUP=USR1 or WINCH=none", item)
-		}
-		from, err := receivable(fromText)
-		var to syscall.Signal
-		if err == nil && !strings.EqualFold(strings.TrimSpace(toText), "none") {
-			to, err = signals.Parse(toText)
-		}
-		if err != nil {
-			return nil, err
-		}
-		rules[from] = to
-	}
-	return rules, nil
-}
-
-func stopSteps(value string) (steps []model.StopStep, err error) {
-	const form = "signals and waits alternate, and a signal comes last: INT, or TERM,30s,INT"
-	items := strings.Split(value, ",")
-	if len(items)%2 == 0 {
-		return nil, errors.New(form)
-	}
-	for pair := range slices.Chunk(items, 2) {
-		var step model.StopStep
-		step.Signal, err = signals.Parse(pair[0])
-		if err == nil && len(pair) == 2 {
-			step.Wait, err = positiveDuration(strings.TrimSpace(pair[1]))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%w (%s)", err, form)
-		}
-		steps = append(steps, step)
-	}
-	return steps, nil
 }
 
 func address(value string) (string, error) {
@@ -252,4 +137,35 @@ func hook(line string) ([]string, error) {
 		return nil, nil
 	}
 	return words.Command(line)
+}
+
+// watchMode also takes what a switch does, since YAML makes true of a bare on.
+func watchMode(value string) (model.Watch, error) {
+	on, err := ParseSwitch(value)
+	switch {
+	case err != nil:
+		return oneOf(model.WatchAuto, model.WatchOn, model.WatchOff)(value)
+	case on:
+		return model.WatchOn, nil
+	}
+	return model.WatchOff, nil
+}
+
+func glob(value string) (string, error) {
+	if _, err := filepath.Match(value, ""); err != nil {
+		return "", fmt.Errorf("%q is not a path or a glob; put a backslash before a [ that is part of the name", value)
+	}
+	return value, nil
+}
+
+// percentOrOff reads 90 or 90%, and gives 0 for off. It refuses 1 and less, which are more likely meant as fractions.
+func percentOrOff(value string) (float64, error) {
+	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(value, "%")), 64)
+	if err == nil && percent > 1 && percent < 100 {
+		return percent, nil
+	}
+	if IsOff(value) || isOneOf(value, "never") {
+		return 0, nil
+	}
+	return 0, errors.New("use a percentage of the memory limit that is above 1 and below 100, like 90, or off")
 }

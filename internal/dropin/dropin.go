@@ -51,3 +51,22 @@ func resolve(tool string, command, environ []string, settings config.Layer, stri
 	cfg.Programs[0].Exit.KeepStopCode, cfg.Programs[0].Exit.KeepCode = true, strict
 	return cfg, nil
 }
+
+// takeLetters hands take each of some bundled short options, and returns the arguments that are left.
+// A letter in withValue has the rest of the bundle as its value, or else the next argument.
+func takeLetters(letters, withValue string, args []string, take func(letter byte, value string) *Answer) (rest []string, _ *Answer) {
+	for letters != "" {
+		letter, value := letters[0], ""
+		letters = letters[1:]
+		if strings.IndexByte(withValue, letter) >= 0 {
+			value, letters = letters, ""
+			if value == "" && len(args) > 0 {
+				value, args = args[0], args[1:]
+			}
+		}
+		if answer := take(letter, value); answer != nil {
+			return nil, answer
+		}
+	}
+	return args, nil
+}

@@ -69,7 +69,7 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	return cfg, nil
 }
 
-func parseDumbInit(args []string) (o dumbInitOptions, _ *Answer) {
+func parseDumbInit(args []string) (o dumbInitOptions, answer *Answer) {
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		letters := args[0][1:]
 		args = args[1:]
@@ -82,18 +82,9 @@ func parseDumbInit(args []string) (o dumbInitOptions, _ *Answer) {
 				return o, usageError("dumb-init", "a long option is unknown, ambiguous or has a wrong value")
 			}
 		}
-		for letters != "" {
-			letter, value := letters[0], ""
-			letters = letters[1:]
-			if letter == 'r' {
-				value, letters = letters, ""
-				if value == "" && len(args) > 0 {
-					value, args = args[0], args[1:]
-				}
-			}
-			if answer := o.take(letter, value); answer != nil {
-				return o, answer
-			}
+		args, answer = takeLetters(letters, "r", args, o.take)
+		if answer != nil {
+			return o, answer
 		}
 	}
 	o.command = args

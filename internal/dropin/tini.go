@@ -67,7 +67,7 @@ func Tini(args, environ []string) (*model.Config, error) {
 	return cfg, nil
 }
 
-func parseTini(args []string, permute bool) (o tiniOptions, _ *Answer) {
+func parseTini(args []string, permute bool) (o tiniOptions, answer *Answer) {
 	o.verbosity = 1
 	for len(args) > 0 && (permute || o.command == nil) {
 		word := args[0]
@@ -79,18 +79,9 @@ func parseTini(args []string, permute bool) (o tiniOptions, _ *Answer) {
 			o.command = append(o.command, word)
 			continue
 		}
-		for letters := word[1:]; letters != ""; {
-			letter, value := letters[0], ""
-			letters = letters[1:]
-			if letter == 'e' || letter == 'p' {
-				value, letters = letters, ""
-				if value == "" && len(args) > 0 {
-					value, args = args[0], args[1:]
-				}
-			}
-			if answer := o.take(letter, value); answer != nil {
-				return o, answer
-			}
+		args, answer = takeLetters(word[1:], "ep", args, o.take)
+		if answer != nil {
+			return o, answer
 		}
 	}
 	o.command = append(o.command, args...)

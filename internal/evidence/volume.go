@@ -3,7 +3,6 @@
 package evidence
 
 import (
-	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,53 +11,15 @@ import (
 	"github.com/candor-init/candor/internal/cause"
 )
 
-// Patient does work that may hang, one piece at a time, so that a hung volume costs one thread however often it is asked.
-type Patient struct {
-	Runner background.Runner
-
-	mutex sync.Mutex
-	idle  chan struct{} // closed when the last piece of work ended; nil before the first
-}
-
-// Within returns the result of work, or else false once the time is up.
-func Within[T any](p *Patient, timeout time.Duration, work func() T) (result T, ok bool) {
-	deadline := time.Now().Add(timeout)
-	done := make(chan struct{})
-	for {
-		p.mutex.Lock()
-		idle := p.idle
-		free := idle == nil || background.IsClosed(idle)
-		if free {
-			p.idle = done
-		}
-		p.mutex.Unlock()
-		if free {
-			break
-		}
-		if !background.Await(idle, time.Until(deadline)) {
-			return result, false
-		}
-	}
-	var late T // the work may write it long after this function has returned
-	p.Runner.Go(func() {
-		defer close(done)
-		late = work()
-	})
-	if !background.Await(done, time.Until(deadline)) {
-		return result, false
-	}
-	return late, true
-}
-
 // DataDir is a program's data directory. It may be used from any goroutine.
 type DataDir struct {
 	Path    string
-	Patient Patient
+	Patient background.Patient
 }
 
 // Look returns the state of the directory and its volume, or nil if it is not there or does not answer in time.
 func (d *DataDir) Look(timeout time.Duration) *cause.Volume {
-	volume, _ := Within(&d.Patient, timeout, func() *cause.Volume { return Volume(d.Path) })
+	volume, _ := background.Within(&d.Patient, timeout, func() *cause.Volume { return Volume(d.Path) })
 	return volume
 }
 

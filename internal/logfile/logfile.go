@@ -41,7 +41,6 @@ type Pump struct {
 	options          Options
 	relay            *relay.Relay
 	reopen, reported atomic.Bool
-	dropped          atomic.Uint64
 	hung             bool // the last write was given up on; only the relay's goroutine uses it
 
 	// turn is held, by a goroutine that may hang with the disk, while it uses the file and the buffer.
@@ -68,9 +67,6 @@ func Start(options Options) (*Pump, error) {
 
 // Input is the pipe's write end, for every start of the program. Only Close closes it.
 func (p *Pump) Input() *os.File { return p.relay.Input() }
-
-// Dropped counts the bytes that did not reach the file.
-func (p *Pump) Dropped() uint64 { return p.dropped.Load() }
 
 // Reopen makes later output go to whatever the path names now. It does not block.
 func (p *Pump) Reopen() {
@@ -111,7 +107,6 @@ func (p *Pump) Close(deadline time.Time) error {
 func (p *Pump) accept(data []byte) {
 	for piece := range slices.Chunk(data, bufferSize) {
 		if !p.takeTurn() {
-			p.dropped.Add(uint64(len(piece)))
 			continue
 		}
 		p.buffer = append(p.buffer[:0], piece...)
@@ -153,10 +148,9 @@ func (p *Pump) write(data []byte) {
 	if p.reopen.Swap(false) {
 		p.file.close()
 	}
-	lost, err := p.file.write(data)
+	err := p.file.write(data)
 	<-diskSlots
 	slow.Stop()
-	p.dropped.Add(uint64(lost))
 	if err != nil {
 		p.report(fmt.Errorf("%w, so output is dropped", err))
 	}

@@ -65,7 +65,6 @@ func TestNoByteIsLostAcrossRotations(t *testing.T) {
 		got = backup + got
 	}
 	assert.True(t, want.String() == got)
-	assert.Zero(t, p.Dropped())
 	assert.Empty(t, reports)
 }
 
@@ -120,11 +119,10 @@ func TestReopen(t *testing.T) {
 	assert.Equal(t, "after\n", content(path))
 }
 
-func TestFullDiskDropsCountsAndReportsOnce(t *testing.T) {
+func TestFullDiskDropsAndReportsOnce(t *testing.T) {
 	p, reports := start(t, Options{Path: "/dev/full"})
 	send(t, p, strings.Repeat("x\n", 1<<19))
 	finish(t, p)
-	assert.EqualValues(t, 1<<20, p.Dropped())
 	require.Len(t, reports, 1)
 	assert.ErrorIs(t, <-reports, syscall.ENOSPC)
 }
@@ -157,8 +155,8 @@ func TestHungFileDoesNotBlockTheWriter(t *testing.T) {
 	}()
 	kept, err := io.Copy(io.Discard, reader)
 	require.NoError(t, err)
-	assert.NotZero(t, p.Dropped())
-	assert.EqualValues(t, 8<<20, uint64(kept)+p.Dropped())
+	assert.NotZero(t, kept)
+	assert.Less(t, kept, int64(8<<20))
 }
 
 func TestDiskCallsWaitForASlot(t *testing.T) {

@@ -22,15 +22,14 @@ type rotatingFile struct {
 	file     *os.File
 }
 
-// write appends data and returns how much of it was lost.
-func (r *rotatingFile) write(data []byte) (lost int, err error) {
+func (r *rotatingFile) write(data []byte) error {
 	for mayRotate := r.maxBytes > 0; ; {
 		info, err := r.open()
 		if err != nil {
-			return len(data), err
+			return err
 		}
 		if len(data) == 0 {
-			return 0, nil
+			return nil
 		}
 		end, full := len(data), false
 		if mayRotate && info.Mode().IsRegular() {
@@ -39,10 +38,10 @@ func (r *rotatingFile) write(data []byte) (lost int, err error) {
 		n, err := r.file.Write(data[:end])
 		data = data[n:]
 		if err != nil {
-			return len(data), err
+			return err
 		}
 		if !full {
-			return 0, nil
+			return nil
 		}
 		if err := r.rotate(); err != nil {
 			r.report(fmt.Errorf("%w, so it grows past its limit", err))

@@ -3,8 +3,8 @@ package logging
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +19,7 @@ import (
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/relay"
 )
 
 const maxQueuedBytes = 256 << 10
@@ -124,9 +125,9 @@ func (l *Logger) drain() {
 		defer proc.AllowBackgroundWrites()()
 	}
 	for line := l.next(); line != nil; line = l.next() {
-		if write(line) != nil {
-			l.onLoss()
-		}
+		// A destination reports only its first failure, and each lost line counts.
+		stderr := relay.Destination{File: os.Stderr, Report: func(error) { l.onLoss() }}
+		stderr.Deliver(line)
 		if l.Copy != nil {
 			l.Copy(line)
 		}
@@ -145,19 +146,6 @@ func (l *Logger) next() []byte {
 	}
 	close(l.drained)
 	l.queue, l.drained = nil, nil
-	return nil
-}
-
-func write(line []byte) error {
-	for len(line) > 0 {
-		n, err := unix.Write(unix.Stderr, line)
-		if errors.Is(err, unix.EAGAIN) { // the program shares the descriptor, and may have made it non-blocking
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(unix.Stderr), Events: unix.POLLOUT}}, -1)
-		} else if err != nil && !errors.Is(err, unix.EINTR) {
-			return err
-		}
-		line = line[max(n, 0):]
-	}
 	return nil
 }
 

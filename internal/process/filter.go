@@ -6,3 +6,6 @@ var filters = []string{"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts",
 
 // IsFilter reports whether a program of that name usually carries a log.
 func IsFilter(name string) bool { return slices.Contains(filters, name) }
+
+// Inits are the programs that run one command as a container's init, and pass signals on to it.
+var Inits = []string{"tini", "tini-static", "docker-init", "podman-init", "catatonit", "dumb-init"}

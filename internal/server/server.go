@@ -96,15 +96,15 @@ func onlyChild(tree []process.Info, parent process.PID) (child process.Info, onl
 	return child, children == 1
 }
 
-// relays take signals only to pass them on as they are, or to KILL their child soon after.
-var relays = []string{"su", "runuser", "sudo", "doas", "timeout", "tini", "tini-static", "docker-init", "catatonit", "dumb-init"}
+// relays, like inits, take signals only to pass them on as they are, or to KILL their child soon after.
+var relays = []string{"su", "runuser", "sudo", "doas", "timeout"}
 
 func isRelay(p process.Info) bool {
 	// dumb-init can be told to change the signal, and then knows something that candor does not.
 	rewrites := p.Name == "dumb-init" && slices.ContainsFunc(p.Args, func(arg string) bool {
 		return strings.HasPrefix(arg, "-r") || strings.HasPrefix(arg, "--rewrite")
 	})
-	return slices.Contains(relays, p.Name) && !rewrites
+	return slices.Contains(relays, p.Name) || slices.Contains(process.Inits, p.Name) && !rewrites
 }
 
 // takes reports whether a wrapper has a handler for a signal, or blocks it in order to read it

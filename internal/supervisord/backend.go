@@ -156,13 +156,11 @@ func (b backend) Start(id rpc.ID) (rpc.Wait, error) {
 // runnable refuses a start that cannot work, which for a main program would end the container.
 func runnable(p *model.Program) error {
 	command := proc.Command{Args: p.Command, Env: slices.Concat(p.Env, os.Environ()), Dir: p.Dir}
-	if cause, ok := errors.AsType[*proc.StartError](command.Find()); ok && cause.NotFound {
+	switch cause, refused := errors.AsType[*proc.StartError](command.Foresee()); {
+	case refused && cause.NotFound:
 		return rpc.NoFile
-	}
-	if name := p.Command[0]; strings.Contains(name, "/") {
-		if info, err := os.Stat(p.Path(name)); err == nil && (info.IsDir() || info.Mode()&0o111 == 0) {
-			return rpc.NotExecutable
-		}
+	case refused && cause.Errno == syscall.EACCES:
+		return rpc.NotExecutable
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/logging"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 )
 
@@ -49,7 +50,7 @@ func mustStayInForeground() bool {
 	}
 	command, _, _ := strings.Cut(kernfs.Read("/proc/"+strconv.Itoa(parent)+"/cmdline"), "\x00")
 	// A release of an init often keeps its version or its architecture in its name.
-	inits := []string{"tini", "dumb-init", "docker-init", "podman-init", "catatonit", "candor", "runsv", "s6-supervise"}
+	inits := append([]string{"candor", "runsv", "s6-supervise"}, process.Inits...)
 	return command == "/dev/init" || slices.ContainsFunc(inits, func(name string) bool { return strings.HasPrefix(filepath.Base(command), name) })
 }
 

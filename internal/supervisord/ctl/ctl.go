@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/supervisord/conf"
+	"github.com/candor-init/candor/internal/supervisord/rpc"
 )
 
 const usage = `Usage: supervisorctl [OPTION...] ACTION [NAME...]
@@ -41,7 +42,7 @@ This is candor standing in for supervisorctl. A NAME is a process, GROUP:PROCESS
   -h, --help                 print this text
 `
 
-const actions = "use status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown or version"
+const actions = "use one of " + rpc.Verbs
 
 // The exit codes, which come from init scripts.
 const (

@@ -11,7 +11,10 @@ import (
 	"github.com/candor-init/candor/internal/supervisord/conf"
 )
 
-const supported = "candor supports status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown and version"
+// Verbs lists the actions of supervisorctl that candor has, as a server and as a client.
+const Verbs = "status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown and version"
+
+const supported = "candor supports " + Verbs
 
 // call answers a method. What would end the caller, or candor, before the answer is out goes into afterReply.
 func (h *Handler) call(ctx context.Context, method string, params []Value, afterReply *func()) (Value, *Fault) {
