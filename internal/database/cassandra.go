@@ -31,7 +31,7 @@ var cassandraOutput = cause.Signs{
 		{Cause: cause.CorruptData, Lines: cause.Patterns{"corruptsstableexception", "commitlogreadexception", "commitlogreplayexception"}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{"invalid yaml", "exceptions.configurationexception", "cannot start node if snitch's"}},
 	},
-	Dying:     cause.Patterns{"encountered during startup", "exiting due to error", "exiting forcefully"},
+	Dying:     cause.Patterns{"encountered during startup", "fatal configuration error", "fatal exception during initialization", "exiting due to error", "exiting forcefully"},
 	Recovered: cause.Patterns{"startup complete"},
 	Advice: []cause.Advice{
 		{Cause: cause.DiskFull, Text: "nodetool listsnapshots shows what old snapshots take."},

@@ -26,9 +26,13 @@ var kafkaOutput = cause.Signs{
 	Causes: []cause.Sign{
 		{Cause: cause.Locked, Lines: cause.Patterns{"failed to acquire lock on file .lock"}},
 		{Cause: cause.WrongVersion, Lines: cause.Patterns{"unsupportedclassversionerror", "no metadataversion with", "can't load*metadata.version"}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{"config.configexception", "illegalargumentexception: requirement failed", "inconsistentclusteridexception", "invalid cluster.id in"}},
+		{Cause: cause.CorruptData, Lines: cause.Patterns{"malformed line in checkpoint file", "error while reading the quorum status"}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{
+			"config.configexception", "illegalargumentexception: requirement failed", "inconsistentclusteridexception", "invalid cluster.id in",
+			"stored node id * doesn't match", "no readable meta.properties", "failed to load ssl keystore", "is not in the form of topic-partition",
+		}},
 	},
-	Dying:     cause.Patterns{"fatal error during", "exiting kafka due to", "encountered fatal fault", "shutdown broker because"},
+	Dying:     cause.Patterns{"fatal error during", "got exception while starting", "exiting kafka due to", "encountered fatal fault", "shutdown broker because"},
 	Recovered: cause.Patterns{"kafka server started"},
 	Advice: []cause.Advice{
 		{Cause: cause.DiskFull, Text: "Once it runs, lower the topics' retention."},
