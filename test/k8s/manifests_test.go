@@ -18,6 +18,7 @@ import (
 )
 
 func TestManifests(t *testing.T) {
+	t.Parallel()
 	api := startAPIServer(t)
 	api.addNamespace(t, "strict", "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")
 	api.must(t, "", "create", "-f", "testdata/podmonitor-crd.yaml")

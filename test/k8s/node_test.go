@@ -11,8 +11,9 @@ import (
 )
 
 func TestNode(t *testing.T) {
-	// Three at once hide the kubelet's waits without starving the guest's CPU.
-	const casesAtOnce = 3
+	t.Parallel()
+	// Six at once hide the kubelet's waits without starving the guest's CPU.
+	const casesAtOnce = 6
 	// On these two the kernel kills one process, not the container.
 	singleKills := []testCase{
 		{"main-oom", mainOOM},
@@ -22,7 +23,7 @@ func TestNode(t *testing.T) {
 	}
 	// The slowest nodes and cases go first, so that the others fill their waits.
 	nodes := []testNode{
-		{"v2", kubenode.Config{}, casesAtOnce, []testCase{
+		{"v2", kubenode.Config{OwnClock: true}, casesAtOnce, []testCase{
 			{"statefulset-example", statefulSetExample},
 			{"component-example", componentExample},
 			{"startup-probe-kill", startupProbeKill},
@@ -43,7 +44,7 @@ func TestNode(t *testing.T) {
 			{"main-oom", groupOOM("/leak-fast")},
 			{"worker-oom", groupOOM("/leak-fast-in-worker")},
 		}},
-		{"v2-other-inits", kubenode.Config{}, casesAtOnce, append(operatorCases(), []testCase{
+		{"v2-other-inits", kubenode.Config{OwnClock: true}, casesAtOnce, append(operatorCases(), []testCase{
 			{"crash-at-start-supervisord", crashAtStartUnderSupervisord},
 			{"crash-supervisord", crashUnderSupervisord},
 			{"inside-term-supervisord", insideTermUnderSupervisord},
@@ -57,11 +58,11 @@ func TestNode(t *testing.T) {
 			{"clean-stop-tini", cleanStopUnder(underTini)},
 			{"worker-oom-tini", groupOOMUnder(underTini)},
 		}...)},
-		{"v2-single-kill", kubenode.Config{Kubelet: []string{"singleProcessOOMKill: true"}}, casesAtOnce, append([]testCase{
+		{"v2-single-kill", kubenode.Config{OwnClock: true, Kubelet: []string{"singleProcessOOMKill: true"}}, casesAtOnce, append([]testCase{
 			{"worker-oom-supervisord", workerOOMUnder(underSupervisord)},
 			{"worker-oom-tini", workerOOMUnder(underTini)},
 		}, singleKills...)},
-		{"v1", kubenode.Config{CgroupV1: true}, casesAtOnce, singleKills},
+		{"v1", kubenode.Config{OwnClock: true, CgroupV1: true}, casesAtOnce, singleKills},
 	}
 	disk := newDisk(t)
 	runInOrder(runtime.GOMAXPROCS(0), nodes, func(node testNode) {

@@ -54,7 +54,7 @@ func operatorCases() (cases []testCase) {
 	}{
 		{"injected-scylla", "scylla", `{name: scylla, resources: {limits: {cpu: null}}, env: [{name: FAIL_FIRST_START, value: "1"}]}`, scyllaEndings},
 		{"injected-k8ssandra", "cassandra", `{name: cassandra, env: [` + patient + `], ` + probed(8080, 1000) + `}`, k8ssandraEndings},
-		{"injected-strimzi-broker", "kafka", `{name: kafka, env: [` + patient + `]}`, brokerEndings},
+		{"injected-strimzi-broker", "kafka", `{name: kafka, env: [` + patient + `, {name: CANDOR_CHECK_FAILURES, value: "1"}]}`, brokerEndings},
 		{"injected-foundationdb", "foundationdb", `{name: foundationdb}`, foundationDBEndings},
 		{"injected-strimzi-user-operator", "entity-operator",
 			`{name: topic-operator, $patch: delete}, {name: user-operator, env: [` + patient + `], ` + probed(8081, 10) + `}`, userOperatorLivenessKill},
@@ -131,8 +131,9 @@ func (r operatorRun) expectRollout(program, server string) {
 	require.Contains(r.t, r.Log(r.restarts()-1), server+": flushed")
 }
 
-func scyllaEndings(_ *testing.T, r operatorRun) {
+func scyllaEndings(t *testing.T, r operatorRun) {
 	r.expect("scylla", "failed", 1) // its first start crashes
+	require.Regexp(t, "disk is full.*Startup failed", r.Status().LastState.Terminated.Message)
 	r.signal("KILL", r.serving("scylla"))
 	r.expect("scylla", "signaled", 137)
 	r.signal("TERM", r.serving("scylla"))
@@ -145,12 +146,20 @@ func scyllaFailedSetUp(t *testing.T, r operatorRun) {
 	require.Contains(t, r.Log(0), "set-up failed")
 }
 
-func brokerEndings(_ *testing.T, r operatorRun) {
+func brokerEndings(t *testing.T, r operatorRun) {
 	r.signal("KILL", r.serving("kafka"))
 	r.expect("kafka", "signaled", 137)
 	r.signal("TERM", r.serving("kafka"))
 	r.expect("kafka", "failed", 143)
 	r.expectRollout("kafka", "kafka")
+
+	// Strimzi's liveness probe cannot fail, but its operator restarts a broker that does not answer.
+	r.serving("kafka")
+	_, err := r.Get(":8080/sicken")
+	require.NoError(t, err)
+	r.awaitAnswer(":9770/livez", http.StatusServiceUnavailable)
+	r.RequestStop()
+	r.expect("kafka", "unhealthy", 69)
 }
 
 func userOperatorLivenessKill(t *testing.T, r operatorRun) {

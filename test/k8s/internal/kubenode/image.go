@@ -53,6 +53,8 @@ func addImages(t testing.TB, root Tree, images []Image) {
 	}
 	var manifest []entry
 	for _, image := range images {
+		// A kubelet that has an API server gives this to every container, and candor knows Kubernetes by it.
+		image.Env = append([]string{"KUBERNETES_SERVICE_HOST=192.0.2.1"}, image.Env...)
 		var layers, ids []string
 		for _, layer := range image.Layers {
 			layers, ids = append(layers, addLayer(layer)), append(ids, "sha256:"+addLayer(layer))

@@ -25,6 +25,8 @@ const KubernetesVersion = "1.34"
 const (
 	// patience bounds each wait. Only a failing test uses it up.
 	patience = 4 * time.Minute
+	// hostPatience bounds one call to the guest, by the clock of a host that may be busy.
+	hostPatience = 15 * time.Minute
 	// pollInterval is long because each look costs the emulated guest some of its CPU.
 	pollInterval = time.Second
 )
@@ -34,6 +36,9 @@ type Config struct {
 	CgroupV1 bool
 	CPUs     int      // one if unset, which emulates best
 	Kubelet  []string // more lines of KubeletConfiguration
+	// OwnClock has an emulated guest's time follow its work, so that a busy host slows it down and fails nothing.
+	// It suits one CPU, and no test that measures by the host's clock.
+	OwnClock bool
 }
 
 // Node is a running guest. Its methods may be called from several tests at once.
@@ -56,6 +61,8 @@ func (d *Disk) Boot(t, owner testing.TB, config Config) *Node {
 	began := time.Now()
 	node := &Node{agent: d.startGuest(t, owner, config)}
 	owner.Cleanup(func() {
+		uptime, _ := node.call("Read", "/proc/uptime")
+		owner.Logf("seconds up and idle, by the guest's clock: %s", strings.TrimSpace(uptime.Text))
 		if owner.Failed() {
 			tail, _ := node.call("Run", []string{"sh", "-c", "tail -n 5 /var/log/*.log; dmesg | grep 'Killed process'"})
 			owner.Log(tail.Text)
@@ -66,7 +73,7 @@ func (d *Disk) Boot(t, owner testing.TB, config Config) *Node {
 		sh -e /load-images
 		kubelet --config /etc/kubelet.yaml --node-ip 192.0.2.1 --housekeeping-interval 1m \
 			--minimum-container-ttl-duration 1h >/var/log/kubelet.log 2>&1 &`, config.Kubelet...)
-	Await(t, "the kubelet to answer", func() error {
+	node.Await(t, "the kubelet to answer", func() error {
 		_, err := node.Get(podsURL)
 		return err
 	})
@@ -90,6 +97,9 @@ func (d *Disk) startGuest(t, owner testing.TB, config Config) *rpc.Client {
 	qemu := d.command(owner.Context(), d.accelerator, cgroup, "-smp", strconv.Itoa(max(1, config.CPUs)),
 		"-drive", "file="+d.root+",format=raw,if=virtio,cache=unsafe,snapshot=on",
 		"-chardev", "socket,id=agent,fd=3", "-device", "virtio-serial", "-device", "virtserialport,chardev=agent")
+	if config.OwnClock && d.accelerator == emulation {
+		qemu.Args = append(qemu.Args, "-icount", countedClock)
+	}
 	qemu.Cancel = nil // the clean-ups still need the guest
 	qemu.Stdout, qemu.Stderr, qemu.ExtraFiles = console, console, []*os.File{theirs}
 	err = qemu.Start()
@@ -105,7 +115,7 @@ func (d *Disk) startGuest(t, owner testing.TB, config Config) *rpc.Client {
 		}
 	})
 
-	require.NoError(t, ours.SetReadDeadline(time.Now().Add(patience)))
+	require.NoError(t, ours.SetReadDeadline(time.Now().Add(hostPatience)))
 	_, err = ours.Read(make([]byte, 1))
 	require.NoError(t, err, "the guest did not boot; its console follows")
 	require.NoError(t, ours.SetReadDeadline(time.Time{}))
@@ -117,8 +127,8 @@ func (n *Node) call(method string, argument any) (Reply, error) {
 	select {
 	case call := <-n.agent.Go("Agent."+method, argument, &reply, nil).Done:
 		return reply, call.Error
-	case <-time.After(patience):
-		return Reply{}, fmt.Errorf("the guest did not answer %s within %s", method, patience)
+	case <-time.After(hostPatience):
+		return Reply{}, fmt.Errorf("the guest did not answer %s within %s", method, hostPatience)
 	}
 }
 
@@ -159,13 +169,28 @@ func (n *Node) Write(t testing.TB, path, text string) {
 // Await returns once check has no objection, and fails with the last one if that takes too long.
 func Await(t testing.TB, what string, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(pollInterval) {
+	await(t, what, check, func() { time.Sleep(pollInterval) })
+}
+
+// Await is the same by the guest's clock.
+func (n *Node) Await(t testing.TB, what string, check func() error) {
+	t.Helper()
+	await(t, what, check, func() {
+		_, err := n.call("Tick", pollInterval)
+		require.NoError(t, err)
+	})
+}
+
+func await(t testing.TB, what string, check func() error, pause func()) {
+	t.Helper()
+	for waited := time.Duration(0); ; waited += pollInterval {
 		err := check()
 		if err == nil {
 			return
 		}
-		if time.Now().After(deadline) {
+		if waited >= patience {
 			t.Fatalf("waited %s for %s: %v", patience, what, err)
 		}
+		pause()
 	}
 }

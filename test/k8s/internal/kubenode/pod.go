@@ -76,10 +76,16 @@ func (p *Pod) statusOf(container string) ContainerStatus {
 	return ContainerStatus{}
 }
 
+// Until is the node's Await.
+func (p *Pod) Until(what string, check func() error) {
+	p.t.Helper()
+	p.node.Await(p.t, what, check)
+}
+
 // Await returns the first status that is wanted.
 func (p *Pod) Await(what string, wanted func(ContainerStatus) bool) (status ContainerStatus) {
 	p.t.Helper()
-	Await(p.t, what, func() error {
+	p.Until(what, func() error {
 		status = p.Status()
 		if !wanted(status) {
 			return errors.New(toJSON(p.t, status))
@@ -120,7 +126,7 @@ func (p *Pod) logDir() string { return "/var/log/pods/*_" + p.uid }
 func (p *Pod) AwaitLog(restartCount int, pattern string) (match []string) {
 	p.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	Await(p.t, "the log to match "+pattern, func() error {
+	p.Until("the log to match "+pattern, func() error {
 		match = wanted.FindStringSubmatch(p.Log(restartCount))
 		if match == nil {
 			return errors.New("it does not")

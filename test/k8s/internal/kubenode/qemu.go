@@ -14,6 +14,10 @@ import (
 
 const emulation = "tcg,tb-size=1024"
 
+// countedClock makes each instruction two nanoseconds of the guest's time, however long the host takes over it.
+// On the host's clock, a guest with a quarter of a core spends all of it on the kubelet's periodic work.
+const countedClock = "shift=1,sleep=on"
+
 // These make an emulated pod nearly three times as cheap. Coarse timers keep Go programs from
 // waking every 20 µs, and with fixed addresses QEMU translates each program only once.
 const kernelTuning = "highres=off nohz=off preempt=none rcupdate.rcu_normal=1 norandmaps transparent_hugepage=never " +

@@ -40,7 +40,7 @@ type Terminated struct {
 func (n *Node) podStatus(uid string) (PodStatus, error) {
 	n.statusLock.Lock()
 	defer n.statusLock.Unlock()
-	if time.Since(n.statusTime) < pollInterval {
+	if time.Since(n.statusTime) < pollInterval/2 {
 		return n.statuses[uid], nil
 	}
 	reply, err := n.Get(podsURL)

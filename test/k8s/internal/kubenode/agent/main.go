@@ -67,6 +67,12 @@ func (*Agent) Write(file struct{ Path, Text string }, _ *Reply) error {
 	return os.Rename(draft, file.Path)
 }
 
+// Tick returns when the guest's clock next passes a multiple of the interval, so all who wait wake together.
+func (*Agent) Tick(interval time.Duration, _ *Reply) error { //nolint:unparam // net/rpc demands the error.
+	time.Sleep(interval - time.Duration(time.Now().UnixNano())%interval)
+	return nil
+}
+
 func main() {
 	ports, _ := filepath.Glob("/dev/vport*")
 	if len(ports) != 1 {
