@@ -50,7 +50,9 @@ func newLab(b *testing.B) *lab {
 	l.subject = filepath.Join(l.dir, "subject")
 	output, err := exec.Command(need.Program(b, "cc", "gcc"), "-O2", "-static", "-o", l.subject, "testdata/subject.c").CombinedOutput()
 	require.NoError(b, err, "%s", output)
-	build := exec.Command("go", "build", "-tags=nethttpomithttp2", "-ldflags=-s -w", "-o", filepath.Join(l.dir, string(bareGo)), "./testdata/bare")
+	// These are the Makefile's options for candor.
+	build := exec.Command("go", "build", "-tags=nethttpomithttp2", "-trimpath", "-ldflags=-s -w -X runtime.godebugDefault=disablethp=1",
+		"-o", filepath.Join(l.dir, string(bareGo)), "./testdata/bare")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err = build.CombinedOutput()
 	require.NoError(b, err, "%s", output)
@@ -144,18 +146,17 @@ func now() time.Duration {
 	return time.Duration(t.Nano())
 }
 
-// usage sums the scheduler's account of all the init's threads.
-func (in *instance) usage() (cpu time.Duration, wakeUps int) {
+// cpu sums the scheduler's account of all the init's threads.
+func (in *instance) cpu() (sum time.Duration) {
 	paths, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", in.cmd.Process.Pid))
 	require.NotEmpty(in.b, paths)
 	for _, path := range paths {
-		var ran, waited time.Duration
-		var turns int
-		_, err := fmt.Sscan(kernfs.Read(path), &ran, &waited, &turns)
+		var ran time.Duration
+		_, err := fmt.Sscan(kernfs.Read(path), &ran)
 		require.NoError(in.b, err)
-		cpu, wakeUps = cpu+ran, wakeUps+turns
+		sum += ran
 	}
-	return cpu, wakeUps
+	return sum
 }
 
 func (in *instance) privateMiB() float64 {

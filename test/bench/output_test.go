@@ -61,16 +61,22 @@ func BenchmarkWatchedLines(b *testing.B) {
 	atMost(b, "% slower when watched", 100*(1-rate.median(watched)/rate.median(direct)), 10)
 }
 
+func pgbench(b *testing.B, s *servers.Server, args ...string) string {
+	output, err := exec.Command("pgbench", slices.Concat([]string{"-h", "127.0.0.1", "-p", s.Port(), "-U", "postgres"}, args, []string{"postgres"})...).CombinedOutput()
+	require.NoError(b, err, "%s", output)
+	return string(output)
+}
+
 func BenchmarkWatchedPgbench(b *testing.B) {
 	l, s, filled := newLab(b), servers.Postgres(b), false
-	tps := interleave([]initName{direct, watched}, 7, func(watch initName) float64 {
+	tps := interleave([]initName{direct, watched}, 11, func(watch initName) float64 {
 		cmd, _ := l.logged(watch, s.Flags(), l.dir+"/log", append(slices.Clone(s.Args), "-c", "log_statement=all")...)
 		container.Eventually(b, "Postgres serving", s.Serving)
 		if !filled {
-			client(b, s, "pgbench", "--initialize", "--scale", "2", "postgres")
+			pgbench(b, s, "--initialize", "--scale", "2")
 			filled = true
 		}
-		output, _ := client(b, s, "pgbench", "--select-only", "--client", "4", "--time", "3", "postgres")
+		output := pgbench(b, s, "--select-only", "--client", "4", "--time", "2")
 		require.NoError(b, cmd.Process.Signal(syscall.SIGTERM))
 		require.NoError(b, cmd.Wait())
 		rate, err := strconv.ParseFloat(regexp.MustCompile(`tps = ([0-9.]+)`).FindStringSubmatch(output)[1], 64)

@@ -39,19 +39,21 @@ func (s samples) print(title, unit string) {
 	fmt.Println()
 }
 
-// atMost prints a figure against its target, and fails the benchmark if that is missed.
-func atMost(b *testing.B, what string, figure, target float64) {
+// atMost prints a figure against its bound, and fails the benchmark if that is missed.
+func atMost(b *testing.B, what string, figure, bound float64) {
 	verdict := "met"
-	if figure > target {
+	if !(figure <= bound) { // which is also true of a figure that is not a number
 		verdict = "MISSED"
 		b.Fail()
 	}
-	fmt.Printf("    %s: %.3g, target %.3g: %s\n", what, figure, target, verdict)
+	fmt.Printf("    %s: %.3g, bound %.3g: %s\n", what, figure, bound, verdict)
 }
 
-func (s samples) againstTini(b *testing.B, title string, target float64) {
+// againstBareGo bounds what candor adds to the cost of Go and its libraries.
+func (s samples) againstBareGo(b *testing.B, title string, bound float64) {
 	s.print(title, "µs")
-	atMost(b, "times tini", s.median(candor)/s.median(tini), target)
+	atMost(b, "times bare Go", s.median(candor)/s.median(bareGo), bound)
+	fmt.Printf("    times tini: %.3g\n", s.median(candor)/s.median(tini))
 }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -3,7 +3,10 @@
 package k8s
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,34 +16,85 @@ import (
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
 )
 
-// BenchmarkIdleOnCgroupV2 runs in the guest because the host may have v1, which candor has to poll.
-func BenchmarkIdleOnCgroupV2(b *testing.B) {
-	node := newDisk(b).Boot(b, b, kubenode.Config{})
-	candor := node.Start(b, newSpec(dbImage, "candor", "--state-dir", "/state", "--", "db"))
-	tini := node.Start(b, underTini("db"))
-	for _, p := range []*kubenode.Pod{candor, tini} {
-		p.AwaitLog(0, "db: serving")
-	}
-	time.Sleep(10 * time.Second)
-	candorBefore, tiniBefore := wakeUps(b, candor), wakeUps(b, tini)
-	time.Sleep(time.Minute)
-	candorWoke, tiniWoke := wakeUps(b, candor)-candorBefore, wakeUps(b, tini)-tiniBefore
+// probedPods run at once, so that their probes stand out from the node's own work.
+const probedPods = 3
 
-	const target = 10
-	fmt.Printf("idle wake-ups on cgroup v2, a minute\n    candor %d   tini %d\n    target %d\n", candorWoke, tiniWoke, target)
-	require.Positive(b, tiniWoke, "tini wakes every second, so the count is not working")
-	require.LessOrEqual(b, candorWoke, target)
+// BenchmarkProbedPods compares what two ways of probing Postgres cost the whole node.
+func BenchmarkProbedPods(b *testing.B) {
+	node := newDisk(b).Boot(b, b, kubenode.Config{})
+	underTini, isReady := []string{"tini"}, probe{Exec: execAction{[]string{"pg_isready", "-h", "127.0.0.1", "-U", "postgres"}}}
+	underCandor := []string{"candor", "--preset", "postgres", "--listen", ":9770", "--state-dir", "/state"}
+	route := func(path string) probe { return probe{Get: httpGet{candorPort, path}} }
+
+	// The node's first minute has work of its own. That must not count towards the baseline, or for tini.
+	withCandor := nodeCPU(b, node, "candor", postgresUnder(underCandor).probed(route("/livez"), route("/readyz")))
+	unprobed := nodeCPU(b, node, "unprobed", postgresUnder(underTini))
+	withExec := nodeCPU(b, node, "exec", postgresUnder(underTini).probed(isReady, isReady))
+
+	const bound = 0.1
+	ratio, verdict := (withCandor-unprobed)/(withExec-unprobed), "met"
+	require.Greater(b, withExec, unprobed, "exec probes cost nothing, so the measurement is not working")
+	if ratio > bound {
+		verdict = "MISSED"
+		b.Fail()
+	}
+	fmt.Printf("the node's CPU with %d Postgres pods, %% of a core\n    no probes %.3g   candor and httpGet %.3g   tini and exec %.3g\n", probedPods, unprobed, withCandor, withExec)
+	fmt.Printf("    candor's share of what exec probes add: %.3g, bound %.3g: %s\n", ratio, bound, verdict)
 }
 
-// wakeUps is how often the threads of PID 1 have been put on a CPU.
-func wakeUps(b *testing.B, p *kubenode.Pod) (sum int) {
-	reply := p.Exec("sh", "-c", "cat /proc/1/task/*/schedstat")
-	require.Zero(b, reply.Code, reply.Text)
-	for line := range strings.Lines(reply.Text) {
-		var ran, waited, turns int
-		_, err := fmt.Sscan(line, &ran, &waited, &turns)
-		require.NoError(b, err, line)
-		sum += turns
-	}
-	return sum
+func postgresUnder(init []string) *podSpec {
+	const script = `mkdir -m 700 /data/pg; tar -x -f /empty-cluster.tar -C /data/pg; chmod 700 /data/pg
+		exec postgres -D /data/pg -k /scratch -c autovacuum=off -c shared_buffers=16MB`
+	spec := newSpec("candor-postgres:dev", slices.Concat(init, []string{"--", "sh", "-ec", script})...)
+	spec.db().Env = []variable{{"PGDATA", "/data/pg"}}
+	spec.db().SecurityContext = json.RawMessage(`{"runAsUser":999,"runAsGroup":999}`)
+	return spec
+}
+
+// probed has the periods of the example StatefulSet. A slow start does not fail the liveness probe.
+func (s *podSpec) probed(live, ready probe) *podSpec {
+	live.Period, live.Timeout, live.Failures = 10, 60, 100
+	ready.Period, ready.Timeout, ready.Failures = 5, 60, 1
+	s.db().Liveness, s.db().Readiness = &live, &ready
+	return s
+}
+
+// nodeCPU returns the percentage of a core that the node uses while it runs such pods.
+// It measures for a minute, which is the period of the kubelet's own chores.
+func nodeCPU(b *testing.B, node *kubenode.Node, name string, spec *podSpec) (percent float64) {
+	require.True(b, b.Run(name, func(b *testing.B) {
+		var pods []*kubenode.Pod
+		for range probedPods {
+			pods = append(pods, node.Start(b, spec))
+		}
+		for _, p := range pods {
+			p.AwaitLog(0, "ready to accept connections")
+			p.Await("readiness", func(s kubenode.ContainerStatus) bool { return s.Ready })
+		}
+		time.Sleep(10 * time.Second)
+		before, began := busyTime(b, node), time.Now()
+		time.Sleep(time.Minute)
+		percent = 100 * float64(busyTime(b, node)-before) / float64(time.Since(began))
+		for _, p := range pods {
+			status := p.Status()
+			require.True(b, status.Ready && status.RestartCount == 0, "a probe failed")
+		}
+	}))
+	kubenode.Await(b, "the pods to go", func() error {
+		if left := node.Shell(b, "runc --root /run/containerd/runc/k8s.io list -q"); left != "" {
+			return fmt.Errorf("left: %s", left)
+		}
+		return nil
+	})
+	return percent
+}
+
+// busyTime is the scheduler's own account. /proc/stat samples at each tick, and so misses short work that a timer starts.
+func busyTime(b *testing.B, node *kubenode.Node) time.Duration {
+	const runTimeField = 7
+	fields := strings.Fields(node.Shell(b, "grep ^cpu0 /proc/schedstat"))
+	require.Greater(b, len(fields), runTimeField)
+	nanoseconds, err := strconv.ParseInt(fields[runTimeField], 10, 64)
+	require.NoError(b, err)
+	return time.Duration(nanoseconds)
 }

@@ -96,7 +96,7 @@ func postgresImage(t testing.TB, base kubenode.Tree) kubenode.Image {
 	home := filepath.Dir(bin)
 
 	layer := kubenode.NewTree(t)
-	for _, file := range []string{"postgres", "pg_ctl", "psql"} {
+	for _, file := range []string{"postgres", "pg_ctl", "pg_isready", "psql"} {
 		layer.Program(bin+"/"+file, bin+"/"+file)
 	}
 	layer.Dir(home + "/lib")

@@ -26,6 +26,7 @@ type (
 		SecurityContext json.RawMessage `json:"securityContext,omitempty"`
 		Startup         *probe          `json:"startupProbe,omitempty"`
 		Liveness        *probe          `json:"livenessProbe,omitempty"`
+		Readiness       *probe          `json:"readinessProbe,omitempty"`
 	}
 	variable struct {
 		Name  string `json:"name"`
@@ -44,10 +45,14 @@ type (
 		Path string `json:"path"`
 	}
 	probe struct {
-		Get      httpGet `json:"httpGet"`
-		Period   int     `json:"periodSeconds"`
-		Timeout  int     `json:"timeoutSeconds"`
-		Failures int     `json:"failureThreshold"`
+		Get      httpGet    `json:"httpGet,omitzero"`
+		Exec     execAction `json:"exec,omitzero"`
+		Period   int        `json:"periodSeconds"`
+		Timeout  int        `json:"timeoutSeconds"`
+		Failures int        `json:"failureThreshold"`
+	}
+	execAction struct {
+		Command []string `json:"command"`
 	}
 	httpGet struct {
 		Port int    `json:"port"`
