@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/kernfs"
 )
 
@@ -94,6 +95,7 @@ func (m *Memory) WorkingSet() uint64 {
 
 // Watch calls risen whenever the count of OOM kills has risen, from seen on. It never returns.
 func (m *Memory) Watch(seen uint64, risen func()) {
+	var sleeper background.Sleeper
 	for {
 		// On v2 a read also arms the notification, so this descriptor is not shared.
 		if kills := oomKills(m.watched); kills > seen {
@@ -102,7 +104,7 @@ func (m *Memory) Watch(seen uint64, risen func()) {
 		}
 		if m.files == &v1Files {
 			// v1 notifies only through a writable mount, which containers do not get.
-			time.Sleep(2 * time.Second)
+			sleeper.Sleep(2 * time.Second)
 			continue
 		}
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(m.watched), Events: unix.POLLPRI}}, -1)

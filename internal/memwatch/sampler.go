@@ -43,6 +43,7 @@ type Sampler struct {
 	options Options
 	trend   trend
 	guard   guard
+	sleep   func(time.Duration)
 
 	processes  processes
 	largest    Process
@@ -56,7 +57,7 @@ type Sampler struct {
 // New returns a sampler that has read nothing yet.
 func New(options Options) *Sampler {
 	return &Sampler{
-		options: options, guard: guard{percent: options.StopAtPercent},
+		options: options, guard: guard{percent: options.StopAtPercent}, sleep: new(background.Sleeper).Sleep,
 		processes: procDir("/proc"), countOOMKills: cgroup.NodeOOMKills,
 	}
 }
@@ -69,7 +70,7 @@ func (s *Sampler) Run(done <-chan struct{}) {
 		resting *= 2
 	}
 	for pause := shortestPause; ; {
-		time.Sleep(pause)
+		s.sleep(pause)
 		if background.IsClosed(done) {
 			return
 		}

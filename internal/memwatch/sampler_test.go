@@ -70,7 +70,7 @@ func play(t *testing.T, s scene) *scene {
 			StopAtPercent: s.stopAt, Started: func() bool { return time.Since(s.began) >= s.startsAt },
 			Stop: func(Sample) { s.stoppedAt = append(s.stoppedAt, s.percent()) },
 		})
-		sampler.processes = &s
+		sampler.processes, sampler.sleep = &s, time.Sleep
 		sampler.countOOMKills = func() uint64 {
 			if s.neighbour > 0 && time.Since(s.began) > s.neighbour {
 				return 1
