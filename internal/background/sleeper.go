@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sleeper is time.Sleep for a loop that runs all through an idle container's life. The zero Sleeper is ready for use.
+// Sleeper is time.Sleep for a loop that sleeps often, or for less than a millisecond. The zero Sleeper is ready for use.
 //
 // Go's own timers ring up to a millisecond late, and the runtime's monitor thread spends that time waking
 // every 20 µs, which costs more than most work that follows. It knows nothing of a timer of the kernel's.
@@ -22,6 +22,9 @@ func (s *Sleeper) Sleep(delay time.Duration) {
 		time.Sleep(delay)
 	}
 }
+
+// Close gives back the descriptor, if a sleep has taken one.
+func (s *Sleeper) Close() { _ = s.timer.Close() }
 
 func (s *Sleeper) wait(delay time.Duration) (err error) {
 	if s.timer == nil {

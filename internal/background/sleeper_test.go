@@ -18,6 +18,6 @@ func TestASleeperNeverWakesEarly(t *testing.T) {
 	}
 	sleep()
 	require.NoError(t, s.wait(time.Nanosecond), "it has not fallen back")
-	require.NoError(t, s.timer.Close())
+	s.Close()
 	sleep()
 }

@@ -20,21 +20,24 @@ const (
 	pipeSize = 64 << 10
 	// maxUnsent bounds what CatchUp can pile up behind a stalled destination.
 	maxUnsent = 4 * pipeSize
+	// gatherTime lets the lines of a busy program gather, since waking up for each costs more than writing it did.
+	gatherTime = 500 * time.Microsecond
 )
 
 // Relay owns a pipe, and the goroutine that empties it.
 type Relay struct {
-	input, output *os.File // the pipe's write and read ends
-	raw           syscall.RawConn
-	deliver       func([]byte)
-	done          chan struct{}
+	input   *os.File // the pipe's write end
+	bell    *bell
+	deliver func([]byte)
+	done    chan struct{}
 
 	// The mutex is held to read the pipe, which never blocks, and not to deliver, which may.
 	mutex   sync.Mutex
+	output  int // the read end, which is closed when the relay has ended
 	watcher io.Writer
 	unsent  []byte
 	sent    chan struct{} // if anyone waits for what is now unsent
-	ended   bool          // every writer has gone
+	ended   bool          // every writer has gone, or the relay was abandoned
 }
 
 // Start makes a pipe, and passes all that is written to it to deliver, which may block but must
@@ -44,15 +47,19 @@ func Start(deliver func([]byte), watcher io.Writer) (*Relay, error) {
 	if err := syscall.Pipe2(fds[:], syscall.O_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("cannot create a pipe: %w; raise the limit on open files", err)
 	}
-	// The read end waits in the poller. The write end stays blocking, as programs expect.
+	bell, err := newBell(fds[0])
+	if err != nil {
+		_, _ = syscall.Close(fds[0]), syscall.Close(fds[1])
+		return nil, fmt.Errorf("cannot watch a pipe: %w; raise the limit on open files", err)
+	}
+	// The write end stays blocking, as programs expect.
 	_ = syscall.SetNonblock(fds[0], true)
 	// Opening /dev/stdout is opening the pipe anew, which a server does after it has changed user.
 	_ = syscall.Fchmod(fds[1], 0o666)
 	r := &Relay{
-		output: os.NewFile(uintptr(fds[0]), "output pipe"), input: os.NewFile(uintptr(fds[1]), "output pipe"),
+		output: fds[0], input: os.NewFile(uintptr(fds[1]), "output pipe"), bell: bell,
 		deliver: deliver, watcher: watcher, done: make(chan struct{}),
 	}
-	r.raw, _ = r.output.SyscallConn() // it fails only for a nil file
 	go r.run()
 	return r, nil
 }
@@ -64,7 +71,21 @@ func (r *Relay) Input() *os.File { return r.input }
 func (r *Relay) Done() <-chan struct{} { return r.done }
 
 // Abandon ends the relay although a writer may be left.
-func (r *Relay) Abandon() { r.output.Close() }
+func (r *Relay) Abandon() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.end()
+	r.wake()
+}
+
+func (r *Relay) end() {
+	if !r.ended {
+		r.ended = true
+		_ = syscall.Close(r.output)
+	}
+}
+
+func (r *Relay) wake() { _ = r.bell.file.SetReadDeadline(time.Now()) }
 
 // CatchUp shows the watcher all that has been written so far, even if the destination is stalled,
 // and does not block. The channel is closed once that has been delivered too. This is
@@ -72,8 +93,8 @@ func (r *Relay) Abandon() { r.output.Close() }
 func (r *Relay) CatchUp() <-chan struct{} {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	_ = r.raw.Control(r.read)
-	_ = r.output.SetReadDeadline(time.Now()) // wakes the goroutine, for which the pipe may now be empty
+	r.read()
+	r.wake() // For the goroutine, the pipe may now be empty.
 	if r.ended {
 		return r.done
 	}
@@ -85,15 +106,20 @@ func (r *Relay) CatchUp() <-chan struct{} {
 
 func (r *Relay) run() {
 	defer close(r.done)
-	defer r.output.Close()
+	defer r.bell.close()
 	var batch []byte
+	readIfIdle := r.readIfIdle // made once, so that a flood leaves no garbage
 	for ended := false; !ended; {
-		err := r.raw.Read(r.readIfIdle)
+		began := time.Now()
+		err := r.bell.await(readIfIdle)
+		busy := time.Since(began) < gatherTime
 		r.mutex.Lock()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = r.output.SetReadDeadline(time.Time{})
+			err = r.bell.file.SetReadDeadline(time.Time{})
 		}
-		r.ended = r.ended || err != nil
+		if err != nil {
+			r.end()
+		}
 		batch, r.unsent = r.unsent, batch[:0]
 		sent := r.sent
 		r.sent, ended = nil, r.ended
@@ -105,29 +131,36 @@ func (r *Relay) run() {
 		if sent != nil {
 			close(sent)
 		}
+		// A large batch means that the pipe could fill during a pause, which would hold the program up.
+		if busy && !ended && len(batch) > 0 && len(batch) < pipeSize/4 {
+			r.bell.muteFor(gatherTime)
+		}
 		runtime.Gosched() // candor runs on one processor, and a flood must not keep it from a signal
 	}
 }
 
 // readIfIdle reports whether there is anything to do but wait for the pipe.
-func (r *Relay) readIfIdle(fd uintptr) bool {
+func (r *Relay) readIfIdle(uintptr) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if len(r.unsent) == 0 {
-		r.read(fd)
+		r.bell.reset()
+		r.read()
 	}
 	return len(r.unsent) > 0 || r.ended
 }
 
 // read empties the pipe, so that it stops between two of the program's writes and not inside one.
 // The buffer grows only as far as that needs, which keeps a quiet program's relay small.
-func (r *Relay) read(fd uintptr) {
-	for start := len(r.unsent); len(r.unsent)-start <= pipeSize && len(r.unsent) < maxUnsent; {
+func (r *Relay) read() {
+	for start := len(r.unsent); !r.ended && len(r.unsent)-start <= pipeSize && len(r.unsent) < maxUnsent; {
 		r.unsent = slices.Grow(r.unsent, atomicWrite)
 		room := r.unsent[len(r.unsent):cap(r.unsent)]
-		n, err := syscall.Read(int(fd), room)
+		n, err := syscall.Read(r.output, room)
 		if n <= 0 {
-			r.ended = r.ended || !errors.Is(err, syscall.EAGAIN)
+			if !errors.Is(err, syscall.EAGAIN) {
+				r.end()
+			}
 			return
 		}
 		r.unsent = r.unsent[:len(r.unsent)+n]

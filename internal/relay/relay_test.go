@@ -77,6 +77,28 @@ func TestTheWatcherCatchesUpPastAStalledDestinationInBoundedMemory(t *testing.T)
 	r.Abandon()
 }
 
+func TestAbandoningEndsARelayThatStillHasAWriter(t *testing.T) {
+	r, err := Start(func([]byte) {}, nil)
+	require.NoError(t, err)
+	defer r.Input().Close()
+	r.Abandon()
+	<-r.Done()
+	<-r.CatchUp()
+	_, err = r.Input().WriteString("late\n")
+	assert.ErrorIs(t, err, syscall.EPIPE)
+}
+
+func TestEveryLineOfABusyProgramArrivesWithNoFurtherWriteToPushIt(t *testing.T) {
+	got := make(chan string)
+	r, err := Start(func(data []byte) { got <- string(data) }, nil)
+	require.NoError(t, err)
+	defer r.Input().Close()
+	for range 200 {
+		_, _ = r.Input().WriteString("line\n")
+		require.Equal(t, "line\n", <-got)
+	}
+}
+
 type panicking struct{}
 
 func (panicking) Write([]byte) (int, error) { panic("a fault") }

@@ -48,9 +48,9 @@ func (l *lab) logged(watch initName, flags []string, log string, command ...stri
 }
 
 func BenchmarkWatchedLines(b *testing.B) {
-	const lines = 1_000_000
+	const lines = 250_000
 	l := newLab(b)
-	rate := interleave([]initName{direct, watched}, 7, func(watch initName) float64 {
+	rate := interleave([]initName{direct, watched}, 21, func(watch initName) float64 {
 		start := time.Now()
 		cmd, copied := l.logged(watch, nil, l.dir+"/log", "awk", fmt.Sprintf(`BEGIN { while (n++ < %d) { printf "%%0119d\n", n; fflush() } }`, lines))
 		require.NoError(b, cmd.Wait())
