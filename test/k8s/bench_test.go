@@ -43,7 +43,7 @@ func BenchmarkProbedPods(b *testing.B) {
 }
 
 func postgresUnder(init []string) *podSpec {
-	const script = `mkdir -m 700 /data/pg; tar -x -f /empty-cluster.tar -C /data/pg; chmod 700 /data/pg
+	const script = `if [ ! -d /data/pg ]; then mkdir /data/pg; tar -x -f /empty-cluster.tar -C /data/pg; chmod 700 /data/pg; fi
 		exec postgres -D /data/pg -k /scratch -c autovacuum=off -c shared_buffers=16MB`
 	spec := newSpec("candor-postgres:dev", slices.Concat(init, []string{"--", "sh", "-ec", script})...)
 	spec.db().Env = []variable{{"PGDATA", "/data/pg"}}
@@ -64,8 +64,10 @@ func (s *podSpec) probed(live, ready probe) *podSpec {
 func nodeCPU(b *testing.B, node *kubenode.Node, name string, spec *podSpec) (percent float64) {
 	require.True(b, b.Run(name, func(b *testing.B) {
 		var pods []*kubenode.Pod
-		for range probedPods {
-			pods = append(pods, node.Start(b, spec))
+		for i := range probedPods {
+			dir := fmt.Sprint("/data", i) // Unpacking a cluster is slow, so each kind of pod takes over the last one's.
+			node.Shell(b, `mkdir -p -m 777 "$1"`, dir)
+			pods = append(pods, node.Start(b, spec.fromNode("data", dir)))
 		}
 		for _, p := range pods {
 			p.AwaitLog(0, "ready to accept connections")

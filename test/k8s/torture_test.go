@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,8 +21,29 @@ func TestTortureNode(t *testing.T) {
 	testNode{
 		config:      kubenode.Config{CPUs: 2, Kubelet: []string{"singleProcessOOMKill: true", "podPidsLimit: 128"}},
 		casesAtOnce: 1, // each upsets the whole node
-		cases:       []testCase{{"fork-bomb", forkBomb}, {"memory-pressure", memoryPressure}, {"clock-jumps", clockJumps}},
+		cases: []testCase{
+			{"fork-bomb", direct.forkBomb},
+			{"fork-bomb-wrapped-and-watched", wrappedAndWatched.forkBomb},
+			{"memory-pressure", direct.memoryPressure},
+			{"memory-pressure-wrapped-and-watched", wrappedAndWatched.memoryPressure},
+			{"clock-jumps", clockJumps},
+		},
 	}.run(t, newDisk(t))
+}
+
+// launch is the end of candor's command line.
+type launch []string
+
+var (
+	direct = launch{"--", "db"}
+	// This shell would die of a TERM and leave the server running, so a clean stop shows that candor has passed it by.
+	wrappedAndWatched = launch{"--watch-output", "on", "--server", "db", "--", "sh", "-c", "db; exit $?"}
+)
+
+func (l launch) start(t *testing.T, node *kubenode.Node, flags ...string) pod {
+	p := startServing(t, node, underCandor(slices.Concat(flags, []string{"--live", healthURL}, l)...).probeLiveness(candorPort, "/livez", 1))
+	p.awaitReady()
+	return p
 }
 
 // requireAnswers wants every route to answer at the first attempt, also when asked many times at once.
@@ -55,9 +77,8 @@ func cgroupEvents(t *testing.T, node *kubenode.Node, glob, name string) (sum int
 	return sum
 }
 
-func forkBomb(t *testing.T, node *kubenode.Node) {
-	p := startServing(t, node, underCandor("--live", healthURL, "--", "db").probeLiveness(candorPort, "/livez", 1))
-	p.awaitReady()
+func (l launch) forkBomb(t *testing.T, node *kubenode.Node) {
+	p := l.start(t, node)
 	p.order("/bomb")
 	kubenode.Await(t, "5,000 forks to be refused at the limit", func() error {
 		p.requireAnswers()
@@ -75,9 +96,8 @@ func forkBomb(t *testing.T, node *kubenode.Node) {
 	require.Contains(t, p.Log(0), "db: flushed")
 }
 
-func memoryPressure(t *testing.T, node *kubenode.Node) {
-	p := startServing(t, node, underCandor("--on-oom", "report", "--live", healthURL, "--", "db").probeLiveness(candorPort, "/livez", 1))
-	p.awaitReady()
+func (l launch) memoryPressure(t *testing.T, node *kubenode.Node) {
+	p := l.start(t, node, "--on-oom", "report")
 	p.order("/press")
 	kubenode.Await(t, "the pressure to end", func() error {
 		p.requireAnswers()

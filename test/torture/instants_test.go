@@ -119,6 +119,7 @@ func oneRun(t *testing.T, r *rand.Rand) (outcome string) {
 	dir := container.Dir(t)
 	flags := append([]string{"--termination-log", dir + "/message"}, pick(r, nil, nil,
 		[]string{"--state-dir", dir}, []string{"--signal-group"}, []string{"--ready", "exec:true"}, []string{"--pre-stop", "true"})...)
+	flags = append(flags, "--watch-output", pick(r, "off", "on"))
 	fault := pick(r, crash{"kill -9 $$", 137, "signaled"}, crash{"exit 3", 3, "failed"}, crash{"kill -HUP $$", 129, "signaled"})
 	fault.script = pick(r, "", fmt.Sprintf("sleep %f; ", instant(r).Seconds()/4)) + fault.script
 	ending := func(c *container.Container, code int, reason string) {
@@ -146,6 +147,9 @@ func oneRun(t *testing.T, r *rand.Rand) (outcome string) {
 
 	text := pick(r, "exec sleep 999", "exec db 0.01 0", "db 0.01 0; :", "setsid db 0.01 0 & exec sleep 999",
 		"trap : TERM; exec db 0.01 0", "trap : TERM; exec env nice sh -c 'trap : TERM; exec db 0.01 0'")
+	if r.IntN(3) == 0 {
+		text, flags = pick(r, wrappers...), append(flags, "--server", "db")
+	}
 	// With --stop-signal, the repeat of a stop that did get through changes nothing.
 	c, _ := launch(t, script(text, append(flags, "--stop-signal", "TERM", "--restart", pick(r, "never", "always"))...))
 	outcome = stopAtRandom(c, r)

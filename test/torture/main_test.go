@@ -46,6 +46,9 @@ func script(text string, flags ...string) []string {
 	return slices.Concat([]string{"candor"}, flags, []string{"--", "sh", "-c", text})
 }
 
+// wrappers are scripts that stay between candor and the server, for use with --server db.
+var wrappers = []string{"db 0.01 0; :", "db 0.01 0 | cat", "db 0.01 0 & wait", "sh -c 'db 0.01 0; :'; :"}
+
 // patientServer returns a script that prints "got TERM" for each one, and exits 0 only once finish is called.
 func patientServer(t *testing.T) (text string, finish func()) {
 	path := filepath.Join(container.Dir(t), "finish")

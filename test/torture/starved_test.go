@@ -27,6 +27,19 @@ func eachEnding(t *testing.T, start func(t *testing.T, text string, flags ...str
 			require.Contains(t, c.Output(), "flushed")
 		})
 	}
+	t.Run("a stop behind a wrapper, with output watched", func(t *testing.T) {
+		message := container.Dir(t) + "/message"
+		c := start(t, "db 0.1 0 | cat", "--termination-log", message, "--server", "db", "--watch-output", "on")
+		c.Stop()
+		requireMessage(t, c, message, 0, "stopped")
+		require.Contains(t, c.Output(), "flushed")
+	})
+	t.Run("a crash with output watched", func(t *testing.T) {
+		message := container.Dir(t) + "/message"
+		c := start(t, "echo 'FATAL: No space left on device'; exec db 0 1", "--termination-log", message, "--watch-output", "on")
+		c.Kill("TERM", c.AwaitDB())
+		require.Contains(t, requireMessage(t, c, message, 1, "failed"), "It said: FATAL: No space left on device")
+	})
 	t.Run("a crash", func(t *testing.T) {
 		message := container.Dir(t) + "/message"
 		c := start(t, "exec db 0 0", "--termination-log", message)
