@@ -8,6 +8,7 @@ import (
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/termlog"
+	"github.com/candor-init/candor/internal/threads"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -46,7 +47,7 @@ func (l *loop) open() error {
 	if l.cfg.ShrinkRuntime {
 		proc.UseOneProcessor() // first, because with one processor no thread is still being made when the next call returns
 	}
-	proc.ReserveThreads(l.threadsNeeded())
+	threads.Reserve(l.threadsNeeded())
 	proc.SkipThreadPIDs()
 	l.startSampling()
 	if socketErr != nil {
@@ -62,8 +63,7 @@ func (l *loop) open() error {
 
 // threadsNeeded is the most threads that may run or block at once.
 func (l *loop) threadsNeeded() int {
-	const always = 6 // the loop, the poller, wait, the OOM watch, the log and a survey
-	n := always
+	n := threads.Fewest
 	for _, blocks := range []bool{l.recorder.UsesDisk(), l.terminationLog.Enabled(), l.samplesMemory(), l.samplesMemory() && l.recorder.UsesDisk(), l.cfg.Listen != "", l.cfg.Listen != ""} {
 		if blocks {
 			n++

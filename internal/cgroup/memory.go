@@ -112,8 +112,20 @@ func (m *Memory) Watch(seen uint64, risen func()) {
 	}
 }
 
-// NodeOOMKills returns the OOM kills on the whole node since it booted.
-func NodeOOMKills() uint64 { return kernfs.Value(kernfs.Read("/proc/vmstat"), "oom_kill") }
+// NodeOOMKills returns the OOM kills on the whole node since it booted. Like a sample, it leaves next to no garbage.
+func NodeOOMKills() uint64 {
+	fd, err := unix.Open("/proc/vmstat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0
+	}
+	defer unix.Close(fd)
+	var buffer [8192]byte // The line comes after about 3,000 bytes, and a read gives at most a page.
+	size := 0
+	for n := 1; n > 0; size += max(n, 0) {
+		n, _ = unix.Read(fd, buffer[size:])
+	}
+	return sum(buffer[:size], "oom_kill ")
+}
 
 func (m *Memory) figureIn(file string) uint64 {
 	n, _ := number([]byte(kernfs.Read(m.dir + file)))

@@ -3,10 +3,8 @@ package proc
 import (
 	"errors"
 	"os"
-	"runtime"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -15,35 +13,19 @@ import (
 )
 
 const (
-	// MostThreads is the most that ReserveThreads should be asked for. The runtime has a few of its own besides.
+	// MostThreads is the most that threads.Reserve should be asked for. The runtime has a few of its own besides.
 	MostThreads = 26
 	// threadPIDs is how many pids are set aside for candor's threads. It may grow in a later
 	// release only at a price: a pid file from an earlier one could then name a thread.
 	threadPIDs = 40
 )
 
-// ReserveThreads has the runtime create n threads now. It keeps idle ones for
-// ever, but dies if it needs a new one when the database has used up the pids.
-func ReserveThreads(n int) {
-	var locked, all sync.WaitGroup
-	locked.Add(n)
-	for range n {
-		all.Go(func() {
-			runtime.LockOSThread()
-			defer runtime.UnlockOSThread()
-			locked.Done()
-			locked.Wait()
-		})
-	}
-	all.Wait()
-}
-
 // SkipThreadPIDs uses up the pids that are set aside for threads and that no thread has taken.
 //
 // Threads and processes draw their numbers from one sequence, and kill(pid, 0) succeeds for
 // both. Go's runtime makes a varying number of threads. So a pid that a server had in one container
 // could be a thread's in the next, and its launcher would take the old pid file for a live server's.
-// After ReserveThreads and this, the threads lie below a fixed number, and the programs start at it.
+// After threads.Reserve and this, the threads lie below a fixed number, and the programs start at it.
 //
 // Only the goroutine that reaps may call it, before the first child.
 func SkipThreadPIDs() {

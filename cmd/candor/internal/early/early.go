@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/candor-init/candor/internal/inbox"
+	"github.com/candor-init/candor/internal/threads"
 )
 
 func init() {
@@ -15,10 +16,15 @@ func init() {
 		return
 	}
 	// Each processor that a goroutine has touched keeps memory. Two let the subscription run beside the start.
-	if runtime.GOMAXPROCS(0) > 2 {
-		runtime.GOMAXPROCS(2)
-	}
+	// Open waits for other threads, and would leave this goroutine on either. It is kept on the first, because
+	// giving up a processor that has run the initialisers takes a third of a MiB and half a millisecond.
+	processors := runtime.GOMAXPROCS(1)
 	inbox.Open()
+	runtime.GOMAXPROCS(min(processors, 2))
+	go func() {
+		inbox.Signals()
+		threads.Reserve(threads.Fewest) // while the libraries still keep the main goroutine busy
+	}()
 }
 
 // A subcommand must stay open to Ctrl-C. Guessing wrong the other way only makes the subscription later.
