@@ -3,6 +3,7 @@ package proc
 import (
 	"runtime"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,8 +22,16 @@ func AsUser(uid, gid int, read func()) {
 
 func setFileIdentity(uid, gid int) {
 	defer changeIdentity()()
+	// The change cancels the thread's parent-death signal, which whoever started candor may have set.
+	sig := parentDeathSignal()
 	_ = unix.Setfsgid(gid)
 	_ = unix.Setfsuid(uid)
+	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0)
+}
+
+func parentDeathSignal() (sig int32) {
+	_, _, _ = unix.Syscall(unix.SYS_PRCTL, unix.PR_GET_PDEATHSIG, uintptr(unsafe.Pointer(&sig)), 0)
+	return sig
 }
 
 var identityChanges struct {

@@ -28,6 +28,16 @@ func footprint(t *testing.T, c *container.Container) (sockets, threads int) {
 	return sockets, threads
 }
 
+// inFullRunsOnly spares the usual run a server that is slow to start.
+func inFullRunsOnly(launch servers.Launcher) servers.Launcher {
+	return func(t testing.TB) *servers.Server {
+		if container.Rounds(0, 1) == 0 {
+			t.Skip("runs with CANDOR_TEST_FULL")
+		}
+		return launch(t)
+	}
+}
+
 func TestManyChecksLeaveNothingOnTheServer(t *testing.T) {
 	notUnderRace(t)
 	t.Parallel()
@@ -49,6 +59,7 @@ func TestManyChecksLeaveNothingOnTheServer(t *testing.T) {
 		"MySQL": {servers.MySQL, "mysql://"}, "MariaDB": {servers.MariaDB, "mysql://"},
 		"Redis": {servers.Redis, "redis://"}, "Valkey": {servers.Valkey, "redis://"},
 		"ZooKeeper": {servers.ZooKeeper, "zookeeper://"}, "etcd": {servers.Etcd, "etcd://"}, "MongoDB": {servers.MongoDB, "mongodb://"},
+		"Kafka": {inFullRunsOnly(servers.Kafka), "kafka://"}, "Cassandra": {inFullRunsOnly(servers.Cassandra), "cql://"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
