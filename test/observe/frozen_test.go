@@ -3,6 +3,7 @@ package observe
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,6 +73,39 @@ func TestFrozenFlagsAndVariables(t *testing.T) {
 	flags.add("--config")
 	flags.requireFrozen(t, "flags")
 	variables.requireFrozen(t, "variables")
+}
+
+func TestFrozenConfigKeys(t *testing.T) {
+	t.Parallel()
+	found := names{}
+	for s := range config.All {
+		found.add("%s", s.Name)
+		if s.Scope != config.Container && s.Name != "name" {
+			found.add("programs.*.%s", s.Name)
+		}
+	}
+	// These keys are no flags.
+	alone(t, "config", "--config", write(t, container.Dir(t)+"/candor.yaml",
+		"programs: {db: {command: db, main: true, env: {A: b}}, exporter: {command: db, after: db}}"))
+	for _, key := range []string{"command", "main", "env", "after"} {
+		found.add("programs.*.%s", key)
+	}
+	found.requireFrozen(t, "keys")
+}
+
+// TestFrozenCauses reads the source, because candor itself has no use for a list of them.
+func TestFrozenCauses(t *testing.T) {
+	t.Parallel()
+	found := names{}
+	paths, err := filepath.Glob("../../internal/*/*.go")
+	require.NoError(t, err)
+	declaration := regexp.MustCompile(`\bCause += "(.+)"`)
+	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") }) {
+		for _, match := range declaration.FindAllStringSubmatch(read(t, path), -1) {
+			found.add("%s", match[1])
+		}
+	}
+	found.requireFrozen(t, "causes")
 }
 
 // completions returns what the shell is offered for the last word.
