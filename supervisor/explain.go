@@ -124,15 +124,17 @@ func (m explained) deliverTo(l *loop) {
 func (l *loop) conclude(e lifecycle.Ended, account cause.Account) {
 	p := l.programs.of(e.Run)
 	p.decided, account.Cause = e.Ending, cmp.Or(e.Cause, account.Cause)
-	if !e.Relayed {
-		account.LogCommand = cause.LogCommand(inKubernetes(), e.Next == "" && p.cfg.Main)
-		if e.Ending.Reason.Failure() {
-			earlier := l.recorder.RecentFailures(p.cfg.Name)
-			account.Failures = len(earlier) + 1
-			if len(earlier) > 0 {
-				account.Span = max(0, time.Since(earlier[0].EndedAt))
-			}
+	if e.Ending.Reason.Failure() {
+		earlier := l.recorder.RecentFailures(p.cfg.Name)
+		account.Failures = len(earlier) + 1
+		if len(earlier) > 0 {
+			account.Span = max(0, time.Since(earlier[0].EndedAt))
 		}
+	}
+	if e.Relayed {
+		e.Ending.Message = account.Recount(e.Ending.Message) // only the outer candor has the history
+	} else {
+		account.LogCommand = cause.LogCommand(inKubernetes(), e.Next == "" && p.cfg.Main)
 		e.Ending.Message = account.Retell(e.Ending)
 	}
 	p.retold = e.Ending.Message

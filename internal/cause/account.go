@@ -83,6 +83,23 @@ func (a Account) Retell(ending exitcode.Ending) string {
 	return human.Line(story, maxMessage-len(rest)-len(code)) + rest + code
 }
 
+// Recount adds how often it has failed to a nested candor's message, unless that has counted restarts of its own.
+func (a Account) Recount(message string) string {
+	split := strings.LastIndex(message, " Exit code ")
+	if split < 0 || strings.Contains(message, " failure in ") {
+		return message
+	}
+	rest := a.howOften() + message[split:]
+	return human.Line(message[:split], maxMessage-len(rest)) + rest
+}
+
+func (a Account) howOften() string {
+	if a.Failures < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" %s failure in %s.", ordinal(a.Failures), roughly(a.Span))
+}
+
 // EndedByItself reports whether a failure of that kind is one whose cause only the server can tell.
 func EndedByItself(reason exitcode.Reason) bool {
 	return reason == exitcode.Failed || reason == exitcode.Signaled || reason == exitcode.UnexpectedExit
@@ -164,9 +181,7 @@ func (a Account) sentences(ending exitcode.Ending) (text string) {
 	if a.StopTook > 0 {
 		text += " The stop took " + human.Duration(a.StopTook) + "."
 	}
-	if a.Failures > 1 {
-		text += fmt.Sprintf(" %s failure in %s.", ordinal(a.Failures), roughly(a.Span))
-	}
+	text += a.howOften()
 	switch {
 	case a.Cause != "" && a.Quote != "" || !EndedByItself(reason):
 	case reason == exitcode.UnexpectedExit && !strings.Contains(ending.Message, "--stop-on"):

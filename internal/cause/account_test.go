@@ -23,6 +23,15 @@ func TestAMessageTellsTheWholeStory(t *testing.T) {
 	assert.Contains(t, account.Retell(ending), "the disk is full (/data, 9.0 GiB free of 10.0 GiB, but no inode)")
 }
 
+func TestANestedCandorsMessageIsCountedOnce(t *testing.T) {
+	const inner, counted = "candor: failed: db exited. Exit code 1.", "candor: failed: db exited. 3rd failure in 6m. Exit code 1."
+	account := Account{Failures: 3, Span: 330 * time.Second}
+	assert.Equal(t, counted, account.Recount(inner))
+	assert.Equal(t, counted, account.Recount(counted))
+	assert.Equal(t, inner, Account{Failures: 1}.Recount(inner))
+	assert.Len(t, account.Recount(strings.Repeat("x", maxMessage)+" Exit code 1."), maxMessage)
+}
+
 func TestAMessageSaysIfACoreWasDumped(t *testing.T) {
 	ending := exitcode.Policy{}.Decide(exitcode.Facts{Program: "db", Status: exitcode.Status{Signal: syscall.SIGSEGV, CoreDumped: true}})
 	assert.Contains(t, Account{Cause: Crash}.Retell(ending), "SIGSEGV (core dumped)")

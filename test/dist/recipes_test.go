@@ -128,10 +128,16 @@ func TestRecipes(t *testing.T) {
 		image := recipes["scylladb"]
 		image.start(t, image.Entrypoint, "FAIL_SETUP=1").RequireEnding(70, "unexpected-exit")
 	})
-	t.Run("ScyllaDB's crash at start-up has a cause", func(t *testing.T) {
-		c := recipes["scylladb"].start(t, scyllaOperator, "FAIL_FIRST_START=1")
+	t.Run("ScyllaDB's failures have a cause and a count", func(t *testing.T) {
+		env := []string{"FAIL_FIRST_START=1", "CANDOR_STATE_DIR=/var/lib/scylla/candor"}
+		c := recipes["scylladb"].start(t, scyllaOperator, env...)
 		c.RequireEnding(1, "failed")
 		require.Regexp(t, "disk is full.*Startup failed", c.Verdict())
+
+		c = recipes["scylladb"].start(t, scyllaOperator, env...)
+		c.Kill("KILL", awaitServer(c, "scylla"))
+		c.RequireEnding(137, "signaled")
+		require.Contains(t, c.Verdict(), "2nd failure in")
 	})
 	t.Run("another bash in ScyllaDB's image is left alone", func(t *testing.T) {
 		c := recipes["scylladb"].start(t, []string{"bash", "-euc", "echo $$"})
