@@ -19,7 +19,7 @@ const settle = 30 * time.Millisecond
 func BenchmarkStart(b *testing.B) {
 	l := newLab(b)
 	measure := func(name initName) float64 {
-		in, took := l.run(name, "orders", nil)
+		in, took := l.run(name, "orders")
 		in.end()
 		return micros(took)
 	}
@@ -37,7 +37,7 @@ func (in *instance) forward(sig syscall.Signal) float64 {
 func BenchmarkForward(b *testing.B) {
 	l, running := newLab(b), map[initName]*instance{}
 	for _, name := range forwarders {
-		running[name], _ = l.run(name, "signals", nil)
+		running[name], _ = l.run(name, "signals")
 		running[name].stamp()
 	}
 	interleave(forwarders, 1000, func(name initName) float64 {
@@ -46,7 +46,7 @@ func BenchmarkForward(b *testing.B) {
 	}).againstBareGo(b, "forwarding a signal", 1.3)
 
 	interleave(forwarders, 30, func(name initName) float64 {
-		in, _ := l.run(name, "signals", nil)
+		in, _ := l.run(name, "signals")
 		defer in.end()
 		in.stamp()
 		time.Sleep(settle)
@@ -57,7 +57,7 @@ func BenchmarkForward(b *testing.B) {
 func BenchmarkExit(b *testing.B) {
 	l := newLab(b)
 	interleave(forwarders, 150, func(name initName) float64 {
-		in, _ := l.run(name, "orders", nil)
+		in, _ := l.run(name, "orders")
 		defer in.end()
 		time.Sleep(settle)
 		in.order(0)

@@ -50,7 +50,7 @@ func BenchmarkIdle(b *testing.B) {
 		time.Sleep(110 * time.Millisecond) // Samples that fell together would warm each other's caches.
 	}
 	for _, name := range allInits {
-		plain[name], _ = l.run(name, "orders", nil)
+		plain[name], _ = l.run(name, "orders")
 	}
 	time.Sleep(40 * time.Second) // The sampler backs off meanwhile.
 	require.Contains(b, kernfs.Read(nearLimit.cgroup.Path("note")), "(93%)", "candor is not sampling")

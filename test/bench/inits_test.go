@@ -110,8 +110,8 @@ func (l *lab) start(line []string, env ...string) *instance {
 }
 
 // run starts the subject in one of its modes, and returns how long the init took to get it running.
-func (l *lab) run(name initName, mode string, flags []string, env ...string) (*instance, time.Duration) {
-	in := l.start(l.commandLine(name, flags, l.subject, mode), env...)
+func (l *lab) run(name initName, mode string, env ...string) (*instance, time.Duration) {
+	in := l.start(l.commandLine(name, nil, l.subject, mode), env...)
 	return in, in.stamp() - in.execdAt
 }
 

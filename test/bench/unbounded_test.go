@@ -14,7 +14,7 @@ func BenchmarkOrphans(b *testing.B) {
 	const orphans = 2000
 	l := newLab(b)
 	interleave(forwarders, 3, func(name initName) float64 {
-		in, _ := l.run(name, "orders", nil)
+		in, _ := l.run(name, "orders")
 		defer in.end()
 		time.Sleep(settle)
 		before := in.cpu()
@@ -28,7 +28,7 @@ func BenchmarkOrphans(b *testing.B) {
 func BenchmarkManyCores(b *testing.B) {
 	l := newLab(b)
 	interleave([]initName{candor, bareGo}, 5, func(name initName) float64 {
-		in, _ := l.run(name, "orders", nil, "GOMAXPROCS=64")
+		in, _ := l.run(name, "orders", "GOMAXPROCS=64")
 		defer in.end()
 		time.Sleep(10 * settle)
 		return in.privateMiB()
