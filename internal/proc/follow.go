@@ -32,7 +32,7 @@ func Follow(ctx context.Context, pid int, born uint64, frozen func(bool)) exitco
 		case s.dead() && (s.exitStatus != 0 || mayTrace(pid, first)): // 0 is also what a reader without that right gets
 			return StatusOf(s.exitStatus)
 		case s.dead():
-			time.Sleep(20 * time.Millisecond) // for its parent to reap it
+			awaitReaping(s.parent)
 			return handle.exitStatus()
 		case frozen != nil && (s.state == 'T') != (last.state == 'T'):
 			frozen(s.state == 'T')
@@ -40,6 +40,18 @@ func Follow(ctx context.Context, pid int, born uint64, frozen func(bool)) exitco
 		}
 	}
 	return exitcode.Status{Unknown: true}
+}
+
+// awaitReaping gives a parent a moment to reap its child. One that a stop has frozen is first let go by the next survey.
+func awaitReaping(parent int) {
+	const moment, mostMoments = 20 * time.Millisecond, 25
+	for range mostMoments {
+		s, _ := readStat(parent)
+		time.Sleep(moment)
+		if s.state != 'T' {
+			return
+		}
+	}
 }
 
 // mayTrace reports whether /proc showed a process's private fields while it lived, and still would.

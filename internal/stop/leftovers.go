@@ -38,6 +38,7 @@ func (s *Stop) draining() bool { return !s.drain.since.IsZero() }
 // MainEnded begins the second half of the stop. It reports whether the status is provisional:
 // it says so little about how the database ended that the failure of a leftover replaces it.
 func (s *Stop) MainEnded(status exitcode.Status) (provisional bool) {
+	s.release()
 	s.drain, s.lookOutdated = drain{since: s.world.Now(), statusUnknown: status.Unknown}, true
 	if r := s.recipients[s.processes.Command]; r != nil && r.launcher && !r.hadTurn {
 		delete(s.recipients, s.processes.Command) // It sat on the first signal, and now gets TERM.

@@ -1,6 +1,7 @@
 package stop
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -67,11 +68,14 @@ func (s *Stop) mainSurveyInterval() (time.Duration, bool) {
 		return 0, true
 	}
 	mayNeedMore := main.steps < s.step || main.launcher || main.ignored || main.signalledUnseen() || s.plan.SeeksServer && s.processes.Server == 0
-	return s.intervalSince(s.stepAt), mayNeedMore && !s.plan.NeverRepeat
+	return s.intervalSince(s.stepAt), mayNeedMore && !s.plan.NeverRepeat || len(s.restrained) > 0
 }
 
 func (s *Stop) lookAtMain(tree []process.Info) {
 	main, seen := find(tree, s.processes.Main())
+	if !seen {
+		s.release()
+	}
 	if !seen && s.turn.state != turnRunning {
 		s.signalUnseen()
 	} else if seen && !s.wrapperGoesFirst(main, tree) {
@@ -134,7 +138,7 @@ func (s *Stop) pressScript(main process.Info) {
 
 // wake continues a stopped process, which could not act on its signal otherwise.
 func (s *Stop) wake(p process.Info) {
-	if p.Stopped {
+	if p.Stopped && !slices.Contains(s.restrained, p.PID) {
 		s.world.Send(p.PID, syscall.SIGCONT)
 	}
 }

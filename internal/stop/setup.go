@@ -29,6 +29,7 @@ func (s *Stop) AwaitSetupAgain() {
 		s.world.KillHook()
 	}
 	if s.stage < Killing {
+		s.release()
 		*s = Stop{
 			plan: s.plan, processes: s.processes, world: s.world, began: s.began, limits: s.limits,
 			stage: AwaitingSetup, recipients: map[process.PID]*recipient{},

@@ -49,6 +49,8 @@ type Stop struct {
 
 	// mayHavePassedOn means that a wrapper has handled a signal, and so may have sent one of its own.
 	mayHavePassedOn bool
+	// restrained are the wrappers that candor keeps frozen, so that they cannot KILL the server.
+	restrained []process.PID
 
 	turn  turn
 	blame blame

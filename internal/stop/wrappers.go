@@ -80,6 +80,7 @@ func (s *Stop) giveTurn(wrapper process.Info, tree []process.Info) {
 	for _, p := range tree {
 		s.turn.older[p.PID], s.turn.routine[commandLine(p)] = true, true
 	}
+	s.restrain(wrapper, tree)
 	r := s.recipient(wrapper.PID)
 	if r.steps == 0 || s.signal() != syscall.SIGTERM {
 		s.send(wrapper.PID, syscall.SIGTERM)
@@ -101,7 +102,7 @@ func (s *Stop) turnHasEnded(tree []process.Info) bool {
 	case s.step > 1, s.reached(s.lastTurnAt()):
 	case !lives && (s.plan.Repeatable || s.turn.repeat != 0):
 		return true
-	case !s.reached(s.turn.lastBusy.Add(wrapperPatience)):
+	case !s.reached(s.turn.lastBusy.Add(s.patienceWith(holder))):
 		return false // One that has ended may have passed the signal on, so the server gets this time as well.
 	}
 	s.turn.sat = true

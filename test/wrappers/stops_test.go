@@ -208,3 +208,33 @@ func TestAWrapperThatDiesBesideItsServerIsNamed(t *testing.T) {
 	c.RequireEnding(137, "signaled")
 	require.Contains(t, c.Verdict(), "the wrapper of db was killed")
 }
+
+func TestATrapThatPassesTermToSuDoesNotGetTheServerKilled(t *testing.T) {
+	t.Parallel()
+	need.Root(t)
+	const trap = ` & trap "sleep .1; echo drained; kill $!; wait" TERM; echo trapped; wait`
+	stop := func(c watched) {
+		c.Await("trapped")
+		c.Stop()
+	}
+	sideBySide(t, map[string]func(*testing.T){
+		"Postgres with a client": func(t *testing.T) {
+			s := servers.Postgres(t)
+			c := watch(t, nil, []string{"--preset", s.Preset, "--db-address", s.Address}, slices.Concat([]string{"bash", "-c", `runuser -u postgres -- "$@"` + trap, "bash"}, s.Args)...)
+			c.awaitReady()
+			connectIdleClient(t, s)
+			stop(c)
+			c.RequireEnding(0, "stopped")
+			require.True(t, s.Clean(""))
+		},
+		"a slow flush that fails": func(t *testing.T) {
+			c := script(t, `su -c "exec $(command -v db) 3 9"`+trap, "--server", "db")
+			c.AwaitDB()
+			stop(c)
+			require.Regexp(t, `(?s)drained\n.*flushing\n.*flushed\n`, c.Output())
+			if keepsStatuses() {
+				c.RequireEnding(9, "failed")
+			}
+		},
+	})
+}
