@@ -41,6 +41,7 @@ type turn struct {
 	older           map[process.PID]bool
 	routine         map[string]bool
 	work            map[process.PID]bool
+	lastSleep       process.Info
 }
 
 func commandLine(p process.Info) string { return strings.Join(p.Args, " ") }
@@ -135,11 +136,25 @@ func (s *Stop) watchWork(tree []process.Info) {
 			t.routine[commandLine(p)] = true
 			continue
 		}
+		if s.onlyPolls(p) {
+			t.routine[commandLine(p)] = true
+		}
 		if t.work[p.PID] || len(p.Args) > 0 && !t.routine[commandLine(p)] && s.mayBeginWork() {
 			work[p.PID], t.lastBusy = true, now
 		}
 	}
 	t.work = work
+}
+
+// onlyPolls reports whether a command is the next turn of a loop that runs nothing but sleep, which consecutive
+// pids prove. Such a script has passed TERM on and awaits the end, in vain if the server needs another signal.
+func (s *Stop) onlyPolls(p process.Info) bool {
+	last := s.turn.lastSleep
+	if p.Name != "sleep" || len(p.Args) == 0 || s.draining() || s.signal() == syscall.SIGTERM {
+		return false
+	}
+	s.turn.lastSleep = p
+	return p.PID == last.PID+1 && slices.Equal(p.Args, last.Args)
 }
 
 // mayBeginWork reports whether a command that the holder starts now counts as work. That has a limit, or a loop that

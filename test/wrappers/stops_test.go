@@ -89,6 +89,15 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 			c.RequireEnding(0, "stopped")
 			require.Contains(t, c.Output(), "flushed")
 		},
+		"or while it polls for an end that TERM does not bring": func(t *testing.T) {
+			s := servers.Postgres(t)
+			c := behind(t, s, `"$@" & trap "kill $!; while kill -0 $!; do sleep .5; done; exit" TERM; echo trapped; wait`, "--pre-stop-timeout", "1h")
+			c.Await("trapped")
+			connectIdleClient(t, s)
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.True(t, s.Clean(""))
+		},
 		"or in an idle loop": func(t *testing.T) {
 			c := script(t, `trap : TERM; db 0 0 & while :; do sleep 1; done`, "--server", "db", "--leftover-timeout", "1s")
 			c.AwaitDB()
