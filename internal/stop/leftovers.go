@@ -54,6 +54,9 @@ func (s *Stop) LeftoverEnded(pid process.PID) {
 	if s.serverGoesFirst() && pid == s.processes.Server {
 		s.drain.since = s.world.Now() // The others' time begins now.
 	}
+	if s.processes.ServerHasSpoken && pid == s.processes.Server && s.recipient(pid).steps > 0 {
+		s.turn.respawns++
+	}
 	delete(s.recipients, pid)
 }
 

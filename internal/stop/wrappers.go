@@ -33,6 +33,8 @@ type turn struct {
 	repeat syscall.Signal
 	// sat means that the holder did not get the server stopped.
 	sat bool
+	// respawns counts the servers that were started after the stop, and that candor had to stop too.
+	respawns int
 	// top is the child of candor that the server descends from, if that is not the server itself.
 	top process.PID
 
@@ -180,6 +182,12 @@ func (s *Stop) finishHolder(tree []process.Info) (holder process.Info, lives boo
 			s.offer(p, syscall.SIGTERM)
 		}
 	}
+	// One further server may belong to a last job, but a script that starts yet another is a loop that TERM does not end.
+	if r := s.recipient(holder.PID); holder.Launcher && s.turn.respawns > 0 && s.startedServer(holder, tree) && !r.killed {
+		r.killed = true
+		s.world.Send(holder.PID, syscall.SIGKILL)
+		s.world.Log(model.Warn, "sending KILL to %s (pid %d), which keeps starting the server again; end its handler for TERM with an exit", holder.Name, holder.PID)
+	}
 	// A manager that has stopped its server may have work left that candor cannot see, and is waited for.
 	if r := s.recipient(holder.PID); (holder.Launcher || s.turn.sat) && idle >= max(s.plan.LeftoverTimeout, RelayWindow) && !r.killed {
 		r.killed = true
@@ -187,6 +195,13 @@ func (s *Stop) finishHolder(tree []process.Info) (holder process.Info, lives boo
 		s.world.Log(model.Warn, "sending KILL to %s (pid %d), which has done nothing since the server ended (--leftover-timeout); end its handler for TERM with an exit", holder.Name, holder.PID)
 	}
 	return holder, true
+}
+
+// startedServer reports whether the present server runs below a wrapper, or is a daemon beside it.
+func (s *Stop) startedServer(wrapper process.Info, tree []process.Info) bool {
+	return s.processes.Server != 0 && slices.ContainsFunc(server.Wrappers(tree, s.processes.Server, s.processes.Command), func(p process.Info) bool {
+		return p.PID == wrapper.PID
+	})
 }
 
 func find(tree []process.Info, pid process.PID) (process.Info, bool) {

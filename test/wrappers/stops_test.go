@@ -98,6 +98,13 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 			c.RequireEnding(0, "stopped")
 			require.True(t, s.Clean(""))
 		},
+		"or in a loop that starts the server again": func(t *testing.T) {
+			c := script(t, `trap 'kill $!' TERM; while :; do db 0 0 & wait; wait; done`, "--server", "db", "--leftover-timeout", "1h")
+			c.AwaitDB()
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.Contains(t, c.Output(), "keeps starting the server again")
+		},
 		"or in an idle loop": func(t *testing.T) {
 			c := script(t, `trap : TERM; db 0 0 & while :; do sleep 1; done`, "--server", "db", "--leftover-timeout", "1s")
 			c.AwaitDB()
