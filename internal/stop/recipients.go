@@ -99,6 +99,11 @@ func (s *Stop) noteGroupMembers(tree []process.Info) {
 		if s.looked && !s.Knows(p.PID) {
 			continue
 		}
+		if p.PID == s.processes.Server && s.processes.ServerHasSpoken && !s.Knows(p.PID) {
+			// A successor was probably started after the signal. In case it was not, it gets one that is safe to repeat.
+			s.mayHavePassedOn = true
+			continue
+		}
 		if p.Group == s.processes.Group && s.recipient(p.PID).steps < s.group.step && !p.Ignored.Has(sig) {
 			s.noteSignalled(p, sig)
 			s.recipient(p.PID).steps = s.group.step
