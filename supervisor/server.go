@@ -20,13 +20,17 @@ func (l *loop) followPIDFile(r *run) {
 		}
 		group, _ := syscall.Getpgid(pid)
 		l.post(serverFound{Run: r.id, PID: process.PID(pid), Group: process.PID(group)})
-		var frozen func(bool)
-		if !slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) { // A live check notices a freeze anyway.
-			frozen = func(frozen bool) { l.send(lifecycle.Frozen{PID: process.PID(pid), Frozen: frozen}) }
-		}
-		ended := proc.Follow(r.ctx, pid, 0, frozen)
+		ended := proc.Follow(r.ctx, pid, 0, l.freezeReporter(r, process.PID(pid)))
 		l.post(serverEnded{run: r, pid: process.PID(pid), status: ended})
 	}
+}
+
+// freezeReporter returns nil where a live check notices a freeze anyway, which spares the polling.
+func (l *loop) freezeReporter(r *run, pid process.PID) func(bool) {
+	if slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {
+		return nil
+	}
+	return func(frozen bool) { l.send(lifecycle.Frozen{PID: pid, Frozen: frozen}) }
 }
 
 // follow reports the end of a process that the machine has found by its name.
@@ -36,8 +40,12 @@ func (l *loop) follow(e lifecycle.Follow) {
 		p.serverPID = int(e.PID)
 	}
 	r := p.run
+	var frozen func(bool)
+	if e.IsServer && r.cfg.ExitOnUnhealthy { // Only a user who wants candor to act on a freeze pays for the polling.
+		frozen = l.freezeReporter(r, e.PID)
+	}
 	l.background.Go(func() {
-		l.post(serverEnded{run: r, pid: e.PID, status: proc.Follow(r.ctx, int(e.PID), e.Born, nil)})
+		l.post(serverEnded{run: r, pid: e.PID, status: proc.Follow(r.ctx, int(e.PID), e.Born, frozen)})
 	})
 }
 

@@ -22,7 +22,7 @@ func Follow(ctx context.Context, pid int, born uint64, frozen func(bool)) exitco
 	if there && born != 0 && first.started != born {
 		return exitcode.Status{Unknown: true} // Its pid belongs to another already.
 	}
-	for last := first; ctx.Err() == nil; handle.await(frozen != nil) {
+	for last := (stat{}); ctx.Err() == nil; handle.await(frozen != nil) {
 		s, ok := readStat(pid)
 		switch {
 		case !ok && unix.Kill(pid, 0) == nil: // /proc failed, not the process

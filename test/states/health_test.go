@@ -36,6 +36,14 @@ func TestAFrozenServerIsUnhealthyWithoutALiveCheck(t *testing.T) {
 	require.Contains(t, c.Output(), "flushed")
 }
 
+func TestAFrozenServerBehindAWrapperIsUnhealthyToo(t *testing.T) {
+	t.Parallel()
+	c := container.Candor(t, "--server", "db", "--on-unhealthy", "exit", "--check-interval", "50ms", "--", "sh", "-c", "db 0 0; :")
+	c.Kill("STOP", c.AwaitDB())
+	c.RequireEnding(69, "unhealthy")
+	require.Contains(t, c.Output(), "flushed")
+}
+
 func TestALiveCheckThatCouldStopASlowStarterGetsAWarning(t *testing.T) {
 	t.Parallel()
 	const warning = "will stop it if it is slow to start"
