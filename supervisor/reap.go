@@ -51,7 +51,7 @@ func (l *loop) reap() (pause time.Duration) {
 	const batch = 256
 	orphans := l.shared.Orphans.Load()
 	for range batch {
-		change, childless := proc.ReapNaming(l.beganEmpty)
+		change, childless := proc.ReapNaming(func(pid int) bool { return l.beganEmpty(pid) || l.machine.Concerns(process.PID(pid)) })
 		if change.PID != 0 {
 			l.childChanged(change)
 			continue

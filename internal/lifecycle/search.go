@@ -19,6 +19,26 @@ func (m *Machine) seeksByName(p *program) bool {
 
 func (m *Machine) lacksServer(p *program) bool { return p.run.Server == 0 && m.seeksByName(p) }
 
+// awaitsFirstServer reports whether a dead process of the server's name can only be a server that has failed
+// at its start. Later it could be a worker, which has the same name, and in a set-up it could be a tool.
+func (m *Machine) awaitsFirstServer(p *program) bool {
+	if !p.undisturbed() || !m.lacksServer(p) || p.settingUp() {
+		return false
+	}
+	return p.run.server.state == serverUnseen || p.run.server.state == serverDown && !p.run.wasReady
+}
+
+// findUnreaped returns a dead server whose script has become a command like tail -f, which will never reap it.
+func findUnreaped(tree []process.Info, spec model.Server) (process.Info, bool) {
+	for _, dead := range tree {
+		if dead.Zombie && slices.Contains(spec.Names, dead.Name) &&
+			slices.ContainsFunc(tree, func(parent process.Info) bool { return parent.PID == dead.Parent && parent.WaitsForEver() }) {
+			return dead, true
+		}
+	}
+	return process.Info{}, false
+}
+
 func (m *Machine) lacksSentinel(p *program) bool {
 	return p.cfg.Server.Sentinel != "" && p.state == running && p.run.Server != 0 && p.run.server.sentinel == 0
 }
@@ -62,7 +82,11 @@ func (m *Machine) commandHasBecomeServer(p *program, tree []process.Info) bool {
 func (m *Machine) search(p *program, tree []process.Info) {
 	r, w := p.run, &p.run.server
 	if m.lacksServer(p) || m.commandHasBecomeServer(p, tree) {
-		if found, ok := server.Find(tree, p.cfg.Server); ok {
+		found, ok := server.Find(tree, p.cfg.Server)
+		if !ok && m.awaitsFirstServer(p) && w.state == serverUnseen && !r.wasReady {
+			found, ok = findUnreaped(tree, p.cfg.Server)
+		}
+		if ok {
 			m.followServer(p, found.PID, found.Group)
 			w.managed = slices.ContainsFunc(server.Wrappers(tree, found.PID, r.Command), func(wrapper process.Info) bool {
 				return !wrapper.Launcher && server.HandlesStop(wrapper)

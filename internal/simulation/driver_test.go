@@ -231,7 +231,11 @@ func (s *sim) reap() {
 		t := s.tasks[i]
 		s.remove(t)
 		s.reused = append(s.reused, t.PID)
-		s.step(lifecycle.Exited{PID: t.PID, Group: t.Group, Mark: t.Mark, Status: t.status, Name: t.Name})
+		exited := lifecycle.Exited{PID: t.PID, Group: t.Group, Mark: t.Mark, Status: t.status}
+		if !s.blind { // The name of a child comes from /proc.
+			exited.Name = t.Name
+		}
+		s.step(exited)
 	}
 	if len(s.tasks) == 0 && !s.childless {
 		s.childless = true

@@ -29,6 +29,19 @@ func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 	})
 }
 
+func TestAServerThatFailsAtOnceIsSeen(t *testing.T) {
+	t.Parallel()
+	tests := map[string]func(*testing.T){}
+	for _, text := range []string{"(./quick &)", "./quick & :"} {
+		tests[text] = func(t *testing.T) {
+			c := script(t, "cd "+container.Dir(t)+"; cp /bin/false quick; exec sh -c '"+text+"; exec tail -f /dev/null'",
+				"--server", "quick", "--ready", "file:/nonexistent", "--on-crash", "exit")
+			c.RequireEnding(1, "failed")
+		}
+	}
+	sideBySide(t, tests)
+}
+
 func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
