@@ -79,7 +79,9 @@ func (m *Machine) facts(p *program) exitcode.Facts {
 		Cause: r.reason, Detail: r.detail, StopSignals: p.stopSignals(), Forwarded: r.forwarded,
 		Killed: r.stop.Killed(), OOMKilled: r.oom.blamed, HeapExhausted: r.heapExhausted,
 	}
-	if r.outcome.source == fromWrapper {
+	// A server that had shut down before the stop came has not had its signal, so the status is the wrapper's.
+	stoppedWrapperOnly := r.reason == exitcode.Stopped && r.HadServer && !r.ServerHasSpoken && r.outcome.status != success
+	if r.outcome.source == fromWrapper || stoppedWrapperOnly {
 		facts.Program = "the wrapper of " + p.cfg.Name
 	}
 	if r.reason == exitcode.Stopped {

@@ -114,7 +114,8 @@ func (s *Stop) signalMain(main process.Info, tree []process.Info) {
 	if !owed {
 		return
 	}
-	if main.Ignored.Has(sig) && !main.Launcher && s.step == len(s.plan.Steps) {
+	// A preset has the right signal, which its server ignores only until it has started.
+	if main.Ignored.Has(sig) && !main.Launcher && !s.plan.Repeatable && s.step == len(s.plan.Steps) {
 		s.world.Log(model.Warn, "%s ignores SIG%s; if it does not stop, name its signal with --stop-signal", s.plan.Program, signals.Name(sig))
 	}
 	if tree == nil {

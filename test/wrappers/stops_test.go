@@ -254,3 +254,14 @@ func TestATrapThatPassesTermToSuDoesNotGetTheServerKilled(t *testing.T) {
 		},
 	})
 }
+
+func TestAServerThatHadShutDownIsNotSaidToBeKilled(t *testing.T) {
+	t.Parallel()
+	c := script(t, "(db 0 0 &); exec tail -f /dev/null", "--name", "db", "--server", "db")
+	c.AwaitDB()
+	c.Kill("TERM", c.server())
+	c.Await("has shut down")
+	c.Stop()
+	c.RequireEnding(0, "stopped")
+	require.Contains(t, c.Verdict(), "the wrapper of db")
+}
