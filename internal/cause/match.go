@@ -130,7 +130,7 @@ func (s *Signs) classify(lines []Line, serving bool) []entry {
 	above := erroneous // the level of the last marked line
 	for i := 0; i < len(lines); i++ {
 		e := entry{Line: lines[i]}
-		e.Text = withoutColour(e.Text)
+		e.Text = plain(e.Text)
 		e.lower = strings.ToLower(e.Text)
 		if (s.Continued.match(e.lower) || uncaughtInCPlusPlus.match(e.lower)) && i+1 < len(lines) {
 			i++

@@ -17,12 +17,13 @@ import (
 )
 
 // failure is a file of testdata/failures: the fault that was caused, how the
-// real server then ended, the model-labelled cause, an empty line, and all its output.
+// real server then ended, the model-labelled cause, perhaps a part of the quote, an empty line, and all its output.
 type failure struct {
 	name   string
 	db     *Database
 	death  cause.Death
 	want   cause.Cause
+	quote  string
 	output string
 }
 
@@ -41,6 +42,9 @@ func loadAtLeast(t testing.TB, count int, dir string) (failures []failure) {
 			if name, ok := strings.CutPrefix(line, "ending: signal "); ok {
 				f.death.Signal, err = signals.Parse(name)
 				require.NoError(t, err)
+			}
+			if quote, ok := strings.CutPrefix(line, "quote: "); ok {
+				f.quote = quote
 			}
 			f.death.ExitedZero = f.death.ExitedZero || line == "ending: exit 0"
 			if label, ok := strings.CutPrefix(line, "cause: "); ok && label != "none" {
@@ -80,6 +84,7 @@ func TestRealFailuresGetTheirCause(t *testing.T) {
 		quote := cause.Secrets{}.Quote(found.Line)
 		t.Logf("%s: %s: %s", f.name, found.Cause, quote)
 		assert.NotContains(t, quote, "hunter2", f.name)
+		assert.Contains(t, quote, f.quote, f.name)
 		if found.Cause != "" {
 			assert.Equal(t, f.want, found.Cause, "%s: a wrong cause", f.name)
 		}

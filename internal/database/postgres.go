@@ -109,7 +109,7 @@ var postgresOutput = cause.Signs{
 		}},
 	},
 	Noise: cause.Patterns{
-		"^\t", " error:  ", "^error:  ", ",error,", `"error_severity":"error"`, "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ", "detail:  parameters", "detail:  failed process was running",
+		"^\t", " error:  ", "^error:  ", "location:  ", "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ", "detail:  parameters", "detail:  failed process was running",
 		"context:  ", "query:  ", "warning:  ", "notice:  ", "log:  connection ", "log:  disconnection", "could not bind ipv6 address*cannot assign",
 		"fatal:  role \"", "fatal:  database \"", "authentication failed", "pg_hba.conf entry", "pg_hba.conf rejects", "permission denied for ", "permission denied to ",
 		"fatal:  terminating ", "fatal:  the database system is ", "fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",

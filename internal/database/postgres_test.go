@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/cause"
 )
 
 func TestPostgresDirs(t *testing.T) {
@@ -45,4 +47,24 @@ func TestPostgresLocks(t *testing.T) {
 	}
 	require.Equal(t, []string{"data/postmaster.pid", "/variable/postmaster.pid", "/guarded/postmaster.pid"}, paths)
 	require.Empty(t, Locks([]string{"redis-server"}, nil, ""))
+}
+
+func TestEveryFormOfPostgresLogIsReadAlike(t *testing.T) {
+	for name, form := range map[string]struct{ line, quote string }{
+		"verbose": {`2026-01-02 03:04:05.678 UTC [52] LEVEL:  53100: TEXT`, `"`},
+		"csvlog": {`2026-01-02 03:04:05.678 UTC,"app","app",52,"127.0.0.1:50212",6b2f8367.34,1,"INSERT",2026-01-02 03:04:05 UTC,3/2,725,` +
+			`LEVEL,53100,"TEXT",,,,,,"insert into t values ('hunter2')",,,"psql","client backend",,0`, `""`},
+		"jsonlog": {`{"timestamp":"2026-01-02 03:04:05.678 UTC","user":"app","dbname":"app","pid":52,"session_id":"6b2f8367.34","line_num":1,"txid":725,` +
+			`"error_severity":"LEVEL","state_code":"53100","message":"TEXT","statement":"insert into t values ('hunter2')"}`, `\"`},
+	} {
+		read := func(level, text string) cause.Finding {
+			line := strings.NewReplacer("LEVEL", level, "TEXT", strings.ReplaceAll(text, `"`, form.quote)).Replace(form.line)
+			return failure{db: &postgres}.read(line)
+		}
+		const full = `could not write to file "pg_wal/xlogtemp.52": No space left on device`
+		require.Equal(t, cause.Finding{Cause: cause.DiskFull, Line: "PANIC:  " + full}, read("PANIC", full), name)
+		require.Zero(t, read("ERROR", full), name)
+		require.Zero(t, read("ERROR", "a client's words, PANIC:  53100: "+full), name)
+		require.Zero(t, read("FATAL", `role "No space left on device" does not exist`), name)
+	}
 }
