@@ -61,5 +61,8 @@ var uncaughtInCPlusPlus = Patterns{"^terminate called after throwing"}
 // shellErrors is how a shell says that it could not run a line of its script.
 var shellErrors = Patterns{": command not found", ": not found", ": unbound variable", ": parameter not set", ": syntax error", ": line *: no such file or directory"}
 
+// scriptErrors is a failed statement of an init script. The server survives it, but the script does not.
+var scriptErrors = Patterns{"^psql:*: error:  "}
+
 // soundsBad is unmarked lines that are worth quoting when nothing better is known.
 var soundsBad = Patterns{"error", "exception", "fail", "cannot ", "can't ", "could not ", "unable to ", "not found", "no such ", "invalid ", "denied", "refus"}

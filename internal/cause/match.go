@@ -57,6 +57,8 @@ type entry struct {
 	lower string
 	level level
 	dying bool
+	// quoteOnly means that it may be quoted, but names no cause.
+	quoteOnly bool
 }
 
 // Read finds the cause of a death in the lines that led to it.
@@ -139,11 +141,15 @@ func (s *Signs) classify(lines []Line, serving bool) []entry {
 		}
 		e.level = levelOf(e.Text)
 		switch {
+		case scriptErrors.match(e.lower):
+			e.level, e.quoteOnly = erroneous, true
 		case s.Noise.match(e.lower), serving && s.SessionErrors.match(e.lower):
 			continue
 		case s.Recovered.match(e.lower):
 			entries, serving = entries[:0], true
 			continue
+		case s.isSignOf("", e):
+			entries, e.level, e.quoteOnly = entries[:0], erroneous, true
 		case s.ShutDown.match(e.lower):
 			serving = false
 		case s.Errors.match(e.lower), uncaught.match(e.lower), uncaughtInCPlusPlus.match(e.lower):
@@ -203,6 +209,9 @@ func rootCause(entries []entry) (line string) {
 
 // named returns the deepest cause that one line names.
 func (s *Signs) named(e entry, mayBeSystemError bool) (found Cause) {
+	if e.quoteOnly {
+		return ""
+	}
 	if s.JVM && heapBanners.match(e.lower) && !notTheHeap.match(e.lower) {
 		return HeapExhausted
 	}
@@ -221,9 +230,11 @@ func (s *Signs) named(e entry, mayBeSystemError bool) (found Cause) {
 }
 
 func (s *Signs) isCrashReport(e entry) bool {
-	return crashReports.match(e.lower) || slices.ContainsFunc(s.Causes, func(sign Sign) bool {
-		return sign.Cause == Crash && sign.Lines.match(e.lower)
-	})
+	return crashReports.match(e.lower) || s.isSignOf(Crash, e)
+}
+
+func (s *Signs) isSignOf(c Cause, e entry) bool {
+	return slices.ContainsFunc(s.Causes, func(sign Sign) bool { return sign.Cause == c && sign.Lines.match(e.lower) })
 }
 
 func (s *Signs) crashReport(entries []entry) string {

@@ -26,7 +26,8 @@ func (p Patterns) match(line string) bool {
 	})
 }
 
-// Sign is the lines that name one cause.
+// Sign is the lines that name one cause. With no Cause, it is lines that name none whatever
+// other signs say, and which show that the errors before them did not end the server.
 type Sign struct {
 	Cause Cause
 	Lines Patterns

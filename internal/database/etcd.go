@@ -28,11 +28,11 @@ var etcdOutput = cause.Signs{
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
 			"crc mismatch", "invalid database", "checksum error", "failed to find database snapshot file", "snapshot file doesn't exist", "wal: file not found", "wal: max entry size limit exceeded",
 			"was the raft log corrupted", "freepages: failed to get all reachable pages", "invalid page type", "invalid freelist page", "file size too small", "proto: illegal", "proto: wrong wiretype",
-			"wal: slice bounds out of range", "^unexpected fault address", "found data inconsistency with peers", "failed to read wal, cannot be repaired",
+			"wal: slice bounds out of range", "^unexpected fault address", "found data inconsistency with peers", "failed to read wal, cannot be repaired", "^panic: cannot use none as id",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"failed to verify flags", "error verifying flags", "couldn't find local name", "--initial-cluster has ", "is shadowed by corresponding command-line flag", "error setting up initial cluster",
-			"etcdmain: error parsing ", "is not a valid flag", "open *.crt: no such file", "open *.pem: no such file", "open *.key: no such file", "bind: cannot assign requested address",
+			"etcdmain: error parsing ", "^panic: unknown level", "is not a valid flag", "open *.crt: no such file", "open *.pem: no such file", "open *.key: no such file", "bind: cannot assign requested address",
 		}},
 	},
 	Noise:     cause.Patterns{"apply request took too long", "failed to apply request", "rejected connection", `"msg":"request stats"`},

@@ -61,6 +61,8 @@ var mongodbOutput = cause.Signs{
 			"nonexistentpath: data directory", "with an unknown storage engine", "security.keyfile is required", "missing 'mongo_initdb_root_",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{"got signal: ", "invalid access at address", "invalid operation at address", "invariant failure"}},
+		// It does not say whether the directory is missing or closed to it.
+		{Lines: cause.Patterns{"can't initialize rotatable log file"}},
 	},
 	Noise:      cause.Patterns{`"msg":"slow query"`, `"c":"access"*"ctx":"conn`, `"msg":"client metadata"`, `"msg":"options set by command line"`, `"s":"i",*"ctx":"conn`, `"s":"w",*"ctx":"conn`},
 	Errors:     cause.Patterns{`"s":"e"`, `"s":"f"`, "exception in initandlisten"},

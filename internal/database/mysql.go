@@ -55,17 +55,19 @@ var mysqlOutput = cause.Signs{
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
 			"page corruption", "data structure corruption", "checksum mismatch", "invalid log header checksum", "invalid redo log header checksum", "no valid checkpoint",
 			"missing file_checkpoint", "missing mlog_checkpoint", "corrupt log record", "redo log*corrupt", "header page consists of zero bytes", "corrupted page", "is corrupted",
-			"redo log files are missing", "bad magic header in tc log", "aria recovery failed", "is in the future", "inconsistent tablespace id", "header page contains inconsistent data",
+			"redo log files are missing", "bad magic header in tc log", "aria recovery failed", "is in the future", "inconsistent tablespace id", "space id in fsp header is", "header page contains inconsistent data",
 			"binlog has bad magic number", "tablespace * was not found at", "not a valid aria control file",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"[error]*unknown variable", "[error]*unknown option", "[error]*unknown suffix", "error while setting value", "[error]*requires an argument", "[error]*ambiguous option", "too many arguments (first extra",
 			"option without preceding group", "wrong group definition", "could not open required defaults file", "fatal error in defaults handling",
-			"[error]*unknown collation", "is not a compiled character set", "is not valid for character set", "different lower_case_table_names settings",
+			"[error]*unknown collation", "is not a compiled character set", "is not valid for character set", "different lower_case_table_names settings", "but the innodb_page_size start-up parameter is",
 			"[error]*.index' not found (*no such file", "failed to set datadir*no such file", "[error]*ssl error: unable to get", "can't create ip socket: name or service",
 			"password option is not specified", "mysql_user=\"root\"", "--initialize specified but the data directory has files", "are set (but are exclusive)",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{" got signal ", "assertion failure"}},
+		// It goes on without a general or slow log that it cannot open.
+		{Lines: cause.Patterns{"could not use *.log for logging"}},
 	},
 	Noise: cause.Patterns{"access denied for user", "aborted connection", "plugin mysqlx reported", " query\t", "^query (", "[warning]*io_uring", "[warning]*could not increase number"},
 	Afterwords: cause.Patterns{

@@ -92,7 +92,7 @@ var postgresOutput = cause.Signs{
 			"could not locate a valid checkpoint record", "could not locate required checkpoint record", "could not find redo location",
 			"incorrect checksum in control file", "control file contains invalid", "invalid page in block", "wal contains references to invalid pages",
 			"could not read file \"*: read * of ", "could not access status of transaction", "has wrong magic", "checksum mismatch for", "calculated crc checksum does not match",
-			"bogus data in lock file", "invalid data in pid file", "lock file \"*\" is empty", "is not a valid data directory", "contains invalid data", "contains incorrect checksum",
+			"bogus data in lock file", "invalid data in pid file", "lock file \"*\" is empty", "pg_version\" does not contain valid data", "contains invalid data", "contains incorrect checksum",
 			"required wal directory*does not exist", "could not open directory \"pg_*no such file", "wal ends before", "could not find the database system",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
@@ -107,6 +107,8 @@ var postgresOutput = cause.Signs{
 		{Cause: cause.Crash, Lines: cause.Patterns{
 			"was terminated by signal 11", "was terminated by signal 7", "was terminated by signal 4", "was terminated by signal 8", "^trap: fail", "stuck spinlock detected",
 		}},
+		// No error makes a process die of KILL, which is mostly the OOM killer's.
+		{Lines: cause.Patterns{"log:  *) was terminated by signal 9"}},
 	},
 	Noise: cause.Patterns{
 		"^\t", " error:  ", "^error:  ", "location:  ", "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ", "detail:  parameters", "detail:  failed process was running",
@@ -114,9 +116,13 @@ var postgresOutput = cause.Signs{
 		"fatal:  role \"", "fatal:  database \"", "authentication failed", "pg_hba.conf entry", "pg_hba.conf rejects", "permission denied for ", "permission denied to ",
 		"fatal:  terminating ", "fatal:  the database system is ", "fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",
 	},
-	// A client can send settings as it connects.
-	SessionErrors: cause.Patterns{"fatal:  *parameter \"", "fatal:  invalid command-line argument", "fatal:  -* requires a value", "fatal:  could not access file \""},
-	ShutDown:      cause.Patterns{"database system is shut down"},
+	// A client can send settings as it connects, and a reload that fails leaves the old ones in force.
+	SessionErrors: cause.Patterns{
+		"fatal:  *parameter \"", "fatal:  invalid command-line argument", "fatal:  -* requires a value", "fatal:  could not access file \"",
+		"log:  *parameter \"", "log:  *configuration file \"", "log:  syntax error in file", "log:  invalid ", "log:  authentication option", "log:  end-of-line before",
+		"log:  could not load ", "log:  *private key file",
+	},
+	ShutDown: cause.Patterns{"database system is shut down"},
 
 	Errors:     cause.Patterns{"log:  could not bind", "log:  could not open", "log:  could not write", "log:  could not create", "was terminated by signal"},
 	Afterwords: cause.Patterns{"startup process*was terminated by signal 6"},

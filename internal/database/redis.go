@@ -29,7 +29,7 @@ var redisOutput = cause.Signs{
 		{Cause: cause.DiskFull, Lines: cause.Patterns{"short write while writing to the aof file"}},
 		{Cause: cause.FileLimit, Lines: cause.Patterns{"'ulimit -n' of * is not enough"}},
 		{Cause: cause.Locked, Lines: cause.Patterns{"is already used by a different * cluster node"}},
-		{Cause: cause.WrongVersion, Lines: cause.Patterns{"can't handle rdb format version", "unknown command*reading the append only file"}},
+		{Cause: cause.WrongVersion, Lines: cause.Patterns{"can't handle rdb format version"}},
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
 			"short read or oom loading db", "unexpected eof reading rdb", "wrong rdb checksum", "rdb crc error", "wrong signature trying to load db", "internal error in rdb reading",
 			"terminating server after rdb file reading failure", "bad file format reading the append only file", "unexpected end of file reading the append only file",
@@ -45,6 +45,7 @@ var redisOutput = cause.Signs{
 	Noise: cause.Patterns{
 		"# warning ", "# warning: the tcp backlog", "# warning: no config file", "can't set maximum open files", "you requested maxclients", "possible security attack", "error accepting a client",
 		" is starting oo0", "just started", "# configuration loaded", "# server initialized", "is now ready to exit",
+		":c * # failed opening the ", ":c * # write error", ":c * # error moving temp",
 	},
 	Errors:      cause.Patterns{"^*:* # ", "^>>> '"},
 	Continued:   cause.Patterns{"^>>> '"},
