@@ -43,7 +43,9 @@ var compiled = sync.OnceValue(func() *expressions {
 			url,
 			re(`([\w.-]:)\S+(@(?:tcp|unix)\()`),
 			// A line of Redis's settings, and the settings that MySQL does not know.
-			re(`(>>> '?[\w-]*[^\w'-]).*?('?)$`),
+			// A first word that is unlike a directive may be a password that has slipped onto a line of its own.
+			re(`(>>> '?)[a-z_.-]*[^a-z_.\s'=:-].*?('?)$`),
+			re(`(>>> '?[\w-]*[^\w'*-]).*?('?)$`),
 			re(`(?i)((?:user declaration|acl rule\b|modifier|unknown (?:variable|option) '[^=']*=) ?).*?('?)$`),
 			// SQL, and the piece of it that a syntax error shows.
 			re(`(?i)(\b(?:(?:create|alter) (?:user|role|subscription|server)|identified|change (?:master|replication)|set password)\b[^'"$]*)['"$].*()`),

@@ -19,6 +19,8 @@ var echoes = []string{
 	`FATAL:  invalid connection string syntax: missing "=" after "%s" in connection info string`,
 	`primary_conninfo = 'host=a password=''%s'''`,
 	`>>> 'requirepass %s'`,
+	`>>> '%s'`,
+	`>>> 'requirepass%s'`,
 	`>>> 'reqirepass "%s"'`,
 	`>>> 'user default on >%s ~* +@all'`,
 	"\x1b[31m>>> 'masterauth\t%s'\x1b[0m",
@@ -57,6 +59,7 @@ func TestEchoedPasswordsAreHidden(t *testing.T) {
 func TestOrdinaryLinesKeepTheirWords(t *testing.T) {
 	for _, line := range []string{
 		`FATAL: could not write to file "pg_wal/xlogtemp.80": No space left on device`,
+		`>>> 'requirepass'`,
 		`cat: /run/secrets/db_password: Permission denied`,
 		`FATAL: could not load private key file "server.key": No such file or directory`,
 		`Error: Database is uninitialized and superuser password is not specified.`,
