@@ -55,8 +55,8 @@ var stackTrace = Patterns{"^java.", "^javax.", "^org.", "^com.", "^io.", "^kafka
 // uncaught is an exception that no logger has marked.
 var uncaught = Patterns{"^exception in thread ", "^exception (*) encountered"}
 
-// uncaughtInCPlusPlus has its message on the next line.
-var uncaughtInCPlusPlus = Patterns{"^terminate called after throwing"}
+// headings is errors of C++ and the JVM that have their message on the next line.
+var headings = Patterns{"^terminate called after throwing", "^error occurred during initialization of vm"}
 
 // shellErrors is how a shell says that it could not run a line of its script.
 var shellErrors = Patterns{": command not found", ": not found", ": unbound variable", ": parameter not set", ": syntax error", ": line *: no such file or directory"}

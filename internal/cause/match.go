@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"syscall"
@@ -134,7 +135,7 @@ func (s *Signs) classify(lines []Line, serving bool) []entry {
 		e := entry{Line: lines[i]}
 		e.Text = plain(e.Text)
 		e.lower = strings.ToLower(e.Text)
-		if (s.Continued.match(e.lower) || uncaughtInCPlusPlus.match(e.lower)) && i+1 < len(lines) {
+		if (s.Continued.match(e.lower) || headings.match(e.lower)) && i+1 < len(lines) {
 			i++
 			e.Text += "\n" + withoutColour(lines[i].Text)
 			e.lower = strings.ToLower(e.Text)
@@ -152,7 +153,7 @@ func (s *Signs) classify(lines []Line, serving bool) []entry {
 			entries, e.level, e.quoteOnly = entries[:0], erroneous, true
 		case s.ShutDown.match(e.lower):
 			serving = false
-		case s.Errors.match(e.lower), uncaught.match(e.lower), uncaughtInCPlusPlus.match(e.lower):
+		case s.Errors.match(e.lower), uncaught.match(e.lower), headings.match(e.lower):
 			e.level = erroneous
 		case stackTrace.match(e.lower):
 			e.level = above
@@ -250,14 +251,18 @@ func (s *Signs) isTelling(e entry) bool {
 }
 
 // lastError returns the last line that is marked as an error, or else the last that sounds like one.
-func (s *Signs) lastError(entries []entry) (line string) {
+// A line that only says that there has been an error is the last resort.
+func (s *Signs) lastError(entries []entry) string {
+	var line, afterword string
 	for _, e := range slices.Backward(entries) {
 		switch {
 		case s.isTelling(e):
 			return e.Text
+		case e.level == erroneous:
+			afterword = cmp.Or(afterword, e.Text)
 		case line == "" && e.level != harmless && !strings.HasPrefix(e.lower, "\t") && (soundsBad.match(e.lower) || shellErrors.match(e.lower)):
 			line = e.Text
 		}
 	}
-	return line
+	return cmp.Or(line, afterword)
 }

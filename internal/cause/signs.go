@@ -89,6 +89,7 @@ var systemErrors = []Sign{
 	{FileLimit, Patterns{"too many open files", "no file descriptors available"}},
 	{Permission, Patterns{"permission denied", "operation not permitted", "read-only file system", "accessdeniedexception"}},
 	{PortInUse, Patterns{"address already in use", "address in use", "eaddrinuse"}},
+	{BadConfig, Patterns{"bind*cannot assign requested address"}},
 }
 
 // runtimeErrors is what the JVM, Go, the C library and shells print for any program.
@@ -96,6 +97,7 @@ var runtimeErrors = []Sign{
 	{BadConfig, Patterns{
 		"^unrecognized vm option", "^unrecognized option: ", "^improperly specified vm option", "^invalid maximum heap size", "^invalid initial heap size",
 		"^initial heap size set to a larger value", "^flag provided but not defined", "^invalid value * for flag", "environment variable is empty or not set",
+		"^error occurred during*multiple garbage collectors", "^error occurred during*too small", "^error occurred during*initial heap size set to", "^error opening zip file or jar manifest",
 	}},
 	{Crash, crashReports},
 }

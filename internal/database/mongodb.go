@@ -59,6 +59,7 @@ var mongodbOutput = cause.Signs{
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"error parsing command line", "unrecognized option", "unrecognised option", "error parsing yaml config", "error opening config file", "error reading config file", "^badvalue", "error during global initialization",
 			"nonexistentpath: data directory", "with an unknown storage engine", "security.keyfile is required", "missing 'mongo_initdb_root_",
+			"read security file failed*no such file", "requested option conflicts with current storage engine option", "unknown configuration key",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{"got signal: ", "invalid access at address", "invalid operation at address", "invariant failure"}},
 		// It does not say whether the directory is missing or closed to it.

@@ -56,7 +56,7 @@ var mysqlOutput = cause.Signs{
 			"page corruption", "data structure corruption", "checksum mismatch", "invalid log header checksum", "invalid redo log header checksum", "no valid checkpoint",
 			"missing file_checkpoint", "missing mlog_checkpoint", "corrupt log record", "redo log*corrupt", "header page consists of zero bytes", "corrupted page", "is corrupted",
 			"redo log files are missing", "bad magic header in tc log", "aria recovery failed", "is in the future", "inconsistent tablespace id", "space id in fsp header is", "header page contains inconsistent data",
-			"binlog has bad magic number", "tablespace * was not found at", "not a valid aria control file",
+			"binlog has bad magic number", "tablespace * was not found at", "not a valid aria control file", "privilege tables: incorrect file format",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"[error]*unknown variable", "[error]*unknown option", "[error]*unknown suffix", "error while setting value", "[error]*requires an argument", "[error]*ambiguous option", "too many arguments (first extra",
@@ -64,6 +64,8 @@ var mysqlOutput = cause.Signs{
 			"[error]*unknown collation", "is not a compiled character set", "is not valid for character set", "different lower_case_table_names settings", "but the innodb_page_size start-up parameter is",
 			"[error]*.index' not found (*no such file", "failed to set datadir*no such file", "[error]*ssl error: unable to get", "can't create ip socket: name or service",
 			"password option is not specified", "mysql_user=\"root\"", "--initialize specified but the data directory has files", "are set (but are exclusive)",
+			"bind on unix socket: no such file", "the socket file path is too long", "unknown default time zone", "failed to normalize the argument for", "failed to access directory for --",
+			"can't get stat of*no such file", "wsrep_load(): dlopen()*no such file",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{" got signal ", "assertion failure"}},
 		// It goes on without a general or slow log that it cannot open.
@@ -73,6 +75,7 @@ var mysqlOutput = cause.Signs{
 	Afterwords: cause.Patterns{
 		"] aborting", "plugin initialization aborted", "registration as a storage engine failed", "init function returned error", "unknown/unsupported storage engine: innodb",
 		"failed to initialize dd storage engine", "data dictionary initialization failed", "failed to initialize plugins", "could not open mysql.plugin table",
+		"can't init tc log", "] cannot continue operation", "do you already have another", "unable to setup unix socket lock file", "database creation was aborted",
 	},
 	Dying:     cause.Patterns{"] aborting", "[fatal]", "plugin initialization aborted"},
 	Recovered: cause.Patterns{": ready for connections"},

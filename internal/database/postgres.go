@@ -92,7 +92,7 @@ var postgresOutput = cause.Signs{
 			"could not locate a valid checkpoint record", "could not locate required checkpoint record", "could not find redo location",
 			"incorrect checksum in control file", "control file contains invalid", "invalid page in block", "wal contains references to invalid pages",
 			"could not read file \"*: read * of ", "could not access status of transaction", "has wrong magic", "checksum mismatch for", "calculated crc checksum does not match",
-			"bogus data in lock file", "invalid data in pid file", "lock file \"*\" is empty", "pg_version\" does not contain valid data", "contains invalid data", "contains incorrect checksum",
+			"bogus data in lock file", "invalid data in pid file", "fatal:  invalid data in file", "lock file \"*\" is empty", "pg_version\" does not contain valid data", "contains invalid data", "contains incorrect checksum",
 			"required wal directory*does not exist", "could not open directory \"pg_*no such file", "wal ends before", "could not find the database system",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
@@ -100,9 +100,10 @@ var postgresOutput = cause.Signs{
 			"syntax error in file", "configuration file \"*\" contains errors", "could not access the server configuration file", "could not open configuration file",
 			"invalid authentication method", "authentication option", "invalid connection type", "invalid ip mask", "invalid cidr mask", "end-of-line before", "could not load *hba.conf",
 			"fatal:  could not access file \"", "could not load server certificate file", "could not access private key file", "could not load private key file",
-			"could not bind ipv4 address*cannot assign", "request for a shared memory segment exceeded", "postgres: invalid argument", "postgres: invalid option", "fatal:  -* requires a value", "must be less than*max_connections", "requires wal_level", "wal archival cannot be enabled",
+			"request for a shared memory segment exceeded", "postgres: invalid argument", "postgres: invalid option", "fatal:  -* requires a value", "must be less than*max_connections", "requires wal_level", "wal archival cannot be enabled",
 			"insufficient parameter settings", "hot standby is not possible because", "using recovery command file*is not supported", "must specify restore_command",
 			"superuser password is not specified", "does not know where to find the server configuration file", "directory \"*\" exists but is not empty", "are set (but are exclusive)",
+			"could not create lock file*no such file", "could not load root certificate file", "multiple recovery targets specified", "fatal:  recovery target timeline * does not exist",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{
 			"was terminated by signal 11", "was terminated by signal 7", "was terminated by signal 4", "was terminated by signal 8", "^trap: fail", "stuck spinlock detected",

@@ -33,12 +33,14 @@ var redisOutput = cause.Signs{
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
 			"short read or oom loading db", "unexpected eof reading rdb", "wrong rdb checksum", "rdb crc error", "wrong signature trying to load db", "internal error in rdb reading",
 			"terminating server after rdb file reading failure", "bad file format reading the append only file", "unexpected end of file reading the append only file",
-			"invalid aof manifest", "fatal aof manifest file error", "corrupted cluster config file", "the aof file * doesn't exist", "rdb file was created with a*server configured to handle more",
+			"invalid aof manifest", "fatal aof manifest file error", "corrupted cluster config file", "the aof file * doesn't exist",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			">>> '", "can't open config file", "module configuration detected without loadmodule", "unresolved configuration", "can't load module from",
-			"aborting * startup because of acl errors", "failed to configure tls", "configured to not listen anywhere", "bind: cannot assign requested address",
+			"aborting * startup because of acl errors", "failed to configure tls", "configured to not listen anywhere",
 			"^can't open the log file", "directive not allowed in cluster mode", "unix socket: bind: no such file",
+			"file was created with a*server configured to handle more", "acl file path is invalid", "port number too high", "sentinel needs config file",
+			"failed to load certificate", "failed to load private key", "must be specified when tls-",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
 	},

@@ -27,9 +27,9 @@ var zookeeperOutput = cause.Signs{
 		{Cause: cause.WrongVersion, Lines: cause.Patterns{"unsupportedclassversionerror"}},
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
 			"crc check failed", "no snapshot found, but there are log entries", "not able to find valid snapshots", "has invalid magic number", "is older than the last zxid",
-			"is less than the current epoch", "failed to process transaction type",
+			"is less than the current epoch", "failed to process transaction type", "ioexception: found * in *epoch",
 		}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{"invalid config, exiting", "invalid arguments, exiting", "myid file is missing", "my id * not in the peer list", "has snapshot files. check if datalogdir", "has log files. check if datalogdir"}},
+		{Cause: cause.BadConfig, Lines: cause.Patterns{"invalid config, exiting", "invalid arguments, exiting", "myid file is missing", "no jaas configuration section", "my id * not in the peer list", "has snapshot files. check if datalogdir", "has log files. check if datalogdir"}},
 	},
 	Noise:      cause.Patterns{"server environment:", "unreasonable length", "len error"},
 	Afterwords: cause.Patterns{"exiting jvm with code"},
