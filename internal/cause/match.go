@@ -115,7 +115,7 @@ func (s *Signs) lastWords(lines []Line, death Death) []entry {
 	}
 	horizon := death.Horizon()
 	recent := slices.DeleteFunc(slices.Clone(lines), func(line Line) bool { return line.At.Before(horizon) })
-	entries := s.classify(recent, death.LastHealthy.After(death.Previous) && death.LastHealthy.Before(death.At))
+	entries := s.classify(recent, death)
 	if death.Stuck {
 		return entries
 	}
@@ -127,8 +127,9 @@ func (s *Signs) lastWords(lines []Line, death Death) []entry {
 }
 
 // classify gives each line its level. It leaves out noise, and all that came before a recovery.
-// serving says whether the server is known to have been taking clients when the lines begin.
-func (s *Signs) classify(lines []Line, serving bool) []entry {
+func (s *Signs) classify(lines []Line, death Death) []entry {
+	// A check that passed shows that the server was taking clients when the lines begin.
+	serving := death.LastHealthy.After(death.Previous) && death.LastHealthy.Before(death.At)
 	var entries []entry
 	above := erroneous // the level of the last marked line
 	for i := 0; i < len(lines); i++ {
@@ -140,7 +141,10 @@ func (s *Signs) classify(lines []Line, serving bool) []entry {
 			e.Text += "\n" + withoutColour(lines[i].Text)
 			e.lower = strings.ToLower(e.Text)
 		}
-		e.level = levelOf(e.Text)
+		e.level, e.quoteOnly = levelOf(e.Text), s.isSignOf("", e)
+		if e.quoteOnly && !e.At.After(death.At) { // a later one may be a successor's
+			entries = entries[:0]
+		}
 		switch {
 		case scriptErrors.match(e.lower):
 			e.level, e.quoteOnly = erroneous, true
@@ -149,8 +153,6 @@ func (s *Signs) classify(lines []Line, serving bool) []entry {
 		case s.Recovered.match(e.lower):
 			entries, serving = entries[:0], true
 			continue
-		case s.isSignOf("", e):
-			entries, e.level, e.quoteOnly = entries[:0], erroneous, true
 		case s.ShutDown.match(e.lower):
 			serving = false
 		case s.Errors.match(e.lower), uncaught.match(e.lower), headings.match(e.lower):

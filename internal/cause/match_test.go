@@ -59,8 +59,9 @@ func TestWhichLineIsBlamed(t *testing.T) {
 		"a session's, once it serves":      {output: "ready again\nbad page in a session"},
 		"a session's, once a check passed": {output: "bad page in a session", healthy: 5 * time.Second},
 		"a session's, at the next start":   {output: "ready again\nshut down\nbad page in a session", want: Finding{CorruptData, "bad page in a session"}},
-		"one before a sign of no cause":    {output: full + "\nbad page was killed", want: Finding{"", "bad page was killed"}},
+		"one before a sign of no cause":    {output: full + "\nERROR bad page was killed", want: Finding{"", "ERROR bad page was killed"}},
 		"one after a sign of no cause":     {output: "child was killed\n" + full, want: Finding{DiskFull, full}},
+		"one before a successor's sign":    {output: full + "\n-1s|child was killed", want: Finding{DiskFull, full}},
 		"an init script's statement":       {output: "psql:a.sql:1: ERROR:  permission denied for x", want: Finding{"", "psql:a.sql:1: ERROR:  permission denied for x"}},
 		"an exception of C++": {
 			output: "terminate called after throwing\n what(): Too many open files", signal: syscall.SIGABRT,

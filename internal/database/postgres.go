@@ -103,17 +103,19 @@ var postgresOutput = cause.Signs{
 			"request for a shared memory segment exceeded", "postgres: invalid argument", "postgres: invalid option", "fatal:  -* requires a value", "must be less than*max_connections", "requires wal_level", "wal archival cannot be enabled",
 			"insufficient parameter settings", "hot standby is not possible because", "using recovery command file*is not supported", "must specify restore_command",
 			"superuser password is not specified", "does not know where to find the server configuration file", "directory \"*\" exists but is not empty", "are set (but are exclusive)",
-			"could not create lock file*no such file", "could not load root certificate file", "multiple recovery targets specified", "fatal:  recovery target timeline * does not exist",
+			"could not create lock file*no such file", "could not load root certificate file", "multiple recovery targets specified", "initdb: error: invalid locale", "fatal:  recovery target timeline * does not exist",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{
 			"was terminated by signal 11", "was terminated by signal 7", "was terminated by signal 4", "was terminated by signal 8", "^trap: fail", "stuck spinlock detected",
 		}},
 		// No error makes a process die of KILL, which is mostly the OOM killer's.
 		{Lines: cause.Patterns{"log:  *) was terminated by signal 9"}},
+		// It gets this far if it has bound any one of its addresses.
+		{Lines: cause.Patterns{"log:  listening on unix socket"}},
 	},
 	Noise: cause.Patterns{
 		"^\t", " error:  ", "^error:  ", "location:  ", "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ", "detail:  parameters", "detail:  failed process was running",
-		"context:  ", "query:  ", "warning:  ", "notice:  ", "log:  connection ", "log:  disconnection", "could not bind ipv6 address*cannot assign",
+		"context:  ", "query:  ", "warning:  ", "notice:  ", "log:  connection ", "log:  disconnection", "could not bind ipv6 address*cannot assign", "could not open usermap file",
 		"fatal:  role \"", "fatal:  database \"", "authentication failed", "pg_hba.conf entry", "pg_hba.conf rejects", "permission denied for ", "permission denied to ",
 		"fatal:  terminating ", "fatal:  the database system is ", "fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",
 	},

@@ -43,6 +43,8 @@ var redisOutput = cause.Signs{
 			"failed to load certificate", "failed to load private key", "must be specified when tls-",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
+		// It gets this far without an optional address, such as IPv6's, or its pid file.
+		{Lines: cause.Patterns{"server initialized"}},
 	},
 	Noise: cause.Patterns{
 		"# warning ", "# warning: the tcp backlog", "# warning: no config file", "can't set maximum open files", "you requested maxclients", "possible security attack", "error accepting a client",
@@ -55,7 +57,7 @@ var redisOutput = cause.Signs{
 	RefusesStop: cause.Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
 	Advice: []cause.Advice{
 		{Cause: cause.DiskFull, Text: "A save needs room for a second copy of the data."},
-		{Cause: cause.CorruptData, Text: "redis-check-rdb and redis-check-aof show the damage; --fix drops all that follows it, so use it on the copy."},
+		{Cause: cause.CorruptData, Text: "redis-check-rdb and redis-check-aof show the damage; --fix drops all that follows it, so use it on the copy. A wrong signature may instead be a sound file of Valkey 9 or later, which Redis cannot read."},
 		{Cause: cause.WrongVersion, Text: "An older server cannot read a newer one's files."},
 		{Cause: cause.FileLimit, Text: "It wants maxclients and 32 more."},
 	},
