@@ -35,7 +35,7 @@ var compiled = sync.OnceValue(func() *expressions {
 	return &expressions{
 		colour: re(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\))`),
 		// The time and the pid, as Redis writes them and as the others do.
-		prefix:         re(`^(?:\d+:\w+ \d+ \w+ \d{4} [\d:.]+ [#*] |\[?(?:\d{4}-\d\d-\d\d|\d{6})[ T_]+\d+:[\d:.,]+(?:Z|[+-][\d:]+| [A-Z]{3,4} \[\d+\])?\]? (?:\d+ |UTC - )?)`),
+		prefix:         re(`^(?:\d+:\w+ (?:\d+ \w+ \d{4} )?[\d:.T+-]+ [#*] |\[?(?:\d{4}-\d\d-\d\d|\d{6})[ T_]+\d+:[\d:.,]+(?:Z|[+-][\d:]+| [A-Z]{3,4} \[\d+\])?\]? (?:\d+ |UTC - )?)`),
 		secretVariable: re(`(?i)pass|.pwd|secret|token|credential|auth$|key$`),
 		secretFlag:     re(`(?i)^-` + secretName + `$`),
 		urlPassword:    re(`://[^\s:/]*:(\S+)@`),
