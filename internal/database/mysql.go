@@ -13,7 +13,7 @@ var mysql = Database{
 	Scheme: "mysql",
 	Port:   "3306",
 
-	PortSettings: []string{"port", "MYSQL_TCP_PORT"},
+	PortSettings: []string{"port", "P", "MYSQL_TCP_PORT"},
 	MayTryPorts:  true,
 	// Galera, whose state transfer a stray connection breaks; the X protocol, group replication and administration.
 	PeerPorts: []uint16{4444, 4567, 4568, 33060, 33061, 33062},

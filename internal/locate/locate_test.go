@@ -105,6 +105,7 @@ func TestChoose(t *testing.T) {
 		"a neighbour has the IPv4": {preset: "redis", command: "redis-server", own: "[::]:6379", neighbours: "127.0.0.1:6379", want: "[[::1]:6379]"},
 		"a variable":               {preset: "postgres", command: "anything", variable: "PGPORT=5433", own: "127.0.0.1:80 127.0.0.1:5433", want: "[127.0.0.1:5433]"},
 		"a variable for clients":   {preset: "postgres", command: "postgres", variable: "PGPORT=6432", own: "127.0.0.1:5432", want: "[127.0.0.1:5432]"},
+		"a short option":           {preset: "mysql", command: "mariadbd -P 4000 --extra-port=3999", own: "0.0.0.0:3999 0.0.0.0:4000", want: "[127.0.0.1:4000]"},
 		"a guess":                  {preset: "redis", command: "redis-server", own: "0.0.0.0:17000 0.0.0.0:7000", want: "[127.0.0.1:7000 127.0.0.1:17000]"},
 		"not the server's socket":  {preset: "mysql", command: "socat", own: "0.0.0.0:4444", want: "[]"},
 		"Galera, still joining":    {preset: "mysql", command: "mariadbd", own: "0.0.0.0:4567 0.0.0.0:4568", want: "[]"},
