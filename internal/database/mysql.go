@@ -57,6 +57,7 @@ var mysqlOutput = cause.Signs{
 			"missing file_checkpoint", "missing mlog_checkpoint", "corrupt log record", "redo log*corrupt", "header page consists of zero bytes", "corrupted page", "is corrupted",
 			"redo log files are missing", "bad magic header in tc log", "aria recovery failed", "is in the future", "inconsistent tablespace id", "space id in fsp header is", "header page contains inconsistent data",
 			"binlog has bad magic number", "tablespace * was not found at", "not a valid aria control file", "privilege tables: incorrect file format",
+			"creating system tablespace with existing redo log",
 		}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"[error]*unknown variable", "[error]*unknown option", "[error]*unknown suffix", "error while setting value", "[error]*requires an argument", "[error]*ambiguous option", "too many arguments (first extra",
