@@ -23,7 +23,7 @@ func (r request) guessMain(programs []conf.Process) mainChoice {
 		launchers = filter(started, isLauncher)
 		started = filter(started, func(p conf.Process) bool { return !isLauncher(p) })
 	}
-	databases := filter(started, func(p conf.Process) bool { return database.Recognise(p.Program, p.Argv) != nil && !isClient(p) })
+	databases := filter(started, func(p conf.Process) bool { return database.Recognise(p.Program, p.Argv) != nil && !neverServes(p) })
 	brokers := filter(started, runs("kafka", "kafka-server-start", "kafka.Kafka", "start-kafka"))
 	keepers := filter(started, runs("zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain"))
 	isKafkaOrZooKeeper := func(p conf.Process) bool {
@@ -51,22 +51,60 @@ func (r request) guessMain(programs []conf.Process) mainChoice {
 // isLauncher is true of a command that starts a server in the background and returns, as an init script does.
 // Of a shell's command line, only the last command counts.
 func isLauncher(p conf.Process) bool {
-	line := strings.TrimRight(strings.Join(p.Argv, " "), "; ")
+	// The & of a redirection separates no commands.
+	line := strings.TrimRight(strings.NewReplacer(">&", " ", "&>", " ").Replace(strings.Join(p.Argv, " ")), "; \n")
 	words := strings.FieldsFunc(line[strings.LastIndexAny(line, ";&|\n")+1:], func(r rune) bool { return strings.ContainsRune(" \t=\"'", r) })
-	has := func(word string) bool { return slices.Contains(words, word) }
-	isStartTool := func(word string) bool {
-		return strings.Contains(word, "/init.d/") || slices.Contains([]string{"service", "pg_ctl", "pg_ctlcluster", "zkServer.sh"}, filepath.Base(word))
+	has := func(wanted ...string) bool { return hasAny(words, wanted...) }
+	calls := func(names ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(names, filepath.Base(word)) })
 	}
 	if i := slices.Index(words, "--daemonize"); i >= 0 {
 		on, err := config.ParseSwitch(append(words, "")[i+1])
 		return on || err != nil
 	}
-	return has("--fork") || has("start") && !has("--foreground") && slices.ContainsFunc(words, isStartTool)
+	switch command := filepath.Base(p.Argv[0]); {
+	case p.Argv[len(p.Argv)-1] == "&":
+		return false // With no shell, that is only an argument.
+	case strings.HasSuffix(line, "&"), has("--fork", "-daemon", "--nowatch", "--no-watch"):
+		return true
+	case command == "cassandra":
+		return !has("-f", "-fR", "-Rf")
+	case command == "mysqld":
+		return has("-D")
+	case calls("redis-server", "valkey-server", "mongod"):
+		return slices.ContainsFunc(words, func(word string) bool { return saysToFork(p.Directory, word) })
+	}
+	isStartTool := calls("service", "systemctl", "mysql.server", "pg_ctl", "pg_ctlcluster", "zkServer.sh") ||
+		slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "/init.d/") })
+	return isStartTool && has("start", "restart") && !has("--foreground")
 }
 
-// isClient is true of the shells that go by their database's name.
-func isClient(p conf.Process) bool {
-	return slices.Contains([]string{"mysql", "mariadb", "mongo"}, filepath.Base(p.Argv[0]))
+func hasAny(words []string, wanted ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+// saysToFork is true of a Redis or MongoDB file whose last word on the matter is to fork, as in Debian's redis.conf.
+func saysToFork(dir, path string) bool {
+	if !slices.Contains([]string{".conf", ".yaml", ".yml"}, filepath.Ext(path)) {
+		return false
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(dir, path)
+	}
+	forks := false
+	for line := range firstLines(path) {
+		words := strings.FieldsFunc(strings.ToLower(line), func(r rune) bool { return strings.ContainsRune(" \t:=\"'", r) })
+		if len(words) > 1 && (words[0] == "daemonize" || words[0] == "fork") {
+			forks = words[1] == "yes" || words[1] == "true"
+		}
+	}
+	return forks
+}
+
+// neverServes is true of the shells that go by their database's name, and of a server that is run for one task.
+func neverServes(p conf.Process) bool {
+	return slices.Contains([]string{"mysql", "mariadb", "mongo"}, filepath.Base(p.Argv[0])) ||
+		hasAny(p.Argv, "--initialize", "--initialize-insecure", "--bootstrap", "--repair")
 }
 
 // runs returns a test for a database that is recognised as such, or whose start script a shell's command line names.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"slices"
 	"strings"
@@ -28,20 +29,31 @@ type Plan struct {
 
 // IsItsFile tells supervisord's files from YAML, where no config begins with a bracket.
 func IsItsFile(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false // a pipe can be read only once
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	for lines := bufio.NewScanner(io.LimitReader(file, 1<<20)); lines.Scan(); {
-		if line := strings.TrimLeft(lines.Text(), "\ufeff \t"); line != "" && line[0] != '#' {
+	for line := range firstLines(path) {
+		if line = strings.TrimLeft(line, "\ufeff \t"); line != "" && line[0] != '#' {
 			return line[0] == '[' || line[0] == ';'
 		}
 	}
 	return false
+}
+
+// firstLines yields the lines of a file's first MiB. It leaves a pipe alone, since that can be read only once.
+func firstLines(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		for lines := bufio.NewScanner(io.LimitReader(file, 1<<20)); lines.Scan(); {
+			if !yield(lines.Text()) {
+				return
+			}
+		}
+	}
 }
 
 // Load reads a file as supervisord would, under the flags and variables of source.

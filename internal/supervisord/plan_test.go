@@ -67,6 +67,18 @@ func TestWhoIsMain(t *testing.T) {
 		{"a script that stays", "[program:postgres]\ncommand=sh -c 'service postgresql start && tail -f log'\n", "", "postgres"},
 		{"told to fork", web + "[program:cache]\ncommand=redis-server --daemonize yes\n", "", ""},
 		{"told not to fork", web + "[program:cache]\ncommand=redis-server --daemonize no\n", "", "cache"},
+		{"a launcher with its output redirected", "[program:postgres]\ncommand=sh -c 'pg_ctl start >log 2>&1'\n", "", ""},
+		{"a server with its output redirected", "[program:redis]\ncommand=sh -c 'redis-server &>log'\n", "", "redis"},
+		{"put in the background by a shell", "[program:redis]\ncommand=sh -c 'redis-server &'\n", "", ""},
+		{"an & with no shell", "[program:db]\ncommand=mysqld_safe &\n", "", "db"},
+		{"a service that is restarted", "[program:mysql]\ncommand=service mysql restart\n", "", ""},
+		{"MySQL's own start script", "[program:mysql]\ncommand=support-files/mysql.server start\n", "", ""},
+		{"MySQL's short option", "[program:db]\ncommand=mysqld -D\n", "", ""},
+		{"Postgres's option of that name", "[program:db]\ncommand=postgres -D /data\n", "", "db"},
+		{"Kafka as a daemon", "[program:db]\ncommand=kafka-server-start.sh -daemon server.properties\n", "", ""},
+		{"Cassandra, which forks by default", "[program:db]\ncommand=bin/cassandra -R\n", "", ""},
+		{"Cassandra in the foreground", "[program:db]\ncommand=bin/cassandra -R -f\n", "", "db"},
+		{"a server run for its set-up", "[program:db]\ncommand=/start.sh\n[program:init]\ncommand=mysqld --initialize-insecure\n", "", ""},
 		{"strict", byName, "CANDOR_STRICT_COMPAT=1", ""},
 	} {
 		var main []string
@@ -76,6 +88,27 @@ func TestWhoIsMain(t *testing.T) {
 			}
 		}
 		require.Equal(t, test.want, strings.Join(main, " "), test.name)
+	}
+}
+
+func TestAServerWhoseOwnFileSaysToForkIsNotMain(t *testing.T) {
+	for _, test := range []struct {
+		command, file string
+		main          bool
+	}{
+		{"redis-server db.conf", "port 0\r\ndaemonize yes\r\n", false},
+		{"redis-server db.conf", "# daemonize yes\n", true},
+		{"redis-server db.conf", "daemonize yes\ndaemonize no\n", true},
+		{"redis-server db.conf --daemonize no", "daemonize yes\n", true},
+		{"redis-server missing.conf", "", true},
+		{"mongod --config=db.conf", "processManagement:\n  fork: true # as packaged\n", false},
+		{"mongod -f db.conf", "fork = false\n", true},
+	} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "db.conf"), []byte(test.file), 0o644))
+		p := plan(t, "[program:db]\ndirectory="+dir+"\ncommand="+test.command)
+		require.Equal(t, test.main, p.Config.Programs[0].Main, test)
+		require.Equal(t, !test.main, p.Config.Compat.OutliveFailures, test)
 	}
 }
 
