@@ -42,7 +42,7 @@ func (r request) guessMain(programs []conf.Process) mainChoice {
 		why := "as " + list(sections(launchers)) + " seems to leave its server in the background, where a crash goes unseen; " +
 			"run that in the foreground, or set " + config.MainVariable + " and CANDOR_PID_FILE"
 		return mainChoice{why: why, inDoubt: true, unseenServer: true}
-	case len(sections(programs)) == 1 && len(started) > 0:
+	case len(programs) == 1 && len(started) > 0: // The workers of a pool come and go, so none of several is main.
 		return mainChoice{names: fullNames(programs), why: "there is no other"}
 	}
 	return mainChoice{why: advice, inDoubt: true}

@@ -36,6 +36,7 @@ func TestWhoIsMain(t *testing.T) {
 	)
 	for _, test := range []struct{ name, text, variable, want string }{
 		{"the only one", web, "", "web"},
+		{"a pool of workers", web + "numprocs=2\nprocess_name=%(process_num)d\n", "", ""},
 		{"by name", web + byName, "", "Scylla"},
 		{"by command", web + byCommand, "", "cache"},
 		{"every process of the program", web + several, "", "fdb:0 fdb:1"},
