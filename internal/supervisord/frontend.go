@@ -112,6 +112,9 @@ func (f *frontend) Start(controls model.Controls) error {
 	if err := become(daemon.User); err != nil {
 		return err
 	}
+	if f.request.detached && daemon.Umask != nil {
+		syscall.Umask(int(*daemon.Umask))
+	}
 	if daemon.LogGiven && daemon.Log.To == conf.ToFile {
 		f.mainPump = f.logs.share(daemon.Log)
 	}

@@ -92,6 +92,12 @@ func (l *logs) acquire(p conf.Process) *output {
 
 // use takes a share of a log's pump if it needs one, and returns its relay if it is copied.
 func (o *output) use(log conf.Log, own *os.File) *relay.Relay {
+	if log.To == conf.ToFile && log.Auto {
+		// It usually lies in /tmp, where every user could read it. Whoever writes to it reports a failure.
+		if file, err := os.OpenFile(log.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+			_ = file.Close()
+		}
+	}
 	if log.To != conf.ToFile || log.MaxBytes == 0 && !log.Copied {
 		return nil
 	}

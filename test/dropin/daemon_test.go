@@ -144,3 +144,21 @@ func TestAServerThatALauncherLeavesKeepsTheContainerUp(t *testing.T) {
 		require.Equal(t, 0, c.Stop())
 	})
 }
+
+func TestADaemonsFilesHaveTheSameModes(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
+		s := newDaemonSite(t, "umask=027\n[program:redis]\ncommand=db 0 0\nstderr_logfile=$DIR/named.log\n")
+		c := s.script(t, "umask 000; "+tool+" -c supervisord.conf")
+		s.daemonPID(c)
+		s.awaitTail(c, "redis", "up ")
+		c.Until("named.log being created", func() bool { _, err := os.Stat(s.path("named.log")); return err == nil })
+		for pattern, want := range map[string]os.FileMode{"supervisord.pid": 0o640, "named.log": 0o640, "redis-stdout---*": 0o600} {
+			paths, _ := filepath.Glob(s.path(pattern))
+			require.Len(t, paths, 1, pattern)
+			info, err := os.Stat(paths[0])
+			require.NoError(t, err)
+			require.Equal(t, want.String(), info.Mode().String(), pattern)
+		}
+	})
+}
