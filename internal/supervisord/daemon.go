@@ -23,7 +23,8 @@ import (
 
 // Go cannot fork and go on, so a daemon is candor executed again in a session of its own.
 // Its stdout is a pipe to the launcher, on which it writes startedWord or why it could not
-// start. From then on its streams are /dev/null, so that no caller waits for them to close.
+// start. From then on its streams are /dev/null, so that no caller waits for them to close,
+// unless its log is to go to the caller's stdout.
 const (
 	// detachedFlag ends the daemon's command line. A variable would be inherited by every program.
 	detachedFlag = "--detached-by-candor"
@@ -64,8 +65,13 @@ func launchDaemon(plan *Plan) (code int, err error) {
 	if err != nil {
 		return 0, cannotDetach(err)
 	}
+	// A file that sends the main log to stdout means the caller's, which supervisord opens before it detaches.
+	sharesStdout, stderr := plan.file.Daemon.Log.To == conf.ToStdout, null
+	if sharesStdout {
+		stderr = os.Stdout
+	}
 	pid, err := syscall.ForkExec(ownBinary, append(slices.Clone(os.Args), detachedFlag), &syscall.ProcAttr{
-		Env: os.Environ(), Files: []uintptr{null.Fd(), stdout.Fd(), null.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
+		Env: os.Environ(), Files: []uintptr{null.Fd(), stdout.Fd(), stderr.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	_, _ = null.Close(), stdout.Close()
 	if err != nil {
@@ -73,12 +79,9 @@ func launchDaemon(plan *Plan) (code int, err error) {
 	}
 	text, _ := io.ReadAll(report)
 	if string(text) == startedWord {
-		log := logging.New(plan.Config.LogLevel, plan.Config.LogJSON, func() {})
-		for _, warning := range slices.Concat(plan.Ignored, plan.Config.Warnings) {
-			log.Print(model.Warn, "", warning)
+		if !sharesStdout {
+			tellCaller(plan)
 		}
-		log.Announce(model.Info, plan.Main)
-		log.Flush(logGrace)
 		return 0, nil
 	}
 	var status syscall.WaitStatus
@@ -88,6 +91,16 @@ func launchDaemon(plan *Plan) (code int, err error) {
 	}
 	_, _ = os.Stderr.Write(text)
 	return max(status.ExitStatus(), 1), nil
+}
+
+// tellCaller prints what the daemon writes at its start, since few will look in its log.
+func tellCaller(plan *Plan) {
+	log := logging.New(plan.Config.LogLevel, plan.Config.LogJSON, func() {})
+	for _, warning := range slices.Concat(plan.Ignored, plan.Config.Warnings) {
+		log.Print(model.Warn, "", warning)
+	}
+	log.Announce(model.Info, plan.Main)
+	log.Flush(logGrace)
 }
 
 func cannotDetach(err error) error {

@@ -162,3 +162,15 @@ func TestADaemonsFilesHaveTheSameModes(t *testing.T) {
 		}
 	})
 }
+
+func TestADaemonLogsToItsCallersStdoutIfTheFileSaysSo(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
+		s := newDaemonSite(t, "logfile=/dev/stdout\nlogfile_maxbytes=0\n[program:worker]\ncommand=sh -c '"+until("$DIR/crash")+"; exit 3'\nautorestart=false\n")
+		c := s.script(t, tool+" -c supervisord.conf >>out; echo returned $?.")
+		c.Await("returned 0.")
+		s.await(c, "worker", "RUNNING")
+		s.touch(t, "crash")
+		c.Until("the crash in the caller's stdout", func() bool { return matches(read(s.path("out")), `worker.*(code|status) 3`) != nil })
+	})
+}
