@@ -40,6 +40,8 @@ type frontend struct {
 	hub      *events.Hub
 	runner   background.Runner
 	started  bool
+	// stdin is every program's input. It never ends while stdinHolder is open, since a server with a console exits when it does.
+	stdin, stdinHolder *os.File
 	// readingForHUP keeps a storm of HUPs from reading the files many times at once.
 	readingForHUP atomic.Bool
 
@@ -64,6 +66,9 @@ func open(r request, plan *Plan) (*frontend, error) {
 	f.logs.warn, f.logs.pumps = f.warn, map[string]*sharedPump{}
 	f.hub = events.NewHub(daemon.Identifier, f.warn, f.runner)
 	err := raiseFileLimit(uint64(daemon.MinFDs))
+	if err == nil {
+		f.stdin, f.stdinHolder, err = os.Pipe()
+	}
 	if err == nil {
 		err = f.listen()
 	}

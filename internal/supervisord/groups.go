@@ -18,6 +18,7 @@ type activeProcess struct {
 	conf.Process
 	program  *model.Program
 	addedAt  time.Time
+	stdin    *os.File
 	output   *output
 	pool     *events.Pool // with listener, nil for a program
 	listener *events.Listener
@@ -58,7 +59,7 @@ func (f *frontend) activate(plan *Plan, group string) (programs []*model.Program
 		if from.Group != group {
 			continue
 		}
-		p := &activeProcess{Process: from, program: new(*plan.Config.Programs[i]), addedAt: time.Now(), output: f.logs.acquire(from)}
+		p := &activeProcess{Process: from, program: new(*plan.Config.Programs[i]), addedAt: time.Now(), stdin: f.stdin, output: f.logs.acquire(from)}
 		p.program.Compat.Streams = p.streams
 		if from.Listener != nil {
 			if pool == nil {
@@ -120,7 +121,7 @@ func (f *frontend) remove(processes []*activeProcess) error {
 
 // streams opens the standard streams for one start.
 func (p *activeProcess) streams() (stdin, stdout, stderr *os.File, err error) {
-	stdin = os.Stdin
+	stdin = p.stdin
 	stdout, stderr = p.output.open()
 	if p.listener != nil {
 		stdin, stdout, err = p.listener.Connect()

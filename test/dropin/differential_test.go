@@ -197,6 +197,18 @@ stderr_logfile=NONE
 	})
 }
 
+func TestAProgramsInputNeverEnds(t *testing.T) {
+	t.Parallel()
+	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
+		// A read that does not wait fails while there is a writer, and succeeds at the end of the input.
+		s := newSite(t, "[program:console]\ncommand=sh -c 'dd iflag=nonblock count=1; echo read $?.; exec sleep 999'\nstdout_logfile=$DIR/out\n")
+		c := s.start(t, tool)
+		s.awaitFile(c, "out", ".\n")
+		require.Equal(t, "read 1.\n", read(s.path("out")))
+		require.Equal(t, 0, c.Stop())
+	})
+}
+
 func TestMinfdsNeverLowersTheLimit(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
