@@ -62,6 +62,7 @@ func TestAValueAsTypedGivesTheSameAsACleanOne(t *testing.T) {
 		{"state-dir", "off", "", []string{"Off", "OFF", "none", "false", "disabled"}},
 		{"termination-log", "off", "", []string{"Off"}},
 		{"data-dir", "", "", []string{"off", "None"}},
+		{"require-file", "base/PG_VERSION", "--data-dir /data/", []string{"/data/base/PG_VERSION", "/data//base/PG_VERSION"}},
 		{"data-dir", "/data", "", []string{" /data ", "/data/"}},
 	} {
 		want, err := FromArguments(append([]string{"--" + test.name + "=" + test.clean}, strings.Fields(test.others+" -- db")...), nil)

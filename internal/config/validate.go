@@ -43,6 +43,11 @@ func guardData(c *model.Config, p *model.Program) error {
 	if err != nil {
 		return fmt.Errorf("bad data-dir: %w; use an absolute path", err)
 	}
+	for i, name := range d.RequireFiles {
+		if inside, ok := strings.CutPrefix(filepath.Clean(name), d.Dir+"/"); ok { // It was given by its full path.
+			d.RequireFiles[i] = inside
+		}
+	}
 	if state, _ := filepath.Abs(cmp.Or(c.StateDir, model.DefaultStateDir)); c.StateDir != model.Off && Within(d.Dir, state) {
 		return fmt.Errorf("state-dir %s lies inside data-dir %s, where candor leaves no file; put it on another volume", state, d.Dir)
 	}
