@@ -36,6 +36,8 @@ func (s *Setting) doubts(typed, value string) (doubts []string) {
 		doubts = append(doubts, unexpandedAdvice)
 	case s.Kind == Path && isOneOf(value, "true", "yes", "on", "enabled", "1", "0"):
 		doubts = append(doubts, "is taken as a relative path, and not as a switch; give the full path, or off")
+	case s.Kind == Path && isOneOf(value, "null", "nil", "<nil>", "<no value>", "undefined"):
+		doubts = append(doubts, "is what a template prints for a value that is not set, and candor takes it for a relative path; give the full path, or off")
 	case s.Kind == Path && strings.Contains(value, " #"):
 		doubts = append(doubts, "seems to end in a comment, which candor takes for a part of the path; put the comment on a line of its own")
 	case s.Kind == Path && strings.Contains(value, ":/"):

@@ -110,6 +110,8 @@ func TestASlipInAValueIsNamed(t *testing.T) {
 		{name: "pre-stop", value: "drain\u00a0hunter2", warning: "no-break space"},
 		{name: "data-dir", value: "/data # the volume", warning: "end in a comment"},
 		{name: "data-dir", value: "pgdata:/data", warning: "SOURCE:TARGET"},
+		{name: "data-dir", value: "<no value>", warning: "a value that is not set"},
+		{name: "state-dir", value: "null", warning: "a value that is not set"},
 		{name: "state-dir", value: "true", warning: "not as a switch"},
 		{name: "pre-stop", value: `"drain -p hunter2"`, warning: "one word because of its quotes"},
 		{name: "live", value: `exec:'ping -a hunter2'`, warning: "one word because of its quotes"},
