@@ -27,7 +27,7 @@ type backlog struct {
 func (l *loop) submit(effect lifecycle.Effect) {
 	switch effect.(type) {
 	case lifecycle.Send, lifecycle.Suspend, lifecycle.Survey, lifecycle.LookAtSetup, lifecycle.RunHook, lifecycle.KillHook,
-		lifecycle.EndChecks, lifecycle.Spawn, lifecycle.Follow:
+		lifecycle.EndChecks, lifecycle.AwaitAnswer, lifecycle.Spawn, lifecycle.Follow:
 	default:
 		if l.backlog.waiting {
 			l.backlog.effects = append(l.backlog.effects, effect)
@@ -132,7 +132,9 @@ func (l *loop) conclude(e lifecycle.Ended, account cause.Account) {
 		}
 	}
 	if e.Relayed {
-		e.Ending.Message = account.Recount(e.Ending.Message) // only the outer candor has the history
+		// Only this candor has the history, and the nested one has put this ending into it already.
+		account.Failures--
+		e.Ending.Message = account.Recount(e.Ending.Message)
 	} else {
 		account.LogCommand = cause.LogCommand(inKubernetes(), e.Next == "" && p.cfg.Main)
 		e.Ending.Message = account.Retell(e.Ending)

@@ -2,6 +2,7 @@ package cause
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -151,9 +152,15 @@ func (a Account) fullDisk() string {
 	}
 }
 
+// AboutAPort reports whether a line is about a bind, which the data directory's owner has no bearing on.
+func AboutAPort(line string) bool {
+	return slices.ContainsFunc(strings.FieldsFunc(strings.ToLower(line), func(r rune) bool { return strings.ContainsRune(" :()", r) }),
+		func(word string) bool { return word == "bind" })
+}
+
 func (a Account) ownership() string {
 	v := a.Volume
-	if v == nil {
+	if v == nil || AboutAPort(a.Quote) {
 		return ""
 	}
 	if v.ReadOnly {

@@ -23,6 +23,19 @@ func TestAMessageTellsTheWholeStory(t *testing.T) {
 	assert.Contains(t, account.Retell(ending), "the disk is full (/data, 9.0 GiB free of 10.0 GiB, but no inode)")
 }
 
+func TestARefusedBindIsNotBlamedOnTheDataDirectory(t *testing.T) {
+	ending := exitcode.Policy{}.Decide(exitcode.Facts{Program: "db", Status: exitcode.Status{Code: 1}})
+	for quote, aboutTheDirectory := range map[string]bool{
+		"Could not create server TCP listening socket *:80: bind: Permission denied": false,
+		`LOG: could not bind IPv4 address "127.0.0.1": Permission denied`:            false,
+		"Can't start server: Bind on TCP/IP port. Got error: 13: Permission denied":  false,
+		`FATAL: could not open file "/srv/bind/PG_VERSION": Permission denied`:       true,
+	} {
+		message := Account{Cause: Permission, Quote: quote, Volume: &Volume{Owner: 7}}.Retell(ending)
+		assert.Equal(t, aboutTheDirectory, strings.Contains(message, "belongs to uid 7"), message)
+	}
+}
+
 func TestANestedCandorsMessageIsCountedOnce(t *testing.T) {
 	const inner, counted = "candor: failed: db exited. Exit code 1.", "candor: failed: db exited. 3rd failure in 6m. Exit code 1."
 	account := Account{Failures: 3, Span: 330 * time.Second}

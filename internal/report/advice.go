@@ -51,6 +51,9 @@ func (s Source) adviceOnCause(r history.Record) string {
 	case cause.WrongVersion:
 		return "Go back to the image that wrote this data, and upgrade from there as the database's manual says. Leave the data as it is."
 	case cause.Permission:
+		if cause.AboutAPort(r.Quote) {
+			return "Choose a port above 1023, or give the container the capability NET_BIND_SERVICE. If it names a socket's file, let the server's user write there."
+		}
 		return "Let the server's user write where it names: check the owner and the mode, " +
 			s.pick("runAsUser and fsGroup", "the container's user") + ", and that the volume is not read-only."
 	case cause.BadConfig:
