@@ -111,8 +111,10 @@ func (p *Progress) AwaitsFirstFile(now time.Time) bool {
 }
 
 // EndedAs takes the name under which the command has ended, and reports whether that shows that it had become the server.
+// Before the first look, that name could also be a tool's, such as mysqld --initialize, unless the database has no such tool.
 func (p *Progress) EndedAs(name string) bool {
-	became := name != p.command && named(process.Info{Name: name}, p.spec.Names)
+	telling := p.stage == UnderWay || p.stage == NotBegun && p.db.Setup.ServerCreatesData
+	became := telling && name != p.command && named(process.Info{Name: name}, p.spec.Names)
 	if became {
 		p.stage = Over
 	}

@@ -176,8 +176,10 @@ func (m *Machine) advanceSetup(p *program) {
 
 // scriptEnded takes note of what the command was at its end. It may have become a server that failed between two looks.
 func (m *Machine) scriptEnded(p *program, name string) {
-	if p.settingUp() && p.run.setup.EndedAs(name) {
-		m.setupMovedOn(p, firstboot.UnderWay)
+	if w := p.run.setup; w != nil {
+		if from := w.Stage(); w.EndedAs(name) {
+			m.setupMovedOn(p, from)
+		}
 	}
 }
 
