@@ -103,7 +103,7 @@ func statusList(value string) (exitcode.List, error) {
 func address(value string) (string, error) {
 	_, port, err := net.SplitHostPort(value)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.ContainsAny(value, "/@") {
-		return "", errors.New("use HOST:PORT or a port, like 127.0.0.1:9770")
+		return "", errors.New("use HOST:PORT or a port, like 127.0.0.1:8080")
 	}
 	return value, nil
 }

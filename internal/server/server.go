@@ -97,14 +97,15 @@ func onlyChild(tree []process.Info, parent process.PID) (child process.Info, onl
 }
 
 // relays, like inits, take signals only to pass them on as they are, or to KILL their child soon after.
-var relays = []string{"su", "runuser", "sudo", "doas", "timeout"}
+var relays = []string{"su", "runuser", "sudo", "doas", "timeout", "script"}
 
 func isRelay(p process.Info) bool {
 	// dumb-init can be told to change the signal, and then knows something that candor does not.
 	rewrites := p.Name == "dumb-init" && slices.ContainsFunc(p.Args, func(arg string) bool {
 		return strings.HasPrefix(arg, "-r") || strings.HasPrefix(arg, "--rewrite")
 	})
-	return slices.Contains(relays, p.Name) || slices.Contains(process.Inits, p.Name) && !rewrites
+	// A shell goes by the name of its script, which may be any of these.
+	return slices.Contains(relays, p.Name) && !p.Launcher || slices.Contains(process.Inits, p.Name) && !rewrites
 }
 
 // takes reports whether a wrapper has a handler for a signal, or blocks it in order to read it

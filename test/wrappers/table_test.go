@@ -28,6 +28,7 @@ func bash(text string) []string { return []string{"gosu", "USER", "bash", "-c", 
 var wrappers = []wrapper{
 	{name: "su", command: []string{"su", "-s", "/bin/sh", "USER", "-c", "LINE"}},
 	{name: "runuser", command: []string{"runuser", "-u", "USER", "--"}},
+	{name: "script", command: []string{"gosu", "USER", "env", "SHELL=/bin/sh", "script", "-qec", "LINE", "/dev/null"}},
 	{name: "sudo", command: []string{"sudo", "-u", "USER"}},
 	{name: "gosu", command: []string{"gosu", "USER"}},
 	{name: "python", command: []string{"gosu", "USER", "/usr/bin/python3", "-c", "import subprocess, sys; sys.exit(subprocess.run(sys.argv[1:]).returncode)"}},
