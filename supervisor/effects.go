@@ -30,6 +30,8 @@ func (l *loop) perform(effect lifecycle.Effect) {
 			p.run.endChecks()
 			l.watchForRefusal(p.run)
 		}
+	case lifecycle.AwaitAnswer:
+		l.awaitAnswer(e)
 	case lifecycle.RunHook:
 		l.runHook(l.programs.of(e.Run).run)
 	case lifecycle.KillHook:

@@ -64,15 +64,33 @@ func (l *loop) restartChecks(r *run) {
 }
 
 func (l *loop) startChecks(r *run) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	r.endChecks = cancel
+	l.newChecker(r).Start(ctx)
+}
+
+func (l *loop) awaitAnswer(e lifecycle.AwaitAnswer) {
+	r := l.programs.of(e.Run).run
+	checks := l.newChecker(r)
+	l.background.Go(func() {
+		ctx, cancel := context.WithTimeout(r.ctx, model.EarlyStopWait)
+		defer cancel()
+		if checks.AwaitAnswer(ctx) {
+			l.send(lifecycle.ServerAnswered(e))
+		}
+	})
+}
+
+func (l *loop) newChecker(r *run) *checker.Checker {
 	ready, command := r.ready, process.PID(l.programs.of(r.id).commandPID)
 	var root process.PID // of the processes that a check asks; 0 for all
 	if l.programs.only() == nil {
 		root = command
 	}
-	checks := &checker.Checker{
+	return &checker.Checker{
 		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
 		Own: checker.OwnServer{
-			Search: r.search, Command: command, Started: login.Program{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
+			Search: r.search.Fresh(), Command: command, Started: login.Program{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
 		Report: func(check int, result model.Result) {
 			l.post(checked{r, lifecycle.Checked{Run: r.id, Check: check, Result: result}})
@@ -86,7 +104,4 @@ func (l *loop) startChecks(r *run) {
 		InspectData: func() probes.Result { return l.inspectData(r, background.IsClosed(ready)) },
 		TryWrite:    r.guard.TryWrite,
 	}
-	ctx, cancel := context.WithCancel(r.ctx)
-	r.endChecks = cancel
-	checks.Start(ctx)
 }

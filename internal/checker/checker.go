@@ -66,6 +66,20 @@ func (c *Checker) Start(ctx context.Context) {
 	}
 }
 
+// AwaitAnswer asks the server over and over, and reports whether it answered before ctx ended.
+func (c *Checker) AwaitAnswer(ctx context.Context) bool {
+	for {
+		for _, check := range c.Program.Checks {
+			if check.Kind == model.ProbeCheck && c.attempt(ctx, check).State != probes.NoAnswer {
+				return true
+			}
+		}
+		if !background.Sleep(ctx, firstDelay, nil) {
+			return false
+		}
+	}
+}
+
 func (c *Checker) repeat(ctx context.Context, check model.Check, report func(probes.Result)) {
 	interval, timeout := c.Program.CheckInterval, c.Program.CheckTimeout
 	if check.Kind == model.DiskCheck {

@@ -65,6 +65,10 @@ func applyPresetRules(p *model.Program, db *database.Database, address string) {
 		p.Server.Sentinel = db.Sentinel
 		show("on-crash", "a new "+db.Sentinel+" process shows a crash that the server has survived")
 	}
+	if db.HangsIfStoppedEarly {
+		p.Server.HangsIfStoppedEarly = true
+		show("stop-signal", "a server that has just started gets it once it answers, or when it is "+model.EarlyStopWait.String()+" old")
+	}
 	for i, check := range p.Checks {
 		users := check.Ready && p.Effective.From("ready") != model.FromPreset || check.Live && p.Effective.From("live") != model.FromPreset
 		if check.Kind == model.ProbeCheck && !users && address == "" {

@@ -56,6 +56,8 @@ type Database struct {
 	// even TERM, also keeps a second request from reaching the server, where it could abort a save.
 	// It must be a signal that does no harm if a wrapper has sent it already.
 	StopSignal, PreStop, OOMCodes string
+	// HangsIfStoppedEarly says that a stop signal which comes before the server answers can hang it for good.
+	HangsIfStoppedEarly bool
 	// ExitsZeroToRestart says that a server that was ready asks for a restart with exit code 0.
 	ExitsZeroToRestart bool
 

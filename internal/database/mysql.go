@@ -19,6 +19,8 @@ var mysql = Database{
 	PeerPorts: []uint16{4444, 4567, 4568, 33060, 33061, 33062},
 
 	StopSignal: "TERM",
+	// MariaDB 10.11 does, even when its port is open already, and no further signal helps but KILL.
+	HangsIfStoppedEarly: true,
 
 	DataDirs:     mysqlDataDirs,
 	ImageDataDir: "/var/lib/mysql",

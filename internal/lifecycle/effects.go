@@ -27,6 +27,11 @@ type (
 	}
 	// EndChecks ends a run's checks.
 	EndChecks struct{ Run RunID }
+	// AwaitAnswer asks for a ServerAnswered once the server answers, although the run's checks have ended.
+	AwaitAnswer struct {
+		Run RunID
+		PID process.PID
+	}
 	// RunHook starts the pre-stop command.
 	RunHook struct{ Run RunID }
 	// KillHook ends it.
@@ -106,6 +111,7 @@ func (Prepare) effect()       {}
 func (Spawn) effect()         {}
 func (Follow) effect()        {}
 func (EndChecks) effect()     {}
+func (AwaitAnswer) effect()   {}
 func (RunHook) effect()       {}
 func (KillHook) effect()      {}
 func (Release) effect()       {}

@@ -48,6 +48,8 @@ type (
 		Code   int
 		Detail string
 	}
+	// ServerAnswered answers AwaitAnswer.
+	ServerAnswered AwaitAnswer
 	// HookDone answers RunHook.
 	HookDone struct{ Run RunID }
 

@@ -30,6 +30,8 @@ const (
 type serverWatch struct {
 	state   serverState
 	foundAt time.Time
+	// answerAsked means that an AwaitAnswer has gone out for the present server.
+	answerAsked bool
 	// managed means that a manager, which is no mere script, stands above the server and may stop it on purpose.
 	managed     bool
 	crash       crash     // in the state serverCrashed
@@ -65,8 +67,25 @@ func (m *Machine) followServer(p *program, pid, group process.PID) {
 	}
 	r.Server, r.ServerGroup, r.Frozen = pid, group, r.Frozen && pid == r.Command
 	w.state, w.foundAt, w.successorBy = serverFollowed, m.now, time.Time{}
+	if p.cfg.Server.HangsIfStoppedEarly {
+		r.ServerStartsUntil, w.answerAsked = m.now.Add(model.EarlyStopWait), false
+	}
 	if p.mainLives() {
 		r.outcome.status = success
+	}
+}
+
+// askForAnswer finds out, for a stop, when a server that has just started can take its signal.
+func (m *Machine) askForAnswer(p *program) {
+	if r := p.run; r.Server != 0 && m.now.Before(r.ServerStartsUntil) && !r.server.answerAsked {
+		r.server.answerAsked = true
+		m.do(AwaitAnswer{p.id, r.Server})
+	}
+}
+
+func (e ServerAnswered) applyTo(m *Machine) {
+	if p := m.current(e.Run, stopping, draining); p != nil && p.run.Server == e.PID {
+		p.run.ServerStartsUntil = time.Time{}
 	}
 }
 

@@ -79,6 +79,7 @@ func (e HookDone) applyTo(m *Machine) {
 
 func (m *Machine) advanceStop(p *program) {
 	s := p.run.stop
+	m.askForAnswer(p)
 	s.Advance(m.childless || m.cfg.Compat.AbandonLeftovers)
 	if s.Stage() == stop.Abandoned {
 		m.abandoned = true

@@ -40,6 +40,14 @@ func New(db *database.Database, args, environ []string, otherPrograms func() []p
 	return &Server{db: db, args: args, environ: environ, otherPrograms: otherPrograms, earlier: earlier}
 }
 
+// Fresh returns a search of the same run that has learnt nothing yet, for another goroutine. It keeps nil as it is.
+func (s *Server) Fresh() *Server {
+	if s == nil {
+		return nil
+	}
+	return &Server{db: s.db, args: s.args, environ: s.environ, otherPrograms: s.otherPrograms, earlier: s.earlier}
+}
+
 // Address returns where to ask next, or nil if the server listens nowhere yet. It reads /proc only until the server answers.
 func (s *Server) Address(command process.PID) *url.URL {
 	switch {

@@ -105,9 +105,14 @@ type Server struct {
 	// ToolOptions make the server's program do some job and exit, instead of serving.
 	ToolOptions []string
 	// Sentinel is a word in the title of a child that the server replaces only when it resets itself after a crash.
-	Sentinel    string
-	ExitOnCrash bool
+	Sentinel string
+	// HangsIfStoppedEarly has a stop wait until a server that has just started answers.
+	HangsIfStoppedEarly bool
+	ExitOnCrash         bool
 }
+
+// EarlyStopWait is the age until which such a server is waited for. It may never answer, as when it has no port.
+const EarlyStopWait = 5 * time.Second
 
 // ExitZero says whether an unrequested success is a failure.
 type ExitZero string

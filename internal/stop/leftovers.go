@@ -120,6 +120,8 @@ func (s *Stop) graceOf(p process.Info) time.Duration {
 	switch {
 	case s.blame.inFlight && !s.plan.Repeatable && slices.Contains(s.blame.likelyServers, p.PID):
 		return wrapperPatience
+	case p.PID == s.processes.Server && s.serverIsStarting():
+		return model.EarlyStopWait
 	case p.PID == s.processes.Server:
 		return 0
 	case p.PID == s.turn.top && s.processes.Server == 0:

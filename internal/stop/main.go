@@ -24,9 +24,15 @@ const (
 
 func (s *Stop) main() *recipient { return s.recipient(s.processes.Main()) }
 
+// serverIsStarting reports whether the first signal has to wait, because it could hang the server. Surveys go on meanwhile.
+func (s *Stop) serverIsStarting() bool {
+	p := s.processes
+	return p.Server != 0 && s.world.Now().Before(p.ServerStartsUntil) && s.step <= 1 && s.recipient(p.Server).steps == 0 && !s.reached(s.lastTurnAt())
+}
+
 // pursueMain gets the present step to the main process, with a look at it or without.
 func (s *Stop) pursueMain() {
-	if main := s.main(); main.steps < s.step && main.owedSince.Before(s.stepAt) {
+	if main := s.main(); main.steps < s.step && main.owedSince.Before(s.stepAt) || s.serverIsStarting() {
 		main.owedSince = s.world.Now()
 	}
 	if s.reached(s.unseenSignalAt()) {
@@ -41,7 +47,7 @@ func (s *Stop) pursueMain() {
 
 func (s *Stop) unseenSignalAt() time.Time {
 	switch main := s.main(); {
-	case main.steps == s.step:
+	case main.steps == s.step, s.serverIsStarting():
 		return time.Time{}
 	case s.turn.state == turnRunning && s.step == 1:
 		return s.lastTurnAt()
@@ -64,6 +70,9 @@ func (s *Stop) shellWarningAt() time.Time {
 // mainSurveyInterval asks for a look before a signal, and for more while an exec could still call for another.
 func (s *Stop) mainSurveyInterval() (time.Duration, bool) {
 	main := s.main()
+	if s.serverIsStarting() && s.looked {
+		return s.intervalSince(s.stepAt), true
+	}
 	if main.steps < s.step && s.turn.state != turnRunning {
 		return 0, true
 	}
@@ -78,7 +87,7 @@ func (s *Stop) lookAtMain(tree []process.Info) {
 	}
 	if !seen && s.turn.state != turnRunning {
 		s.signalUnseen()
-	} else if seen && !s.wrapperGoesFirst(main, tree) {
+	} else if seen && !s.serverIsStarting() && !s.wrapperGoesFirst(main, tree) {
 		s.signalMain(main, tree)
 		s.pressScript(main)
 	}

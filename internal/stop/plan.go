@@ -47,7 +47,9 @@ type Processes struct {
 	Group       process.PID // the process group that the command leads or led
 	Server      process.PID // the database's own process; 0 while none is known
 	ServerGroup process.PID
-	Frozen      bool // the main process is stopped by SIGSTOP
+	// ServerStartsUntil is set while a signal could hang the server, which has just started and has not answered yet.
+	ServerStartsUntil time.Time
+	Frozen            bool // the main process is stopped by SIGSTOP
 	// HadServer means that a server has ended before, which shows that the command is only a wrapper.
 	HadServer bool
 	// ServerHasSpoken means that a server's end is the run's ending. Any later server is a leftover like others.
