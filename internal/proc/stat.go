@@ -9,6 +9,9 @@ import (
 	"github.com/candor-init/candor/internal/kernfs"
 )
 
+// tick is the unit of the times in /proc, whatever the kernel's own rate.
+const tick = 10 * time.Millisecond
+
 // stat is the part of /proc/PID/stat that candor uses.
 type stat struct {
 	name            string
@@ -44,7 +47,6 @@ func parseStat(line string) (stat, bool) {
 		}
 		n++
 	}
-	const tick = 10 * time.Millisecond
 	s.parent, s.group, s.flags = int(fields[4]), int(fields[5]), fields[9]
 	s.cpu = time.Duration(fields[14]+fields[15]+fields[16]+fields[17]) * tick
 	s.threads, s.started, s.stack = fields[20], fields[22], fields[28]

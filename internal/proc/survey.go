@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -74,7 +75,16 @@ func Survey(request process.Query) process.Survey {
 		}
 	}
 	markPipeReaders(list, roots)
+	setAges(list)
 	return process.Survey{Processes: list}
+}
+
+func setAges(list []process.Info) {
+	var sinceBoot unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot)
+	for i, p := range list {
+		list[i].Age = max(1, time.Duration(sinceBoot.Nano())-time.Duration(p.Born+1)*tick)
+	}
 }
 
 // visibleProcesses returns nil if /proc is missing, or is that of another PID namespace.

@@ -48,7 +48,8 @@ type Info struct {
 	Root                     PID // the child of candor that it descends from, or itself
 	Parent                   PID
 	Name                     string
-	Born                     uint64 // in the kernel's ticks; with the pid, it tells one process from any other
+	Born                     uint64        // in the kernel's ticks; with the pid, it tells one process from any other
+	Age                      time.Duration // at the survey's end, up to a tick too low; 0 if unknown
 	Blocked, Ignored, Caught SignalSet
 	Stopped                  bool
 	Dying                    bool

@@ -39,6 +39,7 @@ type run struct {
 	serving         bool
 	flushing        bool
 	interrupted     bool // the server has had an INT, from anyone
+	killedUnseen    bool // the server got KILL before any survey could have shown it
 	managerStops    bool
 	respawned       int
 

@@ -167,7 +167,7 @@ func (s *sim) survey(listed []*task, query process.Query) (seen process.Survey) 
 			visible = visible && !s.blind
 		}
 		info := t.Info
-		info.Root = root.PID
+		info.Root, info.Age = root.PID, s.now-t.born+1
 		if t.parent != nil {
 			info.Parent = t.parent.PID
 		}

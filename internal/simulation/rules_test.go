@@ -114,6 +114,10 @@ func (s *sim) judgeKill(t *task) {
 	}
 	steps := r.cfg.Stop.Steps
 	tooYoungToBeSeen := t.parent != nil && t.parent.Ignored.Has(term) && s.now-t.born < 3*s.slowness+s.lostTime
+	if t == r.server {
+		r.killedUnseen = tooYoungToBeSeen
+	}
+	tooYoungToBeSeen = tooYoungToBeSeen || r.killedUnseen && t.born >= r.server.born // So are its workers.
 	s.require(r.cfg.Stop.Timeout > 0 && passed(r.stopBegan, r.cfg.Stop.Timeout) ||
 		s.cfg.StopTimeout > 0 && passed(s.requestedAt, s.cfg.StopTimeout) ||
 		(s.gaveUp || !r.cfg.Main || r.endedUnasked) && passed(r.stopBegan, ownStopTimeout) ||
@@ -234,6 +238,9 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 		}
 		if r.Wrapper == nests && s.follows(r.cfg) && slices.Contains(main.had, term) {
 			want = term // It had its turn as a wrapper before it joined, and stops the server itself.
+		}
+		if r.endedUnasked && len(main.had) > 0 {
+			want = main.had[0] // The request has joined a stop of leftovers, which may be past its first step.
 		}
 		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) ||
 			slices.Contains(main.absorbed, want) && (len(main.had) > 0 || s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSurvey),

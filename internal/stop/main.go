@@ -87,10 +87,17 @@ func (s *Stop) lookAtMain(tree []process.Info) {
 	}
 	if !seen && s.turn.state != turnRunning {
 		s.signalUnseen()
-	} else if seen && !s.serverIsStarting() && !s.wrapperGoesFirst(main, tree) {
+	} else if seen && !s.serverIsStarting() && !s.commandIsEnding(tree) && !s.wrapperGoesFirst(main, tree) {
 		s.signalMain(main, tree)
 		s.pressScript(main)
 	}
+}
+
+// commandIsEnding reports whether a command that has had a signal is dead, but not reaped yet.
+// Only its status tells whether it has passed that signal on.
+func (s *Stop) commandIsEnding(tree []process.Info) bool {
+	_, lives := find(tree, s.processes.Command)
+	return s.processes.Command != 0 && !lives && s.recipient(s.processes.Command).steps > 0
 }
 
 // signalUnseen sends the present step, if it is still owed, without a look at the process.

@@ -78,17 +78,18 @@ func (s *Stop) noteSent(sig syscall.Signal) {
 // groupSignal is the last step that went to the whole process group.
 type groupSignal struct {
 	step int
+	at   time.Time
 	// membersUnknown is set until a survey has shown whom it reached.
 	membersUnknown bool
 }
 
 func (s *Stop) signalGroup() {
-	s.group = groupSignal{step: s.step, membersUnknown: true}
+	s.group = groupSignal{step: s.step, at: s.world.Now(), membersUnknown: true}
 	s.send(-s.processes.Group, s.signal())
 }
 
 // noteGroupMembers records who got the group's signal, so that none gets it again as a leftover.
-// A process that has appeared since an earlier look may have missed the signal, and is too young for a second to harm it.
+// A process that has appeared since an earlier look, or was born after the signal, may have missed the signal, and is too young for a second to harm it.
 func (s *Stop) noteGroupMembers(tree []process.Info) {
 	if !s.group.membersUnknown || tree == nil {
 		return
@@ -99,9 +100,8 @@ func (s *Stop) noteGroupMembers(tree []process.Info) {
 		if s.looked && !s.Knows(p.PID) {
 			continue
 		}
-		if p.PID == s.processes.Server && s.processes.ServerHasSpoken && !s.Knows(p.PID) {
-			// A successor was probably started after the signal. In case it was not, it gets one that is safe to repeat.
-			s.mayHavePassedOn = true
+		if !s.Knows(p.PID) && p.Age > 0 && p.Age < s.world.Now().Sub(s.group.at) {
+			s.mayHavePassedOn = true // In case the survey was only late, its signal has to be one that is safe to repeat.
 			continue
 		}
 		if p.Group == s.processes.Group && s.recipient(p.PID).steps < s.group.step && !p.Ignored.Has(sig) {
