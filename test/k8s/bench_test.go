@@ -83,7 +83,7 @@ func nodeCPU(b *testing.B, node *kubenode.Node, name string, spec *podSpec) (per
 		}
 	}))
 	kubenode.Await(b, "the pods to go", func() error {
-		if left := node.Shell(b, "runc --root /run/containerd/runc/k8s.io list -q"); left != "" {
+		if left := node.Shell(b, "ls -A /run/containerd/runc/k8s.io"); left != "" {
 			return fmt.Errorf("left: %s", left)
 		}
 		return nil
