@@ -116,6 +116,10 @@ func (s *Stop) signalMain(main process.Info, tree []process.Info) {
 			s.noteSignalled(main, s.signal())
 		}
 		s.noteGroupMembers(tree)
+		s.lookOutdated = s.lookOutdated || tree == nil // A survey that is under way may be from before the signal.
+	}
+	if s.group.membersUnknown && s.group.step == s.step && main.Group == s.processes.Group && s.main().steps < s.step {
+		return // Only a survey can tell whether a server that was found since has had the group's signal.
 	}
 	sig := s.safeSignal()
 	if s.processes.Server == 0 && s.processes.HadServer && s.step == 1 {
