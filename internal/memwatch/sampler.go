@@ -11,7 +11,7 @@ import (
 
 const (
 	// restingPause keeps the cost of sampling a flat figure under 0.05% of a core.
-	restingPause = 750 * time.Millisecond
+	restingPause = 850 * time.Millisecond
 	// A search for the largest process is repeated only after this many times its own duration, or after longestSearchPause.
 	searchPauseFactor, longestSearchPause = 100, 5 * time.Second
 	// outliving is how long after an OOM kill on the node this container has to be alive to have been no part of it.

@@ -51,7 +51,7 @@ func newLab(b *testing.B) *lab {
 	output, err := exec.Command(need.Program(b, "cc", "gcc"), "-O2", "-static", "-o", l.subject, "testdata/subject.c").CombinedOutput()
 	require.NoError(b, err, "%s", output)
 	// These are the Makefile's options for candor.
-	build := exec.Command("go", "build", "-tags=nethttpomithttp2", "-trimpath", "-ldflags=-s -w -X runtime.godebugDefault=disablethp=1",
+	build := exec.Command("go", "build", "-tags=nethttpomithttp2", "-trimpath", "-ldflags=-s -w -funcalign=16 -X runtime.godebugDefault=disablethp=1",
 		"-o", filepath.Join(l.dir, string(bareGo)), "./testdata/bare")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err = build.CombinedOutput()
