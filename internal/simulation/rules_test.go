@@ -92,7 +92,9 @@ func (s *sim) judgeSend(e lifecycle.Send) {
 		if e.Signal == syscall.SIGKILL {
 			s.judgeKill(t)
 		} else if t == t.run.server && stopSignal && len(s.requests) < 2 && s.sighted() && t.run.Wrapper != execs && (t.run.respawned == 0 || !t.run.cfg.SignalGroup) {
-			s.require(!slices.Contains(t.had, e.Signal), "a server gets each stop signal once")
+			// A long pause makes a survey seem hung, and a run that is ended blind leaves its processes to the final sweep.
+			leftToTheSweep := t.run.released && s.lostTime > 0
+			s.require(!slices.Contains(t.had, e.Signal) || leftToTheSweep, "a server gets each stop signal once")
 		}
 		t.had = append(t.had, e.Signal)
 	}

@@ -89,7 +89,8 @@ func (s *Stop) signalGroup() {
 }
 
 // noteGroupMembers records who got the group's signal, so that none gets it again as a leftover.
-// A process that has appeared since an earlier look, or was born after the signal, may have missed the signal, and is too young for a second to harm it.
+// A process that has appeared since an earlier look may have missed the signal, and is too young for a second to harm it.
+// One that was born after the signal has missed it.
 func (s *Stop) noteGroupMembers(tree []process.Info) {
 	if !s.group.membersUnknown || tree == nil {
 		return
@@ -100,7 +101,7 @@ func (s *Stop) noteGroupMembers(tree []process.Info) {
 		if s.looked && !s.Knows(p.PID) {
 			continue
 		}
-		if !s.Knows(p.PID) && p.Age > 0 && p.Age < s.world.Now().Sub(s.group.at) {
+		if p.Age > 0 && p.Age < s.world.Now().Sub(s.group.at) {
 			s.mayHavePassedOn = true // In case the survey was only late, its signal has to be one that is safe to repeat.
 			continue
 		}
