@@ -102,6 +102,8 @@ func (p pod) awaitAnswer(portAndPath string, code int) (body string) {
 // awaitReady waits until candor has seen the database serve.
 func (p pod) awaitReady() {
 	p.t.Helper()
+	// The kubelet can publish the pod's address after the container has begun to log.
+	p.Await("the container to run", func(s kubenode.ContainerStatus) bool { return s.ContainerID != "" })
 	_, err := p.Get(":9770/readyz")
 	require.NoError(p.t, err, "candor listens before its program starts")
 	p.awaitAnswer(":9770/readyz", http.StatusOK)

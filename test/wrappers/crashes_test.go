@@ -32,9 +32,10 @@ func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 func TestAServerThatFailsAtOnceIsSeen(t *testing.T) {
 	t.Parallel()
 	tests := map[string]func(*testing.T){}
-	for _, text := range []string{"(./quick &)", "./quick & :"} {
+	// In neither does the shell run another command before its exec, at which it could reap the server unseen.
+	for _, text := range []string{"(./quick &);", "./quick &"} {
 		tests[text] = func(t *testing.T) {
-			c := script(t, "cd "+container.Dir(t)+"; cp /bin/false quick; exec sh -c '"+text+"; exec tail -f /dev/null'",
+			c := script(t, "cd "+container.Dir(t)+"; cp /bin/false quick; exec sh -c '"+text+" exec tail -f /dev/null'",
 				"--server", "quick", "--ready", "file:/nonexistent", "--on-crash", "exit")
 			c.RequireEnding(1, "failed")
 		}
