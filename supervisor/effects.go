@@ -88,5 +88,6 @@ type surveyed process.Survey
 
 func (s surveyed) deliverTo(l *loop) {
 	s.Processes = l.sideCommands.hideIn(s.Processes)
+	proc.SetAges(s.Processes)
 	l.dispatch(lifecycle.Surveyed(s))
 }

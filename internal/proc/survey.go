@@ -75,15 +75,17 @@ func Survey(request process.Query) process.Survey {
 		}
 	}
 	markPipeReaders(list, roots)
-	setAges(list)
 	return process.Survey{Processes: list}
 }
 
-func setAges(list []process.Info) {
+// SetAges works out how old the processes of a survey are now. It does not block.
+func SetAges(list []process.Info) {
 	var sinceBoot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot)
 	for i, p := range list {
-		list[i].Age = max(1, time.Duration(sinceBoot.Nano())-time.Duration(p.Born+1)*tick)
+		if p.Born != 0 {
+			list[i].Age = max(1, time.Duration(sinceBoot.Nano())-time.Duration(p.Born+1)*tick)
+		}
 	}
 }
 

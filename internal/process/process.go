@@ -49,7 +49,7 @@ type Info struct {
 	Parent                   PID
 	Name                     string
 	Born                     uint64        // in the kernel's ticks; with the pid, it tells one process from any other
-	Age                      time.Duration // at the survey's end, up to a tick too low; 0 if unknown
+	Age                      time.Duration // when the machine is told, up to a tick too low; 0 if unknown
 	Blocked, Ignored, Caught SignalSet
 	Stopped                  bool
 	Dying                    bool

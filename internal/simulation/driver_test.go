@@ -215,8 +215,15 @@ func (s *sim) startSurvey(query process.Query) {
 	s.after(delay, func() {
 		listed := slices.Clone(s.tasks)
 		s.after(s.upTo(s.slowness), func() {
-			seen := s.survey(listed, query)
-			s.answer(func() { s.step(lifecycle.Surveyed(seen)) })
+			seen, readAt := s.survey(listed, query), s.now
+			s.answer(func() {
+				for i, p := range seen.Processes {
+					if p.Age > 0 {
+						seen.Processes[i].Age += s.now - readAt
+					}
+				}
+				s.step(lifecycle.Surveyed(seen))
+			})
 		})
 	})
 }

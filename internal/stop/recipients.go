@@ -102,7 +102,7 @@ func (s *Stop) noteGroupMembers(tree []process.Info) {
 			continue
 		}
 		if p.Age > 0 && p.Age < s.world.Now().Sub(s.group.at) {
-			s.mayHavePassedOn = true // In case the survey was only late, its signal has to be one that is safe to repeat.
+			s.mayHavePassedOn = true // An age is not exact, so its signal has to be one that is safe to repeat.
 			continue
 		}
 		if p.Group == s.processes.Group && s.recipient(p.PID).steps < s.group.step && !p.Ignored.Has(sig) {
