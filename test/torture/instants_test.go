@@ -150,6 +150,9 @@ func oneRun(t *testing.T, r *rand.Rand) (outcome string) {
 	if r.IntN(3) == 0 {
 		text, flags = pick(r, wrappers...), append(flags, "--server", "db")
 	}
+	if strings.Contains(text, "| cat") && slices.Contains(flags, "--signal-group") {
+		text = wrappers[0] // That flag asks for the log's reader to be ended too, after which no server can stop cleanly.
+	}
 	// With --stop-signal, the repeat of a stop that did get through changes nothing.
 	c, _ := launch(t, script(text, append(flags, "--stop-signal", "TERM", "--restart", pick(r, "never", "always"))...))
 	outcome = stopAtRandom(c, r)
