@@ -154,8 +154,8 @@ func (a Account) fullDisk() string {
 
 // AboutAPort reports whether a line is about a bind, which the data directory's owner has no bearing on.
 func AboutAPort(line string) bool {
-	return slices.ContainsFunc(strings.FieldsFunc(strings.ToLower(line), func(r rune) bool { return strings.ContainsRune(" :()", r) }),
-		func(word string) bool { return word == "bind" })
+	words := strings.FieldsFunc(strings.ToLower(line), func(r rune) bool { return strings.ContainsRune(" :()", r) })
+	return slices.Contains(words, "bind")
 }
 
 func (a Account) ownership() string {
