@@ -143,3 +143,26 @@ func TestADisturbedScriptFinishesOnlyByBecomingTheServer(t *testing.T) {
 	progress.Observe(start.Add(2*time.Hour), Sight{Tree: tree("postgres", pids), Command: 2, Written: true, Reach: Network, Disturbed: true})
 	require.Equal(t, Over, progress.Stage())
 }
+
+func TestTheNameThatACommandEndsUnderShowsThatItBecameTheServer(t *testing.T) {
+	for name, c := range map[string]struct {
+		lastLook process.Info
+		want     Stage
+	}{
+		"between two looks":                  {process.Info{Name: "entry.sh", Args: []string{"bash", "entry.sh"}}, Over},
+		"seen during its exec or its exit":   {process.Info{Name: "mysqld"}, Over},
+		"seen as a zombie":                   {process.Info{Name: "mysqld", Zombie: true}, Over},
+		"but not if it was the tool":         {process.Info{Name: "mysqld", Args: []string{"mysqld", "--initialize"}}, UnderWay},
+		"nor if it was a script of the name": {process.Info{Name: "mysqld", Args: []string{"bash", "/opt/mysqld"}}, UnderWay},
+	} {
+		t.Run(name, func(t *testing.T) {
+			now := time.Unix(0, 0)
+			progress := Follow(database.Find("mysql"), model.Server{}, now)
+			progress.Observe(now, Sight{Tree: tree("bash entry.sh; >mariadb-install-db", map[string]process.PID{}), Command: 2, Written: true})
+			c.lastLook.PID, c.lastLook.Parent = 2, 1
+			progress.Observe(now.Add(time.Second), Sight{Tree: []process.Info{c.lastLook}, Command: 2, Written: true})
+			progress.EndedAs("mysqld")
+			require.Equal(t, c.want, progress.Stage())
+		})
+	}
+}

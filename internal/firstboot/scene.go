@@ -14,7 +14,7 @@ import (
 type scene struct {
 	server          process.PID // the topmost, or 0
 	temporary       bool        // its arguments are those of a temporary server
-	command         string      // its name
+	command         string      // its name, if this look could tell what it is
 	commandIsServer bool
 	commandIsIdle   bool
 	tool, client    bool
@@ -32,7 +32,8 @@ func describe(db *database.Database, spec model.Server, sight Sight) (seen scene
 		parents[member.Parent] = parents[member.Parent] || !member.Zombie
 	}
 	for _, member := range sight.Tree {
-		if member.PID == sight.Command && !member.Zombie {
+		// In the middle of an exec or an exit, a process has a name but no arguments to tell a server from a tool by.
+		if member.PID == sight.Command && len(member.Args) > 0 {
 			seen.command = member.Name
 		}
 		switch {
