@@ -27,7 +27,7 @@ linters:
         below-the-core:
           files: ["**/internal/model/*.go", "**/internal/status/*.go", "**/internal/history/*.go", "**/internal/human/*.go", "**/internal/cgroup/*.go", "**/signals/*.go",
             "**/internal/cause/*.go", "**/internal/database/*.go", "**/internal/evidence/*.go", "**/internal/memwatch/*.go",
-            "**/internal/background/*.go", "**/internal/kernfs/*.go", "**/internal/inbox/*.go", "!$test"]
+            "**/internal/background/*.go", "**/internal/kernfs/*.go", "**/internal/inbox/*.go", "**/internal/sigaction/*.go", "!$test"]
           deny:
             - {pkg: net/http, desc: "the pure core imports this package"}
             - {pkg: go.yaml.in, desc: "the pure core imports this package"}

@@ -9,7 +9,6 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/cgroup"
-	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/logging"
 	"github.com/candor-init/candor/internal/model"
@@ -21,6 +20,7 @@ import (
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/termlog"
 	"github.com/candor-init/candor/internal/version"
+	"github.com/candor-init/candor/signals"
 )
 
 // loop turns the outside world into events for the state machine, and performs its effects.
@@ -70,14 +70,13 @@ type message interface {
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
 		cfg: cfg, shared: &status.Shared{Memory: cgroup.Own()}, inbox: make(chan message), done: make(chan struct{}),
-		childless: true,
+		childless: true, signals: signals.Receive(),
 	}
 	l.background.OnPanic = l.reportBug
 	l.sideCommands.surveyor.Runner = l.background
 	for id, p := range cfg.Programs {
 		l.programs.add(id, p)
 	}
-	inbox.Open()
 	l.takeTerminal()
 	l.log = logging.New(cfg.LogLevel, cfg.LogJSON, l.counter(status.LogErrors))
 	if cfg.Frontend != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/termlog"
 	"github.com/candor-init/candor/internal/threads"
-	"github.com/candor-init/candor/signals"
 )
 
 // open does what has to come before the first program. Whatever may hang is given a deadline.
@@ -35,8 +34,6 @@ func (l *loop) open() error {
 	}
 	l.watchMemory()
 	socket, socketErr := control.Listen()
-	// This waits for the subscription. A signal must not end candor once it has written that it runs.
-	l.signals = signals.Receive()
 	l.recorder.Open(l.cfg.Programs)
 	l.terminationLog = termlog.NewWriter(termlog.Options{
 		Path: l.cfg.TerminationLog, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.TerminationLogErrors),

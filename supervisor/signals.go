@@ -20,7 +20,6 @@ func (l *loop) takeTerminal() {
 	if l.terminal == nil || len(l.programs.list) == 0 || !l.programs.list[0].cfg.Compat.NewSession {
 		return
 	}
-	l.signals = signals.Receive() // letting go of a terminal brings a HUP
 	if l.terminal.Release() {
 		l.echoes = []syscall.Signal{syscall.SIGHUP, syscall.SIGCONT}
 	} else {

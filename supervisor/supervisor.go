@@ -39,7 +39,7 @@ type Supervisor struct {
 	ending exitcode.Ending
 }
 
-// New starts nothing yet. From its return on, a TERM or INT is kept for Run.
+// New starts nothing yet. From its return on, signals are kept for Run.
 func New(c Config) *Supervisor {
 	return &Supervisor{loop: newLoop(cmp.Or(config.Unseal(c), &model.Config{}))}
 }

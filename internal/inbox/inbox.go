@@ -17,9 +17,9 @@ const (
 )
 
 var (
-	received   = make(chan syscall.Signal)
-	subscribed = make(chan struct{})
-	once       sync.Once
+	received  = make(chan syscall.Signal)
+	childNews = make(chan os.Signal, 1)
+	opened    sync.Once
 )
 
 // Receivable reports whether sig can be subscribed to.
@@ -32,46 +32,38 @@ func Receivable(sig syscall.Signal) bool {
 	return sig >= 1 && sig <= LastRealTime
 }
 
-// Open subscribes to TERM, INT and PIPE now. The others, which take Go's runtime
-// two thread switches each, follow in the background.
-func Open() {
-	once.Do(func() {
-		relay(2, syscall.SIGTERM)
-		relay(2, syscall.SIGINT)
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // or a log line could end the process
-		go subscribeToTheRest()
-	})
-}
-
-// Signals returns the signals, once all are subscribed to.
+// Signals returns the receivable signals. Unless TakeOver came first, it subscribes through os/signal,
+// which a program that has candor as a library may be using too.
 func Signals() <-chan syscall.Signal {
-	Open()
-	<-subscribed
+	opened.Do(subscribe)
 	return received
 }
 
-func subscribeToTheRest() {
-	defer close(subscribed)
-	var realTime []os.Signal
-	for sig := syscall.Signal(1); sig <= LastRealTime; sig++ {
-		switch {
-		case !Receivable(sig), sig == syscall.SIGTERM, sig == syscall.SIGINT:
-		case sig > FirstRealTime:
-			realTime = append(realTime, sig)
-		default:
-			relay(2, sig)
-		}
-	}
-	relay(4*len(realTime), realTime...)
+// ChildNews returns a channel that holds a value after any number of CHLDs.
+func ChildNews() <-chan os.Signal {
+	opened.Do(subscribe)
+	return childNews
 }
 
-// relay gives some signals a channel of their own, because os/signal drops what does not fit.
-func relay(slots int, sigs ...os.Signal) {
-	own := make(chan os.Signal, slots)
-	signal.Notify(own, sigs...)
+func subscribe() {
+	// TERM is first, as it is the likeliest to come early.
+	relay(syscall.SIGTERM)
+	for sig := range LastRealTime + 1 {
+		if Receivable(sig) && sig != syscall.SIGTERM {
+			relay(sig)
+		}
+	}
+	signal.Notify(childNews, syscall.SIGCHLD)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // or a log line could end the process
+}
+
+// relay gives a signal a channel of its own, because os/signal drops what does not fit.
+func relay(sig syscall.Signal) {
+	own := make(chan os.Signal, 2)
+	signal.Notify(own, sig)
 	go func() {
-		for sig := range own {
-			received <- sig.(syscall.Signal)
+		for range own {
+			received <- sig
 		}
 	}()
 }

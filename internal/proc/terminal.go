@@ -28,7 +28,7 @@ func Foreground() *Terminal {
 
 // Release gives the terminal up, so that a child's new session can take it.
 // It reports false if candor does not lead the session and so cannot. The
-// kernel answers with HUP and CONT, which must be subscribed to by then.
+// kernel answers with HUP and CONT.
 func (t *Terminal) Release() bool {
 	session, _ := unix.Getsid(0)
 	return session == unix.Getpid() && unix.IoctlSetInt(t.fd, unix.TIOCNOTTY, 0) == nil

@@ -3,7 +3,6 @@ package proc
 import (
 	"errors"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -11,8 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/sigaction"
 )
 
 // Change is news of one child.
@@ -50,43 +51,33 @@ func peek(options uintptr) (pid int, childless bool) {
 	}
 }
 
-// action is the kernel's struct sigaction. The zero one is the default action.
-type action [4]uint64
+// announceChildren is the action that brings CHLD to the inbox. It would wake a thread for each
+// orphan, to no purpose, so it is in force only while there is no child to wait for.
+var announceChildren sigaction.Action
 
-func setAction(sig syscall.Signal, next action) (previous action) {
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&next)), uintptr(unsafe.Pointer(&previous)), 8, 0, 0)
-	return previous
-}
-
-// runtimeHandler is Go's handler for CHLD, which would wake a thread for each orphan, to no purpose.
-var runtimeHandler action
-
-// Adopt makes candor the parent of its orphaned descendants, and is called once, before the first child.
+// Adopt makes candor the parent of its orphaned descendants. It is called once, after the subscription to signals and before the first child.
 func Adopt() error {
-	runtimeHandler = setAction(syscall.SIGCHLD, action{})
+	announceChildren = sigaction.Set(syscall.SIGCHLD, sigaction.Action{})
 	// Go's runtime leaves these as it found them, and if ignored they would leak into the child.
-	setAction(32, action{})
-	setAction(34, action{})
+	sigaction.Set(32, sigaction.Action{})
+	sigaction.Set(34, sigaction.Action{})
 	if os.Getpid() == 1 {
 		return nil
 	}
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// AwaitChange blocks until Reap has something to report. It reaps nothing
+// AwaitChange blocks until Reap may have something to report. It reaps nothing
 // itself, so a pid stays safe to signal until the loop has seen it end.
 func AwaitChange() {
 	if _, childless := peek(0); !childless {
 		return
 	}
 	// With no child, waiting returns at once; a later child announces itself by CHLD.
-	chld := make(chan os.Signal, 1)
-	signal.Notify(chld, syscall.SIGCHLD)
-	defer signal.Stop(chld)
-	setAction(syscall.SIGCHLD, runtimeHandler)
-	defer setAction(syscall.SIGCHLD, action{})
+	sigaction.Set(syscall.SIGCHLD, announceChildren)
+	defer sigaction.Set(syscall.SIGCHLD, sigaction.Action{})
 	if _, childless := peek(unix.WNOHANG); childless {
-		<-chld
+		<-inbox.ChildNews()
 	}
 }
 

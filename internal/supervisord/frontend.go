@@ -140,7 +140,6 @@ func (f *frontend) Start(controls model.Controls) error {
 	}
 	f.started = true
 	if f.request.detached {
-		signals.Receive() // the caller may send any signal as soon as it has the pid
 		releaseLauncher()
 	}
 	return nil

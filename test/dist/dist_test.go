@@ -92,6 +92,14 @@ func TestDist(t *testing.T) {
 	})
 }
 
+// The signal handler is the only code that is written for each processor.
+func TestTheSignalHandlerOnArm64(t *testing.T) {
+	t.Parallel()
+	emulator, binary := need.Program(t, "qemu-aarch64", "qemu-user"), filepath.Join(t.TempDir(), "inbox.test")
+	shell(t, "../..", `GOARCH=arm64 go test -c -o "$BINARY" ./internal/inbox; go test -count=1 ./internal/inbox`,
+		"BINARY="+binary, "INBOX_TEST_EMULATED="+emulator+" "+binary)
+}
+
 func TestGoInstallFromGit(t *testing.T) {
 	t.Parallel()
 	repository, work := export(t), t.TempDir()

@@ -27,7 +27,7 @@ import (
 // launch returns at the moment that PID 1 is about to exec candor.
 //
 // It starts with INT ignored. Go's runtime takes over TERM at once, but an ignored
-// INT only when the program subscribes, which candor does just after TERM. So the
+// INT only when the program subscribes, which candor does after TERM. So the
 // kernel's list of caught signals tells whether candor can see a stop yet.
 func launch(t *testing.T, args []string) (c *container.Container, began time.Time) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)

@@ -15,16 +15,10 @@ func init() {
 	if !supervises(os.Args) {
 		return
 	}
-	// Each processor that a goroutine has touched keeps memory. Two let the subscription run beside the start.
-	// Open waits for other threads, and would leave this goroutine on either. It is kept on the first, because
-	// giving up a processor that has run the initialisers takes a third of a MiB and half a millisecond.
-	processors := runtime.GOMAXPROCS(1)
-	inbox.Open()
-	runtime.GOMAXPROCS(min(processors, 2))
-	go func() {
-		inbox.Signals()
-		threads.Reserve(threads.Fewest) // while the libraries still keep the main goroutine busy
-	}()
+	inbox.TakeOver()
+	// Each processor that a goroutine has touched keeps memory. Two let the threads be made while the libraries are initialised.
+	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
+	go threads.Reserve(threads.Fewest)
 }
 
 // A subcommand must stay open to Ctrl-C. Guessing wrong the other way only makes the subscription later.

@@ -1,0 +1,139 @@
+package inbox
+
+import (
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
+)
+
+const (
+	// wayVariable tells a copy of the test binary how to subscribe, since a process can do that only once.
+	wayVariable     = "INBOX_TEST_WAY"
+	ownHandler      = "own handler"
+	throughOSSignal = "os/signal"
+)
+
+// emulated is a command line that runs this test binary, built for another processor. test/dist sets it.
+var emulated = os.Getenv("INBOX_TEST_EMULATED")
+
+func init() {
+	if os.Getenv(wayVariable) == ownHandler {
+		TakeOver()
+	}
+}
+
+func TestMain(m *testing.M) {
+	if os.Getenv(wayVariable) != "" {
+		os.Exit(m.Run())
+	}
+	container.Main(m)
+}
+
+// inCopies runs a test in a container of its own for each way to subscribe, and for each state that a parent can leave signals in.
+func inCopies(t *testing.T, test func(signals <-chan syscall.Signal), ways ...string) {
+	if way := os.Getenv(wayVariable); way != "" {
+		require.Equal(t, way == ownHandler, bell != 0)
+		test(Signals())
+		return
+	}
+	self, err := os.Executable()
+	require.NoError(t, err)
+	binary := []string{self}
+	if emulated != "" {
+		binary = strings.Fields(emulated)
+	}
+	for _, way := range ways {
+		for _, inherited := range []string{"--default-signal", "--ignore-signal", "--block-signal"} {
+			c := container.Start(t, container.Spec{
+				Args: slices.Concat([]string{"env", inherited}, binary, []string{"-test.run=^" + t.Name() + "$"}),
+				Env:  []string{wayVariable + "=" + way, "INBOX_TEST_EMULATED=" + emulated},
+			})
+			require.Zero(t, c.Wait(), "%s, %s", way, inherited)
+		}
+	}
+}
+
+func raise(sig syscall.Signal) { _ = syscall.Kill(os.Getpid(), sig) }
+
+// canRaise is false for what qemu-user keeps for itself: the last two signals, and now and then a fault that was sent with kill.
+func canRaise(sig syscall.Signal) bool {
+	return emulated == "" || sig <= LastRealTime-2 && !slices.Contains(faults[:], sig)
+}
+
+func TestEachSignalArrives(t *testing.T) {
+	inCopies(t, func(signals <-chan syscall.Signal) {
+		for sig := range LastRealTime + 1 {
+			if Receivable(sig) && canRaise(sig) {
+				raise(sig)
+				require.Equal(t, sig, <-signals)
+			}
+		}
+		raise(syscall.SIGCHLD)
+		<-ChildNews()
+	}, ownHandler, throughOSSignal)
+}
+
+func TestAStormCrowdsOutNoOtherSignal(t *testing.T) {
+	inCopies(t, func(signals <-chan syscall.Signal) {
+		for range 5000 {
+			raise(syscall.SIGHUP)
+		}
+		raise(syscall.SIGTERM)
+		for sig := range signals {
+			if sig == syscall.SIGTERM {
+				return
+			}
+			raise(syscall.SIGHUP)
+		}
+	}, ownHandler, throughOSSignal)
+}
+
+func TestAClosedPipeOnStandardOutputIsAnError(t *testing.T) {
+	inCopies(t, func(signals <-chan syscall.Signal) {
+		reader, writer, err := os.Pipe()
+		require.NoError(t, err)
+		require.NoError(t, reader.Close())
+		require.NoError(t, syscall.Dup3(int(writer.Fd()), syscall.Stdout, 0))
+		_, err = os.Stdout.WriteString("lost")
+		require.NoError(t, syscall.Dup3(syscall.Stderr, syscall.Stdout, 0))
+		require.ErrorIs(t, err, syscall.EPIPE)
+		raise(syscall.SIGTERM)
+		require.Equal(t, syscall.SIGTERM, <-signals, "PIPE is candor's own affair")
+	}, ownHandler, throughOSSignal)
+}
+
+func TestAFaultIsStillAPanic(t *testing.T) {
+	inCopies(t, func(signals <-chan syscall.Signal) {
+		var nowhere *int
+		require.Panics(t, func() { *nowhere = 1 })
+
+		// Going past the end of a mapped file raises BUS.
+		empty, err := os.CreateTemp(t.TempDir(), "")
+		require.NoError(t, err)
+		page, err := syscall.Mmap(int(empty.Fd()), 0, os.Getpagesize(), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+		require.NoError(t, err)
+		debug.SetPanicOnFault(true)
+		require.Panics(t, func() { page[0]++ })
+
+		raise(syscall.SIGTERM)
+		require.Equal(t, syscall.SIGTERM, <-signals, "a fault is not forwarded")
+	}, ownHandler, throughOSSignal)
+}
+
+func TestAProgramThatUsesTheLibraryKeepsItsOwnSubscription(t *testing.T) {
+	own := make(chan os.Signal, 1)
+	inCopies(t, func(signals <-chan syscall.Signal) {
+		signal.Notify(own, syscall.SIGUSR1)
+		raise(syscall.SIGUSR1)
+		require.Equal(t, syscall.SIGUSR1, <-signals)
+		require.Equal(t, syscall.SIGUSR1, <-own)
+	}, throughOSSignal)
+}
