@@ -175,11 +175,16 @@ func (p *program) isCleanStop(status exitcode.Status) bool {
 
 // stopSignals returns the signals by which the program may die cleanly in its stop.
 func (p *program) stopSignals() []syscall.Signal {
+	caused := p.run.stop.Sent()
+	if p.run.server.bornInStop {
+		// The signal may have ended the script between the two forks of `server | cat`, and left the server no reader.
+		caused = append(slices.Clone(caused), syscall.SIGPIPE)
+	}
 	if p.cfg.Stop.Hook == nil && p.run.stop.Origin() != stop.Itself || p.run.reason == "" {
-		return p.run.stop.Sent()
+		return caused
 	}
 	// A hook, candor's or the kubelet's, may have sent the signal in candor's place.
-	return slices.Concat(p.run.stop.Sent(), p.usualStopSignals())
+	return slices.Concat(caused, p.usualStopSignals())
 }
 
 func (p *program) usualStopSignals() []syscall.Signal {

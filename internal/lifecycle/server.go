@@ -30,6 +30,8 @@ const (
 type serverWatch struct {
 	state   serverState
 	foundAt time.Time
+	// bornInStop means that the first server appeared only after its script had been signalled.
+	bornInStop bool
 	// answerAsked means that an AwaitAnswer has gone out for the present server.
 	answerAsked bool
 	// managed means that a manager, which is no mere script, stands above the server and may stop it on purpose.
@@ -65,6 +67,7 @@ func (m *Machine) followServer(p *program, pid, group process.PID) {
 	if w.state == serverCrashed && p.undisturbed() {
 		m.countCrash(p, m.crashEnding(p), "Its wrapper has started it again")
 	}
+	w.bornInStop = w.state == serverUnseen && p.ending() && len(r.stop.Sent()) > 0
 	r.Server, r.ServerGroup, r.Frozen = pid, group, r.Frozen && pid == r.Command
 	w.state, w.foundAt, w.successorBy = serverFollowed, m.now, time.Time{}
 	if p.cfg.Server.HangsIfStoppedEarly {

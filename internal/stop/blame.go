@@ -69,9 +69,6 @@ func (s *Stop) MayBlame(pid, group process.PID, status exitcode.Status) bool {
 	r := s.recipient(pid)
 	killed := r.killed || s.kill.harmless
 	switch {
-	case status.Signal == syscall.SIGPIPE && s.plan.SeeksServer && s.blame.mainCutShort && !s.processes.HadServer:
-		// No server had started yet, and the signal ended the script halfway through setting up its pipeline.
-		return false
 	case pid == s.processes.Command, pid == s.processes.Server:
 		// It may have failed by itself just before the KILL came.
 		return !killed || status.Signal == 0 && !status.Unknown && status.Code != 128+int(syscall.SIGKILL)
