@@ -2,6 +2,7 @@ package cause
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -87,7 +88,8 @@ func (a Account) Retell(ending exitcode.Ending) string {
 // Recount adds how often it has failed to a nested candor's message, unless that has counted restarts of its own.
 func (a Account) Recount(message string) string {
 	split := strings.LastIndex(message, " Exit code ")
-	if split < 0 || strings.Contains(message, " failure in ") {
+	counted := regexp.MustCompile(` \d+(st|nd|rd|th) failure in \d`) // as howOften words it; a server's own words may have the rest
+	if split < 0 || counted.MatchString(message) {
 		return message
 	}
 	rest := a.howOften() + message[split:]

@@ -41,6 +41,7 @@ func TestANestedCandorsMessageIsCountedOnce(t *testing.T) {
 	account := Account{Failures: 3, Span: 330 * time.Second}
 	assert.Equal(t, counted, account.Recount(inner))
 	assert.Equal(t, counted, account.Recount(counted))
+	assert.Contains(t, account.Recount("candor: failed: db exited. It said: Temporary failure in name resolution. Exit code 1."), "3rd failure in 6m")
 	assert.Equal(t, inner, Account{Failures: 1}.Recount(inner))
 	assert.Len(t, account.Recount(strings.Repeat("x", maxMessage)+" Exit code 1."), maxMessage)
 }
