@@ -5,6 +5,7 @@ import (
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"github.com/candor-init/candor/internal/sigaction"
@@ -69,12 +70,14 @@ func unblockAll() {
 	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGPROCMASK, setMask, uintptr(unsafe.Pointer(&none)), 0, unsafe.Sizeof(none), 0, 0)
 }
 
-// deliver passes on each pending signal in turn, so that a storm of one cannot crowd out another.
+// deliver passes on each pending signal in turn, so that repeats of one never take the place of another.
 func deliver() {
 	rings, count := os.NewFile(bell, "signals"), make([]byte, 8)
 	for {
 		// The handler marks before it rings, so whatever is marked after this read leads to another round.
-		_, _ = rings.Read(count)
+		if _, err := rings.Read(count); err != nil {
+			time.Sleep(10 * time.Millisecond) // The kernel had no room for the bell in Go's poller, so reading does not wait.
+		}
 		for sig := range LastRealTime + 1 {
 			switch {
 			case pending[sig].Swap(0) == 0, sig == syscall.SIGPIPE:
