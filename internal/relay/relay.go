@@ -13,13 +13,17 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
-	// pipeSize is what a pipe holds.
-	pipeSize = 64 << 10
+	// pipeSize is what the pipe of a busy program holds. A new pipe has a quarter of that, which a flood fills in a millisecond.
+	pipeSize = 256 << 10
+	// floodBatch is the least that marks a program as so busy. Pipes count against a quota of their user, so no other gets more.
+	floodBatch = 16 << 10
 	// maxUnsent bounds what CatchUp can pile up behind a stalled destination.
-	maxUnsent = 4 * pipeSize
+	maxUnsent = 3 * pipeSize
 	// gatherTime lets the lines of a busy program gather, since waking up for each costs more than writing it did.
 	gatherTime = 500 * time.Microsecond
 )
@@ -37,6 +41,7 @@ type Relay struct {
 	watcher io.Writer
 	unsent  []byte
 	sent    chan struct{} // if anyone waits for what is now unsent
+	roomy   bool          // the pipe has been asked to hold pipeSize
 	ended   bool          // every writer has gone, or the relay was abandoned
 }
 
@@ -121,6 +126,10 @@ func (r *Relay) run() {
 			r.end()
 		}
 		batch, r.unsent = r.unsent, batch[:0]
+		if len(batch) >= floodBatch && !r.roomy && !r.ended {
+			r.roomy = true
+			_, _ = unix.FcntlInt(uintptr(r.output), unix.F_SETPIPE_SZ, pipeSize) // If that is refused, a flood is only slower.
+		}
 		sent := r.sent
 		r.sent, ended = nil, r.ended
 		r.mutex.Unlock()
