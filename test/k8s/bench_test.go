@@ -25,9 +25,11 @@ func BenchmarkProbedPods(b *testing.B) {
 	underTini, isReady := []string{"tini"}, probe{Exec: execAction{[]string{"pg_isready", "-h", "127.0.0.1", "-U", "postgres"}}}
 	underCandor := []string{"candor", "--preset", "postgres", "--listen", ":9770", "--state-dir", "/state"}
 	route := func(path string) probe { return probe{Get: httpGet{candorPort, path}} }
+	overHTTP := postgresUnder(underCandor).probed(route("/livez"), route("/readyz"))
 
-	// The node's first minute has work of its own. That must not count towards the baseline, or for tini.
-	withCandor := nodeCPU(b, node, "candor", postgresUnder(underCandor).probed(route("/livez"), route("/readyz")))
+	// The node's first minutes have work of their own, which must count for none of the three.
+	warmingUp := nodeCPU(b, node, "warm-up", overHTTP)
+	withCandor := nodeCPU(b, node, "candor", overHTTP)
 	unprobed := nodeCPU(b, node, "unprobed", postgresUnder(underTini))
 	withExec := nodeCPU(b, node, "exec", postgresUnder(underTini).probed(isReady, isReady))
 
@@ -39,6 +41,7 @@ func BenchmarkProbedPods(b *testing.B) {
 		b.Fail()
 	}
 	fmt.Printf("the node's CPU with %d Postgres pods, %% of a core\n    no probes %.3g   candor and httpGet %.3g   tini and exec %.3g\n", probedPods, unprobed, withCandor, withExec)
+	fmt.Printf("    candor and httpGet in the node's first minutes, not counted: %.3g\n", warmingUp)
 	fmt.Printf("    candor's share of what exec probes add: %.3g, bound %.3g: %s\n", ratio, bound, verdict)
 }
 
