@@ -43,7 +43,8 @@ func TakeOver() {
 		bell = fd
 		install()
 		unblockAll()
-		go deliver()
+		// Go's poller takes its descriptors here. Later they might have run out, which the runtime does not survive.
+		go deliver(os.NewFile(bell, "signals"))
 	})
 }
 
@@ -71,8 +72,8 @@ func unblockAll() {
 }
 
 // deliver passes on each pending signal in turn, so that repeats of one never take the place of another.
-func deliver() {
-	rings, count := os.NewFile(bell, "signals"), make([]byte, 8)
+func deliver(rings *os.File) {
+	count := make([]byte, 8)
 	for {
 		// The handler marks before it rings, so whatever is marked after this read leads to another round.
 		if _, err := rings.Read(count); err != nil {
