@@ -61,8 +61,14 @@ var headings = Patterns{"^terminate called after throwing", "^error occurred dur
 // shellErrors is how a shell says that it could not run a line of its script.
 var shellErrors = Patterns{": command not found", ": not found", ": unbound variable", ": parameter not set", ": syntax error", ": line *: no such file or directory"}
 
-// scriptErrors is a failed statement of an init script. The server survives it, but the script does not.
-var scriptErrors = Patterns{"^psql:*: error:  "}
+// scriptErrors is a client's report of an init script's failed statement or login. The server survives it, but the script does not.
+var scriptErrors = Patterns{"^psql:*: error:  ", "^error:  ", "^error 104*): access denied"}
+
+// optionalSteps is the complaints of tools whose failure scripts often ignore, as the official images do when they do not run as root.
+var optionalSteps = Patterns{"^chmod: ", "^chown: ", "^chgrp: "}
 
 // soundsBad is unmarked lines that are worth quoting when nothing better is known.
-var soundsBad = Patterns{"error", "exception", "fail", "cannot ", "can't ", "could not ", "unable to ", "not found", "no such ", "invalid ", "denied", "refus"}
+var soundsBad = Patterns{
+	"error", "exception", "fail", "cannot ", "can't ", "could not ", "unable to ", "not found", "no such ", "invalid ", "denied", "not permitted", "refus",
+	"must be set", "is not set", "null or not set", "is required",
+}

@@ -132,8 +132,10 @@ func (s *Signs) classify(lines []Line, death Death) []entry {
 	serving := death.LastHealthy.After(death.Previous) && death.LastHealthy.Before(death.At)
 	var entries []entry
 	above := erroneous // the level of the last marked line
+	belowNoise := false
 	for i := 0; i < len(lines); i++ {
 		e := entry{Line: lines[i]}
+		ofScript := scriptErrors.match(strings.ToLower(e.Text)) // In its plain form, a server's own line may look the same.
 		e.Text = plain(e.Text)
 		e.lower = strings.ToLower(e.Text)
 		if (s.Continued.match(e.lower) || headings.match(e.lower)) && i+1 < len(lines) {
@@ -145,10 +147,12 @@ func (s *Signs) classify(lines []Line, death Death) []entry {
 		if e.quoteOnly && !e.At.After(death.At) { // a later one may be a successor's
 			entries = entries[:0]
 		}
+		noise := s.Noise.match(e.lower) || serving && s.SessionErrors.match(e.lower) || belowNoise && s.Details.match(e.lower)
+		belowNoise = noise
 		switch {
-		case scriptErrors.match(e.lower):
+		case ofScript:
 			e.level, e.quoteOnly = erroneous, true
-		case s.Noise.match(e.lower), serving && s.SessionErrors.match(e.lower):
+		case noise:
 			continue
 		case s.Recovered.match(e.lower):
 			entries, serving = entries[:0], true
@@ -180,7 +184,7 @@ func (s *Signs) blame(entries []entry) (found Cause, blamed entry) {
 	}
 	for i, e := range entries {
 		// A script complains and goes on, so its line counts only if no error of the server's or the shell's follows.
-		named := s.named(e, e.level == erroneous || e.level == unmarked && i >= lastError)
+		named := s.named(e, e.level == erroneous || e.level == unmarked && i >= lastError && !wasIgnored(e, entries[i+1:]))
 		if named.depth() < found.depth() {
 			found, blamed = named, e
 			blamed.Text += rootCause(entries[i+1:])
@@ -196,6 +200,13 @@ func (s *Signs) blame(entries []entry) (found Cause, blamed entry) {
 		}
 	}
 	return found, blamed
+}
+
+// wasIgnored reports whether a script went on after a step that it may do without. A line marked as harmless can be its farewell.
+func wasIgnored(step entry, later []entry) bool {
+	return optionalSteps.match(step.lower) && slices.ContainsFunc(later, func(e entry) bool {
+		return e.level == unmarked && strings.TrimSpace(e.Text) != "" && !optionalSteps.match(e.lower)
+	})
 }
 
 // rootCause returns, as a further line, the innermost exception of a stack trace that begins here.

@@ -14,6 +14,7 @@ import (
 var testSigns = Signs{
 	Causes:    []Sign{{CorruptData, Patterns{"bad page"}}, {Crash, Patterns{"got signal"}}, {"", Patterns{"was killed"}}},
 	Noise:     Patterns{"statement: "},
+	Details:   Patterns{"detail: "},
 	Dying:     Patterns{"giving up"},
 	Recovered: Patterns{"ready again"},
 
@@ -55,6 +56,10 @@ func TestWhichLineIsBlamed(t *testing.T) {
 		"a successor's error":              {output: "-9s|" + full},
 		"a script's, before a named cause": {output: "chown: Operation not permitted\nbad page", want: Finding{CorruptData, "bad page"}},
 		"a script's, before the shell's":   {output: "chown: Operation not permitted\nsh: 1: x: not found", want: Finding{"", "sh: 1: x: not found"}},
+		"a chown that ends a script":       {output: "chown: Operation not permitted\nINFO bye", want: Finding{Permission, "chown: Operation not permitted"}},
+		"a chown that a script ignores":    {output: "chown: Operation not permitted\nX must be set", want: Finding{"", "X must be set"}},
+		"the detail of a client's line":    {output: "statement: x\ndetail: failing row"},
+		"the detail of another":            {output: "FATAL: odd\ndetail: bad page", want: Finding{CorruptData, "detail: bad page"}},
 		"a session's, at the start":        {output: "bad page in a session", want: Finding{CorruptData, "bad page in a session"}},
 		"a session's, once it serves":      {output: "ready again\nbad page in a session"},
 		"a session's, once a check passed": {output: "bad page in a session", healthy: 5 * time.Second},

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/candor-init/candor/internal/human"
 )
@@ -23,8 +22,8 @@ const (
 type rule = *regexp.Regexp
 
 type expressions struct {
-	colour, prefix, secretVariable, secretFlag, urlPassword *regexp.Regexp
-	rules                                                   []rule
+	colour, prefix, secretVariable, secretFlag, urlPassword, commonWord *regexp.Regexp
+	rules                                                               []rule
 }
 
 // compiled is put off until there is a failure to explain. Most rules hide the
@@ -39,6 +38,7 @@ var compiled = sync.OnceValue(func() *expressions {
 		secretVariable: re(`(?i)pass|.pwd|secret|token|credential|auth$|key$`),
 		secretFlag:     re(`(?i)^-` + secretName + `$`),
 		urlPassword:    re(`://[^\s:/]*:(\S+)@`),
+		commonWord:     re(`^(?:[[:alnum:]]{1,3}|[a-z]{1,8})$`),
 		rules: []rule{
 			url,
 			re(`([\w.-]:)\S+(@(?:tcp|unix)\()`),
@@ -50,6 +50,8 @@ var compiled = sync.OnceValue(func() *expressions {
 			// SQL, and the piece of it that a syntax error shows.
 			re(`(?i)(\b(?:(?:create|alter) (?:user|role|subscription|server)|identified|change (?:master|replication)|set password)\b[^'"$]*)['"$].*()`),
 			re(`(?i)(\bnear (?:token )?)['"].*()`),
+			// The second word of an unquoted value, in a file of variables that a script has sourced.
+			re(`(\.env: (?:line )?\d+: ).*(: (?:command )?not found)`),
 			re(`(missing "=" after |not in name=value format: ).*()`),
 			re(`(?i)(\bpas+wo?r?d ?\(? ?)(?:[eu]&?)?['"$].*()`),
 			// name=value, name: value and "name":"value", but not the colon after a file's name.
@@ -141,8 +143,8 @@ func (s Secrets) hide(text string) string {
 		switch {
 		case slices.Contains([]string{"", "0", "1", "yes", "no", "true", "false", "on", "off"}, strings.ToLower(value)):
 			// This is a switch, such as ALLOW_EMPTY_PASSWORD.
-		case len(value) < 4 && !strings.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }):
-			// So short a word is a part of many others.
+		case compiled().commonWord.MatchString(value):
+			// Such a word is a part of many others, and "***ql.conf" would give it away.
 			text = regexp.MustCompile(`\b`+value+`\b`).ReplaceAllString(text, hidden)
 		default:
 			text = strings.ReplaceAll(text, value, hidden)

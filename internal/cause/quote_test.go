@@ -44,6 +44,7 @@ var echoes = []string{
 	`error: mongod --tlsCertificateKeyFilePassword %s failed`,
 	`error: AWS_SECRET_ACCESS_KEY=%s is invalid`,
 	`Authorization: Bearer %s`,
+	`./.env: line 1: %s: command not found`,
 }
 
 func TestEchoedPasswordsAreHidden(t *testing.T) {
@@ -78,6 +79,10 @@ func TestSecretValuesAreHiddenWhereverTheyAppear(t *testing.T) {
 		})
 	assert.Equal(t, "*** *** *** *** pw12 *** *** *** *** yes /data",
 		secrets.Quote(`flag-value joined-value two  words pw1 pw12 a"b\c a\"b\\c line two in-url yes /data`))
+}
+
+func TestAPasswordThatIsACommonWordIsHiddenOnlyAsAWord(t *testing.T) {
+	assert.Equal(t, `*** in postgresql.conf, x***x`, Secrets{"postgres", "postgres1"}.Quote(`postgres in postgresql.conf, xpostgres1x`))
 }
 
 func TestALongLineKeepsBothEnds(t *testing.T) {

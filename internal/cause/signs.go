@@ -40,6 +40,8 @@ type Signs struct {
 	// Noise is lines that never explain an ending, whatever they say: those that
 	// repeat a client's words, and complaints that the server makes and goes on.
 	Noise Patterns
+	// Details is lines that add to the one above, and are noise if that is.
+	Details Patterns
 	// SessionErrors is lines that end the server while it starts, but only one client's session once it serves.
 	SessionErrors Patterns
 	// ShutDown is lines after which it serves no more, so that what follows is another start's.
@@ -98,6 +100,7 @@ var runtimeErrors = []Sign{
 		"^unrecognized vm option", "^unrecognized option: ", "^improperly specified vm option", "^invalid maximum heap size", "^invalid initial heap size",
 		"^initial heap size set to a larger value", "^flag provided but not defined", "^invalid value * for flag", "environment variable is empty or not set",
 		"^error occurred during*multiple garbage collectors", "^error occurred during*too small", "^error occurred during*initial heap size set to", "^error opening zip file or jar manifest",
+		"^invalid -xlog option",
 	}},
 	{Crash, crashReports},
 }

@@ -33,7 +33,7 @@ var etcdOutput = cause.Signs{
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"failed to verify flags", "error verifying flags", "couldn't find local name", "--initial-cluster has ", "is shadowed by corresponding command-line flag", "error setting up initial cluster",
 			"etcdmain: error parsing ", "^panic: unknown level", "is not a valid flag", "open *.crt: no such file", "open *.pem: no such file", "open *.key: no such file",
-			"must be provided for client url", "unexpected tls cipher suite", "auth: invalid auth options",
+			"must be provided for client url", "unexpected tls cipher suite", "auth: invalid auth options", "tls: failed to find any pem data",
 		}},
 	},
 	Noise:     cause.Patterns{"apply request took too long", "failed to apply request", "rejected connection", `"msg":"request stats"`},

@@ -150,7 +150,7 @@ func FuzzFailure(f *testing.F) {
 func TestPatternsAreInLowerCase(t *testing.T) {
 	for _, db := range All {
 		signs := db.Signs()
-		patterns := slices.Concat(signs.Noise, signs.SessionErrors, signs.ShutDown, signs.Afterwords, signs.Errors, signs.Dying, signs.Recovered, signs.Continued, signs.RefusesStop)
+		patterns := slices.Concat(signs.Noise, signs.Details, signs.SessionErrors, signs.ShutDown, signs.Afterwords, signs.Errors, signs.Dying, signs.Recovered, signs.Continued, signs.RefusesStop)
 		for _, sign := range signs.Causes {
 			patterns = append(patterns, sign.Lines...)
 		}

@@ -46,7 +46,7 @@ func mongodbDataDirs(args, environ []string) []string {
 var mongodbOutput = cause.Signs{
 	Causes: []cause.Sign{
 		{Cause: cause.DiskFull, Lines: cause.Patterns{"insufficient free space for journal"}},
-		{Cause: cause.Permission, Lines: cause.Patterns{"on a read-only directory", "permissions on * are too open"}},
+		{Cause: cause.Permission, Lines: cause.Patterns{"on a read-only directory", "permissions on * are too open", "read security file failed*error opening file"}},
 		{Cause: cause.Locked, Lines: cause.Patterns{"unable to lock the lock file", "database is already being managed by another process"}},
 		{Cause: cause.WrongVersion, Lines: cause.Patterns{
 			"wrong mongod version", "invalid featurecompatibilityversion", "invalid feature compatibility version", "upgrade problem", "too recent to start up on the existing data",
@@ -60,6 +60,7 @@ var mongodbOutput = cause.Signs{
 			"error parsing command line", "unrecognized option", "unrecognised option", "error parsing yaml config", "error opening config file", "error reading config file", "^badvalue", "error during global initialization",
 			"nonexistentpath: data directory", "with an unknown storage engine", "security.keyfile is required", "missing 'mongo_initdb_root_",
 			"read security file failed*no such file", "requested option conflicts with current storage engine option", "unknown configuration key",
+			"^invalid command: ", "unable to acquire security key",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{"got signal: ", "invalid access at address", "invalid operation at address", "invariant failure"}},
 		// It does not say whether the directory is missing or closed to it.

@@ -69,12 +69,14 @@ var mysqlOutput = cause.Signs{
 			"password option is not specified", "mysql_user=\"root\"", "--initialize specified but the data directory has files", "are set (but are exclusive)",
 			"bind on unix socket: no such file", "the socket file path is too long", "unknown default time zone", "failed to normalize the argument for", "failed to access directory for --",
 			"can't get stat of*no such file", "wsrep_load(): dlopen()*no such file",
+			"[error]*is set to an invalid value", "requires enforce_gtid_consistency", "only binlog_format*is currently supported", "can't create pid file: no such file",
+			"ssl_ctx_set_default_verify_paths failed", "no secure transports*are configured",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{" got signal ", "assertion failure"}},
-		// It goes on without a general or slow log that it cannot open.
-		{Lines: cause.Patterns{"could not use *.log for logging"}},
+		// It goes on without a general or slow log that it cannot open, and MySQL without TLS.
+		{Lines: cause.Patterns{"could not use *turning logging off", "[warning]*failed to set up ssl because"}},
 	},
-	Noise: cause.Patterns{"access denied for user", "aborted connection", "plugin mysqlx reported", " query\t", "^query (", "[warning]*io_uring", "[warning]*could not increase number"},
+	Noise: cause.Patterns{"access denied for user", "aborted connection", "plugin mysqlx reported", " query\t", "^query (", "[warning]*io_uring", "[warning]*could not increase number", "ib_buffer_pool' for reading"},
 	Afterwords: cause.Patterns{
 		"] aborting", "plugin initialization aborted", "registration as a storage engine failed", "init function returned error", "unknown/unsupported storage engine: innodb",
 		"failed to initialize dd storage engine", "data dictionary initialization failed", "failed to initialize plugins", "could not open mysql.plugin table",

@@ -89,7 +89,7 @@ var postgresOutput = cause.Signs{
 			"database files are incompatible with server", "incompatible library*version mismatch", "there appears to be postgresql data in",
 		}},
 		{Cause: cause.CorruptData, Lines: cause.Patterns{
-			"could not locate a valid checkpoint record", "could not locate required checkpoint record", "could not find redo location",
+			"could not locate a valid checkpoint record", "could not find redo location",
 			"incorrect checksum in control file", "control file contains invalid", "invalid page in block", "wal contains references to invalid pages",
 			"could not read file \"*: read * of ", "could not access status of transaction", "has wrong magic", "checksum mismatch for", "calculated crc checksum does not match",
 			"bogus data in lock file", "invalid data in pid file", "fatal:  invalid data in file", "lock file \"*\" is empty", "pg_version\" does not contain valid data", "contains invalid data", "contains incorrect checksum",
@@ -104,6 +104,8 @@ var postgresOutput = cause.Signs{
 			"insufficient parameter settings", "hot standby is not possible because", "using recovery command file*is not supported", "must specify restore_command",
 			"superuser password is not specified", "does not know where to find the server configuration file", "directory \"*\" exists but is not empty", "are set (but are exclusive)",
 			"could not create lock file*no such file", "could not load root certificate file", "multiple recovery targets specified", "initdb: error: invalid locale", "fatal:  recovery target timeline * does not exist",
+			"exists, but wal_level <", `exists, but "wal_level" <`, "too many replication slots active before shutdown", "must be at least twice", "log:  could not translate host name \"*\", service",
+			"fatal:  could not open log file*no such file", "from archive: command not found",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{
 			"was terminated by signal 11", "was terminated by signal 7", "was terminated by signal 4", "was terminated by signal 8", "^trap: fail", "stuck spinlock detected",
@@ -119,6 +121,7 @@ var postgresOutput = cause.Signs{
 		"fatal:  role \"", "fatal:  database \"", "authentication failed", "pg_hba.conf entry", "pg_hba.conf rejects", "permission denied for ", "permission denied to ",
 		"fatal:  terminating ", "fatal:  the database system is ", "fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",
 	},
+	Details: cause.Patterns{"detail:  "},
 	// A client can send settings as it connects, and a reload that fails leaves the old ones in force.
 	SessionErrors: cause.Patterns{
 		"fatal:  *parameter \"", "fatal:  invalid command-line argument", "fatal:  -* requires a value", "fatal:  could not access file \"",

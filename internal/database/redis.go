@@ -41,6 +41,7 @@ var redisOutput = cause.Signs{
 			"^can't open the log file", "directive not allowed in cluster mode", "unix socket: bind: no such file",
 			"file was created with a*server configured to handle more", "acl file path is invalid", "port number too high", "sentinel needs config file",
 			"failed to load certificate", "failed to load private key", "must be specified when tls-",
+			"i can't load: no matching module", "failed to configure locale",
 		}},
 		{Cause: cause.Crash, Lines: cause.Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
 		// It gets this far without an optional address, such as IPv6's, or its pid file.
