@@ -41,6 +41,8 @@ type Database struct {
 	// InternalListener, if set, begins those of their values that are not for clients.
 	PortSettings     []string
 	InternalListener string
+	// MemberSetting begins the keys that list a cluster's members, each with its clients' port after a semicolon.
+	MemberSetting string
 	// HealthPortSettings name a port that, where it is set, serves the check in place of the clients' port.
 	HealthPortSettings []string
 	// MayTryUnixSocket allows a check at the Unix socket of a server that has no TCP port.

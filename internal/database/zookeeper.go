@@ -12,7 +12,8 @@ var zookeeper = Database{
 	Scheme: "zookeeper",
 	Port:   "2181",
 
-	PortSettings: []string{"clientPort", "secureClientPort"},
+	PortSettings:  []string{"clientPort", "secureClientPort"},
+	MemberSetting: "server.",
 
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,

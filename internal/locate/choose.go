@@ -80,7 +80,7 @@ func (s scene) holds(h holder, candidate socket) bool {
 
 func (s scene) rank(h holder, port uint16, given settings) rank {
 	isUsual := func(port uint16) bool { return strconv.Itoa(int(port)) == s.db.Port }
-	namedPorts, healthPorts := given.ports(s.db, s.db.PortSettings), given.ports(s.db, s.db.HealthPortSettings)
+	namedPorts, healthPorts := given.clientPorts(s.db), given.ports(s.db, s.db.HealthPortSettings)
 	// Of several listeners that all take clients, the usual one is the least likely to demand a certificate.
 	passedOver := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(namedPorts, isUsual)
 	// The containers of a pod often share one user, so a socket of candor's own user says too little to guess by.

@@ -50,8 +50,9 @@ func inspect(p process.Info, environ []string) holder {
 		proc.AsUser(int(h.uid), int(kernfs.Value(status, "Gid:")), look)
 	}
 	h.settings = func() settings {
-		args := words("cmdline")
-		return parseSettings(args, slices.Concat(variables, environ), configLines(workingDir, args))
+		args, all := words("cmdline"), slices.Concat(variables, environ)
+		files := slices.DeleteFunc(slices.Clone(all), func(variable string) bool { return !strings.Contains(variable, "_CONFIG_FILE=") })
+		return parseSettings(args, all, configLines(workingDir, slices.Concat(args, files)))
 	}
 	return h
 }
@@ -69,7 +70,7 @@ func socketInodes(procDir string) (inodes []uint64, hidden bool) {
 	return inodes, errors.Is(err, fs.ErrPermission)
 }
 
-// configLines returns the lines of the configuration files that a command line names.
+// configLines returns the lines of the configuration files that these arguments or variables name.
 func configLines(workingDir string, args []string) (lines []string) {
 	const largest = 1 << 20
 	for _, arg := range args {

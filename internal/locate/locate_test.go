@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +28,13 @@ func TestTheKernelsTableAndDescriptorsAgree(t *testing.T) {
 	self := inspect(process.Info{PID: process.PID(os.Getpid())}, nil)
 	assert.Contains(t, self.inodes, sockets[i].inode)
 	assert.Equal(t, self.uid, sockets[i].uid)
+}
+
+func TestAVariableMayNameTheFileOfSettings(t *testing.T) {
+	path, db := filepath.Join(t.TempDir(), "etcd.yml"), database.Find("etcd")
+	require.NoError(t, os.WriteFile(path, []byte("listen-client-urls: http://127.0.0.1:12379\n"), 0o600))
+	self := inspect(process.Info{PID: process.PID(os.Getpid())}, []string{"ETCD_CONFIG_FILE=" + path})
+	assert.Equal(t, []uint16{12379}, self.settings().ports(db, db.PortSettings))
 }
 
 const table = `  sl  local_address remote_address st tx_queue rx_queue tr tm->when retrnsmt uid timeout inode
@@ -111,6 +119,7 @@ func TestChoose(t *testing.T) {
 		"Galera, still joining":    {preset: "mysql", command: "mariadbd", own: "0.0.0.0:4567 0.0.0.0:4568", want: "[]"},
 		"an election port":         {preset: "zookeeper", command: "java", own: "[::]:3888", want: "[]"},
 		"a file from Windows":      {preset: "zookeeper", command: "java", file: "#clientPort=3888\r\nclientPort = 2182\r\n", own: "10.0.0.1:3888 10.0.0.1:2182", want: "[10.0.0.1:2182]"},
+		"a list of members":        {preset: "zookeeper", command: "java", file: "server.1=a:2888:3888;0.0.0.0:2190\nserver.2=b:2889:3889", own: "10.0.0.1:2190 10.0.0.1:3888 10.0.0.1:3889", want: "[10.0.0.1:2190]"},
 		"URLs":                     {preset: "etcd", command: "etcd --listen-client-urls https://10.0.0.1:4001/,http://localhost:4002", own: "10.0.0.1:2380 10.0.0.1:4001", want: "[10.0.0.1:4001]"},
 		"a broker that recovers":   {preset: "kafka", command: "java", file: "listeners=CONTROLLER://:9093,PLAINTEXT://:19092", own: "0.0.0.0:9093", want: "[]"},
 		"a controller alone":       {preset: "kafka", command: "java --override listeners=CONTROLLER://:9093", own: "0.0.0.0:9093", want: "[127.0.0.1:9093]"},

@@ -48,6 +48,20 @@ func plainName(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", ""))
 }
 
+// clientPorts returns the ports that are named for clients, by a setting of their own or else in a list of members.
+func (s settings) clientPorts(db *database.Database) []uint16 {
+	if ports := s.ports(db, db.PortSettings); ports != nil || db.MemberSetting == "" {
+		return ports
+	}
+	var addresses []string
+	for name, values := range s {
+		if _, address, ok := strings.Cut(values[0], ";"); ok && strings.HasPrefix(name, db.MemberSetting) {
+			addresses = append(addresses, address)
+		}
+	}
+	return settings{"member": addresses}.ports(db, []string{"member"})
+}
+
 // ports returns the ports that these settings name, each written alone or at the end of an address.
 func (s settings) ports(db *database.Database, names []string) (ports []uint16) {
 	var internal []uint16
