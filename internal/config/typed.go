@@ -76,13 +76,18 @@ func cleanAddress(value string) string {
 	return value
 }
 
-// cleanCommand also takes the exec form of a Dockerfile: ["nodetool", "drain"].
+// cleanCommand also takes the exec form of a Dockerfile, ["nodetool", "drain"], and the test of a health check in Compose.
 func cleanCommand(line string) string {
 	var list []string
-	if strings.HasPrefix(line, "[") && json.Unmarshal([]byte(line), &list) == nil && len(list) > 0 {
-		return words.Join(list)
+	switch {
+	case !strings.HasPrefix(line, "[") || json.Unmarshal([]byte(line), &list) != nil || len(list) == 0:
+		return line
+	case list[0] == "CMD-SHELL":
+		return strings.Join(list[1:], " ")
+	case list[0] == "CMD":
+		return words.Join(list[1:])
 	}
-	return line
+	return words.Join(list)
 }
 
 // canBeOff is true of the settings that name one place. Off undoes what a weaker source, such as the image's ENV, has set.

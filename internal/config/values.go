@@ -102,7 +102,10 @@ func statusList(value string) (exitcode.List, error) {
 
 func address(value string) (string, error) {
 	_, port, err := net.SplitHostPort(value)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.ContainsAny(value, "/@") {
+	if strings.Contains(value, "@") { // A message shows only what follows it, which may look right.
+		return "", errors.New("leave out the user, the password and the @; use HOST:PORT or a port")
+	}
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.Contains(value, "/") {
 		return "", errors.New("use HOST:PORT or a port, like 127.0.0.1:8080")
 	}
 	return value, nil

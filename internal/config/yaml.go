@@ -126,10 +126,19 @@ func (r *yamlReader) visit(node *yaml.Node) *yaml.Node {
 	if r.expanded > maxExpanded || r.depth > maxDepth {
 		r.fail(node, "aliases expand the file too far (8 MiB, or 20 levels); write it with fewer")
 	}
+	if losesItsText(target) {
+		r.fail(node, "a value begins with ! or &, which YAML does not take as text; put it in quotes")
+	}
 	if r.err != nil {
 		return nil
 	}
 	return target
+}
+
+// losesItsText is true of a value, mostly a password, whose first word YAML has taken for a tag or an anchor.
+func losesItsText(node *yaml.Node) bool {
+	ordinary := slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!merge"}, node.ShortTag())
+	return node.Kind == yaml.ScalarNode && (!ordinary || node.Anchor != "" && isNull(node) && node.Value == "")
 }
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }

@@ -169,7 +169,7 @@ func (g *generator) program(name string) {
 		"environment", `A="x,y",OWN=b¦A='q"',`+"\n    "+`B=/a:b(c),¦A="%(process_num)d %%"¦A=""¦A=x#y¦A=x!¦K=`+environment+`|A¦A=¦A=1 B=2¦`+environment,
 		"stdout_logfile", "AUTO¦none¦Off¦/dev/null¦/dev/stdout¦/dev/stderr¦%(here)s/%(ENV_A)s.log¦~/%%%%.log|/no/such/x¦/tmp/%%",
 		"stdout_logfile_maxbytes", "0¦10¦1kb¦2 MB¦3GB|1.5MB¦1TB", "stdout_logfile_backups", "0¦3",
-		"stderr_logfile", "auto¦NONE¦/dev/stderr¦/tmp/%(program_name)s", "stderr_logfile_maxbytes", "5KB",
+		"stderr_logfile", "auto¦NONE¦¦/dev/stderr¦/tmp/%(program_name)s", "stderr_logfile_maxbytes", "5KB",
 		"serverurl", "AUTO¦http://x:1", "unknown", "%")
 }
 

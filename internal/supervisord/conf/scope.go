@@ -119,6 +119,9 @@ func (s *scope) parseEnvironment(text string) (map[string]string, error) {
 // log reads key and its _maxbytes and _backups. own is the stream that AUTO stands for.
 func (s *scope) log(key string, own Destination, fallback Log) Log {
 	parse := func(text string) (Log, error) {
+		if text == "" && key != "logfile" { // as a variable with no value leaves it
+			return Log{To: ToNowhere}, nil
+		}
 		switch strings.ToLower(text) {
 		case "none", "off", "/dev/null":
 			return Log{To: ToNowhere}, nil

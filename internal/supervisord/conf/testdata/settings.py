@@ -10,7 +10,7 @@ from supervisor import datatypes, loggers, options
 def log(path, maxbytes, backups, own):
     if path is datatypes.Automatic:
         return [own, "", maxbytes, backups]
-    if path in (None, "/dev/null"):
+    if path in (None, "", "/dev/null"):  # supervisord opens no log for an empty name
         return ["none", "", 0, 0]
     if path in ("/dev/stdout", "/dev/stderr"):
         return [path[5:], "", 0, 0]
