@@ -117,6 +117,8 @@ func sender(f Facts) string {
 		text = fmt.Sprintf(" %d usually means SIG%s;", f.Status.Code, signals.Name(sig))
 	}
 	switch {
+	case f.Cause == Stopped && sig != syscall.SIGKILL && slices.Contains(f.StopSignals, sig):
+		return text + " candor had sent one for the stop."
 	case slices.Contains(f.Forwarded, sig):
 		return text + " candor had forwarded one" + notARequest(sig)
 	case slices.Contains([]syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT}, sig):
