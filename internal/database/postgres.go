@@ -33,10 +33,11 @@ var postgres = Database{
 
 	ImageDataDir: "/var/lib/postgresql/data",
 	Setup: &Setup{
-		Marker:        "PG_VERSION",
-		Tools:         []string{"initdb", "pg_basebackup"},
-		ToolOptions:   []string{"--boot"},
-		Clients:       []string{"psql", "pg_restore", "createdb", "createuser"},
+		Marker:      "PG_VERSION",
+		Tools:       []string{"initdb"},
+		ToolOptions: []string{"--boot"},
+		// A replica may retry pg_basebackup for as long as its primary is away, so only its first file begins a set-up.
+		Clients:       []string{"psql", "pg_restore", "createdb", "createuser", "pg_basebackup"},
 		Managers:      []string{"patroni"},
 		TemporaryArgs: []string{"listen_addresses=", "-p"},
 		Unfinished:    postgresUnfinished,

@@ -108,6 +108,10 @@ func TestStages(t *testing.T) {
 		}},
 		{"a neighbour's server", "mysql", []phase{{time.Minute, script + "; >sleep 60", Sight{Reach: Network}, NotBegun}}},
 		{"no script", "mongodb", []phase{{moment, "mongod", written, Over}}},
+		{"a replica that waits for its primary", "postgres", []phase{
+			{time.Minute, script + "; >pg_basebackup", empty, NotBegun},
+			{time.Hour, script + "; >pg_basebackup", written, UnderWay},
+		}},
 		{"a manager", "postgres", []phase{{moment, "patroni; >pg_basebackup", written, Over}}},
 		{"a person who fills the directory", "postgres", []phase{
 			{time.Minute, "bash", empty, NotBegun},
