@@ -63,7 +63,10 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 		last = w.searchSince
 	}
 	wait := max((last.Sub(w.searchSince) / 8).Truncate(shortest), shortest)
-	if p.state == starting || last.Before(w.searchUntil) {
+	switch {
+	case p.state == starting && last.Sub(p.run.startedAt) < time.Minute:
+		wait = min(wait, 4*shortest) // A server that fails between two surveys is missed, and its wrapper may exit 0.
+	case p.state == starting || last.Before(w.searchUntil):
 		wait = min(wait, time.Second)
 	}
 	return last.Add(wait)
