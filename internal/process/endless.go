@@ -17,6 +17,9 @@ func (p Info) WaitsForEver() bool {
 	return false
 }
 
+// OnlyWaits reports whether a process does no work that its end could spoil.
+func (p Info) OnlyWaits() bool { return p.Name == "sleep" || p.WaitsForEver() }
+
 // isEndless reports whether an argument of sleep means for ever: infinity, days, or five digits.
 func isEndless(length string) bool {
 	digits := len(length) - len(strings.TrimLeft(length, "0123456789"))

@@ -85,10 +85,11 @@ func Wrappers(tree []process.Info, server, command process.PID) (chain []process
 	return append(above, chain...)
 }
 
+// onlyChild does not count a log filter, as in `script | tee`.
 func onlyChild(tree []process.Info, parent process.PID) (child process.Info, only bool) {
 	children := 0
 	for _, p := range tree {
-		if p.Parent == parent && !p.Zombie {
+		if p.Parent == parent && !p.Zombie && !process.IsFilter(p.Name) {
 			child = p
 			children++
 		}

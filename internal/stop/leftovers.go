@@ -71,7 +71,7 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 	if s.serverGoesFirst() {
 		if p, seen := find(tree, s.processes.Server); seen && s.world.Now().Sub(s.drain.since) >= s.graceOf(p) {
 			s.recipient(p.PID).adoptedAt = s.drain.since
-			s.signalLeftover(p)
+			s.signalLeftover(p, tree)
 		}
 		return
 	}
@@ -100,10 +100,14 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 		if s.world.Now().Sub(r.adoptedAt) < s.graceOf(p) {
 			continue
 		}
-		sig := s.signalLeftover(p)
+		sig := s.signalLeftover(p, tree)
 		if overdue {
 			s.pressLeftover(p, sig)
 		}
+	}
+	s.stopBlockers(tree)
+	if overdue {
+		s.killLoops(tree)
 	}
 }
 
@@ -133,7 +137,7 @@ func (s *Stop) graceOf(p process.Info) time.Duration {
 }
 
 // signalLeftover offers a leftover its signal, and returns which that is.
-func (s *Stop) signalLeftover(p process.Info) syscall.Signal {
+func (s *Stop) signalLeftover(p process.Info, tree []process.Info) syscall.Signal {
 	sig, r := s.safeSignal(), s.recipient(p.PID)
 	if p.Ignored.Has(sig) || s.isNoServer(p) {
 		sig = syscall.SIGTERM
@@ -145,6 +149,7 @@ func (s *Stop) signalLeftover(p process.Info) syscall.Signal {
 		return sig
 	}
 	s.wake(p)
+	s.noteBlockers(p, sig, tree)
 	if s.plan.Completed != "" && !s.drain.remarked {
 		s.drain.remarked = true
 		s.world.Log(model.Warn, "%s but left %s (pid %d) running, which is stopped now. If that is the database, "+

@@ -20,6 +20,9 @@ type recipient struct {
 	launcher bool   // so it may have absorbed the signal
 	ignored  bool
 
+	blocksSince time.Time // for a command that may hold up a shell: when that shell had its signal
+	waitedIn    string    // for that shell: the command line of the sleep that it was in
+
 	kin          bool // it is surely the program's own
 	hadTurn      bool // it is a wrapper that was given TERM ahead of the server
 	termAfterInt bool // it is a shell that sat on an INT, and has had TERM as well

@@ -44,6 +44,8 @@ type turn struct {
 	routine         map[string]bool
 	work            map[process.PID]bool
 	lastSleep       process.Info
+	// blockedAt is when the holder last had reason to wait for an older command.
+	blockedAt time.Time
 }
 
 func commandLine(p process.Info) string { return strings.Join(p.Args, " ") }
@@ -89,6 +91,7 @@ func (s *Stop) giveTurn(wrapper process.Info, tree []process.Info) {
 		s.send(wrapper.PID, syscall.SIGTERM)
 	}
 	s.noteSignalled(wrapper, syscall.SIGTERM)
+	s.noteBlockers(wrapper, syscall.SIGTERM, tree)
 	r.hadTurn, s.mayHavePassedOn = true, true
 	s.wake(wrapper)
 	s.world.Log(model.Info, "%s (pid %d) handles TERM itself, so it goes first", wrapper.Name, wrapper.PID)
@@ -176,23 +179,24 @@ func (s *Stop) finishHolder(tree []process.Info) (holder process.Info, lives boo
 	}
 	s.watchWork(tree)
 	idle := min(s.world.Now().Sub(s.turn.lastBusy), s.world.Now().Sub(s.drain.since))
-	// A shell runs no trap while it waits for a command, such as tail -f.
+	// A shell that has sat on its TERM is in its routine, such as tail -f, and runs no trap until that ends.
 	for _, p := range tree {
-		if p.Parent == holder.PID && holder.Launcher && s.turn.sat && idle >= leftoverGrace && s.turn.routine[commandLine(p)] && alive(p) && p.PID != s.processes.Server {
-			s.offer(p, syscall.SIGTERM)
+		inRoutine := p.Parent == holder.PID && s.turn.routine[commandLine(p)] && s.mayBlock(p)
+		if inRoutine && holder.Launcher && s.turn.sat && idle >= leftoverGrace && s.offer(p, syscall.SIGTERM) {
+			s.noteBlockers(p, syscall.SIGTERM, tree)
 		}
 	}
+	if s.awaitsBlocker(holder, tree) {
+		s.turn.blockedAt = s.world.Now()
+	}
+	idle = min(idle, s.world.Now().Sub(s.turn.blockedAt))
 	// One further server may belong to a last job, but a script that starts yet another is a loop that TERM does not end.
 	if r := s.recipient(holder.PID); holder.Launcher && s.turn.respawns > 0 && s.startedServer(holder, tree) && !r.killed {
-		r.killed = true
-		s.world.Send(holder.PID, syscall.SIGKILL)
-		s.world.Log(model.Warn, "sending KILL to %s (pid %d), which keeps starting the server again; end its handler for TERM with an exit", holder.Name, holder.PID)
+		s.killShell(holder, "keeps starting the server again")
 	}
 	// A manager that has stopped its server may have work left that candor cannot see, and is waited for.
 	if r := s.recipient(holder.PID); (holder.Launcher || s.turn.sat) && idle >= max(s.plan.LeftoverTimeout, RelayWindow) && !r.killed {
-		r.killed = true
-		s.world.Send(holder.PID, syscall.SIGKILL)
-		s.world.Log(model.Warn, "sending KILL to %s (pid %d), which has done nothing since the server ended (--leftover-timeout); end its handler for TERM with an exit", holder.Name, holder.PID)
+		s.killShell(holder, "has done nothing since the server ended (--leftover-timeout)")
 	}
 	return holder, true
 }
