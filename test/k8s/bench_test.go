@@ -16,8 +16,11 @@ import (
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
 )
 
-// probedPods run at once, so that their probes stand out from the node's own work.
-const probedPods = 3
+const (
+	// probedPods run at once, so that their probes stand out from the node's own work.
+	probedPods = 3
+	rounds     = 3
+)
 
 // BenchmarkProbedPods compares what two ways of probing Postgres cost the whole node.
 func BenchmarkProbedPods(b *testing.B) {
@@ -27,10 +30,13 @@ func BenchmarkProbedPods(b *testing.B) {
 	route := func(path string) probe { return probe{Get: httpGet{candorPort, path}} }
 	overHTTP := postgresUnder(underCandor).probed(route("/livez"), route("/readyz"))
 
-	// The node's first minutes have work of their own, which must count for none of the three.
-	warmingUp := nodeCPU(b, node, "warm-up", overHTTP)
-	withCandor := nodeCPU(b, node, "candor", overHTTP)
-	unprobed := nodeCPU(b, node, "unprobed", postgresUnder(underTini))
+	// The kubelet's own work varies by a third of what candor adds, so the two take turns and their medians count.
+	var candorRounds, unprobedRounds []float64
+	for range rounds {
+		candorRounds = append(candorRounds, nodeCPU(b, node, "candor", overHTTP))
+		unprobedRounds = append(unprobedRounds, nodeCPU(b, node, "unprobed", postgresUnder(underTini)))
+	}
+	withCandor, unprobed := median(candorRounds), median(unprobedRounds)
 	withExec := nodeCPU(b, node, "exec", postgresUnder(underTini).probed(isReady, isReady))
 
 	const bound = 0.1
@@ -41,9 +47,11 @@ func BenchmarkProbedPods(b *testing.B) {
 		b.Fail()
 	}
 	fmt.Printf("the node's CPU with %d Postgres pods, %% of a core\n    no probes %.3g   candor and httpGet %.3g   tini and exec %.3g\n", probedPods, unprobed, withCandor, withExec)
-	fmt.Printf("    candor and httpGet in the node's first minutes, not counted: %.3g\n", warmingUp)
+	fmt.Printf("    by round: no probes %.3g   candor and httpGet %.3g\n", unprobedRounds, candorRounds)
 	fmt.Printf("    candor's share of what exec probes add: %.3g, bound %.3g: %s\n", ratio, bound, verdict)
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func postgresUnder(init []string) *podSpec {
 	const script = `if [ ! -d /data/pg ]; then mkdir /data/pg; tar -x -f /empty-cluster.tar -C /data/pg; chmod 700 /data/pg; fi
