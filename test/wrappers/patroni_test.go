@@ -61,6 +61,14 @@ func (m member) awaitRole(inRecovery string) {
 	})
 }
 
+// awaitStreaming waits for a leader's replica. One that is promoted before then lacks the leader's last records, and the two part for good.
+func (m member) awaitStreaming() {
+	m.Until("a replica that streams", func() bool {
+		rows, _ := servers.SQL(m.t, m.db, "select state from pg_stat_replication")
+		return rows == "streaming"
+	})
+}
+
 func (m member) failures() (total float64) {
 	for series, value := range container.Metrics(m.listen) {
 		if strings.HasPrefix(series, "candor_exits_total") || strings.HasPrefix(series, "candor_restarts_total") {
@@ -81,10 +89,12 @@ func TestPatroni(t *testing.T) {
 	a.Await("I am (a), the leader")
 	b := startMember(t, "b", etcd)
 	b.Await("following a leader")
+	a.awaitStreaming()
 
 	a.Until("a switchover", func() bool { return a.patronictl("switchover", "--master", "a", "--candidate", "b", "--force") })
 	b.awaitRole("f")
 	a.awaitRole("t")
+	b.awaitStreaming()
 	a.awaitReady()
 
 	// In a pause, Patroni leaves a Postgres that somebody stops down.
