@@ -18,7 +18,7 @@ import (
 	"github.com/candor-init/candor/internal/process"
 )
 
-// Stage is how far a set-up has come. It only moves forward.
+// Stage is how far a set-up has come. It moves back only if the directory is emptied again.
 type Stage uint8
 
 const (
@@ -83,6 +83,7 @@ type Progress struct {
 	server   process.PID // as of the last look, or 0
 	serverAt time.Time   // when that server was first seen
 	listened bool        // that server has been seen to listen
+	written  bool        // the directory has had an entry
 	command  string      // what the command last ran as
 	busyAt   time.Time   // when the script last did more than wait
 	loadAt   time.Time   // when it last ran a client or a tool
@@ -137,6 +138,11 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 	reach := reachOf(sight, seen)
 	filledByOthers := p.stage == NotBegun && sight.Written && seen.commandIsIdle
 
+	// A tool that fails removes its files, and the script may then wait for ever to try again.
+	if p.stage == UnderWay && p.written && !sight.Written && seen.server == 0 && !seen.tool && !sight.Disturbed {
+		p.stage, p.written = NotBegun, false
+	}
+	p.written = p.written || sight.Written
 	if p.stage == NotBegun && !seen.commandIsServer && (sight.Written || seen.tool || seen.temporary) {
 		p.stage = UnderWay
 	}

@@ -111,6 +111,9 @@ func TestStages(t *testing.T) {
 		{"a replica that waits for its primary", "postgres", []phase{
 			{time.Minute, script + "; >pg_basebackup", empty, NotBegun},
 			{time.Hour, script + "; >pg_basebackup", written, UnderWay},
+			{moment, script + "; >sleep 1", empty, NotBegun},
+			{moment, script + "; >pg_basebackup", written, UnderWay},
+			{moment, script, Sight{Disturbed: true}, UnderWay},
 		}},
 		{"a manager", "postgres", []phase{{moment, "patroni; >pg_basebackup", written, Over}}},
 		{"a person who fills the directory", "postgres", []phase{

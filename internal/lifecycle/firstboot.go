@@ -237,6 +237,9 @@ func (m *Machine) setupMovedOn(p *program, from firstboot.Stage) {
 			// The script has outlived its signal, as bash does an INT, and has gone on to the set-up.
 			r.stop.AwaitSetupAgain()
 		}
+	case w.Stage() == firstboot.NotBegun:
+		m.log(model.Info, p, "%s is empty again, so its first-time set-up is no longer under way", w.dir)
+		m.do(SetupChanged{p.id, SetupUntouched, w.written})
 	case from == firstboot.UnderWay:
 		m.log(model.Info, p, "the first-time set-up of %s has finished after %s", w.dir, human.Duration(m.now.Sub(r.startedAt)))
 		m.do(SetupChanged{p.id, SetupFinished, w.written})
