@@ -85,6 +85,7 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 		}
 		return
 	}
+	s.stopBlockers(tree)
 	holder, holderLives := s.finishHolder(tree)
 	leftovers := slices.DeleteFunc(slices.Clone(tree), func(p process.Info) bool {
 		aboveHolder := holderLives && p.PID == holder.Root && p.PID != holder.PID
@@ -92,9 +93,12 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 	})
 	// In `db | tee`, ending tee first would end the database by SIGPIPE.
 	writerLives := slices.ContainsFunc(leftovers, func(p process.Info) bool { return !p.ReadsPipe })
+	// A backup in a wrapper's trap may go through a daemon, such as a tunnel.
+	holderWorks := holderLives && s.world.Now().Sub(s.turn.lastBusy) < time.Second
 	for _, p := range leftovers {
 		r := s.recipient(p.PID)
-		if !r.adopted() || p.ReadsPipe && writerLives && r.steps == 0 {
+		mayBeNeeded := p.ReadsPipe && writerLives || holderWorks && s.isNoServer(p)
+		if !r.adopted() || mayBeNeeded && r.steps == 0 {
 			r.adoptedAt = s.world.Now()
 		}
 		if s.world.Now().Sub(r.adoptedAt) < s.graceOf(p) {
@@ -105,7 +109,6 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 			s.pressLeftover(p, sig)
 		}
 	}
-	s.stopBlockers(tree)
 	if overdue {
 		s.killLoops(tree)
 	}
@@ -187,7 +190,7 @@ func (s *Stop) pressLeftover(p process.Info, sig syscall.Signal) {
 		s.send(p.PID, syscall.SIGTERM)
 	case !s.drain.remarked:
 		s.drain.remarked = true
-		s.world.Log(model.Info, "still waiting for %s (pid %d) to finish", p.Name, p.PID)
+		s.world.Log(model.Info, "still waiting for %s (pid %d) to finish; --stop-timeout would put a limit on that", p.Name, p.PID)
 	}
 }
 

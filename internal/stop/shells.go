@@ -35,18 +35,26 @@ func (s *Stop) mayBlock(p process.Info) bool {
 
 // stopBlockers sends TERM to those commands, once their shell has stood idle for long enough to have ended them itself.
 func (s *Stop) stopBlockers(tree []process.Info) {
-	atWork := map[process.PID]bool{}
+	// A shell is at work if it has begun a new command. One that has stopped its server may also be waiting, in its trap, for a helper.
+	atWork, trapWaits := map[process.PID]bool{}, map[process.PID]bool{}
 	for _, p := range tree {
-		if s.mayBlock(p) && s.recipient(p.PID).blocksSince.IsZero() && p.PID != p.Root && !s.isBackInLoop(p) {
-			atWork[p.Parent] = true
+		if !s.mayBlock(p) || p.PID == p.Root {
+			continue
 		}
+		older := !s.recipient(p.PID).blocksSince.IsZero()
+		atWork[p.Parent] = atWork[p.Parent] || !older && !s.isBackInLoop(p)
+		trapHasRun := p.Parent == s.turn.holder && !s.turn.sat
+		trapWaits[p.Parent] = trapWaits[p.Parent] || older && trapHasRun && !p.OnlyWaits()
 	}
 	for _, p := range tree {
 		switch r := s.recipient(p.PID); {
 		case r.blocksSince.IsZero(), r.steps > 0, p.PID == p.Root, !alive(p):
-		case atWork[p.Parent]:
+		case atWork[p.Parent], trapWaits[p.Parent] && p.OnlyWaits():
 			r.blocksSince = s.world.Now()
 		case s.reached(s.blockerDueAt(p)):
+			if !p.OnlyWaits() {
+				s.world.Log(model.Warn, "sending TERM to %s (pid %d), as the shell above it has not ended; if it needs longer, raise --leftover-timeout", p.Name, p.PID)
+			}
 			s.offer(p, syscall.SIGTERM)
 			s.wake(p)
 			s.noteBlockers(p, syscall.SIGTERM, tree)
@@ -66,10 +74,13 @@ func (s *Stop) blockerDueAt(p process.Info) time.Time {
 	case p.OnlyWaits() && (!s.mayHavePassedOn || p.Age > s.world.Now().Sub(s.began)):
 		return since.Add(RelayWindow) // A younger one may be a pause in a trap that a wrapper's signal has begun.
 	case s.processes.ServerHasSpoken && s.isNoServer(p):
-		return since.Add(wrapperPatience)
+		return since.Add(s.patienceAfterServer())
 	}
 	return time.Time{}
 }
+
+// patienceAfterServer is how long a shell that outlives its server may seem to do nothing.
+func (s *Stop) patienceAfterServer() time.Duration { return max(s.plan.LeftoverTimeout, RelayWindow) }
 
 // awaitsBlocker reports whether a shell may be waiting for an older command that is still acting on its TERM.
 func (s *Stop) awaitsBlocker(shell process.Info, tree []process.Info) bool {
@@ -92,7 +103,7 @@ func (s *Stop) killLoops(tree []process.Info) {
 			continue
 		}
 		if shell, lives := find(tree, p.Parent); lives && s.isNoServer(shell) && !s.recipient(shell.PID).killed {
-			s.killShell(shell, "has gone back to its loop (--leftover-timeout)")
+			s.killShell(shell, "seems to have gone back to its loop")
 		}
 	}
 }
@@ -101,5 +112,5 @@ func (s *Stop) killLoops(tree []process.Info) {
 func (s *Stop) killShell(shell process.Info, which string) {
 	s.recipient(shell.PID).killed = true
 	s.world.Send(shell.PID, syscall.SIGKILL)
-	s.world.Log(model.Warn, "sending KILL to %s (pid %d), which %s; end its handler for TERM with an exit", shell.Name, shell.PID, which)
+	s.world.Log(model.Warn, "sending KILL to %s (pid %d), which %s; end its handler for TERM with an exit, or if that is still at work, raise --leftover-timeout", shell.Name, shell.PID, which)
 }

@@ -41,12 +41,20 @@ type turn struct {
 	// What a holder does shows as processes with a command line that was not there before its TERM.
 	began, lastBusy time.Time
 	older           map[process.PID]bool
-	routine         map[string]bool
+	routine         map[habit]bool
 	work            map[process.PID]bool
 	lastSleep       process.Info
 	// blockedAt is when the holder last had reason to wait for an older command.
 	blockedAt time.Time
 }
+
+// habit tells one command from another. A helper's `sleep 2` is not the one in the holder's trap.
+type habit struct {
+	commandLine string
+	holdersOwn  bool
+}
+
+func (t *turn) habitOf(p process.Info) habit { return habit{commandLine(p), p.Parent == t.holder} }
 
 func commandLine(p process.Info) string { return strings.Join(p.Args, " ") }
 
@@ -81,9 +89,9 @@ func (r *recipient) mayBeFollowed() bool { return !r.hadTurn || r.launcher }
 
 func (s *Stop) giveTurn(wrapper process.Info, tree []process.Info) {
 	now := s.world.Now()
-	s.turn = turn{state: turnRunning, holder: wrapper.PID, top: s.turn.top, began: now, lastBusy: now, older: map[process.PID]bool{}, routine: map[string]bool{}}
+	s.turn = turn{state: turnRunning, holder: wrapper.PID, top: s.turn.top, began: now, lastBusy: now, older: map[process.PID]bool{}, routine: map[habit]bool{}}
 	for _, p := range tree {
-		s.turn.older[p.PID], s.turn.routine[commandLine(p)] = true, true
+		s.turn.older[p.PID], s.turn.routine[s.turn.habitOf(p)] = true, true
 	}
 	s.restrain(wrapper, tree)
 	r := s.recipient(wrapper.PID)
@@ -138,13 +146,13 @@ func (s *Stop) watchWork(tree []process.Info) {
 		below[p.PID] = true
 		if t.older[p.PID] || p.WaitsForEver() {
 			// The stop may have come just as the script was starting this command, ahead of its trap.
-			t.routine[commandLine(p)] = true
+			t.routine[t.habitOf(p)] = true
 			continue
 		}
 		if s.onlyPolls(p) {
-			t.routine[commandLine(p)] = true
+			t.routine[t.habitOf(p)] = true
 		}
-		if t.work[p.PID] || len(p.Args) > 0 && !t.routine[commandLine(p)] && s.mayBeginWork() {
+		if t.work[p.PID] || len(p.Args) > 0 && !t.routine[t.habitOf(p)] && s.mayBeginWork() {
 			work[p.PID], t.lastBusy = true, now
 		}
 	}
@@ -181,7 +189,7 @@ func (s *Stop) finishHolder(tree []process.Info) (holder process.Info, lives boo
 	idle := min(s.world.Now().Sub(s.turn.lastBusy), s.world.Now().Sub(s.drain.since))
 	// A shell that has sat on its TERM is in its routine, such as tail -f, and runs no trap until that ends.
 	for _, p := range tree {
-		inRoutine := p.Parent == holder.PID && s.turn.routine[commandLine(p)] && s.mayBlock(p)
+		inRoutine := p.Parent == holder.PID && s.turn.routine[s.turn.habitOf(p)] && s.mayBlock(p)
 		if inRoutine && holder.Launcher && s.turn.sat && idle >= leftoverGrace && s.offer(p, syscall.SIGTERM) {
 			s.noteBlockers(p, syscall.SIGTERM, tree)
 		}
@@ -195,8 +203,8 @@ func (s *Stop) finishHolder(tree []process.Info) (holder process.Info, lives boo
 		s.killShell(holder, "keeps starting the server again")
 	}
 	// A manager that has stopped its server may have work left that candor cannot see, and is waited for.
-	if r := s.recipient(holder.PID); (holder.Launcher || s.turn.sat) && idle >= max(s.plan.LeftoverTimeout, RelayWindow) && !r.killed {
-		s.killShell(holder, "has done nothing since the server ended (--leftover-timeout)")
+	if r := s.recipient(holder.PID); (holder.Launcher || s.turn.sat) && idle >= s.patienceAfterServer() && !r.killed {
+		s.killShell(holder, "seems to have done nothing since the server ended")
 	}
 	return holder, true
 }

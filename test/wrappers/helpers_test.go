@@ -23,7 +23,7 @@ func TestAHelperWhoseTrapCannotRunDoesNotHoldUpTheStop(t *testing.T) {
 		"in a shell that is the same": {`bash -c "trap exit TERM; sleep 3600; :"`, "^sleep 3600", []string{"--server", "db"}},
 	} {
 		tests[name] = func(t *testing.T) {
-			run := script(t, `(trap 'echo helper cleans up; exit' TERM; `+c.command+`; :) & exec db 0 0`, append(c.flags, "--leftover-timeout", "1h")...)
+			run := script(t, `(trap 'echo helper cleans up; exit' TERM; `+c.command+`; :) & exec db 0 0`, append(c.flags, "--leftover-timeout", "2s")...)
 			run.AwaitDB()
 			run.pidOf(c.process)
 			run.Stop()
@@ -37,7 +37,7 @@ func TestAHelperWhoseTrapCannotRunDoesNotHoldUpTheStop(t *testing.T) {
 		c.pidOf("^sleep 3600")
 		c.Stop()
 		c.RequireEnding(0, "stopped")
-		require.Contains(t, c.Output(), "has gone back to its loop")
+		require.Contains(t, c.Output(), "gone back to its loop")
 	}
 	sideBySide(t, tests)
 }
@@ -47,7 +47,7 @@ func TestATrapThatWaitsForAHelperRunsToItsEnd(t *testing.T) {
 	tests := map[string]func(*testing.T){}
 	for name, helper := range map[string]string{"that never ends": "sleep infinity", "that works": "timeout 1d sleep infinity"} {
 		tests[name] = func(t *testing.T) {
-			c := script(t, helper+` & db 0 0 & trap "kill $!; wait; echo all done" TERM; echo trapped; wait`, "--server", "db", "--leftover-timeout", "1h")
+			c := script(t, helper+` & db 0 0 & trap "kill $!; wait; echo all done" TERM; echo trapped; wait`, "--server", "db", "--leftover-timeout", "2s")
 			c.AwaitDB()
 			c.Await("trapped")
 			c.pidOf("^sleep infinity")
@@ -63,6 +63,29 @@ func TestATrapThatWaitsForAHelperRunsToItsEnd(t *testing.T) {
 		c.Stop()
 		c.RequireEnding(0, "stopped")
 		require.Contains(t, c.Output(), "trap ran")
+	}
+	sideBySide(t, tests)
+}
+
+func TestATrapsWorkIsNotCutShort(t *testing.T) {
+	t.Parallel()
+	tests := map[string]func(*testing.T){}
+	for name, text := range map[string]string{
+		"a wait for a slow helper": `tail -f /dev/null & log=$!; (trap 'sleep 6; exit 0' TERM; echo armed; while :; do sleep .1; done) & helper=$!; db 0 0 &
+			trap "kill $!; wait $!; kill $helper; wait $helper; kill $log; echo all done; exit" TERM; echo trapped; wait`,
+		"a backup through a daemon": `(setsid sleep infinity & echo $! >daemon; echo armed); db 0 0 &
+			trap "kill $!; wait $!; sleep 2; kill $(<daemon); echo all done; exit" TERM; echo trapped; wait`,
+		"a sleep like a helper's": `(echo armed; while :; do sleep 2; done) & trap 'sleep 2; echo all done' TERM; echo trapped; db 0 0`,
+	} {
+		tests[name] = func(t *testing.T) {
+			c := script(t, "set -e; cd "+container.Dir(t)+"; "+text, "--server", "db", "--leftover-timeout", "1h")
+			c.AwaitDB()
+			c.Await("armed")
+			c.Await("trapped")
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.Contains(t, c.Output(), "all done")
+		}
 	}
 	sideBySide(t, tests)
 }
