@@ -5,11 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/candor-init/candor/internal/config"
 )
 
-func main() { os.Exit(run(os.Args)) }
+// The kernel hands a signal to the first thread even while that waits for a hung disk, and then wakes no other.
+// So that thread is kept for the main goroutine, which does nothing.
+func init() { runtime.LockOSThread() }
+
+func main() {
+	go func() { os.Exit(run(os.Args)) }()
+	select {}
+}
 
 func run(args []string) int {
 	if code, ok := standIn(args); ok {

@@ -46,6 +46,23 @@ func TestAStormCrowdsOutNeitherAStopNorAnExit(t *testing.T) {
 	c.RequireEnding(0, "stopped")
 }
 
+// A thread that waits for a hung volume would keep a TERM to itself, if it were the first.
+func TestTheFirstThreadReadsNoFile(t *testing.T) {
+	t.Parallel()
+	// The settings are the first file that candor reads, and these are large enough to show in a thread's account.
+	const size = 200_000
+	settings := container.Dir(t) + "/candor.yaml"
+	const text = "programs:\n  db:\n    command: [grep, -h, rchar, /proc/1/task/1/io, /proc/1/io]\n"
+	require.NoError(t, os.WriteFile(settings, []byte(text+strings.Repeat("#\n", size/2)), 0o644))
+	c := container.Start(t, container.Spec{Args: []string{"candor", "--config", settings}})
+	require.Zero(t, c.Wait())
+	var byFirstThread, byAll int
+	_, err := fmt.Sscanf(c.Output(), "rchar: %d\nrchar: %d", &byFirstThread, &byAll)
+	require.NoError(t, err)
+	require.Greater(t, byAll, size)
+	require.Less(t, byFirstThread, size)
+}
+
 func TestUrgIsNeverForwarded(t *testing.T) {
 	t.Parallel()
 	address := container.Address(t)
