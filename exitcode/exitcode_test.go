@@ -55,6 +55,7 @@ func TestDecide(t *testing.T) {
 		"stop code asked":              {policy{Stop: list("1")}, stop(code(1), ""), exitcode.Stopped, 0, "asked to stop"},
 		"another signal's code":        {policy{}, stop(code(130), ""), exitcode.Failed, 130, "130 usually means SIGINT; candor did not send one"},
 		"a set-up that the stop cut":   {policy{}, facts{Status: code(143), Cause: exitcode.Stopped, StopSignals: []syscall.Signal{syscall.SIGTERM}, UnfinishedSetup: "/data"}, exitcode.Failed, 143, "SIGTERM; candor had sent one for the stop"},
+		"a cut set-up that exits 0":    {policy{}, facts{Cause: exitcode.Stopped, UnfinishedSetup: "/data"}, exitcode.Failed, 1, "during a requested stop. The first-time set-up"},
 		"someone else's KILL":          {policy{}, stop(kill, ""), exitcode.Signaled, 137, "during a requested stop"},
 		"KILL with no cgroup":          {policy{}, facts{Status: kill}, exitcode.Signaled, 137, "no readable cgroup"},
 		"KILL with a cgroup":           {policy{}, facts{Status: kill, MemoryKnown: true}, exitcode.Signaled, 137, "counted no OOM kill"},

@@ -58,7 +58,7 @@ func story(reason Reason, f Facts) string {
 		return ended + ", but it is a server. candor had forwarded SIGQUIT" + notARequest(syscall.SIGQUIT)
 	case reason == UnexpectedExit:
 		return ended + ", but it is a server and nobody asked candor to stop it."
-	case reason == Failed && f.Status == Status{}:
+	case reason == Failed && f.Status == Status{} && f.UnfinishedSetup == "":
 		return ended + ", which --ok-codes does not list."
 	case reason == OOM && !f.OOMKilled && f.HeapExhausted:
 		return ended + ", just after its JVM had run out of memory" + memory(f) + "."
