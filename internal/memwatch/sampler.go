@@ -128,11 +128,19 @@ func (s *Sampler) sample() Sample {
 func (s *Sampler) search() {
 	began := time.Now()
 	if began.Before(s.nextSearch) {
-		s.largest = s.processes.measure(s.largest.PID)
+		s.found(s.processes.measure(s.largest.PID))
 		return
 	}
-	s.largest = s.processes.largest()
+	s.found(s.processes.largest())
 	s.nextSearch = began.Add(min(searchPauseFactor*time.Since(began), longestSearchPause))
+}
+
+// found takes p for the largest process, unless the last one seems to have vanished while memory still grows.
+// The kernel's victim shows no memory a moment before the cgroup stops counting it, and a bystander would be blamed.
+func (s *Sampler) found(p Process) {
+	if s.trend.sample.Grew == 0 || p.Size >= s.largest.Size/2 {
+		s.largest = p
+	}
 }
 
 // countNodeOOMKills keeps a neighbour's OOM kill from being held against a server that always sits near its limit.

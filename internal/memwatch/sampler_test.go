@@ -1,6 +1,7 @@
 package memwatch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -33,6 +34,7 @@ type scene struct {
 	startsAt  time.Duration
 	neighbour time.Duration // when the node counts an OOM kill, if ever
 	lasts     time.Duration // unless memory runs out first
+	diesAt    float64       // the percentage from which the database shows no memory, if any
 
 	began              time.Time
 	readings, searches int
@@ -52,10 +54,13 @@ func (s *scene) Unreclaimable() (uint64, bool) {
 func (s *scene) largest() Process {
 	s.searches++
 	time.Sleep(5 * time.Millisecond)
-	return s.measure(7)
+	return cmp.Or(s.measure(7), Process{"candor", 1, 2 * mib})
 }
 
 func (s *scene) measure(pid int) Process {
+	if s.diesAt > 0 && s.percent() >= s.diesAt {
+		return Process{}
+	}
 	return Process{"db", pid, uint64(min(100, s.percent()) / 100 * float64(s.limit))}
 }
 
@@ -91,6 +96,14 @@ func TestALeakOfAnySpeedLeavesItsFigureAndItsRate(t *testing.T) {
 		require.InEpsilon(t, rate*10*mib, float64(last.Grew)/last.Over.Seconds(), 0.3, rate)
 		require.InEpsilon(t, last.Used, last.Largest.Size, 0.01, rate)
 		require.Regexp(t, `^Probably out of memory: its memory was \S+ MiB of 1000.0 MiB \(\d+%\) at \S+, up \S+ MiB in \w.*, and the largest process was db \(pid 7, \S+ MiB\)\.$`, last.Note(true))
+	}
+}
+
+func TestADyingProcessRemainsTheLargestWhileItsMemoryCounts(t *testing.T) {
+	for _, rate := range []float64{1, 30} {
+		last := play(t, scene{curve: ramp(20, 100, rate), diesAt: 90, lasts: time.Duration(62+80/rate) * time.Second}).last()
+		require.Greater(t, last.percent(), 95.0, rate)
+		require.Equal(t, "db", last.Largest.Name, rate)
 	}
 }
 
