@@ -27,13 +27,11 @@ func requireGuest() {
 	}
 }
 
-// hog takes memory until the kernel kills it.
+// hog becomes a program that takes memory until the kernel kills it. That program has one thread, because the
+// kernel can lose sight of a victim whose other threads outlast its first, and then kills a bystander as well.
 func hog() {
 	requireGuest()
-	for {
-		_, err := syscall.Mmap(-1, 0, 4<<20, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE)
-		check(err)
-	}
+	check(syscall.Exec("/bin/dd", []string{"dd", "if=/dev/zero", "of=/dev/null", "bs=1G", "count=1"}, nil))
 }
 
 // The speeds of a leak, in points of the container's limit a second.
