@@ -36,7 +36,7 @@ const (
 // Concerns reports whether the end of pid may be part of an ending, and so is worth reading the cgroup for.
 func (m *Machine) Concerns(pid process.PID) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool {
-		return p.state == draining || p.mainLives() && (p.supervises(pid) || p.run.Main() == 0 || m.awaitsFirstServer(p))
+		return p.state == draining || p.mainLives() && (p.supervises(pid) || p.run.Main() == 0 || m.mayHaveMissedServer(p))
 	})
 }
 
@@ -74,7 +74,7 @@ func (e Exited) applyTo(m *Machine) {
 		m.commandEnded(p, e.Status)
 	case p.run.Main() == 0 && e.Status != success:
 		p.run.outcome.status = e.Status // It is a daemon that has failed before it wrote its pid file.
-	case m.awaitsFirstServer(p) && slices.Contains(p.cfg.Server.Names, e.Name) && !p.endsCleanly(e.Status):
+	case m.mayHaveMissedServer(p) && slices.Contains(p.cfg.Server.Names, e.Name) && !p.endsCleanly(e.Status):
 		// It is a daemon that has failed before any survey could see it.
 		m.followServer(p, e.PID, e.Group)
 		m.serverEnded(p, e)

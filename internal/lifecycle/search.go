@@ -19,13 +19,17 @@ func (m *Machine) seeksByName(p *program) bool {
 
 func (m *Machine) lacksServer(p *program) bool { return p.run.Server == 0 && m.seeksByName(p) }
 
-// awaitsFirstServer reports whether a dead process of the server's name can only be a server that has failed
-// at its start. Later it could be a worker, which has the same name, and in a set-up it could be a tool.
-func (m *Machine) awaitsFirstServer(p *program) bool {
+// mayHaveMissedServer reports whether a dead process of the server's name can only be a server that no survey
+// has seen. Just after a server's end it could be a worker, which has the same name, and in a set-up it could be a tool.
+func (m *Machine) mayHaveMissedServer(p *program) bool {
 	if !p.undisturbed() || !m.lacksServer(p) || p.settingUp() {
 		return false
 	}
-	return p.run.server.state == serverUnseen || p.run.server.state == serverDown && !p.run.wasReady
+	if p.run.server.state == serverDown {
+		// The end of a server voids the results of the checks, so if they pass, there is a new one.
+		return !p.run.wasReady || p.failingReadyCheck() == ""
+	}
+	return p.run.server.state == serverUnseen
 }
 
 // findUnreaped returns a dead server whose script has become a command like tail -f, which will never reap it.
@@ -86,7 +90,7 @@ func (m *Machine) search(p *program, tree []process.Info) {
 	r, w := p.run, &p.run.server
 	if m.lacksServer(p) || m.commandHasBecomeServer(p, tree) {
 		found, ok := server.Find(tree, p.cfg.Server)
-		if !ok && m.awaitsFirstServer(p) && w.state == serverUnseen && !r.wasReady {
+		if !ok && m.mayHaveMissedServer(p) && w.state == serverUnseen && !r.wasReady {
 			found, ok = findUnreaped(tree, p.cfg.Server)
 		}
 		if ok {

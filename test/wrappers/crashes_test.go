@@ -24,8 +24,13 @@ func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 	}
 	sideBySide(t, map[string]func(*testing.T){
 		"a pipe":                  crash(`"$@" | cat`),
-		"a daemon":                crash(`"$@" --daemonize yes --pidfile ""; exec tail -f /dev/null`),
 		"a loop, --on-crash exit": crash(`while :; do "$@"; sleep 1; done`, "--on-crash", "exit"),
+		"a daemon": func(t *testing.T) {
+			c := behind(t, servers.Redis(t), `"$@" --daemonize yes --pidfile ""; exec tail -f /dev/null`)
+			c.pidOf("^tail -f") // The launcher, which has the server's name too, is gone by now.
+			c.Kill("SEGV", c.server())
+			c.requireCrash(139)
+		},
 	})
 }
 

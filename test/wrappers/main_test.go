@@ -76,14 +76,19 @@ func (c watched) pidOf(pattern string) (pid int) {
 }
 
 // server returns the process that candor last took for the server, and checks that it is no wrapper.
-func (c watched) server() int {
+// It waits for one that exists, because a daemon can be ready while candor's last word is still of its launcher.
+func (c watched) server() (pid int) {
 	c.t.Helper()
 	c.Await("the server of ")
-	output := c.Output()
-	_, rest, _ := strings.Cut(output[strings.LastIndex(output, " is pid "):], " is pid ")
-	pid, err := strconv.Atoi(strings.Fields(rest)[0])
-	require.NoError(c.t, err)
-	name, _ := c.Exec("cat", fmt.Sprintf("/proc/%d/comm", pid))
+	var name string
+	c.Until("candor following a process that exists", func() bool {
+		output := c.Output()
+		_, err := fmt.Sscanf(output[strings.LastIndex(output, " is pid "):], " is pid %d\n", &pid)
+		require.NoError(c.t, err)
+		var code int
+		name, code = c.Exec("cat", fmt.Sprintf("/proc/%d/comm", pid))
+		return code == 0
+	})
 	require.Contains(c.t, []string{"postgres", "mariadbd", "redis-server", "db", "java"}, strings.TrimSpace(name))
 	return pid
 }
