@@ -34,6 +34,7 @@ type Command struct {
 // Start forks and execs a command that Find has located. Only the goroutine
 // that reaps may call it, so that no exit is seen before its start.
 func (c *Command) Start() (pid int, err error) {
+	defer announceFork()
 	pid, err = c.forkExec(c.path, c.Args)
 	if errors.Is(err, syscall.ENOEXEC) && isBareScript(head(c.inDir(c.path))) {
 		pid, err = c.forkExec("/bin/sh", slices.Concat([]string{"/bin/sh", c.path}, c.Args[1:]))

@@ -55,6 +55,17 @@ func peek(options uintptr) (pid int, childless bool) {
 // orphan, to no purpose, so it is in force only while there is no child to wait for.
 var announceChildren sigaction.Action
 
+// forked holds a value after any number of forks. CHLD will not do for a child that candor has started: the
+// kernel hands it to the thread that forked, even while that waits for a hung volume, and then wakes no other.
+var forked = make(chan struct{}, 1)
+
+func announceFork() {
+	select {
+	case forked <- struct{}{}:
+	default:
+	}
+}
+
 // Adopt makes candor the parent of its orphaned descendants. It is called once, after the subscription to signals and before the first child.
 func Adopt() error {
 	announceChildren = sigaction.Set(syscall.SIGCHLD, sigaction.Action{})
@@ -73,11 +84,14 @@ func AwaitChange() {
 	if _, childless := peek(0); !childless {
 		return
 	}
-	// With no child, waiting returns at once; a later child announces itself by CHLD.
+	// With no child, waiting returns at once. An orphan that is adopted later announces its end by CHLD.
 	sigaction.Set(syscall.SIGCHLD, announceChildren)
 	defer sigaction.Set(syscall.SIGCHLD, sigaction.Action{})
 	if _, childless := peek(unix.WNOHANG); childless {
-		<-inbox.ChildNews()
+		select {
+		case <-inbox.ChildNews():
+		case <-forked:
+		}
 	}
 }
 

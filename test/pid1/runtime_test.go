@@ -63,6 +63,26 @@ func TestTheFirstThreadReadsNoFile(t *testing.T) {
 	require.Less(t, byFirstThread, size)
 }
 
+// CHLD goes to the thread that forked, which would keep it if it were waiting for a hung volume by then.
+func TestTheEndOfALateChildDoesNotDependOnCHLD(t *testing.T) {
+	t.Parallel()
+	hold := writeFile(t, "", 0o644)
+	c := container.Script(t, "exec db 0 0", "--hold-file", hold)
+	listensForCHLD := func() bool {
+		caught, err := strconv.ParseUint(status(inside(c, 1, "status"), "SigCgt"), 16, 64)
+		require.NoError(t, err)
+		return caught&(1<<(syscall.SIGCHLD-1)) != 0
+	}
+	c.Await(hold)
+	c.Until("candor to listen for CHLD, as it has no child to wait for", listensForCHLD)
+
+	require.NoError(t, os.Remove(hold))
+	db := c.AwaitDB()
+	c.Until("candor to wait for the child itself", func() bool { return !listensForCHLD() })
+	c.Kill("KILL", db)
+	c.RequireEnding(137, "signaled")
+}
+
 func TestUrgIsNeverForwarded(t *testing.T) {
 	t.Parallel()
 	address := container.Address(t)
