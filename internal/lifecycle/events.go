@@ -58,7 +58,7 @@ type (
 		PID, Group process.PID
 		Mark       process.Mark
 		Status     exitcode.Status
-		// Name is what a command last ran as. It is only given during a first boot.
+		// Name is what a child last ran as. It is only given during a first boot, and where the end Concerns the machine.
 		Name string
 	}
 	// Frozen says that a child, or the process in a pid file, was stopped or continued.

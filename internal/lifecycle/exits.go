@@ -74,10 +74,8 @@ func (e Exited) applyTo(m *Machine) {
 		m.commandEnded(p, e.Status)
 	case p.run.Main() == 0 && e.Status != success:
 		p.run.outcome.status = e.Status // It is a daemon that has failed before it wrote its pid file.
-	case m.mayHaveMissedServer(p) && slices.Contains(p.cfg.Server.Names, e.Name) && !p.endsCleanly(e.Status):
-		// It is a daemon that has failed before any survey could see it.
-		m.followServer(p, e.PID, e.Group)
-		m.serverEnded(p, e)
+	case m.isMissedServer(p, e):
+		m.missedServerEnded(p, e)
 	default:
 		m.unchanged = true
 	}

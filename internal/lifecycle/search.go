@@ -19,19 +19,6 @@ func (m *Machine) seeksByName(p *program) bool {
 
 func (m *Machine) lacksServer(p *program) bool { return p.run.Server == 0 && m.seeksByName(p) }
 
-// mayHaveMissedServer reports whether a dead process of the server's name can only be a server that no survey
-// has seen. Just after a server's end it could be a worker, which has the same name, and in a set-up it could be a tool.
-func (m *Machine) mayHaveMissedServer(p *program) bool {
-	if !p.undisturbed() || !m.lacksServer(p) || p.settingUp() {
-		return false
-	}
-	if p.run.server.state == serverDown {
-		// The end of a server voids the results of the checks, so if they pass, there is a new one.
-		return !p.run.wasReady || p.failingReadyCheck() == ""
-	}
-	return p.run.server.state == serverUnseen
-}
-
 // findUnreaped returns a dead server whose script has become a command like tail -f, which will never reap it.
 func findUnreaped(tree []process.Info, spec model.Server) (process.Info, bool) {
 	for _, dead := range tree {

@@ -30,6 +30,9 @@ const (
 type serverWatch struct {
 	state   serverState
 	foundAt time.Time
+	lastPID process.PID // of the process that is followed, or last was
+	// missed is the failure of a daemon that no survey has seen (missed.go), until a successor is found.
+	missed Exited
 	// bornInStop means that the first server appeared only after its script had been signalled.
 	bornInStop bool
 	// answerAsked means that an AwaitAnswer has gone out for the present server.
@@ -64,12 +67,16 @@ func (e ServerFound) applyTo(m *Machine) {
 
 func (m *Machine) followServer(p *program, pid, group process.PID) {
 	r, w := p.run, &p.run.server
-	if w.state == serverCrashed && p.undisturbed() {
-		m.countCrash(p, m.crashEnding(p), "Its wrapper has started it again")
+	// A process that is older than a daemon which has failed may be its launcher, and is no successor.
+	if pid >= w.missed.PID {
+		if w.state == serverCrashed && p.undisturbed() {
+			m.countCrash(p, m.crashEnding(p), "Its wrapper has started it again")
+		}
+		w.missed = Exited{}
 	}
 	w.bornInStop = w.state == serverUnseen && p.ending() && len(r.stop.Sent()) > 0
 	r.Server, r.ServerGroup, r.Frozen = pid, group, r.Frozen && pid == r.Command
-	w.state, w.foundAt, w.successorBy = serverFollowed, m.now, time.Time{}
+	w.state, w.lastPID, w.foundAt, w.successorBy = serverFollowed, pid, m.now, time.Time{}
 	if p.cfg.Server.HangsIfStoppedEarly {
 		r.ServerStartsUntil, w.answerAsked = m.now.Add(model.EarlyStopWait), false
 	}
@@ -115,7 +122,8 @@ func (m *Machine) serverEnded(p *program, e Exited) {
 		r.ServerHasSpoken = true
 		m.mainEnded(p, status)
 	} else {
-		m.serverEndedUnderWrapper(p, e.PID, status)
+		ended := m.daemonOr(p, Exited{PID: e.PID, Status: status})
+		m.serverEndedUnderWrapper(p, ended.PID, ended.Status)
 	}
 }
 

@@ -2,6 +2,7 @@ package wrappers
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +47,22 @@ func TestAServerThatFailsAtOnceIsSeen(t *testing.T) {
 		}
 	}
 	sideBySide(t, tests)
+}
+
+func TestADaemonThatFailsBeforeItsLauncherEndsIsSeen(t *testing.T) {
+	t.Parallel()
+	dir := container.Dir(t)
+	// The launcher ends well, but only once its daemon has failed and candor has reaped that.
+	const launcher = `until [ -e go ]; do sleep .02; done
+		(setsid ./quick -c 'until [ -e adopted ]; do sleep .02; done; exit 3' & echo $! >pid)
+		touch adopted
+		while kill -0 $(cat pid) 2>/dev/null; do sleep .02; done`
+	require.NoError(t, os.WriteFile(dir+"/launcher", []byte(launcher), 0o644))
+	c := script(t, "cd "+dir+"; cp /bin/sh quick; ./quick launcher; exec tail -f /dev/null",
+		"--server", "quick", "--ready", "file:/nonexistent", "--on-crash", "exit")
+	c.Await("the server of ")
+	require.NoError(t, os.WriteFile(dir+"/go", nil, 0o644))
+	c.RequireEnding(3, "failed")
 }
 
 func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
