@@ -82,6 +82,7 @@ func (m *Machine) search(p *program, tree []process.Info) {
 		}
 		if ok {
 			m.followServer(p, found.PID, found.Group)
+			w.belowWrapper = found.PID != found.Root
 			w.managed = slices.ContainsFunc(server.Wrappers(tree, found.PID, r.Command), func(wrapper process.Info) bool {
 				return !wrapper.Launcher && server.HandlesStop(wrapper)
 			})

@@ -32,7 +32,9 @@ type serverWatch struct {
 	foundAt time.Time
 	lastPID process.PID // of the process that is followed, or last was
 	// missed is the failure of a daemon that no survey has seen (missed.go), until a successor is found.
-	missed Exited
+	missed missedDaemon
+	// belowWrapper means that the followed process was not candor's own child when it was found.
+	belowWrapper bool
 	// bornInStop means that the first server appeared only after its script had been signalled.
 	bornInStop bool
 	// answerAsked means that an AwaitAnswer has gone out for the present server.
@@ -72,7 +74,7 @@ func (m *Machine) followServer(p *program, pid, group process.PID) {
 		if w.state == serverCrashed && p.undisturbed() {
 			m.countCrash(p, m.crashEnding(p), "Its wrapper has started it again")
 		}
-		w.missed = Exited{}
+		w.missed = missedDaemon{}
 	}
 	w.bornInStop = w.state == serverUnseen && p.ending() && len(r.stop.Sent()) > 0
 	r.Server, r.ServerGroup, r.Frozen = pid, group, r.Frozen && pid == r.Command

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -49,19 +50,26 @@ func TestAServerThatFailsAtOnceIsSeen(t *testing.T) {
 	sideBySide(t, tests)
 }
 
-func TestADaemonThatFailsBeforeItsLauncherEndsIsSeen(t *testing.T) {
+func TestADaemonThatFailsAsItsLauncherEndsIsSeen(t *testing.T) {
 	t.Parallel()
 	dir := container.Dir(t)
-	// The launcher ends well, but only once its daemon has failed and candor has reaped that.
 	const launcher = `until [ -e go ]; do sleep .02; done
-		(setsid ./quick -c 'until [ -e adopted ]; do sleep .02; done; exit 3' & echo $! >pid)
-		touch adopted
-		while kill -0 $(cat pid) 2>/dev/null; do sleep .02; done`
+		setsid ./quick -c 'until [ -e adopted ]; do sleep .02; done; exit 3' & echo $! >pid`
 	require.NoError(t, os.WriteFile(dir+"/launcher", []byte(launcher), 0o644))
-	c := script(t, "cd "+dir+"; cp /bin/sh quick; ./quick launcher; exec tail -f /dev/null",
+	c := script(t, "cd "+dir+`; cp /bin/sh quick; ./quick launcher; touch adopted
+		until grep -q zombie /proc/$(cat pid)/status; do sleep .02; done; touch over; exec tail -f /dev/null`,
 		"--server", "quick", "--ready", "file:/nonexistent", "--on-crash", "exit")
 	c.Await("the server of ")
+
+	// Frozen meanwhile, candor still follows the launcher when it reaps the daemon.
+	c.Signal(syscall.SIGSTOP)
+	c.Until("candor being frozen", func() bool { return strings.Contains(read(fmt.Sprintf("/proc/%d/status", c.PID())), "T (stopped)") })
 	require.NoError(t, os.WriteFile(dir+"/go", nil, 0o644))
+	c.Until("the daemon's end", func() bool {
+		_, err := os.Stat(dir + "/over")
+		return err == nil
+	})
+	c.Signal(syscall.SIGCONT)
 	c.RequireEnding(3, "failed")
 }
 
