@@ -8,13 +8,17 @@ import (
 // A daemon can start and fail between two surveys, while candor follows nothing, or only the launcher that
 // has forked it. All that candor then hears is the end of an orphan that has the server's name.
 
-// missedDaemon is such an end.
+// longestLaunch is how long after it was found a process may still prove to be a launcher. The limit
+// spares a settled server the reads that the end of each orphan costs meanwhile (see Concerns).
+const longestLaunch = 30 * time.Second
+
+// missedDaemon is the failure of a daemon that no survey has seen, and when candor heard of it.
 type missedDaemon struct {
 	Exited
 	at time.Time
 }
 
-// mayHaveMissedServer reports whether that may be so now. In a set-up, such an orphan could be a tool.
+// mayHaveMissedServer reports whether a daemon may be running unseen. In a set-up, an orphan of its name could be a tool.
 func (m *Machine) mayHaveMissedServer(p *program) bool {
 	if !p.undisturbed() || !m.seeksByName(p) || p.settingUp() {
 		return false
@@ -22,7 +26,7 @@ func (m *Machine) mayHaveMissedServer(p *program) bool {
 	w := &p.run.server
 	if w.state == serverFollowed {
 		// A launcher is the child of a script that waits for it, and does not last.
-		return w.belowWrapper && m.now.Sub(w.foundAt) < successorWait
+		return w.belowWrapper && m.now.Sub(w.foundAt) < longestLaunch
 	}
 	return w.state != serverCrashed
 }
@@ -57,9 +61,10 @@ func (m *Machine) missedServerEnded(p *program, e Exited) {
 	m.serverEnded(p, e)
 }
 
-// daemonOr returns the end that counts when the followed process has ended. A launcher ends well, and no later
-// than its daemon, though the news of it may be slower. One that ran on was a server, beside another that failed.
-func (m *Machine) daemonOr(p *program, followed Exited) Exited {
+// endThatCounts returns the missed daemon's end if the followed process was only its launcher. Otherwise it returns
+// the process's own, and forgets the daemon. A launcher ends well, and no later than its daemon, though the
+// news of it may be slower. A process that ran on was a server, beside another that failed.
+func (m *Machine) endThatCounts(p *program, followed Exited) Exited {
 	w := &p.run.server
 	endedWell := followed.Status == success || followed.Status.Unknown
 	if w.missed.PID == followed.PID || endedWell && m.now.Before(w.missed.at.Add(serverNewsWait)) {

@@ -124,7 +124,7 @@ func (m *Machine) serverEnded(p *program, e Exited) {
 		r.ServerHasSpoken = true
 		m.mainEnded(p, status)
 	} else {
-		ended := m.daemonOr(p, Exited{PID: e.PID, Status: status})
+		ended := m.endThatCounts(p, Exited{PID: e.PID, Status: status})
 		m.serverEndedUnderWrapper(p, ended.PID, ended.Status)
 	}
 }
