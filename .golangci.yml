@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [bench, dist, k8s, torture]
+  build-tags: [bench, dist, k8s, servers, slow, torture]
   allow-parallel-runners: true
 linters:
   default: standard

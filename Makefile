@@ -2,31 +2,62 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 # Without disablethp, a host that always uses huge pages triples the memory of candor.
 # candor speaks only HTTP/1, and net/http links HTTP/2 unless told not to.
 # Go aligns functions to 32 bytes on amd64, and half of that saves 0.1 MiB of padding.
-BUILD = CGO_ENABLED=0 go build -tags nethttpomithttp2 -trimpath -buildvcs=false \
+TAGS = nethttpomithttp2
+GO_BUILD = CGO_ENABLED=0 go build -tags $(TAGS) -trimpath -buildvcs=false
+BUILD = $(GO_BUILD) \
 	-ldflags '-s -w -funcalign=16 -X runtime.godebugDefault=disablethp=1 -X github.com/candor-init/candor/internal/version.stamped=$(VERSION)'
 FUZZ_RUNS ?= 20000
 SIMULATED_RUNS ?= 1000000
 # The short form of `make torture` is `make torture FULL=`.
 FULL ?= 1
 
-.PHONY: build demo test simulate test-race test-k8s test-dist torture torture-k8s fuzz bench lint docs dist clean
+# A tier fails for want of a program or a right. With CANDOR_TEST_NO_SKIP= it skips those tests.
+export CANDOR_TEST_NO_SKIP ?= 1
+CORES := $(shell nproc)
+# Tests mostly wait for a container, so several go on each core.
+GO_TEST = go test -count=1 -timeout 30m -vet=off -parallel $$((4 * $(CORES)))
+# These are the settings of the build, so that nothing is compiled twice.
+TEST = @echo 'go test: $@'; CGO_ENABLED=0 CANDOR_TEST_BINARIES=$(CURDIR)/bin/test $(GO_TEST) -trimpath
+# A test's tier is the build tag of its file. This gives go test the names and the packages of one tag's tests.
+files = $(shell grep -rlx --include='*_test.go' '//go:build $(1)' .)
+tagged = -run '^($(shell sed -n 's/^func \(Test[[:alnum:]]*\).*/\1/p' $(files) | paste -sd '|'))$$' $(sort $(dir $(files)))
+
+.NOTPARALLEL:
+.PHONY: build binaries demo test test-servers test-slow test-all simulate test-race test-kubelet test-k8s test-dist torture torture-k8s fuzz bench lint docs dist clean
 
 build:
 	$(BUILD) -o bin/candor ./cmd/candor
 
 demo: build
-	go build -o bin/demo ./examples/demo
+	$(GO_BUILD) -o bin/demo ./examples/demo
 	@bin/demo bin/candor
 
-test:
-	go test -count=1 -timeout 30m ./...
+# Every package's containers run the binaries in this directory: candor as it is released, and the stand-ins.
+binaries: build
+	$(GO_BUILD) -ldflags '-s -w' -o bin/test/ ./test/standin/...
+	cp bin/candor bin/test/
+
+test: binaries
+	$(TEST) -tags $(TAGS) ./...
+
+test-servers: binaries
+	$(TEST) -tags $(TAGS),servers $(call tagged,servers)
+
+test-slow: binaries
+	$(TEST) -tags $(TAGS),servers,slow -parallel $(CORES) $(call tagged,.*slow)
 	go -C test/interop test -count=1 ./...
+
+test-all: test test-servers test-slow test-race test-dist test-k8s
+	$(MAKE) torture FULL=
 
 simulate:
 	go test ./internal/simulation -run TestContainers -count=1 -timeout 30m -runs $(SIMULATED_RUNS)
 
 test-race:
-	CANDOR_TEST_RACE=1 go test -race -count=1 -timeout 40m ./...
+	CANDOR_TEST_RACE=1 $(GO_TEST) -trimpath -race -tags servers ./...
+
+test-kubelet: build
+	CANDOR_TEST_BINARY=$(CURDIR)/bin/candor CGO_ENABLED=0 $(GO_TEST) -trimpath -tags $(TAGS),k8s -run TestTheMainJob ./test/k8s/
 
 test-k8s:
 	go test -tags k8s -count=1 -timeout 20m -v ./test/k8s/
@@ -51,7 +82,9 @@ bench: build
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
-	go vet -tags bench,dist,k8s,torture ./...
+	go vet -tags bench,dist,k8s,servers,slow,torture ./...
+	@! go list -f '{{.ImportPath}}: {{.TestImports}} {{.XTestImports}}' ./... | grep -E ': .*testkit/(need|servers)' || \
+		{ echo 'make test needs only Go: give the test files that import need or servers the tag servers'; exit 1; }
 	GOARCH=arm64 go build ./...
 	golangci-lint run ./...
 	cd test/interop && go vet ./... && golangci-lint run ./...

@@ -18,7 +18,7 @@ jobs:
         with:
           go-version-file: go.mod
           check-latest: true
-      # The runner allows no user namespaces, which the tests would skip without.
+      # The runner allows no user namespaces, so the tests need root there.
       - run: sudo --preserve-env env "PATH=$PATH" GOFLAGS=-buildvcs=false make test
       - run: make dist "VERSION=$GITHUB_REF_NAME"
       - run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/*

@@ -44,9 +44,7 @@ func inCopies(t *testing.T, test func(signals <-chan syscall.Signal), ways ...st
 		test(Signals())
 		return
 	}
-	self, err := os.Executable()
-	require.NoError(t, err)
-	binary := []string{self}
+	binary := []string{container.TestBinary}
 	if emulated != "" {
 		binary = strings.Fields(emulated)
 	}

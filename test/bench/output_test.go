@@ -69,6 +69,7 @@ func pgbench(b *testing.B, s *servers.Server, args ...string) string {
 
 func BenchmarkWatchedPgbench(b *testing.B) {
 	l, s, filled := newLab(b), servers.Postgres(b), false
+	s.Network = container.MachinesNetwork(b)
 	tps := interleave([]initName{direct, watched}, 11, func(watch initName) float64 {
 		cmd, _ := l.logged(watch, s.Flags(), l.dir+"/log", append(slices.Clone(s.Args), "-c", "log_statement=all")...)
 		container.Eventually(b, "Postgres serving", s.Serving)

@@ -17,10 +17,11 @@ import (
 
 // BenchmarkScrapes has all of candor at work: checks, watched output, the port and a history.
 func BenchmarkScrapes(b *testing.B) {
-	l, s, address := newLab(b), servers.Postgres(b), container.Address(b)
+	l, s, address := newLab(b), servers.Postgres(b), container.Address()
+	network := container.MachinesNetwork(b)
 	in := l.start(l.commandLine(candor, append(s.Flags(), "--listen", address, "--state-dir", b.TempDir()), s.Args...))
 	container.Eventually(b, "Postgres being ready", func() bool {
-		status, _ := container.Get(address, "/readyz")
+		status, _ := network.Get(address, "/readyz")
 		return status == http.StatusOK
 	})
 	const scrapes = 100_000

@@ -1,3 +1,5 @@
+//go:build servers
+
 package causes
 
 import (
@@ -89,12 +91,12 @@ func TestTheVolumeAndTheLastStopAreMeasured(t *testing.T) {
 	c.AwaitDB()
 	c.AwaitMetric(p.address, `candor_data_dir_size_bytes{program="db"}`, 4<<20)
 	c.AwaitMetric(p.address, `candor_data_dir_free_bytes{program="db"}`, 3<<20)
-	require.NotContains(t, container.Metrics(p.address), lastStop)
+	require.NotContains(t, c.Metrics(p.address), lastStop)
 	require.Zero(t, c.Stop())
 	require.Regexp(t, `The stop took [\d.]+m?s\. Exit code 0\.$`, p.message())
 
 	next := p.script("exec db 0 0")
-	next.Until("the last stop's duration", func() bool { return container.Metrics(p.address)[lastStop] >= 0.3 })
+	next.Until("the last stop's duration", func() bool { return next.Metrics(p.address)[lastStop] >= 0.3 })
 }
 
 func TestAHangSaysWhatTheServerWasDoing(t *testing.T) {
@@ -122,7 +124,7 @@ func TestAHangSaysWhatTheServerWasDoing(t *testing.T) {
 func TestAFailureNamesTheCheckThatHadBeenFailing(t *testing.T) {
 	t.Parallel()
 	p, ok := newPod(t), filepath.Join(container.Dir(t), "ok")
-	write(t, ok, "")
+	container.Write(t, ok, "")
 	c := p.script("trap 'sleep 1.5; exit 3' USR1; echo up; while :; do sleep 0.05; done", "--ready", "file:"+ok, "--check-interval=20ms")
 	c.AwaitRoute(p.address, "/readyz", 200)
 	c.Await("up\n")

@@ -1,3 +1,5 @@
+//go:build servers
+
 // Package causes tests what candor says of why a server failed, and the watching of output that this rests on.
 package causes
 
@@ -28,11 +30,7 @@ type pod struct {
 }
 
 func newPod(t *testing.T) *pod {
-	// In memory, since candor rightly stops waiting for a busy disk.
-	dir, err := os.MkdirTemp("/dev/shm", "candor")
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	return &pod{t: t, dir: dir, address: container.Address(t)}
+	return &pod{t: t, dir: container.Dir(t), address: container.Address()}
 }
 
 func (p *pod) spec(flags []string, command ...string) container.Spec {
@@ -45,7 +43,9 @@ func (p *pod) script(script string, flags ...string) *container.Container {
 }
 
 func (p *pod) server(s *servers.Server, flags ...string) *container.Container {
-	return container.Start(p.t, p.spec(slices.Concat(s.Flags(), []string{"--check-interval", "100ms"}, flags), s.Args...))
+	spec := p.spec(slices.Concat(s.Flags(), []string{"--check-interval", "100ms", "--check-timeout", "1h"}, flags), s.Args...)
+	spec.Network = s.Network
+	return container.Start(p.t, spec)
 }
 
 func (p *pod) message() string {
@@ -87,7 +87,3 @@ func smallVolume(t *testing.T, dir, size string) string {
 }
 
 func fill(dir string) string { return "cat /dev/zero >" + dir + "/filler 2>/dev/null || :\n" }
-
-func write(t *testing.T, path, content string) {
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
-}

@@ -1,7 +1,8 @@
+//go:build servers
+
 package causes
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,10 @@ import (
 func TestPostgres(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
+	crashABackend := func(c *container.Container) {
+		c.AwaitFollowed(c.PIDLike("^postgres: checkpointer")) // candor sees a reset by the end of that process
+		_, _ = servers.SQL(t, s, "copy (select 1) to program 'kill -SEGV $PPID'")
+	}
 
 	t.Run("a full disk, in a crash loop", func(t *testing.T) {
 		p := newPod(t)
@@ -51,13 +56,8 @@ func TestPostgres(t *testing.T) {
 		p := newPod(t)
 		c := p.server(s)
 		c.AwaitRoute(p.address, "/readyz", 200)
-		c.Until("a crash being counted", func() bool {
-			// candor sees a reset only once it has found the process that shows one.
-			if !strings.Contains(c.Output(), "has probably crashed") && s.Serving() {
-				_, _ = servers.SQL(t, s, "copy (select 1) to program 'kill -SEGV $PPID'")
-			}
-			return container.Metrics(p.address)[`candor_last_exit_info{cause="crash",program="postgres",reason="failed",signal=""}`] == 1
-		})
+		crashABackend(c)
+		c.AwaitMetric(p.address, `candor_last_exit_info{cause="crash",program="postgres",reason="failed",signal=""}`, 1)
 		c.Await("It said: LOG: server process (PID")
 		c.AwaitRoute(p.address, "/readyz", 200)
 		c.Until("recovery", s.Serving)
@@ -66,11 +66,10 @@ func TestPostgres(t *testing.T) {
 
 	t.Run("a backend's crash, which ends the container", func(t *testing.T) {
 		p := newPod(t)
-		p.env = []string{"CANDOR_ON_CRASH=exit", "CANDOR_LOG_LEVEL=debug"}
+		p.env = []string{"CANDOR_ON_CRASH=exit"}
 		c := p.server(s)
 		c.AwaitRoute(p.address, "/readyz", 200)
-		c.Await("the checkpointer of")
-		_, _ = servers.SQL(t, s, "copy (select 1) to program 'kill -SEGV $PPID'")
+		crashABackend(c)
 		p.requireCause(c, cause.Crash, "was terminated by signal 11")
 	})
 
@@ -93,7 +92,7 @@ func TestRedisEchoesAPassword(t *testing.T) {
 	c := p.server(s, "--restart", "on-failure", "--backoff", "1h", "--backoff-max", "1h")
 	c.AwaitMetric(p.address, `candor_last_exit_info{cause="bad-config",program="redis",reason="failed",signal=""}`, 1)
 	for _, route := range []string{"/status", "/metrics", "/readyz", "/livez", "/startupz"} {
-		_, body := container.Get(p.address, route)
+		_, body := c.Get(p.address, route)
 		require.NotContains(t, body, "requirepas", "no quote reaches the port")
 	}
 	why, _ := c.Exec("candor", "why")
@@ -157,7 +156,10 @@ func TestRedisRefusesAStopWhenItCannotSave(t *testing.T) {
 	})
 
 	t.Run("until candor kills it", func(t *testing.T) {
-		p, c := start(t, "--stop-timeout", "4s")
+		// The hook asks Redis and waits for the test, so that the refusal does not race the KILL.
+		refused := container.NewGate(t)
+		p, c := start(t, "--pre-stop", "kill $(pgrep -x redis-server); "+refused.Wait(), "--pre-stop-timeout", "1h", "--stop-signal", "TERM,100ms,KILL")
+		refused.Open()
 		ending := p.requireCause(c, cause.DiskFull, "No space left on device")
 		require.Regexp(t, "^candor: stop-timeout: .*It had refused to stop, because it could not save", ending.Message)
 		require.NotContains(t, p.ask("why"), "Give it longer")
@@ -167,9 +169,7 @@ func TestRedisRefusesAStopWhenItCannotSave(t *testing.T) {
 func TestEtcdFindsItsPortTaken(t *testing.T) {
 	t.Parallel()
 	p, s := newPod(t), servers.Etcd(t)
-	listener, err := net.Listen("tcp", s.Address)
-	require.NoError(t, err)
-	defer listener.Close()
+	s.Network.Listen(s.Address)
 	p.requireCause(p.server(s), cause.PortInUse, "address already in use")
 }
 
@@ -192,10 +192,7 @@ func TestZooKeeperExhaustsItsHeap(t *testing.T) {
 	s.Args = slices.Insert(s.Args, 1, "-XX:OnOutOfMemoryError=kill -9 %p", "-Djute.maxbuffer=2000000000")
 	c := p.server(s)
 	c.AwaitRoute(p.address, "/readyz", 200)
-	conn, err := net.Dial("tcp", s.Address)
-	require.NoError(t, err)
-	defer conn.Close()
-	_, err = conn.Write([]byte{0x40, 0, 0, 0}) // the length of a request
+	_, err := c.Dial(s.Address).Write([]byte{0x40, 0, 0, 0}) // the length of a request
 	require.NoError(t, err)
 	c.RequireEnding(137, "oom")
 	p.requireCause(c, cause.HeapExhausted, "OutOfMemoryError: Java heap space")

@@ -1,14 +1,12 @@
+//go:build servers
+
 package checks
 
 import (
 	"os"
-	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -43,10 +41,8 @@ func TestThePresetAloneFindsAnotherPort(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, p := launch(t), newPod(t)
-			c := p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...)
-			c.Await("is ready after")
-			require.Contains(t, p.get("/metrics"), `check="`+s.Preset+"://"+s.Address+`"`)
+			s := launch(t)
+			c := awaitReadyByPresetAlone(t, s, s.Preset+"://"+s.Address)
 			c.Stop()
 			c.RequireEnding(0, "stopped")
 			require.True(t, s.Clean(c.Output()))
@@ -54,40 +50,38 @@ func TestThePresetAloneFindsAnotherPort(t *testing.T) {
 	}
 }
 
-// pod is a network namespace of its own, with the address podIP, in which servers may use their usual ports.
-type pod struct {
-	t     *testing.T
-	enter []string
+// start runs a command line in a container of a server's pod.
+func start(t *testing.T, s *servers.Server, args ...[]string) *container.Container {
+	t.Helper()
+	return container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat(args...)})
+}
+
+// candorsPort is where a test reaches a candor with --listen :9770.
+const candorsPort = "127.0.0.1:9770"
+
+// awaitReadyByPresetAlone runs a server with no address given and no right to trace, and requires the address that the check finds.
+func awaitReadyByPresetAlone(t *testing.T, s *servers.Server, check string) *container.Container {
+	t.Helper()
+	c := start(t, s, withoutPtrace, presetOnly(s, "--listen", ":9770", "--check-timeout", "1h"))
+	c.AwaitRoute(candorsPort, "/readyz", 200)
+	require.Contains(t, c.AwaitRoute(candorsPort, "/status", 200), `"`+check+`"`)
+	require.Contains(t, c.AwaitRoute(candorsPort, "/metrics", 200), `check="`+check+`"`)
+	return c
 }
 
 const podIP = "192.0.2.7"
 
-func newPod(t *testing.T) pod {
+// moveToPodIP has a server listen on an address of its pod that is not loopback's.
+func moveToPodIP(t *testing.T, s *servers.Server) {
 	t.Helper()
-	need.Root(t)
-	ip := need.Program(t, "ip", "iproute2")
-	holder := container.Start(t, container.Spec{
-		Adjust: func(cmd *exec.Cmd) { cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET },
-		Setup:  ip + " link set lo up; " + ip + " address add " + podIP + "/32 dev lo; echo made",
-		Args:   []string{"sleep", "9999"},
-	})
-	holder.Await("made")
-	return pod{t, []string{"nsenter", "--net=/proc/" + strconv.Itoa(holder.PID()) + "/ns/net"}}
+	output, err := s.Run(need.Program(t, "ip", "iproute2"), "address", "add", podIP+"/32", "dev", "lo")
+	require.NoError(t, err, output)
+	replace(s, "127.0.0.1", podIP)
 }
 
-func (p pod) start(args ...string) *container.Container {
-	p.t.Helper()
-	return container.Start(p.t, container.Spec{Args: args, Adjust: func(cmd *exec.Cmd) {
-		cmd.Path, cmd.Args = need.Program(p.t, "nsenter", "util-linux"), slices.Concat(p.enter, cmd.Args)
-	}})
-}
-
-// get fetches a route from port 9770 of the pod, and returns the whole reply.
-func (p pod) get(path string) string {
-	cmd := exec.Command(p.enter[0], p.enter[1], need.Program(p.t, "socat", "socat"), "-t60", "-", "TCP:127.0.0.1:9770")
-	cmd.Stdin = strings.NewReader("GET " + path + " HTTP/1.0\r\n\r\n")
-	reply, _ := cmd.Output()
-	return string(reply)
+// usePort changes only whole arguments, since a directory's random name may hold the same digits.
+func usePort(s *servers.Server, port string) {
+	s.Args[slices.Index(s.Args, s.Port())], s.Address = port, "127.0.0.1:"+port
 }
 
 func replace(s *servers.Server, pairs ...string) {
@@ -98,34 +92,34 @@ func replace(s *servers.Server, pairs ...string) {
 
 func TestThePresetAloneFindsTheContainersAddress(t *testing.T) {
 	t.Parallel()
-	s, p := servers.Postgres(t), newPod(t)
-	replace(s, "127.0.0.1", podIP, s.Port(), "5432")
-	c := p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...)
-	c.Await("is ready after")
-	require.Contains(t, p.get("/status"), `"postgres://`+podIP+`:5432"`)
+	s := servers.Postgres(t)
+	moveToPodIP(t, s)
+	usePort(s, "5432")
+	awaitReadyByPresetAlone(t, s, "postgres://"+podIP+":5432")
 }
 
 func TestMariaDBNeverBlocksTheContainersAddress(t *testing.T) {
 	t.Parallel()
-	s, p := servers.MariaDB(t), newPod(t)
-	replace(s, "127.0.0.1", podIP, "--skip-name-resolve", "--max-connect-errors=3")
+	s := servers.MariaDB(t)
+	moveToPodIP(t, s)
+	replace(s, "--skip-name-resolve", "--max-connect-errors=3")
 	hosts := s.Beside("hosts")
 	appendTo(t, hosts, "127.0.0.1 localhost\n"+podIP+" db-0\n")
 	appendTo(t, s.Beside("init.sql"), "create user app@'%';\n") // or it would not greet that address at all
 	s.Args = append(s.Args, "--init-file="+s.Beside("init.sql"))
-	c := p.start(slices.Concat([]string{"sh", "-c", `mount -n --bind "$0" /etc/hosts && exec "$@"`, hosts}, presetOnly(s, "--check-interval", "1ms"))...)
-	c.Await("is ready after")
+	c := start(t, s, []string{"sh", "-c", `mount -n --bind "$0" /etc/hosts && exec "$@"`, hosts}, presetOnly(s, "--check-interval", "1ms"))
+	c.AwaitReady()
 	c.Until("many checks, or a block", func() bool {
 		return strings.Contains(c.Output(), "1129") || mysqlNumber(t, s, "show global status like 'Aborted_connects'") > 50
 	})
-	output, err := exec.Command(p.enter[0], p.enter[1], "mariadb", "--no-defaults", "-h", podIP, "-P", s.Port(), "-u", "app", "-e", "do 1").CombinedOutput()
+	output, err := s.Run("mariadb", "--no-defaults", "-h", podIP, "-P", s.Port(), "-u", "app", "-e", "do 1")
 	require.NoError(t, err, "%s", output)
 }
 
 func TestTheCheckFollowsAServerThatMoves(t *testing.T) {
 	t.Parallel()
-	s, listen, port := servers.Redis(t), container.Address(t), container.Port(t)
-	c := container.Start(t, container.Spec{Args: presetOnly(s, "--listen", listen, "--check-interval", "20ms")})
+	s, listen, port := servers.Redis(t), container.Address(), container.Port()
+	c := start(t, s, presetOnly(s, "--listen", listen, "--check-interval", "20ms"))
 	c.AwaitRoute(listen, "/readyz", 200)
 	redis(t, s, "OK", "config", "set", "port", port)
 	c.AwaitMetric(listen, `candor_check_up{check="redis://127.0.0.1:`+port+`",probe="ready",program="redis"}`, 1)
@@ -133,14 +127,14 @@ func TestTheCheckFollowsAServerThatMoves(t *testing.T) {
 
 func TestEachProgramFindsItsOwnServer(t *testing.T) {
 	t.Parallel()
-	first, second, listen := servers.Redis(t), servers.Redis(t), container.Address(t)
+	first, second, listen := servers.Redis(t), servers.Redis(t), container.Address()
 	gate := second.Beside("gate")
 	appendTo(t, second.Beside("start"), "until [ -e "+gate+" ]; do sleep .05; done; exec "+strings.Join(second.Args[:7], " "))
 	appendTo(t, first.Beside("candor.yaml"), "programs:\n"+
 		"  first: {main: true, preset: redis, command: ["+strings.Join(first.Args[:7], ", ")+"]}\n"+
 		"  second: {main: true, preset: redis, command: [sh, "+second.Beside("start")+"]}\n")
 	c := container.Candor(t, "--config", first.Beside("candor.yaml"), "--listen", listen)
-	c.Await("first is ready")
+	c.AwaitMetric(listen, `candor_program_ready{program="first"}`, 1)
 	c.Until("an attempt", func() bool { return strings.Contains(c.AwaitRoute(listen, "/readyz", 503), "listens yet") })
 	appendTo(t, gate, "")
 	c.AwaitMetric(listen, `candor_check_up{check="redis://`+second.Address+`",probe="ready",program="second"}`, 1)
@@ -150,7 +144,7 @@ func TestAServerThatCannotBeFoundGetsAHintAndNoConnection(t *testing.T) {
 	notUnderRace(t)
 	t.Parallel()
 	s := servers.Redis(t)
-	c := container.Candor(t, append([]string{"--preset", "zookeeper", "--"}, s.Args...)...)
+	c := start(t, s, []string{"candor", "--preset", "zookeeper", "--"}, s.Args)
 	c.Await("this container listens only on " + s.Address + "). If it is still starting, wait. Otherwise name its address with --db-address")
 	redis(t, s, "total_connections_received:1\r", "info", "stats")
 }
@@ -188,26 +182,23 @@ func TestThePresetAloneFindsOtherKindsOfListener(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, p := c.launch(t), newPod(t)
-			want := c.change(t, s)
-			p.start(slices.Concat(withoutPtrace, presetOnly(s, "--listen", ":9770"))...).Await("is ready after")
-			require.Contains(t, p.get("/status"), `"`+want+`"`)
+			s := c.launch(t)
+			awaitReadyByPresetAlone(t, s, c.change(t, s))
 		})
 	}
 }
 
 func TestAPoolerIsNotMistakenForItsBackendNextDoor(t *testing.T) {
 	t.Parallel()
-	backend, p := servers.Postgres(t), newPod(t)
-	replace(backend, backend.Port(), "5432")
-	backend.Address = "127.0.0.1:5432"
+	backend := servers.Postgres(t)
+	usePort(backend, "5432")
 	pooler := servers.PgBouncer(t, backend)
 	pooler.Args = []string{"env", "--chdir", pooler.Beside(""), pooler.Args[0], "pgbouncer.ini"}
-	c := p.start(slices.Concat(withoutPtrace, presetOnly(pooler, "--listen", ":9770"))...)
+	c := start(t, pooler, withoutPtrace, presetOnly(pooler, "--listen", ":9770"))
 	c.Await("process up")
-	p.start(presetOnly(backend)...)
-	c.Await("is ready after")
-	require.Contains(t, p.get("/status"), `"postgres://`+pooler.Address+`"`)
+	start(t, backend, presetOnly(backend))
+	c.AwaitRoute(candorsPort, "/readyz", 200)
+	require.Contains(t, c.AwaitRoute(candorsPort, "/status", 200), `"postgres://`+pooler.Address+`"`)
 
 	// candor has taken the pooler's identity to start it, and to see its sockets. That must leave no trace.
 	output, code := c.Exec(slices.Concat(withoutPtrace, []string{"sh", "-c", "readlink /proc/1/fd/1 && grep -h ^[UG]id: /proc/1/task/*/status"})...)
@@ -217,9 +208,15 @@ func TestAPoolerIsNotMistakenForItsBackendNextDoor(t *testing.T) {
 
 func TestASocketOfAServerThatAScriptHasStartedIsNotAsked(t *testing.T) {
 	t.Parallel()
-	s, listen := servers.Postgres(t), container.Address(t)
+	s, listen := servers.Postgres(t), container.Address()
 	s.Args = slices.Concat([]string{"sh", "-c", `"$@" -h ""; :`, "sh"}, s.Args)
-	c := container.Start(t, container.Spec{Args: presetOnly(s, "--listen", listen, "--check-interval", "10ms")})
+	rounds := s.Beside("rounds")
+	c := start(t, s, presetOnly(s, "--listen", listen, "--check-interval", "10ms", "--live", "exec:echo >>"+rounds))
 	c.Await("ready to accept connections")
-	require.Never(t, func() bool { return strings.Contains(c.Output(), "is ready after") }, time.Second, 50*time.Millisecond)
+	enough := len(container.Read(rounds)) + 50
+	c.Until("50 more rounds of checks", func() bool {
+		status, body := c.Get(listen, "/readyz")
+		require.Equal(t, 503, status, body)
+		return len(container.Read(rounds)) >= enough
+	})
 }

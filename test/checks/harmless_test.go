@@ -1,10 +1,10 @@
+//go:build servers
+
 package checks
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -28,16 +28,6 @@ func footprint(t *testing.T, c *container.Container) (sockets, threads int) {
 	return sockets, threads
 }
 
-// inFullRunsOnly spares the usual run a server that is slow to start.
-func inFullRunsOnly(launch servers.Launcher) servers.Launcher {
-	return func(t testing.TB) *servers.Server {
-		if container.Rounds(0, 1) == 0 {
-			t.Skip("runs with CANDOR_TEST_FULL")
-		}
-		return launch(t)
-	}
-}
-
 func TestManyChecksLeaveNothingOnTheServer(t *testing.T) {
 	notUnderRace(t)
 	t.Parallel()
@@ -59,32 +49,34 @@ func TestManyChecksLeaveNothingOnTheServer(t *testing.T) {
 		"MySQL": {servers.MySQL, "mysql://"}, "MariaDB": {servers.MariaDB, "mysql://"},
 		"Redis": {servers.Redis, "redis://"}, "Valkey": {servers.Valkey, "redis://"},
 		"ZooKeeper": {servers.ZooKeeper, "zookeeper://"}, "etcd": {servers.Etcd, "etcd://"}, "MongoDB": {servers.MongoDB, "mongodb://"},
-		"Kafka": {inFullRunsOnly(servers.Kafka), "kafka://"}, "Cassandra": {inFullRunsOnly(servers.Cassandra), "cql://"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := server.launch(t)
-			c := unchecked(t, s)
-			repeat := func(times int) {
-				for range times {
-					result := check(t, server.url+s.Address)
-					require.Equal(t, probes.Serving, result.State, result.Detail)
-				}
-			}
-			repeat(30) // servers fill their pools of threads on demand
-			socketsBefore, threadsBefore := footprint(t, c)
-			repeat(container.Rounds(200, 10000))
-			var sockets, threads int
-			defer func() { t.Logf("sockets %d -> %d, threads %d -> %d", socketsBefore, sockets, threadsBefore, threads) }()
-			c.Until("the server being as it was", func() bool {
-				const background = 4 // threads that a server starts for reasons of its own
-				const deferred = 1   // a JVM frees a closed socket only when its selector next wakes
-				sockets, threads = footprint(t, c)
-				return sockets <= socketsBefore+deferred && threads <= threadsBefore+background
-			})
-			require.True(t, s.Serving())
+			requireHarmless(t, server.launch(t), server.url)
 		})
 	}
+}
+
+func requireHarmless(t *testing.T, s *servers.Server, url string) {
+	c := unchecked(t, s)
+	repeat := func(times int) {
+		for range times {
+			result := check(t, s, url)
+			require.Equal(t, probes.Serving, result.State, result.Detail)
+		}
+	}
+	repeat(30) // servers fill their pools of threads on demand
+	socketsBefore, threadsBefore := footprint(t, c)
+	repeat(container.Rounds(200, 10000))
+	var sockets, threads int
+	defer func() { t.Logf("sockets %d -> %d, threads %d -> %d", socketsBefore, sockets, threadsBefore, threads) }()
+	c.Until("the server being as it was", func() bool {
+		const background = 4 // threads that a server starts for reasons of its own
+		const deferred = 1   // a JVM frees a closed socket only when its selector next wakes
+		sockets, threads = footprint(t, c)
+		return sockets <= socketsBefore+deferred && threads <= threadsBefore+background
+	})
+	require.True(t, s.Serving())
 }
 
 func mysqlNumber(t *testing.T, s *servers.Server, query string) int {
@@ -119,7 +111,7 @@ func TestMySQLWithItsGuardAgainstGuessedPasswords(t *testing.T) {
 			done := 0
 			c.Until("the guard being found, and 2,000 checks after that", func() bool {
 				for range 100 {
-					result := check(t, "mysql://"+s.Address)
+					result := check(t, s, "mysql://")
 					require.Equal(t, probes.Serving, result.State, result.Detail)
 					if strings.Contains(result.Detail, "only that its port is open") {
 						done++
@@ -134,10 +126,10 @@ func TestMySQLWithItsGuardAgainstGuessedPasswords(t *testing.T) {
 			// If the check were delayed from now on, the component would keep the server from stopping.
 			prefix := map[string]string{"plugin": "connection_control_", "component": "component_connection_control."}[name]
 			mysqlNumber(t, s, "set global "+prefix+"min_connection_delay = 3600000; select 1")
-			require.Equal(t, probes.Serving, check(t, "mysql://"+s.Address).State)
+			require.Equal(t, probes.Serving, check(t, s, "mysql://").State)
 			require.Zero(t, c.Stop())
 			require.True(t, s.Clean(c.Output()))
-			require.Equal(t, probes.NoAnswer, check(t, "mysql://"+s.Address).State)
+			require.Equal(t, probes.NoAnswer, check(t, s, "mysql://").State)
 		})
 	}
 }
@@ -148,11 +140,11 @@ func TestMySQLWithItsGuardAndAnAccountForTheCheck(t *testing.T) {
 	s, c := guardedMySQL(t, guardComponent+"; create user candor_check@localhost")
 	delays := func() int { return mysqlNumber(t, s, "show global status like '%onnection_control_delay_generated'") }
 	c.Until("the guard being found, and then the remark going", func() bool {
-		return check(t, "mysql://"+s.Address) == probes.Result{State: probes.Serving} && delays() >= 2
+		return check(t, s, "mysql://") == probes.Result{State: probes.Serving} && delays() >= 2
 	})
 	before := delays()
 	for range 100 {
-		require.Equal(t, probes.Serving, check(t, "mysql://"+s.Address).State)
+		require.Equal(t, probes.Serving, check(t, s, "mysql://").State)
 	}
 	require.Equal(t, before, delays())
 }
@@ -164,9 +156,9 @@ func TestPostgresThatDelaysFailedLogins(t *testing.T) {
 	s.Args = append(s.Args, "-c", "shared_preload_libraries=auth_delay", "-c", "auth_delay.milliseconds=600000", "-c", "max_connections=8")
 	unchecked(t, s)
 	for range 200 {
-		require.Equal(t, probes.Serving, check(t, "postgres://app@"+s.Address).State)
+		require.Equal(t, probes.Serving, check(t, s, "postgres://app@").State)
 	}
-	require.Contains(t, check(t, "postgres://app@"+s.Address).Detail, "auth_delay")
+	require.Contains(t, check(t, s, "postgres://app@").Detail, "auth_delay")
 	require.True(t, s.Serving())
 }
 
@@ -174,11 +166,9 @@ func TestPostgresWhoseLoginsWaitForALock(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
 	c := unchecked(t, s)
-	locker, err := net.Dial("tcp", s.Address)
-	require.NoError(t, err)
-	defer locker.Close()
+	locker := c.Dial(s.Address)
 	const lock = "begin; lock pg_authid\x00"
-	_, err = io.WriteString(locker, "\x00\x00\x00\x17\x00\x03\x00\x00user\x00postgres\x00\x00"+"Q\x00\x00\x00"+string(rune(4+len(lock)))+lock)
+	_, err := io.WriteString(locker, "\x00\x00\x00\x17\x00\x03\x00\x00user\x00postgres\x00\x00"+"Q\x00\x00\x00"+string(rune(4+len(lock)))+lock)
 	require.NoError(t, err)
 	for said := ""; !strings.Contains(said, "LOCK TABLE"); {
 		buffer := make([]byte, 4096)
@@ -193,12 +183,13 @@ func TestPostgresWhoseLoginsWaitForALock(t *testing.T) {
 		titles, _ := c.Exec("ps", "-eo", "args")
 		return strings.Count(titles, "waiting")
 	}
-	for tries := 0; tries < 20 || waiting() == 0; tries++ {
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		require.Equal(t, probes.Result{Detail: "timed out"}, impatient.Run(ctx))
-		cancel()
-	}
+	tries := 0
+	c.Until("20 attempts, and a login that waits", func() bool {
+		require.Equal(t, probes.Result{Detail: "timed out"}, runWithin(t, 50*time.Millisecond, s, impatient))
+		tries++
+		return tries >= 20 && waiting() > 0
+	})
 	require.Equal(t, 1, waiting())
 	require.NoError(t, locker.Close())
-	require.Equal(t, probes.Result{State: probes.Serving}, check(t, "postgres://"+s.Address))
+	require.Equal(t, probes.Result{State: probes.Serving}, check(t, s, "postgres://"))
 }

@@ -1,3 +1,5 @@
+//go:build servers
+
 // Package checks holds the checks to real servers: they must do no harm, go to the right address, and tell the truth.
 package checks
 
@@ -5,8 +7,8 @@ import (
 	"context"
 	"os"
 	"slices"
-	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -25,13 +27,23 @@ func unchecked(t *testing.T, s *servers.Server) *container.Container {
 	return c
 }
 
-func check(t *testing.T, url string) probes.Result {
+// check runs one of candor's checks on a server. The URL lacks only the address.
+func check(t *testing.T, s *servers.Server, url string) probes.Result {
 	t.Helper()
-	parsed, err := probes.Parse(url)
+	parsed, err := probes.Parse(url + s.Address)
 	require.NoError(t, err)
-	ctx, cancel := context.WithTimeout(t.Context(), container.Patience)
+	return runWithin(t, container.Patience, s, parsed)
+}
+
+func runWithin(t *testing.T, timeout time.Duration, s *servers.Server, check probes.Check) (result probes.Result) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), timeout)
 	defer cancel()
-	return parsed.Run(ctx)
+	require.NoError(t, s.Network.Enter(func() error {
+		result = check.Run(ctx)
+		return nil
+	}))
+	return result
 }
 
 // watched is a server under candor with its preset and an open port.
@@ -44,10 +56,10 @@ type watched struct {
 // watch makes a single attempt with no answer fail liveness.
 func watch(t *testing.T, s *servers.Server, env []string) watched {
 	t.Helper()
-	listen := container.Address(t)
-	args := slices.Concat([]string{"candor", "--listen", listen, "--check-interval", "20ms", "--check-timeout", "1m", "--check-failures", "1"},
+	listen := container.Address()
+	args := slices.Concat([]string{"candor", "--listen", listen, "--check-interval", "20ms", "--check-timeout", "1h", "--check-failures", "1"},
 		s.Flags(), []string{"--"}, s.Args)
-	return watched{container.Start(t, container.Spec{Args: args, Env: env}), t, listen}
+	return watched{container.Start(t, container.Spec{Args: args, Env: env, Network: s.Network}), t, listen}
 }
 
 func (w watched) awaitReady() {
@@ -58,12 +70,9 @@ func (w watched) awaitReady() {
 // awaitFinding waits for a check to say something, and then requires the server to be live, and ready or not.
 func (w watched) awaitFinding(text string, readyStatus int) {
 	w.t.Helper()
-	w.Until("the finding "+text, func() bool {
-		_, body := container.Get(w.listen, "/status")
-		return strings.Contains(body, text)
-	})
+	w.AwaitBody(w.listen, "/status", text)
 	for route, want := range map[string]int{"/livez": 200, "/readyz": readyStatus} {
-		got, body := container.Get(w.listen, route)
+		got, body := w.Get(w.listen, route)
 		require.Equal(w.t, want, got, "%s: %s", route, body)
 	}
 }

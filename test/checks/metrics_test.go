@@ -1,3 +1,5 @@
+//go:build servers
+
 package checks
 
 import (
@@ -26,13 +28,11 @@ func TestHistoryInTheImagesOwnLayer(t *testing.T) {
 		"is not a volume on the same disk":    {kubernetes, "mount -n --bind $D $D", 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir, err := os.MkdirTemp("/var/tmp", "candor") // unlike /tmp, seldom a mount of its own
-			require.NoError(t, err)
-			t.Cleanup(func() { _ = os.RemoveAll(dir) })
+			dir := container.DiskDir(t)
 			if !volume.InImage(dir) {
 				need.Skip(t, "/var/tmp on the root file system")
 			}
-			listen := container.Address(t)
+			listen := container.Address()
 			running := container.Start(t, container.Spec{
 				Env: []string{c.variable, "D=" + dir}, Setup: c.setup,
 				Args: []string{"candor", "--state-dir", dir, "--listen", listen, "--", "db", "0", "0"},
@@ -47,7 +47,7 @@ func TestHistoryInTheImagesOwnLayer(t *testing.T) {
 
 func TestTotalsAreNotServedBeforeTheyAreLoaded(t *testing.T) {
 	t.Parallel()
-	dir, listen := container.Dir(t), container.Address(t)
+	dir, listen := container.Dir(t), container.Address()
 	container.Script(t, "exit 3", "--name", "db", "--state-dir", dir).RequireEnding(3, "failed")
 	// A pipe in the file's place answers when the test says so.
 	path := filepath.Join(dir, "state.json")
@@ -62,7 +62,7 @@ func TestTotalsAreNotServedBeforeTheyAreLoaded(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(path, saved, 0o644))
 	c.Until("the totals", func() bool {
-		failures, served := container.Metrics(listen)[`candor_exits_total{program="db",reason="failed"}`]
+		failures, served := c.Metrics(listen)[`candor_exits_total{program="db",reason="failed"}`]
 		require.True(t, !served || failures == 1, "the first value that is served must be the whole one")
 		return served
 	})

@@ -1,3 +1,5 @@
+//go:build servers
+
 package checks
 
 import (
@@ -31,6 +33,7 @@ func redis(t *testing.T, s *servers.Server, want string, words ...string) {
 func TestAReplicaIsReadyOnceItHasSynced(t *testing.T) {
 	forRedisAndValkey(t, func(t *testing.T, launch servers.Launcher) {
 		primary, replica := launch(t), launch(t)
+		replica.Network = primary.Network
 		primary.Args = append(primary.Args, "--repl-diskless-sync-delay", "0")
 		replica.Args = append(replica.Args, "--replicaof", "127.0.0.1", primary.Port())
 		w := watch(t, replica, nil)
@@ -70,7 +73,7 @@ func TestTheImagesPasswordShowsThatItCannotSave(t *testing.T) {
 func TestAnEmptyReplicaIsSeenThroughItsPassword(t *testing.T) {
 	t.Parallel()
 	const password = "p@ss/w:rd%"
-	for name, start := range map[string]func(t *testing.T, s *servers.Server) []string{
+	for name, commandLine := range map[string]func(t *testing.T, s *servers.Server) []string{
 		"in an argument": func(_ *testing.T, s *servers.Server) []string {
 			s.Args = append(s.Args, "--requirepass", password)
 			return presetOnly(s)
@@ -81,7 +84,7 @@ func TestAnEmptyReplicaIsSeenThroughItsPassword(t *testing.T) {
 			return presetOnly(s)
 		},
 		"in a variable of the user's own": func(t *testing.T, s *servers.Server) []string {
-			s.Args = []string{"sh", "-c", `exec "$@" --requirepass "$MINE"`, "sh", s.Args[0], "--bind", "127.0.0.1", "--port", s.Port(), "--replicaof", "127.0.0.1", container.Port(t)}
+			s.Args = []string{"sh", "-c", `exec "$@" --requirepass "$MINE"`, "sh", s.Args[0], "--bind", "127.0.0.1", "--port", s.Port(), "--replicaof", "127.0.0.1", container.Port()}
 			return append([]string{"env", "MINE=" + password}, presetOnly(s)...)
 		},
 		"in a program's own variable": func(t *testing.T, s *servers.Server) []string {
@@ -93,9 +96,9 @@ func TestAnEmptyReplicaIsSeenThroughItsPassword(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, listen := servers.Redis(t), container.Address(t)
-			s.Args = append(s.Args[:7], "--replicaof", "127.0.0.1", container.Port(t))
-			c := container.Start(t, container.Spec{Args: start(t, s), Env: []string{"CANDOR_LISTEN=" + listen}})
+			s, listen := servers.Redis(t), container.Address()
+			s.Args = append(s.Args[:7], "--replicaof", "127.0.0.1", container.Port())
+			c := container.Start(t, container.Spec{Args: commandLine(t, s), Env: []string{"CANDOR_LISTEN=" + listen}})
 			watched{c, t, listen}.awaitFinding("has never synced", 503)
 			require.NotContains(t, c.Output(), password)
 		})
@@ -113,7 +116,7 @@ func TestTheLogSaysWhyAStartIsNotReady(t *testing.T) {
 	notUnderRace(t)
 	t.Parallel()
 	s := servers.Redis(t)
-	s.Args = append(s.Args, "--replicaof", "127.0.0.1", container.Port(t))
+	s.Args = append(s.Args, "--replicaof", "127.0.0.1", container.Port())
 	c := s.Start(t, "--ready", "redis://"+s.Address, "--ready", "exec:false", "--ready", "notify")
 	for _, text := range []string{"has never synced with its primary)", "(exec:false: it exited with code 1)", "(notify: it has sent no READY=1)"} {
 		c.Await(text)
@@ -123,7 +126,7 @@ func TestTheLogSaysWhyAStartIsNotReady(t *testing.T) {
 func TestAClusterThatHasNotFormedIsReadyWithARemark(t *testing.T) {
 	forRedisAndValkey(t, func(t *testing.T, launch servers.Launcher) {
 		s := launch(t)
-		s.Args = append(s.Args, "--cluster-enabled", "yes", "--cluster-port", container.Port(t))
+		s.Args = append(s.Args, "--cluster-enabled", "yes", "--cluster-port", container.Port())
 		watch(t, s, nil).awaitFinding("CLUSTERDOWN", 200)
 	})
 }

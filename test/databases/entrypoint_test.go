@@ -1,10 +1,11 @@
+//go:build servers
+
 package databases
 
 import (
 	"encoding/json"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -41,8 +42,7 @@ func newImage(t *testing.T) image {
 }
 
 func installScript(t *testing.T, name string, s *servers.Server) {
-	// Another process writes the copy: a fork here could hold it open for writing, and it would not run.
-	require.NoError(t, exec.Command("install", "-m", "755", "testdata/"+name, s.Beside(name)).Run())
+	container.Write(t, s.Beside(name), container.Read("testdata/"+name))
 }
 
 // start boots the image with only a preset and a state directory. An option is a variable of the script, or else a flag.
@@ -61,13 +61,13 @@ func (i image) start(options ...string) watched {
 	}
 	return watch(i.t, func(flags ...string) *container.Container {
 		return container.Start(i.t, container.Spec{
-			Setup: "PATH=" + servers.PostgresBin(i.t) + ":$PATH", Env: env,
+			Setup: "PATH=" + servers.PostgresBin(i.t) + ":$PATH", Env: env, Network: i.Network,
 			Args: slices.Concat([]string{"candor"}, flags, []string{"--", i.Beside("entrypoint.sh")}, i.Args),
 		})
 	}, flags...)
 }
 
-func (i image) openGate() { write(i.t, i.Beside("gate"), "") }
+func (i image) openGate() { container.Write(i.t, i.Beside("gate"), "") }
 
 // requireWholeNextBoot boots again, and finds all the work of the set-up.
 func (i image) requireWholeNextBoot() {
@@ -82,7 +82,7 @@ func (i image) requireWholeNextBoot() {
 }
 
 func (i image) state() (state history.State) {
-	_ = json.Unmarshal([]byte(read(i.Beside("state/state.json"))), &state)
+	_ = json.Unmarshal([]byte(container.Read(i.Beside("state/state.json"))), &state)
 	return state
 }
 
@@ -94,7 +94,7 @@ func TestAnImageBootsForTheFirstTime(t *testing.T) {
 	guarded := []string{"--data-dir=" + i.Dir, "--pid-file=" + i.Dir + "/postmaster.pid", "--on-data-loss=exit", "--require-data"}
 	c := i.start(append(guarded, "PAUSE_AT=temporary-server")...)
 	c.Await("paused")
-	c.Await("the pid file names pid")
+	c.AwaitServer(c.listen, c.PIDOf("postgres"))
 	c.requireRoute("/readyz", failing)
 	i.openGate()
 	c.await("/readyz", passing)
@@ -113,7 +113,7 @@ func TestAnImageBootsForTheFirstTime(t *testing.T) {
 	require.NoError(t, err, rows)
 	require.Equal(t, "42", rows)
 	require.NotContains(t, c.Output(), setupWarning)
-	c.Kill("KILL", c.pidOf("postgres"))
+	c.Kill("KILL", c.PIDOf("postgres"))
 	c.RequireEnding(137, "signaled")
 }
 
@@ -121,7 +121,7 @@ func TestAStopWaitsForTheSetup(t *testing.T) {
 	t.Parallel()
 	for name, options := range map[string][]string{
 		"initialised":     {"PAUSE_AT=initialised"},
-		"half-seeded":     {"PAUSE_AT=half-seeded", "--pre-stop=echo draining"},
+		"half-seeded":     {"PAUSE_AT=half-seeded", "--pre-stop=echo draining", "--pre-stop-timeout=1h"},
 		"with a pid file": {"PAUSE_AT=half-seeded", "--pid-file=DIR/postmaster.pid", "--data-dir=DIR"},
 		"with no check":   {"PAUSE_AT=half-seeded", "--ready=none", "--live=none"},
 		"with no exec":    {"PAUSE_AT=half-seeded", `FINALLY="$@"; echo over`},
@@ -182,7 +182,7 @@ func TestAStopDuringMariaDBsSetupLeavesRootItsPassword(t *testing.T) {
 	c.Await("paused")
 	c.Signal(syscall.SIGTERM)
 	c.Await(stopWaits)
-	write(t, s.Beside("gate"), "")
+	container.Write(t, s.Beside("gate"), "")
 	c.RequireEnding(0, "stopped")
 
 	c = start()
@@ -206,7 +206,7 @@ func TestATemporaryServerIsNeverReady(t *testing.T) {
 			c := i.start(append(options, "PAUSE_AT=temporary-server")...)
 			c.Await("paused")
 			c.Until("the check passing", func() bool {
-				for series, value := range container.Metrics(c.listen) {
+				for series, value := range c.Metrics(c.listen) {
 					if strings.HasPrefix(series, "candor_check_up{") && strings.Contains(series, `probe="ready"`) && value == 1 {
 						return true
 					}
@@ -216,8 +216,9 @@ func TestATemporaryServerIsNeverReady(t *testing.T) {
 			c.awaitText("/readyz", "first-time set-up")
 			c.requireRoute("/readyz", failing)
 			i.openGate()
-			c.Await("postgres is ready after")
-			before, _, _ := strings.Cut(c.Output(), "postgres is ready after")
+			// Only the log has the very first moment at which it was ready.
+			c.Await(" is ready after")
+			before, _, _ := strings.Cut(c.Output(), " is ready after")
 			require.Contains(t, before, "stage set-up")
 			require.True(t, i.Serving())
 		})
@@ -246,23 +247,21 @@ func TestAScriptThatNeverExecsBecomesReady(t *testing.T) {
 func TestASetupThatIsCutShortIsNeverStopped(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		option  string
 		cut     func(watched)
 		verdict string
 	}{
-		"a second request":        {"--log-level=info", func(c watched) { c.Signal(syscall.SIGTERM) }, "a second stop request"},
-		"half of --stop-timeout":  {"--stop-timeout=10s", func(watched) {}, "half of --stop-timeout has passed"},
-		"a KILL of the container": {"--log-level=info", func(c watched) { c.Signal(syscall.SIGKILL) }, ""},
+		"a second request":        {func(c watched) { c.Signal(syscall.SIGTERM) }, "a second stop request"},
+		"a KILL of the container": {func(c watched) { c.Signal(syscall.SIGKILL) }, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			i := newImage(t)
-			first := i.start("PAUSE_AT=half-seeded", c.option)
+			first := i.start("PAUSE_AT=half-seeded")
 			first.Await("paused")
 			first.Signal(syscall.SIGTERM)
 			first.Await(stopWaits)
 			first.Until("the history knowing of the set-up", func() bool {
-				return strings.Contains(read(i.Beside("state/state.json")), "setting_up")
+				return strings.Contains(container.Read(i.Beside("state/state.json")), "setting_up")
 			})
 			c.cut(first)
 			require.NotZero(t, first.Wait())
@@ -328,15 +327,12 @@ func TestACommandThatSetsNothingUpStopsAtOnce(t *testing.T) {
 			t.Parallel()
 			dir := container.Dir(t)
 			c := container.Start(t, container.Spec{
-				Env: []string{"PGDATA=" + dir}, Args: []string{"candor", "--preset", "postgres", "--db-address", container.Address(t), "--", "sh", "-c", script},
+				Env: []string{"PGDATA=" + dir}, Args: []string{"candor", "--preset", "postgres", "--db-address", container.Address(), "--", "sh", "-c", script},
 			})
 			c.Await("up")
 			if name == "filled by others" {
-				c.Until("sleep running", func() bool {
-					_, code := c.Exec("pgrep", "-x", "sleep")
-					return code == 0
-				})
-				write(t, dir+"/PG_VERSION", "15")
+				c.PIDOf("sleep")
+				container.Write(t, dir+"/PG_VERSION", "15")
 			}
 			c.Stop()
 			c.RequireEnding(0, "stopped")

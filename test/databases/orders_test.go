@@ -1,3 +1,5 @@
+//go:build servers
+
 package databases
 
 import (
@@ -42,15 +44,15 @@ func TestHoldResumeAndRestartPostgres(t *testing.T) {
 
 	c.order("resume", 0, "postgres: started")
 	c.await("/readyz", passing)
-	first := c.pidOf("postgres")
+	first := c.PIDOf("postgres")
 	c.order("resume postgres", 0, "postgres: started")
 	c.order("signal HUP", 0, "sent SIGHUP")
 	c.Await("reloading configuration files")
-	require.Equal(t, first, c.pidOf("postgres"))
+	require.Equal(t, first, c.PIDOf("postgres"))
 
 	c.order("restart", 0, "postgres: restarted")
 	c.await("/readyz", passing)
-	require.NotEqual(t, first, c.pidOf("postgres"))
+	require.NotEqual(t, first, c.PIDOf("postgres"))
 	c.AwaitMetric(c.listen, `candor_exits_total{program="postgres",reason="stopped"}`, 2)
 	c.AwaitMetric(c.listen, `candor_restarts_total{program="postgres",scope="process"}`, 2)
 
@@ -83,11 +85,11 @@ func TestAHoldFileKeepsACrashLoopUpForRepair(t *testing.T) {
 	t.Parallel()
 	dir := container.Dir(t)
 	start := func() watched {
-		return watchScript(t, "[ -e "+dir+"/repaired ] || exit 4; exec db 0 0", "--hold-file", dir+"/hold", "--start-timeout", "1m")
+		return watchScript(t, "[ -e "+dir+"/repaired ] || exit 4; exec db 0 0", "--hold-file", dir+"/hold", "--start-timeout", "1h")
 	}
 	start().RequireEnding(4, "failed")
 
-	write(t, dir+"/hold", "")
+	container.Write(t, dir+"/hold", "")
 	c := start()
 	c.requireHeld()
 	c.Stop()
@@ -101,7 +103,7 @@ func TestAHoldFileKeepsACrashLoopUpForRepair(t *testing.T) {
 	c.AwaitDB()
 	c.await("/readyz", passing)
 
-	write(t, dir+"/hold", "")
+	container.Write(t, dir+"/hold", "")
 	c.order("restart", 1, "remove it to start")
 	c.requireHeld()
 }
@@ -109,7 +111,7 @@ func TestAHoldFileKeepsACrashLoopUpForRepair(t *testing.T) {
 func TestAHeldContainerLocksItsDataDirectoryOnlyOnceReleased(t *testing.T) {
 	t.Parallel()
 	v := newVolume(t)
-	write(t, v.dir+".hold", "")
+	container.Write(t, v.dir+".hold", "")
 	c := v.start("", fillAndServe, "--hold-file", v.dir+".hold")
 	c.requireHeld()
 	v.another().start("", "echo ran").requireQuietRun()

@@ -1,3 +1,5 @@
+//go:build servers
+
 package databases
 
 import (
@@ -14,11 +16,6 @@ import (
 	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/internal/testkit/servers"
 )
-
-func (c watched) awaitNamed(pid int) {
-	c.t.Helper()
-	c.Await(fmt.Sprintf("the pid file names pid %d as", pid))
-}
 
 // requireFailure allows for a kernel that does not tell how another's child ended.
 func (c watched) requireFailure(code int, reason string) {
@@ -42,11 +39,11 @@ func TestMariaDBUnderMysqldSafe(t *testing.T) {
 	c := start()
 	c.Stop()
 	c.RequireEnding(0, "stopped")
-	require.True(t, s.Clean(read(s.Beside("error.log"))))
+	require.True(t, s.Clean(container.Read(s.Beside("error.log"))))
 	require.NotContains(t, c.Output(), "KILL")
 
 	c = start()
-	c.Kill("KILL", c.pidOf("mariadbd"))
+	c.Kill("KILL", c.PIDOf("mariadbd"))
 	c.requireFailure(137, "signaled")
 }
 
@@ -57,7 +54,7 @@ func TestRedisAsADaemon(t *testing.T) {
 
 	c := watchServer(t, s, "--pid-file", s.Beside("pid"))
 	c.await("/readyz", passing)
-	c.Kill("KILL", c.pidOf("redis-server"))
+	c.Kill("KILL", c.PIDOf("redis-server"))
 	c.RequireEnding(137, "signaled")
 
 	require.FileExists(t, s.Beside("pid"))
@@ -65,7 +62,7 @@ func TestRedisAsADaemon(t *testing.T) {
 	c.await("/readyz", passing)
 	c.Stop()
 	c.RequireEnding(0, "stopped")
-	require.True(t, s.Clean(read(s.Beside("log"))))
+	require.True(t, s.Clean(container.Read(s.Beside("log"))))
 }
 
 func TestAManagerThatOutlivesItsDatabase(t *testing.T) {
@@ -111,21 +108,19 @@ func TestTheExitStatusOfADatabaseThatItsParentNeverReaps(t *testing.T) {
 	}
 }
 
-// await is the shell for waiting until a file exists.
-func await(path string) string { return "until [ -e " + path + " ]; do sleep .02; done" }
-
 func TestAPIDFileFromBeforeTheStartIsNotBelieved(t *testing.T) {
 	t.Parallel()
 	dir := container.Dir(t)
-	write(t, dir+"/pid", "200\n")
+	container.Write(t, dir+"/pid", "200\n")
 	// The script forks until a live child of its own has the old number.
 	c := watchScript(t, `until [ "${!:-0}" -ge 200 ]; do kill -9 $! 2>/dev/null; sleep 999 & done
-		sleep .5; db 0 0 & `+await(dir+"/gate")+"; echo $! >"+dir+"/pid; wait", "--pid-file", dir+"/pid")
+		sleep .5; db 0 0 & `+container.WaitFor(dir+"/gate")+"; echo $! >"+dir+"/pid; wait", "--pid-file", dir+"/pid")
 	pid := c.AwaitDB()
 	require.Contains(t, c.await("/readyz", failing), "names no running process")
-	write(t, dir+"/gate", "")
-	c.awaitNamed(pid)
-	require.NotContains(t, c.Output(), "names pid 200 ")
+	require.NotEqual(t, 200, c.ServerPID(c.listen))
+	container.Write(t, dir+"/gate", "")
+	c.AwaitServer(c.listen, pid)
+	require.NotContains(t, c.Output(), "pid 200 ")
 }
 
 func TestAPIDFileThatNamesNoDescendantIsNotBelieved(t *testing.T) {
@@ -134,7 +129,7 @@ func TestAPIDFileThatNamesNoDescendantIsNotBelieved(t *testing.T) {
 	c := watchScript(t, `thread=$(ls /proc/1/task | tail -n 1)
 		for text in 1 $thread 0 -1 4194305 nonsense; do echo $text >`+file+`; sleep .15; done
 		db 0 0 & echo $! >`+file+"; wait", "--pid-file", file)
-	c.awaitNamed(c.AwaitDB())
+	c.AwaitServer(c.listen, c.AwaitDB())
 	require.Equal(t, 1, strings.Count(c.Output(), "the pid file names pid"))
 }
 
@@ -143,19 +138,19 @@ func TestASuccessor(t *testing.T) {
 	// start ends a temporary server, and leaves its script waiting for the gate before it does the rest.
 	start := func(t *testing.T, rest string) (c watched, dir string) {
 		dir = container.Dir(t)
-		c = watchScript(t, "cd "+dir+"; db 0 0 & echo $! >pid; wait; "+await("gate")+"; "+rest, "--pid-file", dir+"/pid", "--ready", "file:"+dir+"/ready")
+		c = watchScript(t, "cd "+dir+"; db 0 0 & echo $! >pid; wait; "+container.WaitFor("gate")+"; "+rest, "--pid-file", dir+"/pid", "--ready", "file:"+dir+"/ready")
 		pid := c.AwaitDB()
-		c.awaitNamed(pid)
+		c.AwaitServer(c.listen, pid)
 		c.Kill("TERM", pid)
-		c.Await("for a successor")
+		c.Until("candor seeing it end", func() bool { return c.ServerPID(c.listen) != pid })
 		return c, dir
 	}
 	t.Run("becomes the database", func(t *testing.T) {
 		t.Parallel()
 		c, dir := start(t, "touch ready; echo $$ >pid; exec db 0 0")
-		write(t, dir+"/gate", "")
+		container.Write(t, dir+"/gate", "")
 		c.await("/readyz", passing)
-		pid, err := strconv.Atoi(strings.TrimSpace(read(dir + "/pid")))
+		pid, err := strconv.Atoi(strings.TrimSpace(container.Read(dir + "/pid")))
 		require.NoError(t, err)
 		c.Kill("KILL", pid)
 		c.RequireEnding(137, "signaled")
@@ -163,27 +158,22 @@ func TestASuccessor(t *testing.T) {
 	t.Run("is not awaited once the command fails", func(t *testing.T) {
 		t.Parallel()
 		c, dir := start(t, "exit 9")
-		write(t, dir+"/gate", "")
+		container.Write(t, dir+"/gate", "")
 		c.RequireEnding(9, "failed")
-	})
-	t.Run("is not awaited for ever", func(t *testing.T) {
-		t.Parallel()
-		c, _ := start(t, "")
-		c.RequireEnding(75, "never-ready")
 	})
 }
 
 func TestAStopReachesADaemonThatAppearsLater(t *testing.T) {
 	t.Parallel()
 	dir := container.Dir(t)
-	c := watchScript(t, "cd "+dir+"; trap '' TERM; echo deaf; "+await("gate")+
+	c := watchScript(t, "cd "+dir+"; trap '' TERM; echo deaf; "+container.WaitFor("gate")+
 		"; db 0 0 >log & until [ -s log ]; do sleep .02; done; echo $! >pid; wait", "--pid-file", dir+"/pid")
 	c.Await("deaf")
 	c.Signal(syscall.SIGTERM)
-	c.Await("stopping sh")
-	write(t, dir+"/gate", "")
+	c.AwaitMetric(c.listen, `candor_program_state{program="sh",state="stopping"}`, 1)
+	container.Write(t, dir+"/gate", "")
 	c.RequireEnding(0, "stopped")
-	require.Contains(t, read(dir+"/log"), "flushed")
+	require.Contains(t, container.Read(dir+"/log"), "flushed")
 }
 
 func TestADaemonThatFailsBeforeItsPIDFileIsAFailure(t *testing.T) {

@@ -1,10 +1,9 @@
+//go:build servers
+
 package databases
 
 import (
-	"bufio"
 	"fmt"
-	"io"
-	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -19,7 +18,7 @@ import (
 func gated(t *testing.T, s *servers.Server) (open func()) {
 	gate := s.Beside("gate")
 	s.Args = slices.Concat([]string{"sh", "-c", `until [ -e "$0" ]; do sleep .05; done; exec "$@"`, gate}, s.Args)
-	return func() { write(t, gate, "") }
+	return func() { container.Write(t, gate, "") }
 }
 
 func TestAPresetAndAnAddressAreEnough(t *testing.T) {
@@ -41,21 +40,21 @@ func TestAPresetAndAnAddressAreEnough(t *testing.T) {
 			c.await("/readyz", passing)
 			c.Until("the server serving", s.Serving)
 
-			pid := c.pidOf(process)
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.True(t, s.Clean(c.Output()))
+
+			// Checks time out only in this run, whose ending does not depend on them.
+			c = watchServer(t, s, "--check-failures", "1", "--check-timeout", "1s")
+			c.await("/readyz", passing)
+			pid := c.PIDOf(process)
 			c.Kill("STOP", pid)
 			c.await("/livez", failing)
 			c.await("/readyz", failing)
 			c.Kill("CONT", pid)
 			c.await("/readyz", passing)
 			c.await("/livez", passing)
-
-			c.Stop()
-			c.RequireEnding(0, "stopped")
-			require.True(t, s.Clean(c.Output()))
-
-			c = watchServer(t, s)
-			c.await("/readyz", passing)
-			c.Kill("KILL", c.pidOf(process))
+			c.Kill("KILL", pid)
 			c.RequireEnding(137, "signaled")
 			require.False(t, s.Clean(c.Output()))
 		})
@@ -84,7 +83,7 @@ func TestRedisIsLiveAndUnreadyWhileItLoads(t *testing.T) {
 func TestPostgresIsLiveAndUnreadyInRecovery(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
-	write(t, s.Dir+"/standby.signal", "")
+	container.Write(t, s.Dir+"/standby.signal", "")
 	s.Args = append(s.Args, "-c", "hot_standby=off")
 	c := watchServer(t, s)
 	c.Await("entering standby mode")
@@ -116,22 +115,10 @@ func TestPostgresStopsWithAnIdleClient(t *testing.T) {
 	s := servers.Postgres(t)
 	c := watchServer(t, s)
 	c.await("/readyz", passing)
-	conn := dial(t, s)
-	_, err := io.WriteString(conn, "\x00\x00\x00\x17\x00\x03\x00\x00user\x00postgres\x00\x00")
-	require.NoError(t, err)
-	_, err = bufio.NewReader(conn).ReadString('Z') // ready for a query
-	require.NoError(t, err)
+	servers.ConnectIdleClient(t, s)
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	require.True(t, s.Clean(c.Output()))
-}
-
-func dial(t *testing.T, s *servers.Server) net.Conn {
-	t.Helper()
-	conn, err := net.Dial("tcp", s.Address)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	return conn
 }
 
 func TestAFullServerStaysReadyAndLive(t *testing.T) {
@@ -144,20 +131,20 @@ func TestAFullServerStaysReadyAndLive(t *testing.T) {
 		"redis":   {servers.Redis, func(s *servers.Server) { s.Args = append(s.Args, "--maxclients", fmt.Sprint(limit)) }},
 		"mongodb": {servers.MongoDB, func(s *servers.Server) { s.Args = append(s.Args, "--maxConns", fmt.Sprint(limit)) }},
 		"zookeeper": {servers.ZooKeeper, func(s *servers.Server) {
-			write(t, s.Beside("zoo.cfg"), fmt.Sprintf("%smaxClientCnxns=%d\ntickTime=60000\n", read(s.Beside("zoo.cfg")), limit))
+			container.Write(t, s.Beside("zoo.cfg"), fmt.Sprintf("%smaxClientCnxns=%d\ntickTime=60000\n", container.Read(s.Beside("zoo.cfg")), limit))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := server.launch(t)
 			server.limit(s)
-			c := watchServer(t, s, "--check-timeout", "1m", "--check-failures", "1", "--on-unhealthy", "exit")
+			c := watchServer(t, s, "--check-failures", "1", "--on-unhealthy", "exit")
 			c.await("/readyz", passing)
 			c.Until("the server being full", func() bool {
-				if conn, err := net.Dial("tcp", s.Address); err == nil {
+				if conn, err := c.TryDial(s.Address); err == nil {
 					t.Cleanup(func() { _ = conn.Close() })
 				}
-				_, status := container.Get(c.listen, "/status")
+				_, status := c.Get(c.listen, "/status")
 				return strings.Contains(status, "too many connections")
 			})
 			c.requireRoute("/readyz", passing)

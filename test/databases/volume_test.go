@@ -1,3 +1,5 @@
+//go:build servers
+
 package databases
 
 import (
@@ -45,7 +47,7 @@ const (
 
 func (v volume) remembers(word string) bool {
 	files, _ := filepath.Glob(v.state + "/*.json")
-	return slices.ContainsFunc(files, func(file string) bool { return strings.Contains(read(file), `"`+word+`"`) })
+	return slices.ContainsFunc(files, func(file string) bool { return strings.Contains(container.Read(file), `"`+word+`"`) })
 }
 
 // awaitFilled waits until candor has seen data under a ready database.
@@ -145,7 +147,7 @@ func TestSavingTheDataAgainEndsALoss(t *testing.T) {
 	v.awaitFilled(c)
 	empty(t, v.dir)
 	c.await("/readyz", failing)
-	write(t, v.dir+"/table", "rows")
+	container.Write(t, v.dir+"/table", "rows")
 	c.await("/readyz", passing)
 }
 
@@ -190,10 +192,10 @@ func TestOnlyASetUpThatNeverBecameReadyIsSuspect(t *testing.T) {
 	c := v.start(`mkdir "$DIR"`, "exec db 0 0", "--ready", "file:"+v.dir+".ready")
 	c.AwaitDB()
 	c.Until("the history knowing of the set-up", func() bool { return v.remembers("filling") })
-	write(t, v.dir+".ready", "")
+	container.Write(t, v.dir+".ready", "")
 	c.Until("the history knowing of its end", func() bool { return !v.remembers("filling") })
 	require.Equal(t, 0, c.Stop())
-	write(t, v.dir+"/restored", "rows")
+	container.Write(t, v.dir+"/restored", "rows")
 	v.start("", "echo ran").requireQuietRun()
 }
 
@@ -251,13 +253,13 @@ func TestASecondContainer(t *testing.T) {
 	first.awaitText("/readyz", "was replaced")
 	v.requireLocked()
 
-	stopped := v.another().start("", "echo ran", "--lock-timeout", "10m")
-	stopped.Await("another container holds")
+	stopped := v.another().start("", "echo ran", "--lock-timeout", "1h")
+	stopped.awaitText("/readyz", "another container holds")
 	stopped.Stop()
 	stopped.RequireEnding(0, "stopped")
 	require.NotContains(t, stopped.Output(), "ran\n")
 
-	patient := v.another().start("", "echo ran", "--lock-timeout", "10m")
+	patient := v.another().start("", "echo ran", "--lock-timeout", "1h")
 	patient.awaitText("/readyz", "another container holds")
 	patient.requireRoute("/livez", passing)
 	first.Signal(syscall.SIGKILL)
@@ -272,20 +274,20 @@ func TestOneOfThreeWinsADirectoryThatDoesNotExistYet(t *testing.T) {
 		v.dir += "/nested"
 		var racers []watched
 		for range 3 {
-			racers = append(racers, v.another().start("echo set; until [ -e "+gate+" ]; do :; done", fillAndServe, "--lock-timeout", "10m"))
+			racers = append(racers, v.another().start("echo set; until [ -e "+gate+" ]; do :; done", fillAndServe, "--lock-timeout", "1h"))
 		}
 		for _, c := range racers {
 			c.Await("set\n")
 		}
-		write(t, gate, "")
+		container.Write(t, gate, "")
 		for len(racers) > 0 {
 			isUp := func(c watched) bool { return strings.Contains(c.Output(), "\nup ") }
-			container.Eventually(t, "a winner", func() bool { return slices.ContainsFunc(racers, isUp) })
+			racers[0].Until("a winner", func() bool { return slices.ContainsFunc(racers, isUp) })
 			i := slices.IndexFunc(racers, isUp)
 			winner := racers[i]
 			racers = slices.Delete(racers, i, i+1)
 			for _, loser := range racers {
-				loser.Await("another container holds")
+				loser.awaitText("/readyz", "another container holds")
 				require.False(t, isUp(loser))
 			}
 			require.Equal(t, 0, winner.Stop())
@@ -295,7 +297,7 @@ func TestOneOfThreeWinsADirectoryThatDoesNotExistYet(t *testing.T) {
 
 func TestAFullDiskFailsNoProbe(t *testing.T) {
 	t.Parallel()
-	c := newVolume(t).start(mountVolume, `cat /dev/zero >"$DIR/table"; exec db 0 0`, "--disk-timeout", "1m", "--check-failures", "1")
+	c := newVolume(t).start(mountVolume, `cat /dev/zero >"$DIR/table"; exec db 0 0`, "--disk-timeout", "1h", "--check-failures", "1")
 	c.awaitText("/status", "is full")
 	c.await("/readyz", passing)
 	c.requireRoute("/livez", passing)

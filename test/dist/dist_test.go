@@ -63,7 +63,7 @@ func TestDist(t *testing.T) {
 	dist := filepath.Join(source, "dist")
 	shell(t, dist, "sha256sum --check SHA256SUMS")
 	unpack := func(arch string) string {
-		dir := t.TempDir()
+		dir := container.Dir(t)
 		shell(t, dir, `tar -xzf "$DIST/candor-linux-`+arch+`.tar.gz"`, "DIST="+dist)
 		return filepath.Join(dir, "candor")
 	}
@@ -95,14 +95,14 @@ func TestDist(t *testing.T) {
 // The signal handler is the only code that is written for each processor.
 func TestTheSignalHandlerOnArm64(t *testing.T) {
 	t.Parallel()
-	emulator, binary := need.Program(t, "qemu-aarch64", "qemu-user"), filepath.Join(t.TempDir(), "inbox.test")
+	emulator, binary := need.Program(t, "qemu-aarch64", "qemu-user"), filepath.Join(container.DiskDir(t), "inbox.test")
 	shell(t, "../..", `GOARCH=arm64 go test -c -o "$BINARY" ./internal/inbox; go test -count=1 ./internal/inbox`,
 		"BINARY="+binary, "INBOX_TEST_EMULATED="+emulator+" "+binary)
 }
 
 func TestGoInstallFromGit(t *testing.T) {
 	t.Parallel()
-	repository, work := export(t), t.TempDir()
+	repository, work := export(t), container.Dir(t)
 	shell(t, repository, "git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm test; git tag "+version)
 	// Libraries come from this machine's module cache, and the test's version stays out of it.
 	libraries := shell(t, "../..", "go mod download; go env GOMODCACHE")
@@ -136,7 +136,7 @@ func TestExampleImage(t *testing.T) {
 		}
 	}
 	require.NoError(t, json.Unmarshal([]byte(b.run("/", "buildah inspect --type image example")), &image))
-	config, root, port := image.Docker.Config, b.mount("example"), container.Port(t)
+	config, root, port := image.Docker.Config, b.mount("example"), container.Port()
 	inImage := append([]string{"chroot", root, "env"}, append(config.Env, "PGPORT="+port, "CANDOR_DB_ADDRESS=:"+port)...)
 	run := func(args ...[]string) (line []string) {
 		for _, part := range append([][]string{inImage}, args...) {

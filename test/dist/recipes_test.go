@@ -5,13 +5,11 @@ package dist
 import (
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -54,12 +52,18 @@ func buildRecipes(t *testing.T) map[string]recipe {
 	return recipes
 }
 
-// start runs a command in the image, as its user and with its variables, on a network of its own.
+// start runs a command in the image, as its user and with its variables.
 func (r recipe) start(t *testing.T, command []string, env ...string) *container.Container {
 	return container.Start(t, container.Spec{
-		Setup:  fmt.Sprintf("busybox ip link set lo up; mount --rbind /dev %[1]s/dev; mount --bind /proc %[1]s/proc", r.root),
-		Args:   slices.Concat([]string{"chroot", "--userspec", r.User + ":0", r.root, "/bin/env", "-i"}, r.Env, env, command),
-		Adjust: func(cmd *exec.Cmd) { cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWNET },
+		Setup: fmt.Sprintf("mount --rbind /dev %[1]s/dev; mount --bind /proc %[1]s/proc", r.root),
+		Args:  slices.Concat([]string{"chroot", "--userspec", r.User + ":0", r.root, "/bin/env", "-i"}, r.Env, env, command),
+	})
+}
+
+func (r recipe) awaitReady(c *container.Container) {
+	c.Until("candor probe ready passing", func() bool {
+		_, code := c.Exec(slices.Concat([]string{"chroot", r.root, "/bin/env", "-i"}, r.Env, []string{"candor", "probe", "ready"})...)
+		return code == 0
 	})
 }
 
@@ -101,7 +105,7 @@ func TestRecipes(t *testing.T) {
 				c := image.start(t, command, tc.env...)
 				pid := awaitServer(c, tc.server)
 				if tc.hasCheck {
-					c.Await(" is ready after ")
+					image.awaitReady(c)
 				}
 				return c, pid
 			}

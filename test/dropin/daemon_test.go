@@ -1,7 +1,8 @@
+//go:build servers
+
 package dropin
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,7 +18,7 @@ import (
 func newDaemonSite(t *testing.T, text string) site {
 	s := newSite(t, text)
 	defaults := strings.NewReplacer("nodaemon=true\n", "", "logfile=%(here)s/supervisord.log\n", "", "pidfile=%(here)s/pid\n", "")
-	write(t, s.dir, "supervisord.conf", defaults.Replace(read(s.file)))
+	write(t, s.dir, "supervisord.conf", defaults.Replace(container.Read(s.file)))
 	return s
 }
 
@@ -29,15 +30,8 @@ func (s site) script(t *testing.T, text string, init ...string) *container.Conta
 
 func (s site) daemonPID(c *container.Container) int {
 	s.awaitFile(c, "supervisord.pid", "\n")
-	pid, _ := strconv.Atoi(strings.TrimSpace(read(s.path("supervisord.pid"))))
+	pid, _ := strconv.Atoi(strings.TrimSpace(container.Read(s.path("supervisord.pid"))))
 	return pid
-}
-
-func awaitGone(c *container.Container, pid int) {
-	c.Until("the end of pid "+strconv.Itoa(pid), func() bool {
-		_, code := c.Exec("test", "-e", "/proc/"+strconv.Itoa(pid))
-		return code != 0
-	})
 }
 
 func TestADaemonReturnsAndItsProgramsRun(t *testing.T) {
@@ -65,10 +59,10 @@ func TestADaemonReturnsAndItsProgramsRun(t *testing.T) {
 
 		output, _ := s.ctl(c, "shutdown")
 		require.Equal(t, "Shut down\n", output)
-		awaitGone(c, daemon)
+		c.AwaitGone(daemon)
 		logs, _ := filepath.Glob(s.path("redis-stdout---supervisor-*.log"))
 		require.Len(t, logs, 1)
-		require.Contains(t, read(logs[0]), "flushed")
+		require.Contains(t, container.Read(logs[0]), "flushed")
 		require.NoFileExists(t, s.path("supervisord.pid"))
 		require.NoFileExists(t, s.path("socket"))
 	})
@@ -83,11 +77,11 @@ func (s site) awaitTail(c *container.Container, name, text string) {
 
 func TestADaemonThatCannotStartSaysWhy(t *testing.T) {
 	t.Parallel()
-	s, address := newDaemonSite(t, "[program:a]\ncommand=sleep 999\n"), container.Address(t)
-	taken, err := net.Listen("tcp", address)
-	require.NoError(t, err)
-	defer taken.Close()
-	c := s.script(t, "CANDOR_LISTEN="+address+" "+installed(t, "supervisord")+"; echo returned $?.")
+	s, address := newDaemonSite(t, "[program:a]\ncommand=sleep 999\n"), container.Address()
+	taken := container.NewGate(t)
+	c := s.script(t, taken.Wait()+"; CANDOR_LISTEN="+address+" "+installed(t, "supervisord")+"; echo returned $?.")
+	c.Listen(address)
+	taken.Open()
 	c.Await("returned 125.")
 	require.Contains(t, c.Output(), "cannot listen on")
 	require.NoFileExists(t, s.path("socket"))
@@ -140,7 +134,7 @@ func TestAServerThatALauncherLeavesKeepsTheContainerUp(t *testing.T) {
 		c := s.start(t, tool)
 		s.await(c, "postgres", "FATAL")
 		require.Equal(t, 1, s.pid(c, ""))
-		require.NotContains(t, read(s.path("out")), "flush")
+		require.NotContains(t, container.Read(s.path("out")), "flush")
 		require.Equal(t, 0, c.Stop())
 	})
 }
@@ -166,11 +160,11 @@ func TestADaemonsFilesHaveTheSameModes(t *testing.T) {
 func TestADaemonLogsToItsCallersStdoutIfTheFileSaysSo(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
-		s := newDaemonSite(t, "logfile=/dev/stdout\nlogfile_maxbytes=0\n[program:worker]\ncommand=sh -c '"+until("$DIR/crash")+"; exit 3'\nautorestart=false\n")
+		s := newDaemonSite(t, "logfile=/dev/stdout\nlogfile_maxbytes=0\n[program:worker]\ncommand=sh -c '"+container.WaitFor("$DIR/crash")+"; exit 3'\nautorestart=false\n")
 		c := s.script(t, tool+" -c supervisord.conf >>out; echo returned $?.")
 		c.Await("returned 0.")
 		s.await(c, "worker", "RUNNING")
 		s.touch(t, "crash")
-		c.Until("the crash in the caller's stdout", func() bool { return matches(read(s.path("out")), `worker.*(code|status) 3`) != nil })
+		c.Until("the crash in the caller's stdout", func() bool { return matches(container.Read(s.path("out")), `worker.*(code|status) 3`) != nil })
 	})
 }

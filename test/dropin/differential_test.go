@@ -1,3 +1,5 @@
+//go:build servers
+
 package dropin
 
 import (
@@ -63,7 +65,7 @@ func (s site) pid(c *container.Container, name string) int {
 }
 
 func (s site) awaitFile(c *container.Container, name, text string) {
-	c.Until(fmt.Sprintf("%q in %s", text, name), func() bool { return strings.Contains(read(s.path(name)), text) })
+	c.Until(fmt.Sprintf("%q in %s", text, name), func() bool { return strings.Contains(container.Read(s.path(name)), text) })
 }
 
 func TestSupervisorctlSaysTheSame(t *testing.T) {
@@ -187,11 +189,11 @@ stderr_logfile=NONE
 `)
 		c := container.Start(t, container.Spec{Setup: "ulimit -Sn 1024", Args: []string{tool, "-c", s.file}, Env: []string{"TMPDIR=" + s.dir}})
 		s.awaitFile(c, "out", "\n")
-		require.Equal(t, "65534 65534 /etc 0027 3000 / daemon own, with a comma 1 tools look unix://"+s.path("socket")+"\n", read(s.path("out")))
+		require.Equal(t, "65534 65534 /etc 0027 3000 / daemon own, with a comma 1 tools look unix://"+s.path("socket")+"\n", container.Read(s.path("out")))
 		s.awaitFile(c, "err", "error\n")
 		s.awaitFile(c, "merged", "one\ntwo\n")
 		s.awaitFile(c, "quiet", "done")
-		require.Equal(t, "1\n", read(s.path("pid")))
+		require.Equal(t, "1\n", container.Read(s.path("pid")))
 		require.Equal(t, 0, c.Stop())
 		require.NotContains(t, c.Output(), "unseen")
 	})
@@ -204,7 +206,7 @@ func TestAProgramsInputNeverEnds(t *testing.T) {
 		s := newSite(t, "[program:console]\ncommand=sh -c 'dd iflag=nonblock count=1; echo read $?.; exec sleep 999'\nstdout_logfile=$DIR/out\n")
 		c := s.start(t, tool)
 		s.awaitFile(c, "out", ".\n")
-		require.Equal(t, "read 1.\n", read(s.path("out")))
+		require.Equal(t, "read 1.\n", container.Read(s.path("out")))
 		require.Equal(t, 0, c.Stop())
 	})
 }
@@ -215,7 +217,7 @@ func TestMinfdsNeverLowersTheLimit(t *testing.T) {
 		s := newSite(t, "minfds=2000\n[program:look]\ncommand=sh -c 'ulimit -n; exec sleep 999'\nstdout_logfile=$DIR/out\n")
 		c := container.Start(t, container.Spec{Setup: "ulimit -Sn 3000", Args: []string{tool, "-c", s.file}, Env: []string{"TMPDIR=" + s.dir}})
 		s.awaitFile(c, "out", "\n")
-		require.Equal(t, "3000\n", read(s.path("out")))
+		require.Equal(t, "3000\n", container.Read(s.path("out")))
 	})
 }
 
@@ -227,7 +229,7 @@ func TestTheDaemonChangesItsOwnUser(t *testing.T) {
 		c := s.start(t, tool)
 		s.await(c, "look", "RUNNING")
 		s.awaitFile(c, "out", "65534 65534\n")
-		require.Regexp(t, `Uid:(\s+65534){4}`, read(fmt.Sprintf("/proc/%d/status", c.PID())))
+		require.Regexp(t, `Uid:(\s+65534){4}`, container.Read(fmt.Sprintf("/proc/%d/status", c.PID())))
 		for _, name := range []string{"out", "socket", "pid", "supervisord.log"} {
 			info, err := os.Stat(s.path(name))
 			require.NoError(t, err)
@@ -267,9 +269,9 @@ stdout_logfile=$DIR/deaf
 			c.Signal(syscall.SIGWINCH)
 			c.Signal(sig)
 			require.Equal(t, 0, c.Wait())
-			require.Equal(t, []string{"TERM"}, matches(read(s.path("redis")), `^got (.*)\.$`))
-			require.Contains(t, read(s.path("helper")), "flushed")
-			require.Contains(t, read(s.path("group")), "flushed")
+			require.Equal(t, []string{"TERM"}, matches(container.Read(s.path("redis")), `^got (.*)\.$`))
+			require.Contains(t, container.Read(s.path("helper")), "flushed")
+			require.Contains(t, container.Read(s.path("group")), "flushed")
 		}
 	})
 }
@@ -277,7 +279,7 @@ stdout_logfile=$DIR/deaf
 func TestHelpersAreRestartedAsOften(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
-		text, starts := "[program:redis]\ncommand=sleep 999\n", func(s site, name string) int { return strings.Count(read(s.path(name)), "\n") }
+		text, starts := "[program:redis]\ncommand=sleep 999\n", func(s site, name string) int { return strings.Count(container.Read(s.path(name)), "\n") }
 		for name, keys := range map[string]string{
 			"never": "exit 3'\nautorestart=false", "expected": "exit 3'\nexitcodes=0,3", "zero": "exit 0'",
 			"unexpected": "exit 3'", "always": "exit 0'\nautorestart=true", "killed": "kill -9 $$'",
@@ -310,7 +312,7 @@ func TestUSR2ReopensTheLogs(t *testing.T) {
 		s.awaitNewFile(c, "out")
 		c.Kill("HUP", s.pid(c, "echo"))
 		s.awaitFile(c, "out", "got HUP")
-		require.NotContains(t, read(s.path("old")), "got")
+		require.NotContains(t, container.Read(s.path("old")), "got")
 	})
 }
 
@@ -340,7 +342,7 @@ func TestRefusalsToStartExitAlike(t *testing.T) {
 func TestThePortDemandsItsPassword(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, "supervisord", func(t *testing.T, tool string) {
-		address := container.Address(t)
+		address := container.Address()
 		s := newSite(t, "[inet_http_server]\nport="+address+"\nusername=admin\npassword=hunter2\n[program:a]\ncommand=sleep 999\n")
 		c := s.start(t, tool)
 		s.await(c, "a", "RUNNING")

@@ -1,9 +1,10 @@
+//go:build servers
+
 package dropin
 
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -14,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/internal/testkit/servers"
 	"github.com/candor-init/candor/internal/words"
 	"github.com/candor-init/candor/signals"
@@ -194,7 +194,7 @@ func TestTiniGetsItsParentDeathSignal(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, "tini", func(t *testing.T, tool string) {
 		leave := filepath.Join(container.Dir(t), "leave")
-		c := start(t, nil, "sh", "-c", "("+tool+" -s -p SIGUSR1 -- sigecho & "+until(leave)+"); exec sleep 999")
+		c := start(t, nil, "sh", "-c", "("+tool+" -s -p SIGUSR1 -- sigecho & "+container.WaitFor(leave)+"); exec sleep 999")
 		c.AwaitDB()
 		require.NoError(t, os.WriteFile(leave, nil, 0o644))
 		c.Await("got USR1")
@@ -238,7 +238,7 @@ func TestEveryWayToCallTini(t *testing.T) {
 func TestVariablesWorkUnderOtherNames(t *testing.T) {
 	t.Parallel()
 	for _, tool := range []string{installed(t, "tini"), installed(t, "dumb-init")} {
-		address := container.Address(t)
+		address := container.Address()
 		c := startLine(t, tool, "CANDOR_LISTEN="+address+" CANDOR_STOP_SIGNAL=INT db 0 0 INT")
 		c.AwaitDB()
 		c.AwaitRoute(address, "/readyz", 200)
@@ -255,23 +255,15 @@ func TestVariablesWorkUnderOtherNames(t *testing.T) {
 
 func TestTheChildGetsTheTerminal(t *testing.T) {
 	t.Parallel()
-	script := need.Program(t, "script", "bsdutils")
 	for _, name := range []string{"tini", "dumb-init"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			sideBySide(t, name, func(t *testing.T, tool string) {
 				look := write(t, container.Dir(t), "look", "read _ _ _ _ group _ _ front _ </proc/$$/stat; echo foreground $((group==front)); exec sigecho")
-				keys, keyboard, err := os.Pipe()
-				require.NoError(t, err)
-				defer keys.Close()
-				defer keyboard.Close()
-				c := container.Start(t, container.Spec{
-					Args: []string{script, "-qec", "exec " + tool + " -- sh " + look, "/dev/null"}, Adjust: func(cmd *exec.Cmd) { cmd.Stdin = keys },
-				})
+				c := container.Start(t, container.Spec{Args: []string{tool, "--", "sh", look}, Terminal: true})
 				child := c.AwaitDB()
 				require.Contains(t, c.Output(), "foreground 1")
-				_, err = keyboard.WriteString("\x03")
-				require.NoError(t, err)
+				c.Press("\x03")
 				c.Await("got INT")
 				c.Kill("TERM", child)
 				require.Equal(t, 0, c.Wait())
@@ -284,11 +276,11 @@ func TestTheChildGetsTheTerminal(t *testing.T) {
 func TestAnInitBelowCandorLeavesTheVariablesToIt(t *testing.T) {
 	t.Parallel()
 	drains := filepath.Join(container.Dir(t), "drains")
-	c := start(t, []string{"CANDOR_LISTEN=" + container.Address(t), "CANDOR_PRE_STOP=echo >>" + drains}, "candor", "--", installed(t, "tini"), "db", "0", "0")
+	c := start(t, []string{"CANDOR_LISTEN=" + container.Address(), "CANDOR_PRE_STOP=echo >>" + drains}, "candor", "--", installed(t, "tini"), "db", "0", "0")
 	c.AwaitDB()
 	c.Stop()
 	c.RequireEnding(0, "stopped")
-	require.Equal(t, "\n", read(drains))
+	require.Equal(t, "\n", container.Read(drains))
 }
 
 func TestZooKeeperUnderAnUneditedTiniScript(t *testing.T) {
@@ -297,8 +289,8 @@ func TestZooKeeperUnderAnUneditedTiniScript(t *testing.T) {
 		t.Parallel()
 		s := servers.ZooKeeper(t)
 		c := container.Start(t, container.Spec{
-			Setup: "PATH=" + filepath.Dir(installed(t, "tini")) + ":$PATH",
-			Args:  append([]string{"sh", "-c", `exec tini -w -e 143 -- "$@"`, "sh"}, s.Args...),
+			Network: s.Network, Setup: "PATH=" + filepath.Dir(installed(t, "tini")) + ":$PATH",
+			Args: append([]string{"sh", "-c", `exec tini -w -e 143 -- "$@"`, "sh"}, s.Args...),
 		})
 		c.Until("ZooKeeper serving", s.Serving)
 		return c, s
@@ -311,10 +303,7 @@ func TestZooKeeperUnderAnUneditedTiniScript(t *testing.T) {
 	})
 	t.Run("a kill from inside is 143", func(t *testing.T) {
 		c, _ := run(t)
-		children, _ := c.Exec("sh", "-c", "cat /proc/1/task/*/children")
-		jvm, err := strconv.Atoi(strings.TrimSpace(children))
-		require.NoError(t, err)
-		c.Kill("TERM", jvm)
+		c.Kill("TERM", c.PIDOf("java"))
 		c.RequireEnding(143, "failed")
 	})
 }

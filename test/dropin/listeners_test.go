@@ -1,3 +1,5 @@
+//go:build servers
+
 package dropin
 
 import (
@@ -32,7 +34,7 @@ buffer_size=100
 [group:g]
 programs=job
 [program:job]
-command=sh -c '`+until("$DIR/code")+`; read code <$DIR/code; rm $DIR/code; exit $code'
+command=sh -c '`+container.WaitFor("$DIR/code")+`; read code <$DIR/code; rm $DIR/code; exit $code'
 startsecs=0
 autostart=false
 autorestart=false
@@ -46,7 +48,7 @@ autostart=false
 command=/etc/passwd/x
 startretries=0
 [program:slow]
-command=sh -c 'trap "`+until("$DIR/done")+`; exit" TERM; touch $DIR/trapped; while sleep 0.1; do :; done'
+command=sh -c 'trap "`+container.WaitFor("$DIR/done")+`; exit" TERM; touch $DIR/trapped; while sleep 0.1; do :; done'
 startsecs=600
 autostart=false
 `)
@@ -73,7 +75,7 @@ autostart=false
 
 		var got []string
 		pattern := regexp.MustCompile(`(?s)^ver:3.0 server:site serial:(\d+) pool:all poolserial:(\d+) eventname:(\w+) len:(\d+)\n(.*)$`)
-		for i, event := range strings.Split(strings.TrimSuffix(read(s.path("events")), "|\n"), "|\n") {
+		for i, event := range strings.Split(strings.TrimSuffix(container.Read(s.path("events")), "|\n"), "|\n") {
 			match := pattern.FindStringSubmatch(strings.TrimSuffix(event, "|"))
 			require.NotNil(t, match, event)
 			require.Equal(t, []string{strconv.Itoa(i), strconv.Itoa(i), strconv.Itoa(len(match[5]))}, []string{match[1], match[2], match[4]})
@@ -136,13 +138,13 @@ func TestTicksFallOnTheirPeriod(t *testing.T) {
 		s := newSite(t, "[eventlistener:clock]\ncommand=$DIR/recorder $DIR/events\nevents=tick_5\nstartsecs=0\n")
 		write(t, s.dir, "recorder", recorder)
 		s.awaitFile(s.start(t, tool), "events", "|")
-		require.Regexp(t, `^ver:3.0 server:supervisor serial:0 pool:clock poolserial:0 eventname:TICK_5 len:15\nwhen:\d{9}[05]\|`, read(s.path("events")))
+		require.Regexp(t, `^ver:3.0 server:supervisor serial:0 pool:clock poolserial:0 eventname:TICK_5 len:15\nwhen:\d{9}[05]\|`, container.Read(s.path("events")))
 	})
 }
 
 // twoPrograms has no main one. The first runs a last command once the file end exists.
 func twoPrograms(last, keys string) string {
-	return "[program:web]\ncommand=sh -c '" + until("$DIR/end") + "; " + last + "'\nstartsecs=0\n" + keys + "\n[program:worker]\ncommand=db 0 0\n"
+	return "[program:web]\ncommand=sh -c '" + container.WaitFor("$DIR/end") + "; " + last + "'\nstartsecs=0\n" + keys + "\n[program:worker]\ncommand=db 0 0\n"
 }
 
 func TestAListenerThatEndsTheContainerDoesNotHideTheFailure(t *testing.T) {
@@ -172,7 +174,7 @@ func TestAListenerThatEndsTheContainerDoesNotHideTheFailure(t *testing.T) {
 			s.touch(t, "end")
 			c.RequireEnding(test.code, test.reason)
 			require.Contains(t, c.Output(), "flushed")
-			require.Equal(t, c.Verdict()+"\n", read(s.path("message")))
+			require.Equal(t, c.Verdict()+"\n", container.Read(s.path("message")))
 			if test.code != 0 {
 				require.Contains(t, c.Output(), "that listener probably sent it")
 				why := container.Candor(t, "why", "--state-dir", s.dir)
@@ -239,6 +241,6 @@ stdout_logfile=$DIR/quiet
 	s.awaitFile(c, "quiet", "unseen")
 	require.Equal(t, 0, c.Stop())
 	require.Contains(t, c.Output(), "flushed")
-	require.Contains(t, read(s.path("out")), "flushed")
+	require.Contains(t, container.Read(s.path("out")), "flushed")
 	require.NotContains(t, c.Output(), "unseen")
 }

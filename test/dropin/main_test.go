@@ -1,3 +1,5 @@
+//go:build servers
+
 // Package dropin tests candor as PID 1 under the names of other tools, beside
 // the originals, and with several programs.
 package dropin
@@ -52,14 +54,7 @@ func start(t *testing.T, env []string, args ...string) *container.Container {
 // write creates an executable file.
 func write(t *testing.T, dir, name, content string) string {
 	t.Helper()
-	path := filepath.Join(dir, name)
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o755))
-	return path
-}
-
-func read(path string) string {
-	content, _ := os.ReadFile(path)
-	return string(content)
+	return container.Write(t, filepath.Join(dir, name), content)
 }
 
 // matches returns the first group of each match.
@@ -71,9 +66,9 @@ func matches(text, pattern string) (found []string) {
 }
 
 // program returns one program of /status, or nothing.
-func program(address, name string) status.Program {
+func program(c *container.Container, address, name string) status.Program {
 	var snapshot status.Snapshot
-	_, body := container.Get(address, "/status")
+	_, body := c.Get(address, "/status")
 	_ = json.Unmarshal([]byte(body), &snapshot)
 	if i := slices.IndexFunc(snapshot.Programs, func(p status.Program) bool { return p.Name == name }); i >= 0 {
 		return snapshot.Programs[i]
@@ -83,7 +78,7 @@ func program(address, name string) status.Program {
 
 func awaitState(c *container.Container, address, name string, state status.State) (p status.Program) {
 	c.Until(fmt.Sprintf("%s being %s", name, state), func() bool {
-		p = program(address, name)
+		p = program(c, address, name)
 		return p.State == state
 	})
 	return p
@@ -96,6 +91,3 @@ func exits(name, reason string) string {
 func restarts(name, scope string) string {
 	return fmt.Sprintf("candor_restarts_total{program=%q,scope=%q}", name, scope)
 }
-
-// until is a shell command that waits for a file.
-func until(path string) string { return "until [ -e " + path + " ]; do sleep 0.02; done" }

@@ -1,3 +1,5 @@
+//go:build servers
+
 package dropin
 
 import (
@@ -28,7 +30,7 @@ type image struct {
 
 func newImage(t *testing.T, redisArgs ...string) image {
 	t.Helper()
-	i := image{t: t, redis: servers.Redis(t), port: container.Address(t), control: container.Address(t)}
+	i := image{t: t, redis: servers.Redis(t), port: container.Address(), control: container.Address()}
 	i.site = newSite(t, fmt.Sprintf("[inet_http_server]\nport=%s\n[program:redis]\ncommand=%s\n[program:helper]\ncommand=db 0 0\n",
 		i.control, "'"+strings.Join(slices.Concat(i.redis.Args, redisArgs), "' '")+"'"))
 	write(t, i.dir, "entry", fmt.Sprintf("#!/bin/sh\n%s -c %s\nexit 0\n", installed(t, "supervisord"), i.file))
@@ -37,8 +39,8 @@ func newImage(t *testing.T, redisArgs ...string) image {
 }
 
 func (i image) start(env []string, flags ...string) *container.Container {
-	env = append(env, "CANDOR_LISTEN="+i.port, "CANDOR_STATE_DIR="+i.dir, "CANDOR_TERMINATION_LOG="+i.path("message"))
-	return start(i.t, env, slices.Concat([]string{"candor"}, flags, []string{"--", i.path("sidecar")})...)
+	env = append(env, "CANDOR_CHECK_TIMEOUT=1h", "CANDOR_LISTEN="+i.port, "CANDOR_STATE_DIR="+i.dir, "CANDOR_TERMINATION_LOG="+i.path("message"))
+	return container.Start(i.t, container.Spec{Network: i.redis.Network, Env: env, Args: slices.Concat([]string{"candor"}, flags, []string{"--", i.path("sidecar")})})
 }
 
 // up starts the container, and waits until both programs run and it is ready.
@@ -70,7 +72,7 @@ func (i image) history() (endings []string) {
 func (i image) requireEnding(c *container.Container, code int, reason string) {
 	i.t.Helper()
 	c.RequireEnding(code, reason)
-	require.Equal(i.t, c.Verdict()+"\n", read(i.path("message")))
+	require.Equal(i.t, c.Verdict()+"\n", container.Read(i.path("message")))
 }
 
 func TestAKilledDatabaseEndsTheWholeContainer(t *testing.T) {
@@ -84,14 +86,13 @@ func TestAKilledDatabaseEndsTheWholeContainer(t *testing.T) {
 				env = i.preset()
 			}
 			c := i.up(env)
-			c.Kill("KILL", program(i.port, "redis").PID)
+			c.Kill("KILL", program(c, i.port, "redis").PID)
 			i.requireEnding(c, 137, "signaled")
 			require.Contains(t, c.Verdict(), "redis was killed by SIGKILL")
 			require.Contains(t, c.Output(), "flushed")
 			require.Equal(t, []string{"redis signaled", "helper stopped"}, i.history())
 
-			i.up(env)
-			metrics := container.Metrics(i.port)
+			metrics := i.up(env).Metrics(i.port)
 			require.Equal(t, 1.0, metrics[exits("redis", "signaled")])
 			require.Equal(t, 1.0, metrics[restarts("redis", "container")])
 			require.Equal(t, 0.0, metrics[restarts("redis", "process")])
@@ -124,7 +125,7 @@ func TestAStopReachesTheNestedDatabase(t *testing.T) {
 	c.Stop()
 	i.requireEnding(c, 0, "stopped")
 	require.True(t, i.redis.Clean(c.Output()))
-	require.Equal(t, "\n", read(i.path("drains")), "both candors have the variable, and one acts on it")
+	require.Equal(t, "\n", container.Read(i.path("drains")), "both candors have the variable, and one acts on it")
 	require.Equal(t, []string{"redis stopped", "helper stopped"}, i.history())
 }
 
@@ -132,13 +133,13 @@ func TestTheRealSupervisorctlRestartsTheNestedDatabase(t *testing.T) {
 	t.Parallel()
 	ctl, i := original(t, "supervisorctl"), newImage(t)
 	c := i.up(i.preset())
-	before := program(i.port, "redis").PID
+	before := program(c, i.port, "redis").PID
 	output, code := c.Exec(ctl, "-c", i.file, "-s", "http://"+i.control, "restart", "redis")
 	require.Equal(t, "redis: stopped\nredis: started\n", output)
 	require.Equal(t, 0, code)
 	c.AwaitMetric(i.port, restarts("redis", "process"), 1)
 	c.AwaitRoute(i.port, "/readyz", 200)
-	require.NotEqual(t, before, program(i.port, "redis").PID)
+	require.NotEqual(t, before, program(c, i.port, "redis").PID)
 	require.Equal(t, 0, c.Stop())
 }
 
@@ -146,7 +147,7 @@ func TestANestedHelperIsRestartedAndCounted(t *testing.T) {
 	t.Parallel()
 	i := newImage(t)
 	c := i.up(nil)
-	c.Kill("KILL", program(i.port, "helper").PID)
+	c.Kill("KILL", program(c, i.port, "helper").PID)
 	c.AwaitMetric(i.port, exits("helper", "signaled"), 1)
 	c.AwaitMetric(i.port, restarts("helper", "process"), 1)
 	c.AwaitRoute(i.port, "/readyz", 200)
@@ -160,7 +161,7 @@ func TestAnAdministratorsStopDoesNotFailTheOuterLiveCheck(t *testing.T) {
 	// The check goes by a file, so that the test decides how long the restarted database is silent.
 	i.touch(t, "answers")
 	c := i.up(nil, "--live", "file:"+i.path("answers"), "--on-unhealthy", "exit", "--check-interval", "10ms", "--check-failures", "2")
-	check := func() status.Check { return append(program(i.port, "sidecar").Checks, status.Check{})[0] }
+	check := func() status.Check { return append(program(c, i.port, "sidecar").Checks, status.Check{})[0] }
 	awaitFailures := func() {
 		before := check().Failures
 		c.Until("the check failing", func() bool { return check().Failures > before+5 })
@@ -195,7 +196,7 @@ func TestInheritedVariablesActOnce(t *testing.T) {
 	i := newImage(t, "--no-such-directive", "1")
 	c := i.start([]string{"CANDOR_RESTART=on-failure", "CANDOR_MAX_RESTARTS=2", "CANDOR_BACKOFF=1ms", "CANDOR_EXIT_MAP=1=2,2=3"})
 	i.requireEnding(c, 2, "failed")
-	require.Equal(t, 3, strings.Count(c.Output(), "started redis"))
+	require.Equal(t, 3, strings.Count(c.Output(), "FATAL CONFIG FILE ERROR"))
 }
 
 func TestOrdersReachTheNestedCandor(t *testing.T) {
@@ -225,9 +226,9 @@ func TestANestedCandorMayRunAsAnotherUser(t *testing.T) {
 	i := newImage(t)
 	write(t, i.dir, "supervisord.conf", "[supervisord]\n[program:redis]\ncommand=sh -c 'exit 3'\n")
 	c := i.start(nil, "--user", "nobody")
-	c.Await("redis exited with code 3")
-	require.NotContains(t, c.Output(), "cannot report")
 	i.requireEnding(c, 3, "failed")
+	require.Contains(t, c.Verdict(), "redis", "the verdict is the one that the nested candor has reported")
+	require.NotContains(t, c.Output(), "cannot report")
 }
 
 func TestTheOuterReadyCheckTellsThatANestedProgramIsAServer(t *testing.T) {

@@ -1,3 +1,5 @@
+//go:build servers
+
 package dropin
 
 import (
@@ -63,11 +65,11 @@ command=sh -c 'echo up $$ >&2; %s; seq -f %%%%0%d.0f %d; echo written >&2; exec 
 stdout_logfile=$DIR/out
 stdout_logfile_maxbytes=10MB
 stdout_logfile_backups=200
-`, until("$DIR/go"), width, lines))
+`, container.WaitFor("$DIR/go"), width, lines))
 	c := s.candor(t)
 	c.AwaitDB()
 	memory := func() int {
-		kB, err := strconv.Atoi(matches(read(fmt.Sprintf("/proc/%d/status", c.PID())), `^RssAnon:\s+(\d+)`)[0])
+		kB, err := strconv.Atoi(matches(container.Read(fmt.Sprintf("/proc/%d/status", c.PID())), `^RssAnon:\s+(\d+)`)[0])
 		require.NoError(t, err)
 		return kB
 	}

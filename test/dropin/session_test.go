@@ -1,3 +1,5 @@
+//go:build servers
+
 package dropin
 
 import (
@@ -18,7 +20,7 @@ func TestWhatStrictDumbInitSendsToThoseThatItsCommandLeaves(t *testing.T) {
 			t.Parallel()
 			sideBySide(t, "dumb-init", func(t *testing.T, tool string) {
 				gate := container.Dir(t) + "/gate"
-				line := fmt.Sprintf(`%s %s sh -c 'sigecho & %s; exit 3'; echo "ended $?"; exec sleep 999`, tool, options, until(gate))
+				line := fmt.Sprintf(`%s %s sh -c 'sigecho & %s; exit 3'; echo "ended $?"; exec sleep 999`, tool, options, container.WaitFor(gate))
 				c := start(t, []string{strict}, "sh", "-c", line)
 				leftover := c.AwaitDB()
 				require.NoError(t, os.WriteFile(gate, nil, 0o644))

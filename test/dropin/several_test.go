@@ -1,3 +1,5 @@
+//go:build servers
+
 package dropin
 
 import (
@@ -16,7 +18,7 @@ import (
 // startYAML runs the programs of a file, in whose text $DIR is a scratch directory.
 func startYAML(t *testing.T, programs string) (c *container.Container, address string, s site) {
 	t.Helper()
-	address, s.dir = container.Address(t), container.Dir(t)
+	address, s.dir = container.Address(), container.Dir(t)
 	s.file = write(t, s.dir, "candor.yaml", "listen: "+address+"\nprograms:"+strings.ReplaceAll(programs, "$DIR", s.dir))
 	return container.Candor(t, "--config", s.file), address, s
 }
@@ -29,7 +31,7 @@ func TestProgramsStartInOrderAndStopInReverse(t *testing.T) {
   store: {command: [sh, -c, 'echo store sees $TARGET nothing; exec sleep 999'], main: true, ready: "file:$DIR/ready"}
 `)
 	awaitState(c, address, "proxy", status.Running)
-	require.Equal(t, "waiting for store", program(address, "exporter").Detail)
+	require.Equal(t, "waiting for store", program(c, address, "exporter").Detail)
 	require.Contains(t, c.AwaitRoute(address, "/readyz", 503), "store")
 	s.touch(t, "ready")
 	c.Await("exporter sees the store")
@@ -58,7 +60,7 @@ func TestAnyOfSeveralMainsEndsTheContainer(t *testing.T) {
 	c.AwaitMetric(address, `candor_program_ready{program="fdb2"}`, 0)
 	c.AwaitMetric(address, `candor_program_ready{program="fdb1"}`, 1)
 
-	c.Kill("KILL", program(address, "fdb2").PID)
+	c.Kill("KILL", program(c, address, "fdb2").PID)
 	c.RequireEnding(137, "signaled")
 	require.Contains(t, c.Verdict(), "fdb2")
 	require.Equal(t, 2, strings.Count(c.Output(), "flushed"))
@@ -92,7 +94,7 @@ func TestAHelperPastItsBudgetStaysDownVisibly(t *testing.T) {
 func TestAMainProgramsFailureStopsItsHelper(t *testing.T) {
 	t.Parallel()
 	c, _, s := startYAML(t, `
-  store: {command: [sh, -c, '`+until("$DIR/crash")+`; exit 3'], main: true}
+  store: {command: [sh, -c, '`+container.WaitFor("$DIR/crash")+`; exit 3'], main: true}
   helper: {command: db 0 0}
 `)
 	c.AwaitDB()

@@ -1,7 +1,10 @@
+//go:build servers
+
 package dropin
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,7 +25,7 @@ func (s site) touch(t *testing.T, name string) { write(t, s.dir, name, "") }
 // crashing is a database that exits 3 once the file crash exists, beside a healthy helper.
 var crashing = `
 [program:postgres]
-command=sh -c '` + until("$DIR/crash") + `; exit 3'
+command=sh -c 'echo >>$DIR/runs; ` + container.WaitFor("$DIR/crash") + `; exit 3'
 autorestart=true
 [program:helper]
 command=db 0 0
@@ -37,8 +40,8 @@ func TestTheDatabaseExitsBesideAHealthyHelper(t *testing.T) {
 	c.RequireEnding(3, "failed")
 	require.Contains(t, c.Output(), "flushed")
 	require.Equal(t, 1, strings.Count(c.Output(), "postgres is the main program (recognised as a database); autorestart is overridden"))
-	require.Equal(t, c.Verdict()+"\n", read(s.path("message")))
-	require.True(t, strings.HasSuffix(read(s.path("supervisord.log")), c.Verdict()+"\n"), "the file of [supervisord] has candor's lines")
+	require.Equal(t, c.Verdict()+"\n", container.Read(s.path("message")))
+	require.True(t, strings.HasSuffix(container.Read(s.path("supervisord.log")), c.Verdict()+"\n"), "the file of [supervisord] has candor's lines")
 }
 
 func TestCandorRestartRestartsTheDatabaseInPlace(t *testing.T) {
@@ -47,7 +50,7 @@ func TestCandorRestartRestartsTheDatabaseInPlace(t *testing.T) {
 	s.touch(t, "crash")
 	c := s.candor(t, "CANDOR_RESTART=on-failure", "CANDOR_MAX_RESTARTS=2", "CANDOR_BACKOFF=1ms")
 	c.RequireEnding(3, "failed")
-	require.Equal(t, 3, strings.Count(c.Output(), "started postgres"))
+	require.Equal(t, 3, strings.Count(container.Read(s.path("runs")), "\n"))
 	require.NotContains(t, c.Output(), "overridden")
 }
 
@@ -68,7 +71,7 @@ command=sh -c 'exit 5'
 startsecs=60
 startretries=0
 [program:b]
-command=sh -c '`+until("$DIR/done")+`'
+command=sh -c '`+container.WaitFor("$DIR/done")+`'
 startsecs=0
 `)
 	c := s.candor(t)
@@ -129,25 +132,26 @@ func TestAKillOfTheDatabaseIsNeverClean(t *testing.T) {
 	c.RequireEnding(137, "stop-timeout")
 }
 
+// supervisord would KILL it after 10 s. That no deadline means no KILL is in the transcripts.
 func TestTheDatabaseHasNoDeadlineUnlessTheFileGivesOne(t *testing.T) {
 	t.Parallel()
-	c := newSite(t, "[program:redis]\ncommand=db 11 0\n").candor(t) // supervisord would KILL it after 10 s
-	c.AwaitDB()
-	c.Stop()
-	c.RequireEnding(0, "stopped")
-	require.Contains(t, c.Output(), "flushed")
+	for keys, deadline := range map[string]string{"": "none", "stopwaitsecs=7\n": "7s"} {
+		c := container.Candor(t, "config", "--config", newSite(t, "[program:redis]\ncommand=db 0 0\n"+keys).file)
+		require.Zero(t, c.Wait())
+		require.Equal(t, []string{deadline}, matches(c.Output(), `^stop-timeout +(\S+)`))
+	}
 }
 
 func TestAnAdministratorsStopIsAHold(t *testing.T) {
 	t.Parallel()
-	address := container.Address(t)
+	address := container.Address()
 	// Its ready check never passes, which supervisorctl does not wait for.
 	s := newSite(t, "[program:redis]\ncommand=db 0 0\nstartsecs=0\n")
 	c := s.candor(t, "CANDOR_LISTEN="+address, "CANDOR_READY=file:/no/such/file")
 	c.AwaitDB()
 	output, _ := s.ctl(c, "stop redis")
 	require.Equal(t, "redis: stopped\n", output)
-	require.Equal(t, status.Held, program(address, "redis").State)
+	require.Equal(t, status.Held, program(c, address, "redis").State)
 	c.AwaitRoute(address, "/livez", 200)
 	output, _ = s.ctl(c, "start redis")
 	require.Equal(t, "redis: started\n", output)
@@ -170,7 +174,7 @@ func TestAHelpersDaemonRunsUntilTheEnd(t *testing.T) {
 [program:redis]
 command=sleep 999
 [program:service]
-command=sh -c 'setsid db 0 0 & `+until("$DIR/done")+`'
+command=sh -c 'setsid db 0 0 & `+container.WaitFor("$DIR/done")+`'
 startsecs=0
 `)
 	c := s.candor(t)
@@ -268,13 +272,11 @@ func TestOrphansAreReapedThoughNothingHasStarted(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "[program:redis]\ncommand=sleep 999\nautostart=false\n")
 	c := container.Start(t, container.Spec{
-		Args: []string{installed(t, "supervisord"), "-c", s.file}, Setup: "(" + until(s.path("go")) + ") & echo orphan $!.",
+		Args: []string{installed(t, "supervisord"), "-c", s.file}, Setup: "(" + container.WaitFor(s.path("go")) + ") & echo orphan $!.",
 	})
 	c.Await("orphan ")
-	c.Until("candor starting", func() bool { return read(s.path("pid")) != "" }) // asking it would wake it
+	c.Until("candor starting", func() bool { return container.Read(s.path("pid")) != "" }) // asking it would wake it
 	s.touch(t, "go")
-	c.Until("the orphan being reaped", func() bool {
-		_, code := c.Exec("test", "-e", "/proc/"+matches(c.Output(), `orphan (\d+)\.`)[0])
-		return code != 0
-	})
+	orphan, _ := strconv.Atoi(matches(c.Output(), `orphan (\d+)\.`)[0])
+	c.AwaitGone(orphan)
 }

@@ -1,3 +1,5 @@
+//go:build servers
+
 package dropin
 
 import (
@@ -140,7 +142,7 @@ func TestABadFileIsNotReloaded(t *testing.T) {
 
 func TestAStopDuringAReloadStartsNothing(t *testing.T) {
 	t.Parallel()
-	s := newIncludingSite(t, "[program:redis]\ncommand=sh -c 'trap \"echo flushing; "+until("$DIR/done")+"; exit 0\" TERM; echo up $$; while sleep 0.1; do :; done'\n")
+	s := newIncludingSite(t, "[program:redis]\ncommand=sh -c 'trap \"echo flushing; "+container.WaitFor("$DIR/done")+"; exit 0\" TERM; echo up $$; while sleep 0.1; do :; done'\n")
 	c := s.candor(t)
 	c.AwaitDB()
 	s.ctl(c, "reload")
@@ -164,7 +166,7 @@ func TestAnUpdateKeepsTheMainProgramAndTheOrder(t *testing.T) {
 		database = "[program:redis]\npriority=1\ncommand=db 0 0\n"
 	)
 	s := newIncludingSite(t, database+failed)
-	address := container.Address(t)
+	address := container.Address()
 	c := s.candor(t, "CANDOR_DATA_DIR="+container.Dir(t), "CANDOR_LISTEN="+address)
 	first := c.AwaitDB()
 	s.await(c, "failed", "FATAL")
@@ -186,7 +188,7 @@ func TestAnUpdateKeepsTheMainProgramAndTheOrder(t *testing.T) {
 	s.include(t, database+failed+"environment=A=1\n"+sleeper("postgres", ""))
 	s.ctl(c, "update")
 	c.AwaitMetric(address, exits("failed", "failed"), 2)
-	require.Zero(t, container.Metrics(address)[restarts("failed", "container")])
+	require.Zero(t, c.Metrics(address)[restarts("failed", "container")])
 	c.Stop()
 	require.Regexp(t, "^candor: stopped: redis ", c.Verdict(), "it is still main")
 	require.Less(t, strings.LastIndex(c.Output(), "postgres was asked to stop"), strings.LastIndex(c.Output(), "flushing"))
@@ -194,7 +196,7 @@ func TestAnUpdateKeepsTheMainProgramAndTheOrder(t *testing.T) {
 
 func TestProgramsCanBeAddedToNoneAndAllRemoved(t *testing.T) {
 	t.Parallel()
-	s, address := newIncludingSite(t, ""), container.Address(t)
+	s, address := newIncludingSite(t, ""), container.Address()
 	c := s.candor(t, "CANDOR_LISTEN="+address, "CANDOR_STATE_DIR="+s.dir)
 	c.Until("the server answering", func() bool { return s.pid(c, "") == 1 })
 	openFiles := func() int {
@@ -208,7 +210,7 @@ func TestProgramsCanBeAddedToNoneAndAllRemoved(t *testing.T) {
 		output, code := s.ctl(c, "update")
 		require.Zero(t, code, output)
 		s.awaitFile(c, name, "this is")
-		require.NotZero(t, program(address, name).PID)
+		require.NotZero(t, program(c, address, name).PID)
 	}
 	s.include(t, "")
 	s.ctl(c, "update")
@@ -251,7 +253,7 @@ func TestAReloadReadsTheLogLevelAgain(t *testing.T) {
 	s := newSite(t, "loglevel=error\n[program:redis]\ncommand=db 0 0\n"+sleeper("web", ""))
 	c := s.candor(t)
 	c.AwaitDB()
-	write(t, s.dir, "supervisord.conf", strings.Replace(read(s.file), "loglevel=error", "loglevel=info", 1))
+	write(t, s.dir, "supervisord.conf", strings.Replace(container.Read(s.file), "loglevel=error", "loglevel=info", 1))
 	s.ctl(c, "reload")
 	c.Await("started redis")
 	require.Equal(t, 1, strings.Count(c.Output(), "started redis"))

@@ -26,7 +26,7 @@ func etcdCluster(t *testing.T, names ...string) (members []*embed.Etcd) {
 	everyone := ""
 	for _, name := range names {
 		config := embed.NewConfig()
-		client, peer := []url.URL{{Scheme: "http", Host: container.Address(t)}}, []url.URL{{Scheme: "http", Host: container.Address(t)}}
+		client, peer := []url.URL{{Scheme: "http", Host: container.Address()}}, []url.URL{{Scheme: "http", Host: container.Address()}}
 		config.Name, config.Dir, config.UnsafeNoFsync = name, t.TempDir(), true
 		config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls, config.AdvertisePeerUrls = client, client, peer, peer
 		config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())

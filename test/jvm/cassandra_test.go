@@ -1,4 +1,4 @@
-//go:build !race
+//go:build slow
 
 package jvm
 
@@ -22,15 +22,10 @@ func TestCassandra(t *testing.T) {
 	}
 
 	// The other cases use the table that this one makes.
-	require.True(t, t.Run("start, freeze and stop", func(t *testing.T) {
-		n := start(t, s, "", "--check-interval", "100ms", "--check-timeout", "3s").passes("/readyz")
+	require.True(t, t.Run("start and stop", func(t *testing.T) {
+		n := start(t, s, "").passes("/readyz")
 		run(t, "create keyspace test with replication = {'class': 'SimpleStrategy', 'replication_factor': 1} and durable_writes = false")
 		run(t, "create table test.texts (id int primary key, body text)")
-		n.signalJVM("STOP")
-		n.fails("/livez")
-		n.fails("/readyz")
-		n.signalJVM("CONT")
-		n.passes("/readyz").passes("/livez")
 
 		// With no commit log, only a flush keeps this.
 		run(t, "insert into test.texts (id, body) values (1, 'kept by the drain')")
@@ -38,8 +33,9 @@ func TestCassandra(t *testing.T) {
 		n.requireEnding(0, "stopped", "")
 		require.Regexp(t, `\[RMI TCP Connection.* DRAINED`, n.Output(), "nodetool's drain, and not that of the JVM's own exit")
 	}))
-	t.Run("inside TERM", func(t *testing.T) {
-		n := start(t, s, "").passes("/readyz")
+	t.Run("freeze, and inside TERM", func(t *testing.T) {
+		n := start(t, s, "", quickChecks...).passes("/readyz")
+		n.freezeAndThaw()
 		require.Contains(t, run(t, "select body from test.texts"), "kept by the drain")
 		n.signalJVM("TERM")
 		n.requireEnding(143, "failed", "")

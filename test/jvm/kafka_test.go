@@ -1,11 +1,10 @@
-//go:build !race
+//go:build slow
 
 package jvm
 
 import (
 	"encoding/json"
 	"maps"
-	"net"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,19 +23,16 @@ func TestKafka(t *testing.T) {
 	// After an unclean end, the next start waits for its old session to expire. An end on a copy spares it that.
 	onCopy := onSmallDisks(s.Dir, s.Beside("metadata"))
 
-	t.Run("start, freeze and stop", func(t *testing.T) {
-		n := start(t, s, "", "--check-interval", "100ms", "--check-timeout", "3s").passes("/readyz")
+	t.Run("start and stop", func(t *testing.T) {
+		n := start(t, s, "").passes("/readyz")
 		require.True(t, s.Serving())
-		n.signalJVM("STOP")
-		n.fails("/livez")
-		n.fails("/readyz")
-		n.signalJVM("CONT")
-		n.passes("/readyz").passes("/livez").Stop()
+		n.Stop()
 		n.requireEnding(0, "stopped", "")
 		require.True(t, s.Clean(n.Output()))
 	})
-	t.Run("inside TERM", func(t *testing.T) {
-		n := start(t, s, "").passes("/readyz")
+	t.Run("freeze, and inside TERM", func(t *testing.T) {
+		n := start(t, s, "", quickChecks...).passes("/readyz")
+		n.freezeAndThaw()
 		n.signalJVM("TERM")
 		n.requireEnding(143, "failed", "")
 	})
@@ -53,10 +49,7 @@ func TestKafka(t *testing.T) {
 	t.Run("heap exhausted", func(t *testing.T) {
 		addSetting(t, s, "server.properties", "socket.request.max.bytes=1000000000")
 		n := start(t, s, onCopy+"export JAVA_TOOL_OPTIONS=-XX:+ExitOnOutOfMemoryError").passes("/readyz")
-		conn, err := net.Dial("tcp", s.Address)
-		require.NoError(t, err)
-		defer conn.Close()
-		_, err = conn.Write([]byte{0x20, 0, 0, 0}) // announces a request that is larger than the heap
+		_, err := n.Dial(s.Address).Write([]byte{0x20, 0, 0, 0}) // announces a request that is larger than the heap
 		require.NoError(t, err)
 		n.requireEnding(137, "oom", "heap-exhausted")
 	})
@@ -74,7 +67,7 @@ func produce(t *testing.T, brokers ...*servers.Server) *container.Container {
 	for _, s := range brokers {
 		addresses = append(addresses, s.Address)
 	}
-	return container.Start(t, container.Spec{Args: servers.KafkaTool(t, "org.apache.kafka.tools.VerifiableProducer",
+	return container.Start(t, container.Spec{Network: brokers[0].Network, Args: servers.KafkaTool(t, "org.apache.kafka.tools.VerifiableProducer",
 		"--bootstrap-server", strings.Join(addresses, ","), "--topic", "numbers", "--acks", "-1", "--throughput", "200")})
 }
 
@@ -124,7 +117,7 @@ func TestARollingRestartOfKafkaLosesNothing(t *testing.T) {
 
 	want := acknowledged(producer)
 	last := slices.Max(slices.Collect(maps.Keys(want)))
-	consumer := container.Start(t, container.Spec{Args: servers.KafkaTool(t, "org.apache.kafka.tools.consumer.ConsoleConsumer",
+	consumer := container.Start(t, container.Spec{Network: brokers[0].Network, Args: servers.KafkaTool(t, "org.apache.kafka.tools.consumer.ConsoleConsumer",
 		"--bootstrap-server", brokers[0].Address, "--topic", "numbers", "--partition", "0", "--offset", "earliest", "--max-messages", strconv.Itoa(last+1))})
 	require.Zero(t, consumer.Wait())
 	stored := regexp.MustCompile(`(?m)^\d+$`).FindAllString(consumer.Output(), -1)
@@ -136,7 +129,7 @@ func TestARollingRestartOfKafkaLosesNothing(t *testing.T) {
 
 	for _, n := range nodes {
 		n.AwaitMetric(n.listen, `candor_exits_total{program="kafka",reason="stopped"}`, 1)
-		for series, value := range container.Metrics(n.listen) {
+		for series, value := range n.Metrics(n.listen) {
 			if strings.HasPrefix(series, "candor_restarts_total") || strings.HasPrefix(series, "candor_exits_total") && !strings.Contains(series, `"stopped"`) {
 				require.Zero(t, value, series)
 			}

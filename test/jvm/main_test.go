@@ -1,7 +1,6 @@
-//go:build !race
+//go:build slow
 
-// Package jvm takes real Kafka and Cassandra through their endings under their presets. Their starts
-// are slow, and the other suites already run this code of candor's under the race detector.
+// Package jvm takes real Kafka and Cassandra through their endings under their presets.
 package jvm
 
 import (
@@ -10,8 +9,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -33,12 +30,13 @@ type node struct {
 // start runs a server under its preset, after the shell commands in setup.
 func start(t *testing.T, s *servers.Server, setup string, flags ...string) node {
 	t.Helper()
-	listen := container.Address(t)
+	listen := container.Address()
 	// A JVM on a busy machine may be slow to answer, and to run nodetool.
-	patient := []string{"--listen", listen, "--state-dir", s.Beside("state"), "--check-timeout", "1m", "--pre-stop-timeout", "2m"}
+	patient := []string{"--listen", listen, "--state-dir", s.Beside("state"), "--check-timeout", "1h", "--pre-stop-timeout", "1h"}
 	return node{container.Start(t, container.Spec{
-		Setup: "PATH=" + s.Beside("") + ":$PATH\n" + setup,
-		Args:  slices.Concat([]string{"candor"}, s.Flags(), patient, flags, []string{"--"}, s.Args),
+		Network: s.Network,
+		Setup:   "PATH=" + s.Beside("") + ":$PATH\n" + setup,
+		Args:    slices.Concat([]string{"candor"}, s.Flags(), patient, flags, []string{"--"}, s.Args),
 	}), t, s, listen}
 }
 
@@ -55,10 +53,20 @@ func (n node) fails(route string) {
 
 func (n node) signalJVM(signal string) {
 	n.t.Helper()
-	output, _ := n.Exec("pgrep", "-o", "-x", "java")
-	pid, err := strconv.Atoi(strings.TrimSpace(output))
-	require.NoError(n.t, err)
-	n.Kill(signal, pid)
+	n.Kill(signal, n.PIDOf("java"))
+}
+
+// quickChecks are flags for a run that freezes. Since they may time out at any time, its ending must not depend on them.
+var quickChecks = []string{"--check-interval", "100ms", "--check-timeout", "1s"}
+
+// freezeAndThaw requires the probes to follow.
+func (n node) freezeAndThaw() {
+	n.t.Helper()
+	n.signalJVM("STOP")
+	n.fails("/livez")
+	n.fails("/readyz")
+	n.signalJVM("CONT")
+	n.passes("/readyz").passes("/livez")
 }
 
 // requireEnding also checks the cause that the history has for it.

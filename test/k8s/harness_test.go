@@ -88,7 +88,7 @@ func (p pod) signal(name, pid string) { p.Exec("sh", "-c", "kill -"+name+" "+pid
 
 func (p pod) awaitAnswer(portAndPath string, code int) (body string) {
 	p.t.Helper()
-	p.Until(fmt.Sprint(portAndPath, " to answer ", code), func() error {
+	p.UntilInRun(p.Status().RestartCount, fmt.Sprint(portAndPath, " to answer ", code), func() error {
 		reply, err := p.Get(portAndPath)
 		body = reply.Text
 		if err == nil && reply.Code != code {
@@ -194,7 +194,7 @@ func (got series) lacks(want series) error {
 // awaitMetrics returns the first scrape with the wanted values.
 func (p pod) awaitMetrics(want series) (got series) {
 	p.t.Helper()
-	p.Until("the metrics", func() (err error) {
+	p.UntilInRun(p.Status().RestartCount, "the metrics", func() (err error) {
 		got, err = p.scrape()
 		if err != nil {
 			return err

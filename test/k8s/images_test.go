@@ -32,18 +32,29 @@ func candorBinary(t testing.TB) string {
 	return binary
 }
 
-func newDisk(t testing.TB) *kubenode.Disk {
-	binary := candorBinary(t)
-	candor, scratch := kubenode.NewTree(t), kubenode.NewTree(t)
+var dbEnv = []string{searchPath, "DB_IN_GUEST=1"}
+
+// dbLayers returns the layers of dbImage.
+func dbLayers(t testing.TB, binary string) (base, db, candor kubenode.Tree) {
+	base, db, candor = kubenode.Busybox(t), kubenode.NewTree(t), kubenode.NewTree(t)
+	db.Program("/usr/bin/db", kubenode.Build(t, "./db"))
 	candor.Copy("/usr/local/bin/candor", binary)
 	candor.Symlink("/opt/drop-in/tini", "/usr/local/bin/candor")
-	scratch.Copy("/candor", binary)
+	return base, db, candor
+}
 
-	base, db := kubenode.Busybox(t), kubenode.NewTree(t)
+// newSmallDisk has only dbImage, since a node loads every image as it boots.
+func newSmallDisk(t testing.TB) *kubenode.Disk {
+	base, db, candor := dbLayers(t, candorBinary(t))
+	return kubenode.NewDisk(t, kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv})
+}
+
+func newDisk(t testing.TB) *kubenode.Disk {
+	binary, scratch := candorBinary(t), kubenode.NewTree(t)
+	scratch.Copy("/candor", binary)
+	base, db, candor := dbLayers(t, binary)
 	base.Program("/usr/bin/tini", need.Program(t, "tini-static", "tini"))
-	db.Program("/usr/bin/db", kubenode.Build(t, "./db"))
 	db.Program("/usr/bin/redis-server", need.Program(t, "redis-server", "redis-server"))
-	env := []string{searchPath, "DB_IN_GUEST=1"}
 
 	// These two stand for the official image, and for what Dockerfile.example makes of it.
 	official := postgresImage(t, base)
@@ -53,8 +64,8 @@ func newDisk(t testing.TB) *kubenode.Disk {
 
 	return kubenode.NewDisk(t, append(operatorImages(t, base), official, example,
 		kubenode.Image{Name: "candor:dev", Layers: []kubenode.Tree{scratch}, Entrypoint: []string{"/candor"}},
-		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: env},
-		kubenode.Image{Name: supervisordImage, Layers: []kubenode.Tree{base, db, supervisordLayer(t)}, Env: env})...)
+		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv},
+		kubenode.Image{Name: supervisordImage, Layers: []kubenode.Tree{base, db, supervisordLayer(t)}, Env: dbEnv})...)
 }
 
 func supervisordLayer(t testing.TB) kubenode.Tree {

@@ -10,6 +10,12 @@ import (
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
 )
 
+// TestTheMainJob holds the cases that CI runs. It is not parallel, so that its guest comes before TestNode's.
+func TestTheMainJob(t *testing.T) {
+	cases := []testCase{{"liveness-kill", livenessKill}, {"crash", crash}, {"clean-stop", cleanStop}, {"main-oom", groupOOM("/leak-fast")}}
+	testNode{"v2", kubenode.Config{OwnClock: true}, len(cases), cases}.run(t, newSmallDisk(t))
+}
+
 func TestNode(t *testing.T) {
 	t.Parallel()
 	// Six at once hide the kubelet's waits without starving the guest's CPU.
@@ -34,14 +40,10 @@ func TestNode(t *testing.T) {
 			{"strimzi-liveness-kill", strimziLivenessKill},
 			{"locked-down-pod", lockedDownPod},
 			{"crash-at-start", crashAtStart},
-			{"liveness-kill", livenessKill},
-			{"crash", crash},
 			{"inside-term", insideTerm},
-			{"clean-stop", cleanStop},
 			{"stop-at-memory-redis", growingRedisIsSaved},
 			{"stop-at-memory-steady", steadyServerIsLeftAlone},
 			{"neighbour-oom", neighbourOOM},
-			{"main-oom", groupOOM("/leak-fast")},
 			{"worker-oom", groupOOM("/leak-fast-in-worker")},
 		}},
 		{"v2-other-inits", kubenode.Config{OwnClock: true}, casesAtOnce, append(operatorCases(), []testCase{

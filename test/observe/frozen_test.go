@@ -85,7 +85,7 @@ func TestFrozenConfigKeys(t *testing.T) {
 		}
 	}
 	// These keys are no flags.
-	alone(t, "config", "--config", write(t, container.Dir(t)+"/candor.yaml",
+	alone(t, "config", "--config", container.Write(t, container.Dir(t)+"/candor.yaml",
 		"programs: {db: {command: db, main: true, env: {A: b}}, exporter: {command: db, after: db}}"))
 	for _, key := range []string{"command", "main", "env", "after"} {
 		found.add("programs.*.%s", key)
@@ -146,7 +146,7 @@ func TestFrozenPresets(t *testing.T) {
 
 func TestFrozenReasonsAndExitCodes(t *testing.T) {
 	t.Parallel()
-	found, dir := names{}, stateDir(t)
+	found, dir := names{}, container.Dir(t)
 	for _, reason := range exitcode.Reasons() {
 		found.add("%s", reason)
 	}
@@ -159,7 +159,7 @@ func TestFrozenReasonsAndExitCodes(t *testing.T) {
 		{"exit 0", "-- true", 0},
 		{"a server's exit 0", "--on-exit-zero=fail -- true", 0},
 		{"exit 1", "-- false", 0},
-		{"death by USR1", "-- sh " + write(t, container.Dir(t)+"/script", "kill -USR1 $$"), 0},
+		{"death by USR1", "-- sh " + container.File(t, "kill -USR1 $$"), 0},
 		{"out of memory", "--oom-codes=1 -- false", 0},
 		{"a stop that needed KILL", "--stop-timeout=50ms -- db 9999 0", syscall.SIGTERM},
 		{"no such command", "-- /no/such/command", 0},
@@ -235,19 +235,19 @@ func (n names) addKeys(path string, value any) {
 
 func TestFrozenJSONKeys(t *testing.T) {
 	t.Parallel()
-	found, dir, check := names{}, stateDir(t), newLever(t)
+	found, dir, check := names{}, container.Dir(t), container.NewGate(t)
 	container.Script(t, "echo FATAL: odd; exit 3", "--name=db", "--state-dir", dir, "--watch-output=on").Wait()
-	w := watch(t, "exec sleep 999", "--state-dir", dir, "--log-format=json", "--ready", check.check(), "--live", check.check(), "--data-dir", container.Dir(t))
+	w := watch(t, "exec sleep 999", "--state-dir", dir, "--log-format=json", "--ready", check.Check(), "--live", check.Check(), "--data-dir", container.Dir(t))
 	look := func() {
 		found.addKeys("/status ", decode[any](t, w.route("/status", 200)))
 		for _, subcommand := range []string{"status", "why", "history"} {
-			found.addKeys(subcommand+" ", decode[any](t, w.ask(subcommand, "--json")))
+			found.addKeys(subcommand+" ", decode[any](t, w.Ask(subcommand, "--json")))
 		}
 	}
 	look() // a key is left out while it is empty, so it takes two states to see them all
-	check.pass()
+	check.Open()
 	w.awaitState(status.Running)
-	check.fail()
+	check.Close()
 	w.route("/livez", 503)
 	look()
 	w.Stop()

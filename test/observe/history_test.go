@@ -20,12 +20,12 @@ import (
 
 func TestTheFourthContainerServesThreeCrashes(t *testing.T) {
 	t.Parallel()
-	dir := stateDir(t)
+	dir := container.Dir(t)
 	for range 3 {
 		crash(t, dir)
 	}
 	w := watch(t, server, "--state-dir", dir)
-	require.Equal(t, 3.0, container.Metrics(w.address)[exits("failed")], "from the first scrape")
+	require.Equal(t, 3.0, w.Metrics(w.address)[exits("failed")], "from the first scrape")
 	w.metric(restarts("container"), 3)
 	w.metric(restarts("process"), 0)
 	w.metric(`candor_consecutive_failures{program="db"}`, 3)
@@ -37,7 +37,7 @@ func TestTheFourthContainerServesThreeCrashes(t *testing.T) {
 
 	w = watch(t, server, "--state-dir", dir)
 	w.AwaitDB()
-	w.ask("restart")
+	w.Ask("restart")
 	w.metric(restarts("process"), 1)
 	w.metric(restarts("container"), 3) // a rollout is no restart
 	w.metric(`candor_consecutive_failures{program="db"}`, 0)
@@ -45,7 +45,8 @@ func TestTheFourthContainerServesThreeCrashes(t *testing.T) {
 
 func TestEveryCounterStartsAtZero(t *testing.T) {
 	t.Parallel()
-	scrape := container.Metrics(watch(t, server, "--state-dir", "off").address)
+	w := watch(t, server, "--state-dir", "off")
+	scrape := w.Metrics(w.address)
 	series := []string{restarts("container"), restarts("process"), "candor_oom_kills_total", "candor_orphans_reaped_total", historyErrors, persistent}
 	for _, reason := range exitcode.Reasons() {
 		series = append(series, exits(string(reason)))
@@ -76,7 +77,7 @@ func TestCausesOfAnUnreportedEnding(t *testing.T) {
 			node := func(boot string, oomKills int) string {
 				return fakeProc(t, "/proc/sys/kernel/random/boot_id", boot+"\n") + fakeProc(t, "/proc/vmstat", fmt.Sprintf("pgfault 9\noom_kill %d\n", oomKills))
 			}
-			dir, full := stateDir(t), container.CgroupV2(t, 100*mib)
+			dir, full := container.Dir(t), container.CgroupV2(t, 100*mib)
 			full.Use(99 * mib)
 			w := watchAfter(t, node("first", 4)+full.Setup(), "exec db 9999 0", "--state-dir", dir)
 			w.AwaitDB()
@@ -94,7 +95,7 @@ func TestCausesOfAnUnreportedEnding(t *testing.T) {
 			w.metric(restarts("container"), 1)
 			w.metric("candor_oom_kills_total", c.counted)
 			w.metric(fmt.Sprintf(`candor_last_exit_info{cause=%q,program="db",reason="unreported",signal=""}`, c.cause), 1)
-			w.Await("the previous container's ending: unreported")
+			w.Await("unreported")
 			why, _ := w.Exec("env", "KUBERNETES_SERVICE_HOST=127.0.0.1", "candor", "why")
 			require.Contains(t, why, c.advice)
 			w.AwaitDB()
@@ -106,7 +107,7 @@ func TestCausesOfAnUnreportedEnding(t *testing.T) {
 
 func TestNoKillLosesTheStateOrLowersATotal(t *testing.T) {
 	t.Parallel()
-	dir, address, random := container.Dir(t), container.Address(t), rand.New(rand.NewPCG(3, 3))
+	dir, address, random := container.DiskDir(t), container.Address(), rand.New(rand.NewPCG(3, 3))
 	highest, interrupted := map[string]float64{}, 0
 	for round := range container.Rounds(50, 1000) {
 		c := container.Candor(t, "--name=db", "--state-dir", dir, "--listen", address, "--log-level=error",
@@ -118,7 +119,7 @@ func TestNoKillLosesTheStateOrLowersATotal(t *testing.T) {
 		time.Sleep(time.Duration(random.Int64N(int64(30 * time.Millisecond))))
 		var scrape map[string]float64
 		if scraped {
-			scrape = container.Metrics(address)
+			scrape = c.Metrics(address)
 		}
 		c.Signal(syscall.SIGKILL)
 		require.Equal(t, 137, c.Wait())
@@ -166,13 +167,13 @@ func TestABadStateDirectoryNeverHarmsTheDatabase(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir := filepath.Join(stateDir(t), "state")
+			dir := filepath.Join(container.Dir(t), "state")
 			w := watchAfter(t, "D="+dir+"; mkdir $D; "+c.setup, server, "--state-dir", dir)
 			w.AwaitDB()
 			w.Await(c.warning)
 			w.metric(persistent, c.persistent)
-			require.Positive(t, container.Metrics(w.address)[historyErrors])
-			w.ask("restart")
+			require.Positive(t, w.Metrics(w.address)[historyErrors])
+			w.Ask("restart")
 			w.metric(`candor_last_exit_code{program="db"}`, 0) // it is still recorded, in memory
 			if name != "hung" {                                // where the totals have yet to load
 				w.metric(exits("stopped"), 1)
@@ -189,10 +190,10 @@ func TestABadStateDirectoryNeverHarmsTheDatabase(t *testing.T) {
 
 func TestAnEndingIsSavedOnAVolumeThatTheDatabaseFilled(t *testing.T) {
 	t.Parallel()
-	dir, fill := container.Dir(t), newLever(t)
-	w := watchAfter(t, "mount -n -t tmpfs -o size=256k none "+dir, fill.wait()+"; cat /dev/zero >"+dir+"/wal", "--state-dir", dir, "--linger", "1h")
+	dir, fill := container.Dir(t), container.NewGate(t)
+	w := watchAfter(t, "mount -n -t tmpfs -o size=256k none "+dir, fill.Wait()+"; cat /dev/zero >"+dir+"/wal", "--state-dir", dir, "--linger", "1h")
 	w.metric(persistent, 1)
-	fill.pass()
+	fill.Open()
 	w.Await("candor: failed:")
 	saved, _ := w.Exec("cat", dir+"/state.json")
 	state := decode[history.State](t, saved)
@@ -202,7 +203,7 @@ func TestAnEndingIsSavedOnAVolumeThatTheDatabaseFilled(t *testing.T) {
 
 func TestASlowStateDirectoryIsUsedOnceItAnswers(t *testing.T) {
 	t.Parallel()
-	dir := stateDir(t)
+	dir := container.Dir(t)
 	crash(t, dir)
 	path, saved := filepath.Join(dir, "state.json"), read(t, dir, "state.json")
 	require.NoError(t, os.Remove(path))
@@ -212,8 +213,8 @@ func TestASlowStateDirectoryIsUsedOnceItAnswers(t *testing.T) {
 	w.Until("the restart", func() bool { return w.program().Restarts == 1 })
 	w.metric(persistent, 0)
 
-	write(t, path, saved)
-	w.Await("the history is being saved again")
+	container.Write(t, path, saved)
+	w.Await("being saved again") // it takes back its warning
 	for series, want := range map[string]float64{
 		persistent: 1, exits("failed"): 1, exits("signaled"): 1, restarts("container"): 1, restarts("process"): 1, `candor_consecutive_failures{program="db"}`: 2,
 	} {
@@ -225,7 +226,7 @@ func TestASlowStateDirectoryIsUsedOnceItAnswers(t *testing.T) {
 
 func TestASecondContainerLeavesAStateDirectoryInUseAlone(t *testing.T) {
 	t.Parallel()
-	dir := stateDir(t)
+	dir := container.Dir(t)
 	first := watch(t, server, "--state-dir", dir)
 	first.AwaitDB()
 	second := container.Script(t, "exit 3", "--state-dir", dir)
@@ -249,13 +250,13 @@ func aged(t testing.TB, dir string, n int) string {
 	}
 	content, err := json.Marshal(state)
 	require.NoError(t, err)
-	write(t, filepath.Join(dir, "state.json"), string(content))
+	container.Write(t, filepath.Join(dir, "state.json"), string(content))
 	return dir
 }
 
 func TestTheStateStaysFlat(t *testing.T) {
 	t.Parallel()
-	young, old := aged(t, stateDir(t), 100), aged(t, stateDir(t), 100_000)
+	young, old := aged(t, container.Dir(t), 100), aged(t, container.Dir(t), 100_000)
 	crash(t, young)
 	crash(t, old)
 	size := len(read(t, old, "state.json"))
@@ -268,7 +269,7 @@ func TestTheStateStaysFlat(t *testing.T) {
 // BenchmarkStartAndExit times a whole container that runs true, with its saves.
 func BenchmarkStartAndExit(b *testing.B) {
 	for name, dir := range map[string]string{
-		"no-state": "off", "100-endings": aged(b, container.Dir(b), 100), "100000-endings": aged(b, container.Dir(b), 100_000),
+		"no-state": "off", "100-endings": aged(b, container.DiskDir(b), 100), "100000-endings": aged(b, container.DiskDir(b), 100_000),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -47,10 +47,16 @@ func watch(t *testing.T, script string, flags ...string) watched {
 
 func watchAfter(t *testing.T, setup, script string, flags ...string) watched {
 	t.Helper()
-	address := container.Address(t)
-	args := slices.Concat([]string{"candor", "--name", "db", "--listen", address, "--check-interval", "20ms", "--check-timeout", "1m"},
+	return watchIn(t, container.Spec{Setup: setup}, script, flags...)
+}
+
+// watchIn fills in the Args of a spec.
+func watchIn(t *testing.T, spec container.Spec, script string, flags ...string) watched {
+	t.Helper()
+	address := container.Address()
+	spec.Args = slices.Concat([]string{"candor", "--name", "db", "--listen", address, "--check-interval", "20ms", "--check-timeout", "1h"},
 		flags, []string{"--", "sh", "-c", script})
-	w := watched{container.Start(t, container.Spec{Args: args, Setup: setup}), t, address}
+	w := watched{container.Start(t, spec), t, address}
 	w.route("/status", 200)
 	return w
 }
@@ -80,19 +86,11 @@ func (w watched) requireProbes(state status.State, startup, live, ready int) {
 	w.t.Helper()
 	w.awaitState(state)
 	for probe, want := range map[string]int{"startup": startup, "live": live, "ready": ready} {
-		got, body := container.Get(w.address, "/"+probe+"z")
+		got, body := w.Get(w.address, "/"+probe+"z")
 		require.Equal(w.t, want, got, "/%sz while %s: %s", probe, state, body)
 		output, code := w.Exec("candor", "probe", probe)
 		require.Equal(w.t, map[int]int{200: 0, 503: 1}[want], code, "probe %s while %s: %s", probe, state, output)
 	}
-}
-
-// ask runs a subcommand in the container, and requires success.
-func (w watched) ask(args ...string) string {
-	w.t.Helper()
-	output, code := w.Exec(append([]string{"candor"}, args...)...)
-	require.Zero(w.t, code, output)
-	return output
 }
 
 // alone runs a subcommand where no candor is running, and requires success.
@@ -114,28 +112,10 @@ func decode[T any](t testing.TB, text string) (value T) {
 	return value
 }
 
-// stateDir lies in memory if it can, since candor rightly stops waiting for a busy disk.
-func stateDir(t testing.TB) string {
-	t.Helper()
-	dir, err := os.MkdirTemp("/dev/shm", "candor")
-	if err != nil {
-		return container.Dir(t)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	require.NoError(t, os.Chmod(dir, 0o777))
-	return dir
-}
-
 // crash runs a container whose program exits with 3.
 func crash(t *testing.T, dir string, flags ...string) {
 	t.Helper()
 	container.Script(t, "exit 3", append(flags, "--name", "db", "--state-dir", dir)...).RequireEnding(3, "failed")
-}
-
-func write(t testing.TB, path, content string) string {
-	t.Helper()
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
-	return path
 }
 
 func read(t testing.TB, path ...string) string {
@@ -145,25 +125,34 @@ func read(t testing.TB, path ...string) string {
 	return string(content)
 }
 
-// lever is a file check that a test can make pass and fail.
-type lever struct {
-	t    *testing.T
-	path string
-}
-
-func newLever(t *testing.T) lever { return lever{t, filepath.Join(container.Dir(t), "ok")} }
-
-func (l lever) check() string { return "file:" + l.path }
-func (l lever) pass() lever   { write(l.t, l.path, ""); return l }
-func (l lever) fail()         { require.NoError(l.t, os.Remove(l.path)) }
-
-// wait is a shell command that returns once the lever passes.
-func (l lever) wait() string { return "until [ -e " + l.path + " ]; do sleep .05; done" }
-
 // fakeProc returns a container's set-up that shows it other content in a file of /proc.
 func fakeProc(t *testing.T, path, content string) string {
 	t.Helper()
-	return "mount -n --bind " + write(t, filepath.Join(container.Dir(t), "fake"), content) + " " + path + "\n"
+	return "mount -n --bind " + container.File(t, content) + " " + path + "\n"
 }
 
 func squeeze(table string) string { return strings.Join(strings.Fields(table), " ") }
+
+// everyMetric scrapes a candor that has cause to serve each metric. Plain files stand in for a cgroup with a limit.
+func everyMetric(t *testing.T) string {
+	t.Helper()
+	cgroup, dir := container.Dir(t), container.Dir(t)
+	for name, content := range map[string]string{
+		"memory.events": "oom_kill 0\n", "memory.max": "4096\n", "memory.current": "3000\n", "memory.stat": "anon 1500\ninactive_file 1000\n",
+	} {
+		container.Write(t, filepath.Join(cgroup, name), content)
+	}
+	stopped := watch(t, server, "--state-dir", dir)
+	stopped.AwaitDB()
+	stopped.Stop()
+	crash(t, dir)
+	w := watchAfter(t, fakeProc(t, "/proc/1/cgroup", "0::/\n")+fakeProc(t, "/proc/1/mountinfo", "1 0 0:1 / "+cgroup+" rw - cgroup2 none rw\n"),
+		server, "--state-dir", dir, "--ready", "exec:true", "--live", "exec:true", "--data-dir", container.Dir(t))
+	w.AwaitDB()
+	w.Kill("WINCH", 1)
+	w.metric(`candor_signals_total{signal="WINCH"}`, 1)
+	w.metric("candor_memory_limit_bytes", 4096)
+	w.metric("candor_memory_working_set_bytes", 2000)
+	w.metric("candor_memory_unreclaimable_bytes", 1500)
+	return w.route("/metrics", 200)
+}

@@ -37,7 +37,7 @@ func nodeOOMKills(t *testing.T, kills int) string {
 
 func sample(t *testing.T, cgroup container.Cgroup, used uint64, flags ...string) sampled {
 	t.Helper()
-	s := sampled{cgroup: cgroup, dir: stateDir(t), note: filepath.Join(stateDir(t), "note")}
+	s := sampled{cgroup: cgroup, dir: container.Dir(t), note: filepath.Join(container.Dir(t), "note")}
 	cgroup.Use(used)
 	// The server holds 20 MB, and so is the largest process.
 	script := cgroup.Join() + `ballast=$(head -c 20000000 /dev/zero | tr '\0' x); trap 'echo saved; exit' TERM; echo serving; sleep 9999 & wait`
@@ -74,7 +74,7 @@ func (s sampled) kill(oomKills int) history.Ending {
 	next := watchAfter(s.t, nodeOOMKills(s.t, oomKills), server, "--state-dir", s.dir)
 	next.metric(exits("unreported"), 1)
 	ending := *next.program().LastExit
-	require.Equal(s.t, ending.Cause == history.ProbableOOM, container.Metrics(next.address)["candor_oom_kills_total"] == 1)
+	require.Equal(s.t, ending.Cause == history.ProbableOOM, next.Metrics(next.address)["candor_oom_kills_total"] == 1)
 	return ending
 }
 
@@ -159,7 +159,7 @@ func TestStopAtMemoryStopsAGrowingServerCleanly(t *testing.T) {
 	t.Parallel()
 	s := sample(t, container.CgroupV2(t, 100*mib), 40*mib, "--stop-at-memory", "50%")
 	used := uint64(50 * mib)
-	container.Eventually(t, "the stop", func() bool {
+	s.Until("the stop", func() bool {
 		used += mib / 4
 		s.cgroup.Use(used)
 		return !s.Running()

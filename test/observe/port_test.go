@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -20,11 +19,8 @@ var routes = []string{"/livez", "/readyz", "/startupz", "/status", "/metrics"}
 
 func (w watched) send(request string) net.Conn {
 	w.t.Helper()
-	conn, err := net.Dial("tcp", w.address)
-	require.NoError(w.t, err)
-	w.t.Cleanup(func() { _ = conn.Close() })
-	require.NoError(w.t, conn.SetDeadline(time.Now().Add(container.Patience)))
-	_, err = io.WriteString(conn, request)
+	conn := w.Dial(w.address)
+	_, err := io.WriteString(conn, request)
 	require.NoError(w.t, err)
 	return conn
 }
@@ -74,21 +70,21 @@ func TestThePortIsBounded(t *testing.T) {
 
 func TestNothingShowsASecret(t *testing.T) {
 	t.Parallel()
-	dir, closed := stateDir(t), container.Address(t)
+	dir, closed := container.Dir(t), container.Address()
 	w := watchAfter(t, "export PASSWORD=hunter2", "echo up $$; exec sleep 999 # hunter2",
 		"--state-dir", dir, "--log-level=debug", "--restart=always", "--backoff=1ms", "--pre-stop", "true hunter2",
 		"--ready", "http://user:hunter2@"+closed+"/health?token=hunter2", "--ready", "redis://:hunter2@"+closed,
 		"--ready", "exec:TOKEN=hunter2 echo hunter2; false", "--live", "exec:no-such-client --password hunter2")
 	w.Kill("KILL", w.AwaitDB())
 	w.metric(restarts("process"), 1)
-	w.Until("a result of each check", func() bool { return !strings.Contains(w.ask("status"), "waiting") })
+	w.Until("a result of each check", func() bool { return !strings.Contains(w.Ask("status"), "waiting") })
 	var shown strings.Builder
 	for _, route := range routes {
-		_, body := container.Get(w.address, route)
+		_, body := w.Get(w.address, route)
 		shown.WriteString(body)
 	}
 	for _, subcommand := range []string{"status", "why", "history"} {
-		shown.WriteString(w.ask(subcommand) + w.ask(subcommand, "--json"))
+		shown.WriteString(w.Ask(subcommand) + w.Ask(subcommand, "--json"))
 	}
 	w.Stop()
 	shown.WriteString(w.Output() + read(t, dir, "state.json"))
@@ -98,9 +94,9 @@ func TestNothingShowsASecret(t *testing.T) {
 
 func TestAPortInUseStartsNothing(t *testing.T) {
 	t.Parallel()
-	address, dir := container.Address(t), stateDir(t)
-	listen(t, address)
-	c := container.Script(t, "echo it ran", "--listen", address, "--state-dir", dir)
+	address, dir, network := container.Address(), container.Dir(t), container.NewNetwork(t)
+	network.Listen(address)
+	c := container.Start(t, container.Spec{Network: network, Args: container.ScriptArgs("echo it ran", "--listen", address, "--state-dir", dir)})
 	require.Equal(t, 125, c.Wait())
 	require.Regexp(t, "address already in use.*--listen", c.Output())
 	require.NotContains(t, c.Output(), "it ran")

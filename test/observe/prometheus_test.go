@@ -1,3 +1,5 @@
+//go:build servers
+
 package observe
 
 import (
@@ -19,7 +21,7 @@ import (
 
 func TestPrometheusSeesThreeKilledRedisContainers(t *testing.T) {
 	t.Parallel()
-	redis, dir, address := servers.Redis(t), stateDir(t), container.Address(t)
+	redis, dir, address := servers.Redis(t), container.Dir(t), container.Address()
 	start := func() watched {
 		w := watched{redis.Start(t, "--state-dir", dir, "--listen", address), t, address}
 		w.awaitState(status.Running)
@@ -33,14 +35,13 @@ func TestPrometheusSeesThreeKilledRedisContainers(t *testing.T) {
 	w := start()
 
 	// Prometheus starts last, so that it never sees the target down or a counter rise.
-	rules, err := filepath.Abs("../../examples/prometheus/alerts.yml")
-	require.NoError(t, err)
-	home, api := container.Dir(t), container.Address(t)
-	config := write(t, filepath.Join(home, "prometheus.yml"), fmt.Sprintf(`
+	rules := container.File(t, read(t, "../../examples/prometheus/alerts.yml"))
+	home, api := container.Dir(t), container.Address()
+	config := container.Write(t, filepath.Join(home, "prometheus.yml"), fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs: [{job_name: candor, static_configs: [{targets: [%q]}]}]`, rules, address))
-	prometheus := container.Start(t, container.Spec{Args: []string{
+	prometheus := container.Start(t, container.Spec{Network: redis.Network, Args: []string{
 		need.Program(t, "prometheus", "prometheus"), "--config.file", config, "--storage.tsdb.path", home + "/data", "--web.listen-address", api,
 	}})
 	for _, query := range []string{
@@ -55,7 +56,7 @@ scrape_configs: [{job_name: candor, static_configs: [{targets: [%q]}]}]`, rules,
 			var answer struct {
 				Data struct{ Result []json.RawMessage }
 			}
-			_, body := container.Get(api, "/api/v1/query?query="+url.QueryEscape(query))
+			_, body := prometheus.Get(api, "/api/v1/query?query="+url.QueryEscape(query))
 			return json.Unmarshal([]byte(body), &answer) == nil && len(answer.Data.Result) == 1
 		})
 	}
@@ -74,28 +75,4 @@ func requireCleanMetrics(t *testing.T, text string) {
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Empty(t, string(output))
-}
-
-// everyMetric scrapes a candor that has cause to serve each metric. Plain files stand in for a cgroup with a limit.
-func everyMetric(t *testing.T) string {
-	t.Helper()
-	cgroup, dir := container.Dir(t), stateDir(t)
-	for name, content := range map[string]string{
-		"memory.events": "oom_kill 0\n", "memory.max": "4096\n", "memory.current": "3000\n", "memory.stat": "anon 1500\ninactive_file 1000\n",
-	} {
-		write(t, filepath.Join(cgroup, name), content)
-	}
-	stopped := watch(t, server, "--state-dir", dir)
-	stopped.AwaitDB()
-	stopped.Stop()
-	crash(t, dir)
-	w := watchAfter(t, fakeProc(t, "/proc/1/cgroup", "0::/\n")+fakeProc(t, "/proc/1/mountinfo", "1 0 0:1 / "+cgroup+" rw - cgroup2 none rw\n"),
-		server, "--state-dir", dir, "--ready", "exec:true", "--live", "exec:true", "--data-dir", container.Dir(t))
-	w.AwaitDB()
-	w.Kill("WINCH", 1)
-	w.metric(`candor_signals_total{signal="WINCH"}`, 1)
-	w.metric("candor_memory_limit_bytes", 4096)
-	w.metric("candor_memory_working_set_bytes", 2000)
-	w.metric("candor_memory_unreclaimable_bytes", 1500)
-	return w.route("/metrics", 200)
 }

@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"net"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,36 +9,36 @@ import (
 	"github.com/candor-init/candor/internal/testkit/container"
 )
 
-// slowToStop is a server that outlasts TERM until the lever passes.
-func slowToStop(release lever) string {
-	return "trap '" + release.wait() + "; exit 0' TERM; echo up $$; while :; do sleep .05; done"
+// slowToStop is a server that outlasts TERM until the gate opens.
+func slowToStop(release container.Gate) string {
+	return "trap '" + release.Wait() + "; exit 0' TERM; echo up $$; while :; do sleep .05; done"
 }
 
 func TestRoutesThroughALife(t *testing.T) {
 	t.Parallel()
-	ready, live, release := newLever(t), newLever(t), newLever(t)
-	w := watch(t, slowToStop(release), "--ready", ready.check(), "--live", live.check())
+	ready, live, release := container.NewGate(t), container.NewGate(t), container.NewGate(t)
+	w := watch(t, slowToStop(release), "--ready", ready.Check(), "--live", live.Check())
 	pid := w.AwaitDB()
 	w.requireProbes(status.Starting, 503, 200, 503)
-	require.Contains(t, w.route("/startupz", 503), ready.check())
+	require.Contains(t, w.route("/startupz", 503), ready.Check())
 
-	live.pass()
+	live.Open()
 	w.route("/startupz", 200)
 	w.requireProbes(status.Starting, 200, 200, 503)
 
-	ready.pass()
+	ready.Open()
 	w.requireProbes(status.Running, 200, 200, 200)
 
-	ready.fail()
-	require.Regexp(t, "^db: "+ready.check()+": .*no such file", w.route("/readyz", 503))
+	ready.Close()
+	require.Regexp(t, "^db: "+ready.Check()+": .*no such file", w.route("/readyz", 503))
 	w.requireProbes(status.Running, 200, 200, 503)
-	ready.pass()
+	ready.Open()
 	w.route("/readyz", 200)
 
-	live.fail()
-	require.Regexp(t, "^db: "+live.check()+": .*no such file.* times in a row", w.route("/livez", 503))
+	live.Close()
+	require.Regexp(t, "^db: "+live.Check()+": .*no such file.* times in a row", w.route("/livez", 503))
 	w.requireProbes(status.Running, 200, 503, 200)
-	live.pass()
+	live.Open()
 	w.route("/livez", 200)
 
 	w.Kill("STOP", pid)
@@ -49,7 +48,7 @@ func TestRoutesThroughALife(t *testing.T) {
 
 	w.Kill("TERM", 1)
 	w.requireProbes(status.Stopping, 200, 200, 503)
-	release.pass()
+	release.Open()
 	w.RequireEnding(0, "stopped")
 }
 
@@ -60,14 +59,14 @@ func TestRoutesWithNoChecks(t *testing.T) {
 
 func TestRoutesInAStopThatCandorBegan(t *testing.T) {
 	t.Parallel()
-	live, release := newLever(t).pass(), newLever(t)
-	w := watch(t, slowToStop(release), "--live", live.check(), "--on-unhealthy", "exit")
+	live, release := container.NewGate(t).Open(), container.NewGate(t)
+	w := watch(t, slowToStop(release), "--live", live.Check(), "--on-unhealthy", "exit")
 	w.AwaitDB()
-	live.fail()
+	live.Close()
 	w.requireProbes(status.Stopping, 200, 503, 503)
-	release.pass()
+	release.Open()
 	w.RequireEnding(69, "unhealthy")
-	require.Contains(t, w.Verdict(), live.check())
+	require.Contains(t, w.Verdict(), live.Check())
 }
 
 func TestRoutesAfterAnEnding(t *testing.T) {
@@ -91,7 +90,7 @@ func TestRoutesAfterAnEnding(t *testing.T) {
 
 func TestRoutesInAStopBeforeItAnswered(t *testing.T) {
 	t.Parallel()
-	w := watch(t, slowToStop(newLever(t)), "--ready", "exec:false")
+	w := watch(t, slowToStop(container.NewGate(t)), "--ready", "exec:false")
 	w.AwaitDB()
 	w.Kill("TERM", 1)
 	w.requireProbes(status.Stopping, 503, 200, 503)
@@ -99,24 +98,24 @@ func TestRoutesInAStopBeforeItAnswered(t *testing.T) {
 
 func TestRoutesWhileHeld(t *testing.T) {
 	t.Parallel()
-	watch(t, server, "--hold-file", newLever(t).pass().path, "--ready", "exec:false").requireProbes(status.Held, 200, 200, 503)
+	watch(t, server, "--hold-file", container.NewGate(t).Open().Path, "--ready", "exec:false").requireProbes(status.Held, 200, 200, 503)
 
 	w := watch(t, server, "--ready", "exec:false", "--live", "exec:false")
 	w.AwaitDB()
-	w.ask("hold")
+	w.Ask("hold")
 	w.requireProbes(status.Held, 200, 200, 503)
 }
 
 func TestAStopWhileLivenessFailsIsUnhealthy(t *testing.T) {
 	t.Parallel()
-	live := newLever(t).pass()
-	w := watch(t, server, "--live", live.check())
+	live := container.NewGate(t).Open()
+	w := watch(t, server, "--live", live.Check())
 	w.AwaitDB()
-	live.fail()
+	live.Close()
 	w.route("/livez", 503)
 	w.Stop()
 	w.RequireEnding(69, "unhealthy")
-	require.Contains(t, w.Verdict(), live.check())
+	require.Contains(t, w.Verdict(), live.Check())
 	require.Contains(t, w.Output(), "flushed")
 }
 
@@ -153,8 +152,8 @@ func TestLinger(t *testing.T) {
 		w := watch(t, "exit 3", "--linger", "1h")
 		w.Await("candor: failed:")
 		var last map[string]float64
-		container.Eventually(t, "the end", func() bool {
-			if scrape := container.Metrics(w.address); len(scrape) > 0 {
+		w.Until("its end", func() bool {
+			if scrape := w.Metrics(w.address); len(scrape) > 0 {
 				last = scrape
 			}
 			return !w.Running()
@@ -168,17 +167,9 @@ func TestLinger(t *testing.T) {
 		require.Equal(t, 3, w.Stop())
 	})
 	t.Run("until its time is up", func(t *testing.T) {
-		container.Script(t, "exit 3", "--linger", "100ms", "--listen", container.Address(t)).RequireEnding(3, "failed")
+		container.Script(t, "exit 3", "--linger", "100ms", "--listen", container.Address()).RequireEnding(3, "failed")
 	})
 	t.Run("not after a success", func(t *testing.T) {
-		require.Zero(t, container.Script(t, "true", "--linger", "1h", "--listen", container.Address(t)).Wait())
+		require.Zero(t, container.Script(t, "true", "--linger", "1h", "--listen", container.Address()).Wait())
 	})
-}
-
-func listen(t *testing.T, address string) net.Listener {
-	t.Helper()
-	listener, err := net.Listen("tcp", address)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = listener.Close() })
-	return listener
 }

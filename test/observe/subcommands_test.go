@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,12 +11,11 @@ import (
 	"github.com/candor-init/candor/internal/report"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
 )
 
 func TestSubcommandsAfterACrashLoop(t *testing.T) {
 	t.Parallel()
-	dir := stateDir(t)
+	dir := container.Dir(t)
 	for range 4 {
 		crash(t, dir, "--ready", "exec:false")
 	}
@@ -34,14 +34,14 @@ $`, why)
 	w.Kill("KILL", w.AwaitDB())
 	w.metric(restarts("process"), 1)
 	w.awaitState(status.Running)
-	require.Regexp(t, `db running yes yes yes \d+ \S+ 1 signaled, .* exec:true passing ready db$`, squeeze(w.ask("status")))
-	x := decode[report.Explanation](t, w.ask("why", "--json"))
+	require.Regexp(t, `db running yes yes yes \d+ \S+ 1 signaled, .* exec:true passing ready db$`, squeeze(w.Ask("status")))
+	x := decode[report.Explanation](t, w.Ask("why", "--json"))
 	require.Equal(t, "KILL", x.Ending.Signal)
 	require.Contains(t, x.Pattern, "(4 failed, 1 signaled), 4 before it became ready")
 	require.Contains(t, x.Now, "db is ready")
 	why, _ = w.Exec("env", "KUBERNETES_SERVICE_HOST=127.0.0.1", "candor", "why")
 	require.Contains(t, why, "kubectl logs.", "the run that ended was in this container")
-	list := decode[[]history.Ending](t, w.ask("history", "--json"))
+	list := decode[[]history.Ending](t, w.Ask("history", "--json"))
 	require.Len(t, list, 5)
 	require.Equal(t, *x.Ending, list[4])
 	require.Equal(t, list, endings(t, dir))
@@ -49,7 +49,7 @@ $`, why)
 
 func TestEveryAccountOfAnEndingAgrees(t *testing.T) {
 	t.Parallel()
-	dir, note := stateDir(t), newLever(t).pass().path
+	dir, note := container.Dir(t), container.NewGate(t).Open().Path
 	c := container.Script(t, "kill -SEGV $$", "--name=db", "--state-dir", dir, "--termination-log", note, "--exit-map", "SEGV=9")
 	c.RequireEnding(9, "signaled")
 	e := endings(t, dir)[0]
@@ -66,12 +66,10 @@ func TestEveryAccountOfAnEndingAgrees(t *testing.T) {
 
 func TestColourIsForATerminalOnly(t *testing.T) {
 	t.Parallel()
-	dir := stateDir(t)
+	dir := container.Dir(t)
 	crash(t, dir)
 	onTerminal := func(command string, env ...string) string {
-		c := container.Start(t, container.Spec{Env: env, Args: []string{
-			need.Program(t, "script", "bsdutils"), "-qec", "candor " + command + " --state-dir " + dir, "/dev/null",
-		}})
+		c := container.Start(t, container.Spec{Terminal: true, Env: env, Args: strings.Fields("candor " + command + " --state-dir " + dir)})
 		require.Zero(t, c.Wait())
 		require.Contains(t, c.Output(), "failed")
 		return c.Output()
@@ -87,17 +85,17 @@ func TestColourIsForATerminalOnly(t *testing.T) {
 
 func TestSubcommandsWithNothingToShow(t *testing.T) {
 	t.Parallel()
-	dir := stateDir(t)
+	dir := container.Dir(t)
 	require.Equal(t, "[]\n", alone(t, "history", "--json", "--state-dir", dir))
 	require.Nil(t, decode[report.Explanation](t, alone(t, "why", "--json", "--state-dir", dir)).Ending)
 	require.Contains(t, alone(t, "status", "--state-dir", dir), "knows no program")
-	require.Contains(t, watch(t, server, "--state-dir=off").ask("why"), "the history is not being saved")
+	require.Contains(t, watch(t, server, "--state-dir=off").Ask("why"), "the history is not being saved")
 }
 
 func TestSubcommandsRefuseClearly(t *testing.T) {
 	t.Parallel()
-	corrupt := stateDir(t)
-	path := write(t, corrupt+"/state.json", "garbage")
+	corrupt := container.Dir(t)
+	path := container.Write(t, corrupt+"/state.json", "garbage")
 	for _, c := range []struct {
 		args []string
 		code int
@@ -118,7 +116,7 @@ func TestSubcommandsRefuseClearly(t *testing.T) {
 
 func TestSubcommandsFindTheStateDirectory(t *testing.T) {
 	t.Parallel()
-	dir := stateDir(t)
+	dir := container.Dir(t)
 	crash(t, dir)
 	c := container.Start(t, container.Spec{Args: []string{"candor", "history"}, Env: []string{"CANDOR_STATE_DIR=" + dir}})
 	require.Zero(t, c.Wait())

@@ -69,8 +69,8 @@ func TestTheEndingOfARequestedStop(t *testing.T) {
 		{"--stop-signal INT", "exec db 0 130 INT", 0, "stopped"},
 		{"--stop-signal INT", "exec db 0 143 INT", 143, "failed"},
 		{"--stop-signal TERM,100ms,KILL", "exec db 999 0", 137, "stop-timeout"},
-		{"--stop-timeout 1s", "exec db 999 0", 137, "stop-timeout"},
-		{"--stop-timeout 1s", "setsid db 999 0 & exec sleep 999", 137, "stop-timeout"},
+		{"--stop-timeout 100ms", "exec db 999 0", 137, "stop-timeout"},
+		{"--stop-timeout 100ms", "setsid db 999 0 & exec sleep 999", 137, "stop-timeout"},
 		{"--stop-timeout 1h", "exec db 0 0", 0, "stopped"},
 		// The shell dies of the stop signal, so its child's failure is the ending's.
 		{"", "db 0 3; :", 3, "failed"},
@@ -108,11 +108,11 @@ func TestExitZeroAfterBeingReady(t *testing.T) {
 	t.Parallel()
 	for policy, code := range map[string]int{"auto": 70, "fail": 70, "pass": 0} {
 		t.Run(policy, func(t *testing.T) {
-			wait, open := gate(t)
-			address := container.Address(t)
-			c := container.Script(t, wait, "--on-exit-zero", policy, "--ready", "exec:true", "--listen", address)
+			gate := container.NewGate(t)
+			address := container.Address()
+			c := container.Script(t, gate.Wait(), "--on-exit-zero", policy, "--ready", "exec:true", "--listen", address)
 			c.AwaitRoute(address, "/readyz", 200)
-			open()
+			gate.Open()
 			require.Equal(t, code, c.Wait())
 		})
 	}
@@ -127,7 +127,7 @@ func TestAnOrphanIsReapedAndItsCodeIsNotTheEnding(t *testing.T) {
 
 func TestAKillWithNoReadableCgroupIsNotCalledOutOfMemory(t *testing.T) {
 	t.Parallel()
-	c := container.Start(t, container.Spec{Setup: "mount -n -t tmpfs none /sys/fs/cgroup", Args: script("kill -9 $$")})
+	c := container.Start(t, container.Spec{Setup: "mount -n -t tmpfs none /sys/fs/cgroup", Args: container.ScriptArgs("kill -9 $$")})
 	c.RequireEnding(137, "signaled")
 	require.Contains(t, c.Verdict(), "no readable cgroup")
 	require.NotContains(t, c.Output(), "out of memory")

@@ -18,7 +18,7 @@ import (
 func TestTheTerminationMessageIsTheLastLogLine(t *testing.T) {
 	t.Parallel()
 	for _, command := range [][]string{{"false"}, {"sh", "-c", "kill -9 $$"}, {"no-such-program"}, {"/" + strings.Repeat("é/", 900)}} {
-		path := writeFile(t, "", 0o644)
+		path := container.File(t, "")
 		c := container.Candor(t, append([]string{"--termination-log", path, "--"}, command...)...)
 		verdict := c.Verdict()
 		require.Equal(t, verdict+"\n", readFile(t, path))
@@ -31,9 +31,9 @@ func TestTheDefaultTerminationLog(t *testing.T) {
 	t.Parallel()
 	const emptyDev = "mount -n -t tmpfs none /dev"
 	mounted := func(flags ...string) string {
-		path := writeFile(t, "", 0o644)
+		path := container.File(t, "")
 		setup := emptyDev + "; touch /dev/termination-log; mount -n --bind " + path + " /dev/termination-log"
-		container.Start(t, container.Spec{Setup: setup, Args: script("exit 3", flags...)}).RequireEnding(3, "failed")
+		container.Start(t, container.Spec{Setup: setup, Args: container.ScriptArgs("exit 3", flags...)}).RequireEnding(3, "failed")
 		return readFile(t, path)
 	}
 	require.Regexp(t, "^candor: failed: ", mounted())
@@ -47,18 +47,18 @@ func TestTheDefaultTerminationLog(t *testing.T) {
 func TestTheProgramsOwnTerminationMessageIsKept(t *testing.T) {
 	t.Parallel()
 	for _, redirect := range []string{">", ">>", "1<>"} {
-		wait, open := gate(t)
-		path := writeFile(t, "", 0o644)
-		c := container.Script(t, wait+"; printf 'bad page 7' "+redirect+path+"; exit 3", "--termination-log", path)
+		gate := container.NewGate(t)
+		path := container.File(t, "")
+		c := container.Script(t, gate.Wait()+"; printf 'bad page 7' "+redirect+path+"; exit 3", "--termination-log", path)
 		c.Until("the note", func() bool { return readFile(t, path) != "" })
-		open()
+		gate.Open()
 		require.Equal(t, c.Verdict()+"\nbad page 7", readFile(t, path), redirect)
 	}
 }
 
 func TestANoteInAdvanceIsTrueIfCandorIsKilled(t *testing.T) {
 	t.Parallel()
-	path := writeFile(t, "", 0o644)
+	path := container.File(t, "")
 	c := container.Script(t, "exec db 999 0", "--termination-log", path, "--name", "postgres")
 	note := func(text string) {
 		c.Until(text, func() bool { return strings.Contains(readFile(t, path), text) })
@@ -76,10 +76,10 @@ func TestANoteInAdvanceIsTrueIfCandorIsKilled(t *testing.T) {
 func TestATerminationLogThatCannotBeWrittenIsOneWarning(t *testing.T) {
 	t.Parallel()
 	for name, spec := range map[string]container.Spec{
-		"no directory": {Args: script("exec db 0 0", "--termination-log", "/no/such/file")},
+		"no directory": {Args: container.ScriptArgs("exec db 0 0", "--termination-log", "/no/such/file")},
 		"a full disk": {
 			Setup: "mount -n -t tmpfs -o size=4k none /mnt; head -c 4096 /dev/zero >/mnt/filler",
-			Args:  script("exec db 0 0", "--termination-log", "/mnt/log"),
+			Args:  container.ScriptArgs("exec db 0 0", "--termination-log", "/mnt/log"),
 		},
 	} {
 		c := container.Start(t, spec)
@@ -99,8 +99,8 @@ func TestAPlainCommandThatCompletesPrintsNothingOfCandors(t *testing.T) {
 func TestLogsGoToStderrAndRespectTheLevel(t *testing.T) {
 	t.Parallel()
 	for _, spec := range []container.Spec{
-		{Args: script("exec db 0 0"), Setup: "exec 2>/dev/null"},
-		{Args: script("exec db 0 0", "--log-level", "warn")},
+		{Args: container.ScriptArgs("exec db 0 0"), Setup: "exec 2>/dev/null"},
+		{Args: container.ScriptArgs("exec db 0 0", "--log-level", "warn")},
 	} {
 		c := container.Start(t, spec)
 		c.AwaitDB()
@@ -131,23 +131,23 @@ const secret = "hunter2"
 
 func TestNoArgumentVariableOrPasswordIsEverShown(t *testing.T) {
 	t.Parallel()
-	address, dir := container.Address(t), container.Dir(t)
+	address, dir := container.Address(), container.Dir(t)
 	flags := []string{
 		"--log-level", "debug", "--listen", address, "--state-dir", dir, "--termination-log", dir + "/message", "--check-interval", "20ms",
 		"--pre-stop", "false " + secret, "--ready", "exec:false " + secret,
-		"--ready", "redis://:" + secret + "@" + container.Address(t), "--ready", "http://user:" + secret + "@" + container.Address(t) + "/?key=" + secret,
+		"--ready", "redis://:" + secret + "@" + container.Address(), "--ready", "http://user:" + secret + "@" + container.Address() + "/?key=" + secret,
 		"--", "sh", "-c", "db 0 3 TERM " + secret + "; :",
 	}
 	env := []string{"PASSWORD=" + secret, "CANDOR_STOP_SIGNALS=" + secret}
 	c := container.Start(t, container.Spec{Args: append([]string{"candor"}, flags...), Env: env})
 	c.AwaitDB()
 	c.Until("all checks having failed", func() bool {
-		_, body := container.Get(address, "/status")
+		_, body := c.Get(address, "/status")
 		return strings.Count(body, "refused") >= 2 && strings.Contains(body, "code 1")
 	})
 	var shown []string
 	for _, route := range []string{"/readyz", "/livez", "/status", "/metrics"} {
-		_, body := container.Get(address, route)
+		_, body := c.Get(address, route)
 		shown = append(shown, body)
 	}
 	for _, args := range [][]string{{"status"}, {"status", "--json"}, append([]string{"config"}, flags...)} {

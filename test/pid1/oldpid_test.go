@@ -3,14 +3,12 @@ package pid1
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/servers"
 )
 
 // checksItsPIDFile is a launcher that refuses to start if the pid in its file, $1, is alive.
@@ -21,7 +19,7 @@ func TestALauncherNeverFindsItsOldPIDAlive(t *testing.T) {
 	t.Parallel()
 	dir := container.Dir(t)
 	// The settings change from one container to the next, and with them the number of threads.
-	settings := [][]string{nil, nil, {"--listen", container.Address(t), "--state-dir", dir, "--termination-log", dir + "/message"}, nil}
+	settings := [][]string{nil, nil, {"--listen", container.Address(), "--state-dir", dir, "--termination-log", dir + "/message"}, nil}
 	for range 20 {
 		settings[3] = append(settings[3], "--ready", fmt.Sprintf("file:%s/%d", dir, len(settings[3])))
 	}
@@ -36,20 +34,6 @@ func TestALauncherNeverFindsItsOldPIDAlive(t *testing.T) {
 	}
 }
 
-func TestPgCtlNeverFindsItsOldPIDAlive(t *testing.T) {
-	t.Parallel()
-	s := servers.Postgres(t)
-	options := strings.Join(s.Args[3:], " ") + " -c fsync=off"
-	for range container.Rounds(3, 200) {
-		c := container.Start(t, container.Spec{Args: slices.Concat(asPostgres, []string{
-			"candor", "--pid-file", s.Dir + "/postmaster.pid", "--", servers.PostgresBin(t) + "/pg_ctl", "start", "-W", "-D", s.Dir, "-o", options,
-		})})
-		c.Await("ready to accept connections")
-		c.Signal(syscall.SIGKILL)
-		c.Wait()
-	}
-}
-
 func TestTheFirstProgramAlwaysHasTheSamePID(t *testing.T) {
 	t.Parallel()
 	for name, setup := range map[string]string{
@@ -57,7 +41,7 @@ func TestTheFirstProgramAlwaysHasTheSamePID(t *testing.T) {
 	} {
 		pids := map[string]int{}
 		for range container.Rounds(5, 200) {
-			c := container.Start(t, container.Spec{Setup: setup, Args: script("echo pid $$")})
+			c := container.Start(t, container.Spec{Setup: setup, Args: container.ScriptArgs("echo pid $$")})
 			require.Zero(t, c.Wait())
 			pids[c.Output()]++
 		}

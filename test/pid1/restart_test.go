@@ -36,7 +36,6 @@ func TestWhatIsRestarted(t *testing.T) {
 			c := container.Script(t, "echo a run; "+test.script, strings.Fields("--backoff 1ms "+test.flags)...)
 			require.Equal(t, test.code, c.Wait())
 			require.Equal(t, test.runs, strings.Count(c.Output(), "a run\n"))
-			require.Equal(t, test.runs-1, strings.Count(c.Output(), "Restarting it"))
 			require.NotContains(t, c.Output(), "Kubernetes")
 		})
 	}
@@ -54,19 +53,21 @@ func countRuns(t *testing.T) string {
 	return "echo >>" + path + "; run=$(wc -l <" + path + "); "
 }
 
+// Each restart is announced with its backoff.
 func TestTheBackoffDoublesAndTheLastEndingGivesTheCode(t *testing.T) {
 	t.Parallel()
 	c := container.Script(t, countRuns(t)+"exit $run", "--restart", "on-failure", "--max-restarts", "4", "--backoff", "10ms", "--backoff-max", "30ms")
 	c.RequireEnding(5, "failed")
+	require.Equal(t, 4, strings.Count(c.Output(), "Restarting it"))
 	require.Regexp(t, `(?s)in 10ms, 1 of 4.*in 20ms, 2 of 4.*in 30ms, 3 of 4.*in 30ms, 4 of 4.*--max-restarts`, c.Output())
 }
 
 func TestRestartsBeyondTheUsualBudget(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{"--max-restarts=unlimited", "--restart-window=1ms"} {
-		c := container.Script(t, countRuns(t)+"[ $run = 10 ]", "--restart", "on-failure", "--backoff", "2ms", "--backoff-max", "2ms", flag)
+		c := container.Script(t, countRuns(t)+"echo a run; [ $run = 10 ]", "--restart", "on-failure", "--backoff", "2ms", "--backoff-max", "2ms", flag)
 		c.RequireEnding(0, "completed")
-		require.Equal(t, 9, strings.Count(c.Output(), "Restarting it"))
+		require.Equal(t, 10, strings.Count(c.Output(), "a run\n"))
 	}
 }
 
@@ -76,12 +77,12 @@ func TestNothingRestartsAfterAStopRequest(t *testing.T) {
 	c.AwaitDB()
 	c.Stop()
 	c.RequireEnding(3, "failed")
-	require.NotContains(t, c.Output(), "Restarting")
+	require.Equal(t, 1, strings.Count(c.Output(), "up "))
 }
 
 func TestABackoffIsUnreadyAndAStopThereKeepsTheFailure(t *testing.T) {
 	t.Parallel()
-	address := container.Address(t)
+	address := container.Address()
 	c := container.Script(t, "exit 3", "--restart", "on-failure", "--backoff", "1h", "--backoff-max", "1h", "--listen", address)
 	c.AwaitMetric(address, `candor_program_state{program="sh",state="backoff"}`, 1)
 	c.AwaitRoute(address, "/readyz", 503)
@@ -91,12 +92,12 @@ func TestABackoffIsUnreadyAndAStopThereKeepsTheFailure(t *testing.T) {
 
 func TestTheOldTreeIsGoneBeforeTheNextStart(t *testing.T) {
 	t.Parallel()
-	wait, open := gate(t)
-	address := container.Address(t)
-	c := container.Script(t, countRuns(t)+"if [ $run = 2 ]; then echo second run; exec sleep 999; fi; setsid db 0.5 0 & "+wait+"; exit 3",
+	gate := container.NewGate(t)
+	address := container.Address()
+	c := container.Script(t, countRuns(t)+"if [ $run = 2 ]; then echo second run; exec sleep 999; fi; setsid db 0.5 0 & "+gate.Wait()+"; exit 3",
 		"--restart", "on-failure", "--backoff", "0", "--leftover-timeout", "1h", "--listen", address)
 	c.AwaitDB()
-	open()
+	gate.Open()
 	c.Await("second run")
 	require.Regexp(t, `(?s)flushed.*second run`, c.Output())
 	c.AwaitMetric(address, `candor_restarts_total{program="sh",scope="process"}`, 1)
@@ -107,7 +108,7 @@ func TestTheOldTreeIsGoneBeforeTheNextStart(t *testing.T) {
 func TestARestartInKubernetesGetsAWarning(t *testing.T) {
 	t.Parallel()
 	c := container.Start(t, container.Spec{
-		Env: []string{"KUBERNETES_SERVICE_HOST=127.0.0.1"}, Args: script("exit 3", "--restart", "on-failure", "--backoff", "0"),
+		Env: []string{"KUBERNETES_SERVICE_HOST=127.0.0.1"}, Args: container.ScriptArgs("exit 3", "--restart", "on-failure", "--backoff", "0"),
 	})
 	c.RequireEnding(3, "failed")
 	require.Contains(t, c.Output(), "Kubernetes does not see")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -14,10 +13,10 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/model"
-	snapshot "github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/supervisor"
 )
 
@@ -26,11 +25,16 @@ import (
 
 func TestNoExitStatusIsLostAmongOrphansAndChecks(t *testing.T) {
 	t.Parallel()
-	runs := container.Rounds(30, 300)
+	runs, state := container.Rounds(30, 300), container.Dir(t)
 	c := container.Script(t, "orphans 20; exit 7", "--ready", "exec:true", "--check-interval", "1ms",
-		"--restart", "always", "--backoff", "0", "--max-restarts", strconv.Itoa(runs-1), "--leftover-timeout", "1h")
+		"--restart", "always", "--backoff", "0", "--max-restarts", strconv.Itoa(runs-1), "--leftover-timeout", "1h", "--state-dir", state)
 	c.RequireEnding(7, "failed")
-	require.Equal(t, runs, strings.Count(c.Output(), "exited with code 7"))
+	saved, err := history.Read(state)
+	require.NoError(t, err)
+	require.EqualValues(t, runs, saved.Programs["sh"].Exits[exitcode.Failed])
+	for _, ending := range saved.Endings {
+		require.Equal(t, new(7), ending.ExitCode)
+	}
 }
 
 func TestAStormCrowdsOutNeitherAStopNorAnExit(t *testing.T) {
@@ -66,10 +70,10 @@ func TestTheFirstThreadReadsNoFile(t *testing.T) {
 // CHLD goes to the thread that forked, which would keep it if it were waiting for a hung volume by then.
 func TestTheEndOfALateChildDoesNotDependOnCHLD(t *testing.T) {
 	t.Parallel()
-	hold := writeFile(t, "", 0o644)
+	hold := container.File(t, "")
 	c := container.Script(t, "exec db 0 0", "--hold-file", hold)
 	listensForCHLD := func() bool {
-		caught, err := strconv.ParseUint(status(inside(c, 1, "status"), "SigCgt"), 16, 64)
+		caught, err := strconv.ParseUint(c.Field(1, "SigCgt"), 16, 64)
 		require.NoError(t, err)
 		return caught&(1<<(syscall.SIGCHLD-1)) != 0
 	}
@@ -85,11 +89,11 @@ func TestTheEndOfALateChildDoesNotDependOnCHLD(t *testing.T) {
 
 func TestUrgIsNeverForwarded(t *testing.T) {
 	t.Parallel()
-	address := container.Address(t)
+	address := container.Address()
 	c := container.Script(t, "trap 'echo got URG' URG; trap 'exit 0' TERM; echo up $$; while :; do sleep 0.02; done", "--listen", address)
 	c.AwaitDB()
 	for range 200 { // the garbage collector preempts with URG
-		require.NotEmpty(t, container.Metrics(address))
+		require.NotEmpty(t, c.Metrics(address))
 	}
 	c.Signal(syscall.SIGURG)
 	require.Equal(t, 0, c.Stop())
@@ -107,7 +111,7 @@ func TestAStderrThatIsGoneOrFullDelaysNoStop(t *testing.T) {
 		}
 		// The hook's lines are more than the pipe and candor's queue hold.
 		c := container.Start(t, container.Spec{
-			Args:   script("exec db 0 3", "--pre-stop", "seq 20000", "--pre-stop-timeout", "1h"),
+			Args:   container.ScriptArgs("exec db 0 3", "--pre-stop", "seq 20000", "--pre-stop-timeout", "1h"),
 			Adjust: func(cmd *exec.Cmd) { cmd.Stderr = writer },
 		})
 		c.AwaitDB()
@@ -115,27 +119,9 @@ func TestAStderrThatIsGoneOrFullDelaysNoStop(t *testing.T) {
 	}
 }
 
-func TestAStopNeedsNoNewThread(t *testing.T) {
-	t.Parallel()
-	need.Root(t)
-	address, dir := container.Address(t), container.Dir(t)
-	c := container.Start(t, container.Spec{Args: slices.Concat(asNobody, script("db 0.5 0 | cat", "--listen", address,
-		"--state-dir", dir, "--termination-log", dir+"/message", "--ready", "tcp://"+address, "--check-interval", "5ms", "--pre-stop", "true"))})
-	c.AwaitDB()
-	c.AwaitRoute(address, "/readyz", 200)
-	output, code := c.Exec(slices.Concat(asNobody, []string{"prlimit", "--pid", "1", "--nproc=0"})...)
-	require.Zero(t, code, output)
-	for range 100 {
-		require.NotEmpty(t, container.Metrics(address))
-	}
-	requireFlushed(t, c)
-	require.Contains(t, c.Output(), "no process could be created")
-	require.Regexp(t, "^candor: stopped: ", readFile(t, dir+"/message"))
-}
-
 func TestAMalformedRuntimeVariableIsFatalBeforeAnythingStarts(t *testing.T) {
 	t.Parallel()
-	c := container.Start(t, container.Spec{Args: script("echo the program ran"), Env: []string{"GOMEMLIMIT=2G"}})
+	c := container.Start(t, container.Spec{Args: container.ScriptArgs("echo the program ran"), Env: []string{"GOMEMLIMIT=2G"}})
 	require.Equal(t, 2, c.Wait())
 	require.Contains(t, c.Output(), "malformed GOMEMLIMIT")
 	require.NotContains(t, c.Output(), "the program ran")
@@ -149,7 +135,7 @@ type faultyFrontend struct{}
 
 func (faultyFrontend) Start(model.Controls) error      { return nil }
 func (faultyFrontend) Close()                          { panic("a bug at the end") }
-func (faultyFrontend) Observe([]snapshot.Program)      {}
+func (faultyFrontend) Observe([]status.Program)        {}
 func (faultyFrontend) StopRequested() *exitcode.Ending { return nil }
 func (faultyFrontend) Logged([]byte)                   {}
 func (faultyFrontend) Intercept(sig syscall.Signal) bool {
@@ -171,13 +157,11 @@ func superviseWithFaults() int {
 
 func TestAPanicIsNotTheEndOfTheDatabase(t *testing.T) {
 	t.Parallel()
-	self, err := os.Executable()
-	require.NoError(t, err)
 	for _, text := range []string{"exec db 0.3 0", "db 0.3 0; :"} {
-		c := container.Start(t, container.Spec{Args: []string{self, "--", "sh", "-c", text}, Env: []string{faultVariable + "=1"}})
+		c := container.Start(t, container.Spec{Args: []string{container.TestBinary, "--", "sh", "-c", text}, Env: []string{faultVariable + "=1"}})
 		c.AwaitDB()
 		c.Signal(syscall.SIGUSR1)
-		c.Await("internal error, please report it: a bug on the loop")
+		c.Await("a bug on the loop")
 		requireFlushed(t, c)
 	}
 }

@@ -1,10 +1,10 @@
+//go:build servers
+
 package pid1
 
 import (
 	"os"
-	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -24,24 +24,15 @@ func serve(t *testing.T, s *servers.Server, init ...string) *container.Container
 	if s.User != "" {
 		init = slices.Concat(asPostgres, init)
 	}
-	c := container.Start(t, container.Spec{Args: slices.Concat(init, []string{"--"}, s.Args)})
+	c := container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat(init, []string{"--"}, s.Args)})
 	c.Until("the server serving", s.Serving)
 	return c
 }
 
-// mainProcess returns the number, inside the container, of PID 1's only child.
-func mainProcess(t *testing.T, c *container.Container) int {
-	output, _ := c.Exec("pgrep", "--parent", "1")
-	pid, err := strconv.Atoi(strings.TrimSpace(output))
-	require.NoError(t, err)
-	return pid
-}
-
 func TestPostgresKilledIsSignaled(t *testing.T) {
 	t.Parallel()
-	need.Program(t, "pgrep", "procps")
 	c := serve(t, servers.Postgres(t), "candor")
-	c.Kill("KILL", mainProcess(t, c))
+	c.Kill("KILL", c.PIDOf("postgres"))
 	c.RequireEnding(137, "signaled")
 }
 
@@ -49,15 +40,7 @@ func TestPostgresShutsDownOnIntDespiteAnIdleClient(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
 	c := serve(t, s, "candor", "--stop-signal", "INT")
-	client := exec.Command(servers.PostgresBin(t)+"/psql", "-X", "-h", "127.0.0.1", "-p", s.Port(), "-U", "postgres", "dbname=template1")
-	input, err := client.StdinPipe()
-	require.NoError(t, err)
-	require.NoError(t, client.Start())
-	defer func() { _, _ = input.Close(), client.Wait() }()
-	c.Until("the idle client", func() bool {
-		rows, _ := servers.SQL(t, s, "select count(*) from pg_stat_activity where datname = 'template1' and state = 'idle'")
-		return rows == "1"
-	})
+	servers.ConnectIdleClient(t, s)
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	require.True(t, s.Clean(c.Output()), "pg_controldata says shut down")
@@ -96,20 +79,19 @@ func TestPostgresStartsWhenItsOldLockFilesNameOneOfCandorsThreads(t *testing.T) 
 			_, rest, _ := strings.Cut(readFile(t, path), "\n")
 			require.NoError(t, os.WriteFile(path, []byte("3\n"+rest), 0o600))
 		}
-		spec := container.Spec{Args: slices.Concat(asPostgres, []string{"candor", "--"}, s.Args)}
+		spec := container.Spec{Network: s.Network, Args: slices.Concat(asPostgres, []string{"candor", "--"}, s.Args)}
 		if at := slices.Index(spec.Args, "-D"); form == "PGDATA" {
 			spec.Args, spec.Env = slices.Delete(spec.Args, at, at+2), []string{"PGDATA=" + s.Dir}
 		}
 		c := container.Start(t, spec)
 		c.Until("Postgres serving, given "+form, s.Serving)
-		require.DirExists(t, inside(c, 1, "task/3"))
+		require.DirExists(t, c.ProcPath(1, "task/3"))
 		killHard(t, c)
 	}
 }
 
 func TestZooKeepersCodeDependsOnWhoWasAsked(t *testing.T) {
 	t.Parallel()
-	need.Program(t, "pgrep", "procps")
 	s := servers.ZooKeeper(t)
 	c := serve(t, s, "candor")
 	c.Stop()
@@ -117,7 +99,7 @@ func TestZooKeepersCodeDependsOnWhoWasAsked(t *testing.T) {
 	require.Contains(t, c.Verdict(), "exited with code 143")
 
 	c = serve(t, s, "candor")
-	c.Kill("TERM", mainProcess(t, c))
+	c.Kill("TERM", c.PIDOf("java"))
 	c.RequireEnding(143, "failed")
 	require.Contains(t, c.Verdict(), "candor did not send one")
 }
@@ -136,4 +118,18 @@ func TestRedisBehindAShellCompletesItsFinalSave(t *testing.T) {
 	value, err := servers.RedisCommand(t, s, "get", "order")
 	require.NoError(t, err)
 	require.Equal(t, "paid", value)
+}
+
+func TestPgCtlNeverFindsItsOldPIDAlive(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	options := strings.Join(s.Args[3:], " ") + " -c fsync=off"
+	for range container.Rounds(3, 200) {
+		c := container.Start(t, container.Spec{Args: slices.Concat(asPostgres, []string{
+			"candor", "--pid-file", s.Dir + "/postmaster.pid", "--", servers.PostgresBin(t) + "/pg_ctl", "start", "-W", "-D", s.Dir, "-o", options,
+		})})
+		c.Await("ready to accept connections")
+		c.Signal(syscall.SIGKILL)
+		c.Wait()
+	}
 }

@@ -1,7 +1,6 @@
 package pid1
 
 import (
-	"net"
 	"strings"
 	"testing"
 
@@ -12,9 +11,8 @@ import (
 
 func TestABadSettingIsNamedAndStartsNothing(t *testing.T) {
 	t.Parallel()
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer taken.Close()
+	network := container.NewNetwork(t)
+	taken := network.Listen(container.Address())
 	for _, test := range []struct{ flags, env, says string }{
 		{"--stop-signl INT", "", `--stop-signl; did you mean --stop-signal`},
 		{"--stop-signal INTT", "", `stop-signal.*INTT.*TERM`},
@@ -34,7 +32,7 @@ func TestABadSettingIsNamedAndStartsNothing(t *testing.T) {
 		{"", "CANDOR_BACKOFF=soon", `CANDOR_BACKOFF`},
 	} {
 		t.Run(test.flags+test.env, func(t *testing.T) {
-			c := container.Start(t, container.Spec{Args: script("echo the program ran", strings.Fields(test.flags)...), Env: strings.Fields(test.env)})
+			c := container.Start(t, container.Spec{Args: container.ScriptArgs("echo the program ran", strings.Fields(test.flags)...), Env: strings.Fields(test.env), Network: network})
 			require.Equal(t, 125, c.Wait())
 			require.Regexp(t, test.says, c.Output())
 			require.NotContains(t, c.Output(), "the program ran")
@@ -53,7 +51,7 @@ func TestNoCommandIsABadSetting(t *testing.T) {
 
 func TestOnlyANearMissOfAVariableGetsAWarning(t *testing.T) {
 	t.Parallel()
-	c := container.Start(t, container.Spec{Args: script("true"), Env: []string{
+	c := container.Start(t, container.Spec{Args: container.ScriptArgs("true"), Env: []string{
 		"CANDOR_SERVICE_HOST=127.0.0.1", "CANDOR_PORT=tcp://127.0.0.1:9770", "CANDOR_STOP_TIMEOUT=", "CANDOR_STOP_SINGAL=INT",
 	}})
 	require.Equal(t, 0, c.Wait())
@@ -63,7 +61,7 @@ func TestOnlyANearMissOfAVariableGetsAWarning(t *testing.T) {
 
 func TestConfigShowsEachSettingAndItsOrigin(t *testing.T) {
 	t.Parallel()
-	file := writeFile(t, "backoff: 3s\nbackoff-max: 33s\nmax-restarts: 3\nprograms:\n  db: {command: [echo, the program ran], preset: postgres, main: true}\n", 0o644)
+	file := container.File(t, "backoff: 3s\nbackoff-max: 33s\nmax-restarts: 3\nprograms:\n  db: {command: [echo, the program ran], preset: postgres, main: true}\n")
 	c := container.Start(t, container.Spec{
 		Args: []string{"candor", "config", "--config", file, "--backoff", "1s"}, Env: []string{"CANDOR_BACKOFF=2s", "CANDOR_BACKOFF_MAX=22s"},
 	})

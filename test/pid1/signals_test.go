@@ -70,7 +70,7 @@ func TestTermIsOnlyForwardedWhenItIsNoStopSignal(t *testing.T) {
 
 func TestSignalMapRewritesAndDrops(t *testing.T) {
 	t.Parallel()
-	address := container.Address(t)
+	address := container.Address()
 	c := container.Script(t, "exec sigecho", "--signal-map", "HUP=USR1,WINCH=none", "--listen", address)
 	c.AwaitDB()
 	c.Signal(syscall.SIGWINCH)
@@ -85,9 +85,9 @@ func TestOnlySignalGroupReachesTheChildren(t *testing.T) {
 	t.Parallel()
 	for flag, recipients := range map[string]int{"--signal-group=false": 1, "--signal-group": 2} {
 		c := container.Script(t, "sigecho & exec sigecho", flag)
-		awaitCount(c, "up ", 2)
+		c.AwaitCount("up ", 2)
 		c.Signal(syscall.SIGUSR1)
-		awaitCount(c, "got USR1.", recipients)
+		c.AwaitCount("got USR1.", recipients)
 		require.Equal(t, 0, c.Stop())
 		require.Equal(t, recipients, strings.Count(c.Output(), "got USR1."))
 		require.Equal(t, 2, strings.Count(c.Output(), "got TERM."))
@@ -108,9 +108,9 @@ func TestARepeatedStopSignalIsForwarded(t *testing.T) {
 func TestARepeatedStopSignalChangesNothingInAConfiguredStop(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{"--stop-signal=TERM", "--pre-stop=true"} {
-		wait, open := gate(t)
-		address := container.Address(t)
-		c := container.Script(t, "trap 'echo got TERM' TERM; trap 'echo got HUP' HUP; echo up $$; "+wait, flag, "--listen", address)
+		gate := container.NewGate(t)
+		address := container.Address()
+		c := container.Script(t, "trap 'echo got TERM' TERM; trap 'echo got HUP' HUP; echo up $$; "+gate.Wait(), flag, "--listen", address, "--pre-stop-timeout", "1h")
 		c.AwaitDB()
 		c.Signal(syscall.SIGTERM)
 		c.Await("got TERM")
@@ -118,7 +118,7 @@ func TestARepeatedStopSignalChangesNothingInAConfiguredStop(t *testing.T) {
 		c.AwaitMetric(address, `candor_signals_total{signal="TERM"}`, 2)
 		c.Signal(syscall.SIGHUP) // it would come after the second TERM
 		c.Await("got HUP")
-		open()
+		gate.Open()
 		c.RequireEnding(0, "stopped")
 		require.Equal(t, 1, strings.Count(c.Output(), "got TERM"), flag)
 	}

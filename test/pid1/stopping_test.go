@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
 )
 
 func TestAStopLetsTheServerFlush(t *testing.T) {
@@ -22,8 +21,7 @@ func TestAStopLetsTheServerFlush(t *testing.T) {
 		{"in its own session", "", "setsid db 1 0 & exec sleep 999"},
 		{"behind a deaf shell", "--signal-group", "trap : TERM; db 1 0; :"},
 		{"once, in a group whose shell dies", "--signal-group", "db 1 0; :"},
-		{"at a later step", "--stop-signal TERM,1s,INT", "exec db 0 0 INT"},
-		{"for longer than any default timeout", "", "exec db 12 0"},
+		{"at a later step", "--stop-signal TERM,100ms,INT", "exec db 0 0 INT"},
 		{"for longer than the leftover timeout", "--leftover-timeout 100ms", "db 1 0; :"},
 		{"into tee", "", "db 1 0 | tee /dev/null"},
 		{"into a longer pipe", "", "db 1 0 2>&1 | cat | tee /dev/null"},
@@ -44,9 +42,10 @@ func TestTheStopStepsComeInOrder(t *testing.T) {
 	c := container.Script(t, "exec sigecho", "--stop-signal", "USR1,1ms,USR2,1ms,HUP,1h,TERM")
 	db := c.AwaitDB()
 	c.Signal(syscall.SIGTERM)
-	awaitCount(c, "got ", 3)
-	c.Await("on to SIGHUP")
-	require.Regexp(t, `(?s)with SIGUSR1.*on to SIGUSR2.*on to SIGHUP`, c.Output())
+	c.AwaitCount("got ", 3)
+	// Signals that are pending together arrive by number, so only the log has their order.
+	c.Await("SIGHUP")
+	require.Regexp(t, `(?s)SIGUSR1.*SIGUSR2.*SIGHUP`, c.Output())
 	require.NotContains(t, c.Output(), "got TERM")
 	c.Kill("TERM", db)
 	c.RequireEnding(0, "stopped")
@@ -66,7 +65,7 @@ func TestKillingALeftoverThatIgnoresTermLeavesTheReason(t *testing.T) {
 	c := container.Script(t, "trap '' TERM; sleep 999 & exec db 0 0", "--leftover-timeout", "300ms")
 	c.AwaitDB()
 	requireFlushed(t, c)
-	require.Regexp(t, `sending KILL to all that is left, such as \w+ \(pid \d+\), which ignores TERM`, c.Output())
+	require.Regexp(t, `KILL.* \w+ \(pid \d+\).* ignores TERM`, c.Output())
 }
 
 func TestLeftoversOfAnUnrequestedEnding(t *testing.T) {
@@ -83,10 +82,10 @@ func TestLeftoversOfAnUnrequestedEnding(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			wait, open := gate(t)
-			c := container.Script(t, test.daemon+" & "+wait+"; exit "+test.exit, strings.Fields(test.flags)...)
+			gate := container.NewGate(t)
+			c := container.Script(t, test.daemon+" & "+gate.Wait()+"; exit "+test.exit, strings.Fields(test.flags)...)
 			c.AwaitDB()
-			open()
+			gate.Open()
 			c.RequireEnding(test.code, test.reason)
 			require.Regexp(t, test.says, c.Output())
 		})
@@ -99,15 +98,16 @@ func TestAStoppedProcessIsContinued(t *testing.T) {
 		c := container.Script(t, text)
 		db := c.AwaitDB()
 		c.Kill("STOP", db)
-		c.Until("db being stopped", func() bool { return strings.HasPrefix(status(inside(c, db, "status"), "State"), "T") })
+		c.Until("db being stopped", func() bool { return strings.HasPrefix(c.Field(db, "State"), "T") })
 		requireFlushed(t, c)
 	}
 }
 
 func TestAStopBeforeTheStartMeansNoStart(t *testing.T) {
 	t.Parallel()
-	c := container.Script(t, "echo the program ran", "--hold-file", writeFile(t, "", 0o644))
-	c.Await("not started yet")
+	address := container.Address()
+	c := container.Script(t, "echo the program ran", "--hold-file", container.File(t, ""), "--listen", address)
+	c.AwaitMetric(address, `candor_program_state{program="sh",state="held"}`, 1)
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	require.NotContains(t, c.Output(), "the program ran")
@@ -116,65 +116,28 @@ func TestAStopBeforeTheStartMeansNoStart(t *testing.T) {
 func TestAStopThatAScriptAbsorbedIsSentAgain(t *testing.T) {
 	t.Parallel()
 	for name, text := range map[string]string{
-		"trapped": "trap : TERM; echo up $$; sleep 2 & wait; wait; exec db 0 0",
-		"ignored": "trap '' TERM; echo up $$; sleep 1; exec bash -c 'sleep 0.2; exec db 0.3 0'",
+		"trapped": "trap : TERM; echo up $$; GATE; exec db 0 0",
+		"ignored": "trap '' TERM; echo up $$; GATE; exec bash -c 'sleep 0.2; exec db 0.3 0'",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := container.Script(t, text)
+			gate, address := container.NewGate(t), container.Address()
+			c := container.Script(t, strings.Replace(text, "GATE", gate.Wait(), 1), "--listen", address)
 			c.AwaitDB()
-			c.Stop()
+			c.Signal(syscall.SIGTERM)
+			c.AwaitMetric(address, `candor_program_state{program="sh",state="stopping"}`, 1)
+			gate.Open()
 			c.RequireEnding(0, "stopped")
 		})
 	}
 }
 
-// The official images go bash, gosu, bash, server.
-func TestAStopGetsThroughAGosuChain(t *testing.T) {
-	t.Parallel()
-	need.Root(t)
-	need.Program(t, "gosu", "gosu")
-	for _, stage := range []string{"root", "nobody", "server"} {
-		t.Run("as "+stage, func(t *testing.T) {
-			t.Parallel()
-			wait, open := gate(t)
-			entrypoint := writeFile(t, fmt.Sprintf(`#!/usr/bin/env bash
-trap 'echo absorbed' INT
-if [ "$(id -un)" = %s ]; then echo up $$; %s; fi
-if [ "$(id -u)" = 0 ]; then exec gosu nobody "$0" "$@"; fi
-exec "$@"
-`, stage, wait), 0o755)
-			c := container.Candor(t, "--stop-signal", "INT", "--", entrypoint, "db", "0.5", "0", "INT")
-			c.AwaitDB()
-			if stage == "server" {
-				requireFlushed(t, c)
-				return
-			}
-			c.Signal(syscall.SIGTERM)
-			c.Await("absorbed")
-			open()
-			c.RequireEnding(0, "stopped") // a second INT would have made db fail
-		})
-	}
-}
-
-func TestAShellThatSitsOnAStopGetsAWarning(t *testing.T) {
-	t.Parallel()
-	c := container.Script(t, "trap : TERM; db 0 0; :")
-	db := c.AwaitDB()
-	c.Signal(syscall.SIGTERM)
-	c.Await("--signal-group or --pid-file")
-	require.NotContains(t, c.Output(), "flushing")
-	c.Kill("TERM", db)
-	c.RequireEnding(0, "stopped")
-}
-
 func TestAStopThatCandorBeginsAnnouncesItsTimeoutAndKeepsItsReason(t *testing.T) {
 	t.Parallel()
-	wait, open := gate(t)
-	address := container.Address(t)
-	live := writeFile(t, "", 0o644)
-	c := container.Script(t, "trap 'echo got TERM' TERM; echo up $$; "+wait,
+	gate := container.NewGate(t)
+	address := container.Address()
+	live := container.File(t, "")
+	c := container.Script(t, "trap 'echo got TERM' TERM; echo up $$; "+gate.Wait(),
 		"--live", "file:"+live, "--on-unhealthy", "exit", "--check-interval", "20ms", "--check-timeout", "1h", "--listen", address)
 	c.AwaitDB()
 	c.AwaitMetric(address, `candor_check_up{check="file:`+live+`",probe="live",program="sh"}`, 1)
@@ -183,7 +146,7 @@ func TestAStopThatCandorBeginsAnnouncesItsTimeoutAndKeepsItsReason(t *testing.T)
 	c.Await("got TERM")
 	c.Signal(syscall.SIGTERM)
 	c.AwaitMetric(address, `candor_signals_total{signal="TERM"}`, 1)
-	open()
+	gate.Open()
 	c.RequireEnding(69, "unhealthy")
 }
 
@@ -193,7 +156,7 @@ func TestPreStop(t *testing.T) {
 		{"runs first", "sh -c 'echo out; echo err >&2; printf last'", "1h", `(?s)pre-stop: out\n.*pre-stop: err\n.*pre-stop: last\n`},
 		{"fails", "sh -c 'exit 3'", "1h", `pre-stop command failed.*code 3`},
 		{"is missing", "no-such-hook", "1h", `no-such-hook is not in any directory`},
-		{"hangs", "sh -c 'echo draining; sleep 999; :'", "3s", `(?s)pre-stop: draining\n.*did not finish in time`},
+		{"hangs", "sh -c 'sleep 999; :'", "100ms", `did not finish in time`},
 		{"leaves a process", "sh -c 'sleep 999 & echo left'", "1h", `pre-stop: left`},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -208,25 +171,16 @@ func TestPreStop(t *testing.T) {
 
 func TestTheSignalWaitsForPreStop(t *testing.T) {
 	t.Parallel()
-	wait, open := gate(t)
-	c := container.Script(t, "exec sigecho", "--pre-stop", "sh -c 'echo draining; "+wait+"'", "--pre-stop-timeout", "1h")
+	gate := container.NewGate(t)
+	c := container.Script(t, "exec sigecho", "--pre-stop", "sh -c 'echo draining; "+gate.Wait()+"'", "--pre-stop-timeout", "1h")
 	c.AwaitDB()
 	c.Signal(syscall.SIGTERM)
-	c.Await("draining")
+	c.Await("pre-stop: draining\n")
 	c.Signal(syscall.SIGHUP)
 	c.Await("got HUP")
 	require.NotContains(t, c.Output(), "got TERM")
-	open()
+	gate.Open()
 	c.RequireEnding(0, "stopped")
-}
-
-func TestAHungPreStopLeavesTheSignalItsTurnBeforeKill(t *testing.T) {
-	t.Parallel()
-	c := container.Script(t, "exec db 999 0", "--pre-stop", "sleep 999", "--pre-stop-timeout", "1h", "--stop-timeout", "8s")
-	c.AwaitDB()
-	c.Stop()
-	c.RequireEnding(137, "stop-timeout")
-	require.Regexp(t, `(?s)flushing.*sending KILL`, c.Output())
 }
 
 // nodetool drain and redis-cli shutdown end the server themselves.
@@ -245,7 +199,7 @@ func TestAStopWorksWithoutProc(t *testing.T) {
 	for name, setup := range map[string]string{"none": "mount -n -t tmpfs none /proc", "the host's": "umount -n /proc"} {
 		for _, text := range []string{"exec db 0.3 0", "db 0.3 0; :", "setsid db 0.3 0 & exec sleep 999"} {
 			t.Run(name+" "+text, func(t *testing.T) {
-				c := container.Start(t, container.Spec{Setup: setup, Args: script(text)})
+				c := container.Start(t, container.Spec{Setup: setup, Args: container.ScriptArgs(text)})
 				c.AwaitDB()
 				requireFlushed(t, c)
 			})

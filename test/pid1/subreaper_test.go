@@ -14,7 +14,7 @@ import (
 func belowAShell(t *testing.T, text string, flags ...string) (c *container.Container, candor int) {
 	const shell = `sleep 999 & bystander=$!; "$@" & echo candor $!; wait $!; code=$?
 kill -USR1 $bystander; wait $bystander 2>/dev/null; echo bystander $?; exit $code`
-	c = container.Start(t, container.Spec{Args: append([]string{"sh", "-c", shell, "sh"}, script(text, flags...)...)})
+	c = container.Start(t, container.Spec{Args: append([]string{"sh", "-c", shell, "sh"}, container.ScriptArgs(text, flags...)...)})
 	return c, awaitNumber(c, "candor")
 }
 
@@ -23,7 +23,7 @@ func TestASubreaperAdoptsOrphansAndStopsOnlyItsOwn(t *testing.T) {
 	for _, flag := range []string{"--signal-group=false", "--signal-group"} {
 		c, candor := belowAShell(t, "(setsid db 0.3 0 &); exec sleep 999", flag)
 		db := c.AwaitDB()
-		c.Until("the adoption", func() bool { return status(inside(c, db, "status"), "PPid") == strconv.Itoa(candor) })
+		c.Until("the adoption", func() bool { return c.Field(db, "PPid") == strconv.Itoa(candor) })
 		c.Kill("TERM", candor)
 		c.RequireEnding(0, "stopped")
 		require.Regexp(t, `(?s)flushed.*candor: stopped.*bystander 138`, c.Output())
@@ -33,7 +33,7 @@ func TestASubreaperAdoptsOrphansAndStopsOnlyItsOwn(t *testing.T) {
 func TestASubreaperKillsOnlyItsOwn(t *testing.T) {
 	t.Parallel()
 	c, candor := belowAShell(t, "(setsid db 999 0 &); exec db 999 0", "--stop-timeout", "300ms")
-	awaitCount(c, "up ", 2)
+	c.AwaitCount("up ", 2)
 	c.Kill("TERM", candor)
 	c.RequireEnding(137, "stop-timeout")
 	require.Contains(t, c.Output(), "bystander 138")

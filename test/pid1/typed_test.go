@@ -1,7 +1,6 @@
 package pid1
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"slices"
@@ -15,9 +14,9 @@ import (
 
 func TestSettingsAsPeopleTypeThemStartTheProgram(t *testing.T) {
 	t.Parallel()
-	port, dir := container.Port(t), container.Dir(t)
+	port, dir := container.Port(), container.Dir(t)
 	c := container.Start(t, container.Spec{
-		Args:   script("exec db 0 0", "--listen", port, "--restart", "OnFailure", "--stop-timeout", " 30s ", "--ready", "None", "--live", "none"),
+		Args:   container.ScriptArgs("exec db 0 0", "--listen", port, "--restart", "OnFailure", "--stop-timeout", " 30s ", "--ready", "None", "--live", "none"),
 		Env:    []string{`CANDOR_PRESET="mariadb"`, "CANDOR_STATE_DIR=Off", "CANDOR_TERMINATION_LOG=OFF"},
 		Adjust: func(cmd *exec.Cmd) { cmd.Dir = dir },
 	})
@@ -44,7 +43,7 @@ func TestASlipIsNamedAtTheStart(t *testing.T) {
 		{env: "CANDOR_RESTART_POLICY=always", says: `WARN.*did you mean CANDOR_RESTART\?`},
 		{env: "CANDOR_OK_CODES=143", says: `WARN.*CANDOR_OK_CODES.*leaves out 0.*stop-codes.*\n.*code 0 .*which --ok-codes does not list`, code: 1},
 	} {
-		c := container.Start(t, container.Spec{Args: script("true", test.flags...), Env: strings.Fields(test.env)})
+		c := container.Start(t, container.Spec{Args: container.ScriptArgs("true", test.flags...), Env: strings.Fields(test.env)})
 		require.Equal(t, test.code, c.Wait())
 		require.Regexp(t, test.says, c.Output())
 	}
@@ -53,7 +52,7 @@ func TestASlipIsNamedAtTheStart(t *testing.T) {
 func TestADataDirInQuotesIsGuardedAllTheSame(t *testing.T) {
 	t.Parallel()
 	dir := container.Dir(t)
-	c := container.Start(t, container.Spec{Args: script("true", "--require-file", "marker"), Env: []string{`CANDOR_DATA_DIR="` + dir + `"`}})
+	c := container.Start(t, container.Spec{Args: container.ScriptArgs("true", "--require-file", "marker"), Env: []string{`CANDOR_DATA_DIR="` + dir + `"`}})
 	c.RequireEnding(74, "data-dir")
 	require.Contains(t, c.Output(), "quotes left in")
 	require.Contains(t, c.Verdict(), ": "+dir+" does not hold marker")
@@ -74,9 +73,11 @@ func TestAMisspeltDataDirDoesNotSwitchTheGuardOffInSilence(t *testing.T) {
 
 func TestConfigRefusesWhatAStartRefuses(t *testing.T) {
 	t.Parallel()
-	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer taken.Close()
+	network := container.NewNetwork(t)
+	taken := network.Listen(container.Address())
+	candor := func(line string) *container.Container {
+		return container.Start(t, container.Spec{Args: strings.Fields("candor " + line), Network: network})
+	}
 	emptied, state := container.Dir(t), container.Dir(t)
 	require.NoError(t, os.WriteFile(emptied+"/table", nil, 0o644))
 	require.Zero(t, container.Script(t, "true", "--data-dir", emptied, "--state-dir", state).Wait())
@@ -84,18 +85,17 @@ func TestConfigRefusesWhatAStartRefuses(t *testing.T) {
 
 	for line, says := range map[string]string{
 		"--listen " + taken.Addr().String() + " -- true":                              "address already in use",
-		"--config " + writeFile(t, "backoff: 1\n", 0o644):                             "there is nothing to run",
+		"--config " + container.File(t, "backoff: 1\n"):                               "there is nothing to run",
 		"--chdir /no/such/dir -- true":                                                "cannot change to the directory",
 		"-- /etc/passwd":                                                              "no x bit",
-		"-- " + writeFile(t, "#!/bin/sh\r\ntrue\r\n", 0o755):                          "CRLF",
+		"-- " + container.File(t, "#!/bin/sh\r\ntrue\r\n"):                            "CRLF",
 		"--data-dir /etc/passwd -- true":                                              "is not a directory",
 		"--data-dir " + emptied + " --require-file marker -- true":                    "does not hold marker",
 		"--data-dir " + emptied + " --require-data --state-dir " + state + " -- true": "held data before and is empty now",
 	} {
-		args := strings.Fields(line)
-		checked := container.Candor(t, slices.Concat([]string{"config"}, args)...)
+		checked := candor("config " + line)
 		code := checked.Wait()
-		started := container.Candor(t, args...)
+		started := candor(line)
 		require.NotZero(t, code, line)
 		require.Equal(t, started.Wait(), code, line)
 		require.Contains(t, started.Output(), says)
@@ -113,7 +113,7 @@ func TestConfigAwayFromTheImageOnlyWarnsOfWhatIsMissingHere(t *testing.T) {
 
 func TestConfigInARunningContainerMindsNeitherItsPortNorItsLock(t *testing.T) {
 	t.Parallel()
-	flags := []string{"--listen", container.Address(t), "--data-dir", container.Dir(t)}
+	flags := []string{"--listen", container.Address(), "--data-dir", container.Dir(t)}
 	c := container.Script(t, "exec db 0 0", flags...)
 	c.AwaitDB()
 	output, code := c.Exec(slices.Concat([]string{"candor", "config"}, flags)...)

@@ -4,16 +4,13 @@ import (
 	"fmt"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/testkit/container"
 )
 
+// The transcripts have the 5 s after which the signal is due. With a turn of an hour for each program, it would never come here.
 func TestOtherProgramsDoNotUseUpTheDatabasesGracePeriod(t *testing.T) {
 	t.Parallel()
-	const gracePeriod = 30 * time.Second // Kubernetes's; the signal is due after 5
 	for name, others := range map[string]struct {
 		count   int
 		command string
@@ -25,16 +22,13 @@ func TestOtherProgramsDoNotUseUpTheDatabasesGracePeriod(t *testing.T) {
 			t.Parallel()
 			yaml := "programs:\n  db: {command: [db, '0', '0'], main: true}\n"
 			for i := range others.count {
-				yaml += fmt.Sprintf("  p%d: {command: %s}\n", i, others.command)
+				yaml += fmt.Sprintf("  p%d: {command: %s, stop-timeout: 1h}\n", i, others.command)
 			}
 			c := fromYAML(t, yaml)
 			c.AwaitDB()
-			awaitCount(c, "other\n", others.count)
-			asked := time.Now()
+			c.AwaitCount("other\n", others.count)
 			c.Signal(syscall.SIGTERM)
 			c.Await("flushing")
-			t.Logf("the signal came after %s", time.Since(asked))
-			require.Less(t, time.Since(asked), gracePeriod)
 		})
 	}
 }

@@ -10,11 +10,11 @@ import (
 
 func TestALivenessKillDoesNotLinger(t *testing.T) {
 	t.Parallel()
-	live, address := newFile(t).create(), container.Address(t)
-	c := container.Candor(t, "--live", live.check(), "--check-interval", "20ms", "--listen", address, "--linger", "1h", "--", "db", "0", "0")
+	live, address := container.NewGate(t).Open(), container.Address()
+	c := container.Candor(t, "--live", live.Check(), "--check-interval", "20ms", "--check-timeout", "1h", "--listen", address, "--linger", "1h", "--", "db", "0", "0")
 	c.AwaitDB()
 	c.AwaitRoute(address, "/readyz", 200)
-	live.remove()
+	live.Close()
 	c.AwaitRoute(address, "/livez", 503)
 	c.Stop()
 	c.RequireEnding(69, "unhealthy")
@@ -22,7 +22,7 @@ func TestALivenessKillDoesNotLinger(t *testing.T) {
 
 func TestAFailureDuringARequestedStopDoesNotLinger(t *testing.T) {
 	t.Parallel()
-	c := container.Candor(t, "--listen", container.Address(t), "--linger", "1h", "--", "db", "0", "3")
+	c := container.Candor(t, "--listen", container.Address(), "--linger", "1h", "--", "db", "0", "3")
 	c.AwaitDB()
 	c.Stop()
 	c.RequireEnding(3, "failed")
@@ -47,7 +47,7 @@ func TestAFrozenServerBehindAWrapperIsUnhealthyToo(t *testing.T) {
 func TestALiveCheckThatCouldStopASlowStarterGetsAWarning(t *testing.T) {
 	t.Parallel()
 	const warning = "will stop it if it is slow to start"
-	check := newFile(t).create().check()
+	check := container.NewGate(t).Open().Check()
 	c := container.Candor(t, "--live", check, "--on-unhealthy", "exit", "--", "true")
 	c.Wait()
 	require.Contains(t, c.Output(), warning)

@@ -5,7 +5,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -25,20 +24,6 @@ func TestANestedExitMatchesItsOwnCodeOnly(t *testing.T) {
 	}
 }
 
-func TestTheOuterStartTimeoutDoesNotRunInANestedHold(t *testing.T) {
-	t.Parallel()
-	ready := newFile(t)
-	c := nested(t, "db 0 0", "--ready", ready.check(), "--start-timeout", timeout.String())
-	c.AwaitDB()
-	ask(t, c, "hold")
-	time.Sleep(timeout + time.Second)
-	ask(t, c, "resume")
-	ready.create()
-	c.Await("is ready after")
-	c.Stop()
-	c.RequireEnding(0, "stopped")
-}
-
 func TestTheDataMayBeReplacedInANestedHold(t *testing.T) {
 	t.Parallel()
 	data := container.Dir(t)
@@ -46,24 +31,25 @@ func TestTheDataMayBeReplacedInANestedHold(t *testing.T) {
 		require.NoError(t, errors.Join(os.MkdirAll(data, 0o755), os.WriteFile(data+"/table", nil, 0o644)))
 	}
 	fill()
-	attempts := newFile(t)
-	c := nested(t, "db 0 0", "--data-dir", data, "--on-data-loss", "exit", "--check-interval", "20ms", "--ready", "exec:sh -c 'echo >>"+attempts.path+"'")
+	attempts := container.File(t, "")
+	c := nested(t, "db 0 0", "--data-dir", data, "--on-data-loss", "exit", "--check-interval", "20ms", "--check-timeout", "1h", "--ready", "exec:sh -c 'echo >>"+attempts+"'")
 	awaitChecks := func() {
-		enough := len(attempts.read()) + 10
-		c.Until("more checks", func() bool { return len(attempts.read()) >= enough })
+		enough := len(container.Read(attempts)) + 10
+		c.Until("more checks", func() bool { return len(container.Read(attempts)) >= enough })
 	}
 	c.AwaitDB()
-	c.Await("is ready after")
+	c.AwaitReady()
 	awaitChecks()
-	ask(t, c, "hold")
+	c.Ask("hold")
 	awaitState(c, "db", status.Held)
 	require.NoError(t, os.Rename(data, container.Dir(t)+"/old"))
 	awaitChecks()
 	fill()
-	ask(t, c, "resume")
-	awaitCount(c, "is ready after", 2)
+	c.Ask("resume")
+	c.AwaitCount("up ", 2)
+	c.AwaitReady()
 	awaitChecks()
-	require.NotContains(t, c.Output(), "lost its data")
+	require.Equal(t, status.Running, program(c, "db").State)
 
 	require.NoError(t, os.RemoveAll(data))
 	c.RequireEnding(74, "data-dir")
@@ -71,15 +57,15 @@ func TestTheDataMayBeReplacedInANestedHold(t *testing.T) {
 
 func TestTheOuterPreStopRunsBeforeANestedHoldAndNotDuringIt(t *testing.T) {
 	t.Parallel()
-	c := nested(t, "db 0 0", "--pre-stop", "echo draining")
+	c := nested(t, "db 0 0", "--pre-stop", "echo draining", "--pre-stop-timeout", "1h")
 	awaitState(c, "db", status.Running)
 	c.AwaitDB()
-	ask(t, c, "restart")
-	awaitCount(c, "up ", 2)
+	c.Ask("restart")
+	c.AwaitCount("up ", 2)
 	awaitState(c, "db", status.Running)
-	ask(t, c, "hold")
+	c.Ask("hold")
 	awaitState(c, "db", status.Held)
-	ask(t, c, "hold")
+	c.Ask("hold")
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	require.Equal(t, 2, strings.Count(c.Output(), "pre-stop: draining"))

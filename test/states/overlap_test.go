@@ -20,18 +20,18 @@ type pod struct {
 
 // newPod has seen one container fail.
 func newPod(t *testing.T) pod {
-	p := pod{t, memoryDir(t), container.Dir(t)}
+	p := pod{t, container.Dir(t), container.Dir(t)}
 	p.start("touch "+p.data+"/table; exit 3").RequireEnding(3, "failed")
 	return p
 }
 
 func (p pod) start(script string, flags ...string) *container.Container {
-	return container.Script(p.t, script, append([]string{"--name", "db", "--state-dir", p.state, "--data-dir", p.data, "--lock-timeout", "2m"}, flags...)...)
+	return container.Script(p.t, script, append([]string{"--name", "db", "--state-dir", p.state, "--data-dir", p.data, "--lock-timeout", "1h"}, flags...)...)
 }
 
-// flushing returns a container whose stop lasts until the file exists.
-func (p pod) flushing() (*container.Container, file) {
-	flushed := newFile(p.t)
+// flushing returns a container whose stop lasts until the gate opens.
+func (p pod) flushing() (*container.Container, container.Gate) {
+	flushed := container.NewGate(p.t)
 	old := p.start(flushesUntil(flushed))
 	old.AwaitDB()
 	old.Signal(syscall.SIGTERM)
@@ -51,7 +51,7 @@ func TestTheHistoryGoesOnInAContainerThatStartsWhileTheOldOneFlushes(t *testing.
 	for _, name := range []string{"on the same data", "on other data"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p, address := newPod(t), container.Address(t)
+			p, address := newPod(t), container.Address()
 			old, flushed := p.flushing()
 			if name == "on other data" {
 				p.data = container.Dir(t)
@@ -61,7 +61,7 @@ func TestTheHistoryGoesOnInAContainerThatStartsWhileTheOldOneFlushes(t *testing.
 			if name == "on other data" {
 				next.AwaitDB()
 			}
-			flushed.create()
+			flushed.Open()
 			old.RequireEnding(0, "stopped")
 			next.AwaitDB()
 			next.AwaitMetric(address, "candor_state_persistent", 1)
@@ -85,8 +85,8 @@ func TestRequireDataHoldsInAContainerThatStartsWhileTheOldOneFlushes(t *testing.
 			_, flushed := p.flushing()
 			require.NoError(t, lose(p.data))
 			next := p.start("echo started from nothing", "--require-data")
-			next.Await("is not started yet")
-			flushed.create()
+			next.Until("it waiting for the old one", func() bool { return program(next, "db").Detail != "" })
+			flushed.Open()
 			next.RequireEnding(74, "data-dir")
 			require.Contains(t, next.Verdict(), "held data before and is empty now")
 			require.NotContains(t, next.Output(), "started from nothing")

@@ -1,7 +1,7 @@
 package states
 
 import (
-	"sync"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -11,76 +11,49 @@ import (
 	"github.com/candor-init/candor/internal/testkit/container"
 )
 
-// timeout is long enough for what a test has to do before and after a pause, on a busy machine too.
-const timeout = 5 * time.Second
-
-// pauseBeyondTimeout freezes candor and its program. The freezer does the same, but needs a cgroup.
-func pauseBeyondTimeout(t *testing.T, c *container.Container) {
-	pid := c.AwaitDB()
-	c.Signal(syscall.SIGSTOP)
-	c.Kill("STOP", pid)
-	time.Sleep(timeout + time.Second)
-	c.Kill("CONT", pid)
-	c.Signal(syscall.SIGCONT)
-	ask(t, c, "status")
-}
-
+// Each timeout is let run out, with a pause on the way that is longer than all of it. If the pause counted, the container
+// would end at once after it. A slow machine can only add to the time that the container was awake, and so fails nothing.
 func TestAPauseDoesNotCountTowardsAnyTimeout(t *testing.T) {
 	t.Parallel()
-	// These sleep and use no processor, so they all run at once, whatever -parallel is.
-	var all sync.WaitGroup
-	defer all.Wait()
-	for name, test := range map[string]func(*testing.T){
-		"start": pauseInStart, "start that never ends": pauseInEndlessStart, "stop": pauseInStop, "check": pauseInCheck,
+	const timeout = 2 * time.Second
+	for name, test := range map[string]struct {
+		script, flags string // HANG stands for a command that never ends
+		code          int
+		reason        string
+	}{
+		"start": {"exec sleep 999", "--ready exec:HANG --check-timeout 1h --start-timeout", 75, "never-ready"},
+		"check": {"exec sleep 999", "--live exec:HANG --check-interval 50ms --check-failures 1 --on-unhealthy exit --check-timeout", 69, "unhealthy"},
+		"stop":  {"trap HANG TERM; echo up $$; while :; do sleep .05; done", "--stop-timeout", 137, "stop-timeout"},
 	} {
-		all.Go(func() { t.Run(name, test) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			state, underWay := container.Dir(t), container.File(t, "")
+			fill := strings.NewReplacer("HANG", container.File(t, "#!/bin/sh\necho >"+underWay+"; exec sleep 999"))
+			began := time.Now()
+			c := container.Script(t, fill.Replace(test.script), append(strings.Fields(fill.Replace(test.flags)), timeout.String(), "--state-dir", state)...)
+			unlessOver := func(what string, condition func() bool) {
+				c.Until(what, func() bool { return !c.Running() || condition() })
+			}
+			if name == "stop" {
+				c.AwaitDB()
+				c.Signal(syscall.SIGTERM)
+			}
+			unlessOver("what the timeout is for", func() bool { return container.Read(underWay) != "" })
+			// The freezer does the same, but needs a cgroup.
+			c.SignalIfRunning(syscall.SIGSTOP)
+			unlessOver("candor being frozen", func() bool { return strings.HasPrefix(c.Field(1, "State"), "T") })
+			frozen := time.Now()
+			time.Sleep(timeout + timeout/4)
+			thawed := time.Now()
+			c.SignalIfRunning(syscall.SIGCONT)
+			c.RequireEnding(test.code, test.reason)
+			require.Greater(t, frozen.Sub(began)+time.Since(thawed), timeout/2, "the time for which it was awake")
+
+			ending := endings(t, state)[0]
+			require.WithinRange(t, ending.StartedAt, began, frozen, "the history is by the wall clock")
+			if frozen.Sub(began) < timeout {
+				require.WithinRange(t, ending.EndedAt, thawed, time.Now())
+			}
+		})
 	}
-}
-
-func pauseInStart(t *testing.T) {
-	ready, state, began := newFile(t), memoryDir(t), time.Now()
-	c := container.Candor(t, "--ready", ready.check(), "--start-timeout", timeout.String(), "--state-dir", state, "--", "db", "0", "0")
-	pauseBeyondTimeout(t, c)
-	ready.create()
-	c.Await("db is ready")
-	asked := time.Now()
-	c.Stop()
-	c.RequireEnding(0, "stopped")
-	ending := endings(t, state)[0]
-	require.WithinRange(t, ending.StartedAt, began, asked.Add(-timeout), "the history is by the wall clock")
-	require.WithinRange(t, ending.EndedAt, asked, time.Now())
-}
-
-func pauseInEndlessStart(t *testing.T) {
-	c := container.Candor(t, "--ready", newFile(t).check(), "--start-timeout", timeout.String(), "--", "db", "0", "0")
-	pauseBeyondTimeout(t, c)
-	c.RequireEnding(75, "never-ready")
-}
-
-func pauseInStop(t *testing.T) {
-	flushed := newFile(t)
-	c := container.Script(t, flushesUntil(flushed), "--stop-timeout", timeout.String())
-	c.AwaitDB()
-	c.Signal(syscall.SIGTERM)
-	c.Await("flushing")
-	pauseBeyondTimeout(t, c)
-	flushed.create()
-	c.RequireEnding(0, "stopped")
-}
-
-func pauseInCheck(t *testing.T) {
-	attempts, answer := newFile(t), newFile(t)
-	check := newFile(t).write("#!/bin/sh\necho >>" + attempts.path + "\n" + answer.await())
-	awaitAttempts := func(c *container.Container, n int) {
-		c.Until("an attempt", func() bool { return len(attempts.read()) >= n })
-	}
-	c := container.Candor(t, "--live", "exec:"+check.path, "--check-timeout", timeout.String(), "--check-interval", "50ms",
-		"--check-failures", "1", "--on-unhealthy", "exit", "--", "db", "0", "0")
-	awaitAttempts(c, 1)
-	pauseBeyondTimeout(t, c)
-	awaitAttempts(c, 2)
-	answer.create()
-	awaitAttempts(c, 3)
-	c.Stop()
-	c.RequireEnding(0, "stopped")
 }

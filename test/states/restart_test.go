@@ -17,7 +17,7 @@ func TestAProgramThatCanNeverStartDoesNotSpinTheMachine(t *testing.T) {
   exporter: {command: [sleep, "999"], after: [setup], restart: always, backoff: 0, max-restarts: unlimited}`)
 	c.AwaitDB()
 	c.Await("it comes after setup")
-	ask(t, c, "probe", "live")
+	c.Ask("probe", "live")
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	require.Contains(t, c.Output(), "flushed")
@@ -32,9 +32,9 @@ func TestAOneOffCommandUnderTheFoundationDBPresetRunsOnce(t *testing.T) {
 
 func TestFlagsBeatTheFoundationDBPresetsRestart(t *testing.T) {
 	t.Parallel()
-	ready, leave := newFile(t).create(), newFile(t)
-	c := container.Script(t, leave.await(), "--preset", "foundationdb", "--ready", ready.check(), "--restart", "never", "--on-exit-zero", "fail")
-	c.Await("is ready after")
-	leave.create()
+	ready, leave := container.NewGate(t).Open(), container.NewGate(t)
+	c := container.Script(t, leave.Wait(), "--preset", "foundationdb", "--ready", ready.Check(), "--restart", "never", "--on-exit-zero", "fail")
+	c.AwaitReady()
+	leave.Open()
 	c.RequireEnding(70, "unexpected-exit")
 }

@@ -48,7 +48,7 @@ func TestOneTermInAStormOfSignals(t *testing.T) {
 }
 
 func TestEveryOrphanIsReaped(t *testing.T) {
-	count, address := container.Rounds(10_000, 100_000), container.Address(t)
+	count, address := container.Rounds(10_000, 100_000), container.Address()
 	const parts = 10 // so that no single wait is long
 	c := container.Script(t, fmt.Sprintf("for part in $(seq %d); do orphans %d; echo part $part.; done; exec db 0 7", parts, count/parts), "--listen", address)
 	for part := range parts {
@@ -66,10 +66,10 @@ func TestEveryOrphanIsReaped(t *testing.T) {
 func TestAnEndingAmidOrphans(t *testing.T) {
 	r := random(0)
 	for range container.Rounds(3, 20) {
-		address, before := container.Address(t), float64(r.IntN(2000))
+		address, before := container.Address(), float64(r.IntN(2000))
 		c := container.Script(t, "orphans "+strconv.Itoa(1e6)+" & exec db 0.05 0", "--listen", address)
 		db := c.AwaitDB()
-		c.Until("some orphans", func() bool { return container.Metrics(address)["candor_orphans_reaped_total"] > before })
+		c.Until("some orphans", func() bool { return c.Metrics(address)["candor_orphans_reaped_total"] > before })
 		if r.IntN(2) == 0 {
 			c.Kill("KILL", db)
 			c.RequireEnding(137, "signaled")
@@ -82,24 +82,22 @@ func TestAnEndingAmidOrphans(t *testing.T) {
 }
 
 func TestProbesAndAStopAmidSlowConnections(t *testing.T) {
-	r, count, address := random(0), container.Rounds(1000, 5000), container.Address(t)
+	r, count, address := random(0), container.Rounds(1000, 5000), container.Address()
 	server, finish := patientServer(t)
 	c := container.Script(t, server, "--listen", address)
 	c.AwaitDB()
 	c.AwaitRoute(address, "/readyz", 200)
 	probes := 0
 	probe := func(path string, want int) {
-		got, body := container.Get(address, path)
+		got, body := c.Get(address, path)
 		require.Equal(t, want, got, "%s: %s", path, body)
 		probes++
 	}
 	const scrape = "GET /metrics HTTP/1.1\r\nHost: db\r\n\r\n"
 	var crowd []net.Conn
 	for i := range count {
-		conn, err := net.DialTimeout("tcp", address, container.Patience)
-		require.NoError(t, err)
+		conn := c.Dial(address)
 		require.NoError(t, conn.(*net.TCPConn).SetLinger(0))
-		t.Cleanup(func() { _ = conn.Close() })
 		crowd = append(crowd, conn)
 		// No reply is ever read. candor may close any of these, so a write may fail.
 		_, _ = io.WriteString(conn, pick(r, "", "", "G", "GET /livez HTTP/1.1\r\nX-Slow: ", scrape, strings.Repeat(scrape, 5),

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,7 +70,7 @@ func instant(r *rand.Rand) time.Duration {
 func TestTheLengthOfTheWindow(t *testing.T) {
 	var untilRuntime, untilCandor []time.Duration
 	for range container.Rounds(30, 300) {
-		c, began := launch(t, script("exec sleep 999"))
+		c, began := launch(t, container.ScriptArgs("exec sleep 999"))
 		until := func(sig syscall.Signal) time.Duration {
 			for !catches(c, sig) {
 				require.True(t, c.Running() && time.Since(began) < container.Patience, "candor never subscribed")
@@ -89,7 +90,7 @@ func TestTheLengthOfTheWindow(t *testing.T) {
 }
 
 func TestAStopOrACrashAtAnyInstant(t *testing.T) {
-	const workers = 4
+	workers := 2 * runtime.NumCPU()
 	results := make([]string, container.Rounds(400, 10_000))
 	var working sync.WaitGroup
 	for worker := range workers {
@@ -128,11 +129,11 @@ func oneRun(t *testing.T, r *rand.Rand) (outcome string) {
 
 	switch r.IntN(5) {
 	case 0:
-		c, _ := launch(t, script(fault.script, flags...))
+		c, _ := launch(t, container.ScriptArgs(fault.script, flags...))
 		ending(c, fault.code, fault.reason)
 		return "crash"
 	case 1:
-		c, _ := launch(t, script(fault.script, flags...))
+		c, _ := launch(t, container.ScriptArgs(fault.script, flags...))
 		outcome = stopAtRandom(c, r)
 		if outcome == byTheRuntime {
 			return outcome
@@ -154,7 +155,7 @@ func oneRun(t *testing.T, r *rand.Rand) (outcome string) {
 		text = wrappers[0] // That flag asks for the log's reader to be ended too, after which no server can stop cleanly.
 	}
 	// With --stop-signal, the repeat of a stop that did get through changes nothing.
-	c, _ := launch(t, script(text, append(flags, "--stop-signal", "TERM", "--restart", pick(r, "never", "always"))...))
+	c, _ := launch(t, container.ScriptArgs(text, append(flags, "--stop-signal", "TERM", "--restart", pick(r, "never", "always"))...))
 	outcome = stopAtRandom(c, r)
 	if outcome != byTheRuntime {
 		ending(c, 0, "stopped")

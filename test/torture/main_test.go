@@ -12,7 +12,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -40,11 +39,6 @@ func TestMain(m *testing.M) {
 func random(stream int) *rand.Rand { return rand.New(rand.NewPCG(seed, uint64(stream))) }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
-
-// script is the command line `candor FLAGS -- sh -c SCRIPT`.
-func script(text string, flags ...string) []string {
-	return slices.Concat([]string{"candor"}, flags, []string{"--", "sh", "-c", text})
-}
 
 // wrappers are scripts that stay between candor and the server, for use with --server db.
 var wrappers = []string{"db 0.01 0; :", "db 0.01 0 | cat", "db 0.01 0 & wait", "sh -c 'db 0.01 0; :'; :"}

@@ -30,7 +30,7 @@ func watchedOnAPipe(t *testing.T, text string, flags ...string) (*container.Cont
 	t.Cleanup(func() { _ = reader.Close() })
 	defer writer.Close()
 	return container.Start(t, container.Spec{
-		Args: script(text, append(flags, "--watch-output", "on")...), Adjust: func(cmd *exec.Cmd) { cmd.Stdout = writer },
+		Args: container.ScriptArgs(text, append(flags, "--watch-output", "on")...), Adjust: func(cmd *exec.Cmd) { cmd.Stdout = writer },
 	}), reader
 }
 
@@ -61,13 +61,13 @@ func TestTheLastWordsAfterAFloodOfOutput(t *testing.T) {
 func TestAnEndingBehindAWrapperAmidAFloodOfOutput(t *testing.T) {
 	r := random(0)
 	for range container.Rounds(8, 100) {
-		wrapper, before := pick(r, wrappers...), r.Int64N(50_000)
-		c, output := watchedOnAPipe(t, flood(1e9)+" & exec >&2; "+wrapper, "--server", "db", "--on-crash", "exit", "--log-level", "debug")
+		wrapper, before, address := pick(r, wrappers...), r.Int64N(50_000), container.Address()
+		c, output := watchedOnAPipe(t, flood(1e9)+" & exec >&2; "+wrapper, "--server", "db", "--on-crash", "exit", "--listen", address)
 		var counted atomic.Int64
 		wrong := make(chan error, 1)
 		go func() { wrong <- count(output, &counted) }()
 		db := c.AwaitDB()
-		c.Await(fmt.Sprintf(" is pid %d\n", db))
+		c.AwaitServer(address, db)
 		c.Until("some output", func() bool { return counted.Load() > before })
 		if r.IntN(2) == 0 {
 			c.Kill("KILL", db)

@@ -4,7 +4,6 @@ package torture
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"strconv"
@@ -50,16 +49,13 @@ func eachEnding(t *testing.T, start func(t *testing.T, text string, flags ...str
 
 func TestNoFreeDescriptors(t *testing.T) {
 	eachEnding(t, func(t *testing.T, text string, flags ...string) *container.Container {
-		address := container.Address(t)
+		address := container.Address()
 		c := container.Script(t, text, append(flags, "--listen", address, "--state-dir", container.Dir(t),
 			"--ready", "exec:true", "--check-interval", "10ms", "--pre-stop", "true")...)
 		c.AwaitDB()
 		c.AwaitRoute(address, "/readyz", 200)
 		require.NoError(t, unix.Prlimit(c.PID(), unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: 3}, nil))
-		conn, err := net.Dial("tcp", address) // which candor cannot accept
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = conn.Close() })
-		_, err = fmt.Fprint(conn, "GET /livez HTTP/1.0\r\n\r\n")
+		_, err := fmt.Fprint(c.Dial(address), "GET /livez HTTP/1.0\r\n\r\n") // which candor cannot accept
 		require.NoError(t, err)
 		c.Await("too many open files")
 		return c
@@ -113,7 +109,7 @@ func TestABrokenStderr(t *testing.T) {
 			t.Parallel()
 			eachEnding(t, func(t *testing.T, text string, flags ...string) *container.Container {
 				spec := broken(t)
-				spec.Args = script(text, append(flags, "--log-level", "debug", "--pre-stop", "seq "+strconv.Itoa(container.Rounds(10_000, 200_000)), "--pre-stop-timeout", "1h")...)
+				spec.Args = container.ScriptArgs(text, append(flags, "--log-level", "debug", "--pre-stop", "seq "+strconv.Itoa(container.Rounds(10_000, 200_000)), "--pre-stop-timeout", "1h")...)
 				c := container.Start(t, spec)
 				c.AwaitDB()
 				return c

@@ -1,3 +1,5 @@
+//go:build servers
+
 package wrappers
 
 import (
@@ -29,7 +31,7 @@ func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 		"a loop, --on-crash exit": crash(`while :; do "$@"; sleep 1; done`, "--on-crash", "exit"),
 		"a daemon": func(t *testing.T) {
 			c := behind(t, servers.Redis(t), `"$@" --daemonize yes --pidfile ""; exec tail -f /dev/null`)
-			c.pidOf("^tail -f") // The launcher, which has the server's name too, is gone by now.
+			c.PIDLike("^tail -f") // The launcher, which has the server's name too, is gone by now.
 			c.Kill("SEGV", c.server())
 			c.requireCrash(139)
 		},
@@ -59,11 +61,11 @@ func TestADaemonThatFailsAsItsLauncherEndsIsSeen(t *testing.T) {
 	c := script(t, "cd "+dir+`; cp /bin/sh quick; ./quick launcher; touch adopted
 		until grep -q zombie /proc/$(cat pid)/status; do sleep .02; done; touch over; exec tail -f /dev/null`,
 		"--server", "quick", "--ready", "file:/nonexistent", "--on-crash", "exit")
-	c.Await("the server of ")
+	c.server()
 
 	// Frozen meanwhile, candor still follows the launcher when it reaps the daemon.
 	c.Signal(syscall.SIGSTOP)
-	c.Until("candor being frozen", func() bool { return strings.Contains(read(fmt.Sprintf("/proc/%d/status", c.PID())), "T (stopped)") })
+	c.Until("candor being frozen", func() bool { return strings.HasPrefix(c.Field(1, "State"), "T") })
 	require.NoError(t, os.WriteFile(dir+"/go", nil, 0o644))
 	c.Until("the daemon's end", func() bool {
 		_, err := os.Stat(dir + "/over")
@@ -77,13 +79,11 @@ func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
 	// The reset shows only once candor knows the checkpointer.
-	awaitSentinel := func(c watched, times int) {
-		c.Until("the checkpointer being followed", func() bool { return strings.Count(c.Output(), "the checkpointer of") == times })
-	}
+	awaitSentinel := func(c watched) { c.AwaitFollowed(c.PIDLike("^postgres: checkpointer")) }
 	c := behind(t, s, `exec "$@"`)
 	for i, victim := range []string{"walwriter", "checkpointer"} {
-		awaitSentinel(c, i+1)
-		c.Kill("KILL", c.pidOf("^postgres: "+victim))
+		awaitSentinel(c)
+		c.Kill("KILL", c.PIDLike("^postgres: "+victim))
 		c.awaitCounted("postgres", "failed", float64(i+1))
 		c.Until("Postgres serving", s.Serving)
 	}
@@ -91,8 +91,8 @@ func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
 	c.RequireEnding(0, "stopped")
 
 	c = behind(t, s, `"$@"; :`, "--on-crash", "exit")
-	awaitSentinel(c, 1)
-	c.Kill("KILL", c.pidOf("^postgres: walwriter"))
+	awaitSentinel(c)
+	c.Kill("KILL", c.PIDLike("^postgres: walwriter"))
 	c.RequireEnding(1, "failed")
 	require.Contains(t, c.Verdict(), "has probably crashed")
 	require.True(t, s.Clean(""))
@@ -104,7 +104,7 @@ func TestACleanRestartByAScriptIsNoFailure(t *testing.T) {
 	c := behind(t, s, `(setsid "$@" &); exec tail -f /dev/null`)
 	first := c.server()
 	c.Kill("INT", first)
-	c.Await("has shut down")
+	c.AwaitGone(first)
 	c.AwaitRoute(c.listen, "/readyz", 503)
 	c.Exec("sh", "-c", "setsid gosu postgres '"+strings.Join(s.Args, "' '")+"' >/dev/null 2>&1 &")
 	c.AwaitRoute(c.listen, "/readyz", 200)
@@ -120,7 +120,7 @@ func TestUnderAPIDFile(t *testing.T) {
 		dir := container.Dir(t)
 		c := script(t, "cd "+dir+"; "+text, append(flags, "--pid-file", dir+"/pid", "--name", "db")...)
 		pid := c.AwaitDB()
-		c.Await(fmt.Sprintf("names pid %d ", pid))
+		c.AwaitServer(c.listen, pid)
 		return c, pid
 	}
 	// The server is a daemon here, so that candor has its status on any kernel.
@@ -135,14 +135,14 @@ func TestUnderAPIDFile(t *testing.T) {
 		"a stop does not hide such a crash": func(t *testing.T) {
 			c, pid := start(t, daemon+"exec sleep 999", neverReady...)
 			c.Kill("TERM", pid)
-			c.Await("for a successor")
+			c.AwaitGone(pid) // by candor, which then has its status
 			c.Stop()
 			c.RequireEnding(3, "failed")
 		},
 		"a manager's death ends the container": func(t *testing.T) {
 			c, _ := start(t, "db 2 0 & echo $! >pid; exec sleep 999", "--leftover-timeout", "500ms")
 			c.AwaitRoute(c.listen, "/readyz", 200)
-			c.Kill("KILL", c.pidOf("^sleep 999"))
+			c.Kill("KILL", c.PIDLike("^sleep 999"))
 			c.RequireEnding(137, "signaled")
 			require.Contains(t, c.Output(), "flushed")
 		},
@@ -153,8 +153,8 @@ func TestAnOrphansCrashIsLogged(t *testing.T) {
 	t.Parallel()
 	c := script(t, "ulimit -c 0; (sleep 998 &); exec db 0 0")
 	c.AwaitDB()
-	c.Kill("ABRT", c.pidOf("^sleep 998"))
-	c.Await("which was killed by SIGABRT")
+	c.Kill("ABRT", c.PIDLike("^sleep 998"))
+	c.Await("SIGABRT")
 	require.Zero(t, c.Stop())
 }
 
@@ -163,11 +163,11 @@ func TestAnIdleCandorDoesNotReadProc(t *testing.T) {
 	s := servers.Postgres(t)
 	c := container.Start(t, container.Spec{
 		Setup: "mount -n -t tmpfs none /sys/fs/cgroup", // The samples of the memory are reads too.
-		Args:  slices.Concat([]string{"candor", "--check-interval", "1h", "--log-level", "debug"}, s.Flags(), []string{"--", "bash", "-c", `"$@"; :`, "bash"}, s.Args),
+		Args:  slices.Concat([]string{"candor", "--check-interval", "1h"}, s.Flags(), []string{"--", "bash", "-c", `"$@"; :`, "bash"}, s.Args),
 	})
-	c.Await("the checkpointer of")
+	c.AwaitFollowed(c.PIDLike("^postgres: checkpointer"))
 	reads := func() string {
-		_, rest, _ := strings.Cut(read(fmt.Sprintf("/proc/%d/io", c.PID())), "syscr: ")
+		_, rest, _ := strings.Cut(container.Read(fmt.Sprintf("/proc/%d/io", c.PID())), "syscr: ")
 		return strings.Fields(rest)[0]
 	}
 	// Any polling, even the two seconds of a pid file's freeze watch, would show in every such span.

@@ -1,3 +1,5 @@
+//go:build servers
+
 package wrappers
 
 import (
@@ -16,7 +18,7 @@ func TestMariaDBIsNotStoppedBeforeItAnswers(t *testing.T) {
 	s := servers.MariaDB(t)
 	for i, text := range []string{`exec "$@"`, `"$@"; :`, `"$@" & trap "kill $!" TERM; wait; wait`} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			c := watch(t, nil, s.Flags(), slices.Concat([]string{"bash", "-c", text, "bash"}, s.Args)...)
+			c := watch(t, on(s), s.Flags(), slices.Concat([]string{"bash", "-c", text, "bash"}, s.Args)...)
 			c.Await("Starting MariaDB")
 			c.Stop()
 			c.RequireEnding(0, "stopped")

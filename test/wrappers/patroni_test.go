@@ -1,3 +1,5 @@
+//go:build servers && slow
+
 package wrappers
 
 import (
@@ -40,11 +42,12 @@ type member struct {
 
 // startMember follows the manual's recipe.
 func startMember(t *testing.T, name string, etcd *servers.Server) member {
-	db, api := servers.EmptyPostgres(t), container.Address(t)
+	db, api := servers.EmptyPostgres(t), container.Address()
+	db.Network = etcd.Network
 	settings := db.Beside("patroni.yml")
 	text := fmt.Sprintf(patroniSettings, name, api, etcd.Address, db.Address, db.Dir, servers.PostgresBin(t), db.Beside(""))
 	require.NoError(t, os.WriteFile(settings, []byte(text), 0o644))
-	c := watch(t, nil, append(db.Flags(), "--live", "http://"+api+"/liveness"), need.Program(t, "patroni", "patroni"), settings)
+	c := watch(t, on(db), append(db.Flags(), "--live", "http://"+api+"/liveness"), need.Program(t, "patroni", "patroni"), settings)
 	c.awaitReady()
 	return member{c, db, settings}
 }
@@ -70,7 +73,7 @@ func (m member) awaitStreaming() {
 }
 
 func (m member) failures() (total float64) {
-	for series, value := range container.Metrics(m.listen) {
+	for series, value := range m.Metrics(m.listen) {
 		if strings.HasPrefix(series, "candor_exits_total") || strings.HasPrefix(series, "candor_restarts_total") {
 			total += value
 		}
@@ -80,9 +83,6 @@ func (m member) failures() (total float64) {
 
 func TestPatroni(t *testing.T) {
 	t.Parallel()
-	if container.Race() {
-		return // It adds no concurrency in candor to what the table has, and takes long.
-	}
 	etcd := servers.Etcd(t)
 	etcd.Start(t).Until("etcd serving", etcd.Serving)
 	a := startMember(t, "a", etcd)
@@ -115,7 +115,7 @@ func TestPatroni(t *testing.T) {
 		connectIdleClient(t, m.db)
 		m.Stop()
 		m.RequireEnding(0, "stopped")
-		require.Contains(t, m.Output(), "handles TERM itself, so it goes first")
+		require.Contains(t, m.Output(), "goes first")
 		require.NoFileExists(t, m.db.Dir+"/postmaster.pid", "Postgres removes it last")
 	}
 }
@@ -123,8 +123,7 @@ func TestPatroni(t *testing.T) {
 // awaitFollowed returns the postmaster, once candor follows it.
 func (m member) awaitFollowed() int {
 	m.Until("candor following the postmaster", func() bool {
-		pid, _, _ := strings.Cut(read(m.db.Dir+"/postmaster.pid"), "\n")
-		return strings.Contains(m.Output(), "the server of postgres is pid "+pid+"\n")
+		return strings.HasPrefix(container.Read(m.db.Dir+"/postmaster.pid"), fmt.Sprintln(m.ServerPID(m.listen)))
 	})
 	return m.server()
 }

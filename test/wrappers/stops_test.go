@@ -1,3 +1,5 @@
+//go:build servers
+
 package wrappers
 
 import (
@@ -13,15 +15,12 @@ import (
 	"github.com/candor-init/candor/internal/testkit/servers"
 )
 
-// until is the shell for waiting until a file exists.
-func until(path string) string { return "until [ -e " + path + " ]; do sleep .02; done" }
-
 func TestAScriptThatPassesTheSignalOnAndLeaves(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, map[string]func(*testing.T){
 		"a second INT does not abort Redis's save": func(t *testing.T) {
 			s := servers.Redis(t)
-			c := watch(t, nil, nil, slices.Concat([]string{"bash", "-c", `"$@" & trap "kill -INT $!" INT; echo trapped; wait`, "bash"}, s.Args, []string{"--rdb-key-save-delay", "7000000"})...)
+			c := watch(t, on(s), nil, slices.Concat([]string{"bash", "-c", `"$@" & trap "kill -INT $!" INT; echo trapped; wait`, "bash"}, s.Args, []string{"--rdb-key-save-delay", "7000000"})...)
 			c.Await("trapped")
 			c.Until("Redis serving", s.Serving)
 			_, err := servers.RedisCommand(t, s, "set", "order", "paid")
@@ -67,7 +66,8 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, map[string]func(*testing.T){
 		"for as long as its drain runs": func(t *testing.T) {
-			c := script(t, `db 0 0 INT & trap "echo draining; sleep 7; echo drained; kill -INT $!; wait; echo done" TERM; echo trapped; wait`, "--server", "db", "--stop-signal", "INT")
+			c := script(t, `db 0 0 INT & trap "echo draining; sleep 7; echo drained; kill -INT $!; wait; echo done" TERM; echo trapped; wait`,
+				"--server", "db", "--stop-signal", "INT", "--pre-stop-timeout", "1h")
 			c.AwaitDB()
 			c.Await("trapped")
 			c.Stop()
@@ -103,12 +103,12 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 			c.AwaitDB()
 			c.Stop()
 			c.RequireEnding(0, "stopped")
-			require.Contains(t, c.Output(), "keeps starting the server again")
+			require.Regexp(t, "WARN .*KILL", c.Output())
 		},
 		"or in an idle loop": func(t *testing.T) {
 			c := script(t, `trap : TERM; db 0 0 & while :; do sleep 1; done`, "--server", "db", "--leftover-timeout", "1s")
 			c.AwaitDB()
-			c.pidOf("^sleep 1")
+			c.PIDLike("^sleep 1")
 			c.Stop()
 			c.RequireEnding(0, "stopped")
 			require.Contains(t, c.Output(), "flushed")
@@ -145,18 +145,18 @@ func TestOtherSignalsReachTheServerUnlessAWrapperHandlesThem(t *testing.T) {
 
 func TestAHookThatShutsTheServerDown(t *testing.T) {
 	t.Parallel()
-	kubernetes := []string{"KUBERNETES_SERVICE_HOST=127.0.0.1"}
+	const kubernetes = "KUBERNETES_SERVICE_HOST=127.0.0.1"
 	sideBySide(t, map[string]func(*testing.T){
 		"the kubelet's": func(t *testing.T) {
 			s := servers.Postgres(t)
 			// The request is sent the instant that the hook is done, so no slowness of the test can come in between.
 			hook := servers.PostgresBin(t) + "/pg_ctl -D " + s.Dir + " stop"
-			c := watch(t, kubernetes, s.Flags(), s.Args...)
+			c := watch(t, on(s, kubernetes), s.Flags(), s.Args...)
 			c.awaitReady()
 			c.Exec("sh", "-c", "gosu postgres "+hook+" && kill 1")
 			c.RequireEnding(0, "stopped")
 
-			c = watch(t, kubernetes, s.Flags(), s.Args...)
+			c = watch(t, on(s, kubernetes), s.Flags(), s.Args...)
 			c.awaitReady()
 			c.Exec("sh", "-c", "gosu postgres "+hook)
 			c.RequireEnding(70, "unexpected-exit")
@@ -164,7 +164,7 @@ func TestAHookThatShutsTheServerDown(t *testing.T) {
 		"candor's, with TERM to a JVM": func(t *testing.T) {
 			s := servers.ZooKeeper(t)
 			hook := `sh -c 'pid=$(pgrep -x java); kill $pid; while [ -e /proc/$pid ]; do sleep .02; done'`
-			c := watch(t, nil, append(s.Flags(), "--pre-stop", hook, "--pre-stop-timeout", "1h"), s.Args...)
+			c := watch(t, on(s), append(s.Flags(), "--pre-stop", hook, "--pre-stop-timeout", "1h"), s.Args...)
 			c.awaitReady()
 			c.Stop()
 			c.RequireEnding(0, "stopped")
@@ -177,10 +177,10 @@ func TestAProbesOrphanIsNotBlamed(t *testing.T) {
 	t.Parallel()
 	s := servers.Etcd(t)
 	for _, flags := range [][]string{s.Flags(), nil} {
-		c := watch(t, nil, flags, s.Args...)
+		c := watch(t, on(s), flags, s.Args...)
 		c.Until("etcd serving", s.Serving)
 		armed := container.Dir(t) + "/armed"
-		c.Exec("sh", "-c", `setsid sh -c "trap 'exit 1' TERM; touch `+armed+`; while pgrep -x etcd; do sleep .05; done; exit 1" >/dev/null 2>&1 & `+until(armed))
+		c.Exec("sh", "-c", `setsid sh -c "trap 'exit 1' TERM; touch `+armed+`; while pgrep -x etcd; do sleep .05; done; exit 1" >/dev/null 2>&1 & `+container.WaitFor(armed))
 		c.Stop()
 		c.RequireEnding(0, "stopped")
 	}
@@ -209,7 +209,7 @@ func TestAProcThatHidesTheServer(t *testing.T) {
 
 func TestAScriptThatStillWaitsToStartItsServerStops(t *testing.T) {
 	t.Parallel()
-	c := script(t, "echo waiting; "+until("/never")+"; exec postgres", "--preset", "postgres")
+	c := script(t, "echo waiting; "+container.WaitFor("/never")+"; exec postgres", "--preset", "postgres")
 	c.Await("waiting\n")
 	c.Stop()
 	c.RequireEnding(0, "stopped")
@@ -220,7 +220,7 @@ func TestAWrapperThatDiesBesideItsServerIsNamed(t *testing.T) {
 	c := script(t, "db 0 0; :", "--name", "db", "--server", "db")
 	c.AwaitDB()
 	c.server()
-	c.Exec("kill", "-9", fmt.Sprint(c.pidOf("^bash -c db")))
+	c.Kill("KILL", c.PIDLike("^bash -c db"))
 	c.RequireEnding(137, "signaled")
 	require.Contains(t, c.Verdict(), "the wrapper of db was killed")
 }
@@ -236,7 +236,7 @@ func TestATrapThatPassesTermToSuDoesNotGetTheServerKilled(t *testing.T) {
 	sideBySide(t, map[string]func(*testing.T){
 		"Postgres with a client": func(t *testing.T) {
 			s := servers.Postgres(t)
-			c := watch(t, nil, []string{"--preset", s.Preset, "--db-address", s.Address}, slices.Concat([]string{"bash", "-c", `runuser -u postgres -- "$@"` + trap, "bash"}, s.Args)...)
+			c := watch(t, on(s), []string{"--preset", s.Preset, "--db-address", s.Address}, slices.Concat([]string{"bash", "-c", `runuser -u postgres -- "$@"` + trap, "bash"}, s.Args)...)
 			c.awaitReady()
 			connectIdleClient(t, s)
 			stop(c)
@@ -259,9 +259,22 @@ func TestAServerThatHadShutDownIsNotSaidToBeKilled(t *testing.T) {
 	t.Parallel()
 	c := script(t, "(db 0 0 &); exec tail -f /dev/null", "--name", "db", "--server", "db")
 	c.AwaitDB()
-	c.Kill("TERM", c.server())
-	c.Await("has shut down")
+	pid := c.server()
+	c.Kill("TERM", pid)
+	c.AwaitGone(pid)
+	c.AwaitRoute(c.listen, "/readyz", 503)
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	require.Contains(t, c.Verdict(), "the wrapper of db")
+}
+
+func TestAShellThatSitsOnAStopGetsAWarning(t *testing.T) {
+	t.Parallel()
+	c := container.Script(t, "trap : TERM; db 0 0; :")
+	db := c.AwaitDB()
+	c.Signal(syscall.SIGTERM)
+	c.Await("--signal-group or --pid-file")
+	require.NotContains(t, c.Output(), "flushing")
+	c.Kill("TERM", db)
+	c.RequireEnding(0, "stopped")
 }

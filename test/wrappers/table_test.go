@@ -1,3 +1,5 @@
+//go:build servers
+
 package wrappers
 
 import (
@@ -83,14 +85,14 @@ func eachServerAndWrapper(t *testing.T, test func(t *testing.T, s *servers.Serve
 // clean asks for the database's own evidence. mysqld_safe keeps that in a file.
 func clean(s *servers.Server, c *container.Container) bool {
 	defer os.Remove(s.Beside("error.log"))
-	return s.Clean(c.Output() + read(s.Beside("error.log")))
+	return s.Clean(c.Output() + container.Read(s.Beside("error.log")))
 }
 
 func TestEveryServerBehindEveryWrapper(t *testing.T) {
 	t.Parallel()
 	eachServerAndWrapper(t, func(t *testing.T, s *servers.Server, w wrapper, line []string) {
 		start := func() watched {
-			c := watch(t, nil, []string{"--preset", s.Preset, "--db-address", s.Address}, line...)
+			c := watch(t, on(s), []string{"--preset", s.Preset, "--db-address", s.Address}, line...)
 			c.awaitReady()
 			return c
 		}

@@ -1,17 +1,14 @@
-//go:build bench
+//go:build servers && bench
 
 package wrappers
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/need"
@@ -23,7 +20,7 @@ func TestEveryServerBehindEveryWrapperUnderTini(t *testing.T) {
 	tini := need.Program(t, "tini", "tini")
 	eachServerAndWrapper(t, func(t *testing.T, s *servers.Server, _ wrapper, line []string) {
 		start := func() *container.Container {
-			c := container.Start(t, container.Spec{Args: slices.Concat([]string{tini, "--"}, line)})
+			c := container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat([]string{tini, "--"}, line)})
 			c.Until("the server serving", s.Serving)
 			return c
 		}
@@ -38,10 +35,7 @@ func TestEveryServerBehindEveryWrapperUnderTini(t *testing.T) {
 			return fmt.Sprint("exits ", c.Wait())
 		}
 		c := start()
-		output, _ := c.Exec("pgrep", "-o", "-x", "postgres|mariadbd|redis-server")
-		pid, err := strconv.Atoi(strings.TrimSpace(output))
-		require.NoError(t, err)
-		c.Kill("KILL", pid)
+		c.Kill("KILL", c.PIDOf(filepath.Base(s.Args[0])))
 		killed := outcome(c)
 
 		c = start()

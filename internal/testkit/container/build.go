@@ -6,62 +6,50 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
-	"testing"
 )
 
 const module = "github.com/candor-init/candor"
 
-var binDir string
-
-// Main builds candor and the stand-in programs, and runs a package's tests. With
-// CANDOR_TEST_RACE set, candor is built with the race detector, and dies of a race.
-func Main(m *testing.M) {
-	os.Exit(func() int {
-		var err error
-		binDir, err = os.MkdirTemp("", "candor-bin")
-		if err == nil {
-			defer os.RemoveAll(binDir)
-			err = build()
-		}
-		if err != nil {
-			fmt.Fprintln(os.Stderr, err)
-			return 1
-		}
-		return m.Run()
-	}())
-}
-
-// Race reports whether candor is built with the race detector.
+// Race reports whether candor is built with the race detector, and so dies of a race. CANDOR_TEST_RACE asks for that.
 func Race() bool { return os.Getenv("CANDOR_TEST_RACE") != "" }
 
+// build fills the directory of binaries. The Makefile builds them once for all packages, and names them in CANDOR_TEST_BINARIES.
 func build() error {
-	builds := [][]string{{"CGO_ENABLED=0", "-tags=nethttpomithttp2", module + "/cmd/candor", module + "/test/standin/..."}}
-	if Race() {
-		builds = append(builds, []string{"CGO_ENABLED=1", "-race", "-tags=nethttpomithttp2,netgo,osusergo", module + "/cmd/candor"})
+	dir := filepath.Join(scratch, "bin") + "/"
+	goBuild := func(cgo string, args ...string) []string {
+		return append([]string{"env", "CGO_ENABLED=" + cgo, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", dir}, args...)
 	}
-	for _, b := range builds {
-		cmd := exec.Command("go", append([]string{"build", "-ldflags=-s -w", "-o", binDir + "/"}, b[1:]...)...)
-		cmd.Env = append(os.Environ(), b[0])
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("go build: %w\n%s", err, output)
+	steps := [][]string{goBuild("0", "-tags=nethttpomithttp2", module+"/cmd/candor", module+"/test/standin/...")}
+	if built := os.Getenv("CANDOR_TEST_BINARIES"); built != "" {
+		steps[0] = []string{"cp", "-RL", built, dir}
+	}
+	if Race() {
+		steps = append(steps, goBuild("1", "-race", "-tags=nethttpomithttp2,netgo,osusergo", module+"/cmd/candor"))
+	}
+	steps = append(steps, []string{"cp", fmt.Sprintf("/proc/%d/exe", os.Getpid()), dir + TestBinary}, []string{"chmod", "-R", "755", dir})
+	for _, step := range steps {
+		if output, err := exec.Command(step[0], step[1:]...).CombinedOutput(); err != nil {
+			return fmt.Errorf("%v: %w\n%s", step, err, output)
 		}
 	}
-	return os.Chmod(binDir, 0o755)
+	return nil
 }
+
+// TestBinary is the name under which a container can run the package's own test binary.
+const TestBinary = "test-binary"
 
 // Bin returns the path of candor or of a stand-in. They are on every container's PATH.
 func Bin(name string) string {
 	dependOnSources()
-	return filepath.Join(binDir, name)
+	return filepath.Join(scratch, "bin", name)
 }
 
 // dependOnSources lists the module's directories during a test. go test cannot see
 // what the build read, and would serve a cached result for a changed candor.
 var dependOnSources = sync.OnceFunc(func() {
-	_, here, _, _ := runtime.Caller(0)
-	_ = filepath.WalkDir(filepath.Join(here, "../../../.."), func(_ string, entry fs.DirEntry, _ error) error {
+	// Every package with containers lies two levels down.
+	_ = filepath.WalkDir("../..", func(_ string, entry fs.DirEntry, _ error) error {
 		if entry != nil && entry.Name() == ".git" {
 			return fs.SkipDir
 		}

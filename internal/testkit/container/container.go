@@ -1,9 +1,10 @@
-// Package container runs the real binary as the real PID 1 of fresh PID and
-// mount namespaces. The network is the machine's, so servers use loopback.
+// Package container runs the real binary as the real PID 1 of fresh PID, mount and network namespaces, with a /tmp of its own.
 package container
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,29 +12,35 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/candor-init/candor/internal/testkit/need"
+	"golang.org/x/sys/unix"
 )
 
 // Spec describes a container.
 type Spec struct {
-	Args  []string // PID 1's command line
-	Env   []string // besides PATH and HOME
-	Setup string   // shell commands that PID 1 runs first, such as mounts
+	Args     []string // PID 1's command line
+	Env      []string // besides PATH and HOME
+	Setup    string   // shell commands that PID 1 runs first, such as mounts
+	Network  *Network // nil for one of its own
+	Terminal bool     // whether it runs on a pty, as under docker run -it
 	// Adjust may change the command before it starts, to give it other descriptors, say.
 	Adjust func(*exec.Cmd)
 }
 
 // Container is a running or ended PID 1. It is killed at the end of the test.
 type Container struct {
-	t     testing.TB
-	cmd   *exec.Cmd
-	ended chan struct{}
+	*Network
+	t        testing.TB
+	args     []string
+	cmd      *exec.Cmd
+	keyboard *os.File // of its terminal
+	ended    chan struct{}
+	copying  sync.WaitGroup // its output from a terminal
+	shown    atomic.Bool    // its output, in a test that fails
 
 	mutex  sync.Mutex
 	output bytes.Buffer
@@ -45,59 +52,78 @@ func Candor(t testing.TB, args ...string) *Container {
 	return Start(t, Spec{Args: append([]string{"candor"}, args...)})
 }
 
-// Script starts `candor FLAGS -- sh -c SCRIPT` as PID 1.
+// ScriptArgs is the command line `candor FLAGS -- sh -c SCRIPT`.
+func ScriptArgs(script string, flags ...string) []string {
+	return slices.Concat([]string{"candor"}, flags, []string{"--", "sh", "-c", script})
+}
+
+// Script starts ScriptArgs as PID 1.
 func Script(t testing.TB, script string, flags ...string) *Container {
 	t.Helper()
-	return Candor(t, slices.Concat(flags, []string{"--", "sh", "-c", script})...)
+	return Start(t, Spec{Args: ScriptArgs(script, flags...)})
 }
-
-func namespaces() *syscall.SysProcAttr {
-	attr := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Setsid: true}
-	if os.Geteuid() != 0 {
-		attr.Cloneflags |= syscall.CLONE_NEWUSER
-		attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	}
-	return attr
-}
-
-const mountProc = "mount -n -t proc proc /proc"
-
-var available = sync.OnceValue(func() error {
-	cmd := exec.Command("sh", "-c", mountProc)
-	cmd.SysProcAttr = namespaces()
-	return cmd.Run()
-})
 
 // Start starts a container.
 func Start(t testing.TB, spec Spec) *Container {
 	t.Helper()
-	if err := available(); err != nil {
-		need.Skip(t, fmt.Sprintf("PID namespaces, as root or through user namespaces (%v)", err))
+	if spec.Network == nil {
+		spec.Network = NewNetwork(t)
 	}
-	c := &Container{t: t, ended: make(chan struct{})}
-	c.cmd = exec.Command("sh", append([]string{"-ec", mountProc + "\n" + spec.Setup + "\nexec \"$@\"", "sh"}, spec.Args...)...)
+	c := &Container{Network: &Network{t, spec.Network.namespace}, t: t, args: spec.Args, ended: make(chan struct{})}
+	c.cmd = exec.Command("sh", append([]string{"-ec", "mount -n -t proc proc /proc\n" + spec.Setup + "\nexec \"$@\"", "sh"}, spec.Args...)...)
 	c.cmd.Env = append([]string{"PATH=" + Bin("") + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin", "HOME=/"}, spec.Env...)
 	if Race() {
 		c.cmd.Env = append(c.cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
 	}
-	c.cmd.Dir, c.cmd.Stdout, c.cmd.Stderr, c.cmd.SysProcAttr = "/", c, c, namespaces()
+	c.cmd.Dir, c.cmd.Stdout, c.cmd.Stderr = "/", c, c
+	c.cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Setsid: true}
+	if spec.Terminal {
+		defer c.openTerminal().Close()
+	}
 	if spec.Adjust != nil {
 		spec.Adjust(c.cmd)
 	}
-	require.NoError(t, c.cmd.Start())
+	started := make(chan error, 2)
 	go func() {
-		_ = c.cmd.Wait()
+		started <- c.Enter(func() error {
+			if err := mountOwnTmp(); err != nil {
+				return fmt.Errorf("giving a container its own /tmp: %w", err)
+			}
+			if err := c.cmd.Start(); err != nil {
+				return err
+			}
+			started <- nil
+			_ = c.cmd.Wait() // on this thread, whose end PID 1 would take for its parent's death
+			return nil
+		})
+		c.copying.Wait()
 		close(c.ended)
 	}()
+	require.NoError(t, <-started)
 	t.Cleanup(func() {
 		_ = c.cmd.Process.Kill()
 		<-c.ended
-		if output := c.Output(); t.Failed() {
-			t.Logf("output of %v:\n%s", spec.Args, output[max(0, len(output)-8000):])
+		if t.Failed() {
+			c.show()
 		}
 	})
 	return c
+}
+
+// mountOwnTmp moves this thread to a new mount namespace, whose /tmp is empty but for the scratch directory.
+func mountOwnTmp() error {
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return err
+	}
+	shared, err := os.Open(scratch)
+	if err != nil {
+		return err
+	}
+	defer shared.Close()
+	if err := unix.Mount("tmp", "/tmp", "tmpfs", 0, "mode=1777"); err != nil {
+		return err
+	}
+	return errors.Join(os.Mkdir(scratch, 0o755), unix.Mount(fmt.Sprint("/proc/self/fd/", shared.Fd()), scratch, "", unix.MS_BIND|unix.MS_REC, ""))
 }
 
 func (c *Container) Write(data []byte) (int, error) {
@@ -122,6 +148,9 @@ func (c *Container) Signal(sig syscall.Signal) {
 	require.NoError(c.t, c.cmd.Process.Signal(sig))
 }
 
+// SignalIfRunning signals a PID 1 that may have ended, and reports whether it was there.
+func (c *Container) SignalIfRunning(sig syscall.Signal) bool { return c.cmd.Process.Signal(sig) == nil }
+
 // Running reports whether PID 1 is still there.
 func (c *Container) Running() bool {
 	select {
@@ -132,21 +161,6 @@ func (c *Container) Running() bool {
 	}
 }
 
-// Wait returns the container's exit code, as a runtime reports it.
-func (c *Container) Wait() int {
-	c.t.Helper()
-	select {
-	case <-c.ended:
-	case <-time.After(Patience):
-		c.t.Fatal("the container did not end")
-	}
-	status := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
-}
-
 // Stop sends TERM, and returns the exit code.
 func (c *Container) Stop() int {
 	c.t.Helper()
@@ -154,44 +168,20 @@ func (c *Container) Stop() int {
 	return c.Wait()
 }
 
-// Await waits until the output contains text.
-func (c *Container) Await(text string) {
-	c.t.Helper()
-	c.Until(fmt.Sprintf("the output %q", text), func() bool { return strings.Contains(c.Output(), text) })
-}
-
-// Until waits for a condition, and fails at once if the container ends without it.
-func (c *Container) Until(what string, condition func() bool) {
-	c.t.Helper()
-	Eventually(c.t, what, func() bool {
-		running := c.Running()
-		met := condition()
-		require.True(c.t, met || running, "the container ended before %s", what)
-		return met
-	})
-}
-
 // Exec runs a command in the container, like kubectl exec, and returns its output and exit code.
 func (c *Container) Exec(args ...string) (output string, code int) {
 	c.t.Helper()
-	enter := []string{"--target", strconv.Itoa(c.PID()), "--pid", "--mount"}
-	if os.Geteuid() != 0 {
-		enter = append(enter, "--user", "--preserve-credentials")
-	}
-	cmd := exec.Command(need.Program(c.t, "nsenter", "util-linux"), append(enter, args...)...)
-	cmd.Env = c.cmd.Env
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "nsenter", append([]string{"--target", strconv.Itoa(c.PID()), "--pid", "--mount", "--net"}, args...)...)
+	// nsenter stays outside and waits, so it takes the container's end to end the command.
+	cmd.Env, cmd.Cancel = c.cmd.Env, c.cmd.Process.Kill
 	combined, err := cmd.CombinedOutput()
 	require.NotNil(c.t, cmd.ProcessState, "nsenter: %v", err)
+	if ctx.Err() != nil {
+		c.giveUp(fmt.Sprintf("the end of %q, which printed %q", args, combined))
+	}
 	return string(combined), cmd.ProcessState.ExitCode()
-}
-
-// Kill sends a signal, like "KILL", straight to a process in the container.
-func (c *Container) Kill(signal string, pid int) {
-	c.t.Helper()
-	require.Greater(c.t, pid, 0)
-	output, code := c.Exec("sh", "-c", fmt.Sprintf("kill -s %s %d", signal, pid))
-	// If that ends the container, the kernel may kill the sender before it has exited.
-	require.Contains(c.t, []int{0, -1, 137}, code, output)
 }
 
 // Verdict returns candor's last line without its time and level, once the container has ended.
@@ -206,6 +196,6 @@ func (c *Container) Verdict() string {
 // RequireEnding waits for the end, and checks its code and its reason.
 func (c *Container) RequireEnding(code int, reason string) {
 	c.t.Helper()
-	require.Equal(c.t, code, c.Wait())
+	require.Equal(c.t, code, c.Wait(), "the exit code, with the verdict %q", c.Verdict())
 	require.Regexp(c.t, "^candor: "+reason+": ", c.Verdict())
 }

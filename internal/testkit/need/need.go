@@ -1,11 +1,12 @@
 // Package need lets a test state what it needs from the machine. A test whose
-// need is not met skips, or fails when CANDOR_TEST_NO_SKIP is set, as in CI.
+// need is not met skips, or fails when CANDOR_TEST_NO_SKIP is set, as the Makefile does.
 package need
 
 import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -13,7 +14,7 @@ import (
 func Skip(t testing.TB, missing string) {
 	t.Helper()
 	if os.Getenv("CANDOR_TEST_NO_SKIP") != "" {
-		t.Fatalf("needs %s, and CANDOR_TEST_NO_SKIP forbids skipping", missing)
+		t.Fatalf("needs %s; run .ci/install as root for a program, or set CANDOR_TEST_NO_SKIP to nothing to skip this test", missing)
 	}
 	t.Skipf("needs %s", missing)
 }
@@ -34,10 +35,12 @@ func Program(t testing.TB, name, debianPackage string, globs ...string) string {
 	return ""
 }
 
-// Root ends a test that has to change users or mount file systems, unless it runs as root.
+// Root ends a test that has to change users, unless it runs as root.
 func Root(t testing.TB) {
 	t.Helper()
-	if os.Geteuid() != 0 {
+	// container.Main makes any user root in a user namespace, but one that has no other user.
+	users, _ := os.ReadFile("/proc/self/uid_map")
+	if os.Geteuid() != 0 || strings.HasSuffix(string(users), " 1\n") {
 		Skip(t, "root")
 	}
 }

@@ -4,12 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -56,13 +54,13 @@ const cassandraModules = `java.base/java.io java.base/java.lang java.base/java.l
 // and Beside("nodetool") is the real tool, aimed at this node.
 func Cassandra(t testing.TB) *Server {
 	t.Helper()
-	s, jmxPort := prepare(t, "cassandra", ""), container.Port(t)
+	s, jmxPort := prepare(t, "cassandra", ""), container.Port()
 	common := java(t, "cassandra", "-Dlogback.configurationFile="+s.Beside("logback.xml"))
 	for module := range strings.FieldsSeq(cassandraModules) {
 		common = append(common, "--add-opens="+module+"=ALL-UNNAMED")
 	}
 	for name, text := range map[string]string{
-		"cassandra.yaml": fmt.Sprintf(cassandraSettings, s.Port(), container.Port(t)),
+		"cassandra.yaml": fmt.Sprintf(cassandraSettings, s.Port(), container.Port()),
 		"logback.xml":    cassandraLogging,
 		"nodetool": fmt.Sprintf("#!/bin/sh\nexec '%s' -Duser.home=%s org.apache.cassandra.tools.NodeTool -p %s \"$@\"\n",
 			strings.Join(common, "' '"), s.Beside(""), jmxPort),
@@ -89,12 +87,11 @@ func Cassandra(t testing.TB) *Server {
 // CQL runs one statement, and returns the body of the reply as it is on the wire.
 func CQL(s *Server, statement string) (string, error) {
 	const startup, query, failure, consistencyOne = 0x01, 0x07, 0x00, "\x00\x01"
-	conn, err := net.DialTimeout("tcp", s.Address, answerTime)
+	conn, err := s.Network.TryDial(s.Address)
 	if err != nil {
 		return "", err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(container.Patience))
 	sized := func(text string) string { return string(binary.BigEndian.AppendUint32(nil, uint32(len(text)))) + text }
 	exchange := func(opcode byte, body string) (string, error) {
 		if _, err := conn.Write(append([]byte{4, 0, 0, 1, opcode}, sized(body)...)); err != nil {

@@ -13,7 +13,7 @@ import (
 func Etcd(t testing.TB) *Server {
 	t.Helper()
 	s := prepare(t, "etcd", "")
-	client, peer := "http://"+s.Address, "http://"+container.Address(t)
+	client, peer := "http://"+s.Address, "http://"+container.Address()
 	s.Args = []string{
 		need.Program(t, "etcd", "etcd-server"), "--data-dir", s.Dir, "--logger", "zap",
 		"--listen-client-urls", client, "--advertise-client-urls", client,
@@ -23,7 +23,7 @@ func Etcd(t testing.TB) *Server {
 		s.Args = append([]string{"env", "ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH}, s.Args...)
 	}
 	s.Serving = func() bool {
-		status, _ := container.Get(s.Address, "/health")
+		status, _ := s.Network.Get(s.Address, "/health")
 		return status == http.StatusOK
 	}
 	s.Clean = printed("closed etcd server")

@@ -4,12 +4,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -43,21 +41,23 @@ func Kafka(t testing.TB) *Server {
 	return KafkaCluster(t, 1)[0]
 }
 
-// KafkaCluster prepares that many such nodes. Each topic has a copy on every one, and a write needs a majority.
+// KafkaCluster prepares that many such nodes, in one network. Each topic has a copy on every one, and a write needs a majority.
 func KafkaCluster(t testing.TB, size int) (nodes []*Server) {
 	t.Helper()
 	var controllers, voters []string
 	for id := range size {
-		controllers = append(controllers, container.Address(t))
+		controllers = append(controllers, container.Address())
 		voters = append(voters, fmt.Sprintf("%d@%s", id, controllers[id]))
 	}
+	network := container.NewNetwork(t)
 	for id := range size {
 		s := prepare(t, "kafka", "")
+		s.Network = network
 		settings, logging := s.Beside("server.properties"), s.Beside("log4j2.properties")
 		text := fmt.Sprintf(kafkaSettings, id, strings.Join(voters, ","), s.Address, controllers[id], s.Dir, s.Beside("metadata"), size, size/2+1)
 		require.NoError(t, os.WriteFile(settings, []byte(text), 0o644))
 		require.NoError(t, os.WriteFile(logging, []byte(kafkaLogging), 0o644))
-		setUp(t, KafkaTool(t, "kafka.tools.StorageTool", "format", "--cluster-id", "Y2FuZG9yLXRlc3Qta2Fma2", "--config", settings)...)
+		s.setUp(t, KafkaTool(t, "kafka.tools.StorageTool", "format", "--cluster-id", "Y2FuZG9yLXRlc3Qta2Fma2", "--config", settings)...)
 
 		s.Args = java(t, "kafka", "-Xmx128m", "-Dlog4j2.configurationFile="+logging, "kafka.Kafka", settings)
 		s.Serving = func() bool { return strings.Contains(kafkaMetadata(s), "127.0.0.1") }
@@ -80,12 +80,11 @@ func KafkaTool(t testing.TB, classAndArgs ...string) []string {
 func kafkaMetadata(s *Server) string {
 	// The length, API key 3, version 1, a correlation id, no client's name, and no list of topics.
 	const request = "\x00\x00\x00\x0e" + "\x00\x03" + "\x00\x01" + "test" + "\x00\x00" + "\xff\xff\xff\xff"
-	conn, err := net.DialTimeout("tcp", s.Address, answerTime)
+	conn, err := s.Network.TryDial(s.Address)
 	if err != nil {
 		return ""
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(answerTime))
 	var length uint32
 	if _, err := io.WriteString(conn, request); err != nil || binary.Read(conn, binary.BigEndian, &length) != nil {
 		return ""

@@ -12,7 +12,7 @@ import (
 func MariaDB(t testing.TB) *Server {
 	t.Helper()
 	s := EmptyMariaDB(t)
-	setUp(t, slices.Concat([]string{need.Program(t, "mariadb-install-db", "mariadb-server")}, s.Args[1:],
+	s.setUp(t, slices.Concat([]string{need.Program(t, "mariadb-install-db", "mariadb-server")}, s.Args[1:],
 		[]string{"--user=mysql", "--skip-test-db", "--auth-root-authentication-method=normal", "--debug-no-sync"})...)
 	return s
 }
@@ -26,7 +26,7 @@ func EmptyMariaDB(t testing.TB) *Server {
 	s.Args = slices.Concat([]string{server}, common,
 		[]string{"--bind-address=127.0.0.1", "--port=" + s.Port(), "--socket=" + s.Beside("socket"), "--pid-file=" + s.Beside("pid")})
 	s.Serving = func() bool {
-		_, err := run(answerTime, admin, "--no-defaults", "-h", "127.0.0.1", "-P", s.Port(), "-u", "root", "status")
+		_, err := s.Run(admin, "--no-defaults", "-h", "127.0.0.1", "-P", s.Port(), "-u", "root", "status")
 		return err == nil
 	}
 	s.Clean = printed("mariadbd: Shutdown complete")

@@ -15,7 +15,7 @@ func MySQL(t testing.TB) *Server {
 	server := fromCondaForge(t, "mysql", "mysqld")
 	s := prepare(t, "mysql", "mysql")
 	common := []string{server, "--no-defaults", "--datadir=" + s.Dir, ownTempDir(s), "--innodb-buffer-pool-size=16M", "--innodb-redo-log-capacity=32M", "--skip-log-bin"}
-	setUp(t, slices.Concat(common, []string{"--initialize-insecure", "--user=mysql", "--innodb-flush-method=nosync", "--innodb-doublewrite=0"})...)
+	s.setUp(t, slices.Concat(common, []string{"--initialize-insecure", "--user=mysql", "--innodb-flush-method=nosync", "--innodb-doublewrite=0"})...)
 	s.Args = slices.Concat(common,
 		[]string{"--mysqlx=OFF", "--bind-address=127.0.0.1", "--port=" + s.Port(), "--socket=" + s.Beside("socket"), "--pid-file=" + s.Beside("pid")})
 	s.Serving = func() bool {
@@ -28,9 +28,9 @@ func MySQL(t testing.TB) *Server {
 
 // MySQLQuery runs a statement in MySQL or MariaDB as root, over its Unix socket, and returns the bare rows.
 func MySQLQuery(t testing.TB, s *Server, statement string) (string, error) {
-	return run(answerTime, need.Program(t, "mariadb", "mariadb-client"), "--no-defaults", "-NB", "-S", s.Beside("socket"), "-u", "root", "-e", statement)
+	return s.Run(need.Program(t, "mariadb", "mariadb-client"), "--no-defaults", "-NB", "-S", s.Beside("socket"), "-u", "root", "-e", statement)
 }
 
-// ownTempDir keeps MySQL and MariaDB out of /tmp. As it starts, each deletes every temporary table
-// that it finds in that directory, which would break another test's server in the middle of a statement.
+// ownTempDir is for the set-up tools of MySQL and MariaDB, which run in no container and so share /tmp.
+// As it starts, each deletes every temporary table that it finds there, in the middle of another's statement.
 func ownTempDir(s *Server) string { return "--tmpdir=" + filepath.Dir(s.Dir) }

@@ -10,12 +10,13 @@ import (
 	"github.com/candor-init/candor/internal/testkit/need"
 )
 
-// PgBouncer prepares a pooler in front of a Postgres, which need not be running. It trusts
+// PgBouncer prepares a pooler in the network of a Postgres, which need not be running. It trusts
 // the role postgres. Settings can be appended to Beside("pgbouncer.ini").
 func PgBouncer(t testing.TB, backend *Server) *Server {
 	t.Helper()
 	program := need.Program(t, "pgbouncer", "pgbouncer")
 	s := prepare(t, "postgres", "postgres")
+	s.Network = backend.Network
 	settings := fmt.Sprintf("[databases]\npostgres = host=127.0.0.1 port=%s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\n"+
 		"unix_socket_dir =\nauth_type = trust\nauth_file = %s\nserver_login_retry = 1\n", backend.Port(), s.Port(), s.Beside("users"))
 	require.NoError(t, os.WriteFile(s.Beside("pgbouncer.ini"), []byte(settings), 0o644))

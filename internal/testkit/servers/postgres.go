@@ -1,6 +1,8 @@
 package servers
 
 import (
+	"bufio"
+	"io"
 	"path/filepath"
 	"regexp"
 	"testing"
@@ -22,7 +24,7 @@ func PostgresBin(t testing.TB) string {
 func Postgres(t testing.TB) *Server {
 	t.Helper()
 	s := EmptyPostgres(t)
-	setUp(t, need.Program(t, "setpriv", "util-linux"), "--reuid=postgres", "--regid=postgres", "--init-groups",
+	s.setUp(t, need.Program(t, "setpriv", "util-linux"), "--reuid=postgres", "--regid=postgres", "--init-groups",
 		PostgresBin(t)+"/initdb", "--no-sync", "--auth=trust", "--wal-segsize=1", "-D", s.Dir)
 	return s
 }
@@ -38,7 +40,7 @@ func EmptyPostgres(t testing.TB) *Server {
 		return err == nil
 	}
 	s.Clean = func(string) bool {
-		control, _ := run(answerTime, bin+"/pg_controldata", s.Dir)
+		control, _ := s.Run(bin+"/pg_controldata", s.Dir)
 		return regexp.MustCompile(`cluster state: +shut down\n`).MatchString(control)
 	}
 	return s
@@ -46,5 +48,17 @@ func EmptyPostgres(t testing.TB) *Server {
 
 // SQL runs a statement in Postgres, and returns the bare rows.
 func SQL(t testing.TB, s *Server, statement string) (string, error) {
-	return run(answerTime, PostgresBin(t)+"/psql", "-XAtq", "-h", "127.0.0.1", "-p", s.Port(), "-U", "postgres", "-c", statement)
+	return s.Run(PostgresBin(t)+"/psql", "-XAtq", "-h", "127.0.0.1", "-p", s.Port(), "-U", "postgres", "-c", statement)
+}
+
+// ConnectIdleClient logs in to Postgres and then says nothing, which keeps it from ever finishing the smart shutdown that a TERM begins.
+func ConnectIdleClient(t testing.TB, s *Server) {
+	t.Helper()
+	conn, err := s.Network.TryDial(s.Address)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	_, err = io.WriteString(conn, "\x00\x00\x00\x17\x00\x03\x00\x00user\x00postgres\x00\x00")
+	require.NoError(t, err)
+	_, err = bufio.NewReader(conn).ReadString('Z') // ready for a query
+	require.NoError(t, err)
 }

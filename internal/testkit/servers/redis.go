@@ -24,5 +24,5 @@ func Redis(t testing.TB) *Server {
 
 // RedisCommand runs a command in Redis, and returns the reply.
 func RedisCommand(t testing.TB, s *Server, words ...string) (string, error) {
-	return run(answerTime, append([]string{need.Program(t, "redis-cli", "redis-tools"), "-h", "127.0.0.1", "-p", s.Port()}, words...)...)
+	return s.Run(append([]string{need.Program(t, "redis-cli", "redis-tools"), "-h", "127.0.0.1", "-p", s.Port()}, words...)...)
 }

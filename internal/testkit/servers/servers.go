@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"os/user"
@@ -15,7 +14,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -30,6 +28,8 @@ type Server struct {
 	Address string   // on loopback
 	Dir     string   // its data directory; the parent is for sockets and settings
 	User    string   // whom it must run as, or "" for whoever runs the test
+	// Network is where Address is. Each server has its own, until a test gives it another's.
+	Network *container.Network
 
 	// Serving asks the server once, without any of candor's code.
 	Serving func() bool
@@ -58,12 +58,12 @@ func (s *Server) Flags() []string {
 // Start runs the server under candor as PID 1, with Flags and then these flags.
 func (s *Server) Start(t testing.TB, flags ...string) *container.Container {
 	t.Helper()
-	return container.Candor(t, slices.Concat(s.Flags(), flags, []string{"--"}, s.Args)...)
+	return container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat([]string{"candor"}, s.Flags(), flags, []string{"--"}, s.Args)})
 }
 
 func prepare(t testing.TB, preset, owner string) *Server {
 	t.Helper()
-	s := &Server{Preset: preset, Address: container.Address(t), Dir: filepath.Join(container.Dir(t), "data"), User: owner}
+	s := &Server{Preset: preset, Address: container.Address(), Dir: filepath.Join(container.Dir(t), "data"), User: owner, Network: container.NewNetwork(t)}
 	require.NoError(t, os.Mkdir(s.Dir, 0o700))
 	if owner != "" {
 		need.Root(t)
@@ -76,41 +76,35 @@ func prepare(t testing.TB, preset, owner string) *Server {
 	return s
 }
 
-// answerTime bounds one question, so that a frozen server cannot hang a test.
-const answerTime = 20 * time.Second
-
-// run runs a client or a set-up tool.
-func run(limit time.Duration, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
+// Run runs a client or a set-up tool in the server's network.
+func (s *Server) Run(args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), container.Patience)
 	defer cancel()
+	var output bytes.Buffer
 	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
-	cmd.Dir, cmd.Env = "/", append(os.Environ(), "LC_ALL=C")
-	output, err := cmd.CombinedOutput()
-	return strings.TrimSpace(string(output)), err
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", append(os.Environ(), "LC_ALL=C"), &output, &output
+	err := s.Network.Enter(cmd.Run)
+	return strings.TrimSpace(output.String()), err
 }
 
-func setUp(t testing.TB, args ...string) {
+func (s *Server) setUp(t testing.TB, args ...string) {
 	t.Helper()
-	output, err := run(container.Patience, args...)
+	output, err := s.Run(args...)
 	require.NoError(t, err, output)
 }
 
-// answers sends a request, and reports whether the reply comes to contain want.
+// answers sends a request whose reply is short, and reports whether that contains want.
+// It reads only once, since a ZooKeeper that is still starting refuses and then never hangs up.
 func (s *Server) answers(request, want string) bool {
-	conn, err := net.DialTimeout("tcp", s.Address, answerTime)
+	conn, err := s.Network.TryDial(s.Address)
 	if err != nil {
 		return false
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(answerTime))
-	_, err = io.WriteString(conn, request)
-	var reply []byte
-	for buffer := make([]byte, 4096); err == nil && !bytes.Contains(reply, []byte(want)); {
-		var n int
-		n, err = conn.Read(buffer)
-		reply = append(reply, buffer[:n]...)
-	}
-	return bytes.Contains(reply, []byte(want))
+	_, _ = io.WriteString(conn, request)
+	reply := make([]byte, 4096)
+	n, _ := conn.Read(reply)
+	return bytes.Contains(reply[:n], []byte(want))
 }
 
 func printed(text string) func(string) bool {

@@ -82,6 +82,19 @@ func (p *Pod) Until(what string, check func() error) {
 	p.node.Await(p.t, what, check)
 }
 
+// UntilInRun waits for what only the container with that restart count can bring about, and fails at once when it has a successor.
+func (p *Pod) UntilInRun(restartCount int, what string, check func() error) {
+	p.t.Helper()
+	p.Until(what, func() error {
+		over := p.Status().RestartCount > restartCount // first, so that what the container did last still counts
+		err := check()
+		if err != nil && over {
+			p.t.Fatalf("the container ended while the test was waiting for %s: %v", what, err)
+		}
+		return err
+	})
+}
+
 // Await returns the first status that is wanted.
 func (p *Pod) Await(what string, wanted func(ContainerStatus) bool) (status ContainerStatus) {
 	p.t.Helper()
@@ -126,7 +139,7 @@ func (p *Pod) logDir() string { return "/var/log/pods/*_" + p.uid }
 func (p *Pod) AwaitLog(restartCount int, pattern string) (match []string) {
 	p.t.Helper()
 	wanted := regexp.MustCompile(pattern)
-	p.Until("the log to match "+pattern, func() error {
+	p.UntilInRun(restartCount, "the log to match "+pattern, func() error {
 		match = wanted.FindStringSubmatch(p.Log(restartCount))
 		if match == nil {
 			return errors.New("it does not")

@@ -30,7 +30,7 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), filepath.Base(pkg))
-	cmd := exec.Command("go", "build", "-tags", "k8s,nethttpomithttp2", "-buildvcs=false", "-ldflags", "-s -w", "-o", path, pkg)
+	cmd := exec.Command("go", "build", "-tags", "k8s,nethttpomithttp2", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w", "-o", path, pkg)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	Output(t, cmd)
 	return path
