@@ -47,7 +47,7 @@ test-slow: binaries
 	$(TEST) -tags $(TAGS),servers,slow -parallel $(CORES) $(call tagged,.*slow)
 	go -C test/interop test -count=1 ./...
 
-test-all: test test-servers test-slow test-race test-dist test-k8s
+test-all: test test-servers test-slow test-race test-dist test-k8s torture-k8s
 	$(MAKE) torture FULL=
 
 simulate:

@@ -1,6 +1,6 @@
 # These rules need no particular job name, so they work with a plain scrape config and
 # with the Prometheus Operator. An alert about an ending fires at once and lasts about
-# 15 minutes. Its advice needs no running container. Test with: go test .
+# 15 minutes. Its advice needs no running container. Test with: go test -tags servers .
 # The runbook's address follows the Go module's path. Change it if you keep the manual elsewhere.
 groups:
   - name: candor
