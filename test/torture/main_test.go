@@ -21,18 +21,19 @@ import (
 	"github.com/candor-init/candor/internal/testkit/container"
 )
 
-var seed = rand.Uint64()
+var seed uint64
 
 func TestMain(m *testing.M) {
-	if text := os.Getenv("CANDOR_TEST_SEED"); text != "" {
-		var err error
-		seed, err = strconv.ParseUint(text, 10, 64)
-		if err != nil {
-			fmt.Fprintf(os.Stderr, "CANDOR_TEST_SEED=%s is not a whole number; copy it from an earlier run\n", text)
-			os.Exit(2)
-		}
+	// container.Main starts this binary again, and the variable takes the seed along.
+	if os.Getenv("CANDOR_TEST_SEED") == "" {
+		_ = os.Setenv("CANDOR_TEST_SEED", fmt.Sprint(rand.Uint64()))
+		fmt.Println("CANDOR_TEST_SEED=" + os.Getenv("CANDOR_TEST_SEED"))
 	}
-	fmt.Printf("CANDOR_TEST_SEED=%d\n", seed)
+	var err error
+	if seed, err = strconv.ParseUint(os.Getenv("CANDOR_TEST_SEED"), 10, 64); err != nil {
+		fmt.Fprintf(os.Stderr, "CANDOR_TEST_SEED=%s is not a whole number; copy it from an earlier run\n", os.Getenv("CANDOR_TEST_SEED"))
+		os.Exit(2)
+	}
 	container.Main(m)
 }
 
