@@ -17,10 +17,10 @@ CORES := $(shell nproc)
 # Tests mostly wait for a container, so several go on each core.
 GO_TEST = go test -count=1 -timeout 30m -vet=off -parallel $$((4 * $(CORES)))
 # These are the settings of the build, so that nothing is compiled twice.
-TEST = @echo 'go test: $@'; CGO_ENABLED=0 CANDOR_TEST_BINARIES=$(CURDIR)/bin/test $(GO_TEST) -trimpath
+TEST = @echo 'go test: $@'; CGO_ENABLED=0 CANDOR_TEST_BINARIES="$$PWD/bin/test" $(GO_TEST) -trimpath
 # A test's tier is the build tag of its file. This gives go test the names and the packages of one tag's tests.
 files = $(shell grep -rlx --include='*_test.go' '//go:build $(1)' .)
-tagged = -run '^($(shell sed -n 's/^func \(Test[[:alnum:]]*\).*/\1/p' $(files) | paste -sd '|'))$$' $(sort $(dir $(files)))
+tagged = -run '^($(shell sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(files) | paste -sd '|'))$$' $(sort $(dir $(files)))
 
 .NOTPARALLEL:
 .PHONY: build binaries demo test test-servers test-slow test-all simulate test-race test-kubelet test-k8s test-dist torture torture-k8s fuzz bench lint docs dist clean
@@ -57,7 +57,7 @@ test-race:
 	CANDOR_TEST_RACE=1 $(GO_TEST) -trimpath -race -tags servers ./...
 
 test-kubelet: build
-	CANDOR_TEST_BINARY=$(CURDIR)/bin/candor CGO_ENABLED=0 $(GO_TEST) -trimpath -tags $(TAGS),k8s -run TestTheMainJob ./test/k8s/
+	CANDOR_TEST_BINARY="$$PWD/bin/candor" CGO_ENABLED=0 $(GO_TEST) -trimpath -tags $(TAGS),k8s -run TestTheMainJob ./test/k8s/
 
 test-k8s:
 	go test -tags k8s -count=1 -timeout 20m -v ./test/k8s/
@@ -78,7 +78,7 @@ fuzz:
 	done
 
 bench: build
-	CANDOR_TEST_BINARY=$(CURDIR)/bin/candor go test -p 1 -tags bench,k8s -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench/ ./test/k8s/
+	CANDOR_TEST_BINARY="$$PWD/bin/candor" go test -p 1 -tags bench,k8s -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench/ ./test/k8s/
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }
