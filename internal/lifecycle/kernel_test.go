@@ -71,11 +71,11 @@ func (k *kernel) perform(effect Effect) {
 		k.answers = slices.Insert(k.answers, 0, Event(Spawned{Run: e.Run, PID: pid, EmptyDir: k.emptyDir}))
 	case Survey:
 		if !k.hung {
-			k.answers = append(k.answers, k.survey(e.Skip...))
+			k.answers = append(k.answers, k.survey(process.Query(e)))
 		}
 	case LookAtSetup:
 		if !k.hung {
-			k.answers = append(k.answers, SetupSeen{e.Run, process.Survey(k.survey()), k.written, k.reach})
+			k.answers = append(k.answers, SetupSeen{e.Run, process.Survey(k.survey(process.Query{})), k.written, k.reach})
 		}
 	case Finish:
 		k.finish = &e.Ending
@@ -85,7 +85,7 @@ func (k *kernel) perform(effect Effect) {
 
 func (k *kernel) pids() []process.PID { return slices.Sorted(maps.Keys(k.processes)) }
 
-func (k *kernel) survey(skip ...process.PID) Surveyed {
+func (k *kernel) survey(query process.Query) Surveyed {
 	if k.blind {
 		return Surveyed{Blind: true}
 	}
@@ -99,9 +99,12 @@ func (k *kernel) survey(skip ...process.PID) Surveyed {
 		if p.Root != pid {
 			p.ReadsPipe = false
 		}
+		if !query.Usage {
+			p.IO, p.Opaque = 0, false
+		}
 		if k.processes[pid].missedOnce {
 			k.processes[pid].missedOnce = false
-		} else if !slices.Contains(skip, p.Root) {
+		} else if !slices.Contains(query.Skip, p.Root) {
 			list = append(list, p)
 		}
 	}

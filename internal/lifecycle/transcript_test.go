@@ -140,7 +140,7 @@ func (p *player) do(verb string, args []string) {
 		p.read = nil
 		p.step(read)
 	case "proc-reads":
-		p.read = new(p.survey())
+		p.read = new(p.survey(process.Query{Usage: true}))
 	case "data-is-written":
 		p.written = true
 	case "server-listens":

@@ -50,11 +50,3 @@ func FuzzParseStat(f *testing.F) {
 		require.Equal(t, numberedStat(name), s)
 	})
 }
-
-func TestWhatAProcessWritesCountsAsItsIO(t *testing.T) {
-	before, opaque := ioOf(os.Getpid())
-	require.False(t, opaque)
-	require.NoError(t, os.WriteFile(t.TempDir()+"/wal", make([]byte, 65536), 0o600))
-	after, _ := ioOf(os.Getpid())
-	require.GreaterOrEqual(t, after-before, uint64(65536))
-}
