@@ -110,7 +110,11 @@ func TestCommandLineAgreesWithSupervisord(t *testing.T) {
 		"--nodaemon --silent --user=root", "--logfile DIR/l --logfile_max=2MB --logfile_backups 0", "--pid rel --minprocs=3 --",
 		"--log x", "--nodaemon=1", "-x", "word", "-u", "-m 9", "-e loud", "-d DIR/none", "-u no-such-user",
 	} {
-		lines = append(lines, append([]string{"-c", file}, strings.Fields(strings.ReplaceAll(options, "DIR", dir))...))
+		line := []string{"-c", file}
+		for _, word := range strings.Fields(options) {
+			line = append(line, strings.ReplaceAll(word, "DIR", dir))
+		}
+		lines = append(lines, line)
 	}
 	require.Equal(t, 11, compare(t, nil, lines))
 }

@@ -18,8 +18,12 @@ func Dir(t testing.TB) string {
 // DiskDir is a Dir on the machine's disk, as a rule on its root file system.
 func DiskDir(t testing.TB) string {
 	t.Helper()
-	return dirIn(t, "/var/tmp")
+	require.NoError(t, os.MkdirAll(diskScratch(), 0o755))
+	return dirIn(t, diskScratch())
 }
+
+// diskScratch holds every DiskDir, so that Main can remove those of an interrupted test.
+func diskScratch() string { return "/var" + scratch }
 
 func dirIn(t testing.TB, parent string) string {
 	t.Helper()

@@ -1,10 +1,12 @@
 package container
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"syscall"
 	"testing"
@@ -23,8 +25,9 @@ var (
 // Main builds candor and the stand-in programs, and runs a package's tests.
 //
 // The tests run in a copy of this process that is itself a PID 1, and root at least in a user namespace.
-// So they need no privilege, and however they end, the kernel removes their containers and their files.
+// So they need no privilege, and however they end, the kernel removes their containers and every Dir.
 func Main(m *testing.M) {
+	syscall.Umask(0o022) // as under a container runtime; servers that change user have to read the tests' files
 	run := runInNamespaces
 	if os.Getpid() == 1 && os.Getenv(scratchVariable) != "" {
 		run = runAsPID1
@@ -38,13 +41,16 @@ func Main(m *testing.M) {
 }
 
 func runInNamespaces(m *testing.M) (code int, err error) {
-	dir, err := os.MkdirTemp("/tmp", "candor")
-	if err != nil {
+	if scratch, err = os.MkdirTemp("/tmp", "candor"); err != nil {
 		return 0, err
 	}
-	defer os.Remove(dir)
-	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), scratchVariable+"="+dir), os.Stdout, os.Stderr
+	defer os.RemoveAll(scratch)
+	defer os.RemoveAll(diskScratch())
+	// This process outlives a Ctrl-C, to remove those.
+	interrupted, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	cmd := exec.CommandContext(interrupted, "/proc/self/exe", os.Args[1:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), scratchVariable+"="+scratch), os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	if os.Geteuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
@@ -53,6 +59,7 @@ func runInNamespaces(m *testing.M) (code int, err error) {
 	}
 	runtime.LockOSThread() // Pdeathsig comes with the end of the thread that forked.
 	if errUnavailable = cmd.Start(); errUnavailable != nil {
+		stop()
 		return m.Run(), nil
 	}
 	if err := cmd.Wait(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {

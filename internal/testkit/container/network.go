@@ -29,7 +29,7 @@ type Network struct {
 func NewNetwork(t testing.TB) *Network {
 	t.Helper()
 	if errUnavailable != nil {
-		need.Skip(t, fmt.Sprintf("root, or user namespaces in which it may mount (%v)", errUnavailable))
+		need.Skip(t, fmt.Sprintf("namespaces in which it may mount, so user namespaces, or root with CAP_SYS_ADMIN (%v)", errUnavailable))
 	}
 	n := &Network{t: t}
 	require.NoError(t, onSpareThread(func() (err error) {

@@ -14,7 +14,7 @@ import (
 func Skip(t testing.TB, missing string) {
 	t.Helper()
 	if os.Getenv("CANDOR_TEST_NO_SKIP") != "" {
-		t.Fatalf("needs %s; run .ci/install as root for a program, or set CANDOR_TEST_NO_SKIP to nothing to skip this test", missing)
+		t.Fatalf("needs %s; provide that (.ci/install installs every program), or skip such tests with CANDOR_TEST_NO_SKIP= (empty)", missing)
 	}
 	t.Skipf("needs %s", missing)
 }
