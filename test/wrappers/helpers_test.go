@@ -28,6 +28,7 @@ func TestAHelperWhoseTrapCannotRunDoesNotHoldUpTheStop(t *testing.T) {
 			run := script(t, `(trap 'echo helper cleans up; exit' TERM; `+c.command+`; :) & exec db 0 0`, append(c.flags, "--leftover-timeout", "2s")...)
 			run.AwaitDB()
 			run.PIDLike(c.process)
+			run.AwaitNextTick()
 			run.Stop()
 			run.RequireEnding(0, "stopped")
 			require.Contains(t, run.Output(), "helper cleans up")

@@ -89,6 +89,15 @@ func (c *Container) AwaitGone(pid int) {
 	c.Until(fmt.Sprint("the end of pid ", pid), func() bool { return c.Field(pid, "Name") == "" })
 }
 
+// AwaitNextTick makes the present processes older than whatever the test does next. The kernel dates a process
+// to a hundredth of a second, and candor takes one from the same tick as a signal to have been born after it.
+func (c *Container) AwaitNextTick() {
+	c.t.Helper()
+	uptime := func() string { return strings.Fields(Read("/proc/uptime"))[0] }
+	before := uptime()
+	c.Until("the kernel's next tick", func() bool { return uptime() != before })
+}
+
 // AwaitFollowed waits until candor holds a pidfd of a process that it follows but does not show in /status.
 func (c *Container) AwaitFollowed(pid int) {
 	c.t.Helper()
