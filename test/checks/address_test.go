@@ -110,7 +110,7 @@ func TestMariaDBNeverBlocksTheContainersAddress(t *testing.T) {
 	c := start(t, s, []string{"sh", "-c", `mount -n --bind "$0" /etc/hosts && exec "$@"`, hosts}, presetOnly(s, "--check-interval", "1ms"))
 	c.AwaitReady()
 	c.Until("many checks, or a block", func() bool {
-		return strings.Contains(c.Output(), "1129") || mysqlNumber(t, s, "show global status like 'Aborted_connects'") > 50
+		return strings.Contains(c.OutputSoFar(), "1129") || mysqlNumber(t, s, "show global status like 'Aborted_connects'") > 50
 	})
 	output, err := s.Run("mariadb", "--no-defaults", "-h", podIP, "-P", s.Port(), "-u", "app", "-e", "do 1")
 	require.NoError(t, err, "%s", output)

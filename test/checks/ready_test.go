@@ -66,7 +66,8 @@ func TestTheImagesPasswordShowsThatItCannotSave(t *testing.T) {
 		require.NoError(t, os.Mkdir(s.Dir+"/dump.rdb", 0o700))
 		redis(t, s, "started", "--no-auth-warning", "-a", "hunter2", "bgsave")
 		w.awaitFinding("MISCONF", 503)
-		require.NotContains(t, w.Output(), "hunter2")
+		w.Await("MISCONF") // It would refuse to stop.
+		require.NotContains(t, w.OutputSoFar(), "hunter2")
 	})
 }
 
@@ -100,6 +101,7 @@ func TestAnEmptyReplicaIsSeenThroughItsPassword(t *testing.T) {
 			s.Args = append(s.Args[:7], "--replicaof", "127.0.0.1", container.Port())
 			c := container.Start(t, container.Spec{Args: commandLine(t, s), Env: []string{"CANDOR_LISTEN=" + listen}})
 			watched{c, t, listen}.awaitFinding("has never synced", 503)
+			c.Stop()
 			require.NotContains(t, c.Output(), password)
 		})
 	}
@@ -144,5 +146,6 @@ func TestPgBouncerIsReadyOnlyWithABackend(t *testing.T) {
 	w.awaitFinding("cannot reach its backend", 503)
 	unchecked(t, backend)
 	w.awaitReady()
+	w.Stop()
 	require.NotContains(t, w.Output(), "failing liveness")
 }

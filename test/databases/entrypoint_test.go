@@ -77,6 +77,7 @@ func (i image) requireWholeNextBoot() {
 	rows, err := servers.SQL(i.t, i.Server, "table seeded")
 	require.NoError(i.t, err, rows)
 	require.Equal(i.t, "42", rows)
+	c.Stop()
 	require.NotContains(i.t, c.Output(), "--require-setup")
 	require.NotContains(i.t, c.Output(), "not properly shut down")
 }
@@ -112,9 +113,9 @@ func TestAnImageBootsForTheFirstTime(t *testing.T) {
 	rows, err := servers.SQL(t, i.Server, "table seeded")
 	require.NoError(t, err, rows)
 	require.Equal(t, "42", rows)
-	require.NotContains(t, c.Output(), setupWarning)
 	c.Kill("KILL", c.PIDOf("postgres"))
 	c.RequireEnding(137, "signaled")
+	require.NotContains(t, c.Output(), setupWarning)
 }
 
 func TestAStopWaitsForTheSetup(t *testing.T) {
@@ -137,7 +138,7 @@ func TestAStopWaitsForTheSetup(t *testing.T) {
 			c.Signal(syscall.SIGTERM)
 			c.Await(stopWaits)
 			c.requireRoute("/livez", passing)
-			require.NotContains(t, c.Output(), "draining")
+			require.NotContains(t, c.OutputSoFar(), "draining")
 			i.openGate()
 			c.RequireEnding(0, "stopped")
 			require.True(t, i.Clean(c.Output()))
@@ -218,7 +219,7 @@ func TestATemporaryServerIsNeverReady(t *testing.T) {
 			i.openGate()
 			// Only the log has the very first moment at which it was ready.
 			c.Await(" is ready after")
-			before, _, _ := strings.Cut(c.Output(), " is ready after")
+			before, _, _ := strings.Cut(c.OutputSoFar(), " is ready after")
 			require.Contains(t, before, "stage set-up")
 			require.True(t, i.Serving())
 		})
@@ -236,9 +237,9 @@ func TestAScriptThatNeverExecsBecomesReady(t *testing.T) {
 			i := newImage(t)
 			c := i.start("FINALLY=" + finally)
 			c.await("/readyz", passing)
-			require.Contains(t, c.Output(), "stage set-up")
 			c.Stop()
 			c.RequireEnding(0, "stopped")
+			require.Regexp(t, `(?s)stage set-up.* is ready after`, c.Output())
 			require.Equal(t, history.SetupFinished, i.state().Setups[i.Dir])
 		})
 	}
@@ -294,8 +295,8 @@ func TestAFailedInitScriptIsRemembered(t *testing.T) {
 
 	c = i.start()
 	c.await("/readyz", passing)
-	require.Contains(t, c.Output(), setupWarning)
 	c.Stop()
+	require.Contains(t, c.Output(), setupWarning)
 
 	c = i.start("--require-setup")
 	c.await("/readyz", passing)

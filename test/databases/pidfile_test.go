@@ -120,7 +120,8 @@ func TestAPIDFileFromBeforeTheStartIsNotBelieved(t *testing.T) {
 	require.NotEqual(t, 200, c.ServerPID(c.listen))
 	container.Write(t, dir+"/gate", "")
 	c.AwaitServer(c.listen, pid)
-	require.NotContains(t, c.Output(), "pid 200 ")
+	c.Await(fmt.Sprintf("the pid file names pid %d ", pid))
+	require.NotContains(t, c.OutputSoFar(), "pid 200 ")
 }
 
 func TestAPIDFileThatNamesNoDescendantIsNotBelieved(t *testing.T) {
@@ -130,6 +131,7 @@ func TestAPIDFileThatNamesNoDescendantIsNotBelieved(t *testing.T) {
 		for text in 1 $thread 0 -1 4194305 nonsense; do echo $text >`+file+`; sleep .15; done
 		db 0 0 & echo $! >`+file+"; wait", "--pid-file", file)
 	c.AwaitServer(c.listen, c.AwaitDB())
+	c.Stop()
 	require.Equal(t, 1, strings.Count(c.Output(), "the pid file names pid"))
 }
 

@@ -281,7 +281,7 @@ func TestOneOfThreeWinsADirectoryThatDoesNotExistYet(t *testing.T) {
 		}
 		container.Write(t, gate, "")
 		for len(racers) > 0 {
-			isUp := func(c watched) bool { return strings.Contains(c.Output(), "\nup ") }
+			isUp := func(c watched) bool { return strings.Contains(c.OutputSoFar(), "\nup ") }
 			racers[0].Until("a winner", func() bool { return slices.ContainsFunc(racers, isUp) })
 			i := slices.IndexFunc(racers, isUp)
 			winner := racers[i]

@@ -70,7 +70,7 @@ func (r recipe) awaitReady(c *container.Container) {
 // awaitServer returns the pid of one of the stand-in servers.
 func awaitServer(c *container.Container, name string) int {
 	c.Await(name + ": serving as ")
-	pid, _ := strconv.Atoi(regexp.MustCompile(name + `: serving as (\d+)`).FindStringSubmatch(c.Output())[1])
+	pid, _ := strconv.Atoi(regexp.MustCompile(name + `: serving as (\d+)`).FindStringSubmatch(c.OutputSoFar())[1])
 	return pid
 }
 

@@ -83,7 +83,7 @@ func TestADaemonThatCannotStartSaysWhy(t *testing.T) {
 	c.Listen(address)
 	taken.Open()
 	c.Await("returned 125.")
-	require.Contains(t, c.Output(), "cannot listen on")
+	require.Contains(t, c.OutputSoFar(), "cannot listen on")
 	require.NoFileExists(t, s.path("socket"))
 }
 

@@ -353,6 +353,7 @@ func TestThePortDemandsItsPassword(t *testing.T) {
 		}
 		output, _ := s.ctl(c, "-s http://"+address+" -u admin -p hunter2 stop a")
 		require.Equal(t, "a: stopped\n", output)
+		c.Stop()
 		require.NotContains(t, c.Output(), "hunter2")
 	})
 }

@@ -143,7 +143,7 @@ func TestWhoElseIsSignalled(t *testing.T) {
 				if test.group {
 					c.Await("got USR1")
 				} else {
-					require.NotContains(t, c.Output(), "got USR1")
+					require.NotContains(t, c.OutputSoFar(), "got USR1")
 				}
 			})
 		})
@@ -159,7 +159,7 @@ func TestTiniStartsAGroupAndDumbInitASession(t *testing.T) {
 			sideBySide(t, test.tool, func(t *testing.T, tool string) {
 				c := container.Start(t, container.Spec{Setup: "cd /etc", Args: []string{tool, "--", "sh", "-c", script}})
 				c.AwaitDB()
-				require.Contains(t, c.Output(), test.want)
+				require.Contains(t, c.OutputSoFar(), test.want)
 				c.Until("the init being in "+test.ownDir, func() bool {
 					dir, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", c.PID()))
 					return dir == test.ownDir
@@ -176,7 +176,7 @@ func TestDumbInitIsSuspendedWithItsChild(t *testing.T) {
 		c := start(t, nil, "sh", "-c", tool+" sigecho & echo init $!; wait")
 		child := c.AwaitDB()
 		c.Await("init ")
-		init, _ := strconv.Atoi(matches(c.Output(), `^init (\d+)`)[0])
+		init, _ := strconv.Atoi(matches(c.OutputSoFar(), `^init (\d+)`)[0])
 		stopped := func(want int) func() bool {
 			return func() bool {
 				states, _ := c.Exec("cat", fmt.Sprintf("/proc/%d/stat", init), fmt.Sprintf("/proc/%d/stat", child))
@@ -262,7 +262,7 @@ func TestTheChildGetsTheTerminal(t *testing.T) {
 				look := write(t, container.Dir(t), "look", "read _ _ _ _ group _ _ front _ </proc/$$/stat; echo foreground $((group==front)); exec sigecho")
 				c := container.Start(t, container.Spec{Args: []string{tool, "--", "sh", look}, Terminal: true})
 				child := c.AwaitDB()
-				require.Contains(t, c.Output(), "foreground 1")
+				require.Contains(t, c.OutputSoFar(), "foreground 1")
 				c.Press("\x03")
 				c.Await("got INT")
 				c.Kill("TERM", child)

@@ -268,6 +268,8 @@ func TestSupervisorctlGoesThroughTheOuterPreStopAndGuard(t *testing.T) {
 	write(t, data, "table", "")
 	output, _ = s.ctl(c, "start redis")
 	require.Equal(t, "redis: started\n", output)
-	require.Equal(t, 1, strings.Count(c.Output(), "pre-stop: draining"))
-	require.Len(t, matches(c.Output(), `^(flushed)`), 1)
+	c.Await("pre-stop: draining")
+	c.Await("flushed")
+	require.Equal(t, 1, strings.Count(c.OutputSoFar(), "pre-stop: draining"))
+	require.Len(t, matches(c.OutputSoFar(), `^(flushed)`), 1)
 }

@@ -28,7 +28,7 @@ func TestTwoHundredPrograms(t *testing.T) {
 	}
 	s := newSite(t, text)
 	c := s.candor(t, "CANDOR_MAIN="+order[0])
-	started := func() []string { return matches(c.Output(), `candor: started (\w+)`) }
+	started := func() []string { return matches(c.OutputSoFar(), `candor: started (\w+)`) }
 	c.Until("all having started", func() bool { return len(started()) == 200 })
 	require.Equal(t, order, started())
 
@@ -39,7 +39,7 @@ func TestTwoHundredPrograms(t *testing.T) {
 	output, _ = s.ctl(c, "status")
 	require.Equal(t, 200, strings.Count(output, " RUNNING "))
 
-	before, asked := len(c.Output()), time.Now()
+	before, asked := len(c.OutputSoFar()), time.Now()
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	var want []string
@@ -78,7 +78,7 @@ stdout_logfile_backups=200
 	s.touch(t, "go")
 	c.Until("all being written", func() bool {
 		peak = max(peak, memory())
-		return strings.Contains(c.Output(), "written")
+		return strings.Contains(c.OutputSoFar(), "written")
 	})
 	require.Equal(t, 0, c.Stop())
 	t.Logf("private memory: %d kB before, at most %d kB", before, peak)

@@ -31,7 +31,7 @@ func TestWhatStrictDumbInitSendsToThoseThatItsCommandLeaves(t *testing.T) {
 					c.Kill(want, leftover)
 				}
 				c.Await("got " + want + ".")
-				require.Equal(t, []string{want}, matches(c.Output(), `^got (\w+)\.`))
+				require.Equal(t, []string{want}, matches(c.OutputSoFar(), `^got (\w+)\.`))
 			})
 		})
 	}

@@ -51,7 +51,7 @@ func TestAnyOfSeveralMainsEndsTheContainer(t *testing.T) {
   fdb2: {command: db 0 0, main: true, ready: "file:$DIR/ready", check-interval: 10ms}
   fdb3: {command: db 0 0, main: true}
 `)
-	c.Until("three being up", func() bool { return len(matches(c.Output(), `^(up) `)) == 3 })
+	c.Until("three being up", func() bool { return len(matches(c.OutputSoFar(), `^(up) `)) == 3 })
 	awaitState(c, address, "fdb3", status.Running)
 	require.Regexp(t, "^fdb2: [^\n]*\n?$", c.AwaitRoute(address, "/readyz", 503))
 	s.touch(t, "ready")

@@ -76,9 +76,9 @@ startsecs=0
 `)
 	c := s.candor(t)
 	s.await(c, "a", "FATAL")
-	require.Regexp(t, "WARN candor: no program is main.*CANDOR_MAIN", c.Output())
 	s.touch(t, "done")
 	c.RequireEnding(5, "failed")
+	require.Regexp(t, "WARN candor: no program is main.*CANDOR_MAIN", c.Output())
 }
 
 func TestTheChoiceOfMainIsAnnouncedAtAnyLevel(t *testing.T) {
@@ -181,7 +181,7 @@ startsecs=0
 	c.AwaitDB()
 	s.touch(t, "done")
 	s.await(c, "service", "EXITED")
-	require.NotContains(t, c.Output(), "flushing")
+	require.NotContains(t, c.OutputSoFar(), "flushing")
 	require.Equal(t, 0, c.Stop())
 	require.Contains(t, c.Output(), "flushed")
 }
@@ -277,6 +277,6 @@ func TestOrphansAreReapedThoughNothingHasStarted(t *testing.T) {
 	c.Await("orphan ")
 	c.Until("candor starting", func() bool { return container.Read(s.path("pid")) != "" }) // asking it would wake it
 	s.touch(t, "go")
-	orphan, _ := strconv.Atoi(matches(c.Output(), `orphan (\d+)\.`)[0])
+	orphan, _ := strconv.Atoi(matches(c.OutputSoFar(), `orphan (\d+)\.`)[0])
 	c.AwaitGone(orphan)
 }

@@ -135,7 +135,7 @@ func TestABadFileIsNotReloaded(t *testing.T) {
 	c.Signal(syscall.SIGHUP)
 	c.Await("postgres is the main program")
 	c.Until("the new database", func() bool { return c.AwaitDB() != database })
-	require.Contains(t, c.Output(), "flushed")
+	c.Await("flushed")
 	c.Kill("KILL", c.AwaitDB())
 	c.RequireEnding(137, "signaled")
 }
@@ -182,7 +182,7 @@ func TestAnUpdateKeepsTheMainProgramAndTheOrder(t *testing.T) {
 
 	s.include(t, database+failed+sleeper("postgres", ""))
 	s.ctl(c, "update")
-	c.Until("the third database", func() bool { return len(matches(c.Output(), `^(up) `)) == 3 })
+	c.Until("the third database", func() bool { return len(matches(c.OutputSoFar(), `^(up) `)) == 3 })
 	require.NotEqual(t, first, c.AwaitDB())
 
 	s.include(t, database+failed+"environment=A=1\n"+sleeper("postgres", ""))
@@ -256,7 +256,7 @@ func TestAReloadReadsTheLogLevelAgain(t *testing.T) {
 	write(t, s.dir, "supervisord.conf", strings.Replace(container.Read(s.file), "loglevel=error", "loglevel=info", 1))
 	s.ctl(c, "reload")
 	c.Await("started redis")
-	require.Equal(t, 1, strings.Count(c.Output(), "started redis"))
+	require.Equal(t, 1, strings.Count(c.OutputSoFar(), "started redis"))
 }
 
 func TestTheLossOfTheMainProgramInAnUpdateIsAnnounced(t *testing.T) {

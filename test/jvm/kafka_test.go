@@ -98,7 +98,7 @@ func TestARollingRestartOfKafkaLosesNothing(t *testing.T) {
 	}
 	producer := produce(t, brokers...)
 	awaitProgress := func() {
-		count := func() int { return strings.Count(producer.Output(), "producer_send_success") }
+		count := func() int { return strings.Count(producer.OutputSoFar(), "producer_send_success") }
 		before := count()
 		producer.Until("more messages being acknowledged", func() bool { return count() > before+200 })
 	}

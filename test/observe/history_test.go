@@ -178,7 +178,7 @@ func TestABadStateDirectoryNeverHarmsTheDatabase(t *testing.T) {
 			if name != "hung" {                                // where the totals have yet to load
 				w.metric(exits("stopped"), 1)
 			}
-			w.Until("the second start", func() bool { return strings.Count("\n"+w.Output(), "\nup ") == 2 })
+			w.Until("the second start", func() bool { return strings.Count("\n"+w.OutputSoFar(), "\nup ") == 2 })
 			output, code := w.Exec("sh", "-c", "D="+dir+"; "+c.check)
 			require.Zero(t, code, output)
 			w.Stop()

@@ -30,7 +30,7 @@ func awaitNumber(c *container.Container, label string) int {
 	var match []string
 	line := regexp.MustCompile(`(?m)^` + label + ` (\d+)\n`)
 	c.Until(label, func() bool {
-		match = line.FindStringSubmatch(c.Output())
+		match = line.FindStringSubmatch(c.OutputSoFar())
 		return match != nil
 	})
 	n, _ := strconv.Atoi(match[1])

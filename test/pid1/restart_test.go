@@ -99,7 +99,7 @@ func TestTheOldTreeIsGoneBeforeTheNextStart(t *testing.T) {
 	c.AwaitDB()
 	gate.Open()
 	c.Await("second run")
-	require.Regexp(t, `(?s)flushed.*second run`, c.Output())
+	require.Regexp(t, `(?s)flushed.*second run`, c.OutputSoFar())
 	c.AwaitMetric(address, `candor_restarts_total{program="sh",scope="process"}`, 1)
 	c.Signal(syscall.SIGTERM)
 	c.RequireEnding(0, "stopped")

@@ -25,7 +25,7 @@ func TestEverySignalThatGoCanReceiveIsForwarded(t *testing.T) {
 		}
 	}
 	require.Equal(t, 54, forwarded)
-	require.NotContains(t, c.Output(), "candor:")
+	require.NotContains(t, c.OutputSoFar(), "candor:")
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 }

@@ -32,6 +32,7 @@ func TestAStopLetsTheServerFlush(t *testing.T) {
 			t.Parallel()
 			c := container.Script(t, test.script, strings.Fields(test.flags)...)
 			c.AwaitDB()
+			c.AwaitNextTick()
 			requireFlushed(t, c)
 		})
 	}
@@ -45,8 +46,8 @@ func TestTheStopStepsComeInOrder(t *testing.T) {
 	c.AwaitCount("got ", 3)
 	// Signals that are pending together arrive by number, so only the log has their order.
 	c.Await("SIGHUP")
-	require.Regexp(t, `(?s)SIGUSR1.*SIGUSR2.*SIGHUP`, c.Output())
-	require.NotContains(t, c.Output(), "got TERM")
+	require.Regexp(t, `(?s)SIGUSR1.*SIGUSR2.*SIGHUP`, c.OutputSoFar())
+	require.NotContains(t, c.OutputSoFar(), "got TERM")
 	c.Kill("TERM", db)
 	c.RequireEnding(0, "stopped")
 }
@@ -178,7 +179,7 @@ func TestTheSignalWaitsForPreStop(t *testing.T) {
 	c.Await("pre-stop: draining\n")
 	c.Signal(syscall.SIGHUP)
 	c.Await("got HUP")
-	require.NotContains(t, c.Output(), "got TERM")
+	require.NotContains(t, c.OutputSoFar(), "got TERM")
 	gate.Open()
 	c.RequireEnding(0, "stopped")
 }

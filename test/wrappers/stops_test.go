@@ -274,7 +274,7 @@ func TestAShellThatSitsOnAStopGetsAWarning(t *testing.T) {
 	db := c.AwaitDB()
 	c.Signal(syscall.SIGTERM)
 	c.Await("--signal-group or --pid-file")
-	require.NotContains(t, c.Output(), "flushing")
+	require.NotContains(t, c.OutputSoFar(), "flushing")
 	c.Kill("TERM", db)
 	c.RequireEnding(0, "stopped")
 }

@@ -132,8 +132,15 @@ func (c *Container) Write(data []byte) (int, error) {
 	return c.output.Write(data)
 }
 
-// Output returns stdout and stderr so far.
+// Output waits for the end, and returns all of stdout and stderr.
 func (c *Container) Output() string {
+	c.t.Helper()
+	c.Wait()
+	return c.OutputSoFar()
+}
+
+// OutputSoFar lags behind the routes and the files. Use it inside Until, or for what comes before a line that was awaited.
+func (c *Container) OutputSoFar() string {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	return c.output.String()
@@ -187,7 +194,6 @@ func (c *Container) Exec(args ...string) (output string, code int) {
 // Verdict returns candor's last line without its time and level, once the container has ended.
 func (c *Container) Verdict() string {
 	c.t.Helper()
-	c.Wait()
 	output := c.Output()
 	line, _, _ := strings.Cut(output[strings.LastIndex(output, " candor: ")+1:], "\n")
 	return line

@@ -78,7 +78,7 @@ func (c *Container) giveUp(what string) {
 // show logs the end of the container's output, once.
 func (c *Container) show() {
 	c.t.Helper()
-	if output := c.Output(); !c.shown.Swap(true) {
+	if output := c.OutputSoFar(); !c.shown.Swap(true) {
 		c.t.Logf("the output of %s:\n%s", strings.Join(c.args, " "), output[max(0, len(output)-8000):])
 	}
 }
@@ -101,13 +101,13 @@ func (c *Container) Wait() int {
 // Await waits until the output contains text.
 func (c *Container) Await(text string) {
 	c.t.Helper()
-	c.Until(fmt.Sprintf("the output %q", text), func() bool { return strings.Contains(c.Output(), text) })
+	c.Until(fmt.Sprintf("the output %q", text), func() bool { return strings.Contains(c.OutputSoFar(), text) })
 }
 
 // AwaitCount waits until the output contains text n times.
 func (c *Container) AwaitCount(text string, n int) {
 	c.t.Helper()
-	c.Until(fmt.Sprintf("the output %q, %d times", text, n), func() bool { return strings.Count(c.Output(), text) >= n })
+	c.Until(fmt.Sprintf("the output %q, %d times", text, n), func() bool { return strings.Count(c.OutputSoFar(), text) >= n })
 }
 
 var upLine = regexp.MustCompile(`(?m)^up (\d+)\r?\n`)
@@ -116,7 +116,7 @@ var upLine = regexp.MustCompile(`(?m)^up (\d+)\r?\n`)
 func (c *Container) AwaitDB() (pid int) {
 	c.t.Helper()
 	c.Until("db being up", func() bool {
-		for _, match := range upLine.FindAllStringSubmatch(c.Output(), -1) {
+		for _, match := range upLine.FindAllStringSubmatch(c.OutputSoFar(), -1) {
 			pid, _ = strconv.Atoi(match[1])
 		}
 		return pid != 0
