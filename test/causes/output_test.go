@@ -95,7 +95,7 @@ func TestRestartsLeaveNoPipeBehind(t *testing.T) {
 	t.Parallel()
 	p := newPod(t)
 	c := p.script(noSpace+"exit 3", watch, "--restart=always", "--backoff=0", "--max-restarts=unlimited")
-	c.Until("100 failures", func() bool { return strings.Count(c.OutputSoFar(), "candor: failed: ") >= 100 })
+	c.AwaitCount("candor: failed: ", 100)
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.PID()))
 	require.NoError(t, err)
 	require.Less(t, len(open), 50)

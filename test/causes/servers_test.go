@@ -120,7 +120,7 @@ func TestACrashUnderAScriptThatRestartsTheServer(t *testing.T) {
 	c := p.server(s)
 	c.AwaitRoute(p.address, "/readyz", 200)
 	_, _ = servers.RedisCommand(t, s, "debug", "segfault")
-	c.Until("the crash being explained", func() bool { return strings.Contains(c.OutputSoFar(), "It said: Redis ") })
+	c.Await("It said: Redis ")
 	why, _ := c.Exec("candor", "why")
 	require.Regexp(t, `(?s)\(crash\).*crashed by signal: 11`, why)
 }

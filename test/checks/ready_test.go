@@ -66,7 +66,8 @@ func TestTheImagesPasswordShowsThatItCannotSave(t *testing.T) {
 		require.NoError(t, os.Mkdir(s.Dir+"/dump.rdb", 0o700))
 		redis(t, s, "started", "--no-auth-warning", "-a", "hunter2", "bgsave")
 		w.awaitFinding("MISCONF", 503)
-		w.Await("MISCONF") // It would refuse to stop.
+		// A server that cannot save refuses to stop, so the test waits for the line that could leak, and not for the end.
+		w.Await("MISCONF")
 		require.NotContains(t, w.OutputSoFar(), "hunter2")
 	})
 }

@@ -23,7 +23,7 @@ func DiskDir(t testing.TB) string {
 }
 
 // diskScratch holds every DiskDir, so that Main can remove those of an interrupted test.
-func diskScratch() string { return "/var" + scratch }
+func diskScratch() string { return filepath.Join("/var/tmp", filepath.Base(scratch)) }
 
 func dirIn(t testing.TB, parent string) string {
 	t.Helper()
