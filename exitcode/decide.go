@@ -23,7 +23,9 @@ type Policy struct {
 type Facts struct {
 	Program string
 	Status  Status
-	Uptime  time.Duration
+	// Shutdown stands in for a Status that is unknown.
+	Shutdown Shutdown
+	Uptime   time.Duration
 	// NeverStarted means that there was no process, so Detail tells the whole story.
 	NeverStarted bool
 	// Server means that an unrequested success is a failure.
@@ -69,6 +71,9 @@ type Ending struct {
 
 // Decide gives the one reason, code and message for an ending.
 func (p Policy) Decide(f Facts) Ending {
+	if f.Shutdown == ShutdownClean {
+		f.Status = Status{}
+	}
 	e := Ending{Reason: p.reason(f)}
 	if f.HeapExhausted && (e.Reason == Failed || e.Reason == Signaled || e.Reason == UnexpectedExit) {
 		e.Reason = OOM
@@ -92,7 +97,7 @@ func (p Policy) reason(f Facts) Reason {
 		return f.Cause
 	case f.OOMKilled:
 		return OOM
-	case requested && killed && f.Status.by(syscall.SIGKILL):
+	case requested && killed && f.Status.By(syscall.SIGKILL):
 		return StopTimeout
 	case p.OOM.has(f.Status):
 		return OOM
@@ -125,9 +130,9 @@ func (p Policy) ok(s Status) bool {
 }
 
 func (p Policy) cleanStop(f Facts) bool {
-	return f.Status == Status{} || f.Status.Unknown || p.Stop.has(f.Status) ||
+	return f.Status == Status{} || f.Status.Unknown && f.Shutdown != ShutdownFailed || p.Stop.has(f.Status) ||
 		slices.ContainsFunc(f.StopSignals, func(sig syscall.Signal) bool {
-			return sig != syscall.SIGKILL && f.Status.by(sig)
+			return sig != syscall.SIGKILL && f.Status.By(sig)
 		})
 }
 

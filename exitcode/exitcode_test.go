@@ -64,7 +64,7 @@ func TestDecide(t *testing.T) {
 		"oom code":                     {policy{OOM: list("3")}, facts{Status: code(3)}, exitcode.OOM, 137, "--oom-codes"},
 		"first reason stands":          {policy{}, facts{Cause: exitcode.Unhealthy, Detail: "no answer", OOMKilled: true}, exitcode.Unhealthy, 69, "no answer"},
 		"forwarded":                    {policy{}, facts{Status: code(129), Forwarded: []syscall.Signal{syscall.SIGHUP}}, exitcode.Failed, 129, "had forwarded one"},
-		"unknown status":               {policy{}, facts{Status: exitcode.Status{Unknown: true}}, exitcode.Failed, 1, "its own parent"},
+		"unknown status":               {policy{}, facts{Status: exitcode.Status{Unknown: true}}, exitcode.Failed, 1, "could not be read"},
 		"mapped signal":                {policy{Map: mapping}, facts{Status: kill}, exitcode.Signaled, 9, "Exit code 9 (mapped from 137)."},
 		"first rule applies":           {policy{Map: mapping}, facts{Status: code(5)}, exitcode.Failed, 0, "mapped from 5"},
 		"mapped reason":                {policy{Map: mapping}, facts{Status: code(6)}, exitcode.Failed, 99, "mapped from 6"},

@@ -38,7 +38,7 @@ func story(reason Reason, f Facts) string {
 		return fmt.Sprintf("%s was not started: %s.", f.Program, f.Detail)
 	}
 	after := " after " + human.Duration(f.Uptime)
-	ended := f.Program + " " + outcome(f.Status) + after
+	ended := f.Program + " " + f.Status.Describe(f.Shutdown) + after
 	if f.Cause == Stopped {
 		ended += ", during a requested stop"
 	}
@@ -47,9 +47,9 @@ func story(reason Reason, f Facts) string {
 		if reason == OOM {
 			f.Detail += memory(f)
 		}
-		return fmt.Sprintf("%s. It was stopped, and %s.", f.Detail, outcome(f.Status)+after)
+		return fmt.Sprintf("%s. It was stopped, and %s.", f.Detail, f.Status.Describe(f.Shutdown)+after)
 	case reason == Stopped:
-		return fmt.Sprintf("%s was asked to stop%s (%s), and %s.", f.Program, after, f.Detail, outcome(f.Status))
+		return fmt.Sprintf("%s was asked to stop%s (%s), and %s.", f.Program, after, f.Detail, f.Status.Describe(f.Shutdown))
 	case reason == StopTimeout:
 		return ended + ", but candor had to KILL " + f.Killed + ". Unsaved data may be lost."
 	case reason == Completed:
@@ -80,10 +80,15 @@ func notARequest(sig syscall.Signal) string {
 	return ", which is not a stop request. If it is the image's STOPSIGNAL, set --stop-on " + signals.Name(sig) + ",TERM,INT."
 }
 
-func outcome(s Status) string {
+// Describe says how a process ended, in words that follow its name.
+func (s Status) Describe(shutdown Shutdown) string {
 	switch {
+	case shutdown == ShutdownClean:
+		return "shut down cleanly, by its own account (its exit status could not be read)"
+	case shutdown == ShutdownFailed:
+		return "ended with no sign of a clean shutdown (its exit status could not be read)"
 	case s.Unknown:
-		return "ended (its exit status went to its own parent)"
+		return "ended (its exit status could not be read)"
 	case s.CoreDumped:
 		return "was killed by SIG" + signals.Name(s.Signal) + " (core dumped)"
 	case s.Signal != 0:

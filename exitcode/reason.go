@@ -44,6 +44,16 @@ type Status struct {
 	CoreDumped bool
 }
 
+// Shutdown is what a database's own evidence shows of an end whose [Status] is unknown.
+type Shutdown uint8
+
+// The evidence is its last line, its control file, or a pid file that it removes.
+const (
+	ShutdownUnknown Shutdown = iota // there is none
+	ShutdownClean                   // counts as exit code 0
+	ShutdownFailed                  // counts as a failure, also in a requested stop
+)
+
 const signalBase = 128
 
 // shellCode is the status as a shell reports it.
@@ -54,7 +64,12 @@ func (s Status) shellCode() int {
 	return s.Code
 }
 
-// by reports whether the process died of sig, or said so with its exit code.
-func (s Status) by(sig syscall.Signal) bool {
+// Same reports whether a shell would give both statuses as the same code.
+func (s Status) Same(other Status) bool {
+	return s.Unknown == other.Unknown && s.shellCode() == other.shellCode()
+}
+
+// By reports whether the process died of sig, or said so with its exit code.
+func (s Status) By(sig syscall.Signal) bool {
 	return !s.Unknown && s.shellCode() == signalBase+int(sig)
 }

@@ -3,12 +3,8 @@ package supervisor
 import (
 	"os"
 	"syscall"
-	"time"
 
-	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/status"
 )
 
@@ -30,8 +26,8 @@ func (l *loop) perform(effect lifecycle.Effect) {
 			p.run.endChecks()
 			l.watchForRefusal(p.run)
 		}
-	case lifecycle.AwaitAnswer:
-		l.awaitAnswer(e)
+	case lifecycle.WatchServer:
+		l.watchServer(e)
 	case lifecycle.RunHook:
 		l.runHook(l.programs.of(e.Run).run)
 	case lifecycle.KillHook:
@@ -42,9 +38,7 @@ func (l *loop) perform(effect lifecycle.Effect) {
 			r.release()
 		}
 	case lifecycle.Survey:
-		l.survey(process.Query(e))
-	case lifecycle.LookAtSetup:
-		l.lookAtSetup(l.programs.of(e.Run).run)
+		l.survey(e)
 	case lifecycle.SetupChanged:
 		l.recordSetup(e)
 	case lifecycle.Log:
@@ -69,25 +63,4 @@ func (l *loop) perform(effect lifecycle.Effect) {
 	case lifecycle.Finish:
 		l.verdict = l.retold(e.Ending)
 	}
-}
-
-// survey lists candor's descendants in the background.
-func (l *loop) survey(query process.Query) {
-	// The stop signal follows a survey, and the program may answer it by writing
-	// to the termination log. So candor's own write gets a short head start.
-	const headStart = 20 * time.Millisecond
-	written := l.terminationLog.Written()
-	l.background.Go(func() {
-		background.Await(written, headStart)
-		l.post(surveyed(proc.Survey(query)))
-	})
-}
-
-// surveyed is the result of a survey, with the side commands still in it.
-type surveyed process.Survey
-
-func (s surveyed) deliverTo(l *loop) {
-	s.Processes = l.sideCommands.hideIn(s.Processes)
-	proc.SetAges(s.Processes)
-	l.dispatch(lifecycle.Surveyed(s))
 }

@@ -26,8 +26,8 @@ type backlog struct {
 // submit performs an effect now, or else queues it.
 func (l *loop) submit(effect lifecycle.Effect) {
 	switch effect.(type) {
-	case lifecycle.Send, lifecycle.Suspend, lifecycle.Survey, lifecycle.LookAtSetup, lifecycle.RunHook, lifecycle.KillHook,
-		lifecycle.EndChecks, lifecycle.AwaitAnswer, lifecycle.Spawn, lifecycle.Follow:
+	case lifecycle.Send, lifecycle.Suspend, lifecycle.Survey, lifecycle.RunHook, lifecycle.KillHook,
+		lifecycle.EndChecks, lifecycle.WatchServer, lifecycle.Spawn, lifecycle.Follow:
 	default:
 		if l.backlog.waiting {
 			l.backlog.effects = append(l.backlog.effects, effect)

@@ -1,38 +1,37 @@
 package supervisor
 
 import (
-	"slices"
-
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/firstboot"
 	"github.com/candor-init/candor/internal/firstboot/inspect"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
 )
 
-// firstBoot is what a run needs in order to follow its preset's set-up.
+// firstBoot is what a run needs in order to follow its start-up.
 type firstBoot struct {
-	dir    *inspect.Directory // nil without such a preset
-	server *locate.Server     // nil unless the directory was empty
+	dir    *inspect.Directory // nil unless a known server's data directory is
+	server *locate.Server     // nil unless there is a server to look for
 }
 
-// admitSetup looks at a preset's data directory before a start, and refuses one that
+// admitSetup looks at a known server's data directory before a start, and refuses one that
 // --require-setup forbids. It runs off the loop.
 func (l *loop) admitSetup(r *run) error {
 	db := database.Find(r.cfg.Preset)
-	if db == nil || db.Setup == nil || r.ctx.Err() != nil {
+	if db == nil && !seeksServer(r.cfg) || r.ctx.Err() != nil {
 		return nil
 	}
-	dir := inspect.Open(r.cfg.Path(db.DataDir(r.cfg.Command, r.command.Env, r.cfg.Data.Dir)), db.Setup)
-	r.firstBoot.dir = dir
-	if dir.Empty {
-		r.firstBoot.server = l.locateServer(r)
+	r.firstBoot.server = l.locateServer(r)
+	if db != nil && db.Setup != nil {
+		r.firstBoot.dir = inspect.Open(r.cfg.Path(db.DataDir(r.cfg.Command, r.command.Env, r.cfg.Data.Dir)), db.Setup)
+	} else if r.cfg.Data.Dir != "" && len(r.cfg.Server.Names) > 0 {
+		r.firstBoot.dir = inspect.Open(r.cfg.Data.Dir, nil)
+	}
+	dir := r.firstBoot.dir
+	if dir == nil || dir.Empty {
 		return nil
 	}
 	if r.cfg.RequireSetup && !background.IsClosed(l.recorder.Settled()) {
@@ -51,16 +50,11 @@ func (l *loop) admitSetup(r *run) error {
 
 // beginSetup returns the directory of a run that has just been spawned, if that was empty.
 func (l *loop) beginSetup(r *run) (emptyDir string) {
-	if r.firstBoot.server == nil {
+	if r.firstBoot.dir == nil || !r.firstBoot.dir.Empty {
 		return ""
 	}
 	l.recorder.SetSetup(r.firstBoot.dir.Path, history.SetupUnfinished)
 	return r.firstBoot.dir.Path
-}
-
-// beganEmpty reports whether pid is a command that was started on an empty directory.
-func (l *loop) beganEmpty(pid int) bool {
-	return slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.commandPID == pid && p.run.firstBoot.server != nil })
 }
 
 // acceptSetup forgets an unfinished set-up once a server has been ready on its data. Its user has been warned by then.
@@ -84,27 +78,4 @@ func (l *loop) recordSetup(e lifecycle.SetupChanged) {
 			l.recorder.SetData(r.cfg.Data.Dir, history.Filled)
 		}
 	}
-}
-
-// lookAtSetup answers the machine in the background. The processes come last, so that they are fresh when a signal follows.
-func (l *loop) lookAtSetup(r *run) {
-	l.background.Go(func() {
-		seen := setupSeen{Run: r.id, Written: r.firstBoot.dir.Written()}
-		switch listens, exposed := r.firstBoot.server.Listening(); {
-		case exposed:
-			seen.Reach = firstboot.Network
-		case listens:
-			seen.Reach = firstboot.Loopback
-		}
-		seen.Survey = proc.Survey(process.Query{Identify: true})
-		l.post(seen)
-	})
-}
-
-// setupSeen is a look at a first boot, with the side commands still in it.
-type setupSeen lifecycle.SetupSeen
-
-func (s setupSeen) deliverTo(l *loop) {
-	s.Survey.Processes = l.sideCommands.hideIn(s.Survey.Processes)
-	l.dispatch(lifecycle.SetupSeen(s))
 }

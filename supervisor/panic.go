@@ -24,7 +24,7 @@ func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 	facts := exitcode.Facts{Program: "the program", Status: exitcode.Status{Unknown: true}}
 	var leftoversDue <-chan time.Time
 	for {
-		change, childless := proc.Reap()
+		change, childless := proc.Reap(false)
 		if childless {
 			return exitcode.Policy{}.Decide(facts)
 		}

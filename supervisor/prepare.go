@@ -8,10 +8,12 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/checker"
+	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/volume"
 )
@@ -23,8 +25,14 @@ type run struct {
 	guard *volume.Guard
 	ready chan struct{} // closed when it is; only the loop may read the field, which a nested hold renews
 
-	witness witness
-	output  *output // set at the spawn
+	childless chan struct{} // closed when candor has no child left, so that no more output can come
+	// shutdowns has the evidence of each server that is followed.
+	shutdowns     map[process.PID]*evidence.Shutdown
+	serverEndedAt time.Time // of the last
+
+	witness    witness
+	output     *output     // set at the spawn
+	commandPID process.PID // as well
 
 	ctx       context.Context // ends with release
 	release   context.CancelFunc
@@ -40,6 +48,8 @@ type run struct {
 	search  *locate.Server
 
 	firstBoot firstBoot
+	// sightReader reads the pid file and the data directory for surveys.
+	sightReader background.Patient
 }
 
 // prepare begins a run. All that may hang before a start is done in the background.
@@ -48,7 +58,8 @@ func (l *loop) prepare(id lifecycle.RunID) {
 	if p.guard == nil && p.cfg.Data.Dir != "" {
 		p.guard = volume.New(p.cfg.Data, func(text string) { l.trouble(status.VolumeErrors, p.cfg.Name, text) })
 	}
-	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{})}
+	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), childless: make(chan struct{}), shutdowns: map[process.PID]*evidence.Shutdown{}}
+	r.sightReader.Runner = l.background
 	r.ctx, r.release = context.WithCancel(context.Background())
 	r.witness = l.newWitness(p)
 	p.run = r
@@ -75,6 +86,7 @@ func (l *loop) getReady(r *run) lifecycle.Event {
 	r.search = l.newSearch(r)
 	r.watched = l.streamsToWatch(r)
 	r.witness.markLog()
+	r.witness.readScript(r.cfg, r.command.Path())
 	return lifecycle.Prepared{Run: r.id}
 }
 

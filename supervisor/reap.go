@@ -2,10 +2,12 @@ package supervisor
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
@@ -50,15 +52,15 @@ func (w childWatch) resume(delay time.Duration) {
 func (l *loop) reap() (pause time.Duration) {
 	const batch = 256
 	orphans := l.shared.Orphans.Load()
+	named := slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.cfg.Preset != "" || seeksServer(p.cfg) })
 	for range batch {
-		change, childless := proc.ReapNaming(func(pid int) bool { return l.beganEmpty(pid) || l.machine.Concerns(process.PID(pid)) })
+		change, childless := proc.Reap(named)
 		if change.PID != 0 {
 			l.childChanged(change)
 			continue
 		}
 		if childless != l.childless {
-			l.childless = childless
-			l.dispatch(lifecycle.Childless(childless))
+			l.noteChildless(childless)
 		}
 		if l.shared.Orphans.Load() > orphans {
 			return orphanPause
@@ -66,6 +68,16 @@ func (l *loop) reap() (pause time.Duration) {
 		break
 	}
 	return 0
+}
+
+func (l *loop) noteChildless(childless bool) {
+	l.childless = childless
+	for _, p := range l.programs.list {
+		if r := p.run; childless && r != nil && r.commandPID != 0 && !background.IsClosed(r.childless) {
+			close(r.childless)
+		}
+	}
+	l.dispatch(lifecycle.Childless(childless))
 }
 
 func (l *loop) childChanged(change proc.Change) {
@@ -78,14 +90,13 @@ func (l *loop) childChanged(change proc.Change) {
 	if l.sideCommands.takeEnd(change, status) {
 		return
 	}
-	if l.machine.Supervises(pid) {
-		l.programs.forget(change)
-	} else {
+	if !l.machine.Supervises(pid) {
 		l.shared.Orphans.Add(1)
 		if l.cfg.Compat.LogOrphans || crashSignals.Has(status.Signal) {
 			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, howItEnded(status)))
 		}
 	}
+	l.programs.forget(change)
 	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
 }
 
@@ -99,9 +110,9 @@ func howItEnded(status exitcode.Status) string {
 
 // exited reads the OOM count once more, since no notification is sure to come before an exit.
 func (l *loop) exited(event lifecycle.Exited) {
-	if l.machine.Concerns(event.PID) {
+	if l.machine.Concerns(event) {
 		l.countOOMKills()
-		l.hearLastWords()
+		l.hearLastWords(event)
 	}
 	l.dispatch(event)
 }

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/candor-init/candor/internal/database"
@@ -18,7 +19,8 @@ func (l *loop) newSearch(r *run) *locate.Server {
 }
 
 func (l *loop) locateServer(r *run) *locate.Server {
-	return locate.New(database.Find(r.cfg.Preset), r.command.Args, r.command.Env, func() (others []process.PID) {
+	db := cmp.Or(database.Find(r.cfg.Preset), &database.Database{Processes: r.cfg.Server.Names, MayTryPorts: true})
+	return locate.New(db, r.command.Args, r.command.Env, func() (others []process.PID) {
 		for _, p := range l.shared.Snapshot.Load().Programs {
 			if p.Name != r.cfg.Name && slices.ContainsFunc(l.cfg.Programs, func(own *model.Program) bool { return own.Name == p.Name }) {
 				others = append(others, process.PID(p.PID))

@@ -2,57 +2,49 @@ package supervisor
 
 import (
 	"slices"
-	"syscall"
+	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
 )
 
-// followPIDFile reports on each server that the pid file names, one after another. It runs off the loop.
-func (l *loop) followPIDFile(r *run) {
-	for r.ctx.Err() == nil {
-		pid := r.pidFile.Await(r.ctx)
-		if pid == 0 {
-			return
+// follow reports the end of a server or its canary.
+func (l *loop) follow(e lifecycle.Follow) {
+	p, pid := l.programs.of(e.Run), e.Process.PID
+	r := p.run
+	var frozen func(bool)
+	var shutdown *evidence.Shutdown
+	if e.IsServer {
+		shutdown = r.newShutdown(e.Process)
+		r.shutdowns[pid] = shutdown
+		if int(pid) == p.commandPID {
+			return // The loop reaps it.
 		}
-		group, _ := syscall.Getpgid(pid)
-		l.post(serverFound{Run: r.id, PID: process.PID(pid), Group: process.PID(group)})
-		ended := proc.Follow(r.ctx, pid, 0, l.freezeReporter(r, process.PID(pid)))
-		l.post(serverEnded{run: r, pid: process.PID(pid), status: ended})
+		p.serverPID, frozen = int(pid), l.freezeReporter(r, pid)
+		l.verify(r, shutdown)
 	}
+	l.background.Go(func() {
+		status := proc.Follow(r.ctx, int(pid), e.Process.Born, frozen)
+		l.post(serverEnded{r, pid, status, time.Now(), shutdown})
+	})
 }
 
-// freezeReporter returns nil where a live check notices a freeze anyway, which spares the polling.
+// freezeReporter returns nil, which spares the polling, where a live check notices a freeze anyway or the user has not asked.
 func (l *loop) freezeReporter(r *run, pid process.PID) func(bool) {
-	if slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {
+	if !r.cfg.ExitOnUnhealthy && r.cfg.PIDFile == "" || slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {
 		return nil
 	}
 	return func(frozen bool) { l.send(lifecycle.Frozen{PID: pid, Frozen: frozen}) }
 }
 
-// follow reports the end of a process that the machine has found by its name.
-func (l *loop) follow(e lifecycle.Follow) {
-	p := l.programs.of(e.Run)
-	if e.IsServer {
-		p.serverPID = int(e.PID)
-	}
-	r := p.run
-	var frozen func(bool)
-	if e.IsServer && r.cfg.ExitOnUnhealthy { // Only a user who wants candor to act on a freeze pays for the polling.
-		frozen = l.freezeReporter(r, e.PID)
-	}
-	l.background.Go(func() {
-		l.post(serverEnded{run: r, pid: e.PID, status: proc.Follow(r.ctx, int(e.PID), e.Born, frozen)})
-	})
-}
-
 // warnOfPoorSight says so at the start if candor is meant to follow a server, and may not be able to.
 func (l *loop) warnOfPoorSight() {
 	for _, p := range l.programs.list {
-		if p.cfg.PIDFile == "" && len(p.cfg.Server.Names) == 0 {
+		if !seeksServer(p.cfg) {
 			continue
 		}
 		if why := proc.PoorSight(); why != "" {
@@ -62,29 +54,31 @@ func (l *loop) warnOfPoorSight() {
 	}
 }
 
-// serverFound says which process is a program's server.
-type serverFound lifecycle.ServerFound
+func seeksServer(p *model.Program) bool { return p.PIDFile != "" || len(p.Server.Names) > 0 }
 
-func (m serverFound) deliverTo(l *loop) {
-	if p := l.programs.of(m.Run); p != nil {
-		p.serverPID = int(m.PID)
-	}
-	l.dispatch(lifecycle.ServerFound(m))
-}
-
-// serverEnded is the end of a server, which need not have been candor's own child.
+// serverEnded is the end of a server or its canary, which need not have been candor's own child.
 type serverEnded struct {
-	run    *run
-	pid    process.PID
-	status exitcode.Status
+	run      *run
+	pid      process.PID
+	status   exitcode.Status
+	at       time.Time
+	shutdown *evidence.Shutdown // nil for a canary
 }
 
 func (m serverEnded) deliverTo(l *loop) {
 	if p := l.programs.of(m.run.id); p != nil && p.serverPID == int(m.pid) {
 		p.serverPID = 0
 	}
-	l.reap() // if it was candor's own child, that gives the true status
-	if m.run.ctx.Err() == nil && l.machine.Supervises(m.pid) {
-		l.exited(lifecycle.Exited{PID: m.pid, Status: m.status})
+	if m.shutdown != nil {
+		delete(m.run.shutdowns, m.pid)
+		m.run.serverEndedAt = m.at
 	}
+	l.reap() // if it was candor's own child, that gives the true status
+	if m.run.ctx.Err() != nil || !l.machine.Supervises(m.pid) {
+		return
+	}
+	if m.status.Unknown && m.shutdown != nil {
+		l.background.Go(func() { l.readShutdown(m) })
+	}
+	l.exited(lifecycle.Exited{PID: m.pid, Status: m.status})
 }

@@ -33,15 +33,12 @@ func (l *loop) spawn(p *program) {
 		l.answers = append(l.answers, r.spawnFailed(err))
 		return
 	}
-	p.commandPID, l.childless = pid, false
-	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid), EmptyDir: l.beginSetup(r)})
+	p.commandPID, r.commandPID, l.childless = pid, process.PID(pid), false
+	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid), EmptyDir: l.beginSetup(r), NamesClient: r.witness.namesClient})
 	if l.cfg.ShrinkRuntime {
 		l.background.Go(func() { l.shrinkHeap.Do(proc.ShrinkHeap) })
 	}
 	l.startChecks(r)
-	if r.pidFile != nil {
-		l.background.Go(func() { l.followPIDFile(r) })
-	}
 }
 
 func (r *run) spawnFailed(err error) lifecycle.Refused {
@@ -69,20 +66,8 @@ func (l *loop) startChecks(r *run) {
 	l.newChecker(r).Start(ctx)
 }
 
-func (l *loop) awaitAnswer(e lifecycle.AwaitAnswer) {
-	r := l.programs.of(e.Run).run
-	checks := l.newChecker(r)
-	l.background.Go(func() {
-		ctx, cancel := context.WithTimeout(r.ctx, model.EarlyStopWait)
-		defer cancel()
-		if checks.AwaitAnswer(ctx) {
-			l.send(lifecycle.ServerAnswered(e))
-		}
-	})
-}
-
 func (l *loop) newChecker(r *run) *checker.Checker {
-	ready, command := r.ready, process.PID(l.programs.of(r.id).commandPID)
+	ready, command := r.ready, r.commandPID
 	var root process.PID // of the processes that a check asks; 0 for all
 	if l.programs.only() == nil {
 		root = command

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -25,6 +26,8 @@ type witness struct {
 	signs   *cause.Signs
 	dataDir *evidence.DataDir // its Path is empty if none is known
 	log     *evidence.ServerLog
+	// The command line, or the script that it runs, names the database's server or one of its clients.
+	namesServer, namesClient bool
 
 	lastHealthy   time.Time
 	lastDeath     time.Time            // of a server that the run has outlived
@@ -108,23 +111,40 @@ func (w *witness) failingBefore(death time.Time) string {
 	return oldest.finding
 }
 
-// hearLastWords reads the output up to now, just before the machine hears of an exit, and tells it which
-// JVMs have printed their banner. That is the one way in which output bears on a reason, so it cannot wait for the background.
-func (l *loop) hearLastWords() {
+// readScript notes what the command line, and the script that it runs, say of the database. It runs off the loop, before the start.
+func (w *witness) readScript(p *model.Program, path string) {
+	db := database.Find(p.Preset)
+	if db == nil {
+		return
+	}
+	text := strings.Join(p.Command, " ")
+	for _, file := range slices.Concat([]string{path}, p.Command[1:]) {
+		text += "\n" + evidence.ReadScript(p.Path(file))
+	}
+	w.namesServer = database.Mentions(text, db.Processes) && db.RoleOf(p.Command) != database.ProbablyOneOff
+	w.namesClient = database.Mentions(text, db.Clients)
+}
+
+// hearLastWords reads the output up to now, just before the machine hears of an exit. A JVM's banner, and the
+// fatal line of a server whose command exits 0, bear on the reason, so they cannot wait for the background.
+func (l *loop) hearLastWords(exit lifecycle.Exited) {
 	for _, p := range l.programs.list {
 		r := p.run
 		if r == nil || r.output == nil {
 			continue
 		}
 		r.output.catchUp()
-		exhausted := false
-		if r.witness.signs.JVM && r.output.tail.Contains("OutOfMemoryError") {
-			death := cause.Death{At: time.Now(), LastHealthy: r.witness.lastHealthy, Previous: r.witness.lastDeath}
-			exhausted = r.witness.signs.Read(r.output.tail.Lines(death.Horizon()), death).Cause == cause.HeapExhausted
+		w, words := &r.witness, lifecycle.LastWords{Run: r.id}
+		death := cause.Death{At: time.Now(), LastHealthy: w.lastHealthy, Previous: w.lastDeath}
+		if w.signs.JVM && r.output.tail.Contains("OutOfMemoryError") {
+			words.HeapExhausted = w.signs.Read(r.output.tail.Lines(death.Horizon()), death).Cause == cause.HeapExhausted
 		}
-		if exhausted != r.witness.heapExhausted {
-			r.witness.heapExhausted = exhausted
-			l.dispatch(lifecycle.HeapExhausted{Run: r.id, Exhausted: exhausted})
+		if exit.PID == r.commandPID && exit.Status == (exitcode.Status{}) && w.namesServer && !background.IsClosed(r.ready) {
+			words.Fatal = w.signs.EndsFatally(r.output.tail.Lines(death.Horizon()), death.At)
+		}
+		if words.Fatal || words.HeapExhausted != w.heapExhausted {
+			w.heapExhausted = words.HeapExhausted
+			l.dispatch(words)
 		}
 	}
 }

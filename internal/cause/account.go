@@ -124,6 +124,8 @@ func (a Account) clause(ending exitcode.Ending) string {
 		return "its port is taken"
 	case Locked:
 		return "another process holds its lock"
+	case Cluster:
+		return "its cluster does not count it as a member"
 	case FileLimit:
 		return "its limit on open files is too low"
 	case HeapExhausted:

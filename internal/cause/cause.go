@@ -24,6 +24,7 @@ const (
 	FileLimit     Cause = "file-limit"
 	HeapExhausted Cause = "heap-exhausted"
 	Crash         Cause = "crash"
+	Cluster       Cause = "cluster"
 	// SetupInterrupted comes from the state machine, and never from output.
 	SetupInterrupted Cause = "setup-interrupted"
 )
@@ -39,7 +40,7 @@ func (c Cause) depth() int {
 		return 2
 	case Locked, PortInUse:
 		return 3
-	case CorruptData, BadConfig:
+	case CorruptData, BadConfig, Cluster:
 		return 4
 	case Crash:
 		return 5

@@ -58,6 +58,7 @@ type Signs struct {
 	Continued Patterns
 	// RefusesStop is lines with which it declines a stop signal, and goes on serving.
 	RefusesStop Patterns
+	Milestones  Milestones
 	// JVM says that it runs in one, so that a JVM's banner can be its own.
 	JVM bool
 

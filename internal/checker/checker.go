@@ -53,13 +53,13 @@ func (c *Checker) Start(ctx context.Context) {
 				c.Warn(text)
 			}
 		}
-		report := func(found probes.Result) {
-			result := model.Result{State: model.Answer(found.State), Detail: found.Detail, MovedTo: c.Own.movedTo(check)}
+		report := func(found probes.Result, timedOut bool) {
+			result := model.Result{State: model.Answer(found.State), Detail: found.Detail, TimedOut: timedOut, MovedTo: c.Own.movedTo(check)}
 			hint(result)
 			c.Report(i, result)
 		}
 		if check.Kind == model.NotifyCheck {
-			c.Runner.Go(func() { c.receiveNotifications(report, hint) })
+			c.Runner.Go(func() { c.receiveNotifications(func(found probes.Result) { report(found, false) }, hint) })
 		} else {
 			c.Runner.Go(func() { c.repeat(ctx, check, report) })
 		}
@@ -80,7 +80,7 @@ func (c *Checker) AwaitAnswer(ctx context.Context) bool {
 	}
 }
 
-func (c *Checker) repeat(ctx context.Context, check model.Check, report func(probes.Result)) {
+func (c *Checker) repeat(ctx context.Context, check model.Check, report func(found probes.Result, timedOut bool)) {
 	interval, timeout := c.Program.CheckInterval, c.Program.CheckTimeout
 	if check.Kind == model.DiskCheck {
 		timeout = c.Program.Data.DiskTimeout
@@ -108,11 +108,12 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(pro
 		// A pause may have used up the attempt's time, which says nothing about the server. The next
 		// attempt counts in any case, or a machine that stalls all the time would never get a result.
 		excused = !excused && finished && result.State == probes.NoAnswer && clock.Paused() > 0
-		if !excused && check.Live && result.State == probes.NoAnswer && time.Since(began) >= timeout {
+		timedOut := result.State == probes.NoAnswer && time.Since(began) >= timeout
+		if !excused && check.Live && timedOut {
 			result.Detail += c.describeActivity(check)
 		}
 		if !excused && ctx.Err() == nil {
-			report(result)
+			report(result, timedOut)
 		}
 	}
 }

@@ -55,7 +55,7 @@ func TestAnAttemptGivesItsOwnAccountOfATimeout(t *testing.T) {
 			<-ctx.Done()
 			return errors.New("too slow")
 		}}
-		require.Equal(t, []report{{firstDelay + 3*time.Second, model.Result{Detail: "too slow"}}}, runFor(t, 4*time.Second, c, model.ExecCheck))
+		require.Equal(t, []report{{firstDelay + 3*time.Second, model.Result{Detail: "too slow", TimedOut: true}}}, runFor(t, 4*time.Second, c, model.ExecCheck))
 	})
 }
 

@@ -61,13 +61,14 @@ func applyPresetRules(p *model.Program, db *database.Database, address string) {
 	}
 	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
 	p.Server.ToolOptions, p.Server.MayBeScript = db.ToolOptions, p.Effective.From("server") != model.FromPreset
-	if len(p.Server.Names) > 0 && db.Sentinel != "" {
-		p.Server.Sentinel = db.Sentinel
-		show("on-crash", "a new "+db.Sentinel+" process shows a crash that the server has survived")
+	p.Server.CompanionOptions = db.CompanionOptions
+	if len(p.Server.Names) > 0 && db.Canary != "" {
+		p.Server.Canary = db.Canary
+		show("on-crash", "a new "+db.Canary+" process shows a crash that the server has survived")
 	}
 	if db.HangsIfStoppedEarly {
 		p.Server.HangsIfStoppedEarly = true
-		show("stop-signal", "a server that has just started gets it once it answers, or when it is "+model.EarlyStopWait.String()+" old")
+		show("stop-signal", "a server that has just started gets it once it answers, or when it is "+human.Duration(model.EarlyStopWait)+" old")
 	}
 	for i, check := range p.Checks {
 		users := check.Ready && p.Effective.From("ready") != model.FromPreset || check.Live && p.Effective.From("live") != model.FromPreset

@@ -32,8 +32,12 @@ type Database struct {
 	// Processes are the names of the server's own process; for a JVM, its main class.
 	// ToolOptions make that program do some job and exit, instead of serving.
 	Processes, ToolOptions []string
-	// Sentinel is a word in the title of a child that the server replaces only when it resets itself after a crash.
-	Sentinel string
+	// CompanionOptions make it a helper of the server, which is the server only where no other runs.
+	CompanionOptions []string
+	// Clients are the programs through which a script uses the server.
+	Clients []string
+	// Canary is a word in the title of a child that the server replaces only when it resets itself after a crash.
+	Canary string
 
 	// Scheme is the protocol of its checks, and Port is where it usually serves that.
 	Scheme, Port string
@@ -72,6 +76,8 @@ type Database struct {
 	// LockFile is the file in the data directory that holds the server's pid. The server
 	// refuses to start while that pid is alive, unless DisregardVariable is set to it.
 	LockFile, DisregardVariable string
+	// PIDFileOption names a pid file that the server removes when it shuts down, and that a crash leaves.
+	PIDFileOption string
 	// SecondReady says, as a clause, when the server announces again that it is ready.
 	SecondReady string
 

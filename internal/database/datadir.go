@@ -2,6 +2,7 @@ package database
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -27,6 +28,22 @@ func (db *Database) DataDir(args, environ []string, guarded string) string {
 		}
 	}
 	return ""
+}
+
+// OwnPIDFile returns the pid file that a server's arguments name, if its removal is known to show a shutdown. db may be nil.
+func (db *Database) OwnPIDFile(args []string) string {
+	if db == nil || db.PIDFileOption == "" {
+		return ""
+	}
+	paths := optionValues(args, db.PIDFileOption)
+	if len(paths) == 0 {
+		return ""
+	}
+	path := paths[len(paths)-1]
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(db.DataDir(args, nil, ""), path)
+	}
+	return path
 }
 
 // expand fills in the variables of a word from a shell's command line. It is incomplete if the script sets one itself.

@@ -7,6 +7,7 @@ var etcd = Database{
 
 	Processes:   []string{"etcd"},
 	ToolOptions: []string{"--version", "--help"},
+	Clients:     []string{"etcdctl"},
 
 	Scheme: "etcd",
 	Port:   "2379",
@@ -30,6 +31,7 @@ var etcdOutput = cause.Signs{
 			"was the raft log corrupted", "freepages: failed to get all reachable pages", "invalid page type", "invalid freelist page", "file size too small", "proto: illegal", "proto: wrong wiretype",
 			"wal: slice bounds out of range", "^unexpected fault address", "found data inconsistency with peers", "failed to read wal, cannot be repaired", "^panic: cannot use none as id",
 		}},
+		{Cause: cause.Cluster, Lines: cause.Patterns{"member has been permanently removed from the cluster"}},
 		{Cause: cause.BadConfig, Lines: cause.Patterns{
 			"failed to verify flags", "error verifying flags", "couldn't find local name", "--initial-cluster has ", "is shadowed by corresponding command-line flag", "error setting up initial cluster",
 			"etcdmain: error parsing ", "^panic: unknown level", "is not a valid flag", "open *.crt: no such file", "open *.pem: no such file", "open *.key: no such file",
@@ -38,11 +40,12 @@ var etcdOutput = cause.Signs{
 	},
 	Noise:     cause.Patterns{"apply request took too long", "failed to apply request", "rejected connection", `"msg":"request stats"`},
 	Errors:    cause.Patterns{" c | ", " e | "},
-	Dying:     cause.Patterns{`"level":"fatal"`, `"level":"panic"`},
+	Dying:     cause.Patterns{`"level":"fatal"`, `"level":"panic"`, "data-dir used by this member must be removed"},
 	Recovered: cause.Patterns{"ready to serve client requests"},
 	Advice: []cause.Advice{
 		{Cause: cause.DiskFull, Text: "Never remove files from member/wal. Once it runs, compact and defragment it."},
 		{Cause: cause.CorruptData, Text: "While the others have a quorum, remove this member and add it anew; otherwise restore a snapshot."},
+		{Cause: cause.Cluster, Text: "Add it anew with etcdctl member add, and start it on an empty data directory."},
 		{Cause: cause.WrongVersion, Text: "Go one minor version at a time."},
 	},
 }

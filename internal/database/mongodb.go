@@ -13,6 +13,7 @@ var mongodb = Database{
 
 	Processes:   []string{"mongod"},
 	ToolOptions: []string{"--version", "--help", "--sysinfo", "--shutdown", "--repair", "--outputConfig"},
+	Clients:     []string{"mongosh", "mongo", "mongodump", "mongorestore", "mongoimport"},
 
 	Scheme: "mongodb",
 	Port:   "27017",
@@ -70,7 +71,13 @@ var mongodbOutput = cause.Signs{
 	Errors:     cause.Patterns{`"s":"e"`, `"s":"f"`, "exception in initandlisten"},
 	Afterwords: cause.Patterns{"aborting after ", `"msg":"fatal assertion"`},
 	Dying:      cause.Patterns{`"s":"f"`, "exception in initandlisten", "wt_panic"},
-	Recovered:  cause.Patterns{"waiting for connections"},
+	Milestones: cause.Milestones{
+		Started:  cause.Patterns{`"msg":"waiting for connections"`},
+		Stopping: cause.Patterns{`"msg":"received signal"`, `"msg":"terminating via shutdown command"`},
+		Stopped:  cause.Patterns{`"msg":"shutting down","attr":{"exitcode":0}`},
+		Aborted:  cause.Patterns{`"msg":"dbexception in initandlisten`},
+	},
+	Recovered: cause.Patterns{"waiting for connections"},
 	Advice: []cause.Advice{
 		{Cause: cause.DiskFull, Text: "Never remove the journal."},
 		{Cause: cause.CorruptData, Text: "mongod --repair discards what it cannot read, so use it only on the copy, and not for a member of a replica set."},

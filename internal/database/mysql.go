@@ -9,6 +9,7 @@ var mysql = Database{
 
 	Processes:   []string{"mysqld", "mariadbd"},
 	ToolOptions: []string{"--version", "-V", "--help", "--print-defaults", "--bootstrap", "--initialize", "--initialize-insecure", "--validate-config", "--wsrep-recover", "--wsrep_recover"},
+	Clients:     []string{"mysql", "mariadb", "mysqladmin", "mariadb-admin", "mysqldump", "mariadb-dump"},
 
 	Scheme: "mysql",
 	Port:   "3306",
@@ -22,8 +23,9 @@ var mysql = Database{
 	// MariaDB 10.11 does, even when its port is open already, and no further signal helps but KILL.
 	HangsIfStoppedEarly: true,
 
-	DataDirs:     mysqlDataDirs,
-	ImageDataDir: "/var/lib/mysql",
+	DataDirs:      mysqlDataDirs,
+	PIDFileOption: "--pid-file",
+	ImageDataDir:  "/var/lib/mysql",
 	Setup: &Setup{
 		Marker:        "mysql",
 		Tools:         []string{"mariadb-install-db", "mysql_install_db"},
@@ -82,7 +84,13 @@ var mysqlOutput = cause.Signs{
 		"failed to initialize dd storage engine", "data dictionary initialization failed", "failed to initialize plugins", "could not open mysql.plugin table",
 		"can't init tc log", "] cannot continue operation", "do you already have another", "unable to setup unix socket lock file", "database creation was aborted",
 	},
-	Dying:     cause.Patterns{"] aborting", "[fatal]", "plugin initialization aborted"},
+	Dying: cause.Patterns{"] aborting", "[fatal]", "plugin initialization aborted"},
+	Milestones: cause.Milestones{
+		Started:  cause.Patterns{": ready for connections"},
+		Stopping: cause.Patterns{": normal shutdown", "received shutdown from user"},
+		Stopped:  cause.Patterns{": shutdown complete"},
+		Aborted:  cause.Patterns{"[error]*] aborting", "[error] aborting", "[error]* got signal "},
+	},
 	Recovered: cause.Patterns{": ready for connections"},
 	Advice: []cause.Advice{
 		{Cause: cause.DiskFull, Text: "Never remove ibdata1 or the redo log. Once it runs, PURGE BINARY LOGS frees what no replica needs."},

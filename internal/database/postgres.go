@@ -14,7 +14,8 @@ var postgres = Database{
 
 	Processes:   []string{"postgres", "postmaster"},
 	ToolOptions: []string{"--version", "-V", "--help", "--boot", "--check", "--single", "-C", "--describe-config"},
-	Sentinel:    "checkpointer",
+	Clients:     []string{"psql", "pg_ctl", "pg_dump", "pg_dumpall", "pg_restore", "pgbench"},
+	Canary:      "checkpointer",
 
 	Scheme: "postgres",
 	Port:   "5432",
@@ -128,6 +129,12 @@ var postgresOutput = cause.Signs{
 		"fatal:  *parameter \"", "fatal:  invalid command-line argument", "fatal:  -* requires a value", "fatal:  could not access file \"",
 		"log:  *parameter \"", "log:  *configuration file \"", "log:  syntax error in file", "log:  invalid ", "log:  authentication option", "log:  end-of-line before",
 		"log:  could not load ", "log:  *private key file",
+	},
+	Milestones: cause.Milestones{
+		Started:  cause.Patterns{"log:  database system is ready to accept"},
+		Stopping: cause.Patterns{"log:  received smart shutdown request", "log:  received fast shutdown request", "log:  received immediate shutdown request"},
+		Stopped:  cause.Patterns{"log:  database system is shut down"},
+		Aborted:  cause.Patterns{"log:  abnormal database system shutdown", "log:  aborting startup due to", "^postgres: could not "},
 	},
 	ShutDown: cause.Patterns{"database system is shut down"},
 

@@ -7,8 +7,10 @@ var redis = Database{
 	Aliases:  []string{"valkey"},
 	Commands: []string{"redis-server", "valkey", "valkey-server"},
 
-	Processes:   []string{"redis-server", "valkey-server"},
-	ToolOptions: []string{"--version", "-v", "--help", "-h", "--test-memory", "--check-system"},
+	Processes:        []string{"redis-server", "valkey-server"},
+	ToolOptions:      []string{"--version", "-v", "--help", "-h", "--test-memory", "--check-system"},
+	CompanionOptions: []string{"--sentinel", "[sentinel]"},
+	Clients:          []string{"redis-cli", "valkey-cli", "redis-benchmark", "valkey-benchmark"},
 
 	Scheme: "redis",
 	Port:   "6379",
@@ -52,9 +54,15 @@ var redisOutput = cause.Signs{
 		" is starting oo0", "just started", "# configuration loaded", "# server initialized", "is now ready to exit",
 		":c * # failed opening the ", ":c * # write error", ":c * # error moving temp",
 	},
-	Errors:      cause.Patterns{"^*:* # ", "^>>> '"},
-	Continued:   cause.Patterns{"^>>> '"},
-	Recovered:   cause.Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
+	Errors:    cause.Patterns{"^*:* # ", "^>>> '"},
+	Continued: cause.Patterns{"^>>> '"},
+	Recovered: cause.Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
+	Milestones: cause.Milestones{
+		Started:  cause.Patterns{" server initialized", " ready to accept connections", " sentinel id is "},
+		Stopping: cause.Patterns{" user requested shutdown..."},
+		Stopped:  cause.Patterns{" is now ready to exit, bye bye"},
+		Aborted:  cause.Patterns{" fatal config file error", "# fatal error", "# failed listening on port", "unrecoverable error, aborting now", "# can't open the append-only file"},
+	},
 	RefusesStop: cause.Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
 	Advice: []cause.Advice{
 		{Cause: cause.DiskFull, Text: "A save needs room for a second copy of the data."},

@@ -33,6 +33,16 @@ func (db *Database) RoleOf(command []string) Role {
 	return SurelyServer
 }
 
+// Mentions reports whether a command line or a script has one of those programs among its words.
+func Mentions(text string, programs []string) bool {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\r\n;|&()'\"`", r) }) {
+		if slices.Contains(programs, filepath.Base(word)) {
+			return true
+		}
+	}
+	return false
+}
+
 // IsServer reports whether a command is this database's server.
 func (db *Database) IsServer(command string) bool {
 	return slices.Contains(db.Processes, filepath.Base(command))

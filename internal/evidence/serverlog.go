@@ -96,6 +96,18 @@ func ReadEnd(path string, start, limit int64) string {
 	return text
 }
 
+// ReadScript returns the text of a file that is a script, or else "".
+func ReadScript(path string) string {
+	const largest = 256 << 10
+	if info, err := os.Stat(path); err != nil || info.Size() > largest {
+		return ""
+	}
+	if text := ReadEnd(path, 0, largest); strings.HasPrefix(text, "#!") || strings.HasSuffix(path, ".sh") {
+		return text
+	}
+	return ""
+}
+
 var stamp = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(\d{4}-\d\d-\d\d)[ T_]+(\d?\d:\d\d:\d\d)|\d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d`)
 })

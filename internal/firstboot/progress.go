@@ -1,18 +1,20 @@
-// Package firstboot decides how far a script has come in setting up an empty data directory.
-// It is pure: the supervisor takes the looks, and the state machine acts on the stage.
+// Package firstboot decides when a start-up is over: at every boot, whether a server is only temporary, and on an
+// empty data directory, how far the set-up has come. It is pure, and the state machine acts on the stage.
 //
 //	NotBegun ──► UnderWay ──► Starting ──► Over
 //	    └────────────┴───────────────────────▲
 //
-// No script announces the end of its set-up, so that is inferred. The sure sign is that
+// No script announces the end of its work, so that is inferred. The sure sign is that
 // the script has replaced itself with the server. For one that never does, the sign is that
-// it has had nothing new to do for a while; how long depends on how real its server looks.
+// it has had nothing new to do for a while; how long depends on how real its server surveys.
 package firstboot
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
+	"github.com/candor-init/candor/internal/clock"
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
@@ -22,7 +24,7 @@ import (
 type Stage uint8
 
 const (
-	// NotBegun means that nothing has touched the directory, so a stop can do no harm.
+	// NotBegun means that nothing has touched the directory, or that it held data, so a stop can do no harm.
 	NotBegun Stage = iota
 	// UnderWay means that a stop would leave the data half made.
 	UnderWay
@@ -44,14 +46,15 @@ const (
 	Network
 )
 
-// Sight is one look at a program whose data directory was empty at its start.
+// Sight is what one survey shows of a program.
 type Sight struct {
 	Tree    []process.Info // parents first
 	Blind   bool           // /proc could not be read, so Tree says nothing
 	Command process.PID    // 0 once it has ended
+	Main    process.PID    // the server that candor follows, or else the command
 	Written bool           // the directory has gained an entry
 	Reach   Reach
-	Answers bool // the program has ready checks, and they passed before this look
+	Answers bool // the program has ready checks, and they passed before this survey
 	// Disturbed means that the script has ended or is being stopped, so that its going quiet proves nothing.
 	Disturbed bool
 }
@@ -61,6 +64,8 @@ const (
 	settle = time.Second
 	// serverStart is how long a new server is given to open its port, or to create its first file.
 	serverStart = 5 * time.Second
+	// longestTemporary is how long a server on existing data may count as temporary, from its first answer.
+	longestTemporary = time.Minute
 	// mostNames bounds the memory of a set-up that runs ever new programs.
 	mostNames = 1000
 )
@@ -74,47 +79,74 @@ var patience = [...]struct{ waiting, busy time.Duration }{
 	Network:  {settle, 5 * time.Second},
 }
 
-// Progress follows one run's set-up from look to look.
+// Progress follows one run's set-up from survey to survey.
 type Progress struct {
-	db    *database.Database
+	setup database.Setup
 	spec  model.Server
+	empty bool // the data directory was, at the start
 	stage Stage
 
-	server   process.PID // as of the last look, or 0
-	serverAt time.Time   // when that server was first seen
-	listened bool        // that server has been seen to listen
-	written  bool        // the directory has had an entry
-	command  string      // what the command last ran as
-	busyAt   time.Time   // when the script last did more than wait
-	loadAt   time.Time   // when it last ran a client or a tool
-	newAt    time.Time   // when it last ran a program for the first time
-	names    map[string]bool
+	server    process.PID // as of the last survey, or 0
+	serverAt  time.Time   // when that server was first seen
+	idleBy    time.Time   // when it has answered for longestTemporary
+	listened  bool        // it has been seen to listen
+	temporary process.PID // the last server beside which the script has run a command
+	last      scene
+	written   bool      // the directory has had an entry
+	command   string    // what the command last ran as
+	busyAt    time.Time // when the script last did more than wait
+	loadAt    time.Time // when it last ran a client or a tool
+	newAt     time.Time // when it last ran a program for the first time
+	names     map[string]bool
 }
 
-// Follow returns the progress of a run that has just started on an empty directory.
-func Follow(db *database.Database, spec model.Server, now time.Time) *Progress {
+// Follow returns the progress of a run that has just started. db may be nil.
+func Follow(db *database.Database, spec model.Server, empty bool, now time.Time) *Progress {
+	db = cmp.Or(db, &database.Database{})
 	if len(spec.Names) == 0 { // Under --server none, a set-up still has to be told from its server.
 		spec = model.Server{Names: db.Processes, ToolOptions: db.ToolOptions}
 	}
-	return &Progress{db: db, spec: spec, busyAt: now, newAt: now, names: map[string]bool{}}
+	return &Progress{setup: *cmp.Or(db.Setup, &database.Setup{}), spec: spec, empty: empty, busyAt: now, newAt: now, names: map[string]bool{}}
 }
 
-// Stage returns the stage as of the last look.
+// IsTemporary reports whether the script has run commands beside that server, and the start-up is not over.
+func (p *Progress) IsTemporary(server process.PID) bool {
+	return p.stage != Over && p.temporary == server
+}
+
+// CommandsBeside returns the commands that the last survey showed the script to run beside its server.
+func (p *Progress) CommandsBeside() []process.Info {
+	if p.last.server == 0 || p.last.managed {
+		return nil
+	}
+	return p.last.working
+}
+
+// Done reports whether the start-up is over, and further surveys would not show the script to be a job either.
+func (p *Progress) Done(now time.Time) bool {
+	return p.stage == Over && (p.last.server == 0 || p.last.commandIsServer || p.last.managed || p.isIdle(now))
+}
+
+func (p *Progress) isIdle(now time.Time) bool {
+	return now.Sub(p.busyAt) >= settle || clock.Reached(now, p.idleBy)
+}
+
+// Stage returns the stage as of the last survey.
 func (p *Progress) Stage() Stage { return p.stage }
 
-// Server returns the server that the last look found, temporary or not, or 0.
+// Server returns the server that the last survey found, temporary or not, or 0.
 func (p *Progress) Server() process.PID { return p.server }
 
 // AwaitsFirstFile reports whether a server has just started that would create the data itself.
 // That is no set-up yet, as the server may keep its data elsewhere, but a stop should wait and see.
 func (p *Progress) AwaitsFirstFile(now time.Time) bool {
-	return p.stage == NotBegun && p.db.Setup.ServerCreatesData && p.server != 0 && now.Sub(p.serverAt) < serverStart
+	return p.stage == NotBegun && p.setup.ServerCreatesData && p.server != 0 && now.Sub(p.serverAt) < serverStart
 }
 
 // EndedAs takes the name under which the command has ended, and reports whether that shows that it had become the server.
-// Before the first look, that name could also be a tool's, such as mysqld --initialize, unless the database has no such tool.
+// Before the first survey, that name could also be a tool's, such as mysqld --initialize, unless the database has no such tool.
 func (p *Progress) EndedAs(name string) bool {
-	telling := p.stage == UnderWay || p.stage == NotBegun && p.db.Setup.ServerCreatesData
+	telling := p.stage == UnderWay || p.stage == NotBegun && p.setup.ServerCreatesData
 	became := telling && name != p.command && named(process.Info{Name: name}, p.spec.Names)
 	if became {
 		p.stage = Over
@@ -122,13 +154,17 @@ func (p *Progress) EndedAs(name string) bool {
 	return became
 }
 
-// Observe takes one look, and moves the stage on.
+// Observe takes one survey, and moves the stage on.
 func (p *Progress) Observe(now time.Time, sight Sight) {
-	seen := describe(p.db, p.spec, sight)
-	p.command = cmp.Or(seen.command, p.command)
+	seen := describe(p.setup, p.spec, sight)
+	if p.stage != UnderWay && seen.server != 0 {
+		// What was there before the server is a helper, such as cron, and so is a daemon.
+		seen.working = slices.DeleteFunc(seen.working, func(member process.Info) bool { return member.PID < seen.server || member.Root != sight.Command })
+	}
+	p.command, p.last = cmp.Or(seen.command, p.command), seen
 	if seen.server != p.server {
-		p.server, p.serverAt, p.newAt, p.busyAt = seen.server, now, now, now
-		p.listened, sight.Answers = false, false // It was another server that answered.
+		sight.Answers = sight.Answers && p.server == 0 && p.temporary == 0 // Else it may have been another server that answered.
+		p.server, p.serverAt, p.newAt, p.busyAt, p.listened, p.idleBy = seen.server, now, now, now, false, time.Time{}
 	}
 	if p.listened && sight.Reach == Nobody {
 		sight.Answers = false // It is shutting down, which the checks have not found yet.
@@ -136,6 +172,12 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 	p.listened = p.listened || seen.server != 0 && sight.Reach != Nobody
 	p.noteActivity(now, seen)
 	reach := reachOf(sight, seen)
+	if p.stage == UnderWay && p.setup.Marker == "" && seen.server != 0 {
+		reach = max(reach, Loopback) // candor does not know where such a server should listen.
+	}
+	if p.idleBy.IsZero() && (reach != Nobody || sight.Answers) {
+		p.idleBy = now.Add(longestTemporary)
+	}
 	filledByOthers := p.stage == NotBegun && sight.Written && seen.commandIsIdle
 
 	// A tool that fails removes its files, and the script may then wait for ever to try again.
@@ -143,13 +185,13 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 		p.stage, p.written = NotBegun, false
 	}
 	p.written = p.written || sight.Written
-	if p.stage == NotBegun && !seen.commandIsServer && (sight.Written || seen.tool || seen.temporary) {
+	if p.stage == NotBegun && p.empty && !seen.commandIsServer && (sight.Written || seen.tool || seen.temporary) {
 		p.stage = UnderWay
 	}
 	if p.stage == UnderWay && seen.commandIsServer {
 		p.stage = Starting
 	}
-	if sight.Disturbed && !seen.commandIsServer {
+	if p.stage == Over || sight.Disturbed && !seen.commandIsServer {
 		return
 	}
 	if seen.managed || filledByOthers || p.isOver(now, sight, seen, reach) {
@@ -159,14 +201,14 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 
 func (p *Progress) noteActivity(now time.Time, seen scene) {
 	if len(seen.working) > 0 {
-		p.busyAt = now
+		p.busyAt, p.temporary = now, cmp.Or(seen.server, p.temporary)
 	}
 	if seen.client || seen.tool {
 		p.loadAt = now
 	}
-	for _, name := range seen.working {
-		if !p.names[name] && len(p.names) < mostNames {
-			p.names[name], p.newAt = true, now
+	for _, command := range seen.working {
+		if !p.names[command.Name] && len(p.names) < mostNames {
+			p.names[command.Name], p.newAt = true, now
 		}
 	}
 }
@@ -187,8 +229,8 @@ func (p *Progress) isOver(now time.Time, sight Sight, seen scene, reach Reach) b
 	case sight.Blind:
 		return sight.Answers
 	case p.stage == NotBegun:
-		// Whatever serves has its data somewhere else.
-		return seen.commandIsServer || reach != Nobody || sight.Answers
+		// There is no set-up, so only a server that nobody else can reach may be temporary.
+		return seen.commandIsServer || reach == Network || !p.idleBy.IsZero() && (p.isIdle(now) || seen.server == 0 && sight.Answers)
 	case p.stage == Starting:
 		return reach != Nobody || now.Sub(p.serverAt) >= serverStart
 	case now.Sub(p.loadAt) < settle:

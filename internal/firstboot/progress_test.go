@@ -127,7 +127,7 @@ func TestStages(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			now, pids := time.Unix(0, 0), map[string]process.PID{}
-			progress := Follow(database.Find(c.preset), model.Server{}, now)
+			progress := Follow(database.Find(c.preset), model.Server{}, true, now)
 			for _, phase := range c.phases {
 				phase.sight.Tree, phase.sight.Command = tree(phase.tree, pids), 2
 				for end := now.Add(phase.lasts); now.Before(end); {
@@ -142,7 +142,7 @@ func TestStages(t *testing.T) {
 
 func TestADisturbedScriptFinishesOnlyByBecomingTheServer(t *testing.T) {
 	start, pids := time.Unix(0, 0), map[string]process.PID{}
-	progress := Follow(database.Find("postgres"), model.Server{}, start)
+	progress := Follow(database.Find("postgres"), model.Server{}, true, start)
 	for _, after := range []time.Duration{0, time.Hour} {
 		progress.Observe(start.Add(after), Sight{Tree: tree("bash entry.sh; >postgres", pids), Command: 2, Written: true, Reach: Network, Disturbed: true})
 	}
@@ -164,7 +164,7 @@ func TestTheNameThatACommandEndsUnderShowsThatItBecameTheServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			now := time.Unix(0, 0)
-			progress := Follow(database.Find("mysql"), model.Server{}, now)
+			progress := Follow(database.Find("mysql"), model.Server{}, true, now)
 			progress.Observe(now, Sight{Tree: tree("bash entry.sh; >mariadb-install-db", map[string]process.PID{}), Command: 2, Written: true})
 			c.lastLook.PID, c.lastLook.Parent = 2, 1
 			progress.Observe(now.Add(time.Second), Sight{Tree: []process.Info{c.lastLook}, Command: 2, Written: true})

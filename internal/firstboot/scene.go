@@ -19,11 +19,11 @@ type scene struct {
 	commandIsIdle   bool
 	tool, client    bool
 	managed         bool
-	// working names the processes that neither serve, nor wait for a child, nor idle.
-	working []string
+	// working are the script's commands: the processes that neither serve, nor wait for a child, nor idle.
+	working []process.Info
 }
 
-func describe(db *database.Database, spec model.Server, sight Sight) (seen scene) {
+func describe(setup database.Setup, spec model.Server, sight Sight) (seen scene) {
 	if sight.Blind {
 		return seen
 	}
@@ -40,23 +40,23 @@ func describe(db *database.Database, spec model.Server, sight Sight) (seen scene
 		case member.Zombie:
 		case serving[member.Parent]:
 			serving[member.PID] = true
-		case named(member, db.Setup.Tools), createsData(db, member):
-			seen.tool, seen.working = true, append(seen.working, member.Name)
-		case server.Is(member, spec):
+		case named(member, setup.Tools), createsData(setup, spec, member):
+			seen.tool, seen.working = true, append(seen.working, member)
+		case server.Is(member, spec), member.PID == sight.Main && member.PID != sight.Command:
 			serving[member.PID] = true
-			if seen.server == 0 || member.PID == sight.Command {
+			if seen.server == 0 || member.PID == sight.Main {
 				seen.server, seen.commandIsServer = member.PID, member.PID == sight.Command
-				seen.temporary = isTemporary(db.Setup, member.Args)
+				seen.temporary = isTemporary(setup, member.Args)
 			}
-		case named(member, db.Setup.Clients):
-			seen.client, seen.working = true, append(seen.working, member.Name)
-		case named(member, db.Setup.Managers):
+		case named(member, setup.Clients):
+			seen.client, seen.working = true, append(seen.working, member)
+		case named(member, setup.Managers):
 			seen.managed = true
 		case parents[member.PID]:
 		case idles(member):
 			seen.commandIsIdle = seen.commandIsIdle || member.PID == sight.Command && len(sight.Tree) == 1
 		default:
-			seen.working = append(seen.working, member.Name)
+			seen.working = append(seen.working, member)
 		}
 	}
 	return seen
@@ -69,11 +69,11 @@ func named(member process.Info, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return own == name[:min(len(name), kept)] })
 }
 
-func createsData(db *database.Database, member process.Info) bool {
-	return named(member, db.Processes) && slices.ContainsFunc(member.Args, func(arg string) bool { return slices.Contains(db.Setup.ToolOptions, arg) })
+func createsData(setup database.Setup, spec model.Server, member process.Info) bool {
+	return named(member, spec.Names) && slices.ContainsFunc(member.Args, func(arg string) bool { return slices.Contains(setup.ToolOptions, arg) })
 }
 
-func isTemporary(setup *database.Setup, args []string) bool {
+func isTemporary(setup database.Setup, args []string) bool {
 	for _, end := range setup.TemporaryArgs {
 		if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, end) }) {
 			return false

@@ -79,8 +79,8 @@ func (m *Machine) stopByCommand(p *program, verb Verb) {
 // replyToStop answers the holds that were waiting for a run's end. A restart is answered at the next spawn.
 func (m *Machine) replyToStop(p *program, r result) {
 	p.stopFailure = ""
-	if r.then != "" && r.ending.Reason.Failure() {
-		p.stopFailure = r.ending.Message
+	if r.then != "" && r.Reason.Failure() {
+		p.stopFailure = r.Message
 	}
 	m.replyDone(&p.awaitingStop, p.stopFailure)
 	if r.then != Restart {

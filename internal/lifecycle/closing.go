@@ -56,6 +56,9 @@ func (m *Machine) requestStop(e Signal) {
 		s.KillAfter(m.now, m.cfg.StopTimeout)
 	}
 	for _, p := range m.programs {
+		if p.hasProcesses() {
+			p.run.request, p.run.requestedAt = e, m.now
+		}
 		// Where --stop-signal has not fixed the signal, the request chooses it, also for a stop that is under way.
 		if sig := p.rewrite(e.Signal); p.ending() && sig != 0 && len(p.cfg.Stop.Steps) == 0 {
 			p.run.stop.Join(sig)
@@ -90,6 +93,8 @@ func (m *Machine) reasonForRequest(p *program) (exitcode.Reason, string) {
 	case p.whyNotLive() != "" && (request.LiveRefused || p.failingLiveCheck() != ""):
 		// A freeze alone may be somebody's Ctrl-Z, so it counts only if a probe has been told of it.
 		return exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness when the stop was requested (%s)", p.cfg.Name, p.whyNotLive())
+	case p.hungCheck(m.closing.requestedAt) != "":
+		return exitcode.Unhealthy, fmt.Sprintf("%s was not answering when the stop was requested (%s)", p.cfg.Name, p.hungCheck(m.closing.requestedAt))
 	case request.StartupRefused && p.shownState() == status.Starting && p.cfg.Main:
 		return exitcode.NeverReady, fmt.Sprintf("%s had failed its start-up probe when the stop was requested (%s)", p.cfg.Name, p.notReady())
 	}

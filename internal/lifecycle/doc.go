@@ -14,6 +14,8 @@
 // is written once, whatever led to it. Deadlines are not timers: each is computed from the
 // state, and Wake tells the driver the earliest. The driver is package supervisor.
 //
+// The ends of processes are only recorded (record.go). One pure function turns the record into the ending (verdict.go).
+//
 // The transcripts in testdata are the specification, and the best place to start reading.
 // How a program is stopped is in package stop.
 package lifecycle

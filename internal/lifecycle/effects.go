@@ -21,16 +21,16 @@ type (
 	// Follow asks for an Exited when a process ends that need not be candor's child.
 	Follow struct {
 		Run      RunID
-		PID      process.PID
-		Born     uint64
-		IsServer bool // else it is the server's sentinel
+		Process  process.Info
+		IsServer bool // else it is the server's canary
 	}
 	// EndChecks ends a run's checks.
 	EndChecks struct{ Run RunID }
-	// AwaitAnswer asks for a ServerAnswered once the server answers, although the run's checks have ended.
-	AwaitAnswer struct {
-		Run RunID
-		PID process.PID
+	// WatchServer asks, during a stop, for a ServerSaid when the server begins to shut down, and when one that is Starting answers.
+	WatchServer struct {
+		Run      RunID
+		PID      process.PID
+		Starting bool
 	}
 	// RunHook starts the pre-stop command.
 	RunHook struct{ Run RunID }
@@ -46,8 +46,6 @@ type (
 	}
 	// Suspend stops candor itself, until someone continues it.
 	Suspend struct{}
-	// Survey asks for a list of candor's descendants.
-	Survey process.Query
 
 	// Log is a line for the person on call.
 	Log struct {
@@ -111,7 +109,7 @@ func (Prepare) effect()       {}
 func (Spawn) effect()         {}
 func (Follow) effect()        {}
 func (EndChecks) effect()     {}
-func (AwaitAnswer) effect()   {}
+func (WatchServer) effect()   {}
 func (RunHook) effect()       {}
 func (KillHook) effect()      {}
 func (Release) effect()       {}

@@ -38,8 +38,10 @@ type (
 	Spawned struct {
 		Run RunID
 		PID process.PID
-		// EmptyDir is a preset's data directory, if that has still to be set up.
+		// EmptyDir is a known server's data directory, if that has still to be set up.
 		EmptyDir string
+		// NamesClient means that the command line, or the script that it runs, names one of the database's clients.
+		NamesClient bool
 	}
 	// Refused answers Prepare or Spawn: there will be no process.
 	Refused struct {
@@ -48,8 +50,6 @@ type (
 		Code   int
 		Detail string
 	}
-	// ServerAnswered answers AwaitAnswer.
-	ServerAnswered AwaitAnswer
 	// HookDone answers RunHook.
 	HookDone struct{ Run RunID }
 
@@ -58,7 +58,7 @@ type (
 		PID, Group process.PID
 		Mark       process.Mark
 		Status     exitcode.Status
-		// Name is what a child last ran as. It is only given during a first boot, and where the end Concerns the machine.
+		// Name is what a child last ran as. It is only given where a program has a server to look for.
 		Name string
 	}
 	// Frozen says that a child, or the process in a pid file, was stopped or continued.
@@ -68,14 +68,6 @@ type (
 	}
 	// Childless says whether candor is without any child.
 	Childless bool
-	// ServerFound says that the pid file names a live descendant.
-	ServerFound struct {
-		Run        RunID
-		PID, Group process.PID
-	}
-
-	// Surveyed answers Survey.
-	Surveyed process.Survey
 	// OOMKilled says that the cgroup's count of OOM kills rose.
 	OOMKilled struct{ Kills uint64 }
 	// MemoryRead gives the cgroup's figures, ahead of an ending that may cite them.

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/server"
@@ -35,9 +34,9 @@ func (m *Machine) forward(sig syscall.Signal) {
 	for _, p := range m.programs {
 		switch to := p.rewrite(sig); {
 		case !p.cfg.Main || !p.mainLives() || to == 0:
-		case p.run.Server != p.run.Command && (p.run.Server != 0 || m.searching(p)) && !p.cfg.SignalGroup:
+		case m.seeksServer(p) && p.run.Server(p.run.Command) == nil && !p.cfg.SignalGroup:
 			m.unchanged = false
-			p.run.awaitLook(to, m.now)
+			p.run.awaitingSurvey = withSignal(p.run.awaitingSurvey, to) // Repeats merge, as they do in the kernel.
 		default:
 			m.signalProgram(p, to)
 		}
@@ -60,35 +59,18 @@ func withSignal(list []syscall.Signal, sig syscall.Signal) []syscall.Signal {
 	return append(list, sig)
 }
 
-// awaitLook keeps a signal back until a survey has shown who handles it. Repeats merge, as they do in the kernel.
-func (r *run) awaitLook(sig syscall.Signal, now time.Time) {
-	if r.awaitingLook == nil {
-		r.awaitingLookSince = now
-	}
-	r.awaitingLook = withSignal(r.awaitingLook, sig)
-}
-
-// forwardUnseenAt is when such signals go out although /proc has not answered.
-func (r *run) forwardUnseenAt() time.Time {
-	if r.awaitingLook == nil {
-		return time.Time{}
-	}
-	return r.awaitingLookSince.Add(time.Second)
-}
-
-// forwardAwaited gives each of them to the topmost wrapper that handles it, and else to the main process.
-func (m *Machine) forwardAwaited(p *program, tree []process.Info) {
+// forwardAwaited gives each signal that has waited for a survey to the topmost wrapper that handles it, and else to the main process.
+func (m *Machine) forwardAwaited(p *program) {
 	r := p.run
-	for _, sig := range r.awaitingLook {
-		wrappers := server.Wrappers(tree, r.Main(), r.Command)
-		if i := slices.IndexFunc(wrappers, func(w process.Info) bool { return server.Handles(w, sig) }); i >= 0 {
+	for _, sig := range r.awaitingSurvey {
+		if i := slices.IndexFunc(r.Wrappers, func(w process.Info) bool { return server.Handles(w, sig) }); i >= 0 && len(r.Servers) > 0 {
 			r.forwarded = withSignal(r.forwarded, sig)
-			m.do(Send{wrappers[i].PID, sig})
+			m.do(Send{r.Wrappers[i].PID, sig})
 		} else {
 			m.signalProgram(p, sig)
 		}
 	}
-	r.awaitingLook = nil
+	r.awaitingSurvey = nil
 }
 
 // repeatRequest passes a request on to the stops under way, except where the user has said how the program is stopped.

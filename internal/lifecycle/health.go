@@ -22,6 +22,8 @@ type attempts struct {
 	at      time.Time // of the last
 	last    model.Result
 	silence int // attempts in a row with no answer
+	// timingOutSince is the start of the first of the attempts in a row that have run out of time.
+	timingOutSince time.Time
 	// awaitsAnswer means that the server was stopped on purpose, so silence does not count until it has answered again.
 	awaitsAnswer bool
 }
@@ -34,9 +36,14 @@ func (e Checked) applyTo(m *Machine) {
 	c, cfg, answer := &p.checks[e.Check], p.cfg.Checks[e.Check], e.Result.State
 	before, wasLive := c.attempts, p.failingLiveCheck() == ""
 	c.tried, c.last, c.at = true, e.Result, m.now
-	c.awaitsAnswer = p.run.nested.state != NestedServing || p.run.server.keptDown() || c.awaitsAnswer && answer == model.NoAnswer
-	if answer != model.NoAnswer && answer != before.last.State {
-		p.run.server.lookAgain = true // Something answers, so there may be a server to find.
+	c.awaitsAnswer = p.run.nested.state != NestedServing || p.run.keptDown() || c.awaitsAnswer && answer == model.NoAnswer
+	if answer != model.NoAnswer && answer != before.last.State && m.searching(p) {
+		p.run.survey = surveyWanted // Something answers, so there may be a server to find.
+	}
+	if !e.Result.TimedOut || p.state == starting || c.awaitsAnswer {
+		c.timingOutSince = time.Time{}
+	} else if c.timingOutSince.IsZero() {
+		c.timingOutSince = m.now.Add(-p.cfg.CheckTimeout)
 	}
 	c.silence++
 	if answer != model.NoAnswer || p.state == starting || c.awaitsAnswer {
@@ -44,6 +51,9 @@ func (e Checked) applyTo(m *Machine) {
 	}
 	if answer != model.NoAnswer && !cfg.Kind.OfVolume() {
 		p.answered = true
+	}
+	if main := p.run.Server(p.run.Main()); main != nil && answer != model.NoAnswer && cfg.Kind == model.ProbeCheck {
+		main.StartsUntil = time.Time{}
 	}
 	if p.run.wasReady && answer != model.Serving {
 		c.notServing++
@@ -105,7 +115,10 @@ func (m *Machine) awaitReadiness(p *program) {
 	case p.run.heldByNested():
 	case m.reached(p.earliestReady()) && p.failingReadyCheck() == "":
 		p.transition(running)
-		p.run.wasReady, p.answered, p.run.server.lookAgain = true, true, true
+		p.run.wasReady, p.answered = true, true
+		if m.searching(p) {
+			p.run.survey, p.run.searchSince = surveyWanted, m.now
+		}
 		m.do(BecameReady{p.id})
 		if p.cfg.HasReadyChecks() {
 			m.log(model.Info, p, "%s is ready after %s", p.cfg.Name, human.Duration(m.now.Sub(p.run.startingSince)))
@@ -130,6 +143,18 @@ func (p *program) whyNotLive() string {
 		return failing
 	}
 	return frozenDetail
+}
+
+// hungCheck names a live check that has been timing out for so long that a pod's own probe may have had the
+// program stopped, before --check-failures is reached. A refusal does not count, as a preStop hook may have drained the server.
+func (p *program) hungCheck(now time.Time) string {
+	const tooLong = 10 * time.Second
+	for i, c := range p.checks {
+		if p.cfg.Checks[i].Live && !c.timingOutSince.IsZero() && now.Sub(c.timingOutSince) >= tooLong {
+			return fmt.Sprintf("%s, for %s", p.finding(i), human.Duration(now.Sub(c.timingOutSince).Round(time.Second)))
+		}
+	}
+	return ""
 }
 
 const frozenDetail = "frozen by SIGSTOP"
@@ -165,13 +190,13 @@ func (p *program) finding(i int) string {
 
 // failingReadyCheck says what keeps a program that runs from being ready, or "".
 func (p *program) failingReadyCheck() string {
-	if why := p.setupKeepsUnready(); why != "" {
+	if why := p.startupKeepsUnready(); why != "" {
 		return why
 	}
-	if p.cfg.PIDFile != "" && p.run.Server == 0 {
+	if p.cfg.PIDFile != "" && len(p.run.Servers) == 0 {
 		return "the pid file names no running process yet"
 	}
-	if s := p.run.server.state; s == serverCrashed || s == serverDown && !p.cfg.HasReadyChecks() {
+	if r := p.run; r.crashed || r.HadServer && len(r.Servers) == 0 && !p.cfg.HasReadyChecks() {
 		return serverEndedDetail
 	}
 	for i, cfg := range p.cfg.Checks {

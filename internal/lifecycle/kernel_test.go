@@ -26,7 +26,9 @@ type kernel struct {
 	blind     bool
 	hung      bool // surveys never return
 	answers   []Event
-	newKernel bool // it tells how another's child has ended
+	newKernel bool              // it tells how another's child has ended
+	evidence  exitcode.Shutdown // what the next server to end leaves, where the kernel does not
+	pidFile   process.PID
 
 	onEffect func(Effect)
 	finish   *exitcode.Ending
@@ -35,7 +37,8 @@ type kernel struct {
 type simProcess struct {
 	process.Info
 	parent     process.PID // 0 for candor
-	missedOnce bool        // by the next survey
+	born       time.Time
+	missedOnce bool // by the next survey
 }
 
 func newKernel(cfg *model.Config, onEffect func(Effect)) *kernel {
@@ -67,15 +70,11 @@ func (k *kernel) perform(effect Effect) {
 	case Spawn:
 		pid := k.nextPID
 		k.nextPID += 10
-		k.processes[pid] = &simProcess{Info: process.Info{PID: pid, Group: pid, Name: "p", Image: 2}}
+		k.processes[pid] = &simProcess{Info: process.Info{PID: pid, Group: pid, Name: "p", Image: 2}, born: k.now}
 		k.answers = slices.Insert(k.answers, 0, Event(Spawned{Run: e.Run, PID: pid, EmptyDir: k.emptyDir}))
 	case Survey:
 		if !k.hung {
-			k.answers = append(k.answers, k.survey(process.Query(e)))
-		}
-	case LookAtSetup:
-		if !k.hung {
-			k.answers = append(k.answers, SetupSeen{e.Run, process.Survey(k.survey(process.Query{})), k.written, k.reach})
+			k.answers = append(k.answers, k.survey(e))
 		}
 	case Finish:
 		k.finish = &e.Ending
@@ -85,9 +84,9 @@ func (k *kernel) perform(effect Effect) {
 
 func (k *kernel) pids() []process.PID { return slices.Sorted(maps.Keys(k.processes)) }
 
-func (k *kernel) survey(query process.Query) Surveyed {
+func (k *kernel) survey(query Survey) Surveyed {
 	if k.blind {
-		return Surveyed{Blind: true}
+		return Surveyed{Survey: process.Survey{Blind: true, Processes: k.children()}}
 	}
 	var list []process.Info
 	for _, pid := range k.pids() {
@@ -96,6 +95,10 @@ func (k *kernel) survey(query process.Query) Surveyed {
 			p.Root = k.processes[p.Root].parent
 		}
 		p.Parent, p.Args = k.processes[pid].parent, []string{p.Name, "argument"}
+		p.Age = k.now.Sub(k.processes[pid].born)
+		if own := k.processes[pid].Args; own != nil {
+			p.Args = own
+		}
 		if p.Root != pid {
 			p.ReadsPipe = false
 		}
@@ -108,11 +111,31 @@ func (k *kernel) survey(query process.Query) Surveyed {
 			list = append(list, p)
 		}
 	}
-	return Surveyed{Processes: list}
+	sights := map[RunID]RunSight{}
+	for _, own := range query.Runs {
+		sight := RunSight{Written: own.Written && k.written}
+		if own.PIDFile && own.Run.Program == 0 {
+			sight.PIDFile = k.pidFile
+		}
+		if own.Reach {
+			sight.Reach = k.reach
+		}
+		sights[own.Run] = sight
+	}
+	return Surveyed{process.Survey{Processes: list}, sights}
+}
+
+func (k *kernel) children() (list []process.Info) {
+	for _, pid := range k.pids() {
+		if p := k.processes[pid]; p.parent == 0 {
+			list = append(list, process.Info{PID: pid, Root: pid, Group: p.Group, Name: "a process"})
+		}
+	}
+	return list
 }
 
 func (k *kernel) fork(parent, pid process.PID) *simProcess {
-	k.processes[pid] = &simProcess{process.Info{PID: pid, Group: k.processes[parent].Group, Name: "p", Image: 2}, parent, false}
+	k.processes[pid] = &simProcess{process.Info{PID: pid, Group: k.processes[parent].Group, Name: "p", Image: 2}, parent, k.now, false}
 	return k.processes[pid]
 }
 
@@ -132,6 +155,9 @@ func (k *kernel) die(pid process.PID, status exitcode.Status) {
 			status = exitcode.Status{Unknown: true}
 		}
 		k.answers = append(k.answers, Exited{PID: pid, Status: status})
+		if status.Unknown {
+			k.answers = append(k.answers, ShutdownRead{k.runs[0], pid, k.evidence})
+		}
 	}
 	if len(k.processes) == 0 {
 		k.answers = append(k.answers, Childless(true))

@@ -90,14 +90,8 @@ func (m *Machine) advance() {
 }
 
 func (m *Machine) advanceProgram(p *program) {
-	if p.hasProcesses() {
-		m.advanceSetup(p)
-	}
-	if p.mainLives() {
-		m.awaitServer(p)
-	}
-	if p.mainLives() && m.reached(p.run.forwardUnseenAt()) {
-		m.forwardAwaited(p, nil)
+	if p.undisturbed() {
+		m.watchServers(p)
 	}
 	switch p.state {
 	case starting:
@@ -121,9 +115,11 @@ func (m *Machine) nextDeadline() time.Time {
 	next.Add(m.nextSurveyAt(), m.survey.hungAt())
 	m.closingDeadlines(&next)
 	for _, p := range m.programs {
-		p.setupDeadlines(&next)
-		if p.mainLives() {
-			next.Add(p.run.server.successorBy, p.daemonOverdueAt(), p.run.oom.settleAt, p.run.forwardUnseenAt())
+		if p.hasProcesses() {
+			next.Add(p.run.oom.settleAt)
+		}
+		if p.undisturbed() {
+			next.Add(p.successorDeadline(), p.daemonOverdueAt())
 		}
 		switch p.state {
 		case backoff:
@@ -131,10 +127,10 @@ func (m *Machine) nextDeadline() time.Time {
 		case starting:
 			next.Add(p.earliestReady(), p.startDeadline())
 		case running:
-			next.Add(p.frozenTooLongAt(), p.run.server.recoveryDeadline())
+			next.Add(p.frozenTooLongAt(), p.run.reset.recoveryDeadline())
 		case stopping, draining:
 			p.run.stop.Deadlines(&next)
-			next.Add(m.concludeAt(p))
+			next.Add(p.concludeAt())
 		}
 	}
 	return next.Earliest

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/stop"
 )
 
 // nestedCandor is what a run knows of another candor further down its tree. Only a
@@ -20,13 +19,13 @@ func (e Nested) applyTo(m *Machine) {
 	case !e.Gone:
 		p.run.nested.joined = true
 		if p.cfg.PIDFile == "" {
-			p.run.Server, p.run.server = 0, serverWatch{} // It follows its own.
+			p.run.Servers, p.run.servers, p.run.reset = nil, nil, reset{} // It follows its own.
 		}
 		if p.cfg.PIDFile != "" {
 			m.log(model.Warn, p, "a nested candor now reports on the database; remove --pid-file, or a supervisorctl stop will end the container")
 		}
 	case p.run.nested.joined && p.mainLives():
-		m.mainEnded(p, success) // The wrappers in between are leftovers now.
+		m.mainEnded(p) // The wrappers in between are leftovers now.
 	}
 }
 
@@ -79,28 +78,28 @@ func (e Verdict) applyTo(m *Machine) {
 	Nested{Gone: true}.applyTo(m)
 }
 
-// decide gives a run's ending. It takes a nested candor's word over what became of the
+// decideWithNested takes a nested candor's word over what became of the
 // wrappers around it, though not over a reason of this candor's own.
-func (p *program) decide(facts exitcode.Facts) (ending exitcode.Ending, relayed bool) {
-	nested := p.run.nested
+func (r *record) decideWithNested(facts exitcode.Facts) (ending exitcode.Ending, relayed bool) {
+	nested := r.nested
 	if !nested.joined {
-		return p.policy().Decide(facts), false
+		return r.policy().Decide(facts), false
 	}
 	switch ownReason := facts.Cause != "" && facts.Cause != exitcode.Stopped; {
 	case nested.verdict == nil, ownReason && nested.verdict.Reason != facts.Cause:
-	case nested.verdict.Reason == exitcode.Completed && p.run.stop.Origin() == stop.Itself && facts.Server:
+	case nested.verdict.Reason == exitcode.Completed && facts.Cause == "" && facts.Server:
 		// Only this candor has the checks that tell a server from a job.
 		facts.Status = success
-		return p.policy().Decide(facts), false
+		return r.policy().Decide(facts), false
 	default:
-		return p.cfg.Exit.Map.Apply(*nested.verdict), true
+		return r.cfg.Exit.Map.Apply(*nested.verdict), true
 	}
 	facts.Server = false
-	ending = p.policy().Decide(facts)
+	ending = r.policy().Decide(facts)
 	if !ending.Reason.Failure() {
 		// The nested candor has died without a verdict, whatever its wrappers say.
-		facts.Program, facts.Cause, facts.Status = "the candor nested in "+p.cfg.Name, "", exitcode.Status{Unknown: true}
-		ending = p.policy().Decide(facts)
+		facts.Program, facts.Cause, facts.Status = "the candor nested in "+r.cfg.Name, "", exitcode.Status{Unknown: true}
+		ending = r.policy().Decide(facts)
 	}
 	return ending, false
 }

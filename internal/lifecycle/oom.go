@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
@@ -23,7 +22,6 @@ const (
 type oomSuspicion struct {
 	at, settleAt time.Time
 	beforeStop   bool
-	blamed       bool // the ending is put down to it
 }
 
 func (o oomSuspicion) suspected() bool { return !o.at.IsZero() }
@@ -33,10 +31,8 @@ func (e MemoryRead) applyTo(m *Machine) { m.memory, m.unchanged = &e, true }
 func (e OOMKilled) applyTo(m *Machine) {
 	m.log(model.Warn, nil, "the kernel killed %s in this container, out of memory", human.Count(int(e.Kills), "task"))
 	for _, p := range m.programs {
-		if p.mainLives() {
+		if p.hasProcesses() {
 			p.run.oom = oomSuspicion{at: m.now, settleAt: m.now.Add(oomSettle)}
-		} else if p.state == draining && p.run.outcome.source == provisional && p.cfg.Main {
-			p.run.oom.blamed = true
 		}
 	}
 }
@@ -52,7 +48,7 @@ func (m *Machine) settleOOM(p *program, tree []process.Info) {
 	}
 	p.run.oom = oomSuspicion{}
 	// A server that is resetting is stopped for the kill once it has recovered.
-	if p.undisturbed() && m.actsOnOOM(p) && (p.run.server.reset == noReset || !p.run.server.crash.oom.suspected()) {
+	if p.undisturbed() && m.actsOnOOM(p) && (p.run.reset.state == noReset || !p.run.reset.crash.oom.suspected()) {
 		m.giveUpOn(p, exitcode.OOM, survivedOOM(p))
 	}
 }
@@ -63,14 +59,4 @@ func (m *Machine) actsOnOOM(p *program) bool {
 
 func survivedOOM(p *program) string {
 	return p.cfg.Name + " survived, but the kernel killed another process in this container (a worker, or any other, such as a kubectl exec), out of memory"
-}
-
-// judgeOOM decides whether a recent OOM kill is what ended the program.
-func (m *Machine) judgeOOM(p *program) {
-	if !p.run.oom.suspected() {
-		return
-	}
-	status := p.run.outcome.status
-	killed := status.Signal == syscall.SIGKILL || status.Code == 128+int(syscall.SIGKILL)
-	p.run.oom.blamed = killed || p.cfg.Main && (!p.run.oom.beforeStop || !p.isCleanStop(status))
 }

@@ -29,7 +29,7 @@ func (m *Machine) owner(child process.Info) *program {
 	}
 	return m.onlyOne(func(p *program) bool {
 		// Under a front end nothing has a mark, so this would take every other program's daemon.
-		return m.cfg.Frontend == nil && p.cfg.PIDFile != "" && p.hasProcesses() && p.run.server.state == serverUnseen && child.PID > p.run.Group
+		return m.cfg.Frontend == nil && p.cfg.PIDFile != "" && p.hasProcesses() && p.run.youngestServer == 0 && child.PID > p.run.Group
 	})
 }
 
@@ -52,14 +52,14 @@ func (m *Machine) onlyOne(fits func(*program) bool) *program {
 // noticeLostDaemon ends a run whose command has left nothing that could write the pid file. With
 // a single program, being childless tells that. The processes that belong to nobody might be its own.
 func (m *Machine) noticeLostDaemon(p *program, tree, unowned []process.Info) {
-	if !p.awaitsDaemon() || !p.run.inSurvey || len(m.programs) == 1 {
+	if !p.awaitsDaemon() || len(m.programs) == 1 {
 		return
 	}
-	w := &p.run.server
+	w := p.run
 	// One survey can miss a process that forks and exits while /proc is being read.
 	seenEmpty := w.daemonMissing
 	w.daemonMissing = len(tree) == 0 && (len(unowned) == 0 || w.daemonOverdue)
 	if seenEmpty && w.daemonMissing {
-		m.mainEnded(p, p.run.outcome.status)
+		m.mainEnded(p)
 	}
 }

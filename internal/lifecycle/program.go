@@ -7,6 +7,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/stop"
 )
 
@@ -37,30 +38,28 @@ type program struct {
 
 // run is one start of a program, from the spawn until its last process is gone.
 type run struct {
-	stop.Processes
-	startedAt, mainEndedAt time.Time
-	startingSince          time.Time // the spawn, or the end of a nested hold
-	frozenAt               time.Time
-	wasReady               bool
-	heapExhausted          bool
-	forwarded              []syscall.Signal // that were passed on, and were no stop request
+	record
+	startingSince time.Time // the spawn, or the end of a nested hold
+	frozenAt      time.Time
+	heapExhausted bool
+	oom           oomSuspicion
+	progress      progress
+	startup       *startup // nil once its script has no more to do
 
-	// awaitingLook are signals that wait for a survey to show whether a wrapper handles them.
-	awaitingLook      []syscall.Signal
-	awaitingLookSince time.Time
-	inSurvey          bool // the survey that is under way covers this run
+	survey   surveyNeed
+	inSurvey bool // the survey that is under way covers this run
+	// awaitingSurvey are signals that wait for a survey to show whether a wrapper handles them.
+	awaitingSurvey []syscall.Signal
 
-	outcome  outcome
-	server   serverWatch
-	setup    *setupWatch // nil unless a first boot is being followed
-	nested   nestedCandor
-	progress progress
-	oom      oomSuspicion
+	searchSince    time.Time
+	youngestServer process.PID
+	crashed        bool // a server has, and no other has taken its place
+	reset          reset
+	daemonMissing  bool // the last survey showed nothing that could be the daemon in the pid file
+	daemonOverdue  bool // the command has long ended, and the pid file still names nothing
 
 	// The rest is set in the states stopping and draining.
 	stop       *stop.Stop
-	reason     exitcode.Reason // for the stop; empty if the program ended by itself
-	detail     string          // the evidence for that reason
 	stopOverAt time.Time
 	then       Verb // Hold or Restart, if an administrator has said what follows
 }

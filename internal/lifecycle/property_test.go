@@ -159,8 +159,8 @@ func (l *life) happen() {
 	case what == "check" && len(program.Checks) > 0:
 		l.cause(0)
 		l.step(Checked{run, 0, model.Result{State: model.Answer(rapid.IntRange(0, 2).Draw(t, "state"))}})
-	case what == "pid-file" && program.PIDFile != "" && pid != 0 && (l.machine.programs[index].run == nil || l.machine.programs[index].run.Server == 0) && !l.machine.Supervises(pid):
-		l.step(ServerFound{run, pid, l.processes[pid].Group})
+	case what == "pid-file" && pid != 0:
+		l.pidFile = pid
 	case what == "hook":
 		l.step(HookDone{run})
 	case what == "freeze" && pid != 0:

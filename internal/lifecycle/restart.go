@@ -8,13 +8,12 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/stop"
 )
 
 // follow chooses the state that comes after an ending, and words it unless the program stays down.
 func (m *Machine) follow(p *program, r result) (next state, words string) {
 	policy := p.cfg.Restart
-	if !r.tooShort {
+	if !r.tooSoon {
 		p.failedStarts = 0
 	}
 	switch {
@@ -23,12 +22,12 @@ func (m *Machine) follow(p *program, r result) (next state, words string) {
 		return held, "It is held until: candor resume"
 	case r.then == Restart:
 		return m.restartIn(p, 0, "as ordered")
-	case policy.NotOn.Matches(r.ending):
-	case r.bounced && !r.ending.Reason.Failure():
+	case policy.NotOn.Matches(r.Ending):
+	case r.bounced && !r.Reason.Failure():
 		return m.restartIn(p, 0, "as its exit code 0 asks")
-	case r.tooShort:
+	case r.tooSoon:
 		return m.retryStart(p)
-	case restarts(policy.Mode, r.ending.Reason) || policy.On.Matches(r.ending):
+	case restarts(policy.Mode, r.Reason) || policy.On.Matches(r.Ending):
 		return m.spendBudget(p, r.refused)
 	}
 	return exited, ""
@@ -84,15 +83,4 @@ func (m *Machine) restartIn(p *program, delay time.Duration, why string) (state,
 		return backoff, "Restarting it now, " + why
 	}
 	return backoff, fmt.Sprintf("Restarting it in %s, %s", human.Duration(delay), why)
-}
-
-// bounced reports whether a run that is over has asked for a restart, as FoundationDB does by exiting 0.
-func (p *program) bounced() bool {
-	r := p.run
-	return p.cfg.Restart.Bounce && r.wasReady && r.stop.Origin() == stop.Itself && r.outcome.status == success
-}
-
-// endedTooSoon reports whether a run that is over counts as a failed start, as it would to supervisord.
-func (p *program) endedTooSoon() bool {
-	return p.cfg.Compat.RetryStarts && p.run.stop.Origin() == stop.Itself && p.run.mainEndedAt.Sub(p.run.startedAt) < p.cfg.Compat.MinUptime
 }

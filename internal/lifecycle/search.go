@@ -7,99 +7,103 @@ import (
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/server"
+	"github.com/candor-init/candor/internal/stop"
 )
 
-// A server is searched for by name in surveys, and only while there is reason to expect one.
+// A server is searched for in surveys, and only while there is reason to expect one.
 // Once it is found, the kernel tells of its end, so an idle candor does not poll.
 
 // seeksByName is false where a pid file or a nested candor has the say, or where candor has to act as a plain init.
 func (m *Machine) seeksByName(p *program) bool {
-	return len(p.cfg.Server.Names) > 0 && p.cfg.PIDFile == "" && !p.run.nested.joined && !m.cfg.Compat.AbandonLeftovers
+	return len(p.cfg.Server.Names) > 0 && p.cfg.PIDFile == "" && !p.run.nested.joined && !p.run.plainInit
 }
 
-func (m *Machine) lacksServer(p *program) bool { return p.run.Server == 0 && m.seeksByName(p) }
+func (m *Machine) seeksServer(p *program) bool { return m.seeksByName(p) || p.cfg.PIDFile != "" }
 
-// findUnreaped returns a dead server whose script has become a command like tail -f, which will never reap it.
-func findUnreaped(tree []process.Info, spec model.Server) (process.Info, bool) {
-	for _, dead := range tree {
-		if dead.Zombie && slices.Contains(spec.Names, dead.Name) &&
-			slices.ContainsFunc(tree, func(parent process.Info) bool { return parent.PID == dead.Parent && parent.WaitsForEver() }) {
-			return dead, true
-		}
-	}
-	return process.Info{}, false
-}
+func (m *Machine) lacksServer(p *program) bool { return len(p.run.Servers) == 0 && m.seeksServer(p) }
 
-func (m *Machine) lacksSentinel(p *program) bool {
-	return p.cfg.Server.Sentinel != "" && p.state == running && p.run.Server != 0 && p.run.server.sentinel == 0
-}
-
-// searching reports whether the run needs surveys in order to find its server or the sentinel.
+// searching reports whether a survey could show the run something new.
 func (m *Machine) searching(p *program) bool {
-	w := &p.run.server
-	// With no check to say when there is something to find, the search goes on ever more slowly.
-	expected := p.state == starting || w.lookAgain || m.survey.at.Before(w.searchUntil) || !p.cfg.HasReadyChecks()
-	return expected && (m.lacksServer(p) || m.lacksSentinel(p))
+	return p.undisturbed() && (m.lacksServer(p) || p.lacksCanary() || p.run.startup != nil) || p.state == stopping && p.run.firstBoot()
 }
 
 // nextSearchAt lets the wait between surveys grow with the length of the search.
 func (m *Machine) nextSearchAt(p *program) time.Time {
-	const shortest = 25 * time.Millisecond
-	w := &p.run.server
-	if w.lookAgain {
-		return m.survey.at.Add(shortest)
-	}
-	last := m.survey.at
-	if last.Before(w.searchSince) {
-		last = w.searchSince
-	}
-	wait := max((last.Sub(w.searchSince) / 8).Truncate(shortest), shortest)
+	const shortest, prompt = 25 * time.Millisecond, 100 * time.Millisecond
+	r := p.run
+	last := slices.MaxFunc([]time.Time{m.survey.at, r.searchSince}, time.Time.Compare)
+	wait := max((last.Sub(r.searchSince) / 8).Truncate(shortest), shortest)
 	switch {
-	case p.state == starting && last.Sub(p.run.startedAt) < time.Minute:
-		wait = min(wait, 4*shortest) // A server that fails between two surveys is missed, and its wrapper may exit 0.
-	case p.state == starting || last.Before(w.searchUntil):
+	case p.settingUp(), p.state == stopping, p.state == starting && last.Sub(r.startedAt) < time.Minute, p.awaitsDaemon() && !r.daemonOverdue:
+		wait = min(wait, prompt) // A server that fails between two surveys is missed.
+	case p.state == starting, last.Sub(r.searchSince) < successorWait:
 		wait = min(wait, time.Second)
+	case p.cfg.HasReadyChecks() && r.startup == nil:
+		return time.Time{} // A check will say when there is something to find.
 	}
 	return last.Add(wait)
 }
 
-// commandHasBecomeServer reports whether a script has started a helper of the server's name, which
-// candor follows, and has then made way for the real one. That must not be taken for a wrapper in a stop.
-func (m *Machine) commandHasBecomeServer(p *program, tree []process.Info) bool {
-	r := p.run
-	return m.seeksByName(p) && r.Server != r.Command && slices.ContainsFunc(tree, func(info process.Info) bool {
-		return info.PID == r.Command && server.Is(info, p.cfg.Server)
-	})
-}
-
-// search looks for whichever of the two is missing. Every survey of a stop serves for that too.
-func (m *Machine) search(p *program, tree []process.Info) {
-	r, w := p.run, &p.run.server
-	if m.lacksServer(p) || m.commandHasBecomeServer(p, tree) {
-		found, ok := server.Find(tree, p.cfg.Server)
-		if !ok && m.mayHaveMissedServer(p) && w.state == serverUnseen && !r.wasReady {
-			found, ok = findUnreaped(tree, p.cfg.Server)
-		}
-		if ok {
-			m.followServer(p, found.PID, found.Group)
-			w.belowWrapper = found.PID != found.Root
-			w.managed = slices.ContainsFunc(server.Wrappers(tree, found.PID, r.Command), func(wrapper process.Info) bool {
-				return !wrapper.Launcher && server.HandlesStop(wrapper)
-			})
-			m.log(model.Debug, p, "the server of %s is pid %d", p.cfg.Name, found.PID)
-			if found.PID != r.Command {
-				m.do(Follow{Run: p.id, PID: found.PID, Born: found.Born, IsServer: true})
-			}
+// search follows each server that is new in a survey. named is the process that the pid file names, if any.
+func (m *Machine) search(p *program, tree []process.Info, named []process.Info) {
+	r, found := p.run, named
+	if m.seeksByName(p) {
+		found = server.Find(tree, p.cfg.Server, !r.HadServer && !r.wasReady)
+		// A Redis Sentinel that was started first has passed for the server until now.
+		r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return server.IsCompanion(tree, s.PID, found, p.cfg.Server) })
+	}
+	for _, info := range found {
+		born := m.now.Add(-info.Age)
+		// What a server had forked stays in its process group, and is adopted at its end. A daemon leaves the group.
+		wasWorker := info.PID == info.Root && info.PID != r.Command && p.cfg.PIDFile == "" && slices.ContainsFunc(r.servers, func(e exit) bool {
+			return e.group == info.Group && e.pid < info.PID && born.Before(e.at)
+		})
+		if r.Server(info.PID) == nil && !wasWorker {
+			m.followServer(p, info, born)
 		}
 	}
-	if m.lacksSentinel(p) {
-		if found, ok := server.FindSentinel(tree, r.Server, p.cfg.Server); ok {
-			w.sentinel = found.PID
-			m.log(model.Debug, p, "the %s of %s has pid %d", p.cfg.Server.Sentinel, p.cfg.Name, found.PID)
-			m.do(Follow{Run: p.id, PID: found.PID, Born: found.Born})
-			if w.reset == sentinelLost {
-				m.serverHasReset(p)
-			}
+	if slices.ContainsFunc(tree, func(info process.Info) bool { return info.PID == r.Main() && r.Server(info.PID) != nil }) {
+		r.Wrappers = server.Wrappers(tree, r.Main(), r.Command)
+	}
+	m.searchCanary(p, tree)
+}
+
+func (m *Machine) followServer(p *program, info process.Info, born time.Time) {
+	r, found := p.run, stop.Server{PID: info.PID, Group: info.Group, Born: born, Daemon: info.PID == info.Root && info.PID != p.run.Command}
+	if p.cfg.Server.HangsIfStoppedEarly {
+		found.StartsUntil = m.now.Add(model.EarlyStopWait)
+	}
+	r.Frozen = r.Frozen && (len(r.Servers) > 0 || info.PID == r.Command)
+	r.Servers, r.youngestServer = append(r.Servers, found), max(r.youngestServer, info.PID)
+	if p.cfg.PIDFile != "" && p.mainLives() {
+		m.log(model.Info, p, "the pid file names pid %d as %s", info.PID, p.cfg.Name)
+	} else {
+		m.log(model.Debug, p, "the server of %s is pid %d", p.cfg.Name, info.PID)
+	}
+	m.do(Follow{Run: p.id, Process: info, IsServer: true})
+	if p.ending() {
+		m.watchServer(p, found)
+	}
+}
+
+// watchServer asks for a server's own word where the stop may depend on it.
+func (m *Machine) watchServer(p *program, server stop.Server) {
+	if starting := m.now.Before(server.StartsUntil); starting || server.PID != p.run.Command {
+		m.do(WatchServer{p.id, server.PID, starting})
+	}
+}
+
+// ServerSaid answers WatchServer: the server has started, or else it is shutting down.
+type ServerSaid struct {
+	Run          RunID
+	PID          process.PID
+	ShuttingDown bool
+}
+
+func (e ServerSaid) applyTo(m *Machine) {
+	if p := m.current(e.Run, stopping, draining); p != nil {
+		if s := p.run.Server(e.PID); s != nil {
+			s.StartsUntil, s.ShuttingDown = time.Time{}, s.ShuttingDown || e.ShuttingDown
 		}
 	}
 }

@@ -1,183 +1,178 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/server"
 	"github.com/candor-init/candor/internal/stop"
 )
+
+// A run goes on while its command does, or under a pid file while its server does. A crash that it may survive
+// is recorded exactly once: as an ending within the run when a server is back, or else as the ending of the run itself.
 
 // successorWait is how long a wrapper has to replace a server that has crashed, or a temporary one in a pid file.
 const successorWait = 30 * time.Second
 
 const serverEndedDetail = "its server has ended"
 
-// serverState is what candor knows of the database's own process within one run.
-type serverState uint8
-
-const (
-	serverUnseen   serverState = iota // none has been found, so the command stands for it
-	serverFollowed                    // its pid is in run.Server
-	serverDown                        // it has ended cleanly, as when a manager stops it
-	serverCrashed                     // it has failed, and its wrapper may yet replace it
-)
-
-// serverWatch follows the server of one run, which a pid file names (here) or a search finds (search.go).
-type serverWatch struct {
-	state   serverState
-	foundAt time.Time
-	lastPID process.PID // of the process that is followed, or last was
-	// missed is the failure of a daemon that no survey has seen (missed.go), until a successor is found.
-	missed missedDaemon
-	// belowWrapper means that the followed process was not candor's own child when it was found.
-	belowWrapper bool
-	// bornInStop means that the first server appeared only after its script had been signalled.
-	bornInStop bool
-	// answerAsked means that an AwaitAnswer has gone out for the present server.
-	answerAsked bool
-	// managed means that a manager, which is no mere script, stands above the server and may stop it on purpose.
-	managed     bool
-	crash       crash     // in the state serverCrashed
-	successorBy time.Time // set while the run ends unless another server appears
-
-	searchSince, searchUntil time.Time
-	lookAgain                bool        // something has happened that is worth one more survey
-	sentinel                 process.PID // see model.Server
-	reset                    resetState
-	stoppedForReset          bool // candor ends the run for the crash, which outlasts the state reset
-
-	commandEndedAt time.Time
-	daemonMissing  bool // the last survey showed nothing that could be the daemon
-	daemonOverdue  bool // the command has long ended, and the pid file still names nothing
-}
-
-// keptDown reports whether a manager has stopped the server, which a restart of the container would not mend.
-func (w *serverWatch) keptDown() bool { return w.state == serverDown && w.managed }
-
-func (e ServerFound) applyTo(m *Machine) {
-	if p := m.current(e.Run, starting, running, stopping, draining); p != nil {
-		if p.mainLives() {
-			m.log(model.Info, p, "the pid file names pid %d as %s", e.PID, p.cfg.Name)
-		}
-		m.followServer(p, e.PID, e.Group)
-	}
-}
-
-func (m *Machine) followServer(p *program, pid, group process.PID) {
-	r, w := p.run, &p.run.server
-	// A process that is older than a daemon which has failed may be its launcher, and is no successor.
-	if pid >= w.missed.PID {
-		if w.state == serverCrashed && p.undisturbed() {
-			m.countCrash(p, m.crashEnding(p), "Its wrapper has started it again")
-		}
-		w.missed = missedDaemon{}
-	}
-	w.bornInStop = w.state == serverUnseen && p.ending() && len(r.stop.Sent()) > 0
-	r.Server, r.ServerGroup, r.Frozen = pid, group, r.Frozen && pid == r.Command
-	w.state, w.lastPID, w.foundAt, w.successorBy = serverFollowed, pid, m.now, time.Time{}
-	if p.cfg.Server.HangsIfStoppedEarly {
-		r.ServerStartsUntil, w.answerAsked = m.now.Add(model.EarlyStopWait), false
-	}
-	if p.mainLives() {
-		r.outcome.status = success
-	}
-}
-
-// askForAnswer finds out, for a stop, when a server that has just started can take its signal.
-func (m *Machine) askForAnswer(p *program) {
-	if r := p.run; r.Server != 0 && m.now.Before(r.ServerStartsUntil) && !r.server.answerAsked {
-		r.server.answerAsked = true
-		m.do(AwaitAnswer{p.id, r.Server})
-	}
-}
-
-func (e ServerAnswered) applyTo(m *Machine) {
-	if p := m.current(e.Run, stopping, draining); p != nil && p.run.Server == e.PID {
-		p.run.ServerStartsUntil = time.Time{}
-	}
-}
-
-// loseServer takes note that the server has ended, and begins the search for another.
-func (m *Machine) loseServer(p *program, next serverState) {
-	r, w := p.run, &p.run.server
-	r.Server, r.Frozen, r.HadServer = 0, false, true
-	w.state, w.sentinel, w.reset = next, 0, noReset
-	w.searchSince, w.searchUntil = m.now, m.now.Add(successorWait)
-}
-
-func (m *Machine) serverEnded(p *program, e Exited) {
-	r, status := p.run, e.Status
-	if r.Command == e.PID {
-		r.Command = 0
-	}
-	if status.Unknown && r.outcome.status != success && m.now.Sub(r.server.commandEndedAt) < stop.RelayWindow {
-		status = r.outcome.status // The wrapper has passed on what candor could not see.
-	}
-	m.loseServer(p, serverDown)
-	// With a pid file the user has asked for the container to end with that process, once it has been ready.
-	endsRun := p.state == stopping || p.cfg.PIDFile != "" && p.state == running
-	if r.Command == 0 || endsRun && !p.serverIsTemporary() {
-		r.ServerHasSpoken = true
-		m.mainEnded(p, status)
-	} else {
-		ended := m.endThatCounts(p, Exited{PID: e.PID, Status: status})
-		m.serverEndedUnderWrapper(p, ended.PID, ended.Status)
-	}
-}
-
-func (m *Machine) serverEndedUnderWrapper(p *program, pid process.PID, status exitcode.Status) {
-	r, w := p.run, &p.run.server
-	p.forgetAnswers(serverEndedDetail)
-	if p.cfg.PIDFile != "" {
-		r.outcome.status, w.successorBy = status, m.now.Add(successorWait)
-		m.log(model.Info, p, "pid %d from the pid file ended before it was ready; waiting %s for a successor", pid, human.Duration(successorWait))
-	}
-	// Before Linux 6.15 the status of another's child is unknown. Set-ups and managers stop their servers on purpose.
-	benefitOfTheDoubt := status.Unknown && (!r.wasReady || w.managed || p.serverIsTemporary())
-	switch {
-	case !p.endsCleanly(status) && !benefitOfTheDoubt:
-		m.serverCrashed(p, pid, status)
-	case r.wasReady && p.cfg.PIDFile == "":
-		m.log(model.Info, p, "the server of %s (pid %d) has shut down, and its wrapper still runs", p.cfg.Name, pid)
-	}
-}
-
-// awaitServer ends a run in which no server will appear any more.
-func (m *Machine) awaitServer(p *program) {
+func (m *Machine) commandEnded(p *program, ended exit, name string) {
 	r := p.run
-	status := r.outcome.status
-	switch {
-	case r.Server != 0:
-	case m.reached(r.server.successorBy) && r.server.state == serverCrashed:
-		m.endWithCrash(p)
-	case m.reached(r.server.successorBy):
-		if p.undisturbed() && r.Command != 0 && (status == success || status.Unknown) {
-			// The temporary server's clean exit must not pass for the whole run's.
-			m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("the pid file named no successor within %s of the end of a temporary %s; if its set-up takes longer, drop --pid-file",
-				human.Duration(successorWait), p.cfg.Name))
+	m.scriptEnded(p, name)
+	wasServer := r.Server(ended.pid) != nil
+	r.command, r.Command = ended, 0
+	if wasServer {
+		m.serverEnded(p, ended)
+	} else if m.seeksByName(p) && slices.Contains(p.cfg.Server.Names, name) {
+		ended.born = r.startedAt // It has become the server between two surveys.
+		r.addServer(ended)
+	}
+	if sig := p.rewrite(syscall.SIGTERM); p.cfg.Compat.TermGroupAtEnd && sig != 0 && p.mainLives() {
+		m.do(Send{-r.Group, sig})
+	}
+	// The process in a pid file is meant to outlive its launcher, though not a manager or a set-up that fails beside it.
+	up, launched := len(r.Servers) > 0, p.cfg.PIDFile != "" && !wasServer
+	goesOn := p.state == stopping && up || p.undisturbed() && launched && (ended.status == success || up && !r.wasReady && !p.settingUp())
+	if p.mainLives() && !goesOn {
+		m.mainEnded(p)
+	}
+}
+
+func (m *Machine) serverEnded(p *program, ended exit) {
+	r := p.run
+	live := r.Server(ended.pid)
+	ended.born, ended.group, ended.daemon = live.Born, live.Group, live.Daemon
+	ended.temporary = r.startup != nil && r.startup.IsTemporary(ended.pid)
+	r.Frozen = r.Frozen && ended.pid != r.Main()
+	r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return s.PID == ended.pid })
+	r.addServer(ended)
+	r.HadServer, r.searchSince = true, m.now
+	if len(r.Servers) > 0 || !p.mainLives() {
+		return
+	}
+	if r.reset.state != stoppedForReset {
+		r.reset = reset{}
+	}
+	p.forgetAnswers(serverEndedDetail)
+	// With a pid file the user has asked for the container to end with that process, once it has been ready.
+	endsRun := p.state == stopping && !p.stopAwaitsSetup() || p.cfg.PIDFile != "" && p.state == running
+	if endsRun || r.Command == 0 {
+		m.mainEnded(p)
+	} else if r.wasReady && !ended.unread && !r.failed(ended) {
+		m.log(model.Info, p, "the server of %s (pid %d) has shut down, and its wrapper still runs", p.cfg.Name, ended.pid)
+	}
+}
+
+// mainEnded begins the end of a run. From here on only leftovers remain.
+func (m *Machine) mainEnded(p *program) {
+	r, unasked := p.run, p.undisturbed()
+	p.transition(draining)
+	r.mainEndedAt, r.Frozen, r.reset.canary = m.now, false, 0
+	if unasked {
+		plan := m.plan(p, stop.Itself)
+		if r.command.status == success && p.cfg.PIDFile == "" && len(r.servers) == 0 && !r.nested.joined {
+			plan.Completed = fmt.Sprintf("%s completed after %s", p.cfg.Name, human.Duration(m.now.Sub(r.startedAt)))
 		}
-		r.ServerHasSpoken = true
-		m.mainEnded(p, status)
-	case r.Command == 0 && (p.state == stopping || m.childless):
-		m.mainEnded(p, status)
+		m.attachStop(p, plan)
+	}
+	r.stop.MainEnded()
+}
+
+// crashes returns the failures of servers that the run has still to answer for. A temporary
+// server that ends without a word is given the benefit of the doubt, as its script may need it to.
+func (r *record) crashes() []exit {
+	if r.awaitsEvidence() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.servers), func(e exit) bool { return !r.counts(e) || !r.failed(e) || e.temporary && e.saysNothing() })
+}
+
+// watchServers acts on the record of a run that nothing has begun to end.
+func (m *Machine) watchServers(p *program) {
+	r, crashes := p.run, p.run.crashes()
+	switch up := len(r.Servers) > 0; {
+	case slices.ContainsFunc(crashes, func(e exit) bool { return p.cfg.Server.ExitOnCrash || e.oom.suspected() && m.actsOnOOM(p) }):
+		m.mainEnded(p)
+	case up && !r.awaitsEvidence():
+		m.serverIsBack(p, crashes)
+	case up:
+	case r.Command == 0 && (m.childless || len(crashes) > 0 && r.HadServer):
+		m.mainEnded(p)
+	case m.reached(p.successorDeadline()) && len(crashes) == 0 && p.cfg.PIDFile != "" && r.Command != 0:
+		// The temporary server's clean exit must not pass for the whole run's.
+		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("the pid file named no successor within %s of the end of a temporary %s; if its set-up takes longer, drop --pid-file",
+			human.Duration(successorWait), p.cfg.Name))
+	case m.reached(p.successorDeadline()):
+		m.mainEnded(p)
+	case len(crashes) > 0 && !r.crashed && r.Command != 0:
+		r.crashed = true
+		m.log(model.Error, p, "the server of %s (pid %d) %s, and its wrapper still runs. Unless that starts another within %s, this is the ending (see --on-crash)",
+			p.cfg.Name, crashes[0].pid, crashes[0].status.Describe(crashes[0].shutdown), human.Duration(successorWait))
 	case m.reached(p.daemonOverdueAt()):
-		r.server.daemonOverdue = true
+		r.daemonOverdue = true
 		m.log(model.Warn, p, "the command has exited and left processes, but the pid file names none of them; check that --pid-file is the path that %s writes", p.cfg.Name)
 	}
 }
 
-// awaitsDaemon reports whether the command has ended well, and its daemon is still to appear in the pid file.
-func (p *program) awaitsDaemon() bool { return p.mainLives() && p.run.Main() == 0 }
+// serverIsBack counts the crashes that the run has survived, and clears the record of all that is settled.
+func (m *Machine) serverIsBack(p *program, crashes []exit) {
+	r := p.run
+	for _, e := range crashes {
+		facts := r.factsOf(e, p.cfg.Name)
+		facts.Uptime = e.at.Sub(e.bornOr(e.at))
+		m.countCrash(p, e, r.policy().Decide(facts), "Its wrapper has started it again")
+	}
+	r.crashed = false
+	r.servers = slices.DeleteFunc(r.servers, func(e exit) bool {
+		return !e.born.IsZero() || slices.ContainsFunc(crashes, e.is) || m.now.Sub(e.at) >= newsLag
+	})
+}
 
-func (p *program) daemonOverdueAt() time.Time {
-	if !p.awaitsDaemon() || p.run.server.daemonOverdue {
+func (e exit) is(other exit) bool { return e.pid == other.pid }
+
+func (e exit) bornOr(fallback time.Time) time.Time { return cmp.Or(e.born, fallback) }
+
+// countCrash records a crash that the run has survived, as an ending and a restart in place.
+func (m *Machine) countCrash(p *program, crash exit, ending exitcode.Ending, next string) {
+	m.do(Ended{
+		Run: p.id, Ending: ending, StartedAt: crash.bornOr(crash.at), EndedAt: crash.at, Death: deathOf(crash),
+		NeverReady: p.cfg.HasReadyChecks() && !p.run.wasReady, Survived: true, Next: next,
+	})
+	m.countStart(p)
+	p.expectSilence() // The server now recovers, which no liveness probe may cut short.
+}
+
+// successorDeadline is when a run whose server has failed, or has left its pid file, ends for want of another.
+func (p *program) successorDeadline() time.Time {
+	r := p.run
+	last, found := r.lastServer()
+	failed := r.failed(last) && !(p.settingUp() && last.saysNothing())
+	if !found || len(r.Servers) > 0 || !failed && p.cfg.PIDFile == "" {
 		return time.Time{}
 	}
-	return p.run.server.commandEndedAt.Add(successorWait)
+	return slices.MaxFunc(r.servers, func(a, b exit) int { return a.at.Compare(b.at) }).at.Add(successorWait)
+}
+
+// awaitsDaemon reports whether the command has ended well, and its daemon is still to appear in the pid file.
+func (p *program) awaitsDaemon() bool { return p.undisturbed() && p.run.Main() == 0 }
+
+func (p *program) daemonOverdueAt() time.Time {
+	if !p.awaitsDaemon() || p.run.daemonOverdue {
+		return time.Time{}
+	}
+	return p.run.command.at.Add(successorWait)
+}
+
+// keptDown reports whether a manager, which is no mere script, has stopped the server. A restart of the container would not mend that.
+func (r *run) keptDown() bool {
+	return r.HadServer && len(r.Servers) == 0 && !r.crashed && slices.ContainsFunc(r.Wrappers, func(w process.Info) bool { return !w.Launcher && server.HandlesStop(w) })
 }
 
 // forgetAnswers makes the program unready until its checks pass again, as their last results are those of a server that is gone.

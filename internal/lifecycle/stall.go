@@ -26,12 +26,12 @@ func (p *program) watchedForStall() bool {
 	return p.state == starting && !p.run.heldByNested() && p.cfg.StallTimeout > 0
 }
 
-func (m *Machine) measureProgress(p *program, tree []process.Info) {
+func (m *Machine) measureProgress(p *program, seen process.Survey) {
 	if !p.watchedForStall() {
 		return
 	}
-	now, opaque := progress{at: m.now}, false
-	for _, member := range tree {
+	now, opaque := progress{at: m.now}, seen.Blind
+	for _, member := range seen.Processes {
 		now.cpu, now.io, opaque = now.cpu+member.CPU, now.io+member.IO, opaque || member.Opaque
 	}
 	window, before := p.cfg.StallTimeout, p.run.progress

@@ -86,9 +86,11 @@ func (e Prepared) applyTo(m *Machine) {
 func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
 	p := m.byID[e.Run.Program] // Spawn is answered before any other event.
-	p.run = &run{startedAt: m.now, Processes: stop.Processes{Command: e.PID, Group: e.PID}, startingSince: m.now,
-		server: serverWatch{searchSince: m.now}, progress: progress{at: m.now}}
-	p.answered, p.run.setup = false, m.watchSetup(p, e.EmptyDir)
+	p.run = &run{startingSince: m.now, searchSince: m.now, progress: progress{at: m.now}, record: record{
+		cfg: p.cfg, world: m.world, plainInit: m.cfg.Compat.AbandonLeftovers, startedAt: m.now, namesClient: e.NamesClient,
+		Processes: stop.Processes{Command: e.PID, Group: e.PID},
+	}}
+	p.answered, p.run.startup = false, m.watchStartup(p, e.EmptyDir)
 	p.transition(starting)
 	m.countStart(p)
 	m.replyDone(&p.awaitingStart, p.stopFailure)
@@ -116,7 +118,6 @@ func (e Refused) applyTo(m *Machine) {
 func (m *Machine) refuse(p *program, why Refused) {
 	m.replyRefused(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
 	p.lastUptime = 0
-	m.end(p, result{startedAt: m.now, refused: true, tooShort: p.cfg.Compat.RetryStarts, ending: p.cfg.Exit.Decide(exitcode.Facts{
-		Program: p.cfg.Name, NeverStarted: true, Cause: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code},
-	})})
+	ending := p.cfg.Exit.Decide(exitcode.Facts{Program: p.cfg.Name, NeverStarted: true, Cause: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code}})
+	m.end(p, result{startedAt: m.now, refused: true, verdict: verdict{Ending: ending, tooSoon: p.cfg.Compat.RetryStarts}})
 }

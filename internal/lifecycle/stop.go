@@ -17,7 +17,7 @@ import (
 // plan says how the program is stopped. With no --stop-signal it gets the signal that candor received, else TERM.
 func (m *Machine) plan(p *program, origin stop.Origin) stop.Plan {
 	plan := stop.Plan{Stop: p.cfg.Stop, Program: p.cfg.Name, Origin: origin,
-		SignalGroup: p.cfg.SignalGroup, Server: p.cfg.Server, SeeksServer: m.seeksByName(p) || p.cfg.PIDFile != "", NeverRepeat: m.cfg.Compat.AbandonLeftovers}
+		SignalGroup: p.cfg.SignalGroup, SeeksServer: m.seeksServer(p), NeverRepeat: m.cfg.Compat.AbandonLeftovers}
 	if len(plan.Steps) == 0 {
 		plan.Steps = []model.StopStep{{Signal: cmp.Or(p.rewrite(cmp.Or(m.closing.request.Signal, syscall.SIGTERM)), syscall.SIGTERM)}}
 	}
@@ -29,28 +29,35 @@ func (m *Machine) plan(p *program, origin stop.Origin) stop.Plan {
 
 // beginStop asks a program that runs to end. The reason is that of the ending, if the stop goes well.
 func (m *Machine) beginStop(p *program, plan stop.Plan, reason exitcode.Reason, detail string) {
-	if p.run.server.state == serverCrashed {
-		m.endWithCrash(p) // No successor has come, so the crash is what has ended the run.
+	r := p.run
+	if r.crashed {
+		m.mainEnded(p) // No successor has come, so the crash is what has ended the run.
 		return
 	}
-	if p.run.server.reset == recovering {
+	if r.reset.state == recovering {
 		reason, detail = p.resetReason()
+		r.reset.state = stoppedForReset
 	}
 	p.transition(stopping)
-	r := p.run
 	r.reason, r.detail, r.oom.beforeStop = reason, detail, r.oom.suspected()
 	if reason == exitcode.Stopped {
 		m.log(model.Info, p, "stopping %s with SIG%s (%s)", p.cfg.Name, signals.Name(plan.Steps[0].Signal), detail)
 	} else if plan.Origin == stop.Request {
 		m.log(model.Warn, p, "%s; stopping it", detail)
 	}
-	m.awaitSetup(p, &plan)
+	// candor's own stops do not wait for a set-up: their cause would not.
+	if r.firstBoot() && plan.Origin != stop.Candor {
+		plan.AwaitSetup, r.startup.stopMayWait, r.survey = true, true, surveyWanted
+	}
 	m.attachStop(p, plan)
 }
 
 func (m *Machine) attachStop(p *program, plan stop.Plan) {
 	m.do(EndChecks{p.id})
-	p.run.stop = stop.Begin(plan, &p.run.Processes, stopWorld{m, p})
+	for _, server := range p.run.Servers {
+		m.watchServer(p, server)
+	}
+	p.run.stop, p.run.stopBegan = stop.Begin(plan, &p.run.Processes, stopWorld{m, p}), m.now
 	if m.closing.requested() {
 		p.run.stop.KillAfter(m.closing.requestedAt, m.cfg.StopTimeout)
 	}
@@ -58,8 +65,8 @@ func (m *Machine) attachStop(p *program, plan stop.Plan) {
 
 // giveUpOn begins a stop of candor's own.
 func (m *Machine) giveUpOn(p *program, reason exitcode.Reason, detail string) {
-	if p.run.server.state == serverCrashed {
-		m.endWithCrash(p)
+	if p.run.crashed {
+		m.mainEnded(p)
 		return
 	}
 	plan := m.plan(p, stop.Candor)
@@ -78,23 +85,31 @@ func (e HookDone) applyTo(m *Machine) {
 }
 
 func (m *Machine) advanceStop(p *program) {
-	s := p.run.stop
-	m.askForAnswer(p)
-	s.Advance(m.childless || m.cfg.Compat.AbandonLeftovers)
-	if s.Stage() == stop.Abandoned {
-		m.abandoned = true
-		if p.state == stopping {
-			m.mainEnded(p, exitcode.Status{Signal: syscall.SIGKILL})
+	r, s := p.run, p.run.stop
+	m.awaitSetup(p)
+	if p.state == stopping && r.Main() == 0 {
+		m.mainEnded(p) // The pid file has named nothing yet.
+	}
+	s.Advance(m.childless || r.plainInit)
+	if s.Over() && r.stopOverAt.IsZero() {
+		r.stopOverAt = m.now
+		if r.firstBoot() {
+			r.survey = surveyWanted // to show what the run has left in the directory
+		}
+		if s.Stage() == stop.Abandoned {
+			m.abandon(p)
 		}
 	}
-	if !s.Over() {
-		return
-	}
-	if p.run.stopOverAt.IsZero() {
-		p.run.stopOverAt = m.now
-	}
-	if m.reached(m.concludeAt(p)) && !m.awaitsLastLook(p) {
+	if m.reached(p.concludeAt()) && (r.survey == surveyFresh || !r.firstBoot()) {
 		m.conclude(p)
+	}
+}
+
+// abandon records the command and the servers that have outlasted KILL as if they had died of it.
+func (m *Machine) abandon(p *program) {
+	m.abandoned = true
+	for p.run.Main() != 0 {
+		Exited{PID: p.run.Main(), Status: exitcode.Status{Signal: syscall.SIGKILL}}.applyTo(m)
 	}
 }
 

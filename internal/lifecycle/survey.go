@@ -4,22 +4,52 @@ import (
 	"slices"
 	"time"
 
+	"github.com/candor-init/candor/internal/firstboot"
 	"github.com/candor-init/candor/internal/process"
 )
 
-const (
-	// daemonPoll is how often the tree is looked at while a daemon is still to write its pid file.
-	daemonPoll = 200 * time.Millisecond
-	// surveyTimeout is when a look at /proc counts as hung, as it may be behind a hung disk.
-	surveyTimeout = 5 * time.Second
+// driverTimeout is when an answer of the driver's counts as hung, as it may be behind a hung disk.
+const driverTimeout = 5 * time.Second
+
+type (
+	// Survey is the effect that asks for a list of candor's descendants, and for what some runs need to know besides.
+	Survey struct {
+		process.Query
+		Runs []RunQuery
+	}
+	// RunQuery says which parts of a RunSight are wanted.
+	RunQuery struct {
+		Run                     RunID
+		PIDFile, Written, Reach bool
+	}
+	// Surveyed is the event that answers Survey.
+	Surveyed struct {
+		process.Survey
+		Runs map[RunID]RunSight
+	}
+	// RunSight is what was found of one run just before its processes were listed.
+	RunSight struct {
+		PIDFile process.PID // that the file has named since the start, or 0
+		Written bool        // the data directory has gained an entry
+		Reach   firstboot.Reach
+	}
 )
 
-// survey is the look at the process tree. At most one is under way, and an idle candor asks for none.
+// survey is the reading of the process tree. At most one is under way, and an idle candor asks for none.
 type survey struct {
 	pending bool
 	at      time.Time     // when it was asked for, or last answered; long ago before the first
 	reaped  []process.PID // since it was asked for; their numbers are no longer safe to signal
 }
+
+// surveyNeed is how far a run has come in getting a survey that is newer than something that has happened.
+type surveyNeed uint8
+
+const (
+	surveyFresh surveyNeed = iota
+	surveyWanted
+	surveyAsked
+)
 
 func (s *survey) forget(pid process.PID) {
 	const mostRemembered = 1 << 16
@@ -32,7 +62,7 @@ func (s *survey) hungAt() time.Time {
 	if !s.pending {
 		return time.Time{}
 	}
-	return s.at.Add(surveyTimeout)
+	return s.at.Add(driverTimeout)
 }
 
 // nextSurveyAt returns when somebody needs the next survey, or the zero time if nobody does.
@@ -49,12 +79,14 @@ func (m *Machine) nextSurveyAt() (at time.Time) {
 		need(s.SurveyInterval())
 	}
 	for _, p := range m.programs {
-		need(daemonPoll, p.awaitsDaemon())
+		if !p.hasProcesses() {
+			continue
+		}
 		need(min(p.cfg.StallTimeout/4, 5*time.Second), p.watchedForStall())
-		need(0, p.mainLives() && (m.reached(p.run.oom.settleAt) || p.run.awaitingLook != nil))
-		if p.undisturbed() && m.searching(p) {
+		need(0, p.run.survey == surveyWanted || m.reached(p.run.oom.settleAt) || p.mainLives() && p.run.awaitingSurvey != nil)
+		if m.searching(p) {
 			searchAt := m.nextSearchAt(p)
-			need(searchAt.Sub(m.survey.at), true)
+			need(searchAt.Sub(m.survey.at), !searchAt.IsZero())
 		}
 	}
 	return at
@@ -68,7 +100,7 @@ func (m *Machine) askForSurvey() {
 	for s := range m.stops {
 		s.SurveyAsked()
 	}
-	var query Survey
+	query := Survey{Query: process.Query{Brief: true}}
 	for _, p := range m.programs {
 		if p.hasProcesses() {
 			m.addToQuery(p, &query)
@@ -79,17 +111,31 @@ func (m *Machine) askForSurvey() {
 
 // addToQuery asks for what one run needs to know, and spares the survey a run that needs nothing.
 func (m *Machine) addToQuery(p *program, query *Survey) {
-	r, searching := p.run, m.searching(p)
-	r.inSurvey = p.ending() || searching || p.watchedForStall() || r.oom.suspected() || r.awaitingLook != nil || r.Command == 0
-	r.server.lookAgain = false
+	r := p.run
+	if r.survey == surveyWanted {
+		r.survey = surveyAsked
+	}
+	identify := p.ending() || m.searching(p) || r.awaitingSurvey != nil
+	r.inSurvey = identify || p.watchedForStall() || r.oom.suspected()
 	if !r.inSurvey {
 		query.Skip = append(query.Skip, r.Command)
 		return
 	}
-	query.Usage = query.Usage || p.watchedForStall()
-	query.Identify = query.Identify || p.ending() || searching || r.awaitingLook != nil
-	if r.Server != 0 && !searching {
-		query.Settled = append(query.Settled, r.Server)
+	query.Usage, query.Identify = query.Usage || p.watchedForStall(), query.Identify || identify
+	query.Brief = query.Brief && !p.watchedForStall() && !p.lacksCanary() && !(p.mainLives() && m.lacksServer(p)) && !m.reached(r.oom.settleAt)
+	for _, server := range r.Servers {
+		query.Servers = append(query.Servers, server.PID)
+	}
+	if p.lacksCanary() {
+		query.Servers = nil
+	}
+	own := RunQuery{Run: p.id, PIDFile: p.cfg.PIDFile != "" && len(r.Servers) == 0, Written: r.firstBoot()}
+	if w := r.startup; w != nil {
+		w.answers = p.undisturbed() && (p.readyChecksPass() || !p.cfg.HasReadyChecks() && w.dir == "" && len(r.Servers) > 0)
+		own.Reach = r.firstBoot() || p.state == starting && w.answers && r.Server(r.Command) == nil
+	}
+	if own.PIDFile || own.Written || own.Reach {
+		query.Runs = append(query.Runs, own)
 	}
 }
 
@@ -97,72 +143,61 @@ func (m *Machine) addToQuery(p *program, query *Survey) {
 func (m *Machine) watchSurvey() {
 	if m.reached(m.survey.hungAt()) {
 		m.survey.at = m.now
-		m.look(process.Survey{Blind: true})
+		m.look(Surveyed{Survey: process.Survey{Blind: true, Hung: true}})
 	}
 }
 
 func (e Surveyed) applyTo(m *Machine) {
-	m.look(process.Survey(e))
+	m.look(e)
 	m.survey = survey{at: m.now}
 }
 
-// trees splits a survey by program. The key nil has the processes that belong to none.
-func (m *Machine) trees(seen process.Survey) map[*program][]process.Info {
+// look hands each program its part of a survey.
+func (m *Machine) look(seen Surveyed) {
 	slices.Sort(m.survey.reaped)
-	owners, trees := map[process.PID]*program{}, map[*program][]process.Info{}
+	owners, trees := map[process.PID]*program{}, map[*program][]process.Info{} // The key nil has what belongs to no program.
 	for _, p := range seen.Processes {
 		if p.PID == p.Root {
 			owners[p.PID] = m.owner(p)
 		}
 	}
-	for _, p := range seen.Processes {
-		if _, gone := slices.BinarySearch(m.survey.reaped, p.PID); !gone {
-			trees[owners[p.Root]] = append(trees[owners[p.Root]], p)
-		}
+	live := slices.DeleteFunc(slices.Clone(seen.Processes), func(p process.Info) bool {
+		_, reaped := slices.BinarySearch(m.survey.reaped, p.PID)
+		return reaped
+	})
+	for _, p := range live {
+		trees[owners[p.Root]] = append(trees[owners[p.Root]], p)
 	}
-	return trees
-}
-
-// look hands each program its part of a survey.
-func (m *Machine) look(seen process.Survey) {
-	trees := m.trees(seen)
 	for _, p := range m.programs {
-		if seen.Blind {
-			m.lookBlind(p, trees[p])
-		} else {
-			m.noticeLostDaemon(p, trees[p], trees[nil])
-			m.lookAt(p, trees[p])
+		if !p.hasProcesses() || !p.run.inSurvey && !seen.Hung {
+			continue
 		}
+		own, sight := process.Survey{Processes: trees[p], Blind: seen.Blind, Hung: seen.Hung}, seen.Runs[p.id]
+		if !seen.Blind {
+			m.search(p, own.Processes, slices.DeleteFunc(slices.Clone(live), func(info process.Info) bool { return info.PID != sight.PIDFile || info.Zombie }))
+			m.noticeLostDaemon(p, own.Processes, trees[nil])
+		}
+		m.lookAt(p, own, sight)
 	}
-	if m.phase == sweeping && seen.Blind {
-		m.closing.sweep.LookBlind(trees[nil], true)
-	} else if m.phase == sweeping {
-		m.closing.sweep.Look(trees[nil])
-	}
-}
-
-func (m *Machine) lookAt(p *program, tree []process.Info) {
-	if !p.hasProcesses() || !p.run.inSurvey {
-		return
-	}
-	m.search(p, tree)
-	if p.mainLives() {
-		m.forwardAwaited(p, tree)
-		m.settleOOM(p, tree)
-		m.measureProgress(p, tree)
-	}
-	if p.ending() {
-		p.run.stop.Look(tree)
+	if m.phase == sweeping {
+		m.closing.sweep.Look(process.Survey{Processes: trees[nil], Blind: seen.Blind, Hung: seen.Hung})
 	}
 }
 
-func (m *Machine) lookBlind(p *program, children []process.Info) {
+func (m *Machine) lookAt(p *program, seen process.Survey, sight RunSight) {
+	r := p.run
+	if r.survey == surveyAsked || seen.Hung {
+		r.survey = surveyFresh
+	}
+	if r.startup != nil {
+		m.lookAtStartup(p, seen, sight)
+	}
+	m.settleOOM(p, seen.Processes)
 	if p.mainLives() {
-		m.forwardAwaited(p, nil)
-		m.settleOOM(p, nil)
-		p.run.progress.at = m.now
+		m.forwardAwaited(p)
+		m.measureProgress(p, seen)
 	}
 	if p.ending() {
-		p.run.stop.LookBlind(children, m.isAlone(p))
+		r.stop.Look(seen)
 	}
 }

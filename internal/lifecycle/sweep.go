@@ -21,7 +21,7 @@ func (m *Machine) beginSweep() {
 		plan.Origin = stop.Request
 	}
 	sweep := stop.Begin(plan, &stop.Processes{}, stopWorld{m: m})
-	sweep.MainEnded(success)
+	sweep.MainEnded()
 	if m.closing.requested() {
 		sweep.KillAfter(m.closing.requestedAt, m.cfg.StopTimeout)
 	}

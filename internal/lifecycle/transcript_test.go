@@ -61,6 +61,9 @@ type player struct {
 }
 
 func (p *player) do(verb string, args []string) {
+	if p.kernel != nil {
+		p.wait(time.Nanosecond) // so that what happens later is younger
+	}
 	switch verb {
 	case "candor", "first-boot":
 		emptyDir := map[string]string{"first-boot": "/data"}[verb]
@@ -72,6 +75,9 @@ func (p *player) do(verb string, args []string) {
 		require.NoError(p.t, err)
 		p.kernel = newKernel(p.cfg, p.print)
 		p.emptyDir = emptyDir
+		if emptyDir == "" {
+			p.reach = firstboot.Network
+		}
 		p.step(MemoryRead{Limit: 1 << 30})
 		p.step(Tick{})
 	case "signal":
@@ -101,14 +107,21 @@ func (p *player) do(verb string, args []string) {
 		p.processes[p.pid(args[0])].Stopped = true
 		p.step(Frozen{p.pid(args[0]), true})
 	case "check":
-		states := map[string]model.Answer{"serving": model.Serving, "recovering": model.NotServing, "silent": model.NoAnswer}
+		states := map[string]model.Answer{"serving": model.Serving, "recovering": model.NotServing, "silent": model.NoAnswer, "hung": model.NoAnswer}
 		program := 0
 		if len(args) > 1 {
 			program = int(p.pid(args[1]))
 		}
-		p.step(Checked{p.runs[program], 0, model.Result{State: states[args[0]]}})
+		p.step(Checked{p.runs[program], 0, model.Result{State: states[args[0]], TimedOut: args[0] == "hung"}})
 	case "pid-file":
-		p.step(ServerFound{p.runs[0], p.pid(args[0]), p.processes[p.pid(args[0])].Group})
+		p.pidFile = p.pid(args[0])
+		p.wait(100 * time.Millisecond)
+	case "evidence":
+		p.evidence = map[string]exitcode.Shutdown{"clean": exitcode.ShutdownClean, "failed": exitcode.ShutdownFailed}[args[0]]
+	case "says":
+		p.step(ServerSaid{p.runs[0], p.pid(args[0]), args[1] == "shutting-down"})
+	case "fatal-line":
+		p.step(LastWords{Run: p.runs[0], Fatal: true})
 	case "order":
 		p.step(AdminCommand{Verb: Verb(args[0]), Program: args[1]})
 	case "add", "remove", "stop-for":
@@ -140,15 +153,15 @@ func (p *player) do(verb string, args []string) {
 		p.read = nil
 		p.step(read)
 	case "proc-reads":
-		p.read = new(p.survey(process.Query{Usage: true}))
+		p.read = new(p.survey(Survey{Query: process.Query{Usage: true}}))
 	case "data-is-written":
 		p.written = true
 	case "server-listens":
-		p.reach = map[string]firstboot.Reach{"nowhere": firstboot.Nobody, "on-loopback": firstboot.Loopback}[args[0]]
+		p.reach = map[string]firstboot.Reach{"nowhere": firstboot.Nobody, "on-loopback": firstboot.Loopback, "on-the-network": firstboot.Network}[args[0]]
 	case "new-kernel":
 		p.newKernel = true
 	case "on-kubernetes":
-		p.machine.world.Kubernetes = true
+		p.machine.world.Kubernetes, p.machine.programs[0].run.world.Kubernetes = true, true
 	case "message-has":
 		p.say("%t", strings.Contains(p.finish.Message, strings.Join(args, " ")))
 	case "routes":
@@ -181,6 +194,14 @@ func (p *player) shape(simProcess *simProcess, traits []string) {
 			simProcess.ReadsPipe = name == "fed"
 		case "dying":
 			simProcess.Dying = true
+		case "with":
+			simProcess.Args = []string{simProcess.Name, value}
+		case "pending":
+			simProcess.Pending = process.SetOf(p.signal(value))
+		case "under-gvisor":
+			simProcess.SignalsHidden = true
+		case "forbidden":
+			simProcess.Forbidden = true
 		case "opaque":
 			simProcess.Opaque = true
 		case "working":
@@ -204,7 +225,7 @@ func (p *player) signal(name string) syscall.Signal {
 }
 
 func (p *player) say(format string, args ...any) {
-	fmt.Fprintf(&p.out, "    %-7s "+format+"\n", append([]any{p.now.Sub(epoch)}, args...)...)
+	fmt.Fprintf(&p.out, "    %-7s "+format+"\n", append([]any{p.now.Sub(epoch).Round(time.Microsecond)}, args...)...)
 }
 
 func (p *player) routes() {

@@ -85,7 +85,7 @@ func (s scene) rank(h holder, port uint16, given settings) rank {
 	passedOver := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(namedPorts, isUsual)
 	// The containers of a pod often share one user, so a socket of candor's own user says too little to guess by.
 	surelyHeld := !h.opaque || h.uid != s.ownUID
-	isNamed, isServer := slices.Contains(namedPorts, port) && !passedOver, s.db.IsServer(h.name)
+	isNamed, isServer := slices.Contains(namedPorts, port) && !passedOver, s.db.IsServer(h.name) || len(s.db.Processes) == 0
 	switch {
 	case slices.Contains(healthPorts, port):
 		return named

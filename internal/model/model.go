@@ -104,15 +104,17 @@ type Server struct {
 	MayBeScript bool
 	// ToolOptions make the server's program do some job and exit, instead of serving.
 	ToolOptions []string
-	// Sentinel is a word in the title of a child that the server replaces only when it resets itself after a crash.
-	Sentinel string
+	// CompanionOptions make it a server only where no other runs beside it.
+	CompanionOptions []string
+	// Canary is a word in the title of a child that the server replaces only when it resets itself after a crash.
+	Canary string
 	// HangsIfStoppedEarly has a stop wait until a server that has just started answers.
 	HangsIfStoppedEarly bool
 	ExitOnCrash         bool
 }
 
-// EarlyStopWait is the age until which such a server is waited for. It may never answer, as when it has no port.
-const EarlyStopWait = 5 * time.Second
+// EarlyStopWait is the age until which such a server is waited for. It may never answer, as when it has no port and logs to a file.
+const EarlyStopWait = time.Minute
 
 // ExitZero says whether an unrequested success is a failure.
 type ExitZero string
@@ -212,6 +214,8 @@ func (a Answer) String() string { return [...]string{"no answer", "not serving",
 type Result struct {
 	State  Answer
 	Detail string // one short printable line with no secret in it
+	// TimedOut means that the attempt got no answer in all of its time.
+	TimedOut bool
 	// MovedTo is the name of a check that went to another address than its own.
 	MovedTo string
 }

@@ -72,6 +72,9 @@ func (c *Command) Find() error {
 	return err
 }
 
+// Path returns the file that Find has located.
+func (c *Command) Path() string { return c.inDir(c.path) }
+
 func (c *Command) inDir(path string) string {
 	if filepath.IsAbs(path) || c.Dir == "" {
 		return path

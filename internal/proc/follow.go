@@ -11,6 +11,9 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
+// poll is how often a process is looked at where the kernel gives no pidfd.
+const poll = 100 * time.Millisecond
+
 // Follow waits for the end of a process that need not be candor's child. born is as a survey saw it,
 // or 0. The kernel tells of the end, but not of a freeze, so /proc is polled only if frozen is not nil.
 // The result means nothing once ctx is done.
@@ -26,7 +29,7 @@ func Follow(ctx context.Context, pid int, born uint64, frozen func(bool)) exitco
 		s, ok := readStat(pid)
 		switch {
 		case !ok && unix.Kill(pid, 0) == nil: // /proc failed, not the process
-			time.Sleep(pidFilePoll)
+			time.Sleep(poll)
 		case !ok || s.started != first.started:
 			return handle.exitStatus()
 		case s.dead() && (s.exitStatus != 0 || mayTrace(pid, first)): // 0 is also what a reader without that right gets
@@ -84,7 +87,7 @@ func (h handle) await(watchesFreeze bool) {
 	}
 	conn, err := h.file.SyscallConn()
 	if err != nil || h.file.SetReadDeadline(deadline) != nil {
-		time.Sleep(pidFilePoll)
+		time.Sleep(poll)
 		return
 	}
 	_ = conn.Read(func(fd uintptr) bool {

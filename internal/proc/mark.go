@@ -61,5 +61,5 @@ func MayHaveChildMarked(mark process.Mark) bool {
 			}
 		}
 	}
-	return len(lists) == 0 && visibleProcesses() != nil // a kernel may be built without those lists
+	return len(lists) == 0 && procIsOwn() // a kernel may be built without those lists
 }

@@ -2,19 +2,10 @@ package proc
 
 import (
 	"bytes"
-	"context"
-	"os"
-	"slices"
 	"strconv"
-	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/kernfs"
 )
-
-const pidFilePoll = 100 * time.Millisecond
 
 // PIDFile follows the processes that one file names. Any call may hang with its volume.
 type PIDFile struct {
@@ -46,21 +37,10 @@ func parsePID(content []byte) int {
 	return int(pid)
 }
 
-// Await returns the next descendant of candor that the file names, or 0 once ctx is done.
-func (f *PIDFile) Await(ctx context.Context) int {
-	for {
-		if record := readPIDFile(f.path); record.pid > 0 && record != f.stale && isLiveDescendant(record.pid) {
-			f.stale = record
-			return record.pid
-		}
-		if !background.Sleep(ctx, pidFilePoll, nil) {
-			return 0
-		}
+// Read returns the pid that the file names, or 0 if it has not been written since it was opened.
+func (f *PIDFile) Read() int {
+	if record := readPIDFile(f.path); record != f.stale {
+		return record.pid
 	}
-}
-
-func isLiveDescendant(pid int) bool {
-	s, ok := readStat(pid)
-	isThread := kernfs.Value(kernfs.Read(file(pid, "status")), "Tgid:") != uint64(pid)
-	return ok && !s.dead() && !isThread && slices.Contains(Ancestors(pid), os.Getpid())
+	return 0
 }

@@ -1,7 +1,9 @@
 package proc
 
 import (
+	"errors"
 	"hash/fnv"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -25,28 +27,31 @@ var launchers = []string{
 
 // Survey lists candor's descendants, parents first. It may hang with a volume.
 func Survey(request process.Query) process.Survey {
-	self := os.Getpid()
-	pids := visibleProcesses()
-	if pids == nil {
-		return process.Survey{Blind: true, Processes: probeChildren()}
+	self, read := os.Getpid(), readAll
+	if request.Brief {
+		read = readBrief
 	}
 	stats, children := map[int]stat{}, map[int][]int{}
-	for _, pid := range pids {
-		if pid == self || slices.Contains(request.Skip, process.PID(pid)) {
-			continue
-		}
-		if s, ok := readStat(pid); ok {
-			stats[pid], children[s.parent] = s, append(children[s.parent], pid)
-		}
+	if procIsOwn() {
+		stats = read(request)
+	}
+	// /proc may be missing or another namespace's. With no descriptor to be had, every process would seem to be gone.
+	own, sighted := stats[self]
+	if !sighted {
+		return process.Survey{Blind: true, Processes: probeChildren()}
+	}
+	for _, pid := range slices.Sorted(maps.Keys(stats)) {
+		children[stats[pid].parent] = append(children[stats[pid].parent], pid)
 	}
 	var list []process.Info
-	add := func(pid int, root process.PID) {
+	add := func(pid int, root process.PID, forbidden bool) {
 		s := stats[pid]
 		p := process.Info{
 			PID: process.PID(pid), Group: process.PID(s.group), Root: root, Name: human.Line(s.name, 32),
 			Parent: process.PID(s.parent), Born: s.started,
 			Blocked: process.SignalSet(s.blocked), Ignored: process.SignalSet(s.ignored), Caught: process.SignalSet(s.caught),
-			Stopped: s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu,
+			SignalsHidden: own.caught == 0, // candor itself catches nearly all
+			Stopped:       s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu, Forbidden: forbidden,
 		}
 		if p.PID == root {
 			p.Mark = markOf(pid)
@@ -57,12 +62,12 @@ func Survey(request process.Query) process.Survey {
 		list = append(list, p)
 	}
 	for _, pid := range children[self] {
-		add(pid, process.PID(pid))
+		add(pid, process.PID(pid), errors.Is(unix.Kill(pid, 0), unix.EPERM))
 	}
 	roots := len(list)
 	for i := 0; i < len(list); i++ {
 		for _, pid := range children[int(list[i].PID)] {
-			add(pid, list[i].Root)
+			add(pid, list[i].Root, list[i].Forbidden)
 		}
 	}
 	if roots == 0 && len(request.Skip) == 0 && hidesProcesses() {
@@ -70,7 +75,7 @@ func Survey(request process.Query) process.Survey {
 	}
 	// Candor's own children come last, so that what is known of them is fresh when a signal is sent.
 	for i, p := range slices.Backward(list) {
-		if i < roots || request.Identify && !slices.Contains(request.Settled, p.Parent) {
+		if i < roots || request.Identify && !slices.Contains(request.Servers, p.Parent) {
 			identify(&list[i], stats[int(p.PID)])
 		}
 	}
@@ -89,20 +94,12 @@ func SetAges(list []process.Info) {
 	}
 }
 
-// visibleProcesses returns nil if /proc is missing, or is that of another PID namespace.
 func visibleProcesses() (pids []int) {
-	if !procIsOwn() {
-		return nil
-	}
 	dir, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
 	defer dir.Close()
-	// With no second descriptor to be had, every process would seem to be gone.
-	if _, ok := readStat(os.Getpid()); !ok {
-		return nil
-	}
 	names, _ := dir.Readdirnames(0)
 	for _, name := range names {
 		if name[0] <= '9' {
@@ -137,7 +134,12 @@ func identify(p *process.Info, s stat) {
 	if cmdline == "" {
 		return // It is in the middle of an exec, or gone.
 	}
-	user := kernfs.Value(kernfs.Read(file(int(p.PID), "status")), "Uid:")
+	status := kernfs.Read(file(int(p.PID), "status"))
+	user := kernfs.Value(status, "Uid:")
+	_, rest, _ := strings.Cut(status, "\nShdPnd:\t")
+	mask, _, _ := strings.Cut(rest, "\n")
+	pending, _ := strconv.ParseUint(mask, 16, 64)
+	p.Pending = process.SignalSet(pending)
 	hash := fnv.New64a()
 	hash.Write([]byte(cmdline + strconv.FormatUint(s.stack, 16) + " " + strconv.FormatUint(user, 10)))
 	p.Image, p.Args = hash.Sum64(), strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")

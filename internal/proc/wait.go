@@ -21,7 +21,7 @@ type Change struct {
 	PID, Group int
 	Mark       process.Mark
 	Status     syscall.WaitStatus
-	Name       string // only from ReapNaming
+	Name       string // if that was asked for
 }
 
 // StatusOf converts the wait status of a process that has ended.
@@ -95,18 +95,15 @@ func AwaitChange() {
 	}
 }
 
-// Reap collects one change without blocking. Its PID is 0 if there is none.
-func Reap() (change Change, childless bool) { return ReapNaming(func(int) bool { return false }) }
-
-// ReapNaming is Reap, and also tells what a child last ran as, if that is wanted.
-func ReapNaming(wanted func(pid int) bool) (change Change, childless bool) {
+// Reap collects one change without blocking. Its PID is 0 if there is none. With named, it also tells what the child last ran as.
+func Reap(named bool) (change Change, childless bool) {
 	pid, childless := peek(unix.WNOHANG)
 	if pid == 0 {
 		return Change{}, childless
 	}
 	change.Group, _ = unix.Getpgid(pid) // a zombie still has its group
 	change.Mark = markOf(pid)
-	if wanted(pid) {
+	if named {
 		change.Name = strings.TrimSpace(kernfs.Read(file(pid, "comm")))
 	}
 	for {

@@ -51,14 +51,17 @@ type Info struct {
 	Born                     uint64        // in the kernel's ticks; with the pid, it tells one process from any other
 	Age                      time.Duration // when the machine is told, up to a tick too low; 0 if unknown
 	Blocked, Ignored, Caught SignalSet
+	SignalsHidden            bool // /proc does not show those, as under gVisor
 	Stopped                  bool
 	Dying                    bool
 	Zombie                   bool
+	Forbidden                bool // candor may not signal its Root
 
 	// Known for candor's own children, and for all if the Query asked to Identify.
 	Args     []string
 	Image    uint64 // changes with each exec; 0 if unknown
 	Launcher bool   // a shell, or a tool that execs its arguments
+	Pending  SignalSet
 
 	// Mark is known for candor's own children.
 	Mark Mark
@@ -75,8 +78,12 @@ type Info struct {
 type Query struct {
 	Usage    bool
 	Identify bool
-	Settled  []PID // servers whose workers, which may be thousands, need not be identified
-	Skip     []PID // children that may be left out, with their trees
+	// Brief leaves out the children of a process that has a crowd of them, or of threads,
+	// so that the survey costs the same however many connections a server has.
+	Brief bool
+	// Servers are listed with all their ancestors in any case. Their workers need not be identified.
+	Servers []PID
+	Skip    []PID // children that may be left out, with their trees
 }
 
 // Survey is one look at candor's descendants, parents first. Blind means that /proc
@@ -84,6 +91,7 @@ type Query struct {
 type Survey struct {
 	Processes []Info
 	Blind     bool
+	Hung      bool // /proc has not answered at all, so the survey is also blind and empty
 }
 
 // Getenv returns a variable's value from a list in the form of os.Environ.

@@ -64,6 +64,8 @@ func (s Source) adviceOnCause(r history.Record) string {
 		return "Find the other server that uses this data directory, and let it stop. Do not remove a lock file while it may run. With --data-dir, a new container waits for the old one."
 	case cause.FileLimit:
 		return "Raise the limit on open files (" + s.pick("LimitNOFILE of the node's container runtime", "docker run --ulimit nofile=65536") + "), or allow fewer connections."
+	case cause.Cluster:
+		return "Ask a healthy member for the list of members, and add this one again if it belongs there; restarting will not help."
 	case cause.HeapExhausted:
 		return "Give the JVM more of what it names, which for the heap is a larger -Xmx, and raise the container's memory limit by as much."
 	case cause.Crash:

@@ -11,9 +11,32 @@ import (
 	"github.com/candor-init/candor/internal/process"
 )
 
-// Find returns the topmost process that is the server.
-func Find(tree []process.Info, spec model.Server) (process.Info, bool) {
-	return first(tree, func(p process.Info) bool { return Is(p, spec) })
+// Find returns every topmost process that is a server, so never what one has forked.
+// With unreaped, that includes a dead one whose script has become a command like tail -f, which will never reap it.
+func Find(tree []process.Info, spec model.Server, unreaped bool) (found []process.Info) {
+	serving, neverReaps := map[process.PID]bool{}, map[process.PID]bool{}
+	for _, p := range tree {
+		named := slices.Contains(spec.Names, p.Name)
+		serving[p.PID], neverReaps[p.PID] = serving[p.Parent] || Is(p, spec) || named && p.Dying, p.WaitsForEver()
+		if !serving[p.Parent] && (serving[p.PID] && !p.Dying || unreaped && named && p.Zombie && neverReaps[p.Parent]) {
+			found = append(found, p)
+		}
+	}
+	isCompanion := func(p process.Info) bool { return hasCompanionOption(p, spec) }
+	if others := slices.DeleteFunc(slices.Clone(found), isCompanion); len(others) > 0 {
+		return others
+	}
+	return found
+}
+
+// IsCompanion reports whether a process is one that Find has left out in favour of the servers that it found.
+func IsCompanion(tree []process.Info, pid process.PID, found []process.Info, spec model.Server) bool {
+	isIt := func(p process.Info) bool { return p.PID == pid && hasCompanionOption(p, spec) }
+	return slices.ContainsFunc(tree, isIt) && len(found) > 0 && !slices.ContainsFunc(found, isIt)
+}
+
+func hasCompanionOption(p process.Info, spec model.Server) bool {
+	return slices.ContainsFunc(strings.Fields(strings.Join(p.Args, " ")), func(word string) bool { return slices.Contains(spec.CompanionOptions, word) })
 }
 
 // Is reports whether a process runs the server's program, and does so in order to serve.
@@ -48,16 +71,10 @@ func goesBy(p process.Info, name string, mayBeScript bool) bool {
 
 func base(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
 
-// FindSentinel returns the child that the server replaces only when it resets itself after a crash.
-func FindSentinel(tree []process.Info, server process.PID, spec model.Server) (process.Info, bool) {
-	return first(tree, func(p process.Info) bool {
-		return p.Parent == server && len(p.Args) > 0 && slices.Contains(strings.Fields(p.Args[0]), spec.Sentinel)
-	})
-}
-
-func first(tree []process.Info, match func(process.Info) bool) (process.Info, bool) {
+// FindCanary returns the child that the server replaces only when it resets itself after a crash.
+func FindCanary(tree []process.Info, server process.PID, spec model.Server) (process.Info, bool) {
 	for _, p := range tree {
-		if !p.Zombie && !p.Dying && match(p) {
+		if p.Parent == server && !p.Dying && len(p.Args) > 0 && slices.Contains(strings.Fields(p.Args[0]), spec.Canary) {
 			return p, true
 		}
 	}
@@ -116,8 +133,9 @@ func takes(wrapper process.Info, sig syscall.Signal) bool {
 }
 
 // HandlesStop reports whether a wrapper acts on TERM, and so may have an orderly stop of its own.
+// Where /proc does not say, it is assumed to. One that does not dies of it, which costs no drain.
 func HandlesStop(wrapper process.Info) bool {
-	return takes(wrapper, syscall.SIGTERM) && !isRelay(wrapper)
+	return (takes(wrapper, syscall.SIGTERM) || wrapper.SignalsHidden) && !isRelay(wrapper)
 }
 
 // Handles reports whether a wrapper means to act on a signal that is no stop request.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/firstboot"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
@@ -41,13 +42,16 @@ type image struct {
 	Worker         bool            // the server has a child in a session of its own, which outlives it a little
 	Logger         bool            // a process reads the server's output from a pipe
 	Hopper         bool            // a process keeps forking and exiting, for a while after the command has ended
-	Deaf           bool            // a process ignores TERM and INT
+	Logs           bool            // candor can read how the server shut down
+	Reach          firstboot.Reach
+	Deaf           bool // a process ignores TERM and INT
 }
 
 func (s *sim) chooseImage(p *model.Program) image {
 	i := image{
 		Wrapper: pick(s, direct, direct, execs, dies, dies, forwards, sits, ignores, tails, respawns, nests, leaves, manages),
 		Startup: s.upTo(4 * time.Second), Flush: s.upTo(16 * time.Second),
+		Logs: s.oneIn(2), Reach: pick(s, firstboot.Loopback, firstboot.Network),
 		Worker: s.oneIn(4), Logger: s.oneIn(6), Hopper: s.oneIn(8), Deaf: s.oneIn(12) && !s.blind,
 	}
 	if s.follows(p) && s.oneIn(8) && !p.SignalGroup {
@@ -167,13 +171,13 @@ func asShell(status exitcode.Status) exitcode.Status {
 func (s *sim) serve(t *task) {
 	r := t.run
 	t.exec("db")
-	r.server, r.serving, r.flushing, r.interrupted = t, false, false, false
+	r.server, r.serving, r.flushing, r.interrupted, r.askedToStop = t, false, false, false, false
 	t.catch(func(syscall.Signal) {}, syscall.SIGHUP)
 	t.catch(func(sig syscall.Signal) {
 		if sig == interrupt && r.interrupted && !r.cfg.Stop.Repeatable && len(r.cfg.Stop.Steps) < 2 && r.Wrapper != nests && r.Wrapper != execs {
 			s.require(len(s.requests) > 1 || !s.sighted() || r.cfg.SignalGroup || s.signalledUnseen || s.joined, "no second INT aborts a server's save")
 		}
-		r.interrupted = r.interrupted || sig == interrupt
+		r.interrupted, r.askedToStop = r.interrupted || sig == interrupt, true
 		if !r.flushing && (sig != term || !r.SitsOutTerm) {
 			r.flushing, r.serving = true, false
 			s.later(t, r.Flush, func() { s.exit(t, r.StopStatus) })
@@ -181,7 +185,7 @@ func (s *sim) serve(t *task) {
 	}, term, interrupt)
 	s.later(t, r.Startup, func() { r.serving = !r.flushing })
 	if r.cfg.PIDFile != "" {
-		s.later(t, s.upTo(r.Startup), func() { s.noticePIDFile(t) })
+		s.later(t, s.upTo(r.Startup), func() { r.pidFile = t.PID })
 	}
 	if r.Worker {
 		s.forkWorker(t)

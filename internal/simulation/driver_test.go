@@ -35,11 +35,13 @@ type run struct {
 	id              lifecycle.RunID
 	cfg             *model.Program
 	command, server *task
-	followed        *task // the server that candor has been told of
+	pidFile         process.PID
 	serving         bool
 	flushing        bool
 	interrupted     bool // the server has had an INT, from anyone
 	killedUnseen    bool // the server got KILL before any survey could have shown it
+	askedToStop     bool // the server has had a stop signal, from anyone
+	statusLost      bool // candor could not read a server's status
 	managerStops    bool
 	respawned       int
 
@@ -124,7 +126,7 @@ func isNoSurvey(effect lifecycle.Effect) bool {
 func (s *sim) trace(event lifecycle.Event) {
 	if s.tracing {
 		switch event.(type) {
-		case lifecycle.Tick, lifecycle.Surveyed, lifecycle.SetupSeen, lifecycle.Checked, lifecycle.Prepared, lifecycle.MemoryRead:
+		case lifecycle.Tick, lifecycle.Surveyed, lifecycle.Checked, lifecycle.Prepared, lifecycle.MemoryRead:
 		default:
 			s.say("-> %T%+v", event, event)
 		}
@@ -143,9 +145,9 @@ func (s *sim) perform(effect lifecycle.Effect) lifecycle.Event {
 			s.deliver(t, e.Signal)
 		}
 	case lifecycle.Survey:
-		s.startSurvey(process.Query(e))
-	case lifecycle.LookAtSetup:
-		s.lookAtSetup(e.Run)
+		s.startSurvey(e)
+	case lifecycle.WatchServer:
+		s.watchServer(s.runs[e.Run.Program], e.PID)
 	case lifecycle.Follow:
 		s.follow(e)
 	case lifecycle.RunHook:
@@ -206,23 +208,23 @@ func (s *sim) check(r *run) {
 
 // startSurvey lists the processes, reads them a little later, and delivers the result later still.
 // After many surveys they become slow, or the waiting in long stops would be most of the work.
-func (s *sim) startSurvey(query process.Query) {
+func (s *sim) startSurvey(query lifecycle.Survey) {
 	s.surveys++
 	delay := max(s.upTo(s.slowness), s.procHangs-s.now)
 	if s.surveys > quickSurveys && s.oneIn(2) {
 		delay += slowSurvey
 	}
 	s.after(delay, func() {
-		listed := slices.Clone(s.tasks)
+		listed, sights := slices.Clone(s.tasks), s.sights(query.Runs)
 		s.after(s.upTo(s.slowness), func() {
-			seen, readAt := s.survey(listed, query), s.now
+			seen, readAt := s.survey(listed, query.Query), s.now
 			s.answer(func() {
 				for i, p := range seen.Processes {
 					if p.Age > 0 {
 						seen.Processes[i].Age += s.now - readAt
 					}
 				}
-				s.step(lifecycle.Surveyed(seen))
+				s.step(lifecycle.Surveyed{Survey: seen, Runs: sights})
 			})
 		})
 	})
@@ -251,57 +253,76 @@ func (s *sim) reap() {
 	}
 }
 
-// noticePIDFile tells the machine of a server that has written its pid file, once the one before has been seen to end.
-func (s *sim) noticePIDFile(t *task) {
-	r := t.run
-	s.onLoop(s.upTo(100*time.Millisecond), func() {
-		switch {
-		case r.released || !t.alive() || s.blind:
-		case r.followed != nil:
-			s.noticePIDFile(t)
-		default:
-			r.followed, t.followed = t, true
-			s.step(lifecycle.ServerFound{Run: r.id, PID: t.PID, Group: t.Group})
+func (s *sim) sights(queries []lifecycle.RunQuery) map[lifecycle.RunID]lifecycle.RunSight {
+	if queries == nil {
+		return nil
+	}
+	sights := map[lifecycle.RunID]lifecycle.RunSight{}
+	for _, query := range queries {
+		r := s.runs[query.Run.Program]
+		sight := lifecycle.RunSight{Written: query.Written && s.firstBoot.written}
+		if query.PIDFile {
+			sight.PIDFile = r.pidFile
 		}
-	})
+		if query.Reach && r.serving && r.server.alive() {
+			sight.Reach = r.Reach
+		}
+		sights[query.Run] = sight
+	}
+	return sights
 }
 
-// follow may come too late for the process, whose status is then lost.
+// follow may come too late for the process, whose status is then lost on any kernel.
 func (s *sim) follow(e lifecycle.Follow) {
-	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.PID == e.PID }); i >= 0 {
+	r := s.runs[e.Run.Program]
+	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.PID == e.Process.PID }); i >= 0 {
 		s.tasks[i].followed = true
-		return
+	} else if e.IsServer && e.Process.PID == r.server.PID {
+		s.tellOfExit(r.server, true)
+	} else {
+		s.tellOfExit(&task{Info: e.Process, run: r, status: exitcode.Status{Code: 1}}, true)
 	}
-	s.answer(func() {
-		if s.machine.Supervises(e.PID) {
-			s.step(lifecycle.Exited{PID: e.PID, Status: exitcode.Status{Unknown: true}})
-		}
-	})
 }
 
-// noticeExit tells the machine of the end of a server that it follows, whoever its parent is.
-func (s *sim) noticeExit(t *task) {
+// tellOfExit tells the machine of the end of a process that it follows, whoever its parent is.
+func (s *sim) tellOfExit(t *task, statusLost bool) {
 	r := t.run
-	if !t.followed {
-		return
-	}
 	s.answer(func() {
 		s.reap()
-		if r.followed == t {
-			r.followed = nil
+		if r.released || !s.machine.Supervises(t.PID) {
+			return
 		}
-		if !r.released && s.machine.Supervises(t.PID) {
-			status := t.status
-			if s.oldKernel {
-				status = exitcode.Status{Unknown: true}
-			}
-			s.step(lifecycle.Exited{PID: t.PID, Status: status})
+		if !statusLost {
+			s.step(lifecycle.Exited{PID: t.PID, Status: t.status})
+			return
+		}
+		r.statusLost = true
+		s.step(lifecycle.Exited{PID: t.PID, Status: exitcode.Status{Unknown: true}})
+		read := lifecycle.ShutdownRead{Run: r.id, PID: t.PID}
+		if r.Logs && t.status == success {
+			read.Shutdown = exitcode.ShutdownClean
+		} else if r.Logs {
+			read.Shutdown = exitcode.ShutdownFailed
+		}
+		s.onLoop(s.upTo(time.Second), func() { s.step(read) })
+	})
+}
+
+// watchServer passes on a server's word that it is shutting down.
+func (s *sim) watchServer(r *run, pid process.PID) {
+	s.onLoop(time.Second, func() {
+		switch {
+		case !r.Logs || r.released || r.server.PID != pid || !r.server.alive():
+		case r.askedToStop:
+			s.step(lifecycle.ServerSaid{Run: r.id, PID: pid, ShuttingDown: true})
+		default:
+			s.watchServer(r, pid)
 		}
 	})
 }
 
 func (s *sim) noticeFreeze(t *task) {
-	if t.parent == nil || t.run.followed == t {
+	if t.parent == nil || t.followed && t.run.cfg.PIDFile != "" {
 		s.answer(func() {
 			if t.alive() {
 				s.step(lifecycle.Frozen{PID: t.PID, Frozen: t.Stopped})

@@ -11,7 +11,6 @@ import (
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/firstboot"
 	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/process"
 )
 
 // firstBoot is a container whose script sets up an empty directory, as it truly is.
@@ -47,7 +46,7 @@ func TestFirstBoots(t *testing.T) {
 
 func (s *sim) beginFirstBoot() {
 	s.firstBoot = &firstBoot{execs: !s.oneIn(4), fails: s.oneIn(6), impatient: s.oneIn(4)}
-	s.calm, s.oldKernel, s.images = true, s.oneIn(4), []image{{Startup: s.upTo(time.Second), Flush: s.upTo(time.Second)}}
+	s.calm, s.oldKernel, s.images = true, s.oneIn(2), []image{{Startup: s.upTo(time.Second), Flush: s.upTo(time.Second), Logs: s.oneIn(2), Reach: firstboot.Loopback}}
 	program := config.ProgramSource{Name: "a", Command: []string{"entry.sh"}, Main: true, Settings: config.Layer{}}
 	program.Settings.Set("preset", "postgres", "simulation")
 	program.Settings.Set("server", "db", "simulation")
@@ -117,20 +116,6 @@ func (s *sim) runEntryPoint(r *run) {
 	tool("chown", success, func() {
 		boot.written, boot.begunAt = true, s.now
 		tool("initdb", success, seed)
-	})
-}
-
-func (s *sim) lookAtSetup(id lifecycle.RunID) {
-	s.after(s.upTo(s.slowness), func() {
-		seen := lifecycle.SetupSeen{Run: id, Written: s.firstBoot.written}
-		if r := s.runs[0]; r.serving && r.server.alive() {
-			seen.Reach = firstboot.Loopback
-		}
-		listed := slices.Clone(s.tasks)
-		s.after(s.upTo(s.slowness), func() {
-			seen.Survey = s.survey(listed, process.Query{Identify: true})
-			s.answer(func() { s.step(seen) })
-		})
 	})
 }
 

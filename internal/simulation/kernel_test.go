@@ -112,7 +112,9 @@ func (s *sim) exit(t *task, status exitcode.Status) {
 	if t.onExit != nil {
 		t.onExit()
 	}
-	s.noticeExit(t)
+	if t.followed {
+		s.tellOfExit(t, s.oldKernel)
+	}
 }
 
 func (s *sim) remove(t *task) {
@@ -167,7 +169,7 @@ func (s *sim) survey(listed []*task, query process.Query) (seen process.Survey) 
 			visible = visible && !s.blind
 		}
 		info := t.Info
-		info.Root, info.Age = root.PID, s.now-t.born+1
+		info.Root, info.Age, info.Pending = root.PID, s.now-t.born+1, process.SetOf(t.pending...)
 		if t.parent != nil {
 			info.Parent = t.parent.PID
 		}
@@ -176,7 +178,7 @@ func (s *sim) survey(listed []*task, query process.Query) (seen process.Survey) 
 			continue
 		case s.blind:
 			info = process.Info{PID: t.PID, Group: t.Group, Root: t.PID, Mark: t.Mark}
-		case t.Zombie, root != t && (!query.Identify || slices.Contains(query.Settled, info.Parent)):
+		case t.Zombie, root != t && (!query.Identify || slices.Contains(query.Servers, info.Parent)):
 			info.Image, info.Launcher, info.Args = 0, false, nil
 		}
 		seen.Processes = append(seen.Processes, info)

@@ -123,6 +123,7 @@ func (s *sim) judgeKill(t *task) {
 	s.require(r.cfg.Stop.Timeout > 0 && passed(r.stopBegan, r.cfg.Stop.Timeout) ||
 		s.cfg.StopTimeout > 0 && passed(s.requestedAt, s.cfg.StopTimeout) ||
 		(s.gaveUp || !r.cfg.Main || r.endedUnasked) && passed(r.stopBegan, ownStopTimeout) ||
+		t == r.command && r.respawned > 1 && len(t.had) > 0 || // a loop that its signal has not ended
 		len(steps) == 2 && steps[1].Signal == syscall.SIGKILL && passed(r.stopBegan, steps[0].Wait) ||
 		(r.endedUnasked || r.mainEnded() && (t.Ignored.Has(term) || tooYoungToBeSeen || t == r.command && len(t.had) > 0)) && passed(r.stopBegan, r.cfg.Stop.LeftoverTimeout),
 		"nothing gets KILL before its deadline")
@@ -171,7 +172,7 @@ func (s *sim) serverFailedInSight(r *run) bool {
 	if server == nil || server.alive() || server.status == success || r.heldSince > 0 || server.status.Signal == syscall.SIGKILL {
 		return false
 	}
-	if server.followed && byName(r.cfg) && !s.oldKernel && r.respawned == 0 && r.Wrapper != nests && s.lostTime == 0 {
+	if server.followed && byName(r.cfg) && (!r.statusLost || r.Logs) && r.respawned == 0 && r.Wrapper != nests && s.lostTime == 0 {
 		return true
 	}
 	switch r.Wrapper {
@@ -224,6 +225,9 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 	if r.cfg.Stop.Hook != nil {
 		bound += r.cfg.Stop.HookTimeout
 	}
+	if len(r.cfg.Server.Names) > 0 {
+		bound += 2 * slowSurvey // Only a survey can show who is to get the signal.
+	}
 	if r.released {
 		s.awaitTurn(r.id.Program - 1)
 		return
@@ -231,7 +235,7 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 	if s.follows(r.cfg) && r.Wrapper != nests {
 		// A wrapper may go first, and surveys may be slow. Whoever signals the server, it has to come.
 		if server := r.server; server.alive() && s.sighted() && s.now-max(since, server.born) > bound+wrappersTurn+4*slowSurvey {
-			s.require(r.flushing || len(server.had)+len(server.pending) > 0 || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
+			s.require(r.askedToStop || len(server.had)+len(server.pending) > 0 || r.mayKeepTheSignal() || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
 		}
 	} else if main := r.command; s.now-since > bound && main.alive() && r.cfg.PIDFile == "" {
 		want := s.requests[0]
@@ -241,14 +245,22 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 		if r.Wrapper == nests && s.follows(r.cfg) && slices.Contains(main.had, term) {
 			want = term // It had its turn as a wrapper before it joined, and stops the server itself.
 		}
+		if r.cfg.Stop.Repeatable && (slices.Contains(main.had, term) && main.Launcher || slices.Contains(main.absorbed, term)) {
+			want = term // A preset's own signal is for its server, and not for a script.
+		}
 		if r.endedUnasked && len(main.had) > 0 {
 			want = main.had[0] // The request has joined a stop of leftovers, which may be past its first step.
 		}
-		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) ||
+		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) || want == term && len(main.absorbed) > 0 && len(main.had) > 0 ||
 			slices.Contains(main.absorbed, want) && (len(main.had) > 0 || s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSurvey),
 			"a stop request reaches the database in time")
 	}
 	s.after(2*time.Second, func() { s.awaitSignal(r, since) })
+}
+
+// mayKeepTheSignal is true of a wrapper that has had TERM, above a server that a second one could harm.
+func (r *run) mayKeepTheSignal() bool {
+	return !r.cfg.Stop.Repeatable && r.command.alive() && r.command.Caught.Has(term) && len(r.command.had) > 0 && r.server != r.command
 }
 
 // judgeEnd allows a container to outlast its stop only for a process that candor has to wait for.
@@ -270,7 +282,7 @@ func (s *sim) holdsOut(r *run) bool {
 	}
 	keepsTheSignal := r.Wrapper == sits || r.Wrapper == ignores || r.Wrapper == respawns
 	switch {
-	case r.SitsOutTerm && r.server.alive():
+	case r.SitsOutTerm && r.server.alive(), r.Wrapper == sits && r.mayKeepTheSignal():
 		return true
 	case r.Wrapper == execs:
 		return len(r.command.absorbed) > 0 && s.mayHaveSignalledUnseen()

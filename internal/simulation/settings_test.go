@@ -65,7 +65,7 @@ var (
 
 // chooseSettings goes through the real settings table, so that every config is one that a user could have.
 func (s *sim) chooseSettings() {
-	s.calm, s.blind, s.oldKernel = s.oneIn(3), s.oneIn(15), s.oneIn(4)
+	s.calm, s.blind, s.oldKernel = s.oneIn(3), s.oneIn(15), s.oneIn(2)
 	s.kubernetes = s.oneIn(3)
 	s.source.Flags = config.Layer{}
 	choose := func(layer config.Layer, choices ...choice) {

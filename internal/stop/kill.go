@@ -29,7 +29,7 @@ func (s *Stop) Killed() string { return s.kill.first }
 
 func (s *Stop) beginKilling(why string) {
 	hookRuns := s.stage == PreStop
-	s.stage, s.kill, s.lookOutdated = Killing, kill{since: s.world.Now(), why: why}, true
+	s.stage, s.kill, s.surveyOutdated = Killing, kill{since: s.world.Now(), why: why}, true
 	if !s.draining() {
 		if s.processes.Command != 0 {
 			s.world.Send(-s.processes.Group, syscall.SIGKILL)
@@ -41,8 +41,8 @@ func (s *Stop) beginKilling(why string) {
 	}
 }
 
-// killUnreachable kills the whole tree at once, because processes that keep forking would never all be gone one by one.
-func (s *Stop) killUnreachable(tree []process.Info) {
+// killDeaf kills the whole tree at once, because processes that keep forking would never all be gone one by one.
+func (s *Stop) killDeaf(tree []process.Info) {
 	s.stage, s.kill = Killing, kill{since: s.world.Now(), why: "ignoring TERM (--leftover-timeout)", harmless: true}
 	s.world.Log(model.Warn, "sending KILL to all that is left, such as %s (pid %d), which ignores TERM (--leftover-timeout)", tree[0].Name, tree[0].PID)
 	s.killTree(tree)

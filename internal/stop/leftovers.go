@@ -1,7 +1,6 @@
 package stop
 
 import (
-	"maps"
 	"slices"
 	"syscall"
 	"time"
@@ -9,195 +8,226 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/server"
 )
 
 const (
-	// leftoverGrace is how long a leftover has to finish by itself before it is signalled.
+	// leftoverGrace is how long a leftover has to end by itself before it is signalled.
 	leftoverGrace = 200 * time.Millisecond
-	// RelayWindow is how close a wrapper's exit must be to its child's to count as passing on its status.
-	RelayWindow = 2 * time.Second
+	// wrapperGrace replaces it for a wrapper, which may have the server's status to pass on, and for the helpers of one that is at work.
+	wrapperGrace = 2 * time.Second
 	// mostKillsLogged keeps a crowd of leftovers from filling the log.
 	mostKillsLogged = 5
 )
 
 // drain is the second half of a stop, after the main process has ended.
 type drain struct {
-	since time.Time // zero while the main process lives
-	// statusUnknown means that the main process's status went to its own parent.
-	statusUnknown bool
-	emptySurveys  int // in a row
-	// seemsUnreachable means that the last survey showed only processes that no signal can reach.
-	seemsUnreachable bool
-	kills            int // of leftovers that ignore TERM
-	remarked         bool
+	since    time.Time // zero while the main process lives; then its end, or that of the last server
+	workedAt time.Time // when a shell or wrapper was last seen to work on its signal; --leftover-timeout runs from here
+	restarts int       // of a server, by a wrapper that the stop has not ended
+	// commandCaught means that the command had a handler for its signal.
+	commandCaught bool
+	// likelyServerEnded means that a script has seen to one of them, and so has not just passed its signal on and left.
+	likelyServerEnded bool
+	signalled         bool // some leftover has been
+	emptySurveys      int  // in a row
+	allDeaf           bool // the last survey showed only processes that ignore TERM
+	kills             int
+	remarked          bool
 }
 
 func (s *Stop) draining() bool { return !s.drain.since.IsZero() }
 
-// MainEnded begins the second half of the stop. It reports whether the status is provisional:
-// it says so little about how the database ended that the failure of a leftover replaces it.
-func (s *Stop) MainEnded(status exitcode.Status) (provisional bool) {
-	s.release()
-	s.drain, s.lookOutdated = drain{since: s.world.Now(), statusUnknown: status.Unknown}, true
-	if r := s.recipients[s.processes.Command]; r != nil && r.launcher && !r.hadTurn {
-		delete(s.recipients, s.processes.Command) // It sat on the first signal, and now gets TERM.
-	}
-	if s.processes.ServerHasSpoken {
-		return status.Unknown
-	}
-	return s.noteCommandEnded(status)
+// MainEnded begins the second half of the stop.
+func (s *Stop) MainEnded() {
+	s.thaw()
+	s.drain.since, s.drain.workedAt, s.surveyOutdated = s.world.Now(), s.world.Now(), true
 }
 
-// LeftoverEnded forgets a process, whose pid may now be reused.
-func (s *Stop) LeftoverEnded(pid process.PID) {
-	if s.serverGoesFirst() && pid == s.processes.Server {
-		s.drain.since = s.world.Now() // The others' time begins now.
+// Ended forgets a process, whose pid may now be reused. The machine still lists it in Processes.
+func (s *Stop) Ended(pid process.PID, status exitcode.Status) {
+	r := s.recipient(pid)
+	if pid == s.processes.Command {
+		s.drain.commandCaught = r.caught
 	}
-	if s.processes.ServerHasSpoken && pid == s.processes.Server && s.recipient(pid).steps > 0 {
-		s.turn.respawns++
+	if pid == s.turn.wrapper && slices.Contains(s.sent, status.Signal) {
+		s.turn.mayHavePassedOn = false // It has died of the signal.
+	}
+	if s.draining() && s.processes.Server(pid) != nil {
+		s.MainEnded() // The others' time begins now.
+		if !r.old {
+			s.drain.restarts++
+		}
 	}
 	delete(s.recipients, pid)
 }
 
-// serverGoesFirst reports whether the server has outlived the command. All else then waits for it, as it may need a log reader.
-func (s *Stop) serverGoesFirst() bool { return s.processes.Server != 0 && !s.processes.ServerHasSpoken }
-
 // stopLeftovers signals candor's own children, and leaves each to stop its own.
 func (s *Stop) stopLeftovers(tree []process.Info) {
-	s.confirmInFlight(tree)
-	seemedUnreachable := s.drain.seemsUnreachable
-	s.drain.seemsUnreachable = false
-	if s.serverGoesFirst() {
-		if p, seen := find(tree, s.processes.Server); seen && s.world.Now().Sub(s.drain.since) >= s.graceOf(p) {
-			s.recipient(p.PID).adoptedAt = s.drain.since
-			s.signalLeftover(p, tree)
+	seemedAllDeaf := s.drain.allDeaf
+	s.drain.allDeaf = false
+	// The news of a server's end may be slower than that of its wrapper's, so it has the grace too.
+	if s.plan.Origin != Itself || s.since(s.began) >= leftoverGrace {
+		s.signalServers(tree)
+	}
+	if slices.ContainsFunc(s.processes.Servers, func(server Server) bool { return s.recipient(server.PID).old }) {
+		return // It may need its log reader, and any other helper.
+	}
+	busy := s.noteWork(tree)
+	// After a request, --leftover-timeout ends only what has no more to do. Else it is one of the limits.
+	overdue := s.plan.Origin != Itself && s.since(s.drain.workedAt) >= s.plan.LeftoverTimeout
+	s.drain.allDeaf = overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping)
+	if s.drain.allDeaf {
+		if seemedAllDeaf { // As with an empty tree, it takes two surveys to be sure that none was missed.
+			s.killDeaf(tree)
 		}
 		return
 	}
-	// After a request, --leftover-timeout only ends what no signal can reach. Else it is one of the limits.
-	overdue := s.plan.Origin != Itself && s.world.Now().Sub(s.drain.since) >= s.plan.LeftoverTimeout
-	s.drain.seemsUnreachable = overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping)
-	if s.drain.seemsUnreachable {
-		// As with an empty tree, it takes two surveys to be sure that none was missed.
-		if seemedUnreachable {
-			s.killUnreachable(tree)
-		}
-		return
-	}
-	s.stopBlockers(tree)
-	holder, holderLives := s.finishHolder(tree)
-	leftovers := slices.DeleteFunc(slices.Clone(tree), func(p process.Info) bool {
-		aboveHolder := holderLives && p.PID == holder.Root && p.PID != holder.PID
-		return p.PID != p.Root && p.PID != s.processes.Server || aboveHolder
-	})
-	// In `db | tee`, ending tee first would end the database by SIGPIPE.
-	writerLives := slices.ContainsFunc(leftovers, func(p process.Info) bool { return !p.ReadsPipe })
-	// A backup in a wrapper's trap may go through a daemon, such as a tunnel.
-	holderWorks := holderLives && s.world.Now().Sub(s.turn.lastBusy) < time.Second
-	for _, p := range leftovers {
-		r := s.recipient(p.PID)
-		mayBeNeeded := p.ReadsPipe && writerLives || holderWorks && s.isNoServer(p)
-		if !r.adopted() || mayBeNeeded && r.steps == 0 {
-			r.adoptedAt = s.world.Now()
-		}
-		if s.world.Now().Sub(r.adoptedAt) < s.graceOf(p) {
-			continue
-		}
-		sig := s.signalLeftover(p, tree)
-		if overdue {
-			s.pressLeftover(p, sig)
+	s.stopChildren(tree)
+	for _, p := range slices.Backward(tree) {
+		if s.holdsUpShell(p, busy, overdue) && s.offer(p, syscall.SIGTERM) {
+			s.drain.workedAt = s.world.Now() // The trap has yet to run.
+			if overdue && !p.OnlyWaits() {
+				s.world.Log(model.Warn, "sending TERM to %s (pid %d), as the shell above it has not ended; if it needs longer, raise --leftover-timeout", p.Name, p.PID)
+			}
 		}
 	}
-	if overdue {
-		s.killLoops(tree)
+	// One further server may belong to a last job, but a script that starts yet another is a loop that TERM does not end.
+	if overdue && s.since(s.drain.workedAt) >= s.plan.LeftoverTimeout || s.drain.restarts > 0 && len(s.processes.Servers) > 0 {
+		for _, p := range tree {
+			s.giveUpOn(p, overdue)
+		}
 	}
 }
 
-func alive(p process.Info) bool { return !p.Zombie }
+// noteWork returns the shells and wrappers that are acting on their signal. Only work other than sleep gains them time.
+func (s *Stop) noteWork(tree []process.Info) (busy map[process.PID]bool) {
+	busy = map[process.PID]bool{}
+	for _, p := range tree {
+		r, parent := s.recipient(p.PID), s.recipient(p.Parent)
+		if p.PID == p.Root || !alive(p) || isLogReader(p) {
+			continue
+		}
+		belowWrapper := s.turn.wrapper != 0 && s.isWrapper(p.Parent)
+		if belowWrapper && s.isNewCommand(p) {
+			s.turn.busyAt = s.world.Now()
+		}
+		acting := belowWrapper || parent.step > 0 && parent.launcher && !parent.ignored
+		if acting && (s.isNewCommand(p) || r.step > 0 && !r.ignored && s.processes.Server(p.PID) == nil) {
+			busy[p.Parent] = true
+			if !p.OnlyWaits() {
+				s.drain.workedAt = s.world.Now()
+			}
+		}
+		// A trap that has stopped the server may be waiting for a helper that it has signalled too.
+		if p.Parent == s.turn.wrapper && !s.turn.passedOver && !p.OnlyWaits() {
+			busy[p.Parent] = true
+		}
+	}
+	return busy
+}
+
+// isLogReader leaves out cat, which scripts also use to wait.
+func isLogReader(p process.Info) bool { return process.IsFilter(p.Name) && p.Name != "cat" }
 
 // mayBeStopping is false for a process that no stop signal has reached or can.
 func (s *Stop) mayBeStopping(p process.Info) bool {
 	r := s.recipient(p.PID)
-	return alive(p) && (!p.Ignored.Has(syscall.SIGTERM) || !p.Ignored.Has(s.signal()) || r.steps > 0 && !r.ignored)
+	return alive(p) && (!p.Ignored.Has(syscall.SIGTERM) || !p.Ignored.Has(s.signal()) || r.step > 0 && !r.ignored || s.processes.Server(p.PID) != nil)
 }
 
-// graceOf returns how long a leftover is left alone.
-func (s *Stop) graceOf(p process.Info) time.Duration {
+func (s *Stop) stopChildren(tree []process.Info) {
+	wrapper, wrapperLives := find(tree, s.turn.wrapper)
+	// In `db | tee`, ending tee first would end the database by SIGPIPE.
+	writerLives := slices.ContainsFunc(tree, func(p process.Info) bool { return p.PID == p.Root && !p.ReadsPipe })
+	for pid, r := range s.recipients {
+		if r.likelyServer && !s.drain.signalled && !slices.ContainsFunc(tree, func(p process.Info) bool { return p.PID == pid }) {
+			s.drain.likelyServerEnded = true
+		}
+	}
+	for _, p := range tree {
+		if p.PID != p.Root || !alive(p) || s.processes.Server(p.PID) != nil || wrapperLives && p.PID == wrapper.Root && p.PID != wrapper.PID {
+			continue
+		}
+		r := s.recipient(p.PID)
+		if r.waitsSince.IsZero() || p.ReadsPipe && writerLives && r.step == 0 {
+			r.waitsSince = s.world.Now()
+		}
+		// A backup in a wrapper's trap may go through a daemon, such as a tunnel.
+		mayBeNeeded := wrapperLives && s.since(s.turn.busyAt) < wrapperGrace
+		if !mayBeNeeded && s.since(r.waitsSince) >= s.graceOf(p, tree) {
+			s.signalChild(p)
+		}
+	}
+}
+
+func (s *Stop) graceOf(p process.Info, tree []process.Info) time.Duration {
+	inLoop := len(s.processes.Servers) > 0 || slices.ContainsFunc(tree, func(child process.Info) bool { return child.Root == p.PID && child.OnlyWaits() })
 	switch {
-	case s.blame.inFlight && !s.plan.Repeatable && slices.Contains(s.blame.likelyServers, p.PID):
-		return wrapperPatience
-	case p.PID == s.processes.Server && s.serverIsStarting():
-		return model.EarlyStopWait
-	case p.PID == s.processes.Server:
-		return 0
-	case p.PID == s.turn.top && s.processes.Server == 0:
-		return RelayWindow // It is a wrapper that was passed by, and may have something to finish.
-	case p.PID == s.processes.Command && s.drain.statusUnknown && s.plan.Origin != Itself && s.processes.Server == 0:
-		return RelayWindow // Only its exit can still tell how the stop went.
+	case s.recipient(p.PID).likelyServer && s.turn.mayHavePassedOn && !s.drain.likelyServerEnded && !s.plan.Repeatable:
+		return turnTimeout
+	case s.isWrapper(p.PID) && s.plan.Origin != Itself && !inLoop:
+		return wrapperGrace
 	}
 	return leftoverGrace
 }
 
-// signalLeftover offers a leftover its signal, and returns which that is.
-func (s *Stop) signalLeftover(p process.Info, tree []process.Info) syscall.Signal {
+// signalChild gives the stop signal to what may be the database, and TERM to all else.
+func (s *Stop) signalChild(p process.Info) {
 	sig, r := s.safeSignal(), s.recipient(p.PID)
-	if p.Ignored.Has(sig) || s.isNoServer(p) {
+	if p.Ignored.Has(sig) || p.Launcher || s.processes.HadServer {
 		sig = syscall.SIGTERM
 	}
-	if sig != s.signal() && r.steps > 0 && !r.launcher {
-		r.steps = s.step // It has had its TERM at an earlier step.
+	if sig != s.signal() && r.step > 0 {
+		r.step = s.step // It has had its TERM at an earlier step.
 	}
 	if !s.offer(p, sig) {
-		return sig
+		return
 	}
-	s.wake(p)
-	s.noteBlockers(p, sig, tree)
+	s.drain.signalled = true
 	if s.plan.Completed != "" && !s.drain.remarked {
 		s.drain.remarked = true
 		s.world.Log(model.Warn, "%s but left %s (pid %d) running, which is stopped now. If that is the database, "+
 			"keep it in the foreground or name its --pid-file", s.plan.Completed, p.Name, p.PID)
 	}
-	return sig
 }
 
-// isNoServer reports whether a leftover is known to be something else. The stop signal is for servers, and bash would sit on an INT.
-func (s *Stop) isNoServer(p process.Info) bool {
+// holdsUpShell reports whether a command keeps a shell from ending, as `tail -f` does in `trap exit TERM; tail -f log`.
+// A shell runs no trap while a command of its own runs, and a trap that ends in `wait` awaits them all.
+func (s *Stop) holdsUpShell(p process.Info, busy map[process.PID]bool, overdue bool) bool {
+	r, shell := s.recipient(p.PID), s.recipient(p.Parent)
 	switch {
-	case p.PID == s.processes.Server:
+	case p.PID == p.Root, !alive(p), r.step > 0, !shell.launcher, shell.ignored, isLogReader(p), s.processes.Server(p.PID) != nil:
 		return false
-	case !s.processes.ServerHasSpoken:
-		return p.PID == s.processes.Command && p.Launcher
-	case len(s.plan.Server.Names) > 0:
-		return !server.Is(p, s.plan.Server)
+	case overdue && s.processes.HadServer:
+		return r.old
+	case overdue:
+		return p.OnlyWaits() // Any other may be the database.
 	}
-	return p.PID == s.processes.Command || p.PID == s.turn.top || s.recipient(p.PID).hadTurn
+	// A shell that did not stop its server is held up by whatever it was running, and any other only by a wait.
+	inTheWay := p.WaitsForEver() || r.old && (p.OnlyWaits() || p.Parent == s.turn.wrapper && s.turn.passedOver)
+	return inTheWay && !busy[p.Parent] && s.since(s.drain.workedAt) >= leftoverGrace
 }
 
-// pressLeftover deals with a leftover that is still there after --leftover-timeout. One that may be flushing is only waited for.
-func (s *Stop) pressLeftover(p process.Info, sig syscall.Signal) {
-	switch r := s.recipient(p.PID); {
-	case r.killed:
+// giveUpOn KILLs a process that its signal will never end, which leaves the ending's reason as it is. One that may be flushing is waited for.
+func (s *Stop) giveUpOn(p process.Info, overdue bool) {
+	r, why := s.recipient(p.PID), ""
+	switch {
+	case r.step == 0 || r.killed || !alive(p) || s.processes.Server(p.PID) != nil:
+	case !overdue && !s.isWrapper(p.PID):
 	case r.ignored && p.Ignored.Has(syscall.SIGTERM):
-		r.killed = true
-		s.world.Send(p.PID, syscall.SIGKILL)
-		s.drain.kills++
-		if s.drain.kills <= mostKillsLogged {
-			s.world.Log(model.Warn, "sending KILL to %s (pid %d), which ignores TERM (--leftover-timeout)", p.Name, p.PID)
-		}
-	case p.Launcher && sig == syscall.SIGINT && !r.termAfterInt:
-		r.termAfterInt = true // bash sits on an INT for as long as its child runs.
-		s.send(p.PID, syscall.SIGTERM)
+		why = "ignores TERM (--leftover-timeout)"
+	case s.processes.HadServer && (p.Launcher || p.PID == s.turn.wrapper && s.turn.passedOver):
+		why = "runs on after the server's end; end its handler for TERM with an exit, or if that is still at work, raise --leftover-timeout"
 	case !s.drain.remarked:
 		s.drain.remarked = true
 		s.world.Log(model.Info, "still waiting for %s (pid %d) to finish; --stop-timeout would put a limit on that", p.Name, p.PID)
 	}
-}
-
-func (s *Stop) repeatToLeftovers(sig syscall.Signal) {
-	for _, pid := range slices.Sorted(maps.Keys(s.recipients)) {
-		if r := s.recipients[pid]; r.adopted() && r.steps > 0 {
-			s.world.Send(pid, sig)
-		}
+	if why == "" {
+		return
+	}
+	r.killed = true
+	s.world.Send(p.PID, syscall.SIGKILL)
+	if s.drain.kills++; s.drain.kills <= mostKillsLogged {
+		s.world.Log(model.Warn, "sending KILL to %s (pid %d), which %s", p.Name, p.PID, why)
 	}
 }

@@ -1,7 +1,6 @@
 package stop
 
 import (
-	"cmp"
 	"time"
 )
 
@@ -25,12 +24,7 @@ func (s *Stop) KillAfter(from time.Time, timeout time.Duration) {
 }
 
 func (s *Stop) firstLimit() (first limit) {
-	switch {
-	case s.plan.Origin != Itself:
-	case s.serverGoesFirst():
-		// Its wrapper has died, but a database needs its time to flush all the same.
-		first = limit{s.began, cmp.Or(s.plan.Timeout, OwnTimeout), "--stop-timeout"}
-	default:
+	if s.plan.Origin == Itself && len(s.processes.Servers) == 0 {
 		first = limit{s.drain.since, s.plan.LeftoverTimeout, "--leftover-timeout"}
 	}
 	for _, l := range s.limits {
@@ -39,4 +33,13 @@ func (s *Stop) firstLimit() (first limit) {
 		}
 	}
 	return first
+}
+
+// Halfway is when half of the time before KILL has passed, or the zero time for a stop that has no limit.
+// Whatever holds back the server's signal ends then, so that the server has the other half.
+func (s *Stop) Halfway() time.Time {
+	if killAt := s.firstLimit().at(); !killAt.IsZero() {
+		return s.stageAt.Add(killAt.Sub(s.stageAt) / 2)
+	}
+	return time.Time{}
 }

@@ -1,6 +1,7 @@
 package stop
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
@@ -33,7 +34,6 @@ type Plan struct {
 	SignalGroup bool
 	// SeeksServer means that the server may be another process than the command.
 	SeeksServer bool
-	Server      model.Server
 	// NeverRepeat sends no signal again after an exec, as the strict drop-in modes demand.
 	NeverRepeat bool
 	// Completed says how the command ended, if that was so well that a leftover may be an unfollowed daemon.
@@ -43,32 +43,41 @@ type Plan struct {
 // Processes are those of a run that candor knows by their role. The machine keeps
 // them up to date, and the stop only reads them.
 type Processes struct {
-	Command     process.PID // what candor started; 0 once it has ended
-	Group       process.PID // the process group that the command leads or led
-	Server      process.PID // the database's own process; 0 while none is known
-	ServerGroup process.PID
-	// ServerStartsUntil is set while a signal could hang the server, which has just started and has not answered yet.
-	ServerStartsUntil time.Time
-	Frozen            bool // the main process is stopped by SIGSTOP
-	// HadServer means that a server has ended before, which shows that the command is only a wrapper.
-	HadServer bool
-	// ServerHasSpoken means that a server's end is the run's ending. Any later server is a leftover like others.
-	ServerHasSpoken bool
+	Command process.PID // what candor started; 0 once it has ended
+	Group   process.PID // the process group that the command leads or led
+	// Servers are the database's own processes that live. There is usually one.
+	Servers []Server
+	// Wrappers stood between candor and the first server when a survey last showed it, from the top down.
+	Wrappers  []process.Info
+	HadServer bool // a server has ended, so the command is only a wrapper
+	Frozen    bool // the main process is stopped by SIGSTOP
 }
 
-// Main returns the process that stands for the program: the server, else the command, else 0.
+// Server is a process that candor takes for the database's own.
+type Server struct {
+	PID, Group process.PID
+	Born       time.Time
+	Daemon     bool // candor had adopted it when it was found
+	// StartsUntil is set while a signal could hang it, as it has not answered yet.
+	StartsUntil time.Time
+	// ShuttingDown means that it has said so, during the stop.
+	ShuttingDown bool
+}
+
+// Server returns the live server with that pid, or nil.
+func (p *Processes) Server(pid process.PID) *Server {
+	if i := slices.IndexFunc(p.Servers, func(s Server) bool { return s.PID == pid }); i >= 0 {
+		return &p.Servers[i]
+	}
+	return nil
+}
+
+// Main returns the process that stands for the program: the command, unless a server runs that is another process.
 func (p *Processes) Main() process.PID {
-	if p.Server != 0 {
-		return p.Server
+	if len(p.Servers) > 0 && p.Server(p.Command) == nil {
+		return p.Servers[0].PID
 	}
 	return p.Command
-}
-
-func (p *Processes) mainGroup() process.PID {
-	if p.Server != 0 {
-		return p.ServerGroup
-	}
-	return p.Group
 }
 
 // Signal sends sig to the main process. With toGroup, the command's process group gets it
@@ -78,7 +87,7 @@ func (p *Processes) Signal(world World, sig syscall.Signal, toGroup bool) {
 	if toGroup {
 		world.Send(-p.Group, sig)
 	}
-	if p.Main() != 0 && (!toGroup || p.mainGroup() != p.Group) {
+	if server := p.Server(p.Main()); p.Main() != 0 && (!toGroup || server != nil && server.Group != p.Group) {
 		world.Send(p.Main(), sig)
 	}
 }

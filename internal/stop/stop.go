@@ -1,6 +1,7 @@
 package stop
 
 import (
+	"cmp"
 	"fmt"
 	"syscall"
 	"time"
@@ -29,55 +30,66 @@ type Stop struct {
 	plan      Plan
 	processes *Processes
 	world     World
-	stage     Stage
 	began     time.Time
-	hookAt    time.Time // when the pre-stop command had its turn
-	// limits are the times at which the stop turns to KILL.
-	limits []limit
+	stage     Stage
+	stageAt   time.Time
+	limits    []limit
 
 	step       int // the present one of plan.Steps, from 1; 0 before the first
 	stepAt     time.Time
+	stepSent   bool // some process has had it
 	sent       []syscall.Signal
 	recipients map[process.PID]*recipient
-	group      groupSignal
-
-	// lookOutdated is set until a survey has been asked for since the last step or ending.
-	// An older one shows the tree as it was before, so nothing may be concluded from it.
-	lookOutdated bool
-	looked       bool // some survey has shown the tree
-	shellWarned  bool
-
-	// mayHavePassedOn means that a wrapper has handled a signal, and so may have sent one of its own.
-	mayHavePassedOn bool
-	// restrained are the wrappers that candor keeps frozen, so that they cannot KILL the server.
-	restrained []process.PID
+	// signalledAt is when the first signal went out, or the last turn began. What was born later may be at work for the stop.
+	signalledAt time.Time
+	group       groupSignal
+	// surveyOutdated is set until a survey has been asked for since the last step or ending.
+	surveyOutdated bool
+	warned         bool // of a wrapper that may be keeping the signal to itself
 
 	turn  turn
-	blame blame
 	drain drain
 	kill  kill
 }
 
 // Begin starts a stop. The first signal follows in Advance.
 func Begin(plan Plan, processes *Processes, world World) *Stop {
-	s := &Stop{plan: plan, processes: processes, world: world, stage: Signalling, began: world.Now(), recipients: map[process.PID]*recipient{}}
+	s := &Stop{plan: plan, processes: processes, world: world, began: world.Now(), recipients: map[process.PID]*recipient{}}
 	if plan.Origin == Itself {
+		s.KillAfter(s.began, cmp.Or(plan.Timeout, OwnTimeout))
+		s.enter(Signalling)
 		return s
 	}
 	s.KillAfter(s.began, plan.Timeout)
-	if plan.AwaitSetup {
-		s.stage = AwaitingSetup
-	} else {
-		s.beginPreStop()
+	s.enter(AwaitingSetup)
+	if !plan.AwaitSetup {
+		s.EndSetupWait()
 	}
 	return s
 }
 
-func (s *Stop) beginPreStop() {
-	s.stage, s.hookAt = Signalling, s.world.Now()
-	if s.plan.Hook != nil && !s.draining() {
-		s.stage = PreStop
+func (s *Stop) enter(stage Stage) { s.stage, s.stageAt = stage, s.world.Now() }
+
+// EndSetupWait moves a stop on from the stage AwaitingSetup, however the set-up went.
+func (s *Stop) EndSetupWait() {
+	switch {
+	case s.stage != AwaitingSetup:
+	case s.plan.Hook != nil && !s.draining():
+		s.enter(PreStop)
 		s.world.RunHook()
+	default:
+		s.enter(Signalling)
+	}
+}
+
+// AwaitSetupAgain takes back a stop that went ahead just before a set-up began. Only its deadlines are kept.
+func (s *Stop) AwaitSetupAgain() {
+	if s.stage == PreStop {
+		s.world.KillHook()
+	}
+	if s.stage < Killing {
+		s.thaw()
+		*s = Stop{plan: s.plan, processes: s.processes, world: s.world, began: s.began, stageAt: s.began, limits: s.limits, recipients: map[process.PID]*recipient{}}
 	}
 }
 
@@ -91,7 +103,7 @@ func (s *Stop) Origin() Origin { return s.plan.Origin }
 func (s *Stop) Began() time.Time { return s.began }
 
 // Bounded reports whether the stop has a deadline, and so is sure to end.
-func (s *Stop) Bounded() bool { return len(s.limits) > 0 || s.plan.Origin == Itself }
+func (s *Stop) Bounded() bool { return len(s.limits) > 0 }
 
 // Over reports whether nothing more will be done.
 func (s *Stop) Over() bool { return s.stage == Finished || s.stage == Abandoned }
@@ -102,7 +114,7 @@ func (s *Stop) Sent() []syscall.Signal { return s.sent }
 // HookDone says that the pre-stop command has ended, however that went.
 func (s *Stop) HookDone() {
 	if s.stage == PreStop {
-		s.stage = Signalling
+		s.enter(Signalling)
 	}
 }
 
@@ -121,7 +133,7 @@ func (s *Stop) Advance(nothingLeft bool) {
 		s.beginKilling(fmt.Sprintf("still running after %s (%s)", human.Duration(first.timeout), first.flag))
 	}
 	if s.stage == PreStop && s.reached(s.hookDeadline()) {
-		s.stage = Signalling
+		s.enter(Signalling)
 		s.killHook()
 	}
 	switch {
@@ -130,20 +142,19 @@ func (s *Stop) Advance(nothingLeft bool) {
 		s.stage = Finished
 	case s.stage == Killing:
 		s.advanceKilling()
-	default:
-		s.advanceSteps()
-		if s.stage == Signalling && !s.draining() {
-			s.pursueMain()
-		}
+	case s.reached(s.nextStepAt()):
+		s.beginStep()
+	case s.reached(s.unseenSignalAt()):
+		s.stopMain(process.Survey{Blind: true})
 	}
 }
 
 // hookDeadline leaves the stop signal its turn before the KILL, however long the pre-stop command may take.
 func (s *Stop) hookDeadline() time.Time {
-	if left := s.plan.Timeout - s.hookAt.Sub(s.began); s.plan.Timeout > 0 && s.plan.HookTimeout >= left {
-		return s.hookAt.Add(left / 2)
+	if left := s.plan.Timeout - s.stageAt.Sub(s.began); s.plan.Timeout > 0 && s.plan.HookTimeout >= left {
+		return s.stageAt.Add(left / 2)
 	}
-	return s.hookAt.Add(s.plan.HookTimeout)
+	return s.stageAt.Add(s.plan.HookTimeout)
 }
 
 func (s *Stop) killHook() {
@@ -154,28 +165,19 @@ func (s *Stop) killHook() {
 // signal returns the signal of the present step.
 func (s *Stop) signal() syscall.Signal { return s.plan.Steps[s.step-1].Signal }
 
-// nextStepAt is the zero time after the last step.
+// nextStepAt is the zero time after the last step. However short the wait between two steps, none is skipped.
 func (s *Stop) nextStepAt() time.Time {
-	switch s.step {
-	case 0:
+	switch {
+	case s.step == 0:
 		return s.began
-	case len(s.plan.Steps):
+	case s.step == len(s.plan.Steps), !s.stepSent && !s.draining():
 		return time.Time{}
 	}
 	return s.stepAt.Add(s.plan.Steps[s.step-1].Wait)
 }
 
-func (s *Stop) advanceSteps() {
-	if !s.reached(s.nextStepAt()) {
-		return
-	}
-	if s.step > 0 && !s.draining() {
-		if s.plan.SeeksServer && len(s.sent) == 0 {
-			return // Until a survey has shown the server, a signal could go to the wrong process.
-		}
-		s.signalUnseen() // However short the wait, no step is skipped.
-	}
-	s.step, s.stepAt, s.lookOutdated = s.step+1, s.world.Now(), true
+func (s *Stop) beginStep() {
+	s.step, s.stepAt, s.stepSent, s.surveyOutdated = s.step+1, s.world.Now(), false, true
 	if s.signal() == syscall.SIGKILL {
 		s.beginKilling("as --stop-signal says")
 	} else if s.step > 1 {
@@ -190,17 +192,16 @@ func (s *Stop) Deadlines(next *clock.Next) {
 	}
 	switch s.stage {
 	case AwaitingSetup:
-		next.Add(s.SetupDeadline())
+		next.Add(s.Halfway())
 	case PreStop:
 		next.Add(s.hookDeadline())
 	case Signalling:
-		next.Add(s.nextStepAt())
-		if !s.draining() {
-			next.Add(s.unseenSignalAt(), s.shellWarningAt())
-		}
+		next.Add(s.nextStepAt(), s.unseenSignalAt())
 	case Killing:
 		next.Add(s.abandonAt())
 	}
 }
 
 func (s *Stop) reached(t time.Time) bool { return clock.Reached(s.world.Now(), t) }
+
+func (s *Stop) since(t time.Time) time.Duration { return s.world.Now().Sub(t) }

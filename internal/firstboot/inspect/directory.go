@@ -17,7 +17,7 @@ import (
 	"github.com/candor-init/candor/internal/history"
 )
 
-// Directory is a preset's data directory, as it was before a start.
+// Directory is a server's data directory, as it was before a start.
 type Directory struct {
 	Path string
 	// Empty means that an entry point would set it up. It may still hold the likes of lost+found.
@@ -28,9 +28,14 @@ type Directory struct {
 	problem error // why it is not known to hold data
 }
 
-// Open looks at the directory before a start.
+// Open looks at the directory before a start. setup may be nil.
 func Open(path string, setup *database.Setup) *Directory {
 	d := &Directory{Path: path, setup: setup}
+	if setup == nil { // Nothing is known of this server's files, so any entry counts as data.
+		d.setup, d.Empty = &database.Setup{}, isBare(path)
+		d.wasBare = d.Empty
+		return d
+	}
 	d.problem = unix.Access(filepath.Join(path, setup.Marker), unix.F_OK)
 	d.Empty = errors.Is(d.problem, fs.ErrNotExist)
 	d.wasBare = d.Empty && isBare(path)
@@ -41,7 +46,7 @@ func Open(path string, setup *database.Setup) *Directory {
 // One that had entries before may be the parent of the real one, so there only the marker counts.
 func (d *Directory) Written() bool {
 	err := unix.Access(filepath.Join(d.Path, d.setup.Marker), unix.F_OK)
-	return err == nil || errors.Is(err, fs.ErrPermission) || d.wasBare && !isBare(d.Path)
+	return d.setup.Marker != "" && (err == nil || errors.Is(err, fs.ErrPermission)) || d.wasBare && !isBare(d.Path)
 }
 
 // isBare reports whether a directory is missing, or has only what a new volume may come with.

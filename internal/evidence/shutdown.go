@@ -1,0 +1,101 @@
+package evidence
+
+import (
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/cause"
+)
+
+// Shutdown gathers a database's own evidence of how one server process ends, for kernels that do not
+// give its exit status. It may be used from any goroutine.
+type Shutdown struct {
+	Signs *cause.Signs
+	Born  time.Time
+	// Lines returns what the program has logged since a time.
+	Lines func(since time.Time) []cause.Line
+	// PostgresDir is the data directory of a Postgres.
+	PostgresDir string
+	// PIDFile is a file that the server may remove as it shuts down. With RemovesPIDFile it always does.
+	PIDFile        string
+	RemovesPIDFile bool
+
+	// A source that says nothing counts against the server only if it was seen to work.
+	sawLog, sawPIDFile atomic.Bool
+}
+
+// Verify looks at the sources while the server lives, and reports whether one of them works.
+func (s *Shutdown) Verify() bool {
+	if _, err := os.Stat(s.PIDFile); err == nil {
+		s.sawPIDFile.Store(true)
+	}
+	return s.Log(time.Time{}).Started || s.sawPIDFile.Load()
+}
+
+// Log reads the server's lines. endedAt is the zero time while it lives.
+func (s *Shutdown) Log(endedAt time.Time) cause.Log {
+	log := s.Signs.ReadLog(s.Lines(s.Born), endedAt)
+	if log.Started {
+		s.sawLog.Store(true)
+	}
+	log.Started = s.sawLog.Load() // The line may have dropped out of what is kept.
+	return log
+}
+
+// IsShuttingDown reports whether the server has said so since a time.
+func (s *Shutdown) IsShuttingDown(since time.Time) bool {
+	return s.Signs.ReadLog(s.Lines(since), time.Time{}).Stopping || s.PostgresDir != "" && strings.Contains(ReadEnd(filepath.Join(s.PostgresDir, "postmaster.pid"), 0, 4096), "\nstopping")
+}
+
+// InFiles returns what the files show. It has to be asked at once, before a wrapper tidies up or starts another server.
+func (s *Shutdown) InFiles() exitcode.Shutdown {
+	if s.PostgresDir != "" {
+		return s.inControlFile() // Postgres removes its pid file after a PANIC too.
+	}
+	switch _, err := os.Stat(s.PIDFile); {
+	case !s.sawPIDFile.Load():
+	case errors.Is(err, fs.ErrNotExist):
+		return exitcode.ShutdownClean
+	case err == nil && s.RemovesPIDFile:
+		return exitcode.ShutdownFailed
+	}
+	return exitcode.ShutdownUnknown
+}
+
+// inControlFile reads the cluster's state, which has had its place in the file since Postgres 8.
+func (s *Shutdown) inControlFile() exitcode.Shutdown {
+	const stateOffset, shutDown, shutDownInRecovery = 16, 1, 2
+	path := filepath.Join(s.PostgresDir, "global", "pg_control")
+	info, err := os.Stat(path)
+	if err != nil || info.ModTime().Before(s.Born) {
+		return exitcode.ShutdownUnknown // It tells of an earlier server.
+	}
+	if content := ReadEnd(path, 0, info.Size()); len(content) >= stateOffset+4 {
+		if state := binary.NativeEndian.Uint32([]byte(content[stateOffset:])); state == shutDown || state == shutDownInRecovery {
+			return exitcode.ShutdownClean
+		}
+	}
+	return exitcode.ShutdownFailed
+}
+
+// Weigh puts the log together with what the files showed. final means that no later line can change the result.
+func (s *Shutdown) Weigh(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown exitcode.Shutdown, final bool) {
+	switch log := s.Log(endedAt); {
+	case log.Shutdown != exitcode.ShutdownUnknown:
+		return log.Shutdown, true
+	case inFiles == exitcode.ShutdownClean && !log.Started:
+		return inFiles, true
+	case inFiles != exitcode.ShutdownUnknown:
+		return inFiles, false
+	case log.Started:
+		return exitcode.ShutdownFailed, false
+	}
+	return exitcode.ShutdownUnknown, false
+}

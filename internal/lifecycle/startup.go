@@ -1,0 +1,225 @@
+package lifecycle
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/firstboot"
+	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/stop"
+)
+
+// SetupChanged is the effect that records how a first boot stands.
+type SetupChanged struct {
+	Run     RunID
+	State   SetupState
+	Written bool
+}
+
+func (SetupChanged) effect() {}
+
+// SetupState is what the history has to know of a first boot.
+type SetupState string
+
+const (
+	SetupBegun      SetupState = "begun"
+	SetupFinished   SetupState = "finished"
+	SetupUnfinished SetupState = "unfinished" // the run has ended, and left the data half made
+	SetupUntouched  SetupState = "untouched"  // the run has ended, and the directory is still empty
+)
+
+// startup follows a run until its script has no more to do. A temporary server is not ready, and a stop waits for a first boot.
+type startup struct {
+	*firstboot.Progress
+	dir     string // the data directory, if that was empty at the start
+	written bool
+	answers bool // the ready checks passed when the survey that is under way was asked for
+	// serverSeenAt is when the last survey that showed the present server was asked for.
+	serverSeenAt time.Time
+
+	stopMayWait   bool
+	waitAnnounced bool
+	signalled     bool // a stop went ahead while the script ran
+}
+
+func (m *Machine) watchStartup(p *program, emptyDir string) *startup {
+	if emptyDir == "" && !m.seeksServer(p) {
+		return nil
+	}
+	return &startup{Progress: firstboot.Follow(database.Find(p.cfg.Preset), p.cfg.Server, emptyDir != "", m.now), dir: emptyDir}
+}
+
+// firstBoot reports whether the run began on an empty directory, whose set-up may still be to come or to finish.
+func (r *run) firstBoot() bool {
+	return r.startup != nil && r.startup.dir != "" && r.startup.Stage() != firstboot.Over
+}
+
+// settingUp reports whether a script is setting up the data.
+func (p *program) settingUp() bool {
+	return p.run.startup != nil && p.run.startup.Stage() == firstboot.UnderWay
+}
+
+// startupKeepsUnready says how a start-up keeps a program from being ready, or returns "".
+func (p *program) startupKeepsUnready() string {
+	switch w := p.run.startup; {
+	case p.settingUp():
+		return "the first-time set-up of " + w.dir + " is under way"
+	case w != nil && w.Stage() == firstboot.NotBegun && p.state == starting && p.readyChecksPass():
+		return "what answers may be a temporary server, as it listens only on loopback and its script may still be at work"
+	}
+	return ""
+}
+
+func (p *program) readyChecksPass() bool {
+	for i, cfg := range p.cfg.Checks {
+		if cfg.Ready && cfg.Kind != model.DataCheck && p.checks[i].last.State != model.Serving {
+			return false
+		}
+	}
+	return p.cfg.HasReadyChecks()
+}
+
+func (m *Machine) lookAtStartup(p *program, seen process.Survey, sight RunSight) {
+	r, w := p.run, p.run.startup
+	stage, server := w.Stage(), w.Server()
+	w.written = sight.Written || w.written && seen.Hung
+	w.Observe(m.now, firstboot.Sight{
+		Tree: seen.Processes, Blind: seen.Blind, Command: r.Command, Main: r.Main(), Written: w.written, Reach: sight.Reach, Answers: w.answers,
+		Disturbed: p.ending() && !p.stopAwaitsSetup(),
+	})
+	if server != 0 && w.Server() != server {
+		p.forgetTemporaryAnswers(w.serverSeenAt)
+	}
+	w.serverSeenAt = m.survey.at
+	for _, command := range w.CommandsBeside() {
+		const enough = 16
+		r.sleptBeside = true
+		if !command.OnlyWaits() && !slices.Contains(r.clients, command.PID) && len(r.clients) < enough {
+			r.clients = append(r.clients, command.PID)
+		}
+	}
+	if w.Stage() != stage && p.state != draining {
+		m.setupMovedOn(p, stage)
+	}
+	if w.Done(m.now) && p.state != draining {
+		r.startup = nil
+	}
+}
+
+// forgetTemporaryAnswers drops what a temporary server has answered, so that it does not pass for its successor's word.
+// A notification comes only once, so one from after that server was last seen is kept.
+func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
+	for i, cfg := range p.cfg.Checks {
+		if !cfg.Kind.OfVolume() && (cfg.Kind != model.NotifyCheck || !p.checks[i].at.After(serverSeenAt)) {
+			p.checks[i].attempts = attempts{}
+		}
+	}
+}
+
+// scriptEnded takes note of what the command was at its end. It may have become a server that failed between two surveys.
+func (m *Machine) scriptEnded(p *program, name string) {
+	if w := p.run.startup; p.run.firstBoot() {
+		if from := w.Stage(); w.EndedAs(name) {
+			m.setupMovedOn(p, from)
+			p.run.startup = nil
+		}
+	}
+}
+
+func (m *Machine) setupMovedOn(p *program, from firstboot.Stage) {
+	r, w := p.run, p.run.startup
+	switch {
+	case w.dir == "":
+	case w.Stage() == firstboot.UnderWay:
+		m.log(model.Info, p, "%s was empty, and its first-time set-up is under way; %s is not ready until that has finished", w.dir, p.cfg.Name)
+		m.do(SetupChanged{p.id, SetupBegun, w.written})
+		if w.stopMayWait {
+			r.stop.AwaitSetupAgain() // The script has outlived its signal, and has gone on to the set-up.
+		}
+	case w.Stage() == firstboot.NotBegun:
+		m.log(model.Info, p, "%s is empty again, so its first-time set-up is no longer under way", w.dir)
+		m.do(SetupChanged{p.id, SetupUntouched, w.written})
+	case from == firstboot.UnderWay:
+		m.log(model.Info, p, "the first-time set-up of %s has finished after %s", w.dir, human.Duration(m.now.Sub(r.startedAt)))
+		m.do(SetupChanged{p.id, SetupFinished, w.written})
+	case from == firstboot.NotBegun:
+		m.do(SetupChanged{p.id, SetupFinished, w.written})
+	}
+}
+
+func (p *program) stopAwaitsSetup() bool {
+	return p.ending() && p.run.stop.Stage() == stop.AwaitingSetup
+}
+
+// awaitSetup lets a stop go on once it can do no harm.
+func (m *Machine) awaitSetup(p *program) {
+	r, w := p.run, p.run.startup
+	if r.firstBoot() && r.Command != 0 && (len(r.stop.Sent()) > 0 || r.stop.Stage() >= stop.Killing) {
+		w.signalled = true
+	}
+	switch {
+	case !p.stopAwaitsSetup():
+	case !r.firstBoot(), r.Command == 0:
+		r.stop.EndSetupWait()
+	case m.reached(r.stop.Halfway()):
+		m.endSetupWait(p, "half of --stop-timeout has passed")
+	case r.survey != surveyFresh, w.Stage() == firstboot.Starting, w.AwaitsFirstFile(m.now):
+	case w.Stage() == firstboot.NotBegun:
+		r.stop.EndSetupWait()
+	case !w.waitAnnounced:
+		w.waitAnnounced = true
+		m.log(model.Warn, p, "the stop is waiting for the first-time set-up of %s to finish, as cutting it short would leave the data half made. "+
+			"A second request, or half of --stop-timeout, ends the wait", w.dir)
+		if p.cfg.Main && m.closing.requested() {
+			m.do(Stopping{Detail: r.detail + ", during the first-time set-up of " + w.dir, Requested: true})
+		}
+	}
+}
+
+// endSetupWait lets a stop go on although the set-up may not have finished, and reports whether one was waiting.
+func (m *Machine) endSetupWait(p *program, why string) bool {
+	if !p.ending() || !p.run.firstBoot() {
+		return false
+	}
+	p.run.startup.stopMayWait = false
+	if !p.stopAwaitsSetup() {
+		return false
+	}
+	if p.settingUp() {
+		p.run.startup.signalled = true
+		m.log(model.Warn, p, "%s, so the stop no longer waits for the set-up of %s", why, p.run.startup.dir)
+	}
+	p.run.stop.EndSetupWait()
+	return true
+}
+
+// concludeSetup records how a run that has ended left its set-up.
+// It returns a cause if the set-up was cut short from outside, and did not fail by itself.
+func (m *Machine) concludeSetup(p *program) cause.Cause {
+	r, w := p.run, p.run.startup
+	if w == nil || w.dir == "" {
+		return ""
+	}
+	killed := slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}, r.command.status.Signal)
+	state := SetupUnfinished
+	switch {
+	case w.Stage() > firstboot.UnderWay:
+		state = SetupFinished
+	case !w.written && (!w.signalled || w.Stage() == firstboot.NotBegun):
+		state = SetupUntouched
+	case !w.signalled && r.command.status == success && len(r.crashes()) == 0:
+		state = SetupFinished
+	default:
+		r.unfinishedSetup = w.dir
+	}
+	m.do(SetupChanged{p.id, state, w.written})
+	if state == SetupUnfinished && (w.signalled || killed) {
+		return cause.SetupInterrupted
+	}
+	return ""
+}

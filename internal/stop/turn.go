@@ -1,0 +1,126 @@
+package stop
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/server"
+)
+
+// turnTimeout ends the turn of a wrapper that runs no command.
+const turnTimeout = 5 * time.Second
+
+// turn lets a wrapper that handles TERM go first, since it may drain the server or hand over its role.
+type turn struct {
+	wrapper process.PID // the last that has had the signal, or 0
+	busyAt  time.Time   // when it last ran a command that it began after that
+	endedAt time.Time   // when it was first seen to be gone
+	over    bool
+	// repeat is a further stop request, which waits for a survey to show that the wrapper is still there.
+	repeat syscall.Signal
+	// mayHavePassedOn is cleared only by proof that the wrapper's signal has not reached the server.
+	mayHavePassedOn bool
+	passedOver      bool // candor had to signal the server itself
+	// frozen are the su processes below the wrapper; see freezeSu.
+	frozen []process.PID
+}
+
+// wrapperHasTurn reports whether the server's signal has to wait for a wrapper.
+func (s *Stop) wrapperHasTurn(seen process.Survey) bool {
+	t, main := &s.turn, s.processes.Server(s.processes.Main())
+	if _, lives := find(seen.Processes, t.wrapper); t.wrapper != 0 && !lives && !seen.Blind && t.endedAt.IsZero() {
+		t.endedAt = s.world.Now()
+	}
+	if s.suHoldsTerm(seen.Processes) || t.wrapper == main.PID { // A script may have gone on to exec the server.
+		t.mayHavePassedOn = false
+	}
+	startedSince := len(s.sent) > 0 && (!s.recipient(main.PID).old || t.wrapper == main.PID)
+	t.over = t.over || s.step > 1 || s.plan.SignalGroup || startedSince || s.reached(s.Halfway())
+	if t.over {
+		return false
+	}
+	if t.mayHavePassedOn && s.turnGoesOn(seen, main.ShuttingDown) {
+		return true
+	}
+	// A script whose trap cannot run must not cost a manager below it its turn. As with the server, that takes a TERM that is safe.
+	if t.wrapper == 0 || s.recipient(t.wrapper).launcher && !main.ShuttingDown && (s.plan.Repeatable || !t.mayHavePassedOn) {
+		for i, wrapper := range s.processes.Wrappers {
+			if server.HandlesStop(wrapper) && s.recipient(wrapper.PID).step == 0 {
+				s.beginTurn(wrapper, s.processes.Wrappers[i+1:], seen.Processes)
+				return true
+			}
+		}
+	}
+	t.over = true
+	return false
+}
+
+func (s *Stop) beginTurn(wrapper process.Info, below, tree []process.Info) {
+	s.turn = turn{wrapper: wrapper.PID, busyAt: s.world.Now(), mayHavePassedOn: true, frozen: s.turn.frozen}
+	s.signalledAt = s.world.Now()
+	for _, p := range tree {
+		s.recipient(p.PID).old = true
+	}
+	s.freezeSu(wrapper, below)
+	s.offer(wrapper, syscall.SIGTERM)
+	s.world.Log(model.Info, "%s (pid %d) handles TERM itself, so it goes first", wrapper.Name, wrapper.PID)
+}
+
+// turnGoesOn lets a drain take as long as it needs. Once the server says that it is shutting down, a sleep is
+// no longer taken for one: `kill $p; while kill -0 $p; do sleep 1; done` waits in vain for a Postgres that needs INT.
+func (s *Stop) turnGoesOn(seen process.Survey, shuttingDown bool) bool {
+	t := &s.turn
+	if !t.endedAt.IsZero() {
+		return false
+	}
+	if t.repeat != 0 && !seen.Blind {
+		s.send(t.wrapper, t.repeat)
+		t.repeat = 0
+	}
+	if seen.Hung || slices.ContainsFunc(seen.Processes, func(p process.Info) bool {
+		return s.isWrapper(p.Parent) && s.isNewCommand(p) && (!shuttingDown || !p.OnlyWaits())
+	}) {
+		t.busyAt = s.world.Now()
+		return true
+	}
+	return !shuttingDown && s.since(t.busyAt) < turnTimeout
+}
+
+func (s *Stop) isWrapper(pid process.PID) bool {
+	return pid == s.turn.wrapper || slices.ContainsFunc(s.processes.Wrappers, func(p process.Info) bool { return p.PID == pid })
+}
+
+// isNewCommand reports whether a process was begun after the signal, and can be expected to end.
+func (s *Stop) isNewCommand(p process.Info) bool {
+	return alive(p) && !s.recipient(p.PID).old && !p.WaitsForEver() && s.processes.Server(p.PID) == nil
+}
+
+// freezeSu is for `su -c db & trap "kill $!; wait" TERM`, as su and runuser KILL their child 2 s after a TERM.
+// Frozen until the server has ended, they cannot, and /proc shows the TERM that waits for them.
+func (s *Stop) freezeSu(parent process.Info, below []process.Info) {
+	for i, p := range below {
+		// Job control would notice the freeze: sudo stops itself too, and a shell with `set -m` stops waiting.
+		unnoticed := p.Group == s.processes.Group && (parent.Launcher || i == 0)
+		if (p.Name == "su" || p.Name == "runuser") && unnoticed && !p.SignalsHidden && !slices.Contains(s.turn.frozen, p.PID) {
+			s.turn.frozen = append(s.turn.frozen, p.PID)
+			s.world.Send(p.PID, syscall.SIGSTOP)
+		}
+		parent = p
+	}
+}
+
+func (s *Stop) suHoldsTerm(tree []process.Info) bool {
+	return slices.ContainsFunc(tree, func(p process.Info) bool {
+		return p.Pending.Has(syscall.SIGTERM) && slices.Contains(s.turn.frozen, p.PID)
+	})
+}
+
+func (s *Stop) thaw() {
+	for _, pid := range s.turn.frozen {
+		s.world.Send(pid, syscall.SIGCONT)
+	}
+	s.turn.frozen = nil
+}
