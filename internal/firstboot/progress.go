@@ -109,9 +109,9 @@ func Follow(db *database.Database, spec model.Server, empty bool, now time.Time)
 	return &Progress{setup: *cmp.Or(db.Setup, &database.Setup{}), spec: spec, empty: empty, busyAt: now, newAt: now, names: map[string]bool{}}
 }
 
-// IsTemporary reports whether the script has run commands beside that server, and the start-up is not over.
-func (p *Progress) IsTemporary(server process.PID) bool {
-	return p.stage != Over && p.temporary == server
+// IsTemporary reports whether the script has run commands beside its server, and the start-up is not over.
+func (p *Progress) IsTemporary() bool {
+	return p.stage != Over && p.temporary == p.server
 }
 
 // CommandsBeside returns the commands that the last survey showed the script to run beside its server.

@@ -44,9 +44,10 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 	return last.Add(wait)
 }
 
-// search follows each server that is new in a survey. named is the process that the pid file names, if any.
-func (m *Machine) search(p *program, tree []process.Info, named []process.Info) {
-	r, found := p.run, named
+// search follows each server that is new in a survey. A pid file may also name a process that seemed to belong to no program.
+func (m *Machine) search(p *program, tree, unowned []process.Info, inPIDFile process.PID) {
+	r := p.run
+	found := slices.DeleteFunc(slices.Concat(tree, unowned), func(info process.Info) bool { return info.PID != inPIDFile || info.Zombie })
 	if m.seeksByName(p) {
 		found = server.Find(tree, p.cfg.Server, !r.HadServer && !r.wasReady)
 		// A Redis Sentinel that was started first has passed for the server until now.

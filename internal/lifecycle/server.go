@@ -48,8 +48,7 @@ func (m *Machine) commandEnded(p *program, ended exit, name string) {
 func (m *Machine) serverEnded(p *program, ended exit) {
 	r := p.run
 	live := r.Server(ended.pid)
-	ended.born, ended.group, ended.daemon = live.Born, live.Group, live.Daemon
-	ended.temporary = r.startup != nil && r.startup.IsTemporary(ended.pid)
+	ended.born, ended.group, ended.daemon, ended.temporary = live.Born, live.Group, live.Daemon, live.Temporary
 	r.Frozen = r.Frozen && ended.pid != r.Main()
 	r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return s.PID == ended.pid })
 	r.addServer(ended)

@@ -96,6 +96,9 @@ func (m *Machine) lookAtStartup(p *program, seen process.Survey, sight RunSight)
 		p.forgetTemporaryAnswers(w.serverSeenAt)
 	}
 	w.serverSeenAt = m.survey.at
+	if live := r.Server(w.Server()); live != nil {
+		live.Temporary = w.IsTemporary()
+	}
 	for _, command := range w.CommandsBeside() {
 		const enough = 16
 		r.sleptBeside = true

@@ -161,12 +161,10 @@ func (m *Machine) look(seen Surveyed) {
 			owners[p.PID] = m.owner(p)
 		}
 	}
-	live := slices.DeleteFunc(slices.Clone(seen.Processes), func(p process.Info) bool {
-		_, reaped := slices.BinarySearch(m.survey.reaped, p.PID)
-		return reaped
-	})
-	for _, p := range live {
-		trees[owners[p.Root]] = append(trees[owners[p.Root]], p)
+	for _, p := range seen.Processes {
+		if _, reaped := slices.BinarySearch(m.survey.reaped, p.PID); !reaped {
+			trees[owners[p.Root]] = append(trees[owners[p.Root]], p)
+		}
 	}
 	for _, p := range m.programs {
 		if !p.hasProcesses() || !p.run.inSurvey && !seen.Hung {
@@ -174,7 +172,7 @@ func (m *Machine) look(seen Surveyed) {
 		}
 		own, sight := process.Survey{Processes: trees[p], Blind: seen.Blind, Hung: seen.Hung}, seen.Runs[p.id]
 		if !seen.Blind {
-			m.search(p, own.Processes, slices.DeleteFunc(slices.Clone(live), func(info process.Info) bool { return info.PID != sight.PIDFile || info.Zombie }))
+			m.search(p, own.Processes, trees[nil], sight.PIDFile)
 			m.noticeLostDaemon(p, own.Processes, trees[nil])
 		}
 		m.lookAt(p, own, sight)

@@ -58,6 +58,7 @@ type Server struct {
 	PID, Group process.PID
 	Born       time.Time
 	Daemon     bool // candor had adopted it when it was found
+	Temporary  bool // its script runs commands beside it, and the start-up is not over
 	// StartsUntil is set while a signal could hang it, as it has not answered yet.
 	StartsUntil time.Time
 	// ShuttingDown means that it has said so, during the stop.
