@@ -95,7 +95,7 @@ func (k *kernel) survey(query Survey) Surveyed {
 			p.Root = k.processes[p.Root].parent
 		}
 		p.Parent, p.Args = k.processes[pid].parent, []string{p.Name, "argument"}
-		p.Age = k.now.Sub(k.processes[pid].born)
+		p.Age = max(1, k.now.Sub(k.processes[pid].born))
 		if own := k.processes[pid].Args; own != nil {
 			p.Args = own
 		}

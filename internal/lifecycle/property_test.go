@@ -132,6 +132,7 @@ func (l *life) happen() {
 	t := l.t
 	index := rapid.IntRange(0, len(l.cfg.Programs)-1).Draw(t, "program")
 	run, program := l.runs[index], l.cfg.Programs[index]
+	l.wait(time.Microsecond) // so that a process is younger than a signal that came before it
 	var pid process.PID
 	if len(l.processes) > 0 {
 		pid = rapid.SampledFrom(l.pids()).Draw(t, "pid")
