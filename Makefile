@@ -40,8 +40,10 @@ binaries: build
 test: binaries
 	$(TEST) -tags $(TAGS) ./...
 
+# The wrappers run twice: as this machine is, and as on a node with an older kernel and Docker's capabilities.
 test-servers: binaries
 	$(TEST) -tags $(TAGS),servers $(call tagged,servers)
+	$(TEST) -tags $(TAGS),servers -exec 'env CANDOR_TEST_OLD_NODE=1' ./test/wrappers
 
 test-slow: binaries
 	$(TEST) -tags $(TAGS),servers,slow -parallel $(CORES) $(call tagged,.*slow)

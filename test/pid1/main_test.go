@@ -16,6 +16,9 @@ func TestMain(m *testing.M) {
 	if os.Getenv(faultVariable) != "" {
 		os.Exit(superviseWithFaults())
 	}
+	if os.Getenv(reapVariable) != "" {
+		os.Exit(reportReapedStatus())
+	}
 	container.Main(m)
 }
 

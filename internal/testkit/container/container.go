@@ -70,7 +70,7 @@ func Start(t testing.TB, spec Spec) *Container {
 		spec.Network = NewNetwork(t)
 	}
 	c := &Container{Network: &Network{t, spec.Network.namespace}, t: t, args: spec.Args, ended: make(chan struct{})}
-	c.cmd = exec.Command("sh", append([]string{"-ec", "mount -n -t proc proc /proc\n" + spec.Setup + "\nexec \"$@\"", "sh"}, spec.Args...)...)
+	c.cmd = exec.Command("sh", append([]string{"-ec", "mount -n -t proc proc /proc\n" + spec.Setup + "\nexec \"$@\"", "sh"}, onNode(spec.Args)...)...)
 	c.cmd.Env = append([]string{"PATH=" + Bin("") + ":" + os.Getenv("PATH") + ":/usr/sbin:/sbin", "HOME=/"}, spec.Env...)
 	if Race() {
 		c.cmd.Env = append(c.cmd.Env, "GORACE=halt_on_error=1 atexit_sleep_ms=0")
