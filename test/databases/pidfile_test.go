@@ -17,15 +17,6 @@ import (
 	"github.com/candor-init/candor/internal/testkit/servers"
 )
 
-// requireFailure allows for a kernel that does not tell how another's child ended.
-func (c watched) requireFailure(code int, reason string) {
-	c.t.Helper()
-	if strings.Contains(c.Verdict(), "went to its own parent") {
-		code, reason = 1, "failed"
-	}
-	c.RequireEnding(code, reason)
-}
-
 func TestMariaDBUnderMysqldSafe(t *testing.T) {
 	t.Parallel()
 	s := servers.MariaDB(t)
@@ -44,7 +35,7 @@ func TestMariaDBUnderMysqldSafe(t *testing.T) {
 
 	c = start()
 	c.Kill("KILL", c.PIDOf("mariadbd"))
-	c.requireFailure(137, "signaled")
+	c.RequireWrappedFailure(137, "signaled")
 }
 
 func TestRedisAsADaemon(t *testing.T) {
@@ -77,7 +68,7 @@ func TestAManagerThatOutlivesItsDatabase(t *testing.T) {
 	t.Run("does not hide its death", func(t *testing.T) {
 		c, pid := start(t)
 		c.Kill("KILL", pid)
-		c.requireFailure(137, "signaled")
+		c.RequireWrappedFailure(137, "signaled")
 		require.NotContains(t, c.Output(), "--leftover-timeout")
 	})
 	t.Run("does not hide that it is frozen", func(t *testing.T) {

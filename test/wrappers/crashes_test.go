@@ -23,7 +23,7 @@ func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 		return func(t *testing.T) {
 			c := behind(t, servers.Redis(t), text, flags...)
 			c.Kill("SEGV", c.server())
-			c.requireCrash(139)
+			c.RequireWrappedFailure(139, "signaled")
 		}
 	}
 	sideBySide(t, map[string]func(*testing.T){
@@ -33,7 +33,7 @@ func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 			c := behind(t, servers.Redis(t), `"$@" --daemonize yes --pidfile ""; exec tail -f /dev/null`)
 			c.PIDLike("^tail -f") // The launcher, which has the server's name too, is gone by now.
 			c.Kill("SEGV", c.server())
-			c.requireCrash(139)
+			c.RequireEnding(139, "signaled")
 		},
 	})
 }

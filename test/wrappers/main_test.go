@@ -8,8 +8,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/servers"
 )
@@ -81,28 +79,19 @@ func (c watched) awaitCounted(program, reason string, times float64) {
 	c.AwaitMetric(c.listen, fmt.Sprintf(`candor_restarts_total{program=%q,scope="process"}`, program), times)
 }
 
-// requireCrash allows for a kernel that does not tell how another's child ended.
-func (c watched) requireCrash(code int) {
+// awaitKillCounted waits until candor has counted one kill of a wrapper's child, and its restart.
+// On an old kernel the reason depends on whether candor read the zombie before the wrapper reaped it.
+func (c watched) awaitKillCounted(program string) {
 	c.t.Helper()
-	if !keepsStatuses() {
-		require.NotZero(c.t, c.Wait())
-		return
+	exits := func(reason string) float64 {
+		return c.Metrics(c.listen)[fmt.Sprintf("candor_exits_total{program=%q,reason=%q}", program, reason)]
 	}
-	c.RequireEnding(code, "signaled")
-}
-
-// crashReason is the reason that a killed server is counted under.
-func crashReason() string {
-	if keepsStatuses() {
-		return "signaled"
+	c.Until("the kill being counted", func() bool { return exits("signaled")+exits("failed") > 0 })
+	if container.OldKernel() && exits("signaled") == 0 {
+		c.awaitCounted(program, "failed", 1)
+	} else {
+		c.awaitCounted(program, "signaled", 1)
 	}
-	return "failed"
-}
-
-func keepsStatuses() bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(container.Read("/proc/sys/kernel/osrelease"), "%d.%d", &major, &minor)
-	return major > 6 || major == 6 && minor >= 15
 }
 
 // connectIdleClient does so if the server is one that an idle client can hold up.

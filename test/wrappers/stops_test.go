@@ -122,7 +122,11 @@ func TestAWrapperThatWasPassedByFinishes(t *testing.T) {
 	c.AwaitDB()
 	c.Stop()
 	require.Regexp(t, `(?s)flushed\n.*cleaned up`, c.Output())
-	if keepsStatuses() {
+	if container.OldKernel() && c.Wait() != 0 {
+		// With neither the server's status nor any evidence, the wrapper's failure stands in.
+		c.RequireEnding(1, "failed")
+		require.Contains(t, c.Verdict(), "the wrapper of")
+	} else {
 		c.RequireEnding(0, "stopped")
 	}
 }
@@ -248,9 +252,7 @@ func TestATrapThatPassesTermToSuDoesNotGetTheServerKilled(t *testing.T) {
 			c.AwaitDB()
 			stop(c)
 			require.Regexp(t, `(?s)drained\n.*flushing\n.*flushed\n`, c.Output())
-			if keepsStatuses() {
-				c.RequireEnding(9, "failed")
-			}
+			c.RequireEnding(9, "failed")
 		},
 	})
 }

@@ -99,10 +99,10 @@ func TestEveryServerBehindEveryWrapper(t *testing.T) {
 		c := start()
 		c.Kill("KILL", c.server())
 		if w.respawns {
-			c.awaitCounted(s.Preset, crashReason(), 1)
+			c.awaitKillCounted(s.Preset)
 			c.awaitReady()
 		} else {
-			c.requireCrash(137)
+			c.RequireWrappedFailure(137, "signaled")
 			c = start()
 		}
 
