@@ -4,7 +4,6 @@
 package jvm
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -74,12 +73,7 @@ func (n node) requireEnding(code int, reason, cause string) {
 	n.t.Helper()
 	n.RequireEnding(code, reason)
 	n.t.Log(n.Verdict())
-	reader := container.Candor(n.t, "history", "--json", "--state-dir", n.server.Beside("state"))
-	require.Zero(n.t, reader.Wait())
-	var endings []struct{ Reason, Cause string }
-	require.NoError(n.t, json.Unmarshal([]byte(reader.Output()), &endings))
-	require.Equal(n.t, reason, endings[len(endings)-1].Reason)
-	require.Equal(n.t, cause, endings[len(endings)-1].Cause)
+	n.RequireRecorded(n.server.Beside("state"), reason, cause)
 }
 
 // onSmallDisks is a set-up that gives one container its own copy of each directory, on a file system that fill can fill.

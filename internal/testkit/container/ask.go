@@ -94,3 +94,16 @@ func (c *Container) AwaitReady() {
 		c.giveUp(fmt.Sprintf("candor probe ready passing (last: %q)", output))
 	}
 }
+
+// RequireRecorded waits for the end, and checks the last ending that the history in the container's state directory has.
+func (c *Container) RequireRecorded(stateDir, reason, cause string) {
+	c.t.Helper()
+	c.Wait()
+	reader := Candor(c.t, "history", "--json", "--state-dir", stateDir)
+	require.Zero(c.t, reader.Wait())
+	var endings []struct{ Reason, Cause string }
+	require.NoError(c.t, json.Unmarshal([]byte(reader.Output()), &endings))
+	require.NotEmpty(c.t, endings)
+	require.Equal(c.t, reason, endings[len(endings)-1].Reason)
+	require.Equal(c.t, cause, endings[len(endings)-1].Cause)
+}
