@@ -38,6 +38,24 @@ func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 	})
 }
 
+func TestACrashThatItsWrapperRestartsIsCounted(t *testing.T) {
+	t.Parallel()
+	tests := map[string]func(*testing.T){}
+	for name, launch := range map[string]servers.Launcher{"loop": redisForAnyUser, "mysqld_safe": servers.MariaDB} {
+		tests[name] = func(t *testing.T) {
+			s := launch(t).ListenEverywhere()
+			c := watch(t, on(s), preset(s), wrapperNamed(name).line(t, s)...)
+			c.awaitReady()
+			c.Kill("KILL", c.server())
+			c.awaitKillCounted(s.Preset)
+			c.awaitReady()
+			c.Stop()
+			requireCleanStop(c, s)
+		}
+	}
+	sideBySide(t, tests)
+}
+
 func TestAServerThatFailsAtOnceIsSeen(t *testing.T) {
 	t.Parallel()
 	tests := map[string]func(*testing.T){}

@@ -6,7 +6,10 @@ package wrappers
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/servers"
@@ -30,11 +33,11 @@ type watched struct {
 	listen string
 }
 
-// watch starts `candor FLAGS -- COMMAND`, in a container that is otherwise as the spec says.
+// watch starts `candor FLAGS -- COMMAND`, in a container that is otherwise as the spec says. The spec's Args go before candor.
 func watch(t *testing.T, spec container.Spec, flags []string, command ...string) watched {
 	t.Helper()
 	listen := container.Address()
-	spec.Args = slices.Concat([]string{"candor", "--listen", listen, "--check-interval", "200ms", "--check-timeout", "1h", "--log-level", "debug"}, flags, []string{"--"}, command)
+	spec.Args = slices.Concat(spec.Args, []string{"candor", "--listen", listen, "--check-interval", "200ms", "--check-timeout", "1h", "--log-level", "debug"}, flags, []string{"--"}, command)
 	return watched{container.Start(t, spec), t, listen}
 }
 
@@ -92,6 +95,28 @@ func (c watched) awaitKillCounted(program string) {
 	} else {
 		c.awaitCounted(program, "signaled", 1)
 	}
+}
+
+// stopAfter runs shell commands in the container as a preStop hook, and sends TERM the instant that they are done.
+func (c watched) stopAfter(hook string) {
+	c.t.Helper()
+	output, code := c.Exec("sh", "-ec", hook+"\nkill 1")
+	// The container's end may kill the sender before it has exited.
+	require.Contains(c.t, []int{0, -1, 137}, code, output)
+}
+
+// underKubernetes is the variable by which candor knows that a hook may come before a stop.
+const underKubernetes = "KUBERNETES_SERVICE_HOST=127.0.0.1"
+
+// quoted is a command line for a shell.
+func quoted(args []string) string { return "'" + strings.Join(args, "' '") + "'" }
+
+// redis runs a command that has to succeed.
+func redis(t *testing.T, s *servers.Server, words ...string) {
+	t.Helper()
+	reply, err := servers.RedisCommand(t, s, words...)
+	require.NoError(t, err)
+	require.Equal(t, "OK", reply)
 }
 
 // connectIdleClient does so if the server is one that an idle client can hold up.

@@ -12,13 +12,14 @@ import (
 
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
 )
 
 // This measures the other half of the manual's table. Like docker stop, it gives a container ten seconds to end.
 func TestEveryServerBehindEveryWrapperUnderTini(t *testing.T) {
 	tini := need.Program(t, "tini", "tini")
-	eachServerAndWrapper(t, func(t *testing.T, s *servers.Server, _ wrapper, line []string) {
+	eachServerAndWrapper(t, func(t *testing.T, d database, w wrapper) {
+		s := d.fresh(t)
+		line := w.line(t, s)
 		start := func() *container.Container {
 			c := container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat([]string{tini, "--"}, line)})
 			c.Until("the server serving", s.Serving)

@@ -54,6 +54,19 @@ func SQL(t testing.TB, s *Server, statement string) (string, error) {
 // ConnectIdleClient logs in to Postgres and then says nothing, which keeps it from ever finishing the smart shutdown that a TERM begins.
 func ConnectIdleClient(t testing.TB, s *Server) {
 	t.Helper()
+	logIn(t, s)
+}
+
+// ConnectBusyClient leaves Postgres with a statement that uses a core until it is cancelled.
+func ConnectBusyClient(t testing.TB, s *Server) {
+	t.Helper()
+	const statement = "do 'begin loop end loop; end'\x00"
+	_, err := io.WriteString(logIn(t, s), "Q\x00\x00\x00"+string(rune(4+len(statement)))+statement)
+	require.NoError(t, err)
+}
+
+func logIn(t testing.TB, s *Server) io.Writer {
+	t.Helper()
 	conn, err := s.Network.TryDial(s.Address)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
@@ -61,4 +74,5 @@ func ConnectIdleClient(t testing.TB, s *Server) {
 	require.NoError(t, err)
 	_, err = bufio.NewReader(conn).ReadString('Z') // ready for a query
 	require.NoError(t, err)
+	return conn
 }

@@ -46,6 +46,22 @@ func (s *Server) Port() string { return s.Address[strings.LastIndexByte(s.Addres
 // Beside returns the path of a scratch file outside the data directory.
 func (s *Server) Beside(name string) string { return filepath.Join(filepath.Dir(s.Dir), name) }
 
+// ListenEverywhere has a Postgres, MariaDB or Redis listen on 0.0.0.0, as a server that is never taken for a
+// set-up's temporary one does. Its network still has only loopback.
+func (s *Server) ListenEverywhere() *Server {
+	for i, arg := range s.Args {
+		s.Args[i] = strings.ReplaceAll(arg, "127.0.0.1", "0.0.0.0")
+	}
+	return s
+}
+
+// CopyData fills an empty server's data directory from another's, which is much quicker than a set-up.
+func (s *Server) CopyData(t testing.TB, from *Server) *Server {
+	t.Helper()
+	s.setUp(t, "cp", "-a", from.Dir+"/.", s.Dir)
+	return s
+}
+
 // Flags returns all that candor needs to know: the preset, the address and any user.
 func (s *Server) Flags() []string {
 	flags := []string{"--preset", s.Preset, "--db-address", s.Address}
