@@ -5,6 +5,7 @@ package wrappers
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -57,11 +58,14 @@ var databases = []database{
 	},
 }
 
-// eachDatabase runs a test side by side for each database.
-func eachDatabase(t *testing.T, test func(t *testing.T, d database)) {
+// eachDatabase runs a test side by side for each database of these names.
+func eachDatabase(t *testing.T, test func(t *testing.T, d database), names ...string) {
 	need.Root(t)
 	tests := map[string]func(*testing.T){}
 	for _, d := range databases {
+		if !slices.Contains(names, d.name) {
+			continue
+		}
 		tests[d.name] = func(t *testing.T) {
 			d.template = d.filled(t)
 			test(t, d)
@@ -79,6 +83,10 @@ func redisForAnyUser(t testing.TB) *servers.Server {
 	s := servers.Redis(t)
 	require.NoError(t, os.Chmod(s.Dir, 0o777))
 	return s
+}
+
+func psql(t *testing.T, s *servers.Server) string {
+	return servers.PostgresBin(t) + "/psql -XAt -h 127.0.0.1 -U postgres -p " + s.Port()
 }
 
 func redisClient(s *servers.Server) string { return "redis-cli -p " + s.Port() }

@@ -109,7 +109,7 @@ func eachServerAndWrapper(t *testing.T, test func(t *testing.T, d database, w wr
 			}
 		}
 		sideBySide(t, tests)
-	})
+	}, "Postgres", "MariaDB", "Redis")
 }
 
 // logged is what the server has said so far. mysqld_safe keeps that in a file.
