@@ -11,7 +11,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/testkit/container"
 )
+
+func TestMain(m *testing.M) { container.Main(m) }
 
 // settle lets an init finish starting and fall asleep, as it would have in a real container.
 const settle = 30 * time.Millisecond
