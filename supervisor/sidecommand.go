@@ -85,7 +85,7 @@ func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Progr
 		if ended != (exitcode.Status{}) {
 			err = errors.New("it " + howItEnded(ended))
 		}
-		if kind == execCheck && (syscall.Kill(-side.pid, 0) == nil || proc.MayHaveChildMarked(side.mark)) {
+		if kind == execCheck && (!errors.Is(syscall.Kill(-side.pid, 0), syscall.ESRCH) || proc.MayHaveChildMarked(side.mark)) {
 			l.killTree(side)
 		}
 	case <-ctx.Done():

@@ -72,7 +72,7 @@ func (l *loop) kill(pid int, sig syscall.Signal) {
 	if pid == 0 || pid == -1 || pid == -syscall.Getpgrp() {
 		return // those mean everyone, and candor's own group
 	}
-	err := syscall.Kill(pid, sig)
+	err := proc.Kill(pid, sig)
 	if err == nil || errors.Is(err, syscall.ESRCH) {
 		return
 	}

@@ -22,11 +22,15 @@ func AsUser(uid, gid int, read func()) {
 
 func setFileIdentity(uid, gid int) {
 	defer changeIdentity()()
-	// The change cancels the thread's parent-death signal, which whoever started candor may have set.
-	sig := parentDeathSignal()
+	defer keepParentDeathSignal()()
 	_ = unix.Setfsgid(gid)
 	_ = unix.Setfsuid(uid)
-	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0)
+}
+
+// A change of identity cancels the thread's parent-death signal, which whoever started candor may have set.
+func keepParentDeathSignal() (restore func()) {
+	sig := parentDeathSignal()
+	return func() { _ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0) }
 }
 
 func parentDeathSignal() (sig int32) {

@@ -64,7 +64,11 @@ func TestASignalThatCandorMayNotSendIsLoggedAndCounted(t *testing.T) {
 	t.Parallel()
 	need.Root(t)
 	address := container.Address()
-	c := container.Start(t, container.Spec{Args: append(without("kill"), container.ScriptArgs("exec db 0 0", "--user", "4100", "--listen", address)...)})
+	// candor has neither CAP_KILL nor CAP_SETUID, and the command changes user as it would with sudo.
+	c := container.Start(t, container.Spec{
+		Setup: `install -m 4755 "$(command -v setpriv)" /tmp/setpriv`,
+		Args:  slices.Concat(asNobody, container.ScriptArgs("exec /tmp/setpriv --reuid=4100 db 0 0", "--listen", address)),
+	})
 	db := c.AwaitDB()
 	c.Signal(syscall.SIGTERM)
 	c.Await("CAP_KILL")
