@@ -145,13 +145,3 @@ func identify(p *process.Info, s stat) {
 	p.Image, p.Args = hash.Sum64(), strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
 	p.Launcher = slices.Contains(launchers, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
 }
-
-// ioOf counts writes of any kind, but reads only from storage: starting `sleep` in a loop reads a lot.
-func ioOf(pid int) (bytes uint64, opaque bool) {
-	table := kernfs.Read(file(pid, "io"))
-	if table == "" {
-		s, alive := readStat(pid)
-		return 0, alive && !s.dead() && !s.dying()
-	}
-	return kernfs.Value(table, "read_bytes:") + max(kernfs.Value(table, "write_bytes:"), kernfs.Value(table, "wchar:")), false
-}
