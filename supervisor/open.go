@@ -16,6 +16,13 @@ func (l *loop) open() error {
 	if len(l.programs.list) == 0 && l.cfg.Frontend == nil {
 		return errZeroConfig
 	}
+	l.terminationLog = termlog.NewWriter(termlog.Options{
+		Path: l.cfg.TerminationLog, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.TerminationLogErrors),
+	})
+	// First, as any step below may take a thread. Until it has been looked for, a state directory counts as being there.
+	if err := checkPIDLimits(l.threadsNeeded(), len(l.programs.list)); err != nil {
+		return err
+	}
 	for _, warning := range l.cfg.Warnings {
 		l.log.Print(model.Warn, "", warning)
 	}
@@ -35,9 +42,6 @@ func (l *loop) open() error {
 	l.watchMemory()
 	socket, socketErr := control.Listen()
 	l.recorder.Open(l.cfg.Programs)
-	l.terminationLog = termlog.NewWriter(termlog.Options{
-		Path: l.cfg.TerminationLog, Runner: l.background, Log: l.log.Print, CountError: l.counter(status.TerminationLogErrors),
-	})
 	l.terminationLog.Running(l.programs.describe())
 	l.terminationLog.Flush() // the program may write to the file at once
 	l.publish()
@@ -60,7 +64,7 @@ func (l *loop) open() error {
 
 // threadsNeeded is the most threads that may run or block at once.
 func (l *loop) threadsNeeded() int {
-	n := threads.Fewest
+	n := 6 // for the loop, the poller, wait, the OOM watch, the log and a survey
 	for _, blocks := range []bool{l.recorder.UsesDisk(), l.terminationLog.Enabled(), l.samplesMemory(), l.samplesMemory() && l.recorder.UsesDisk(), l.cfg.Listen != "", l.cfg.Listen != ""} {
 		if blocks {
 			n++

@@ -31,7 +31,7 @@ func TestLocate(t *testing.T) {
 		"a space in the mount":    {"0::/\n", `30 20 0:26 / /my\040cg ro - cgroup2 none rw`, "/my cg", false},
 		"nothing mounted or read": {"", "", "", false},
 	} {
-		dir, v1 := locate(c.membership, c.mountinfo)
+		dir, v1 := locate("memory", c.membership, c.mountinfo)
 		require.Equal(t, c.dir, dir, name)
 		require.Equal(t, c.v1, v1, name)
 	}
@@ -94,7 +94,7 @@ func FuzzFigure(f *testing.F) {
 func FuzzLocate(f *testing.F) {
 	f.Add("4:memory:/kubepods/a\n0::/\n", v2Mount+v1Mount)
 	f.Fuzz(func(t *testing.T, membership, mountinfo string) {
-		if dir, _ := locate(membership, mountinfo); dir != "" {
+		if dir, _ := locate("memory", membership, mountinfo); dir != "" {
 			require.Equal(t, filepath.Clean(dir), dir)
 		}
 	})

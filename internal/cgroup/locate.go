@@ -7,15 +7,15 @@ import (
 	"strings"
 )
 
-// locate finds the directory of the caller's memory cgroup, given the contents
+// locate finds the directory of the caller's cgroup for a controller, given the contents
 // of /proc/self/cgroup and /proc/self/mountinfo. It returns "" if none is mounted.
-func locate(membership, mountinfo string) (dir string, v1 bool) {
+func locate(controller, membership, mountinfo string) (dir string, v1 bool) {
 	own := ""
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 		switch {
 		case len(fields) != 3:
-		case slices.Contains(strings.Split(fields[1], ","), "memory"):
+		case slices.Contains(strings.Split(fields[1], ","), controller):
 			own, v1 = fields[2], true
 		case fields[0] == "0" && !v1:
 			own = fields[2]
@@ -31,7 +31,7 @@ func locate(membership, mountinfo string) (dir string, v1 bool) {
 		}
 		isV2 := strings.HasPrefix(filesystem, "2 ")
 		fields := strings.Fields(mount)
-		if len(fields) < 5 || isV2 == v1 || v1 && !slices.Contains(strings.Split(strings.TrimSpace(filesystem), ","), "memory") {
+		if len(fields) < 5 || isV2 == v1 || v1 && !slices.Contains(strings.Split(strings.TrimSpace(filesystem), ","), controller) {
 			continue
 		}
 		// Without a cgroup namespace the mount's root is the container's own

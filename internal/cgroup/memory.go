@@ -1,4 +1,4 @@
-// Package cgroup reads the memory controller of candor's own cgroup, v1 or v2.
+// Package cgroup reads the memory use and the limits of candor's own cgroup, v1 or v2.
 package cgroup
 
 import (
@@ -30,7 +30,7 @@ var (
 
 // Own returns candor's memory cgroup, or nil if its OOM kills cannot be counted.
 func Own() *Memory {
-	dir, v1 := locate(kernfs.Read("/proc/self/cgroup"), kernfs.Read("/proc/self/mountinfo"))
+	dir, v1 := locate("memory", kernfs.Read("/proc/self/cgroup"), kernfs.Read("/proc/self/mountinfo"))
 	if dir == "" {
 		return nil
 	}

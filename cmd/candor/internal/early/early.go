@@ -8,7 +8,6 @@ import (
 	"runtime"
 
 	"github.com/candor-init/candor/internal/inbox"
-	"github.com/candor-init/candor/internal/threads"
 )
 
 func init() {
@@ -16,9 +15,8 @@ func init() {
 		return
 	}
 	inbox.TakeOver()
-	// Each processor that a goroutine has touched keeps memory. Two let the threads be made while the libraries are initialised.
-	runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), 2))
-	go threads.Reserve(threads.Fewest)
+	// Each processor that a goroutine has touched keeps memory, and takes a thread before the pids limit has been checked.
+	runtime.GOMAXPROCS(1)
 }
 
 // A subcommand must stay open to Ctrl-C. Guessing wrong the other way only makes the subscription later.
