@@ -46,19 +46,9 @@ func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRe
 			time.Sleep(100 * time.Millisecond) // out of descriptors
 			continue
 		}
-		// Strangers are turned away before they can hold a slot.
-		pid, err := trustedPeer(conn, false)
-		// A descendant of any user may report as a nested candor: it could end the container anyway.
-		otherUser := errors.Is(err, errOtherUser) && isDescendant(pid)
-		if err != nil && !otherUser {
-			onRefusal()
-			respond(conn, Response{Problem: err.Error()})
-			_ = conn.Close()
-			continue
-		}
 		slots <- struct{}{}
 		spawn(func() {
-			c := client{conn: conn, pid: pid, otherUser: otherUser, freeSlot: sync.OnceFunc(func() { <-slots }), waiting: waiting}
+			c := client{conn: conn, freeSlot: sync.OnceFunc(func() { <-slots }), waiting: waiting}
 			defer c.freeSlot()
 			defer conn.Close()
 			if !c.serve(backend) {
@@ -70,17 +60,22 @@ func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRe
 
 func isDescendant(pid int) bool { return slices.Contains(proc.Ancestors(pid), os.Getpid()) }
 
-// client is one connection from inside the container.
+// client is one connection.
 type client struct {
-	conn      *net.UnixConn
-	pid       int
-	otherUser bool
-	freeSlot  func()
-	waiting   chan struct{} // holds a token for each client that waits for a command
+	conn     *net.UnixConn
+	freeSlot func()
+	waiting  chan struct{} // holds a token for each client that waits for a command
 }
 
 func (c client) serve(backend Backend) (permitted bool) {
-	conn, pid := c.conn, c.pid
+	conn := c.conn
+	pid, err := trustedPeer(conn, false)
+	// A descendant of any user may report as a nested candor: it could end the container anyway.
+	otherUser := errors.Is(err, errOtherUser) && isDescendant(pid)
+	if err != nil && !otherUser { // Strangers are turned away before they can keep a slot by saying nothing.
+		respond(conn, Response{Problem: err.Error()})
+		return errors.Is(err, errUnknownPeer) // A client that only looks for a candor hangs up at once.
+	}
 	var request Request
 	_ = conn.SetReadDeadline(time.Now().Add(peerTimeout))
 	switch {
@@ -90,7 +85,7 @@ func (c client) serve(backend Backend) (permitted bool) {
 	case request.Join:
 		respond(conn, Response{Problem: "only a descendant may report to it"})
 		return false
-	case c.otherUser:
+	case otherUser:
 		respond(conn, Response{Problem: errOtherUser.Error()})
 		return false
 	case request.Verb != "":
