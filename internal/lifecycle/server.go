@@ -129,12 +129,9 @@ func (m *Machine) serverIsBack(p *program, crashes []exit) {
 		m.countCrash(p, e, r.policy().Decide(facts), "Its wrapper has started it again")
 	}
 	r.crashed = false
-	r.servers = slices.DeleteFunc(r.servers, func(e exit) bool {
-		return !e.born.IsZero() || slices.ContainsFunc(crashes, e.is) || m.now.Sub(e.at) >= newsLag
-	})
+	// An unseen daemon's failure is kept while the process that lives may still prove to be its launcher.
+	r.servers = slices.DeleteFunc(r.servers, func(e exit) bool { return !e.born.IsZero() || e.pid < r.Servers[0].PID || m.now.Sub(e.at) >= newsLag })
 }
-
-func (e exit) is(other exit) bool { return e.pid == other.pid }
 
 func (e exit) bornOr(fallback time.Time) time.Time { return cmp.Or(e.born, fallback) }
 

@@ -136,6 +136,9 @@ func (r *record) failed(e exit) bool {
 
 // commandOrLeftover is for a run with no known server, in which a script may have died of the stop while its database still flushed.
 func (r *record) commandOrLeftover() (e exit, whose string) {
+	if r.nested.joined && !r.command.inStop && len(r.command.stopSignals) > 0 {
+		return exit{at: r.mainEndedAt}, r.cfg.Name // The wrappers around a nested candor were stopped when it had gone.
+	}
 	cutShort := slices.ContainsFunc(r.command.stopSignals, r.command.status.By)
 	suspects := slices.DeleteFunc(slices.Clone(r.leftovers), func(l exit) bool {
 		// A script that is stopped before it has a server takes the pipes of its $(...) with it, and su passes any signal on as TERM.

@@ -62,7 +62,7 @@ func Survey(request process.Query) process.Survey {
 		list = append(list, p)
 	}
 	for _, pid := range children[self] {
-		add(pid, process.PID(pid), errors.Is(unix.Kill(pid, 0), unix.EPERM))
+		add(pid, process.PID(pid), errors.Is(Kill(pid, 0), unix.EPERM))
 	}
 	roots := len(list)
 	for i := 0; i < len(list); i++ {

@@ -29,4 +29,6 @@ func (s *Stop) BlameOf(pid, group process.PID) Blame {
 }
 
 // WasKilled reports whether candor has sent KILL to a process.
-func (s *Stop) WasKilled(pid process.PID) bool { return s.recipient(pid).killed || s.stage >= Killing }
+func (s *Stop) WasKilled(pid process.PID) bool {
+	return s.recipient(pid).killed || !s.kill.since.IsZero()
+}

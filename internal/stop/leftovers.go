@@ -72,7 +72,7 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 	if slices.ContainsFunc(s.processes.Servers, func(server Server) bool { return s.recipient(server.PID).old }) {
 		return // It may need its log reader, and any other helper.
 	}
-	busy := s.noteWork(tree)
+	s.noteWork(tree)
 	// After a request, --leftover-timeout ends only what has no more to do. Else it is one of the limits.
 	overdue := s.plan.Origin != Itself && s.since(s.drain.workedAt) >= s.plan.LeftoverTimeout
 	s.drain.allDeaf = overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping)
@@ -84,7 +84,7 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 	}
 	s.stopChildren(tree)
 	for _, p := range slices.Backward(tree) {
-		if s.holdsUpShell(p, busy, overdue) && s.offer(p, syscall.SIGTERM) {
+		if s.holdsUpShell(p, overdue) && s.offer(p, syscall.SIGTERM) {
 			s.drain.workedAt = s.world.Now() // The trap has yet to run.
 			if overdue && !p.OnlyWaits() {
 				s.world.Log(model.Warn, "sending TERM to %s (pid %d), as the shell above it has not ended; if it needs longer, raise --leftover-timeout", p.Name, p.PID)
@@ -99,31 +99,27 @@ func (s *Stop) stopLeftovers(tree []process.Info) {
 	}
 }
 
-// noteWork returns the shells and wrappers that are acting on their signal. Only work other than sleep gains them time.
-func (s *Stop) noteWork(tree []process.Info) (busy map[process.PID]bool) {
-	busy = map[process.PID]bool{}
+// noteWork looks for shells and wrappers that are acting on their signal. Only work other than sleep gains them time.
+func (s *Stop) noteWork(tree []process.Info) {
 	for _, p := range tree {
 		r, parent := s.recipient(p.PID), s.recipient(p.Parent)
-		if p.PID == p.Root || !alive(p) || isLogReader(p) {
+		if p.PID == p.Root || !alive(p) || isLogReader(p) || s.processes.Server(p.PID) != nil {
 			continue
 		}
 		belowWrapper := s.turn.wrapper != 0 && s.isWrapper(p.Parent)
+		acting := belowWrapper || parent.launcher && !parent.ignored
 		if belowWrapper && s.isNewCommand(p) {
 			s.turn.busyAt = s.world.Now()
 		}
-		acting := belowWrapper || parent.step > 0 && parent.launcher && !parent.ignored
-		if acting && (s.isNewCommand(p) || r.step > 0 && !r.ignored && s.processes.Server(p.PID) == nil) {
-			busy[p.Parent] = true
-			if !p.OnlyWaits() {
-				s.drain.workedAt = s.world.Now()
-			}
+		atWork := acting && (s.isNewCommand(p) || r.step > 0 && !r.ignored && !p.Launcher)
+		if atWork && !p.OnlyWaits() {
+			s.drain.workedAt = s.world.Now()
 		}
-		// A trap that has stopped the server may be waiting for a helper that it has signalled too.
-		if p.Parent == s.turn.wrapper && !s.turn.passedOver && !p.OnlyWaits() {
-			busy[p.Parent] = true
+		// A trap that has stopped the server may also be waiting for a helper that it has signalled.
+		if atWork || p.Parent == s.turn.wrapper && !s.turn.passedOver && !p.OnlyWaits() {
+			parent.busyAt = s.world.Now()
 		}
 	}
-	return busy
 }
 
 // isLogReader leaves out cat, which scripts also use to wait.
@@ -193,7 +189,7 @@ func (s *Stop) signalChild(p process.Info) {
 
 // holdsUpShell reports whether a command keeps a shell from ending, as `tail -f` does in `trap exit TERM; tail -f log`.
 // A shell runs no trap while a command of its own runs, and a trap that ends in `wait` awaits them all.
-func (s *Stop) holdsUpShell(p process.Info, busy map[process.PID]bool, overdue bool) bool {
+func (s *Stop) holdsUpShell(p process.Info, overdue bool) bool {
 	r, shell := s.recipient(p.PID), s.recipient(p.Parent)
 	switch {
 	case p.PID == p.Root, !alive(p), r.step > 0, !shell.launcher, shell.ignored, isLogReader(p), s.processes.Server(p.PID) != nil:
@@ -205,7 +201,7 @@ func (s *Stop) holdsUpShell(p process.Info, busy map[process.PID]bool, overdue b
 	}
 	// A shell that did not stop its server is held up by whatever it was running, and any other only by a wait.
 	inTheWay := p.WaitsForEver() || r.old && (p.OnlyWaits() || p.Parent == s.turn.wrapper && s.turn.passedOver)
-	return inTheWay && !busy[p.Parent] && s.since(s.drain.workedAt) >= leftoverGrace
+	return inTheWay && s.since(shell.busyAt) >= wrapperGrace && s.since(s.drain.since) >= leftoverGrace
 }
 
 // giveUpOn KILLs a process that its signal will never end, which leaves the ending's reason as it is. One that may be flushing is waited for.

@@ -20,8 +20,9 @@ type recipient struct {
 
 	// waitsSince is when a leftover's grace began.
 	waitsSince time.Time
-	old        bool // it was there before Stop.signalledAt
-	kin        bool // it is surely the program's own, unlike the orphan of somebody's kubectl exec
+	busyAt     time.Time // when a shell or wrapper was last seen to act on its signal
+	old        bool      // it was there before Stop.signalledAt
+	kin        bool      // it is surely the program's own, unlike the orphan of somebody's kubectl exec
 	// likelyServer marks, where no server is known, a process that had a handler for the signal when its script got it.
 	likelyServer bool
 	killed       bool

@@ -60,7 +60,7 @@ func TestATrapThatWaitsForAHelperRunsToItsEnd(t *testing.T) {
 		}
 	}
 	tests["and its output goes through tee"] = func(t *testing.T) {
-		c := script(t, `exec > >(tee /dev/null); trap 'echo trap ran; exit' TERM; (setsid db 0 0 &); tail -f /dev/null`, "--server", "db")
+		c := script(t, `exec > >(tee /dev/null); trap 'echo trap ran; exit' TERM; (setsid db 0 0 &); tail -f /dev/null`, asPreset...)
 		c.AwaitDB()
 		c.PIDLike("^tail -f")
 		c.Stop()
@@ -81,7 +81,7 @@ func TestATrapsWorkIsNotCutShort(t *testing.T) {
 		"a sleep like a helper's": `(echo armed; while :; do sleep 2; done) & trap 'sleep 2; echo all done' TERM; echo trapped; db 0 0`,
 	} {
 		tests[name] = func(t *testing.T) {
-			c := script(t, "set -e; cd "+container.Dir(t)+"; "+text, "--server", "db", "--leftover-timeout", "1h")
+			c := script(t, "set -e; cd "+container.Dir(t)+"; "+text, append([]string{"--leftover-timeout", "1h"}, asPreset...)...)
 			c.AwaitDB()
 			c.Await("armed")
 			c.Await("trapped")

@@ -15,6 +15,9 @@ import (
 	"github.com/candor-init/candor/internal/testkit/servers"
 )
 
+// asPreset has candor take db for a server that comes to no harm from a second signal, and so go past a wrapper that does nothing.
+var asPreset = []string{"--preset", "redis", "--server", "db", "--ready", "none", "--live", "none"}
+
 func TestAScriptThatPassesTheSignalOnAndLeaves(t *testing.T) {
 	t.Parallel()
 	sideBySide(t, map[string]func(*testing.T){
@@ -75,14 +78,14 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 			require.Regexp(t, `(?s)drained\n.*flushing\n.*flushed\n.*done\n`, c.Output())
 		},
 		"but not for ever, behind tail": func(t *testing.T) {
-			c := script(t, `trap 'echo trap ran; exit' TERM; (setsid db 0 0 &); tail -f /dev/null`, "--server", "db")
+			c := script(t, `trap 'echo trap ran; exit' TERM; (setsid db 0 0 &); tail -f /dev/null`, asPreset...)
 			c.AwaitDB()
 			c.Stop()
 			c.RequireEnding(0, "stopped")
 			require.Regexp(t, `(?s)flushed\n.*trap ran`, c.Output())
 		},
 		"or in a tail that it starts only then": func(t *testing.T) {
-			c := script(t, `trap 'tail -f /dev/null; exit 0' TERM; db 0 0 & echo trapped; wait`, "--server", "db")
+			c := script(t, `trap 'tail -f /dev/null; exit 0' TERM; db 0 0 & echo trapped; wait`, asPreset...)
 			c.AwaitDB()
 			c.Await("trapped")
 			c.Stop()
@@ -105,8 +108,8 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 			c.RequireEnding(0, "stopped")
 			require.Regexp(t, "WARN .*KILL", c.Output())
 		},
-		"or in an idle loop": func(t *testing.T) {
-			c := script(t, `trap : TERM; db 0 0 & while :; do sleep 1; done`, "--server", "db", "--leftover-timeout", "1s")
+		"or in its loop, once the server has ended": func(t *testing.T) {
+			c := script(t, `db 0 0 & trap "kill $!" TERM; while :; do sleep 1; done`, "--server", "db", "--leftover-timeout", "1s")
 			c.AwaitDB()
 			c.PIDLike("^sleep 1")
 			c.Stop()
@@ -267,7 +270,7 @@ func TestAServerThatHadShutDownIsNotSaidToBeKilled(t *testing.T) {
 	c.AwaitRoute(c.listen, "/readyz", 503)
 	c.Stop()
 	c.RequireEnding(0, "stopped")
-	require.Contains(t, c.Verdict(), "the wrapper of db")
+	require.Contains(t, c.Verdict(), "exited with code 0")
 }
 
 func TestAShellThatSitsOnAStopGetsAWarning(t *testing.T) {
