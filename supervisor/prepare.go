@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
@@ -28,7 +29,9 @@ type run struct {
 	childless chan struct{} // closed when candor has no child left, so that no more output can come
 	// shutdowns has the evidence of each server that is followed.
 	shutdowns     map[process.PID]*evidence.Shutdown
-	serverEndedAt time.Time // of the last
+	serverEndedAt time.Time                         // of the last
+	unverified    atomic.Pointer[evidence.Shutdown] // of the latest, until it serves
+	verifier      background.Patient
 
 	witness    witness
 	output     *output     // set at the spawn
@@ -59,7 +62,7 @@ func (l *loop) prepare(id lifecycle.RunID) {
 		p.guard = volume.New(p.cfg.Data, func(text string) { l.trouble(status.VolumeErrors, p.cfg.Name, text) })
 	}
 	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), childless: make(chan struct{}), shutdowns: map[process.PID]*evidence.Shutdown{}}
-	r.sightReader.Runner = l.background
+	r.sightReader.Runner, r.verifier.Runner = l.background, l.background
 	r.ctx, r.release = context.WithCancel(context.Background())
 	r.witness = l.newWitness(p)
 	p.run = r

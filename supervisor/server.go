@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
@@ -25,11 +26,17 @@ func (l *loop) follow(e lifecycle.Follow) {
 			return // The loop reaps it.
 		}
 		p.serverPID, frozen = int(pid), l.freezeReporter(r, pid)
-		l.verify(r, shutdown)
+		r.unverified.Store(shutdown)
+		l.background.Go(func() { r.verifyEvidence(false) })
 	}
 	l.background.Go(func() {
-		status := proc.Follow(r.ctx, int(pid), e.Process.Born, frozen)
-		l.post(serverEnded{r, pid, status, time.Now(), shutdown})
+		ended := serverEnded{run: r, pid: pid, shutdown: shutdown}
+		ended.status = proc.Follow(r.ctx, int(pid), e.Process.Born, frozen, func() {
+			if ended.at = time.Now(); shutdown != nil {
+				ended.inFiles, _ = background.Within(&background.Patient{Runner: l.background}, diskPatience, shutdown.InFiles)
+			}
+		})
+		l.post(ended)
 	})
 }
 
@@ -63,6 +70,7 @@ type serverEnded struct {
 	status   exitcode.Status
 	at       time.Time
 	shutdown *evidence.Shutdown // nil for a canary
+	inFiles  exitcode.Shutdown
 }
 
 func (m serverEnded) deliverTo(l *loop) {

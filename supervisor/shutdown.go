@@ -13,6 +13,7 @@ import (
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 )
 
@@ -24,13 +25,19 @@ const logPoll = 100 * time.Millisecond
 // newShutdown names the sources of one server's evidence. It reads none of them.
 func (r *run) newShutdown(server process.Info) *evidence.Shutdown {
 	const tick = 10 * time.Millisecond // by which its age may be too low
-	db := cmp.Or(database.Find(r.cfg.Preset), database.Recognise(server.Name, server.Args))
-	s := &evidence.Shutdown{Signs: db.Signs(), Born: time.Now().Add(-server.Age - tick), Lines: r.linesSince, PIDFile: r.cfg.Path(r.cfg.PIDFile)}
+	db := cmp.Or(database.Find(r.cfg.Preset), database.Recognise(server.Name, server.Args), &database.Database{})
+	s := &evidence.Shutdown{Signs: db.Signs(), Born: time.Now().Add(-server.Age - tick), PIDFile: r.cfg.Path(r.cfg.PIDFile)}
 	if s.Born.Before(r.serverEndedAt) {
 		s.Born = r.serverEndedAt // It was a script until then, which has run a temporary server.
 	}
-	if own := db.OwnPIDFile(server.Args); own != "" {
-		s.PIDFile, s.RemovesPIDFile = own, true
+	args := slices.Concat(r.cfg.Command, server.Args) // Redis writes a title over its own.
+	log := r.witness.log
+	if path := db.FileOf(db.LogOption, args); path != "" && log == nil && r.cfg.ServerLog != model.Off {
+		log = &evidence.ServerLog{Pattern: r.cfg.Path(path)}
+	}
+	s.Lines = func(since time.Time) []cause.Line { return r.linesSince(since, log) }
+	if path := db.FileOf(db.PIDFileOption, args); path != "" {
+		s.PIDFile, s.RemovesPIDFile = r.cfg.Path(path), true
 	}
 	if filepath.Base(s.PIDFile) == "postmaster.pid" {
 		s.PostgresDir = filepath.Dir(s.PIDFile)
@@ -40,10 +47,10 @@ func (r *run) newShutdown(server process.Info) *evidence.Shutdown {
 	return s
 }
 
-// linesSince returns the run's output and the end of its log file, in the order of their times. It runs off the loop.
-func (r *run) linesSince(since time.Time) []cause.Line {
+// linesSince returns the run's output and the end of a log file, in the order of their times. It runs off the loop.
+func (r *run) linesSince(since time.Time, log *evidence.ServerLog) []cause.Line {
 	lines := r.output.lines(since)
-	if log := r.witness.log; log != nil {
+	if log != nil {
 		inFile, _ := background.Within(&r.witness.dataDir.Patient, diskPatience, log.Lines)
 		// A log's own stamps are whole seconds.
 		lines = append(lines, slices.DeleteFunc(inFile, func(line cause.Line) bool { return since.Sub(line.At) > time.Second })...)
@@ -52,19 +59,15 @@ func (r *run) linesSince(since time.Time) []cause.Line {
 	return lines
 }
 
-// verify looks for a source that works, while the server starts. One that first shows itself later counts only for a clean end.
-func (l *loop) verify(r *run, shutdown *evidence.Shutdown) {
-	ready := r.ready
-	if r.output == nil && r.witness.log == nil && shutdown.PIDFile == "" {
-		return
+// verifyEvidence notes which sources work for a server that has not served yet. It runs off the loop,
+// before the machine hears of a check, so that a server which is ready has been through it.
+func (r *run) verifyEvidence(serves bool) {
+	if shutdown := r.unverified.Load(); shutdown != nil {
+		background.Within(&r.verifier, diskPatience, func() bool {
+			shutdown.Verify()
+			return serves && r.unverified.CompareAndSwap(shutdown, nil)
+		})
 	}
-	l.background.Go(func() {
-		for delay := logPoll / 4; !shutdown.Verify() && background.Sleep(r.ctx, delay, nil); delay = min(2*delay, time.Second) {
-			if background.IsClosed(ready) && time.Since(shutdown.Born) > time.Minute {
-				return
-			}
-		}
-	})
 }
 
 // readShutdown tells the machine what the evidence shows. It waits for a last line that is still in a pipe, or a wrapper.
@@ -72,10 +75,9 @@ func (l *loop) readShutdown(server serverEnded) {
 	const longest = time.Second
 	r, found := server.run, exitcode.ShutdownUnknown
 	defer func() { l.send(lifecycle.ShutdownRead{Run: r.id, PID: server.pid, Shutdown: found}) }()
-	inFiles, _ := background.Within(&background.Patient{Runner: l.background}, diskPatience, server.shutdown.InFiles)
 	for final, last := false, false; !final && !last; {
 		last = time.Since(server.at) >= longest || background.IsClosed(r.childless)
-		if found, final = server.shutdown.Weigh(inFiles, server.at); !final && !last {
+		if found, final = server.shutdown.Weigh(server.inFiles, server.at); !final && !last {
 			background.Sleep(r.ctx, logPoll/4, r.childless)
 		}
 	}

@@ -78,6 +78,7 @@ func (l *loop) newChecker(r *run) *checker.Checker {
 			Search: r.search.Fresh(), Command: command, Started: login.Program{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
 		Report: func(check int, result model.Result) {
+			r.verifyEvidence(result.State == model.Serving && !r.cfg.Checks[check].Kind.OfVolume())
 			l.post(checked{r, lifecycle.Checked{Run: r.id, Check: check, Result: result}})
 		},
 		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },

@@ -83,6 +83,8 @@ type Database struct {
 
 	// Output is how its output names the cause of a failure.
 	Output *cause.Signs
+	// LogOption names the file that takes its log.
+	LogOption string
 	// LogIndex is the file in the data directory whose first line is a format and the path of the present log file.
 	LogIndex string
 }

@@ -30,13 +30,10 @@ func (db *Database) DataDir(args, environ []string, guarded string) string {
 	return ""
 }
 
-// OwnPIDFile returns the pid file that a server's arguments name, if its removal is known to show a shutdown. db may be nil.
-func (db *Database) OwnPIDFile(args []string) string {
-	if db == nil || db.PIDFileOption == "" {
-		return ""
-	}
-	paths := optionValues(args, db.PIDFileOption)
-	if len(paths) == 0 {
+// FileOf returns the file that a server's arguments give for an option, or "".
+func (db *Database) FileOf(option string, args []string) string {
+	paths := optionValues(args, option)
+	if option == "" || len(paths) == 0 {
 		return ""
 	}
 	path := paths[len(paths)-1]

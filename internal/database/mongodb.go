@@ -33,7 +33,8 @@ var mongodb = Database{
 		TemporaryArgs:     []string{"docker-entrypoint-temp-mongod.pid"},
 	},
 
-	Output: &mongodbOutput,
+	Output:    &mongodbOutput,
+	LogOption: "--logpath",
 }
 
 func mongodbDataDirs(args, environ []string) []string {

@@ -34,7 +34,8 @@ var mysql = Database{
 		TemporaryArgs: []string{"--skip-networking", "--default-time-zone=SYSTEM"},
 	},
 
-	Output: &mysqlOutput,
+	Output:    &mysqlOutput,
+	LogOption: "--log-error",
 }
 
 func mysqlDataDirs(args, environ []string) []string {

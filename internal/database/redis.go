@@ -22,7 +22,8 @@ var redis = Database{
 
 	StopSignal: "TERM",
 
-	Output: &redisOutput,
+	Output:    &redisOutput,
+	LogOption: "--logfile",
 }
 
 // A # marks both errors and advice. A failed background save is never the end of the server.

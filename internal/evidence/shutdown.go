@@ -31,12 +31,12 @@ type Shutdown struct {
 	sawLog, sawPIDFile atomic.Bool
 }
 
-// Verify looks at the sources while the server lives, and reports whether one of them works.
-func (s *Shutdown) Verify() bool {
+// Verify looks at the sources while the server lives.
+func (s *Shutdown) Verify() {
 	if _, err := os.Stat(s.PIDFile); err == nil {
 		s.sawPIDFile.Store(true)
 	}
-	return s.Log(time.Time{}).Started || s.sawPIDFile.Load()
+	s.Log(time.Time{})
 }
 
 // Log reads the server's lines. endedAt is the zero time while it lives.
@@ -90,12 +90,10 @@ func (s *Shutdown) Weigh(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown
 	switch log := s.Log(endedAt); {
 	case log.Shutdown != exitcode.ShutdownUnknown:
 		return log.Shutdown, true
-	case inFiles == exitcode.ShutdownClean && !log.Started:
-		return inFiles, true
-	case inFiles != exitcode.ShutdownUnknown:
+	case !log.Started:
+		return inFiles, inFiles == exitcode.ShutdownClean
+	case inFiles == exitcode.ShutdownClean && (log.Stopping || s.PostgresDir != ""): // Else a wrapper may have removed the pid file.
 		return inFiles, false
-	case log.Started:
-		return exitcode.ShutdownFailed, false
 	}
-	return exitcode.ShutdownUnknown, false
+	return exitcode.ShutdownFailed, false
 }

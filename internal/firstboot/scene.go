@@ -86,11 +86,13 @@ func isTemporary(setup database.Setup, args []string) bool {
 func idles(member process.Info) bool {
 	args := member.Args[min(1, len(member.Args)):]
 	switch {
+	case member.ReadsPipe:
+		return true
 	case member.Name == "sleep", member.Name == "tail":
 		return member.WaitsForEver()
 	case member.Launcher:
 		// A shell with no script waits for a person.
 		return len(member.Args) > 0 && !slices.ContainsFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 	}
-	return member.ReadsPipe || process.IsFilter(member.Name)
+	return process.IsFilter(member.Name)
 }

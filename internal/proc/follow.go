@@ -14,35 +14,51 @@ import (
 // poll is how often a process is looked at where the kernel gives no pidfd.
 const poll = 100 * time.Millisecond
 
-// Follow waits for the end of a process that need not be candor's child. born is as a survey saw it,
-// or 0. The kernel tells of the end, but not of a freeze, so /proc is polled only if frozen is not nil.
+// Follow waits for the end of a process that need not be candor's child, and calls ended at once, as its status may take a moment.
+// born is as a survey saw it. The kernel tells of the end, but not of a freeze, so /proc is polled only if frozen is not nil.
 // The result means nothing once ctx is done.
-func Follow(ctx context.Context, pid int, born uint64, frozen func(bool)) exitcode.Status {
+func Follow(ctx context.Context, pid int, born uint64, frozen func(bool), ended func()) exitcode.Status {
 	handle := openHandle(pid)
 	defer handle.close()
 	defer context.AfterFunc(ctx, handle.close)()
-	first, there := readStat(pid)
-	if there && born != 0 && first.started != born {
-		return exitcode.Status{Unknown: true} // Its pid belongs to another already.
+	if first, there := readStat(pid); there && first.started != born {
+		handle.close() // Its pid belongs to another already.
 	}
-	for last := (stat{}); ctx.Err() == nil; handle.await(frozen != nil) {
+	for wasFrozen := false; ctx.Err() == nil; handle.await(frozen != nil) {
 		s, ok := readStat(pid)
 		switch {
 		case !ok && unix.Kill(pid, 0) == nil: // /proc failed, not the process
 			time.Sleep(poll)
-		case !ok || s.started != first.started:
+		case !ok || s.started != born:
+			ended()
 			return handle.exitStatus()
-		case s.dead() && (s.exitStatus != 0 || mayTrace(pid, first)): // 0 is also what a reader without that right gets
-			return StatusOf(s.exitStatus)
 		case s.dead():
+			status, known := zombieStatus(pid, born)
+			if ended(); known {
+				return status
+			}
 			awaitReaping(s.parent)
 			return handle.exitStatus()
-		case frozen != nil && (s.state == 'T') != (last.state == 'T'):
-			frozen(s.state == 'T')
-			last = s
+		case frozen != nil && (s.state == 'T') != wasFrozen:
+			wasFrozen = !wasFrozen
+			frozen(wasFrozen)
 		}
 	}
 	return exitcode.Status{Unknown: true}
+}
+
+// zombieStatus reads the status of a process that its parent has yet to reap. A reader
+// who may not trace it is shown 0, and is told apart by not being shown its namespace.
+func zombieStatus(pid int, born uint64) (status exitcode.Status, known bool) {
+	read := func() {
+		s, ok := readStat(pid)
+		_, err := os.Readlink(file(pid, "ns/pid"))
+		status, known = StatusOf(s.exitStatus), ok && s.started == born && (s.exitStatus != 0 || err == nil && showsSignals())
+	}
+	if read(); !known {
+		asOwner(pid, read)
+	}
+	return status, known
 }
 
 // awaitReaping gives a parent a moment to reap its child. One that a stop has frozen is first let go by the next survey.
@@ -55,12 +71,6 @@ func awaitReaping(parent int) {
 			return
 		}
 	}
-}
-
-// mayTrace reports whether /proc showed a process's private fields while it lived, and still would.
-func mayTrace(pid int, alive stat) bool {
-	_, err := os.Readlink(file(pid, "ns/pid"))
-	return err == nil && alive.stack != 0
 }
 
 // handle is a pidfd, or has no file where the kernel or a seccomp filter refuses one.

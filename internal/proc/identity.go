@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/kernfs"
 )
 
 // Without CAP_SYS_PTRACE, which containers lack by default, the kernel shows a process's descriptors
@@ -18,6 +20,12 @@ func AsUser(uid, gid int, read func()) {
 	defer setFileIdentity(unix.Geteuid(), unix.Getegid())
 	setFileIdentity(uid, gid)
 	read()
+}
+
+// asOwner is AsUser for the user of a process.
+func asOwner(pid int, read func()) {
+	status := kernfs.Read(file(pid, "status"))
+	AsUser(int(kernfs.Value(status, "Uid:")), int(kernfs.Value(status, "Gid:")), read)
 }
 
 func setFileIdentity(uid, gid int) {

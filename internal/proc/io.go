@@ -12,8 +12,7 @@ import (
 func ioOf(pid int) (bytes uint64, opaque bool) {
 	table := kernfs.Read(file(pid, "io"))
 	if table == "" { // Without CAP_SYS_PTRACE, only the process's own user may read it.
-		status := kernfs.Read(file(pid, "status"))
-		AsUser(int(kernfs.Value(status, "Uid:")), int(kernfs.Value(status, "Gid:")), func() { table = kernfs.Read(file(pid, "io")) })
+		asOwner(pid, func() { table = kernfs.Read(file(pid, "io")) })
 	}
 	if table != "" {
 		return kernfs.Value(table, "read_bytes:") + max(kernfs.Value(table, "write_bytes:"), kernfs.Value(table, "wchar:")), false

@@ -1,6 +1,8 @@
 package proc
 
 import (
+	"errors"
+	"io/fs"
 	"os"
 	"strconv"
 	"strings"
@@ -10,18 +12,17 @@ import (
 	"github.com/candor-init/candor/internal/process"
 )
 
-// markPipeReaders finds those of candor's children that carry another's output. They come first in the list.
-// Names have to do where pipes cannot be seen: those of another user, without CAP_SYS_PTRACE.
+// markPipeReaders finds the identified processes that carry another's output. candor's own children come first in the list.
+// Names have to do where pipes cannot be seen: those of a process that has changed its user by itself.
 func markPipeReaders(list []process.Info, children int) {
-	if children < 2 {
+	if len(list) < 2 {
 		return
 	}
-	writers := map[string]process.PID{}
-	for _, p := range list[:children] {
-		for _, fd := range []string{"fd/1", "fd/2"} {
-			if target, _ := os.Readlink(file(int(p.PID), fd)); strings.HasPrefix(target, "pipe:") {
-				writers[target] = p.PID
-			}
+	inputs, writers := make([]string, len(list)), map[string]process.PID{}
+	for i, p := range list {
+		if len(p.Args) > 0 {
+			streams := streamsOf(int(p.PID))
+			inputs[i], writers[streams[1]], writers[streams[2]] = streams[0], p.PID, p.PID
 		}
 	}
 	// This is for a loop like `while :; do cat fifo; done`.
@@ -30,11 +31,25 @@ func markPipeReaders(list []process.Info, children int) {
 		only, seen := runsOnlyFilters[p.Root]
 		runsOnlyFilters[p.Root] = (only || !seen) && process.IsFilter(p.Name)
 	}
-	for i, p := range list[:children] {
-		source, _ := os.Readlink(file(int(p.PID), "fd/0"))
-		writer, piped := writers[source]
-		list[i].ReadsPipe = piped && writer != p.PID || process.IsFilter(p.Name) || p.Launcher && runsOnlyFilters[p.PID] || readsFIFO(int(p.PID))
+	for i, p := range list {
+		writer, piped := writers[inputs[i]]
+		list[i].ReadsPipe = piped && strings.HasPrefix(inputs[i], "pipe:") && writer != p.PID || process.IsFilter(p.Name) ||
+			i < children && children > 1 && (p.Launcher && runsOnlyFilters[p.PID] || readsFIFO(int(p.PID)))
 	}
+}
+
+// streamsOf returns where a process's standard streams lead.
+func streamsOf(pid int) (streams [3]string) {
+	var err error
+	read := func() {
+		for fd := range streams {
+			streams[fd], err = os.Readlink(file(pid, "fd/"+strconv.Itoa(fd)))
+		}
+	}
+	if read(); errors.Is(err, fs.ErrPermission) {
+		asOwner(pid, read)
+	}
+	return streams
 }
 
 // readsFIFO looks for a named pipe among the descriptors that a shell can redirect.

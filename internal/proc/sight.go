@@ -27,6 +27,9 @@ func procIsOwn() bool {
 	return self == strconv.Itoa(os.Getpid())
 }
 
+// showsSignals is false under gVisor, whose /proc has zeros for signal masks and exit statuses.
+var showsSignals = sync.OnceValue(func() bool { return strings.Contains(kernfs.Read("/proc/self/status"), "\nSigCgt:") })
+
 var hidesProcesses = sync.OnceValue(func() (hides bool) {
 	for mount := range strings.Lines(kernfs.Read("/proc/self/mounts")) {
 		if fields := strings.Fields(mount); len(fields) > 3 && fields[1] == "/proc" {

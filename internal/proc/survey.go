@@ -36,8 +36,7 @@ func Survey(request process.Query) process.Survey {
 		stats = read(request)
 	}
 	// /proc may be missing or another namespace's. With no descriptor to be had, every process would seem to be gone.
-	own, sighted := stats[self]
-	if !sighted {
+	if _, sighted := stats[self]; !sighted {
 		return process.Survey{Blind: true, Processes: probeChildren()}
 	}
 	for _, pid := range slices.Sorted(maps.Keys(stats)) {
@@ -50,7 +49,7 @@ func Survey(request process.Query) process.Survey {
 			PID: process.PID(pid), Group: process.PID(s.group), Root: root, Name: human.Line(s.name, 32),
 			Parent: process.PID(s.parent), Born: s.started,
 			Blocked: process.SignalSet(s.blocked), Ignored: process.SignalSet(s.ignored), Caught: process.SignalSet(s.caught),
-			SignalsHidden: own.caught == 0, // candor itself catches nearly all
+			SignalsHidden: !showsSignals(),
 			Stopped:       s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu, Forbidden: forbidden,
 		}
 		if p.PID == root {

@@ -2,7 +2,10 @@ package process
 
 import "slices"
 
-var filters = []string{"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts", "logger", "rotatelogs", "cronolog", "multilog", "svlogd", "s6-log"}
+var filters = []string{
+	"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts", "logger", "rotatelogs", "cronolog", "multilog", "svlogd", "s6-log",
+	"mariadbd-safe-h", "mysqld_safe_hel", // as the kernel cuts the names of mysqld_safe's log writer
+}
 
 // IsFilter reports whether a program of that name usually carries a log.
 func IsFilter(name string) bool { return slices.Contains(filters, name) }

@@ -65,7 +65,7 @@ type Info struct {
 
 	// Mark is known for candor's own children.
 	Mark Mark
-	// ReadsPipe marks a child of candor that carries the output of another.
+	// ReadsPipe marks a process that carries the output of another.
 	ReadsPipe bool
 
 	// Known when the Query asked for Usage.
