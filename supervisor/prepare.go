@@ -26,7 +26,8 @@ type run struct {
 	guard *volume.Guard
 	ready chan struct{} // closed when it is; only the loop may read the field, which a nested hold renews
 
-	childless chan struct{} // closed when candor has no child left, so that no more output can come
+	// endLastLineWait is called when no more can come of the server that has ended: another has started, or no process is left.
+	endLastLineWait context.CancelFunc
 	// shutdowns has the evidence of each server that is followed.
 	shutdowns     map[process.PID]*evidence.Shutdown
 	serverEndedAt time.Time                         // of the last
@@ -61,7 +62,7 @@ func (l *loop) prepare(id lifecycle.RunID) {
 	if p.guard == nil && p.cfg.Data.Dir != "" {
 		p.guard = volume.New(p.cfg.Data, func(text string) { l.trouble(status.VolumeErrors, p.cfg.Name, text) })
 	}
-	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), childless: make(chan struct{}), shutdowns: map[process.PID]*evidence.Shutdown{}}
+	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), endLastLineWait: func() {}, shutdowns: map[process.PID]*evidence.Shutdown{}}
 	r.sightReader.Runner, r.verifier.Runner = l.background, l.background
 	r.ctx, r.release = context.WithCancel(context.Background())
 	r.witness = l.newWitness(p)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
@@ -73,8 +72,8 @@ func (l *loop) reap() (pause time.Duration) {
 func (l *loop) noteChildless(childless bool) {
 	l.childless = childless
 	for _, p := range l.programs.list {
-		if r := p.run; childless && r != nil && r.commandPID != 0 && !background.IsClosed(r.childless) {
-			close(r.childless)
+		if childless && p.run != nil {
+			p.run.endLastLineWait()
 		}
 	}
 	l.dispatch(lifecycle.Childless(childless))

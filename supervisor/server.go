@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -20,6 +21,7 @@ func (l *loop) follow(e lifecycle.Follow) {
 	var frozen func(bool)
 	var shutdown *evidence.Shutdown
 	if e.IsServer {
+		r.endLastLineWait()
 		shutdown = r.newShutdown(e.Process)
 		r.shutdowns[pid] = shutdown
 		if int(pid) == p.commandPID {
@@ -86,7 +88,11 @@ func (m serverEnded) deliverTo(l *loop) {
 		return
 	}
 	if m.status.Unknown && m.shutdown != nil {
-		l.background.Go(func() { l.readShutdown(m) })
+		ctx, cancel := context.WithTimeout(m.run.ctx, lastLineWait)
+		if m.run.endLastLineWait = cancel; l.childless || len(m.run.shutdowns) > 0 {
+			cancel()
+		}
+		l.background.Go(func() { l.readShutdown(ctx, m) })
 	}
 	l.exited(lifecycle.Exited{PID: m.pid, Status: m.status})
 }

@@ -19,23 +19,27 @@ import (
 
 // Before Linux 6.15 the exit status of a wrapper's child cannot be read. This file asks the database itself.
 
-// logPoll is how often a server's log is read for a line that candor waits for.
-const logPoll = 100 * time.Millisecond
+const (
+	// logPoll is how often a server's log is read for a line that candor waits for.
+	logPoll = 100 * time.Millisecond
+	// lastLineWait is how long after a server's end its last line may come.
+	lastLineWait = time.Second
+)
 
 // newShutdown names the sources of one server's evidence. It reads none of them.
 func (r *run) newShutdown(server process.Info) *evidence.Shutdown {
 	const tick = 10 * time.Millisecond // by which its age may be too low
 	db := cmp.Or(database.Find(r.cfg.Preset), database.Recognise(server.Name, server.Args), &database.Database{})
-	s := &evidence.Shutdown{Signs: db.Signs(), Born: time.Now().Add(-server.Age - tick), PIDFile: r.cfg.Path(r.cfg.PIDFile)}
+	s := &evidence.Shutdown{Signs: db.Signs(), Born: time.Now().Add(-server.Age - tick), Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile)}
 	if s.Born.Before(r.serverEndedAt) {
 		s.Born = r.serverEndedAt // It was a script until then, which has run a temporary server.
 	}
 	args := slices.Concat(r.cfg.Command, server.Args) // Redis writes a title over its own.
-	log := r.witness.log
-	if path := db.FileOf(db.LogOption, args); path != "" && log == nil && r.cfg.ServerLog != model.Off {
-		log = &evidence.ServerLog{Pattern: r.cfg.Path(path)}
+	if log := r.witness.log; log != nil {
+		s.LogFile.Pattern, s.LogFile.Index = log.Pattern, log.Index
+	} else if r.cfg.ServerLog != model.Off {
+		s.LogFile.Pattern = r.cfg.Path(db.FileOf(db.LogOption, args))
 	}
-	s.Lines = func(since time.Time) []cause.Line { return r.linesSince(since, log) }
 	if path := db.FileOf(db.PIDFileOption, args); path != "" {
 		s.PIDFile, s.RemovesPIDFile = r.cfg.Path(path), true
 	}
@@ -45,18 +49,6 @@ func (r *run) newShutdown(server process.Info) *evidence.Shutdown {
 		s.PostgresDir = r.cfg.Path(db.DataDir(slices.Concat(server.Args, r.cfg.Command), r.command.Env, r.cfg.Data.Dir))
 	}
 	return s
-}
-
-// linesSince returns the run's output and the end of a log file, in the order of their times. It runs off the loop.
-func (r *run) linesSince(since time.Time, log *evidence.ServerLog) []cause.Line {
-	lines := r.output.lines(since)
-	if log != nil {
-		inFile, _ := background.Within(&r.witness.dataDir.Patient, diskPatience, log.Lines)
-		// A log's own stamps are whole seconds.
-		lines = append(lines, slices.DeleteFunc(inFile, func(line cause.Line) bool { return since.Sub(line.At) > time.Second })...)
-	}
-	slices.SortStableFunc(lines, func(a, b cause.Line) int { return a.At.Compare(b.At) })
-	return lines
 }
 
 // verifyEvidence notes which sources work for a server that has not served yet. It runs off the loop,
@@ -70,15 +62,15 @@ func (r *run) verifyEvidence(serves bool) {
 	}
 }
 
-// readShutdown tells the machine what the evidence shows. It waits for a last line that is still in a pipe, or a wrapper.
-func (l *loop) readShutdown(server serverEnded) {
-	const longest = time.Second
-	r, found := server.run, exitcode.ShutdownUnknown
-	defer func() { l.send(lifecycle.ShutdownRead{Run: r.id, PID: server.pid, Shutdown: found}) }()
-	for final, last := false, false; !final && !last; {
-		last = time.Since(server.at) >= longest || background.IsClosed(r.childless)
-		if found, final = server.shutdown.Weigh(server.inFiles, server.at); !final && !last {
-			background.Sleep(r.ctx, logPoll/4, r.childless)
+// readShutdown tells the machine what the evidence shows. Until ctx ends, it waits for a last line that is still in a pipe.
+func (l *loop) readShutdown(ctx context.Context, server serverEnded) {
+	found := exitcode.ShutdownUnknown
+	defer func() { l.send(lifecycle.ShutdownRead{Run: server.run.id, PID: server.pid, Shutdown: found}) }()
+	for final := false; !final; {
+		last := ctx.Err() != nil
+		found, final = server.shutdown.Weigh(server.inFiles, server.at)
+		if final = final || last; !final {
+			background.Sleep(ctx, logPoll/4, nil)
 		}
 	}
 }
@@ -103,7 +95,7 @@ func (l *loop) watchServer(e lifecycle.WatchServer) {
 		defer cancel()
 		for starting := e.Starting; background.Sleep(ctx, logPoll, nil); {
 			shuttingDown := shutdown.IsShuttingDown(began)
-			if shuttingDown || starting && shutdown.Log(time.Time{}).Started {
+			if shuttingDown || starting && shutdown.Log(shutdown.Born, time.Time{}) == (cause.Log{Started: true}) {
 				starting = false
 				l.send(lifecycle.ServerSaid{Run: e.Run, PID: e.PID, ShuttingDown: shuttingDown})
 			}

@@ -1,6 +1,7 @@
 package cause
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -32,8 +33,9 @@ func (s *Signs) ReadLog(lines []Line, endedAt time.Time) (log Log) {
 	for _, line := range lines {
 		switch text := strings.ToLower(withoutColour(line.Text)); {
 		case s.Milestones.Started.match(text):
-			if log.Shutdown != exitcode.ShutdownUnknown && !endedAt.IsZero() && line.At.After(endedAt) {
-				return log // This is its successor's.
+			if log.Started && !endedAt.IsZero() && line.At.After(endedAt) {
+				log.Shutdown = cmp.Or(log.Shutdown, exitcode.ShutdownFailed) // This line is its successor's, so no more of its own will come.
+				return log
 			}
 			log = Log{Started: true} // Whatever came before was its predecessor's, and late.
 		case s.Milestones.Stopping.match(text):

@@ -34,7 +34,7 @@ type Database struct {
 	Processes, ToolOptions []string
 	// CompanionOptions make it a helper of the server, which is the server only where no other runs.
 	CompanionOptions []string
-	// Clients are the programs through which a script uses the server.
+	// Clients are the programs through which a script uses the server. None is also the name of a user or a directory.
 	Clients []string
 	// Canary is a word in the title of a child that the server replaces only when it resets itself after a crash.
 	Canary string

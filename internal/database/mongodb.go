@@ -13,7 +13,7 @@ var mongodb = Database{
 
 	Processes:   []string{"mongod"},
 	ToolOptions: []string{"--version", "--help", "--sysinfo", "--shutdown", "--repair", "--outputConfig"},
-	Clients:     []string{"mongosh", "mongo", "mongodump", "mongorestore", "mongoimport"},
+	Clients:     []string{"mongosh", "mongodump", "mongorestore", "mongoimport"},
 
 	Scheme: "mongodb",
 	Port:   "27017",

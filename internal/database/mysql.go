@@ -9,7 +9,7 @@ var mysql = Database{
 
 	Processes:   []string{"mysqld", "mariadbd"},
 	ToolOptions: []string{"--version", "-V", "--help", "--print-defaults", "--bootstrap", "--initialize", "--initialize-insecure", "--validate-config", "--wsrep-recover", "--wsrep_recover"},
-	Clients:     []string{"mysql", "mariadb", "mysqladmin", "mariadb-admin", "mysqldump", "mariadb-dump"},
+	Clients:     []string{"mysqladmin", "mariadb-admin", "mysqldump", "mariadb-dump"},
 
 	Scheme: "mysql",
 	Port:   "3306",

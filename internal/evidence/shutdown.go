@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,18 +17,21 @@ import (
 )
 
 // Shutdown gathers a database's own evidence of how one server process ends, for kernels that do not
-// give its exit status. It may be used from any goroutine.
+// give its exit status. It may be used from any goroutine, and any call may hang with a volume.
 type Shutdown struct {
 	Signs *cause.Signs
 	Born  time.Time
-	// Lines returns what the program has logged since a time.
-	Lines func(since time.Time) []cause.Line
+	// Output returns what the program has printed since a time.
+	Output func(since time.Time) []cause.Line
+	// LogFile is read from where it ended at the first call, as its stamps are too coarse to tell one server from the next.
+	LogFile ServerLog
 	// PostgresDir is the data directory of a Postgres.
 	PostgresDir string
 	// PIDFile is a file that the server may remove as it shuts down. With RemovesPIDFile it always does.
 	PIDFile        string
 	RemovesPIDFile bool
 
+	marked sync.Once
 	// A source that says nothing counts against the server only if it was seen to work.
 	sawLog, sawPIDFile atomic.Bool
 }
@@ -36,22 +41,27 @@ func (s *Shutdown) Verify() {
 	if _, err := os.Stat(s.PIDFile); err == nil {
 		s.sawPIDFile.Store(true)
 	}
-	s.Log(time.Time{})
-}
-
-// Log reads the server's lines. endedAt is the zero time while it lives.
-func (s *Shutdown) Log(endedAt time.Time) cause.Log {
-	log := s.Signs.ReadLog(s.Lines(s.Born), endedAt)
-	if log.Started {
+	// The server may have started before it was found, and so before the mark.
+	whole := ServerLog{Pattern: s.LogFile.Pattern, Index: s.LogFile.Index}
+	earlier := slices.DeleteFunc(whole.Lines(), func(line cause.Line) bool { return s.Born.Sub(line.At) > time.Second })
+	if s.Log(s.Born, time.Time{}).Started || s.Signs.ReadLog(earlier, time.Time{}).Started {
 		s.sawLog.Store(true)
 	}
-	log.Started = s.sawLog.Load() // The line may have dropped out of what is kept.
-	return log
+}
+
+// Log reads the server's lines since a time. endedAt is the zero time while it lives.
+func (s *Shutdown) Log(since, endedAt time.Time) cause.Log {
+	s.marked.Do(s.LogFile.Mark)
+	printed, inFile := s.Signs.ReadLog(s.Output(since), endedAt), s.Signs.ReadLog(s.LogFile.Lines(), endedAt)
+	if printed == (cause.Log{}) || printed.Shutdown == exitcode.ShutdownUnknown && inFile.Shutdown != exitcode.ShutdownUnknown {
+		return inFile
+	}
+	return printed
 }
 
 // IsShuttingDown reports whether the server has said so since a time.
 func (s *Shutdown) IsShuttingDown(since time.Time) bool {
-	return s.Signs.ReadLog(s.Lines(since), time.Time{}).Stopping || s.PostgresDir != "" && strings.Contains(ReadEnd(filepath.Join(s.PostgresDir, "postmaster.pid"), 0, 4096), "\nstopping")
+	return s.Log(since, time.Time{}).Stopping || s.PostgresDir != "" && strings.Contains(ReadEnd(filepath.Join(s.PostgresDir, "postmaster.pid"), 0, 4096), "\nstopping")
 }
 
 // InFiles returns what the files show. It has to be asked at once, before a wrapper tidies up or starts another server.
@@ -69,7 +79,7 @@ func (s *Shutdown) InFiles() exitcode.Shutdown {
 	return exitcode.ShutdownUnknown
 }
 
-// inControlFile reads the cluster's state, which has had its place in the file since Postgres 8.
+// inControlFile reads the cluster's state, which follows the system's identifier and two version numbers.
 func (s *Shutdown) inControlFile() exitcode.Shutdown {
 	const stateOffset, shutDown, shutDownInRecovery = 16, 1, 2
 	path := filepath.Join(s.PostgresDir, "global", "pg_control")
@@ -87,10 +97,10 @@ func (s *Shutdown) inControlFile() exitcode.Shutdown {
 
 // Weigh puts the log together with what the files showed. final means that no later line can change the result.
 func (s *Shutdown) Weigh(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown exitcode.Shutdown, final bool) {
-	switch log := s.Log(endedAt); {
+	switch log := s.Log(s.Born, endedAt); {
 	case log.Shutdown != exitcode.ShutdownUnknown:
 		return log.Shutdown, true
-	case !log.Started:
+	case !log.Started && !s.sawLog.Load():
 		return inFiles, inFiles == exitcode.ShutdownClean
 	case inFiles == exitcode.ShutdownClean && (log.Stopping || s.PostgresDir != ""): // Else a wrapper may have removed the pid file.
 		return inFiles, false

@@ -119,7 +119,8 @@ func (p *Progress) CommandsBeside() []process.Info {
 	if p.last.server == 0 || p.last.managed {
 		return nil
 	}
-	return p.last.working
+	// A shell that has just forked may be about to become the reader of a log.
+	return slices.DeleteFunc(slices.Clone(p.last.working), func(member process.Info) bool { return member.Launcher || len(member.Args) == 0 })
 }
 
 // Done reports whether the start-up is over, and further surveys would not show the script to be a job either.

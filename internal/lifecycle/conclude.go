@@ -34,7 +34,7 @@ func (p *program) concludeAt() time.Time {
 	// Kubernetes sends its signal only after the preStop hook, so an ending that a request would explain waits for one.
 	if asked := r.record; r.world.Kubernetes && r.request.Signal == 0 {
 		asked.request, asked.requestedAt = Signal{Signal: syscall.SIGTERM}, r.mainEndedAt
-		if decide(r.record).Reason.Failure() && !decide(asked).Reason.Failure() {
+		if (decide(r.record).Reason.Failure() || r.isJob()) && decide(asked).Reason == exitcode.Stopped {
 			return r.mainEndedAt.Add(newsLag)
 		}
 	}
