@@ -15,7 +15,7 @@ type Milestones struct {
 	// Started is lines that it prints at every start that gets far. They show that this is where its log goes.
 	Started Patterns
 	// Stopping is lines with which it begins an orderly shutdown, and Stopped is those with which it ends.
-	// A failed start may end with the same line, so only the two together show a clean shutdown.
+	// A failed start may end with the same line, so that alone shows no clean shutdown.
 	Stopping, Stopped Patterns
 	// Aborted is lines after which its exit status will not be 0.
 	Aborted Patterns
@@ -29,11 +29,12 @@ type Log struct {
 }
 
 // ReadLog follows one server through the lines since its birth. endedAt is the zero time while it lives.
-func (s *Signs) ReadLog(lines []Line, endedAt time.Time) (log Log) {
+// started says that it is known to have, since a busy server's lines push the earlier ones out of what is kept.
+func (s *Signs) ReadLog(lines []Line, started bool, endedAt time.Time) (log Log) {
 	for _, line := range lines {
 		switch text := strings.ToLower(withoutColour(line.Text)); {
 		case s.Milestones.Started.match(text):
-			if log.Started && !endedAt.IsZero() && line.At.After(endedAt) {
+			if (log.Started || started) && !endedAt.IsZero() && line.At.After(endedAt) {
 				log.Shutdown = cmp.Or(log.Shutdown, exitcode.ShutdownFailed) // This line is its successor's, so no more of its own will come.
 				return log
 			}
@@ -44,7 +45,7 @@ func (s *Signs) ReadLog(lines []Line, endedAt time.Time) (log Log) {
 			log.Shutdown = exitcode.ShutdownFailed
 		case s.Milestones.Stopped.match(text) && log.Shutdown == exitcode.ShutdownUnknown:
 			log.Shutdown = exitcode.ShutdownFailed
-			if log.Stopping {
+			if log.Stopping || log.Started || started {
 				log.Shutdown = exitcode.ShutdownClean
 			}
 		}
@@ -57,7 +58,7 @@ func (s *Signs) ReadLog(lines []Line, endedAt time.Time) (log Log) {
 func (s *Signs) EndsFatally(lines []Line, end time.Time) bool {
 	const most = 200
 	lines = lines[max(0, len(lines)-most):]
-	if shutdown := s.ReadLog(lines, time.Time{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
+	if shutdown := s.ReadLog(lines, false, time.Time{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
 		return shutdown == exitcode.ShutdownFailed
 	}
 	return slices.ContainsFunc(s.lastWords(lines, Death{At: end}), func(e entry) bool {

@@ -44,7 +44,7 @@ func (s *Shutdown) Verify() {
 	// The server may have started before it was found, and so before the mark.
 	whole := ServerLog{Pattern: s.LogFile.Pattern, Index: s.LogFile.Index}
 	earlier := slices.DeleteFunc(whole.Lines(), func(line cause.Line) bool { return s.Born.Sub(line.At) > time.Second })
-	if s.Log(s.Born, time.Time{}).Started || s.Signs.ReadLog(earlier, time.Time{}).Started {
+	if s.Log(s.Born, time.Time{}).Started || s.Signs.ReadLog(earlier, false, time.Time{}) == (cause.Log{Started: true}) {
 		s.sawLog.Store(true)
 	}
 }
@@ -52,7 +52,8 @@ func (s *Shutdown) Verify() {
 // Log reads the server's lines since a time. endedAt is the zero time while it lives.
 func (s *Shutdown) Log(since, endedAt time.Time) cause.Log {
 	s.marked.Do(s.LogFile.Mark)
-	printed, inFile := s.Signs.ReadLog(s.Output(since), endedAt), s.Signs.ReadLog(s.LogFile.Lines(), endedAt)
+	read := func(lines []cause.Line) cause.Log { return s.Signs.ReadLog(lines, s.sawLog.Load(), endedAt) }
+	printed, inFile := read(s.Output(since)), read(s.LogFile.Lines())
 	if printed == (cause.Log{}) || printed.Shutdown == exitcode.ShutdownUnknown && inFile.Shutdown != exitcode.ShutdownUnknown {
 		return inFile
 	}

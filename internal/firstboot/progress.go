@@ -106,7 +106,7 @@ func Follow(db *database.Database, spec model.Server, empty bool, now time.Time)
 	if len(spec.Names) == 0 { // Under --server none, a set-up still has to be told from its server.
 		spec = model.Server{Names: db.Processes, ToolOptions: db.ToolOptions}
 	}
-	return &Progress{setup: *cmp.Or(db.Setup, &database.Setup{}), spec: spec, empty: empty, busyAt: now, newAt: now, names: map[string]bool{}}
+	return &Progress{setup: *cmp.Or(db.Setup, &database.Setup{Clients: db.Clients}), spec: spec, empty: empty, busyAt: now, newAt: now, names: map[string]bool{}}
 }
 
 // IsTemporary reports whether the script has run commands beside its server, and the start-up is not over.
@@ -144,15 +144,13 @@ func (p *Progress) AwaitsFirstFile(now time.Time) bool {
 	return p.stage == NotBegun && p.setup.ServerCreatesData && p.server != 0 && now.Sub(p.serverAt) < serverStart
 }
 
-// EndedAs takes the name under which the command has ended, and reports whether that shows that it had become the server.
+// EndedAs takes the name under which the command has ended, which may show that it had become the server since the last survey.
 // Before the first survey, that name could also be a tool's, such as mysqld --initialize, unless the database has no such tool.
-func (p *Progress) EndedAs(name string) bool {
+func (p *Progress) EndedAs(name string) {
 	telling := p.stage == UnderWay || p.stage == NotBegun && p.setup.ServerCreatesData
-	became := telling && name != p.command && named(process.Info{Name: name}, p.spec.Names)
-	if became {
+	if telling && name != p.command && named(process.Info{Name: name}, p.spec.Names) {
 		p.stage = Over
 	}
-	return became
 }
 
 // Observe takes one survey, and moves the stage on.

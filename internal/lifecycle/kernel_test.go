@@ -99,9 +99,6 @@ func (k *kernel) survey(query Survey) Surveyed {
 		if own := k.processes[pid].Args; own != nil {
 			p.Args = own
 		}
-		if p.Root != pid {
-			p.ReadsPipe = false
-		}
 		if !query.Usage {
 			p.IO, p.Opaque = 0, false
 		}

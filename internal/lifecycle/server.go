@@ -25,7 +25,9 @@ const serverEndedDetail = "its server has ended"
 
 func (m *Machine) commandEnded(p *program, ended exit, name string) {
 	r := p.run
-	m.scriptEnded(p, name)
+	if r.firstBoot() {
+		r.startup.EndedAs(name)
+	}
 	wasServer := r.Server(ended.pid) != nil
 	r.command, r.Command = ended, 0
 	if wasServer {

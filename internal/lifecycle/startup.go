@@ -124,16 +124,6 @@ func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
 	}
 }
 
-// scriptEnded takes note of what the command was at its end. It may have become a server that failed between two surveys.
-func (m *Machine) scriptEnded(p *program, name string) {
-	if w := p.run.startup; p.run.firstBoot() {
-		if from := w.Stage(); w.EndedAs(name) {
-			m.setupMovedOn(p, from)
-			p.run.startup = nil
-		}
-	}
-}
-
 func (m *Machine) setupMovedOn(p *program, from firstboot.Stage) {
 	r, w := p.run, p.run.startup
 	switch {

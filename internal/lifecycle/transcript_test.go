@@ -120,6 +120,8 @@ func (p *player) do(verb string, args []string) {
 		p.evidence = map[string]exitcode.Shutdown{"clean": exitcode.ShutdownClean, "failed": exitcode.ShutdownFailed}[args[0]]
 	case "says":
 		p.step(ServerSaid{p.runs[0], p.pid(args[0]), args[1] == "shutting-down"})
+	case "script-names-a-client":
+		p.machine.programs[0].run.namesClient = true
 	case "fatal-line":
 		p.step(LastWords{Run: p.runs[0], Fatal: true})
 	case "order":

@@ -26,13 +26,11 @@ type drain struct {
 	restarts int       // of a server, by a wrapper that the stop has not ended
 	// commandCaught means that the command had a handler for its signal.
 	commandCaught bool
-	// likelyServerEnded means that a script has seen to one of them, and so has not just passed its signal on and left.
-	likelyServerEnded bool
-	signalled         bool // some leftover has been
-	emptySurveys      int  // in a row
-	allDeaf           bool // the last survey showed only processes that ignore TERM
-	kills             int
-	remarked          bool
+	signalled     bool // some leftover has been
+	emptySurveys  int  // in a row
+	allDeaf       bool // the last survey showed only processes that ignore TERM
+	kills         int
+	remarked      bool
 }
 
 func (s *Stop) draining() bool { return !s.drain.since.IsZero() }
@@ -135,11 +133,6 @@ func (s *Stop) stopChildren(tree []process.Info) {
 	wrapper, wrapperLives := find(tree, s.turn.wrapper)
 	// In `db | tee`, ending tee first would end the database by SIGPIPE.
 	writerLives := slices.ContainsFunc(tree, func(p process.Info) bool { return p.PID == p.Root && !p.ReadsPipe })
-	for pid, r := range s.recipients {
-		if r.likelyServer && !s.drain.signalled && !slices.ContainsFunc(tree, func(p process.Info) bool { return p.PID == pid }) {
-			s.drain.likelyServerEnded = true
-		}
-	}
 	for _, p := range tree {
 		if p.PID != p.Root || !alive(p) || s.processes.Server(p.PID) != nil || wrapperLives && p.PID == wrapper.Root && p.PID != wrapper.PID {
 			continue
@@ -159,12 +152,22 @@ func (s *Stop) stopChildren(tree []process.Info) {
 func (s *Stop) graceOf(p process.Info, tree []process.Info) time.Duration {
 	inLoop := len(s.processes.Servers) > 0 || slices.ContainsFunc(tree, func(child process.Info) bool { return child.Root == p.PID && child.OnlyWaits() })
 	switch {
-	case s.recipient(p.PID).likelyServer && s.turn.mayHavePassedOn && !s.drain.likelyServerEnded && !s.plan.Repeatable:
+	case s.recipient(p.PID).likelyServer && s.turn.mayHavePassedOn && !s.plan.Repeatable && !s.scriptSawToOne(tree):
 		return turnTimeout
 	case s.isWrapper(p.PID) && s.plan.Origin != Itself && !inLoop:
 		return wrapperGrace
 	}
 	return leftoverGrace
+}
+
+// scriptSawToOne reports whether a likely server is gone, which shows that its script has done more than pass its signal on and leave.
+func (s *Stop) scriptSawToOne(tree []process.Info) bool {
+	for pid, r := range s.recipients {
+		if _, lives := find(tree, pid); r.likelyServer && !lives {
+			return true
+		}
+	}
+	return false
 }
 
 // signalChild gives the stop signal to what may be the database, and TERM to all else.

@@ -96,6 +96,9 @@ func (s *Stop) send(to process.PID, sig syscall.Signal) {
 func (s *Stop) noteSent(sig syscall.Signal) {
 	if s.signalledAt.IsZero() {
 		s.signalledAt = s.world.Now()
+		for _, server := range s.processes.Servers {
+			s.recipient(server.PID).old = true
+		}
 	}
 	if !slices.Contains(s.sent, sig) {
 		s.sent = append(s.sent, sig)

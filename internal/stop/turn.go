@@ -60,10 +60,8 @@ func (s *Stop) wrapperHasTurn(seen process.Survey) bool {
 
 func (s *Stop) beginTurn(wrapper process.Info, below, tree []process.Info) {
 	s.turn = turn{wrapper: wrapper.PID, busyAt: s.world.Now(), mayHavePassedOn: true, frozen: s.turn.frozen}
-	s.signalledAt = s.world.Now()
-	for _, p := range tree {
-		s.recipient(p.PID).old = true
-	}
+	s.signalledAt = time.Time{} // What has begun since an earlier signal is not this wrapper's work.
+	s.note(tree)
 	s.freezeSu(wrapper, below)
 	s.offer(wrapper, syscall.SIGTERM)
 	s.world.Log(model.Info, "%s (pid %d) handles TERM itself, so it goes first", wrapper.Name, wrapper.PID)
