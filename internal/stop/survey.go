@@ -38,13 +38,12 @@ func (s *Stop) Look(seen process.Survey) {
 		return
 	}
 	// There is no point in waiting for what candor may not signal, such as the orphan of a `docker exec -u root`.
-	tree := slices.DeleteFunc(slices.Clone(seen.Processes), func(p process.Info) bool {
-		return p.Forbidden && s.processes.Main() == 0
-	})
+	seen.Processes = slices.DeleteFunc(slices.Clone(seen.Processes), func(p process.Info) bool { return p.Forbidden && s.processes.Main() == 0 })
+	tree := seen.Processes
 	s.note(tree)
 	switch {
 	case !s.draining() && s.stage == Signalling:
-		s.stopMain(process.Survey{Processes: tree, Blind: seen.Blind})
+		s.stopMain(seen)
 	case seen.Hung:
 		s.stopGroup()
 	case s.draining() && len(tree) == 0:

@@ -106,7 +106,7 @@ func (r row) panicInTheLastCheckpoint(t *testing.T) {
 	c := r.wrapper.serve(t, r.server)
 	require.NoError(t, os.Chmod(r.server.Dir+"/global/pg_control", 0))
 	c.Stop()
-	require.Contains(t, c.Output(), "PANIC")
+	require.Contains(t, logged(r.server, c.Container), "PANIC")
 	require.False(t, clean(r.server, c.Container))
 	r.wrapper.requireFailure(c, 1, "failed")
 }

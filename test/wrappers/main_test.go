@@ -71,7 +71,7 @@ func (c watched) server() (pid int) {
 	c.t.Helper()
 	c.Until("/status showing a server's pid", func() bool {
 		pid = c.ServerPID(c.listen)
-		return slices.Contains([]string{"postgres", "mariadbd", "redis-server", "db", "quick", "java"}, c.Field(pid, "Name"))
+		return slices.Contains([]string{"postgres", "mariadbd", "mysqld", "mongod", "redis-server", "valkey-server", "db", "quick", "java"}, c.Field(pid, "Name"))
 	})
 	return pid
 }
