@@ -101,7 +101,7 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.SignalGroup, ParseSwitch, v) }},
 		{Name: "signal-map", Arg: "FROM=TO,...", Kind: List, Scope: Own, Help: "Rewrite forwarded signals; FROM=none drops one",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.SignalMap, signalMap, v) }},
-		{Name: "leftover-timeout", Arg: "D", Default: "10s", Scope: Shared, Help: "How long other descendants get before KILL; in a requested stop, only those that ignore TERM",
+		{Name: "leftover-timeout", Arg: "D", Default: "10s", Scope: Shared, Help: "How long other descendants get before KILL; in a requested stop, only those that ignore TERM, and idle shells",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Stop.LeftoverTimeout, duration, v)
 			}},
