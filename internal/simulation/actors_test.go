@@ -22,6 +22,7 @@ const (
 	execs      wrapper = "execs"      // absorbs signals for a while, and then execs the server
 	dies       wrapper = "dies"       // server; :
 	forwards   wrapper = "forwards"   // a trap passes the signal on, and waits
+	drains     wrapper = "drains"     // the same, after polling with one sleep after another
 	sits       wrapper = "sits"       // a trap that cannot run while the server is in the foreground
 	ignores    wrapper = "ignores"    // trap '' TERM INT
 	daemonizes wrapper = "daemonizes" // leaves the server in a session of its own, and exits
@@ -49,7 +50,7 @@ type image struct {
 
 func (s *sim) chooseImage(p *model.Program) image {
 	i := image{
-		Wrapper: pick(s, direct, direct, execs, dies, dies, forwards, sits, ignores, tails, respawns, nests, leaves, manages),
+		Wrapper: pick(s, direct, direct, execs, dies, dies, forwards, sits, ignores, tails, respawns, nests, leaves, manages, drains),
 		Startup: s.upTo(4 * time.Second), Flush: s.upTo(16 * time.Second),
 		Logs: s.oneIn(2), Reach: pick(s, firstboot.Loopback, firstboot.Network),
 		Worker: s.oneIn(4), Logger: s.oneIn(6), Hopper: s.oneIn(8), Deaf: s.oneIn(12) && !s.blind,
@@ -95,6 +96,13 @@ func (s *sim) launch(r *run) {
 		return
 	case forwards:
 		t.catch(func(sig syscall.Signal) { s.deliver(r.server, sig) }, term, interrupt)
+	case drains:
+		t.catch(func(sig syscall.Signal) {
+			if !r.draining && !r.drained {
+				r.draining = true
+				s.later(t, time.Millisecond, func() { s.poll(r, 1+s.IntN(4), sig) })
+			}
+		}, term, interrupt)
 	case leaves:
 		t.catch(func(sig syscall.Signal) {
 			s.deliver(r.server, sig)
@@ -147,6 +155,18 @@ func (s *sim) launch(r *run) {
 		r.server.Group, r.server.parent = r.server.PID, nil
 		t.exec("tail")
 	}
+}
+
+// poll runs so many sleeps, and then passes the signal on. One of them is longer than an idle wrapper's turn.
+func (s *sim) poll(r *run, times int, sig syscall.Signal) {
+	if times == 0 {
+		r.draining, r.drained = false, true
+		s.deliver(r.server, sig)
+		return
+	}
+	sleep := s.fork(r.command, r, "sleep")
+	sleep.onExit = func() { s.later(r.command, time.Millisecond, func() { s.poll(r, times-1, sig) }) }
+	s.later(sleep, pick(s, time.Second, 6*time.Second), func() { s.exit(sleep, success) })
 }
 
 func (s *sim) stopAsManager(r *run) {

@@ -32,18 +32,19 @@ type driver struct {
 // run is one start of a program, as it truly is.
 type run struct {
 	image
-	id              lifecycle.RunID
-	cfg             *model.Program
-	command, server *task
-	pidFile         process.PID
-	serving         bool
-	flushing        bool
-	interrupted     bool // the server has had an INT, from anyone
-	killedUnseen    bool // the server got KILL before any survey could have shown it
-	askedToStop     bool // the server has had a stop signal, from anyone
-	statusLost      bool // candor could not read a server's status
-	managerStops    bool
-	respawned       int
+	id                lifecycle.RunID
+	cfg               *model.Program
+	command, server   *task
+	pidFile           process.PID
+	serving           bool
+	flushing          bool
+	interrupted       bool // the server has had an INT, from anyone
+	killedUnseen      bool // the server got KILL before any survey could have shown it
+	askedToStop       bool // the server has had a stop signal, from anyone
+	statusLost        bool // candor could not read a server's status
+	managerStops      bool
+	draining, drained bool // its script's trap
+	respawned         int
 
 	innerHeld bool
 	report    func(lifecycle.Event) // to the outer candor

@@ -95,6 +95,7 @@ func (s *sim) judgeSend(e lifecycle.Send) {
 			// A long pause makes a survey seem hung, and a run that is ended blind leaves its processes to the final sweep.
 			leftToTheSweep := t.run.released && s.lostTime > 0
 			s.require(!slices.Contains(t.had, e.Signal) || leftToTheSweep, "a server gets each stop signal once")
+			s.require(!s.calm || !t.run.draining || len(t.run.cfg.Stop.Steps) > 1 || t.run.cfg.SignalGroup || s.joined, "no drain is cut short")
 		}
 		t.had = append(t.had, e.Signal)
 	}
@@ -178,7 +179,7 @@ func (s *sim) serverFailedInSight(r *run) bool {
 	switch r.Wrapper {
 	case direct, execs:
 		return true
-	case dies, forwards, sits, ignores:
+	case dies, forwards, drains, sits, ignores:
 		// A status that a wrapper has collected and not passed on is lost, unless candor follows the server.
 		collectedInVain := server.parent != nil && r.command.status != asShell(server.status)
 		return r.cfg.PIDFile == "" && s.sighted() && !r.Deaf && !collectedInVain
@@ -235,7 +236,7 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 	if s.follows(r.cfg) && r.Wrapper != nests {
 		// A wrapper may go first, and surveys may be slow. Whoever signals the server, it has to come.
 		if server := r.server; server.alive() && s.sighted() && s.now-max(since, server.born) > bound+wrappersTurn+4*slowSurvey {
-			s.require(r.askedToStop || len(server.had)+len(server.pending) > 0 || r.mayKeepTheSignal() || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
+			s.require(r.askedToStop || len(server.had)+len(server.pending) > 0 || r.Wrapper == drains && r.command.alive() && len(r.command.had) > 0 || r.mayKeepTheSignal() || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
 		}
 	} else if main := r.command; s.now-since > bound && main.alive() && r.cfg.PIDFile == "" {
 		want := s.requests[0]

@@ -26,7 +26,7 @@ type drain struct {
 	restarts int       // of a server, by a wrapper that the stop has not ended
 	// commandCaught means that the command had a handler for its signal.
 	commandCaught bool
-	signalled     bool // some leftover has been
+	signalled     bool // some process has been, since the main one ended
 	emptySurveys  int  // in a row
 	allDeaf       bool // the last survey showed only processes that ignore TERM
 	kills         int
@@ -179,11 +179,7 @@ func (s *Stop) signalChild(p process.Info) {
 	if sig != s.signal() && r.step > 0 {
 		r.step = s.step // It has had its TERM at an earlier step.
 	}
-	if !s.offer(p, sig) {
-		return
-	}
-	s.drain.signalled = true
-	if s.plan.Completed != "" && !s.drain.remarked {
+	if s.offer(p, sig) && s.plan.Completed != "" && !s.drain.remarked {
 		s.drain.remarked = true
 		s.world.Log(model.Warn, "%s but left %s (pid %d) running, which is stopped now. If that is the database, "+
 			"keep it in the foreground or name its --pid-file", s.plan.Completed, p.Name, p.PID)

@@ -21,8 +21,9 @@ type recipient struct {
 	// waitsSince is when a leftover's grace began.
 	waitsSince time.Time
 	busyAt     time.Time // when a shell or wrapper was last seen to act on its signal
-	old        bool      // it was there before Stop.signalledAt
-	kin        bool      // it is surely the program's own, unlike the orphan of somebody's kubectl exec
+	seen       bool
+	old        bool // it was there before Stop.signalledAt
+	kin        bool // it is surely the program's own, unlike the orphan of somebody's kubectl exec
 	// likelyServer marks, where no server is known, a process that had a handler for the signal when its script got it.
 	likelyServer bool
 	killed       bool
@@ -52,7 +53,8 @@ func (s *Stop) note(tree []process.Info) {
 	}
 	for _, p := range tree {
 		r := s.recipient(p.PID)
-		r.old = r.old || s.signalledAt.IsZero() || p.Age > s.since(s.signalledAt)
+		// Its age counts only at first sight, since a pause of the container adds to that and not to candor's time.
+		r.old, r.seen = r.old || s.signalledAt.IsZero() || !r.seen && p.Age > s.since(s.signalledAt), true
 		r.kin = r.kin || p.Root == s.processes.Command || p.Group == s.processes.Group || s.recipient(p.Root).kin
 		// One that has no age is from a blind survey. Of two doubts, the second signal is the worse.
 		if r.step < s.group.step && p.Group == s.processes.Group && (r.old || p.Age == 0 || p.Age > s.since(s.group.at)) {
@@ -76,6 +78,7 @@ func (s *Stop) offer(p process.Info, sig syscall.Signal) (sent bool) {
 	s.send(p.PID, sig)
 	s.noteSignalled(p, sig)
 	s.wake(p)
+	s.drain.signalled = s.draining()
 	return true
 }
 
