@@ -41,6 +41,9 @@ func (s *Stop) Look(seen process.Survey) {
 	seen.Processes = slices.DeleteFunc(slices.Clone(seen.Processes), func(p process.Info) bool { return p.Forbidden && s.processes.Main() == 0 })
 	tree := seen.Processes
 	s.note(tree)
+	if _, lives := find(tree, s.turn.wrapper); s.turn.wrapper != 0 && !lives && !seen.Blind && s.turn.endedAt.IsZero() {
+		s.turn.endedAt = s.world.Now()
+	}
 	switch {
 	case !s.draining() && s.stage == Signalling:
 		s.stopMain(seen)

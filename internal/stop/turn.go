@@ -31,9 +31,6 @@ type turn struct {
 // wrapperHasTurn reports whether the server's signal has to wait for a wrapper.
 func (s *Stop) wrapperHasTurn(seen process.Survey) bool {
 	t, main := &s.turn, s.processes.Server(s.processes.Main())
-	if _, lives := find(seen.Processes, t.wrapper); t.wrapper != 0 && !lives && !seen.Blind && t.endedAt.IsZero() {
-		t.endedAt = s.world.Now()
-	}
 	if s.suHoldsTerm(seen.Processes) || t.wrapper == main.PID { // A script may have gone on to exec the server.
 		t.mayHavePassedOn = false
 	}
