@@ -63,7 +63,8 @@ func (r *record) decisiveExit() (e exit, whose string) {
 	}
 	wrapper.heap = wrapper.heap || server.heap
 	wrapperFailed := !wrapper.at.IsZero() && !wrapper.killed && !r.isClean(wrapper.status, wrapper.stopSignals) && r.mainEndedAt.Sub(wrapper.at) <= newsLag
-	wrapperEndedUnasked := !wrapper.inStop && len(wrapper.stopSignals) == 0
+	shutDownByHook := len(server.stopSignals) == 0 && r.wasHooksWork(r.mainEndedAt)
+	wrapperEndedUnasked := !wrapper.inStop && len(wrapper.stopSignals) == 0 && !shutDownByHook
 	switch unknown := server.status.Unknown && server.shutdown != exitcode.ShutdownClean; {
 	case server.pid == wrapper.pid, r.failed(server) && !unknown:
 	case wrapperFailed && unknown:

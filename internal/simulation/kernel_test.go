@@ -20,13 +20,13 @@ type kernel struct {
 // task is one process.
 type task struct {
 	process.Info
-	parent   *task // nil for candor
-	worker   *task // of a server
-	run      *run
-	status   exitcode.Status
-	born     time.Duration
-	followed bool // candor waits for its end, whoever its parent is
-	stuck    bool // on a disk, where not even KILL ends it
+	parent     *task // nil for candor
+	worker     *task // of a server
+	run        *run
+	status     exitcode.Status
+	born, died time.Duration
+	followed   bool // candor waits for its end, whoever its parent is
+	stuck      bool // on a disk, where not even KILL ends it
 
 	handlers    map[syscall.Signal]func()
 	pending     []syscall.Signal // that came while it was stopped
@@ -91,7 +91,7 @@ func (s *sim) exit(t *task, status exitcode.Status) {
 	if s.tracing {
 		s.say("%s %d ends with %+v", t.Name, t.PID, status)
 	}
-	t.Zombie, t.Stopped, t.status = true, false, status
+	t.Zombie, t.Stopped, t.status, t.died = true, false, status, s.now
 	for _, child := range s.tasks {
 		if child.parent == t {
 			child.parent = nil

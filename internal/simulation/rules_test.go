@@ -236,7 +236,7 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 	if s.follows(r.cfg) && r.Wrapper != nests {
 		// A wrapper may go first, and surveys may be slow. Whoever signals the server, it has to come.
 		if server := r.server; server.alive() && s.sighted() && s.now-max(since, server.born) > bound+wrappersTurn+4*slowSurvey {
-			s.require(r.askedToStop || len(server.had)+len(server.pending) > 0 || r.Wrapper == drains && r.command.alive() && len(r.command.had) > 0 || r.mayKeepTheSignal() || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
+			s.require(r.askedToStop || len(server.had)+len(server.pending) > 0 || r.draining && (r.command.alive() || s.now-r.command.died < 4*slowSurvey+s.lostTime) || s.mayKeepTheSignal(r) || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
 		}
 	} else if main := r.command; s.now-since > bound && main.alive() && r.cfg.PIDFile == "" {
 		want := s.requests[0]
@@ -259,9 +259,10 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 	s.after(2*time.Second, func() { s.awaitSignal(r, since) })
 }
 
-// mayKeepTheSignal is true of a wrapper that has had TERM, above a server that a second one could harm.
-func (r *run) mayKeepTheSignal() bool {
-	return !r.cfg.Stop.Repeatable && r.command.alive() && r.command.Caught.Has(term) && len(r.command.had) > 0 && r.server != r.command
+// mayKeepTheSignal is true while a server that a second TERM could harm is left to a wrapper that has had one.
+func (s *sim) mayKeepTheSignal(r *run) bool {
+	recent := r.command.alive() || s.now-r.command.died < r.cfg.Stop.LeftoverTimeout+s.lostTime+4*slowSurvey
+	return !r.cfg.Stop.Repeatable && recent && r.command.Caught.Has(term) && len(r.command.had) > 0 && r.server != r.command
 }
 
 // judgeEnd allows a container to outlast its stop only for a process that candor has to wait for.
@@ -283,7 +284,7 @@ func (s *sim) holdsOut(r *run) bool {
 	}
 	keepsTheSignal := r.Wrapper == sits || r.Wrapper == ignores || r.Wrapper == respawns
 	switch {
-	case r.SitsOutTerm && r.server.alive(), r.Wrapper == sits && r.mayKeepTheSignal():
+	case r.SitsOutTerm && r.server.alive(), r.Wrapper == sits && s.mayKeepTheSignal(r):
 		return true
 	case r.Wrapper == execs:
 		return len(r.command.absorbed) > 0 && s.mayHaveSignalledUnseen()

@@ -89,7 +89,7 @@ func (s *Stop) signalCommand(tree []process.Info) {
 		}
 		return
 	}
-	if (command.Caught.Has(sig) || command.SignalsHidden) && (command.Launcher || s.plan.SeeksServer) {
+	if command.Caught.Has(sig) || command.SignalsHidden {
 		s.turn = turn{wrapper: command.PID, busyAt: s.world.Now(), mayHavePassedOn: true}
 		for _, p := range tree {
 			s.recipient(p.PID).likelyServer = command.Launcher && p.Root == command.PID && p.Caught.Has(sig) && !p.Launcher
