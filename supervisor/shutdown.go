@@ -30,7 +30,7 @@ const (
 func (r *run) newShutdown(server process.Info) *evidence.Shutdown {
 	const tick = 10 * time.Millisecond // by which its age may be too low
 	db := cmp.Or(database.Find(r.cfg.Preset), database.Recognise(server.Name, server.Args), &database.Database{})
-	s := &evidence.Shutdown{Signs: db.Signs(), Born: time.Now().Add(-server.Age - tick), Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile)}
+	s := &evidence.Shutdown{Signs: db.Signs(), PID: server.PID, Born: time.Now().Add(-server.Age - tick), Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile)}
 	if s.Born.Before(r.serverEndedAt) {
 		s.Born = r.serverEndedAt // It was a script until then, which has run a temporary server.
 	}
@@ -38,7 +38,7 @@ func (r *run) newShutdown(server process.Info) *evidence.Shutdown {
 	if log := r.witness.log; log != nil {
 		s.LogFile.Pattern, s.LogFile.Index = log.Pattern, log.Index
 	} else if r.cfg.ServerLog != model.Off {
-		s.LogFile.Pattern = r.cfg.Path(db.FileOf(db.LogOption, args))
+		s.LogFile.Pattern = cmp.Or(r.cfg.Path(db.FileOf(db.LogOption, args)), server.OutputFile)
 	}
 	if path := db.FileOf(db.PIDFileOption, args); path != "" {
 		s.PIDFile, s.RemovesPIDFile = r.cfg.Path(path), true

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Milestones is how a server's log tells of its start and its end. The lines are tied to the server's
@@ -19,6 +20,8 @@ type Milestones struct {
 	Stopping, Stopped Patterns
 	// Aborted is lines after which its exit status will not be 0.
 	Aborted Patterns
+	// IsAnothers reports whether a line says that another process wrote it, where servers share one log.
+	IsAnothers func(line string, own process.PID) bool
 }
 
 // Log is what the lines of one server add up to.
@@ -28,24 +31,34 @@ type Log struct {
 	Shutdown exitcode.Shutdown
 }
 
-// ReadLog follows one server through the lines since its birth. endedAt is the zero time while it lives.
-// started says that it is known to have, since a busy server's lines push the earlier ones out of what is kept.
-func (s *Signs) ReadLog(lines []Line, started bool, endedAt time.Time) (log Log) {
+// Life is what is known of the server whose lines are read.
+type Life struct {
+	PID process.PID
+	// Started says that it is known to have, since a busy server's lines push the earlier ones out of what is kept.
+	Started bool
+	EndedAt time.Time // zero while it lives
+}
+
+// ReadLog follows one server through the lines since its birth.
+func (s *Signs) ReadLog(lines []Line, life Life) (log Log) {
+	startedAlive := false // A filter that buffers passes all lines on after the end.
 	for _, line := range lines {
-		switch text := strings.ToLower(withoutColour(line.Text)); {
+		text, late := strings.ToLower(withoutColour(line.Text)), !life.EndedAt.IsZero() && line.At.After(life.EndedAt)
+		switch {
+		case life.PID != 0 && s.Milestones.IsAnothers != nil && s.Milestones.IsAnothers(text, life.PID):
 		case s.Milestones.Started.match(text):
-			if (log.Started || started) && !endedAt.IsZero() && line.At.After(endedAt) {
+			if late && (startedAlive || log.Stopping) {
 				log.Shutdown = cmp.Or(log.Shutdown, exitcode.ShutdownFailed) // This line is its successor's, so no more of its own will come.
 				return log
 			}
-			log = Log{Started: true} // Whatever came before was its predecessor's, and late.
+			log, startedAlive = Log{Started: true}, !late // Whatever came before was its predecessor's.
 		case s.Milestones.Stopping.match(text):
 			log.Stopping = true
 		case s.Milestones.Aborted.match(text):
 			log.Shutdown = exitcode.ShutdownFailed
 		case s.Milestones.Stopped.match(text) && log.Shutdown == exitcode.ShutdownUnknown:
 			log.Shutdown = exitcode.ShutdownFailed
-			if log.Stopping || log.Started || started {
+			if log.Stopping || log.Started || life.Started {
 				log.Shutdown = exitcode.ShutdownClean
 			}
 		}
@@ -58,7 +71,7 @@ func (s *Signs) ReadLog(lines []Line, started bool, endedAt time.Time) (log Log)
 func (s *Signs) EndsFatally(lines []Line, end time.Time) bool {
 	const most = 200
 	lines = lines[max(0, len(lines)-most):]
-	if shutdown := s.ReadLog(lines, false, time.Time{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
+	if shutdown := s.ReadLog(lines, Life{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
 		return shutdown == exitcode.ShutdownFailed
 	}
 	return slices.ContainsFunc(s.lastWords(lines, Death{At: end}), func(e entry) bool {

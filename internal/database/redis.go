@@ -1,6 +1,12 @@
 package database
 
-import "github.com/candor-init/candor/internal/cause"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/process"
+)
 
 var redis = Database{
 	Name:     "redis",
@@ -24,6 +30,13 @@ var redis = Database{
 
 	Output:    &redisOutput,
 	LogOption: "--logfile",
+}
+
+// redisIsAnothers reads the pid with which a line begins, as in "45:M". A Sentinel takes its leave in the same words as a server.
+func redisIsAnothers(line string, own process.PID) bool {
+	first, rest, _ := strings.Cut(line, ":")
+	pid, err := strconv.Atoi(first)
+	return err == nil && strings.Index(rest, " ") == 1 && process.PID(pid) != own
 }
 
 // A # marks both errors and advice. A failed background save is never the end of the server.
@@ -59,10 +72,11 @@ var redisOutput = cause.Signs{
 	Continued: cause.Patterns{"^>>> '"},
 	Recovered: cause.Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
 	Milestones: cause.Milestones{
-		Started:  cause.Patterns{" server initialized", " ready to accept connections", " sentinel id is "},
-		Stopping: cause.Patterns{" user requested shutdown..."},
-		Stopped:  cause.Patterns{" is now ready to exit, bye bye"},
-		Aborted:  cause.Patterns{" fatal config file error", "# fatal error", "# failed listening on port", "unrecoverable error, aborting now", "# can't open the append-only file"},
+		Started:    cause.Patterns{"server initialized", "ready to accept connections", "sentinel id is "},
+		Stopping:   cause.Patterns{"user requested shutdown..."},
+		Stopped:    cause.Patterns{" is now ready to exit, bye bye"},
+		Aborted:    cause.Patterns{" fatal config file error", "# fatal error", "# failed listening on port", "unrecoverable error, aborting now", "# can't open the append-only file"},
+		IsAnothers: redisIsAnothers,
 	},
 	RefusesStop: cause.Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
 	Advice: []cause.Advice{

@@ -35,6 +35,16 @@ func (s *ServerLog) Mark() {
 	}
 }
 
+// Moved reports whether a file has been rotated away since Mark, so that the server may be writing where candor does not look.
+func (s *ServerLog) Moved() bool {
+	for path, before := range s.before {
+		if now, err := os.Stat(path); err != nil || !os.SameFile(before, now) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *ServerLog) paths() []string {
 	if s.Pattern != "" {
 		matches, _ := filepath.Glob(s.Pattern)

@@ -14,12 +14,14 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Shutdown gathers a database's own evidence of how one server process ends, for kernels that do not
 // give its exit status. It may be used from any goroutine, and any call may hang with a volume.
 type Shutdown struct {
 	Signs *cause.Signs
+	PID   process.PID
 	Born  time.Time
 	// Output returns what the program has printed since a time.
 	Output func(since time.Time) []cause.Line
@@ -44,7 +46,7 @@ func (s *Shutdown) Verify() {
 	// The server may have started before it was found, and so before the mark.
 	whole := ServerLog{Pattern: s.LogFile.Pattern, Index: s.LogFile.Index}
 	earlier := slices.DeleteFunc(whole.Lines(), func(line cause.Line) bool { return s.Born.Sub(line.At) > time.Second })
-	if s.Log(s.Born, time.Time{}).Started || s.Signs.ReadLog(earlier, false, time.Time{}) == (cause.Log{Started: true}) {
+	if s.Log(s.Born, time.Time{}).Started || s.Signs.ReadLog(earlier, cause.Life{PID: s.PID}) == (cause.Log{Started: true}) {
 		s.sawLog.Store(true)
 	}
 }
@@ -52,8 +54,8 @@ func (s *Shutdown) Verify() {
 // Log reads the server's lines since a time. endedAt is the zero time while it lives.
 func (s *Shutdown) Log(since, endedAt time.Time) cause.Log {
 	s.marked.Do(s.LogFile.Mark)
-	read := func(lines []cause.Line) cause.Log { return s.Signs.ReadLog(lines, s.sawLog.Load(), endedAt) }
-	printed, inFile := read(s.Output(since)), read(s.LogFile.Lines())
+	life := cause.Life{PID: s.PID, Started: s.sawLog.Load(), EndedAt: endedAt}
+	printed, inFile := s.Signs.ReadLog(s.Output(since), life), s.Signs.ReadLog(s.LogFile.Lines(), life)
 	if printed == (cause.Log{}) || printed.Shutdown == exitcode.ShutdownUnknown && inFile.Shutdown != exitcode.ShutdownUnknown {
 		return inFile
 	}
@@ -101,7 +103,7 @@ func (s *Shutdown) Weigh(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown
 	switch log := s.Log(s.Born, endedAt); {
 	case log.Shutdown != exitcode.ShutdownUnknown:
 		return log.Shutdown, true
-	case !log.Started && !s.sawLog.Load():
+	case !log.Started && !s.sawLog.Load(), s.LogFile.Moved():
 		return inFiles, inFiles == exitcode.ShutdownClean
 	case inFiles == exitcode.ShutdownClean && (log.Stopping || s.PostgresDir != ""): // Else a wrapper may have removed the pid file.
 		return inFiles, false

@@ -128,8 +128,11 @@ func (p *Progress) Done(now time.Time) bool {
 	return p.stage == Over && (p.last.server == 0 || p.last.commandIsServer || p.last.managed || p.isIdle(now))
 }
 
+// ScriptWaits reports whether the script has run no command for a while.
+func (p *Progress) ScriptWaits(now time.Time) bool { return now.Sub(p.busyAt) >= settle }
+
 func (p *Progress) isIdle(now time.Time) bool {
-	return now.Sub(p.busyAt) >= settle || clock.Reached(now, p.idleBy)
+	return p.ScriptWaits(now) || clock.Reached(now, p.idleBy)
 }
 
 // Stage returns the stage as of the last survey.

@@ -55,6 +55,9 @@ func (e Checked) applyTo(m *Machine) {
 	if main := p.run.Server(p.run.Main()); main != nil && answer != model.NoAnswer && cfg.Kind == model.ProbeCheck {
 		main.StartsUntil = time.Time{}
 	}
+	if p.run.scriptWaits && answer == model.Serving && !cfg.Kind.OfVolume() {
+		p.run.clients, p.run.sleptBeside = nil, false // `server & psql -f init.sql; wait` has left its server serving, as no job does.
+	}
 	if p.run.wasReady && answer != model.Serving {
 		c.notServing++
 	}

@@ -44,6 +44,7 @@ type run struct {
 	heapExhausted bool
 	oom           oomSuspicion
 	progress      progress
+	scriptWaits   bool     // it has gone idle beside its server
 	startup       *startup // nil once its script has no more to do
 
 	survey   surveyNeed

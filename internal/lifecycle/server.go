@@ -125,10 +125,14 @@ func (m *Machine) watchServers(p *program) {
 // serverIsBack counts the crashes that the run has survived, and clears the record of all that is settled.
 func (m *Machine) serverIsBack(p *program, crashes []exit) {
 	r := p.run
+	r.memory = m.memory
 	for _, e := range crashes {
-		facts := r.factsOf(e, p.cfg.Name)
+		facts, next := r.factsOf(e, p.cfg.Name), "Another server runs on beside it"
+		if slices.ContainsFunc(r.Servers, func(live stop.Server) bool { return live.PID > e.pid && e.at.Sub(live.Born) < newsLag }) {
+			next = "Its wrapper has started it again"
+		}
 		facts.Uptime = e.at.Sub(e.bornOr(e.at))
-		m.countCrash(p, e, r.policy().Decide(facts), "Its wrapper has started it again")
+		m.countCrash(p, e, r.policy().Decide(facts), next)
 	}
 	r.crashed = false
 	// An unseen daemon's failure is kept while the process that lives may still prove to be its launcher.

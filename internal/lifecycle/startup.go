@@ -110,7 +110,7 @@ func (m *Machine) lookAtStartup(p *program, seen process.Survey, sight RunSight)
 		m.setupMovedOn(p, stage)
 	}
 	if w.Done(m.now) && p.state != draining {
-		r.startup = nil
+		r.startup, r.scriptWaits = nil, w.ScriptWaits(m.now)
 	}
 }
 

@@ -247,6 +247,9 @@ func (p *player) print(effect Effect) {
 		p.say("spawn %s as %d", p.cfg.Programs[e.Run.Program].Name, p.nextPID-10)
 	case Send:
 		p.say("send %s to %d", signals.Name(e.Signal), e.To)
+		if target := p.processes[e.To]; target != nil && e.Signal == syscall.SIGSTOP {
+			target.Stopped = true
+		}
 		if e.Signal == syscall.SIGKILL {
 			for _, pid := range p.recipients(e) {
 				p.die(pid, exitcode.Status{Signal: e.Signal})

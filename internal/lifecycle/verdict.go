@@ -114,7 +114,8 @@ func (r *record) counts(e exit) bool {
 		})
 	// What a loop starts during the stop says nothing of how the stop went.
 	restarted := r.bornInStop(e) && others(func(first exit) bool { return first.pid < e.pid && !first.temporary })
-	replaced := e.temporary && e.saysNothing() && others(func(next exit) bool { return next.at.After(e.at) })
+	// A temporary server that ends without a word has probably been stopped by its script.
+	replaced := e.temporary && e.saysNothing() && (r.reason != "" || others(func(next exit) bool { return next.at.After(e.at) }))
 	return !(e.status.Unknown && launched) && !restarted && !replaced
 }
 

@@ -12,9 +12,9 @@ import (
 	"github.com/candor-init/candor/internal/process"
 )
 
-// markPipeReaders finds the identified processes that carry another's output. candor's own children come first in the list.
+// followStreams finds where the output of each identified process goes, and who carries another's. candor's own children come first in the list.
 // Names have to do where pipes cannot be seen: those of a process that has changed its user by itself.
-func markPipeReaders(list []process.Info, children int) {
+func followStreams(list []process.Info, children int) {
 	if len(list) < 2 {
 		return
 	}
@@ -23,6 +23,11 @@ func markPipeReaders(list []process.Info, children int) {
 		if len(p.Args) > 0 {
 			streams := streamsOf(int(p.PID))
 			inputs[i], writers[streams[1]], writers[streams[2]] = streams[0], p.PID, p.PID
+			for _, target := range streams[1:] {
+				if strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "/dev/") {
+					list[i].OutputFile = target
+				}
+			}
 		}
 	}
 	// This is for a loop like `while :; do cat fifo; done`.

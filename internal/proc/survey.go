@@ -78,7 +78,7 @@ func Survey(request process.Query) process.Survey {
 			identify(&list[i], stats[int(p.PID)])
 		}
 	}
-	markPipeReaders(list, roots)
+	followStreams(list, roots)
 	return process.Survey{Processes: list}
 }
 

@@ -65,6 +65,8 @@ type Info struct {
 
 	// Mark is known for candor's own children.
 	Mark Mark
+	// OutputFile is the file to which its stderr or stdout is redirected, if any.
+	OutputFile string
 	// ReadsPipe marks a process that carries the output of another.
 	ReadsPipe bool
 

@@ -90,7 +90,7 @@ func (s *Stop) signalCommand(tree []process.Info) {
 		return
 	}
 	if command.Caught.Has(sig) || command.SignalsHidden {
-		s.turn = turn{wrapper: command.PID, busyAt: s.world.Now(), mayHavePassedOn: true}
+		s.turn = turn{wrapper: command.PID, isShell: command.Launcher, busyAt: s.world.Now(), mayHavePassedOn: true}
 		for _, p := range tree {
 			s.recipient(p.PID).likelyServer = command.Launcher && p.Root == command.PID && p.Caught.Has(sig) && !p.Launcher
 		}
@@ -128,7 +128,7 @@ func (s *Stop) signalMain(p process.Info, sig syscall.Signal) (sent bool) {
 func (s *Stop) mayHaveHadIt(server Server) bool {
 	t, r := s.turn, s.recipient(server.PID)
 	needless := server.ShuttingDown && s.signal() == syscall.SIGTERM
-	waitedOut := s.reached(s.Halfway()) || !t.endedAt.IsZero() && s.since(t.endedAt) >= s.plan.LeftoverTimeout
+	waitedOut := s.reached(s.Halfway()) || !t.endedAt.IsZero() && min(s.since(t.endedAt), s.since(t.busyAt)) >= s.plan.LeftoverTimeout
 	return t.mayHavePassedOn && r.old && r.step == 0 && s.step == 1 && (needless || !s.plan.Repeatable && !waitedOut)
 }
 

@@ -16,8 +16,9 @@ const turnTimeout = 5 * time.Second
 // turn lets a wrapper that handles TERM go first, since it may drain the server or hand over its role.
 type turn struct {
 	wrapper process.PID // the last that has had the signal, or 0
-	busyAt  time.Time   // when it last ran a command that it began after that
-	endedAt time.Time   // when it was first seen to be gone
+	isShell bool
+	busyAt  time.Time // when it last ran a command that it began after that
+	endedAt time.Time // when it was first seen to be gone
 	over    bool
 	// repeat is a further stop request, which waits for a survey to show that the wrapper is still there.
 	repeat syscall.Signal
@@ -43,23 +44,26 @@ func (s *Stop) wrapperHasTurn(seen process.Survey) bool {
 		return true
 	}
 	// A script whose trap cannot run must not cost a manager below it its turn. As with the server, that takes a TERM that is safe.
-	if t.wrapper == 0 || s.recipient(t.wrapper).launcher && !main.ShuttingDown && (s.plan.Repeatable || !t.mayHavePassedOn) {
-		for i, wrapper := range s.processes.Wrappers {
-			if server.HandlesStop(wrapper) && s.recipient(wrapper.PID).step == 0 {
-				s.beginTurn(wrapper, s.processes.Wrappers[i+1:], seen.Processes)
-				return true
+	if t.wrapper == 0 || t.isShell && !main.ShuttingDown && (s.plan.Repeatable || !t.mayHavePassedOn) {
+		if i := slices.IndexFunc(s.processes.Wrappers, s.awaitsTurn); i >= 0 {
+			if s.freezeSu(s.processes.Wrappers[i:]) || seen.Blind {
+				s.beginTurn(s.processes.Wrappers[i], seen.Processes)
 			}
+			return true
 		}
 	}
 	t.over = true
 	return false
 }
 
-func (s *Stop) beginTurn(wrapper process.Info, below, tree []process.Info) {
-	s.turn = turn{wrapper: wrapper.PID, busyAt: s.world.Now(), mayHavePassedOn: true, frozen: s.turn.frozen}
+func (s *Stop) awaitsTurn(wrapper process.Info) bool {
+	return server.HandlesStop(wrapper) && s.recipient(wrapper.PID).step == 0
+}
+
+func (s *Stop) beginTurn(wrapper process.Info, tree []process.Info) {
+	s.turn = turn{wrapper: wrapper.PID, isShell: wrapper.Launcher, busyAt: s.world.Now(), mayHavePassedOn: true, frozen: s.turn.frozen}
 	s.signalledAt = time.Time{} // What has begun since an earlier signal is not this wrapper's work.
 	s.note(tree)
-	s.freezeSu(wrapper, below)
 	s.offer(wrapper, syscall.SIGTERM)
 	s.world.Log(model.Info, "%s (pid %d) handles TERM itself, so it goes first", wrapper.Name, wrapper.PID)
 }
@@ -68,20 +72,27 @@ func (s *Stop) beginTurn(wrapper process.Info, below, tree []process.Info) {
 // no longer taken for one: `kill $p; while kill -0 $p; do sleep 1; done` waits in vain for a Postgres that needs INT.
 func (s *Stop) turnGoesOn(seen process.Survey, shuttingDown bool) bool {
 	t := &s.turn
-	if !t.endedAt.IsZero() {
-		return false
+	if !t.endedAt.IsZero() && !slices.ContainsFunc(s.processes.Wrappers, server.HandlesStop) {
+		return false // Else it may have passed TERM on to a script that drains.
 	}
-	if t.repeat != 0 && !seen.Blind {
+	if t.repeat != 0 && t.endedAt.IsZero() && !seen.Blind {
 		s.send(t.wrapper, t.repeat)
 		t.repeat = 0
 	}
-	if seen.Hung || slices.ContainsFunc(seen.Processes, func(p process.Info) bool {
-		return s.isWrapper(p.Parent) && s.isNewCommand(p) && (!shuttingDown || !p.OnlyWaits())
-	}) {
-		t.busyAt = s.world.Now()
-		return true
+	busy := seen.Hung
+	for _, wrapper := range s.processes.Wrappers {
+		if slices.ContainsFunc(seen.Processes, func(p process.Info) bool {
+			return p.Parent == wrapper.PID && s.isNewCommand(p) && (!shuttingDown || !p.OnlyWaits())
+		}) {
+			if busy = true; s.awaitsTurn(wrapper) {
+				s.noteSignalled(wrapper, syscall.SIGTERM) // It has had TERM from the one above, and a second would run its trap again.
+			}
+		}
 	}
-	return !shuttingDown && s.since(t.busyAt) < turnTimeout
+	if busy {
+		t.busyAt = s.world.Now()
+	}
+	return busy || !shuttingDown && s.since(t.busyAt) < turnTimeout
 }
 
 func (s *Stop) isWrapper(pid process.PID) bool {
@@ -93,18 +104,21 @@ func (s *Stop) isNewCommand(p process.Info) bool {
 	return alive(p) && !s.recipient(p.PID).old && !p.WaitsForEver() && s.processes.Server(p.PID) == nil
 }
 
-// freezeSu is for `su -c db & trap "kill $!; wait" TERM`, as su and runuser KILL their child 2 s after a TERM.
-// Frozen until the server has ended, they cannot, and /proc shows the TERM that waits for them.
-func (s *Stop) freezeSu(parent process.Info, below []process.Info) {
-	for i, p := range below {
+// freezeSu is for `su -c db & trap "kill $!; wait" TERM`, as su and runuser KILL their child 2 s after a TERM. Frozen until the
+// server has ended, they cannot, and /proc shows the TERM that waits for them. It reports whether all below the first wrapper have halted.
+func (s *Stop) freezeSu(wrappers []process.Info) (halted bool) {
+	halted = true
+	for i, p := range wrappers[1:] {
 		// Job control would notice the freeze: sudo stops itself too, and a shell with `set -m` stops waiting.
-		unnoticed := p.Group == s.processes.Group && (parent.Launcher || i == 0)
-		if (p.Name == "su" || p.Name == "runuser") && unnoticed && !p.SignalsHidden && !slices.Contains(s.turn.frozen, p.PID) {
-			s.turn.frozen = append(s.turn.frozen, p.PID)
+		unnoticed := p.Group == s.processes.Group && (wrappers[i].Launcher || i == 0)
+		if (p.Name == "su" || p.Name == "runuser") && unnoticed && !p.SignalsHidden && !(p.Stopped && slices.Contains(s.turn.frozen, p.PID)) {
 			s.world.Send(p.PID, syscall.SIGSTOP)
+			if halted = false; !slices.Contains(s.turn.frozen, p.PID) {
+				s.turn.frozen = append(s.turn.frozen, p.PID)
+			}
 		}
-		parent = p
 	}
+	return halted
 }
 
 func (s *Stop) suHoldsTerm(tree []process.Info) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/servers"
 )
 
@@ -20,6 +21,7 @@ func TestEachKindOfEvidenceAloneTellsAFailedShutdownFromACleanOne(t *testing.T) 
 	}{
 		{"the control file", "Postgres", nil},
 		{"a pid file", "MariaDB", nil},
+		{"the file that its output goes to", "Redis", nil},
 		{"a log file", "Redis", func(s *servers.Server) []string { return []string{"--logfile", s.Beside("error.log")} }},
 	} {
 		t.Run(kind.name, func(t *testing.T) {
@@ -30,8 +32,12 @@ func TestEachKindOfEvidenceAloneTellsAFailedShutdownFromACleanOne(t *testing.T) 
 					if kind.settings != nil {
 						s.Args = append(s.Args, kind.settings(s)...)
 					}
-					// The test reads this copy of the log, of which candor knows nothing.
-					return row{d, wrapper{name: kind.name, command: bash(`"$@" >>` + s.Beside("error.log") + ` 2>&1; :`)}, s}
+					// The test reads a copy of the log, of which candor knows only where the server itself writes it.
+					redirection := `2>&1 | cat >>`
+					if kind.settings == nil && d.name == "Redis" {
+						redirection = `>>`
+					}
+					return row{d, wrapper{name: kind.name, command: bash(`"$@" ` + redirection + s.Beside("error.log") + `; :`)}, s}
 				}
 				fresh().preStop(t)
 				d.failShutdown(fresh(), t)
@@ -58,6 +64,23 @@ func TestTheLastLinesOfOtherServersShowHowTheyEnded(t *testing.T) {
 		}
 	}
 	sideBySide(t, tests)
+}
+
+func TestACleanStopShowsThroughAnyFormOfTheLog(t *testing.T) {
+	t.Parallel()
+	stop := func(launch servers.Launcher, text string) func(*testing.T) {
+		return func(t *testing.T) {
+			for range container.Rounds(3, 30) {
+				c := behind(t, launch(t).ListenEverywhere(), text)
+				c.Stop()
+				c.RequireEnding(0, "stopped")
+			}
+		}
+	}
+	sideBySide(t, map[string]func(*testing.T){
+		"a filter that buffers": stop(servers.Redis, `exec sh -c '"$@" | sed "s/^/db: /"' sh "$@"`),
+		"JSON":                  stop(servers.Valkey, `"$@" --log-format json; :`),
+	})
 }
 
 func TestAnImmediateShutdownOfPostgresIsNoFailure(t *testing.T) {

@@ -5,6 +5,7 @@ package wrappers
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -117,6 +118,27 @@ func TestAWrapperThatHandlesTermGoesFirst(t *testing.T) {
 			require.Contains(t, c.Output(), "flushed")
 		},
 	})
+}
+
+func TestAnInnerScriptDrainsOnceAndToItsEnd(t *testing.T) {
+	t.Parallel()
+	tests := map[string]func(*testing.T){}
+	for name, outer := range map[string]string{
+		"below one that dies of TERM":            `trap : EXIT; INNER; :`,
+		"below one that passes it on and leaves": `INNER & trap "kill $!" TERM; echo outer trapped; wait`,
+	} {
+		tests[name] = func(t *testing.T) {
+			inner := container.File(t, "#!/bin/bash\n"+`db 0 0 & trap "echo draining; sleep 6; echo drained; kill $!; wait; exit" TERM; echo inner trapped; wait`)
+			c := script(t, strings.Replace(outer, "INNER", inner, 1), asPreset...)
+			c.AwaitDB()
+			c.AwaitCount("trapped", 1+strings.Count(outer, "trapped"))
+			c.Stop()
+			c.RequireEnding(0, "stopped")
+			require.Regexp(t, `(?s)drained\n.*flushing\n`, c.Output())
+			require.Equal(t, 1, strings.Count(c.Output(), "draining\n"))
+		}
+	}
+	sideBySide(t, tests)
 }
 
 func TestAWrapperThatWasPassedByFinishes(t *testing.T) {
