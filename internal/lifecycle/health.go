@@ -56,7 +56,7 @@ func (e Checked) applyTo(m *Machine) {
 		main.StartsUntil = time.Time{}
 	}
 	if p.run.scriptWaits && answer == model.Serving && !cfg.Kind.OfVolume() {
-		p.run.clients, p.run.sleptBeside = nil, false // `server & psql -f init.sql; wait` has left its server serving, as no job does.
+		p.run.leftServing = true
 	}
 	if p.run.wasReady && answer != model.Serving {
 		c.notServing++

@@ -33,7 +33,8 @@ type record struct {
 	// clients are the commands that a script has run beside its server.
 	clients     []process.PID
 	namesClient bool // the script's text names one of the database's clients
-	sleptBeside bool // it has run sleep beside its server, so it did not just wait for that
+	ranBeside   bool // it was free to run commands, as it slept beside its server or had made that a daemon
+	leftServing bool // it went on to wait while its server served, as in `server & psql -f init.sql; wait`
 	fatalLine   bool // the output ended on the server's word that it cannot go on
 
 	reason      exitcode.Reason // for the stop; empty if the program ended by itself

@@ -49,7 +49,8 @@ func (m *Machine) commandEnded(p *program, ended exit, name string) {
 
 func (m *Machine) serverEnded(p *program, ended exit) {
 	r := p.run
-	live := r.Server(ended.pid)
+	live, adopted := r.Server(ended.pid), ended.group != 0 // Only a child's end comes with its group.
+	r.ranBeside = r.ranBeside || adopted && r.Command != 0
 	ended.born, ended.group, ended.daemon, ended.temporary = live.Born, live.Group, live.Daemon, live.Temporary
 	r.Frozen = r.Frozen && ended.pid != r.Main()
 	r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return s.PID == ended.pid })

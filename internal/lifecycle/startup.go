@@ -101,7 +101,7 @@ func (m *Machine) lookAtStartup(p *program, seen process.Survey, sight RunSight)
 	}
 	for _, command := range w.CommandsBeside() {
 		const enough = 16
-		r.sleptBeside = true
+		r.ranBeside = true
 		if !command.OnlyWaits() && !slices.Contains(r.clients, command.PID) && len(r.clients) < enough {
 			r.clients = append(r.clients, command.PID)
 		}

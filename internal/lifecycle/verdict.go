@@ -160,7 +160,9 @@ func (r *record) wasHooksWork(end time.Time) bool {
 }
 
 // isJob reports whether a script has used its server, as in `pg_ctl start; psql; pg_ctl stop`. A client may be too quick for any survey.
-func (r *record) isJob() bool { return len(r.clients) > 0 || r.sleptBeside && r.namesClient }
+func (r *record) isJob() bool {
+	return !r.leftServing && (len(r.clients) > 0 || r.ranBeside && r.namesClient)
+}
 
 // mustNotComplete reports whether an unrequested success of the run is a failure.
 func (r *record) mustNotComplete() bool {
