@@ -53,7 +53,7 @@ type (
 	// HookDone answers RunHook.
 	HookDone struct{ Run RunID }
 
-	// Exited is the end of a child of candor, or of a server or its sentinel, whoever was the parent.
+	// Exited is the end of a child of candor, or of a server or its canary, whoever was the parent.
 	Exited struct {
 		PID, Group process.PID
 		Mark       process.Mark

@@ -156,7 +156,8 @@ func (m *Machine) countCrash(p *program, crash exit, ending exitcode.Ending, nex
 func (p *program) successorDeadline() time.Time {
 	r := p.run
 	last, found := r.lastServer()
-	failed := r.failed(last) && !(p.settingUp() && last.saysNothing())
+	excused := p.settingUp() && last.saysNothing()
+	failed := r.failed(last) && !excused
 	if !found || len(r.Servers) > 0 || !failed && p.cfg.PIDFile == "" {
 		return time.Time{}
 	}

@@ -122,7 +122,9 @@ func (m *Machine) addToQuery(p *program, query *Survey) {
 		return
 	}
 	query.Usage, query.Identify = query.Usage || p.watchedForStall(), query.Identify || identify
-	query.Brief = query.Brief && !p.watchedForStall() && !p.lacksCanary() && !(p.mainLives() && m.lacksServer(p)) && !m.reached(r.oom.settleAt)
+	if p.watchedForStall() || p.lacksCanary() || p.mainLives() && m.lacksServer(p) || m.reached(r.oom.settleAt) {
+		query.Brief = false
+	}
 	for _, server := range r.Servers {
 		query.Servers = append(query.Servers, server.PID)
 	}

@@ -65,13 +65,16 @@ func (r *record) decisiveExit() (e exit, whose string) {
 	wrapperFailed := !wrapper.at.IsZero() && !wrapper.killed && !r.isClean(wrapper.status, wrapper.stopSignals) && r.mainEndedAt.Sub(wrapper.at) <= newsLag
 	shutDownByHook := len(server.stopSignals) == 0 && r.wasHooksWork(r.mainEndedAt)
 	wrapperEndedUnasked := !wrapper.inStop && len(wrapper.stopSignals) == 0 && !shutDownByHook
-	switch unknown := server.status.Unknown && server.shutdown != exitcode.ShutdownClean; {
+	unknown := server.status.Unknown && server.shutdown != exitcode.ShutdownClean
+	switch {
 	case server.pid == wrapper.pid, r.failed(server) && !unknown:
+		return server, r.cfg.Name
 	case wrapperFailed && unknown:
 		return wrapper, ofWrapper // Its failure stands in. Its success never does.
 	case wrapperFailed && (wrapperEndedUnasked || r.unfinishedSetup != "") && !server.status.Same(wrapper.status):
-		return wrapper, ofWrapper
+		return wrapper, ofWrapper // The failure is its own, and the server's clean end is only what followed.
 	case r.failed(server), r.reason != "", !wrapperEndedUnasked:
+		return server, r.cfg.Name
 	case len(server.stopSignals) > 0, server.killed, server.temporary, r.isJob():
 		return wrapper, ofWrapper // The script was done with the server.
 	}
@@ -92,31 +95,42 @@ func (r *record) lastServer() (last exit, found bool) {
 	return last, found
 }
 
-// counts is false for the end of a process that had the server's name, and was something else.
+// counts is false for an end that says nothing about the database, although the process had the server's name.
 func (r *record) counts(e exit) bool {
-	others := func(match func(other exit) bool) bool {
-		return slices.ContainsFunc(r.servers, func(other exit) bool { return other.pid != e.pid && match(other) })
-	}
 	if e.born.IsZero() {
-		// An orphan that no survey has shown is a worker, or a second server, unless all that came before it was its launcher.
-		isOlder := func(live stop.Server) bool { return live.PID < e.pid }
-		return !slices.ContainsFunc(r.Servers, isOlder) && !others(func(seen exit) bool {
-			return !seen.born.IsZero() && (seen.daemon && seen.at.After(e.at) || seen.group == e.group || seen.at.Sub(e.at) >= newsLag || r.failed(seen) && !seen.saysNothing())
-		})
+		return r.wasUnseenDaemon(e)
 	}
-	// A launcher, as in `redis-server --daemonize yes`, exits 0. An old kernel does not say so, but its daemon shows what it was.
+	// What a loop starts during the stop says nothing of how the stop went.
+	restarted := r.bornInStop(e) && r.anyOther(e, func(first exit) bool { return first.pid < e.pid && !first.temporary })
+	// A temporary server that ends without a word has probably been stopped by its script.
+	replaced := e.temporary && e.saysNothing() && (r.reason != "" || r.anyOther(e, func(next exit) bool { return next.at.After(e.at) }))
+	return !restarted && !replaced && !r.wasSilentLauncher(e)
+}
+
+// wasUnseenDaemon is for an orphan that no survey has shown. It is a worker, or a second server, unless all that came before it was its launcher.
+func (r *record) wasUnseenDaemon(e exit) bool {
+	isOlder := func(live stop.Server) bool { return live.PID < e.pid }
+	isNoLauncher := func(seen exit) bool {
+		return !seen.born.IsZero() && (seen.daemon && seen.at.After(e.at) || seen.group == e.group || seen.at.Sub(e.at) >= newsLag || r.failed(seen) && !seen.saysNothing())
+	}
+	return !slices.ContainsFunc(r.Servers, isOlder) && !r.anyOther(e, isNoLauncher)
+}
+
+// wasSilentLauncher is for `redis-server --daemonize yes`, which exits 0. An old kernel does not say so, but the daemon shows what it was.
+func (r *record) wasSilentLauncher(e exit) bool {
 	isItsDaemon := func(daemon bool, born time.Time) bool {
 		return daemon && !born.Before(e.born) && born.Sub(e.at) < newsLag
 	}
-	launched := slices.ContainsFunc(r.Servers, func(live stop.Server) bool { return isItsDaemon(live.Daemon, live.Born) }) ||
-		others(func(other exit) bool {
-			return isItsDaemon(other.daemon, other.born) || other.born.IsZero() && e.saysNothing() && r.counts(other)
-		})
-	// What a loop starts during the stop says nothing of how the stop went.
-	restarted := r.bornInStop(e) && others(func(first exit) bool { return first.pid < e.pid && !first.temporary })
-	// A temporary server that ends without a word has probably been stopped by its script.
-	replaced := e.temporary && e.saysNothing() && (r.reason != "" || others(func(next exit) bool { return next.at.After(e.at) }))
-	return !(e.status.Unknown && launched) && !restarted && !replaced
+	daemonLives := slices.ContainsFunc(r.Servers, func(live stop.Server) bool { return isItsDaemon(live.Daemon, live.Born) })
+	daemonEnded := r.anyOther(e, func(other exit) bool {
+		return isItsDaemon(other.daemon, other.born) || other.born.IsZero() && e.saysNothing() && r.wasUnseenDaemon(other)
+	})
+	return e.status.Unknown && (daemonLives || daemonEnded)
+}
+
+// anyOther reports whether the end of a server other than e matches.
+func (r *record) anyOther(e exit, match func(other exit) bool) bool {
+	return slices.ContainsFunc(r.servers, func(other exit) bool { return other.pid != e.pid && match(other) })
 }
 
 func (e exit) saysNothing() bool { return e.status.Unknown && e.shutdown == exitcode.ShutdownUnknown }

@@ -84,7 +84,8 @@ func (s *Stop) turnGoesOn(seen process.Survey, shuttingDown bool) bool {
 		if slices.ContainsFunc(seen.Processes, func(p process.Info) bool {
 			return p.Parent == wrapper.PID && s.isNewCommand(p) && (!shuttingDown || !p.OnlyWaits())
 		}) {
-			if busy = true; s.awaitsTurn(wrapper) {
+			busy = true
+			if s.awaitsTurn(wrapper) {
 				s.noteSignalled(wrapper, syscall.SIGTERM) // It has had TERM from the one above, and a second would run its trap again.
 			}
 		}
@@ -111,11 +112,14 @@ func (s *Stop) freezeSu(wrappers []process.Info) (halted bool) {
 	for i, p := range wrappers[1:] {
 		// Job control would notice the freeze: sudo stops itself too, and a shell with `set -m` stops waiting.
 		unnoticed := p.Group == s.processes.Group && (wrappers[i].Launcher || i == 0)
-		if (p.Name == "su" || p.Name == "runuser") && unnoticed && !p.SignalsHidden && !(p.Stopped && slices.Contains(s.turn.frozen, p.PID)) {
-			s.world.Send(p.PID, syscall.SIGSTOP)
-			if halted = false; !slices.Contains(s.turn.frozen, p.PID) {
-				s.turn.frozen = append(s.turn.frozen, p.PID)
-			}
+		isSu, known := p.Name == "su" || p.Name == "runuser", slices.Contains(s.turn.frozen, p.PID)
+		if !isSu || !unnoticed || p.SignalsHidden || known && p.Stopped {
+			continue
+		}
+		s.world.Send(p.PID, syscall.SIGSTOP)
+		halted = false
+		if !known {
+			s.turn.frozen = append(s.turn.frozen, p.PID)
 		}
 	}
 	return halted

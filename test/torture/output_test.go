@@ -71,9 +71,7 @@ func TestAnEndingBehindAWrapperAmidAFloodOfOutput(t *testing.T) {
 		c.Until("some output", func() bool { return counted.Load() > before })
 		if r.IntN(2) == 0 {
 			c.Kill("KILL", db)
-			// A kernel before 6.15 does not tell how another's child ended.
-			require.Contains(t, []int{137, 1}, c.Wait(), wrapper)
-			require.Regexp(t, "^candor: (signaled: .*SIGKILL|failed: .*status)", c.Verdict())
+			c.RequireWrappedFailure(137, "signaled")
 		} else {
 			c.Stop()
 			c.RequireEnding(0, "stopped")

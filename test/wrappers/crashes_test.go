@@ -97,10 +97,10 @@ func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
 	// The reset shows only once candor knows the checkpointer.
-	awaitSentinel := func(c watched) { c.AwaitFollowed(c.PIDLike("^postgres: checkpointer")) }
+	awaitCanary := func(c watched) { c.AwaitFollowed(c.PIDLike("^postgres: checkpointer")) }
 	c := behind(t, s, `exec "$@"`)
 	for i, victim := range []string{"walwriter", "checkpointer"} {
-		awaitSentinel(c)
+		awaitCanary(c)
 		c.Kill("KILL", c.PIDLike("^postgres: "+victim))
 		c.awaitCounted("postgres", "failed", float64(i+1))
 		c.Until("Postgres serving", s.Serving)
@@ -109,7 +109,7 @@ func TestACrashOfOneOfPostgresProcesses(t *testing.T) {
 	c.RequireEnding(0, "stopped")
 
 	c = behind(t, s, `"$@"; :`, "--on-crash", "exit")
-	awaitSentinel(c)
+	awaitCanary(c)
 	c.Kill("KILL", c.PIDLike("^postgres: walwriter"))
 	c.RequireEnding(1, "failed")
 	require.Contains(t, c.Verdict(), "has probably crashed")
