@@ -17,7 +17,7 @@ linters:
           # A list of what is allowed also keeps out what would bring net/http or YAML along.
           files: ["**/internal/lifecycle/*.go", "**/internal/stop/*.go", "**/internal/clock/*.go", "**/internal/server/*.go", "**/internal/firstboot/*.go", "**/internal/process/*.go", "**/exitcode/*.go", "!$test"]
           list-mode: strict
-          allow: [cmp$, fmt$, maps$, slices$, strconv$, strings$, syscall$, time$,
+          allow: [cmp$, fmt$, maps$, slices$, sort$, strconv$, strings$, syscall$, time$,
             github.com/candor-init/candor/exitcode$, github.com/candor-init/candor/signals$,
             github.com/candor-init/candor/internal/clock$, github.com/candor-init/candor/internal/human$,
             github.com/candor-init/candor/internal/model$, github.com/candor-init/candor/internal/process$,

@@ -2,7 +2,7 @@ package supervisor
 
 import (
 	"cmp"
-	"slices"
+	"sort"
 	"syscall"
 	"time"
 
@@ -88,7 +88,7 @@ func (r *run) investigate(account *cause.Account, reason exitcode.Reason, death 
 		return found
 	})
 	lines = append(lines, disk.lines...)
-	slices.SortStableFunc(lines, func(a, b cause.Line) int { return a.At.Compare(b.At) })
+	sort.SliceStable(lines, func(i, j int) bool { return lines[i].At.Before(lines[j].At) })
 	found := r.witness.signs.Read(lines, death)
 	if reason == exitcode.OOM && found.Cause != cause.HeapExhausted {
 		return // the kernel has told the cause

@@ -12,18 +12,19 @@ type Patterns []string
 
 // match takes a line that is already in lower case.
 func (p Patterns) match(line string) bool {
-	return slices.ContainsFunc(p, func(pattern string) bool {
-		pattern, anchored := strings.CutPrefix(pattern, "^")
-		rest := line
-		for part := range strings.SplitSeq(pattern, "*") {
-			before, after, found := strings.Cut(rest, part)
-			if !found || anchored && before != "" {
-				return false
-			}
-			rest, anchored = after, false
+	return slices.ContainsFunc(p, func(pattern string) bool { return fits(pattern, line) })
+}
+
+func fits(pattern, line string) bool {
+	pattern, anchored := strings.CutPrefix(pattern, "^")
+	for part := range strings.SplitSeq(pattern, "*") {
+		before, after, found := strings.Cut(line, part)
+		if !found || anchored && before != "" {
+			return false
 		}
-		return true
-	})
+		line, anchored = after, false
+	}
+	return true
 }
 
 // Sign is the lines that name one cause. With no Cause, it is lines that name none whatever

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"slices"
+	"sort"
 	"syscall"
 	"time"
 
@@ -157,7 +158,7 @@ func (r *record) addServer(ended exit) {
 	// The thousand workers of a killed server end alike.
 	r.servers = slices.DeleteFunc(r.servers, func(e exit) bool { return e.born.IsZero() && ended.born.IsZero() && e.status == ended.status })
 	r.servers = append(r.servers, ended)
-	slices.SortFunc(r.servers, func(a, b exit) int { return int(a.pid - b.pid) })
+	sort.Slice(r.servers, func(i, j int) bool { return r.servers[i].pid < r.servers[j].pid })
 }
 
 // ShutdownRead follows the Exited of each followed server whose status is unknown.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/candor-init/candor/internal/database"
@@ -64,8 +65,9 @@ func sorted(addresses []netip.AddrPort) []netip.AddrPort {
 		}
 		return 1
 	}
-	slices.SortFunc(addresses, func(a, b netip.AddrPort) int {
-		return cmp.Or(cmp.Compare(a.Port(), b.Port()), distance(a)-distance(b), a.Compare(b))
+	sort.Slice(addresses, func(i, j int) bool {
+		a, b := addresses[i], addresses[j]
+		return cmp.Or(cmp.Compare(a.Port(), b.Port()), distance(a)-distance(b), a.Compare(b)) < 0
 	})
 	return slices.Compact(addresses)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -176,8 +177,9 @@ func (l *loader) allWarnings() []Notice {
 			}
 		}
 	}
-	slices.SortFunc(l.warnings, func(a, b Notice) int {
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Text, b.Text))
+	sort.Slice(l.warnings, func(i, j int) bool {
+		a, b := l.warnings[i], l.warnings[j]
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Text, b.Text)) < 0
 	})
 	return slices.Compact(l.warnings)
 }

@@ -3,7 +3,7 @@ package conf
 import (
 	"cmp"
 	"errors"
-	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"syscall"
@@ -43,8 +43,9 @@ func (l *loader) allProcesses(serverURL string) []Process {
 			groups = append(groups, g)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b group) int {
-		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name))
+	sort.SliceStable(groups, func(i, j int) bool {
+		a, b := groups[i], groups[j]
+		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name)) < 0
 	})
 	var all []Process
 	groupSeen, processSeen := map[string]bool{}, map[string]bool{}
@@ -54,8 +55,9 @@ func (l *loader) allProcesses(serverURL string) []Process {
 			continue
 		}
 		groupSeen[g.name] = true
-		slices.SortStableFunc(g.processes, func(a, b Process) int {
-			return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name))
+		sort.SliceStable(g.processes, func(i, j int) bool {
+			a, b := g.processes[i], g.processes[j]
+			return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name)) < 0
 		})
 		for _, p := range g.processes {
 			if processSeen[p.FullName()] {

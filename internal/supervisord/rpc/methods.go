@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -169,7 +170,9 @@ func matching(all []Process, id ID) []Process {
 
 func (h *Handler) allInfo() Value {
 	all := slices.Clone(h.Backend.Processes())
-	slices.SortFunc(all, func(a, b Process) int { return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name)) })
+	sort.Slice(all, func(i, j int) bool {
+		return cmp.Or(cmp.Compare(all[i].Group, all[j].Group), cmp.Compare(all[i].Name, all[j].Name)) < 0
+	})
 	var items []Value
 	for _, p := range all {
 		items = append(items, p.info(time.Now()))
