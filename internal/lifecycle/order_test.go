@@ -94,6 +94,7 @@ func (e ending) play(cfg *model.Config, order []string) *exitcode.Ending {
 	}
 	k.hung = true // so that a survey is answered only in its place in the order
 	for _, what := range order {
+		k.wait(time.Microsecond) // The order then shows in the record's times, and not in the message's.
 		if exited, ok := news[what].(Exited); ok {
 			delete(k.processes, exited.PID)
 		}
