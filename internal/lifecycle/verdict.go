@@ -102,8 +102,9 @@ func (r *record) counts(e exit) bool {
 	}
 	// What a loop starts during the stop says nothing of how the stop went.
 	restarted := r.bornInStop(e) && r.anyOther(e, func(first exit) bool { return first.pid < e.pid && !first.temporary })
-	// A temporary server that ends without a word has probably been stopped by its script.
-	replaced := e.temporary && e.saysNothing() && (r.reason != "" || r.anyOther(e, func(next exit) bool { return next.at.After(e.at) }))
+	// A temporary server that ends without a word has probably been stopped by its script, whose own status then tells how a stop went.
+	scriptTells := r.reason != "" && !r.command.killed
+	replaced := e.temporary && e.saysNothing() && (scriptTells || r.anyOther(e, func(next exit) bool { return next.at.After(e.at) }))
 	return !restarted && !replaced && !r.wasSilentLauncher(e)
 }
 
