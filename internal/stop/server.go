@@ -12,9 +12,10 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// surveyWait is how long a command that is surely the recipient waits for a survey. That only
-// shows whether it is a shell, which may absorb the signal and has to get it again after an exec.
-const surveyWait = 50 * time.Millisecond
+// surveyWait is how long a command that is surely the recipient waits for a survey. That shows whether it is a shell,
+// which may absorb the signal or pass it on, and so decides who gets one later. The wait has to outlast several of
+// the 100 ms periods for which a CPU limit halts a container, and is only there in case /proc hangs.
+const surveyWait = time.Second
 
 // unseenSignalAt is the zero time where a survey has to show who gets the signal, however long that takes.
 func (s *Stop) unseenSignalAt() time.Time {
