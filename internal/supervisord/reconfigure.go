@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 	"github.com/candor-init/candor/internal/supervisord/events"
 	"github.com/candor-init/candor/internal/supervisord/rpc"
@@ -94,6 +95,12 @@ func (b backend) RemoveGroup(name string) error {
 	group := b.group(name)
 	if len(group) == 0 {
 		return rpc.BadName
+	}
+	for _, p := range group {
+		// To supervisord it has exited, so no client stops it first. candor is still ending what it has left.
+		if now := b.condition(p); now.State == status.Stopping && now.PID == 0 {
+			_ = b.controls.Hold(context.Background(), p.FullName()) // If that fails, so does the removal.
+		}
 	}
 	if b.remove(group) != nil {
 		return rpc.StillRunning

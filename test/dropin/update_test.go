@@ -206,7 +206,7 @@ func TestProgramsCanBeAddedToNoneAndAllRemoved(t *testing.T) {
 	before := openFiles()
 	for round := range container.Rounds(10, 200) {
 		name := fmt.Sprint("p", round)
-		s.include(t, sleeper(name, "")+"[eventlistener:l"+name+"]\ncommand=sh -c 'echo READY; exec cat >/dev/null'\nevents=EVENT\nstartsecs=0\n")
+		s.include(t, sleeper(name, "")+"[eventlistener:l"+name+"]\ncommand=sh -c 'echo READY; exec cat 3>&1 >/dev/null'\nevents=EVENT\nstartsecs=0\n")
 		output, code := s.ctl(c, "update")
 		require.Zero(t, code, output)
 		s.awaitFile(c, name, "this is")
@@ -221,6 +221,20 @@ func TestProgramsCanBeAddedToNoneAndAllRemoved(t *testing.T) {
 	c.Exec("sh", "-c", "sleep 999 >/dev/null 2>&1 &")
 	c.Stop()
 	c.RequireEnding(0, "stopped")
+}
+
+func TestAnUpdateWaitsForWhatAnExitedProgramHasLeft(t *testing.T) {
+	t.Parallel()
+	s := newIncludingSite(t, "[program:job]\nstartsecs=0\ncommand=sh -c 'db 1 0 & "+container.WaitFor("$DIR/end")+"'\n"+sleeper("stays", ""))
+	c := s.candor(t, "CANDOR_MAIN=none")
+	c.AwaitDB()
+	s.include(t, sleeper("stays", ""))
+	s.touch(t, "end")
+	c.Await("flushing")
+	output, code := s.ctl(c, "update")
+	require.Zero(t, code, output)
+	require.Contains(t, output, "job: removed process group")
+	c.Await("flushed")
 }
 
 func TestMaintailNeedsNoFile(t *testing.T) {
