@@ -69,10 +69,12 @@ func (p *program) startupKeepsUnready() string {
 	switch w := p.run.startup; {
 	case p.settingUp():
 		return "the first-time set-up of " + w.dir + " is under way"
-	case w != nil && w.Stage() == firstboot.NotBegun && p.state == starting && p.readyChecksPass():
-		return "what answers may be a temporary server, as it listens only on loopback and its script may still be at work"
+	case w == nil || w.Stage() != firstboot.NotBegun || p.state != starting || !p.readyChecksPass():
+		return ""
+	case p.run.survey != surveyFresh:
+		return "it has just begun to answer, and candor is looking at whether that is a temporary server"
 	}
-	return ""
+	return "what answers may be a temporary server, as it listens only on loopback and its script may still be at work"
 }
 
 func (p *program) readyChecksPass() bool {

@@ -71,6 +71,11 @@ func (w watched) awaitReady() {
 func (w watched) awaitFinding(text string, readyStatus int) {
 	w.t.Helper()
 	w.AwaitBody(w.listen, "/status", text)
+	if readyStatus == 200 {
+		w.awaitReady() // A first answer counts only once candor has seen that it is no temporary server's.
+		_, now := w.Get(w.listen, "/status")
+		require.Contains(w.t, now, text)
+	}
 	for route, want := range map[string]int{"/livez": 200, "/readyz": readyStatus} {
 		got, body := w.Get(w.listen, route)
 		require.Equal(w.t, want, got, "%s: %s", route, body)
