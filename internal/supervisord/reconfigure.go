@@ -96,12 +96,7 @@ func (b backend) RemoveGroup(name string) error {
 	if len(group) == 0 {
 		return rpc.BadName
 	}
-	for _, p := range group {
-		// To supervisord it has exited, so no client stops it first. candor is still ending what it has left.
-		if now := b.condition(p); now.State == status.Stopping && now.PID == 0 {
-			_ = b.controls.Hold(context.Background(), p.FullName()) // If that fails, so does the removal.
-		}
-	}
+	b.awaitLeftovers(group)
 	if b.remove(group) != nil {
 		return rpc.StillRunning
 	}
@@ -110,6 +105,23 @@ func (b backend) RemoveGroup(name string) error {
 		b.controls.Announce(model.Warn, "no program is main now that "+name+" is removed, so no crash ends the container; supervisorctl reload chooses anew")
 	}
 	return nil
+}
+
+// awaitLeftovers holds the programs that have exited while candor still stops what they left, as no client stops those before a removal.
+// It holds none if the removal will be refused anyway, or if a main program's ending is about to end the container.
+func (b backend) awaitLeftovers(group []*activeProcess) {
+	var names []string
+	for _, p := range group {
+		switch now := b.condition(p); {
+		case now.State == status.Stopping && now.PID == 0 && !now.Main:
+			names = append(names, now.Name)
+		case now.State != status.Held && now.State != status.Exited:
+			return
+		}
+	}
+	for _, name := range names {
+		_ = b.controls.Hold(context.Background(), name) // If that fails, so does the removal.
+	}
 }
 
 // Reload reads the file before it stops anything, so that a bad one changes nothing.

@@ -237,6 +237,31 @@ func TestAnUpdateWaitsForWhatAnExitedProgramHasLeft(t *testing.T) {
 	c.Await("flushed")
 }
 
+// leaving is a program that fails, and leaves a process that only the file end can end.
+var leaving = "[program:job]\nstartsecs=0\ncommand=sh -c 'echo run >>$DIR/runs; trap \"\" TERM; (" + container.WaitFor("$DIR/end") + ") & exit 3'\n"
+
+func TestARefusedRemovalHoldsNoProgram(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, leaving+sleeper("stays", "")+"[group:both]\nprograms=job,stays\n")
+	c := s.candor(t, "CANDOR_MAIN=none", "CANDOR_LEFTOVER_TIMEOUT=1h")
+	s.await(c, "both:job", "STOPPING")
+	output, _ := s.ctl(c, "remove both")
+	require.Contains(t, output, "still running")
+	s.touch(t, "end")
+	s.awaitFile(c, "runs", "run\nrun\n")
+}
+
+func TestARemovalDoesNotHideTheMainProgramsCrash(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, leaving+sleeper("stays", ""))
+	c := s.candor(t, "CANDOR_MAIN=job", "CANDOR_LEFTOVER_TIMEOUT=1h")
+	s.await(c, "job", "STOPPING")
+	output, _ := s.ctl(c, "remove job")
+	require.Contains(t, output, "still running")
+	s.touch(t, "end")
+	c.RequireEnding(3, "failed")
+}
+
 func TestMaintailNeedsNoFile(t *testing.T) {
 	t.Parallel()
 	s := newDaemonSite(t, "[program:redis]\ncommand=db 0 0\n")
