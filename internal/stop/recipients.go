@@ -58,7 +58,7 @@ func (s *Stop) note(tree []process.Info) {
 		r.kin = r.kin || p.Root == s.processes.Command || p.Group == s.processes.Group || s.recipient(p.Root).kin
 		// One that has no age is from a blind survey. Of two doubts, the second signal is the worse.
 		if r.step < s.group.step && p.Group == s.processes.Group && (r.old || p.Age == 0 || p.Age > s.since(s.group.at)) {
-			s.noteSignalled(p, s.plan.Steps[s.group.step-1].Signal)
+			s.noteSignalled(p, s.group.signal)
 			r.step = s.group.step
 		}
 	}
@@ -117,11 +117,12 @@ func (s *Stop) wake(p process.Info) {
 
 // groupSignal is the last step that went to the whole process group.
 type groupSignal struct {
-	step int
-	at   time.Time
+	step   int
+	signal syscall.Signal
+	at     time.Time
 }
 
 func (s *Stop) signalGroup() {
-	s.group = groupSignal{s.step, s.world.Now()}
-	s.send(-s.processes.Group, s.signal())
+	s.group = groupSignal{s.step, s.safeSignal(), s.world.Now()}
+	s.send(-s.processes.Group, s.group.signal)
 }
