@@ -206,6 +206,7 @@ func TestProgramsCanBeAddedToNoneAndAllRemoved(t *testing.T) {
 	before := openFiles()
 	for round := range container.Rounds(10, 200) {
 		name := fmt.Sprint("p", round)
+		// The listener keeps its stdout open as 3, or candor would hang up on it, and it would exit by itself.
 		s.include(t, sleeper(name, "")+"[eventlistener:l"+name+"]\ncommand=sh -c 'echo READY; exec cat 3>&1 >/dev/null'\nevents=EVENT\nstartsecs=0\n")
 		output, code := s.ctl(c, "update")
 		require.Zero(t, code, output)
@@ -237,7 +238,7 @@ func TestAnUpdateWaitsForWhatAnExitedProgramHasLeft(t *testing.T) {
 	c.Await("flushed")
 }
 
-// leaving is a program that fails, and leaves a process that only the file end can end.
+// leaving is a program that fails, and leaves a process that ignores TERM and runs until the file "end" exists.
 var leaving = "[program:job]\nstartsecs=0\ncommand=sh -c 'echo run >>$DIR/runs; trap \"\" TERM; (" + container.WaitFor("$DIR/end") + ") & exit 3'\n"
 
 func TestARefusedRemovalHoldsNoProgram(t *testing.T) {
