@@ -43,6 +43,9 @@ type Facts struct {
 	// UnfinishedSetup is the data directory whose first-time set-up the ending has left half done, if any.
 	UnfinishedSetup string
 
+	// SurvivedCrashes counts those that the program came back from before this ending.
+	SurvivedCrashes int
+
 	// OOMKilled means that the cgroup's OOM-kill count rose with the ending.
 	OOMKilled bool
 	// HeapExhausted means that the program is a JVM, and had just said that it is out of memory.

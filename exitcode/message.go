@@ -25,7 +25,12 @@ func message(e Ending, f Facts) string {
 		story += " Before that, " + f.MemoryDetail + "."
 	}
 	if f.UnfinishedSetup != "" {
-		story += " The first-time set-up of " + f.UnfinishedSetup + " did not finish, and the next start will probably skip it. If that directory holds nothing of value, empty it to have that done again."
+		story += " The first-time set-up of " + f.UnfinishedSetup + " did not finish, and entry points do not resume one. If that directory holds nothing of value, empty it to have that done again."
+	}
+	if f.SurvivedCrashes == 1 {
+		story += " It had survived 1 crash."
+	} else if f.SurvivedCrashes > 1 {
+		story += fmt.Sprintf(" It had survived %d crashes.", f.SurvivedCrashes)
 	}
 	if f.Killed != "" && e.Reason != StopTimeout {
 		story += " candor had to KILL " + f.Killed + "."

@@ -29,6 +29,9 @@ func (l *loop) close(verdict exitcode.Ending) {
 	}
 	l.background.Survive(func() {
 		l.terminationLog.Write(verdict.Message)
+		for _, p := range l.programs.list {
+			p.awaitUnmarking()
+		}
 		if l.recorder.Source() == recorder.Disk {
 			l.lastLookAtData()
 		}

@@ -71,8 +71,7 @@ func (l *loop) admitForInner(request control.Request) (problem string) {
 	if wrapper == nil {
 		return ""
 	}
-	warn := func(text string) { l.trouble(status.VolumeErrors, wrapper.Name, text) }
-	if err := volume.New(wrapper.Data, warn).Foresee(l.askAboutData(wrapper.Data.Dir).data); err != nil {
+	if err := volume.New(wrapper.Data, nil, l.volumeWarning(wrapper)).Foresee(l.askAboutData(wrapper.Data.Dir).data); err != nil {
 		return fmt.Sprintf("the database stays held: %v", err)
 	}
 	return ""

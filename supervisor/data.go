@@ -24,6 +24,11 @@ func (l *loop) admit(r *run) error {
 	const hung = 5 * time.Second
 	slow := time.AfterFunc(r.cfg.Data.LockTimeout+hung, func() { blocked(r.cfg.Data.Dir + " does not answer; check its volume") })
 	defer slow.Stop()
+	if !r.cfg.Data.RequireData { // which the guard sees to
+		if err := l.refuseEmptied(r); err != nil {
+			return err
+		}
+	}
 	recall := func(empty bool) (history.Data, error) {
 		slow.Stop()
 		defer slow.Reset(hung)
@@ -36,11 +41,12 @@ func (l *loop) admit(r *run) error {
 	return err
 }
 
+// handOver is how long the history may lag: a container that ends lets go of both its locks at once.
+const handOver = time.Second
+
 // recall returns what the history remembers of a data directory. The history may still be on its way,
 // from a slow volume or from a container that is ending, and is waited for as far as it matters.
 func (l *loop) recall(r *run, empty bool, blocked func(why string)) (history.Data, error) {
-	// A container that ends lets go of both its locks at once, so the history follows in a moment.
-	const handOver = time.Second
 	guard := r.cfg.Data
 	decisive := guard.RequireData && empty
 	known := l.askAboutData(guard.Dir)
@@ -79,13 +85,13 @@ type dataQuestion struct {
 
 type dataAnswer struct {
 	data    history.Data
-	setup   history.Setup
+	created []string // directories
 	source  recorder.Source
 	failing bool
 }
 
 func (m dataQuestion) deliverTo(l *loop) {
-	m.answer <- dataAnswer{l.recorder.Data(m.dir), l.recorder.Setup(m.dir), l.recorder.Source(), l.recorder.Failing()}
+	m.answer <- dataAnswer{l.recorder.Data(m.dir), l.recorder.CreatedDirs(), l.recorder.Source(), l.recorder.Failing()}
 }
 
 func (l *loop) askAboutData(dir string) dataAnswer {
@@ -109,6 +115,13 @@ func (m dataAdmitted) deliverTo(l *loop) {
 
 // inspectData is one attempt of the data-dir check. It runs off the loop.
 func (l *loop) inspectData(r *run, ready bool) probes.Result {
+	result := probes.Result{State: probes.Serving}
+	if ready {
+		result = l.inspectOwn(r)
+	}
+	if r.guard == nil {
+		return result
+	}
 	result, hasData := r.guard.Inspect(ready)
 	if ready {
 		l.post(dataInspected{r.cfg.Data.Dir, hasData})

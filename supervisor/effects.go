@@ -21,6 +21,10 @@ func (l *loop) perform(effect lifecycle.Effect) {
 		l.spawn(l.programs.of(e.Run))
 	case lifecycle.Follow:
 		l.follow(e)
+	case lifecycle.Admit:
+		l.admitServer(e)
+	case lifecycle.AddCheck:
+		l.addCheck(e)
 	case lifecycle.EndChecks:
 		if p := l.programs.of(e.Run); p != nil {
 			p.run.endChecks()

@@ -27,7 +27,7 @@ type backlog struct {
 func (l *loop) submit(effect lifecycle.Effect) {
 	switch effect.(type) {
 	case lifecycle.Send, lifecycle.Suspend, lifecycle.Survey, lifecycle.RunHook, lifecycle.KillHook,
-		lifecycle.EndChecks, lifecycle.WatchServer, lifecycle.Spawn, lifecycle.Follow:
+		lifecycle.EndChecks, lifecycle.WatchServer, lifecycle.Spawn, lifecycle.Follow, lifecycle.Admit, lifecycle.AddCheck:
 	default:
 		if l.backlog.waiting {
 			l.backlog.effects = append(l.backlog.effects, effect)
@@ -53,7 +53,7 @@ func (l *loop) explain(e lifecycle.Ended) {
 	if cause.EndedByItself(e.Ending.Reason) {
 		account.FailingCheck = r.witness.failingBefore(diedAt)
 	}
-	worthALook := failed && (r.output != nil || r.witness.log != nil || r.witness.dataDir.Path != "")
+	worthALook := failed && (r.output != nil || r.witness.log != nil || r.witness.dataDir.Path() != "")
 	if !worthALook && r.output == nil {
 		if cause.EndedByItself(e.Ending.Reason) && cause.IsCrash(e.Status.Signal) {
 			account.Cause = cause.Crash
@@ -81,7 +81,7 @@ func (r *run) investigate(account *cause.Account, reason exitcode.Reason, death 
 	}
 	lines, dir, log := output.lines(death.Horizon()), r.witness.dataDir, r.witness.log
 	disk, _ := background.Within(&dir.Patient, diskPatience, func() (found fromDisk) {
-		found.volume = evidence.Volume(dir.Path)
+		found.volume = evidence.Volume(dir.Path())
 		if log != nil {
 			found.lines = log.Lines()
 		}

@@ -20,6 +20,7 @@ import (
 	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/termlog"
 	"github.com/candor-init/candor/internal/version"
+	"github.com/candor-init/candor/internal/volume"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -32,6 +33,7 @@ type loop struct {
 	log        *logging.Logger
 	background background.Runner
 	shrinkHeap sync.Once
+	locks      volume.Locks
 	inbox      chan message
 	done       chan struct{} // closed when the loop takes no more messages
 
@@ -47,12 +49,13 @@ type loop struct {
 	unsendable    process.SignalSet // that could not be sent, and were logged
 	terminal      *proc.Terminal
 
-	programs     programs
-	predecessors predecessors
-	sideCommands sideCommands
-	childless    bool
-	oomKills     uint64
-	sampling     sampling
+	programs programs
+	// removedAfterRunning has the names whose next start is not their first in this container.
+	removedAfterRunning map[string]bool
+	sideCommands        sideCommands
+	childless           bool
+	oomKills            uint64
+	sampling            sampling
 
 	adminCommands  adminCommands
 	recorder       *recorder.Recorder
@@ -70,7 +73,7 @@ type message interface {
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
 		cfg: cfg, shared: &status.Shared{Memory: cgroup.Own()}, inbox: make(chan message), done: make(chan struct{}),
-		childless: true, signals: signals.Receive(),
+		childless: true, removedAfterRunning: map[string]bool{}, signals: signals.Receive(),
 	}
 	l.background.OnPanic = l.reportBug
 	l.sideCommands.surveyor.Runner = l.background

@@ -7,7 +7,6 @@ import (
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/nesting"
-	"github.com/candor-init/candor/internal/volume"
 )
 
 func (c controls) Add(ctx context.Context, programs []*model.Program, before string) error {
@@ -28,19 +27,10 @@ func (c controls) Remove(ctx context.Context, names []string) error {
 	}))
 }
 
-// predecessors is what removed programs pass on to those that replace them.
-type predecessors struct {
-	// ran has the names whose next start is not their first in this container.
-	ran map[string]bool
-	// guards are by data directory. Each keeps its lock, which a new guard would take for another container's.
-	guards map[string]*volume.Guard
-}
-
 func (l *loop) added(e lifecycle.Added) {
 	ps := &l.programs
 	ps.add(e.ID, e.Program)
 	ps.list = slices.Insert(ps.list[:len(ps.list)-1], e.Position, ps.byID[e.ID])
-	ps.byID[e.ID].guard = l.predecessors.guards[e.Program.Data.Dir]
 }
 
 func (l *loop) removed(e lifecycle.Removed) {
@@ -49,13 +39,7 @@ func (l *loop) removed(e lifecycle.Removed) {
 	delete(ps.byID, e.ID)
 	ps.list = slices.DeleteFunc(ps.list, func(p *program) bool { return p == gone })
 	l.recorder.Release(gone.cfg.Name)
-	if l.predecessors.ran == nil {
-		l.predecessors = predecessors{ran: map[string]bool{}, guards: map[string]*volume.Guard{}}
-	}
 	if gone.run != nil {
-		l.predecessors.ran[gone.cfg.Name] = true
-	}
-	if gone.guard != nil {
-		l.predecessors.guards[gone.cfg.Data.Dir] = gone.guard
+		l.removedAfterRunning[gone.cfg.Name] = true
 	}
 }

@@ -26,6 +26,11 @@ func (l *loop) open() error {
 	for _, warning := range l.cfg.Warnings {
 		l.log.Print(model.Warn, "", warning)
 	}
+	for _, p := range l.programs.list {
+		if p.cfg.Effective.From("preset") == model.FromPreset {
+			l.log.Print(model.Info, p.cfg.Name, "inferred the preset "+p.cfg.Preset+" from the command; CANDOR_PRESET=none turns that off")
+		}
+	}
 	l.warnOfPoorSight()
 	if err := proc.Adopt(); err != nil {
 		l.trouble(status.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))

@@ -15,7 +15,6 @@ import (
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/internal/volume"
 )
 
@@ -33,6 +32,9 @@ type run struct {
 	serverEndedAt time.Time                         // of the last
 	unverified    atomic.Pointer[evidence.Shutdown] // of the latest, until it serves
 	verifier      background.Patient
+
+	own            atomic.Pointer[ownDir]
+	serverAnswered context.CancelFunc // ends the wait for its directory
 
 	witness    witness
 	output     *output     // set at the spawn
@@ -60,9 +62,9 @@ type run struct {
 func (l *loop) prepare(id lifecycle.RunID) {
 	p := l.programs.of(id)
 	if p.guard == nil && p.cfg.Data.Dir != "" {
-		p.guard = volume.New(p.cfg.Data, func(text string) { l.trouble(status.VolumeErrors, p.cfg.Name, text) })
+		p.guard = volume.New(p.cfg.Data, &l.locks, l.volumeWarning(p.cfg))
 	}
-	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), endLastLineWait: func() {}, shutdowns: map[process.PID]*evidence.Shutdown{}}
+	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), endLastLineWait: func() {}, serverAnswered: func() {}, shutdowns: map[process.PID]*evidence.Shutdown{}}
 	r.sightReader.Runner, r.verifier.Runner = l.background, l.background
 	r.ctx, r.release = context.WithCancel(context.Background())
 	r.witness = l.newWitness(p)
@@ -71,6 +73,7 @@ func (l *loop) prepare(id lifecycle.RunID) {
 		// The machine gets an answer even if the work panics.
 		result := prepared{lifecycle.Refused{Run: id, Reason: exitcode.SpawnFailed, Code: 126, Detail: "candor had an internal error; see its log"}}
 		defer func() { l.post(result) }()
+		p.awaitUnmarking()
 		result.answer = l.getReady(r)
 	})
 }
@@ -84,13 +87,14 @@ func (l *loop) getReady(r *run) lifecycle.Event {
 	if err := r.makeCommand(); err != nil {
 		return r.spawnFailed(err)
 	}
-	if err := l.admitSetup(r); err != nil {
+	r.witness.readScript(r.cfg, r.command.Path())
+	if err := l.admitOwn(r); err != nil {
 		return lifecycle.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
 	}
+	l.expectSetup(r)
 	r.search = l.newSearch(r)
 	r.watched = l.streamsToWatch(r)
 	r.witness.markLog()
-	r.witness.readScript(r.cfg, r.command.Path())
 	return lifecycle.Prepared{Run: r.id}
 }
 

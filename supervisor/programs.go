@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/lifecycle"
@@ -20,9 +21,10 @@ type program struct {
 	guard                 *volume.Guard     // nil without a data directory
 	dataDir               *evidence.DataDir // nil before the first run
 	// decided is its last ending as the machine gave it, and retold is the message that was recorded for that.
-	decided exitcode.Ending
-	retold  string
-	run     *run // the latest; nil before the first
+	decided  exitcode.Ending
+	retold   string
+	unmarker background.Latest // takes the mark of a finished set-up away
+	run      *run              // the latest; nil before the first
 }
 
 // programs holds the programs by the id in their lifecycle.RunID, which is never a position.
@@ -72,7 +74,7 @@ func (ps *programs) describe() string {
 func (ps *programs) dataDirs() map[string]*evidence.DataDir {
 	dirs := map[string]*evidence.DataDir{}
 	for _, p := range ps.list {
-		if p.dataDir != nil && p.dataDir.Path != "" {
+		if p.dataDir != nil {
 			dirs[p.cfg.Name] = p.dataDir
 		}
 	}

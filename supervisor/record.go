@@ -23,7 +23,7 @@ func (l *loop) recordStart(e lifecycle.Started) {
 	p := l.programs.of(e.Run).cfg
 	start := history.Start{
 		Open: history.Open{Name: p.Name, StartedAt: time.Now().UTC(), NeverReady: p.HasReadyChecks()}, Main: p.Main,
-		First: e.First && !l.predecessors.ran[p.Name],
+		First: e.First && !l.removedAfterRunning[p.Name],
 	}
 	l.outer.Report(nesting.Report{Started: &start})
 	l.recorder.Started(start)
@@ -31,7 +31,6 @@ func (l *loop) recordStart(e lifecycle.Started) {
 
 func (l *loop) recordReady(p *program) {
 	close(p.run.ready)
-	l.acceptSetup(p.run)
 	if l.recorder.Data(p.cfg.Data.Dir) == history.Filling {
 		l.recorder.SetData(p.cfg.Data.Dir, history.NoData) // the next look tells if there is any
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -43,7 +44,8 @@ func (m stopRefused) deliverTo(l *loop) {
 	}
 	name := m.run.cfg.Name
 	m.run.witness.refusedStop = true
-	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+cause.Said(m.quote)+" Mend that and shut it down with its own client, before KILL loses what is unsaved")
+	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+cause.Said(m.quote)+" Mend that before KILL loses what is unsaved; under the preset's stop signal, candor goes on asking it")
+	l.dispatch(lifecycle.StopRefused{Run: m.run.id})
 	if l.recorder.StopRefused(m.quote) {
 		l.terminationLog.StopRefused(name, cause.Said(m.quote))
 		l.saveHistory()

@@ -20,12 +20,17 @@ func (l *loop) newSearch(r *run) *locate.Server {
 
 func (l *loop) locateServer(r *run) *locate.Server {
 	db := cmp.Or(database.Find(r.cfg.Preset), &database.Database{Processes: r.cfg.Server.Names, MayTryPorts: true})
-	return locate.New(db, r.command.Args, r.command.Env, func() (others []process.PID) {
+	return locate.New(db, r.command.Args, r.command.Env, l.otherPrograms(r))
+}
+
+// otherPrograms returns a function that lists the processes which stand for the container's other programs.
+func (l *loop) otherPrograms(r *run) func() []process.PID {
+	return func() (others []process.PID) {
 		for _, p := range l.shared.Snapshot.Load().Programs {
 			if p.Name != r.cfg.Name && slices.ContainsFunc(l.cfg.Programs, func(own *model.Program) bool { return own.Name == p.Name }) {
 				others = append(others, process.PID(p.PID))
 			}
 		}
 		return others
-	})
+	}
 }

@@ -22,6 +22,7 @@ func (l *loop) follow(e lifecycle.Follow) {
 	var shutdown *evidence.Shutdown
 	if e.IsServer {
 		r.endLastLineWait()
+		r.watchOwn(e)
 		shutdown = r.newShutdown(e.Process)
 		r.shutdowns[pid] = shutdown
 		if int(pid) == p.commandPID {
@@ -80,6 +81,9 @@ func (m serverEnded) deliverTo(l *loop) {
 		p.serverPID = 0
 	}
 	if m.shutdown != nil {
+		if own := m.run.own.Load(); own != nil && own.Server.PID == m.pid {
+			m.run.own.Store(nil)
+		}
 		delete(m.run.shutdowns, m.pid)
 		m.run.serverEndedAt = m.at
 	}

@@ -34,11 +34,12 @@ func (l *loop) spawn(p *program) {
 		return
 	}
 	p.commandPID, r.commandPID, l.childless = pid, process.PID(pid), false
-	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid), EmptyDir: l.beginSetup(r), NamesClient: r.witness.namesClient})
+	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid), EmptyDir: r.firstBoot.emptyDir, NamesClient: r.witness.namesClient})
 	if l.cfg.ShrinkRuntime {
 		l.background.Go(func() { l.shrinkHeap.Do(proc.ShrinkHeap) })
 	}
 	l.startChecks(r)
+	l.lookForServer(r)
 }
 
 func (r *run) spawnFailed(err error) lifecycle.Refused {

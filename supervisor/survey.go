@@ -35,7 +35,10 @@ func (r *run) sight(query lifecycle.RunQuery) lifecycle.RunSight {
 		if query.PIDFile {
 			sight.PIDFile = process.PID(r.pidFile.Read())
 		}
-		sight.Written = query.Written && r.firstBoot.dir.Written()
+		if query.Written {
+			sight.WrittenDir, sight.Marked = r.firstBoot.dir.Look(query.Creators)
+		}
+		sight.Fatal = query.Fatal && r.saysFatal()
 		if !query.Reach {
 			return sight
 		}

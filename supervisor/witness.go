@@ -28,6 +28,7 @@ type witness struct {
 	log     *evidence.ServerLog
 	// The command line, or the script that it runs, names the database's server or one of its clients.
 	namesServer, namesClient bool
+	startsServer             bool // as one of its commands, and not only among its words
 
 	lastHealthy   time.Time
 	lastDeath     time.Time            // of a server that the run has outlived
@@ -49,19 +50,19 @@ func databaseOf(p *model.Program) *database.Database {
 func (l *loop) newWitness(p *program) witness {
 	db := databaseOf(p.cfg)
 	if p.dataDir == nil {
-		dir := p.cfg.Data.Dir
+		p.dataDir = &evidence.DataDir{Patient: background.Patient{Runner: l.background}}
+		p.dataDir.Learn(p.cfg.Data.Dir)
 		if p.cfg.Preset != "" {
-			dir = p.cfg.Path(db.DataDir(p.cfg.Command, environment(p.cfg), dir))
+			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environment(p.cfg))), p.cfg.Data.Dir))
 		}
-		p.dataDir = &evidence.DataDir{Path: dir, Patient: background.Patient{Runner: l.background}}
 	}
 	w := witness{signs: db.Signs(), dataDir: p.dataDir}
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":
 		w.log = &evidence.ServerLog{Pattern: p.cfg.Path(p.cfg.ServerLog)}
-	case p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path != "":
-		w.log = &evidence.ServerLog{Index: filepath.Join(p.dataDir.Path, db.LogIndex)}
+	case p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path() != "":
+		w.log = &evidence.ServerLog{Index: filepath.Join(p.dataDir.Path(), db.LogIndex)}
 	}
 	return w
 }
@@ -83,6 +84,9 @@ type checked struct {
 }
 
 func (m checked) deliverTo(l *loop) {
+	if m.event.Result.State != model.NoAnswer && !m.run.cfg.Checks[m.event.Check].Kind.OfVolume() {
+		m.run.serverAnswered()
+	}
 	w, index, result := &m.run.witness, m.event.Check, m.event.Result
 	check := m.run.cfg.Checks[index]
 	switch {
@@ -117,11 +121,14 @@ func (w *witness) readScript(p *model.Program, path string) {
 	if db == nil {
 		return
 	}
-	text := strings.Join(p.Command, " ")
-	for _, file := range slices.Concat([]string{path}, p.Command[1:]) {
-		text += "\n" + evidence.ReadScript(p.Path(file))
+	text, environ, oneOff := strings.Join(p.Command, " "), environment(p), db.RoleOf(p.Command) == database.ProbablyOneOff
+	w.startsServer = database.Infer(p.Command, environ) == db
+	for i, file := range slices.Concat([]string{path}, p.Command[1:]) {
+		script := evidence.ReadScript(p.Path(file))
+		text += "\n" + script
+		w.startsServer = w.startsServer || !oneOff && db.IsStartedIn(script, p.Command[i+1:], environ)
 	}
-	w.namesServer = database.Mentions(text, db.Processes) && db.RoleOf(p.Command) != database.ProbablyOneOff
+	w.namesServer = w.startsServer || database.Mentions(text, db.Processes) && !oneOff
 	w.namesClient = database.Mentions(text, db.Clients)
 }
 
@@ -147,6 +154,11 @@ func (l *loop) hearLastWords(exit lifecycle.Exited) {
 			l.dispatch(words)
 		}
 	}
+}
+
+// saysFatal reports whether the output ends on the word of a server that could not start. It runs off the loop.
+func (r *run) saysFatal() bool {
+	return r.output != nil && r.witness.namesServer && r.witness.signs.SaysFatal(r.output.lines(time.Time{}), time.Now())
 }
 
 // quote makes a line of the run's output fit to be shown. It runs off the loop.

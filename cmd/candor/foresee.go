@@ -73,7 +73,7 @@ func foreseeProgram(cfg *model.Config, p *model.Program, warn func(string)) (ref
 		refusals = append(refusals, failure{err, ending.Code})
 	}
 	if p.Data.Dir != "" {
-		if err := volume.New(p.Data, warn).Foresee(remembered(cfg, p.Data.Dir)); err != nil {
+		if err := volume.New(p.Data, nil, warn).Foresee(remembered(cfg, p.Data.Dir)); err != nil {
 			refuse(exitcode.DataDir, 0, err)
 		}
 	}

@@ -133,7 +133,7 @@ func (a Account) clause(ending exitcode.Ending) string {
 			return "its Java heap is exhausted"
 		}
 	case Crash:
-		if !strings.Contains(ending.Message, "crash") {
+		if !strings.Contains(ending.Message, "a crash") && !strings.Contains(ending.Message, "crashed") {
 			return "it crashed"
 		}
 	}

@@ -69,12 +69,17 @@ func (s *Signs) ReadLog(lines []Line, life Life) (log Log) {
 // EndsFatally reports whether the last lines are those of a server that has given up. It goes by the
 // server's own words alone, since any command may print the C library's.
 func (s *Signs) EndsFatally(lines []Line, end time.Time) bool {
-	const most = 200
-	lines = lines[max(0, len(lines)-most):]
-	if shutdown := s.ReadLog(lines, Life{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
+	if shutdown := s.ReadLog(lines[max(0, len(lines)-mostLastLines):], Life{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
 		return shutdown == exitcode.ShutdownFailed
 	}
-	return slices.ContainsFunc(s.lastWords(lines, Death{At: end}), func(e entry) bool {
-		return !e.quoteOnly && (s.Dying.match(e.lower) || slices.ContainsFunc(s.Causes, func(sign Sign) bool { return sign.Lines.match(e.lower) }))
+	return s.SaysFatal(lines, end)
+}
+
+const mostLastLines = 200
+
+// SaysFatal is EndsFatally for a script that goes on. There a shutdown with no start proves nothing, as `mysqld --wsrep-recover` prints one.
+func (s *Signs) SaysFatal(lines []Line, end time.Time) bool {
+	return slices.ContainsFunc(s.lastWords(lines[max(0, len(lines)-mostLastLines):], Death{At: end}), func(e entry) bool {
+		return !e.quoteOnly && (s.Dying.match(e.lower) || s.Milestones.Aborted.match(e.lower) || slices.ContainsFunc(s.Causes, func(sign Sign) bool { return sign.Lines.match(e.lower) }))
 	})
 }

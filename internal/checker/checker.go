@@ -3,6 +3,7 @@
 package checker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -169,7 +170,7 @@ func (c *Checker) describeStuck(check model.Check, timeout time.Duration) string
 	case model.DiskCheck:
 		return fmt.Sprintf("a write and fsync in %s has not finished in %s (--disk-timeout); the volume may hang", c.Program.Data.Dir, human.Duration(timeout))
 	case model.DataCheck:
-		return fmt.Sprintf("%s has not answered in %s; the volume may hang", c.Program.Data.Dir, human.Duration(timeout))
+		return fmt.Sprintf("%s has not answered in %s; the volume may hang", cmp.Or(c.Program.Data.Dir, "the data directory"), human.Duration(timeout))
 	}
 	return "no result in " + human.Duration(timeout)
 }

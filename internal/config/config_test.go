@@ -42,7 +42,7 @@ func TestChecksFromAVariableAndAPreset(t *testing.T) {
 	for _, check := range c.Programs[0].Checks {
 		checks = append(checks, fmt.Sprint(check.Name, " ", check.Ready, " ", check.Live))
 	}
-	require.Equal(t, []string{"redis://127.0.0.1:7000 true true", "exec:ping true false", "exec:ping#2 true false"}, checks)
+	require.Equal(t, []string{"redis://127.0.0.1:7000 true true", "exec:ping true false", "exec:ping#2 true false", "data-dir true false"}, checks)
 }
 
 func TestAllThatAPresetDoesIsShown(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/volume"
 	"github.com/candor-init/candor/internal/words"
 )
 
@@ -154,19 +155,10 @@ func otherDataDir(p *model.Program, environ []string) (other string) {
 	for _, dir := range slices.Backward(db.DataDirs(p.Command, environ)) {
 		dir = filepath.Clean(p.Path(dir))
 		// Debian starts Postgres on a directory in /etc, whose files say where the data is.
-		if !filepath.IsAbs(dir) || Within("/etc", dir) || overlaps(dir, p.Data.Dir) || overlaps(withoutLinks(dir), withoutLinks(p.Data.Dir)) {
+		if !filepath.IsAbs(dir) || Within("/etc", dir) || overlaps(dir, p.Data.Dir) || overlaps(volume.WithoutLinks(dir), volume.WithoutLinks(p.Data.Dir)) {
 			return ""
 		}
 		other = dir
 	}
 	return other
-}
-
-// withoutLinks resolves the links in as much of an absolute path as exists.
-func withoutLinks(path string) string {
-	resolved, err := filepath.EvalSymlinks(path)
-	if err != nil && path != "/" {
-		return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
-	}
-	return resolved
 }

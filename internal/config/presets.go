@@ -16,7 +16,7 @@ func preset(value string) (string, error) {
 	if db := database.Find(value); db != nil {
 		return db.Name, nil
 	}
-	if isOneOf(value, "none") {
+	if IsOff(value) {
 		return "", nil
 	}
 	hint := ""
@@ -61,7 +61,21 @@ func applyPresetRules(p *model.Program, db *database.Database, address string) {
 	}
 	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
 	p.Server.ToolOptions, p.Server.MayBeScript = db.ToolOptions, p.Effective.From("server") != model.FromPreset
-	p.Server.CompanionOptions = db.CompanionOptions
+	p.Server.CompanionOptions, p.Server.RestartCode = db.CompanionOptions, db.RestartCode
+	if p.Stop.Repeatable && db.Signs().RefusesStop != nil {
+		p.Stop.MayBeRefused = true
+		show("stop-signal", "is repeated if the server may have refused it")
+	}
+	p.Stop.StepsArePresets = p.Effective.From("stop-signal") == model.FromPreset
+	if p.Effective.From("pre-stop") == model.FromPreset {
+		p.Stop.HookIsPresets = true
+		show("pre-stop", "runs only if this container has a server")
+	}
+	if p.Data.Dir == "" && (db.Marker != "" || db.OpenFile != "") {
+		p.Data.WatchesOwn = true
+		show("data-dir", "is the server's own, once that is known")
+	}
+	p.Data.ClaimsOwn = p.Data.Dir != model.Off || p.Data.RequireSetup && p.Effective.From("require-setup") != model.FromDefault
 	if len(p.Server.Names) > 0 && db.Canary != "" {
 		p.Server.Canary = db.Canary
 		show("on-crash", "a new "+db.Canary+" process shows a crash that the server has survived")

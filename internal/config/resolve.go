@@ -1,8 +1,10 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -28,6 +30,10 @@ type ProgramSource struct {
 	After    []string
 	Env      []string
 	Settings Layer
+	// Defaults yield to a preset, unlike Settings.
+	Defaults Layer
+	// Database is what a front end has inferred from more than the command, if anything.
+	Database *database.Database
 }
 
 // Resolve checks every setting and builds the config. A flag beats a variable,
@@ -44,7 +50,7 @@ func Resolve(source Source) (*model.Config, error) {
 		}
 	}
 	for _, ps := range source.Programs {
-		if err := addProgram(c, ps, source.Flags, environment, source.File); err != nil {
+		if err := addProgram(c, ps, source, environment); err != nil {
 			return nil, err
 		}
 	}
@@ -54,9 +60,11 @@ func Resolve(source Source) (*model.Config, error) {
 	return c, validate(c, source.Environ)
 }
 
-func addProgram(c *model.Config, source ProgramSource, flags, environment, file Layer) error {
+func addProgram(c *model.Config, source ProgramSource, all Source, environment Layer) error {
+	flags, file := all.Flags, all.File
 	p := &model.Program{Command: source.Command, Main: source.Main, After: source.After, Env: source.Env}
 	defaults, fixed := Layer{}, Layer{}
+	maps.Copy(defaults, source.Defaults)
 	if !p.Main {
 		defaults.Set("restart", string(model.OnFailure), "default")
 	}
@@ -77,13 +85,18 @@ func addProgram(c *model.Config, source ProgramSource, flags, environment, file 
 		}
 	}
 	own := layers(Own)
-	if own.one("db-address") != "" && own.one("preset") == "" {
+	given, _ := own.lookUp("preset")
+	db, inferred := database.Find(own.one("preset")), given.Values == nil
+	if inferred {
+		db = cmp.Or(database.Infer(p.Command, slices.Concat(p.Env, all.Environ)), source.Database)
+	}
+	if own.one("db-address") != "" && db == nil {
 		_, origin := own.lookUp("db-address")
 		return fmt.Errorf("db-address (%s) moves a preset's checks, but there is no preset; add --preset, or use --ready", origin.Where)
 	}
-	db := database.Find(own.one("preset"))
 	if db != nil {
 		fromPreset = presetLayer(db, own.one("db-address"))
+		fromPreset.Set("preset", db.Name, "inferred from the command")
 	}
 	for s := range All {
 		if s.Scope != Container {
@@ -94,6 +107,8 @@ func addProgram(c *model.Config, source ProgramSource, flags, environment, file 
 	}
 	if db != nil {
 		applyPresetRules(p, db, own.one("db-address"))
+	} else if unset := func(name string) bool { return p.Effective.From(name) == model.FromDefault }; inferred && unset("server") && p.PIDFile == "" {
+		p.Unsettled = model.Unsettled{StopSignal: unset("stop-signal"), Ready: unset("ready"), Live: unset("live")}
 	}
 	c.Programs = append(c.Programs, p)
 	return nil

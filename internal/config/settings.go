@@ -11,7 +11,7 @@ import (
 // Groups is the table of settings.
 var Groups = []Group{
 	{"Database", []Setting{
-		{Name: "preset", Arg: "NAME", Scope: Own, Help: "Defaults for one database", choices: database.Names,
+		{Name: "preset", Arg: "NAME", Scope: Own, Help: "Defaults for one database; else inferred from the command, unless this is none", choices: database.Names,
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Preset, preset, v) }},
 		{Name: "db-address", Arg: "HOST:PORT", Kind: Address, Scope: Own, Help: "Where the preset's checks find the database",
 			apply: func(_ *model.Config, _ *model.Program, v string) error { return into(new(string), address, v) }, show: func(v string) string { return v[strings.LastIndex(v, "@")+1:] }},
@@ -43,13 +43,13 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.ExitZero, oneOf(model.ExitZeroAuto, model.ExitZeroFail, model.ExitZeroPass), v)
 			}},
-		{Name: "on-oom", Arg: "exit|report", Default: "exit", Help: "What follows an OOM kill that the program survives; exit stops it cleanly, and needs a memory limit",
+		{Name: "on-oom", Arg: "auto|exit|report", Default: "auto", Help: "What follows an OOM kill that the program survives under a memory limit; auto: exit, unless a known server came through untouched",
 			apply: func(c *model.Config, _ *model.Program, v string) error {
-				return into(&c.ExitOnOOM, either("report", "exit"), v)
+				return into(&c.OnOOM, reaction, v)
 			}},
-		{Name: "on-crash", Arg: "report|exit", Default: "report", Scope: Own, Help: "What follows a crash that the container would survive, because a wrapper restarts the server or Postgres resets",
+		{Name: "on-crash", Arg: "auto|report|exit", Default: "auto", Scope: Own, Help: "What follows a crash that the container would survive; auto: exit, unless Patroni restarts the server or Postgres resets",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
-				return into(&p.Server.ExitOnCrash, either("report", "exit"), v)
+				return into(&p.Server.OnCrash, reaction, v)
 			}},
 		{Name: "stop-at-memory", Arg: "PERCENT", Default: "off", Help: "Stop cleanly, as oom, when unreclaimable memory is above this share of the limit and still growing",
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StopAtMemory, percentOrOff, v) }},
@@ -135,7 +135,7 @@ var Groups = []Group{
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.Linger, duration, v) }},
 	}},
 	{"Data directory", []Setting{
-		{Name: "data-dir", Arg: "DIR", Kind: Path, Scope: Own, Help: "Lock and watch this directory",
+		{Name: "data-dir", Arg: "DIR", Kind: Path, KeepsOff: true, Scope: Own, Help: "Lock and watch this directory; else a preset guards its server's own; off leaves that alone",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.Dir, text, v) }},
 		{Name: "lock-timeout", Arg: "D", Default: "30s", Scope: Shared, Help: "How long to wait for another container to let go of it",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.LockTimeout, duration, v) }},
@@ -143,13 +143,15 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.ExitOnLoss, either("report", "exit"), v)
 			}},
-		{Name: "require-data", Kind: Switch, Scope: Own, Help: "Refuse to start when it held data before and is empty now",
+		{Name: "require-data", Kind: Switch, Scope: Own, Help: "Refuse to start when it held data before and is empty now; by default only for a Postgres or MySQL that was created there",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
-				return into(&p.Data.RequireData, ParseSwitch, v)
+				err := into(&p.Data.RequireData, ParseSwitch, v)
+				p.Data.AcceptEmptied = !p.Data.RequireData
+				return err
 			}},
-		{Name: "require-setup", Kind: Switch, Scope: Own, Help: "Refuse to start on data whose first-time set-up did not finish",
+		{Name: "require-setup", Kind: Switch, Default: "true", Scope: Own, Help: "Refuse to start on data whose first-time set-up did not finish; false accepts that data",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
-				return into(&p.RequireSetup, ParseSwitch, v)
+				return into(&p.Data.RequireSetup, ParseSwitch, v)
 			}},
 		{Name: "require-mount", Kind: Switch, Scope: Own, Help: "Refuse to start unless it lies on a mounted volume",
 			apply: func(_ *model.Config, p *model.Program, v string) error {

@@ -28,12 +28,20 @@ func validate(c *model.Config, environ []string) error {
 }
 
 func guardData(c *model.Config, p *model.Program) error {
-	if db := database.Find(p.Preset); p.RequireSetup && (db == nil || db.Setup == nil) {
+	db := database.Find(p.Preset)
+	if p.Data.RequireSetup && p.Effective.From("require-setup") != model.FromDefault && (db == nil || db.Setup == nil) {
 		return fmt.Errorf("require-setup needs a preset whose first boot candor knows: %s; give one with --preset", human.Or(presetsWithSetup()))
 	}
 	d := &p.Data
+	if d.Dir == model.Off {
+		d.Dir = ""
+	}
+	if d.Dir != "" || d.WatchesOwn {
+		p.Checks = append(p.Checks, model.Check{Name: model.DataCheckName, Kind: model.DataCheck, Ready: true})
+	}
 	if d.Dir == "" {
-		if d.RequireData || d.RequireMount || len(d.RequireFiles) > 0 || d.DiskTimeout > 0 || d.ExitOnLoss && p.Main {
+		requiresOwn := d.ClaimsOwn && db.Setup != nil && db.Setup.RefusesEmptied
+		if d.RequireData && !requiresOwn || d.RequireMount || len(d.RequireFiles) > 0 || d.DiskTimeout > 0 || d.ExitOnLoss && p.Main && !d.WatchesOwn {
 			return errors.New("require-data, require-mount, require-file, disk-timeout and on-data-loss guard a data directory; name it with --data-dir")
 		}
 		return nil
@@ -49,9 +57,8 @@ func guardData(c *model.Config, p *model.Program) error {
 		}
 	}
 	if state, _ := filepath.Abs(cmp.Or(c.StateDir, model.DefaultStateDir)); c.StateDir != model.Off && Within(d.Dir, state) {
-		return fmt.Errorf("state-dir %s lies inside data-dir %s, where candor leaves no file; put it on another volume", state, d.Dir)
+		return fmt.Errorf("state-dir %s lies inside data-dir %s, and would be lost with it; put it on another volume", state, d.Dir)
 	}
-	p.Checks = append(p.Checks, model.Check{Name: "data-dir", Kind: model.DataCheck, Ready: true})
 	if d.DiskTimeout > 0 {
 		p.Checks = append(p.Checks, model.Check{Name: "disk", Kind: model.DiskCheck, Live: true})
 	}

@@ -50,6 +50,10 @@ func either(no, yes string) func(string) (bool, error) {
 	}
 }
 
+func reaction(value string) (model.Reaction, error) {
+	return oneOf(model.ReactAuto, model.ReactReport, model.ReactExit)(value)
+}
+
 // restartMode also takes Docker's words. Its unless-stopped is candor's always, which never follows a stop.
 func restartMode(value string) (model.RestartMode, error) {
 	mode, limit, hasLimit := strings.Cut(value, ":")

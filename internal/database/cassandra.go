@@ -5,7 +5,11 @@ import "github.com/candor-init/candor/internal/cause"
 var cassandra = Database{
 	Name: "cassandra",
 
-	Processes: []string{"CassandraDaemon"},
+	Launchers:      []string{"cassandra", "scripts/cassandra/run.sh"},
+	ImageVariables: []string{"CASSANDRA_VERSION"},
+
+	Processes:   []string{"CassandraDaemon"},
+	ToolOptions: []string{"-v", "-h"}, // its launcher's
 
 	Scheme: "cql",
 	Port:   "9042",
@@ -18,6 +22,8 @@ var cassandra = Database{
 	StopSignal: "TERM",
 	PreStop:    "nodetool drain",
 	OOMCodes:   jvmOutOfMemory,
+
+	OpenFile: "CommitLog-*.log",
 
 	Output: &cassandraOutput,
 }

@@ -28,6 +28,11 @@ type Database struct {
 	Aliases []string
 	// Commands is what images call the server or its launcher, besides Name.
 	Commands []string
+	// Launchers are the ends of the paths of programs and images' scripts whose one job is to run the server.
+	// Controllers start it when they are told to. Managers also set it up, stop it and replace it, on purpose.
+	Launchers, Controllers, Managers []string
+	// ImageVariables are set in its official images, whose entry points have nothing in their names to tell them apart.
+	ImageVariables []string
 
 	// Processes are the names of the server's own process; for a JVM, its main class.
 	// ToolOptions make that program do some job and exit, instead of serving.
@@ -66,11 +71,22 @@ type Database struct {
 	HangsIfStoppedEarly bool
 	// ExitsZeroToRestart says that a server that was ready asks for a restart with exit code 0.
 	ExitsZeroToRestart bool
+	// RestartCode is the exit code with which a server asks its wrapper for a restart.
+	RestartCode int
 
 	// DataDirs returns the directories that a command line and its variables may name for the data, the likeliest first.
 	DataDirs func(args, environ []string) []string
-	// ImageDataDir is where the official image keeps the data when nothing names a directory.
-	ImageDataDir string
+	// ConfigFiles are patterns for the files in which the key DataDirKey may name it, besides those that ConfigOptions name.
+	ConfigFiles, ConfigOptions []string
+	DataDirKey                 string
+	// UsualDataDirs are where images keep the data when nothing names a directory. The first that fits the command line counts.
+	UsualDataDirs []UsualDataDir
+	// Marker is an entry that a data directory has once it holds data. An entry point then skips its set-up.
+	Marker string
+	// OpenFile is a pattern for a file in the data directory that the server keeps open, if it has any data to lose there.
+	OpenFile string
+	// NeedsLock says that the server's own lock does not keep out the server of another container.
+	NeedsLock bool
 	// Setup is how its images fill an empty data directory.
 	Setup *Setup
 	// LockFile is the file in the data directory that holds the server's pid. The server
@@ -87,6 +103,12 @@ type Database struct {
 	LogOption string
 	// LogIndex is the file in the data directory whose first line is a format and the path of the present log file.
 	LogIndex string
+}
+
+// UsualDataDir is where an image keeps the data.
+type UsualDataDir struct {
+	Script string // a part of that image's command line; empty for the official image
+	Dir    string
 }
 
 // jvmOutOfMemory is the exit code of a JVM under -XX:+ExitOnOutOfMemoryError.

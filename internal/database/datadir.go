@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,25 +10,51 @@ import (
 	"github.com/candor-init/candor/internal/process"
 )
 
-// DataDir returns the directory where the server of a command probably keeps its data: the one
-// that its arguments or variables name, else guarded (the value of --data-dir), else the official
-// image's. The result may be relative to the program's directory, and need not exist.
-// It is empty if nothing is known. db may be nil.
-func (db *Database) DataDir(args, environ []string, guarded string) string {
-	if db == nil {
-		return guarded
+// NamedDataDir returns the data directory that a command's arguments or variables name, or "".
+// It may be relative to the program's directory, and need not exist. db may be nil.
+func (db *Database) NamedDataDir(args, environ []string) string {
+	if db == nil || db.DataDirs == nil {
+		return ""
 	}
-	var dirs []string
-	if db.DataDirs != nil {
-		dirs = db.DataDirs(args, environ)
-	}
-	for _, dir := range append(dirs, guarded, db.ImageDataDir) {
-		dir, complete := expand(dir, environ)
-		if complete && dir != "" {
+	for _, dir := range db.DataDirs(args, environ) {
+		if dir, complete := expand(dir, environ); complete && dir != "" {
 			return dir
 		}
 	}
 	return ""
+}
+
+// DataDir returns the named directory, else guarded (the value of --data-dir), else the image's usual one.
+// That last is only a place to look for evidence, and never one to name in a message without any.
+func (db *Database) DataDir(args, environ []string, guarded string) string {
+	if dir := cmp.Or(db.NamedDataDir(args, environ), guarded); dir != "" || db == nil {
+		return dir
+	}
+	for _, usual := range db.UsualDataDirs {
+		if strings.Contains(strings.Join(args, " "), usual.Script) {
+			return usual.Dir
+		}
+	}
+	return ""
+}
+
+// ConfigFilesOf returns patterns for the configuration files that a server with these arguments may read.
+func (db *Database) ConfigFilesOf(args []string) (patterns []string) {
+	for _, option := range db.ConfigOptions {
+		patterns = append(patterns, optionValues(args, option)...)
+	}
+	return append(patterns, db.ConfigFiles...)
+}
+
+// DataDirsIn returns the data directories that such a file names.
+func (db *Database) DataDirsIn(text string) (dirs []string) {
+	for line := range strings.Lines(text) {
+		line, _, _ = strings.Cut(line, "#")
+		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == db.DataDirKey {
+			dirs = append(dirs, strings.Trim(value, " \t\r\n\"'"))
+		}
+	}
+	return dirs
 }
 
 // FileOf returns the file that a server's arguments give for an option, or "".

@@ -5,6 +5,8 @@ import "github.com/candor-init/candor/internal/cause"
 var etcd = Database{
 	Name: "etcd",
 
+	Launchers: []string{"scripts/etcd/run.sh"},
+
 	Processes:   []string{"etcd"},
 	ToolOptions: []string{"--version", "--help"},
 	Clients:     []string{"etcdctl"},
@@ -17,6 +19,8 @@ var etcd = Database{
 	HealthPortSettings: []string{"listen-metrics-urls", "ETCD_LISTEN_METRICS_URLS", "listen-client-http-urls", "ETCD_LISTEN_CLIENT_HTTP_URLS"},
 
 	StopSignal: "TERM",
+
+	OpenFile: "member/snap/db",
 
 	Output: &etcdOutput,
 }

@@ -5,6 +5,8 @@ var foundationdb = Database{
 	Aliases:  []string{"fdb"},
 	Commands: []string{"fdbserver"},
 
+	Launchers: []string{"fdbmonitor", "fdb.bash"},
+
 	Processes:   []string{"fdbserver"},
 	ToolOptions: []string{"--version", "-v", "--help"},
 

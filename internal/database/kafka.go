@@ -6,6 +6,8 @@ var kafka = Database{
 	Name:     "kafka",
 	Commands: []string{"kafka-server-start.sh"},
 
+	Launchers: []string{"kafka-server-start.sh", "kafka-server-start", "kafka_run.sh", "start-kafka.sh", "etc/kafka/docker/run", "scripts/kafka/run.sh"},
+
 	Processes: []string{"kafka.Kafka"},
 
 	Scheme: "kafka",
@@ -17,6 +19,9 @@ var kafka = Database{
 
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
+
+	Marker:   "meta.properties",
+	OpenFile: ".lock",
 
 	Output: &kafkaOutput,
 }

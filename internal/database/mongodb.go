@@ -11,6 +11,9 @@ var mongodb = Database{
 	Aliases:  []string{"mongo"},
 	Commands: []string{"mongo", "mongod"},
 
+	Launchers:      []string{"run-mongod", "scripts/mongodb/run.sh"},
+	ImageVariables: []string{"MONGO_MAJOR"},
+
 	Processes:   []string{"mongod"},
 	ToolOptions: []string{"--version", "--help", "--sysinfo", "--shutdown", "--repair", "--outputConfig"},
 	Clients:     []string{"mongosh", "mongodump", "mongorestore", "mongoimport"},
@@ -24,10 +27,11 @@ var mongodb = Database{
 
 	StopSignal: "TERM",
 
-	DataDirs:     mongodbDataDirs,
-	ImageDataDir: "/data/db",
+	DataDirs:      mongodbDataDirs,
+	UsualDataDirs: []UsualDataDir{{"/opt/bitnami/", "/bitnami/mongodb/data/db"}, {"", "/data/db"}},
+	Marker:        "WiredTiger",
+	OpenFile:      "WiredTiger.lock",
 	Setup: &Setup{
-		Marker:            "WiredTiger",
 		ServerCreatesData: true,
 		Clients:           []string{"mongosh", "mongo", "mongorestore", "mongoimport"},
 		TemporaryArgs:     []string{"docker-entrypoint-temp-mongod.pid"},

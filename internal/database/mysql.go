@@ -7,6 +7,13 @@ var mysql = Database{
 	Aliases:  []string{"mariadb"},
 	Commands: []string{"mysqld", "mysqld_safe", "mariadb", "mariadbd", "mariadbd-safe"},
 
+	Launchers: []string{
+		"mysqld_safe", "mariadbd-safe", "run-mysqld", "run-mysqld-master", "run-mysqld-slave",
+		"scripts/mysql/run.sh", "scripts/mariadb/run.sh", "scripts/mariadb-galera/run.sh",
+	},
+	Controllers:    []string{"mysql.server"},
+	ImageVariables: []string{"MYSQL_MAJOR", "MARIADB_VERSION"},
+
 	Processes:   []string{"mysqld", "mariadbd"},
 	ToolOptions: []string{"--version", "-V", "--help", "--print-defaults", "--bootstrap", "--initialize", "--initialize-insecure", "--validate-config", "--wsrep-recover", "--wsrep_recover"},
 	Clients:     []string{"mysqladmin", "mariadb-admin", "mysqldump", "mariadb-dump"},
@@ -22,16 +29,26 @@ var mysql = Database{
 	StopSignal: "TERM",
 	// MariaDB 10.11 does, even when its port is open already, and no further signal helps but KILL.
 	HangsIfStoppedEarly: true,
+	// After MySQL's RESTART statement, or a clone.
+	RestartCode: 16,
 
 	DataDirs:      mysqlDataDirs,
 	PIDFileOption: "--pid-file",
-	ImageDataDir:  "/var/lib/mysql",
+	UsualDataDirs: []UsualDataDir{
+		{"/bitnami/scripts/mariadb", "/bitnami/mariadb/data"}, {"/bitnami/scripts/mysql", "/bitnami/mysql/data"}, {"run-mysqld", "/var/lib/mysql/data"}, {"", "/var/lib/mysql"},
+	},
+	ConfigFiles:   []string{"/etc/my.cnf", "/etc/my.cnf.d/*.cnf", "/etc/mysql/*.cnf", "/etc/mysql/*conf.d/*.cnf"},
+	ConfigOptions: []string{"--defaults-file", "--defaults-extra-file"},
+	DataDirKey:    "datadir",
+	Marker:        "mysql",
+	OpenFile:      "ibdata1",
 	Setup: &Setup{
-		Marker:        "mysql",
-		Tools:         []string{"mariadb-install-db", "mysql_install_db"},
-		ToolOptions:   []string{"--initialize", "--initialize-insecure", "--bootstrap"},
-		Clients:       []string{"mysql", "mariadb", "mysqlimport", "mariadb-import", "mysqlsh"},
-		TemporaryArgs: []string{"--skip-networking", "--default-time-zone=SYSTEM"},
+		Tools:          []string{"mariadb-install-db", "mysql_install_db"},
+		ToolOptions:    []string{"--initialize", "--initialize-insecure", "--bootstrap"},
+		Clients:        []string{"mysql", "mariadb", "mysqlimport", "mariadb-import", "mysqlsh"},
+		TemporaryArgs:  []string{"--skip-networking", "--default-time-zone=SYSTEM"},
+		MemberFiles:    []string{"grastate.dat"}, // Galera's
+		RefusesEmptied: true,
 	},
 
 	Output:    &mysqlOutput,

@@ -1,7 +1,6 @@
 package database
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/candor-init/candor/internal/cause"
@@ -11,6 +10,11 @@ var postgres = Database{
 	Name:     "postgres",
 	Aliases:  []string{"postgresql", "pg", "pgsql"},
 	Commands: []string{"postgresql", "postmaster"},
+
+	Launchers:      []string{"run-postgresql", "run-postgresql-master", "run-postgresql-slave", "scripts/postgresql/run.sh", "scripts/postgresql-repmgr/run.sh"},
+	Controllers:    []string{"pg_ctl", "pg_ctlcluster"},
+	Managers:       []string{"patroni"},
+	ImageVariables: []string{"PG_MAJOR"},
 
 	Processes:   []string{"postgres", "postmaster"},
 	ToolOptions: []string{"--version", "-V", "--help", "--boot", "--check", "--single", "-C", "--describe-config"},
@@ -32,16 +36,19 @@ var postgres = Database{
 	DisregardVariable: "PG_GRANDPARENT_PID",
 	SecondReady:       "Postgres does so after a crash of one of its processes",
 
-	ImageDataDir: "/var/lib/postgresql/data",
+	UsualDataDirs: []UsualDataDir{{"/opt/bitnami/", "/bitnami/postgresql/data"}, {"run-postgresql", "/var/lib/pgsql/data/userdata"}, {"", "/var/lib/postgresql/data"}},
+	Marker:        "PG_VERSION",
+	// It goes by a pid and by System V memory, and each container has its own of both.
+	NeedsLock: true,
 	Setup: &Setup{
-		Marker:      "PG_VERSION",
 		Tools:       []string{"initdb"},
 		ToolOptions: []string{"--boot"},
 		// A replica may retry pg_basebackup for as long as its primary is away, so only its first file begins a set-up.
-		Clients:       []string{"psql", "pg_restore", "createdb", "createuser", "pg_basebackup"},
-		Managers:      []string{"patroni"},
-		TemporaryArgs: []string{"listen_addresses=", "-p"},
-		Unfinished:    postgresUnfinished,
+		Clients:        []string{"psql", "pg_restore", "createdb", "createuser", "pg_basebackup"},
+		TemporaryArgs:  []string{"listen_addresses=", "-p"},
+		CopyFiles:      []string{"standby.signal", "recovery.signal", "backup_label", "recovery.conf"},
+		MemberFiles:    []string{"patroni.dynamic.json"},
+		RefusesEmptied: true,
 	},
 
 	Output:   &postgresOutput,
@@ -63,17 +70,7 @@ func postgresDataDirs(args, environ []string) (dirs []string) {
 			}
 		}
 	}
-	return append(dirs, variableValues(environ, "PGDATA")...)
-}
-
-// postgresUnfinished relies on postmaster.opts, where each server that starts writes its arguments.
-func postgresUnfinished(read func(name string) (string, bool), args []string) string {
-	options, _ := read("postmaster.opts")
-	ownOption := slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "listen_addresses=") })
-	if strings.Contains(options, `"listen_addresses=" "-p"`) && !ownOption {
-		return "by its postmaster.opts, the last server to run there was probably an entry point's temporary one"
-	}
-	return ""
+	return append(dirs, variableValues(environ, "PGDATA", "POSTGRESQL_DATA_DIR")...)
 }
 
 // A session survives its ERROR, and the server survives a session's FATAL. Both can repeat a client's words.

@@ -13,6 +13,12 @@ var redis = Database{
 	Aliases:  []string{"valkey"},
 	Commands: []string{"redis-server", "valkey", "valkey-server"},
 
+	Launchers: []string{
+		"redis-stack-server", "run-redis", "run-valkey", "scripts/redis/run.sh", "scripts/redis-cluster/run.sh", "scripts/valkey/run.sh", "scripts/valkey-cluster/run.sh",
+		"start-scripts/start-master.sh", "start-scripts/start-primary.sh", "start-scripts/start-replica.sh", "start-scripts/start-node.sh",
+	},
+	ImageVariables: []string{"REDIS_VERSION", "VALKEY_VERSION"},
+
 	Processes:        []string{"redis-server", "valkey-server"},
 	ToolOptions:      []string{"--version", "-v", "--help", "-h", "--test-memory", "--check-system"},
 	CompanionOptions: []string{"--sentinel", "[sentinel]"},
@@ -27,6 +33,9 @@ var redis = Database{
 	MayTryUnixSocket: true,
 
 	StopSignal: "TERM",
+
+	// With snapshots alone, the next save makes good any loss.
+	OpenFile: "*.aof",
 
 	Output:    &redisOutput,
 	LogOption: "--logfile",

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/candor-init/candor/internal/process"
 )
 
 // Role is what a command line suggests of itself, before it has run.
@@ -41,6 +43,17 @@ func Mentions(text string, programs []string) bool {
 		}
 	}
 	return false
+}
+
+// IsManager reports whether a process is one that stops and replaces a server on purpose. It may be a script below its interpreter.
+func IsManager(p process.Info) bool {
+	names := []string{p.Name}
+	if strings.HasPrefix(p.Name, "python") {
+		names = p.Args[:min(3, len(p.Args))]
+	}
+	return slices.ContainsFunc(All, func(db *Database) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(db.Managers, filepath.Base(name)) })
+	})
 }
 
 // IsServer reports whether a command is this database's server.

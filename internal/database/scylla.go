@@ -7,6 +7,8 @@ var scylla = Database{
 	Aliases:  []string{"scylladb"},
 	Commands: []string{"scylla-server", "scylla-service.sh"},
 
+	Launchers: []string{"scylla-server.sh", "scylla-service.sh", "scripts/scylladb/run.sh"},
+
 	Processes:   []string{"scylla"},
 	ToolOptions: []string{"--version", "--help", "--build-id"},
 

@@ -7,6 +7,9 @@ var zookeeper = Database{
 	Aliases:  []string{"zk"},
 	Commands: []string{"zkServer.sh", "zookeeper-server-start.sh"},
 
+	Launchers:   []string{"zookeeper-server-start.sh", "zookeeper-server-start", "zookeeper_run.sh", "start-zookeeper", "start-zk.sh", "scripts/zookeeper/run.sh"},
+	Controllers: []string{"zkServer.sh"},
+
 	Processes: []string{"QuorumPeerMain", "ZooKeeperServerMain"},
 
 	Scheme: "zookeeper",
@@ -17,6 +20,8 @@ var zookeeper = Database{
 
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
+
+	OpenFile: "version-2/log.*",
 
 	Output: &zookeeperOutput,
 }

@@ -41,6 +41,9 @@ func Strict(environ []string) (bool, error) {
 // resolve builds the config of a plain init. CANDOR_* variables beat its settings.
 func resolve(tool string, command, environ []string, settings config.Layer, strict bool) (*model.Config, error) {
 	settings.Set("on-oom", "report", tool)
+	if strict {
+		settings.Set("preset", "none", config.StrictVariable)
+	}
 	source := nesting.Source(environ)
 	source.File, source.Programs = settings, []config.ProgramSource{{Command: command, Main: true}}
 	cfg, err := config.Resolve(source)

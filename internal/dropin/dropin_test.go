@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/candor-init/candor/internal/model"
+
 	"github.com/candor-init/candor/internal/config"
 )
 
@@ -13,7 +15,7 @@ func TestASurvivedOOMKillIsOnlyReportedUnlessAVariableSaysOtherwise(t *testing.T
 	for variable, want := range map[string]bool{"": false, "CANDOR_ON_OOM=exit": true} {
 		cfg, err := Tini([]string{"true"}, []string{variable})
 		require.NoError(t, err)
-		require.Equal(t, want, cfg.ExitOnOOM)
+		require.Equal(t, want, cfg.OnOOM == model.ReactExit)
 	}
 }
 

@@ -3,6 +3,8 @@
 package evidence
 
 import (
+	"cmp"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,13 +15,22 @@ import (
 
 // DataDir is a program's data directory. It may be used from any goroutine.
 type DataDir struct {
-	Path    string
 	Patient background.Patient
+	path    atomic.Pointer[string]
 }
+
+// Learn takes the directory's path, from the settings or from the server.
+func (d *DataDir) Learn(path string) { d.path.Store(&path) }
+
+// Path is empty until one is known.
+func (d *DataDir) Path() string { return *cmp.Or(d.path.Load(), new("")) }
 
 // Look returns the state of the directory and its volume, or nil if it is not there or does not answer in time.
 func (d *DataDir) Look(timeout time.Duration) *cause.Volume {
-	volume, _ := background.Within(&d.Patient, timeout, func() *cause.Volume { return Volume(d.Path) })
+	if d.Path() == "" {
+		return nil
+	}
+	volume, _ := background.Within(&d.Patient, timeout, func() *cause.Volume { return Volume(d.Path()) })
 	return volume
 }
 

@@ -81,10 +81,11 @@ var patience = [...]struct{ waiting, busy time.Duration }{
 
 // Progress follows one run's set-up from survey to survey.
 type Progress struct {
-	setup database.Setup
-	spec  model.Server
-	empty bool // the data directory was, at the start
-	stage Stage
+	setup      database.Setup
+	setupKnown bool
+	spec       model.Server
+	empty      bool // the data directory was, at the start
+	stage      Stage
 
 	server    process.PID // as of the last survey, or 0
 	serverAt  time.Time   // when that server was first seen
@@ -106,7 +107,7 @@ func Follow(db *database.Database, spec model.Server, empty bool, now time.Time)
 	if len(spec.Names) == 0 { // Under --server none, a set-up still has to be told from its server.
 		spec = model.Server{Names: db.Processes, ToolOptions: db.ToolOptions}
 	}
-	return &Progress{setup: *cmp.Or(db.Setup, &database.Setup{Clients: db.Clients}), spec: spec, empty: empty, busyAt: now, newAt: now, names: map[string]bool{}}
+	return &Progress{setup: *cmp.Or(db.Setup, &database.Setup{Clients: db.Clients}), setupKnown: db.Setup != nil, spec: spec, empty: empty, busyAt: now, newAt: now, names: map[string]bool{}}
 }
 
 // IsTemporary reports whether the script has run commands beside its server, and the start-up is not over.
@@ -121,6 +122,23 @@ func (p *Progress) CommandsBeside() []process.Info {
 	}
 	// A shell that has just forked may be about to become the reader of a log.
 	return slices.DeleteFunc(slices.Clone(p.last.working), func(member process.Info) bool { return member.Launcher || len(member.Args) == 0 })
+}
+
+// Creators returns the processes that the last survey showed to be creating a new database. A clone and a restore have none.
+func (p *Progress) Creators() []process.Info {
+	seen := p.last
+	switch {
+	case !p.empty || p.stage > UnderWay || seen.commandIsServer:
+		return nil
+	case seen.temporary, p.setup.ServerCreatesData && seen.server != 0 && len(seen.working) > 0:
+		return append(slices.Clip(seen.tools), seen.serverInfo)
+	}
+	return seen.tools
+}
+
+// OnlySleeps reports whether the last survey showed a script with no server, and no command but sleep or the like.
+func (p *Progress) OnlySleeps() bool {
+	return p.last.command != "" && p.last.server == 0 && !slices.ContainsFunc(p.last.working, func(member process.Info) bool { return !member.OnlyWaits() })
 }
 
 // Done reports whether the start-up is over, and further surveys would not show the script to be a job either.
@@ -174,7 +192,7 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 	p.listened = p.listened || seen.server != 0 && sight.Reach != Nobody
 	p.noteActivity(now, seen)
 	reach := reachOf(sight, seen)
-	if p.stage == UnderWay && p.setup.Marker == "" && seen.server != 0 {
+	if p.stage == UnderWay && !p.setupKnown && seen.server != 0 {
 		reach = max(reach, Loopback) // candor does not know where such a server should listen.
 	}
 	if p.idleBy.IsZero() && (reach != Nobody || sight.Answers) {
@@ -183,11 +201,11 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 	filledByOthers := p.stage == NotBegun && sight.Written && seen.commandIsIdle
 
 	// A tool that fails removes its files, and the script may then wait for ever to try again.
-	if p.stage == UnderWay && p.written && !sight.Written && seen.server == 0 && !seen.tool && !sight.Disturbed {
+	if p.stage == UnderWay && p.written && !sight.Written && seen.server == 0 && seen.tools == nil && !sight.Disturbed {
 		p.stage, p.written = NotBegun, false
 	}
 	p.written = p.written || sight.Written
-	if p.stage == NotBegun && p.empty && !seen.commandIsServer && (sight.Written || seen.tool || seen.temporary) {
+	if p.stage == NotBegun && p.empty && !seen.commandIsServer && (sight.Written || seen.tools != nil) {
 		p.stage = UnderWay
 	}
 	if p.stage == UnderWay && seen.commandIsServer {
@@ -205,7 +223,7 @@ func (p *Progress) noteActivity(now time.Time, seen scene) {
 	if len(seen.working) > 0 {
 		p.busyAt, p.temporary = now, cmp.Or(seen.server, p.temporary)
 	}
-	if seen.client || seen.tool {
+	if seen.client || seen.tools != nil {
 		p.loadAt = now
 	}
 	for _, command := range seen.working {

@@ -17,7 +17,9 @@ type scene struct {
 	command         string      // its name, if this look could tell what it is
 	commandIsServer bool
 	commandIsIdle   bool
-	tool, client    bool
+	client          bool
+	tools           []process.Info // that create the data
+	serverInfo      process.Info
 	managed         bool
 	// working are the script's commands: the processes that neither serve, nor wait for a child, nor idle.
 	working []process.Info
@@ -41,16 +43,17 @@ func describe(setup database.Setup, spec model.Server, sight Sight) (seen scene)
 		case serving[member.Parent]:
 			serving[member.PID] = true
 		case named(member, setup.Tools), createsData(setup, spec, member):
-			seen.tool, seen.working = true, append(seen.working, member)
+			seen.tools, seen.working = append(seen.tools, member), append(seen.working, member)
 		case server.Is(member, spec), member.PID == sight.Main && member.PID != sight.Command:
 			serving[member.PID] = true
 			if seen.server == 0 || member.PID == sight.Main {
 				seen.server, seen.commandIsServer = member.PID, member.PID == sight.Command
+				seen.serverInfo = member
 				seen.temporary = isTemporary(setup, member.Args)
 			}
 		case named(member, setup.Clients):
 			seen.client, seen.working = true, append(seen.working, member)
-		case named(member, setup.Managers):
+		case database.IsManager(member):
 			seen.managed = true
 		case parents[member.PID]:
 		case idles(member):

@@ -5,12 +5,11 @@ import "github.com/candor-init/candor/internal/cause"
 // Setup is what is remembered about the first-time set-up of a preset's data directory.
 type Setup string
 
+// Any other value that is stored says nothing of who filled the directory, and so counts as NoSetup.
 const (
 	NoSetup Setup = ""
-	// SetupUnfinished is stored before a start on an empty directory, so that it survives a KILL.
-	SetupUnfinished Setup = "unfinished"
-	// SetupFinished is also for data that a server has been ready on since.
-	SetupFinished Setup = "finished"
+	// Created means that an entry point has created a new database there, which is no copy of another.
+	Created Setup = "created"
 )
 
 // SetSetup remembers how far the set-up of a directory came.

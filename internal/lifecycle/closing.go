@@ -88,7 +88,7 @@ func (m *Machine) stops(yield func(*stop.Stop) bool) {
 func (m *Machine) reasonForRequest(p *program) (exitcode.Reason, string) {
 	switch request := m.closing.request; {
 	case !m.closing.requested():
-	case p.run.oom.suspected() && m.actsOnOOM(p):
+	case p.run.oom.suspected() && m.stopsForOOM(p, p.run.oom.at):
 		return exitcode.OOM, survivedOOM(p)
 	case p.whyNotLive() != "" && (request.LiveRefused || p.failingLiveCheck() != ""):
 		// A freeze alone may be somebody's Ctrl-Z, so it counts only if a probe has been told of it.

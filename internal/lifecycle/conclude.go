@@ -19,6 +19,7 @@ type result struct {
 	wasReady  bool
 	then      Verb // what an administrator wants next, if anything
 	abandoned bool // its processes are not all gone, so nothing may start beside them
+	halfMade  bool // it has left the mark of a set-up that did not finish
 	refused   bool // it never had a process
 }
 
@@ -45,7 +46,7 @@ func (m *Machine) conclude(p *program) {
 	r := p.run
 	p.lastUptime = r.mainEndedAt.Sub(r.startedAt)
 	setupCause := m.concludeSetup(p)
-	r.killed, r.memory = r.stop.Killed(), m.memory
+	r.killed, r.memory, r.survived = r.stop.Killed(), m.memory, p.survived
 	v := decide(r.record)
 	death := deathOf(v.by)
 	if r.reset.state == stoppedForReset {
@@ -54,7 +55,10 @@ func (m *Machine) conclude(p *program) {
 	if r.reason != "" && !v.ByItself {
 		death.StopTook = m.now.Sub(r.stopBegan)
 	}
-	m.end(p, result{verdict: v, death: death, cause: setupCause, startedAt: r.startedAt, wasReady: r.wasReady, then: r.then, abandoned: r.stop.Stage() == stop.Abandoned})
+	m.end(p, result{
+		verdict: v, death: death, cause: setupCause, startedAt: r.startedAt, wasReady: r.wasReady, then: r.then,
+		abandoned: r.stop.Stage() == stop.Abandoned, halfMade: r.unfinishedSetup != "" && r.startup.marked,
+	})
 }
 
 func deathOf(e exit) Death { return Death{DiedAt: e.at, Status: e.status} }

@@ -38,7 +38,7 @@ type (
 	Spawned struct {
 		Run RunID
 		PID process.PID
-		// EmptyDir is a known server's data directory, if that has still to be set up.
+		// EmptyDir names a known server's data directory, if that may still have to be set up.
 		EmptyDir string
 		// NamesClient means that the command line, or the script that it runs, names one of the database's clients.
 		NamesClient bool
@@ -52,6 +52,8 @@ type (
 	}
 	// HookDone answers RunHook.
 	HookDone struct{ Run RunID }
+	// StopRefused says that the server has declined its stop signal.
+	StopRefused struct{ Run RunID }
 
 	// Exited is the end of a child of candor, or of a server or its canary, whoever was the parent.
 	Exited struct {

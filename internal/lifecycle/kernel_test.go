@@ -22,6 +22,10 @@ type kernel struct {
 	nextPID   process.PID
 	emptyDir  string // where a first boot is to be followed
 	written   bool
+	marks     bool   // a set-up's tool gets its mark
+	fatal     bool   // the output ends on a server's fatal line
+	refusal   string // of the next server's directory
+	shared    bool
 	reach     firstboot.Reach
 	blind     bool
 	hung      bool // surveys never return
@@ -76,6 +80,8 @@ func (k *kernel) perform(effect Effect) {
 		if !k.hung {
 			k.answers = append(k.answers, k.survey(e))
 		}
+	case Admit:
+		k.answers = append(k.answers, Admitted{e.Run, e.Server.PID, k.refusal, k.shared})
 	case Finish:
 		k.finish = &e.Ending
 	}
@@ -110,7 +116,11 @@ func (k *kernel) survey(query Survey) Surveyed {
 	}
 	sights := map[RunID]RunSight{}
 	for _, own := range query.Runs {
-		sight := RunSight{Written: own.Written && k.written}
+		k.marks = k.marks || k.written && own.Creators != nil
+		sight := RunSight{Marked: own.Written && k.marks, Fatal: own.Fatal && k.fatal}
+		if own.Written && k.written {
+			sight.WrittenDir = k.emptyDir
+		}
 		if own.PIDFile && own.Run.Program == 0 {
 			sight.PIDFile = k.pidFile
 		}

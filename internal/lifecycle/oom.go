@@ -46,15 +46,24 @@ func (m *Machine) settleOOM(p *program, tree []process.Info) {
 		p.run.oom.settleAt = m.now.Add(oomSettle)
 		return
 	}
+	killedAt := p.run.oom.at
 	p.run.oom = oomSuspicion{}
 	// A server that is resetting is stopped for the kill once it has recovered.
-	if p.undisturbed() && m.actsOnOOM(p) && (p.run.reset.state == noReset || !p.run.reset.crash.oom.suspected()) {
+	if p.undisturbed() && m.stopsForOOM(p, killedAt) && (p.run.reset.state == noReset || !p.run.reset.crash.oom.suspected()) {
 		m.giveUpOn(p, exitcode.OOM, survivedOOM(p))
 	}
 }
 
 func (m *Machine) actsOnOOM(p *program) bool {
-	return p.cfg.Main && m.cfg.ExitOnOOM && m.memory != nil && m.memory.Limit > 0
+	return p.cfg.Main && m.cfg.OnOOM != model.ReactReport && m.memory != nil && m.memory.Limit > 0
+}
+
+// stopsForOOM reports whether a kill that the program has outlived ends it. To stop a server that came through untouched
+// would only add an outage, and lose all of a Redis that does not save. Of any other program, a vital part may be gone.
+func (m *Machine) stopsForOOM(p *program, killedAt time.Time) bool {
+	r := p.run
+	untouched := len(r.Servers) > 0 && r.Servers[0].Born.Before(killedAt) && r.reset.state == noReset || r.recognised != nil && r.recognised.Canary == ""
+	return m.actsOnOOM(p) && (m.cfg.OnOOM == model.ReactExit || !untouched)
 }
 
 func survivedOOM(p *program) string {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/stop"
@@ -14,7 +15,8 @@ import (
 // program is what the machine knows of one program, across its runs.
 type program struct {
 	cfg   *model.Program
-	id    RunID // of the latest run
+	given *model.Program // what cfg goes back to after a run that has added to it; see recognise.go
+	id    RunID          // of the latest run
 	state state
 
 	// The data of single states.
@@ -23,6 +25,7 @@ type program struct {
 	restartAt time.Time // backoff
 
 	starts       int
+	survived     int              // crashes
 	last         *exitcode.Ending // nil until it has ended once
 	outlived     *exitcode.Ending // an ending that no longer makes the container hopeless
 	lastUptime   time.Duration
@@ -54,7 +57,10 @@ type run struct {
 
 	searchSince    time.Time
 	youngestServer process.PID
-	crashed        bool // a server has, and no other has taken its place
+	crashed        bool               // a server has, and no other has taken its place
+	managed        bool               // by Patroni or the like, which replaces a server on purpose
+	admitting      process.PID        // the server whose data directory has yet to be judged
+	recognised     *database.Database // that a command with no preset has turned into
 	reset          reset
 	daemonMissing  bool // the last survey showed nothing that could be the daemon in the pid file
 	daemonOverdue  bool // the command has long ended, and the pid file still names nothing
@@ -67,7 +73,7 @@ type run struct {
 
 // add appends a program to the start order. Its id is never used again, so programs may come and go.
 func (m *Machine) add(cfg *model.Program) {
-	p := &program{cfg: cfg, id: RunID{Program: m.nextID}, checks: make([]check, len(cfg.Checks))}
+	p := &program{cfg: cfg, given: cfg, id: RunID{Program: m.nextID}, checks: make([]check, len(cfg.Checks))}
 	if cfg.Compat.StartHeld {
 		p.transition(held)
 	}

@@ -45,6 +45,7 @@ type record struct {
 	requestedAt time.Time
 	killed      string // what candor had to KILL, and why
 
+	survived        int // crashes of the program, in this container
 	unfinishedSetup string
 	nested          nestedCandor
 	memory          *MemoryRead
@@ -67,6 +68,7 @@ type exit struct {
 	oom         oomSuspicion
 	heap        bool // a JVM had said that it was out of memory
 	temporary   bool // a server beside which its script was still running commands
+	inSetup     bool // and that script was setting up the data
 	blame       stop.Blame
 }
 

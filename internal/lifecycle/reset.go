@@ -71,7 +71,7 @@ func (p *program) resetReason() (exitcode.Reason, string) {
 func (m *Machine) serverHasReset(p *program) {
 	w := &p.run.reset
 	reason, detail := p.resetReason()
-	if p.cfg.Server.ExitOnCrash || reason == exitcode.OOM && m.actsOnOOM(p) {
+	if p.cfg.Server.OnCrash == model.ReactExit || reason == exitcode.OOM && m.actsOnOOM(p) {
 		w.state = recovering
 		p.forgetAnswers("it recovers from a crash")
 		m.log(model.Error, p, "%s; it is stopped once it has recovered", detail)

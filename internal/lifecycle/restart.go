@@ -22,7 +22,7 @@ func (m *Machine) follow(p *program, r result) (next state, words string) {
 		return held, "It is held until: candor resume"
 	case r.then == Restart:
 		return m.restartIn(p, 0, "as ordered")
-	case policy.NotOn.Matches(r.Ending):
+	case policy.NotOn.Matches(r.Ending), r.halfMade && p.cfg.Data.RequireSetup:
 	case r.bounced && !r.Reason.Failure():
 		return m.restartIn(p, 0, "as its exit code 0 asks")
 	case r.tooSoon:

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/server"
@@ -34,6 +35,8 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 	last := slices.MaxFunc([]time.Time{m.survey.at, r.searchSince}, time.Time.Compare)
 	wait := max((last.Sub(r.searchSince) / 8).Truncate(shortest), shortest)
 	switch {
+	case r.awaitsMark(), r.firstBoot() && !p.settingUp() && last.Sub(r.startedAt) < 10*time.Second:
+		wait = shortest // A KILL between a set-up's first file and its mark would go unnoticed.
 	case p.settingUp(), p.state == stopping, p.state == starting && last.Sub(r.startedAt) < time.Minute, p.awaitsDaemon() && !r.daemonOverdue:
 		wait = min(wait, prompt) // A server that fails between two surveys is missed.
 	case p.state == starting, last.Sub(r.searchSince) < successorWait:
@@ -53,6 +56,7 @@ func (m *Machine) search(p *program, tree, unowned []process.Info, inPIDFile pro
 		// A Redis Sentinel that was started first has passed for the server until now.
 		r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return server.IsCompanion(tree, s.PID, found, p.cfg.Server) })
 	}
+	r.managed = r.managed || slices.ContainsFunc(tree, database.IsManager)
 	for _, info := range found {
 		born := m.now.Add(-info.Age)
 		// What a server had forked stays in its process group, and is adopted at its end. A daemon leaves the group.
@@ -82,6 +86,7 @@ func (m *Machine) followServer(p *program, info process.Info, born time.Time) {
 		m.log(model.Debug, p, "the server of %s is pid %d", p.cfg.Name, info.PID)
 	}
 	m.do(Follow{Run: p.id, Process: info, IsServer: true})
+	m.askToAdmit(p, info)
 	if p.ending() {
 		m.watchServer(p, found)
 	}

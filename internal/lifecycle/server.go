@@ -40,11 +40,17 @@ func (m *Machine) commandEnded(p *program, ended exit, name string) {
 		m.do(Send{-r.Group, sig})
 	}
 	// The process in a pid file is meant to outlive its launcher, though not a manager or a set-up that fails beside it.
-	up, launched := len(r.Servers) > 0, p.cfg.PIDFile != "" && !wasServer
+	up, launched := len(r.Servers) > 0, p.cfg.PIDFile != "" && !wasServer || m.mayHaveLeftDaemon(p)
 	goesOn := p.state == stopping && up || p.undisturbed() && launched && (ended.status == success || up && !r.wasReady && !p.settingUp())
 	if p.mainLives() && !goesOn {
 		m.mainEnded(p)
 	}
+}
+
+// mayHaveLeftDaemon is for a script that exits 0 after `redis-server --daemonize yes`, whose daemon supervisord would let run on.
+func (m *Machine) mayHaveLeftDaemon(p *program) bool {
+	r := p.run
+	return p.cfg.Compat.FollowsDaemon && m.seeksByName(p) && p.undisturbed() && r.Command == 0 && r.command.status == success && (len(r.Servers) > 0 || !r.wasReady)
 }
 
 func (m *Machine) serverEnded(p *program, ended exit) {
@@ -52,6 +58,7 @@ func (m *Machine) serverEnded(p *program, ended exit) {
 	live, adopted := r.Server(ended.pid), ended.group != 0 // Only a child's end comes with its group.
 	r.ranBeside = r.ranBeside || adopted && r.Command != 0
 	ended.born, ended.group, ended.daemon, ended.temporary = live.Born, live.Group, live.Daemon, live.Temporary
+	ended.inSetup = live.Temporary && p.settingUp()
 	r.Frozen = r.Frozen && ended.pid != r.Main()
 	r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return s.PID == ended.pid })
 	r.addServer(ended)
@@ -65,7 +72,7 @@ func (m *Machine) serverEnded(p *program, ended exit) {
 	p.forgetAnswers(serverEndedDetail)
 	// With a pid file the user has asked for the container to end with that process, once it has been ready.
 	endsRun := p.state == stopping && !p.stopAwaitsSetup() || p.cfg.PIDFile != "" && p.state == running
-	if endsRun || r.Command == 0 {
+	if wasLauncher := !ended.daemon && m.mayHaveLeftDaemon(p); endsRun || r.Command == 0 && !wasLauncher {
 		m.mainEnded(p)
 	} else if r.wasReady && !ended.unread && !r.failed(ended) {
 		m.log(model.Info, p, "the server of %s (pid %d) has shut down, and its wrapper still runs", p.cfg.Name, ended.pid)
@@ -100,7 +107,7 @@ func (r *record) crashes() []exit {
 func (m *Machine) watchServers(p *program) {
 	r, crashes := p.run, p.run.crashes()
 	switch up := len(r.Servers) > 0; {
-	case slices.ContainsFunc(crashes, func(e exit) bool { return p.cfg.Server.ExitOnCrash || e.oom.suspected() && m.actsOnOOM(p) }):
+	case slices.ContainsFunc(crashes, func(e exit) bool { return r.endsWith(e) || e.oom.suspected() && m.actsOnOOM(p) }):
 		m.mainEnded(p)
 	case up && !r.awaitsEvidence():
 		m.serverIsBack(p, crashes)
@@ -117,10 +124,18 @@ func (m *Machine) watchServers(p *program) {
 		r.crashed = true
 		m.log(model.Error, p, "the server of %s (pid %d) %s, and its wrapper still runs. Unless that starts another within %s, this is the ending (see --on-crash)",
 			p.cfg.Name, crashes[0].pid, crashes[0].status.Describe(crashes[0].shutdown), human.Duration(successorWait))
+	case m.reached(p.daemonOverdueAt()) && p.cfg.PIDFile == "":
+		m.mainEnded(p)
 	case m.reached(p.daemonOverdueAt()):
 		r.daemonOverdue = true
 		m.log(model.Warn, p, "the command has exited and left processes, but the pid file names none of them; check that --pid-file is the path that %s writes", p.cfg.Name)
 	}
+}
+
+// endsWith reports whether a crash ends the run at once. If a script were left to restart the server, no orchestrator would
+// see it. A set-up's script is left to deal with its own temporary server, as cutting it short would leave the data half made.
+func (r *run) endsWith(crash exit) bool {
+	return r.cfg.Server.OnCrash == model.ReactExit || r.cfg.Server.OnCrash == model.ReactAuto && !r.managed && !crash.inSetup
 }
 
 // serverIsBack counts the crashes that the run has survived, and clears the record of all that is settled.
@@ -148,6 +163,7 @@ func (m *Machine) countCrash(p *program, crash exit, ending exitcode.Ending, nex
 		Run: p.id, Ending: ending, StartedAt: crash.bornOr(crash.at), EndedAt: crash.at, Death: deathOf(crash),
 		NeverReady: p.cfg.HasReadyChecks() && !p.run.wasReady, Survived: true, Next: next,
 	})
+	p.survived++
 	m.countStart(p)
 	p.expectSilence() // The server now recovers, which no liveness probe may cut short.
 }
@@ -170,6 +186,9 @@ func (p *program) awaitsDaemon() bool { return p.undisturbed() && p.run.Main() =
 func (p *program) daemonOverdueAt() time.Time {
 	if !p.awaitsDaemon() || p.run.daemonOverdue {
 		return time.Time{}
+	}
+	if p.cfg.PIDFile == "" {
+		return p.run.command.at.Add(newsLag) // One that is sought by name is there at once.
 	}
 	return p.run.command.at.Add(successorWait)
 }

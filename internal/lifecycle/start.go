@@ -28,7 +28,7 @@ func (m *Machine) startNext() {
 		}
 		p.id.Serial++
 		p.transition(preparing)
-		p.blocked = Blocked{}
+		p.blocked, p.cfg, p.checks = Blocked{}, p.given, p.checks[:len(p.given.Checks)]
 		for i := range p.checks {
 			p.checks[i].attempts = attempts{}
 		}

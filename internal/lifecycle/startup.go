@@ -1,10 +1,12 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/firstboot"
@@ -18,7 +20,9 @@ import (
 type SetupChanged struct {
 	Run     RunID
 	State   SetupState
+	Dir     string
 	Written bool
+	Marked  bool // a new database was created there, and has the mark
 }
 
 func (SetupChanged) effect() {}
@@ -36,9 +40,9 @@ const (
 // startup follows a run until its script has no more to do. A temporary server is not ready, and a stop waits for a first boot.
 type startup struct {
 	*firstboot.Progress
-	dir     string // the data directory, if that was empty at the start
-	written bool
-	answers bool // the ready checks passed when the survey that is under way was asked for
+	dir             string // the data directory, if that was empty at the start
+	written, marked bool
+	answers         bool // the ready checks passed when the survey that is under way was asked for
 	// serverSeenAt is when the last survey that showed the present server was asked for.
 	serverSeenAt time.Time
 
@@ -69,6 +73,8 @@ func (p *program) startupKeepsUnready() string {
 	switch w := p.run.startup; {
 	case p.settingUp():
 		return "the first-time set-up of " + w.dir + " is under way"
+	case p.run.admitting != 0 && p.state == starting:
+		return "candor is looking at the data directory of its server"
 	case w == nil || w.Stage() != firstboot.NotBegun || p.state != starting || !p.readyChecksPass():
 		return ""
 	case p.run.survey != surveyFresh:
@@ -89,7 +95,9 @@ func (p *program) readyChecksPass() bool {
 func (m *Machine) lookAtStartup(p *program, seen process.Survey, sight RunSight) {
 	r, w := p.run, p.run.startup
 	stage, server := w.Stage(), w.Server()
-	w.written = sight.Written || w.written && seen.Hung
+	if !seen.Hung && r.firstBoot() {
+		w.dir, w.written, w.marked = cmp.Or(sight.WrittenDir, w.dir), sight.WrittenDir != "", sight.Marked
+	}
 	w.Observe(m.now, firstboot.Sight{
 		Tree: seen.Processes, Blind: seen.Blind, Command: r.Command, Main: r.Main(), Written: w.written, Reach: sight.Reach, Answers: w.answers,
 		Disturbed: p.ending() && !p.stopAwaitsSetup(),
@@ -108,12 +116,31 @@ func (m *Machine) lookAtStartup(p *program, seen process.Survey, sight RunSight)
 			r.clients = append(r.clients, command.PID)
 		}
 	}
+	if sight.Fatal && p.mayHaveMissedServer() {
+		r.addServer(exit{born: m.now, at: m.now, status: exitcode.Status{Unknown: true}, shutdown: exitcode.ShutdownFailed})
+	}
 	if w.Stage() != stage && p.state != draining {
 		m.setupMovedOn(p, stage)
 	}
 	if w.Done(m.now) && p.state != draining {
 		r.startup, r.scriptWaits = nil, w.ScriptWaits(m.now)
 	}
+}
+
+// mayHaveMissedServer is for `while :; do redis-server bad.conf; sleep 1; done`, whose server comes and goes between two surveys.
+func (p *program) mayHaveMissedServer() bool {
+	r := p.run
+	return p.state == starting && r.youngestServer == 0 && len(r.servers) == 0 && r.startup.OnlySleeps()
+}
+
+// awaitsMark reports whether a new database is being created, and a KILL would go unnoticed.
+func (r *run) awaitsMark() bool {
+	return r.firstBoot() && r.cfg.Data.ClaimsOwn && !r.startup.marked && r.startup.Creators() != nil
+}
+
+func (p *program) setupChanged(state SetupState) SetupChanged {
+	w := p.run.startup
+	return SetupChanged{p.id, state, w.dir, w.written, w.marked}
 }
 
 // forgetTemporaryAnswers drops what a temporary server has answered, so that it does not pass for its successor's word.
@@ -131,19 +158,19 @@ func (m *Machine) setupMovedOn(p *program, from firstboot.Stage) {
 	switch {
 	case w.dir == "":
 	case w.Stage() == firstboot.UnderWay:
-		m.log(model.Info, p, "%s was empty, and its first-time set-up is under way; %s is not ready until that has finished", w.dir, p.cfg.Name)
-		m.do(SetupChanged{p.id, SetupBegun, w.written})
+		m.log(model.Info, p, "the first-time set-up of %s is under way; %s is not ready until that has finished", w.dir, p.cfg.Name)
+		m.do(p.setupChanged(SetupBegun))
 		if w.stopMayWait {
 			r.stop.AwaitSetupAgain() // The script has outlived its signal, and has gone on to the set-up.
 		}
 	case w.Stage() == firstboot.NotBegun:
 		m.log(model.Info, p, "%s is empty again, so its first-time set-up is no longer under way", w.dir)
-		m.do(SetupChanged{p.id, SetupUntouched, w.written})
+		m.do(p.setupChanged(SetupUntouched))
 	case from == firstboot.UnderWay:
 		m.log(model.Info, p, "the first-time set-up of %s has finished after %s", w.dir, human.Duration(m.now.Sub(r.startedAt)))
-		m.do(SetupChanged{p.id, SetupFinished, w.written})
+		m.do(p.setupChanged(SetupFinished))
 	case from == firstboot.NotBegun:
-		m.do(SetupChanged{p.id, SetupFinished, w.written})
+		m.do(p.setupChanged(SetupFinished))
 	}
 }
 
@@ -212,7 +239,7 @@ func (m *Machine) concludeSetup(p *program) cause.Cause {
 	default:
 		r.unfinishedSetup = w.dir
 	}
-	m.do(SetupChanged{p.id, state, w.written})
+	m.do(p.setupChanged(state))
 	if state == SetupUnfinished && (w.signalled || killed) {
 		return cause.SetupInterrupted
 	}

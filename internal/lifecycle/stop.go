@@ -18,13 +18,25 @@ import (
 func (m *Machine) plan(p *program, origin stop.Origin) stop.Plan {
 	plan := stop.Plan{Stop: p.cfg.Stop, Program: p.cfg.Name, Origin: origin,
 		SignalGroup: p.cfg.SignalGroup, SeeksServer: m.seeksServer(p), NeverRepeat: m.cfg.Compat.AbandonLeftovers}
-	if len(plan.Steps) == 0 {
-		plan.Steps = []model.StopStep{{Signal: cmp.Or(p.rewrite(cmp.Or(m.closing.request.Signal, syscall.SIGTERM)), syscall.SIGTERM)}}
+	received := cmp.Or(m.closing.request.Signal, syscall.SIGTERM)
+	sig := cmp.Or(p.rewrite(received), syscall.SIGTERM)
+	if len(plan.Steps) == 0 || plan.StepsArePresets && p.cfg.SignalMap[received] != 0 && sig != plan.Steps[0].Signal {
+		plan.Steps, plan.Repeatable, plan.MayBeRefused = []model.StopStep{{Signal: sig}}, false, false
 	}
-	if p.run.heldByNested() {
-		plan.Hook = nil // The hold has left no database for it to talk to.
+	if p.run.heldByNested() || plan.HookIsPresets && !m.hasServer(p) {
+		plan.Hook = nil // This container has no database for it to talk to.
 	}
 	return plan
+}
+
+// hasServer is also true where candor cannot see the server, but has found its socket or has been told not to look.
+func (m *Machine) hasServer(p *program) bool {
+	for i, check := range p.cfg.Checks {
+		if check.FindsServer && p.checks[i].last.State != model.NoAnswer {
+			return true
+		}
+	}
+	return !m.lacksServer(p)
 }
 
 // beginStop asks a program that runs to end. The reason is that of the ending, if the stop goes well.
@@ -81,6 +93,12 @@ func (m *Machine) giveUpOn(p *program, reason exitcode.Reason, detail string) {
 func (e HookDone) applyTo(m *Machine) {
 	if p := m.current(e.Run, stopping, draining); p != nil {
 		p.run.stop.HookDone()
+	}
+}
+
+func (e StopRefused) applyTo(m *Machine) {
+	if p := m.current(e.Run, stopping, draining); p != nil {
+		p.run.stop.Refused()
 	}
 }
 

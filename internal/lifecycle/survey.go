@@ -19,8 +19,9 @@ type (
 	}
 	// RunQuery says which parts of a RunSight are wanted.
 	RunQuery struct {
-		Run                     RunID
-		PIDFile, Written, Reach bool
+		Run                            RunID
+		PIDFile, Written, Reach, Fatal bool
+		Creators                       []process.Info // of a new database, whose directory is to be marked
 	}
 	// Surveyed is the event that answers Survey.
 	Surveyed struct {
@@ -29,9 +30,11 @@ type (
 	}
 	// RunSight is what was found of one run just before its processes were listed.
 	RunSight struct {
-		PIDFile process.PID // that the file has named since the start, or 0
-		Written bool        // the data directory has gained an entry
-		Reach   firstboot.Reach
+		PIDFile    process.PID // that the file has named since the start, or 0
+		WrittenDir string      // the data directory, if that was empty and has gained an entry
+		Marked     bool        // it has the mark of a set-up that has not finished
+		Fatal      bool        // the output ends on the word of a server that could not start
+		Reach      firstboot.Reach
 	}
 )
 
@@ -135,8 +138,9 @@ func (m *Machine) addToQuery(p *program, query *Survey) {
 	if w := r.startup; w != nil {
 		w.answers = p.undisturbed() && (p.readyChecksPass() || !p.cfg.HasReadyChecks() && w.dir == "" && len(r.Servers) > 0)
 		own.Reach = r.firstBoot() || p.state == starting && w.answers && r.Server(r.Command) == nil
+		own.Creators, own.Fatal = w.Creators(), p.mayHaveMissedServer()
 	}
-	if own.PIDFile || own.Written || own.Reach {
+	if own.PIDFile || own.Written || own.Reach || own.Fatal {
 		query.Runs = append(query.Runs, own)
 	}
 }
@@ -196,6 +200,9 @@ func (m *Machine) lookAt(p *program, seen process.Survey, sight RunSight) {
 	if p.mainLives() {
 		m.forwardAwaited(p)
 		m.measureProgress(p, seen)
+	}
+	if p.state == stopping {
+		m.recogniseInStop(p, seen.Processes)
 	}
 	if p.ending() {
 		r.stop.Look(seen)

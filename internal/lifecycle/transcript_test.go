@@ -15,6 +15,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/firstboot"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
@@ -158,6 +159,14 @@ func (p *player) do(verb string, args []string) {
 		p.read = new(p.survey(Survey{Query: process.Query{Usage: true}}))
 	case "data-is-written":
 		p.written = true
+	case "output-ends-fatally":
+		p.fatal = true
+	case "directory-is":
+		p.refusal, p.shared = args[0], args[0] == "shared"
+	case "refuses-to-stop":
+		p.step(StopRefused{p.runs[0]})
+	case "timer-finds":
+		p.step(Recognised{p.runs[0], database.Find(args[0])})
 	case "server-listens":
 		p.reach = map[string]firstboot.Reach{"nowhere": firstboot.Nobody, "on-loopback": firstboot.Loopback, "on-the-network": firstboot.Network}[args[0]]
 	case "new-kernel":
@@ -259,6 +268,8 @@ func (p *player) print(effect Effect) {
 		p.cfg.Programs = append(p.cfg.Programs, e.Program) // so that its id is its position here
 	case RunHook:
 		p.say("run pre-stop")
+	case AddCheck:
+		p.say("add check %s", e.Check.Name)
 	case KillHook:
 		p.say("kill pre-stop")
 	case Log:

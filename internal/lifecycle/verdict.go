@@ -43,7 +43,7 @@ func decide(r record) verdict {
 	v.tooSoon = r.cfg.Compat.RetryStarts && r.reason == "" && r.mainEndedAt.Sub(r.startedAt) < r.cfg.Compat.MinUptime
 	facts := r.factsOf(e, whose)
 	facts.Server = v.tooSoon || !v.bounced && r.mustNotComplete()
-	facts.Killed, facts.UnfinishedSetup = r.killed, r.unfinishedSetup
+	facts.Killed, facts.UnfinishedSetup, facts.SurvivedCrashes = r.killed, r.unfinishedSetup, r.survived
 	if r.reason == exitcode.Stopped && r.cfg.Compat.StopsByKILL {
 		facts.Killed = ""
 	}
@@ -141,7 +141,7 @@ func (r *record) bornInStop(e exit) bool { return !r.stopBegan.IsZero() && e.bor
 // failed reports whether a process has ended in a way that no stop explains.
 func (r *record) failed(e exit) bool {
 	switch {
-	case e.killed:
+	case e.killed, r.asksForRestart(e):
 		return false
 	case !e.status.Unknown:
 		return !r.isOrderly(e.status) && !r.isClean(e.status, r.stopSignals(e))
@@ -149,6 +149,11 @@ func (r *record) failed(e exit) bool {
 		return !e.inStop && len(e.stopSignals) == 0 && !r.wasHooksWork(e.at)
 	}
 	return e.shutdown == exitcode.ShutdownFailed
+}
+
+// asksForRestart reports whether a server has ended in order that its wrapper start it again.
+func (r *record) asksForRestart(e exit) bool {
+	return r.cfg.Server.RestartCode != 0 && e.status == exitcode.Status{Code: r.cfg.Server.RestartCode} && e.pid != r.command.pid
 }
 
 // commandOrLeftover is for a run with no known server, in which a script may have died of the stop while its database still flushed.
@@ -185,7 +190,7 @@ func (r *record) mustNotComplete() bool {
 		return r.cfg.ExitZero == model.ExitZeroFail
 	}
 	server, _ := r.lastServer()
-	job := r.isJob() && server.pid != r.command.pid && len(server.stopSignals) == 0 && len(r.command.stopSignals) == 0 && r.cfg.PIDFile == ""
+	job := r.isJob() && server.pid != r.command.pid && len(server.stopSignals) == 0 && len(r.command.stopSignals) == 0 && r.cfg.PIDFile == "" && server.at.Sub(r.command.at) < newsLag
 	return r.fatalLine || r.wasReady && r.cfg.HasReadyChecks() && !r.world.Terminal && !job
 }
 

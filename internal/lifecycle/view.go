@@ -14,7 +14,7 @@ func (m *Machine) Programs() []status.Program {
 	list := make([]status.Program, len(m.programs))
 	for i, p := range m.programs {
 		view := status.Program{
-			Name: p.cfg.Name, Main: p.cfg.Main, State: p.shownState(), Detail: p.detail(), Restarts: max(0, p.starts-1),
+			Name: p.cfg.Name, Main: p.cfg.Main, Preset: p.cfg.Preset, State: p.shownState(), Detail: p.detail(), Restarts: max(0, p.starts-1),
 			NotLive: p.notLive(), NotReady: p.notReady(),
 		}
 		if view.NotReady == "" && m.phase != open {

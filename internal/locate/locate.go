@@ -40,6 +40,11 @@ func New(db *database.Database, args, environ []string, otherPrograms func() []p
 	return &Server{db: db, args: args, environ: environ, otherPrograms: otherPrograms, earlier: earlier}
 }
 
+// Running is New for a server that may listen already.
+func Running(db *database.Database, args, environ []string, otherPrograms func() []process.PID) *Server {
+	return &Server{db: db, args: args, environ: environ, otherPrograms: otherPrograms}
+}
+
 // Fresh returns a search of the same run that has learnt nothing yet, for another goroutine. It keeps nil as it is.
 func (s *Server) Fresh() *Server {
 	if s == nil {

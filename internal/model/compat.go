@@ -25,8 +25,10 @@ type ProgramCompat struct {
 	StopsByKILL bool
 	// Auxiliary means that it only serves the others, so it does not keep a container up in which they have failed.
 	Auxiliary bool
-	StartHeld bool
-	MinUptime time.Duration // before which the program counts as starting
+	// FollowsDaemon lets the run go on when its command has started the server in the background and exits 0.
+	FollowsDaemon bool
+	StartHeld     bool
+	MinUptime     time.Duration // before which the program counts as starting
 	// With RetryStarts, an ending before MinUptime is tried again, StartRetries times in a row.
 	RetryStarts  bool
 	StartRetries int

@@ -17,7 +17,7 @@ type Config struct {
 
 	StopOn         []syscall.Signal
 	StopTimeout    time.Duration // for all programs together; 0 is none
-	ExitOnOOM      bool
+	OnOOM          Reaction
 	StopAtMemory   float64 // a percentage of the memory limit; 0 is off
 	TerminationLog string  // empty for the default, or Off
 	LogJSON        bool
@@ -56,14 +56,16 @@ const (
 
 // Program is one command and how to treat it.
 type Program struct {
-	Name    string
-	Preset  string // the name of its database in package database, or empty
-	Command []string
-	Main    bool
-	After   []string
-	Env     []string // added to candor's own
-	User    *process.User
-	Dir     string
+	Name   string
+	Preset string // the name of its database in package database, or empty
+	// Unsettled is what a command that has no preset still gets, if it turns into a known server.
+	Unsettled Unsettled
+	Command   []string
+	Main      bool
+	After     []string
+	Env       []string // added to candor's own
+	User      *process.User
+	Dir       string
 
 	Exit     exitcode.Policy
 	ExitZero ExitZero
@@ -84,11 +86,10 @@ type Program struct {
 	StallTimeout    time.Duration
 	ExitOnUnhealthy bool
 
-	Server       Server
-	RequireSetup bool
-	PIDFile      string
-	HoldFile     string
-	Data         Data
+	Server   Server
+	PIDFile  string
+	HoldFile string
+	Data     Data
 
 	WatchOutput Watch
 	ServerLog   string // a file or a glob
@@ -110,8 +111,22 @@ type Server struct {
 	Canary string
 	// HangsIfStoppedEarly has a stop wait until a server that has just started answers.
 	HangsIfStoppedEarly bool
-	ExitOnCrash         bool
+	OnCrash             Reaction
+	// RestartCode is the exit code with which it asks its wrapper for a restart, or 0.
+	RestartCode int
 }
+
+// Reaction says what follows a crash or an OOM kill that the container could outlive.
+type Reaction string
+
+const (
+	ReactAuto   Reaction = "auto"
+	ReactReport Reaction = "report"
+	ReactExit   Reaction = "exit"
+)
+
+// Unsettled names the settings that nobody has given.
+type Unsettled struct{ StopSignal, Ready, Live bool }
 
 // EarlyStopWait is the age until which such a server is waited for. It may never answer, as when it has no port and logs to a file.
 const EarlyStopWait = time.Minute
@@ -161,9 +176,15 @@ type Restart struct {
 type Stop struct {
 	Steps []StopStep // none means the signal received
 	// Repeatable means that the server is known to come to no harm from getting the first step twice.
-	Repeatable      bool
+	Repeatable bool
+	// MayBeRefused means that the server declines it while it cannot save, and then has to be asked again.
+	MayBeRefused bool
+	// StepsArePresets lets a signal that --signal-map has rewritten take their place.
+	StepsArePresets bool
 	Timeout         time.Duration
 	Hook            []string
+	// HookIsPresets leaves the command out where this container has no server. In a sidecar it would drain another's.
+	HookIsPresets   bool
 	HookTimeout     time.Duration
 	LeftoverTimeout time.Duration
 }
@@ -184,6 +205,9 @@ const (
 	DataCheck // the data directory is still there
 	DiskCheck // and takes a write in time
 )
+
+// DataCheckName is the name of the DataCheck.
+const DataCheckName = "data-dir"
 
 // OfVolume reports whether such a check looks at the data directory, and so says nothing of the server.
 func (k CheckKind) OfVolume() bool { return k == DataCheck || k == DiskCheck }
@@ -230,13 +254,19 @@ func (r Result) Name(check Check) string {
 
 // Data is the guard on a data directory.
 type Data struct {
-	Dir          string
+	Dir string // as --data-dir names it
+	// WatchesOwn guards the directory that a preset's server turns out to use, where Dir is empty.
+	WatchesOwn bool
+	// ClaimsOwn lets candor lock that directory, mark its set-up, and refuse to start on it.
+	ClaimsOwn    bool
 	LockTimeout  time.Duration
 	ExitOnLoss   bool
-	RequireData  bool
-	RequireMount bool
-	RequireFiles []string
-	DiskTimeout  time.Duration
+	RequireSetup bool
+	// With neither of these two, only a database that was created in the directory is required to be there.
+	RequireData, AcceptEmptied bool
+	RequireMount               bool
+	RequireFiles               []string
+	DiskTimeout                time.Duration
 }
 
 // HasReadyChecks reports whether the user gave the program a way to become ready.

@@ -18,8 +18,8 @@ type OriginKind uint8
 
 const (
 	FromDefault OriginKind = iota
-	FromPreset
-	FromFile // a config file, or what a drop-in mode makes of its tool's options
+	FromPreset             // or the preset itself, where it was inferred
+	FromFile               // a config file, or what a drop-in mode makes of its tool's options
 	FromVariable
 	FromFlag
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/status"
 )
 
 // An inner candor inherits the outer one's CANDOR_* variables, and would do everything a second
@@ -26,7 +27,7 @@ var keptByParent = []string{
 	"server", "on-crash", "stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "log-format", "log-level",
 }
 
-// leftOfPreset names the parts of a shared preset that the outer candor performs.
+// leftOfPreset names the parts of a preset that the outer candor performs, if it has the preset's variable or theirs.
 var leftOfPreset = []string{"ready", "live", "pre-stop"}
 
 // Source returns the variables that a drop-in mode should read, so that no check, hook, restart or mapping happens twice.
@@ -53,11 +54,9 @@ func withoutInherited(environ, outer []string) config.Source {
 			source.Environ = slices.DeleteFunc(source.Environ, func(entry string) bool { return strings.HasPrefix(entry, s.Variable()+"=") })
 		}
 	}
-	if inherited(config.Find("preset")) {
-		for _, name := range leftOfPreset {
-			if process.Getenv(source.Environ, config.Find(name).Variable()) == "" {
-				source.Flags.Set(name, "none", "the outer candor")
-			}
+	for _, name := range leftOfPreset {
+		if s := config.Find(name); (inherited(s) || inherited(config.Find("preset"))) && process.Getenv(source.Environ, s.Variable()) == "" {
+			source.Flags.Set(name, "none", "the outer candor")
 		}
 	}
 	return source
@@ -71,6 +70,11 @@ func Yield(cfg *model.Config) (*Outer, error) {
 		return nil, nil
 	}
 	dropOnePerContainer(cfg)
+	if slices.ContainsFunc(cfg.Programs, func(p *model.Program) bool { return p.Preset != "" }) {
+		if response, err := control.Ask(control.Request{}); err == nil && response.Snapshot != nil {
+			leavePresetTo(response.Snapshot.Programs, cfg)
+		}
+	}
 	if !cfg.Compat.ReportToOuter {
 		return nil, nil
 	}
@@ -95,9 +99,26 @@ func dropOnePerContainer(c *model.Config) {
 		c.TerminationLog = model.Off
 	}
 	for _, p := range c.Programs {
-		if inherited(p.Effective, "data-dir") {
+		if p.Data.Dir != "" && inherited(p.Effective, "data-dir") {
 			p.Data = model.Data{}
 			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind.OfVolume() })
+		}
+	}
+}
+
+// leavePresetTo gives up those parts of a preset that the outer candor's programs have too, however each came by it.
+func leavePresetTo(outer []status.Program, c *model.Config) {
+	for _, theirs := range outer {
+		guards := slices.ContainsFunc(theirs.Checks, func(c status.Check) bool { return c.Name == model.DataCheckName })
+		for _, p := range c.Programs {
+			p.Data.ClaimsOwn = p.Data.ClaimsOwn && !guards // It would wait for the outer one's lock.
+			if p.Preset != theirs.Preset || p.Effective.From("preset") != model.FromPreset {
+				continue
+			}
+			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.FindsServer })
+			if p.Stop.HookIsPresets {
+				p.Stop.Hook = nil
+			}
 		}
 	}
 }

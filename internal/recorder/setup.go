@@ -6,12 +6,20 @@ import (
 	"github.com/candor-init/candor/internal/history"
 )
 
-// Setup returns what is remembered about the first-time set-up of a directory.
-func (r *Recorder) Setup(dir string) history.Setup { return r.state.Setups[dir] }
+// CreatedDirs returns the directories in which a database is known to have been created.
+func (r *Recorder) CreatedDirs() (dirs []string) {
+	for dir, setup := range r.state.Setups {
+		if setup == history.Created {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return dirs
+}
 
 // SetSetup remembers how far the set-up of a directory came.
 func (r *Recorder) SetSetup(dir string, setup history.Setup) {
-	if r.Setup(dir) != setup {
+	if r.state.Setups[dir] != setup {
 		r.change().SetSetup(dir, setup)
 	}
 }

@@ -151,6 +151,9 @@ func (s *sim) perform(effect lifecycle.Effect) lifecycle.Event {
 		s.watchServer(s.runs[e.Run.Program], e.PID)
 	case lifecycle.Follow:
 		s.follow(e)
+	case lifecycle.Admit:
+		answer := lifecycle.Admitted{Run: e.Run, PID: e.Server.PID}
+		s.answer(func() { s.step(answer) })
 	case lifecycle.RunHook:
 		s.onLoop(s.upTo(30*time.Second), func() { s.step(lifecycle.HookDone(e)) })
 	case lifecycle.EndChecks:
@@ -261,7 +264,10 @@ func (s *sim) sights(queries []lifecycle.RunQuery) map[lifecycle.RunID]lifecycle
 	sights := map[lifecycle.RunID]lifecycle.RunSight{}
 	for _, query := range queries {
 		r := s.runs[query.Run.Program]
-		sight := lifecycle.RunSight{Written: query.Written && s.firstBoot.written}
+		var sight lifecycle.RunSight
+		if query.Written && s.firstBoot.written {
+			sight.WrittenDir = "/data"
+		}
 		if query.PIDFile {
 			sight.PIDFile = r.pidFile
 		}

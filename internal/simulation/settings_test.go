@@ -41,7 +41,7 @@ var (
 		{"signal-group", 6, []string{"true"}},
 		{"server", 2, []string{"db"}},
 		{"preset", 6, []string{"postgres"}},
-		{"on-crash", 4, []string{"exit"}},
+		{"on-crash", 2, []string{"exit", "report"}},
 		{"pid-file", 5, []string{"/pid"}},
 		{"ready", 2, []string{"tcp://db:1"}},
 		{"live", 3, []string{"tcp://db:1"}},
@@ -92,7 +92,7 @@ func (s *sim) chooseSettings() {
 		s.source.Programs = append(s.source.Programs, p)
 	}
 	if !s.calm {
-		choose(s.source.Flags, choice{"stop-timeout", 8, []string{"1ns", "4s", "30s"}}, choice{"on-oom", 3, []string{"report"}})
+		choose(s.source.Flags, choice{"stop-timeout", 8, []string{"1ns", "4s", "30s"}}, choice{"on-oom", 2, []string{"report", "exit"}})
 	}
 	var err error
 	s.cfg, err = config.Resolve(s.source)

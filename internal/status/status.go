@@ -42,7 +42,7 @@ type Snapshot struct {
 	History *history.State `json:"-"`
 	// HistoryLoading means that History still lacks what earlier containers saved.
 	HistoryLoading bool `json:"-"`
-	// DataDirs holds the data directories that are known, by program.
+	// DataDirs holds the data directories, by program. Their paths may be unknown.
 	DataDirs map[string]*evidence.DataDir `json:"-"`
 }
 
@@ -50,6 +50,7 @@ type Snapshot struct {
 type Program struct {
 	Name      string    `json:"name"`
 	Main      bool      `json:"main"`
+	Preset    string    `json:"preset,omitempty"`
 	State     State     `json:"state"`
 	Detail    string    `json:"detail,omitempty"`
 	PID       int       `json:"pid,omitempty"`

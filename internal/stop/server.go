@@ -1,6 +1,7 @@
 package stop
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"syscall"
@@ -108,8 +109,28 @@ func (s *Stop) signalServers(tree []process.Info) {
 				s.warnOfWrapper(wrapper, "have its handler do so. candor sends no second signal, which could abort the server's last save")
 			}
 		case s.signalMain(p, s.safeSignal()):
-			s.turn.passedOver = true
+			s.turn.passedOver, s.askedAt = true, s.world.Now()
 		}
+	}
+}
+
+// Refused says that the server has declined its signal.
+func (s *Stop) Refused() { s.refused = true }
+
+// askAgainAt is when a Redis that could not save gets another chance, as its disk may have recovered. Its log
+// may be out of sight, so a stop that would end in candor's own KILL does not wait for its word.
+func (s *Stop) askAgainAt() time.Time {
+	const pause = 5 * time.Second
+	if !s.plan.MayBeRefused || len(s.processes.Servers) == 0 || len(s.sent) == 0 || !s.refused && (s.plan.Origin == Request || s.askedAt.IsZero()) {
+		return time.Time{}
+	}
+	return cmp.Or(s.askedAt, s.signalledAt).Add(pause)
+}
+
+func (s *Stop) askAgain() {
+	s.askedAt = s.world.Now()
+	for _, server := range s.processes.Servers {
+		s.send(server.PID, s.signal())
 	}
 }
 

@@ -45,7 +45,9 @@ type Stop struct {
 	group       groupSignal
 	// surveyOutdated is set until a survey has been asked for since the last step or ending.
 	surveyOutdated bool
-	warned         bool // of a wrapper that may be keeping the signal to itself
+	warned         bool      // of a wrapper that may be keeping the signal to itself
+	refused        bool      // the server has said that it will not stop
+	askedAt        time.Time // when a server last had its signal
 
 	turn  turn
 	drain drain
@@ -127,6 +129,13 @@ func (s *Stop) Join(sig syscall.Signal) {
 	}
 }
 
+// ReplaceSteps takes the signal of a new plan, as the command has turned out to be a known server.
+func (s *Stop) ReplaceSteps(plan Plan) {
+	if len(s.plan.Steps) == 1 {
+		s.plan.Steps, s.plan.Repeatable = plan.Steps, plan.Repeatable
+	}
+}
+
 // Advance does what has become due. nothingLeft says that the run is known to have no process to wait for.
 func (s *Stop) Advance(nothingLeft bool) {
 	if first := s.firstLimit(); s.stage < Killing && s.reached(first.at()) {
@@ -146,6 +155,8 @@ func (s *Stop) Advance(nothingLeft bool) {
 		s.beginStep()
 	case s.reached(s.unseenSignalAt()):
 		s.stopMain(process.Survey{Blind: true})
+	case s.reached(s.askAgainAt()):
+		s.askAgain()
 	}
 }
 
@@ -196,7 +207,7 @@ func (s *Stop) Deadlines(next *clock.Next) {
 	case PreStop:
 		next.Add(s.hookDeadline())
 	case Signalling:
-		next.Add(s.nextStepAt(), s.unseenSignalAt())
+		next.Add(s.nextStepAt(), s.unseenSignalAt(), s.askAgainAt())
 	case Killing:
 		next.Add(s.abandonAt())
 	}

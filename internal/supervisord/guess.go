@@ -7,6 +7,7 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/evidence"
 	"github.com/candor-init/candor/internal/supervisord/conf"
 )
 
@@ -23,7 +24,9 @@ func (r request) guessMain(programs []conf.Process) mainChoice {
 		launchers = filter(started, isLauncher)
 		started = filter(started, func(p conf.Process) bool { return !isLauncher(p) })
 	}
-	databases := filter(started, func(p conf.Process) bool { return database.Recognise(p.Program, p.Argv) != nil && !neverServes(p) })
+	databases := filter(started, func(p conf.Process) bool {
+		return database.Infer(p.Argv, r.environ) != nil || database.Recognise(p.Program, p.Argv) != nil && !neverServes(p)
+	})
 	brokers := filter(started, runs("kafka", "kafka-server-start", "kafka.Kafka", "start-kafka"))
 	keepers := filter(started, runs("zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain"))
 	isKafkaOrZooKeeper := func(p conf.Process) bool {
@@ -46,6 +49,24 @@ func (r request) guessMain(programs []conf.Process) mainChoice {
 		return mainChoice{names: fullNames(programs), why: "there is no other"}
 	}
 	return mainChoice{why: advice, inDoubt: true}
+}
+
+// inferFromScript returns the database that a program's script is there to run, or nil. A script
+// may go on after it has started the server if the program has that database's name.
+func inferFromScript(p conf.Process, environ []string) *database.Database {
+	for i, path := range p.Argv[:min(2, len(p.Argv))] { // The first may be a shell.
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(p.Directory, path)
+		}
+		script, args := evidence.ReadScript(path), p.Argv[i+1:]
+		if db := database.Recognise(p.Program, nil); db != nil && db.IsStartedIn(script, args, environ) {
+			return db
+		}
+		if script != "" {
+			return database.InferScript(script, args, environ)
+		}
+	}
+	return nil
 }
 
 // isLauncher is true of a command that starts a server in the background and returns, as an init script does.

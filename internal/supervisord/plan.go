@@ -118,20 +118,29 @@ func (r request) plan(file *conf.Config) (*Plan, error) {
 		r.giveDaemonFiles(file)
 		source.File.Set("termination-log", model.Off, "supervisord")
 	}
-	hasPreset := r.gives("preset")
 	exitsAreHeard := slices.ContainsFunc(file.Processes, func(p conf.Process) bool {
 		return p.Listener != nil && p.Listener.Includes(events.ProcessExited)
 	})
 	for _, p := range file.Processes {
 		main := slices.Contains(choice.names, p.FullName())
-		settings := programSettings(p, file.Daemon, main, main && hasPreset)
+		settings := programSettings(p, file.Daemon, main)
+		// The daemon that a helper's launcher leaves has to run on, so candor must not take it for that program's server.
+		if r.strict || !main && isLauncher(p) {
+			settings.Set("preset", "none", "supervisord")
+		}
+		defaults, environ := config.Layer{}, file.Environment(p)
+		defaults.Set("stop-signal", "TERM", "supervisord")
 		// A program with autorestart=true is meant never to end, so a container that ends with it has not completed.
 		if p.AutoRestart == conf.RestartAlways && (main || exitsAreHeard && p.Listener == nil) {
 			settings.Set("on-exit-zero", string(model.ExitZeroFail), p.Position.String()+" autorestart")
 		}
-		source.Programs = append(source.Programs, config.ProgramSource{
-			Name: p.FullName(), Origin: p.Position.String(), Command: p.Argv, Main: main, Env: file.Environment(p), Settings: settings,
-		})
+		program := config.ProgramSource{
+			Name: p.FullName(), Origin: p.Position.String(), Command: p.Argv, Main: main, Env: environ, Settings: settings, Defaults: defaults,
+		}
+		if main {
+			program.Database = inferFromScript(p, slices.Concat(environ, r.environ))
+		}
+		source.Programs = append(source.Programs, program)
 	}
 	cfg, err := config.Resolve(source)
 	if err != nil {

@@ -125,7 +125,7 @@ func TestAVariableBeatsTheFileWhichBeatsThePreset(t *testing.T) {
 }
 
 func TestASurvivedOOMKillIsOnlyReported(t *testing.T) {
-	require.False(t, plan(t, "[program:db]\ncommand=x\n").Config.ExitOnOOM)
+	require.Equal(t, model.ReactReport, plan(t, "[program:db]\ncommand=x\n").Config.OnOOM)
 }
 
 func TestIsItsFile(t *testing.T) {

@@ -33,7 +33,7 @@ func daemonSettings(file *conf.Config) config.Layer {
 }
 
 // programSettings gives the keys that have a setting of candor's, and so yield to its variable.
-func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) config.Layer {
+func programSettings(p conf.Process, daemon conf.Daemon, main bool) config.Layer {
 	settings := config.Layer{}
 	set := func(name, value, key string) { settings.Set(name, value, p.Position.String()+" "+key) }
 	var codes []string
@@ -41,7 +41,7 @@ func programSettings(p conf.Process, daemon conf.Daemon, main, hasPreset bool) c
 		codes = append(codes, strconv.Itoa(code))
 	}
 	set("ok-codes", strings.Join(codes, ","), "exitcodes")
-	if p.StopSignalGiven || !hasPreset {
+	if p.StopSignalGiven {
 		set("stop-signal", signals.Name(p.StopSignal), "stopsignal")
 	}
 	if p.StopSignal == syscall.SIGKILL {
@@ -90,6 +90,7 @@ func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
 	}
 	p.Compat.StartHeld, p.Compat.MinUptime = !from.AutoStart, from.StartTime
 	p.Compat.StopsByKILL = from.StopSignal == syscall.SIGKILL && p.Effective.From("stop-signal") == model.FromFile
+	p.Compat.FollowsDaemon = p.Main && len(p.Server.Names) > 0
 	p.Compat.Auxiliary = from.Listener != nil
 	show("autostart", strconv.FormatBool(from.AutoStart))
 	show("startsecs", from.StartTime.String())

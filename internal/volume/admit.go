@@ -1,42 +1,38 @@
-// Package volume guards a data directory. It never leaves or deletes a file
+// Package volume guards a data directory. It changes nothing
 // there. Any call may hang with the volume, so none belongs on the loop.
 package volume
 
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/model"
 )
 
 // Guard holds one data directory for the life of the process.
 type Guard struct {
-	cfg  model.Data
-	dir  string
-	warn func(text string)
+	cfg   model.Data
+	dir   string
+	locks *Locks // nil if it only watches
+	// marker, if set, is a pattern for the entry that shows that there is data. Else any file does.
+	marker string
+	warn   func(text string)
 
 	mutex    sync.Mutex
-	held     map[string]*os.File
-	admitted bool
 	baseline baseline
 }
 
 // New returns a guard that has not looked at its directory yet.
-func New(cfg model.Data, warn func(text string)) *Guard {
-	return &Guard{cfg: cfg, dir: cfg.Dir, warn: warn, held: map[string]*os.File{}}
+func New(cfg model.Data, locks *Locks, warn func(text string)) *Guard {
+	return &Guard{cfg: cfg, dir: cfg.Dir, locks: locks, warn: warn}
 }
 
 // Recall returns what the history remembers of a directory that is now empty, or is not. It may take its time.
@@ -50,7 +46,7 @@ func (g *Guard) Admit(ctx context.Context, recall Recall, waiting func(why strin
 	if err := g.checkKind(); err != nil {
 		return history.NoData, err
 	}
-	if err := g.lock(ctx, waiting); err != nil {
+	if err := g.locks.Take(ctx, g.dir, g.cfg.LockTimeout, waiting, g.warn); err != nil {
 		return history.NoData, err
 	}
 	return g.judge(recall)
@@ -91,56 +87,15 @@ func (g *Guard) judge(recall Recall) (history.Data, error) {
 	case found == some:
 		return history.Filled, nil
 	case remembered == history.Filled && g.cfg.RequireData:
-		return remembered, fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced. Restore it or, if that is intended, start once without --require-data", g.dir)
+		return remembered, fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced. Restore it or, if that is intended, start once with --require-data=false", g.dir)
 	case remembered == history.Filled:
 		g.warn(fmt.Sprintf("%s held data before and is empty now, so the database starts from nothing; --require-data would refuse that", g.dir))
 	}
 	return history.Filling, nil
 }
 
-func (g *Guard) lock(ctx context.Context, waiting func(why string)) error {
-	// The waits are added up, and no clock is read, so that a pause of the container does not count.
-	var waited time.Duration
-	for attempt := 0; ; attempt++ {
-		contested, err := g.claim()
-		if !contested {
-			if !g.admitted {
-				g.warnOfWeakLock(err)
-			}
-			g.admitted = true
-			return nil
-		}
-		// One that holds the lock already sees only a newcomer's brief attempt.
-		if !g.admitted {
-			g.release()
-		}
-		if attempt == 1 {
-			waiting(fmt.Sprintf("another container holds %s; waiting up to %s (--lock-timeout)", g.dir, human.Duration(g.cfg.LockTimeout)))
-		}
-		if attempt > 1 && waited > g.cfg.LockTimeout {
-			return fmt.Errorf("another container still holds %s after %s. Stop that one first or, if it is just slow to end, raise --lock-timeout",
-				g.dir, human.Duration(g.cfg.LockTimeout))
-		}
-		delay := 20*time.Millisecond + rand.N(80*time.Millisecond) // so that two newcomers part
-		if !background.Sleep(ctx, delay, nil) {
-			return ctx.Err()
-		}
-		waited += delay
-	}
-}
-
-func (g *Guard) warnOfWeakLock(lockErr error) {
-	network := []int64{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC}
-	var filesystem unix.Statfs_t
-	if lockErr != nil {
-		g.warn(fmt.Sprintf("%s cannot be locked (%v); make sure by other means that only one container uses it", g.dir, lockErr))
-	} else if unix.Statfs(g.nearestExisting(), &filesystem) == nil && slices.Contains(network, filesystem.Type) {
-		g.warn(fmt.Sprintf("%s is on a network file system, where candor's lock may hold on this node only; use a ReadWriteOncePod claim", g.dir))
-	}
-}
-
 func (g *Guard) checkRequirements() error {
-	if g.cfg.RequireMount && InImage(g.nearestExisting()) {
+	if g.cfg.RequireMount && InImage(nearestExisting(g.dir)) {
 		return fmt.Errorf("%s is not on a mounted volume, so its data would end with the container. Mount the volume or, if that is intended, drop --require-mount", g.dir)
 	}
 	for _, name := range g.cfg.RequireFiles {
@@ -151,8 +106,7 @@ func (g *Guard) checkRequirements() error {
 	return nil
 }
 
-func (g *Guard) nearestExisting() string {
-	path := g.dir
+func nearestExisting(path string) string {
 	for path != "/" && unix.Access(path, unix.F_OK) != nil {
 		path = filepath.Dir(path)
 	}

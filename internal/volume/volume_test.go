@@ -17,8 +17,12 @@ import (
 )
 
 func guard(t *testing.T, dir string) *Guard {
-	g := New(model.Data{Dir: dir}, func(string) {})
-	t.Cleanup(g.release)
+	g := New(model.Data{Dir: dir}, &Locks{}, func(string) {})
+	t.Cleanup(func() {
+		for _, dir := range g.locks.open {
+			_ = dir.file.Close()
+		}
+	})
 	return g
 }
 
@@ -112,6 +116,7 @@ func TestWhoseClaimsCollide(t *testing.T) {
 	}
 	require.NoError(t, admit(t, guard(t, root+"/volume/a/other")))
 	require.NoError(t, admit(t, first), "a restart in place")
+	require.NoError(t, admit(t, New(model.Data{Dir: root + "/link/a/data"}, first.locks, func(string) {})), "another program of the same container")
 }
 
 func TestTheClaimLeavesTheDatabaseItsOwnLock(t *testing.T) {

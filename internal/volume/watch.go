@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -26,7 +28,7 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if !ready || g.baseline.identity == nil {
-		_, _ = g.claim() // it may have just appeared
+		_, _ = g.locks.claim(g.dir, unix.F_RDLCK) // it may have just appeared
 	}
 	if !ready {
 		g.baseline = baseline{} // it may have been ready before a hold
@@ -36,16 +38,15 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 	// and leave no baseline, and one that goes must not pass for emptied.
 	found, was := g.contents(), g.baseline
 	info, err := os.Stat(g.dir)
-	var filesystem unix.Statfs_t
-	readOnly := unix.Statfs(g.dir, &filesystem) == nil && filesystem.Flags&unix.ST_RDONLY != 0
+	readOnly := isReadOnly(g.dir)
 	loss := ""
 	switch {
-	case was.identity == nil || errors.Is(err, fs.ErrPermission):
+	case was.identity == nil && !was.hadData || errors.Is(err, fs.ErrPermission):
 	case errors.Is(err, fs.ErrNotExist):
 		loss = "was deleted"
 	case err != nil:
 		loss = "cannot be read (" + errors.Unwrap(err).Error() + ")"
-	case !os.SameFile(was.identity, info):
+	case was.identity != nil && !os.SameFile(was.identity, info):
 		loss = "was replaced by another directory"
 	case was.hadData && found == none:
 		loss = "was emptied"
@@ -53,7 +54,7 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 		loss = "became read-only"
 	}
 	if loss != "" {
-		_, _ = g.claim() // the server may go on to write to whatever is at that path now
+		_, _ = g.locks.claim(g.dir, unix.F_RDLCK) // the server may go on to write to whatever is at that path now
 		if !g.cfg.ExitOnLoss {
 			loss += "; the server's memory may hold the only copy, so save that before a restart if you can"
 		}
@@ -72,6 +73,11 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 	return probes.Result{State: probes.Serving}, found == some
 }
 
+func isReadOnly(dir string) bool {
+	var filesystem unix.Statfs_t
+	return unix.Statfs(dir, &filesystem) == nil && filesystem.Flags&unix.ST_RDONLY != 0
+}
+
 type contents uint8
 
 const (
@@ -83,6 +89,9 @@ const (
 // contents looks for any file. Empty directories and lost+found are not data.
 func (g *Guard) contents() contents {
 	const mostDirectories = 1000
+	if g.marker != "" {
+		return hasEntry(g.dir, g.marker)
+	}
 	queue := []string{g.dir}
 	for i := 0; i < len(queue); i++ {
 		entries, err := firstEntries(queue[i])
@@ -103,6 +112,30 @@ func (g *Guard) contents() contents {
 		}
 	}
 	return none
+}
+
+// hasEntry looks for a path below dir, whose last part may be a pattern.
+func hasEntry(dir, pattern string) contents {
+	path := filepath.Join(dir, pattern)
+	err := unix.Access(path, unix.F_OK)
+	if strings.Contains(pattern, "*") {
+		var entries []fs.DirEntry
+		entries, err = os.ReadDir(filepath.Dir(path))
+		matches := func(entry fs.DirEntry) bool {
+			ok, _ := filepath.Match(filepath.Base(pattern), entry.Name())
+			return ok
+		}
+		if err == nil && !slices.ContainsFunc(entries, matches) {
+			return none
+		}
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
+		return none
+	case err != nil:
+		return unknown
+	}
+	return some
 }
 
 const entriesPerDirectory = 100

@@ -1,101 +1,144 @@
-// Package inspect reads what a data directory shows of a first boot. It changes
-// nothing. Any call may hang with a volume, so none belongs on the loop.
+// Package inspect follows a first boot in the data directory, and keeps there the mark of a set-up
+// that has not finished. Any call may hang with a volume, so none belongs on the loop.
 package inspect
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/volume"
 )
 
-// Directory is a server's data directory, as it was before a start.
+// Directory is the data directory that one run may set up.
 type Directory struct {
-	Path string
-	// Empty means that an entry point would set it up. It may still hold the likes of lost+found.
-	Empty bool
+	db        *database.Database
+	marks     bool
+	startedAt time.Time
+	inMemory  atomic.Bool
 
-	setup   *database.Setup
-	wasBare bool
-	problem error // why it is not known to hold data
+	mutex sync.Mutex
+	path  string
+	// empty means that an entry point would have set it up at the start. It may still have held the likes of lost+found.
+	empty, wasBare bool
+	marked         []string // each directory that has had this run's mark
+	finished       bool
 }
 
-// Open looks at the directory before a start. setup may be nil.
-func Open(path string, setup *database.Setup) *Directory {
-	d := &Directory{Path: path, setup: setup}
-	if setup == nil { // Nothing is known of this server's files, so any entry counts as data.
-		d.setup, d.Empty = &database.Setup{}, isBare(path)
-		d.wasBare = d.Empty
-		return d
-	}
-	d.problem = unix.Access(filepath.Join(path, setup.Marker), unix.F_OK)
-	d.Empty = errors.Is(d.problem, fs.ErrNotExist)
-	d.wasBare = d.Empty && isBare(path)
+// Open looks at the directory where a run's data is expected, before the start. With marks, a set-up gets its mark.
+func Open(path string, db *database.Database, marks bool) *Directory {
+	d := &Directory{db: db, marks: marks, startedAt: time.Now(), path: path, empty: IsEmpty(path, db)}
+	d.wasBare = d.empty && IsBare(path)
 	return d
 }
 
-// Written reports whether a set-up has touched an empty directory, or its new owner has closed it to candor.
-// One that had entries before may be the parent of the real one, so there only the marker counts.
-func (d *Directory) Written() bool {
-	err := unix.Access(filepath.Join(d.Path, d.setup.Marker), unix.F_OK)
-	return d.setup.Marker != "" && (err == nil || errors.Is(err, fs.ErrPermission)) || d.wasBare && !isBare(d.Path)
+// IsEmpty reports whether an entry point would set a directory up. Where nothing is known of its set-up, any entry counts as data.
+func IsEmpty(path string, db *database.Database) bool {
+	if db.Setup == nil {
+		return IsBare(path)
+	}
+	return errors.Is(asOwner(path, func() error { return unix.Access(filepath.Join(path, db.Marker), unix.F_OK) }), fs.ErrNotExist)
 }
 
-// isBare reports whether a directory is missing, or has only what a new volume may come with.
-func isBare(path string) bool {
+// IsBare reports whether a directory is missing, or has only what a new volume may come with, and perhaps the mark.
+func IsBare(path string) bool {
 	const enough = 100
-	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	var dir *os.File
+	err := asOwner(path, func() (err error) {
+		dir, err = os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+		return err
+	})
 	if err != nil {
-		return true
+		return !errors.Is(err, fs.ErrPermission)
 	}
 	defer dir.Close()
 	names, _ := dir.Readdirnames(enough)
-	return !slices.ContainsFunc(names, func(name string) bool { return name != "lost+found" && !strings.HasPrefix(name, ".") })
+	return !slices.ContainsFunc(names, func(name string) bool {
+		return name != "lost+found" && name != MarkName && !strings.HasPrefix(name, ".")
+	})
 }
 
-// Admit decides whether a command may start on the directory, given what the history remembers
-// of it. required is --require-setup. The history outranks what the directory itself shows.
-func (d *Directory) Admit(command []string, remembered history.Setup, required bool) (warning string, refusal error) {
-	if d.Empty || remembered == history.SetupFinished {
-		return "", nil
+// Look returns the directory if a set-up has written to it, or else "", and whether it has the mark.
+// creators are the processes that were last seen to create a new database.
+func (d *Directory) Look(creators []process.Info) (written string, marked bool) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	for _, creator := range creators {
+		if !d.empty || IsEmpty(d.path, d.db) {
+			d.learnFrom(creator)
+		}
 	}
-	evidence := ""
-	if remembered == history.SetupUnfinished {
-		evidence = "the history says that it was begun and never finished"
-	} else if d.problem == nil && d.setup.Unfinished != nil {
-		evidence = d.setup.Unfinished(d.read, command)
+	marked = len(d.marked) > 0 && hasMark(d.path)
+	switch touched := d.db.Setup != nil && !IsEmpty(d.path, d.db) || d.wasBare && !IsBare(d.path); {
+	case !d.empty:
+		return "", false
+	case !touched:
+		if marked {
+			removeMark(d.path) // The tool has failed and tidied up, and would refuse to try again beside the mark.
+		}
+		return "", false
+	case !marked && len(creators) > 0 && d.marks && !d.finished && writeMark(d.path):
+		var filesystem unix.Statfs_t
+		d.inMemory.Store(unix.Statfs(d.path, &filesystem) == nil && filesystem.Type == unix.TMPFS_MAGIC)
+		d.marked, marked = append(d.marked, d.path), true
 	}
-	const remedy = "Passwords, users or tables may be missing, and entry points do not resume a set-up. If the directory holds nothing of value, empty it to have that done again"
+	return d.path, marked
+}
+
+// learnFrom moves to the directory that a process is filling, unless that held a database before the start.
+func (d *Directory) learnFrom(creator process.Info) {
+	const coarseness = time.Second // of a file's times
+	dir := volume.Locate(d.db, creator, d.startedAt)
+	var marker unix.Statx_t
+	if dir == "" || dir == d.path || unix.Statx(unix.AT_FDCWD, filepath.Join(dir, d.db.Marker), 0, unix.STATX_BTIME|unix.STATX_MTIME, &marker) != nil {
+		return
+	}
+	born := marker.Btime
+	if marker.Mask&unix.STATX_BTIME == 0 {
+		born = marker.Mtime
+	}
+	if d.startedAt.Sub(time.Unix(born.Sec, int64(born.Nsec))) < coarseness {
+		if slices.Contains(d.marked, d.path) {
+			removeMark(d.path) // It was only the parent.
+		}
+		d.path, d.empty, d.wasBare = dir, true, false
+	}
+}
+
+// IsInMemory reports whether the marked directory is on tmpfs, and so is meant to be lost. It does not block.
+func (d *Directory) IsInMemory() bool { return d.inMemory.Load() }
+
+// Finish takes this run's mark away, as its set-up is over.
+func (d *Directory) Finish() {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.finished = true
+	for _, dir := range d.marked {
+		removeMark(dir)
+	}
+}
+
+// HasMarked reports whether any mark in the directory of one of the run's servers is the run's own. Its script may have moved it there.
+func (d *Directory) HasMarked(dir string) bool {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
 	switch {
-	case evidence != "" && required:
-		return "", fmt.Errorf("the first-time set-up of %s did not finish (%s). %s; if the data is good, start once without --require-setup", d.Path, evidence, remedy)
-	case evidence != "":
-		return fmt.Sprintf("%s holds data, but its set-up may be incomplete (%s). %s. --require-setup would refuse this start", d.Path, evidence, remedy), nil
-	case required && d.problem != nil:
-		return fmt.Sprintf("--require-setup cannot look into %s (%v), so it lets the program start; run candor as a user who can read it", d.Path, d.problem), nil
-	case required:
-		return fmt.Sprintf("--require-setup cannot know whether the set-up of %s finished, as no history covers it, so it lets the program start; "+
-			"keep --state-dir on a persistent volume", d.Path), nil
+	case len(d.marked) == 0:
+		return false
+	case d.finished:
+		removeMark(dir)
+	case !slices.Contains(d.marked, dir):
+		d.marked = append(d.marked, dir)
 	}
-	return "", nil
-}
-
-// read returns the start of a file in the directory. It does not wait for a pipe that has taken the file's name.
-func (d *Directory) read(name string) (content string, exists bool) {
-	file, err := os.OpenFile(filepath.Join(d.Path, name), os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return "", !errors.Is(err, fs.ErrNotExist)
-	}
-	defer file.Close()
-	start := make([]byte, 4096)
-	n, _ := file.ReadAt(start, 0)
-	return string(start[:n]), true
+	return true
 }

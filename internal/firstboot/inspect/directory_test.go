@@ -4,71 +4,99 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/process"
 )
 
-var postgres = database.Find("postgres").Setup
+var postgres = database.Find("postgres")
 
-func TestAVolumeWithFilesOfItsOwnIsEmpty(t *testing.T) {
-	path := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(path, ".gitkeep"), nil, 0o644))
-	dir := Open(path, postgres)
-	require.True(t, dir.Empty)
-	require.False(t, dir.Written())
-	require.NoError(t, os.Mkdir(filepath.Join(path, "base"), 0o755))
-	require.True(t, dir.Written())
-
-	parent := Open(path, postgres)
-	require.NoError(t, os.WriteFile(filepath.Join(path, "log"), nil, 0o644))
-	require.False(t, parent.Written(), "the data may lie in the directory that was there before")
-	require.NoError(t, os.WriteFile(filepath.Join(path, "PG_VERSION"), nil, 0o644))
-	require.True(t, parent.Written())
-
-	missing := Open(filepath.Join(path, "missing"), postgres)
-	require.True(t, missing.Empty)
-	require.False(t, missing.Written())
-	warning, refusal := missing.Admit(nil, history.SetupUnfinished, true)
-	require.NoError(t, refusal, "an emptied directory is set up again")
-	require.Empty(t, warning)
-}
-
-func TestAdmit(t *testing.T) {
-	const temporary = `/usr/bin/postgres "-D" "/data" "-c" "listen_addresses=" "-p" "5432"`
-	for _, c := range []struct {
-		options, argument string
-		remembered        history.Setup
-		unfinished, known bool
-	}{
-		{"", "", history.SetupUnfinished, true, true},
-		{temporary, "", history.SetupFinished, false, true},
-		{temporary, "", history.NoSetup, true, true},
-		{temporary, "listen_addresses=", history.NoSetup, false, false},
-		{"/usr/bin/postgres", "", history.NoSetup, false, false},
-	} {
-		path := t.TempDir()
-		require.NoError(t, os.WriteFile(filepath.Join(path, "PG_VERSION"), []byte("15\n"), 0o644))
-		require.NoError(t, os.WriteFile(filepath.Join(path, "postmaster.opts"), []byte(c.options), 0o644))
-		dir, command := Open(path, postgres), []string{"postgres", c.argument}
-
-		warning, refusal := dir.Admit(command, c.remembered, false)
-		require.NoError(t, refusal)
-		require.Equal(t, c.unfinished, warning != "", "%+v", c)
-
-		warning, refusal = dir.Admit(command, c.remembered, true)
-		require.Equal(t, c.unfinished, refusal != nil, "%+v", c)
-		require.Equal(t, c.known, warning == "", "%+v", c)
+func touch(t *testing.T, dir string, names ...string) {
+	for _, name := range names {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o644))
 	}
 }
 
-func TestAPipeInPlaceOfAFileDoesNotHangTheStart(t *testing.T) {
+// initdb is a tool that has ended, so that only its arguments are left.
+func initdb(dir string) []process.Info {
+	return []process.Info{{PID: 1 << 30, Args: []string{"initdb", "-D", dir}}}
+}
+
+func requireLook(t *testing.T, d *Directory, creators []process.Info, wantDir string, wantMark bool) {
+	t.Helper()
+	dir, marked := d.Look(creators)
+	require.Equal(t, wantDir, dir)
+	require.Equal(t, wantMark, marked)
+	require.Equal(t, wantMark, hasMark(d.path))
+}
+
+func TestAVolumeWithFilesOfItsOwnIsEmpty(t *testing.T) {
 	path := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(path, "PG_VERSION"), nil, 0o644))
-	require.NoError(t, unix.Mkfifo(filepath.Join(path, "postmaster.opts"), 0o644))
-	_, refusal := Open(path, postgres).Admit(nil, history.NoSetup, true)
-	require.NoError(t, refusal)
+	touch(t, path, ".gitkeep")
+	dir := Open(path, postgres, true)
+	requireLook(t, dir, nil, "", false)
+	require.NoError(t, os.Mkdir(filepath.Join(path, "base"), 0o755))
+	requireLook(t, dir, nil, path, false)
+
+	parent := Open(path, postgres, true)
+	touch(t, path, "log")
+	requireLook(t, parent, nil, "", false) // The data may lie in the directory that was there before.
+	touch(t, path, "PG_VERSION")
+	requireLook(t, parent, nil, path, false)
+}
+
+func TestTheMarkLastsFromTheToolsFirstEntryUntilTheEnd(t *testing.T) {
+	path := t.TempDir()
+	dir := Open(path, postgres, true)
+	requireLook(t, dir, initdb(path), "", false)
+	touch(t, path, "global")
+	requireLook(t, dir, initdb(path), path, true)
+	require.NoError(t, os.Remove(path+"/global"))
+	requireLook(t, dir, nil, "", false) // The tool has tidied up, and may try again.
+	touch(t, path, "global")
+	requireLook(t, dir, initdb(path), path, true)
+	requireLook(t, dir, nil, path, true)
+	dir.Finish()
+	requireLook(t, dir, initdb(path), path, false)
+}
+
+func TestTheToolShowsTheDirectory(t *testing.T) {
+	assumed, used := t.TempDir(), t.TempDir()
+	dir := Open(assumed, postgres, true)
+	touch(t, used, "PG_VERSION")
+	requireLook(t, dir, initdb(used), used, true)
+	require.False(t, hasMark(assumed))
+
+	dir.Finish()
+	later := Open(assumed, postgres, true)
+	later.startedAt = time.Now().Add(time.Hour)
+	requireLook(t, later, initdb(used), "", false) // Some scripts run the tool at every boot.
+	require.False(t, hasMark(used))
+}
+
+func TestAdmit(t *testing.T) {
+	for _, c := range []struct {
+		files   []string
+		refused bool
+	}{
+		{[]string{"PG_VERSION"}, false},
+		{[]string{"PG_VERSION", MarkName}, true},
+		{[]string{"global", MarkName}, true},
+		{[]string{"lost+found", MarkName}, false},
+		{[]string{"PG_VERSION", MarkName, "standby.signal"}, false},
+	} {
+		path := t.TempDir()
+		touch(t, path, c.files...)
+		_, refusal := Admit(path, postgres, true)
+		require.Equal(t, c.refused, refusal != nil, c.files)
+		require.Equal(t, c.refused, hasMark(path), c.files)
+
+		warning, refusal := Admit(path, postgres, false)
+		require.NoError(t, refusal)
+		require.Equal(t, c.refused, warning != "", c.files)
+		require.False(t, hasMark(path), c.files)
+	}
 }

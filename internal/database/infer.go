@@ -1,0 +1,155 @@
+package database
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/words"
+)
+
+// Infer returns the database whose server a command line is there to run, or nil. A wrong answer is as bad as none,
+// so it follows the line from each wrapper to the command that this runs, and never goes by a word that is only mentioned.
+func Infer(command, environ []string) *Database {
+	for len(command) > 0 && isAssignment(command[0]) {
+		command = command[1:]
+	}
+	if len(command) == 0 {
+		return nil
+	}
+	name, args := filepath.Base(command[0]), command[1:]
+	if script, scriptArgs, found := inlineScript(name, args); found {
+		return InferScript(script, scriptArgs, environ)
+	}
+	if wrapped, found := unwrap(name, args); found {
+		return Infer(wrapped, environ)
+	}
+	isEntryPoint := strings.Contains(strings.ReplaceAll(name, "-", ""), "entrypoint")
+	if isEntryPoint && len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	}
+	for _, db := range All {
+		// An official image's entry point takes the server's own arguments in place of a command.
+		ofImage := isEntryPoint && len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.HasSuffix(args[0], ".conf")) &&
+			len(variableValues(environ, db.ImageVariables...)) > 0
+		if ofImage && !db.isOneOff(args) || db.isStartedBy(command[0], args, environ) {
+			return db
+		}
+	}
+	if isEntryPoint {
+		return Infer(args, environ)
+	}
+	return nil
+}
+
+// InferScript is Infer for a shell script and its arguments. If anything but waiting or logging
+// follows the server, the script is a job or an application that has started it for its own use.
+func InferScript(script string, args, environ []string) *Database {
+	for _, command := range slices.Backward(commandsOf(script, args)) {
+		if !onlyWaitsOrLogs(command) {
+			return Infer(command, environ)
+		}
+	}
+	return nil
+}
+
+// IsStartedIn reports whether any command of a shell script starts this database's server, for whatever purpose.
+func (db *Database) IsStartedIn(script string, args, environ []string) bool {
+	return slices.ContainsFunc(commandsOf(script, args), func(command []string) bool { return Infer(command, environ) == db })
+}
+
+// OfServer returns the database whose server has these arguments as a running process, or nil.
+func OfServer(args []string) *Database {
+	if len(args) == 0 {
+		return nil
+	}
+	title := append(strings.Fields(args[0]), args[1:]...) // Redis writes its address into the first.
+	for _, db := range All {
+		if len(title) > 0 && (db.IsServer(title[0]) || db.isMainClassOf(title[0], title[1:])) && !db.isOneOff(title[1:]) {
+			return db
+		}
+	}
+	return nil
+}
+
+// sharedScripts start whichever server a variable of their image names.
+var sharedScripts = [...]struct{ path, variable string }{
+	{"/etc/confluent/docker/run", "COMPONENT"},
+	{"/scripts/setup.sh", "BITNAMI_APP_NAME"},
+}
+
+func (db *Database) isStartedBy(path string, args, environ []string) bool {
+	for _, script := range sharedScripts {
+		if path == script.path {
+			return Find(process.Getenv(environ, script.variable)) == db
+		}
+	}
+	name := filepath.Base(path)
+	switch {
+	case name == "service" && len(args) > 0:
+		return db.goesBy(args[0]) && saysStart(args)
+	case strings.Contains(path, "/init.d/"):
+		return db.goesBy(name) && saysStart(args)
+	case slices.Contains(db.Controllers, name):
+		return saysStart(args)
+	}
+	isIt := func(launcher string) bool { return strings.HasSuffix("/"+path, "/"+launcher) }
+	runsIt := db.isMainClassOf(path, args) || db.IsServer(name) || slices.ContainsFunc(db.Launchers, isIt) || slices.ContainsFunc(db.Managers, isIt)
+	return runsIt && !db.isOneOff(args)
+}
+
+func saysStart(args []string) bool {
+	return slices.Contains(args, "start") || slices.Contains(args, "start-foreground")
+}
+
+func (db *Database) isMainClassOf(path string, args []string) bool {
+	name := filepath.Base(path)
+	return (name == "java" || name == "kafka-run-class.sh") && db.Signs().JVM && slices.ContainsFunc(args, func(arg string) bool {
+		return !strings.ContainsAny(arg, "=:/") && slices.ContainsFunc(db.Processes, func(class string) bool { return strings.HasSuffix("."+arg, "."+class) })
+	})
+}
+
+// isOneOff reports whether the arguments of a server's program have it do something other than serve.
+func (db *Database) isOneOff(args []string) bool {
+	// A server's first argument is an option or a file. A plain word is a subcommand, as in `etcd gateway`,
+	// or shows that the server's name was a host's, as in `entrypoint.sh postgres npm run dev`.
+	isPlainWord := len(args) > 0 && args[0] != "" && args[0][0] != '-' && !strings.ContainsAny(args[0], "$/.:")
+	return isPlainWord || slices.ContainsFunc(args, func(arg string) bool {
+		option, _, _ := strings.Cut(arg, "=")
+		return option == "--help" || option == "--version" || slices.Contains(db.ToolOptions, option) || slices.Contains(db.CompanionOptions, option)
+	})
+}
+
+// commandsOf returns a script's commands without the keywords before them, and with its arguments in place of "$@".
+func commandsOf(script string, args []string) [][]string {
+	keywords := []string{"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "!", "{", "}"}
+	commands := words.Commands(script)
+	for i, command := range commands {
+		for len(command) > 0 && (slices.Contains(keywords, command[0]) || isAssignment(command[0])) {
+			command = command[1:]
+		}
+		if at := max(slices.Index(command, "$@"), slices.Index(command, "${@}")); at >= 0 {
+			command = slices.Concat(command[:at], args, command[at+1:])
+		}
+		commands[i] = command
+	}
+	return commands
+}
+
+func isAssignment(word string) bool {
+	name, _, found := strings.Cut(word, "=")
+	return found && !strings.ContainsAny(name, "/-")
+}
+
+func onlyWaitsOrLogs(command []string) bool {
+	if len(command) == 0 {
+		return true
+	}
+	name := filepath.Base(command[0])
+	if name == "exec" {
+		return onlyWaitsOrLogs(command[1:])
+	}
+	idle := []string{"wait", "sleep", "tail", "read", "trap", "exit", "break", "continue", ":", "true", "false", "test", "[", "[[", "echo", "printf", "date"}
+	return slices.Contains(idle, name) || process.IsFilter(name) || name == "kill" && slices.Contains(command, "-0")
+}

@@ -1,0 +1,54 @@
+package lifecycle
+
+import (
+	"syscall"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/process"
+)
+
+// Where only a script knows the data directory, candor cannot judge that before the start. So it
+// judges the directory of each server that it finds, and the program is not ready until it has.
+
+type (
+	// Admit is the effect that asks whether a server may run on the directory that it uses.
+	Admit struct {
+		Run    RunID
+		Server process.Info
+	}
+	// Admitted is the event that answers Admit.
+	Admitted struct {
+		Run     RunID
+		PID     process.PID
+		Refusal string // empty if it may
+		// Shared means that another container's server runs there too.
+		Shared bool
+	}
+)
+
+func (Admit) effect() {}
+
+func (m *Machine) askToAdmit(p *program, server process.Info) {
+	if db := database.Find(p.cfg.Preset); db != nil && db.Setup != nil && p.cfg.Data.ClaimsOwn && p.undisturbed() {
+		p.run.admitting = server.PID
+		m.do(Admit{p.id, server})
+	}
+}
+
+func (e Admitted) applyTo(m *Machine) {
+	p := m.current(e.Run, starting, running)
+	if p == nil {
+		return
+	}
+	if p.run.admitting == e.PID {
+		p.run.admitting = 0
+	}
+	if e.Refusal == "" {
+		return
+	}
+	m.giveUpOn(p, exitcode.DataDir, e.Refusal)
+	if e.Shared && p.run.Server(e.PID) != nil {
+		m.do(Send{e.PID, syscall.SIGKILL}) // A clean shutdown would write a checkpoint into the other server's files.
+	}
+}

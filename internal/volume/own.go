@@ -1,0 +1,132 @@
+package volume
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/kernfs"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/probes"
+)
+
+// A server opens its files before it takes clients, so they have its lowest descriptors, after a JVM's jars.
+// A file that it has opened anew may have any.
+const lowDescriptors, allDescriptors = 256, 1 << 20
+
+// Locate returns the data directory of a server, or of the tool that sets it up, or "" if that does not show yet.
+func Locate(db *database.Database, p process.Info, born time.Time) string {
+	place := proc.PlaceOf(p.PID, lowDescriptors)
+	// A directory that is closed to candor is taken on trust.
+	holdsData := func(dir string) bool {
+		return filepath.IsAbs(dir) && (db.Marker == "" || hasEntry(dir, db.Marker) != none)
+	}
+	var candidates []string
+	if dir := db.NamedDataDir(p.Args, place.Environ); dir != "" {
+		candidates = append(candidates, dir, filepath.Join(place.WorkingDir, dir))
+	}
+	if db.OpenFile == "" && db.Marker != "" {
+		candidates = append(candidates, place.WorkingDir)
+	} else if dir, _ := openIn(db, place); dir != "" {
+		candidates = append(candidates, dir)
+	}
+	if place.WorkingDir == "" && db.Marker != "" {
+		// The process shows nothing, as with `mysqld --user`. Where it probably is counts once that has changed in its lifetime.
+		for _, dir := range append(configuredDirs(db, p.Args), db.DataDir(p.Args, nil, "")) {
+			if info, err := os.Stat(dir); err == nil && info.ModTime().After(born) {
+				candidates = append(candidates, dir)
+			}
+		}
+	}
+	if i := slices.IndexFunc(candidates, holdsData); i >= 0 {
+		return WithoutLinks(candidates[i])
+	}
+	return ""
+}
+
+// openIn returns the data directory by the file that a server keeps open there.
+func openIn(db *database.Database, place proc.Place) (dir string, deleted bool) {
+	for _, file := range place.OpenFiles {
+		path, isDeleted := strings.CutSuffix(file, proc.Deleted)
+		above := path
+		for range strings.SplitSeq(db.OpenFile, "/") {
+			above = filepath.Dir(above)
+		}
+		// One that is still there outweighs the one that it has replaced.
+		if matches, _ := filepath.Match(db.OpenFile, strings.TrimPrefix(path[len(above):], "/")); matches && (dir == "" || deleted) {
+			dir, deleted = above, isDeleted
+		}
+	}
+	return dir, deleted
+}
+
+// configuredDirs returns the data directories that the server's configuration files name.
+func configuredDirs(db *database.Database, args []string) (dirs []string) {
+	for _, pattern := range db.ConfigFilesOf(args) {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			dirs = append(dirs, db.DataDirsIn(kernfs.Read(path))...)
+		}
+	}
+	return dirs
+}
+
+// WithoutLinks resolves the links in as much of an absolute path as exists.
+func WithoutLinks(path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err != nil && path != filepath.Dir(path) {
+		return filepath.Join(WithoutLinks(filepath.Dir(path)), filepath.Base(path))
+	}
+	return resolved
+}
+
+// Own is the data directory of one server process. A manager may empty it between two, so each gets a watch of its own.
+type Own struct {
+	DB     *database.Database
+	Server process.Info
+	Born   time.Time
+	Data   model.Data
+
+	mutex sync.Mutex
+	guard *Guard // nil until the directory is known
+}
+
+// Dir returns the directory, or "" if it does not show yet.
+func (o *Own) Dir() string {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.guard == nil {
+		dir := Locate(o.DB, o.Server, o.Born)
+		if dir == "" {
+			return ""
+		}
+		o.guard = &Guard{cfg: o.Data, dir: dir, marker: cmp.Or(o.DB.Marker, o.DB.OpenFile), baseline: baseline{hadData: true}}
+	}
+	return o.guard.dir
+}
+
+// Inspect looks for a loss, which it reports as NotServing.
+func (o *Own) Inspect() probes.Result {
+	o.mutex.Lock()
+	defer o.mutex.Unlock()
+	if o.guard == nil {
+		return probes.Result{State: probes.Serving}
+	}
+	result, _ := o.guard.Inspect(true)
+	if result.State == probes.Serving || o.DB.Marker != "" || o.guard.baseline.writable && isReadOnly(o.guard.dir) {
+		return result
+	}
+	// The server may have given such a file up, or written it anew, as Redis does when it is told to.
+	if dir, deleted := openIn(o.DB, proc.PlaceOf(o.Server.PID, allDescriptors)); dir == "" || dir == o.guard.dir && !deleted && o.guard.contents() == some {
+		o.guard = nil
+		return probes.Result{State: probes.Serving}
+	}
+	return result
+}
