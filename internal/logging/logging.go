@@ -3,6 +3,7 @@ package logging
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -10,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/exitcode"
@@ -29,10 +28,9 @@ type Logger struct {
 	// Copy, if set before the first line, also gets each line.
 	Copy func(line []byte)
 
-	level   atomic.Int32 // a model.Level
-	json    bool
-	encoder zapcore.Encoder
-	onLoss  func()
+	level  atomic.Int32 // a model.Level
+	json   bool
+	onLoss func()
 
 	mutex   sync.Mutex
 	queue   [][]byte
@@ -44,21 +42,8 @@ type Logger struct {
 
 // New returns a logger that calls onLoss for each line that it drops or fails to write.
 func New(level model.Level, json bool, onLoss func()) *Logger {
-	format := zapcore.EncoderConfig{
-		TimeKey: "time", LevelKey: "level", MessageKey: "msg", ConsoleSeparator: " ",
-		EncodeLevel: zapcore.LowercaseLevelEncoder,
-		EncodeTime: func(t time.Time, out zapcore.PrimitiveArrayEncoder) {
-			out.AppendString(t.UTC().Format("2006-01-02T15:04:05.000Z"))
-		},
-	}
 	l := &Logger{json: json, onLoss: onLoss}
 	l.SetLevel(level)
-	if json {
-		l.encoder = zapcore.NewJSONEncoder(format)
-	} else {
-		format.EncodeLevel = zapcore.CapitalLevelEncoder
-		l.encoder = zapcore.NewConsoleEncoder(format)
-	}
 	return l
 }
 
@@ -70,32 +55,43 @@ func (l *Logger) logs(level model.Level) bool { return int32(level) >= l.level.L
 // Print logs a line, about one program if that is not empty.
 func (l *Logger) Print(level model.Level, program, text string) {
 	if l.logs(level) {
-		l.enqueue(l.encode(level, program, "candor: "+text))
+		l.enqueue(l.encode(level, entry{Program: program, Text: "candor: " + text}))
 	}
 }
 
 // Announce logs a line whatever the logger's level.
 func (l *Logger) Announce(level model.Level, text string) {
-	l.enqueue(l.encode(level, "", "candor: "+text))
+	l.enqueue(l.encode(level, entry{Text: "candor: " + text}))
 }
 
 // Ending logs an ending's message, followed by what comes next, if anything.
 func (l *Logger) Ending(level model.Level, program string, e exitcode.Ending, next string) {
 	if l.logs(level) {
-		l.enqueue(l.encode(level, program, strings.TrimSpace(e.Message+" "+next), zap.String("reason", string(e.Reason)), zap.Int("exit_code", e.Code)))
+		l.enqueue(l.encode(level, entry{Program: program, Text: strings.TrimSpace(e.Message + " " + next), Reason: e.Reason, ExitCode: &e.Code}))
 	}
 }
 
-func (l *Logger) encode(level model.Level, program, text string, fields ...zap.Field) []byte {
+// entry is a line as JSON has it.
+type entry struct {
+	Level    string          `json:"level"`
+	Time     string          `json:"time"`
+	Text     string          `json:"msg"`
+	Reason   exitcode.Reason `json:"reason,omitempty"`
+	ExitCode *int            `json:"exit_code,omitempty"`
+	Program  string          `json:"program,omitempty"`
+}
+
+func (l *Logger) encode(level model.Level, e entry) []byte {
+	e.Level = [...]string{"debug", "info", "warn", "error"}[level-model.Debug]
+	e.Time, e.Text = time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), human.Line(e.Text, 2048)
 	if !l.json {
-		fields = nil // the text says it all
-	} else if program != "" {
-		fields = append(fields, zap.String("program", program))
+		return fmt.Appendln(nil, e.Time, strings.ToUpper(e.Level), e.Text) // the text says it all
 	}
-	entry := zapcore.Entry{Level: zapcore.Level(level), Time: time.Now(), Message: human.Line(text, 2048)}
-	line, _ := l.encoder.EncodeEntry(entry, fields) // only a field that marshals itself can fail
-	defer line.Free()
-	return bytes.Clone(line.Bytes())
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(e) // only a field that marshals itself can fail
+	return line.Bytes()
 }
 
 // enqueue drops the oldest lines when stderr is not being read: the last one matters most.
@@ -139,7 +135,7 @@ func (l *Logger) next() []byte {
 	defer l.mutex.Unlock()
 	if dropped := l.dropped; dropped > 0 {
 		l.dropped = 0
-		return l.encode(model.Warn, "", fmt.Sprintf("candor: dropped %s because stderr was not being read; check the log collector", human.Count(dropped, "line")))
+		return l.encode(model.Warn, entry{Text: fmt.Sprintf("candor: dropped %s because stderr was not being read; check the log collector", human.Count(dropped, "line"))})
 	}
 	if len(l.queue) > 0 {
 		return l.pop()

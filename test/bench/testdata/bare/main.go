@@ -10,7 +10,6 @@ import (
 
 	_ "github.com/prometheus/client_golang/prometheus"
 	_ "github.com/spf13/cobra"
-	_ "go.uber.org/zap"
 	_ "go.yaml.in/yaml/v4"
 )
 
