@@ -1,9 +1,11 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -33,8 +35,10 @@ func (l *loop) claimPort() (serve func(), err error) {
 		return nil, nil
 	}
 	role := database.SurelyServer
-	if p := l.programs.only(); p != nil && p.cfg.Preset != "" {
-		role = database.Find(p.cfg.Preset).RoleOf(p.cfg.Command)
+	if p := l.programs.only(); p != nil && p.cfg.Effective.From("preset") != model.FromPreset {
+		if db := cmp.Or(database.Find(p.cfg.Preset), database.OfImage(os.Environ())); db != nil {
+			role = db.RoleOf(p.cfg.Command)
+		}
 	}
 	if role == database.ProbablyOneOff {
 		return l.servePortLater, nil

@@ -8,7 +8,6 @@ services:
       dockerfile: Dockerfile.example
     entrypoint:
       - candor
-      - --preset=postgres
       # Restart a crashed server in place. The sixth failure in ten minutes ends the container.
       - --restart=on-failure
       - --max-restarts=5

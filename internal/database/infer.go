@@ -30,15 +30,26 @@ func Infer(command, environ []string) *Database {
 		args = args[1:]
 	}
 	for _, db := range All {
-		// An official image's entry point takes the server's own arguments in place of a command.
-		ofImage := isEntryPoint && len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.HasSuffix(args[0], ".conf")) &&
-			len(variableValues(environ, db.ImageVariables...)) > 0
-		if ofImage && !db.isOneOff(args) || db.isStartedBy(command[0], args, environ) {
+		if db.isStartedBy(command[0], args, environ) {
 			return db
 		}
 	}
-	if isEntryPoint {
-		return Infer(args, environ)
+	if !isEntryPoint || len(args) == 0 {
+		return nil
+	}
+	// An official image's entry point takes the server's own arguments in place of a command.
+	if db := OfImage(environ); db != nil && (strings.HasPrefix(args[0], "-") || strings.HasSuffix(args[0], ".conf")) && !db.isOneOff(args) {
+		return db
+	}
+	return Infer(args, environ)
+}
+
+// OfImage returns the database whose official image has such variables, or nil.
+func OfImage(environ []string) *Database {
+	for _, db := range All {
+		if len(variableValues(environ, db.ImageVariables...)) > 0 {
+			return db
+		}
 	}
 	return nil
 }

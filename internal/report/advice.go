@@ -72,7 +72,7 @@ func (s Source) adviceOnCause(r history.Record) string {
 		return "Keep its crash report and any core dump, and look for a fix in a later release of the server or of its extensions. " + s.readLog(r.Program)
 	case cause.SetupInterrupted:
 		return "Passwords, users or tables may be missing. If nothing of value has been stored since, empty the data directory to have the set-up done again, and let " +
-			s.pick("terminationGracePeriodSeconds and the start-up probe", "the grace period (docker stop -t)") + " cover it. --require-setup refuses such data."
+			s.pick("terminationGracePeriodSeconds and the start-up probe", "the grace period (docker stop -t)") + " cover it. Until then, candor refuses to start a server there."
 	case history.KilledWhileStopping:
 		return "Raise " + s.pick("terminationGracePeriodSeconds", "the grace period (docker stop -t)") + ", and check that the stop signal is the database's own (--preset)."
 	case history.NodeRestarted:

@@ -16,16 +16,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/firstboot/inspect"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/internal/testkit/servers"
 )
 
-const (
-	stopWaits    = "the stop is waiting for the first-time set-up"
-	setupWarning = "its set-up may be incomplete"
-)
+const stopWaits = "the stop is waiting for the first-time set-up"
 
 // image is Postgres behind an entry point, on a volume where its directory does not exist yet.
 type image struct {
@@ -45,10 +43,10 @@ func installScript(t *testing.T, name string, s *servers.Server) {
 	container.Write(t, s.Beside(name), container.Read("testdata/"+name))
 }
 
-// start boots the image with only a preset and a state directory. An option is a variable of the script, or else a flag.
+// start boots the image with only a state directory. An option is a variable of the script, or else a flag.
 func (i image) start(options ...string) watched {
 	env := []string{"PGDATA=" + i.Dir, "PGHOST=" + filepath.Dir(i.Dir), "PGPORT=" + i.Port(), "GATE=" + i.Beside("gate")}
-	flags := []string{"--preset", "postgres", "--db-address", i.Address}
+	flags := []string{"--db-address", i.Address}
 	if !slices.Contains(options, "--state-dir=off") {
 		flags = append(flags, "--state-dir", i.Beside("state"))
 	}
@@ -67,18 +65,20 @@ func (i image) start(options ...string) watched {
 	}, flags...)
 }
 
+func (i image) mark() string { return filepath.Join(i.Dir, inspect.MarkName) }
+
 func (i image) openGate() { container.Write(i.t, i.Beside("gate"), "") }
 
 // requireWholeNextBoot boots again, and finds all the work of the set-up.
 func (i image) requireWholeNextBoot() {
 	i.t.Helper()
-	c := i.start("--require-setup")
+	c := i.start()
 	c.await("/readyz", passing)
 	rows, err := servers.SQL(i.t, i.Server, "table seeded")
 	require.NoError(i.t, err, rows)
 	require.Equal(i.t, "42", rows)
 	c.Stop()
-	require.NotContains(i.t, c.Output(), "--require-setup")
+	require.NoFileExists(i.t, i.mark())
 	require.NotContains(i.t, c.Output(), "not properly shut down")
 }
 
@@ -115,7 +115,7 @@ func TestAnImageBootsForTheFirstTime(t *testing.T) {
 	require.Equal(t, "42", rows)
 	c.Kill("KILL", c.PIDOf("postgres"))
 	c.RequireEnding(137, "signaled")
-	require.NotContains(t, c.Output(), setupWarning)
+	require.NotContains(t, c.Output(), "set-up")
 }
 
 func TestAStopWaitsForTheSetup(t *testing.T) {
@@ -167,28 +167,36 @@ func TestAStopAtAnyInstantOfAFirstBootLeavesItWhole(t *testing.T) {
 	}
 }
 
-func TestAStopDuringMariaDBsSetupLeavesRootItsPassword(t *testing.T) {
-	t.Parallel()
+// mariaDBImage is MariaDB behind an entry point, with no flags and no state directory.
+type mariaDBImage struct {
+	*servers.Server
+	t *testing.T
+}
+
+func newMariaDBImage(t *testing.T) mariaDBImage {
 	s := servers.EmptyMariaDB(t)
 	installScript(t, "mariadb-entrypoint.sh", s)
-	start := func() watched {
-		return watch(t, func(flags ...string) *container.Container {
-			return container.Start(t, container.Spec{
-				Env:  []string{"DATA=" + s.Dir, "SOCKET=" + s.Beside("socket"), "GATE=" + s.Beside("gate")},
-				Args: slices.Concat([]string{"candor"}, s.Flags(), flags, []string{"--", s.Beside("mariadb-entrypoint.sh")}, s.Args),
-			})
-		})
-	}
-	c := start()
+	return mariaDBImage{s, t}
+}
+
+func (i mariaDBImage) start() watched {
+	env := []string{"DATA=" + i.Dir, "SOCKET=" + i.Beside("socket"), "GATE=" + i.Beside("gate")}
+	return flagless(i.t, container.Spec{Env: env}, slices.Concat([]string{"candor", "--", "gosu", "mysql", i.Beside("mariadb-entrypoint.sh")}, i.Args)...)
+}
+
+func TestAStopDuringMariaDBsSetupLeavesRootItsPassword(t *testing.T) {
+	t.Parallel()
+	i := newMariaDBImage(t)
+	c := i.start()
 	c.Await("paused")
 	c.Signal(syscall.SIGTERM)
 	c.Await(stopWaits)
-	container.Write(t, s.Beside("gate"), "")
+	container.Write(t, i.Beside("gate"), "")
 	c.RequireEnding(0, "stopped")
 
-	c = start()
+	c = i.start()
 	c.await("/readyz", passing)
-	login := []string{"mariadb", "--no-defaults", "--socket=" + s.Beside("socket"), "--user=root", "-e", "select 1"}
+	login := []string{"mariadb", "--no-defaults", "--socket=" + i.Beside("socket"), "--user=root", "-e", "select 1"}
 	output, _ := c.Exec(login...)
 	require.Contains(t, output, "Access denied")
 	output, code := c.Exec(append(login, "--password=secret")...)
@@ -240,7 +248,7 @@ func TestAScriptThatNeverExecsBecomesReady(t *testing.T) {
 			c.Stop()
 			c.RequireEnding(0, "stopped")
 			require.Regexp(t, `(?s)stage set-up.* is ready after`, c.Output())
-			require.Equal(t, history.SetupFinished, i.state().Setups[i.Dir])
+			require.NoFileExists(t, i.mark())
 		})
 	}
 }
@@ -271,41 +279,11 @@ func TestASetupThatIsCutShortIsNeverStopped(t *testing.T) {
 				require.Regexp(t, "^candor: (failed|stop-timeout): .*set-up of "+i.Dir+" did not finish", first.Verdict())
 			}
 
-			next := i.start("--require-setup")
+			next := i.start()
 			next.RequireEnding(74, "data-dir")
 			require.Equal(t, cause.SetupInterrupted, i.firstCause())
 		})
 	}
-}
-
-func TestAFailedInitScriptIsRemembered(t *testing.T) {
-	t.Parallel()
-	i := newImage(t)
-	c := i.start("FAIL_AT=half-seeded")
-	c.RequireEnding(3, "failed")
-	require.Contains(t, c.Verdict(), "did not finish")
-	require.NotEqual(t, cause.SetupInterrupted, i.firstCause())
-
-	for option, evidence := range map[string]string{"--log-level=info": "the history says", "--state-dir=off": "postmaster.opts"} {
-		c = i.start("--require-setup", option)
-		c.RequireEnding(74, "data-dir")
-		require.Contains(t, c.Verdict(), evidence)
-		require.NotContains(t, c.Output(), "stage root")
-	}
-
-	c = i.start()
-	c.await("/readyz", passing)
-	c.Stop()
-	require.Contains(t, c.Output(), setupWarning)
-
-	c = i.start("--require-setup")
-	c.await("/readyz", passing)
-	c.Stop()
-	require.NotContains(t, c.Output(), "--require-setup", "its user has accepted the data")
-
-	c = i.start("--require-setup", "--state-dir=off")
-	c.Await("--require-setup cannot know")
-	c.await("/readyz", passing)
 }
 
 func TestARealServerThatFailsAtOnceIsNoFailedSetup(t *testing.T) {

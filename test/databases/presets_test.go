@@ -85,7 +85,7 @@ func TestTheDrainComesBeforeTheStopSignal(t *testing.T) {
 				Setup: "PATH=" + dir + ":$PATH; cd " + dir,
 				Args:  slices.Concat([]string{"candor"}, flags, []string{"--", "sh", "-c", "trap 'cat done; exit 143' TERM; echo up; sleep 999 & wait"}),
 			})
-		}, "--preset", preset, "--db-address", container.Address(), "--pre-stop-timeout", "1h")
+		}, "--preset", preset, "--db-address", container.Address(), "--pre-stop-timeout", "1h", "--server", "sh")
 		c.Await("up\n")
 		c.Signal(syscall.SIGTERM)
 		c.Await("pre-stop: draining")

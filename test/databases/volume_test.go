@@ -103,7 +103,7 @@ func TestZooKeeperLosesItsData(t *testing.T) {
 		s, v, c := lose(t, "--on-data-loss", "exit", "--restart", "always")
 		c.RequireEnding(74, "data-dir")
 		require.True(t, s.Clean(c.Output()))
-		watchServer(t, s, v.flags("--require-data")...).requireRefusal("is empty now", "without --require-data")
+		watchServer(t, s, v.flags("--require-data")...).requireRefusal("is empty now", "--require-data=false")
 		require.NoDirExists(t, s.Dir+"/version-2")
 	})
 }
@@ -161,9 +161,9 @@ func TestAVolumeThatComesBackEmpty(t *testing.T) {
 	v.start("", "echo ran", "--require-data").requireQuietRun()
 
 	require.NoError(t, os.RemoveAll(v.dir))
-	v.start("", "echo ran", "--require-data").requireRefusal("held data before", "without --require-data")
+	v.start("", "echo ran", "--require-data").requireRefusal("held data before", "--require-data=false")
 	freshDisk := mountVolume + `; mkdir "$DIR/lost+found"; touch "$DIR/lost+found/1"`
-	v.start(freshDisk, "echo ran", "--require-data", "--restart", "always").requireRefusal("held data before", "without --require-data")
+	v.start(freshDisk, "echo ran", "--require-data", "--restart", "always").requireRefusal("held data before", "--require-data=false")
 
 	c = v.start("", "echo ran")
 	require.Equal(t, 0, c.Wait())
@@ -179,7 +179,7 @@ func TestDataThatRedisFirstSavesInItsStopIsRemembered(t *testing.T) {
 	c.await("/readyz", passing)
 	require.Equal(t, 0, c.Stop())
 	require.NoError(t, os.Remove(s.Dir+"/dump.rdb"))
-	watchServer(t, s, v.flags("--require-data")...).requireRefusal("held data before", "without --require-data")
+	watchServer(t, s, v.flags("--require-data")...).requireRefusal("held data before", "--require-data=false")
 }
 
 func TestOnlyASetUpThatNeverBecameReadyIsSuspect(t *testing.T) {

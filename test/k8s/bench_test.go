@@ -26,7 +26,7 @@ const (
 func BenchmarkProbedPods(b *testing.B) {
 	node := newDisk(b).Boot(b, b, kubenode.Config{})
 	underTini, isReady := []string{"tini"}, probe{Exec: execAction{[]string{"pg_isready", "-h", "127.0.0.1", "-U", "postgres"}}}
-	underCandor := []string{"candor", "--preset", "postgres", "--listen", ":9770", "--state-dir", "/state"}
+	underCandor := []string{"candor", "--listen", ":9770", "--state-dir", "/state"}
 	route := func(path string) probe { return probe{Get: httpGet{candorPort, path}} }
 	overHTTP := postgresUnder(underCandor).probed(route("/livez"), route("/readyz"))
 

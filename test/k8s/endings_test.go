@@ -27,6 +27,19 @@ func crashAtStart(t *testing.T, node *kubenode.Node) {
 	p.expectRecovery("failed", 3)
 }
 
+// crashUnderALoop gives candor no flag at all. The guest's kernel may not keep the status of the shell's child.
+func crashUnderALoop(t *testing.T, node *kubenode.Node) {
+	p := pod{node.Start(t, newSpec(dbImage, "candor", "--", "sh", "-c", "while :; do redis-server --dir /data; sleep 1; done")), t}
+	p.AwaitLog(0, "redis is ready after")
+	p.signal("KILL", "$(pidof redis-server)")
+	p.Await("a restart", func(s kubenode.ContainerStatus) bool { return s.RestartCount > 0 })
+	want := ending{137, "Error", "^candor: signaled: redis was killed by SIGKILL"}
+	if last := p.Status().LastState.Terminated; last != nil && last.ExitCode == 1 {
+		want = ending{1, "Error", "^candor: failed: redis ended with no sign of a clean shutdown"}
+	}
+	p.expectRestart(1, want)
+}
+
 func insideTerm(t *testing.T, node *kubenode.Node) {
 	p := startServing(t, node, underCandor("--", "db"))
 	p.signal("TERM", "$(pidof db)")

@@ -60,7 +60,7 @@ func newDisk(t testing.TB) *kubenode.Disk {
 	official := postgresImage(t, base)
 	example := official
 	example.Name, example.Layers = "candor-postgres:dev", append(slices.Clone(official.Layers), candor)
-	example.Entrypoint = []string{"candor", "--preset", "postgres", "--", "docker-entrypoint.sh"}
+	example.Entrypoint = []string{"candor", "--", "docker-entrypoint.sh"}
 
 	return kubenode.NewDisk(t, append(operatorImages(t, base), official, example,
 		kubenode.Image{Name: "candor:dev", Layers: []kubenode.Tree{scratch}, Entrypoint: []string{"/candor"}},

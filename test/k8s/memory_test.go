@@ -31,7 +31,7 @@ func neighbourOOM(t *testing.T, node *kubenode.Node) {
 
 // growingRedisIsSaved has a low share, because a tenth of so small a limit is hardly room for the programs' code.
 func growingRedisIsSaved(t *testing.T, node *kubenode.Node) {
-	p := pod{node.Start(t, newSpec(dbImage, "candor", "--preset", "redis", "--name", "db", "--listen", ":9770", "--state-dir", "/state",
+	p := pod{node.Start(t, newSpec(dbImage, "candor", "--name", "db", "--listen", ":9770", "--state-dir", "/state",
 		"--check-timeout", "1m", "--stop-at-memory", "80", "--", "redis-server", "--dir", "/data", "--save", "86400 1")), t}
 	p.AwaitLog(0, "Ready to accept connections")
 	p.awaitReady()

@@ -40,6 +40,7 @@ func TestNode(t *testing.T) {
 			{"strimzi-liveness-kill", strimziLivenessKill},
 			{"locked-down-pod", lockedDownPod},
 			{"crash-at-start", crashAtStart},
+			{"crash-under-a-loop", crashUnderALoop},
 			{"inside-term", insideTerm},
 			{"stop-at-memory-redis", growingRedisIsSaved},
 			{"stop-at-memory-steady", steadyServerIsLeftAlone},

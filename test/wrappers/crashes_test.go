@@ -19,16 +19,16 @@ import (
 
 func TestACrashBehindAWrapperIsTheEnding(t *testing.T) {
 	t.Parallel()
-	crash := func(text string, flags ...string) func(*testing.T) {
+	crash := func(text string) func(*testing.T) {
 		return func(t *testing.T) {
-			c := behind(t, servers.Redis(t), text, flags...)
+			c := behind(t, servers.Redis(t), text)
 			c.Kill("SEGV", c.server())
 			c.RequireWrappedFailure(139, "signaled")
 		}
 	}
 	sideBySide(t, map[string]func(*testing.T){
-		"a pipe":                  crash(`"$@" | cat`),
-		"a loop, --on-crash exit": crash(`while :; do "$@"; sleep 1; done`, "--on-crash", "exit"),
+		"a pipe": crash(`"$@" | cat`),
+		"a loop": crash(`while :; do "$@"; sleep 1; done`),
 		"a daemon": func(t *testing.T) {
 			c := behind(t, servers.Redis(t), `"$@" --daemonize yes --pidfile ""; exec tail -f /dev/null`)
 			c.PIDLike("^tail -f") // The launcher, which has the server's name too, is gone by now.
@@ -44,7 +44,7 @@ func TestACrashThatItsWrapperRestartsIsCounted(t *testing.T) {
 	for name, launch := range map[string]servers.Launcher{"loop": redisForAnyUser, "mysqld_safe": servers.MariaDB} {
 		tests[name] = func(t *testing.T) {
 			s := launch(t).ListenEverywhere()
-			c := watch(t, on(s), preset(s), wrapperNamed(name).line(t, s)...)
+			c := watch(t, on(s), append(preset(s), "--on-crash", "report"), wrapperNamed(name).line(t, s)...)
 			c.awaitReady()
 			c.Kill("KILL", c.server())
 			c.awaitKillCounted(s.Preset)
@@ -146,12 +146,12 @@ func TestUnderAPIDFile(t *testing.T) {
 	neverReady := []string{"--ready", "file:/nonexistent"}
 	sideBySide(t, map[string]func(*testing.T){
 		"a crash before it is ready is counted": func(t *testing.T) {
-			c, pid := start(t, "while :; do "+daemon+"while kill -0 $(cat pid) 2>/dev/null; do sleep .02; done; done", neverReady...)
+			c, pid := start(t, "while :; do "+daemon+"while kill -0 $(cat pid) 2>/dev/null; do sleep .02; done; done", append(neverReady, "--on-crash", "report")...)
 			c.Kill("TERM", pid)
 			c.awaitCounted("db", "failed", 1)
 		},
 		"a stop does not hide such a crash": func(t *testing.T) {
-			c, pid := start(t, daemon+"exec sleep 999", neverReady...)
+			c, pid := start(t, daemon+"exec sleep 999", append(neverReady, "--on-crash", "report")...)
 			c.Kill("TERM", pid)
 			c.AwaitGone(pid) // by candor, which then has its status
 			c.Stop()

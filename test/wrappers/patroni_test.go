@@ -47,7 +47,7 @@ func startMember(t *testing.T, name string, etcd *servers.Server) member {
 	settings := db.Beside("patroni.yml")
 	text := fmt.Sprintf(patroniSettings, name, api, etcd.Address, db.Address, db.Dir, servers.PostgresBin(t), db.Beside(""))
 	require.NoError(t, os.WriteFile(settings, []byte(text), 0o644))
-	c := watch(t, on(db), append(db.Flags(), "--live", "http://"+api+"/liveness"), need.Program(t, "patroni", "patroni"), settings)
+	c := watch(t, on(db), []string{"--user", db.User, "--live", "http://" + api + "/liveness"}, need.Program(t, "patroni", "patroni"), settings)
 	c.awaitReady()
 	return member{c, db, settings}
 }
@@ -110,6 +110,15 @@ func TestPatroni(t *testing.T) {
 	b.Kill("KILL", b.awaitFollowed())
 	b.awaitCounted("postgres", "signaled", 1)
 	b.awaitReady()
+
+	// A replica that is emptied and cloned again has lost nothing.
+	before := a.awaitFollowed()
+	a.Until("a reinit", func() bool { return a.patronictl("reinit", "test", "a", "--force") })
+	a.AwaitGone(before)
+	a.awaitFollowed()
+	a.awaitReady()
+	a.AwaitMetric(a.listen, "candor_data_dir_up", 1)
+	require.Zero(t, a.failures())
 
 	for _, m := range []member{a, b} {
 		connectIdleClient(t, m.db)

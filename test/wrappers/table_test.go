@@ -71,9 +71,6 @@ func (w wrapper) line(t *testing.T, s *servers.Server) (line []string) {
 // start runs a server behind the wrapper, with these flags. The server's failure ends the container.
 func (w wrapper) start(t *testing.T, s *servers.Server, flags []string, env ...string) watched {
 	t.Helper()
-	if w.outlives {
-		flags = append(flags, "--on-crash", "exit")
-	}
 	return watch(t, on(s, env...), flags, w.line(t, s)...)
 }
 
@@ -188,8 +185,8 @@ func (r row) failedStart(t *testing.T) {
 	const nonsense = "nonsense\n"
 	bad, file := container.File(t, nonsense), r.server.Beside("setting")
 	r.server.Args = append(r.server.Args, r.reading(file)...)
-	// Behind such a wrapper, a failure that is over before candor has looked leaves no trace. So the server waits at a FIFO.
-	held := r.wrapper.outlives && !r.wrapper.adopted
+	// mysqld_safe reads the file too, and candor does not see its log. So the server waits at a FIFO until candor has found it.
+	held := r.wrapper.name == "mysqld_safe"
 	if held {
 		makeFIFO(t, file)
 	} else {

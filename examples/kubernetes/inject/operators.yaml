@@ -26,13 +26,12 @@
         { // ScyllaDB Operator
           'label': 'app.kubernetes.io/managed-by=scylla-operator', 'container': 'scylla', 'port': '9770',
           'replace': '/usr/bin/supervisord', 'wrap': '/docker-entrypoint.py',
-          'CANDOR_NAME': 'scylla', 'CANDOR_MAIN': 'scylla', 'CANDOR_ON_EXIT_ZERO': 'fail', 'CANDOR_WATCH_OUTPUT': 'on',
+          'CANDOR_NAME': 'scylla', 'CANDOR_MAIN': 'scylla', 'CANDOR_ON_EXIT_ZERO': 'fail', 'CANDOR_WATCH_OUTPUT': 'on', 'CANDOR_PRE_STOP': 'none',
           'CANDOR_READY': 'http://localhost:8080/healthz', 'CANDOR_START_TIMEOUT': '385s',
           'CANDOR_LIVE': 'http://localhost:10000/system/uptime_ms', 'CANDOR_CHECK_TIMEOUT': '30s'
         },
         { // Strimzi: brokers and controllers
           'label': 'strimzi.io/kind=Kafka', 'container': 'kafka', 'port': '9770', 'replace': '/usr/bin/tini',
-          'CANDOR_PRESET': 'kafka',
           'CANDOR_READY': 'exec:/opt/kafka/kafka_readiness.sh', 'CANDOR_LIVE': 'exec:/opt/kafka/kafka_readiness.sh'
         },
         { // Strimzi: the two containers of the entity operator's pod

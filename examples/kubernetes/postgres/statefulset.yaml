@@ -26,7 +26,7 @@ spec:
       containers:
         - name: postgres
           image: candor-postgres:dev
-          command: [candor, --preset, postgres, --listen, ":9770", --, docker-entrypoint.sh, postgres]
+          command: [candor, --listen, ":9770", --, docker-entrypoint.sh, postgres]
           env:
             - {name: PGDATA, value: /var/lib/postgresql/data/pgdata}
             - name: POSTGRES_PASSWORD

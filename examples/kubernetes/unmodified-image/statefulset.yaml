@@ -25,7 +25,6 @@ spec:
           image: postgres:17
           command: [docker-entrypoint.sh, postgres] # the image's ENTRYPOINT and CMD
           env:
-            - {name: CANDOR_PRESET, value: postgres}
             - {name: CANDOR_LISTEN, value: ":9770"}
             - {name: PGDATA, value: /var/lib/postgresql/data/pgdata}
             - name: POSTGRES_PASSWORD
