@@ -15,8 +15,9 @@ type guard struct {
 	percent float64 // the setting; 0 is off
 
 	previous float64
-	readings int     // since memory passed that share
+	readings int     // since memory passed that share, or the limit changed
 	level    float64 // where it first stood still above that share; zero until then
+	base     Sample  // the reading at which it first stood still, or else the first
 }
 
 func (g *guard) above(reading Sample) bool {
@@ -30,9 +31,13 @@ func (g *guard) trips(reading Sample, started bool) bool {
 		*g = guard{percent: g.percent}
 		return false
 	}
+	if reading.Limit != g.base.Limit {
+		// This is the first reading, or the first after a resize, which moves every percentage without any growth.
+		g.previous, g.readings, g.level, g.base = 0, 0, 0, reading
+	}
 	now := reading.percent()
 	if g.level == 0 && now-g.previous < stillPoints {
-		g.level = now
+		g.level, g.base = now, reading
 	}
 	g.previous = now
 	g.readings++

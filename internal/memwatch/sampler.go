@@ -103,7 +103,12 @@ func (s *Sampler) take(reading Sample) {
 		s.options.Changed(s.sample())
 	}
 	if s.guard.trips(reading, s.options.Started()) {
-		s.options.Stop(s.sample())
+		sample := s.sample()
+		if sample.Grew == 0 { // The guard acts on growth that is too little or too slow for the trend.
+			sample.At, sample.Used = reading.At, reading.Used
+			sample.Grew, sample.Over = reading.Used-s.guard.base.Used, reading.At.Sub(s.guard.base.At)
+		}
+		s.options.Stop(sample)
 	}
 	if !worrying {
 		return

@@ -30,6 +30,7 @@ func ramp(from, to, rate float64) curve {
 type scene struct {
 	curve     curve
 	limit     uint64 // 1000 MiB unless set
+	resize    curve  // gives the limit as a percentage of the first one, which the other figures go on referring to
 	stopAt    float64
 	startsAt  time.Duration
 	neighbour time.Duration // when the node counts an OOM kill, if ever
@@ -40,11 +41,18 @@ type scene struct {
 	readings, searches int
 	samples            []Sample
 	stoppedAt          []float64
+	stoppedWith        []Sample
 }
 
 func (s *scene) percent() float64 { return s.curve(time.Since(s.began).Seconds()) }
-func (s *scene) Limit() uint64    { return s.limit }
 func (s *scene) last() Sample     { return s.samples[len(s.samples)-1] }
+
+func (s *scene) Limit() uint64 {
+	if s.resize == nil {
+		return s.limit
+	}
+	return uint64(s.resize(time.Since(s.began).Seconds()) / 100 * float64(s.limit))
+}
 
 func (s *scene) Unreclaimable() (uint64, bool) {
 	s.readings++
@@ -73,7 +81,9 @@ func play(t *testing.T, s scene) *scene {
 		sampler := New(Options{
 			Cgroup: &s, KilledTogether: true, Changed: func(sample Sample) { s.samples = append(s.samples, sample) },
 			StopAtPercent: s.stopAt, Started: func() bool { return time.Since(s.began) >= s.startsAt },
-			Stop: func(Sample) { s.stoppedAt = append(s.stoppedAt, s.percent()) },
+			Stop: func(sample Sample) {
+				s.stoppedAt, s.stoppedWith = append(s.stoppedAt, s.percent()), append(s.stoppedWith, sample)
+			},
 		})
 		sampler.processes, sampler.sleep = &s, time.Sleep
 		sampler.countOOMKills = func() uint64 {
@@ -200,6 +210,55 @@ func TestStopAtMemoryLeavesAServerThatFindsItsLevel(t *testing.T) {
 		s.lasts = 10 * time.Minute
 		require.Empty(t, play(t, s).stoppedAt, name)
 	}
+}
+
+// resizedTo changes the limit after half a minute.
+func resizedTo(percent float64) curve {
+	return func(seconds float64) float64 {
+		if seconds < 30 {
+			return 100
+		}
+		return percent
+	}
+}
+
+func TestStopAtMemoryTakesNoResizeForGrowth(t *testing.T) {
+	for name, s := range map[string]scene{
+		"lowered":                  {curve: steady(85), resize: resizedTo(88)},
+		"lowered from a low share": {curve: steady(50), resize: resizedTo(52)},
+		"lowered bit by bit":       {curve: steady(70), resize: func(s float64) float64 { return max(72, 100-s) }},
+		"lowered, and breathing":   {curve: func(s float64) float64 { return 82 + float64(int(s)%2) }, resize: resizedTo(88)},
+		"raised":                   {curve: steady(97), resize: resizedTo(110)},
+		"removed":                  {curve: ramp(85, 99, 1), resize: resizedTo(0)},
+	} {
+		s.stopAt, s.lasts = 80, 10*time.Minute
+		require.Empty(t, play(t, s).stoppedAt, name)
+	}
+}
+
+func TestStopAtMemoryStopsALeakAfterAResize(t *testing.T) {
+	for name, c := range map[string]struct {
+		scene
+		after, by float64
+	}{
+		"lowered":         {scene{curve: ramp(85, 100, 0.1), resize: resizedTo(90)}, 86, 88},
+		"lowered, fast":   {scene{curve: ramp(70, 100, 10), resize: resizedTo(80)}, 71, 79},
+		"lowered mid-way": {scene{curve: func(s float64) float64 { return 81 + s/20 }, resize: resizedTo(87)}, 83.5, 85},
+		"raised":          {scene{curve: ramp(90, 100, 0.1), resize: resizedTo(110)}, 94, 95},
+	} {
+		c.stopAt, c.lasts = 80, 3*time.Minute
+		s := play(t, c.scene)
+		require.NotEmpty(t, s.stoppedAt, name)
+		require.Greater(t, s.stoppedAt[0], c.after, name)
+		require.Less(t, s.stoppedAt[0], c.by, name)
+	}
+}
+
+func TestAStopForGrowthGivesTheGrowth(t *testing.T) {
+	// So near the limit, less than a step of growth is enough for a stop.
+	s := play(t, scene{curve: ramp(99, 100, 0.01), stopAt: 90, lasts: 3 * time.Minute})
+	require.NotEmpty(t, s.stoppedWith)
+	require.Regexp(t, `^its memory was 994\.\d MiB .*, up 4\.\d MiB in .*largest process`, s.stoppedWith[0].String())
 }
 
 func TestTheLargestProcessIsOneOfThisContainer(t *testing.T) {
