@@ -104,7 +104,9 @@ func (c *Container) explain(now Node) (Cause, string) {
 	case now.OOMKills > oomKills && c.memory.At.IsZero():
 		return UnknownCause, "The node has counted an OOM kill, but that may be any container's, and this one left no sample of its own memory."
 	case now.OOMKills > oomKills:
-		return UnknownCause, fmt.Sprintf("The node has counted an OOM kill, but %s. So that was another container's, unless this one took the rest in one burst.", c.memory)
+		// A container cannot see its pod's cgroup, and the kubelet may give it the whole pod's limit as its own.
+		return UnknownCause, fmt.Sprintf("The node has counted an OOM kill, but %s. The kill may be another container's. It may be this container's "+
+			"if a limit that it shares, such as the pod's, ran out first, or if it took the rest in one burst.", c.memory)
 	}
 	return UnknownCause, "Probably not out of memory (the node's count of OOM kills is unchanged), and no stop had begun: something sent KILL, unless the state directory had stopped taking writes."
 }

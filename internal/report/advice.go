@@ -97,7 +97,7 @@ func (s Source) adviceOnReason(e history.Ending) string {
 	case exitcode.Unreported:
 		return s.pick("Look for a forced delete, an eviction or a runtime restart in the pod's events (kubectl describe pod).",
 			"Look for a forced removal, a KILL or a restart of the runtime in its events (docker events).") +
-			" If its status says OOMKilled, one burst used up the memory between two samples: raise the limit."
+			" If its status says OOMKilled, a limit that it shares with other containers ran out, or one burst used up the memory between two samples: raise the limit."
 	case exitcode.UnexpectedExit:
 		return "Look for a client's shutdown command. " + readLog + " If it is meant to end by itself, set --on-exit-zero pass."
 	case exitcode.StopTimeout:

@@ -104,6 +104,17 @@ func TestANeighboursOOMKillIsNotOurs(t *testing.T) {
 	require.Regexp(t, `23\.0 MiB of 100\.0 MiB.*another container's`, ending.Message)
 }
 
+// The kubelet gives each container the pod's whole limit, of which a sidecar here uses the rest.
+func TestAnOOMKillBelowTheLimitMayComeFromASharedOne(t *testing.T) {
+	t.Parallel()
+	for _, limit := range []uint64{100 * mib, 0} {
+		s := sample(t, container.CgroupV2(t, limit), 50*mib)
+		ending := s.kill(5)
+		require.Equal(t, history.UnknownCause, ending.Cause)
+		require.Regexp(t, `50\.0 MiB.*may be this container's.*limit that it shares`, ending.Message)
+	}
+}
+
 func TestHighMemoryAloneIsNoOOMKill(t *testing.T) {
 	t.Parallel()
 	require.Equal(t, history.UnknownCause, sample(t, container.CgroupV2(t, 100*mib), 93*mib).kill(4).Cause)
@@ -174,6 +185,20 @@ func TestStopAtMemoryLeavesASteadyServerAlone(t *testing.T) {
 	s := sample(t, container.CgroupV2(t, 100*mib), 92*mib, "--stop-at-memory", "80")
 	s.use(93 * mib)
 	s.awaitFile(s.note, `\(93%\), and not growing`)
+	s.Stop()
+	s.RequireEnding(0, "stopped")
+}
+
+func TestStopAtMemoryOutlivesALoweredLimit(t *testing.T) {
+	t.Parallel()
+	s := sample(t, container.CgroupV2(t, 200*mib), 164*mib, "--stop-at-memory", "80")
+	// It takes several readings, and so a settled baseline, to see that growth has ended.
+	s.use(167 * mib)
+	s.awaitFile(s.note, `167\.0 MiB of 200\.0 MiB \(84%\), and not growing`)
+	s.cgroup.Write("memory.max", fmt.Sprintln(180*mib))
+	s.awaitFile(s.note, `of 180\.0 MiB`)
+	s.use(169 * mib)
+	s.awaitFile(s.note, `169\.0 MiB of 180\.0 MiB \(94%\), and not growing`)
 	s.Stop()
 	s.RequireEnding(0, "stopped")
 }
