@@ -193,16 +193,35 @@ groups:
             A stop that outlasts it ends in KILL and a recovery. Raise terminationGracePeriodSeconds, and
             keep the rule candor:grace_period:seconds in step with it.
 
-      # A container with no limit has no candor_memory_limit_bytes, so this stays quiet.
       # The working set, which includes active page cache, stands in for a candor that serves nothing better.
+      - record: candor:memory:bytes
+        expr: candor_memory_unreclaimable_bytes or candor_memory_working_set_bytes
+
+      # A peak evens out a server that breathes, and bridges missed scrapes. It is kept only above 90% of the
+      # limit, so the climb of a start is no growth. A container with no limit has no candor_memory_limit_bytes.
+      - record: candor:high_memory:bytes
+        expr: max_over_time(candor:memory:bytes[15m]) > 0.9 * last_over_time(candor_memory_limit_bytes[15m])
+
+      # Some healthy servers take nearly all of their limit and stay there. A leak goes on: within 6 hours it takes two
+      # fifths of the room that was left, or it creeps up in both halves of a day, which a daily cycle does not.
+      # Growth is in bytes, so that a lower limit is none. After a higher one, it counts from 90% of that.
+      - record: candor:growing_memory:info
+        expr: |
+          group without () (
+            min_over_time(candor:memory:bytes[1m]) > 0.6 * min_over_time(candor:high_memory:bytes[6h]) + 0.4 * candor_memory_limit_bytes
+              and candor:memory:bytes > 0.94 * candor_memory_limit_bytes
+            or candor:high_memory:bytes - candor:high_memory:bytes offset 12h > 0.0025 * candor_memory_limit_bytes
+              and candor:high_memory:bytes offset 12h - candor:high_memory:bytes offset 24h > 0.0025 * candor_memory_limit_bytes
+          )
+
+      # It outlasts the growth by an hour, so that a leak which comes in steps is one alert.
       - alert: CandorNearMemoryLimit
-        expr: (candor_memory_unreclaimable_bytes or candor_memory_working_set_bytes) / candor_memory_limit_bytes > 0.9
-        for: 5m
+        expr: candor:high_memory:bytes / last_over_time(candor_memory_limit_bytes[15m]) and max_over_time(candor:growing_memory:info[1h])
         labels:
           severity: warning
         annotations:
           runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candornearmemorylimit
-          summary: "{{ or $labels.pod $labels.instance }} uses {{ $value | humanizePercentage }} of its memory limit"
+          summary: "{{ or $labels.pod $labels.instance }} has grown to {{ $value | humanizePercentage }} of its memory limit"
           description: Raise the memory limit, or lower the database's cache and connection settings, before the kernel kills it.
 
       - alert: CandorHistoryNotPersistent

@@ -385,11 +385,11 @@ tests:
           - {labels: '{alertname="CandorCrashed"}', value: 1}
           - {labels: '{alertname="CandorNeverReady"}', value: 1}
 
-  - name: a spike in memory, then a plateau
+  - name: a spike in memory, then a leak
     interval: 1m
     input_series:
       - series: 'candor_memory_working_set_bytes{instance="db"}'
-        values: 95x3 90x5 95x9
+        values: 91 91 97 91x6 92 93 94 95x6
       - series: 'candor_memory_limit_bytes{instance="db"}'
         values: 100x19
       - series: 'up{job="candor", instance="db"}'
@@ -412,7 +412,7 @@ tests:
           - exp_labels: {severity: warning, instance: db}
             exp_annotations:
               runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candornearmemorylimit
-              summary: db uses 95% of its memory limit
+              summary: db has grown to 97% of its memory limit
               description: &CandorNearMemoryLimit Raise the memory limit, or lower the database's cache and connection settings, before the kernel kills it.
 
   - name: no memory limit

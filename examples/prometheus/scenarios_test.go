@@ -209,7 +209,11 @@ var scenarios = map[string]struct {
 		onePod(map[string]value{free: func(minute int) float64 { return 39 - float64(minute)/4 }}),
 		[]firing{{"CandorDiskFilling", 35, forever, ""}},
 	},
-	"memory that cannot be reclaimed": {onePod(map[string]value{memory: step(10, 40, 95)}), []firing{{"CandorNearMemoryLimit", 15, forever, ""}}},
+	"memory that cannot be reclaimed": {
+		onePod(map[string]value{memory: func(minute int) float64 { return min(99, 80+float64(minute)/2) }}),
+		[]firing{{"CandorNearMemoryLimit", 30, forever, ""}},
+	},
+	"a server that takes its memory and keeps it": {targets: onePod(map[string]value{memory: step(10, 40, 95)})},
 	"a stop that nears the grace period": {
 		onePod(map[string]value{stopTook: step(10, absent, 280), stopped: step(10, absent, 1), exitTime: step(10, absent, 570)}),
 		[]firing{{"CandorSlowStop", 10, 70, ""}},
@@ -273,6 +277,11 @@ func testRules(t *testing.T, test map[string]any) {
 	rules, err := filepath.Abs("alerts.yml")
 	require.NoError(t, err)
 	read(t, rules)
+	testRulesIn(t, rules, test)
+}
+
+func testRulesIn(t *testing.T, rules string, test map[string]any) {
+	t.Helper()
 	test["interval"] = "1m"
 	text, err := yaml.Marshal(map[string]any{"rule_files": []string{rules}, "evaluation_interval": "1m", "tests": []any{test}})
 	require.NoError(t, err)
