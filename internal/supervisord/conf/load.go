@@ -25,6 +25,7 @@ var commandLine = Position{File: "command line"}
 type loader struct {
 	doc       *document
 	hostname  string
+	locale    string // see coercedLocale
 	environ   map[string]string
 	variables map[string]string // environ, and then the environment of [supervisord]
 	warnings  []Notice
@@ -52,7 +53,7 @@ func Load(args Args, environ []string) (*Config, error) {
 		}
 		s.section.entries[key] = &entry{origin: origin{Position: commandLine}, lines: []string{value}}
 	}
-	config := &Config{File: l.doc.files[0], Daemon: s.daemon()}
+	config := &Config{File: l.doc.files[0], Daemon: s.daemon(), locale: l.locale}
 	maps.Copy(l.variables, config.Daemon.Environment)
 	config.UnixServers, config.InetServers = l.servers()
 	config.Processes = l.allProcesses(config.serverURL())
@@ -65,6 +66,9 @@ func Load(args Args, environ []string) (*Config, error) {
 
 func open(path string, environ []string) *loader {
 	l := &loader{doc: newDocument(), environ: variables(environ), variables: variables(environ)}
+	if l.locale = coercedLocale(l.environ); l.locale != "" {
+		l.variables["LC_CTYPE"] = l.locale
+	}
 	l.hostname, _ = os.Hostname() // uname does not fail
 	l.read(absolute(path))
 	return l

@@ -19,7 +19,7 @@ func write(t *testing.T, dir, name, text string) string {
 }
 
 func load(t *testing.T, dir, text string) (*Config, error) {
-	return Load(Args{File: write(t, dir, "s.conf", text)}, []string{"SECRET=hunter2", "BIG=" + strings.Repeat("x", 100_000)})
+	return Load(Args{File: write(t, dir, "s.conf", text)}, []string{"LC_ALL=C", "SECRET=hunter2", "BIG=" + strings.Repeat("x", 100_000)})
 }
 
 const sample = `[supervisord]

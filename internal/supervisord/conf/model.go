@@ -26,6 +26,8 @@ type Config struct {
 	InetServers []InetServer
 	// Warnings name each key and section that has no effect.
 	Warnings []Notice
+
+	locale string // see coercedLocale
 }
 
 // Daemon is the [supervisord] section with the command line applied.
@@ -95,6 +97,9 @@ func (c *Config) Environment(p Process) []string {
 	all := map[string]string{"SUPERVISOR_ENABLED": "1", "SUPERVISOR_PROCESS_NAME": p.Name, "SUPERVISOR_GROUP_NAME": p.Group}
 	if p.ServerURL != "" {
 		all["SUPERVISOR_SERVER_URL"] = p.ServerURL
+	}
+	if c.locale != "" {
+		all["LC_CTYPE"] = c.locale
 	}
 	maps.Copy(all, c.Daemon.Environment)
 	maps.Copy(all, p.Environment)
