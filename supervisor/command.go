@@ -47,6 +47,7 @@ func (r *run) makeCommand() (err error) {
 			break
 		}
 	}
+	proc.KeepFromProgram(proc.PIDsIn(database.SocketLocks(p.Preset, p.Command, r.command.Env, p.Dir, proc.ReadFiles)))
 	return nil
 }
 

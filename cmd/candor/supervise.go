@@ -3,12 +3,17 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/signals"
 	"github.com/candor-init/candor/supervisor"
 )
@@ -25,8 +30,33 @@ func superviseOnceRead() func(*model.Config) int {
 		if !watch.Stop() {
 			read <- struct{}{} // taken only if the watch is not exiting
 		}
+		avoidOldPIDs(cfg.Programs)
 		cfg.ShrinkRuntime = true
 		return supervisor.New(config.Seal(cfg)).Run()
+	}
+}
+
+// avoidOldPIDs keeps candor's threads off the pids in MySQL's old socket locks, which the server would take for a live one's.
+// Go's runtime has made some already, and those end only with an exec. After one, candor starts over with the next free pids.
+// That is not for package supervisor to do, whose process may be an embedder's.
+func avoidOldPIDs(programs []*model.Program) {
+	const patience = 2 * time.Second // with a hung volume
+	for _, p := range programs {
+		if !database.LocksSockets(p.Preset) {
+			continue
+		}
+		var old []int
+		reader := background.Runner{OnPanic: func(any) {}} // The program's preparation reads the same files, and reports any fault.
+		inTime := reader.Within(patience, func() {
+			old = proc.PIDsIn(database.SocketLocks(p.Preset, p.Command, slices.Concat(p.Env, os.Environ()), p.Dir, proc.ReadFiles))
+		})
+		if !inTime || !proc.KeepFromThreads(old) {
+			continue
+		}
+		// An exec would forget a signal that has come. Without the exec, the worst is one failed start.
+		if self, err := os.Executable(); err == nil && inbox.Untouched() {
+			_ = syscall.Exec(self, os.Args, os.Environ())
+		}
 	}
 }
 

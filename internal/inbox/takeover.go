@@ -15,6 +15,9 @@ import (
 // For candor's sixty that is a third of the whole start. So the command has a handler of its own, which
 // marks the signal as pending and rings a bell. It is in assembly, as Go code cannot run without its runtime.
 
+// A signal's place in pending is 0 until it first comes.
+const marked, delivered = 1, 2
+
 // The handler shares these. Only pending changes once it is installed.
 var (
 	// handler is its address, which the assembly file fills in.
@@ -81,7 +84,7 @@ func deliver(rings *os.File) {
 		}
 		for sig := range LastRealTime + 1 {
 			switch {
-			case pending[sig].Swap(0) == 0, sig == syscall.SIGPIPE:
+			case !pending[sig].CompareAndSwap(marked, delivered), sig == syscall.SIGPIPE:
 			case sig == syscall.SIGCHLD:
 				select {
 				case childNews <- sig:
@@ -92,4 +95,14 @@ func deliver(rings *os.File) {
 			}
 		}
 	}
+}
+
+// Untouched reports whether no receivable signal has come since TakeOver.
+func Untouched() bool {
+	for sig := range LastRealTime + 1 {
+		if Receivable(sig) && pending[sig].Load() != 0 {
+			return false
+		}
+	}
+	return true
 }

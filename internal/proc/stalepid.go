@@ -3,6 +3,8 @@ package proc
 import (
 	"errors"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,4 +24,56 @@ func StalePID(path string) int {
 		return pid
 	}
 	return 0
+}
+
+// PIDsIn returns the pids that these files name, lowest first. It may hang with their volume.
+func PIDsIn(paths []string) (pids []int) {
+	for _, path := range paths {
+		if pid := parsePID(head(path)); pid != 0 {
+			pids = append(pids, pid)
+		}
+	}
+	slices.Sort(pids)
+	return pids
+}
+
+// ReadFiles returns the text of the files that match a pattern. It leaves out a pipe, whose text is there only once.
+func ReadFiles(pattern string) (text string) {
+	const largest = 1 << 20
+	paths, _ := filepath.Glob(pattern)
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() < largest {
+			content, _ := os.ReadFile(path)
+			text += string(content) + "\n"
+		}
+	}
+	return text
+}
+
+// KeepFromThreads uses up those of the old pids, lowest first, that candor's threads could still get.
+// It reports whether a thread has one already, which only an exec can undo.
+func KeepFromThreads(old []int) (taken bool) {
+	if len(old) == 0 {
+		return false
+	}
+	pids := openPIDSequence()
+	end := firstThread(pids.last) + threadPIDs
+	for _, pid := range old {
+		if pid < end && pid > pids.last {
+			pids.skipThrough(pid)
+			end = pid + 1 + threadPIDs
+		}
+	}
+	return slices.ContainsFunc(old, isLaterThread)
+}
+
+// KeepFromProgram uses up those of the old pids that the next program's threads or helpers could get.
+// The very next one is left, as a server takes neither its own pid nor its parent's for another server's.
+func KeepFromProgram(old []int) {
+	const reach = 1000 // more than a start script and a server take before the server looks
+	for _, pid := range old {
+		if pids := openPIDSequence(); pid > pids.last+1 && pid <= pids.last+reach {
+			pids.skipThrough(pid)
+		}
+	}
 }

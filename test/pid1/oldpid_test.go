@@ -2,12 +2,15 @@ package pid1
 
 import (
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/testkit/container"
 )
 
@@ -46,5 +49,38 @@ func TestTheFirstProgramAlwaysHasTheSamePID(t *testing.T) {
 			pids[c.Output()]++
 		}
 		require.Len(t, pids, 1, name)
+	}
+}
+
+func TestAStopIsNotLostToAnOldSocketLock(t *testing.T) {
+	t.Parallel()
+	// The settings come through a pipe, which holds candor until the signal has been sent.
+	dir := container.Dir(t)
+	require.NoError(t, syscall.Mkfifo(dir+"/settings", 0o600))
+	c := container.Start(t, container.Spec{Setup: "echo 4 >/tmp/mysql.sock.lock", Args: []string{"candor", "--config", dir + "/settings"}})
+	var pipe *os.File
+	c.Until("candor opening its settings", func() bool {
+		pipe, _ = os.OpenFile(dir+"/settings", os.O_WRONLY|syscall.O_NONBLOCK, 0)
+		return pipe != nil
+	})
+	own := func(file string) string { return container.Read(fmt.Sprintf("/proc/%d/%s", c.PID(), file)) }
+	writes := kernfs.Value(own("io"), "syscw:")
+	c.Signal(syscall.SIGTERM)
+	c.Until("candor's handler ringing its bell", func() bool {
+		return !c.Running() || !strings.Contains(own("status"), "ShdPnd:\t0000000000004000") && kernfs.Value(own("io"), "syscw:") > writes
+	})
+	_, _ = pipe.WriteString("programs: {db: {preset: mysql, command: [sleep, '999']}}\n")
+	require.NoError(t, pipe.Close())
+	require.Zero(t, c.Wait())
+	require.Contains(t, c.Output(), "stopped")
+}
+
+func TestAnOldSocketLockNamesNothingAlive(t *testing.T) {
+	t.Parallel()
+	// Like MySQL, this has threads or children by the time that it looks, and accepts its own pid.
+	const server = `for i in $(seq 30); do sleep 999 & done; old=$(cat /tmp/mysql.sock.lock); [ $old = $$ ] || ! kill -0 $old 2>/dev/null`
+	for _, old := range []int{3, 5, 9, 14, 43, 44, 60} {
+		c := container.Start(t, container.Spec{Setup: fmt.Sprintf("echo %d >/tmp/mysql.sock.lock", old), Args: container.ScriptArgs(server, "--preset", "mysql")})
+		require.Zero(t, c.Wait(), old)
 	}
 }
