@@ -11,6 +11,7 @@ import (
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/volume"
 )
 
@@ -25,8 +26,12 @@ type firstBoot struct {
 func expectedDir(p *model.Program, db *database.Database) (dir string, named bool) {
 	dir, named = p.Data.Dir, p.Data.Dir != ""
 	if environ := environment(p); db.Setup != nil {
-		dir, _ = filepath.Abs(p.Path(db.DataDir(p.Command, environ, dir)))
-		named = named || db.NamedDataDir(p.Command, environ) != ""
+		dir, named = db.DataDir(p.Command, environ, dir), named || db.NamedDataDir(p.Command, environ) != ""
+		// An image's own script overrules the option files.
+		if configured := db.ConfiguredDataDirs(p.Command, environ, p.Dir, proc.ReadFiles); configured != nil && !named && dir == db.DataDir(nil, nil, "") {
+			dir = configured[len(configured)-1]
+		}
+		dir, _ = filepath.Abs(p.Path(dir))
 	}
 	return volume.WithoutLinks(dir), named
 }

@@ -76,9 +76,6 @@ type Database struct {
 
 	// DataDirs returns the directories that a command line and its variables may name for the data, the likeliest first.
 	DataDirs func(args, environ []string) []string
-	// ConfigFiles are patterns for the files in which the key DataDirKey may name it, besides those that ConfigOptions name.
-	ConfigFiles, ConfigOptions []string
-	DataDirKey                 string
 	// UsualDataDirs are where images keep the data when nothing names a directory. The first that fits the command line counts.
 	UsualDataDirs []UsualDataDir
 	// Marker is an entry that a data directory has once it holds data. An entry point then skips its set-up.

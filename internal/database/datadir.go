@@ -38,25 +38,6 @@ func (db *Database) DataDir(args, environ []string, guarded string) string {
 	return ""
 }
 
-// ConfigFilesOf returns patterns for the configuration files that a server with these arguments may read.
-func (db *Database) ConfigFilesOf(args []string) (patterns []string) {
-	for _, option := range db.ConfigOptions {
-		patterns = append(patterns, optionValues(args, option)...)
-	}
-	return append(patterns, db.ConfigFiles...)
-}
-
-// DataDirsIn returns the data directories that such a file names.
-func (db *Database) DataDirsIn(text string) (dirs []string) {
-	for line := range strings.Lines(text) {
-		line, _, _ = strings.Cut(line, "#")
-		if key, value, _ := strings.Cut(line, "="); strings.TrimSpace(key) == db.DataDirKey {
-			dirs = append(dirs, strings.Trim(value, " \t\r\n\"'"))
-		}
-	}
-	return dirs
-}
-
 // FileOf returns the file that a server's arguments give for an option, or "".
 func (db *Database) FileOf(option string, args []string) string {
 	paths := optionValues(args, option)

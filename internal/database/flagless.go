@@ -1,14 +1,11 @@
 package database
 
 import (
-	"path/filepath"
 	"strconv"
 	"strings"
-
-	"github.com/candor-init/candor/internal/process"
 )
 
-// The functions here help a program that was given no flags.
+// The functions here ask every database, since they must help a program that has no preset.
 
 // Lock is a file in which the server of an earlier container may have left its pid.
 type Lock struct {
@@ -33,88 +30,6 @@ func Locks(args, environ []string, dataDir string) (locks []Lock) {
 		}
 	}
 	return locks
-}
-
-// LocksSockets reports whether a preset's server may have any [SocketLocks].
-func LocksSockets(preset string) bool { return preset == mysql.Name }
-
-// SocketLocks returns the files beside its Unix sockets in which an earlier MySQL may have left its pid. The server
-// refuses to start while that pid is alive, and no variable overrides that. A path too many does no harm, so
-// every group of every option file counts. dir is the program's, and read gives the text of the files that match a pattern.
-func SocketLocks(preset string, args, environ []string, dir string, read func(pattern string) string) (locks []string) {
-	if !LocksSockets(preset) {
-		return nil
-	}
-	settings := mysqlDefaults
-	for _, bin := range strings.Split(filepath.Dir(args[0])+":"+process.Getenv(environ, "PATH"), ":") {
-		settings += "!include " + bin + "/../etc/my.cnf\n"
-	}
-	// Each argument becomes a line, as in a file. One with no = may have its value in the next.
-	previous := ""
-	for _, word := range wordsOf(args) {
-		if strings.HasPrefix(previous, "--") && !strings.Contains(previous, "=") {
-			settings += previous + "=" + word + "\n"
-		}
-		settings += word + "\n"
-		previous = word
-	}
-	var sockets []string
-	dataDirs := []string{mysql.DataDir(args, environ, "")} // The server is in one of these when it opens its sockets.
-	for filesLeft := 100; settings != ""; {                // Files may include each other.
-		var line string
-		line, settings, _ = strings.Cut(settings, "\n")
-		name, value := splitSetting(line)
-		value, _ = expand(value, environ)
-		if name == "!includedir" {
-			name, value = "!include", value+"/*.cnf"
-		}
-		switch {
-		case value == "":
-		case strings.HasSuffix(name, "socket"):
-			sockets = append(sockets, value)
-		case name == "datadir":
-			dataDirs = append(dataDirs, value)
-		case filesLeft > 0 && (name == "!include" || strings.HasPrefix(name, "--defaults")):
-			settings += "\n" + read(within(dir, value))
-			filesLeft--
-		}
-	}
-	for _, socket := range sockets {
-		for _, dataDir := range dataDirs {
-			locks = append(locks, within(dir, within(dataDir, socket))+".lock")
-		}
-	}
-	return locks
-}
-
-// mysqlDefaults says, as an option file would, which files MySQL reads unasked, and where its builds put the sockets.
-const mysqlDefaults = `
-!include /etc/my.cnf
-!include /etc/mysql/my.cnf
-!include $MYSQL_HOME/my.cnf
-!include $HOME/.my.cnf
-socket=$MYSQL_UNIX_PORT
-socket=$MYSQLX_UNIX_PORT
-socket=/tmp/mysql.sock
-socket=/tmp/mysqlx.sock
-socket=/var/run/mysqld/mysqld.sock
-socket=/var/run/mysqld/mysqlx.sock
-socket=/var/lib/mysql/mysql.sock
-socket=/var/lib/mysql/mysqlx.sock
-`
-
-func splitSetting(line string) (name, value string) {
-	line, _, _ = strings.Cut(line, "#")
-	line = strings.TrimSpace(line) + "="
-	end := strings.IndexAny(line, "= \t")
-	return line[:end], strings.Trim(line[end:], "=\"'; \t")
-}
-
-func within(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
 }
 
 // ExplainSecondReady says what it may mean when a server announces a second time that it is ready.

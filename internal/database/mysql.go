@@ -37,11 +37,8 @@ var mysql = Database{
 	UsualDataDirs: []UsualDataDir{
 		{"/bitnami/scripts/mariadb", "/bitnami/mariadb/data"}, {"/bitnami/scripts/mysql", "/bitnami/mysql/data"}, {"run-mysqld", "/var/lib/mysql/data"}, {"", "/var/lib/mysql"},
 	},
-	ConfigFiles:   []string{"/etc/my.cnf", "/etc/my.cnf.d/*.cnf", "/etc/mysql/*.cnf", "/etc/mysql/*conf.d/*.cnf"},
-	ConfigOptions: []string{"--defaults-file", "--defaults-extra-file"},
-	DataDirKey:    "datadir",
-	Marker:        "mysql",
-	OpenFile:      "ibdata1",
+	Marker:   "mysql",
+	OpenFile: "ibdata1",
 	Setup: &Setup{
 		Tools:          []string{"mariadb-install-db", "mysql_install_db"},
 		ToolOptions:    []string{"--initialize", "--initialize-insecure", "--bootstrap"},

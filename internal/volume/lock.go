@@ -108,7 +108,7 @@ func (l *Locks) claim(dir string, kind int16) (contested bool, err error) {
 
 // openOnce returns the directory now at path, or nil. It stays open, and so keeps its lock.
 func (l *Locks) openOnce(path string) *os.File {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	file, err := OpenDir(path)
 	if err != nil {
 		return nil
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/kernfs"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/process"
@@ -24,9 +23,8 @@ const lowDescriptors, allDescriptors = 256, 1 << 20
 // Locate returns the data directory of a server, or of the tool that sets it up, or "" if that does not show yet.
 func Locate(db *database.Database, p process.Info, born time.Time) string {
 	place := proc.PlaceOf(p.PID, lowDescriptors)
-	// A directory that is closed to candor is taken on trust.
 	holdsData := func(dir string) bool {
-		return filepath.IsAbs(dir) && (db.Marker == "" || hasEntry(dir, db.Marker) != none)
+		return filepath.IsAbs(dir) && (db.Marker == "" || hasEntry(dir, db.Marker) == some)
 	}
 	var candidates []string
 	if dir := db.NamedDataDir(p.Args, place.Environ); dir != "" {
@@ -34,12 +32,12 @@ func Locate(db *database.Database, p process.Info, born time.Time) string {
 	}
 	if db.OpenFile == "" && db.Marker != "" {
 		candidates = append(candidates, place.WorkingDir)
-	} else if dir, _ := openIn(db, place); dir != "" {
+	} else if dir := openIn(db, place); dir != "" {
 		candidates = append(candidates, dir)
 	}
 	if place.WorkingDir == "" && db.Marker != "" {
 		// The process shows nothing, as with `mysqld --user`. Where it probably is counts once that has changed in its lifetime.
-		for _, dir := range append(configuredDirs(db, p.Args), db.DataDir(p.Args, nil, "")) {
+		for _, dir := range append(db.ConfiguredDataDirs(p.Args, os.Environ(), "", proc.ReadFiles), db.DataDir(p.Args, nil, "")) {
 			if info, err := os.Stat(dir); err == nil && info.ModTime().After(born) {
 				candidates = append(candidates, dir)
 			}
@@ -52,30 +50,18 @@ func Locate(db *database.Database, p process.Info, born time.Time) string {
 }
 
 // openIn returns the data directory by the file that a server keeps open there.
-func openIn(db *database.Database, place proc.Place) (dir string, deleted bool) {
+func openIn(db *database.Database, place proc.Place) string {
 	for _, file := range place.OpenFiles {
-		path, isDeleted := strings.CutSuffix(file, proc.Deleted)
-		above := path
-		for range strings.SplitSeq(db.OpenFile, "/") {
-			above = filepath.Dir(above)
+		path := strings.TrimSuffix(file, proc.Deleted)
+		dir := path
+		for range strings.Count(db.OpenFile, "/") + 1 {
+			dir = filepath.Dir(dir)
 		}
-		// One that is still there outweighs the one that it has replaced.
-		if matches, _ := filepath.Match(db.OpenFile, strings.TrimPrefix(path[len(above):], "/")); matches && (dir == "" || deleted) {
-			dir, deleted = above, isDeleted
-		}
-	}
-	return dir, deleted
-}
-
-// configuredDirs returns the data directories that the server's configuration files name.
-func configuredDirs(db *database.Database, args []string) (dirs []string) {
-	for _, pattern := range db.ConfigFilesOf(args) {
-		paths, _ := filepath.Glob(pattern)
-		for _, path := range paths {
-			dirs = append(dirs, db.DataDirsIn(kernfs.Read(path))...)
+		if matches, _ := filepath.Match(db.OpenFile, strings.TrimPrefix(path[len(dir):], "/")); matches {
+			return dir
 		}
 	}
-	return dirs
+	return ""
 }
 
 // WithoutLinks resolves the links in as much of an absolute path as exists.
@@ -124,7 +110,14 @@ func (o *Own) Inspect() probes.Result {
 		return result
 	}
 	// The server may have given such a file up, or written it anew, as Redis does when it is told to.
-	if dir, deleted := openIn(o.DB, proc.PlaceOf(o.Server.PID, allDescriptors)); dir == "" || dir == o.guard.dir && !deleted && o.guard.contents() == some {
+	held := slices.DeleteFunc(proc.PlaceOf(o.Server.PID, allDescriptors).OpenFiles, func(file string) bool {
+		matches, _ := filepath.Match(filepath.Base(o.DB.OpenFile), filepath.Base(strings.TrimSuffix(file, proc.Deleted)))
+		return !matches
+	})
+	isInPlace := func(file string) bool {
+		return strings.HasPrefix(file, o.guard.dir+"/") && !strings.HasSuffix(file, proc.Deleted)
+	}
+	if len(held) == 0 || slices.ContainsFunc(held, isInPlace) && o.guard.contents() == some {
 		o.guard = nil
 		return probes.Result{State: probes.Serving}
 	}

@@ -117,7 +117,7 @@ func (g *Guard) contents() contents {
 // hasEntry looks for a path below dir, whose last part may be a pattern.
 func hasEntry(dir, pattern string) contents {
 	path := filepath.Join(dir, pattern)
-	err := unix.Access(path, unix.F_OK)
+	err := AsOwner(dir, func() error { return unix.Stat(path, new(unix.Stat_t)) })
 	if strings.Contains(pattern, "*") {
 		var entries []fs.DirEntry
 		entries, err = os.ReadDir(filepath.Dir(path))

@@ -117,7 +117,7 @@ func TestACrashUnderAScriptThatRestartsTheServer(t *testing.T) {
 	t.Parallel()
 	p, s := newPod(t), servers.Redis(t)
 	s.Args = slices.Concat([]string{"sh", "-c", `while :; do "$@"; done`, "sh"}, s.Args, []string{"--enable-debug-command", "yes"})
-	c := p.server(s)
+	c := p.server(s, "--on-crash", "report")
 	c.AwaitRoute(p.address, "/readyz", 200)
 	_, _ = servers.RedisCommand(t, s, "debug", "segfault")
 	c.Await("It said: Redis ")

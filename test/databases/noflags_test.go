@@ -234,7 +234,7 @@ func TestSupervisordFollowsTheDaemonOfItsMainProgram(t *testing.T) {
 	for name, c := range map[string]struct{ script, others string }{
 		"alone":        {"SERVER --daemonize yes --pidfile ''", ""},
 		"through exec": {"exec SERVER --daemonize yes --pidfile ''", ""},
-		"of several":   {"SERVER --daemonize yes --pidfile ''\necho started", "[program:app]\ncommand=sleep 999"},
+		"of several":   {"SERVER --daemonize yes --pidfile ''\necho started", "[program:web]\ncommand=sleep 999"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -51,7 +51,7 @@ func TestAServersOwnDirectoryIsWatched(t *testing.T) {
 			c.Kill("STOP", c.ServerPID(c.listen))
 			empty(t, s.Dir)
 			c.AwaitMetric(c.listen, "candor_data_dir_up", 0)
-			require.Contains(t, c.await("/readyz", failing), s.Dir)
+			c.Await("fails its check data-dir: " + s.Dir)
 		})
 	}
 }
@@ -122,8 +122,8 @@ func TestAPostgresWhoseScriptAloneKnowsTheDirectoryLocksIt(t *testing.T) {
 	named.awaitText("/readyz", "another container holds "+s.Dir)
 	named.Signal(syscall.SIGKILL)
 
-	// Postgres's own lock happens to work where the old pid is taken, so the second container gives its server another.
-	second := flagless(t, container.Spec{Setup: "for i in $(seq 99); do /bin/true; done"}, "candor", "--preset", "postgres", "--", script)
+	// Postgres's own lock goes by the old pid and by System V memory, so the second container has its own of both, as real ones do.
+	second := flagless(t, container.Spec{Setup: "for i in $(seq 99); do /bin/true; done"}, "unshare", "--ipc", "candor", "--preset", "postgres", "--", script)
 	second.RequireEnding(74, "data-dir")
 	require.Contains(t, second.Verdict(), "another container holds "+s.Dir)
 	require.NotContains(t, second.Output(), " is ready after")

@@ -32,6 +32,7 @@
         },
         { // Strimzi: brokers and controllers
           'label': 'strimzi.io/kind=Kafka', 'container': 'kafka', 'port': '9770', 'replace': '/usr/bin/tini',
+          'CANDOR_PRESET': 'kafka',
           'CANDOR_READY': 'exec:/opt/kafka/kafka_readiness.sh', 'CANDOR_LIVE': 'exec:/opt/kafka/kafka_readiness.sh'
         },
         { // Strimzi: the two containers of the entity operator's pod

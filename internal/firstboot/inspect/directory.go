@@ -5,7 +5,6 @@ package inspect
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,17 +46,13 @@ func IsEmpty(path string, db *database.Database) bool {
 	if db.Setup == nil {
 		return IsBare(path)
 	}
-	return errors.Is(asOwner(path, func() error { return unix.Access(filepath.Join(path, db.Marker), unix.F_OK) }), fs.ErrNotExist)
+	return errors.Is(volume.AsOwner(path, func() error { return unix.Stat(filepath.Join(path, db.Marker), new(unix.Stat_t)) }), fs.ErrNotExist)
 }
 
 // IsBare reports whether a directory is missing, or has only what a new volume may come with, and perhaps the mark.
 func IsBare(path string) bool {
 	const enough = 100
-	var dir *os.File
-	err := asOwner(path, func() (err error) {
-		dir, err = os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
-		return err
-	})
+	dir, err := volume.OpenDir(path)
 	if err != nil {
 		return !errors.Is(err, fs.ErrPermission)
 	}
@@ -100,7 +95,10 @@ func (d *Directory) learnFrom(creator process.Info) {
 	const coarseness = time.Second // of a file's times
 	dir := volume.Locate(d.db, creator, d.startedAt)
 	var marker unix.Statx_t
-	if dir == "" || dir == d.path || unix.Statx(unix.AT_FDCWD, filepath.Join(dir, d.db.Marker), 0, unix.STATX_BTIME|unix.STATX_MTIME, &marker) != nil {
+	stat := func() error {
+		return unix.Statx(unix.AT_FDCWD, filepath.Join(dir, d.db.Marker), 0, unix.STATX_BTIME|unix.STATX_MTIME, &marker)
+	}
+	if dir == "" || dir == d.path || volume.AsOwner(dir, stat) != nil {
 		return
 	}
 	born := marker.Btime

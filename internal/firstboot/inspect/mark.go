@@ -1,9 +1,7 @@
 package inspect
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/volume"
 )
 
 // MarkName is the one file that candor keeps in a data directory. It has no leading dot, so that `rm -r DIR/*` takes it along.
@@ -54,13 +52,13 @@ func hasMark(dir string) bool { return hasAny(dir, []string{MarkName}) }
 
 func hasAny(dir string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		return asOwner(dir, func() error { return unix.Lstat(filepath.Join(dir, name), new(unix.Stat_t)) }) == nil
+		return volume.AsOwner(dir, func() error { return unix.Lstat(filepath.Join(dir, name), new(unix.Stat_t)) }) == nil
 	})
 }
 
 // writeMark makes a file that the server's user may read, or a pg_basebackup would fail on it. It follows no link.
 func writeMark(dir string) bool {
-	return asOwner(dir, func() error {
+	return volume.AsOwner(dir, func() error {
 		file, err := os.OpenFile(filepath.Join(dir, MarkName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		if err != nil {
 			return err
@@ -72,17 +70,5 @@ func writeMark(dir string) bool {
 }
 
 func removeMark(dir string) {
-	_ = asOwner(dir, func() error { return unix.Unlink(filepath.Join(dir, MarkName)) })
-}
-
-// asOwner acts as a directory's owner where candor is root, which may lack the right to override its mode, or be squashed by NFS.
-func asOwner(dir string, act func() error) (err error) {
-	var info unix.Stat_t
-	if os.Geteuid() != 0 || unix.Stat(dir, &info) != nil || info.Uid == 0 {
-		return act()
-	}
-	if proc.AsUser(int(info.Uid), int(info.Gid), func() { err = act() }); errors.Is(err, fs.ErrPermission) {
-		return act() // Its owner may not be allowed into a parent.
-	}
-	return err
+	_ = volume.AsOwner(dir, func() error { return unix.Unlink(filepath.Join(dir, MarkName)) })
 }
