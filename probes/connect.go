@@ -88,6 +88,9 @@ const (
 
 // attempt asks over one connection, and notes it in m if the server may go on holding it.
 func (c Check) attempt(ctx context.Context, m *memory, secure bool) (result Result, _ outcome) {
+	if m.guard.accountRefused && c.network == "unix" {
+		return knockAtSocket(ctx, c.address)
+	}
 	dialer := net.Dialer{KeepAlive: -1}
 	if m.guard.accountRefused {
 		dialer.Control = holdBackHandshake

@@ -1,6 +1,8 @@
 package probes
 
 import (
+	"context"
+	"errors"
 	"net"
 	"syscall"
 
@@ -15,6 +17,19 @@ import (
 
 const onlyKnocks = "delays failed logins (connection_control), so the check sees only that its port is open; create the user " +
 	mysqlAccount + ", then restart"
+
+// knockAtSocket asks for datagrams. The kernel refuses that by itself, and its error says whether a server has the socket.
+func knockAtSocket(ctx context.Context, path string) (Result, outcome) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unixgram", path)
+	if err == nil {
+		_ = conn.Close()
+		err = errGarbled
+	}
+	if errors.Is(err, syscall.EPROTOTYPE) {
+		return Result{Serving, onlyKnocks}, understood
+	}
+	return Result{NoAnswer, explain(ctx, err)}, unreached
+}
 
 // holdBackHandshake makes the kernel wait a moment before it takes that last step.
 func holdBackHandshake(_, _ string, conn syscall.RawConn) error {

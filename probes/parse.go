@@ -20,7 +20,7 @@ const accepted = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH
 // Parse reads file:PATH, or a URL with one of the schemes tcp, http, https,
 // postgres, mysql, redis, zookeeper, etcd, mongodb, cql and kafka. A missing
 // port is the protocol's usual one. postgres+unix:///PATH names a Unix socket,
-// as do redis+unix and mongodb+unix. A Postgres URL that names no role gets
+// as do mysql+unix, redis+unix and mongodb+unix. A Postgres URL with no role gets
 // $POSTGRES_USER, or else postgres. A Redis URL with no password gets that of
 // $REDISCLI_AUTH or $REDIS_PASSWORD, or of their twins for Valkey, and uses it
 // only with a server on this machine. NAME_FILE may stand for any of these.

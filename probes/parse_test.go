@@ -36,7 +36,7 @@ var mistakes = map[string]string{
 	"user:secret@db":               "accepted:",
 	"file:":                        "path is missing",
 	"redis+unix://run/secret":      "whole path",
-	"mysql+unix:///run/secret":     "accepted:",
+	"kafka+unix:///run/secret":     "accepted:",
 	"tcp://db":                     "needs a port",
 	"tcp://db:0":                   "needs a port",
 	"tcp://db:65536":               "needs a port",

@@ -16,7 +16,7 @@ type protocol struct {
 	generic bool
 	// workerPerConnection means that each connection ties up one of a limited number of processes or threads.
 	workerPerConnection bool
-	// overUnix means that it may be asked at a Unix socket. MySQL may not, as there is no way to knock on one.
+	// overUnix means that it may be asked at a Unix socket.
 	overUnix bool
 	// muteWhenFull means that at its limit of connections the server may hang up without a word.
 	muteWhenFull bool
@@ -42,8 +42,8 @@ var protocols = []protocol{
 	{scheme: "http", port: "80", ask: askHTTP, tls: tlsNever, generic: true},
 	{scheme: "https", port: "443", ask: askHTTP, tls: tlsAlways, generic: true},
 	{scheme: "postgres", port: "5432", ask: askPostgres, startTLS: startPostgresTLS, workerPerConnection: true, overUnix: true},
-	{scheme: "mysql", port: "3306", ask: askMySQL, tls: tlsNever, workerPerConnection: true}, // it greets before any TLS
-	{scheme: "redis", port: "6379", ask: askRedis, overUnix: true, muteWhenFull: true},       // over TLS
+	{scheme: "mysql", port: "3306", ask: askMySQL, tls: tlsNever, workerPerConnection: true, overUnix: true}, // it greets before any TLS
+	{scheme: "redis", port: "6379", ask: askRedis, overUnix: true, muteWhenFull: true},                       // over TLS
 	{scheme: "zookeeper", port: "2181", ask: askZooKeeper, muteWhenFull: true},
 	{scheme: "etcd", port: "2379", ask: askEtcd, easier: &protocol{ask: askEtcdAlone}},
 	{scheme: "mongodb", port: "27017", ask: askMongoDB, muteWhenFull: true, workerPerConnection: true, overUnix: true},

@@ -56,6 +56,8 @@ type Database struct {
 	HealthPortSettings []string
 	// MayTryUnixSocket allows a check at the Unix socket of a server that has no TCP port.
 	MayTryUnixSocket bool
+	// NoPortOption is the argument by which an entry point keeps its temporary server off TCP, if there is only one way to.
+	NoPortOption string
 	// MayTryPorts allows a check at any port on which the server listens, but for its PeerPorts.
 	MayTryPorts bool
 	PeerPorts   []uint16

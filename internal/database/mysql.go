@@ -26,6 +26,9 @@ var mysql = Database{
 	// Galera, whose state transfer a stray connection breaks; the X protocol, group replication and administration.
 	PeerPorts: []uint16{4444, 4567, 4568, 33060, 33061, 33062},
 
+	MayTryUnixSocket: true,
+	NoPortOption:     "--skip-networking",
+
 	StopSignal: "TERM",
 	// MariaDB 10.11 does, even when its port is open already, and no further signal helps but KILL.
 	HangsIfStoppedEarly: true,

@@ -16,14 +16,15 @@ import (
 
 // holder is one of the program's processes, as far as candor may see it.
 type holder struct {
-	pid  process.PID
-	name string
-	uid  uint64
+	pid, parent process.PID
+	name        string
+	uid         uint64
 	// inodes is the sockets that it has open.
 	inodes []uint64
 	// opaque means that its descriptors are hidden. Those of a process that has switched user by itself are, as with
 	// mysqld --user, and those of another user if candor is not root.
 	opaque bool
+	args   func() []string
 	// settings reads its arguments, variables and configuration files.
 	settings func() settings
 }
@@ -34,7 +35,7 @@ const anyone = ^uint64(0)
 func inspect(p process.Info, environ []string) holder {
 	dir := "/proc/" + strconv.Itoa(int(p.PID))
 	status := kernfs.Read(dir + "/status")
-	h := holder{pid: p.PID, name: p.Name, uid: kernfs.Value(status, "Uid:")}
+	h := holder{pid: p.PID, parent: p.Parent, name: p.Name, uid: kernfs.Value(status, "Uid:")}
 	words := func(name string) []string { return strings.Split(kernfs.Read(dir+"/"+name), "\x00") }
 	var workingDir string
 	var variables []string
@@ -49,8 +50,9 @@ func inspect(p process.Info, environ []string) holder {
 	if h.opaque { // most images start as root and switch user
 		proc.AsUser(int(h.uid), int(kernfs.Value(status, "Gid:")), look)
 	}
+	h.args = func() []string { return words("cmdline") }
 	h.settings = func() settings {
-		args, all := words("cmdline"), slices.Concat(variables, environ)
+		args, all := h.args(), slices.Concat(variables, environ)
 		files := slices.DeleteFunc(slices.Clone(all), func(variable string) bool { return !strings.Contains(variable, "_CONFIG_FILE=") })
 		return parseSettings(args, all, configLines(workingDir, slices.Concat(args, files)))
 	}

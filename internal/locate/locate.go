@@ -23,6 +23,7 @@ type Server struct {
 	args, environ []string
 	otherPrograms func() []process.PID
 	earlier       []socket
+	earlierUnix   []unixSocket
 
 	// The last attempt went to the Unix socket at path, or else to tried.
 	path  string
@@ -36,8 +37,10 @@ type Server struct {
 
 // New must be called before the program starts, to note the sockets that cannot be its own.
 func New(db *database.Database, args, environ []string, otherPrograms func() []process.PID) *Server {
-	earlier, _ := listeningSockets()
-	return &Server{db: db, args: args, environ: environ, otherPrograms: otherPrograms, earlier: earlier}
+	s := &Server{db: db, args: args, environ: environ, otherPrograms: otherPrograms}
+	s.earlier, _ = listeningSockets()
+	s.earlierUnix = s.unixSockets()
+	return s
 }
 
 // Running is New for a server that may listen already.
@@ -50,7 +53,7 @@ func (s *Server) Fresh() *Server {
 	if s == nil {
 		return nil
 	}
-	return &Server{db: s.db, args: s.args, environ: s.environ, otherPrograms: s.otherPrograms, earlier: s.earlier}
+	return &Server{db: s.db, args: s.args, environ: s.environ, otherPrograms: s.otherPrograms, earlier: s.earlier, earlierUnix: s.earlierUnix}
 }
 
 // Address returns where to ask next, or nil if the server listens nowhere yet. It reads /proc only until the server answers.
@@ -67,10 +70,7 @@ func (s *Server) Address(command process.PID) *url.URL {
 // search picks the next place to try, and reports whether there is one.
 func (s *Server) search(command process.PID) bool {
 	s.path, s.seen = "", nil
-	var unixSockets []unixSocket
-	if s.db.MayTryUnixSocket {
-		unixSockets = listeningUnixSockets() // first, because a server that has both opens its port first
-	}
+	unixSockets := s.unixSockets() // first, because a server that has both opens its port first
 	sockets, readable := listeningSockets()
 	if !readable {
 		s.tried = netip.MustParseAddrPort("127.0.0.1:" + s.db.Port)
@@ -86,8 +86,13 @@ func (s *Server) search(command process.PID) bool {
 		s.tried = s.next(addresses)
 		return true
 	}
-	s.path = chooseUnixSocket(s.db, command, holders, unixSockets)
-	return s.path != ""
+	for _, h := range holders {
+		if path := s.socketOf(h, unixSockets); path != "" && s.isLasting(h, command, holders) {
+			s.path = path
+			return true
+		}
+	}
+	return false
 }
 
 // next goes round the addresses. A port that was only slow is not tried by another

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
-	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/process"
 )
 
@@ -18,7 +18,11 @@ type unixSocket struct {
 	inode uint64
 }
 
-func listeningUnixSockets() []unixSocket {
+// unixSockets returns those of the whole pod, if the database may be asked at one.
+func (s *Server) unixSockets() []unixSocket {
+	if !s.db.MayTryUnixSocket {
+		return nil
+	}
 	table, err := os.Open("/proc/self/net/unix")
 	if err != nil {
 		return nil
@@ -42,14 +46,43 @@ func parseUnixSockets(table io.Reader) (list []unixSocket) {
 	return list
 }
 
-// chooseUnixSocket returns the path at which a server with no TCP port takes clients, or "".
-// The temporary server of a first boot has no port either, but it never is the command itself.
-func chooseUnixSocket(db *database.Database, command process.PID, holders []holder, sockets []unixSocket) string {
-	for _, h := range holders {
-		i := slices.IndexFunc(sockets, func(s unixSocket) bool { return slices.Contains(h.inodes, s.inode) })
-		if i >= 0 && db.IsServer(h.name) && (db.Setup == nil || h.pid == command) {
-			return sockets[i].path
+// socketOf returns the path at which a process takes clients, if it is a server, or "".
+func (s *Server) socketOf(h holder, sockets []unixSocket) string {
+	if !s.db.IsServer(h.name) {
+		return ""
+	}
+	given := h.settings()
+	for _, candidate := range sockets {
+		held := slices.Contains(h.inodes, candidate.inode)
+		// The kernel's table names no user, but the socket's file has an owner.
+		if file := new(syscall.Stat_t); h.opaque && !slices.Contains(s.earlierUnix, candidate) && syscall.Stat(candidate.path, file) == nil {
+			held = uint64(file.Uid) == h.uid && (given["socket"] == nil || slices.Contains(given["socket"], candidate.path))
+		}
+		// MySQL has a second socket, for its X protocol.
+		if held && !strings.HasSuffix(candidate.path, "/mysqlx.sock") && !slices.Contains(given["mysqlxsocket"], candidate.path) {
+			return candidate.path
 		}
 	}
 	return ""
+}
+
+// isLasting tells a server that has no TCP port from an entry point's temporary one, which has none either.
+// That one is never the command, nor is its launcher, and the script has taken away its port.
+func (s *Server) isLasting(server holder, command process.PID, holders []holder) bool {
+	switch {
+	case s.db.Setup == nil, server.pid == command:
+		return true
+	case s.db.NoPortOption == "":
+		return false
+	}
+	for _, h := range holders {
+		if h.pid == command && h.pid == server.parent && slices.Contains(s.db.Commands, h.name) {
+			return true
+		}
+	}
+	count := func(args []string) int {
+		return strings.Count(strings.ReplaceAll(strings.Join(args, " "), "_", "-"), s.db.NoPortOption)
+	}
+	args := server.args() // A process that is ending has none.
+	return args[0] != "" && count(args) <= count(s.args)
 }
