@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/login"
 )
 
 func sentTo(t *testing.T, spec, reply string) (Result, string) {
@@ -102,4 +104,23 @@ func TestValuesFromTheImagesEnvironment(t *testing.T) {
 		t.Setenv("POSTGRES_USER_FILE", unusable)
 		assert.Equal(t, "postgres", mustParse(t, "postgres://db").user)
 	}
+}
+
+func FuzzMariaDBLogin(f *testing.F) {
+	const password = "not-on-the-wire"
+	greeting := mysqlPacket("\x0a11.4.2-MariaDB\x00" + strings.Repeat("s", 44))
+	for _, plugin := range []string{nativePassword, "mysql_clear_password"} {
+		body := "\xfe" + plugin + "\x00" + strings.Repeat("s", saltLength)
+		f.Add(greeting + littleEndian(2<<24|len(body)) + body)
+	}
+	f.Fuzz(func(t *testing.T, reply string) {
+		var sent strings.Builder
+		w := newWire(struct {
+			io.Reader
+			io.Writer
+		}{strings.NewReader(reply), &sent})
+		w.to, w.keys = netip.IPv6Loopback(), &login.Keyring{Own: &login.Program{Environ: []string{"MYSQL_ROOT_PASSWORD=" + password}}}
+		result, _ := askMySQL(w, Check{})
+		require.NotContains(t, sent.String()+result.Detail, password)
+	})
 }

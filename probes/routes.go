@@ -13,7 +13,7 @@ import (
 type Feed = status.Feed
 
 // Handler serves /livez, /readyz, /startupz and /status from a supervisor's
-// Feed. It answers from the last results, and so never waits for a check.
+// Feed. It answers from the last results, and waits only for a check that runs on demand.
 func Handler(feed Feed) http.Handler {
 	shared := status.SharedOf(feed)
 	probes := map[string]status.Probe{"/livez": status.Live, "/readyz": status.Ready, "/startupz": status.Startup}
@@ -30,6 +30,7 @@ func Handler(feed Feed) http.Handler {
 				_, _ = io.WriteString(w, "ok\n")
 			}
 		case r.URL.Path == "/status":
+			shared.Refresh()
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(shared.Snapshot.Load())
 		default:

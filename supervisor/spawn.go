@@ -73,8 +73,13 @@ func (l *loop) newChecker(r *run) *checker.Checker {
 	if l.programs.only() == nil {
 		root = command
 	}
+	var awaitAsker func(context.Context) func()
+	if l.outer == nil { // an outer candor answers from what it was last told
+		awaitAsker = l.awaitAsker
+	}
 	return &checker.Checker{
-		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
+		AwaitAsker: awaitAsker,
+		Program:    r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
 		Own: checker.OwnServer{
 			Search: r.search.Fresh(), Command: command, Started: login.Program{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
@@ -92,3 +97,16 @@ func (l *loop) newChecker(r *run) *checker.Checker {
 		TryWrite:    r.guard.TryWrite,
 	}
 }
+
+func (l *loop) awaitAsker(ctx context.Context) (reported func()) {
+	answered := l.shared.AwaitAsker(ctx)
+	return func() {
+		l.post(barrier{})
+		answered()
+	}
+}
+
+// barrier does nothing. Once the loop has taken it, what was posted before shows in the snapshot.
+type barrier struct{}
+
+func (barrier) deliverTo(*loop) {}

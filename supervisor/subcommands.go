@@ -21,6 +21,7 @@ func (c controls) Answer(ctx context.Context, request control.Request) control.R
 	case request.Verb != "":
 		return c.carryOut(ctx, request)
 	}
+	c.loop.shared.Refresh()
 	snapshot := c.Snapshot()
 	stateDir, _ := filepath.Abs(cmp.Or(c.loop.cfg.StateDir, model.DefaultStateDir))
 	return control.Response{Snapshot: snapshot, History: snapshot.History, StateDir: stateDir}

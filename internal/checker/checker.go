@@ -10,6 +10,7 @@ import (
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/login"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/pause"
 	"github.com/candor-init/candor/probes"
@@ -36,6 +37,9 @@ type Checker struct {
 	Own OwnServer
 	// Activity, if set, takes a moment to find what the server is doing. It may find nothing.
 	Activity func() string
+
+	// AwaitAsker, if set, lets a check that leaves a mark on its server rest until somebody wants its result.
+	AwaitAsker func(context.Context) (reported func())
 
 	// The rest serves the kinds of check that need more than a connection.
 
@@ -71,7 +75,7 @@ func (c *Checker) Start(ctx context.Context) {
 func (c *Checker) AwaitAnswer(ctx context.Context) bool {
 	for {
 		for _, check := range c.Program.Checks {
-			if check.Kind == model.ProbeCheck && c.attempt(ctx, check).State != probes.NoAnswer {
+			if check.Kind == model.ProbeCheck && c.attempt(login.WithKeyring(ctx, c.keyring(check)), check).State != probes.NoAnswer {
 				return true
 			}
 		}
@@ -89,8 +93,25 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(fou
 	// An attempt that is stuck holds back the next, so that a hung volume costs one thread.
 	var pending <-chan probes.Result
 	excused := false
+	keys := c.keyring(check)
+	ctx = login.WithKeyring(ctx, keys)
+	// marks means that the server is well, and counts each attempt as an aborted connection.
+	marks := false
+	var reported func()
+	release := func() {
+		if reported != nil {
+			reported()
+			reported = nil
+		}
+	}
+	defer release()
 	delay, early := firstDelay, c.Ready
 	for background.Sleep(ctx, min(delay, interval), early) {
+		if marks && early == nil && c.AwaitAsker != nil && !(check.Live && c.Program.ExitOnUnhealthy) {
+			if reported = c.AwaitAsker(ctx); ctx.Err() != nil {
+				return
+			}
+		}
 		delay = min(2*delay, startingDelay)
 		if background.IsClosed(c.Ready) {
 			delay, early = interval, nil
@@ -106,6 +127,9 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(fou
 		} else {
 			result.Detail = c.describeStuck(check, timeout)
 		}
+		if marks = result.State == probes.Serving && keys.Spent(); marks {
+			delay = interval
+		}
 		// A pause may have used up the attempt's time, which says nothing about the server. The next
 		// attempt counts in any case, or a machine that stalls all the time would never get a result.
 		excused = !excused && finished && result.State == probes.NoAnswer && clock.Paused() > 0
@@ -115,6 +139,7 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(fou
 		}
 		if !excused && ctx.Err() == nil {
 			report(result, timedOut)
+			release()
 		}
 	}
 }
@@ -125,7 +150,11 @@ func (c *Checker) begin(ctx context.Context, check model.Check, timeout time.Dur
 	c.Runner.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		result <- c.attempt(ctx, check)
+		found := c.attempt(ctx, check)
+		if missed(ctx, found) {
+			login.KeyringOf(ctx).Reset() // the next server there may have other accounts
+		}
+		result <- found
 	})
 	return result
 }

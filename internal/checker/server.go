@@ -1,11 +1,13 @@
 package checker
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"strings"
 	"sync/atomic"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/locate"
 	"github.com/candor-init/candor/internal/login"
 	"github.com/candor-init/candor/internal/model"
@@ -22,6 +24,9 @@ type OwnServer struct {
 	// A login is kept for as long as it works, since a server keeps its password when the file that it came from changes.
 	login      *url.Userinfo
 	loginWorks bool
+	// socket, if set, is asked in place of a MariaDB's port. Many of its accounts get in only there.
+	socket       *url.URL
+	soughtSocket bool
 	// aimedAt names where the last attempt went.
 	aimedAt atomic.Pointer[string]
 }
@@ -31,6 +36,29 @@ func (s *OwnServer) ask(ctx context.Context) probes.Result {
 	if address == nil {
 		return probes.Result{Detail: s.Search.Absence()}
 	}
+	if keys := login.KeyringOf(ctx); keys.Refused() && !s.soughtSocket {
+		if s.socket, s.soughtSocket = s.Search.UnixAddress(), true; s.socket != nil {
+			keys.Reset()
+		}
+	}
+	result := s.askAt(ctx, cmp.Or(s.socket, address))
+	if s.socket != nil && missed(ctx, result) { // A server can lose its socket's file, and be well.
+		s.socket = nil
+		result = s.askAt(ctx, address)
+	}
+	switch {
+	case result.State != probes.NoAnswer:
+		s.Search.Learn(locate.Answered)
+	case ctx.Err() != nil:
+		s.Search.Learn(locate.TimedOut)
+	default:
+		s.Search.Learn(locate.Missed)
+		s.soughtSocket = false
+	}
+	return result
+}
+
+func (s *OwnServer) askAt(ctx context.Context, address *url.URL) probes.Result {
 	if !s.loginWorks {
 		s.login = s.Started.For(strings.TrimSuffix(address.Scheme, "+unix"))
 	}
@@ -44,15 +72,21 @@ func (s *OwnServer) ask(ctx context.Context) probes.Result {
 	if result.State == probes.Serving {
 		s.loginWorks = result.Detail == ""
 	}
-	switch {
-	case result.State != probes.NoAnswer:
-		s.Search.Learn(locate.Answered)
-	case ctx.Err() != nil:
-		s.Search.Learn(locate.TimedOut)
-	default:
-		s.Search.Learn(locate.Missed)
-	}
 	return result
+}
+
+// missed reports whether an attempt found nothing there, as opposed to something slow.
+func missed(ctx context.Context, result probes.Result) bool {
+	return result.State == probes.NoAnswer && ctx.Err() == nil
+}
+
+// keyring returns a check's accounts for MariaDB. Those of the image are only for the preset's check.
+func (c *Checker) keyring(check model.Check) *login.Keyring {
+	p, started := c.Program, &c.Own.Started
+	if check.Ready && p.Effective.From("ready") == model.FromPreset || check.Live && p.Effective.From("live") == model.FromPreset || check.FindsServer {
+		return &login.Keyring{Own: started, DataDir: database.Find(p.Preset).DataDir(started.Args, started.Environ, p.Data.Dir)}
+	}
+	return &login.Keyring{}
 }
 
 // movedTo returns the name of a check that has found its server elsewhere than its own name says, or "".

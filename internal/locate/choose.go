@@ -72,6 +72,18 @@ func sorted(addresses []netip.AddrPort) []netip.AddrPort {
 	return slices.Compact(addresses)
 }
 
+// serverAt returns the topmost server that has a port, or no holder if that is another program's, such as a pooler's.
+func (s scene) serverAt(port uint16) holder {
+	for _, h := range s.holders {
+		for _, candidate := range s.sockets {
+			if candidate.address.Port() == port && s.db.IsServer(h.name) && s.holds(h, candidate) {
+				return h
+			}
+		}
+	}
+	return holder{}
+}
+
 // holds takes a process whose descriptors are hidden to hold what its user has opened since the program started.
 func (s scene) holds(h holder, candidate socket) bool {
 	if h.opaque {

@@ -28,6 +28,8 @@ type Server struct {
 	// The last attempt went to the Unix socket at path, or else to tried.
 	path  string
 	tried netip.AddrPort
+	// holder is the topmost server that has the port of tried, if there is one.
+	holder holder
 	// outcome is how the attempt there went.
 	outcome Outcome
 	// known means that the server has answered there, and has not been missed since.
@@ -62,14 +64,14 @@ func (s *Server) Address(command process.PID) *url.URL {
 	case !s.known && !s.search(command):
 		return nil
 	case s.path != "":
-		return &url.URL{Scheme: s.db.Scheme + "+unix", Path: s.path}
+		return s.unixAddress(s.path)
 	}
 	return &url.URL{Scheme: s.db.Scheme, Host: s.tried.String()}
 }
 
 // search picks the next place to try, and reports whether there is one.
 func (s *Server) search(command process.PID) bool {
-	s.path, s.seen = "", nil
+	s.path, s.seen, s.holder = "", nil, holder{}
 	unixSockets := s.unixSockets() // first, because a server that has both opens its port first
 	sockets, readable := listeningSockets()
 	if !readable {
@@ -80,10 +82,12 @@ func (s *Server) search(command process.PID) bool {
 		return false
 	}
 	holders := s.holders()
-	addresses, seen := scene{s.db, uint64(os.Geteuid()), holders, sockets, s.earlier}.choose()
+	look := scene{s.db, uint64(os.Geteuid()), holders, sockets, s.earlier}
+	addresses, seen := look.choose()
 	s.seen = seen
 	if len(addresses) > 0 {
 		s.tried = s.next(addresses)
+		s.holder = look.serverAt(s.tried.Port())
 		return true
 	}
 	for _, h := range holders {

@@ -3,6 +3,7 @@ package locate
 import (
 	"bufio"
 	"io"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -44,6 +45,21 @@ func parseUnixSockets(table io.Reader) (list []unixSocket) {
 		}
 	}
 	return list
+}
+
+// UnixAddress returns a second way to a server that has answered at a TCP port, or nil.
+func (s *Server) UnixAddress() *url.URL {
+	if !s.known || s.path != "" {
+		return nil
+	}
+	return s.unixAddress(s.socketOf(s.holder, s.unixSockets()))
+}
+
+func (s *Server) unixAddress(path string) *url.URL {
+	if path == "" {
+		return nil
+	}
+	return &url.URL{Scheme: s.db.Scheme + "+unix", Path: path}
 }
 
 // socketOf returns the path at which a process takes clients, if it is a server, or "".

@@ -44,3 +44,27 @@ func FuzzRedisPassword(f *testing.F) {
 		require.Equal(t, text, Program{Args: []string{"--requirepass", text}}.RedisPassword())
 	})
 }
+
+func TestAKeyringGivesEachAccountOnce(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, ".my-healthcheck.cnf"), []byte("[mariadb-client]\nuser=healthcheck\npassword=\"a;$b\n"), 0o600))
+	own := &Program{Environ: []string{"MYSQL_ROOT_PASSWORD=secret"}}
+	all := func(k Keyring, onThisMachine, atUnixSocket bool) (list []Account) {
+		for ; k.Account(onThisMachine, atUnixSocket).User != ""; k.Refuse() {
+			list = append(list, k.Account(onThisMachine, atUnixSocket))
+		}
+		assert.True(t, k.Spent())
+		return list
+	}
+	assert.Equal(t, []Account{{"healthcheck", `"a;$b`}, {"root", "secret"}, {"root", ""}, {CheckUser, ""}, {LockedUser, ""}}, all(Keyring{Own: own, DataDir: dir}, true, true))
+	assert.Equal(t, []Account{{CheckUser, ""}}, all(Keyring{Own: own, DataDir: dir}, false, false), "another machine")
+	assert.Equal(t, []Account{{CheckUser, ""}}, all(Keyring{}, true, false), "any server")
+}
+
+func FuzzClientFile(f *testing.F) {
+	f.Add("[mariadb-client]\nuser=healthcheck\npassword=a=b\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		account := parseClientFile(text)
+		require.False(t, strings.ContainsAny(account.User+account.Password, "\x00\n"))
+	})
+}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/candor-init/candor/internal/cgroup"
@@ -38,10 +39,16 @@ type Shared struct {
 
 	startupRefused, liveRefused atomic.Bool
 	awaitedScrape               atomic.Pointer[func()]
+	rests                       sync.Map // a set of *rest
 }
 
 // Ask answers a probe with its objections, and remembers the answers that make a kubelet kill.
 func (s *Shared) Ask(probe Probe) []string {
+	if probe == Ready && !s.refreshWithin(readyWait) {
+		return []string{"a check that runs only on demand has no result yet"}
+	} else if probe == Live {
+		s.Refresh()
+	}
 	objections := s.Snapshot.Load().Objections(probe)
 	switch probe {
 	case Startup:
@@ -58,8 +65,9 @@ func (s *Shared) Refused() (startup, live bool) { return s.startupRefused.Load()
 // AfterNextScrape has done called when a scrape that begins from now on is over.
 func (s *Shared) AfterNextScrape(done func()) { s.awaitedScrape.Store(&done) }
 
-// BeginScrape returns what to call, if anything, once the scrape has been sent.
+// BeginScrape brings the checks up to date. It returns what to call, if anything, once the scrape has been sent.
 func (s *Shared) BeginScrape() (done func()) {
+	s.Refresh()
 	if awaited := s.awaitedScrape.Load(); awaited != nil {
 		return *awaited
 	}

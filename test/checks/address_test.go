@@ -107,7 +107,8 @@ func TestMariaDBNeverBlocksTheContainersAddress(t *testing.T) {
 	appendTo(t, hosts, "127.0.0.1 localhost\n"+podIP+" db-0\n")
 	appendTo(t, s.Beside("init.sql"), "create user app@'%';\n") // or it would not greet that address at all
 	s.Args = append(s.Args, "--init-file="+s.Beside("init.sql"))
-	c := start(t, s, []string{"sh", "-c", `mount -n --bind "$0" /etc/hosts && exec "$@"`, hosts}, presetOnly(s, "--check-interval", "1ms"))
+	c := start(t, s, []string{"sh", "-c", `mount -n --bind "$0" /etc/hosts && exec "$@"`, hosts},
+		presetOnly(s, "--db-address", podIP+":"+s.Port(), "--check-interval", "1ms", "--check-timeout", "1h", "--on-unhealthy", "exit"))
 	c.AwaitReady()
 	c.Until("many checks, or a block", func() bool {
 		return strings.Contains(c.OutputSoFar(), "1129") || mysqlNumber(t, s, "show global status like 'Aborted_connects'") > 50

@@ -98,3 +98,11 @@ func notUnderRace(t *testing.T) {
 		t.Skip("slow, and shows the race detector nothing new")
 	}
 }
+
+// clockOf is a check that counts the intervals, for a test of what must not happen in them.
+func clockOf(s *servers.Server) string { return "exec:echo >>" + s.Beside("intervals") }
+
+func awaitIntervals(c *container.Container, s *servers.Server) {
+	enough := len(container.Read(s.Beside("intervals"))) + 50
+	c.Until("50 intervals", func() bool { return len(container.Read(s.Beside("intervals"))) >= enough })
+}

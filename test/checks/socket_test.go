@@ -60,18 +60,14 @@ func TestATemporaryMariaDBIsNotAskedWhenTheRealOneHasNoPortEither(t *testing.T) 
 	require.NoError(t, err)
 	appendTo(t, s.Beside("entrypoint.sh"), string(script))
 	s.Args = slices.Concat([]string{"bash", s.Beside("entrypoint.sh")}, s.Args, []string{"--skip-networking"})
-	rounds := s.Beside("rounds")
 	c := container.Start(t, container.Spec{
-		Args: presetOnly(s, "--listen", ":9770", "--check-interval", "10ms", "--check-timeout", "1h", "--live", "exec:echo >>"+rounds),
+		Args: presetOnly(s, "--listen", ":9770", "--check-interval", "10ms", "--check-timeout", "1h", "--live", clockOf(s)),
 		Env:  []string{"DATA=" + s.Dir, "SOCKET=" + s.Beside("socket"), "GATE=" + s.Beside("gate")},
 	})
 	c.Await("paused")
-	enough := len(container.Read(rounds)) + 50
-	c.Until("50 more rounds of checks", func() bool {
-		require.NotContains(t, c.AwaitRoute(candorsPort, "/status", 200), "mysql+unix")
-		c.AwaitRoute(candorsPort, "/readyz", 503)
-		return len(container.Read(rounds)) >= enough
-	})
+	awaitIntervals(c, s)
+	require.NotContains(t, c.AwaitRoute(candorsPort, "/status", 200), "mysql+unix")
+	c.AwaitRoute(candorsPort, "/readyz", 503)
 	appendTo(t, s.Beside("gate"), "")
 	c.AwaitRoute(candorsPort, "/readyz", 200)
 }
