@@ -27,6 +27,7 @@ type OwnServer struct {
 	// socket, if set, is asked in place of a MariaDB's port. Many of its accounts get in only there.
 	socket       *url.URL
 	soughtSocket bool
+	postmaster   postmaster
 	// aimedAt names where the last attempt went.
 	aimedAt atomic.Pointer[string]
 }
@@ -35,6 +36,13 @@ func (s *OwnServer) ask(ctx context.Context) probes.Result {
 	address := s.Search.Address(s.Command)
 	if address == nil {
 		return probes.Result{Detail: s.Search.Absence()}
+	}
+	var sleeps uint64
+	if address.Scheme == "postgres" {
+		sleeps = s.Search.Sleeps()
+	}
+	if s.postmaster.stillServes(sleeps) {
+		return probes.Result{State: probes.Serving}
 	}
 	if keys := login.KeyringOf(ctx); keys.Refused() && !s.soughtSocket {
 		if s.socket, s.soughtSocket = s.Search.UnixAddress(), true; s.socket != nil {
@@ -45,6 +53,9 @@ func (s *OwnServer) ask(ctx context.Context) probes.Result {
 	if s.socket != nil && missed(ctx, result) { // A server can lose its socket's file, and be well.
 		s.socket = nil
 		result = s.askAt(ctx, address)
+	}
+	if result == (probes.Result{State: probes.Serving}) {
+		s.postmaster.served(sleeps)
 	}
 	switch {
 	case result.State != probes.NoAnswer:
