@@ -101,12 +101,7 @@ func (l *loop) newChecker(r *run) *checker.Checker {
 func (l *loop) awaitAsker(ctx context.Context) (reported func()) {
 	answered := l.shared.AwaitAsker(ctx)
 	return func() {
-		l.post(barrier{})
+		l.send(lifecycle.Tick{}) // once the loop has taken this, the result that went before it is in the snapshot
 		answered()
 	}
 }
-
-// barrier does nothing. Once the loop has taken it, what was posted before shows in the snapshot.
-type barrier struct{}
-
-func (barrier) deliverTo(*loop) {}

@@ -97,6 +97,7 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(fou
 	ctx = login.WithKeyring(ctx, keys)
 	// marks means that the server is well, and counts each attempt as an aborted connection.
 	marks := false
+	mayRest := c.AwaitAsker != nil && (!check.Live || !c.Program.ExitOnUnhealthy)
 	var reported func()
 	release := func() {
 		if reported != nil {
@@ -107,7 +108,7 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(fou
 	defer release()
 	delay, early := firstDelay, c.Ready
 	for background.Sleep(ctx, min(delay, interval), early) {
-		if marks && early == nil && c.AwaitAsker != nil && !(check.Live && c.Program.ExitOnUnhealthy) {
+		if marks && early == nil && mayRest {
 			if reported = c.AwaitAsker(ctx); ctx.Err() != nil {
 				return
 			}

@@ -35,12 +35,14 @@ const (
 func (s scene) choose() (addresses, seen []netip.AddrPort) {
 	best, chosen := unfit, []socket(nil)
 	for _, h := range s.holders {
-		held := slices.DeleteFunc(slices.Clone(s.sockets), func(candidate socket) bool { return !s.holds(h, candidate) })
-		if len(held) == 0 {
-			continue
-		}
-		given := h.settings()
-		for _, candidate := range held {
+		var given settings
+		for _, candidate := range s.sockets {
+			if !s.holds(h, candidate) {
+				continue
+			}
+			if given == nil {
+				given = h.settings()
+			}
 			seen = append(seen, candidate.address)
 			r := s.rank(h, candidate.address.Port(), given)
 			if r < best {

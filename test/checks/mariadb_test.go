@@ -60,15 +60,16 @@ func (m mariadb) awaitChecks(n int) {
 	})
 }
 
-// warnings stops the server, and counts its complaints about connections.
+// warnings counts the server's complaints about connections, and then stops it, which may cut an attempt short.
 func (m mariadb) warnings() int {
 	m.t.Helper()
 	for _, route := range []string{"/status", "/metrics"} {
 		require.NotContains(m.t, m.AwaitRoute(candorsPort, route, 200), "rd%$x")
 	}
+	output := m.OutputSoFar()
 	m.Stop()
 	require.NotContains(m.t, m.Output(), "rd%$x")
-	return strings.Count(m.Output(), "Aborted connection") + strings.Count(m.Output(), "Access denied")
+	return strings.Count(output, "Aborted connection") + strings.Count(output, "Access denied")
 }
 
 func TestMariaDBIsCheckedWithAnAccountThatItHas(t *testing.T) {
