@@ -35,8 +35,8 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 	last := slices.MaxFunc([]time.Time{m.survey.at, r.searchSince}, time.Time.Compare)
 	wait := max((last.Sub(r.searchSince) / 8).Truncate(shortest), shortest)
 	switch {
-	case r.awaitsMark(), r.firstBoot() && !p.settingUp() && last.Sub(r.startedAt) < 10*time.Second:
-		wait = shortest // A KILL between a set-up's first file and its mark would go unnoticed.
+	case r.markIsNear(last):
+		wait = 5 * time.Millisecond
 	case p.settingUp(), p.state == stopping, p.state == starting && last.Sub(r.startedAt) < time.Minute, p.awaitsDaemon() && !r.daemonOverdue:
 		wait = min(wait, prompt) // A server that fails between two surveys is missed.
 	case p.state == starting, last.Sub(r.searchSince) < successorWait:

@@ -42,7 +42,9 @@ type startup struct {
 	*firstboot.Progress
 	dir             string // the data directory, if that was empty at the start
 	written, marked bool
-	answers         bool // the ready checks passed when the survey that is under way was asked for
+	mayMark         bool
+	creatingSince   time.Time // when a survey first showed a new database being created
+	answers         bool      // the ready checks passed when the survey that is under way was asked for
 	// serverSeenAt is when the last survey that showed the present server was asked for.
 	serverSeenAt time.Time
 
@@ -55,7 +57,8 @@ func (m *Machine) watchStartup(p *program, emptyDir string) *startup {
 	if emptyDir == "" && !m.seeksServer(p) {
 		return nil
 	}
-	return &startup{Progress: firstboot.Follow(database.Find(p.cfg.Preset), p.cfg.Server, emptyDir != "", m.now), dir: emptyDir}
+	db := database.Find(p.cfg.Preset)
+	return &startup{Progress: firstboot.Follow(db, p.cfg.Server, emptyDir != "", m.now), dir: emptyDir, mayMark: db != nil && db.Setup != nil && p.cfg.Data.ClaimsOwn}
 }
 
 // firstBoot reports whether the run began on an empty directory, whose set-up may still be to come or to finish.
@@ -102,6 +105,9 @@ func (m *Machine) lookAtStartup(p *program, seen process.Survey, sight RunSight)
 		Tree: seen.Processes, Blind: seen.Blind, Command: r.Command, Main: r.Main(), Written: w.written, Reach: sight.Reach, Answers: w.answers,
 		Disturbed: p.ending() && !p.stopAwaitsSetup(),
 	})
+	if w.Creators() != nil {
+		w.creatingSince = cmp.Or(w.creatingSince, m.now)
+	}
 	if server != 0 && w.Server() != server {
 		p.forgetTemporaryAnswers(w.serverSeenAt)
 	}
@@ -133,9 +139,12 @@ func (p *program) mayHaveMissedServer() bool {
 	return p.state == starting && r.youngestServer == 0 && len(r.servers) == 0 && r.startup.OnlySleeps()
 }
 
-// awaitsMark reports whether a new database is being created, and a KILL would go unnoticed.
-func (r *run) awaitsMark() bool {
-	return r.firstBoot() && r.cfg.Data.ClaimsOwn && !r.startup.marked && r.startup.Creators() != nil
+// markIsNear reports whether a set-up may be about to write its first file. A KILL between that and the mark
+// would go unnoticed, and initdb needs only some 20 ms to get there, so candor looks often for a short while.
+func (r *run) markIsNear(now time.Time) bool {
+	const while = 3 * time.Second
+	w := r.startup
+	return r.firstBoot() && w.mayMark && !w.marked && now.Sub(cmp.Or(w.creatingSince, r.startedAt)) < while && w.Stage() <= firstboot.UnderWay && !w.OnlySleeps()
 }
 
 func (p *program) setupChanged(state SetupState) SetupChanged {

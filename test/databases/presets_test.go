@@ -85,7 +85,8 @@ func TestTheDrainComesBeforeTheStopSignal(t *testing.T) {
 				Setup: "PATH=" + dir + ":$PATH; cd " + dir,
 				Args:  slices.Concat([]string{"candor"}, flags, []string{"--", "sh", "-c", "trap 'cat done; exit 143' TERM; echo up; sleep 999 & wait"}),
 			})
-		}, "--preset", preset, "--db-address", container.Address(), "--pre-stop-timeout", "1h", "--server", "sh")
+		}, "--preset", preset, "--db-address", container.Address(), "--pre-stop-timeout", "1h", "--server", "sh", "--log-level", "debug")
+		c.Await("the server of " + preset + " is pid")
 		c.Await("up\n")
 		c.Signal(syscall.SIGTERM)
 		c.Await("pre-stop: draining")

@@ -214,7 +214,7 @@ func TestOrdersReachTheNestedCandor(t *testing.T) {
 func TestAKilledNestedCandorEndsTheWholeContainer(t *testing.T) {
 	t.Parallel()
 	i := newImage(t)
-	c := i.up(nil)
+	c := i.up([]string{"CANDOR_WATCH_OUTPUT=off"}) // or Redis's last lines would go to the candor that is killed
 	c.Kill("KILL", i.pid(c, ""))
 	i.requireEnding(c, 1, "failed")
 	require.True(t, i.redis.Clean(c.Output()))

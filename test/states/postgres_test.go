@@ -16,7 +16,7 @@ import (
 func TestARequestReachesTheStopOfAHold(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
-	c := container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat([]string{"candor", "--user", s.User, "--"}, s.Args)})
+	c := container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat([]string{"candor", "--preset", "none", "--user", s.User, "--"}, s.Args)})
 	c.Until("Postgres serving", s.Serving)
 	servers.ConnectIdleClient(t, s)
 
