@@ -10,7 +10,6 @@ import (
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/locate"
-	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/internal/volume"
 )
@@ -22,17 +21,23 @@ type firstBoot struct {
 	server   *locate.Server     // nil unless there is a server to look for
 }
 
-// expectedDir returns where a program's data should be, and whether anything names that. It runs off the loop.
-func expectedDir(p *model.Program, db *database.Database) (dir string, named bool) {
-	dir, named = p.Data.Dir, p.Data.Dir != ""
-	if environ := environment(p); db.Setup != nil {
-		dir, named = db.DataDir(p.Command, environ, dir), named || db.NamedDataDir(p.Command, environ) != ""
-		// An image's own script overrules the option files.
-		if configured := db.ConfiguredDataDirs(p.Command, environ, p.Dir, proc.ReadFiles); configured != nil && !named && dir == db.DataDir(nil, nil, "") {
+// expectedDir returns where a run's data should be, and whether anything names that. It runs off the loop.
+func (r *run) expectedDir(db *database.Database) (dir string, named bool) {
+	p, args, environ := r.cfg, r.witness.start.Args, r.witness.start.Environ
+	if db.Setup == nil {
+		return volume.WithoutLinks(p.Data.Dir), true
+	}
+	if r.witness.start.DB == nil {
+		environ = environment(p)
+	}
+	dir, named = db.DataDir(args, environ, p.Data.Dir), p.Data.Dir != "" || db.NamedDataDir(args, environ) != ""
+	// Postgres's file overrules its -D, whereas MySQL's yields to an argument and to an image's own script.
+	if db.ConfiguredDataDirs != nil && (db.NeedsLock || !named && dir == db.DataDir(nil, nil, "")) {
+		if configured := db.ConfiguredDataDirs(args, environ, p.Dir, proc.ReadFiles); configured != nil {
 			dir = configured[len(configured)-1]
 		}
-		dir, _ = filepath.Abs(p.Path(dir))
 	}
+	dir, _ = filepath.Abs(p.Path(dir))
 	return volume.WithoutLinks(dir), named
 }
 
@@ -46,7 +51,12 @@ func (l *loop) expectSetup(r *run) {
 	if db.Setup == nil && (r.cfg.Data.Dir == "" || len(r.cfg.Server.Names) == 0) {
 		return
 	}
-	path, named := expectedDir(r.cfg, db)
+	path, named := r.expectedDir(db)
+	if named {
+		r.witness.dataDir.Learn(path)
+	} else {
+		r.witness.dataDir.Learn("") // The script has overruled the variable.
+	}
 	r.firstBoot.dir = inspect.Open(path, db, r.cfg.Data.ClaimsOwn && db.Setup != nil)
 	switch empty := inspect.IsEmpty(path, db); {
 	case named && empty:
@@ -65,7 +75,7 @@ func (l *loop) recordSetup(e lifecycle.SetupChanged) {
 	}
 	p.unmarker.Runner = l.background
 	p.unmarker.Submit(r.firstBoot.dir.Finish)
-	if e.Marked && (r.cfg.Data.RequireData || !r.firstBoot.dir.IsInMemory()) {
+	if e.Marked && (r.cfg.Data.RequireData || !r.firstBoot.dir.IsThrowaway()) {
 		l.recorder.SetSetup(e.Dir, history.Created)
 	}
 	// The guard must not take a set-up for incomplete only because a stop came before its server was ready.

@@ -24,10 +24,10 @@ import (
 // a shell or a backup through the same ENTRYPOINT, is never refused and takes no lock. It runs off the loop.
 func (l *loop) admitOwn(r *run) error {
 	db := database.Find(r.cfg.Preset)
-	if db == nil || db.Setup == nil || !r.cfg.Data.ClaimsOwn || !r.witness.startsServer || r.ctx.Err() != nil {
+	if db == nil || db.Setup == nil || !r.cfg.Data.ClaimsOwn || r.witness.start.DB == nil || r.ctx.Err() != nil {
 		return nil
 	}
-	dir, named := expectedDir(r.cfg, db)
+	dir, named := r.expectedDir(db)
 	if r.guard == nil {
 		if err := l.refuseEmptied(r); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (l *loop) refuseEmptied(r *run) error {
 	if db == nil || db.Setup == nil || !db.Setup.RefusesEmptied || !data.ClaimsOwn || data.Dir == "" && !data.WatchesOwn {
 		return nil
 	}
-	expected, named := expectedDir(r.cfg, db)
+	expected, named := r.expectedDir(db)
 	if named && !inspect.IsEmpty(expected, db) {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (l *loop) refuseEmptied(r *run) error {
 			l.post(notCreated{dir})
 		default:
 			return fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced, and a new database would hide that. "+
-				"Restore it or, if that is intended, start once with CANDOR_REQUIRE_DATA=false", dir)
+				"Restore it or, if that is intended, start once with CANDOR_REQUIRE_DATA=false; keep that set if the data is throwaway or the script restores it", dir)
 		}
 	}
 	return nil
@@ -127,8 +127,8 @@ func (l *loop) admitServer(e lifecycle.Admit) {
 		}
 		r.witness.dataDir.Learn(dir)
 		if own.DB.NeedsLock && r.cfg.Data.WatchesOwn && l.locks.Take(r.ctx, dir, 0, func(string) {}, l.volumeWarning(r.cfg)) != nil {
-			answer.Shared, answer.Refusal = true, fmt.Sprintf("another container holds %s, and two servers there would damage the data. "+
-				"Stop that one first; with PGDATA or --data-dir set, this one would wait for it", dir)
+			answer.Shared, answer.Refusal = true, fmt.Sprintf("another container holds %s, and this server has run there too for a moment, which may have damaged the data. "+
+				"Take a dump from the other while it still runs. With --data-dir %[1]s, this one would have waited", dir)
 		} else if r.firstBoot.dir.HasMarked(dir) {
 			return
 		} else if err := l.admitMark(r, dir, own.DB); err != nil {

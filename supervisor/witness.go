@@ -28,7 +28,8 @@ type witness struct {
 	log     *evidence.ServerLog
 	// The command line, or the script that it runs, names the database's server or one of its clients.
 	namesServer, namesClient bool
-	startsServer             bool // as one of its commands, and not only among its words
+	// start is the command among theirs that starts it, or else the whole command line with no DB.
+	start database.Invocation
 
 	lastHealthy   time.Time
 	lastDeath     time.Time            // of a server that the run has outlived
@@ -56,7 +57,7 @@ func (l *loop) newWitness(p *program) witness {
 			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environment(p.cfg))), p.cfg.Data.Dir))
 		}
 	}
-	w := witness{signs: db.Signs(), dataDir: p.dataDir}
+	w := witness{signs: db.Signs(), dataDir: p.dataDir, start: database.Invocation{Args: p.cfg.Command}}
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":
@@ -122,13 +123,18 @@ func (w *witness) readScript(p *model.Program, path string) {
 		return
 	}
 	text, environ, oneOff := strings.Join(p.Command, " "), environment(p), db.RoleOf(p.Command) == database.ProbablyOneOff
-	w.startsServer = database.Infer(p.Command, environ) == db
+	found := database.Infer(p.Command, environ)
 	for i, file := range slices.Concat([]string{path}, p.Command[1:]) {
 		script := evidence.ReadScript(p.Path(file))
 		text += "\n" + script
-		w.startsServer = w.startsServer || !oneOff && db.IsStartedIn(script, p.Command[i+1:], environ)
+		if found.DB != db && !oneOff {
+			found = db.StartIn(script, p.Command[i+1:], environ)
+		}
 	}
-	w.namesServer = w.startsServer || database.Mentions(text, db.Processes) && !oneOff
+	if found.DB == db {
+		w.start = found
+	}
+	w.namesServer = found.DB == db || database.Mentions(text, db.Processes) && !oneOff
 	w.namesClient = database.Mentions(text, db.Clients)
 }
 

@@ -88,7 +88,7 @@ func addProgram(c *model.Config, source ProgramSource, all Source, environment L
 	given, _ := own.lookUp("preset")
 	db, inferred := database.Find(own.one("preset")), given.Values == nil
 	if inferred {
-		db = cmp.Or(database.Infer(p.Command, slices.Concat(p.Env, all.Environ)), source.Database)
+		db = cmp.Or(database.Infer(p.Command, slices.Concat(p.Env, all.Environ)).DB, source.Database)
 	}
 	if own.one("db-address") != "" && db == nil {
 		_, origin := own.lookUp("db-address")

@@ -78,9 +78,11 @@ type Database struct {
 
 	// DataDirs returns the directories that a command line and its variables may name for the data, the likeliest first.
 	DataDirs func(args, environ []string) []string
+	// ConfiguredDataDirs returns those that its configuration files name, the likeliest last. dir is the program's.
+	ConfiguredDataDirs func(args, environ []string, dir string, read ReadFiles) []string
 	// UsualDataDirs are where images keep the data when nothing names a directory. The first that fits the command line counts.
 	UsualDataDirs []UsualDataDir
-	// Marker is an entry that a data directory has once it holds data. An entry point then skips its set-up.
+	// Marker is a pattern for an entry that a data directory has once it holds data. An entry point then skips its set-up.
 	Marker string
 	// OpenFile is a pattern for a file in the data directory that the server keeps open, if it has any data to lose there.
 	OpenFile string

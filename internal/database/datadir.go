@@ -38,6 +38,19 @@ func (db *Database) DataDir(args, environ []string, guarded string) string {
 	return ""
 }
 
+// ReadFiles returns the text of the files that match a pattern.
+type ReadFiles func(pattern string) string
+
+// settingValues returns what a file of lines such as `name = 'value'` gives for one name.
+func settingValues(text, name string) (values []string) {
+	for line := range strings.Lines(text) {
+		if key, value := splitSetting(line); key == name && value != "" {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 // FileOf returns the file that a server's arguments give for an option, or "".
 func (db *Database) FileOf(option string, args []string) string {
 	paths := optionValues(args, option)
@@ -51,11 +64,12 @@ func (db *Database) FileOf(option string, args []string) string {
 	return path
 }
 
-// expand fills in the variables of a word from a shell's command line. It is incomplete if the script sets one itself.
+// expand fills in the variables of a word from a shell's command line. It is incomplete if only the shell can.
 func expand(word string, environ []string) (expanded string, complete bool) {
-	complete = true
+	complete = !strings.ContainsAny(word, "(`")
 	expanded = os.Expand(word, func(name string) string {
-		value := process.Getenv(environ, name)
+		name, fallback, _ := strings.Cut(name, ":-")
+		value := cmp.Or(process.Getenv(environ, name), fallback)
 		complete = complete && value != ""
 		return value
 	})

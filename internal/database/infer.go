@@ -6,17 +6,22 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/words"
 )
 
-// Infer returns the database whose server a command line is there to run, or nil. A wrong answer is as bad as none,
-// so it follows the line from each wrapper to the command that this runs, and never goes by a word that is only mentioned.
-func Infer(command, environ []string) *Database {
-	for len(command) > 0 && isAssignment(command[0]) {
-		command = command[1:]
+// Invocation is the command that starts a server, with the variables that it will have.
+type Invocation struct {
+	DB            *Database // nil if there is none
+	Args, Environ []string
+}
+
+// Infer finds the server that a command line is there to run. A wrong answer is as bad as none, so it
+// follows the line from each wrapper to the command that this runs, and never goes by a word that is only mentioned.
+func Infer(command, environ []string) Invocation {
+	for ; len(command) > 0 && isAssignment(command[0]); command = command[1:] {
+		environ = assign(command[0], environ)
 	}
 	if len(command) == 0 {
-		return nil
+		return Invocation{}
 	}
 	name, args := filepath.Base(command[0]), command[1:]
 	if script, scriptArgs, found := inlineScript(name, args); found {
@@ -25,21 +30,20 @@ func Infer(command, environ []string) *Database {
 	if wrapped, found := unwrap(name, args); found {
 		return Infer(wrapped, environ)
 	}
-	isEntryPoint := strings.Contains(strings.ReplaceAll(name, "-", ""), "entrypoint")
-	if isEntryPoint && len(args) > 0 && args[0] == "--" {
-		args = args[1:]
-	}
 	for _, db := range All {
 		if db.isStartedBy(command[0], args, environ) {
-			return db
+			return Invocation{db, command, environ}
 		}
 	}
-	if !isEntryPoint || len(args) == 0 {
-		return nil
+	if len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	}
+	if len(args) == 0 || !strings.Contains(strings.ReplaceAll(name, "-", ""), "entrypoint") {
+		return Invocation{}
 	}
 	// An official image's entry point takes the server's own arguments in place of a command.
 	if db := OfImage(environ); db != nil && (strings.HasPrefix(args[0], "-") || strings.HasSuffix(args[0], ".conf")) && !db.isOneOff(args) {
-		return db
+		return Invocation{db, command, environ}
 	}
 	return Infer(args, environ)
 }
@@ -52,22 +56,6 @@ func OfImage(environ []string) *Database {
 		}
 	}
 	return nil
-}
-
-// InferScript is Infer for a shell script and its arguments. If anything but waiting or logging
-// follows the server, the script is a job or an application that has started it for its own use.
-func InferScript(script string, args, environ []string) *Database {
-	for _, command := range slices.Backward(commandsOf(script, args)) {
-		if !onlyWaitsOrLogs(command) {
-			return Infer(command, environ)
-		}
-	}
-	return nil
-}
-
-// IsStartedIn reports whether any command of a shell script starts this database's server, for whatever purpose.
-func (db *Database) IsStartedIn(script string, args, environ []string) bool {
-	return slices.ContainsFunc(commandsOf(script, args), func(command []string) bool { return Infer(command, environ) == db })
 }
 
 // OfServer returns the database whose server has these arguments as a running process, or nil.
@@ -130,37 +118,4 @@ func (db *Database) isOneOff(args []string) bool {
 		option, _, _ := strings.Cut(arg, "=")
 		return option == "--help" || option == "--version" || slices.Contains(db.ToolOptions, option) || slices.Contains(db.CompanionOptions, option)
 	})
-}
-
-// commandsOf returns a script's commands without the keywords before them, and with its arguments in place of "$@".
-func commandsOf(script string, args []string) [][]string {
-	keywords := []string{"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "!", "{", "}"}
-	commands := words.Commands(script)
-	for i, command := range commands {
-		for len(command) > 0 && (slices.Contains(keywords, command[0]) || isAssignment(command[0])) {
-			command = command[1:]
-		}
-		if at := max(slices.Index(command, "$@"), slices.Index(command, "${@}")); at >= 0 {
-			command = slices.Concat(command[:at], args, command[at+1:])
-		}
-		commands[i] = command
-	}
-	return commands
-}
-
-func isAssignment(word string) bool {
-	name, _, found := strings.Cut(word, "=")
-	return found && !strings.ContainsAny(name, "/-")
-}
-
-func onlyWaitsOrLogs(command []string) bool {
-	if len(command) == 0 {
-		return true
-	}
-	name := filepath.Base(command[0])
-	if name == "exec" {
-		return onlyWaitsOrLogs(command[1:])
-	}
-	idle := []string{"wait", "sleep", "tail", "read", "trap", "exit", "break", "continue", ":", "true", "false", "test", "[", "[[", "echo", "printf", "date"}
-	return slices.Contains(idle, name) || process.IsFilter(name) || name == "kill" && slices.Contains(command, "-0")
 }

@@ -196,6 +196,10 @@ EOF'`, ""},
 		{`scylla sstable dump-data x`, ""},
 		{`which mysqld`, ""},
 		{`sh -c`, ""},
+		{`sh -c 'if [ "$ROLE" = app ]; then exec app; else exec postgres; fi'`, ""},
+		{`sh -c '[ -n "$WORKER" ] && exec worker; exec redis-server'`, ""},
+		{`mysqld -I`, ""},
+		{`patroni --validate-config patroni.yml`, ""},
 
 		// These do run a server, but nothing in the line says so: other images have the same one, or it is a manager that candor does not know.
 		{"/bin/sh /launch.sh init", "PGROOT=/home/postgres/pgdata/pgroot"},
@@ -217,12 +221,43 @@ func TestInfer(t *testing.T) {
 		for _, c := range lines {
 			command, err := words.Split(c.line)
 			require.NoError(t, err)
-			if got := nameOf(Infer(command, strings.Fields(c.environ))); got != want {
+			if got := nameOf(Infer(command, strings.Fields(c.environ)).DB); got != want {
 				t.Errorf("%s: inferred %q, and not %q", c.line, got, want)
 			}
 		}
 	}
 	require.Greater(t, 3*len(commandLines[""]), total, "a third of the lines infer nothing")
+}
+
+func TestTheDirectoryIsTheOneThatTheServerIsGiven(t *testing.T) {
+	for script, want := range map[string]string{
+		`postgres`:                                          "/image",
+		`PGDATA=/own postgres`:                              "/own",
+		`PGDATA=/own initdb; postgres`:                      "/image",
+		`export PGDATA=$PGDATA/sub; exec postgres`:          "/image/sub",
+		`D=${UNSET:-/own}; su postgres -c "postgres -D $D"`: "/own",
+		`pg_basebackup -D /backup; postgres`:                "/image",
+		`export PGDATA=$(cat /where); postgres`:             "",
+		"PGDATA=/v/`hostname` postgres":                     "",
+	} {
+		found := InferScript(script, nil, []string{"PGDATA=/image"})
+		require.Equal(t, want, found.DB.NamedDataDir(found.Args, found.Environ), script)
+		require.NotNil(t, found.DB, script)
+	}
+}
+
+func TestPostgresConfiguredDataDirs(t *testing.T) {
+	files := map[string]string{
+		"/etc/pg/postgresql.conf":             "#data_directory = '/old'\r\ndata_directory = '/data'\t# the volume\r\n",
+		"/etc/postgresql/*/*/postgresql.conf": "data_directory = '/debian'\n",
+	}
+	for line, want := range map[string]string{
+		"postgres -D /etc/pg": "/data", "postgres -c config_file=/etc/pg/postgresql.conf": "/data", "postgres --config-file=pg/postgresql.conf": "/data",
+		"service postgresql start": "/debian", "postgres -D /etc/pg -c data_directory=/own": "", "postgres": "",
+	} {
+		dirs := postgresConfiguredDataDirs(strings.Fields(line), nil, "/etc", func(pattern string) string { return files[pattern] })
+		require.Equal(t, want, strings.Join(dirs, ","), line)
+	}
 }
 
 func TestOfServer(t *testing.T) {

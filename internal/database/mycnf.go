@@ -14,8 +14,8 @@ func LocksSockets(preset string) bool { return preset == mysql.Name }
 
 // SocketLocks returns the files beside its Unix sockets in which an earlier MySQL may have left its pid. The server
 // refuses to start while that pid is alive, and no variable overrides that. A path too many does no harm.
-// dir is the program's, and read gives the text of the files that match a pattern.
-func SocketLocks(preset string, args, environ []string, dir string, read func(pattern string) string) (locks []string) {
+// dir is the program's.
+func SocketLocks(preset string, args, environ []string, dir string, read ReadFiles) (locks []string) {
 	if !LocksSockets(preset) {
 		return nil
 	}
@@ -28,17 +28,14 @@ func SocketLocks(preset string, args, environ []string, dir string, read func(pa
 	return locks
 }
 
-// ConfiguredDataDirs returns the data directories that a server's option files name, the likeliest last.
-func (db *Database) ConfiguredDataDirs(args, environ []string, dir string, read func(pattern string) string) (dirs []string) {
-	if db == &mysql && len(args) > 0 {
-		_, dirs = mysqlPaths(args, environ, dir, read)
-	}
+func mysqlConfiguredDataDirs(args, environ []string, dir string, read ReadFiles) []string {
+	_, dirs := mysqlPaths(args, environ, dir, read)
 	return dirs
 }
 
-func mysqlPaths(args, environ []string, dir string, read func(pattern string) string) (sockets, dataDirs []string) {
+func mysqlPaths(args, environ []string, dir string, read ReadFiles) (sockets, dataDirs []string) {
 	settings := mysqlDefaults
-	for _, bin := range strings.Split(filepath.Dir(args[0])+":"+process.Getenv(environ, "PATH"), ":") {
+	for _, bin := range strings.Split(filepath.Dir(strings.Join(args[:min(1, len(args))], ""))+":"+process.Getenv(environ, "PATH"), ":") {
 		settings += "!include " + bin + "/../etc/my.cnf\n"
 	}
 	// Each argument becomes a line, as in a file. One with no = may have its value in the next.

@@ -15,7 +15,7 @@ var mysql = Database{
 	ImageVariables: []string{"MYSQL_MAJOR", "MARIADB_VERSION"},
 
 	Processes:   []string{"mysqld", "mariadbd"},
-	ToolOptions: []string{"--version", "-V", "--help", "--print-defaults", "--bootstrap", "--initialize", "--initialize-insecure", "--validate-config", "--wsrep-recover", "--wsrep_recover"},
+	ToolOptions: []string{"--version", "-V", "--help", "--print-defaults", "--bootstrap", "--initialize", "-I", "--initialize-insecure", "--validate-config", "--wsrep-recover", "--wsrep_recover"},
 	Clients:     []string{"mysqladmin", "mariadb-admin", "mysqldump", "mariadb-dump"},
 
 	Scheme: "mysql",
@@ -35,8 +35,9 @@ var mysql = Database{
 	// After MySQL's RESTART statement, or a clone.
 	RestartCode: 16,
 
-	DataDirs:      mysqlDataDirs,
-	PIDFileOption: "--pid-file",
+	DataDirs:           mysqlDataDirs,
+	ConfiguredDataDirs: mysqlConfiguredDataDirs,
+	PIDFileOption:      "--pid-file",
 	UsualDataDirs: []UsualDataDir{
 		{"/bitnami/scripts/mariadb", "/bitnami/mariadb/data"}, {"/bitnami/scripts/mysql", "/bitnami/mysql/data"}, {"run-mysqld", "/var/lib/mysql/data"}, {"", "/var/lib/mysql"},
 	},
@@ -44,7 +45,7 @@ var mysql = Database{
 	OpenFile: "ibdata1",
 	Setup: &Setup{
 		Tools:          []string{"mariadb-install-db", "mysql_install_db"},
-		ToolOptions:    []string{"--initialize", "--initialize-insecure", "--bootstrap"},
+		ToolOptions:    []string{"--initialize", "-I", "--initialize-insecure", "--bootstrap"},
 		Clients:        []string{"mysql", "mariadb", "mysqlimport", "mariadb-import", "mysqlsh"},
 		TemporaryArgs:  []string{"--skip-networking", "--default-time-zone=SYSTEM"},
 		MemberFiles:    []string{"grastate.dat"}, // Galera's

@@ -17,7 +17,7 @@ var postgres = Database{
 	ImageVariables: []string{"PG_MAJOR"},
 
 	Processes:   []string{"postgres", "postmaster"},
-	ToolOptions: []string{"--version", "-V", "--help", "--boot", "--check", "--single", "-C", "--describe-config"},
+	ToolOptions: []string{"--version", "-V", "--help", "--boot", "--check", "--single", "-C", "--describe-config", "--validate-config", "--generate-config"}, // the last two are Patroni's
 	Clients:     []string{"psql", "pg_ctl", "pg_dump", "pg_dumpall", "pg_restore", "pgbench"},
 	Canary:      "checkpointer",
 
@@ -31,10 +31,11 @@ var postgres = Database{
 	// After TERM, Postgres waits for every idle client to leave.
 	StopSignal: "INT",
 
-	DataDirs:          postgresDataDirs,
-	LockFile:          "postmaster.pid",
-	DisregardVariable: "PG_GRANDPARENT_PID",
-	SecondReady:       "Postgres does so after a crash of one of its processes",
+	DataDirs:           postgresDataDirs,
+	ConfiguredDataDirs: postgresConfiguredDataDirs,
+	LockFile:           "postmaster.pid",
+	DisregardVariable:  "PG_GRANDPARENT_PID",
+	SecondReady:        "Postgres does so after a crash of one of its processes",
 
 	UsualDataDirs: []UsualDataDir{{"/opt/bitnami/", "/bitnami/postgresql/data"}, {"run-postgresql", "/var/lib/pgsql/data/userdata"}, {"", "/var/lib/postgresql/data"}},
 	Marker:        "PG_VERSION",
@@ -71,6 +72,30 @@ func postgresDataDirs(args, environ []string) (dirs []string) {
 		}
 	}
 	return append(dirs, variableValues(environ, "PGDATA", "POSTGRESQL_DATA_DIR")...)
+}
+
+// postgresConfiguredDataDirs is for Debian's layout, where the command line leads only to the settings.
+func postgresConfiguredDataDirs(args, environ []string, dir string, read ReadFiles) []string {
+	pattern := ""
+	if named := postgresDataDirs(args, environ); named != nil {
+		pattern = named[0] + "/postgresql.conf"
+	}
+	for _, word := range wordsOf(args) {
+		switch name, value, _ := strings.Cut(strings.ReplaceAll(word, "config-file=", "config_file="), "="); {
+		case strings.HasSuffix(name, "data_directory"):
+			return nil
+		case strings.HasSuffix(name, "config_file"):
+			pattern = strings.Trim(value, `"';`)
+		case strings.HasSuffix(word, "pg_ctlcluster"), strings.HasSuffix(word, "init.d/postgresql"), word == "service":
+			pattern = "/etc/postgresql/*/*/postgresql.conf"
+		}
+	}
+	pattern, _ = expand(pattern, environ)
+	dirs := settingValues(read(within(dir, pattern)), "data_directory")
+	if strings.Contains(pattern, "*") && len(dirs) > 1 {
+		return nil // There are several clusters.
+	}
+	return dirs
 }
 
 // A session survives its ERROR, and the server survives a session's FATAL. Both can repeat a client's words.

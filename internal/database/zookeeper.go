@@ -21,9 +21,18 @@ var zookeeper = Database{
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
 
-	OpenFile: "version-2/log.*",
+	ConfiguredDataDirs: zookeeperDataDirs,
+	Marker:             "version-2/snapshot.*",
 
 	Output: &zookeeperOutput,
+}
+
+// zookeeperDataDirs takes the server's last argument for its configuration file, or else for the directory itself.
+func zookeeperDataDirs(args, _ []string, dir string, read ReadFiles) (dirs []string) {
+	for _, last := range args[max(0, len(args)-1):] {
+		dirs = append(settingValues(read(within(dir, last)), "dataDir"), last)
+	}
+	return dirs
 }
 
 var zookeeperOutput = cause.Signs{

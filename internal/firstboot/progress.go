@@ -130,7 +130,7 @@ func (p *Progress) Creators() []process.Info {
 	switch {
 	case !p.empty || p.stage > UnderWay || seen.commandIsServer:
 		return nil
-	case seen.temporary, p.setup.ServerCreatesData && seen.server != 0 && len(seen.working) > 0:
+	case seen.temporary, p.setup.ServerCreatesData && seen.server != 0 && (seen.client || seen.serverInfo.Root == seen.server && seen.doesMoreThanSleep()):
 		return append(slices.Clip(seen.tools), seen.serverInfo)
 	}
 	return seen.tools
@@ -138,7 +138,7 @@ func (p *Progress) Creators() []process.Info {
 
 // OnlySleeps reports whether the last survey showed a script with no server, and no command but sleep or the like.
 func (p *Progress) OnlySleeps() bool {
-	return p.last.command != "" && p.last.server == 0 && !slices.ContainsFunc(p.last.working, func(member process.Info) bool { return !member.OnlyWaits() })
+	return p.last.command != "" && p.last.server == 0 && !p.last.doesMoreThanSleep()
 }
 
 // Done reports whether the start-up is over, and further surveys would not show the script to be a job either.

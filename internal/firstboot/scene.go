@@ -65,6 +65,10 @@ func describe(setup database.Setup, spec model.Server, sight Sight) (seen scene)
 	return seen
 }
 
+func (s scene) doesMoreThanSleep() bool {
+	return slices.ContainsFunc(s.working, func(member process.Info) bool { return !member.OnlyWaits() })
+}
+
 // named compares as the kernel does, which keeps 15 bytes of a name. mongosh appends its address to its own.
 func named(member process.Info, names []string) bool {
 	const kept = 15

@@ -116,8 +116,12 @@ func (e Refused) applyTo(m *Machine) {
 
 // refuse ends a start that will have no process.
 func (m *Machine) refuse(p *program, why Refused) {
+	var then Verb
+	if why.Reason == exitcode.DataDir && len(p.awaitingStart) > 0 {
+		then = Hold // Whoever is at work on the volume keeps the container, and their shell.
+	}
 	m.replyRefused(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
 	p.lastUptime = 0
 	ending := p.cfg.Exit.Decide(exitcode.Facts{Program: p.cfg.Name, NeverStarted: true, Cause: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code}})
-	m.end(p, result{startedAt: m.now, refused: true, verdict: verdict{Ending: ending, tooSoon: p.cfg.Compat.RetryStarts}})
+	m.end(p, result{startedAt: m.now, refused: true, then: then, verdict: verdict{Ending: ending, tooSoon: p.cfg.Compat.RetryStarts}})
 }

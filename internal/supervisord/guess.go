@@ -25,7 +25,7 @@ func (r request) guessMain(programs []conf.Process) mainChoice {
 		started = filter(started, func(p conf.Process) bool { return !isLauncher(p) })
 	}
 	databases := filter(started, func(p conf.Process) bool {
-		return database.Infer(p.Argv, r.environ) != nil || database.Recognise(p.Program, p.Argv) != nil && !neverServes(p)
+		return database.Infer(p.Argv, r.environ).DB != nil || database.Recognise(p.Program, p.Argv) != nil && !neverServes(p)
 	})
 	brokers := filter(started, runs("kafka", "kafka-server-start", "kafka.Kafka", "start-kafka"))
 	keepers := filter(started, runs("zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain"))
@@ -59,11 +59,11 @@ func inferFromScript(p conf.Process, environ []string) *database.Database {
 			path = filepath.Join(p.Directory, path)
 		}
 		script, args := evidence.ReadScript(path), p.Argv[i+1:]
-		if db := database.Recognise(p.Program, nil); db != nil && db.IsStartedIn(script, args, environ) {
+		if db := database.Recognise(p.Program, nil); db != nil && db.StartIn(script, args, environ).DB != nil {
 			return db
 		}
 		if script != "" {
-			return database.InferScript(script, args, environ)
+			return database.InferScript(script, args, environ).DB
 		}
 	}
 	return nil

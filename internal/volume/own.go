@@ -26,21 +26,21 @@ func Locate(db *database.Database, p process.Info, born time.Time) string {
 	holdsData := func(dir string) bool {
 		return filepath.IsAbs(dir) && (db.Marker == "" || hasEntry(dir, db.Marker) == some)
 	}
-	var candidates []string
-	if dir := db.NamedDataDir(p.Args, place.Environ); dir != "" {
-		candidates = append(candidates, dir, filepath.Join(place.WorkingDir, dir))
-	}
-	if db.OpenFile == "" && db.Marker != "" {
+	candidates := []string{db.NamedDataDir(p.Args, place.Environ), openIn(db, place)}
+	if db.OpenFile == "" {
 		candidates = append(candidates, place.WorkingDir)
-	} else if dir := openIn(db, place); dir != "" {
-		candidates = append(candidates, dir)
 	}
-	if place.WorkingDir == "" && db.Marker != "" {
-		// The process shows nothing, as with `mysqld --user`. Where it probably is counts once that has changed in its lifetime.
-		for _, dir := range append(db.ConfiguredDataDirs(p.Args, os.Environ(), "", proc.ReadFiles), db.DataDir(p.Args, nil, "")) {
-			if info, err := os.Stat(dir); err == nil && info.ModTime().After(born) {
+	// Where a process shows nothing, as with `mysqld --user`, the place where it probably is counts once that has changed in its lifetime.
+	if hidden := place.WorkingDir == ""; db.ConfiguredDataDirs != nil && (hidden || db.Setup == nil) {
+		for _, dir := range append(db.ConfiguredDataDirs(p.Args, os.Environ(), place.WorkingDir, proc.ReadFiles), db.DataDir(p.Args, nil, "")) {
+			if info, err := os.Stat(dir); err == nil && (info.ModTime().After(born) || db.Setup == nil) {
 				candidates = append(candidates, dir)
 			}
+		}
+	}
+	for i, dir := range candidates {
+		if dir != "" && !filepath.IsAbs(dir) {
+			candidates[i] = filepath.Join(place.WorkingDir, dir)
 		}
 	}
 	if i := slices.IndexFunc(candidates, holdsData); i >= 0 {

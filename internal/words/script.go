@@ -76,9 +76,11 @@ func cutWord(text string) (string, string) {
 			quote = 0
 			continue
 		case quote != 0:
-		case c == '\'', c == '"', c == '`':
+		case c == '\'', c == '"':
 			quote = c
 			continue
+		case c == '`':
+			quote = c
 		case strings.IndexByte(separators+" \t\r<>", c) >= 0:
 			return string(word), text[i:]
 		}

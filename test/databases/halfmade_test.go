@@ -73,7 +73,7 @@ func TestAFailedInitScriptIsRefusedUntilItIsAccepted(t *testing.T) {
 
 // ownScript boots Postgres through a script that alone knows the directory.
 func (i image) ownScript(env ...string) watched {
-	script := "#!/bin/sh\nexport PGDATA=" + i.Dir + "\nexec " + i.Beside("entrypoint.sh") + " " + strings.Join(slices.Delete(slices.Clone(i.Args), 1, 3), " ")
+	script := "#!/bin/sh\nexport PGDATA=$(echo " + i.Dir + ")\nexec " + i.Beside("entrypoint.sh") + " " + strings.Join(slices.Delete(slices.Clone(i.Args), 1, 3), " ")
 	env = append(env, "PGHOST="+filepath.Dir(i.Dir), "PGPORT="+i.Port(), "GATE="+i.Beside("gate"), "CANDOR_STATE_DIR="+i.Beside("state"))
 	spec := container.Spec{Setup: "PATH=" + servers.PostgresBin(i.t) + ":$PATH", Env: env, Network: i.Network}
 	// As root without the right to override a file's mode, candor has to act as the directory's owner.
@@ -169,6 +169,20 @@ func TestAPostgresThatComesBackEmptyIsRefused(t *testing.T) {
 			boot()
 		})
 	}
+}
+
+func TestARefusedResumeLeavesTheProgramHeld(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	c := serve(t, s)
+	c.Ask("hold")
+	mark := container.Write(t, filepath.Join(s.Dir, inspect.MarkName), "")
+	output, code := c.Exec("candor", "resume")
+	require.NotZero(t, code)
+	require.Contains(t, output, halfMade)
+	require.NoError(t, os.Remove(mark))
+	c.Ask("resume")
+	c.await("/readyz", passing)
 }
 
 func TestAPostgresOnTmpfsMayComeBackEmpty(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -28,6 +27,7 @@ func TestAServersOwnDirectoryIsWatched(t *testing.T) {
 	t.Parallel()
 	for name, launch := range map[string]servers.Launcher{
 		"etcd": servers.Etcd, "MongoDB": servers.MongoDB, "Postgres": servers.Postgres, "MariaDB": servers.MariaDB,
+		"ZooKeeper": servers.ZooKeeper,
 		"Redis": func(t testing.TB) *servers.Server {
 			s := servers.Redis(t)
 			s.Args = append(s.Args, "--appendonly", "yes", "--appenddirname", "journal")
@@ -108,22 +108,37 @@ func TestASecondPostgresOnOneVolume(t *testing.T) {
 	second.await("/readyz", passing)
 }
 
-func TestAPostgresWhoseScriptAloneKnowsTheDirectoryLocksIt(t *testing.T) {
+func TestASecondPostgresWaitsHoweverItsDirectoryIsGiven(t *testing.T) {
 	t.Parallel()
 	s := servers.Postgres(t)
-	link := s.Beside("link")
+	serve(t, s)
+	link, settings := s.Beside("link"), s.Beside("postgresql.conf")
 	require.NoError(t, os.Symlink(filepath.Base(s.Dir), link))
-	s.Args[2] = link
-	script := container.File(t, withServer("#!/bin/sh\nexec SERVER\n", s))
-	first := flagless(t, container.Spec{}, "candor", "--preset", "postgres", "--", script)
-	first.await("/readyz", passing)
+	container.Write(t, settings, "data_directory = '"+s.Dir+"'")
+	postgres := "gosu postgres " + s.Args[0]
+	for _, command := range [][]string{
+		{"--", "sh", "-c", "export PGDATA=" + link + "; exec " + postgres},
+		{"--", "sh", "-c", postgres + " -c config_file=" + settings},
+		{"--preset", "postgres", "--", container.File(t, "#!/bin/sh\nD="+s.Dir+"\n"+postgres+" -D $D &\napp\n")},
+	} {
+		c := flagless(t, container.Spec{Env: []string{"CANDOR_LOCK_TIMEOUT=1h", "PGDATA=/elsewhere"}}, append([]string{"candor"}, command...)...)
+		c.awaitText("/readyz", "another container holds "+s.Dir)
+	}
 
-	named := flagless(t, container.Spec{Env: []string{"CANDOR_LOCK_TIMEOUT=1h"}}, append([]string{"candor", "--"}, asUser(s)...)...)
-	named.awaitText("/readyz", "another container holds "+s.Dir)
-	named.Signal(syscall.SIGKILL)
+	other := servers.Postgres(t)
+	other.Args = slices.Delete(other.Args, 1, 3)
+	inShell(t, other, "PGDATA="+other.Dir+" SERVER", "PGDATA="+s.Dir).await("/readyz", passing)
+}
+
+func TestAPostgresWhoseDirectoryOnlyTheRunShowsLocksIt(t *testing.T) {
+	t.Parallel()
+	s := servers.Postgres(t)
+	s.Args = slices.Delete(s.Args, 1, 3)
+	script := withServer("export PGDATA=$(echo "+s.Dir+"); exec SERVER", s)
+	flagless(t, container.Spec{}, "candor", "--", "sh", "-c", script).await("/readyz", passing)
 
 	// Postgres's own lock goes by the old pid and by System V memory, so the second container has its own of both, as real ones do.
-	second := flagless(t, container.Spec{Setup: "for i in $(seq 99); do /bin/true; done"}, "unshare", "--ipc", "candor", "--preset", "postgres", "--", script)
+	second := flagless(t, container.Spec{Setup: "for i in $(seq 99); do /bin/true; done"}, "unshare", "--ipc", "candor", "--", "sh", "-c", script)
 	second.RequireEnding(74, "data-dir")
 	require.Contains(t, second.Verdict(), "another container holds "+s.Dir)
 	require.NotContains(t, second.Output(), " is ready after")

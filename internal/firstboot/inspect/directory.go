@@ -24,7 +24,7 @@ type Directory struct {
 	db        *database.Database
 	marks     bool
 	startedAt time.Time
-	inMemory  atomic.Bool
+	throwaway atomic.Bool
 
 	mutex sync.Mutex
 	path  string
@@ -84,7 +84,7 @@ func (d *Directory) Look(creators []process.Info) (written string, marked bool) 
 		return "", false
 	case !marked && len(creators) > 0 && d.marks && !d.finished && writeMark(d.path):
 		var filesystem unix.Statfs_t
-		d.inMemory.Store(unix.Statfs(d.path, &filesystem) == nil && filesystem.Type == unix.TMPFS_MAGIC)
+		d.throwaway.Store(unix.Statfs(d.path, &filesystem) == nil && (filesystem.Type == unix.TMPFS_MAGIC || filesystem.Type == unix.OVERLAYFS_SUPER_MAGIC))
 		d.marked, marked = append(d.marked, d.path), true
 	}
 	return d.path, marked
@@ -113,8 +113,8 @@ func (d *Directory) learnFrom(creator process.Info) {
 	}
 }
 
-// IsInMemory reports whether the marked directory is on tmpfs, and so is meant to be lost. It does not block.
-func (d *Directory) IsInMemory() bool { return d.inMemory.Load() }
+// IsThrowaway reports whether the marked directory is on tmpfs or in the container's own layer, and so is meant to be lost. It does not block.
+func (d *Directory) IsThrowaway() bool { return d.throwaway.Load() }
 
 // Finish takes this run's mark away, as its set-up is over.
 func (d *Directory) Finish() {
