@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"cmp"
-	"path/filepath"
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/database"
@@ -10,8 +9,6 @@ import (
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/locate"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/volume"
 )
 
 // firstBoot is what a run needs in order to follow its start-up.
@@ -19,26 +16,6 @@ type firstBoot struct {
 	dir      *inspect.Directory // nil unless a known server may have data to set up
 	emptyDir string             // as in lifecycle.Spawned
 	server   *locate.Server     // nil unless there is a server to look for
-}
-
-// expectedDir returns where a run's data should be, and whether anything names that. It runs off the loop.
-func (r *run) expectedDir(db *database.Database) (dir string, named bool) {
-	p, args, environ := r.cfg, r.witness.start.Args, r.witness.start.Environ
-	if db.Setup == nil {
-		return volume.WithoutLinks(p.Data.Dir), true
-	}
-	if r.witness.start.DB == nil {
-		environ = environment(p)
-	}
-	dir, named = db.DataDir(args, environ, p.Data.Dir), p.Data.Dir != "" || db.NamedDataDir(args, environ) != ""
-	// Postgres's file overrules its -D, whereas MySQL's yields to an argument and to an image's own script.
-	if db.ConfiguredDataDirs != nil && (db.NeedsLock || !named && dir == db.DataDir(nil, nil, "")) {
-		if configured := db.ConfiguredDataDirs(args, environ, p.Dir, proc.ReadFiles); configured != nil {
-			dir = configured[len(configured)-1]
-		}
-	}
-	dir, _ = filepath.Abs(p.Path(dir))
-	return volume.WithoutLinks(dir), named
 }
 
 // expectSetup prepares to follow a run's start-up. It runs off the loop.
@@ -51,7 +28,7 @@ func (l *loop) expectSetup(r *run) {
 	if db.Setup == nil && (r.cfg.Data.Dir == "" || len(r.cfg.Server.Names) == 0) {
 		return
 	}
-	path, named := r.expectedDir(db)
+	path, named := inspect.ExpectedDir(r.cfg, db, r.witness.start)
 	if named {
 		r.witness.dataDir.Learn(path)
 	} else {
@@ -73,7 +50,6 @@ func (l *loop) recordSetup(e lifecycle.SetupChanged) {
 	if e.State != lifecycle.SetupFinished {
 		return
 	}
-	p.unmarker.Runner = l.background
 	p.unmarker.Submit(r.firstBoot.dir.Finish)
 	if e.Marked && (r.cfg.Data.RequireData || !r.firstBoot.dir.IsThrowaway()) {
 		l.recorder.SetSetup(e.Dir, history.Created)

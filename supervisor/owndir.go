@@ -27,7 +27,7 @@ func (l *loop) admitOwn(r *run) error {
 	if db == nil || db.Setup == nil || !r.cfg.Data.ClaimsOwn || r.witness.start.DB == nil || r.ctx.Err() != nil {
 		return nil
 	}
-	dir, named := r.expectedDir(db)
+	dir, named := inspect.ExpectedDir(r.cfg, db, r.witness.start)
 	if r.guard == nil {
 		if err := l.refuseEmptied(r); err != nil {
 			return err
@@ -61,7 +61,7 @@ func (l *loop) refuseEmptied(r *run) error {
 	if db == nil || db.Setup == nil || !db.Setup.RefusesEmptied || !data.ClaimsOwn || data.Dir == "" && !data.WatchesOwn {
 		return nil
 	}
-	expected, named := r.expectedDir(db)
+	expected, named := inspect.ExpectedDir(r.cfg, db, r.witness.start)
 	if named && !inspect.IsEmpty(expected, db) {
 		return nil
 	}
@@ -78,8 +78,7 @@ func (l *loop) refuseEmptied(r *run) error {
 			l.log.Print(model.Warn, r.cfg.Name, dir+" held a database before and is empty now; --require-data=false accepts that, so it starts from nothing")
 			l.post(notCreated{dir})
 		default:
-			return fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced, and a new database would hide that. "+
-				"Restore it or, if that is intended, start once with CANDOR_REQUIRE_DATA=false; keep that set if the data is throwaway or the script restores it", dir)
+			return inspect.Emptied(dir)
 		}
 	}
 	return nil

@@ -61,6 +61,9 @@ type run struct {
 // prepare begins a run. All that may hang before a start is done in the background.
 func (l *loop) prepare(id lifecycle.RunID) {
 	p := l.programs.of(id)
+	if p.run == nil {
+		p.unmarker.Runner = l.background
+	}
 	if p.guard == nil && p.cfg.Data.Dir != "" {
 		p.guard = volume.New(p.cfg.Data, &l.locks, l.volumeWarning(p.cfg))
 	}

@@ -57,7 +57,7 @@ func (l *loop) newWitness(p *program) witness {
 			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environment(p.cfg))), p.cfg.Data.Dir))
 		}
 	}
-	w := witness{signs: db.Signs(), dataDir: p.dataDir, start: database.Invocation{Args: p.cfg.Command}}
+	w := witness{signs: db.Signs(), dataDir: p.dataDir, start: database.Invocation{Args: p.cfg.Command, Environ: environment(p.cfg)}}
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":

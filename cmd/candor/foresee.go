@@ -11,6 +11,8 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/firstboot/inspect"
 	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/proc"
@@ -73,12 +75,15 @@ func foreseeProgram(cfg *model.Config, p *model.Program, warn func(string)) (ref
 		refusals = append(refusals, failure{err, ending.Code})
 	}
 	if p.Data.Dir != "" {
-		if err := volume.New(p.Data, nil, warn).Foresee(remembered(cfg, p.Data.Dir)); err != nil {
+		if err := volume.New(p.Data, nil, warn).Foresee(remembered(cfg).DataDirs[p.Data.Dir]); err != nil {
 			refuse(exitcode.DataDir, 0, err)
 		}
 	}
 	if len(p.Command) == 0 {
 		return refusals
+	}
+	if err := foreseeOwnDir(cfg, p); err != nil {
+		refuse(exitcode.DataDir, 0, err)
 	}
 	if err := commandOf(p, p.Dir).Foresee(); isNotFound(err) {
 		refuse(exitcode.SpawnFailed, 127, err)
@@ -88,14 +93,30 @@ func foreseeProgram(cfg *model.Config, p *model.Program, warn func(string)) (ref
 	return refusals
 }
 
-// remembered returns what the history says of a data directory.
-func remembered(cfg *model.Config, dir string) history.Data {
+// foreseeOwnDir returns the refusal of a server's own directory that is half set up or emptied.
+func foreseeOwnDir(cfg *model.Config, p *model.Program) error {
+	start := database.Infer(p.Command, slices.Concat(p.Env, os.Environ()))
+	if start.DB == nil || start.DB.Setup == nil || !p.Data.ClaimsOwn {
+		return nil
+	}
+	dir, _ := inspect.ExpectedDir(p, start.DB, start)
+	if start.DB.Setup.RefusesEmptied && !p.Data.AcceptEmptied && remembered(cfg).Setups[dir] == history.Created && inspect.IsEmpty(dir, start.DB) {
+		return inspect.Emptied(dir)
+	}
+	if !p.Data.RequireSetup {
+		return nil
+	}
+	return inspect.Foresee(dir, start.DB)
+}
+
+// remembered returns the history, which is empty if it cannot be read.
+func remembered(cfg *model.Config) *history.State {
 	if cfg.StateDir != model.Off {
 		if state, err := history.Read(cmp.Or(cfg.StateDir, model.DefaultStateDir)); err == nil {
-			return state.DataDirs[dir]
+			return state
 		}
 	}
-	return history.NoData
+	return history.New()
 }
 
 func commandOf(p *model.Program, dir string) *proc.Command {

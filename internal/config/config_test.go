@@ -211,3 +211,15 @@ func FuzzSetting(f *testing.F) {
 		}
 	})
 }
+
+func TestTurningADefaultOffReachesHelpers(t *testing.T) {
+	helper := func(environ ...string) *model.Program {
+		c, err := Resolve(Source{Environ: environ, Programs: []ProgramSource{{Name: "db", Command: []string{"postgres"}}}})
+		require.NoError(t, err)
+		return c.Programs[0]
+	}
+	require.Equal(t, model.Data{WatchesOwn: true, ClaimsOwn: true, RequireSetup: true, LockTimeout: 30 * time.Second}, helper("CANDOR_DATA_DIR=/main", "CANDOR_REQUIRE_DATA=true").Data)
+	require.Equal(t, "postgres", helper("CANDOR_PRESET=redis").Preset)
+	require.Empty(t, helper("CANDOR_PRESET=none").Preset)
+	require.Equal(t, model.Data{AcceptEmptied: true, LockTimeout: 30 * time.Second}, helper("CANDOR_DATA_DIR=off", "CANDOR_REQUIRE_DATA=0", "CANDOR_REQUIRE_SETUP=false").Data)
+}

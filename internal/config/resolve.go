@@ -84,6 +84,11 @@ func addProgram(c *model.Config, source ProgramSource, all Source, environment L
 			{model.FromFile, file}, {model.FromPreset, fromPreset}, {model.FromDefault, defaults},
 		}
 	}
+	for s := range All {
+		if given, _ := layers(Shared).lookUp(s.Name); given.Values != nil && s.IsOffForAll(given.Values[0]) {
+			defaults[s.Name] = given
+		}
+	}
 	own := layers(Own)
 	given, _ := own.lookUp("preset")
 	db, inferred := database.Find(own.one("preset")), given.Values == nil

@@ -11,7 +11,7 @@ import (
 // Groups is the table of settings.
 var Groups = []Group{
 	{"Database", []Setting{
-		{Name: "preset", Arg: "NAME", Scope: Own, Help: "Defaults for one database; else inferred from the command, unless this is none", choices: database.Names,
+		{Name: "preset", Arg: "NAME", Scope: Own, OffReachesAll: true, Help: "Defaults for one database; else inferred from the command, unless this is none", choices: database.Names,
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Preset, preset, v) }},
 		{Name: "db-address", Arg: "HOST:PORT", Kind: Address, Scope: Own, Help: "Where the preset's checks find the database",
 			apply: func(_ *model.Config, _ *model.Program, v string) error { return into(new(string), address, v) }, show: func(v string) string { return v[strings.LastIndex(v, "@")+1:] }},
@@ -135,7 +135,7 @@ var Groups = []Group{
 			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.Linger, duration, v) }},
 	}},
 	{"Data directory", []Setting{
-		{Name: "data-dir", Arg: "DIR", Kind: Path, KeepsOff: true, Scope: Own, Help: "Lock and watch this directory; else a preset guards its server's own; off leaves that alone",
+		{Name: "data-dir", Arg: "DIR", Kind: Path, KeepsOff: true, Scope: Own, OffReachesAll: true, Help: "Lock and watch this directory; else a preset guards its server's own; off leaves that alone",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.Dir, text, v) }},
 		{Name: "lock-timeout", Arg: "D", Default: "30s", Scope: Shared, Help: "How long to wait for another container to let go of it",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.LockTimeout, duration, v) }},
@@ -143,13 +143,13 @@ var Groups = []Group{
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.ExitOnLoss, either("report", "exit"), v)
 			}},
-		{Name: "require-data", Kind: Switch, Scope: Own, Help: "Refuse to start when it held data before and is empty now; by default only for a Postgres or MySQL that was created there",
+		{Name: "require-data", Kind: Switch, Scope: Own, OffReachesAll: true, Help: "Refuse to start when it held data before and is empty now; by default only for a Postgres or MySQL that was created there",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				err := into(&p.Data.RequireData, ParseSwitch, v)
 				p.Data.AcceptEmptied = !p.Data.RequireData
 				return err
 			}},
-		{Name: "require-setup", Kind: Switch, Default: "true", Scope: Own, Help: "Refuse to start on data whose first-time set-up did not finish; false accepts that data",
+		{Name: "require-setup", Kind: Switch, Default: "true", Scope: Own, OffReachesAll: true, Help: "Refuse to start on data whose first-time set-up did not finish; false accepts that data",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
 				return into(&p.Data.RequireSetup, ParseSwitch, v)
 			}},

@@ -48,6 +48,8 @@ type Setting struct {
 	Repeatable bool
 	// KeepsOff hands "off" to apply, for a path that candor would use without being told. Elsewhere off is unset.
 	KeepsOff bool
+	// OffReachesAll is for an Own setting that is on by default. A helper may have no other way to turn it off, as in supervisord's file.
+	OffReachesAll bool
 
 	choices func() []string // ends the help, where another package holds the list
 	apply   func(c *model.Config, p *model.Program, value string) error
@@ -57,6 +59,12 @@ type Setting struct {
 
 // Variable returns the name of the setting's environment variable.
 func (s Setting) Variable() string { return variableFor(s.Name) }
+
+// IsOffForAll reports whether a value turns the setting off for every program, also one below a nested candor.
+func (s *Setting) IsOffForAll(value string) bool {
+	on, err := ParseSwitch(value)
+	return s.OffReachesAll && (IsOff(value) || err == nil && !on)
+}
 
 // shown returns as much of a value as is safe to print.
 func (s *Setting) shown(value string) string {

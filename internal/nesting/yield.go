@@ -24,7 +24,7 @@ import (
 // it alone sees the exit status and sends the signals, and those that shape its log.
 var keptByParent = []string{
 	"preset", "ok-codes", "stop-codes", "oom-codes", "on-exit-zero", "watch-output", "server-log",
-	"server", "on-crash", "stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "log-format", "log-level",
+	"server", "on-crash", "stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "lock-timeout", "log-format", "log-level",
 }
 
 // leftOfPreset names the parts of a preset that the outer candor performs, if it has the preset's variable or theirs.
@@ -50,7 +50,7 @@ func withoutInherited(environ, outer []string) config.Source {
 		return value != "" && value == process.Getenv(outer, s.Variable())
 	}
 	for s := range config.All {
-		if inherited(s) && !slices.Contains(keptByParent, s.Name) {
+		if inherited(s) && !slices.Contains(keptByParent, s.Name) && !s.IsOffForAll(s.Clean(process.Getenv(environ, s.Variable()))) {
 			source.Environ = slices.DeleteFunc(source.Environ, func(entry string) bool { return strings.HasPrefix(entry, s.Variable()+"=") })
 		}
 	}

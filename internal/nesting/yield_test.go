@@ -26,3 +26,8 @@ func TestOnlyInheritedVariablesAreLeftToTheOuterCandor(t *testing.T) {
 		require.Equal(t, want, values[name], name)
 	}
 }
+
+func TestTheWayPastARefusalReachesTheInnerCandor(t *testing.T) {
+	environ := []string{"CANDOR_REQUIRE_SETUP=false", "CANDOR_DATA_DIR=off", "CANDOR_REQUIRE_DATA=true"}
+	require.Equal(t, environ[:2], withoutInherited(environ, environ).Environ)
+}

@@ -130,6 +130,10 @@ func (r request) plan(file *conf.Config) (*Plan, error) {
 		}
 		defaults, environ := config.Layer{}, file.Environment(p)
 		defaults.Set("stop-signal", "TERM", "supervisord")
+		if !main { // Whatever its preset, it ends and restarts by supervisord's rules.
+			defaults.Set("on-exit-zero", string(model.ExitZeroPass), "supervisord")
+			defaults.Set("on-crash", string(model.ReactReport), "supervisord")
+		}
 		// A program with autorestart=true is meant never to end, so a container that ends with it has not completed.
 		if p.AutoRestart == conf.RestartAlways && (main || exitsAreHeard && p.Listener == nil) {
 			settings.Set("on-exit-zero", string(model.ExitZeroFail), p.Position.String()+" autorestart")

@@ -59,6 +59,10 @@ func TestAFailedInitScriptIsRefusedUntilItIsAccepted(t *testing.T) {
 	c.requireRefusal(halfMade, acceptHalfMade)
 	require.NotContains(t, c.Output(), "stage root")
 
+	check := flagless(t, container.Spec{}, append([]string{"candor", "config", "--"}, i.Args...)...)
+	require.Equal(t, 74, check.Wait())
+	require.Contains(t, check.Output(), halfMade)
+
 	shell := flagless(t, container.Spec{Env: []string{"PGDATA=" + i.Dir}}, "candor", "--preset", "postgres", "--", "ls", i.Dir)
 	require.Zero(t, shell.Wait(), "a command that starts no server may look at the data")
 	require.Contains(t, shell.Output(), inspect.MarkName)
