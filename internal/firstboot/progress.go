@@ -181,6 +181,9 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 		// What was there before the server is a helper, such as cron, and so is a daemon.
 		seen.working = slices.DeleteFunc(seen.working, func(member process.Info) bool { return member.PID < seen.server || member.Root != sight.Command })
 	}
+	if seen.server == p.server && len(seen.serverInfo.Args) == 0 {
+		seen.temporary = p.last.temporary // A process that is exiting shows no arguments.
+	}
 	p.command, p.last = cmp.Or(seen.command, p.command), seen
 	if seen.server != p.server {
 		sight.Answers = sight.Answers && p.server == 0 && p.temporary == 0 // Else it may have been another server that answered.
@@ -197,6 +200,9 @@ func (p *Progress) Observe(now time.Time, sight Sight) {
 	}
 	if p.idleBy.IsZero() && (reach != Nobody || sight.Answers) {
 		p.idleBy = now.Add(longestTemporary)
+		if p.stage == UnderWay {
+			p.busyAt, p.newAt = now, now // Until now the script was waiting for its server to start, as in mongod --fork.
+		}
 	}
 	filledByOthers := p.stage == NotBegun && sight.Written && seen.commandIsIdle
 

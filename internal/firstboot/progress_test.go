@@ -79,6 +79,10 @@ func TestStages(t *testing.T) {
 			{moment, script + "; >postgres; >tee log", local, UnderWay},
 			{second, script + "; >postgres; >tee log", local, Over},
 		}},
+		{"a script that waits for a slow server to start", "mongodb", []phase{
+			{6 * second, script + "; >mongod --fork; >>mongod --fork --child", written, UnderWay},
+			{moment, script + "; >mongod --fork; >>mongod --fork --child", exposed, UnderWay},
+		}},
 		{"a daemon", "postgres", []phase{{2 * second, script + "; >tail -F log; postgres", local, Over}}},
 		{"a server on a socket", "postgres", []phase{{2 * second, script + "; >postgres", answering, Over}}},
 		{"a server that shuts down", "postgres", []phase{
@@ -138,6 +142,17 @@ func TestStages(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestATemporaryServerStaysSoWhileItExits(t *testing.T) {
+	db, now := database.Find("mongodb"), time.Unix(0, 0)
+	progress := Follow(db, model.Server{Names: []string{"mongod"}}, true, now)
+	sight := Sight{Command: 2, Main: 2, Written: true, Reach: Loopback, Answers: true}
+	sight.Tree = tree("bash entry.sh; >mongod --fork --pidfilepath /tmp/docker-entrypoint-temp-mongod.pid", map[string]process.PID{})
+	progress.Observe(now, sight)
+	sight.Tree[1].Args = nil
+	progress.Observe(now.Add(2*time.Second), sight)
+	require.Equal(t, UnderWay, progress.Stage())
 }
 
 func TestADisturbedScriptFinishesOnlyByBecomingTheServer(t *testing.T) {

@@ -67,8 +67,8 @@ type exit struct {
 	killed      bool             // by candor
 	oom         oomSuspicion
 	heap        bool // a JVM had said that it was out of memory
-	temporary   bool // a server beside which its script was still running commands
-	inSetup     bool // and that script was setting up the data
+	temporary   bool // a server that ended in a set-up, or while its script was still running commands
+	inSetup     bool // both of those
 	blame       stop.Blame
 }
 

@@ -57,8 +57,9 @@ func (m *Machine) serverEnded(p *program, ended exit) {
 	r := p.run
 	live, adopted := r.Server(ended.pid), ended.group != 0 // Only a child's end comes with its group.
 	r.ranBeside = r.ranBeside || adopted && r.Command != 0
-	ended.born, ended.group, ended.daemon, ended.temporary = live.Born, live.Group, live.Daemon, live.Temporary
-	ended.inSetup = live.Temporary && p.settingUp()
+	ended.born, ended.group, ended.daemon = live.Born, live.Group, live.Daemon
+	// A set-up's commands may all have run between two surveys.
+	ended.temporary, ended.inSetup = live.Temporary || p.settingUp(), live.Temporary && p.settingUp()
 	r.Frozen = r.Frozen && ended.pid != r.Main()
 	r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return s.PID == ended.pid })
 	r.addServer(ended)
