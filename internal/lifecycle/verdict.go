@@ -8,6 +8,7 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/internal/stop"
 	"github.com/candor-init/candor/signals"
 )
@@ -101,7 +102,7 @@ func (r *record) counts(e exit) bool {
 		return r.wasUnseenDaemon(e)
 	}
 	// What a loop starts during the stop says nothing of how the stop went.
-	restarted := r.bornInStop(e) && r.anyOther(e, func(first exit) bool { return first.pid < e.pid && !first.temporary })
+	restarted := r.bornInStop(e) && r.anyOther(e, func(first exit) bool { return first.pid < e.pid && !first.temporary && !r.wasSilentLauncher(first) })
 	// A temporary server that ends without a word has probably been stopped by its script, whose own status then tells how a stop went.
 	scriptTells := r.reason != "" && !r.command.killed
 	replaced := e.temporary && e.saysNothing() && (scriptTells || r.anyOther(e, func(next exit) bool { return next.at.After(e.at) }))
@@ -119,12 +120,13 @@ func (r *record) wasUnseenDaemon(e exit) bool {
 
 // wasSilentLauncher is for `redis-server --daemonize yes`, which exits 0. An old kernel does not say so, but the daemon shows what it was.
 func (r *record) wasSilentLauncher(e exit) bool {
-	isItsDaemon := func(daemon bool, born time.Time) bool {
-		return daemon && !born.Before(e.born) && born.Sub(e.at) < newsLag
+	// A daemon leaves its launcher's process group. The next server of a loop stays in it, though it too may be adopted.
+	isItsDaemon := func(adopted bool, group process.PID, born time.Time) bool {
+		return adopted && group != e.group && !born.Before(e.born) && born.Sub(e.at) < newsLag
 	}
-	daemonLives := slices.ContainsFunc(r.Servers, func(live stop.Server) bool { return isItsDaemon(live.Daemon, live.Born) })
+	daemonLives := slices.ContainsFunc(r.Servers, func(live stop.Server) bool { return isItsDaemon(live.Daemon, live.Group, live.Born) })
 	daemonEnded := r.anyOther(e, func(other exit) bool {
-		return isItsDaemon(other.daemon, other.born) || other.born.IsZero() && e.saysNothing() && r.wasUnseenDaemon(other)
+		return isItsDaemon(other.daemon, other.group, other.born) || other.born.IsZero() && e.saysNothing() && r.wasUnseenDaemon(other)
 	})
 	return e.status.Unknown && (daemonLives || daemonEnded)
 }
