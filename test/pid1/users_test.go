@@ -151,9 +151,11 @@ func TestAStopGetsThroughAGosuChain(t *testing.T) {
 			t.Parallel()
 			gate := container.NewGate(t)
 			entrypoint := container.File(t, fmt.Sprintf(`#!/usr/bin/env bash
-trap 'echo absorbed' INT
-if [ "$(id -un)" = %s ]; then echo up $$; %s; fi
+trap 'echo absorbed; absorbed=1' INT
+if [ "$(id -un)" = %[1]s ]; then echo up $$; %[2]s; fi
 if [ "$(id -u)" = 0 ]; then exec gosu nobody "$0" "$@"; fi
+# The last shell's own INT must not be on its way while db starts. bash may swallow one as it starts, hence the limit.
+while [ %[1]s != server ] && [ -z "$absorbed" ] && ((tries++ < 200)); do sleep .01; done
 exec "$@"
 `, stage, gate.Wait()))
 			c := container.Candor(t, "--stop-signal", "INT", "--", entrypoint, "db", "0.5", "0", "INT")
