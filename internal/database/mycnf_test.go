@@ -10,7 +10,7 @@ func TestSocketLocksAreFoundWhereverTheSocketIsSet(t *testing.T) {
 	files := map[string]string{
 		"/etc/my.cnf":                  "[mysqld]\r\n  socket = \"/quoted/s\" # why\r\n#socket=/comment\n!includedir /etc/conf.d\n!include /etc/my.cnf\n",
 		"/etc/conf.d/*.cnf":            "loose_mysqlx_socket=/included/x\ndatadir=/data\n",
-		"/srv/extra.cnf":              "socket=relative",
+		"/srv/extra.cnf":               "socket=relative",
 		"/home/db/.my.cnf":             "socket=/home/s",
 		"/opt/mysql/bin/../etc/my.cnf": "socket=/prefix/s",
 	}
