@@ -290,8 +290,6 @@ func (s *sim) holdsOut(r *run) bool {
 		return len(r.command.absorbed) > 0 && s.mayHaveSignalledUnseen()
 	case s.blind:
 		return keepsTheSignal
-	case keepsTheSignal && s.signalledUnseen && !r.cfg.Stop.Repeatable && r.command.alive() && len(r.command.had) > 0:
-		return true // No later look can tell it from a handler that has passed TERM on and then run trap '' TERM.
 	}
 	return keepsTheSignal && r.command.alive() && r.cfg.PIDFile == "" && !s.follows(r.cfg) && r.server.alive()
 }

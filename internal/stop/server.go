@@ -93,6 +93,9 @@ func (s *Stop) signalCommand(tree []process.Info) {
 	}
 	if unseen := command.Name == ""; command.Caught.Has(sig) || command.SignalsHidden || unseen {
 		s.turn = turn{wrapper: command.PID, isShell: command.Launcher, busyAt: s.world.Now(), mayHavePassedOn: true}
+		if unseen {
+			s.turn.sentUnseen = sig
+		}
 		for _, p := range tree {
 			s.recipient(p.PID).likelyServer = command.Launcher && p.Root == command.PID && p.Caught.Has(sig) && !p.Launcher
 		}

@@ -25,6 +25,8 @@ type turn struct {
 	// mayHavePassedOn is cleared only by proof that the wrapper's signal has not reached the server.
 	mayHavePassedOn bool
 	passedOver      bool // candor had to signal the server itself
+	// sentUnseen is the wrapper's signal, if that went out while /proc could not show whether it has a handler.
+	sentUnseen syscall.Signal
 	// frozen are the su processes below the wrapper; see freezeSu.
 	frozen []process.PID
 }
@@ -32,7 +34,7 @@ type turn struct {
 // wrapperHasTurn reports whether the server's signal has to wait for a wrapper.
 func (s *Stop) wrapperHasTurn(seen process.Survey) bool {
 	t, main := &s.turn, s.processes.Server(s.processes.Main())
-	if s.suHoldsTerm(seen.Processes) || t.wrapper == main.PID { // A script may have gone on to exec the server.
+	if s.suHoldsTerm(seen.Processes) || t.provesIgnored(seen.Processes) || t.wrapper == main.PID { // A script may have gone on to exec the server.
 		t.mayHavePassedOn = false
 	}
 	startedSince := len(s.sent) > 0 && (!s.recipient(main.PID).old || t.wrapper == main.PID)
@@ -54,6 +56,12 @@ func (s *Stop) wrapperHasTurn(seen process.Survey) bool {
 	}
 	t.over = true
 	return false
+}
+
+// provesIgnored reports whether a wrapper that was signalled unseen turns out to ignore that signal, so that nobody would ever stop the server.
+func (t *turn) provesIgnored(tree []process.Info) bool {
+	wrapper, lives := find(tree, t.wrapper)
+	return lives && t.sentUnseen != 0 && wrapper.Ignored.Has(t.sentUnseen)
 }
 
 func (s *Stop) awaitsTurn(wrapper process.Info) bool {
