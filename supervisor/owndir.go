@@ -94,7 +94,7 @@ func (m notCreated) deliverTo(l *loop) {
 
 // watchOwn begins the watch on the directory of a server that has just been found.
 func (r *run) watchOwn(e lifecycle.Follow) {
-	if db := database.Find(r.cfg.Preset); db != nil && (db.Marker != "" || db.OpenFile != "") {
+	if db := database.Find(r.cfg.Preset); db != nil && db.CanBeWatched() {
 		r.own.Store(&ownDir{Own: volume.Own{DB: db, Server: e.Process, Born: time.Now().Add(-e.Process.Age - time.Second), Data: r.cfg.Data}})
 	}
 }

@@ -49,15 +49,15 @@ func databaseOf(p *model.Program) *database.Database {
 }
 
 func (l *loop) newWitness(p *program) witness {
-	db := databaseOf(p.cfg)
+	db, environ := databaseOf(p.cfg), environment(p.cfg)
 	if p.dataDir == nil {
 		p.dataDir = &evidence.DataDir{Patient: background.Patient{Runner: l.background}}
 		p.dataDir.Learn(p.cfg.Data.Dir)
 		if p.cfg.Preset != "" {
-			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environment(p.cfg))), p.cfg.Data.Dir))
+			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environ)), p.cfg.Data.Dir))
 		}
 	}
-	w := witness{signs: db.Signs(), dataDir: p.dataDir, start: database.Invocation{Args: p.cfg.Command, Environ: environment(p.cfg)}}
+	w := witness{signs: db.Signs(), dataDir: p.dataDir, start: database.Invocation{Args: p.cfg.Command, Environ: environ}}
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":
@@ -122,7 +122,7 @@ func (w *witness) readScript(p *model.Program, path string) {
 	if db == nil {
 		return
 	}
-	text, environ, oneOff := strings.Join(p.Command, " "), environment(p), db.RoleOf(p.Command) == database.ProbablyOneOff
+	text, environ, oneOff := strings.Join(p.Command, " "), w.start.Environ, db.RoleOf(p.Command) == database.ProbablyOneOff
 	found := database.Infer(p.Command, environ)
 	for i, file := range slices.Concat([]string{path}, p.Command[1:]) {
 		script := evidence.ReadScript(p.Path(file))

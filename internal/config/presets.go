@@ -71,7 +71,7 @@ func applyPresetRules(p *model.Program, db *database.Database, address string) {
 		p.Stop.HookIsPresets = true
 		show("pre-stop", "runs only if this container has a server")
 	}
-	if p.Data.Dir == "" && (db.Marker != "" || db.OpenFile != "") {
+	if p.Data.Dir == "" && db.CanBeWatched() {
 		p.Data.WatchesOwn = true
 		show("data-dir", "is the server's own, once that is known")
 	}

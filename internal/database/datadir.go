@@ -38,6 +38,9 @@ func (db *Database) DataDir(args, environ []string, guarded string) string {
 	return ""
 }
 
+// CanBeWatched reports whether candor knows a file by which to tell that the server's data is still there.
+func (db *Database) CanBeWatched() bool { return db.Marker != "" || db.OpenFile != "" }
+
 // ReadFiles returns the text of the files that match a pattern.
 type ReadFiles func(pattern string) string
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-var shells = []string{"sh", "ash", "bash", "dash", "ksh", "zsh"}
+const shells = "sh ash bash dash ksh zsh"
 
 // wrappers are the programs whose arguments end in the command that they run.
 var wrappers = [...]struct {
@@ -14,7 +14,7 @@ var wrappers = [...]struct {
 	valued   string // the options whose value is a word of its own
 }{
 	{"exec nohup setsid stdbuf prlimit eatmydata busybox catatonit python python3", 0, ""},
-	{"sh ash bash dash ksh zsh", 0, "-o"},
+	{shells, 0, "-o"},
 	{"gosu su-exec setuser setuidgid s6-setuidgid chroot chrt taskset pidproxy", 1, ""},
 	{"sudo doas runuser chpst env", 0, "-u -g -U --user"},
 	{"setpriv", 0, "--reuid --regid --groups --inh-caps --bounding-set"},
@@ -50,12 +50,12 @@ func hasWord(list, word string) bool {
 
 // inlineScript returns what a shell, su or the like is given with -c, and what "$@" is there.
 func inlineScript(name string, args []string) (script string, scriptArgs []string, found bool) {
-	if !slices.Contains(shells, name) && !hasWord("su runuser script", name) {
+	if !hasWord(shells, name) && !hasWord("su runuser script", name) {
 		return "", nil, false
 	}
 	for i, arg := range args {
 		isOption := strings.HasPrefix(arg, "-")
-		if arg == "--" || arg == "-u" && name == "runuser" || !isOption && slices.Contains(shells, name) && (i == 0 || !strings.HasSuffix(args[i-1], "o")) {
+		if arg == "--" || arg == "-u" && name == "runuser" || !isOption && hasWord(shells, name) && (i == 0 || !strings.HasSuffix(args[i-1], "o")) {
 			break // A command or a file follows, and any -c is its own.
 		}
 		if arg == "--command" || isOption && !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c") {

@@ -4,7 +4,6 @@ import (
 	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/process"
 )
 
@@ -30,7 +29,7 @@ type (
 func (Admit) effect() {}
 
 func (m *Machine) askToAdmit(p *program, server process.Info) {
-	if db := database.Find(p.cfg.Preset); db != nil && db.Setup != nil && p.cfg.Data.ClaimsOwn && p.undisturbed() {
+	if p.run.marksSetup() && p.undisturbed() {
 		p.run.admitting = server.PID
 		m.do(Admit{p.id, server})
 	}

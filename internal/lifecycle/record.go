@@ -68,7 +68,7 @@ type exit struct {
 	oom         oomSuspicion
 	heap        bool // a JVM had said that it was out of memory
 	temporary   bool // a server that ended in a set-up, or while its script was still running commands
-	inSetup     bool // both of those
+	inSetup     bool // a server that ended in a set-up, and whose script was seen to run commands beside it
 	blame       stop.Blame
 }
 

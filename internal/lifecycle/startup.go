@@ -42,7 +42,6 @@ type startup struct {
 	*firstboot.Progress
 	dir             string // the data directory, if that was empty at the start
 	written, marked bool
-	mayMark         bool
 	creatingSince   time.Time // when a survey first showed a new database being created
 	answers         bool      // the ready checks passed when the survey that is under way was asked for
 	// serverSeenAt is when the last survey that showed the present server was asked for.
@@ -57,8 +56,13 @@ func (m *Machine) watchStartup(p *program, emptyDir string) *startup {
 	if emptyDir == "" && !m.seeksServer(p) {
 		return nil
 	}
-	db := database.Find(p.cfg.Preset)
-	return &startup{Progress: firstboot.Follow(db, p.cfg.Server, emptyDir != "", m.now), dir: emptyDir, mayMark: db != nil && db.Setup != nil && p.cfg.Data.ClaimsOwn}
+	return &startup{Progress: firstboot.Follow(database.Find(p.cfg.Preset), p.cfg.Server, emptyDir != "", m.now), dir: emptyDir}
+}
+
+// marksSetup reports whether candor marks a set-up in this run's data directory, and so also looks for the mark of an earlier one.
+func (r *run) marksSetup() bool {
+	db := database.Find(r.cfg.Preset)
+	return db != nil && db.Setup != nil && r.cfg.Data.ClaimsOwn
 }
 
 // firstBoot reports whether the run began on an empty directory, whose set-up may still be to come or to finish.
@@ -144,7 +148,7 @@ func (p *program) mayHaveMissedServer() bool {
 func (r *run) markIsNear(now time.Time) bool {
 	const while = 3 * time.Second
 	w := r.startup
-	return r.firstBoot() && w.mayMark && !w.marked && now.Sub(cmp.Or(w.creatingSince, r.startedAt)) < while && w.Stage() <= firstboot.UnderWay && !w.OnlySleeps()
+	return r.firstBoot() && r.marksSetup() && !w.marked && now.Sub(cmp.Or(w.creatingSince, r.startedAt)) < while && w.Stage() <= firstboot.UnderWay && !w.OnlySleeps()
 }
 
 func (p *program) setupChanged(state SetupState) SetupChanged {
