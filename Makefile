@@ -1,11 +1,10 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 # Without disablethp, a host that always uses huge pages triples the memory of candor.
 # candor speaks only HTTP/1, and net/http links HTTP/2 unless told not to.
-# Go aligns functions to 32 bytes on amd64, and half of that saves 0.1 MiB of padding.
 TAGS = nethttpomithttp2
 GO_BUILD = CGO_ENABLED=0 go build -tags $(TAGS) -trimpath -buildvcs=false
 BUILD = $(GO_BUILD) \
-	-ldflags '-s -w -funcalign=16 -X runtime.godebugDefault=disablethp=1 -X github.com/candor-init/candor/internal/version.stamped=$(VERSION)'
+	-ldflags '-s -w -X runtime.godebugDefault=disablethp=1 -X github.com/candor-init/candor/internal/model.stampedVersion=$(VERSION)'
 FUZZ_RUNS ?= 20000
 SIMULATED_RUNS ?= 1000000
 # The short form of `make torture` is `make torture FULL=`.
@@ -53,7 +52,7 @@ test-all: test test-servers test-slow test-race test-dist test-k8s torture-k8s
 	$(MAKE) torture FULL=
 
 simulate:
-	go test ./internal/simulation -run TestContainers -count=1 -timeout 30m -runs $(SIMULATED_RUNS)
+	go test ./supervisor/internal/machine/simulation -run TestContainers -count=1 -timeout 30m -runs $(SIMULATED_RUNS)
 
 test-race:
 	CANDOR_TEST_RACE=1 $(GO_TEST) -trimpath -race -tags servers ./...

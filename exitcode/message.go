@@ -5,7 +5,7 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -25,7 +25,7 @@ type Story struct {
 // WithStory returns the ending with another story, and the message for that.
 func (e Ending) WithStory(s Story) Ending {
 	e.Story = s
-	e.Message = human.Line("candor: "+string(e.Reason)+": "+s.Event+"."+s.Notes, maxStory) + human.ExitCode(e.Code, e.Unmapped())
+	e.Message = text.Line("candor: "+string(e.Reason)+": "+s.Event+"."+s.Notes, maxStory) + text.ExitCode(e.Code, e.Unmapped())
 	return e
 }
 
@@ -60,7 +60,7 @@ func outline(reason Reason, f Facts) Story {
 	if f.NeverStarted {
 		return Story{Event: f.Program + " was not started: " + f.Detail}
 	}
-	after := " after " + human.Duration(f.Uptime)
+	after := " after " + text.Duration(f.Uptime)
 	ended := f.Program + " " + f.Status.Describe(f.Shutdown) + after
 	if f.Cause == Stopped {
 		ended += ", during a requested stop"
@@ -128,14 +128,14 @@ func memory(f Facts) string {
 	if !f.MemoryKnown {
 		return ""
 	}
-	text := " (no limit on the container"
+	s := " (no limit on the container"
 	if f.MemoryLimit > 0 {
-		text = " (limit " + human.Bytes(f.MemoryLimit)
+		s = " (limit " + text.Bytes(f.MemoryLimit)
 	}
 	if f.MemoryPeak > 0 {
-		text += ", peak " + human.Bytes(f.MemoryPeak)
+		s += ", peak " + text.Bytes(f.MemoryPeak)
 	}
-	return text + ")"
+	return s + ")"
 }
 
 // withSender adds what is known about the origin of the signal that a status points to.

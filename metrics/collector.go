@@ -8,13 +8,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/signals"
 )
 
 type collector struct {
-	shared *status.Shared
+	shared *model.SharedStatus
 
 	exits, restarts, lastCode, lastTime, lastInfo, failures, oomKills metric
 	up, ready, startTime, state, checkUp, checkFailures               metric
@@ -36,7 +35,7 @@ func gauge(name, help string, labels ...string) metric {
 	return metric{prometheus.NewDesc("candor_"+name, help, labels, nil), prometheus.GaugeValue}
 }
 
-func newCollector(shared *status.Shared) *collector {
+func newCollector(shared *model.SharedStatus) *collector {
 	return &collector{
 		shared:        shared,
 		exits:         counter("exits_total", "Endings of the program, across containers.", "program", "reason"),
@@ -80,7 +79,7 @@ func (s sink) put(m metric, value float64, labels ...string) {
 }
 
 func (c *collector) Collect(samples chan<- prometheus.Metric) {
-	out, snapshot := sink(samples), c.shared.Snapshot.Load()
+	out, snapshot := sink(samples), c.shared.Latest.Load()
 	guarded, intact := false, true
 	for _, p := range snapshot.Programs {
 		c.collectProgram(out, p)
@@ -109,7 +108,7 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 		}
 	}
 	for component := range c.shared.Errors {
-		out.put(c.errors, float64(c.shared.Errors[component].Load()), status.Component(component).String())
+		out.put(c.errors, float64(c.shared.Errors[component].Load()), model.Component(component).String())
 	}
 	if memory := c.shared.Memory; memory != nil {
 		out.put(c.workingSet, float64(memory.WorkingSet()))
@@ -122,11 +121,11 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 	}
 }
 
-func (c *collector) collectProgram(out sink, p status.Program) {
+func (c *collector) collectProgram(out sink, p model.ProgramStatus) {
 	out.put(c.up, truth(p.PID != 0), p.Name)
 	out.put(c.ready, truth(p.Ready), p.Name)
 	out.put(c.startTime, seconds(p.StartedAt), p.Name)
-	for _, state := range status.States() {
+	for _, state := range model.States() {
 		out.put(c.state, truth(state == p.State), p.Name, string(state))
 	}
 	for _, check := range p.Checks {
@@ -136,7 +135,7 @@ func (c *collector) collectProgram(out sink, p status.Program) {
 }
 
 // collectDataDirs leaves out a volume that does not answer, so that the other series still arrive.
-func (c *collector) collectDataDirs(out sink, snapshot *status.Snapshot) {
+func (c *collector) collectDataDirs(out sink, snapshot *model.Status) {
 	const patience = 250 * time.Millisecond
 	for program, dir := range snapshot.DataDirs {
 		if volume := dir.Look(patience); volume != nil {
@@ -146,7 +145,7 @@ func (c *collector) collectDataDirs(out sink, snapshot *status.Snapshot) {
 	}
 }
 
-func (c *collector) collectTotals(out sink, program string, totals history.Totals) {
+func (c *collector) collectTotals(out sink, program string, totals model.Totals) {
 	for _, reason := range exitcode.Reasons() {
 		out.put(c.exits, float64(totals.Exits[reason]), program, string(reason))
 	}
@@ -155,7 +154,7 @@ func (c *collector) collectTotals(out sink, program string, totals history.Total
 	out.put(c.failures, float64(totals.ConsecutiveFailures), program)
 }
 
-func (c *collector) collectLastEnding(out sink, program string, totals history.Totals) {
+func (c *collector) collectLastEnding(out sink, program string, totals model.Totals) {
 	if totals.LastStopSeconds > 0 {
 		out.put(c.lastStop, totals.LastStopSeconds, program)
 	}

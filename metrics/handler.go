@@ -10,16 +10,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
 
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // Feed is the live status of a supervisor, as its Feed method returns it.
-type Feed = status.Feed
+type Feed = model.Feed
 
 // Handler serves the metrics of a supervisor's Feed in the text format. It has
 // a registry of its own, and does not compress: both keep a scrape cheap.
 func Handler(feed Feed) http.Handler {
-	shared := status.SharedOf(feed)
+	shared := model.SharedOf(feed)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(newCollector(shared))
 	var oneAtATime sync.Mutex // bounds the threads and memory that a crowd of scrapers can take
@@ -42,7 +42,7 @@ func Handler(feed Feed) http.Handler {
 		done := shared.BeginScrape()
 		text, err := render()
 		if err != nil {
-			shared.Errors[status.HTTPErrors].Add(1)
+			shared.Errors[model.HTTPErrors].Add(1)
 			http.Error(w, "internal error, please report it: "+err.Error(), http.StatusInternalServerError)
 			return
 		}

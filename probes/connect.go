@@ -8,8 +8,6 @@ import (
 	"net"
 	"syscall"
 	"time"
-
-	"github.com/candor-init/candor/internal/login"
 )
 
 func (c Check) askServer(ctx context.Context) Result {
@@ -114,7 +112,7 @@ func (c Check) attempt(ctx context.Context, m *memory, secure bool) (result Resu
 	})
 	w := newWire(conn)
 	w.from, w.to, w.guard = ipOf(conn.LocalAddr()), ipOf(conn.RemoteAddr()), &m.guard
-	w.keys = login.KeyringOf(ctx)
+	w.keys = KeyringOf(ctx)
 	if secure {
 		result, err = c.askOverTLS(conn, w)
 	} else {

@@ -7,8 +7,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/candor-init/candor/internal/login"
 )
 
 // To MySQL's connection_control, a check with no account is one failed login after
@@ -18,7 +16,7 @@ import (
 // connection is withdrawn before the handshake's last step would hand it to the server.
 
 const onlyKnocks = "delays failed logins (connection_control), so the check sees only that its port is open; create the user " +
-	login.CheckUser + ", then restart"
+	CheckUser + ", then restart"
 
 // knockAtSocket asks for datagrams. The kernel refuses that by itself, and its error says whether a server has the socket.
 func knockAtSocket(ctx context.Context, path string) (Result, outcome) {

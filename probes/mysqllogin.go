@@ -7,8 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"strings"
-
-	"github.com/candor-init/candor/internal/login"
 )
 
 // The check has its answer once MySQL has greeted it. This file is about getting
@@ -28,7 +26,7 @@ const (
 func lastWordsToMySQL(w *wire) func() {
 	guard := w.guard
 	letsIn := func() bool {
-		reply, _ := logIn(w, login.Account{User: login.CheckUser}, "caching_sha2_password", "")
+		reply, _ := logIn(w, Account{User: CheckUser}, "caching_sha2_password", "")
 		return isKind(reply, mysqlOK)
 	}
 	switch {
@@ -56,7 +54,7 @@ func logInToMariaDB(w *wire, c Check, greeting []byte) (result Result, tried boo
 	switch code := errorCode(reply); {
 	case code == mysqlFull:
 		return Result{Serving, tooManyConnections}, true
-	case isKind(reply, mysqlOK), code == mysqlLocked && account.User == login.LockedUser:
+	case isKind(reply, mysqlOK), code == mysqlLocked && account.User == LockedUser:
 	case errors.Is(err, os.ErrDeadlineExceeded): // no fault of the account's; the next attempt finds the connection held
 	default:
 		w.keys.Refuse()
@@ -89,7 +87,7 @@ func prove(password, plugin, salt string) string {
 }
 
 // logIn sees a login through to its end, and returns the server's last word.
-func logIn(w *wire, account login.Account, plugin, salt string) ([]byte, error) {
+func logIn(w *wire, account Account, plugin, salt string) ([]byte, error) {
 	// The capabilities of protocol 4.1 with a named plugin, the largest packet, the character set and a filler.
 	header := "\x01\x82\x08\x00" + "\x00\x00\x01\x00" + "\x21" + strings.Repeat("\x00", 23)
 	proof := prove(account.Password, plugin, salt)

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/candor-init/candor/internal/login"
 )
 
 const accepted = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH, exec:COMMAND LINE, notify, " +
@@ -70,12 +68,12 @@ func Parse(spec string) (Check, error) {
 		}
 		c.user, c.password = u.User.Username(), password
 		if u.User == nil {
-			c.imagePassword = login.Program{Environ: os.Environ()}.RedisPassword()
+			c.imagePassword = ProgramKeyring{Environ: os.Environ()}.RedisPassword()
 		}
 	case "postgres":
 		c.user = u.User.Username()
 		if c.user == "" {
-			c.user = login.Program{Environ: os.Environ()}.PostgresRole()
+			c.user = ProgramKeyring{Environ: os.Environ()}.PostgresRole()
 		}
 		c.path = cmp.Or(strings.TrimPrefix(u.Path, "/"), "postgres")
 		c.name += strings.TrimSuffix(u.EscapedPath(), "/")

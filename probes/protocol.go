@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/netip"
-
-	"github.com/candor-init/candor/internal/login"
 )
 
 // protocol is how to put the question to one kind of server.
@@ -72,7 +70,7 @@ type wire struct {
 
 	from, to netip.Addr
 	guard    *guard
-	keys     *login.Keyring // may be nil
+	keys     *Keyring // may be nil
 
 	// parting is set by a protocol that stops at the login.
 	parting parting

@@ -13,8 +13,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/candor-init/candor/internal/login"
 )
 
 func sentTo(t *testing.T, spec, reply string) (Result, string) {
@@ -119,7 +117,7 @@ func FuzzMariaDBLogin(f *testing.F) {
 			io.Reader
 			io.Writer
 		}{strings.NewReader(reply), &sent})
-		w.to, w.keys = netip.IPv6Loopback(), &login.Keyring{Own: &login.Program{Environ: []string{"MYSQL_ROOT_PASSWORD=" + password}}}
+		w.to, w.keys = netip.IPv6Loopback(), &Keyring{Own: &ProgramKeyring{Environ: []string{"MYSQL_ROOT_PASSWORD=" + password}}}
 		result, _ := askMySQL(w, Check{})
 		require.NotContains(t, sent.String()+result.Detail, password)
 	})

@@ -6,17 +6,17 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // Feed is the live status of a supervisor, as its Feed method returns it.
-type Feed = status.Feed
+type Feed = model.Feed
 
 // Handler serves /livez, /readyz, /startupz and /status from a supervisor's
 // Feed. It answers from the last results, and waits only for a check that runs on demand.
 func Handler(feed Feed) http.Handler {
-	shared := status.SharedOf(feed)
-	probes := map[string]status.Probe{"/livez": status.Live, "/readyz": status.Ready, "/startupz": status.Startup}
+	shared := model.SharedOf(feed)
+	probes := map[string]model.Probe{"/livez": model.LiveProbe, "/readyz": model.ReadyProbe, "/startupz": model.StartupProbe}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		probe, isProbe := probes[r.URL.Path]
 		switch {
@@ -32,7 +32,7 @@ func Handler(feed Feed) http.Handler {
 		case r.URL.Path == "/status":
 			shared.Refresh()
 			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(shared.Snapshot.Load())
+			_ = json.NewEncoder(w).Encode(shared.Latest.Load())
 		default:
 			http.Error(w, "no such route; there are /livez, /readyz, /startupz, /status and /metrics", http.StatusNotFound)
 		}

@@ -8,17 +8,21 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+)
 
-	"github.com/candor-init/candor/internal/inbox"
+// Real-time signals as the C library numbers them; it keeps 32 and 33 for itself.
+const (
+	firstRealTime syscall.Signal = 34
+	lastRealTime  syscall.Signal = 64
 )
 
 // Parse reads a signal written as TERM, SIGTERM, term, 15 or RTMIN+3.
 func Parse(text string) (syscall.Signal, error) {
 	name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(text)), "SIG")
-	if number, err := strconv.ParseUint(name, 10, 8); err == nil && number >= 1 && number <= uint64(inbox.LastRealTime) {
+	if number, err := strconv.ParseUint(name, 10, 8); err == nil && number >= 1 && number <= uint64(lastRealTime) {
 		return syscall.Signal(number), nil
 	}
-	for sig := syscall.Signal(1); sig <= inbox.LastRealTime; sig++ {
+	for sig := syscall.Signal(1); sig <= lastRealTime; sig++ {
 		if Name(sig) == name {
 			return sig, nil
 		}
@@ -29,10 +33,10 @@ func Parse(text string) (syscall.Signal, error) {
 // Name returns a signal's name without the SIG prefix.
 func Name(sig syscall.Signal) string {
 	switch {
-	case sig == inbox.FirstRealTime:
+	case sig == firstRealTime:
 		return "RTMIN"
-	case sig > inbox.FirstRealTime && sig <= inbox.LastRealTime:
-		return "RTMIN+" + strconv.Itoa(int(sig-inbox.FirstRealTime))
+	case sig > firstRealTime && sig <= lastRealTime:
+		return "RTMIN+" + strconv.Itoa(int(sig-firstRealTime))
 	}
 	if name := unix.SignalName(sig); name != "" {
 		return name[len("SIG"):]

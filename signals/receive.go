@@ -1,17 +1,64 @@
 package signals
 
 import (
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
 	"syscall"
-
-	"github.com/candor-init/candor/internal/inbox"
 )
 
-// Receive subscribes the process, for the rest of its life, to its signals.
-// Repeats of one signal may merge, as they do in the kernel, but a storm never
-// crowds out another standard signal. A write to a closed pipe fails with EPIPE
-// from then on, instead of ending the process. Every call returns the same channel.
-//
-// Some signals never arrive. KILL and STOP cannot be caught; Go's runtime keeps
-// PROF and 32 to 34; and CHLD, PIPE and URG are about the receiver itself (the
-// runtime sends itself URG to preempt goroutines).
-func Receive() <-chan syscall.Signal { return inbox.Signals() }
+var (
+	received   = make(chan syscall.Signal)
+	anyArrived atomic.Bool
+	subscribed sync.Once
+)
+
+// Receive subscribes the process, for the rest of its life, to every [Receivable] signal.
+// Repeats of one signal may merge, as they do in the kernel, but a storm of one never
+// crowds out another. A write to a closed pipe fails with EPIPE from then on, instead of
+// ending the process. Every call returns the same channel, and other users of os/signal keep theirs.
+func Receive() <-chan syscall.Signal {
+	subscribed.Do(subscribe)
+	return received
+}
+
+// Receivable reports whether [Receive] can deliver sig. SIGKILL and SIGSTOP cannot be caught, and Go's
+// runtime keeps SIGPROF and 32 to 34. SIGCHLD, SIGPIPE and SIGURG are about the receiver itself
+// (the runtime sends itself SIGURG to preempt goroutines), so they are nothing to pass on.
+func Receivable(sig syscall.Signal) bool {
+	switch sig {
+	case syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGPROF, 32, 33, firstRealTime, syscall.SIGCHLD, syscall.SIGPIPE, syscall.SIGURG:
+		return false
+	}
+	return sig >= 1 && sig <= lastRealTime
+}
+
+// AnyArrived reports whether a signal has come since the subscription, whether or not it has been read.
+func AnyArrived() bool { return anyArrived.Load() }
+
+func subscribe() {
+	// Subscribing to them all takes a millisecond or two, so the stop requests go first.
+	subscribeTo(syscall.SIGTERM)
+	subscribeTo(syscall.SIGINT)
+	for sig := range lastRealTime + 1 {
+		if Receivable(sig) && sig != syscall.SIGTERM && sig != syscall.SIGINT {
+			subscribeTo(sig)
+		}
+	}
+	// Unless SIGPIPE has a subscriber, Go's runtime ends the process when a log line meets a closed pipe.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+}
+
+// subscribeTo gives a signal a channel of its own. os/signal drops what does not fit
+// into a channel, so on a shared one a storm of SIGHUPs could cost the one SIGTERM.
+func subscribeTo(sig syscall.Signal) {
+	own := make(chan os.Signal, 2)
+	signal.Notify(own, sig)
+	go func() {
+		for range own {
+			anyArrived.Store(true)
+			received <- sig
+		}
+	}()
+}

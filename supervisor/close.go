@@ -6,10 +6,9 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/recorder"
+	"github.com/candor-init/candor/internal/text"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // logGrace is how long the last lines may wait for a stderr that nobody reads.
@@ -24,19 +23,19 @@ func (l *loop) refuse(why error) exitcode.Ending {
 
 // close tells the verdict to everyone who has to know, and returns it with its whole message.
 func (l *loop) close(verdict exitcode.Ending) exitcode.Ending {
-	record := l.recorder.RecordOf(verdict)
-	if record.LastLines == nil {
-		record.LastLines = l.relayedLines
+	rec := l.recorder.RecordOf(verdict)
+	if rec.LastLines == nil {
+		rec.LastLines = l.relayedLines
 	}
 	if l.terminal != nil {
 		l.terminal.Reclaim()
 	}
 	l.background.Survive(func() {
-		l.terminationLog.Ended(record)
+		l.terminationLog.Ended(rec)
 		for _, p := range l.programs.list {
 			p.awaitUnmarking()
 		}
-		if l.recorder.Source() == recorder.Disk {
+		if l.recorder.Source() == record.Disk {
 			l.lastLookAtData()
 		}
 		l.recorder.Close()
@@ -54,17 +53,16 @@ func (l *loop) close(verdict exitcode.Ending) exitcode.Ending {
 			level = model.Debug // a plain command prints nothing of candor's
 		}
 	}
-	limit := l.lingerFor(record)
+	limit := l.lingerFor(rec)
 	if limit > 0 {
-		l.log.Print(model.Info, program, "the container ends once /metrics has been scraped, or in "+human.Duration(limit)+"; --linger 0 ends it at once")
+		l.log.Print(model.Info, program, "the container ends once /metrics has been scraped, or in "+text.Duration(limit)+"; --linger 0 ends it at once")
 	}
-	l.log.Ending(level, program, record.Ending, "")
+	l.log.Ending(level, program, rec.Ending, "")
 	l.log.Flush(logGrace)
-	verdict.Message = record.Line("", history.MaxMessage) // An outer candor of an earlier release makes it the termination message.
 	l.outer.Finish(verdict)
 	if limit > 0 {
 		l.linger(limit)
 	}
-	verdict.Message = record.Message
+	verdict.Message = rec.Message
 	return verdict
 }

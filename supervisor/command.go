@@ -6,16 +6,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/checker"
 	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/supervisor/internal/check"
 )
 
 // makeCommand finds the command, and opens what it will need.
 func (r *run) makeCommand() (err error) {
 	p := r.cfg
-	r.command = proc.Command{
+	r.command = linux.Command{
 		Args: p.Command, Env: environment(p), Dir: p.Dir, User: p.User, Umask: p.Compat.Umask, Files: [3]uintptr{0, 1, 2}, NewSession: p.Compat.NewSession,
 	}
 	if err := r.command.Find(); err != nil {
@@ -29,25 +29,25 @@ func (r *run) makeCommand() (err error) {
 		r.command.Files = [3]uintptr{r.streams[0].Fd(), r.streams[1].Fd(), r.streams[2].Fd()}
 	}
 	if p.User != nil {
-		proc.ShareStdio(p.User)
+		linux.ShareStdio(p.User)
 	}
 	if p.PIDFile != "" {
-		r.pidFile = proc.OpenPIDFile(p.Path(p.PIDFile))
+		r.pidFile = linux.OpenPIDFile(p.Path(p.PIDFile))
 	}
 	if slices.ContainsFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.NotifyCheck }) {
-		r.notify, err = checker.ListenForNotify(r.ctx, fmt.Sprintf("%d/%d", r.id.Program, r.id.Serial))
+		r.notify, err = check.ListenForNotify(r.ctx, fmt.Sprintf("%d/%d", r.id.Program, r.id.Serial))
 		if err != nil {
 			return fmt.Errorf("cannot open a socket for the notify check (%w); use another kind of check", err)
 		}
 		r.command.Env = setVariables(r.command.Env, "NOTIFY_SOCKET="+r.notify.Address)
 	}
 	for _, lock := range database.Locks(p.Command, r.command.Env, p.Data.Dir) {
-		if pid := proc.StalePID(p.Path(lock.Path)); pid != 0 {
+		if pid := linux.StalePID(p.Path(lock.Path)); pid != 0 {
 			r.command.Env = setVariables(r.command.Env, lock.Disregard(pid))
 			break
 		}
 	}
-	proc.KeepFromProgram(proc.PIDsIn(database.SocketLocks(p.Preset, p.Command, r.command.Env, p.Dir, proc.ReadFiles)))
+	linux.KeepFromProgram(linux.PIDsIn(database.SocketLocks(p.Preset, p.Command, r.command.Env, p.Dir, linux.ReadFiles)))
 	return nil
 }
 

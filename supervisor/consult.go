@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/candor-init/candor/internal/clock"
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/control"
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/pause"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/volume"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // This file is an outer candor's part in a command that the inner one carries out.
@@ -18,7 +16,7 @@ import (
 // drainForInner runs the pre-stop command ahead of a hold or restart that the inner candor will
 // carry out. That one has left the command to this one, and would stop the database without it.
 func (l *loop) drainForInner(request control.Request) {
-	if request.Verb != lifecycle.Hold && request.Verb != lifecycle.Restart {
+	if request.Verb != model.VerbHold && request.Verb != model.VerbRestart {
 		return
 	}
 	answer := make(chan *run, 1)
@@ -37,10 +35,10 @@ func (l *loop) drainForInner(request control.Request) {
 		defer close(done)
 		l.preStop(ctx, r)
 	})
-	var deadline pause.Clock
-	deadline.SetAlarm(clock.After(deadline.Now(), r.cfg.Stop.HookTimeout))
-	if _, finished := pause.Await(ctx, &deadline, done); !finished && ctx.Err() == nil {
-		l.trouble(status.HookErrors, r.cfg.Name, "the pre-stop command did not finish within its --pre-stop-timeout, and the stop goes on without it")
+	var deadline background.Clock
+	deadline.SetAlarm(model.Deadline(deadline.Now(), r.cfg.Stop.HookTimeout))
+	if _, finished := background.AwaitUnpaused(ctx, &deadline, done); !finished && ctx.Err() == nil {
+		l.trouble(model.HookErrors, r.cfg.Name, "the pre-stop command did not finish within its --pre-stop-timeout, and the stop goes on without it")
 	}
 }
 
@@ -56,7 +54,7 @@ func (m drainBegins) deliverTo(l *loop) {
 		m.answer <- nil
 		return
 	}
-	l.dispatch(lifecycle.NestedSilent) // a drained database need not answer its checks
+	l.dispatch(machine.NestedSilent) // a drained database need not answer its checks
 	m.answer <- wrapper.run
 }
 
@@ -64,14 +62,14 @@ func (m drainBegins) deliverTo(l *loop) {
 // The data may have been replaced meanwhile, and the inner candor has left the guard to this one.
 func (l *loop) admitForInner(request control.Request) (problem string) {
 	answer := make(chan *model.Program, 1)
-	if request.Verb != lifecycle.Resume && request.Verb != lifecycle.Restart || !l.post(resumeBegins{request.Program, answer}) {
+	if request.Verb != model.VerbResume && request.Verb != model.VerbRestart || !l.post(resumeBegins{request.Program, answer}) {
 		return ""
 	}
 	wrapper := <-answer
 	if wrapper == nil {
 		return ""
 	}
-	if err := volume.New(wrapper.Data, nil, l.volumeWarning(wrapper)).Foresee(l.askAboutData(wrapper.Data.Dir).data); err != nil {
+	if err := datadir.NewGuard(wrapper.Data, nil, l.volumeWarning(wrapper)).Foresee(l.askAboutData(wrapper.Data.Dir).data); err != nil {
 		return fmt.Sprintf("the database stays held: %v", err)
 	}
 	return ""

@@ -6,9 +6,8 @@ import (
 	"errors"
 	"syscall"
 
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // controls is the loop as the local socket and a front end see it, from their own goroutines.
@@ -16,7 +15,7 @@ type controls struct{ loop *loop }
 
 const containerEnding = "the container is ending"
 
-func (c controls) Snapshot() *status.Snapshot { return c.loop.shared.Snapshot.Load() }
+func (c controls) Status() *model.Status { return c.loop.shared.Latest.Load() }
 
 func (c controls) Log(level model.Level, program, text string) {
 	c.loop.log.Print(level, program, text)
@@ -34,19 +33,19 @@ type shutdown struct{}
 func (shutdown) deliverTo(l *loop) { l.signal(l.cfg.StopOn[0]) }
 
 func (c controls) Hold(ctx context.Context, program string) error {
-	return c.command(ctx, lifecycle.AdminCommand{Verb: lifecycle.Hold, Program: program})
+	return c.command(ctx, machine.AdminCommand{Verb: model.VerbHold, Program: program})
 }
 
 func (c controls) Resume(ctx context.Context, program string) error {
-	return c.command(ctx, lifecycle.AdminCommand{Verb: lifecycle.Resume, Program: program})
+	return c.command(ctx, machine.AdminCommand{Verb: model.VerbResume, Program: program})
 }
 
 func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal) error {
-	return c.command(ctx, lifecycle.AdminCommand{Verb: lifecycle.SendSignal, Program: program, Signal: sig})
+	return c.command(ctx, machine.AdminCommand{Verb: model.VerbSignal, Program: program, Signal: sig})
 }
 
 // command returns an error if a command was not carried out. Like supervisorctl, it does not mind how a stop ended.
-func (c controls) command(ctx context.Context, command lifecycle.AdminCommand) error {
+func (c controls) command(ctx context.Context, command machine.AdminCommand) error {
 	if err := c.loop.outer.Consult(command.Verb, command.Program); err != nil {
 		c.Log(model.Error, command.Program, err.Error())
 		return err
@@ -54,7 +53,7 @@ func (c controls) command(ctx context.Context, command lifecycle.AdminCommand) e
 	return problemOf(ctx, c.ask(ctx, command))
 }
 
-func problemOf(ctx context.Context, reply lifecycle.Reply) error {
+func problemOf(ctx context.Context, reply machine.Reply) error {
 	if reply.Problem != "" {
 		return cmp.Or(ctx.Err(), errors.New(reply.Problem))
 	}
@@ -62,48 +61,48 @@ func problemOf(ctx context.Context, reply lifecycle.Reply) error {
 }
 
 // ask gives the machine a command, and waits for its reply. The command stands even if ctx ends first.
-func (c controls) ask(ctx context.Context, command lifecycle.AdminCommand) lifecycle.Reply {
-	return c.await(ctx, func(l *loop, ticket lifecycle.Ticket) {
+func (c controls) ask(ctx context.Context, command machine.AdminCommand) machine.Reply {
+	return c.await(ctx, func(l *loop, ticket machine.Ticket) {
 		command.Ticket = ticket
 		l.dispatch(command)
 	})
 }
 
 // await has begin run on the loop, and waits for the reply that bears its ticket.
-func (c controls) await(ctx context.Context, begin func(*loop, lifecycle.Ticket)) lifecycle.Reply {
-	replies := make(chan lifecycle.Reply, 1)
+func (c controls) await(ctx context.Context, begin func(*loop, machine.Ticket)) machine.Reply {
+	replies := make(chan machine.Reply, 1)
 	c.loop.post(adminCommand{begin, replies})
 	select {
 	case reply := <-replies:
 		return reply
 	case <-ctx.Done():
-		return lifecycle.Reply{Problem: ctx.Err().Error()}
+		return machine.Reply{Problem: ctx.Err().Error()}
 	case <-c.loop.done:
 	}
 	if len(replies) > 0 { // it came with the loop's last step
 		return <-replies
 	}
-	return lifecycle.Reply{Problem: containerEnding}
+	return machine.Reply{Problem: containerEnding}
 }
 
 // adminCommand is an administrator's command, with the place for its reply.
 type adminCommand struct {
-	begin func(*loop, lifecycle.Ticket)
-	reply chan<- lifecycle.Reply
+	begin func(*loop, machine.Ticket)
+	reply chan<- machine.Reply
 }
 
 func (m adminCommand) deliverTo(l *loop) { m.begin(l, l.adminCommands.await(m.reply)) }
 
 // adminCommands pairs the machine's replies with those who wait for them.
 type adminCommands struct {
-	last    lifecycle.Ticket
-	waiting map[lifecycle.Ticket]chan<- lifecycle.Reply
-	replies []lifecycle.Reply // of the present step
+	last    machine.Ticket
+	waiting map[machine.Ticket]chan<- machine.Reply
+	replies []machine.Reply // of the present step
 }
 
-func (a *adminCommands) await(reply chan<- lifecycle.Reply) lifecycle.Ticket {
+func (a *adminCommands) await(reply chan<- machine.Reply) machine.Ticket {
 	if a.waiting == nil {
-		a.waiting = map[lifecycle.Ticket]chan<- lifecycle.Reply{}
+		a.waiting = map[machine.Ticket]chan<- machine.Reply{}
 	}
 	a.last++
 	a.waiting[a.last] = reply

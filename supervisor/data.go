@@ -6,13 +6,11 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/pause"
-	"github.com/candor-init/candor/internal/recorder"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // admit asks the guard whether the program may start. It runs off the loop.
@@ -20,7 +18,7 @@ func (l *loop) admit(r *run) error {
 	if r.guard == nil || r.ctx.Err() != nil { // a start that was called off takes no lock
 		return nil
 	}
-	blocked := func(why string) { l.send(lifecycle.Blocked{Run: r.id, Detail: why}) }
+	blocked := func(why string) { l.send(machine.Blocked{Run: r.id, Detail: why}) }
 	const hung = 5 * time.Second
 	slow := time.AfterFunc(r.cfg.Data.LockTimeout+hung, func() { blocked(r.cfg.Data.Dir + " does not answer; check its volume") })
 	defer slow.Stop()
@@ -29,7 +27,7 @@ func (l *loop) admit(r *run) error {
 			return err
 		}
 	}
-	recall := func(empty bool) (history.Data, error) {
+	recall := func(empty bool) (model.DataState, error) {
 		slow.Stop()
 		defer slow.Reset(hung)
 		return l.recall(r, empty, blocked)
@@ -46,35 +44,35 @@ const handOver = time.Second
 
 // recall returns what the history remembers of a data directory. The history may still be on its way,
 // from a slow volume or from a container that is ending, and is waited for as far as it matters.
-func (l *loop) recall(r *run, empty bool, blocked func(why string)) (history.Data, error) {
+func (l *loop) recall(r *run, empty bool, blocked func(why string)) (model.DataState, error) {
 	guard := r.cfg.Data
 	decisive := guard.RequireData && empty
 	known := l.askAboutData(guard.Dir)
-	if known.source == recorder.InUse {
+	if known.source == record.InUse {
 		l.awaitHistory(r.ctx, handOver)
 	}
 	if decisive && !background.IsClosed(l.recorder.Settled()) {
 		blocked(fmt.Sprintf("%s is empty, and the history that says if it held data has not been loaded; waiting up to %s (--lock-timeout)",
-			guard.Dir, human.Duration(guard.LockTimeout)))
+			guard.Dir, text.Duration(guard.LockTimeout)))
 		l.awaitHistory(r.ctx, guard.LockTimeout)
 	}
 	known = l.askAboutData(guard.Dir)
 	switch {
 	case r.ctx.Err() != nil:
-		return history.NoData, r.ctx.Err()
-	case known.data != history.NoData:
-	case decisive && known.source == recorder.InUse:
-		return history.NoData, fmt.Errorf("%s is empty, and another container still has the history that --require-data goes by. Stop that one first, or give each its own --state-dir", guard.Dir)
-	case guard.RequireData && known.source != recorder.InUse && (known.source != recorder.Disk || known.failing):
-		l.trouble(status.VolumeErrors, r.cfg.Name, "--require-data has no history to go by, so it lets the program start; give --state-dir on another persistent volume")
+		return model.NoData, r.ctx.Err()
+	case known.data != model.NoData:
+	case decisive && known.source == record.InUse:
+		return model.NoData, fmt.Errorf("%s is empty, and another container still has the history that --require-data goes by. Stop that one first, or give each its own --state-dir", guard.Dir)
+	case guard.RequireData && known.source != record.InUse && (known.source != record.Disk || known.failing):
+		l.trouble(model.VolumeErrors, r.cfg.Name, "--require-data has no history to go by, so it lets the program start; give --state-dir on another persistent volume")
 	}
 	return known.data, nil
 }
 
 func (l *loop) awaitHistory(ctx context.Context, timeout time.Duration) {
-	clock := new(pause.Clock)
+	clock := new(background.Clock)
 	clock.SetAlarm(clock.Now().Add(timeout))
-	pause.Await(ctx, clock, l.recorder.Settled())
+	background.AwaitUnpaused(ctx, clock, l.recorder.Settled())
 }
 
 // dataQuestion asks what the history knows of a directory.
@@ -84,9 +82,9 @@ type dataQuestion struct {
 }
 
 type dataAnswer struct {
-	data    history.Data
+	data    model.DataState
 	created []string // directories
-	source  recorder.Source
+	source  record.Source
 	failing bool
 }
 
@@ -105,7 +103,7 @@ func (l *loop) askAboutData(dir string) dataAnswer {
 // dataAdmitted says what a data directory held when a program was allowed to start on it.
 type dataAdmitted struct {
 	dir  string
-	data history.Data
+	data model.DataState
 }
 
 func (m dataAdmitted) deliverTo(l *loop) {
@@ -137,9 +135,9 @@ type dataInspected struct {
 
 func (m dataInspected) deliverTo(l *loop) {
 	if m.hasData {
-		l.recorder.SetData(m.dir, history.Filled)
-	} else if l.recorder.Data(m.dir) == history.Filling {
-		l.recorder.SetData(m.dir, history.NoData) // its set-up is over, and wrote nothing
+		l.recorder.SetData(m.dir, model.DataFilled)
+	} else if l.recorder.Data(m.dir) == model.DataFilling {
+		l.recorder.SetData(m.dir, model.NoData) // its set-up is over, and wrote nothing
 	}
 	l.saveHistory()
 }
@@ -148,12 +146,12 @@ func (m dataInspected) deliverTo(l *loop) {
 func (l *loop) lastLookAtData() {
 	for _, p := range l.programs.list {
 		r, dir := p.run, p.cfg.Data.Dir
-		if r == nil || r.guard == nil || !background.IsClosed(r.ready) || l.recorder.Data(dir) == history.Filled {
+		if r == nil || r.guard == nil || !background.IsClosed(r.ready) || l.recorder.Data(dir) == model.DataFilled {
 			continue
 		}
 		hasData := false
 		if l.background.Within(500*time.Millisecond, func() { _, hasData = r.guard.Inspect(true) }) && hasData {
-			l.recorder.SetData(dir, history.Filled)
+			l.recorder.SetData(dir, model.DataFilled)
 		}
 	}
 }

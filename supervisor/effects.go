@@ -4,67 +4,67 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // perform does one piece of the machine's work. Whatever may block is begun in the background.
-func (l *loop) perform(effect lifecycle.Effect) {
+func (l *loop) perform(effect machine.Effect) {
 	switch e := effect.(type) {
-	case lifecycle.Send:
+	case machine.Send:
 		l.kill(int(e.To), e.Signal)
-	case lifecycle.Suspend:
+	case machine.Suspend:
 		l.kill(os.Getpid(), syscall.SIGSTOP)
-	case lifecycle.Prepare:
+	case machine.Prepare:
 		l.prepare(e.Run)
-	case lifecycle.Spawn:
+	case machine.Spawn:
 		l.spawn(l.programs.of(e.Run))
-	case lifecycle.Follow:
+	case machine.Follow:
 		l.follow(e)
-	case lifecycle.Admit:
+	case machine.Admit:
 		l.admitServer(e)
-	case lifecycle.AddCheck:
+	case machine.AddCheck:
 		l.addCheck(e)
-	case lifecycle.EndChecks:
+	case machine.EndChecks:
 		if p := l.programs.of(e.Run); p != nil {
 			p.run.endChecks()
 			l.watchForRefusal(p.run)
 		}
-	case lifecycle.WatchServer:
+	case machine.WatchServer:
 		l.watchServer(e)
-	case lifecycle.RunHook:
+	case machine.RunHook:
 		l.runHook(l.programs.of(e.Run).run)
-	case lifecycle.KillHook:
-		l.shared.Errors[status.HookErrors].Add(1)
+	case machine.KillHook:
+		l.shared.Errors[model.HookErrors].Add(1)
 		l.programs.of(e.Run).run.killHook()
-	case lifecycle.Release:
+	case machine.Release:
 		if r := l.programs.of(e.Run).run; r != nil {
 			r.release()
 		}
-	case lifecycle.Survey:
+	case machine.TakeSnapshot:
 		l.survey(e)
-	case lifecycle.SetupChanged:
+	case machine.SetupChanged:
 		l.recordSetup(e)
-	case lifecycle.Log:
+	case machine.Log:
 		l.log.Print(e.Level, e.Program, e.Text)
-	case lifecycle.Reply:
+	case machine.Reply:
 		l.adminCommands.replies = append(l.adminCommands.replies, e)
-	case lifecycle.Started:
+	case machine.Started:
 		l.recordStart(e)
-	case lifecycle.BecameReady:
+	case machine.BecameReady:
 		l.recordReady(l.programs.of(e.Run))
-	case lifecycle.BecameUnready:
+	case machine.BecameUnready:
 		l.restartChecks(l.programs.of(e.Run).run)
-	case lifecycle.Stopping:
+	case machine.Stopping:
 		l.recorder.Stopping(e.Detail)
 		l.terminationLog.Stopping(l.programs.describe(), e.Detail, e.Requested)
-	case lifecycle.Ended:
+	case machine.Ended:
 		l.explain(e)
-	case lifecycle.Added:
+	case machine.Added:
 		l.added(e)
-	case lifecycle.Removed:
+	case machine.Removed:
 		l.removed(e)
-	case lifecycle.Finish:
+	case machine.Finish:
 		l.verdict = &e.Ending
 	}
 }

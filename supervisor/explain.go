@@ -8,10 +8,11 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/evidence"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // The machine decides an ending's reason and code. Its cause is then looked for in the background,
@@ -21,14 +22,14 @@ import (
 // backlog is the effects that wait for an ending to be explained.
 type backlog struct {
 	waiting bool
-	effects []lifecycle.Effect
+	effects []machine.Effect
 }
 
 // submit performs an effect now, or else queues it.
-func (l *loop) submit(effect lifecycle.Effect) {
+func (l *loop) submit(effect machine.Effect) {
 	switch effect.(type) {
-	case lifecycle.Send, lifecycle.Suspend, lifecycle.Survey, lifecycle.RunHook, lifecycle.KillHook,
-		lifecycle.EndChecks, lifecycle.WatchServer, lifecycle.Spawn, lifecycle.Follow, lifecycle.Admit, lifecycle.AddCheck:
+	case machine.Send, machine.Suspend, machine.TakeSnapshot, machine.RunHook, machine.KillHook,
+		machine.EndChecks, machine.WatchServer, machine.Spawn, machine.Follow, machine.Admit, machine.AddCheck:
 	default:
 		if l.backlog.waiting {
 			l.backlog.effects = append(l.backlog.effects, effect)
@@ -39,9 +40,9 @@ func (l *loop) submit(effect lifecycle.Effect) {
 }
 
 // explain gathers what can be known about an ending, and then records it.
-func (l *loop) explain(e lifecycle.Ended) {
+func (l *loop) explain(e machine.Ended) {
 	r := l.programs.of(e.Run).run
-	account := cause.Account{StopTook: e.StopTook}
+	account := record.Account{StopTook: e.StopTook}
 	if r == nil || r.id != e.Run || e.DiedAt.IsZero() {
 		l.conclude(e, account) // no process ran
 		return
@@ -51,12 +52,12 @@ func (l *loop) explain(e lifecycle.Ended) {
 	if failed {
 		account.RefusedStop = r.witness.refusedStop
 	}
-	if cause.EndedByItself(e.Ending.Reason) {
+	if record.EndedByItself(e.Ending.Reason) {
 		account.FailingCheck = r.witness.failingBefore(diedAt)
 	}
 	onDisk := r.witness.log != nil || r.witness.ownLog != "" || r.witness.dataDir.Path() != ""
 	if r.output == nil && (!failed || !onDisk) {
-		if cause.EndedByItself(e.Ending.Reason) {
+		if record.EndedByItself(e.Ending.Reason) {
 			found := r.witness.signs.Read(nil, death)
 			account.Cause, account.Advice = found.Cause, found.Advice
 		}
@@ -64,7 +65,7 @@ func (l *loop) explain(e lifecycle.Ended) {
 		return
 	}
 	l.backlog.waiting = true
-	output, ownLog := r.output, &evidence.ServerLog{Pattern: r.witness.ownLog}
+	output, ownLog := r.output, &datadir.ServerLog{Pattern: r.witness.ownLog}
 	r.witness.lastDeath = diedAt
 	l.background.Go(func() {
 		defer func() { l.post(explained{e, account}) }() // even after a panic
@@ -76,14 +77,14 @@ func (l *loop) explain(e lifecycle.Ended) {
 }
 
 // investigate fills in the cause of a failure. It runs off the loop.
-func (r *run) investigate(account *cause.Account, reason exitcode.Reason, death cause.Death, lines []cause.Line, ownLog *evidence.ServerLog) {
+func (r *run) investigate(account *record.Account, reason exitcode.Reason, death database.Death, lines []database.LogLine, ownLog *datadir.ServerLog) {
 	type fromDisk struct {
-		volume *cause.Volume
-		lines  []cause.Line
+		volume *model.Volume
+		lines  []database.LogLine
 	}
 	dir, log, began := r.witness.dataDir, r.witness.log, r.witness.began
 	disk, _ := background.Within(&dir.Patient, diskPatience, func() (found fromDisk) {
-		found.volume = evidence.Volume(dir.Path())
+		found.volume = datadir.ReadVolume(dir.Path())
 		if log != nil {
 			found.lines = log.Lines()
 		}
@@ -97,17 +98,17 @@ func (r *run) investigate(account *cause.Account, reason exitcode.Reason, death 
 	quoter := r.quoter()
 	account.LastLines = quoter.Secrets.LastLines(lines)
 	found := r.witness.signs.Read(lines, death)
-	if reason == exitcode.OOM && found.Cause != cause.HeapExhausted {
+	if reason == exitcode.OOM && found.Cause != model.HeapExhausted {
 		return // the kernel has told the cause
 	}
 	account.Cause, account.Advice, account.Quote = found.Cause, found.Advice, quoter.Quote(found.Line)
 	account.Volume, account.User = disk.volume, serverUser(r.cfg)
 	// A server cannot write to its log that the disk is full, if the log is on that disk.
-	silent := found == cause.Finding{} && reason == exitcode.Failed && death.Signal == 0
+	silent := found == database.Finding{} && reason == exitcode.Failed && death.Signal == 0
 	// Some abort with no word of why a write failed, and a write to a mapped file raises SIGBUS.
-	aborted := (found.Cause == "" || found.Cause == cause.Crash) && (death.Signal == syscall.SIGABRT || death.Signal == syscall.SIGBUS)
+	aborted := (found.Cause == "" || found.Cause == model.Crash) && (death.Signal == syscall.SIGABRT || death.Signal == syscall.SIGBUS)
 	if (silent || aborted) && disk.volume.Full() {
-		account.Cause, account.Advice, account.Guessed = cause.DiskFull, "", true
+		account.Cause, account.Advice, account.Guessed = model.DiskFull, "", true
 	} else if db := database.Find(r.cfg.Preset); silent && db != nil && db.LogOption != "" && r.witness.namesServer && r.cfg.ServerLog == "" && disk.lines == nil {
 		account.Advice = "candor saw no error. If the server's settings send its log to a file, read that, and name it with --server-log."
 	}
@@ -115,8 +116,8 @@ func (r *run) investigate(account *cause.Account, reason exitcode.Reason, death 
 
 // explained is an ending, with what was found out about it.
 type explained struct {
-	ended   lifecycle.Ended
-	account cause.Account
+	ended   machine.Ended
+	account record.Account
 }
 
 func (m explained) deliverTo(l *loop) {
@@ -130,7 +131,7 @@ func (m explained) deliverTo(l *loop) {
 }
 
 // conclude records an ending, and logs it.
-func (l *loop) conclude(e lifecycle.Ended, account cause.Account) {
+func (l *loop) conclude(e machine.Ended, account record.Account) {
 	p := l.programs.of(e.Run)
 	account.Cause, e.Ending.Program = cmp.Or(e.Cause, account.Cause), cmp.Or(e.Ending.Program, p.cfg.Name)
 	if e.Next != "" && p.cfg.Main && l.recorder.StopIsOver() {

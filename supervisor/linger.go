@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -16,7 +15,7 @@ import (
 const autoLinger = 60 * time.Second
 
 // lingerFor returns the longest that the container's end may wait for a scrape.
-func (l *loop) lingerFor(ending history.Record) time.Duration {
+func (l *loop) lingerFor(ending model.EndingRecord) time.Duration {
 	switch {
 	case !ending.Reason.Failure() || l.cfg.Listen == "" || l.stopRequested:
 		return 0
@@ -30,7 +29,7 @@ func (l *loop) lingerFor(ending history.Record) time.Duration {
 
 // wouldGoUnseen reports whether a program has failed to start, and no later container is likely to serve that news.
 // A first failure is left to the next container, which has the history, and may well start.
-func (l *loop) wouldGoUnseen(ending history.Record) bool {
+func (l *loop) wouldGoUnseen(ending model.EndingRecord) bool {
 	// The failure of a nested candor's program is also that of the one command here.
 	failedToStart := slices.ContainsFunc(l.programs.list, func(p *program) bool {
 		return p.failedToStart && (p.cfg.Name == ending.Program || l.programs.only() != nil)

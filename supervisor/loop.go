@@ -8,20 +8,15 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/cgroup"
-	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/logging"
+	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/nesting"
-	"github.com/candor-init/candor/internal/pause"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/recorder"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/termlog"
-	"github.com/candor-init/candor/internal/version"
-	"github.com/candor-init/candor/internal/volume"
+	"github.com/candor-init/candor/internal/output"
 	"github.com/candor-init/candor/signals"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/memory"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // loop turns the outside world into events for the state machine, and performs its effects.
@@ -29,26 +24,27 @@ import (
 type loop struct {
 	// These may be used from any goroutine.
 	cfg        *model.Config // but not its Programs; the loop's own list is the current one
-	shared     *status.Shared
-	log        *logging.Logger
+	shared     *model.SharedStatus
+	cgroup     *memory.Cgroup // nil if it cannot be read
+	log        *output.Logger
 	background background.Runner
 	shrinkHeap sync.Once
-	locks      volume.Locks
+	locks      datadir.Locks
 	inbox      chan message
 	done       chan struct{} // closed when the loop takes no more messages
 
-	machine *lifecycle.Machine
-	answers []lifecycle.Event // to effects of the present step
-	clock   pause.Clock       // the machine's, whose times go through Wall before anyone sees them
+	machine *machine.Machine
+	answers []machine.Event  // to effects of the present step
+	clock   background.Clock // the machine's, whose times go through Wall before anyone sees them
 	backlog backlog
 	verdict *exitcode.Ending // set by the machine's last effect
 
 	openedPort    bool // at the start, which a one-off command does not
 	stopRequested bool
 	signals       <-chan syscall.Signal
-	echoes        []syscall.Signal  // that candor has brought on itself, and will not forward
-	unsendable    process.SignalSet // that could not be sent, and were logged
-	terminal      *proc.Terminal
+	echoes        []syscall.Signal // that candor has brought on itself, and will not forward
+	unsendable    model.SignalSet  // that could not be sent, and were logged
+	terminal      *linux.Terminal
 
 	programs programs
 	// removedAfterRunning has the names whose next start is not their first in this container.
@@ -59,10 +55,10 @@ type loop struct {
 	sampling            sampling
 
 	adminCommands  adminCommands
-	recorder       *recorder.Recorder
-	terminationLog *termlog.Writer
-	outer          *nesting.Outer
-	inner          nesting.Inner
+	recorder       *record.Recorder
+	terminationLog *record.TerminationLog
+	outer          *control.Outer
+	inner          innerCandor
 	// relayedLines is the output that this candor saw, for a nested one's failure that comes with none.
 	relayedLines []string
 }
@@ -75,8 +71,11 @@ type message interface {
 
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
-		cfg: cfg, shared: &status.Shared{Memory: cgroup.Own()}, inbox: make(chan message), done: make(chan struct{}),
+		cfg: cfg, shared: &model.SharedStatus{}, cgroup: memory.OwnCgroup(), inbox: make(chan message), done: make(chan struct{}),
 		childless: true, removedAfterRunning: map[string]bool{}, signals: signals.Receive(),
+	}
+	if l.cgroup != nil {
+		l.shared.Memory = l.cgroup
 	}
 	l.background.OnPanic = l.reportBug
 	l.sideCommands.surveyor.Runner = l.background
@@ -84,17 +83,17 @@ func newLoop(cfg *model.Config) *loop {
 		l.programs.add(id, p)
 	}
 	l.takeTerminal()
-	l.log = logging.New(cfg.LogLevel, cfg.LogJSON, l.counter(status.LogErrors))
+	l.log = output.NewLogger(cfg.LogLevel, cfg.LogJSON, l.counter(model.LogErrors))
 	if cfg.Frontend != nil {
 		l.log.Copy = cfg.Frontend.Logged
 	}
 	l.yieldToOuter()
-	l.machine = lifecycle.New(cfg, lifecycle.World{
-		Terminal:   proc.IsTerminal(syscall.Stdin) || l.terminal != nil,
+	l.machine = machine.New(cfg, machine.World{
+		Terminal:   linux.IsTerminal(syscall.Stdin) || l.terminal != nil,
 		Kubernetes: inKubernetes(),
 	})
-	l.recorder = recorder.New(recorder.Options{
-		StateDir: cfg.StateDir, Kubernetes: inKubernetes(), Runner: l.background, Log: l.log.Print, CountError: l.counter(status.HistoryErrors),
+	l.recorder = record.New(record.Options{
+		StateDir: cfg.StateDir, Kubernetes: inKubernetes(), Runner: l.background, Log: l.log.Print, CountError: l.counter(model.HistoryErrors),
 	})
 	l.publish()
 	return l
@@ -111,7 +110,7 @@ func (l *loop) run() (verdict exitcode.Ending) {
 			verdict = l.runAfterPanic(fault, children)
 		}
 	}()
-	l.dispatch(lifecycle.Tick{})
+	l.dispatch(machine.Tick{})
 	// Waiting for a child is cheaper than waiting without one, so it begins after the first start, if one is under way.
 	beginWatching := sync.OnceFunc(func() { children.resume(0) })
 	if !slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.run != nil }) {
@@ -131,7 +130,7 @@ func (l *loop) run() (verdict exitcode.Ending) {
 			continue // no child can have started
 		case <-l.clock.Beats():
 			if l.clock.Rings() {
-				l.dispatch(lifecycle.Tick{})
+				l.dispatch(machine.Tick{})
 			}
 		}
 		beginWatching()
@@ -150,14 +149,14 @@ func (l *loop) post(m message) bool {
 }
 
 // machineEvent is a message that only the state machine has to hear.
-type machineEvent struct{ event lifecycle.Event }
+type machineEvent struct{ event machine.Event }
 
 func (m machineEvent) deliverTo(l *loop) { l.dispatch(m.event) }
 
-func (l *loop) send(event lifecycle.Event) { l.post(machineEvent{event}) }
+func (l *loop) send(event machine.Event) { l.post(machineEvent{event}) }
 
 // dispatch steps the machine with an event, and with the answers to what that makes it ask.
-func (l *loop) dispatch(event lifecycle.Event) {
+func (l *loop) dispatch(event machine.Event) {
 	changed := l.step(event)
 	for len(l.answers) > 0 {
 		event, l.answers = l.answers[0], l.answers[1:]
@@ -177,7 +176,7 @@ func (l *loop) settle(changed bool) {
 	l.adminCommands.sendReplies()
 }
 
-func (l *loop) step(event lifecycle.Event) (changed bool) {
+func (l *loop) step(event machine.Event) (changed bool) {
 	effects, changed := l.machine.Step(l.clock.Now(), event)
 	for _, effect := range effects {
 		l.submit(effect)
@@ -199,19 +198,19 @@ func (l *loop) publish() {
 		l.cfg.Frontend.Observe(programs)
 	}
 	l.outer.Publish(programs)
-	l.shared.Snapshot.Store(&status.Snapshot{
-		Version: version.String(), Programs: l.inner.Merge(programs), History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(),
+	l.shared.Latest.Store(&model.Status{
+		Version: model.Version(), Programs: l.inner.Merge(programs), History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(),
 		HistoryLoading: !l.recorder.Whole(),
 		DataDirs:       l.programs.dataDirs(),
 	})
 }
 
-func (l *loop) counter(component status.Component) func() {
+func (l *loop) counter(component model.Component) func() {
 	return func() { l.shared.Errors[component].Add(1) }
 }
 
 // trouble logs and counts a fault that candor works on through. Any goroutine may call it.
-func (l *loop) trouble(component status.Component, program, text string) {
+func (l *loop) trouble(component model.Component, program, text string) {
 	l.shared.Errors[component].Add(1)
 	l.log.Print(model.Warn, program, text)
 }

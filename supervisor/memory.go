@@ -1,15 +1,15 @@
 package supervisor
 
-import "github.com/candor-init/candor/internal/lifecycle"
+import "github.com/candor-init/candor/supervisor/internal/machine"
 
 // watchMemory reads the cgroup, and begins to watch its count of OOM kills.
 func (l *loop) watchMemory() {
-	memory := l.shared.Memory
+	memory := l.cgroup
 	if memory == nil {
 		return
 	}
 	l.oomKills = memory.OOMKills()
-	l.machine.Step(l.clock.Now(), lifecycle.MemoryRead{Limit: memory.Limit()})
+	l.machine.Step(l.clock.Now(), machine.MemoryRead{Limit: memory.Limit()})
 	seen := l.oomKills
 	l.background.Go(func() {
 		memory.Watch(seen, func() { l.post(oomCountRose{}) })
@@ -23,7 +23,7 @@ func (oomCountRose) deliverTo(l *loop) { l.countOOMKills() }
 
 // countOOMKills tells the machine of the kills that it has not heard of.
 func (l *loop) countOOMKills() {
-	memory := l.shared.Memory
+	memory := l.cgroup
 	if memory == nil {
 		return
 	}
@@ -31,7 +31,7 @@ func (l *loop) countOOMKills() {
 		risen := kills - l.oomKills
 		l.oomKills = kills
 		l.recorder.AddOOMKills(risen)
-		l.dispatch(lifecycle.MemoryRead{Limit: memory.Limit(), Peak: memory.Peak(), Sample: l.sampling.beforeKill()})
-		l.dispatch(lifecycle.OOMKilled{Kills: risen})
+		l.dispatch(machine.MemoryRead{Limit: memory.Limit(), Peak: memory.Peak(), Sample: l.sampling.beforeKill()})
+		l.dispatch(machine.OOMKilled{Kills: risen})
 	}
 }

@@ -5,15 +5,15 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/candor-init/candor/internal/nesting"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // yieldToOuter leaves to a candor further up the tree, if there is one, what that one does already.
 func (l *loop) yieldToOuter() {
-	outer, err := nesting.Yield(l.cfg)
+	outer, err := control.Yield(l.cfg)
 	if err != nil {
-		l.trouble(status.ControlErrors, "", fmt.Sprintf("cannot report to the outer candor (%v), so a failure here may not end the container", err))
+		l.trouble(model.ControlErrors, "", fmt.Sprintf("cannot report to the outer candor (%v), so a failure here may not end the container", err))
 	}
 	l.outer = outer
 }
@@ -26,7 +26,7 @@ func (c controls) Join(pid int) (listen func(io.Reader), err error) {
 	}
 	return func(reports io.Reader) {
 		defer c.loop.post(innerLeft{})
-		nesting.Listen(reports, func(report nesting.Report) { c.loop.post(innerReport(report)) })
+		control.ReadReports(reports, func(report control.Report) { c.loop.post(innerReport(report)) })
 	}, nil
 }
 
@@ -46,13 +46,13 @@ func (m innerJoins) deliverTo(l *loop) {
 }
 
 // innerReport is a piece of its news.
-type innerReport nesting.Report
+type innerReport control.Report
 
 func (m innerReport) deliverTo(l *loop) {
 	if m.Started != nil && m.Started.Main {
 		l.terminationLog.StandsFor(m.Started.Open.Name)
 	}
-	for _, event := range l.inner.Hear(nesting.Report(m), l.recorder) {
+	for _, event := range l.inner.Hear(control.Report(m), l.recorder) {
 		l.dispatch(event)
 	}
 }

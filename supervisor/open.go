@@ -3,12 +3,11 @@ package supervisor
 import (
 	"fmt"
 
+	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/termlog"
-	"github.com/candor-init/candor/internal/threads"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // open does what has to come before the first program. Whatever may hang is given a deadline.
@@ -16,9 +15,9 @@ func (l *loop) open() error {
 	if len(l.programs.list) == 0 && l.cfg.Frontend == nil {
 		return errZeroConfig
 	}
-	l.terminationLog = termlog.NewWriter(termlog.Options{
+	l.terminationLog = record.NewTerminationLog(record.TerminationLogOptions{
 		Path: l.cfg.TerminationLog, Program: l.programs.leadName(), QuoteTail: l.cfg.QuoteTail,
-		Runner: l.background, Log: l.log.Print, CountError: l.counter(status.TerminationLogErrors),
+		Runner: l.background, Log: l.log.Print, CountError: l.counter(model.TerminationLogErrors),
 	})
 	// First, as any step below may take a thread. Until it has been looked for, a state directory counts as being there.
 	if err := checkPIDLimits(l.threadsNeeded(), len(l.programs.list)); err != nil {
@@ -33,8 +32,8 @@ func (l *loop) open() error {
 		}
 	}
 	l.warnOfPoorSight()
-	if err := proc.Adopt(); err != nil {
-		l.trouble(status.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))
+	if err := linux.Adopt(); err != nil {
+		l.trouble(model.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))
 	}
 	servePort, err := l.claimPort()
 	if err != nil {
@@ -52,15 +51,15 @@ func (l *loop) open() error {
 	l.terminationLog.Flush() // the program may write to the file at once
 	l.publish()
 	if l.cfg.ShrinkRuntime {
-		proc.UseOneProcessor() // first, because with one processor no thread is still being made when the next call returns
+		linux.UseOneProcessor() // first, because with one processor no thread is still being made when the next call returns
 	}
-	threads.Reserve(l.threadsNeeded())
-	proc.SkipThreadPIDs()
+	background.ReserveThreads(l.threadsNeeded())
+	linux.SkipThreadPIDs()
 	l.startSampling()
 	if socketErr != nil {
-		l.trouble(status.ControlErrors, "", fmt.Sprintf("cannot open the local socket (%v), so candor status, probe and hold will not work; the program is not affected", socketErr))
+		l.trouble(model.ControlErrors, "", fmt.Sprintf("cannot open the local socket (%v), so candor status, probe and hold will not work; the program is not affected", socketErr))
 	} else {
-		l.background.Go(func() { control.Serve(socket, controls{l}, l.background.Go, l.counter(status.ControlErrors)) })
+		l.background.Go(func() { control.Serve(socket, controls{l}, l.background.Go, l.counter(model.ControlErrors)) })
 	}
 	if servePort != nil {
 		l.background.Go(servePort)
@@ -88,5 +87,5 @@ func (l *loop) threadsNeeded() int {
 			n++
 		}
 	}
-	return min(n, proc.MostThreads)
+	return min(n, linux.MostThreads)
 }

@@ -10,28 +10,27 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/relay"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/output"
 )
 
-// output is a run's stdout and stderr, on their way through candor. A nil output is one that is not watched.
-type output struct {
-	tail    cause.Tail
+// watchedOutput is a run's stdout and stderr, on their way through candor. A nil output is one that is not watched.
+type watchedOutput struct {
+	tail    database.Tail
 	streams []stream
 }
 
 type stream struct {
-	relay *relay.Relay
-	to    *relay.Destination
+	relay *output.Relay
+	to    *output.Destination
 }
 
 // watches reports whether a program's output passes through candor.
 func (l *loop) watches(p *model.Program) bool {
 	if p.WatchOutput == model.WatchAuto {
-		return l.cfg.QuoteTail || p.Preset != "" && l.terminal == nil && !proc.IsTerminal(syscall.Stdout) && !proc.IsTerminal(syscall.Stderr)
+		return l.cfg.QuoteTail || p.Preset != "" && l.terminal == nil && !linux.IsTerminal(syscall.Stdout) && !linux.IsTerminal(syscall.Stderr)
 	}
 	return p.WatchOutput == model.WatchOn
 }
@@ -58,15 +57,15 @@ func (l *loop) watchOutput(r *run) {
 	if r.watched == nil {
 		return
 	}
-	o := &output{}
+	o := &watchedOutput{}
 	for _, file := range r.watched {
-		to := &relay.Destination{File: file, Report: func(err error) {
-			l.trouble(status.LogErrors, r.cfg.Name, fmt.Sprintf("some output of %s is lost, as it cannot be written to %s (%v); check what reads it", r.cfg.Name, file.Name(), err))
+		to := &output.Destination{File: file, Report: func(err error) {
+			l.trouble(model.LogErrors, r.cfg.Name, fmt.Sprintf("some output of %s is lost, as it cannot be written to %s (%v); check what reads it", r.cfg.Name, file.Name(), err))
 		}}
-		started, err := relay.Start(to.Deliver, o.tail.Stream())
+		started, err := output.StartRelay(to.Deliver, o.tail.Stream())
 		if err != nil {
 			o.closeInputs()
-			l.trouble(status.LogErrors, r.cfg.Name, fmt.Sprintf("the output of %s is not watched: %v", r.cfg.Name, err))
+			l.trouble(model.LogErrors, r.cfg.Name, fmt.Sprintf("the output of %s is not watched: %v", r.cfg.Name, err))
 			return
 		}
 		o.streams = append(o.streams, stream{started, to})
@@ -76,7 +75,7 @@ func (l *loop) watchOutput(r *run) {
 }
 
 // closeInputs leaves the pipes to the program, so that each relay ends with its last writer.
-func (o *output) closeInputs() {
+func (o *watchedOutput) closeInputs() {
 	if o == nil {
 		return
 	}
@@ -86,7 +85,7 @@ func (o *output) closeInputs() {
 }
 
 // lines returns the end of all that the program has written since a time. It does not wait for the log's reader.
-func (o *output) lines(since time.Time) []cause.Line {
+func (o *watchedOutput) lines(since time.Time) []database.LogLine {
 	if o == nil {
 		return nil
 	}
@@ -94,14 +93,14 @@ func (o *output) lines(since time.Time) []cause.Line {
 	return o.tail.Lines(since)
 }
 
-func (o *output) catchUp() {
+func (o *watchedOutput) catchUp() {
 	for _, s := range o.streams {
 		s.relay.CatchUp()
 	}
 }
 
 // awaitBriefly lets the program's last lines go ahead of candor's own, unless the reader is slow.
-func (o *output) awaitBriefly() {
+func (o *watchedOutput) awaitBriefly() {
 	if o == nil {
 		return
 	}

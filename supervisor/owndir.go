@@ -7,15 +7,12 @@ import (
 
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/firstboot/inspect"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/recorder"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/volume"
+	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // This file guards the directory of a preset's own server, which takes no --data-dir.
@@ -27,15 +24,15 @@ func (l *loop) admitOwn(r *run) error {
 	if db == nil || db.Setup == nil || !r.cfg.Data.ClaimsOwn || r.witness.start.DB == nil || r.ctx.Err() != nil {
 		return nil
 	}
-	dir, named := inspect.ExpectedDir(r.cfg, db, r.witness.start)
+	dir, named := datadir.ExpectedDir(r.cfg, db, r.witness.start)
 	if r.guard == nil {
 		if err := l.refuseEmptied(r); err != nil {
 			return err
 		}
 	}
 	// Debian starts Postgres on a directory with nothing but settings, which several servers may share.
-	if db.NeedsLock && r.cfg.Data.WatchesOwn && (!inspect.IsEmpty(dir, db) || named && inspect.IsBare(dir)) {
-		blocked := func(why string) { l.send(lifecycle.Blocked{Run: r.id, Detail: why}) }
+	if db.NeedsLock && r.cfg.Data.WatchesOwn && (!datadir.IsEmpty(dir, db) || named && datadir.IsBare(dir)) {
+		blocked := func(why string) { l.send(machine.Blocked{Run: r.id, Detail: why}) }
 		if err := l.locks.Take(r.ctx, dir, r.cfg.Data.LockTimeout, blocked, l.volumeWarning(r.cfg)); err != nil {
 			return err
 		}
@@ -44,7 +41,7 @@ func (l *loop) admitOwn(r *run) error {
 }
 
 func (l *loop) admitMark(r *run, dir string, db *database.Database) error {
-	warning, refusal := inspect.Admit(dir, db, r.cfg.Data.RequireSetup)
+	warning, refusal := datadir.AdmitSetup(dir, db, r.cfg.Data.RequireSetup)
 	if warning != "" {
 		l.log.Print(model.Warn, r.cfg.Name, warning)
 	}
@@ -52,7 +49,7 @@ func (l *loop) admitMark(r *run, dir string, db *database.Database) error {
 }
 
 func (l *loop) volumeWarning(p *model.Program) func(text string) {
-	return func(text string) { l.trouble(status.VolumeErrors, p.Name, text) }
+	return func(text string) { l.trouble(model.VolumeErrors, p.Name, text) }
 }
 
 // refuseEmptied keeps an entry point from setting up a new database in place of one that is lost. It runs off the loop.
@@ -61,24 +58,24 @@ func (l *loop) refuseEmptied(r *run) error {
 	if db == nil || db.Setup == nil || !db.Setup.RefusesEmptied || !data.ClaimsOwn || data.Dir == "" && !data.WatchesOwn {
 		return nil
 	}
-	expected, named := inspect.ExpectedDir(r.cfg, db, r.witness.start)
-	if named && !inspect.IsEmpty(expected, db) {
+	expected, named := datadir.ExpectedDir(r.cfg, db, r.witness.start)
+	if named && !datadir.IsEmpty(expected, db) {
 		return nil
 	}
-	if l.askAboutData("").source == recorder.InUse {
+	if l.askAboutData("").source == record.InUse {
 		l.awaitHistory(r.ctx, handOver)
-	} else if !background.IsClosed(l.recorder.Settled()) && inspect.IsEmpty(expected, db) && !data.AcceptEmptied {
-		l.send(lifecycle.Blocked{Run: r.id, Detail: "the history that says if it had data has not been loaded; waiting up to " + human.Duration(data.LockTimeout) + " (--lock-timeout)"})
+	} else if !background.IsClosed(l.recorder.Settled()) && datadir.IsEmpty(expected, db) && !data.AcceptEmptied {
+		l.send(machine.Blocked{Run: r.id, Detail: "the history that says if it had data has not been loaded; waiting up to " + text.Duration(data.LockTimeout) + " (--lock-timeout)"})
 		l.awaitHistory(r.ctx, data.LockTimeout)
 	}
 	for _, dir := range l.askAboutData("").created {
 		switch {
-		case named && dir != expected, !named && !inspect.IsBare(dir):
+		case named && dir != expected, !named && !datadir.IsBare(dir):
 		case data.AcceptEmptied:
 			l.log.Print(model.Warn, r.cfg.Name, dir+" held a database before and is empty now; --require-data=false accepts that, so it starts from nothing")
 			l.post(notCreated{dir})
 		default:
-			return inspect.Emptied(dir)
+			return datadir.Emptied(dir)
 		}
 	}
 	return nil
@@ -88,27 +85,27 @@ func (l *loop) refuseEmptied(r *run) error {
 type notCreated struct{ dir string }
 
 func (m notCreated) deliverTo(l *loop) {
-	l.recorder.SetSetup(m.dir, history.NoSetup)
+	l.recorder.SetSetup(m.dir, model.NoSetup)
 	l.saveHistory()
 }
 
 // watchOwn begins the watch on the directory of a server that has just been found.
-func (r *run) watchOwn(e lifecycle.Follow) {
+func (r *run) watchOwn(e machine.Follow) {
 	if db := database.Find(r.cfg.Preset); db != nil && db.CanBeWatched() {
-		r.own.Store(&ownDir{Own: volume.Own{DB: db, Server: e.Process, Born: time.Now().Add(-e.Process.Age - time.Second), Data: r.cfg.Data}})
+		r.own.Store(&ownDir{Own: datadir.Own{DB: db, Server: e.Process, Born: time.Now().Add(-e.Process.Age - time.Second), Data: r.cfg.Data}})
 	}
 }
 
 // ownDir is the directory of a run's latest server, while that lives.
 type ownDir struct {
-	volume.Own
+	datadir.Own
 	noted bool // by the history; only the data check reads this
 }
 
 // admitServer answers lifecycle.Admit, once the server shows its directory. One that answers a check without doing so never will.
-func (l *loop) admitServer(e lifecycle.Admit) {
+func (l *loop) admitServer(e machine.Admit) {
 	r := l.programs.of(e.Run).run
-	own, answer := r.own.Load(), lifecycle.Admitted{Run: e.Run, PID: e.Server.PID}
+	own, answer := r.own.Load(), machine.Admitted{Run: e.Run, PID: e.Server.PID}
 	answered, cancel := context.WithTimeout(r.ctx, time.Hour)
 	r.serverAnswered()
 	r.serverAnswered = cancel
@@ -145,7 +142,7 @@ func (l *loop) inspectOwn(r *run) probes.Result {
 	if dir := own.Dir(); dir != "" && !own.noted {
 		own.noted = true
 		r.witness.dataDir.Learn(dir)
-		l.post(ownDirSeen{dir, own.DB.Setup != nil && inspect.IsRefillable(dir, own.DB)})
+		l.post(ownDirSeen{dir, own.DB.Setup != nil && datadir.IsRefillable(dir, own.DB)})
 	}
 	if !r.cfg.Data.WatchesOwn {
 		return probes.Result{State: probes.Serving}

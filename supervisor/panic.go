@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/internal/model"
 )
 
 func (l *loop) reportBug(fault any) {
-	l.trouble(status.InternalErrors, "", fmt.Sprintf("internal error, please report it: %v %s", fault, debug.Stack()))
+	l.trouble(model.InternalErrors, "", fmt.Sprintf("internal error, please report it: %v %s", fault, debug.Stack()))
 }
 
 // runAfterPanic takes over after a panic on the loop. It trusts no state but the programs'
@@ -24,13 +24,13 @@ func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 	facts := exitcode.Facts{Program: "the program", Status: exitcode.Status{Unknown: true}}
 	var leftoversDue <-chan time.Time
 	for {
-		change, childless := proc.Reap(false)
+		change, childless := linux.Reap(false)
 		if childless {
 			return exitcode.Policy{}.Decide(facts)
 		}
 		if change.PID != 0 {
 			if p := l.programs.forget(change); p != nil && p.cfg.Main && facts.Status.Unknown {
-				facts.Program, facts.Status = p.cfg.Name, proc.StatusOf(change.Status)
+				facts.Program, facts.Status = p.cfg.Name, linux.StatusOf(change.Status)
 				l.kill(-change.PID, syscall.SIGTERM)
 				if facts.Cause == "" {
 					l.forwardPlainly(l.cfg.StopOn[0], new(exitcode.Facts))

@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/web"
 	"github.com/candor-init/candor/metrics"
 	"github.com/candor-init/candor/probes"
 )
@@ -43,7 +42,7 @@ func (l *loop) claimPort() (serve func(), err error) {
 	if role == database.ProbablyOneOff {
 		return l.servePortLater, nil
 	}
-	port, err := web.Claim(l.cfg.Listen, role == database.SurelyServer)
+	port, err := control.ClaimPort(l.cfg.Listen, role == database.SurelyServer)
 	switch {
 	case err == nil:
 		l.openedPort = true
@@ -58,9 +57,9 @@ func (l *loop) cannotListen(err error) string {
 	return fmt.Sprintf("cannot listen on %q (%v); choose a free port with --listen", l.cfg.Listen, err)
 }
 
-func (l *loop) servePort(port *web.Port) {
+func (l *loop) servePort(port *control.Port) {
 	l.background.Go(func() { port.YieldUnless(l.hasServer) })
-	web.Serve(port, l.routes(), 10*time.Second, l.counter(status.HTTPErrors))
+	control.ServeHTTP(port, l.routes(), 10*time.Second, l.counter(model.HTTPErrors))
 	l.servePortOnceReady("the server in another container has asked for " + l.cfg.Listen)
 }
 
@@ -72,7 +71,7 @@ func (l *loop) servePortLater() {
 		}
 		time.Sleep(portPoll)
 	}
-	if port, err := web.Claim(l.cfg.Listen, l.hasServer()); err == nil {
+	if port, err := control.ClaimPort(l.cfg.Listen, l.hasServer()); err == nil {
 		l.servePort(port)
 	} else {
 		l.servePortOnceReady(l.cannotListen(err))
@@ -88,7 +87,7 @@ func (l *loop) servePortOnceReady(why string) {
 		if !l.hasServer() {
 			continue
 		}
-		if port, err := web.Claim(l.cfg.Listen, true); err == nil {
+		if port, err := control.ClaimPort(l.cfg.Listen, true); err == nil {
 			l.log.Print(model.Info, "", "listening on "+l.cfg.Listen+" now")
 			l.servePort(port)
 			return
@@ -98,13 +97,13 @@ func (l *loop) servePortOnceReady(why string) {
 
 // hasServer reports whether the checks have found a server.
 func (l *loop) hasServer() bool {
-	return slices.ContainsFunc(l.shared.Snapshot.Load().Programs, func(p status.Program) bool {
-		return p.State == status.Running && len(p.Checks) > 0
+	return slices.ContainsFunc(l.shared.Latest.Load().Programs, func(p model.ProgramStatus) bool {
+		return p.State == model.Running && len(p.Checks) > 0
 	})
 }
 
 func (l *loop) routes() http.Handler {
-	feed := status.FeedOf(l.shared)
+	feed := model.FeedOf(l.shared)
 	scrape, health := metrics.Handler(feed), probes.Handler(feed)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/metrics" {

@@ -8,39 +8,35 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/checker"
-	"github.com/candor-init/candor/internal/evidence"
-	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/locate"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/volume"
+	"github.com/candor-init/candor/supervisor/internal/check"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // run is the background work for one start of a program.
 type run struct {
-	id    lifecycle.RunID
+	id    machine.RunID
 	cfg   *model.Program
-	guard *volume.Guard
+	guard *datadir.Guard
 	ready chan struct{} // closed when it is; only the loop may read the field, which a nested hold renews
 
 	// endLastLineWait is called when no more can come of the server that has ended: another has started, or no process is left.
 	endLastLineWait context.CancelFunc
 	// shutdowns has the evidence of each server that is followed.
-	shutdowns     map[process.PID]*evidence.Shutdown
-	serverEndedAt time.Time                         // of the last
-	unverified    atomic.Pointer[evidence.Shutdown] // of the latest, until it serves
+	shutdowns     map[model.PID]*datadir.ShutdownEvidence
+	serverEndedAt time.Time                                // of the last
+	unverified    atomic.Pointer[datadir.ShutdownEvidence] // of the latest, until it serves
 	verifier      background.Patient
 
 	own            atomic.Pointer[ownDir]
 	serverAnswered context.CancelFunc // ends the wait for its directory
 
 	witness    witness
-	activity   atomic.Pointer[cause.Activity] // when a live check last timed out
-	output     *output                        // set at the spawn
-	commandPID process.PID                    // as well
+	activity   atomic.Pointer[model.Activity] // when a live check last timed out
+	output     *watchedOutput                 // set at the spawn
+	commandPID model.PID                      // as well
 
 	ctx       context.Context // ends with release
 	release   context.CancelFunc
@@ -48,12 +44,12 @@ type run struct {
 	killHook  context.CancelFunc
 
 	// These are set off the loop before the machine hears Prepared, and only read after that.
-	command proc.Command
+	command linux.Command
 	streams [3]*os.File
 	watched []*os.File // where its output goes, if that passes through candor
-	pidFile *proc.PIDFile
-	notify  *checker.NotifySocket
-	search  *locate.Server
+	pidFile *linux.PIDFile
+	notify  *check.NotifySocket
+	search  *check.Locator
 
 	firstBoot firstBoot
 	// sightReader reads the pid file and the data directory for surveys.
@@ -61,22 +57,22 @@ type run struct {
 }
 
 // prepare begins a run. All that may hang before a start is done in the background.
-func (l *loop) prepare(id lifecycle.RunID) {
+func (l *loop) prepare(id machine.RunID) {
 	p := l.programs.of(id)
 	if p.run == nil {
 		p.unmarker.Runner = l.background
 	}
 	if p.guard == nil && p.cfg.Data.Dir != "" {
-		p.guard = volume.New(p.cfg.Data, &l.locks, l.volumeWarning(p.cfg))
+		p.guard = datadir.NewGuard(p.cfg.Data, &l.locks, l.volumeWarning(p.cfg))
 	}
-	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), endLastLineWait: func() {}, serverAnswered: func() {}, shutdowns: map[process.PID]*evidence.Shutdown{}}
+	r := &run{id: id, cfg: p.cfg, guard: p.guard, ready: make(chan struct{}), endLastLineWait: func() {}, serverAnswered: func() {}, shutdowns: map[model.PID]*datadir.ShutdownEvidence{}}
 	r.sightReader.Runner, r.verifier.Runner = l.background, l.background
 	r.ctx, r.release = context.WithCancel(context.Background())
 	r.witness = l.newWitness(p)
 	p.run = r
 	l.background.Go(func() {
 		// The machine gets an answer even if the work panics.
-		result := prepared{lifecycle.Refused{Run: id, Reason: exitcode.SpawnFailed, Code: 126, Detail: "candor had an internal error; see its log"}}
+		result := prepared{machine.Refused{Run: id, Reason: exitcode.SpawnFailed, Code: 126, Detail: "candor had an internal error; see its log"}}
 		defer func() { l.post(result) }()
 		p.awaitUnmarking()
 		result.answer = l.getReady(r)
@@ -84,27 +80,27 @@ func (l *loop) prepare(id lifecycle.RunID) {
 }
 
 // getReady returns Prepared or Refused. It runs off the loop.
-func (l *loop) getReady(r *run) lifecycle.Event {
+func (l *loop) getReady(r *run) machine.Event {
 	l.awaitHoldFile(r)
 	if err := l.admit(r); err != nil {
-		return lifecycle.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
+		return machine.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
 	}
 	if err := r.makeCommand(); err != nil {
 		return r.spawnFailed(err)
 	}
 	r.witness.readScript(r.cfg, r.command.Path())
 	if err := l.admitOwn(r); err != nil {
-		return lifecycle.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
+		return machine.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
 	}
 	l.expectSetup(r)
 	r.search = l.newSearch(r)
 	r.watched = l.streamsToWatch(r)
 	r.witness.markLog()
-	return lifecycle.Prepared{Run: r.id}
+	return machine.Prepared{Run: r.id}
 }
 
 // prepared is the outcome of getReady.
-type prepared struct{ answer lifecycle.Event }
+type prepared struct{ answer machine.Event }
 
 func (m prepared) deliverTo(l *loop) {
 	l.receivePending() // a stop that came before the start means that there is none
@@ -120,8 +116,8 @@ func (l *loop) awaitHoldFile(r *run) {
 	if path == "" || !exists() {
 		return
 	}
-	l.send(lifecycle.Blocked{Run: r.id, Held: true, Detail: "the hold file " + path + " exists; remove it to start"})
+	l.send(machine.Blocked{Run: r.id, Held: true, Detail: "the hold file " + path + " exists; remove it to start"})
 	for exists() && background.Sleep(r.ctx, 250*time.Millisecond, nil) {
 	}
-	l.send(lifecycle.Blocked{Run: r.id})
+	l.send(machine.Blocked{Run: r.id})
 }

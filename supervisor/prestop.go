@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // runHook begins the pre-stop command that the machine has asked for.
@@ -16,7 +15,7 @@ func (l *loop) runHook(r *run) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	r.killHook = cancel
 	l.background.Go(func() {
-		defer l.send(lifecycle.HookDone{Run: r.id})
+		defer l.send(machine.HookDone{Run: r.id})
 		l.preStop(ctx, r)
 	})
 }
@@ -35,6 +34,6 @@ func (l *loop) preStop(ctx context.Context, r *run) {
 	}
 	err := l.runSideCommand(ctx, preStopCommand, r.cfg, r.cfg.Stop.Hook, logLines)
 	if err != nil && ctx.Err() == nil {
-		l.trouble(status.HookErrors, r.cfg.Name, fmt.Sprintf("the pre-stop command failed, and the stop goes on without it: %v", err))
+		l.trouble(model.HookErrors, r.cfg.Name, fmt.Sprintf("the pre-stop command failed, and the stop goes on without it: %v", err))
 	}
 }

@@ -4,12 +4,11 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/evidence"
-	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/volume"
+	"github.com/candor-init/candor/internal/text"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // program is what the loop keeps about a program, beside the machine's state.
@@ -17,8 +16,8 @@ type program struct {
 	cfg *model.Program
 	// The pids are those of the command and of the server, while they live. Only runAfterPanic reads them.
 	commandPID, serverPID int
-	guard                 *volume.Guard     // nil without a data directory
-	dataDir               *evidence.DataDir // nil before the first run
+	guard                 *datadir.Guard // nil without a data directory
+	dataDir               *datadir.Dir   // nil before the first run
 	// failedToStart means that its last run failed without ever having been ready.
 	failedToStart bool
 	unmarker      background.Latest // takes the mark of a finished set-up away
@@ -41,7 +40,7 @@ func (ps *programs) add(id int, cfg *model.Program) {
 }
 
 // of returns the program that a run belongs to, or nil.
-func (ps *programs) of(id lifecycle.RunID) *program { return ps.byID[id.Program] }
+func (ps *programs) of(id machine.RunID) *program { return ps.byID[id.Program] }
 
 // only returns the program if there is exactly one, and else nil.
 func (ps *programs) only() *program {
@@ -75,13 +74,13 @@ func (ps *programs) leadName() string {
 func (ps *programs) describe() string {
 	names := ps.mainNames()
 	if len(names) == 0 || len(names) > 3 {
-		return human.Count(len(ps.list), "program")
+		return text.Count(len(ps.list), "program")
 	}
 	return strings.Join(names, ", ")
 }
 
-func (ps *programs) dataDirs() map[string]*evidence.DataDir {
-	dirs := map[string]*evidence.DataDir{}
+func (ps *programs) dataDirs() map[string]model.VolumeReader {
+	dirs := map[string]model.VolumeReader{}
 	for _, p := range ps.list {
 		if p.dataDir != nil {
 			dirs[p.cfg.Name] = p.dataDir
@@ -91,7 +90,7 @@ func (ps *programs) dataDirs() map[string]*evidence.DataDir {
 }
 
 // forget drops the pid that a change is the end of, and returns its program, if any.
-func (ps *programs) forget(change proc.Change) *program {
+func (ps *programs) forget(change linux.Change) *program {
 	if !change.Status.Exited() && !change.Status.Signaled() {
 		return nil
 	}

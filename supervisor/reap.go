@@ -7,18 +7,17 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/signals"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // orphanPause lets orphans gather, since waking up costs more than reaping. No status is lost by waiting.
 const orphanPause = 5 * time.Millisecond
 
 // crashSignals are those by which a process does not end on purpose.
-var crashSignals = process.SetOf(syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGSYS, syscall.SIGTRAP)
+var crashSignals = model.SignalSetOf(syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGSYS, syscall.SIGTRAP)
 
 // childWatch wakes the loop when a child has news. It reaps nothing itself, and rests after each call until it is resumed.
 type childWatch struct {
@@ -31,7 +30,7 @@ func newChildWatch() childWatch {
 	go func() {
 		for delay := range w.resumed {
 			time.Sleep(delay)
-			proc.AwaitChange()
+			linux.AwaitChange()
 			w.changed <- struct{}{}
 		}
 	}()
@@ -53,7 +52,7 @@ func (l *loop) reap() (pause time.Duration) {
 	orphans := l.shared.Orphans.Load()
 	named := slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.cfg.Preset != "" || seeksServer(p.cfg) })
 	for range batch {
-		change, childless := proc.Reap(named)
+		change, childless := linux.Reap(named)
 		if change.PID != 0 {
 			l.childChanged(change)
 			continue
@@ -76,16 +75,16 @@ func (l *loop) noteChildless(childless bool) {
 			p.run.endLastLineWait()
 		}
 	}
-	l.dispatch(lifecycle.Childless(childless))
+	l.dispatch(machine.Childless(childless))
 }
 
-func (l *loop) childChanged(change proc.Change) {
-	pid := process.PID(change.PID)
+func (l *loop) childChanged(change linux.Change) {
+	pid := model.PID(change.PID)
 	if change.Status.Stopped() || change.Status.Continued() {
-		l.dispatch(lifecycle.Frozen{PID: pid, Frozen: change.Status.Stopped()})
+		l.dispatch(machine.Frozen{PID: pid, Frozen: change.Status.Stopped()})
 		return
 	}
-	status := proc.StatusOf(change.Status)
+	status := linux.StatusOf(change.Status)
 	if l.sideCommands.takeEnd(change, status) {
 		return
 	}
@@ -96,7 +95,7 @@ func (l *loop) childChanged(change proc.Change) {
 		}
 	}
 	l.programs.forget(change)
-	l.exited(lifecycle.Exited{PID: pid, Group: process.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
+	l.exited(machine.Exited{PID: pid, Group: model.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
 }
 
 // howItEnded words the status of a child that is no program, to follow "it" or "which".
@@ -108,7 +107,7 @@ func howItEnded(status exitcode.Status) string {
 }
 
 // exited reads the OOM count once more, since no notification is sure to come before an exit.
-func (l *loop) exited(event lifecycle.Exited) {
+func (l *loop) exited(event machine.Exited) {
 	if l.machine.Concerns(event) {
 		l.countOOMKills()
 		l.hearLastWords(event)

@@ -4,12 +4,11 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/nesting"
 	"github.com/candor-init/candor/signals"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // saveHistory begins to save what is new. The last save is left to close.
@@ -19,54 +18,52 @@ func (l *loop) saveHistory() {
 	}
 }
 
-func (l *loop) recordStart(e lifecycle.Started) {
+func (l *loop) recordStart(e machine.Started) {
 	p := l.programs.of(e.Run).cfg
-	start := history.Start{
-		Open: history.Open{Name: p.Name, StartedAt: time.Now().UTC(), NeverReady: p.HasReadyChecks()}, Main: p.Main,
+	start := model.ProgramStart{
+		Open: model.OpenRun{Name: p.Name, StartedAt: time.Now().UTC(), NeverReady: p.HasReadyChecks()}, Main: p.Main,
 		First: e.First && !l.removedAfterRunning[p.Name],
 	}
-	l.outer.Report(nesting.Report{Started: &start})
+	l.outer.Report(control.Report{Started: &start})
 	l.recorder.Started(start)
 }
 
 func (l *loop) recordReady(p *program) {
 	close(p.run.ready)
-	if l.recorder.Data(p.cfg.Data.Dir) == history.Filling {
-		l.recorder.SetData(p.cfg.Data.Dir, history.NoData) // the next look tells if there is any
+	if l.recorder.Data(p.cfg.Data.Dir) == model.DataFilling {
+		l.recorder.SetData(p.cfg.Data.Dir, model.NoData) // the next look tells if there is any
 	}
 	l.recorder.Ready(p.cfg.Name)
 }
 
-func (l *loop) recordEnding(e lifecycle.Ended, account cause.Account) {
+func (l *loop) recordEnding(e machine.Ended, account record.Account) {
 	p := l.programs.of(e.Run)
 	last, reason := e.Next == "" && p.cfg.Main, e.Ending.Reason
-	record := history.Record{
-		Ending: history.Ending{
+	rec := model.EndingRecord{
+		Ending: model.Ending{
 			Program: p.cfg.Name, Reason: reason, Cause: account.Cause, Quote: account.Quote.Redacted,
 			StartedAt: l.clock.Wall(e.StartedAt).UTC(), EndedAt: l.clock.Wall(e.EndedAt).UTC(),
 		},
 		Evidence: account.Evidence(e.Ending), KnownQuote: account.Quote.Known, LastLines: account.LastLines,
 		NeverReady: e.NeverReady, Bystander: e.Bystander, StopSeconds: e.StopTook.Seconds(),
 		Advice: account.Advice, RefusedStop: account.RefusedStop, StraySignal: e.Ending.Story.StraySignal,
-		AnotherDisk: account.Cause == cause.DiskFull && account.Volume.Roomy(),
+		AnotherDisk: account.Cause == model.DiskFull && account.Volume.Roomy(),
 	}
-	record.SetCode(e.Ending)
+	rec.SetCode(e.Ending)
 	if e.Ending.Signal != 0 {
-		record.Signal = signals.Name(e.Ending.Signal)
+		rec.Signal = signals.Name(e.Ending.Signal)
 	}
-	if cause.EndedByItself(reason) {
-		record.LogCommand = cause.LogCommand(inKubernetes(), last)
+	if record.EndedByItself(reason) {
+		rec.LogCommand = model.LogCommand(inKubernetes(), last)
 	}
 	if reason == exitcode.Unhealthy && p.run != nil && p.run.activity.Load() != nil {
-		record.Activity = *p.run.activity.Load()
+		rec.Activity = *p.run.activity.Load()
 	}
 	if db := databaseOf(p.cfg); db != nil && account.Cause != "" {
-		record.Database = db.Name
+		rec.Database = db.Name
 	}
-	// An outer candor of an earlier release shows the Message as it is, also on its port.
-	record.Message = record.Line("", history.MaxMessage)
-	l.outer.Report(nesting.Report{Ended: &history.End{Record: record, Last: last}})
-	l.recorder.Ended(history.End{Record: record, Last: last})
+	l.outer.Report(control.Report{Ended: &model.ProgramEnd{Record: rec, Last: last}})
+	l.recorder.Ended(model.ProgramEnd{Record: rec, Last: last})
 }
 
 func severity(reason exitcode.Reason) model.Level {

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // watchForRefusal looks, during a stop, for the server's word that it will not stop. Only KILL ends such
@@ -23,7 +23,7 @@ func (l *loop) watchForRefusal(r *run) {
 			if refusal == "" {
 				continue
 			}
-			if found := signs.Read(lines, cause.Death{At: time.Now(), Stuck: true}); found.Cause != "" {
+			if found := signs.Read(lines, database.Death{At: time.Now(), Stuck: true}); found.Cause != "" {
 				refusal = found.Line
 			}
 			l.post(stopRefused{r, r.quoter().Quote(refusal)})
@@ -35,7 +35,7 @@ func (l *loop) watchForRefusal(r *run) {
 // stopRefused says that a server has declined its stop signal.
 type stopRefused struct {
 	run   *run
-	quote cause.Quote
+	quote database.Quote
 }
 
 func (m stopRefused) deliverTo(l *loop) {
@@ -44,8 +44,8 @@ func (m stopRefused) deliverTo(l *loop) {
 	}
 	name := m.run.cfg.Name
 	m.run.witness.refusedStop = true
-	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+cause.Said(m.quote.Redacted)+" Mend that before KILL loses what is unsaved; under the preset's stop signal, candor goes on asking it")
-	l.dispatch(lifecycle.StopRefused{Run: m.run.id})
+	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+model.Said(m.quote.Redacted)+" Mend that before KILL loses what is unsaved; under the preset's stop signal, candor goes on asking it")
+	l.dispatch(machine.StopRefused{Run: m.run.id})
 	if l.recorder.StopRefused(m.quote.Redacted) {
 		l.terminationLog.StopRefused(name, m.quote)
 		l.saveHistory()

@@ -3,22 +3,21 @@ package supervisor
 import (
 	"slices"
 
-	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/memwatch"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/memory"
 )
 
 // sampling is what the loop keeps of the container's memory samples.
 type sampling struct {
-	last memwatch.Sample
+	last model.MemorySample
 	// crest is the last sample before the figure began to fall, as it does once an OOM kill has freed memory.
-	crest memwatch.Sample
+	crest model.MemorySample
 }
 
 // samplesMemory reports whether a sample would be of use. If not, an idle candor stays asleep.
 func (l *loop) samplesMemory() bool {
-	return l.shared.Memory != nil && (l.terminationLog.Enabled() || l.recorder.UsesDisk() || l.cfg.StopAtMemory > 0)
+	return l.cgroup != nil && (l.terminationLog.Enabled() || l.recorder.UsesDisk() || l.cfg.StopAtMemory > 0)
 }
 
 func (l *loop) startSampling() {
@@ -27,14 +26,14 @@ func (l *loop) startSampling() {
 		return
 	}
 	l.background.Go(func() {
-		killedTogether := l.shared.Memory.KillsTogether()
-		memwatch.New(memwatch.Options{
-			Cgroup:         l.shared.Memory,
+		killedTogether := l.cgroup.KillsTogether()
+		memory.NewSampler(memory.SamplerOptions{
+			Cgroup:         l.cgroup,
 			KilledTogether: killedTogether,
-			Changed:        func(sample memwatch.Sample) { l.post(memorySampled{sample, killedTogether}) },
+			Changed:        func(sample model.MemorySample) { l.post(memorySampled{sample, killedTogether}) },
 			StopAtPercent:  l.cfg.StopAtMemory,
-			Started:        func() bool { return len(l.shared.Snapshot.Load().Objections(status.Startup)) == 0 },
-			Stop:           func(sample memwatch.Sample) { l.post(memoryRunsOut{sample}) },
+			Started:        func() bool { return len(l.shared.Latest.Load().Objections(model.StartupProbe)) == 0 },
+			Stop:           func(sample model.MemorySample) { l.post(memoryRunsOut{sample}) },
 		}).Run(l.done)
 	})
 }
@@ -43,9 +42,9 @@ func (l *loop) warnIfStopAtMemoryIsIdle() {
 	warn := func(why string) { l.log.Print(model.Warn, "", "--stop-at-memory has no effect, because "+why) }
 	switch {
 	case l.cfg.StopAtMemory == 0:
-	case l.shared.Memory == nil:
+	case l.cgroup == nil:
 		warn("the container's memory cgroup cannot be read; mount /proc and /sys/fs/cgroup")
-	case l.shared.Memory.Limit() == 0:
+	case l.cgroup.Limit() == 0:
 		warn("the container has no memory limit; give it one")
 	case !slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.cfg.Main }):
 		warn("it stops main programs, and there is none; mark the database as main")
@@ -54,7 +53,7 @@ func (l *loop) warnIfStopAtMemoryIsIdle() {
 
 // memorySampled says that the container's memory, or what is known of it, has changed.
 type memorySampled struct {
-	sample         memwatch.Sample
+	sample         model.MemorySample
 	killedTogether bool
 }
 
@@ -68,11 +67,11 @@ func (m memorySampled) deliverTo(l *loop) {
 }
 
 // memoryRunsOut says that --stop-at-memory applies.
-type memoryRunsOut struct{ sample memwatch.Sample }
+type memoryRunsOut struct{ sample model.MemorySample }
 
 func (m memoryRunsOut) deliverTo(l *loop) {
-	l.dispatch(lifecycle.MemoryRead{Limit: m.sample.Limit, Sample: m.sample.String()})
-	l.dispatch(lifecycle.MemoryRunningOut{})
+	l.dispatch(machine.MemoryRead{Limit: m.sample.Limit, Sample: m.sample.String()})
+	l.dispatch(machine.MemoryRunningOut{})
 }
 
 // beforeKill gives the figures that led up to an OOM kill which candor has outlived, or "" if the sampler missed them.

@@ -7,19 +7,18 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/evidence"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // follow reports the end of a server or its canary.
-func (l *loop) follow(e lifecycle.Follow) {
+func (l *loop) follow(e machine.Follow) {
 	p, pid := l.programs.of(e.Run), e.Process.PID
 	r := p.run
 	var frozen func(bool)
-	var shutdown *evidence.Shutdown
+	var shutdown *datadir.ShutdownEvidence
 	if e.IsServer {
 		r.endLastLineWait()
 		r.watchOwn(e)
@@ -34,7 +33,7 @@ func (l *loop) follow(e lifecycle.Follow) {
 	}
 	l.background.Go(func() {
 		ended := serverEnded{run: r, pid: pid, shutdown: shutdown}
-		ended.status = proc.Follow(r.ctx, int(pid), e.Process.Born, frozen, func() {
+		ended.status = linux.Follow(r.ctx, int(pid), e.Process.Born, frozen, func() {
 			if ended.at = time.Now(); shutdown != nil {
 				ended.inFiles, _ = background.Within(&background.Patient{Runner: l.background}, diskPatience, shutdown.InFiles)
 			}
@@ -44,11 +43,11 @@ func (l *loop) follow(e lifecycle.Follow) {
 }
 
 // freezeReporter returns nil, which spares the polling, where a live check notices a freeze anyway or the user has not asked.
-func (l *loop) freezeReporter(r *run, pid process.PID) func(bool) {
+func (l *loop) freezeReporter(r *run, pid model.PID) func(bool) {
 	if !r.cfg.ExitOnUnhealthy && r.cfg.PIDFile == "" || slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {
 		return nil
 	}
-	return func(frozen bool) { l.send(lifecycle.Frozen{PID: pid, Frozen: frozen}) }
+	return func(frozen bool) { l.send(machine.Frozen{PID: pid, Frozen: frozen}) }
 }
 
 // warnOfPoorSight says so at the start if candor is meant to follow a server, and may not be able to.
@@ -57,7 +56,7 @@ func (l *loop) warnOfPoorSight() {
 		if !seeksServer(p.cfg) {
 			continue
 		}
-		if why := proc.PoorSight(); why != "" {
+		if why := linux.ProcUnreadable(); why != "" {
 			l.log.Print(model.Warn, "", why+", so a server behind a wrapper may miss its stop signal, and its crash may go unseen; mount a plain /proc, or run the server as the command")
 		}
 		return
@@ -69,10 +68,10 @@ func seeksServer(p *model.Program) bool { return p.PIDFile != "" || len(p.Server
 // serverEnded is the end of a server or its canary, which need not have been candor's own child.
 type serverEnded struct {
 	run      *run
-	pid      process.PID
+	pid      model.PID
 	status   exitcode.Status
 	at       time.Time
-	shutdown *evidence.Shutdown // nil for a canary
+	shutdown *datadir.ShutdownEvidence // nil for a canary
 	inFiles  exitcode.Shutdown
 }
 
@@ -98,5 +97,5 @@ func (m serverEnded) deliverTo(l *loop) {
 		}
 		l.background.Go(func() { l.readShutdown(ctx, m) })
 	}
-	l.exited(lifecycle.Exited{PID: m.pid, Status: m.status})
+	l.exited(machine.Exited{PID: m.pid, Status: m.status})
 }

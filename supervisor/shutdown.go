@@ -9,12 +9,10 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/evidence"
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // Before Linux 6.15 the exit status of a wrapper's child cannot be read. This file asks the database itself.
@@ -27,10 +25,10 @@ const (
 )
 
 // newShutdown names the sources of one server's evidence. It reads none of them.
-func (r *run) newShutdown(server process.Info) *evidence.Shutdown {
+func (r *run) newShutdown(server model.Process) *datadir.ShutdownEvidence {
 	const tick = 10 * time.Millisecond // by which its age may be too low
 	db := cmp.Or(database.Find(r.cfg.Preset), database.Recognise(server.Name, server.Args), &database.Database{})
-	s := &evidence.Shutdown{Signs: db.Signs(), PID: server.PID, Born: time.Now().Add(-server.Age - tick), Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile)}
+	s := &datadir.ShutdownEvidence{Signs: db.Signs(), PID: server.PID, Born: time.Now().Add(-server.Age - tick), Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile)}
 	if s.Born.Before(r.serverEndedAt) {
 		s.Born = r.serverEndedAt // It was a script until then, which has run a temporary server.
 	}
@@ -66,7 +64,7 @@ func (r *run) verifyEvidence(serves bool) {
 // readShutdown tells the machine what the evidence shows. Until ctx ends, it waits for a last line that is still in a pipe.
 func (l *loop) readShutdown(ctx context.Context, server serverEnded) {
 	found := exitcode.ShutdownUnknown
-	defer func() { l.send(lifecycle.ShutdownRead{Run: server.run.id, PID: server.pid, Shutdown: found}) }()
+	defer func() { l.send(machine.ShutdownRead{Run: server.run.id, PID: server.pid, Shutdown: found}) }()
 	for final := false; !final; {
 		last := ctx.Err() != nil
 		found, final = server.shutdown.Weigh(server.inFiles, server.at)
@@ -77,7 +75,7 @@ func (l *loop) readShutdown(ctx context.Context, server serverEnded) {
 }
 
 // watchServer answers the machine during a stop, when the run's checks have ended.
-func (l *loop) watchServer(e lifecycle.WatchServer) {
+func (l *loop) watchServer(e machine.WatchServer) {
 	r := l.programs.of(e.Run).run
 	shutdown := r.shutdowns[e.PID]
 	if shutdown == nil {
@@ -88,7 +86,7 @@ func (l *loop) watchServer(e lifecycle.WatchServer) {
 	if checks := l.newChecker(r); e.Starting {
 		l.background.Go(func() {
 			if checks.AwaitAnswer(ctx) {
-				l.send(lifecycle.ServerSaid{Run: e.Run, PID: e.PID})
+				l.send(machine.ServerSaid{Run: e.Run, PID: e.PID})
 			}
 		})
 	}
@@ -96,9 +94,9 @@ func (l *loop) watchServer(e lifecycle.WatchServer) {
 		defer cancel()
 		for starting := e.Starting; background.Sleep(ctx, logPoll, nil); {
 			shuttingDown := shutdown.IsShuttingDown(began)
-			if shuttingDown || starting && shutdown.Log(shutdown.Born, time.Time{}) == (cause.Log{Started: true}) {
+			if shuttingDown || starting && shutdown.Log(shutdown.Born, time.Time{}) == (database.Log{Started: true}) {
 				starting = false
-				l.send(lifecycle.ServerSaid{Run: e.Run, PID: e.PID, ShuttingDown: shuttingDown})
+				l.send(machine.ServerSaid{Run: e.Run, PID: e.PID, ShuttingDown: shuttingDown})
 			}
 			if shuttingDown {
 				return

@@ -11,9 +11,8 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
 )
 
 // sideKind says what a side command is for, and so what becomes of the processes that it leaves.
@@ -30,24 +29,24 @@ const (
 // never hears of it or of its descendants, so none can be blamed for an ending.
 type sideCommand struct {
 	pid    int // also its process group
-	mark   process.Mark
+	mark   model.Mark
 	ended  chan exitcode.Status
 	reaped bool
 	// killed holds the descendants that were sent KILL. Those that have lost the mark are known by this alone.
-	killed map[process.PID]bool
+	killed map[model.PID]bool
 }
 
 // sideCommands holds those that run, or whose descendants are still being killed.
 type sideCommands struct {
 	list    []*sideCommand
-	started process.Mark // counts them, to make their marks
+	started model.Mark // counts them, to make their marks
 	// surveyor looks for their descendants, so that a /proc that hangs costs one thread.
 	surveyor background.Patient
 }
 
 // runSideCommand runs a command as the program would be run, and returns once it has ended. It runs off the loop.
 func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Program, args []string, consume func(output io.Reader)) error {
-	command := proc.Command{Args: args, Env: environment(p), Dir: p.Dir, User: p.User}
+	command := linux.Command{Args: args, Env: environment(p), Dir: p.Dir, User: p.User}
 	if err := command.Find(); err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Progr
 		_ = input.Chown(int(p.User.UID), -1) // so that /dev/stdout opens
 	}
 	command.Files = [3]uintptr{null.Fd(), input.Fd(), input.Fd()}
-	side, started := &sideCommand{ended: make(chan exitcode.Status, 1), killed: map[process.PID]bool{}}, make(chan error, 1)
+	side, started := &sideCommand{ended: make(chan exitcode.Status, 1), killed: map[model.PID]bool{}}, make(chan error, 1)
 	if !l.post(startSideCommand{ctx, &command, side, started}) {
 		started <- context.Canceled
 	}
@@ -85,7 +84,7 @@ func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Progr
 		if ended != (exitcode.Status{}) {
 			err = errors.New("it " + howItEnded(ended))
 		}
-		if kind == execCheck && (!errors.Is(syscall.Kill(-side.pid, 0), syscall.ESRCH) || proc.MayHaveChildMarked(side.mark)) {
+		if kind == execCheck && (!errors.Is(syscall.Kill(-side.pid, 0), syscall.ESRCH) || linux.MayHaveChildMarked(side.mark)) {
 			l.killTree(side)
 		}
 	case <-ctx.Done():
@@ -101,7 +100,7 @@ func (l *loop) runSideCommand(ctx context.Context, kind sideKind, p *model.Progr
 // startSideCommand has the loop do the fork, so that no exit is seen before its start.
 type startSideCommand struct {
 	ctx     context.Context
-	command *proc.Command
+	command *linux.Command
 	side    *sideCommand
 	started chan<- error
 }
@@ -110,7 +109,7 @@ func (m startSideCommand) deliverTo(l *loop) {
 	err := m.ctx.Err()
 	if err == nil {
 		l.sideCommands.started++
-		m.side.mark = process.FirstSideMark | l.sideCommands.started
+		m.side.mark = model.FirstSideMark | l.sideCommands.started
 		m.command.Mark = m.side.mark
 		m.side.pid, err = m.command.Start()
 	}
@@ -128,13 +127,13 @@ func (m sideCommandOver) deliverTo(l *loop) {
 }
 
 // isRoot reports whether a child of candor is the side command, or an orphan that it has left.
-func (side *sideCommand) isRoot(pid, group process.PID, mark process.Mark) bool {
+func (side *sideCommand) isRoot(pid, group model.PID, mark model.Mark) bool {
 	return int(pid) == side.pid || int(group) == side.pid || mark == side.mark || side.killed[pid] || side.killed[group]
 }
 
 // treeIn returns the side command's processes.
-func (side *sideCommand) treeIn(seen []process.Info) (tree []process.Info) {
-	roots := map[process.PID]bool{}
+func (side *sideCommand) treeIn(seen []model.Process) (tree []model.Process) {
+	roots := map[model.PID]bool{}
 	for _, p := range seen {
 		if p.PID == p.Root {
 			roots[p.PID] = side.isRoot(p.PID, p.Group, p.Mark)
@@ -147,26 +146,26 @@ func (side *sideCommand) treeIn(seen []process.Info) (tree []process.Info) {
 }
 
 // takeEnd reports whether a change is the end of a side command, or of something that one has left.
-func (all *sideCommands) takeEnd(change proc.Change, ended exitcode.Status) bool {
+func (all *sideCommands) takeEnd(change linux.Change, ended exitcode.Status) bool {
 	for _, side := range all.list {
 		if side.pid == change.PID && !side.reaped {
 			side.reaped = true
 			side.ended <- ended
 		}
-		if side.isRoot(process.PID(change.PID), process.PID(change.Group), change.Mark) {
+		if side.isRoot(model.PID(change.PID), model.PID(change.Group), change.Mark) {
 			return true
 		}
 	}
-	return change.Mark >= process.FirstSideMark
+	return change.Mark >= model.FirstSideMark
 }
 
 // hideIn takes their processes out of a survey.
-func (all *sideCommands) hideIn(seen []process.Info) []process.Info {
-	hidden := map[process.PID]bool{}
+func (all *sideCommands) hideIn(seen []model.Process) []model.Process {
+	hidden := map[model.PID]bool{}
 	for _, side := range all.list {
 		for _, p := range side.treeIn(seen) {
 			hidden[p.PID] = true
 		}
 	}
-	return slices.DeleteFunc(seen, func(p process.Info) bool { return hidden[p.PID] })
+	return slices.DeleteFunc(seen, func(p model.Process) bool { return hidden[p.PID] })
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // killTree ends a side command and all its descendants. It runs off the loop. It looks before it kills,
@@ -23,15 +23,15 @@ func (l *loop) killTree(side *sideCommand) {
 }
 
 // lookForSideCommands returns candor's descendants, or none if /proc is too slow.
-func (l *loop) lookForSideCommands() []process.Info {
-	seen, _ := background.Within(&l.sideCommands.surveyor, time.Second, func() process.Survey { return proc.Survey(process.Query{}) })
+func (l *loop) lookForSideCommands() []model.Process {
+	seen, _ := background.Within(&l.sideCommands.surveyor, time.Second, func() model.Snapshot { return linux.Snapshot(model.SnapshotQuery{}) })
 	return seen.Processes
 }
 
 // killSeen has the loop kill what a survey shows of a side command, and answers whether there was any.
 type killSeen struct {
 	side  *sideCommand
-	seen  []process.Info
+	seen  []model.Process
 	found chan<- bool
 }
 

@@ -6,17 +6,15 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/status"
 	"github.com/candor-init/candor/signals"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // takeTerminal finds out whether candor has a terminal to hand to the program.
 func (l *loop) takeTerminal() {
-	l.terminal = proc.Foreground()
+	l.terminal = linux.Foreground()
 	if l.terminal == nil || len(l.programs.list) == 0 || !l.programs.list[0].cfg.Compat.NewSession {
 		return
 	}
@@ -53,7 +51,7 @@ func (l *loop) receivePending() {
 
 // signal tells the machine of a signal.
 func (l *loop) signal(sig syscall.Signal) {
-	event := lifecycle.Signal{Signal: sig}
+	event := machine.Signal{Signal: sig}
 	if slices.Contains(l.cfg.StopOn, sig) {
 		l.stopRequested = true
 		// What has happened already must not be put down to the request.
@@ -72,13 +70,13 @@ func (l *loop) kill(pid int, sig syscall.Signal) {
 	if pid == 0 || pid == -1 || pid == -syscall.Getpgrp() {
 		return // those mean everyone, and candor's own group
 	}
-	err := proc.Kill(pid, sig)
+	err := linux.Kill(pid, sig)
 	if err == nil || errors.Is(err, syscall.ESRCH) {
 		return
 	}
-	l.shared.Errors[status.SignalErrors].Add(1)
+	l.shared.Errors[model.SignalErrors].Add(1)
 	if !l.unsendable.Has(sig) {
-		l.unsendable |= process.SetOf(sig)
+		l.unsendable |= model.SignalSetOf(sig)
 		l.log.Print(model.Error, "", fmt.Sprintf("cannot send SIG%s to pid %d (%v); give the container CAP_KILL, or run candor as the program's user",
 			signals.Name(sig), max(pid, -pid), err))
 	}

@@ -7,13 +7,11 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/checker"
-	"github.com/candor-init/candor/internal/lifecycle"
-	"github.com/candor-init/candor/internal/login"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/process"
 	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/supervisor/internal/check"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // spawn starts a prepared program, and then what watches it.
@@ -33,18 +31,18 @@ func (l *loop) spawn(p *program) {
 		l.answers = append(l.answers, r.spawnFailed(err))
 		return
 	}
-	p.commandPID, r.commandPID, l.childless = pid, process.PID(pid), false
-	l.answers = append(l.answers, lifecycle.Spawned{Run: r.id, PID: process.PID(pid), EmptyDir: r.firstBoot.emptyDir, NamesClient: r.witness.namesClient})
+	p.commandPID, r.commandPID, l.childless = pid, model.PID(pid), false
+	l.answers = append(l.answers, machine.Spawned{Run: r.id, PID: model.PID(pid), EmptyDir: r.firstBoot.emptyDir, NamesClient: r.witness.namesClient})
 	if l.cfg.ShrinkRuntime {
-		l.background.Go(func() { l.shrinkHeap.Do(proc.ShrinkHeap) })
+		l.background.Go(func() { l.shrinkHeap.Do(linux.ShrinkHeap) })
 	}
 	l.startChecks(r)
 	l.lookForServer(r)
 }
 
-func (r *run) spawnFailed(err error) lifecycle.Refused {
-	refused := lifecycle.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: 126, Detail: err.Error()}
-	cause, known := errors.AsType[*proc.StartError](err)
+func (r *run) spawnFailed(err error) machine.Refused {
+	refused := machine.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: 126, Detail: err.Error()}
+	cause, known := errors.AsType[*linux.StartError](err)
 	switch {
 	case known && r.cfg.Compat.SpawnCode != nil:
 		refused.Code = r.cfg.Compat.SpawnCode(cause.Errno)
@@ -67,9 +65,9 @@ func (l *loop) startChecks(r *run) {
 	l.newChecker(r).Start(ctx)
 }
 
-func (l *loop) newChecker(r *run) *checker.Checker {
+func (l *loop) newChecker(r *run) *check.Checker {
 	ready, command := r.ready, r.commandPID
-	var root process.PID // of the processes that a check asks; 0 for all
+	var root model.PID // of the processes that a check asks; 0 for all
 	if l.programs.only() == nil {
 		root = command
 	}
@@ -77,15 +75,15 @@ func (l *loop) newChecker(r *run) *checker.Checker {
 	if l.outer == nil { // an outer candor answers from what it was last told
 		awaitAsker = l.awaitAsker
 	}
-	return &checker.Checker{
+	return &check.Checker{
 		AwaitAsker: awaitAsker,
 		Program:    r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
-		Own: checker.OwnServer{
-			Search: r.search.Fresh(), Command: command, Started: login.Program{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
+		Own: check.OwnServer{
+			Search: r.search.Fresh(), Command: command, Started: probes.ProgramKeyring{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
 		Report: func(check int, result model.Result) {
 			r.verifyEvidence(result.State == model.Serving && !r.cfg.Checks[check].Kind.OfVolume())
-			l.post(checked{r, lifecycle.Checked{Run: r.id, Check: check, Result: result}})
+			l.post(checked{r, machine.Checked{Run: r.id, Check: check, Result: result}})
 		},
 		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
 		Exec: func(ctx context.Context, command []string) error {
@@ -93,7 +91,7 @@ func (l *loop) newChecker(r *run) *checker.Checker {
 			return l.runSideCommand(ctx, execCheck, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
 		},
 		Activity: func() string {
-			activity := proc.Activity(root, l.shared.Memory.Throttled)
+			activity := linux.Activity(root, l.cgroup.Throttled)
 			r.activity.Store(&activity)
 			return string(activity)
 		},
@@ -105,7 +103,7 @@ func (l *loop) newChecker(r *run) *checker.Checker {
 func (l *loop) awaitAsker(ctx context.Context) (reported func()) {
 	answered := l.shared.AwaitAsker(ctx)
 	return func() {
-		l.send(lifecycle.Tick{}) // once the loop has taken this, the result that went before it is in the snapshot
+		l.send(machine.Tick{}) // once the loop has taken this, the result that went before it is in the snapshot
 		answered()
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/control"
-	"github.com/candor-init/candor/internal/lifecycle"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
 // Answer serves a subcommand.
@@ -22,9 +22,9 @@ func (c controls) Answer(ctx context.Context, request control.Request) control.R
 		return c.carryOut(ctx, request)
 	}
 	c.loop.shared.Refresh()
-	snapshot := c.Snapshot()
+	snapshot := c.Status()
 	stateDir, _ := filepath.Abs(cmp.Or(c.loop.cfg.StateDir, model.DefaultStateDir))
-	return control.Response{Snapshot: snapshot, History: snapshot.History, StateDir: stateDir}
+	return control.Response{Status: snapshot, History: snapshot.History, StateDir: stateDir}
 }
 
 // carryOut gives a command to the program that it names, or else to each main one in turn.
@@ -43,7 +43,7 @@ func (c controls) carryOut(ctx context.Context, request control.Request) control
 		names = []string{request.Program}
 	case names == nil:
 		return control.Response{Problem: "no program is main; name one from candor status"}
-	case request.Verb == lifecycle.Hold:
+	case request.Verb == model.VerbHold:
 		slices.Reverse(names)
 	}
 	// The work goes on if the client leaves, or a Ctrl-C would leave some programs held and some not.
@@ -65,7 +65,7 @@ func (c controls) carryOut(ctx context.Context, request control.Request) control
 func (c controls) commandEach(names []string, request control.Request) (response control.Response) {
 	var problems []string
 	for _, name := range names {
-		reply := c.ask(context.Background(), lifecycle.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal})
+		reply := c.ask(context.Background(), machine.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal})
 		if reply.Problem != "" {
 			problems = append(problems, reply.Problem)
 			break

@@ -12,14 +12,13 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/status"
 )
 
 // Config is a validated configuration. It is opaque; [Configure] makes one.
 type Config = config.Sealed
 
 // Feed is the live status that the metrics and probes packages serve. It is opaque.
-type Feed = status.Feed
+type Feed = model.Feed
 
 // ErrHelp is the error of [Configure] for a command line that asks for help.
 var ErrHelp = config.ErrHelp
@@ -45,7 +44,7 @@ func New(c Config) *Supervisor {
 }
 
 // Feed returns the supervisor's status, for serving on a port of your own.
-func (s *Supervisor) Feed() Feed { return status.FeedOf(s.loop.shared) }
+func (s *Supervisor) Feed() Feed { return model.FeedOf(s.loop.shared) }
 
 // Run starts the programs and returns the code to exit with, once they and all
 // their descendants have ended. It is 125 if nothing could be started because of a setting.

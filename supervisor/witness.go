@@ -11,11 +11,12 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
-	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/evidence"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // diskPatience is the longest that a hung volume can delay the record of an ending, or a start.
@@ -23,9 +24,9 @@ const diskPatience = 500 * time.Millisecond
 
 // witness is what the loop notes during a run, in order to explain its end.
 type witness struct {
-	signs   *cause.Signs
-	dataDir *evidence.DataDir // its Path is empty if none is known
-	log     *evidence.ServerLog
+	signs   *database.Signs
+	dataDir *datadir.Dir // its Path is empty if none is known
+	log     *datadir.ServerLog
 	// ownLog is a file that the server was seen to log to, as it does under mysqld_safe.
 	ownLog string
 	began  time.Time // the run; earlier lines in ownLog are another run's
@@ -54,7 +55,7 @@ func databaseOf(p *model.Program) *database.Database {
 func (l *loop) newWitness(p *program) witness {
 	db, environ := databaseOf(p.cfg), environment(p.cfg)
 	if p.dataDir == nil {
-		p.dataDir = &evidence.DataDir{Patient: background.Patient{Runner: l.background}}
+		p.dataDir = &datadir.Dir{Patient: background.Patient{Runner: l.background}}
 		p.dataDir.Learn(p.cfg.Data.Dir)
 		if p.cfg.Preset != "" {
 			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environ)), p.cfg.Data.Dir))
@@ -64,9 +65,9 @@ func (l *loop) newWitness(p *program) witness {
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":
-		w.log = &evidence.ServerLog{Pattern: p.cfg.Path(p.cfg.ServerLog)}
+		w.log = &datadir.ServerLog{Pattern: p.cfg.Path(p.cfg.ServerLog)}
 	case p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path() != "":
-		w.log = &evidence.ServerLog{Index: filepath.Join(p.dataDir.Path(), db.LogIndex)}
+		w.log = &datadir.ServerLog{Index: filepath.Join(p.dataDir.Path(), db.LogIndex)}
 	case p.cfg.Preset != "":
 		w.ownLog = p.cfg.Path(db.FileOf(db.LogOption, p.cfg.Command))
 	}
@@ -86,7 +87,7 @@ func (w *witness) markLog() {
 // checked is the result of a check.
 type checked struct {
 	run   *run
-	event lifecycle.Checked
+	event machine.Checked
 }
 
 func (m checked) deliverTo(l *loop) {
@@ -130,7 +131,7 @@ func (w *witness) readScript(p *model.Program, path string) {
 	text, environ, oneOff := strings.Join(p.Command, " "), w.start.Environ, db.RoleOf(p.Command) == database.ProbablyOneOff
 	found := database.Infer(p.Command, environ)
 	for i, file := range slices.Concat([]string{path}, p.Command[1:]) {
-		script := evidence.ReadScript(p.Path(file))
+		script := linux.ReadScript(p.Path(file))
 		text += "\n" + script
 		if found.DB != db && !oneOff {
 			found = db.StartIn(script, p.Command[i+1:], environ)
@@ -145,17 +146,17 @@ func (w *witness) readScript(p *model.Program, path string) {
 
 // hearLastWords reads the output up to now, just before the machine hears of an exit. A JVM's banner, and the
 // fatal line of a server whose command exits 0, bear on the reason, so they cannot wait for the background.
-func (l *loop) hearLastWords(exit lifecycle.Exited) {
+func (l *loop) hearLastWords(exit machine.Exited) {
 	for _, p := range l.programs.list {
 		r := p.run
 		if r == nil || r.output == nil {
 			continue
 		}
 		r.output.catchUp()
-		w, words := &r.witness, lifecycle.LastWords{Run: r.id}
-		death := cause.Death{At: time.Now(), LastHealthy: w.lastHealthy, Previous: w.lastDeath}
+		w, words := &r.witness, machine.LastWords{Run: r.id}
+		death := database.Death{At: time.Now(), LastHealthy: w.lastHealthy, Previous: w.lastDeath}
 		if w.signs.JVM && r.output.tail.Contains("OutOfMemoryError") {
-			words.HeapExhausted = w.signs.Read(r.output.tail.Lines(death.Horizon()), death).Cause == cause.HeapExhausted
+			words.HeapExhausted = w.signs.Read(r.output.tail.Lines(death.Horizon()), death).Cause == model.HeapExhausted
 		}
 		if exit.PID == r.commandPID && exit.Status == (exitcode.Status{}) && w.namesServer && !background.IsClosed(r.ready) {
 			words.Fatal = w.signs.EndsFatally(r.output.tail.Lines(death.Horizon()), death.At)
@@ -173,20 +174,20 @@ func (r *run) saysFatal() bool {
 }
 
 // quoter returns what makes the run's output fit to be shown. It runs off the loop.
-func (r *run) quoter() cause.Quoter {
+func (r *run) quoter() database.Quoter {
 	environ := r.command.Env
-	inFiles, _ := background.Within(&background.Patient{Runner: r.witness.dataDir.Patient.Runner}, diskPatience, func() cause.Secrets { return evidence.SecretFiles(environ) })
-	return cause.Quoter{Signs: r.witness.signs, Command: r.cfg.Command, Secrets: slices.Concat(cause.FindSecrets(r.cfg.Command, environ), inFiles)}
+	inFiles, _ := background.Within(&background.Patient{Runner: r.witness.dataDir.Patient.Runner}, diskPatience, func() database.Secrets { return datadir.SecretFiles(environ) })
+	return database.Quoter{Signs: r.witness.signs, Command: r.cfg.Command, Secrets: slices.Concat(database.FindSecrets(r.cfg.Command, environ), inFiles)}
 }
 
 // deathOf is what the matcher needs to know of an ending.
-func (w *witness) deathOf(e lifecycle.Ended, at time.Time) cause.Death {
-	death := cause.Death{
+func (w *witness) deathOf(e machine.Ended, at time.Time) database.Death {
+	death := database.Death{
 		At: at, Signal: e.Status.Signal, LastHealthy: w.lastHealthy, Previous: w.lastDeath, ExitedZero: e.Status == exitcode.Status{},
-		Stuck: !cause.EndedByItself(e.Ending.Reason) && e.Ending.Reason != exitcode.OOM,
+		Stuck: !record.EndedByItself(e.Ending.Reason) && e.Ending.Reason != exitcode.OOM,
 	}
 	// A wrapper gives its child's signal as 128 + n.
-	if sig := syscall.Signal(e.Status.Code - 128); cause.IsCrash(sig) || sig == syscall.SIGKILL || sig == syscall.SIGTERM {
+	if sig := syscall.Signal(e.Status.Code - 128); database.IsCrash(sig) || sig == syscall.SIGKILL || sig == syscall.SIGTERM {
 		death.Signal = sig
 	}
 	return death

@@ -6,12 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-init/candor/internal/control"
-	"github.com/candor-init/candor/internal/lifecycle"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/signals"
 )
 
 func adminCommands() []*cobra.Command {
-	simple := func(verb lifecycle.Verb, short, done string) *cobra.Command {
+	simple := func(verb model.Verb, short, done string) *cobra.Command {
 		return &cobra.Command{
 			Use: string(verb) + " [NAME]", Short: short, Args: cobra.MaximumNArgs(1),
 			RunE: func(cmd *cobra.Command, args []string) error {
@@ -20,9 +20,9 @@ func adminCommands() []*cobra.Command {
 		}
 	}
 	return []*cobra.Command{
-		simple(lifecycle.Hold, "Stop the program and keep the container", "held; start it again with: candor resume"),
-		simple(lifecycle.Resume, "Start a held program again", "started"),
-		simple(lifecycle.Restart, "Stop the program and start it again", "restarted"),
+		simple(model.VerbHold, "Stop the program and keep the container", "held; start it again with: candor resume"),
+		simple(model.VerbResume, "Start a held program again", "started"),
+		simple(model.VerbRestart, "Stop the program and start it again", "restarted"),
 		{
 			Use: "signal SIG [NAME]", Short: "Send the program a signal, which is not a stop request", Args: cobra.RangeArgs(1, 2),
 			RunE: func(cmd *cobra.Command, args []string) error {
@@ -30,7 +30,7 @@ func adminCommands() []*cobra.Command {
 				if err != nil {
 					return err
 				}
-				return administer(cmd, control.Request{Verb: lifecycle.SendSignal, Signal: sig}, args[1:], "sent SIG"+signals.Name(sig))
+				return administer(cmd, control.Request{Verb: model.VerbSignal, Signal: sig}, args[1:], "sent SIG"+signals.Name(sig))
 			},
 		},
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/version"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // failure is an error of a subcommand that was called correctly. Any other error is one of usage.
@@ -39,7 +39,7 @@ func runSubcommand(args []string) int {
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "candor", Version: version.String(), SilenceErrors: true, SilenceUsage: true, Args: cobra.ArbitraryArgs,
+		Use: "candor", Version: model.Version(), SilenceErrors: true, SilenceUsage: true, Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error { return notASubcommand(cmd, args) },
 	}
 	root.FParseErrWhitelist.UnknownFlags = true // they belong to a command that lacks its --
@@ -51,7 +51,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(adminCommands()...)
 	root.AddCommand(configCommand(), installCommand(), &cobra.Command{
 		Use: "version", Short: "Print candor's version", Args: cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) { cmd.Println("candor version " + version.String()) },
+		Run: func(cmd *cobra.Command, _ []string) { cmd.Println("candor version " + model.Version()) },
 	})
 	cobra.EnableCommandSorting = false
 	offerSettings(root)
@@ -86,8 +86,8 @@ func notASubcommand(root *cobra.Command, args []string) error {
 	for _, cmd := range root.Commands() {
 		names = append(names, cmd.Name())
 	}
-	word := human.Line(human.Word(args[0]), 50)
-	if nearest, edits := human.Nearest(word, names); edits <= 2 && edits < len(word)/2+1 {
+	word := text.Line(text.Word(args[0]), 50)
+	if nearest, edits := text.Nearest(word, names); edits <= 2 && edits < len(word)/2+1 {
 		return fmt.Errorf("%q is not a subcommand; did you mean %s? To run it as a program, write: candor -- %s", word, nearest, word)
 	}
 	return fmt.Errorf("%q is not a subcommand; to run it as a program, write: candor -- %s", word, word)

@@ -12,11 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord"
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/report"
-	"github.com/candor-init/candor/internal/supervisord"
+	"github.com/candor-init/candor/internal/text"
+	"github.com/candor-init/candor/supervisor"
 )
 
 func configCommand() *cobra.Command {
@@ -35,12 +35,16 @@ func configCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			refusal := foresee(cfg)
+			var refusal error
+			found, warnings := supervisor.Preflight(config.Seal(cfg))
+			if found != nil {
+				refusal = failure{found.Err, found.Code}
+			}
 			// A file that CANDOR_CONFIG names may hold the settings for a command that is given elsewhere.
 			if slices.ContainsFunc(args, isConfigFlag) && file != "" && len(cfg.Programs) == 1 && cfg.Programs[0].Command == nil {
 				refusal = fmt.Errorf("%s has no programs, so %w", file, config.ErrNoCommand)
 			}
-			for _, warning := range cfg.Warnings {
+			for _, warning := range slices.Concat(cfg.Warnings, warnings) {
 				cmd.PrintErrln("candor: warning:", warning)
 			}
 			printGiven(cmd.OutOrStdout(), cfg)
@@ -87,11 +91,11 @@ func isPlainDefault(v model.Value) bool {
 }
 
 func printValues(out io.Writer, values []model.Value) {
-	var rows []report.Row
+	var rows []tableRow
 	for _, v := range values {
-		rows = append(rows, report.Row{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
+		rows = append(rows, tableRow{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
 	}
-	report.Table(out, false, []string{"SETTING", "VALUE", "FROM"}, rows)
+	table(out, false, []string{"SETTING", "VALUE", "FROM"}, rows)
 }
 
 // printDefaults prints each default that is in use, once for all programs.
@@ -130,7 +134,7 @@ func printGiven(out io.Writer, cfg *model.Config) {
 		gap = "\n"
 		command := "-"
 		if len(p.Command) > 0 {
-			command = fmt.Sprintf("%s, with %s", filepath.Base(human.Word(p.Command[0])), human.Count(len(p.Command)-1, "argument"))
+			command = fmt.Sprintf("%s, with %s", filepath.Base(text.Word(p.Command[0])), text.Count(len(p.Command)-1, "argument"))
 		}
 		values := []model.Value{{Name: "command", Value: command}}
 		if len(p.After) > 0 {

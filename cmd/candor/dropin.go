@@ -6,12 +6,12 @@ import (
 	"os"
 	"strings"
 
+	"github.com/candor-init/candor/cmd/candor/internal/dropin"
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord"
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/rpc"
 	"github.com/candor-init/candor/cmd/candor/internal/early"
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/internal/dropin"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/supervisord"
-	"github.com/candor-init/candor/internal/supervisord/ctl"
 )
 
 // standIn acts as another tool, if candor was called by its name or with it as the first argument.
@@ -28,7 +28,7 @@ func standIn(args []string) (code int, ok bool) {
 		}
 		return code, true
 	case early.Supervisorctl:
-		return ctl.Main(rest, os.Stdout, os.Stderr), true
+		return rpc.Supervisorctl(rest, os.Stdout, os.Stderr), true
 	}
 	return 0, false
 }

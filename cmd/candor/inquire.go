@@ -15,15 +15,13 @@ import (
 
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/control"
-	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/report"
-	"github.com/candor-init/candor/internal/status"
+	"github.com/candor-init/candor/supervisor"
 )
 
 // inquiry makes a subcommand that shows the present and the past, as text or as JSON.
-func inquiry[T any](use, short string, view func(report.Source) T, write func(report.Source, io.Writer)) *cobra.Command {
+func inquiry[T any](use, short string, view func(report) T, write func(report, io.Writer)) *cobra.Command {
 	var (
 		asJSON   bool
 		stateDir string
@@ -50,32 +48,32 @@ func inquiry[T any](use, short string, view func(report.Source) T, write func(re
 }
 
 func whyCommand() *cobra.Command {
-	return inquiry("why", "Explain the last ending, and what to try next", report.Source.Explanation, report.Source.WriteWhy)
+	return inquiry("why", "Explain the last ending, and what to try next", report.Explanation, report.WriteWhy)
 }
 
 func statusCommand() *cobra.Command {
-	return inquiry("status", "Show each program's state and checks", report.Source.Status, report.Source.WriteStatus)
+	return inquiry("status", "Show each program's state and checks", report.Status, report.WriteStatus)
 }
 
 func historyCommand() *cobra.Command {
-	return inquiry("history", "List the last 100 endings", report.Source.Endings, report.Source.WriteHistory)
+	return inquiry("history", "List the last 100 endings", report.Endings, report.WriteHistory)
 }
 
 // gather asks the running candor, and reads the state directory if there is none or another is named.
-func gather(stateDir string) (report.Source, error) {
-	source := report.Source{
+func gather(stateDir string) (report, error) {
+	source := report{
 		Now:        time.Now(),
 		Kubernetes: os.Getenv("KUBERNETES_SERVICE_HOST") != "",
-		Colour:     proc.IsTerminal(syscall.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+		Colour:     linux.IsTerminal(syscall.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
 	}
 	response, askErr := control.Ask(control.Request{})
 	if askErr == nil && (stateDir == "" || sameDirectory(stateDir, response.StateDir)) {
-		source.Live, source.History = response.Snapshot, response.History
+		source.Live, source.History = response.Status, response.History
 		return source, nil
 	}
 	dir := cmp.Or(stateDir, config.Find("state-dir").Clean(os.Getenv("CANDOR_STATE_DIR")), model.DefaultStateDir)
 	var err error
-	source.History, err = history.Read(dir)
+	source.History, err = supervisor.ReadHistory(dir)
 	if err == nil {
 		if askErr != nil && !errors.Is(askErr, control.ErrNotRunning) {
 			fmt.Fprintf(os.Stderr, "candor: showing only what is saved in %s: %v\n", dir, askErr)
@@ -97,12 +95,12 @@ func sameDirectory(a, b string) bool {
 func probeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "probe live|ready|startup", Short: "Exit 0 if the probe passes and 1 if not, for HEALTHCHECK and exec probes",
-		ValidArgs: []string{string(status.Live), string(status.Ready), string(status.Startup)},
+		ValidArgs: []string{string(model.LiveProbe), string(model.ReadyProbe), string(model.StartupProbe)},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 || cobra.OnlyValidArgs(cmd, args) != nil {
 				return errors.New("probe takes one of live, ready and startup")
 			}
-			_, err := control.Ask(control.Request{Probe: status.Probe(args[0])})
+			_, err := control.Ask(control.Request{Probe: model.Probe(args[0])})
 			return failed(err)
 		},
 	}

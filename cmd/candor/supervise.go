@@ -11,9 +11,8 @@ import (
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/inbox"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/proc"
 	"github.com/candor-init/candor/signals"
 	"github.com/candor-init/candor/supervisor"
 )
@@ -48,13 +47,13 @@ func avoidOldPIDs(programs []*model.Program) {
 		var old []int
 		reader := background.Runner{OnPanic: func(any) {}} // The program's preparation reads the same files, and reports any fault.
 		inTime := reader.Within(patience, func() {
-			old = proc.PIDsIn(database.SocketLocks(p.Preset, p.Command, slices.Concat(p.Env, os.Environ()), p.Dir, proc.ReadFiles))
+			old = linux.PIDsIn(database.SocketLocks(p.Preset, p.Command, slices.Concat(p.Env, os.Environ()), p.Dir, linux.ReadFiles))
 		})
-		if !inTime || !proc.KeepFromThreads(old) {
+		if !inTime || !linux.KeepFromThreads(old) {
 			continue
 		}
 		// An exec would forget a signal that has come. Without the exec, the worst is one failed start.
-		if self, err := os.Executable(); err == nil && inbox.Untouched() {
+		if self, err := os.Executable(); err == nil && !signals.AnyArrived() {
 			_ = syscall.Exec(self, os.Args, os.Environ())
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // Times in this file are in seconds.

@@ -34,7 +34,7 @@ func runbookEntries(t *testing.T) []string {
 // causes reads the constants from the source, so that a new one cannot be left off a list.
 func causes(t *testing.T) (all []string) {
 	t.Helper()
-	for _, path := range []string{"../../internal/cause/cause.go", "../../internal/history/container.go"} {
+	for _, path := range []string{"../../internal/model/cause.go", "../../internal/model/unreported.go"} {
 		found := firstGroups(`\bCause = "(.+)"`, read(t, path))
 		require.NotEmpty(t, found, path)
 		all = append(all, found...)

@@ -9,9 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // ErrHelp is the error for a command line that asks for help.
@@ -70,13 +69,13 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 		}
 		source.Programs = []ProgramSource{{Command: args[1:], Main: true}}
 	}
-	return source, cmp.Or(unquote(strings.TrimSpace(file)), unquote(strings.TrimSpace(process.Getenv(environ, ConfigVariable)))), nil
+	return source, cmp.Or(unquote(strings.TrimSpace(file)), unquote(strings.TrimSpace(model.Getenv(environ, ConfigVariable)))), nil
 }
 
 // notAFlag says what is wrong with an argument before the --. It repeats only the
 // argument's first word, since the rest may be a secret. lastSwitch is the switch just before it, if any.
 func notAFlag(argument, lastSwitch string) error {
-	word := human.Line(human.Word(argument), 50)
+	word := text.Line(text.Word(argument), 50)
 	_, notOnOrOff := ParseSwitch(argument)
 	switch {
 	case lastSwitch != "" && notOnOrOff == nil:

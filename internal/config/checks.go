@@ -7,9 +7,8 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/probes"
 )
 
@@ -37,7 +36,7 @@ func parseCheck(spec string) (model.Check, error) {
 		return model.Check{Name: spec, Kind: model.NotifyCheck, Spec: spec}, nil
 	}
 	if line, ok := strings.CutPrefix(spec, "exec:"); ok {
-		command, err := words.Command(line)
+		command, err := text.ParseCommand(line)
 		return model.Check{Name: "exec:" + commandName(line), Kind: model.ExecCheck, Command: command, Spec: spec}, err
 	}
 	probe, err := probes.Parse(spec)
@@ -46,10 +45,10 @@ func parseCheck(spec string) (model.Check, error) {
 
 // commandName is the one word of a command line that is safe to show.
 func commandName(line string) string {
-	list, _ := words.Split(line)
+	list, _ := text.SplitWords(line)
 	for _, word := range list {
 		if !strings.Contains(word, "=") {
-			name, _, _ := strings.Cut(human.Word(strings.TrimSpace(word)), ";")
+			name, _, _ := strings.Cut(text.Word(strings.TrimSpace(word)), ";")
 			return strings.ToValidUTF8(filepath.Base(name), "?")
 		}
 	}

@@ -9,10 +9,9 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/volume"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // This file finds values that are valid, and probably not what was meant. Each
@@ -83,7 +82,7 @@ func (s *Setting) isUnexpanded(value string) bool {
 }
 
 func isOneWordByMistake(line string) bool {
-	list, _ := words.Split(line)
+	list, _ := text.SplitWords(line)
 	if len(list) != 1 || !strings.ContainsAny(list[0], " \t") {
 		return false
 	}
@@ -138,7 +137,7 @@ func unexpandedArgument(command, environ []string) string {
 		rest, ok := strings.CutPrefix(word[strings.IndexByte(word, '=')+1:], "$")
 		name, _, _ := strings.Cut(rest, "/")
 		name = strings.Trim(name, "{}()")
-		if ok && name != "" && process.Getenv(environ, name) != "" {
+		if ok && name != "" && model.Getenv(environ, name) != "" {
 			return name
 		}
 	}
@@ -155,7 +154,7 @@ func otherDataDir(p *model.Program, environ []string) (other string) {
 	for _, dir := range slices.Backward(db.DataDirs(p.Command, environ)) {
 		dir = filepath.Clean(p.Path(dir))
 		// Debian starts Postgres on a directory in /etc, whose files say where the data is.
-		if !filepath.IsAbs(dir) || Within("/etc", dir) || overlaps(dir, p.Data.Dir) || overlaps(volume.WithoutLinks(dir), volume.WithoutLinks(p.Data.Dir)) {
+		if !filepath.IsAbs(dir) || Within("/etc", dir) || overlaps(dir, p.Data.Dir) || overlaps(linux.WithoutLinks(dir), linux.WithoutLinks(p.Data.Dir)) {
 			return ""
 		}
 		other = dir

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // The variables that are not settings.
@@ -68,7 +68,7 @@ func misspelt(variable, value string) string {
 
 // showVariable quotes a name with a space in it, as NAME = VALUE in an env file makes.
 func showVariable(variable string) string {
-	if shown := human.Line(variable, 100); shown == variable {
+	if shown := text.Line(variable, 100); shown == variable {
 		return shown
 	}
 	return fmt.Sprintf("%.100q", variable)

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -23,7 +23,7 @@ func preset(value string) (string, error) {
 	if name, likely := suggest(value, database.Names()); likely {
 		hint = "did you mean " + name + "? Else "
 	}
-	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, human.Or(database.Names()))
+	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, text.Or(database.Names()))
 }
 
 // presetLayer gives a preset's values, with its checks aimed at address or else at the usual port.
@@ -82,7 +82,7 @@ func applyPresetRules(p *model.Program, db *database.Database, address string) {
 	}
 	if db.HangsIfStoppedEarly {
 		p.Server.HangsIfStoppedEarly = true
-		show("stop-signal", "a server that has just started gets it once it answers, or when it is "+human.Duration(model.EarlyStopWait)+" old")
+		show("stop-signal", "a server that has just started gets it once it answers, or when it is "+text.Duration(model.EarlyStopWait)+" old")
 	}
 	for i, check := range p.Checks {
 		users := check.Ready && p.Effective.From("ready") != model.FromPreset || check.Live && p.Effective.From("live") != model.FromPreset

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // Source is everything that the user said, before it is checked.
@@ -71,7 +71,7 @@ func addProgram(c *model.Config, source ProgramSource, all Source, environment L
 	if source.Name != "" {
 		fixed.Set("name", source.Name, source.Origin)
 	} else if len(p.Command) > 0 {
-		defaults.Set("name", human.Line(filepath.Base(human.Word(p.Command[0])), 100), "command")
+		defaults.Set("name", text.Line(filepath.Base(text.Word(p.Command[0])), 100), "command")
 	}
 	// The preset's layer is filled in below, once the others have said which preset it is.
 	fromPreset := Layer{}
@@ -137,7 +137,7 @@ func applySetting(c *model.Config, s *Setting, p *model.Program, layers stack) e
 			if s.isUnexpanded(value) {
 				err = fmt.Errorf("it %s", unexpandedAdvice)
 			}
-			return fmt.Errorf("bad %s %q (%s): %w", s.Name, human.Line(s.shown(value), 200), origin.Where, err)
+			return fmt.Errorf("bad %s %q (%s): %w", s.Name, text.Line(s.shown(value), 200), origin.Where, err)
 		}
 	}
 	for _, warning := range given.warnings {

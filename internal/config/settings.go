@@ -20,13 +20,13 @@ var Groups = []Group{
 		{Name: "user", Arg: "USER[:GROUP]", Scope: Shared, Help: "Run the program as this user, with its groups and HOME",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.User, LookUpUser, v) }},
 		{Name: "chdir", Arg: "DIR", Kind: Path, Scope: Shared, Help: "Run the program in this directory",
-			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Dir, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Dir, asText, v) }},
 		{Name: "server", Arg: "NAME", Kind: List, Scope: Own, Help: "The name of the database's own process (a JVM's main class), wherever it is below the command; none follows only the command",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return setServer(&p.Server, v) }},
 		{Name: "pid-file", Arg: "PATH", Kind: Path, Scope: Own, Help: "The database is the process named in this file, whoever starts it",
-			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.PIDFile, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.PIDFile, asText, v) }},
 		{Name: "hold-file", Arg: "PATH", Kind: Path, Scope: Own, Help: "While this file exists, stay up without starting the program",
-			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.HoldFile, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.HoldFile, asText, v) }},
 		{Name: "watch-output", Arg: "auto|on|off", Default: "auto", Scope: Own, Help: "Pass the program's output through candor, unchanged, to find why it failed; auto: with a preset and no terminal",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.WatchOutput, watchMode, v) }},
 		{Name: "server-log", Arg: "PATH", Kind: Path, KeepsOff: true, Scope: Own, Help: "A file or glob whose end is read after a failure; by default Postgres's current log file, if it has one",
@@ -136,7 +136,7 @@ var Groups = []Group{
 	}},
 	{"Data directory", []Setting{
 		{Name: "data-dir", Arg: "DIR", Kind: Path, KeepsOff: true, Scope: Own, OffReachesAll: true, Help: "Lock and watch this directory; else a preset guards its server's own; off leaves that alone",
-			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.Dir, text, v) }},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.Dir, asText, v) }},
 		{Name: "lock-timeout", Arg: "D", Default: "30s", Scope: Shared, Help: "How long to wait for another container to let go of it",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Data.LockTimeout, duration, v) }},
 		{Name: "on-data-loss", Arg: "report|exit", Default: "report", Scope: Shared, Help: "What follows when it is deleted, emptied, replaced or made read-only",
@@ -167,9 +167,9 @@ var Groups = []Group{
 	}},
 	{"Reporting", []Setting{
 		{Name: "state-dir", Arg: "DIR", Kind: Path, KeepsOff: true, Help: "Where history and totals outlive the container; else " + model.DefaultStateDir + " if it exists; off disables",
-			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StateDir, text, v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.StateDir, asText, v) }},
 		{Name: "termination-log", Arg: "PATH", Kind: Path, KeepsOff: true, Help: "Where the termination message goes; else " + model.DefaultTerminationLog + " if it exists; off disables",
-			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.TerminationLog, text, v) }},
+			apply: func(c *model.Config, _ *model.Program, v string) error { return into(&c.TerminationLog, asText, v) }},
 		{Name: "quote", Arg: "known|tail", Default: "known", Help: "What the termination message has of the server's output: only text that candor knows, or its error and last lines, which may hold secrets",
 			apply: func(c *model.Config, _ *model.Program, v string) error {
 				return into(&c.QuoteTail, either("known", "tail"), v)

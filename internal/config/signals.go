@@ -7,14 +7,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/candor-init/candor/internal/inbox"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/signals"
 )
 
 func receivable(value string) (syscall.Signal, error) {
 	sig, err := signals.Parse(value)
-	if err == nil && !inbox.Receivable(sig) {
+	if err == nil && !signals.Receivable(sig) {
 		err = fmt.Errorf("candor cannot receive %s; use a signal like TERM, INT, QUIT, HUP or USR1", signals.Name(sig))
 	}
 	return sig, err

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/human"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // foreignNames is what Docker, Compose, Kubernetes, systemd and supervisord call our settings and keys.
@@ -44,7 +44,7 @@ func suggest(unknown string, valid []string) (name string, likely bool) {
 	for i := range valid {
 		folded[i] = fold(valid[i])
 	}
-	nearest, edits := human.Nearest(unknown, folded)
+	nearest, edits := text.Nearest(unknown, folded)
 	if edits <= 2 && 2*edits < len(unknown) {
 		return valid[slices.Index(folded, nearest)], true
 	}

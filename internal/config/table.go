@@ -1,8 +1,8 @@
 package config
 
 import (
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // Scope says where a setting belongs.
@@ -79,7 +79,7 @@ func (s Setting) Meaning() string {
 	if s.choices == nil {
 		return s.Help
 	}
-	return s.Help + ": " + human.Or(s.choices())
+	return s.Help + ": " + text.Or(s.choices())
 }
 
 // Group is a heading in the help and the manual.

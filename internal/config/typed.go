@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // setTyped is Set for a value that a person typed: in a flag, a variable or a YAML
@@ -31,7 +30,7 @@ func (l Layer) setTyped(s *Setting, typed, where string) {
 		given.warnings = earlier.warnings
 	}
 	for _, doubt := range doubts {
-		given.warnings = append(given.warnings, fmt.Sprintf("%s %s (%s) %s", s.Name, human.Line(s.shown(value), 200), where, doubt))
+		given.warnings = append(given.warnings, fmt.Sprintf("%s %s (%s) %s", s.Name, text.Line(s.shown(value), 200), where, doubt))
 	}
 	l[s.Name] = given
 }
@@ -85,9 +84,9 @@ func cleanCommand(line string) string {
 	case list[0] == "CMD-SHELL":
 		return strings.Join(list[1:], " ")
 	case list[0] == "CMD":
-		return words.Join(list[1:])
+		return text.JoinWords(list[1:])
 	}
-	return words.Join(list)
+	return text.JoinWords(list)
 }
 
 // canBeOff is true of the settings that name one place. Off undoes what a weaker source, such as the image's ENV, has set.

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/human"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // validate checks what no single setting can, and completes the programs.
@@ -33,7 +33,7 @@ func validate(c *model.Config, environ []string) error {
 func guardData(c *model.Config, p *model.Program) error {
 	db := database.Find(p.Preset)
 	if p.Data.RequireSetup && p.Effective.From("require-setup") != model.FromDefault && (db == nil || db.Setup == nil) {
-		return fmt.Errorf("require-setup needs a preset whose first boot candor knows: %s; give one with --preset", human.Or(presetsWithSetup()))
+		return fmt.Errorf("require-setup needs a preset whose first boot candor knows: %s; give one with --preset", text.Or(presetsWithSetup()))
 	}
 	d := &p.Data
 	if d.Dir == model.Off {

@@ -14,11 +14,10 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/text"
 )
 
-func text(value string) (string, error) { return value, nil }
+func asText(value string) (string, error) { return value, nil }
 
 // ParseSwitch reads an on-or-off value.
 func ParseSwitch(value string) (bool, error) {
@@ -123,7 +122,7 @@ func programName(value string) (string, error) {
 }
 
 // LookUpUser resolves USER[:GROUP] as `docker run --user` does.
-func LookUpUser(value string) (*process.User, error) {
+func LookUpUser(value string) (*model.User, error) {
 	const form = "use USER[:GROUP], each a number or a name from /etc/passwd and /etc/group"
 	if name, group, hasGroup := strings.Cut(value, ":"); name == "" || hasGroup && group == "" || strings.Contains(group, ":") {
 		return nil, errors.New(form)
@@ -132,7 +131,7 @@ func LookUpUser(value string) (*process.User, error) {
 	if err != nil || found.Uid > math.MaxInt32 || found.Gid > math.MaxInt32 {
 		return nil, errors.New("there is no such user or group; " + form)
 	}
-	u := &process.User{UID: uint32(found.Uid), GID: uint32(found.Gid), Home: found.Home}
+	u := &model.User{UID: uint32(found.Uid), GID: uint32(found.Gid), Home: found.Home}
 	for _, gid := range found.Sgids {
 		u.Groups = append(u.Groups, uint32(gid))
 	}
@@ -143,7 +142,7 @@ func hook(line string) ([]string, error) {
 	if line == "none" {
 		return nil, nil
 	}
-	return words.Command(line)
+	return text.ParseCommand(line)
 }
 
 // watchMode also takes what a switch does, since YAML makes true of a bare on.

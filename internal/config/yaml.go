@@ -11,8 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/candor-init/candor/internal/human"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/text"
 )
 
 const (
@@ -206,7 +205,7 @@ func (r *yamlReader) setting(layer Layer, key, node *yaml.Node, valid []string) 
 	s := Find(key.Value)
 	if s == nil {
 		nearest, _ := suggest(key.Value, valid)
-		r.fail(key, fmt.Sprintf("unknown key %q; did you mean %s?", human.Line(key.Value, 50), nearest))
+		r.fail(key, fmt.Sprintf("unknown key %q; did you mean %s?", text.Line(key.Value, 50), nearest))
 		return
 	}
 	values, single := r.list(key, node)
@@ -217,7 +216,7 @@ func (r *yamlReader) setting(layer Layer, key, node *yaml.Node, valid []string) 
 		values = []string{"none"}
 	case s.Repeatable || single:
 	case s.Kind == Command:
-		values = []string{words.Join(values)}
+		values = []string{text.JoinWords(values)}
 	case s.Kind == List:
 		values = []string{strings.Join(values, ",")}
 	default:
@@ -265,7 +264,7 @@ func (r *yamlReader) programKey(p *ProgramSource, key, node *yaml.Node, valid []
 		var single bool
 		p.Command, single = r.list(key, node)
 		if single && p.Command != nil {
-			p.Command, err = words.Command(strings.TrimSpace(p.Command[0]))
+			p.Command, err = text.ParseCommand(strings.TrimSpace(p.Command[0]))
 		}
 	case "main":
 		values, _ := r.list(key, node)

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/kernfs"
+	"github.com/candor-init/candor/internal/linux"
 )
 
 // prefix is unique to the container. Abstract names are shared by a whole pod, or node.
@@ -37,7 +37,7 @@ func Address(pid int) string { return prefix() + strconv.Itoa(pid) }
 // running lists the pids of the candors in this container, lowest first.
 func running() (pids []int) {
 	marker := " " + prefix()
-	for line := range strings.Lines(kernfs.Read("/proc/net/unix")) {
+	for line := range strings.Lines(linux.ReadText("/proc/net/unix")) {
 		_, rest, _ := strings.Cut(line, marker)
 		if pid, err := strconv.Atoi(strings.TrimSpace(rest)); err == nil {
 			pids = append(pids, pid)
@@ -58,7 +58,7 @@ func InContainer(pid int) bool {
 func Inspectable(pid int) bool { return firstMount(strconv.Itoa(pid)) != "" }
 
 func firstMount(process string) string {
-	id, _, _ := strings.Cut(kernfs.Read("/proc/"+process+"/mountinfo"), " ")
+	id, _, _ := strings.Cut(linux.ReadText("/proc/"+process+"/mountinfo"), " ")
 	return id
 }
 
@@ -106,7 +106,7 @@ func peerCredentials(conn *net.UnixConn) (peer *unix.Ucred, err error) {
 		return nil, io.ErrUnexpectedEOF
 	}
 	if peer, err = unix.ParseUnixCredentials(&messages[0]); err == nil { // It names the thread that sent it.
-		peer.Pid = int32(kernfs.Value(kernfs.Read(fmt.Sprintf("/proc/%d/status", peer.Pid)), "Tgid:"))
+		peer.Pid = int32(linux.ParseValue(linux.ReadText(fmt.Sprintf("/proc/%d/status", peer.Pid)), "Tgid:"))
 	}
 	return peer, err
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/linux"
 )
 
 // ErrNotRunning means that no candor answers in this container.
@@ -21,7 +21,7 @@ func Ask(request Request) (Response, error) {
 	if len(pids) == 0 {
 		pids = running()
 	}
-	if len(pids) > 1 && request.Verb != "" && pids[0] != 1 && !slices.Contains(proc.Ancestors(pids[len(pids)-1]), pids[0]) {
+	if len(pids) > 1 && request.Verb != "" && pids[0] != 1 && !slices.Contains(linux.Ancestors(pids[len(pids)-1]), pids[0]) {
 		return Response{}, fmt.Errorf("several candors run here (pids %v), so it is unclear which one is meant; run each in a container of its own", pids)
 	}
 	for _, pid := range pids {
@@ -38,7 +38,7 @@ func Ask(request Request) (Response, error) {
 
 // outerCandors lists the candors among this process's ancestors, outermost first.
 func outerCandors() []int {
-	ancestors := proc.Ancestors(os.Getpid())
+	ancestors := linux.Ancestors(os.Getpid())
 	slices.Reverse(ancestors)
 	return slices.DeleteFunc(ancestors, func(pid int) bool {
 		conn, err := net.DialTimeout("unix", Address(pid), peerTimeout)
@@ -49,16 +49,16 @@ func outerCandors() []int {
 	})
 }
 
-// Outer returns the pid of the outermost candor among this process's ancestors, or 0.
-func Outer() int {
+// OuterPID returns the pid of the outermost candor among this process's ancestors, or 0.
+func OuterPID() int {
 	if os.Getpid() == 1 {
 		return 0
 	}
 	return append(outerCandors(), 0)[0]
 }
 
-// Join asks the candor with that pid to take this one's reports, and returns the connection for them.
-func Join(pid int) (net.Conn, error) {
+// dialOuter asks the candor with that pid to take this one's reports, and returns the connection for them.
+func dialOuter(pid int) (net.Conn, error) {
 	conn, _, err := open(pid, Request{Join: true})
 	if err == nil {
 		return conn, nil
@@ -69,9 +69,9 @@ func Join(pid int) (net.Conn, error) {
 	return nil, err
 }
 
-// Consult puts a command to the outer candor with that pid, which does its part and leaves the rest to the
+// askOuter puts a command to the outer candor with that pid, which does its part and leaves the rest to the
 // nested one. The error is its refusal. One that cannot be asked, as by another user, refuses nothing.
-func Consult(pid int, request Request) error {
+func askOuter(pid int, request Request) error {
 	response, err := ask(pid, request)
 	if response.Nested == 0 {
 		return nil

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/candor-init/candor/internal/proc"
+	"github.com/candor-init/candor/internal/linux"
 )
 
 const (
@@ -58,7 +58,7 @@ func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRe
 	}
 }
 
-func isDescendant(pid int) bool { return slices.Contains(proc.Ancestors(pid), os.Getpid()) }
+func isDescendant(pid int) bool { return slices.Contains(linux.Ancestors(pid), os.Getpid()) }
 
 // client is one connection.
 type client struct {

@@ -1,6 +1,6 @@
 package database
 
-import "github.com/candor-init/candor/internal/cause"
+import "github.com/candor-init/candor/internal/model"
 
 var cassandra = Database{
 	Name: "cassandra",
@@ -28,27 +28,27 @@ var cassandra = Database{
 	Output: &cassandraOutput,
 }
 
-var cassandraOutput = cause.Signs{
+var cassandraOutput = Signs{
 	JVM: true,
-	Causes: []cause.Sign{
-		{Cause: cause.Permission, Lines: cause.Patterns{"has no write permission", "doesn't have write permissions", "running cassandra as root user"}},
-		{Cause: cause.PortInUse, Lines: cause.Patterns{"is in use by another process"}},
-		{Cause: cause.WrongVersion, Lines: cause.Patterns{"unsupportedclassversionerror", "detected unreadable sstables", "incompatible sstable found"}},
-		{Cause: cause.CorruptData, Lines: cause.Patterns{"corruptsstableexception", "commitlogreadexception", "commitlogreplayexception"}},
-		{Cause: cause.Cluster, Lines: cause.Patterns{
+	Causes: []Sign{
+		{Cause: model.Permission, Lines: Patterns{"has no write permission", "doesn't have write permissions", "running cassandra as root user"}},
+		{Cause: model.PortInUse, Lines: Patterns{"is in use by another process"}},
+		{Cause: model.WrongVersion, Lines: Patterns{"unsupportedclassversionerror", "detected unreadable sstables", "incompatible sstable found"}},
+		{Cause: model.CorruptData, Lines: Patterns{"corruptsstableexception", "commitlogreadexception", "commitlogreplayexception"}},
+		{Cause: model.Cluster, Lines: Patterns{
 			"unable to gossip with any ", "already exists, cancelling join", "other bootstrapping/leaving/moving nodes detected", "the seed provider lists no seeds", "this node was decommissioned",
 			"exception*unable to contact any seeds", "a node required to move the data consistently is down",
 		}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{"invalid yaml", "exceptions.configurationexception", "cannot start node if snitch's"}},
+		{Cause: model.BadConfig, Lines: Patterns{"invalid yaml", "exceptions.configurationexception", "cannot start node if snitch's"}},
 	},
-	Dying:     cause.Patterns{"encountered during startup", "fatal configuration error", "fatal exception during initialization", "exiting due to error", "exiting forcefully"},
-	Recovered: cause.Patterns{"startup complete"},
-	Phrases: cause.Phrases{
+	Dying:     Patterns{"encountered during startup", "fatal configuration error", "fatal exception during initialization", "exiting due to error", "exiting forcefully"},
+	Recovered: Patterns{"startup complete"},
+	Phrases: Phrases{
 		"encountered during startup", "saved cluster name", "!= configured name", "cannot change the number of tokens from {number} to {number}", "cannot create property={name}", "invalid yaml: file:{abspath}",
 		"please remove properties", ":{number} is in use by another process", "corrupted: {abspath}", "in file {abspath}", "failed to mkdirs {abspath}", "unable to find snitch class",
 	},
-	Advice: []cause.Advice{
-		{Cause: cause.DiskFull, Text: "nodetool listsnapshots shows what old snapshots take."},
-		{Cause: cause.HeapExhausted, Text: "Its scripts take the size from MAX_HEAP_SIZE."},
+	Advice: []Advice{
+		{Cause: model.DiskFull, Text: "nodetool listsnapshots shows what old snapshots take."},
+		{Cause: model.HeapExhausted, Text: "Its scripts take the size from MAX_HEAP_SIZE."},
 	},
 }

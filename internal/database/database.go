@@ -13,8 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/candor-init/candor/internal/cause"
 )
 
 // All is every database that candor knows, in the order of the help.
@@ -99,7 +97,7 @@ type Database struct {
 	SecondReady string
 
 	// Output is how its output names the cause of a failure.
-	Output *cause.Signs
+	Output *Signs
 	// LogOption names the file that takes its log.
 	LogOption string
 	// LogIndex is the file in the data directory whose first line is a format and the path of the present log file.
@@ -150,9 +148,9 @@ func (db *Database) goesBy(word string) bool {
 }
 
 // Signs returns how to read its output. It may be called on nil, for a program that is no known database.
-func (db *Database) Signs() *cause.Signs {
+func (db *Database) Signs() *Signs {
 	if db == nil || db.Output == nil {
-		return &cause.Unknown
+		return &Unknown
 	}
 	return db.Output
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // NamedDataDir returns the data directory that a command's arguments or variables name, or "".
@@ -72,7 +72,7 @@ func expand(word string, environ []string) (expanded string, complete bool) {
 	complete = !strings.ContainsAny(word, "(`")
 	expanded = os.Expand(word, func(name string) string {
 		name, fallback, _ := strings.Cut(name, ":-")
-		value := cmp.Or(process.Getenv(environ, name), fallback)
+		value := cmp.Or(model.Getenv(environ, name), fallback)
 		complete = complete && value != ""
 		return value
 	})
@@ -109,7 +109,7 @@ func optionValues(args []string, name string) (values []string) {
 // variableValues returns the values of those variables that are set.
 func variableValues(environ []string, names ...string) (values []string) {
 	for _, name := range names {
-		if value := process.Getenv(environ, name); value != "" {
+		if value := model.Getenv(environ, name); value != "" {
 			values = append(values, value)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/signals"
 )
 
@@ -21,8 +21,8 @@ import (
 type failure struct {
 	name    string
 	db      *Database
-	death   cause.Death
-	want    cause.Cause
+	death   Death
+	want    model.Cause
 	inQuote string
 	output  string
 }
@@ -48,7 +48,7 @@ func loadAtLeast(t testing.TB, count int, dir string) (failures []failure) {
 			}
 			f.death.ExitedZero = f.death.ExitedZero || line == "ending: exit 0"
 			if label, ok := strings.CutPrefix(line, "cause: "); ok && label != "none" {
-				f.want = cause.Cause(label)
+				f.want = model.Cause(label)
 			}
 		}
 		failures = append(failures, f)
@@ -57,10 +57,10 @@ func loadAtLeast(t testing.TB, count int, dir string) (failures []failure) {
 }
 
 // read takes the whole output as printed just before the end, so no line is ruled out by its age.
-func (f failure) read(output string) cause.Finding { return f.readAged(output, 0) }
+func (f failure) read(output string) Finding { return f.readAged(output, 0) }
 
-func (f failure) readAged(output string, age time.Duration) cause.Finding {
-	var tail cause.Tail
+func (f failure) readAged(output string, age time.Duration) Finding {
+	var tail Tail
 	_, _ = tail.Stream().Write([]byte(output))
 	f.death.At = time.Now()
 	lines := tail.Lines(time.Time{})
@@ -70,7 +70,7 @@ func (f failure) readAged(output string, age time.Duration) cause.Finding {
 	return f.db.Signs().Read(lines, f.death)
 }
 
-func (f failure) quote(line string) cause.Quote { return cause.Quoter{Signs: f.db.Signs()}.Quote(line) }
+func (f failure) quote(line string) Quote { return Quoter{Signs: f.db.Signs()}.Quote(line) }
 
 // fallback is what Kubernetes keeps under FallbackToLogsOnError: 80 lines or 2048 bytes, whichever is less.
 func fallback(output string) string {
@@ -132,18 +132,18 @@ func FuzzFailure(f *testing.F) {
 		f.Add(failure.output[max(0, len(failure.output)-600):], uint16(i), uint8(i), uint8(failure.death.Signal))
 	}
 	f.Fuzz(func(t *testing.T, output string, split uint16, db, signal uint8) {
-		var whole, pieces cause.Tail
+		var whole, pieces Tail
 		_, _ = whole.Stream().Write([]byte(output))
 		stream, cut := pieces.Stream(), min(int(split), len(output))
 		_, _ = stream.Write([]byte(output[:cut]))
 		_, _ = stream.Write([]byte(output[cut:]))
-		signs, death := All[int(db)%len(All)].Signs(), cause.Death{At: time.Now(), Signal: syscall.Signal(signal % 32)}
+		signs, death := All[int(db)%len(All)].Signs(), Death{At: time.Now(), Signal: syscall.Signal(signal % 32)}
 		found := signs.Read(whole.Lines(time.Time{}), death)
 		require.Equal(t, found, signs.Read(pieces.Lines(time.Time{}), death), "how the output was split must not matter")
 		if death.Signal == syscall.SIGKILL {
-			require.Contains(t, []cause.Cause{"", cause.HeapExhausted}, found.Cause)
+			require.Contains(t, []model.Cause{"", model.HeapExhausted}, found.Cause)
 		}
-		if found.Cause != "" && !cause.IsCrash(death.Signal) {
+		if found.Cause != "" && !IsCrash(death.Signal) {
 			require.NotEmpty(t, found.Line, "a cause needs evidence")
 		}
 	})

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // Invocation is the command that starts a server, with the variables that it will have.
@@ -81,7 +81,7 @@ var sharedScripts = [...]struct{ path, variable string }{
 func (db *Database) isStartedBy(path string, args, environ []string) bool {
 	for _, script := range sharedScripts {
 		if path == script.path {
-			return Find(process.Getenv(environ, script.variable)) == db
+			return Find(model.Getenv(environ, script.variable)) == db
 		}
 	}
 	name := filepath.Base(path)

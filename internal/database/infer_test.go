@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 )
 
 type commandLine struct{ line, environ string }
@@ -219,7 +219,7 @@ func TestInfer(t *testing.T) {
 	for want, lines := range commandLines {
 		total += len(lines)
 		for _, c := range lines {
-			command, err := words.Split(c.line)
+			command, err := text.SplitWords(c.line)
 			require.NoError(t, err)
 			if got := nameOf(Infer(command, strings.Fields(c.environ)).DB); got != want {
 				t.Errorf("%s: inferred %q, and not %q", c.line, got, want)
@@ -278,9 +278,9 @@ func TestOfServer(t *testing.T) {
 }
 
 func TestIsManager(t *testing.T) {
-	require.True(t, IsManager(process.Info{Name: "patroni"}))
-	require.True(t, IsManager(process.Info{Name: "python3", Args: []string{"python3", "/usr/bin/patroni", "x.yml"}}))
-	require.False(t, IsManager(process.Info{Name: "tail", Args: []string{"tail", "/var/log/patroni"}}))
+	require.True(t, IsManager(model.Process{Name: "patroni"}))
+	require.True(t, IsManager(model.Process{Name: "python3", Args: []string{"python3", "/usr/bin/patroni", "x.yml"}}))
+	require.False(t, IsManager(model.Process{Name: "tail", Args: []string{"tail", "/var/log/patroni"}}))
 }
 
 func FuzzInfer(f *testing.F) {

@@ -1,6 +1,6 @@
 package database
 
-import "github.com/candor-init/candor/internal/cause"
+import "github.com/candor-init/candor/internal/model"
 
 var kafka = Database{
 	Name:     "kafka",
@@ -26,36 +26,36 @@ var kafka = Database{
 	Output: &kafkaOutput,
 }
 
-var kafkaOutput = cause.Signs{
+var kafkaOutput = Signs{
 	JVM: true,
-	Causes: []cause.Sign{
-		{Cause: cause.Locked, Lines: cause.Patterns{"failed to acquire lock on file .lock"}},
-		{Cause: cause.WrongVersion, Lines: cause.Patterns{"unsupportedclassversionerror", "no metadataversion with", "can't load*metadata.version"}},
-		{Cause: cause.CorruptData, Lines: cause.Patterns{"malformed line in checkpoint file", "error while reading the quorum status"}},
-		{Cause: cause.Permission, Lines: cause.Patterns{"dub path * writable] failed"}},
-		{Cause: cause.Cluster, Lines: cause.Patterns{
+	Causes: []Sign{
+		{Cause: model.Locked, Lines: Patterns{"failed to acquire lock on file .lock"}},
+		{Cause: model.WrongVersion, Lines: Patterns{"unsupportedclassversionerror", "no metadataversion with", "can't load*metadata.version"}},
+		{Cause: model.CorruptData, Lines: Patterns{"malformed line in checkpoint file", "error while reading the quorum status"}},
+		{Cause: model.Permission, Lines: Patterns{"dub path * writable] failed"}},
+		{Cause: model.Cluster, Lines: Patterns{
 			"inconsistentclusteridexception", "error*timed out waiting for connection to zookeeper", "zookeeperclienttimeoutexception", "unable to register with the controller quorum",
 		}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{
+		{Cause: model.BadConfig, Lines: Patterns{
 			"config.configexception", "illegalargumentexception: requirement failed", "invalid cluster.id in", "stored node id * doesn't match", "failed to load ssl keystore",
 		}},
 		{
-			Cause: cause.BadConfig, Lines: cause.Patterns{"no readable meta.properties"},
+			Cause: model.BadConfig, Lines: Patterns{"no readable meta.properties"},
 			Advice: "Its log directories are not formatted. If this node had data, check log.dirs and the mount. For a new one, run kafka-storage.sh format.",
 		},
 		{
-			Cause: cause.BadConfig, Lines: cause.Patterns{"is not in the form of topic-partition"},
+			Cause: model.BadConfig, Lines: Patterns{"is not in the form of topic-partition"},
 			Advice: "A log directory holds one that is not Kafka's, such as the volume's lost+found. Point log.dirs at a subdirectory, or move that one away.",
 		},
 	},
-	Dying:     cause.Patterns{"fatal error during", "got exception while starting", "exiting kafka due to", "encountered fatal fault", "shutdown broker because"},
-	Recovered: cause.Patterns{"kafka server started"},
-	Phrases: cause.Phrases{
+	Dying:     Patterns{"fatal error during", "got exception while starting", "exiting kafka due to", "encountered fatal fault", "shutdown broker because"},
+	Recovered: Patterns{"kafka server started"},
+	Phrases: Phrases{
 		"configexception", " for configuration {name}: ", `missing required configuration "{name}"`, "{advertised.listeners|inter.broker.listener.name|listener.security.protocol.map|controller.listener.names|controller.quorum.voters|process.roles|zookeeper.connect|node.id|broker.id}",
 		"found directory {abspath}", "on file .lock in {abspath}", "checkpoint file [{abspath}]", "ssl keystore {abspath}", "cluster.id in: {abspath}", "dub path {abspath} writable", "doesn't match stored clusterid",
 	},
-	Advice: []cause.Advice{
-		{Cause: cause.DiskFull, Text: "Once it runs, lower the topics' retention."},
-		{Cause: cause.HeapExhausted, Text: "Its scripts take the size from KAFKA_HEAP_OPTS."},
+	Advice: []Advice{
+		{Cause: model.DiskFull, Text: "Once it runs, lower the topics' retention."},
+		{Cause: model.HeapExhausted, Text: "Its scripts take the size from KAFKA_HEAP_OPTS."},
 	},
 }

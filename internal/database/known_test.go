@@ -15,12 +15,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/history"
+	"github.com/candor-init/candor/internal/model"
 )
 
 func known(preset, line string, command ...string) string {
-	return cause.Quoter{Signs: Find(preset).Signs(), Command: command, Secrets: cause.FindSecrets(command, nil)}.Known(line)
+	return Quoter{Signs: Find(preset).Signs(), Command: command, Secrets: FindSecrets(command, nil)}.Known(line)
 }
 
 const planted = "Zq7Xw9Kj"
@@ -41,7 +40,7 @@ func TestNoSecretInAnyLineReachesThePodsStatus(t *testing.T) {
 				continue
 			}
 			seen[shape] = true
-			line = cause.Clip(line)
+			line = Clip(line)
 			places := words.FindAllStringIndex(line, -1)
 			for _, place := range quoted.FindAllStringIndex(line, -1) {
 				places = append(places, []int{place[0] + 1, place[1] - 1})
@@ -61,7 +60,7 @@ func TestNoSecretInAnyLineReachesThePodsStatus(t *testing.T) {
 				}
 			}
 			quote := f.quote(variants[0])
-			record := history.New().Complete(history.Record{Ending: history.Ending{Quote: quote.Redacted}, KnownQuote: quote.Known, LastLines: variants[:1], Evidence: "it failed."})
+			record := model.NewHistory().Complete(model.EndingRecord{Ending: model.Ending{Quote: quote.Redacted}, KnownQuote: quote.Known, LastLines: variants[:1], Evidence: "it failed."})
 			require.NotContains(t, fmt.Sprint(record.Public()), planted, "the port has %s", variants[0])
 		}
 	}

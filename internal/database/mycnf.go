@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // This file reads MySQL's option files, loosely: every group of every file counts.
@@ -35,7 +35,7 @@ func mysqlConfiguredDataDirs(args, environ []string, dir string, read ReadFiles)
 
 func mysqlPaths(args, environ []string, dir string, read ReadFiles) (sockets, dataDirs []string) {
 	settings := mysqlDefaults
-	for _, bin := range strings.Split(filepath.Dir(strings.Join(args[:min(1, len(args))], ""))+":"+process.Getenv(environ, "PATH"), ":") {
+	for _, bin := range strings.Split(filepath.Dir(strings.Join(args[:min(1, len(args))], ""))+":"+model.Getenv(environ, "PATH"), ":") {
 		settings += "!include " + bin + "/../etc/my.cnf\n"
 	}
 	// Each argument becomes a line, as in a file. One with no = may have its value in the next.

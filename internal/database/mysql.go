@@ -1,6 +1,6 @@
 package database
 
-import "github.com/candor-init/candor/internal/cause"
+import "github.com/candor-init/candor/internal/model"
 
 var mysql = Database{
 	Name:     "mysql",
@@ -60,33 +60,33 @@ func mysqlDataDirs(args, environ []string) []string {
 	return append(optionValues(args, "--datadir"), variableValues(environ, "MARIADB_DATA_DIR", "MYSQL_DATA_DIR", "MYSQL_DATADIR")...)
 }
 
-var mysqlOutput = cause.Signs{
-	Causes: []cause.Sign{
-		{Cause: cause.DiskFull, Lines: cause.Patterns{
+var mysqlOutput = Signs{
+	Causes: []Sign{
+		{Cause: model.DiskFull, Lines: Patterns{
 			"error number 28 ", "errno: 28 ", "errno 28 ", "errcode: 28 ", "failed with error 28", "disk is full",
 		}},
-		{Cause: cause.FileLimit, Lines: cause.Patterns{"error number 24 ", "errno: 24 ", "errno 24 ", "errcode: 24 "}},
-		{Cause: cause.Permission, Lines: cause.Patterns{
+		{Cause: model.FileLimit, Lines: Patterns{"error number 24 ", "errno: 24 ", "errno 24 ", "errcode: 24 "}},
+		{Cause: model.Permission, Lines: Patterns{
 			"error number 13 ", "error number 30 ", "errno 13 ", "errno 30 ", "must be writable", "does not have the access rights", "can't be opened in read-write mode", "how to run mysqld as root", "how to run mariadbd as root",
 			"^cannot change ownership of the database directories",
 		}},
-		{Cause: cause.Locked, Lines: cause.Patterns{"unable to lock ", "can't lock aria control file", "another process with pid * is using unix socket"}},
-		{Cause: cause.WrongVersion, Lines: cause.Patterns{
+		{Cause: model.Locked, Lines: Patterns{"unable to lock ", "can't lock aria control file", "another process with pid * is using unix socket"}},
+		{Cause: model.WrongVersion, Lines: Patterns{
 			"upgrade after a crash is not supported", "upgrade is not supported after a crash", "unsupported redo log format", "unknown redo log format",
 			"invalid mysql server upgrade", "invalid mysql server downgrade", "cannot downgrade from", "cannot upgrade from", "downgrade is only permitted", "cannot boot server version",
 			"mysql-8.0 tablespace", "tablespace flags are invalid*space id:0, flags: 21.", "tablespace flags*mysql 8", "data dictionary version*is not supported", "upgrading the data dictionary from*not supported", "was created with*mariadb",
 		}},
-		{Cause: cause.CorruptData, Lines: cause.Patterns{
+		{Cause: model.CorruptData, Lines: Patterns{
 			"page corruption", "data structure corruption", "checksum mismatch", "invalid log header checksum", "invalid redo log header checksum", "no valid checkpoint",
 			"missing file_checkpoint", "missing mlog_checkpoint", "corrupt log record", "redo log*corrupt", "header page consists of zero bytes", "corrupted page", "is corrupted",
 			"redo log files are missing", "bad magic header in tc log", "aria recovery failed", "is in the future", "inconsistent tablespace id", "space id in fsp header is", "header page contains inconsistent data",
 			"binlog has bad magic number", "tablespace * was not found at", "not a valid aria control file", "privilege tables: incorrect file format",
 			"creating system tablespace with existing redo log",
 		}},
-		{Cause: cause.Cluster, Lines: cause.Patterns{
+		{Cause: model.Cluster, Lines: Patterns{
 			"[error]*failed to open gcomm backend connection", "safe to bootstrap the cluster from this node", "error*it is not safe to bootstrap", "will never receive state",
 		}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{
+		{Cause: model.BadConfig, Lines: Patterns{
 			"[error]*unknown variable", "[error]*unknown option", "[error]*unknown suffix", "error while setting value", "[error]*requires an argument", "[error]*ambiguous option", "too many arguments (first extra",
 			"option without preceding group", "wrong group definition", "could not open required defaults file", "fatal error in defaults handling",
 			"[error]*unknown collation", "is not a compiled character set", "is not valid for character set", "different lower_case_table_names settings", "but the innodb_page_size start-up parameter is",
@@ -97,30 +97,30 @@ var mysqlOutput = cause.Signs{
 			"[error]*is set to an invalid value", "requires enforce_gtid_consistency", "only binlog_format*is currently supported", "can't create pid file: no such file",
 			"ssl_ctx_set_default_verify_paths failed", "no secure transports*are configured",
 		}},
-		{Cause: cause.Crash, Lines: cause.Patterns{" got signal ", "assertion failure"}},
-		{Lines: cause.Patterns{"--initialize specified but the data directory has files"}, Advice: cause.StrayFiles},
+		{Cause: model.Crash, Lines: Patterns{" got signal ", "assertion failure"}},
+		{Lines: Patterns{"--initialize specified but the data directory has files"}, Advice: StrayFiles},
 	},
 	// It goes on without a general or slow log that it cannot open, and MySQL without TLS.
-	Outlived: cause.Patterns{"could not use *turning logging off", "[warning]*failed to set up ssl because"},
-	Noise: cause.Patterns{
+	Outlived: Patterns{"could not use *turning logging off", "[warning]*failed to set up ssl because"},
+	Noise: Patterns{
 		"] event scheduler: ", "access denied for user", "aborted connection", "plugin mysqlx reported", " query\t", "^query (", "[warning]*io_uring", "[warning]*could not increase number", "ib_buffer_pool' for reading",
 	},
-	Sequels: cause.Patterns{"do you already have another"},
-	Afterwords: cause.Patterns{
+	Sequels: Patterns{"do you already have another"},
+	Afterwords: Patterns{
 		"] aborting", "plugin initialization aborted", "registration as a storage engine failed", "init function returned error", "unknown/unsupported storage engine: innodb",
 		"failed to initialize dd storage engine", "data dictionary initialization failed", "failed to initialize plugins", "could not open mysql.plugin table",
 		"can't init tc log", "] cannot continue operation", "do you already have another", "unable to setup unix socket lock file", "database creation was aborted",
 	},
-	Dying: cause.Patterns{"] aborting", "[fatal]", "plugin initialization aborted"},
-	Milestones: cause.Milestones{
-		Started:  cause.Patterns{": ready for connections"},
-		Stopping: cause.Patterns{": normal shutdown", "received shutdown from user"},
-		Stopped:  cause.Patterns{": shutdown complete"},
-		Aborted:  cause.Patterns{"[error]*] aborting", "[error] aborting", "[error]* got signal "},
+	Dying: Patterns{"] aborting", "[fatal]", "plugin initialization aborted"},
+	Milestones: Milestones{
+		Started:  Patterns{": ready for connections"},
+		Stopping: Patterns{": normal shutdown", "received shutdown from user"},
+		Stopped:  Patterns{": shutdown complete"},
+		Aborted:  Patterns{"[error]*] aborting", "[error] aborting", "[error]* got signal "},
 	},
-	Recovered: cause.Patterns{": ready for connections"},
+	Recovered: Patterns{": ready for connections"},
 	Settings:  mysqlSettings,
-	Phrases: cause.Phrases{
+	Phrases: Phrases{
 		"unknown variable '{setting}=", "{unknown|ambiguous} option '--{setting}", "for variable '{name}'", "' to '{setting}'", "option '--{name}' requires an argument", "option --{name} is set to",
 		"{errcode|os errno|errno|error|error number}{:|} {number}", "can't {create/write to|open|read|create test|lock aria control} file '{path}'", "can't {change dir to|read dir of|get stat of} '{path}'",
 		"{error writing|when opening|data} file '{path}'", "file '{path}' not found", "{for|to} file {abspath}", "file {abspath} was not found", "datafile{:|} {abspath}", "datafile '{path}'", "unable to lock {abspath}",
@@ -129,10 +129,10 @@ var mysqlOutput = cause.Signs{
 		"cannot {upgrade|downgrade} from {number} to {number}", "was created with {mysql|mariadb} {number}", "got signal {number}", "failed to reach primary view", "it {is|may} not {be |}safe to bootstrap",
 		"unknown/unsupported storage engine", "can't open and lock privilege tables", "is of a different size", "cannot allocate memory for the buffer pool",
 	},
-	Advice: []cause.Advice{
-		{Cause: cause.DiskFull, Text: "Never remove ibdata1 or the redo log. Once it runs, PURGE BINARY LOGS frees what no replica needs."},
-		{Cause: cause.CorruptData, Text: "On the copy, innodb_force_recovery=1 may let you dump it; values above 3 can destroy data."},
-		{Cause: cause.WrongVersion, Text: "Shut the old version down cleanly first, and skip no series. Between MySQL and MariaDB, use a dump."},
-		{Cause: cause.FileLimit, Text: "open_files_limit and table_open_cache say how many it wants."},
+	Advice: []Advice{
+		{Cause: model.DiskFull, Text: "Never remove ibdata1 or the redo log. Once it runs, PURGE BINARY LOGS frees what no replica needs."},
+		{Cause: model.CorruptData, Text: "On the copy, innodb_force_recovery=1 may let you dump it; values above 3 can destroy data."},
+		{Cause: model.WrongVersion, Text: "Shut the old version down cleanly first, and skip no series. Between MySQL and MariaDB, use a dump."},
+		{Cause: model.FileLimit, Text: "open_files_limit and table_open_cache say how many it wants."},
 	},
 }

@@ -3,7 +3,7 @@ package database
 import (
 	"strings"
 
-	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/model"
 )
 
 var postgres = Database{
@@ -99,27 +99,27 @@ func postgresConfiguredDataDirs(args, environ []string, dir string, read ReadFil
 }
 
 // A session survives its ERROR, and the server survives a session's FATAL. Both can repeat a client's words.
-var postgresOutput = cause.Signs{
-	Causes: []cause.Sign{
-		{Cause: cause.DiskFull, Lines: cause.Patterns{"hint:  check free disk space"}},
-		{Cause: cause.FileLimit, Lines: cause.Patterns{"insufficient file descriptors available"}},
-		{Cause: cause.Permission, Lines: cause.Patterns{
+var postgresOutput = Signs{
+	Causes: []Sign{
+		{Cause: model.DiskFull, Lines: Patterns{"hint:  check free disk space"}},
+		{Cause: model.FileLimit, Lines: Patterns{"insufficient file descriptors available"}},
+		{Cause: model.Permission, Lines: Patterns{
 			"has wrong ownership", "has invalid permissions", "data directory * has group or world access", "execution of the postgresql server is not permitted",
 			"cannot be run as root", "could not look up effective user id",
 		}},
-		{Cause: cause.Locked, Lines: cause.Patterns{"lock file \"postmaster.pid\" already exists", "pre-existing shared memory block"}},
-		{Cause: cause.PortInUse, Lines: cause.Patterns{"lock file \"*.s.pgsql.*already exists"}},
-		{Cause: cause.WrongVersion, Lines: cause.Patterns{
+		{Cause: model.Locked, Lines: Patterns{"lock file \"postmaster.pid\" already exists", "pre-existing shared memory block"}},
+		{Cause: model.PortInUse, Lines: Patterns{"lock file \"*.s.pgsql.*already exists"}},
+		{Cause: model.WrongVersion, Lines: Patterns{
 			"database files are incompatible with server", "incompatible library*version mismatch", "there appears to be postgresql data in",
 		}},
-		{Cause: cause.CorruptData, Lines: cause.Patterns{
+		{Cause: model.CorruptData, Lines: Patterns{
 			"could not locate a valid checkpoint record", "could not find redo location",
 			"incorrect checksum in control file", "control file contains invalid", "invalid page in block", "wal contains references to invalid pages",
 			"could not read file \"*: read * of ", "could not access status of transaction", "has wrong magic", "checksum mismatch for", "calculated crc checksum does not match",
 			"bogus data in lock file", "invalid data in pid file", "fatal:  invalid data in file", "lock file \"*\" is empty", "pg_version\" does not contain valid data", "contains invalid data", "contains incorrect checksum",
 			"required wal directory*does not exist", "could not open directory \"pg_*no such file", "wal ends before", "could not find the database system",
 		}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{
+		{Cause: model.BadConfig, Lines: Patterns{
 			"unrecognized configuration parameter", "invalid value for parameter", "is outside the valid range for parameter", "parameter \"*\" requires a",
 			"syntax error in file", "configuration file \"*\" contains errors", "could not access the server configuration file", "could not open configuration file",
 			"invalid authentication method", "hostssl requires ssl", "authentication option", "invalid connection type", "invalid ip mask", "invalid cidr mask", "end-of-line before", "could not load *hba.conf",
@@ -132,59 +132,59 @@ var postgresOutput = cause.Signs{
 			"exists, but wal_level <", `exists, but "wal_level" <`, "too many replication slots active before shutdown", "must be at least twice", "log:  could not translate host name \"*\", service",
 			"fatal:  could not open log file*no such file", "from archive: command not found",
 		}},
-		{Cause: cause.Crash, Lines: cause.Patterns{
+		{Cause: model.Crash, Lines: Patterns{
 			"was terminated by signal 11", "was terminated by signal 8", "^trap: fail", "stuck spinlock detected",
 		}},
-		{Cause: cause.Cluster, Lines: cause.Patterns{"system id mismatch, node", "timeout waiting for replication master", "can not find new primary"}},
-		{Cause: cause.Permission, Lines: cause.Patterns{"key file * has group or world access", "must be owned by the database user"}, Advice: cause.OpenKey},
-		{Lines: cause.Patterns{"could not create semaphores"}, Advice: "This is about the kernel's limit kernel.sem, and not a disk. Raise it, or lower max_connections."},
-		{Lines: cause.Patterns{"directory \"*\" exists but is not empty"}, Advice: cause.StrayFiles},
+		{Cause: model.Cluster, Lines: Patterns{"system id mismatch, node", "timeout waiting for replication master", "can not find new primary"}},
+		{Cause: model.Permission, Lines: Patterns{"key file * has group or world access", "must be owned by the database user"}, Advice: OpenKey},
+		{Lines: Patterns{"could not create semaphores"}, Advice: "This is about the kernel's limit kernel.sem, and not a disk. Raise it, or lower max_connections."},
+		{Lines: Patterns{"directory \"*\" exists but is not empty"}, Advice: StrayFiles},
 		{
-			Cause: cause.BadConfig, Lines: cause.Patterns{"(unused mount/volume)"},
+			Cause: model.BadConfig, Lines: Patterns{"(unused mount/volume)"},
 			Advice: "From Postgres 18 on, the official image keeps its data in /var/lib/postgresql/VERSION/docker. Mount the volume at /var/lib/postgresql, or set PGDATA to a directory on it.",
 		},
 		{
-			Cause: cause.BadConfig, Lines: cause.Patterns{"io_uring queue: operation not permitted", "io_uring queue: permission denied", "io_uring queue: function not implemented"},
+			Cause: model.BadConfig, Lines: Patterns{"io_uring queue: operation not permitted", "io_uring queue: permission denied", "io_uring queue: function not implemented"},
 			Advice: "Container runtimes forbid io_uring by default. Set io_method=worker, or use a seccomp profile and a kernel that allow it.",
 		},
 		{
-			Lines:  cause.Patterns{"^bus error", "child process exited with exit code 135", "was terminated by signal 7"},
+			Lines:  Patterns{"^bus error", "child process exited with exit code 135", "was terminated by signal 7"},
 			Advice: "In a container, a bus error mostly means huge pages that it may not use, or a full /dev/shm. Set huge_pages=off, request huge pages, or enlarge /dev/shm.",
 		},
 	},
-	Outlived: cause.Patterns{
+	Outlived: Patterns{
 		"log:  *) was terminated by signal 9", // No error makes a process die of KILL, which is mostly the OOM killer's.
 		"log:  listening on unix socket",      // It gets this far if it has bound any one of its addresses.
 	},
-	Noise: cause.Patterns{
+	Noise: Patterns{
 		"^\t", " error:  ", "^error:  ", "location:  ", "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ", "detail:  parameters", "detail:  failed process was running",
 		"context:  ", "query:  ", "warning:  ", "notice:  ", "log:  connection ", "log:  disconnection", "could not bind ipv6 address*cannot assign", "could not open usermap file",
 		"fatal:  role \"", "fatal:  database \"", "authentication failed", "pg_hba.conf entry", "pg_hba.conf rejects", "permission denied for ", "permission denied to ",
 		"fatal:  terminating ", "fatal:  the database system is ", "fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",
 	},
-	Details: cause.Patterns{"detail:  "},
+	Details: Patterns{"detail:  "},
 	// A client can send settings as it connects, and a reload that fails leaves the old ones in force.
-	SessionErrors: cause.Patterns{
+	SessionErrors: Patterns{
 		"fatal:  *parameter \"", "fatal:  invalid command-line argument", "fatal:  -* requires a value", "fatal:  could not access file \"",
 		"log:  *parameter \"", "log:  *configuration file \"", "log:  syntax error in file", "log:  invalid ", "log:  authentication option", "log:  end-of-line before",
 		"log:  could not load ", "log:  *private key file",
 	},
-	Milestones: cause.Milestones{
-		Started:  cause.Patterns{"log:  database system is ready to accept"},
-		Stopping: cause.Patterns{"log:  received smart shutdown request", "log:  received fast shutdown request", "log:  received immediate shutdown request"},
-		Stopped:  cause.Patterns{"log:  database system is shut down"},
-		Aborted:  cause.Patterns{"log:  abnormal database system shutdown", "log:  aborting startup due to", "^postgres: could not "},
+	Milestones: Milestones{
+		Started:  Patterns{"log:  database system is ready to accept"},
+		Stopping: Patterns{"log:  received smart shutdown request", "log:  received fast shutdown request", "log:  received immediate shutdown request"},
+		Stopped:  Patterns{"log:  database system is shut down"},
+		Aborted:  Patterns{"log:  abnormal database system shutdown", "log:  aborting startup due to", "^postgres: could not "},
 	},
-	ShutDown: cause.Patterns{"database system is shut down"},
+	ShutDown: Patterns{"database system is shut down"},
 
-	Errors:     cause.Patterns{"log:  could not bind", "log:  could not open", "log:  could not write", "log:  could not create", "was terminated by signal"},
-	Afterwords: cause.Patterns{"startup process*was terminated by signal 6"},
-	Dying:      cause.Patterns{"panic:  "},
-	Continued:  cause.Patterns{"there appears to be postgresql data in:"},
-	Sequels:    cause.Patterns{"detail:  ", "hint:  ", "context:  line ", "^initdb: detail: "},
-	Recovered:  cause.Patterns{"database system is ready to accept"},
+	Errors:     Patterns{"log:  could not bind", "log:  could not open", "log:  could not write", "log:  could not create", "was terminated by signal"},
+	Afterwords: Patterns{"startup process*was terminated by signal 6"},
+	Dying:      Patterns{"panic:  "},
+	Continued:  Patterns{"there appears to be postgresql data in:"},
+	Sequels:    Patterns{"detail:  ", "hint:  ", "context:  line ", "^initdb: detail: "},
+	Recovered:  Patterns{"database system is ready to accept"},
 	Settings:   postgresSettings,
-	Phrases: cause.Phrases{
+	Phrases: Phrases{
 		`could not {open|read|write|write to|create|access|stat|fsync|remove|rename|extend|load|change permissions of} {file|lock file|log file|directory|library|configuration file|control file} "{path}"`,
 		`{certificate|key|configuration|command|lock|in} file "{path}"`, `directory "{path}"`, `file "{path}" does not contain valid data`, `" line {number}`, "line {number} of configuration file",
 		`unrecognized configuration parameter "{setting}"`, `for parameter "{name}"`, `parameter "{name}" requires a`, ` "{setting}" {must be|requires}`, "--{setting} requires a value",
@@ -195,11 +195,11 @@ var postgresOutput = cause.Signs{
 		"database is uninitialized and", "is not a valid data directory", "could not locate required checkpoint record", "recovery ended before configured recovery target was reached",
 		"{server process|client backend|startup process|checkpointer process|wal writer process} (pid {number})", "was terminated by signal {number}", "^initdb: {error|detail}: ",
 	},
-	Advice: []cause.Advice{
-		{Cause: cause.DiskFull, Text: "Never remove files from pg_wal. Once it runs, look for an inactive replication slot or a failing archive_command."},
-		{Cause: cause.CorruptData, Text: "pg_resetwal loses transactions, and is a last resort for the copy."},
-		{Cause: cause.WrongVersion, Text: "A new major version needs pg_upgrade, or a dump and a restore."},
-		{Cause: cause.Permission, Text: "Postgres needs to own its data directory, with mode 0700 or 0750, and will not run as root."},
-		{Cause: cause.BadConfig, Text: "ALTER SYSTEM writes to postgresql.auto.conf, so look there too."},
+	Advice: []Advice{
+		{Cause: model.DiskFull, Text: "Never remove files from pg_wal. Once it runs, look for an inactive replication slot or a failing archive_command."},
+		{Cause: model.CorruptData, Text: "pg_resetwal loses transactions, and is a last resort for the copy."},
+		{Cause: model.WrongVersion, Text: "A new major version needs pg_upgrade, or a dump and a restore."},
+		{Cause: model.Permission, Text: "Postgres needs to own its data directory, with mode 0700 or 0750, and will not run as root."},
+		{Cause: model.BadConfig, Text: "ALTER SYSTEM writes to postgresql.auto.conf, so look there too."},
 	},
 }

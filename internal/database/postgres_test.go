@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
+	"github.com/candor-init/candor/internal/model"
 )
 
 func TestPostgresDirs(t *testing.T) {
@@ -57,12 +57,12 @@ func TestEveryFormOfPostgresLogIsReadAlike(t *testing.T) {
 		"jsonlog": {`{"timestamp":"2026-01-02 03:04:05.678 UTC","user":"app","dbname":"app","pid":52,"session_id":"6b2f8367.34","line_num":1,"txid":725,` +
 			`"error_severity":"LEVEL","state_code":"53100","message":"TEXT","statement":"insert into t values ('hunter2')"}`, `\"`},
 	} {
-		read := func(level, text string) cause.Finding {
+		read := func(level, text string) Finding {
 			line := strings.NewReplacer("LEVEL", level, "TEXT", strings.ReplaceAll(text, `"`, form.quote)).Replace(form.line)
 			return failure{db: &postgres}.read(line)
 		}
 		const full = `could not write to file "pg_wal/xlogtemp.52": No space left on device`
-		require.Equal(t, cause.Finding{Cause: cause.DiskFull, Line: "PANIC:  " + full}, read("PANIC", full), name)
+		require.Equal(t, Finding{Cause: model.DiskFull, Line: "PANIC:  " + full}, read("PANIC", full), name)
 		require.Zero(t, read("ERROR", full), name)
 		require.Zero(t, read("ERROR", "a client's words, PANIC:  53100: "+full), name)
 		require.Zero(t, read("FATAL", `role "No space left on device" does not exist`), name)

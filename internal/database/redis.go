@@ -4,8 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/model"
 )
 
 var redis = Database{
@@ -42,26 +41,26 @@ var redis = Database{
 }
 
 // redisIsAnothers reads the pid with which a line begins, as in "45:M". A Sentinel takes its leave in the same words as a server.
-func redisIsAnothers(line string, own process.PID) bool {
+func redisIsAnothers(line string, own model.PID) bool {
 	first, rest, _ := strings.Cut(line, ":")
 	pid, err := strconv.Atoi(first)
-	return err == nil && strings.Index(rest, " ") == 1 && process.PID(pid) != own
+	return err == nil && strings.Index(rest, " ") == 1 && model.PID(pid) != own
 }
 
 // A # marks both errors and advice. A failed background save is never the end of the server.
-var redisOutput = cause.Signs{
-	Causes: []cause.Sign{
-		{Cause: cause.DiskFull, Lines: cause.Patterns{"short write while writing to the aof file"}},
-		{Cause: cause.FileLimit, Lines: cause.Patterns{"'ulimit -n' of * is not enough"}},
-		{Cause: cause.Locked, Lines: cause.Patterns{"is already used by a different * cluster node"}},
-		{Cause: cause.WrongVersion, Lines: cause.Patterns{"can't handle rdb format version"}},
-		{Cause: cause.CorruptData, Lines: cause.Patterns{
+var redisOutput = Signs{
+	Causes: []Sign{
+		{Cause: model.DiskFull, Lines: Patterns{"short write while writing to the aof file"}},
+		{Cause: model.FileLimit, Lines: Patterns{"'ulimit -n' of * is not enough"}},
+		{Cause: model.Locked, Lines: Patterns{"is already used by a different * cluster node"}},
+		{Cause: model.WrongVersion, Lines: Patterns{"can't handle rdb format version"}},
+		{Cause: model.CorruptData, Lines: Patterns{
 			"short read or oom loading db", "unexpected eof reading rdb", "wrong rdb checksum", "rdb crc error", "wrong signature trying to load db", "internal error in rdb reading",
 			"error loading data from rdb (short read", "terminating server after rdb file reading failure", "bad file format reading the append only file", "unexpected end of file reading the append only file",
 			"invalid aof manifest", "fatal aof manifest file error", "corrupted cluster config file", "the aof file * doesn't exist",
 		}},
-		{Cause: cause.Cluster, Lines: cause.Patterns{"can't resolve *instance hostname"}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{
+		{Cause: model.Cluster, Lines: Patterns{"can't resolve *instance hostname"}},
+		{Cause: model.BadConfig, Lines: Patterns{
 			">>> '", "can't open config file", "module configuration detected without loadmodule", "unresolved configuration", "can't load module from",
 			"aborting * startup because of acl errors", "failed to configure tls", "configured to not listen anywhere",
 			"^can't open the log file", "directive not allowed in cluster mode", "unix socket: bind: no such file",
@@ -69,28 +68,28 @@ var redisOutput = cause.Signs{
 			"failed to load certificate", "failed to load private key", "must be specified when tls-",
 			"i can't load: no matching module", "failed to configure locale",
 		}},
-		{Cause: cause.Crash, Lines: cause.Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
+		{Cause: model.Crash, Lines: Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
 	},
 	// It gets this far without an optional address, such as IPv6's, or its pid file.
-	Outlived: cause.Patterns{"server initialized"},
-	Noise: cause.Patterns{
+	Outlived: Patterns{"server initialized"},
+	Noise: Patterns{
 		"# warning ", "# warning: the tcp backlog", "# warning: no config file", "can't set maximum open files", "you requested maxclients", "possible security attack", "error accepting a client",
 		" is starting oo0", "just started", "# configuration loaded", "# server initialized", "is now ready to exit",
 		":c * # failed opening the ", ":c * # write error", ":c * # error moving temp",
 	},
-	Errors:    cause.Patterns{"^*:* # ", "^>>> '", "^reading the configuration file"},
-	Continued: cause.Patterns{"^reading the configuration file", "^>>> '"},
-	Recovered: cause.Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
-	Milestones: cause.Milestones{
-		Started:    cause.Patterns{"server initialized", "ready to accept connections", "sentinel id is "},
-		Stopping:   cause.Patterns{"user requested shutdown..."},
-		Stopped:    cause.Patterns{" is now ready to exit, bye bye"},
-		Aborted:    cause.Patterns{" fatal config file error", "# fatal error", "# failed listening on port", "unrecoverable error, aborting now", "# can't open the append-only file"},
+	Errors:    Patterns{"^*:* # ", "^>>> '", "^reading the configuration file"},
+	Continued: Patterns{"^reading the configuration file", "^>>> '"},
+	Recovered: Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
+	Milestones: Milestones{
+		Started:    Patterns{"server initialized", "ready to accept connections", "sentinel id is "},
+		Stopping:   Patterns{"user requested shutdown..."},
+		Stopped:    Patterns{" is now ready to exit, bye bye"},
+		Aborted:    Patterns{" fatal config file error", "# fatal error", "# failed listening on port", "unrecoverable error, aborting now", "# can't open the append-only file"},
 		IsAnothers: redisIsAnothers,
 	},
-	RefusesStop: cause.Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
+	RefusesStop: Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
 	Settings:    redisSettings,
-	Phrases: cause.Phrases{
+	Phrases: Phrases{
 		"^reading the configuration file, at line {number}", "^>>> '{setting}", "^unresolved configuration(s) detected:",
 		`^>>> '{dir|logfile|include|aclfile|pidfile|unixsocket|loadmodule} {"|}{abspath}`, "^bad directive or wrong number of arguments", "^wrong number of arguments",
 		"^argument{(s)|} {must be|couldn't be parsed}", "^{unbalanced quotes in configuration line|unrecognized sentinel configuration statement}",
@@ -98,10 +97,10 @@ var redisOutput = cause.Signs{
 		"can't open the {rdb|append-only} file {path}", "reading the append only file {path}", "failed opening the {temp |}rdb file {path}", "fatal error loading the db", "write error {while saving db to the|saving db on} disk",
 		"tls-ca-cert-file", "rdb format version {number}", "crashed by signal: {number}", "'ulimit -n' of {number} is not enough",
 	},
-	Advice: []cause.Advice{
-		{Cause: cause.DiskFull, Text: "A save needs room for a second copy of the data."},
-		{Cause: cause.CorruptData, Text: "redis-check-rdb and redis-check-aof show the damage; --fix drops all that follows it, so use it on the copy. A wrong signature may instead be a sound file of Valkey 9 or later, which Redis cannot read."},
-		{Cause: cause.WrongVersion, Text: "An older server cannot read a newer one's files."},
-		{Cause: cause.FileLimit, Text: "It wants maxclients and 32 more."},
+	Advice: []Advice{
+		{Cause: model.DiskFull, Text: "A save needs room for a second copy of the data."},
+		{Cause: model.CorruptData, Text: "redis-check-rdb and redis-check-aof show the damage; --fix drops all that follows it, so use it on the copy. A wrong signature may instead be a sound file of Valkey 9 or later, which Redis cannot read."},
+		{Cause: model.WrongVersion, Text: "An older server cannot read a newer one's files."},
+		{Cause: model.FileLimit, Text: "It wants maxclients and 32 more."},
 	},
 }

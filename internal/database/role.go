@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/process"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // Role is what a command line suggests of itself, before it has run.
@@ -46,7 +46,7 @@ func Mentions(text string, programs []string) bool {
 }
 
 // IsManager reports whether a process is one that stops and replaces a server on purpose. It may be a script below its interpreter.
-func IsManager(p process.Info) bool {
+func IsManager(p model.Process) bool {
 	names := []string{p.Name}
 	if strings.HasPrefix(p.Name, "python") {
 		names = p.Args[:min(3, len(p.Args))]

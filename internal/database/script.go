@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/process"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 )
 
 // InferScript is Infer for a shell script and its arguments. If anything but waiting or logging
@@ -44,7 +44,7 @@ func (c scriptCommand) infer() Invocation { return Infer(c.words, c.environ) }
 // commandsOf returns a script's commands without the keywords before them, and with its arguments in place of "$@".
 func commandsOf(script string, args, environ []string) (commands []scriptCommand) {
 	keywords := []string{"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "!", "{", "}", "export", "readonly", "local"}
-	for _, command := range words.Commands(script) {
+	for _, command := range text.ScriptCommands(script) {
 		own := environ
 		for ; len(command) > 0 && (slices.Contains(keywords, command[0]) || isAssignment(command[0])); command = command[1:] {
 			own = assign(command[0], own)
@@ -88,5 +88,5 @@ func onlyWaitsOrLogs(command []string) bool {
 		return onlyWaitsOrLogs(command[1:])
 	}
 	idle := []string{"wait", "sleep", "tail", "read", "trap", "exit", "break", "continue", ":", "true", "false", "test", "[", "[[", "echo", "printf", "date"}
-	return slices.Contains(idle, name) || process.IsFilter(name) || name == "kill" && slices.Contains(command, "-0")
+	return slices.Contains(idle, name) || model.IsLogFilter(name) || name == "kill" && slices.Contains(command, "-0")
 }

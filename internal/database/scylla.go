@@ -1,6 +1,6 @@
 package database
 
-import "github.com/candor-init/candor/internal/cause"
+import "github.com/candor-init/candor/internal/model"
 
 var scylla = Database{
 	Name:     "scylla",
@@ -26,18 +26,18 @@ var scylla = Database{
 	Output: &scyllaOutput,
 }
 
-var scyllaOutput = cause.Signs{
-	Causes: []cause.Sign{
-		{Cause: cause.Permission, Lines: cause.Patterns{"file not owned by current euid"}},
-		{Cause: cause.CorruptData, Lines: cause.Patterns{"malformed_sstable_exception"}},
-		{Cause: cause.Cluster, Lines: cause.Patterns{
+var scyllaOutput = Signs{
+	Causes: []Sign{
+		{Cause: model.Permission, Lines: Patterns{"file not owned by current euid"}},
+		{Cause: model.CorruptData, Lines: Patterns{"malformed_sstable_exception"}},
+		{Cause: model.Cluster, Lines: Patterns{
 			"startup failed*unable to gossip", "startup failed*unable to contact any seeds", "startup failed*failed to learn about other nodes", "startup failed*cannot achieve consistency level",
 			"already exists, cancelling join", "this node was decommissioned",
 		}},
-		{Cause: cause.BadConfig, Lines: cause.Patterns{"bad_configuration_error", "could not read configuration file", "error: unrecognised option"}},
-		{Cause: cause.Crash, Lines: cause.Patterns{"^aborting on shard"}},
+		{Cause: model.BadConfig, Lines: Patterns{"bad_configuration_error", "could not read configuration file", "error: unrecognised option"}},
+		{Cause: model.Crash, Lines: Patterns{"^aborting on shard"}},
 	},
-	Dying:     cause.Patterns{"startup failed", "shutting down communications due to i/o errors"},
-	Recovered: cause.Patterns{"initialization completed"},
-	Phrases:   cause.Phrases{"startup failed", "unrecognised option '--{setting}'", "could not setup async i/o", "insufficient physical memory"},
+	Dying:     Patterns{"startup failed", "shutting down communications due to i/o errors"},
+	Recovered: Patterns{"initialization completed"},
+	Phrases:   Phrases{"startup failed", "unrecognised option '--{setting}'", "could not setup async i/o", "insufficient physical memory"},
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/cause"
 )
 
 func TestALogIsReadForOneServerOnly(t *testing.T) {
@@ -36,12 +35,12 @@ func TestALogIsReadForOneServerOnly(t *testing.T) {
 		"all but the last line pushed out": {&postgres, true, pgDown, "", exitcode.ShutdownClean},
 	} {
 		end := time.Now()
-		var lines []cause.Line
+		var lines []LogLine
 		for i, text := range []string{c.before, c.after} {
 			for line := range strings.Lines(text) {
-				lines = append(lines, cause.Line{Text: line, At: end.Add(time.Duration(i))})
+				lines = append(lines, LogLine{Text: line, At: end.Add(time.Duration(i))})
 			}
 		}
-		assert.Equal(t, c.want, c.db.Signs().ReadLog(lines, cause.Life{PID: 45, Started: c.started, EndedAt: end}).Shutdown, name)
+		assert.Equal(t, c.want, c.db.Signs().ReadLog(lines, Phase{PID: 45, Started: c.started, EndedAt: end}).Shutdown, name)
 	}
 }

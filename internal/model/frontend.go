@@ -5,7 +5,6 @@ import (
 	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/status"
 )
 
 // Frontend is the part of a drop-in mode that lives while the programs run.
@@ -15,7 +14,7 @@ type Frontend interface {
 	// Intercept reports whether it has dealt with a signal. It runs on the loop, and must not block.
 	Intercept(syscall.Signal) bool
 	// Observe sees the programs after each change, and must not keep or alter the list. It runs on the loop, and must not block.
-	Observe([]status.Program)
+	Observe([]ProgramStatus)
 	// StopRequested returns the failure that a stop is requested for, or nil. It runs on the loop, and must not block.
 	StopRequested() *exitcode.Ending
 	// Logged gets each of candor's own lines, on the logger's goroutine, also before Start and after Close.
@@ -26,7 +25,7 @@ type Frontend interface {
 
 // Controls is what a Frontend may ask of the supervisor, from any goroutine but the loop.
 type Controls interface {
-	Snapshot() *status.Snapshot
+	Status() *Status
 	// Hold returns once the program has stopped, and Resume once it has been spawned.
 	Hold(ctx context.Context, program string) error
 	Resume(ctx context.Context, program string) error

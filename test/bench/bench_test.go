@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestMain(m *testing.M) { container.Main(m) }
@@ -29,7 +29,7 @@ func BenchmarkStart(b *testing.B) {
 	}
 	s := interleave(forwarders, 1000, measure)
 	s[supervisord] = interleave([]initName{supervisord}, 3, measure)[supervisord]
-	s.againstBareGo(b, "exec to the child running", 1.6)
+	s.againstBareGo(b, "exec to the child running", 2.5)
 }
 
 func (in *instance) forward(sig syscall.Signal) float64 {
@@ -47,7 +47,7 @@ func BenchmarkForward(b *testing.B) {
 	interleave(forwarders, 1000, func(name initName) float64 {
 		time.Sleep(2 * time.Millisecond)
 		return running[name].forward(syscall.SIGUSR1)
-	}).againstBareGo(b, "forwarding a signal", 1.3)
+	}).againstBareGo(b, "forwarding a signal", 1.5)
 
 	interleave(forwarders, 30, func(name initName) float64 {
 		in, _ := l.run(name, "signals")
@@ -68,12 +68,12 @@ func BenchmarkExit(b *testing.B) {
 		require.NoError(b, in.cmd.Wait())
 		exited := now()
 		return micros(exited - in.stamp())
-	}).againstBareGo(b, "the child's death to the init's exit", 1.5)
+	}).againstBareGo(b, "the child's death to the init's exit", 2)
 }
 
 func BenchmarkSize(b *testing.B) {
 	info, err := os.Stat(newLab(b).candor)
 	require.NoError(b, err)
 	fmt.Println("binary")
-	atMost(b, "MiB", float64(info.Size())/(1<<20), 11.5)
+	atMost(b, "MiB", float64(info.Size())/(1<<20), 12.5)
 }

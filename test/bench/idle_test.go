@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/kernfs"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 const memoryLimit = 1 << 30
@@ -53,7 +53,7 @@ func BenchmarkIdle(b *testing.B) {
 		plain[name], _ = l.run(name, "orders")
 	}
 	time.Sleep(40 * time.Second) // The sampler backs off meanwhile.
-	require.Contains(b, kernfs.Read(nearLimit.cgroup.Path("note")), "(93%)", "candor is not sampling")
+	require.Contains(b, linux.ReadText(nearLimit.cgroup.Path("note")), "(93%)", "candor is not sampling")
 	for _, in := range idlers {
 		in.before = in.cpu()
 	}
@@ -74,7 +74,7 @@ func BenchmarkIdle(b *testing.B) {
 // withOwnStat gives a cgroup the real memory.stat of this benchmark, which costs more to read than a plain file.
 // If that is of the other version, candor finds no figure in it, and goes on reading it at its resting pace.
 func withOwnStat(b *testing.B, g container.Cgroup) container.Cgroup {
-	membership := kernfs.Read("/proc/self/cgroup")
+	membership := linux.ReadText("/proc/self/cgroup")
 	root, own := "/sys/fs/cgroup/memory", regexp.MustCompile(`:memory:(.*)`).FindStringSubmatch(membership)
 	if own == nil {
 		root, own = "/sys/fs/cgroup", regexp.MustCompile(`0::(.*)`).FindStringSubmatch(membership)

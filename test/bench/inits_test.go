@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/kernfs"
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 type initName string
@@ -51,7 +51,7 @@ func newLab(b *testing.B) *lab {
 	output, err := exec.Command(need.Program(b, "cc", "gcc"), "-O2", "-static", "-o", l.subject, "testdata/subject.c").CombinedOutput()
 	require.NoError(b, err, "%s", output)
 	// These are the Makefile's options for candor.
-	build := exec.Command("go", "build", "-tags=nethttpomithttp2", "-trimpath", "-ldflags=-s -w -funcalign=16 -X runtime.godebugDefault=disablethp=1",
+	build := exec.Command("go", "build", "-tags=nethttpomithttp2", "-trimpath", "-ldflags=-s -w -X runtime.godebugDefault=disablethp=1",
 		"-o", filepath.Join(l.dir, string(bareGo)), "./testdata/bare")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	output, err = build.CombinedOutput()
@@ -152,7 +152,7 @@ func (in *instance) cpu() (sum time.Duration) {
 	require.NotEmpty(in.b, paths)
 	for _, path := range paths {
 		var ran time.Duration
-		_, err := fmt.Sscan(kernfs.Read(path), &ran)
+		_, err := fmt.Sscan(linux.ReadText(path), &ran)
 		require.NoError(in.b, err)
 		sum += ran
 	}
@@ -160,5 +160,5 @@ func (in *instance) cpu() (sum time.Duration) {
 }
 
 func (in *instance) privateMiB() float64 {
-	return float64(kernfs.Value(kernfs.Read("/proc/"+strconv.Itoa(in.cmd.Process.Pid)+"/status"), "RssAnon:")) / 1024
+	return float64(linux.ParseValue(linux.ReadText("/proc/"+strconv.Itoa(in.cmd.Process.Pid)+"/status"), "RssAnon:")) / 1024
 }

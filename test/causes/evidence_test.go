@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 const (
@@ -26,22 +26,22 @@ func TestOutputOfAnyProgram(t *testing.T) {
 		script, flags string
 		code          int
 		reason        string
-		cause         cause.Cause
+		cause         model.Cause
 		quote         string
 	}{
-		"far above the end":       {noSpace + "seq 2000; exit 3", watch, 3, "failed", cause.DiskFull, "No space"},
-		"with no newline":         {"printf 'bind: Address already in use' >&2; exit 3", watch, 3, "failed", cause.PortInUse, "^bind"},
+		"far above the end":       {noSpace + "seq 2000; exit 3", watch, 3, "failed", model.DiskFull, "No space"},
+		"with no newline":         {"printf 'bind: Address already in use' >&2; exit 3", watch, 3, "failed", model.PortInUse, "^bind"},
 		"an unknown error":        {"echo 'FATAL: odd'; echo bye; exit 3", watch, 3, "failed", "", "^FATAL: odd$"},
 		"an old error":            {noSpace + "sleep 4; exit 3", watch, 3, "failed", "", "^$"},
 		"an exit with 0":          {noSpace + "exit 0", watch + " --on-exit-zero=fail", 70, "unexpected-exit", "", "No space"},
 		"unwatched":               {noSpace + "exit 3", "--watch-output=auto", 3, "failed", "", "^$"},
 		"turned off":              {noSpace + "exit 3", "--preset=redis --watch-output=off", 3, "failed", "", "^$"},
 		"a secret variable":       {"echo \"error: cannot use $DB_PASSWORD\"; exit 3", watch, 3, "failed", "", `^error: cannot use \*\*\*$`},
-		"a JVM's banner":          {heapBanner + "exit 1", watch, 137, "oom", cause.HeapExhausted, "OutOfMemoryError"},
+		"a JVM's banner":          {heapBanner + "exit 1", watch, 137, "oom", model.HeapExhausted, "OutOfMemoryError"},
 		"a banner from no JVM":    {heapBanner + "exit 1", "--preset=redis", 1, "failed", "", "OutOfMemoryError"},
 		"a banner that is old":    {heapBanner + "sleep 4; exit 1", watch, 1, "failed", "", "^$"},
-		"a segfault, unwatched":   {"kill -SEGV $$", "--watch-output=off", 139, "signaled", cause.Crash, "^$"},
-		"a leftover that is slow": {"trap '' TERM; sleep 4 & " + noSpace + "exit 3", watch, 3, "failed", cause.DiskFull, "No space"},
+		"a segfault, unwatched":   {"kill -SEGV $$", "--watch-output=off", 139, "signaled", model.Crash, "^$"},
+		"a leftover that is slow": {"trap '' TERM; sleep 4 & " + noSpace + "exit 3", watch, 3, "failed", model.DiskFull, "No space"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -58,7 +58,7 @@ func TestAServerLogCountsFromThisRunsStart(t *testing.T) {
 	t.Parallel()
 	p, dir := newPod(t), container.Dir(t)
 	flag, toLog := "--server-log="+dir+"/*.log", " >>"+dir+"/db.log; "
-	p.requireCause(p.script("echo 'ERROR Too many open files'"+toLog+"exit 3", flag), cause.FileLimit, "Too many")
+	p.requireCause(p.script("echo 'ERROR Too many open files'"+toLog+"exit 3", flag), model.FileLimit, "Too many")
 	p.requireCause(p.script("echo starting"+toLog+"exit 3", flag), "", "^$")
 }
 
@@ -66,18 +66,18 @@ func TestAFullVolumeIsEvidenceByItself(t *testing.T) {
 	t.Parallel()
 	p, dir := newPod(t), container.Dir(t)
 	p.setup = smallVolume(t, dir, "1m")
-	ending := p.requireCause(p.script(fill(dir)+"exit 3", "--data-dir", dir), cause.DiskFull, "^$")
+	ending := p.requireCause(p.script(fill(dir)+"exit 3", "--data-dir", dir), model.DiskFull, "^$")
 	require.Contains(t, ending.Message, "0 B free of 1.0 MiB), which is probably why")
 
-	p.requireCause(p.script(fill(dir)+"kill -ABRT $$", "--data-dir", dir), cause.DiskFull, "^$")
-	p.requireCause(p.script(fill(dir)+"kill -SEGV $$", "--data-dir", dir), cause.Crash, "^$")
+	p.requireCause(p.script(fill(dir)+"kill -ABRT $$", "--data-dir", dir), model.DiskFull, "^$")
+	p.requireCause(p.script(fill(dir)+"kill -SEGV $$", "--data-dir", dir), model.Crash, "^$")
 	p.requireCause(p.script(fill(dir)+"kill -KILL $$", "--data-dir", dir), "", "^$")
 
 	ending = p.requireCause(p.script(fill(dir)+"echo 'FATAL: odd'; exit 3", "--data-dir", dir, watch), "", "odd")
 	require.Contains(t, ending.Message, dir+" has 0 B free")
 
 	p.setup = smallVolume(t, dir, "8g")
-	ending = p.requireCause(p.script(noSpace+"exit 3", "--data-dir", dir, watch), cause.DiskFull, "No space")
+	ending = p.requireCause(p.script(noSpace+"exit 3", "--data-dir", dir, watch), model.DiskFull, "No space")
 	require.Contains(t, ending.Message, "though "+dir+" has 8.0 GiB free")
 	require.NotContains(t, p.ask("why"), "Grow the volume")
 }

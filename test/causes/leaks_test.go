@@ -12,11 +12,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
 	"github.com/candor-init/candor/internal/database"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 // inPublic returns all that is shown of the last ending to whoever may not read the log: the termination message, and the next container's port.
@@ -145,16 +145,16 @@ func TestWhyShowsTheLastLinesWhateverTheirAgeOrLevel(t *testing.T) {
 func TestACauseComesWithAdviceThatFits(t *testing.T) {
 	t.Parallel()
 	for file, c := range map[string]struct {
-		cause          cause.Cause
+		cause          model.Cause
 		quote, message string
 	}{
-		"postgres/18-old-mount":      {cause.BadConfig, `data in: /var/lib/postgresql/data \(unused`, "Mount the volume at /var/lib/postgresql,"},
-		"postgres/18-old-data":       {cause.WrongVersion, "data in: /var/lib/postgresql/data$", "another version"},
-		"postgres/18-wal-senders":    {cause.BadConfig, `requires "wal_level"`, "wal_level"},
-		"postgres/18-io-uring-eperm": {cause.BadConfig, "io_uring", "Set io_method=worker"},
+		"postgres/18-old-mount":      {model.BadConfig, `data in: /var/lib/postgresql/data \(unused`, "Mount the volume at /var/lib/postgresql,"},
+		"postgres/18-old-data":       {model.WrongVersion, "data in: /var/lib/postgresql/data$", "another version"},
+		"postgres/18-wal-senders":    {model.BadConfig, `requires "wal_level"`, "wal_level"},
+		"postgres/18-io-uring-eperm": {model.BadConfig, "io_uring", "Set io_method=worker"},
 		"postgres/18-initdb-stray":   {"", "is not empty", "holds files, but no database"},
-		"mongodb/key-file":           {cause.Permission, "too open", "permissions are wrong. It said"},
-		"redis/8-typo":               {cause.BadConfig, "Detected: >>> 'maxmemroy", "maxmemroy"},
+		"mongodb/key-file":           {model.Permission, "too open", "permissions are wrong. It said"},
+		"redis/8-typo":               {model.BadConfig, "Detected: >>> 'maxmemroy", "maxmemroy"},
 	} {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
@@ -163,7 +163,7 @@ func TestACauseComesWithAdviceThatFits(t *testing.T) {
 			require.NoError(t, err)
 			p.requireCause(p.script("sed '1,/^$/d' "+fixture+"; exit 1", "--preset", filepath.Dir(file)), c.cause, c.quote)
 			require.Contains(t, p.message(), c.message)
-			require.Equal(t, c.cause == cause.WrongVersion, strings.Contains(strings.Split(p.ask("why"), "\n\n")[0], "pg_upgrade"))
+			require.Equal(t, c.cause == model.WrongVersion, strings.Contains(strings.Split(p.ask("why"), "\n\n")[0], "pg_upgrade"))
 		})
 	}
 }
@@ -193,7 +193,7 @@ func TestAWrapperThatOutlastsTheFatalLine(t *testing.T) {
 			t.Parallel()
 			p, s := newPod(t), launch(t)
 			s.Args = slices.Concat([]string{"sh", "-c", `"$@"; sleep 3; echo bye; exit 1`, "sh"}, s.Args, []string{"--frobnicate=1"})
-			p.requireCause(p.server(s), cause.BadConfig, "frobnicate")
+			p.requireCause(p.server(s), model.BadConfig, "frobnicate")
 			require.Contains(t, p.message(), "frobnicate")
 		})
 	}
@@ -204,7 +204,7 @@ func TestTheLogThatMysqldSafeKeepsIsRead(t *testing.T) {
 	p, s := newPod(t), servers.MariaDB(t)
 	s.Args[0], s.User = need.Program(t, "mysqld_safe", "mariadb-server"), ""
 	s.Args = append(s.Args, "--max-conections=7")
-	p.requireCause(p.server(s), cause.BadConfig, "unknown variable 'max-conections=")
+	p.requireCause(p.server(s), model.BadConfig, "unknown variable 'max-conections=")
 }
 
 func TestASilentServerMayLogToAFile(t *testing.T) {
@@ -215,7 +215,7 @@ func TestASilentServerMayLogToAFile(t *testing.T) {
 	s.Args = slices.Insert(s.Args, 1, s.Beside("conf"))
 	p.requireCause(p.server(s), "", "^$")
 	require.Contains(t, p.message(), "name it with --server-log")
-	p.requireCause(p.server(s, "--server-log", s.Beside("log")), cause.WrongVersion, "RDB format")
+	p.requireCause(p.server(s, "--server-log", s.Beside("log")), model.WrongVersion, "RDB format")
 }
 
 func TestEverySettingOfTheRealServersIsKnownByName(t *testing.T) {

@@ -14,10 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 func TestMain(m *testing.M) { container.Main(m) }
@@ -61,21 +60,21 @@ func (p *pod) ask(args ...string) string {
 	return c.Output()
 }
 
-func (p *pod) lastEnding() history.Ending {
-	var endings []history.Ending
+func (p *pod) lastEnding() model.Ending {
+	var endings []model.Ending
 	require.NoError(p.t, json.Unmarshal([]byte(p.ask("history", "--json")), &endings))
 	require.NotEmpty(p.t, endings)
 	return endings[len(endings)-1]
 }
 
 // requireCause waits for the container's end, and checks that the log, the termination message and the history tell one story.
-func (p *pod) requireCause(c *container.Container, want cause.Cause, quote string) history.Ending {
+func (p *pod) requireCause(c *container.Container, want model.Cause, quote string) model.Ending {
 	p.t.Helper()
 	c.Wait()
 	ending := p.lastEnding()
 	require.Equal(p.t, want, ending.Cause, ending.Message)
 	require.Regexp(p.t, quote, ending.Quote)
-	require.Contains(p.t, ending.Message, cause.Said(ending.Quote))
+	require.Contains(p.t, ending.Message, model.Said(ending.Quote))
 	// The pod's status has the same story, with less of the quote.
 	story, _, _ := strings.Cut(ending.Message, " It said: ")
 	labels := " [program=" + ending.Program + strings.TrimSuffix(" cause="+string(want), " cause=") + "]"

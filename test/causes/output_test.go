@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 // piped starts a script whose stdout is a pipe that the test reads, or does not.
@@ -60,7 +60,7 @@ func TestAStalledReaderHidesNoCauseAndHoldsUpNoStop(t *testing.T) {
 	t.Parallel()
 	p := newPod(t)
 	c, _ := p.piped("head -c 100000 /dev/zero; echo; " + noSpace + "exit 3")
-	p.requireCause(c, cause.DiskFull, "No space")
+	p.requireCause(c, model.DiskFull, "No space")
 
 	c, _ = p.piped("yes & exec db 0 0 >&2")
 	c.AwaitDB()

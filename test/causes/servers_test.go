@@ -12,10 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 func TestPostgres(t *testing.T) {
@@ -30,7 +30,7 @@ func TestPostgres(t *testing.T) {
 		p := newPod(t)
 		p.setup, p.env = smallVolume(t, s.Dir, "40m")+fill(s.Dir), []string{"KUBERNETES_SERVICE_HOST=127.0.0.1"}
 		p.server(s).Wait()
-		ending := p.requireCause(p.server(s), cause.DiskFull, "^FATAL: could not write lock file")
+		ending := p.requireCause(p.server(s), model.DiskFull, "^FATAL: could not write lock file")
 		require.Regexp(t, `^candor: failed: postgres exited with code 1 after \S+: the disk is full \(`+s.Dir+`, 0 B free of 40.0 MiB\)\. `+
 			`It said: FATAL: .*: No space left on device\. 2nd failure in \w+\. Exit code 1\.$`, ending.Message)
 		require.Regexp(t, `(?s)failed \(disk-full\).*It said: +FATAL.*Next: +Grow the volume.*Never remove files from pg_wal`, p.ask("why"))
@@ -39,7 +39,7 @@ func TestPostgres(t *testing.T) {
 	t.Run("the wrong owner", func(t *testing.T) {
 		p := newPod(t)
 		p.setup = smallVolume(t, s.Dir, "40m") + "chown 0 " + s.Dir
-		ending := p.requireCause(p.server(s), cause.Permission, "Permission denied")
+		ending := p.requireCause(p.server(s), model.Permission, "Permission denied")
 		require.Regexp(t, s.Dir+` belongs to uid 0, with mode 0700, and it runs as uid [1-9]`, ending.Message)
 	})
 
@@ -48,7 +48,7 @@ func TestPostgres(t *testing.T) {
 		collected.Args = append(slices.Clone(s.Args), "-c", "logging_collector=on", "-c", "log_filename=log")
 		p.setup = smallVolume(t, s.Dir, "40m") + "echo 'host all all all scram' >>" + s.Dir + "/pg_hba.conf"
 		c := p.server(&collected)
-		p.requireCause(c, cause.BadConfig, `invalid authentication method "scram"`)
+		p.requireCause(c, model.BadConfig, `invalid authentication method "scram"`)
 		require.NotContains(t, c.Output(), "LOG:  invalid authentication")
 	})
 
@@ -70,7 +70,7 @@ func TestPostgres(t *testing.T) {
 		c := p.server(s)
 		c.AwaitRoute(p.address, "/readyz", 200)
 		crashABackend(c)
-		p.requireCause(c, cause.Crash, "was terminated by signal 11")
+		p.requireCause(c, model.Crash, "was terminated by signal 11")
 	})
 
 	t.Run("a client's words, and a shutdown from inside", func(t *testing.T) {
@@ -110,7 +110,7 @@ func TestARedisCrashReportBuriesItsCause(t *testing.T) {
 	c := p.server(s)
 	c.AwaitRoute(p.address, "/readyz", 200)
 	_, _ = servers.RedisCommand(t, s, "debug", "segfault")
-	p.requireCause(c, cause.Crash, "crashed by signal: 11")
+	p.requireCause(c, model.Crash, "crashed by signal: 11")
 }
 
 func TestACrashUnderAScriptThatRestartsTheServer(t *testing.T) {
@@ -140,7 +140,7 @@ func TestRedisRefusesAStopWhenItCannotSave(t *testing.T) {
 	t.Run("until the container is killed", func(t *testing.T) {
 		p, c := start(t)
 		c.Until("the refusal being on record", func() bool {
-			state, err := history.Read(p.dir)
+			state, err := supervisor.ReadHistory(p.dir)
 			return err == nil && state.Container.StopRefusal != "" && strings.Contains(p.message(), "could not save")
 		})
 		c.Signal(syscall.SIGKILL)
@@ -160,7 +160,7 @@ func TestRedisRefusesAStopWhenItCannotSave(t *testing.T) {
 		refused := container.NewGate(t)
 		p, c := start(t, "--pre-stop", "kill $(pgrep -x redis-server); "+refused.Wait(), "--pre-stop-timeout", "1h", "--stop-signal", "TERM,100ms,KILL")
 		refused.Open()
-		ending := p.requireCause(c, cause.DiskFull, "No space left on device")
+		ending := p.requireCause(c, model.DiskFull, "No space left on device")
 		require.Regexp(t, "^candor: stop-timeout: .*It had refused to stop, because it could not save", ending.Message)
 		require.NotContains(t, p.ask("why"), "Give it longer")
 	})
@@ -170,7 +170,7 @@ func TestEtcdFindsItsPortTaken(t *testing.T) {
 	t.Parallel()
 	p, s := newPod(t), servers.Etcd(t)
 	s.Network.Listen(s.Address)
-	p.requireCause(p.server(s), cause.PortInUse, "address already in use")
+	p.requireCause(p.server(s), model.PortInUse, "address already in use")
 }
 
 func TestMariaDBFindsItsRedoLogDamaged(t *testing.T) {
@@ -181,7 +181,7 @@ func TestMariaDBFindsItsRedoLogDamaged(t *testing.T) {
 	_, err = log.WriteAt([]byte("not a header"), 20)
 	require.NoError(t, err)
 	require.NoError(t, log.Close())
-	p.requireCause(p.server(s), cause.CorruptData, "InnoDB: ")
+	p.requireCause(p.server(s), model.CorruptData, "InnoDB: ")
 	require.Contains(t, p.ask("why"), "Copy the data directory before anything else")
 }
 
@@ -195,6 +195,6 @@ func TestZooKeeperExhaustsItsHeap(t *testing.T) {
 	_, err := c.Dial(s.Address).Write([]byte{0x40, 0, 0, 0}) // the length of a request
 	require.NoError(t, err)
 	c.RequireEnding(137, "oom")
-	p.requireCause(c, cause.HeapExhausted, "OutOfMemoryError: Java heap space")
+	p.requireCause(c, model.HeapExhausted, "OutOfMemoryError: Java heap space")
 	require.Contains(t, p.ask("why"), "a larger -Xmx")
 }

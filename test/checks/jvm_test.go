@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 func TestManyChecksLeaveNothingOnAJVM(t *testing.T) {

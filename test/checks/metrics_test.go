@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/volume"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 func TestHistoryInTheImagesOwnLayer(t *testing.T) {
@@ -29,7 +29,7 @@ func TestHistoryInTheImagesOwnLayer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := container.DiskDir(t)
-			if !volume.InImage(dir) {
+			if !linux.InImage(dir) {
 				need.Skip(t, "/var/tmp on the root file system")
 			}
 			listen := container.Address()

@@ -15,12 +15,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/cause"
-	"github.com/candor-init/candor/internal/firstboot/inspect"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 const stopWaits = "the stop is waiting for the first-time set-up"
@@ -65,7 +63,10 @@ func (i image) start(options ...string) watched {
 	}, flags...)
 }
 
-func (i image) mark() string { return filepath.Join(i.Dir, inspect.MarkName) }
+// markName is the file that shows an unfinished set-up. Users know it from the manual.
+const markName = "candor-setup-unfinished"
+
+func (i image) mark() string { return filepath.Join(i.Dir, markName) }
 
 func (i image) openGate() { container.Write(i.t, i.Beside("gate"), "") }
 
@@ -82,12 +83,12 @@ func (i image) requireWholeNextBoot() {
 	require.NotContains(i.t, c.Output(), "not properly shut down")
 }
 
-func (i image) state() (state history.State) {
+func (i image) state() (state model.History) {
 	_ = json.Unmarshal([]byte(container.Read(i.Beside("state/state.json"))), &state)
 	return state
 }
 
-func (i image) firstCause() history.Cause { return i.state().Endings[0].Cause }
+func (i image) firstCause() model.Cause { return i.state().Endings[0].Cause }
 
 func TestAnImageBootsForTheFirstTime(t *testing.T) {
 	t.Parallel()
@@ -281,7 +282,7 @@ func TestASetupThatIsCutShortIsNeverStopped(t *testing.T) {
 
 			next := i.start()
 			next.RequireEnding(74, "data-dir")
-			require.Equal(t, cause.SetupInterrupted, i.firstCause())
+			require.Equal(t, model.SetupInterrupted, i.firstCause())
 		})
 	}
 }

@@ -12,9 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/firstboot/inspect"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 const (
@@ -27,7 +26,7 @@ const (
 func (c watched) killOnceMarked(dir string) {
 	c.t.Helper()
 	c.Await("paused")
-	c.Until("the mark", func() bool { return container.Read(filepath.Join(dir, inspect.MarkName)) != "" })
+	c.Until("the mark", func() bool { return container.Read(filepath.Join(dir, markName)) != "" })
 	c.Signal(syscall.SIGKILL)
 	c.Wait()
 }
@@ -65,7 +64,7 @@ func TestAFailedInitScriptIsRefusedUntilItIsAccepted(t *testing.T) {
 
 	shell := flagless(t, container.Spec{Env: []string{"PGDATA=" + i.Dir}}, "candor", "--preset", "postgres", "--", "ls", i.Dir)
 	require.Zero(t, shell.Wait(), "a command that starts no server may look at the data")
-	require.Contains(t, shell.Output(), inspect.MarkName)
+	require.Contains(t, shell.Output(), markName)
 
 	for _, options := range [][]string{{acceptHalfMade}, nil} {
 		c = i.start(options...)
@@ -180,7 +179,7 @@ func TestARefusedResumeLeavesTheProgramHeld(t *testing.T) {
 	s := servers.Postgres(t)
 	c := serve(t, s)
 	c.Ask("hold")
-	mark := container.Write(t, filepath.Join(s.Dir, inspect.MarkName), "")
+	mark := container.Write(t, filepath.Join(s.Dir, markName), "")
 	output, code := c.Exec("candor", "resume")
 	require.NotZero(t, code)
 	require.Contains(t, output, halfMade)

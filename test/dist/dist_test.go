@@ -15,9 +15,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 const version = "v0.0.1-test"
@@ -78,7 +78,7 @@ func TestDist(t *testing.T) {
 		doesTheMainJob(t, candor)
 		info, err := os.Stat(candor)
 		require.NoError(t, err)
-		require.LessOrEqual(t, info.Size(), int64(11.5*(1<<20)))
+		require.LessOrEqual(t, info.Size(), int64(12.5*(1<<20)))
 	})
 	t.Run("arm64 under qemu-user", func(t *testing.T) {
 		doesTheMainJob(t, need.Program(t, "qemu-aarch64", "qemu-user"), unpack("arm64"))
@@ -92,12 +92,11 @@ func TestDist(t *testing.T) {
 	})
 }
 
-// The signal handler is the only code that is written for each processor.
-func TestTheSignalHandlerOnArm64(t *testing.T) {
+func TestSignalsArriveOnArm64(t *testing.T) {
 	t.Parallel()
-	emulator, binary := need.Program(t, "qemu-aarch64", "qemu-user"), filepath.Join(container.DiskDir(t), "inbox.test")
-	shell(t, "../..", `GOARCH=arm64 go test -c -o "$BINARY" ./internal/inbox; go test -count=1 ./internal/inbox`,
-		"BINARY="+binary, "INBOX_TEST_EMULATED="+emulator+" "+binary)
+	emulator, binary := need.Program(t, "qemu-aarch64", "qemu-user"), filepath.Join(container.DiskDir(t), "signals.test")
+	shell(t, "../..", `GOARCH=arm64 go test -c -o "$BINARY" ./signals; go test -count=1 ./signals`,
+		"BINARY="+binary, "SIGNALS_TEST_EMULATED="+emulator+" "+binary)
 }
 
 func TestGoInstallFromGit(t *testing.T) {

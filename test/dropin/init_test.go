@@ -14,10 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/servers"
-	"github.com/candor-init/candor/internal/words"
+	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/signals"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 const strict = "CANDOR_STRICT_COMPAT=1"
@@ -25,7 +25,7 @@ const strict = "CANDOR_STRICT_COMPAT=1"
 // startLine runs a line like "A=1 -g -- true", whose leading variables go to the environment.
 func startLine(t *testing.T, tool, line string) *container.Container {
 	t.Helper()
-	args, _ := words.Split(line)
+	args, _ := text.SplitWords(line)
 	env := []string{"PATH=" + container.Bin("") + ":/usr/bin:/bin"} // an unreadable directory would turn tini's 127 into 126
 	for len(args) > 0 && args[0][0] != '-' && strings.Contains(args[0], "=") {
 		env, args = append(env, args[0]), args[1:]

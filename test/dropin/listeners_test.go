@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // recorder is a listener that appends each event's bytes, and a bar, to a file.

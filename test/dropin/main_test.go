@@ -16,9 +16,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 func TestMain(m *testing.M) { container.Main(m) }
@@ -66,17 +66,17 @@ func matches(text, pattern string) (found []string) {
 }
 
 // program returns one program of /status, or nothing.
-func program(c *container.Container, address, name string) status.Program {
-	var snapshot status.Snapshot
+func program(c *container.Container, address, name string) model.ProgramStatus {
+	var snapshot model.Status
 	_, body := c.Get(address, "/status")
 	_ = json.Unmarshal([]byte(body), &snapshot)
-	if i := slices.IndexFunc(snapshot.Programs, func(p status.Program) bool { return p.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(snapshot.Programs, func(p model.ProgramStatus) bool { return p.Name == name }); i >= 0 {
 		return snapshot.Programs[i]
 	}
-	return status.Program{}
+	return model.ProgramStatus{}
 }
 
-func awaitState(c *container.Container, address, name string, state status.State) (p status.Program) {
+func awaitState(c *container.Container, address, name string, state model.State) (p model.ProgramStatus) {
 	c.Until(fmt.Sprintf("%s being %s", name, state), func() bool {
 		p = program(c, address, name)
 		return p.State == state

@@ -12,11 +12,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 // image has the shape of ScyllaDB's: candor, a parent that never watches its
@@ -47,8 +46,8 @@ func (i image) start(env []string, flags ...string) *container.Container {
 func (i image) up(env []string, flags ...string) *container.Container {
 	c := i.start(env, flags...)
 	c.AwaitDB()
-	awaitState(c, i.port, "helper", status.Running)
-	awaitState(c, i.port, "redis", status.Running)
+	awaitState(c, i.port, "helper", model.Running)
+	awaitState(c, i.port, "redis", model.Running)
 	c.Until("Redis serving", i.redis.Serving)
 	c.AwaitRoute(i.port, "/readyz", 200)
 	return c
@@ -61,7 +60,7 @@ func (i image) preset() []string {
 func (i image) history() (endings []string) {
 	c := container.Candor(i.t, "history", "--json", "--state-dir", i.dir)
 	require.Equal(i.t, 0, c.Wait())
-	var list []history.Ending
+	var list []model.Ending
 	require.NoError(i.t, json.Unmarshal([]byte(c.Output()), &list))
 	for _, e := range list {
 		endings = append(endings, e.Program+" "+string(e.Reason))
@@ -161,20 +160,20 @@ func TestAnAdministratorsStopDoesNotFailTheOuterLiveCheck(t *testing.T) {
 	// The check goes by a file, so that the test decides how long the restarted database is silent.
 	i.touch(t, "answers")
 	c := i.up(nil, "--live", "file:"+i.path("answers"), "--on-unhealthy", "exit", "--check-interval", "10ms", "--check-failures", "2")
-	check := func() status.Check { return append(program(c, i.port, "sidecar").Checks, status.Check{})[0] }
+	check := func() model.CheckStatus { return append(program(c, i.port, "sidecar").Checks, model.CheckStatus{})[0] }
 	awaitFailures := func() {
 		before := check().Failures
 		c.Until("the check failing", func() bool { return check().Failures > before+5 })
 		c.AwaitRoute(i.port, "/livez", 200)
 	}
 	i.ctl(c, "stop redis")
-	awaitState(c, i.port, "redis", status.Held)
+	awaitState(c, i.port, "redis", model.Held)
 	require.NoError(t, os.Remove(i.path("answers")))
 	awaitFailures()
 	c.AwaitRoute(i.port, "/readyz", 503)
 
 	i.ctl(c, "start redis")
-	awaitState(c, i.port, "redis", status.Running)
+	awaitState(c, i.port, "redis", model.Running)
 	awaitFailures()
 
 	i.touch(t, "answers")

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // startYAML runs the programs of a file, in whose text $DIR is a scratch directory.
@@ -30,7 +30,7 @@ func TestProgramsStartInOrderAndStopInReverse(t *testing.T) {
   proxy: {command: sleep 999}
   store: {command: [sh, -c, 'echo store sees $TARGET nothing; exec sleep 999'], main: true, ready: "file:$DIR/ready"}
 `)
-	awaitState(c, address, "proxy", status.Running)
+	awaitState(c, address, "proxy", model.Running)
 	require.Equal(t, "waiting for store", program(c, address, "exporter").Detail)
 	require.Contains(t, c.AwaitRoute(address, "/readyz", 503), "store")
 	s.touch(t, "ready")
@@ -52,7 +52,7 @@ func TestAnyOfSeveralMainsEndsTheContainer(t *testing.T) {
   fdb3: {command: db 0 0, main: true}
 `)
 	c.Until("three being up", func() bool { return len(matches(c.OutputSoFar(), `^(up) `)) == 3 })
-	awaitState(c, address, "fdb3", status.Running)
+	awaitState(c, address, "fdb3", model.Running)
 	require.Regexp(t, "^fdb2: [^\n]*\n?$", c.AwaitRoute(address, "/readyz", 503))
 	s.touch(t, "ready")
 	c.AwaitRoute(address, "/readyz", 200)
@@ -73,7 +73,7 @@ func TestAHelperPastItsBudgetStaysDownVisibly(t *testing.T) {
   exporter: {command: [sh, -c, exit 4], max-restarts: 2, backoff: 1ms}
 `)
 	c.AwaitDB()
-	require.Equal(t, 2, awaitState(c, address, "exporter", status.Exited).Restarts)
+	require.Equal(t, 2, awaitState(c, address, "exporter", model.Exited).Restarts)
 	c.Await("exporter has used its budget")
 	for series, want := range map[string]float64{
 		exits("exporter", "failed"): 3, restarts("exporter", "process"): 2, `candor_last_exit_code{program="exporter"}`: 4,

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func (s site) candor(t *testing.T, env ...string) *container.Container {
@@ -151,7 +151,7 @@ func TestAnAdministratorsStopIsAHold(t *testing.T) {
 	c.AwaitDB()
 	output, _ := s.ctl(c, "stop redis")
 	require.Equal(t, "redis: stopped\n", output)
-	require.Equal(t, status.Held, program(c, address, "redis").State)
+	require.Equal(t, model.Held, program(c, address, "redis").State)
 	c.AwaitRoute(address, "/livez", 200)
 	output, _ = s.ctl(c, "start redis")
 	require.Equal(t, "redis: started\n", output)

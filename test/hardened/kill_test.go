@@ -14,10 +14,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/proc"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 func TestAServerOfAnotherUserStopsCleanlyWithoutCapKill(t *testing.T) {
@@ -133,7 +133,7 @@ const signalZeroVariable = "CANDOR_TEST_SIGNAL_ZERO"
 
 func init() {
 	if pid, err := strconv.Atoi(os.Getenv(signalZeroVariable)); err == nil {
-		fmt.Print(proc.Kill(pid, 0))
+		fmt.Print(linux.Kill(pid, 0))
 		os.Exit(0)
 	}
 }

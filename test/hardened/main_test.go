@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 func TestMain(m *testing.M) { container.Main(m) }

@@ -5,8 +5,8 @@ package hardened
 import (
 	"testing"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 // switchingItself is a command that changes user with no exec, as mariadbd --user does. Nobody may read its /proc/PID/io then.

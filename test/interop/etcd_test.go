@@ -15,8 +15,8 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
-	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // etcdCluster starts members of a current etcd in this process, and waits until all serve.

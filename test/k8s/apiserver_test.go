@@ -19,8 +19,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/need"
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 // apiServer is a real kube-apiserver with no node and no controller.

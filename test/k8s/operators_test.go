@@ -14,9 +14,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/operators"
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/operators"
 )
 
 // These cases hold the table in docs/recipes.md. None of their images has candor in it: the admission policy adds it.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestEachKindOfCheckDrivesBothProbes(t *testing.T) {
@@ -61,14 +61,14 @@ func TestEachKindOfCheckDrivesBothProbes(t *testing.T) {
 			labels := fmt.Sprintf(`{check=%q,probe="live",program="db"}`, k.name)
 			w := watchIn(t, container.Spec{Network: network}, server, "--ready", k.check, "--live", k.check)
 			w.Until("a failed attempt", func() bool { return strings.Contains(w.route("/readyz", 503), k.problem) })
-			w.requireProbes(status.Starting, 503, 200, 503)
+			w.requireProbes(model.Starting, 503, 200, 503)
 			k.pass()
-			w.requireProbes(status.Running, 200, 200, 200)
+			w.requireProbes(model.Running, 200, 200, 200)
 			w.metric("candor_check_up"+labels, 1)
 			w.metric("candor_check_failures_total"+labels, 0)
 			k.fail()
 			require.Regexp(t, k.name+": .*"+k.problem, w.route("/livez", 503))
-			w.requireProbes(status.Running, 200, 503, 503)
+			w.requireProbes(model.Running, 200, 503, 503)
 			w.metric("candor_check_up"+labels, 0)
 			require.GreaterOrEqual(t, w.Metrics(w.address)["candor_check_failures_total"+labels], 3.0)
 		})

@@ -14,8 +14,8 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // names is a set of facts that users rely on, each a line of a file in testdata/frozen.
@@ -246,7 +246,7 @@ func TestFrozenJSONKeys(t *testing.T) {
 	}
 	look() // a key is left out while it is empty, so it takes two states to see them all
 	check.Open()
-	w.awaitState(status.Running)
+	w.awaitState(model.Running)
 	check.Close()
 	w.route("/livez", 503)
 	look()

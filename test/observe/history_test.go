@@ -14,8 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestTheFourthContainerServesThreeCrashes(t *testing.T) {
@@ -60,17 +61,17 @@ func TestEveryCounterStartsAtZero(t *testing.T) {
 func TestCausesOfAnUnreportedEnding(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		cause        history.Cause
+		cause        model.Cause
 		stopping     bool
 		boot         string
 		nodeOOMKills int
 		counted      float64
 		advice       string
 	}{
-		{history.UnknownCause, false, "first", 4, 0, "forced delete"},
-		{history.ProbableOOM, false, "first", 5, 1, "memory limit"},
-		{history.KilledWhileStopping, true, "first", 4, 0, "terminationGracePeriodSeconds"},
-		{history.NodeRestarted, true, "second", 5, 0, "node's events"},
+		{model.UnknownCause, false, "first", 4, 0, "forced delete"},
+		{model.ProbableOOM, false, "first", 5, 1, "memory limit"},
+		{model.KilledWhileStopping, true, "first", 4, 0, "terminationGracePeriodSeconds"},
+		{model.NodeRestarted, true, "second", 5, 0, "node's events"},
 	} {
 		t.Run(string(c.cause), func(t *testing.T) {
 			t.Parallel()
@@ -127,7 +128,7 @@ func TestNoKillLosesTheStateOrLowersATotal(t *testing.T) {
 			interrupted++
 		}
 
-		state, err := history.Read(dir)
+		state, err := supervisor.ReadHistory(dir)
 		require.NoError(t, err)
 		totals := state.Programs["db"]
 		for series, total := range map[string]uint64{
@@ -196,7 +197,7 @@ func TestAnEndingIsSavedOnAVolumeThatTheDatabaseFilled(t *testing.T) {
 	fill.Open()
 	w.Await("candor: failed:")
 	saved, _ := w.Exec("cat", dir+"/state.json")
-	state := decode[history.State](t, saved)
+	state := decode[model.History](t, saved)
 	require.Nil(t, state.Container)
 	require.Equal(t, exitcode.Failed, state.Endings[0].Reason)
 }
@@ -240,9 +241,9 @@ func TestASecondContainerLeavesAStateDirectoryInUseAlone(t *testing.T) {
 // aged returns a state directory that has seen n endings.
 func aged(t testing.TB, dir string, n int) string {
 	t.Helper()
-	state, now := history.New(), time.Date(2026, 1, 1, 0, 0, 0, 123456789, time.UTC)
-	record := state.Complete(history.Record{
-		Ending:   history.Ending{Program: "db", Reason: exitcode.Failed, ExitCode: new(3), StartedAt: now, EndedAt: now},
+	state, now := model.NewHistory(), time.Date(2026, 1, 1, 0, 0, 0, 123456789, time.UTC)
+	record := state.Complete(model.EndingRecord{
+		Ending:   model.Ending{Program: "db", Reason: exitcode.Failed, ExitCode: new(3), StartedAt: now, EndedAt: now},
 		Evidence: "db exited with code 3 after 3h12m.", LogCommand: "kubectl logs --previous",
 	})
 	for range n {

@@ -12,9 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestMain(m *testing.M) { container.Main(m) }
@@ -71,18 +70,18 @@ func (w watched) metric(series string, want float64) {
 	w.AwaitMetric(w.address, series, want)
 }
 
-func (w watched) program() status.Program {
+func (w watched) program() model.ProgramStatus {
 	w.t.Helper()
-	return decode[status.Snapshot](w.t, w.route("/status", 200)).Programs[0]
+	return decode[model.Status](w.t, w.route("/status", 200)).Programs[0]
 }
 
-func (w watched) awaitState(state status.State) {
+func (w watched) awaitState(state model.State) {
 	w.t.Helper()
 	w.Until("the state "+string(state), func() bool { return w.program().State == state })
 }
 
 // requireProbes checks the three routes and `candor probe` now, in the order of the manual's table.
-func (w watched) requireProbes(state status.State, startup, live, ready int) {
+func (w watched) requireProbes(state model.State, startup, live, ready int) {
 	w.t.Helper()
 	w.awaitState(state)
 	for probe, want := range map[string]int{"startup": startup, "live": live, "ready": ready} {
@@ -101,9 +100,9 @@ func alone(t testing.TB, args ...string) string {
 	return c.Output()
 }
 
-func endings(t *testing.T, dir string) []history.Ending {
+func endings(t *testing.T, dir string) []model.Ending {
 	t.Helper()
-	return decode[[]history.Ending](t, alone(t, "history", "--json", "--state-dir", dir))
+	return decode[[]model.Ending](t, alone(t, "history", "--json", "--state-dir", dir))
 }
 
 func decode[T any](t testing.TB, text string) (value T) {

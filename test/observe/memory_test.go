@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 const mib = 1 << 20
@@ -67,14 +67,14 @@ func (s sampled) use(used uint64) {
 }
 
 // kill returns what the next container makes of a KILL, if the node's count of OOM kills is now that.
-func (s sampled) kill(oomKills int) history.Ending {
+func (s sampled) kill(oomKills int) model.Ending {
 	s.t.Helper()
 	s.Signal(syscall.SIGKILL)
 	s.Wait()
 	next := watchAfter(s.t, nodeOOMKills(s.t, oomKills), server, "--state-dir", s.dir)
 	next.metric(exits("unreported"), 1)
 	ending := *next.program().LastExit
-	require.Equal(s.t, ending.Cause == history.ProbableOOM, next.Metrics(next.address)["candor_oom_kills_total"] == 1)
+	require.Equal(s.t, ending.Cause == model.ProbableOOM, next.Metrics(next.address)["candor_oom_kills_total"] == 1)
 	return ending
 }
 
@@ -89,7 +89,7 @@ func TestALeakLeavesItsFiguresInTheNoteAndTheHistory(t *testing.T) {
 	s.awaitFile(s.note, figures)
 	s.awaitFile(filepath.Join(s.dir, "memory.json"), "largest")
 	ending := s.kill(5)
-	require.Equal(t, history.ProbableOOM, ending.Cause)
+	require.Equal(t, model.ProbableOOM, ending.Cause)
 	require.Regexp(t, figures+".*rose from 4 to 5", ending.Message)
 }
 
@@ -100,7 +100,7 @@ func TestANeighboursOOMKillIsNotOurs(t *testing.T) {
 	s.use(23 * mib)
 	s.awaitFile(s.note, bareNote)
 	ending := s.kill(5)
-	require.Equal(t, history.UnknownCause, ending.Cause)
+	require.Equal(t, model.UnknownCause, ending.Cause)
 	require.Regexp(t, `23\.0 MiB of 100\.0 MiB.*another container's`, ending.Message)
 }
 
@@ -110,14 +110,14 @@ func TestAnOOMKillBelowTheLimitMayComeFromASharedOne(t *testing.T) {
 	for _, limit := range []uint64{100 * mib, 0} {
 		s := sample(t, container.CgroupV2(t, limit), 50*mib)
 		ending := s.kill(5)
-		require.Equal(t, history.UnknownCause, ending.Cause)
+		require.Equal(t, model.UnknownCause, ending.Cause)
 		require.Regexp(t, `50\.0 MiB.*may be this container's.*limit that it shares`, ending.Message)
 	}
 }
 
 func TestHighMemoryAloneIsNoOOMKill(t *testing.T) {
 	t.Parallel()
-	require.Equal(t, history.UnknownCause, sample(t, container.CgroupV2(t, 100*mib), 93*mib).kill(4).Cause)
+	require.Equal(t, model.UnknownCause, sample(t, container.CgroupV2(t, 100*mib), 93*mib).kill(4).Cause)
 }
 
 func TestAnOOMKillDuringAStopIsNotBlamedOnTheGracePeriod(t *testing.T) {
@@ -126,7 +126,7 @@ func TestAnOOMKillDuringAStopIsNotBlamedOnTheGracePeriod(t *testing.T) {
 	s.Signal(syscall.SIGTERM)
 	s.awaitFile(s.note, `while stopping db.*When last sampled.*\(97%\)`)
 	s.awaitFile(filepath.Join(s.dir, "state.json"), "stopping_at")
-	require.Equal(t, history.ProbableOOM, s.kill(5).Cause)
+	require.Equal(t, model.ProbableOOM, s.kill(5).Cause)
 }
 
 func TestTheNoteSaysOnlyWhatIsKnown(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 var routes = []string{"/livez", "/readyz", "/startupz", "/status", "/metrics"}
@@ -36,7 +36,7 @@ func (w watched) exchange(request string) string {
 func TestThePortIsReadOnly(t *testing.T) {
 	t.Parallel()
 	w := watch(t, server)
-	w.awaitState(status.Running)
+	w.awaitState(model.Running)
 	for _, route := range routes {
 		for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 			require.Contains(t, w.exchange(method+" "+route+" HTTP/1.0\r\n\r\n"), " 405 ")
@@ -63,7 +63,7 @@ func TestThePortIsBounded(t *testing.T) {
 	descriptors, err := os.ReadDir("/proc/" + strconv.Itoa(w.PID()) + "/fd")
 	require.NoError(t, err)
 	require.Less(t, len(descriptors), 128+32)
-	w.requireProbes(status.Running, 200, 200, 200)
+	w.requireProbes(model.Running, 200, 200, 200)
 	w.Stop()
 	w.RequireEnding(0, "stopped")
 }

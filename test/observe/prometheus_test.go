@@ -13,10 +13,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 func TestPrometheusSeesThreeKilledRedisContainers(t *testing.T) {
@@ -24,7 +24,7 @@ func TestPrometheusSeesThreeKilledRedisContainers(t *testing.T) {
 	redis, dir, address := servers.Redis(t), container.Dir(t), container.Address()
 	start := func() watched {
 		w := watched{redis.Start(t, "--state-dir", dir, "--listen", address), t, address}
-		w.awaitState(status.Running)
+		w.awaitState(model.Running)
 		return w
 	}
 	for range 3 {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // slowToStop is a server that outlasts TERM until the gate opens.
@@ -19,25 +19,25 @@ func TestRoutesThroughALife(t *testing.T) {
 	ready, live, release := container.NewGate(t), container.NewGate(t), container.NewGate(t)
 	w := watch(t, slowToStop(release), "--ready", ready.Check(), "--live", live.Check())
 	pid := w.AwaitDB()
-	w.requireProbes(status.Starting, 503, 200, 503)
+	w.requireProbes(model.Starting, 503, 200, 503)
 	require.Contains(t, w.route("/startupz", 503), ready.Check())
 
 	live.Open()
 	w.route("/startupz", 200)
-	w.requireProbes(status.Starting, 200, 200, 503)
+	w.requireProbes(model.Starting, 200, 200, 503)
 
 	ready.Open()
-	w.requireProbes(status.Running, 200, 200, 200)
+	w.requireProbes(model.Running, 200, 200, 200)
 
 	ready.Close()
 	require.Regexp(t, "^db: "+ready.Check()+": .*no such file", w.route("/readyz", 503))
-	w.requireProbes(status.Running, 200, 200, 503)
+	w.requireProbes(model.Running, 200, 200, 503)
 	ready.Open()
 	w.route("/readyz", 200)
 
 	live.Close()
 	require.Regexp(t, "^db: "+live.Check()+": .*no such file.* times in a row", w.route("/livez", 503))
-	w.requireProbes(status.Running, 200, 503, 200)
+	w.requireProbes(model.Running, 200, 503, 200)
 	live.Open()
 	w.route("/livez", 200)
 
@@ -47,14 +47,14 @@ func TestRoutesThroughALife(t *testing.T) {
 	w.route("/livez", 200)
 
 	w.Kill("TERM", 1)
-	w.requireProbes(status.Stopping, 200, 200, 503)
+	w.requireProbes(model.Stopping, 200, 200, 503)
 	release.Open()
 	w.RequireEnding(0, "stopped")
 }
 
 func TestRoutesWithNoChecks(t *testing.T) {
 	t.Parallel()
-	watch(t, server).requireProbes(status.Running, 200, 200, 200)
+	watch(t, server).requireProbes(model.Running, 200, 200, 200)
 }
 
 func TestRoutesInAStopThatCandorBegan(t *testing.T) {
@@ -63,7 +63,7 @@ func TestRoutesInAStopThatCandorBegan(t *testing.T) {
 	w := watch(t, slowToStop(release), "--live", live.Check(), "--on-unhealthy", "exit")
 	w.AwaitDB()
 	live.Close()
-	w.requireProbes(status.Stopping, 200, 503, 503)
+	w.requireProbes(model.Stopping, 200, 503, 503)
 	release.Open()
 	w.RequireEnding(69, "unhealthy")
 	require.Contains(t, w.Verdict(), live.Check())
@@ -73,13 +73,13 @@ func TestRoutesAfterAnEnding(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		flags         []string
-		state         status.State
+		state         model.State
 		startup, live int
 	}{
-		"backoff after it answered":  {[]string{"--restart=always", "--backoff=1h", "--backoff-max=1h"}, status.Backoff, 200, 200},
-		"backoff before it answered": {[]string{"--restart=always", "--backoff=1h", "--backoff-max=1h", "--ready=exec:false"}, status.Backoff, 503, 200},
-		"exited after it answered":   {[]string{"--linger=1h"}, status.Exited, 200, 503},
-		"exited before it answered":  {[]string{"--linger=1h", "--ready=exec:false"}, status.Exited, 503, 503},
+		"backoff after it answered":  {[]string{"--restart=always", "--backoff=1h", "--backoff-max=1h"}, model.Backoff, 200, 200},
+		"backoff before it answered": {[]string{"--restart=always", "--backoff=1h", "--backoff-max=1h", "--ready=exec:false"}, model.Backoff, 503, 200},
+		"exited after it answered":   {[]string{"--linger=1h"}, model.Exited, 200, 503},
+		"exited before it answered":  {[]string{"--linger=1h", "--ready=exec:false"}, model.Exited, 503, 503},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -93,17 +93,17 @@ func TestRoutesInAStopBeforeItAnswered(t *testing.T) {
 	w := watch(t, slowToStop(container.NewGate(t)), "--ready", "exec:false")
 	w.AwaitDB()
 	w.Kill("TERM", 1)
-	w.requireProbes(status.Stopping, 503, 200, 503)
+	w.requireProbes(model.Stopping, 503, 200, 503)
 }
 
 func TestRoutesWhileHeld(t *testing.T) {
 	t.Parallel()
-	watch(t, server, "--hold-file", container.NewGate(t).Open().Path, "--ready", "exec:false").requireProbes(status.Held, 200, 200, 503)
+	watch(t, server, "--hold-file", container.NewGate(t).Open().Path, "--ready", "exec:false").requireProbes(model.Held, 200, 200, 503)
 
 	w := watch(t, server, "--ready", "exec:false", "--live", "exec:false")
 	w.AwaitDB()
 	w.Ask("hold")
-	w.requireProbes(status.Held, 200, 200, 503)
+	w.requireProbes(model.Held, 200, 200, 503)
 }
 
 func TestAStopWhileLivenessFailsIsUnhealthy(t *testing.T) {
@@ -124,7 +124,7 @@ func TestAStopBelowCheckFailuresIsClean(t *testing.T) {
 	w := watch(t, server, "--live", "exec:false", "--check-failures", "1000000")
 	w.AwaitDB()
 	w.Until("five failures", func() bool { return w.program().Checks[0].Failures >= 5 })
-	w.requireProbes(status.Running, 200, 200, 200)
+	w.requireProbes(model.Running, 200, 200, 200)
 	w.Stop()
 	w.RequireEnding(0, "stopped")
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 const controlErrors = `candor_errors_total{component="control"}`
@@ -21,8 +21,8 @@ func TestEachContainerReachesOnlyItsOwnCandor(t *testing.T) {
 	t.Parallel()
 	ready := watch(t, server)
 	starting := watchIn(t, container.Spec{Network: ready.Network}, server, "--ready", "exec:false")
-	ready.requireProbes(status.Running, 200, 200, 200)
-	starting.requireProbes(status.Starting, 503, 200, 503)
+	ready.requireProbes(model.Running, 200, 200, 200)
+	starting.requireProbes(model.Starting, 503, 200, 503)
 
 	sidecar := container.Start(t, container.Spec{Network: ready.Network, Args: []string{"candor", "probe", "live"}})
 	require.Equal(t, 1, sidecar.Wait())

@@ -7,10 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/report"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestSubcommandsAfterACrashLoop(t *testing.T) {
@@ -30,18 +28,18 @@ $`, why)
 	require.Regexp(t, `^ENDED REASON PROGRAM CODE SIGNAL CAUSE RAN( \S+Z failed db 3 - - \S+){4}$`, squeeze(alone(t, "history", "--state-dir", dir)))
 
 	w := watch(t, server, "--state-dir", dir, "--ready", "exec:true", "--restart=always", "--backoff=1ms")
-	w.awaitState(status.Running)
+	w.awaitState(model.Running)
 	w.Kill("KILL", w.AwaitDB())
 	w.metric(restarts("process"), 1)
-	w.awaitState(status.Running)
+	w.awaitState(model.Running)
 	require.Regexp(t, `db running yes yes yes \d+ \S+ 1 signaled, .* exec:true passing ready db$`, squeeze(w.Ask("status")))
-	x := decode[report.Explanation](t, w.Ask("why", "--json"))
+	x := decode[whyJSON](t, w.Ask("why", "--json"))
 	require.Equal(t, "KILL", x.Ending.Signal)
 	require.Contains(t, x.Pattern, "(4 failed, 1 signaled), 4 before it became ready")
 	require.Contains(t, x.Now, "db is ready")
 	why, _ = w.Exec("env", "KUBERNETES_SERVICE_HOST=127.0.0.1", "candor", "why")
 	require.Contains(t, why, "kubectl logs.", "the run that ended was in this container")
-	list := decode[[]history.Ending](t, w.Ask("history", "--json"))
+	list := decode[[]model.Ending](t, w.Ask("history", "--json"))
 	require.Len(t, list, 5)
 	require.Equal(t, *x.Ending, list[4])
 	require.Equal(t, list, endings(t, dir))
@@ -53,7 +51,7 @@ func TestEveryAccountOfAnEndingAgrees(t *testing.T) {
 	c := container.Script(t, "kill -SEGV $$", "--name=db", "--state-dir", dir, "--termination-log", note, "--exit-map", "SEGV=9")
 	c.RequireEnding(9, "signaled")
 	e := endings(t, dir)[0]
-	require.Equal(t, history.Ending{
+	require.Equal(t, model.Ending{
 		Program: "db", Reason: exitcode.Signaled, ExitCode: new(9), Signal: "SEGV", Cause: "crash", StartedAt: e.StartedAt, EndedAt: e.EndedAt, Message: c.Verdict(),
 	}, e)
 	require.False(t, e.EndedAt.Before(e.StartedAt))
@@ -83,11 +81,17 @@ func TestColourIsForATerminalOnly(t *testing.T) {
 	}
 }
 
+// whyJSON is what `candor why --json` prints.
+type whyJSON struct {
+	Ending             *model.Ending
+	Pattern, Now, Next string
+}
+
 func TestSubcommandsWithNothingToShow(t *testing.T) {
 	t.Parallel()
 	dir := container.Dir(t)
 	require.Equal(t, "[]\n", alone(t, "history", "--json", "--state-dir", dir))
-	require.Nil(t, decode[report.Explanation](t, alone(t, "why", "--json", "--state-dir", dir)).Ending)
+	require.Nil(t, decode[whyJSON](t, alone(t, "why", "--json", "--state-dir", dir)).Ending)
 	require.Contains(t, alone(t, "status", "--state-dir", dir), "knows no program")
 	require.Contains(t, watch(t, server, "--state-dir=off").Ask("why"), "the history is not being saved")
 }

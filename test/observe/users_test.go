@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 func as(t *testing.T, uid int, command ...string) []string {
@@ -24,7 +24,7 @@ func TestOnlyRootAndCandorsOwnUserMayUseTheSocket(t *testing.T) {
 	t.Parallel()
 	address, dir := container.Address(), container.Dir(t)
 	w := watched{container.Start(t, container.Spec{Args: as(t, 999, "candor", "--listen", address, "--state-dir", dir, "--", "db", "0", "0")}), t, address}
-	w.awaitState(status.Running)
+	w.awaitState(model.Running)
 	for _, uid := range []int{0, 999} {
 		output, code := w.Exec(as(t, uid, "candor", "probe", "ready")...)
 		require.Zero(t, code, output)
@@ -36,16 +36,16 @@ func TestOnlyRootAndCandorsOwnUserMayUseTheSocket(t *testing.T) {
 	}
 	output, _ := w.Exec(as(t, 1000, "candor", "why", "--state-dir", dir)...)
 	require.Contains(t, output, "only its owner may read it")
-	require.Equal(t, status.Running, w.program().State)
+	require.Equal(t, model.Running, w.program().State)
 }
 
 func TestAnotherUserIsRefusedByARootCandor(t *testing.T) {
 	t.Parallel()
 	w := watch(t, server)
-	w.awaitState(status.Running)
+	w.awaitState(model.Running)
 	output, code := w.Exec(as(t, 1000, "candor", "hold")...)
 	require.Equal(t, 1, code)
 	require.Contains(t, output, "only root and candor's own user")
 	require.Positive(t, w.Metrics(w.address)[controlErrors])
-	require.Equal(t, status.Running, w.program().State)
+	require.Equal(t, model.Running, w.program().State)
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestTheTerminationMessageIsTheLastLogLine(t *testing.T) {

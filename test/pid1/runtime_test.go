@@ -13,11 +13,9 @@ import (
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
-	"github.com/candor-init/candor/internal/history"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/supervisor"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // These are the ways in which Go's runtime and library let a PID 1 down. What
@@ -29,7 +27,7 @@ func TestNoExitStatusIsLostAmongOrphansAndChecks(t *testing.T) {
 	c := container.Script(t, "orphans 20; exit 7", "--ready", "exec:true", "--check-interval", "1ms",
 		"--restart", "always", "--backoff", "0", "--max-restarts", strconv.Itoa(runs-1), "--leftover-timeout", "1h", "--state-dir", state)
 	c.RequireEnding(7, "failed")
-	saved, err := history.Read(state)
+	saved, err := supervisor.ReadHistory(state)
 	require.NoError(t, err)
 	require.EqualValues(t, runs, saved.Programs["sh"].Exits[exitcode.Failed])
 	for _, ending := range saved.Endings {
@@ -135,7 +133,7 @@ type faultyFrontend struct{}
 
 func (faultyFrontend) Start(model.Controls) error      { return nil }
 func (faultyFrontend) Close()                          { panic("a bug at the end") }
-func (faultyFrontend) Observe([]status.Program)        {}
+func (faultyFrontend) Observe([]model.ProgramStatus)   {}
 func (faultyFrontend) StopRequested() *exitcode.Ending { return nil }
 func (faultyFrontend) Logged([]byte)                   {}
 func (faultyFrontend) Intercept(sig syscall.Signal) bool {

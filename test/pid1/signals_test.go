@@ -7,9 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/inbox"
-	"github.com/candor-init/candor/internal/testkit/container"
 	"github.com/candor-init/candor/signals"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestEverySignalThatGoCanReceiveIsForwarded(t *testing.T) {
@@ -18,7 +17,7 @@ func TestEverySignalThatGoCanReceiveIsForwarded(t *testing.T) {
 	c.AwaitDB()
 	forwarded := 0
 	for sig := syscall.Signal(1); sig <= 64; sig++ {
-		if inbox.Receivable(sig) && sig != syscall.SIGTERM {
+		if signals.Receivable(sig) && sig != syscall.SIGTERM {
 			c.Signal(sig)
 			c.Await("got " + signals.Name(sig) + ".")
 			forwarded++

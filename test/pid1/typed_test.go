@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestSettingsAsPeopleTypeThemStartTheProgram(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // The socket serves 32 clients at a time, and lets 128 wait for a command.
@@ -34,7 +34,7 @@ func TestClientsOfACommandDoNotKeepAProbeWaiting(t *testing.T) {
 		c.Ask("probe", "live")
 	}
 	flushed.Open()
-	awaitState(c, "db", status.Held)
+	awaitState(c, "db", model.Held)
 	c.Ask("resume")
 	c.AwaitCount("up ", 2)
 }

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // The transcripts have the 5 s after which the signal is due. With a turn of an hour for each program, it would never come here.

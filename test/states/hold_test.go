@@ -5,13 +5,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestAHoldOrRestartTellsOfAStopThatFailed(t *testing.T) {
 	t.Parallel()
-	for verb, state := range map[string]status.State{"hold": status.Held, "restart": status.Running} {
+	for verb, state := range map[string]model.State{"hold": model.Held, "restart": model.Running} {
 		c := container.Candor(t, "--", "db", "0", "3")
 		c.AwaitDB()
 		output, code := c.Exec("candor", verb)
@@ -28,7 +28,7 @@ func TestARestartIsRefusedWhileADependencyIsDown(t *testing.T) {
   db: {command: [db, "0", "0"], main: true, after: [agent]}`)
 	pid := c.AwaitDB()
 	c.Kill("KILL", program(c, "agent").PID)
-	awaitState(c, "agent", status.Exited)
+	awaitState(c, "agent", model.Exited)
 	output, code := c.Exec("candor", "restart")
 	require.Equal(t, 1, code)
 	require.Contains(t, output, "candor resume agent")

@@ -8,9 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/history"
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestMain(m *testing.M) { container.Main(m) }
@@ -26,8 +25,8 @@ func fromYAML(t *testing.T, yaml string) *container.Container {
 }
 
 // program returns what candor status says of a program, or nothing.
-func program(c *container.Container, name string) status.Program {
-	var snapshot status.Snapshot
+func program(c *container.Container, name string) model.ProgramStatus {
+	var snapshot model.Status
 	output, _ := c.Exec("candor", "status", "--json")
 	_ = json.Unmarshal([]byte(output), &snapshot)
 	for _, p := range snapshot.Programs {
@@ -35,15 +34,15 @@ func program(c *container.Container, name string) status.Program {
 			return p
 		}
 	}
-	return status.Program{}
+	return model.ProgramStatus{}
 }
 
-func awaitState(c *container.Container, name string, state status.State) {
+func awaitState(c *container.Container, name string, state model.State) {
 	c.Until(name+" being "+string(state), func() bool { return program(c, name).State == state })
 }
 
 // endings returns the stored history.
-func endings(t *testing.T, stateDir string) (list []history.Ending) {
+func endings(t *testing.T, stateDir string) (list []model.Ending) {
 	t.Helper()
 	c := container.Candor(t, "history", "--json", "--state-dir", stateDir)
 	require.Zero(t, c.Wait())

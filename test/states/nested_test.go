@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/status"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 func TestANestedExitMatchesItsOwnCodeOnly(t *testing.T) {
@@ -41,7 +41,7 @@ func TestTheDataMayBeReplacedInANestedHold(t *testing.T) {
 	c.AwaitReady()
 	awaitChecks()
 	c.Ask("hold")
-	awaitState(c, "db", status.Held)
+	awaitState(c, "db", model.Held)
 	require.NoError(t, os.Rename(data, container.Dir(t)+"/old"))
 	awaitChecks()
 	fill()
@@ -49,7 +49,7 @@ func TestTheDataMayBeReplacedInANestedHold(t *testing.T) {
 	c.AwaitCount("up ", 2)
 	c.AwaitReady()
 	awaitChecks()
-	require.Equal(t, status.Running, program(c, "db").State)
+	require.Equal(t, model.Running, program(c, "db").State)
 
 	require.NoError(t, os.RemoveAll(data))
 	c.RequireEnding(74, "data-dir")
@@ -58,13 +58,13 @@ func TestTheDataMayBeReplacedInANestedHold(t *testing.T) {
 func TestTheOuterPreStopRunsBeforeANestedHoldAndNotDuringIt(t *testing.T) {
 	t.Parallel()
 	c := nested(t, "db 0 0", "--pre-stop", "echo draining", "--pre-stop-timeout", "1h")
-	awaitState(c, "db", status.Running)
+	awaitState(c, "db", model.Running)
 	c.AwaitDB()
 	c.Ask("restart")
 	c.AwaitCount("up ", 2)
-	awaitState(c, "db", status.Running)
+	awaitState(c, "db", model.Running)
 	c.Ask("hold")
-	awaitState(c, "db", status.Held)
+	awaitState(c, "db", model.Held)
 	c.Ask("hold")
 	c.Stop()
 	c.RequireEnding(0, "stopped")

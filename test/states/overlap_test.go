@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/testkit/container"
+	"github.com/candor-init/candor/test/testkit/container"
 )
 
 // pod is the two volumes that one container after another uses.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 // A TERM that MariaDB gets at this line of its log hangs it for good.

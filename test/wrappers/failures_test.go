@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 // eachCommonWrapper runs a test side by side behind one wrapper of each kind that reaps its server.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 // onEachAddress runs a test with a server on loopback, which may be a temporary one, and with one that cannot be.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
-	"github.com/candor-init/candor/internal/testkit/servers"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
+	"github.com/candor-init/candor/test/testkit/servers"
 )
 
 // asPreset has candor take db for a server that comes to no harm from a second signal, and so go past a wrapper that does nothing.

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/candor-init/candor/internal/testkit/container"
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/test/testkit/container"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 // This measures the other half of the manual's table. Like docker stop, it gives a container ten seconds to end.

@@ -3,17 +3,17 @@
 package main
 
 import (
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 	"unsafe"
-
-	"github.com/candor-init/candor/internal/cgroup"
 )
 
 func runWorker(job string) {
@@ -40,14 +40,27 @@ const slowly, fast = 5, 80
 // leak takes memory until the container uses that percentage of its limit or, at 100, until the kernel kills it.
 func leak(speed, percent uint64) {
 	requireGuest()
-	memory := cgroup.Own()
-	limit := memory.Limit()
-	for used := uint64(0); percent == 100 || used*100 < percent*limit; used, _ = memory.Unreclaimable() {
+	limit := max(cgroupFigure("memory.max", ""), cgroupFigure("memory/memory.limit_in_bytes", ""))
+	for percent == 100 || unreclaimable()*100 < percent*limit {
 		_, err := syscall.Mmap(-1, 0, int(limit*speed/100/20), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_POPULATE)
 		check(err)
 		time.Sleep(time.Second / 20)
 	}
 	log.Print("steady")
+}
+
+// unreclaimable is the container's memory without its caches, on cgroup v2 or v1.
+func unreclaimable() uint64 {
+	v2 := func(key string) uint64 { return cgroupFigure("memory.stat", key+" ") }
+	return v2("anon") + v2("shmem") + v2("kernel") - v2("slab_reclaimable") + cgroupFigure("memory/memory.stat", "total_rss ")
+}
+
+// cgroupFigure returns the number after a prefix at the start of a line of one of the cgroup's files, or 0.
+func cgroupFigure(file, prefix string) (n uint64) {
+	content, _ := os.ReadFile("/sys/fs/cgroup/" + file)
+	_, rest, _ := strings.Cut("\n"+string(content), "\n"+prefix)
+	_, _ = fmt.Sscan(rest, &n)
+	return n
 }
 
 // press holds the cgroup at its limit for a minute: it fills the page cache, and loses worker after worker.

@@ -1,22 +1,23 @@
-// Package early subscribes to signals before the libraries are initialised,
-// which takes most of candor's start. Until it has, a TERM ends the process
-// with code 2. Like inbox, it may import only what is ready that early.
+// Package early subscribes to signals before the large libraries (Prometheus, YAML, net/http) are
+// initialised, which takes most of candor's start. Until it has, a SIGTERM ends the process with code 2.
+//
+// Go initialises a package as soon as its imports are ready, so this one must import none of those libraries.
 package early
 
 import (
 	"os"
 	"runtime"
 
-	"github.com/candor-init/candor/internal/inbox"
+	"github.com/candor-init/candor/signals"
 )
 
 func init() {
 	if !supervises(os.Args) {
 		return
 	}
-	inbox.TakeOver()
 	// Each processor that a goroutine has touched keeps memory, and takes a thread before the pids limit has been checked.
 	runtime.GOMAXPROCS(1)
+	signals.Receive()
 }
 
 // A subcommand must stay open to Ctrl-C. Guessing wrong the other way only makes the subscription later.

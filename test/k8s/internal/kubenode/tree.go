@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/candor-init/candor/internal/testkit/need"
+	"github.com/candor-init/candor/test/testkit/need"
 )
 
 // Tree is a directory that is being filled, to become an image layer or a disk.

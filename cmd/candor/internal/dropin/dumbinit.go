@@ -1,0 +1,163 @@
+package dropin
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/signals"
+)
+
+const dumbInitUsage = `Usage: dumb-init [OPTION...] COMMAND [ARG...]
+
+This is candor standing in for dumb-init. CANDOR_* variables work here too; see candor --help.
+
+  -c, --single-child   signal the command alone, and start no session; also DUMB_INIT_SETSID=0
+  -r, --rewrite S:R    forward signal number S as R, or drop it if R is 0 (repeatable)
+  -v, --verbose        log more; also DUMB_INIT_DEBUG=1
+  -h, --help           print this text
+  -V, --version        print the version`
+
+type dumbInitOptions struct {
+	command              []string
+	singleChild, verbose bool
+	rewrites             []string // as in --signal-map, where a later rule wins
+	warnings             []string
+}
+
+// DumbInit reads the arguments that follow dumb-init's name, and leaves the working directory.
+func DumbInit(args, environ []string) (*model.Config, error) {
+	o, answer := parseDumbInit(args)
+	if answer != nil {
+		return nil, answer
+	}
+	settings := config.Layer{}
+	session := !o.singleChild && model.Getenv(environ, "DUMB_INIT_SETSID") != "0"
+	if session {
+		settings.Set("signal-group", "true", "dumb-init")
+		// The kernel discards these for a group whose parent is in another session.
+		o.rewrites = append([]string{"TSTP=STOP", "TTIN=STOP", "TTOU=STOP"}, o.rewrites...)
+	}
+	if o.rewrites != nil {
+		settings.Set("signal-map", strings.Join(o.rewrites, ","), "dumb-init -r")
+	}
+	if o.verbose || model.Getenv(environ, "DUMB_INIT_DEBUG") == "1" {
+		settings.Set("log-level", "debug", "dumb-init -v")
+	}
+	strict, err := Strict(environ)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := resolve("dumb-init", o.command, environ, settings, strict)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Compat.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
+	cfg.Programs[0].Compat.NewSession, cfg.Programs[0].Compat.SpawnCode = session, func(syscall.Errno) int { return 2 }
+	// Unless strict, candor stops all that is left, and waits for it.
+	cfg.Programs[0].Compat.TermGroupAtEnd = strict && session
+	leaveDirectory(cfg)
+	return cfg, nil
+}
+
+func parseDumbInit(args []string) (o dumbInitOptions, answer *Answer) {
+	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
+		letters := args[0][1:]
+		args = args[1:]
+		if letters == "-" {
+			break
+		}
+		if long, isLong := strings.CutPrefix(letters, "-"); isLong {
+			letters = shortForm(long)
+			if letters == "" {
+				return o, usageError("dumb-init", "a long option is unknown, ambiguous or has a wrong value")
+			}
+		}
+		args, answer = takeLetters(letters, "r", args, o.take)
+		if answer != nil {
+			return o, answer
+		}
+	}
+	o.command = args
+	if len(args) == 0 {
+		return o, usageError("dumb-init", "there is nothing to run; name a command, as in: dumb-init postgres")
+	}
+	return o, nil
+}
+
+// shortForm returns the letter, and any value, that a long option or its abbreviation stands for; else "".
+func shortForm(long string) (letters string) {
+	name, value, hasValue := strings.Cut(long, "=")
+	for i, option := range []string{"single-child", "rewrite", "verbose", "help", "version"} {
+		if !strings.HasPrefix(option, name) {
+			continue
+		}
+		if letters != "" || hasValue && (option != "rewrite" || value == "") {
+			return ""
+		}
+		letters = "crvhV"[i:i+1] + value
+	}
+	return letters
+}
+
+func (o *dumbInitOptions) take(letter byte, value string) *Answer {
+	switch letter {
+	case 'c':
+		o.singleChild = true
+	case 'v':
+		o.verbose = true
+	case 'r':
+		return o.rewrite(value)
+	case 'h':
+		return &Answer{Text: dumbInitUsage}
+	case 'V':
+		return &Answer{Text: "dumb-init v1.2.5 - candor " + model.Version()}
+	default:
+		return usageError("dumb-init", "-%c is not an option", letter)
+	}
+	return nil
+}
+
+func (o *dumbInitOptions) rewrite(rule string) *Answer {
+	const upTo31 = 5 // bits
+	fromText, toText, _ := strings.Cut(rule, ":")
+	from, fromErr := strconv.ParseUint(fromText, 10, upTo31)
+	to, toErr := strconv.ParseUint(toText, 10, upTo31)
+	name := signals.Name(syscall.Signal(from))
+	switch {
+	case fromErr != nil || toErr != nil || from == 0:
+		return usageError("dumb-init", "-r takes two signal numbers up to 31, like 15:3, or 15:0 to drop one")
+	case !signals.Receivable(syscall.Signal(from)):
+		if to != 0 {
+			o.warnings = append(o.warnings, fmt.Sprintf("candor never forwards SIG%s, so its -r has no effect; send another signal", name))
+		}
+	case to == 0:
+		o.rewrites = append(o.rewrites, name+"=none")
+	default:
+		o.rewrites = append(o.rewrites, name+"="+signals.Name(syscall.Signal(to)))
+	}
+	return nil
+}
+
+// leaveDirectory moves candor to /, so that it keeps no mount busy, and has the command start
+// where candor was. It stays if there is no way back, or a setting may be relative to here.
+func leaveDirectory(cfg *model.Config) {
+	p := cfg.Programs[0]
+	relative := func(path string) bool { return path != "" && path != model.Off && !filepath.IsAbs(path) }
+	if len(p.Checks) > 0 || slices.ContainsFunc([]string{p.Dir, cfg.StateDir, cfg.TerminationLog}, relative) {
+		return
+	}
+	here, err := syscall.Getwd()
+	if err != nil || here == "/" || p.User != nil || os.Chdir(here) != nil || os.Chdir("/") != nil {
+		return
+	}
+	if p.Dir == "" {
+		p.Dir = here
+	}
+}

@@ -1,0 +1,208 @@
+package conf
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/moby/sys/user"
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/text"
+)
+
+// Each error here continues a sentence that begins with the name of a key.
+
+func parseText(text string) (string, error) { return text, nil }
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("must be true, yes, on or 1, or false, no, off or 0")
+}
+
+// pythonInt allows what Python's int does: space around, a sign, and _ between digits.
+func pythonInt(text string, base int) (int64, bool) {
+	text = trim(text)
+	digits := strings.TrimLeft(text, "+-")
+	if strings.Contains("_"+digits+"_", "__") {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), base, 64)
+	return n, err == nil
+}
+
+func parseInt(text string) (int, error) {
+	n, ok := pythonInt(text, 10)
+	if !ok {
+		return 0, errors.New("must be a whole number")
+	}
+	return int(n), nil
+}
+
+// parseCount reads a negative number as 0, which is how it acts in supervisord.
+func parseCount(text string) (int, error) {
+	n, err := parseInt(text)
+	return max(n, 0), err
+}
+
+func parseSeconds(text string) (time.Duration, error) {
+	n, err := parseCount(text)
+	if err != nil {
+		return 0, errors.New("must be a whole number of seconds")
+	}
+	return time.Duration(min(n, math.MaxInt32)) * time.Second, nil
+}
+
+func parseSize(text string) (int64, error) {
+	text, unit := strings.ToLower(text), int64(1)
+	for i, suffix := range []string{"kb", "mb", "gb"} {
+		if number, ok := strings.CutSuffix(text, suffix); ok {
+			text, unit = number, 1<<(10*(i+1))
+			break
+		}
+	}
+	n, ok := pythonInt(text, 10)
+	if !ok || n > math.MaxInt64/unit {
+		return 0, errors.New("must be a whole number of bytes, KB, MB or GB, such as 50MB")
+	}
+	return max(n, 0) * unit, nil
+}
+
+func parseMode(text string) (*fs.FileMode, error) {
+	n, ok := pythonInt(strings.TrimPrefix(strings.ToLower(trim(text)), "0o"), 8)
+	if !ok || n < 0 || n > 0o7777 {
+		return nil, errors.New("must be an octal mode, such as 022 or 0770")
+	}
+	return new(fs.FileMode(n).Perm()), nil
+}
+
+func parseRestart(text string) (Restart, error) {
+	always, err := parseBool(text)
+	switch {
+	case strings.EqualFold(text, string(RestartUnexpected)):
+		return RestartUnexpected, nil
+	case err != nil:
+		return "", errors.New("must be true, false or unexpected")
+	case always:
+		return RestartAlways, nil
+	}
+	return RestartNever, nil
+}
+
+func parseLevel(text string) (LogLevel, error) {
+	level := LogLevel(strings.ToLower(text))
+	if !slices.Contains([]LogLevel{LevelCritical, LevelError, LevelWarn, LevelInfo, LevelDebug, LevelTrace, LevelBlather}, level) {
+		return "", errors.New("must be critical, error, warn, info, debug, trace or blather")
+	}
+	return level, nil
+}
+
+func parseExitCodes(text string) ([]int, error) {
+	if text == "" {
+		return nil, nil
+	}
+	var codes []int
+	for item := range strings.SplitSeq(text, ",") {
+		code, err := parseInt(item)
+		if err != nil || code < 0 || code > 255 {
+			return nil, errors.New("must be numbers from 0 to 255, separated by commas")
+		}
+		if !slices.Contains(codes, code) {
+			codes = append(codes, code)
+		}
+	}
+	return codes, nil
+}
+
+// ParseSignal reads a signal as supervisord names it: TERM, SIGTERM, term or 15.
+func ParseSignal(text string) (syscall.Signal, error) {
+	const firstRealTime, lastRealTime = 34, 64
+	if n, ok := pythonInt(text, 10); ok && n >= 1 && n <= lastRealTime {
+		return syscall.Signal(n), nil
+	}
+	name := strings.TrimPrefix(strings.ToUpper(trim(text)), "SIG")
+	aliases := map[string]syscall.Signal{
+		"IOT": unix.SIGABRT, "CLD": unix.SIGCHLD, "POLL": unix.SIGIO, "RTMIN": firstRealTime, "RTMAX": lastRealTime,
+	}
+	if sig := max(unix.SignalNum("SIG"+name), aliases[name]); sig != 0 {
+		return sig, nil
+	}
+	return 0, errors.New("must be a signal, such as TERM, SIGTERM or 15")
+}
+
+func parseCommand(s string) ([]string, error) {
+	argv, err := text.SplitWords(s)
+	if err != nil {
+		return nil, errors.New("cannot be split into words: " + err.Error())
+	}
+	if len(argv) == 0 {
+		return nil, errors.New("is empty; name the program to run")
+	}
+	return argv, nil
+}
+
+func parseName(text string) (string, error) {
+	text = trim(text)
+	if text == "" || len(text) > 255 || strings.ContainsAny(text, " :/\n") {
+		return "", errors.New("must be 1 to 255 bytes long, without a space, colon or slash")
+	}
+	return text, nil
+}
+
+func parseUser(text string) (*User, error) {
+	found, err := user.LookupUser(text)
+	if uid, ok := pythonInt(text, 10); ok {
+		found, err = user.LookupUid(int(uid))
+	}
+	if err != nil {
+		return nil, errors.New("must name a user in /etc/passwd, by name or number")
+	}
+	return &User{Name: found.Name, UID: found.Uid, GID: found.Gid}, nil
+}
+
+type owner struct{ uid, gid int }
+
+func parseOwner(text string) (owner, error) {
+	userName, groupName, hasGroup := strings.Cut(text, ":")
+	account, err := parseUser(userName)
+	if err != nil {
+		return owner{}, err
+	}
+	if !hasGroup {
+		return owner{account.UID, -1}, nil
+	}
+	group, err := user.LookupGroup(groupName)
+	if gid, ok := pythonInt(groupName, 10); ok {
+		group, err = user.LookupGid(int(gid))
+	}
+	if err != nil {
+		return owner{}, errors.New("must be USER or USER:GROUP, with a group in /etc/group")
+	}
+	return owner{account.UID, group.Gid}, nil
+}
+
+func parseInet(text string) (InetServer, error) {
+	colon := strings.LastIndexByte(text, ':')
+	port, err := parseInt(text[colon+1:])
+	if err != nil || port < 1 || port > math.MaxUint16 {
+		return InetServer{}, errors.New("must be HOST:PORT, *:PORT or PORT, with a port from 1 to 65535")
+	}
+	host := strings.ToLower(text[:max(colon, 0)])
+	if host == "*" {
+		host = ""
+	}
+	if len(host) > 2 && host[0] == '[' && host[len(host)-1] == ']' {
+		host = host[1 : len(host)-1]
+	}
+	return InetServer{Host: host, Port: port}, nil
+}

@@ -1,0 +1,177 @@
+package dropin
+
+import (
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/signals"
+)
+
+const tiniUsage = `Usage: tini [OPTION...] [--] COMMAND [ARG...]
+
+This is candor standing in for tini. CANDOR_* variables work here too; see candor --help.
+
+  -e CODE     exit 0 in place of CODE; 143 and 130 only after a requested stop (repeatable)
+  -g          signal the command's whole process group; also TINI_KILL_PROCESS_GROUP
+  -p SIGNAME  receive this signal, like SIGKILL, when the parent dies
+  -s          adopt orphans when not PID 1, which candor always does
+  -v          log more; also TINI_VERBOSITY
+  -w          warn of each orphan that is reaped
+  -l          name the licence
+  -h          print this text
+  --version   print the version`
+
+type tiniOptions struct {
+	command        []string
+	group, orphans bool
+	verbosity      int
+	parentDeath    syscall.Signal
+	zeroCodes      []int
+}
+
+// Tini reads the arguments that follow tini's name, and arms its parent-death signal.
+func Tini(args, environ []string) (*model.Config, error) {
+	if len(args) == 1 && args[0] == "--version" {
+		return nil, &Answer{Stdout: true, Text: "tini version 0.19.0 - candor " + model.Version()}
+	}
+	// With glibc, tini also takes options from after the command's name; with musl it does not.
+	// Whatever the first would refuse can only have been written for the second.
+	o, answer := parseTini(args, !isSet(environ, "POSIXLY_CORRECT"))
+	if answer != nil && answer.Code != 0 {
+		o, answer = parseTini(args, false)
+	}
+	if answer != nil {
+		return nil, answer
+	}
+	strict, err := Strict(environ)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := resolve("tini", o.command, environ, o.settings(environ, strict), strict)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Compat.LogOrphans, cfg.Programs[0].Compat.SpawnCode = o.orphans, tiniSpawnCode
+	if o.parentDeath != 0 && armParentDeath(o.parentDeath) != nil {
+		return nil, &Answer{Code: 1, Text: "candor as tini: the kernel refuses a parent-death signal; remove -p"}
+	}
+	return cfg, nil
+}
+
+func parseTini(args []string, permute bool) (o tiniOptions, answer *Answer) {
+	o.verbosity = 1
+	for len(args) > 0 && (permute || o.command == nil) {
+		word := args[0]
+		args = args[1:]
+		if word == "--" {
+			break
+		}
+		if len(word) < 2 || word[0] != '-' {
+			o.command = append(o.command, word)
+			continue
+		}
+		args, answer = takeLetters(word[1:], "ep", args, o.take)
+		if answer != nil {
+			return o, answer
+		}
+	}
+	o.command = append(o.command, args...)
+	if len(o.command) == 0 {
+		return o, usageError("tini", "there is nothing to run; name a command, as in: tini -- postgres")
+	}
+	return o, nil
+}
+
+func (o *tiniOptions) take(letter byte, value string) *Answer {
+	switch letter {
+	case 's':
+	case 'g':
+		o.group = true
+	case 'w':
+		o.orphans = true
+	case 'v':
+		o.verbosity++
+	case 'e':
+		code, err := strconv.ParseUint(value, 10, 8)
+		if err != nil {
+			return usageError("tini", "-e takes an exit code from 0 to 255")
+		}
+		o.zeroCodes = append(o.zeroCodes, int(code))
+	case 'p':
+		o.parentDeath, _ = signals.Parse(value)
+		if o.parentDeath == 0 || value != "SIG"+signals.Name(o.parentDeath) {
+			return usageError("tini", "-p takes a signal's full name, like SIGKILL")
+		}
+	case 'h':
+		return &Answer{Stdout: true, Text: tiniUsage}
+	case 'l':
+		return &Answer{Stdout: true, Text: "This is candor standing in for tini, under the Apache License, Version 2.0."}
+	default:
+		return usageError("tini", "-%c is not an option", letter)
+	}
+	return nil
+}
+
+func (o *tiniOptions) settings(environ []string, strict bool) config.Layer {
+	settings := config.Layer{}
+	// tini keeps faults and terminal stops to itself.
+	settings.Set("signal-map", "ILL=none,TRAP=none,ABRT=none,BUS=none,FPE=none,SEGV=none,SYS=none,TTIN=none,TTOU=none", "tini")
+	if o.group || isSet(environ, "TINI_KILL_PROCESS_GROUP") {
+		settings.Set("signal-group", "true", "tini -g")
+	}
+	verbosity := o.verbosity
+	if isSet(environ, "TINI_VERBOSITY") {
+		verbosity, _ = strconv.Atoi(model.Getenv(environ, "TINI_VERBOSITY")) // anything else is 0, as in tini
+	}
+	if verbosity < 1 {
+		settings.Set("log-level", "error", "TINI_VERBOSITY")
+	} else if verbosity > 1 {
+		settings.Set("log-level", "debug", "tini -v")
+	}
+	var afterStop, always []string
+	for _, code := range o.zeroCodes {
+		afterStop = append(afterStop, strconv.Itoa(code))
+		if strict || code != 128+int(syscall.SIGTERM) && code != 128+int(syscall.SIGINT) {
+			always = append(always, strconv.Itoa(code)+"=0")
+		}
+	}
+	if afterStop != nil {
+		settings.Set("stop-codes", strings.Join(afterStop, ","), "tini -e")
+	}
+	if always != nil {
+		settings.Set("exit-map", strings.Join(always, ","), "tini -e")
+	}
+	return settings
+}
+
+func isSet(environ []string, name string) bool {
+	return slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
+func tiniSpawnCode(errno syscall.Errno) int {
+	switch errno {
+	case syscall.ENOENT:
+		return 127
+	case syscall.EACCES:
+		return 126
+	}
+	return 1
+}
+
+// armParentDeath keeps a thread for the request, which lasts only as long as the thread that made it.
+func armParentDeath(sig syscall.Signal) error {
+	armed := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		armed <- unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0)
+		select {}
+	}()
+	return <-armed
+}

@@ -1,0 +1,110 @@
+package database
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// pageSize is the least output that a Tail keeps, and half of the most.
+	// The longest crash reports, Go's and MongoDB's, take about a quarter of it.
+	pageSize = 256 << 10
+	// maxLine is how much of a line is kept, so that one long line cannot push the others out.
+	maxLine   = 2048
+	stampSize = 8
+)
+
+// Tail keeps the end of a run's output in bounded memory. Writing to it costs
+// a copy and no matching, so it does not slow the output down.
+type Tail struct {
+	mutex sync.Mutex
+	// A page holds lines, each with its time in front and a newline behind. When the newer is full, it replaces the older.
+	older, newer []byte
+	streams      []*stream
+	epoch        time.Time // times are kept as durations since, which a change of the clock leaves alone
+}
+
+// stream gathers the lines of stdout or stderr.
+type stream struct {
+	tail       *Tail
+	unfinished []byte
+	at         time.Time
+}
+
+// Stream returns a writer for one of the run's streams.
+func (t *Tail) Stream() io.Writer {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.streams == nil {
+		t.epoch = time.Now()
+	}
+	s := &stream{tail: t}
+	t.streams = append(t.streams, s)
+	return s
+}
+
+func (s *stream) Write(data []byte) (int, error) {
+	s.tail.mutex.Lock()
+	defer s.tail.mutex.Unlock()
+	s.at = time.Now()
+	for piece := range bytes.Lines(data) {
+		text, finished := bytes.CutSuffix(piece, []byte("\n"))
+		s.unfinished = append(s.unfinished, text[:min(len(text), maxLine-len(s.unfinished))]...)
+		if finished {
+			s.tail.add(s.unfinished, s.at)
+			s.unfinished = s.unfinished[:0]
+		}
+	}
+	return len(data), nil
+}
+
+func (t *Tail) add(line []byte, at time.Time) {
+	if len(t.newer) >= pageSize {
+		t.older, t.newer = t.newer, t.older[:0]
+	}
+	t.newer = binary.LittleEndian.AppendUint64(t.newer, uint64(at.Sub(t.epoch)))
+	t.newer = append(append(t.newer, line...), '\n')
+}
+
+// Clip shortens a long line. It cuts between words, since the first half of a secret would not be recognised.
+func Clip(line string) string {
+	if len(line) < maxLine {
+		return line
+	}
+	return line[:max(strings.LastIndexAny(line[:maxLine], " ,"), maxLine/2)]
+}
+
+// Contains is a quick way to tell whether a text is in any line that is kept.
+func (t *Tail) Contains(text string) bool {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	in := func(kept []byte) bool { return bytes.Contains(kept, []byte(text)) }
+	return in(t.older) || in(t.newer) || slices.ContainsFunc(t.streams, func(s *stream) bool { return in(s.unfinished) })
+}
+
+// Lines returns what is kept of the lines that passed since a time, oldest first. The last may be unfinished.
+func (t *Tail) Lines(since time.Time) (lines []LogLine) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	keep := func(text []byte, at time.Time) {
+		if len(text) > 0 && !at.Before(since) {
+			lines = append(lines, LogLine{Clip(string(text)), at})
+		}
+	}
+	for _, page := range [][]byte{t.older, t.newer} {
+		for len(page) > 0 {
+			text, rest, _ := bytes.Cut(page[stampSize:], []byte("\n"))
+			keep(text, t.epoch.Add(time.Duration(binary.LittleEndian.Uint64(page))))
+			page = rest
+		}
+	}
+	for _, s := range t.streams {
+		keep(s.unfinished, s.at)
+	}
+	return lines
+}

@@ -1,0 +1,93 @@
+package linux
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/model"
+)
+
+// StartError says why a command could not be run, and what to do about it.
+type StartError struct {
+	Errno    syscall.Errno
+	NotFound bool
+	text     string
+}
+
+func (e *StartError) Error() string { return e.text }
+
+func startError(errno syscall.Errno, format string, args ...any) *StartError {
+	return &StartError{Errno: errno, text: fmt.Sprintf(format, args...)}
+}
+
+// Find locates the command as a shell would. It may hang with a volume, so it
+// runs off the loop, and leaves Start little to wait for.
+func (c *Command) Find() error {
+	if c.Dir != "" {
+		if err := unix.Access(c.Dir+"/.", unix.F_OK); err != nil {
+			return startError(syscall.ENOTDIR, "cannot change to the directory %s (%v); check --chdir", c.Dir, err)
+		}
+	}
+	name := c.Args[0]
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for dir := range strings.SplitSeq(cmp.Or(model.Getenv(c.Env, "PATH"), "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ":") {
+			candidates = append(candidates, cmp.Or(dir, ".")+"/"+name)
+		}
+	}
+	c.path = ""
+	for _, candidate := range candidates {
+		err := checkRunnable(c.inDir(candidate))
+		if err == nil {
+			c.path = candidate
+			return nil
+		}
+		if c.path == "" && (errors.Is(err, unix.ENOEXEC) || candidate == name && !errors.Is(err, unix.ENOENT)) {
+			c.path = candidate // Start will say what is wrong with it
+		}
+	}
+	if c.path != "" {
+		return nil
+	}
+	err := startError(syscall.ENOENT, "%s does not exist; check the path", name)
+	switch target, _ := os.Readlink(c.inDir(name)); {
+	case strings.ContainsAny(name, " \t\n"): // what follows is probably arguments, which are never shown
+		err.text = "the command's name has a space in it, and no such file exists; give each argument as a word of its own"
+	case strings.Contains(name, "="):
+		err.text = "the command looks like NAME=VALUE, and no such file exists; set it in the environment, or put env before it"
+	case !strings.Contains(name, "/"):
+		err.text = name + " is not in any directory on PATH; install it in the image, or give its full path"
+	case target != "":
+		err.text = name + " is a link to " + target + ", which does not exist; install that in the image"
+	}
+	err.NotFound = true
+	return err
+}
+
+// Path returns the file that Find has located.
+func (c *Command) Path() string { return c.inDir(c.path) }
+
+func (c *Command) inDir(path string) string {
+	if filepath.IsAbs(path) || c.Dir == "" {
+		return path
+	}
+	return c.Dir + "/" + path
+}
+
+// checkRunnable returns ENOEXEC for a path that exists, but is not a file with an x bit.
+func checkRunnable(path string) error {
+	var info unix.Stat_t
+	err := unix.Stat(path, &info)
+	if err == nil && (info.Mode&unix.S_IFMT != unix.S_IFREG || info.Mode&0o111 == 0) {
+		return unix.ENOEXEC
+	}
+	return err
+}

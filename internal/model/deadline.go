@@ -1,0 +1,30 @@
+package model
+
+import "time"
+
+// Reached reports whether a deadline has come.
+func Reached(now, deadline time.Time) bool { return !deadline.IsZero() && !deadline.After(now) }
+
+// Deadline returns when a timeout that began at start runs out: never, if it is 0.
+func Deadline(start time.Time, timeout time.Duration) time.Time {
+	if timeout == 0 {
+		return time.Time{}
+	}
+	return start.Add(timeout)
+}
+
+// NextDeadline finds the earliest of some deadlines that is later than Now.
+type NextDeadline struct{ Now, Earliest time.Time }
+
+// Add takes more deadlines into account.
+func (n *NextDeadline) Add(deadlines ...time.Time) {
+	for _, t := range deadlines {
+		if t.After(n.Now) && (n.Earliest.IsZero() || t.Before(n.Earliest)) {
+			n.Earliest = t
+		}
+	}
+}
+
+// OLD PACKAGE COMMENT, to be folded in:
+// Package clock is arithmetic on deadlines for the pure core, which is told the time and never
+// reads it. Throughout, the zero time is a deadline that never comes.

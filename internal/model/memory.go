@@ -1,0 +1,109 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/candor-init/candor/internal/text"
+)
+
+const (
+	// highPercent leaves room for what a fast leak adds between the last sample and the kill.
+	highPercent = 80
+	// highPercentOfNode is lower, because a container with no limit shares the node with others.
+	highPercentOfNode = 50
+	// horizon is how soon growth has to reach the limit in order to count as climbing.
+	horizon = 10 * time.Second
+)
+
+// MemorySample is the container's unreclaimable memory at one time. Sizes are in bytes. Its JSON is stored.
+type MemorySample struct {
+	// At is when the figure was reached. It has moved by less than a step since.
+	At   time.Time `json:"at"`
+	Used uint64    `json:"used"`
+	// Limit is the container's. If it has none, NodeSize is the memory of the whole node.
+	Limit    uint64 `json:"limit,omitempty"`
+	NodeSize uint64 `json:"node_size,omitempty"`
+	// Used rose by Grew in the time Over, which ended at At. Both are zero once it has stopped growing.
+	Grew uint64        `json:"grew,omitempty"`
+	Over time.Duration `json:"over_ns,omitempty"`
+
+	// The rest is looked up only while memory is running out.
+	Largest ProcessMemory `json:"largest,omitzero"`
+	// OutlivedOOMKills is a count of the node's OOM kills that this container is known to have outlived.
+	OutlivedOOMKills uint64 `json:"outlived_oom_kills,omitempty"`
+}
+
+// ProcessMemory is one process of the container, with the unreclaimable memory that it has in use.
+type ProcessMemory struct {
+	Name string `json:"name"`
+	PID  int    `json:"pid"`
+	Size uint64 `json:"size"`
+}
+
+// Ceiling is the most memory that the container could use. It is never zero.
+func (s MemorySample) Ceiling() uint64 { return cmp.Or(s.Limit, s.NodeSize, 1) }
+
+func (s MemorySample) Headroom() uint64 { return s.Ceiling() - min(s.Ceiling(), s.Used) }
+
+func (s MemorySample) Percent() float64 { return 100 * float64(s.Used) / float64(s.Ceiling()) }
+
+// RunningOut reports whether memory is high or climbing, so that an OOM kill could have followed.
+func (s MemorySample) RunningOut() bool { return s.High() || s.Climbing() }
+
+func (s MemorySample) High() bool {
+	if s.Limit == 0 {
+		return s.Percent() >= highPercentOfNode
+	}
+	return s.Percent() >= highPercent
+}
+
+// Climbing wants a whole stride of growth, since any one allocation is steep for a moment.
+func (s MemorySample) Climbing() bool {
+	return s.Grew > 0 && s.Grew >= s.Stride() && float64(s.Grew)*horizon.Seconds() >= float64(s.Headroom())*s.Over.Seconds()
+}
+
+// Step is the least change that is worth a new sample.
+func (s MemorySample) Step() uint64 { return max(1, s.Ceiling()/100) }
+
+// Stride is the growth that a sample gives the time of: enough to even out single allocations, and still recent.
+func (s MemorySample) Stride() uint64 { return s.Ceiling() / 10 }
+
+// String gives the figures as a clause: "its memory was 91.2 MiB of 96.0 MiB (95%) at 10:02:11Z, up 9.8 MiB in 12s".
+func (s MemorySample) String() string {
+	figure := fmt.Sprintf("%s of %s (%.0f%%)", text.Bytes(s.Used), text.Bytes(s.Limit), s.Percent())
+	if s.Limit == 0 {
+		figure = fmt.Sprintf("%s (no limit; the node has %s)", text.Bytes(s.Used), text.Bytes(s.NodeSize))
+	}
+	theText := fmt.Sprintf("its memory had been %s, and not growing, since %s", figure, text.Clock(s.At))
+	if s.Grew > 0 {
+		theText = fmt.Sprintf("its memory was %s at %s, up %s in %s", figure, text.Clock(s.At), text.Bytes(s.Grew), text.Duration(s.Over))
+	}
+	if s.Largest.PID != 0 {
+		const longestName = 32
+		theText += fmt.Sprintf(", and the largest process was %s (pid %d, %s)", text.Line(s.Largest.Name, longestName), s.Largest.PID, text.Bytes(s.Largest.Size))
+	}
+	return theText
+}
+
+// Note returns the sentence for the advance note, or "" if the sample says nothing about a kill.
+// It infers an OOM kill only if asked to, and only under a limit.
+func (s MemorySample) Note(infer bool) string {
+	switch {
+	case !s.RunningOut():
+		return ""
+	case s.Limit == 0 || !infer:
+		return "When last sampled, " + s.String() + "."
+	case s.Grew == 0:
+		return "Possibly out of memory: " + s.String() + "."
+	}
+	return "Probably out of memory: " + s.String() + "."
+}
+
+// OLD PACKAGE COMMENT, to be folded in:
+// Package memwatch samples the container's own memory. On cgroup v2 Kubernetes has the kernel kill
+// candor along with the database, and nothing announces that, so the last sample is the only evidence.
+//
+// [Sampler] reads and sleeps. What a reading means, and when to take the next, is decided
+// by trend and guard, which do no I/O. docs/memory.md has the rules and their limits.

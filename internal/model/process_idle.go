@@ -1,0 +1,27 @@
+package model
+
+import (
+	"slices"
+	"strings"
+)
+
+// WaitsForEver reports whether a process is one of those with which a script keeps its container up.
+func (p Process) WaitsForEver() bool {
+	args := p.Args[min(1, len(p.Args)):]
+	switch p.Name {
+	case "sleep":
+		return len(args) == 1 && isEndless(args[0])
+	case "tail":
+		return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") && strings.ContainsAny(arg, "fF") })
+	}
+	return false
+}
+
+// OnlyWaits reports whether a process does no work that its end could spoil.
+func (p Process) OnlyWaits() bool { return p.Name == "sleep" || p.WaitsForEver() }
+
+// isEndless reports whether an argument of sleep means for ever: infinity, days, or five digits.
+func isEndless(length string) bool {
+	digits := len(length) - len(strings.TrimLeft(length, "0123456789"))
+	return strings.HasPrefix(length, "inf") || strings.HasSuffix(length, "d") || digits >= 5
+}

@@ -1,0 +1,101 @@
+package model
+
+import (
+	"fmt"
+	"time"
+)
+
+// State is a program's state as users see it.
+type State string
+
+const (
+	Starting State = "starting"
+	Running  State = "running"
+	Stopping State = "stopping"
+	Backoff  State = "backoff"
+	Held     State = "held"
+	Exited   State = "exited"
+)
+
+// States lists every state.
+func States() []State { return []State{Starting, Running, Stopping, Backoff, Held, Exited} }
+
+// Probe is one of the three questions that an orchestrator asks.
+type Probe string
+
+const (
+	StartupProbe Probe = "startup"
+	LiveProbe    Probe = "live"
+	ReadyProbe   Probe = "ready"
+)
+
+// Status is never changed once published. Its JSON is /status.
+type Status struct {
+	Version         string          `json:"version"`
+	Programs        []ProgramStatus `json:"programs"`
+	StatePersistent bool            `json:"state_persistent"`
+
+	History *History `json:"-"`
+	// HistoryLoading means that History still lacks what earlier containers saved.
+	HistoryLoading bool `json:"-"`
+	// DataDirs holds the data directories, by program. Their paths may be unknown.
+	DataDirs map[string]VolumeReader `json:"-"`
+}
+
+// ProgramStatus is one program's present condition.
+type ProgramStatus struct {
+	Name      string    `json:"name"`
+	Main      bool      `json:"main"`
+	Preset    string    `json:"preset,omitempty"`
+	State     State     `json:"state"`
+	Detail    string    `json:"detail,omitempty"`
+	PID       int       `json:"pid,omitempty"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Restarts  int       `json:"restarts"` // in this container
+	// Each probe is answered with its objection, and passes when there is none.
+	NotStarted string        `json:"not_started,omitempty"`
+	NotLive    string        `json:"not_live,omitempty"`
+	NotReady   string        `json:"not_ready,omitempty"`
+	Ready      bool          `json:"ready"`
+	Checks     []CheckStatus `json:"checks,omitempty"`
+	DataDirUp  *bool         `json:"data_dir_up,omitempty"`
+	LastExit   *Ending       `json:"last_exit,omitempty"`
+}
+
+// CheckStatus is the last result of one check for one probe.
+type CheckStatus struct {
+	Probe    Probe  `json:"probe"`
+	Name     string `json:"check"`
+	Up       bool   `json:"up"`
+	Detail   string `json:"detail,omitempty"`
+	Failures uint64 `json:"failures"`
+}
+
+// Objections lists why a probe fails, and is empty if it passes. Main programs
+// decide; where none is main, all but the held and exited ones do.
+func (s *Status) Objections(probe Probe) []string {
+	hasMain := false
+	for _, p := range s.Programs {
+		hasMain = hasMain || p.Main
+	}
+	var list []string
+	for _, p := range s.Programs {
+		if !p.Main && (hasMain || p.State == Exited || p.State == Held) {
+			continue
+		}
+		objection := p.NotReady
+		switch probe {
+		case StartupProbe:
+			objection = p.NotStarted
+		case LiveProbe:
+			objection = p.NotLive
+		}
+		if objection != "" {
+			list = append(list, fmt.Sprintf("%s: %s", p.Name, objection))
+		}
+	}
+	return list
+}
+
+// OLD PACKAGE COMMENT, to be folded in:
+// Package status is what the loop publishes for routes, metrics and subcommands to read.

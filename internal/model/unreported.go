@@ -1,0 +1,101 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/text"
+)
+
+// The causes that are inferred for an unreported ending.
+const (
+	ProbableOOM         Cause = "probable-oom"
+	KilledWhileStopping Cause = "killed-while-stopping"
+	NodeRestarted       Cause = "node-restarted"
+	UnknownCause        Cause = "unknown"
+)
+
+// OpenContainer is the record of a container that has not ended yet. It holds what
+// the next one needs to explain a silent death, and an orderly end removes it.
+type OpenContainer struct {
+	Programs   []OpenRun    `json:"programs"`
+	Node       NodeEvidence `json:"node"` // as of the last save
+	StoppingAt time.Time    `json:"stopping_at,omitzero"`
+	StopDetail string       `json:"stop_detail,omitempty"`
+	// StopRefusal is the quote in which the server declined that stop.
+	StopRefusal string `json:"stop_refusal,omitempty"`
+
+	// Memory is its last sample, which has a file of its own. It is zero if there is none.
+	Memory MemorySample `json:"-"`
+}
+
+// OpenRun is a program whose last ending is still to come.
+type OpenRun struct {
+	Name       string    `json:"name"`
+	StartedAt  time.Time `json:"started_at"`
+	NeverReady bool      `json:"never_ready,omitempty"`
+	SettingUp  bool      `json:"setting_up,omitempty"`
+}
+
+// NodeEvidence is the evidence that survives a container.
+type NodeEvidence struct {
+	BootID   string `json:"boot_id"`
+	OOMKills uint64 `json:"oom_kills"`
+}
+
+// CloseContainer records a container that never ended as unreported, and returns the new endings.
+func (s *History) CloseContainer(now time.Time, node NodeEvidence) []Ending {
+	container := s.Container
+	if container == nil {
+		return nil
+	}
+	s.Container = nil
+	inferred, evidence := container.explain(node)
+	refused := inferred == KilledWhileStopping && container.StopRefusal != ""
+	if inferred == ProbableOOM {
+		s.OOMKills++
+	}
+	var endings []Ending
+	for _, open := range container.Programs {
+		inferred, evidence := open.explainWithSetup(inferred, evidence)
+		record := EndingRecord{
+			Ending:     Ending{Program: open.Name, Reason: exitcode.Unreported, Cause: inferred, StartedAt: open.StartedAt, EndedAt: now.UTC()},
+			Evidence:   fmt.Sprintf("the container that ran %s from %s was killed with no chance to report. %s", open.Name, open.StartedAt.Format(time.RFC3339), evidence),
+			NeverReady: open.NeverReady, RefusedStop: refused,
+		}
+		if refused {
+			record.Quote = container.StopRefusal
+		}
+		record = s.Complete(record)
+		s.Ended(record)
+		endings = append(endings, record.Ending)
+	}
+	return endings
+}
+
+func (c *OpenContainer) explain(now NodeEvidence) (Cause, string) {
+	comparable := c.Node.BootID != "" && now.BootID != ""
+	oomKills := max(c.Node.OOMKills, c.Memory.OutlivedOOMKills)
+	switch {
+	case comparable && c.Node.BootID != now.BootID:
+		return NodeRestarted, "The boot id has changed: the node restarted, or the volume moved to another node."
+	case comparable && c.Memory.RunningOut() && now.OOMKills > oomKills:
+		return ProbableOOM, fmt.Sprintf("Probably out of memory: %s. The node's count of OOM kills then rose from %d to %d.", c.Memory, oomKills, now.OOMKills)
+	case !c.StoppingAt.IsZero() && c.StopRefusal != "":
+		return KilledWhileStopping, fmt.Sprintf("It had been asked to stop at %s, but refused because it could not save, so more time would not have helped.",
+			text.Clock(c.StoppingAt))
+	case !c.StoppingAt.IsZero():
+		return KilledWhileStopping, fmt.Sprintf("It had been stopping since %s (%s), so the grace period is probably too short.",
+			text.Clock(c.StoppingAt), c.StopDetail)
+	case !comparable:
+		return UnknownCause, "/proc gives no evidence of the cause."
+	case now.OOMKills > oomKills && c.Memory.At.IsZero():
+		return UnknownCause, "The node has counted an OOM kill, but that may be any container's, and this one left no sample of its own memory."
+	case now.OOMKills > oomKills:
+		// A container cannot see its pod's cgroup, and the kubelet may give it the whole pod's limit as its own.
+		return UnknownCause, fmt.Sprintf("The node has counted an OOM kill, but %s. The kill may be another container's. It may be this container's "+
+			"if a limit that it shares, such as the pod's, ran out first, or if it took the rest in one burst.", c.Memory)
+	}
+	return UnknownCause, "Probably not out of memory (the node's count of OOM kills is unchanged), and no stop had begun: something sent KILL, unless the state directory had stopped taking writes."
+}

@@ -1,0 +1,90 @@
+package text
+
+import "strings"
+
+// ScriptCommands returns the words of each simple command in a shell script, in the order written. It leaves out
+// comments, redirections and here-documents, keeps keywords as words, and expands nothing. It is loose,
+// since it only serves to tell what a script is for.
+func ScriptCommands(script string) (commands [][]string) {
+	var (
+		command    []string
+		redirected bool   // the next word is the target of a redirection
+		hereEnd    string // the line that ends the here-document which begins after this line
+	)
+	for rest := script + "\n"; rest != ""; {
+		switch c := rest[0]; {
+		case c == '#':
+			rest = rest[strings.IndexByte(rest, '\n'):]
+		case c == ' ', c == '\t', c == '\r':
+			rest = rest[1:]
+		case strings.HasPrefix(rest, "\\\n"):
+			rest = rest[2:]
+		case strings.HasPrefix(rest, "<<") && !strings.HasPrefix(rest, "<<<"):
+			hereEnd, rest = cutWord(strings.TrimLeft(rest[2:], "- "))
+		case isRedirection(rest):
+			redirected, rest = true, strings.TrimLeft(strings.TrimLeft(rest, "0123456789"), "<>&")
+		case strings.IndexByte(separators, c) >= 0:
+			if command != nil {
+				commands = append(commands, command)
+			}
+			command, redirected, rest = nil, false, rest[1:]
+			for c == '\n' && hereEnd != "" && rest != "" {
+				var line string
+				if line, rest, _ = strings.Cut(rest, "\n"); strings.TrimSpace(line) == hereEnd {
+					hereEnd = ""
+				}
+			}
+		default:
+			var word string
+			if word, rest = cutWord(rest); !redirected {
+				command = append(command, word)
+			}
+			redirected = false
+		}
+	}
+	return commands
+}
+
+const separators = "\n;&|()"
+
+func isRedirection(text string) bool {
+	text = strings.TrimPrefix(strings.TrimLeft(text, "0123456789"), "&")
+	return strings.HasPrefix(text, ">") || strings.HasPrefix(text, "<")
+}
+
+// cutWord takes one word from the start of a script, without its quotes. A $(...) stays whole within it.
+func cutWord(text string) (string, string) {
+	var (
+		word  []byte
+		quote byte
+		depth int
+	)
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\' && quote != '\'' && i+1 < len(text):
+			if i++; text[i] != '\n' {
+				word = append(word, text[i])
+			}
+			continue
+		case c == '(' && quote != '\'' && (depth > 0 || i > 0 && text[i-1] == '$'):
+			depth++
+		case depth > 0:
+			if c == ')' {
+				depth--
+			}
+		case quote != 0 && c == quote:
+			quote = 0
+			continue
+		case quote != 0:
+		case c == '\'', c == '"':
+			quote = c
+			continue
+		case c == '`':
+			quote = c
+		case strings.IndexByte(separators+" \t\r<>", c) >= 0:
+			return string(word), text[i:]
+		}
+		word = append(word, text[i])
+	}
+	return string(word), ""
+}

@@ -1,0 +1,89 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/probes"
+)
+
+// NotifySocket receives the sd_notify messages of one run.
+type NotifySocket struct {
+	// Address is the value for NOTIFY_SOCKET.
+	Address string
+	conn    *net.UnixConn
+	// read is set once it has a reader, which goes on when a run's checks are begun anew.
+	read atomic.Bool
+}
+
+// ListenForNotify opens a socket until ctx ends. Its name must differ for each run, so that an earlier one is not heard.
+func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
+	address := fmt.Sprintf("%s/notify/%s", control.Address(os.Getpid()), name)
+	conn, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: address})
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	raw, err := conn.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PASSCRED, 1) })
+	}
+	return &NotifySocket{Address: address, conn: conn}, err
+}
+
+func (c *Checker) receiveNotifications(report func(probes.Result), hint func(model.Result)) {
+	if c.Notify.read.Swap(true) {
+		return
+	}
+	// There is room for credentials only, so the kernel discards any descriptors that are sent along.
+	message, credentials := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred))
+	_ = c.Notify.conn.SetReadDeadline(time.Now().Add(hintAfter))
+	for serving := false; ; {
+		n, credentialsSize, _, _, err := c.Notify.conn.ReadMsgUnix(message, credentials)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			hint(model.Result{Detail: "it has sent no READY=1"})
+			_ = c.Notify.conn.SetReadDeadline(time.Time{})
+			continue
+		}
+		if err != nil {
+			return
+		}
+		if !sentFromContainer(credentials[:credentialsSize]) {
+			continue
+		}
+		for line := range strings.SplitSeq(string(message[:n]), "\n") {
+			switch line {
+			case "READY=1":
+				if serving {
+					c.Warn(c.Program.Name + " announced a second time that it is ready; " + database.ExplainSecondReady() + ", so look in its log")
+				}
+				serving = true
+				report(probes.Result{State: probes.Serving})
+			case "RELOADING=1", "STOPPING=1":
+				serving = false
+				report(probes.Result{State: probes.NotServing, Detail: "it sent " + line})
+			}
+		}
+	}
+}
+
+// sentFromContainer also accepts a sender in this PID namespace that has exited already, like systemd-notify.
+func sentFromContainer(oob []byte) bool {
+	messages, _ := unix.ParseSocketControlMessage(oob)
+	if len(messages) == 0 {
+		return false
+	}
+	sender, err := unix.ParseUnixCredentials(&messages[0])
+	return err == nil && sender.Pid > 0 && (control.InContainer(int(sender.Pid)) || !control.Inspectable(int(sender.Pid)))
+}
