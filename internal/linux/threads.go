@@ -26,7 +26,11 @@ const (
 // After background.ReserveThreads and this, the threads lie below a fixed number, and the programs start at it.
 func SkipThreadPIDs() {
 	last := lastPID()
-	skipPIDs(firstThread(last) + threadPIDs - 1 - last)
+	for range firstThread(last) + threadPIDs - 1 - last {
+		// The child fails to exec, and is reaped. That is four times as fast as forkAndExit, which copies candor's
+		// page tables. But the loop would see this child and count an orphan, so it is only for before the loop runs.
+		_, _ = syscall.ForkExec("", nil, nil)
+	}
 }
 
 // lastPID returns the number that the kernel gave to the newest process or thread.
