@@ -31,10 +31,10 @@ type Facts struct {
 	// Server means that an unrequested success is a failure.
 	Server bool
 
-	// Cause is what began the ending: empty for the program itself, Stopped for
+	// Trigger is what began the ending: empty for the program itself, Stopped for
 	// a request, and otherwise the reason for which the supervisor ended it.
-	Cause  Reason
-	Detail string // the evidence for Cause
+	Trigger Reason
+	Detail  string // the evidence for Cause
 
 	StopSignals []syscall.Signal // sent in order to stop the program
 	Forwarded   []syscall.Signal // merely passed on to it
@@ -83,10 +83,10 @@ func (p Policy) Decide(f Facts) Ending {
 	if f.HeapExhausted && (e.Reason == Failed || e.Reason == Signaled || e.Reason == UnexpectedExit) {
 		e.Reason = OOM
 	}
-	if f.Cause == "" {
+	if f.Trigger == "" {
 		e.ByItself, e.Status = true, f.Status
 	}
-	if e.Reason == Signaled || e.Reason == OOM && f.Cause != OOM {
+	if e.Reason == Signaled || e.Reason == OOM && f.Trigger != OOM {
 		e.Signal = f.Status.Signal
 	}
 	e.Code = p.code(e.Reason, f)
@@ -94,11 +94,11 @@ func (p Policy) Decide(f Facts) Ending {
 }
 
 func (p Policy) reason(f Facts) Reason {
-	requested := f.Cause == Stopped
+	requested := f.Trigger == Stopped
 	killed := f.Killed != ""
 	switch {
-	case f.Cause != "" && !requested, f.NeverStarted:
-		return f.Cause
+	case f.Trigger != "" && !requested, f.NeverStarted:
+		return f.Trigger
 	case f.OOMKilled:
 		return OOM
 	case requested && killed && f.Status.By(syscall.SIGKILL):

@@ -38,7 +38,7 @@ func TestDecide(t *testing.T) {
 	code := func(n int) exitcode.Status { return exitcode.Status{Code: n} }
 	kill := exitcode.Status{Signal: syscall.SIGKILL}
 	stop := func(status exitcode.Status, killed string) facts {
-		return facts{Status: status, Cause: exitcode.Stopped, StopSignals: []syscall.Signal{syscall.SIGTERM}, Killed: killed}
+		return facts{Status: status, Trigger: exitcode.Stopped, StopSignals: []syscall.Signal{syscall.SIGTERM}, Killed: killed}
 	}
 	mapping, err := exitcode.ParseMap("KILL=9, 1-5=0, failed=99")
 	require.NoError(t, err)
@@ -54,15 +54,15 @@ func TestDecide(t *testing.T) {
 		"stop code unasked":            {policy{Stop: list("1")}, facts{Status: code(1)}, exitcode.Failed, 1, "exited with code 1"},
 		"stop code asked":              {policy{Stop: list("1")}, stop(code(1), ""), exitcode.Stopped, 0, "asked to stop"},
 		"another signal's code":        {policy{}, stop(code(130), ""), exitcode.Failed, 130, "130 usually means SIGINT; candor did not send one"},
-		"a set-up that the stop cut":   {policy{}, facts{Status: code(143), Cause: exitcode.Stopped, StopSignals: []syscall.Signal{syscall.SIGTERM}, UnfinishedSetup: "/data"}, exitcode.Failed, 143, "SIGTERM; candor had sent one for the stop"},
-		"a cut set-up that exits 0":    {policy{}, facts{Cause: exitcode.Stopped, UnfinishedSetup: "/data"}, exitcode.Failed, 1, "during a requested stop. The first-time set-up"},
+		"a set-up that the stop cut":   {policy{}, facts{Status: code(143), Trigger: exitcode.Stopped, StopSignals: []syscall.Signal{syscall.SIGTERM}, UnfinishedSetup: "/data"}, exitcode.Failed, 143, "SIGTERM; candor had sent one for the stop"},
+		"a cut set-up that exits 0":    {policy{}, facts{Trigger: exitcode.Stopped, UnfinishedSetup: "/data"}, exitcode.Failed, 1, "during a requested stop. The first-time set-up"},
 		"someone else's KILL":          {policy{}, stop(kill, ""), exitcode.Signaled, 137, "during a requested stop"},
 		"KILL with no cgroup":          {policy{}, facts{Status: kill}, exitcode.Signaled, 137, "no readable cgroup"},
 		"KILL with a cgroup":           {policy{}, facts{Status: kill, MemoryKnown: true}, exitcode.Signaled, 137, "counted no OOM kill"},
 		"own KILL":                     {policy{OOM: list("137")}, stop(kill, "db, late"), exitcode.StopTimeout, 137, "had to KILL db, late"},
 		"own KILL after a failure":     {policy{}, stop(code(3), "tail"), exitcode.Failed, 3, "had to KILL tail"},
 		"oom code":                     {policy{OOM: list("3")}, facts{Status: code(3)}, exitcode.OOM, 137, "--oom-codes"},
-		"first reason stands":          {policy{}, facts{Cause: exitcode.Unhealthy, Detail: "no answer", OOMKilled: true}, exitcode.Unhealthy, 69, "no answer"},
+		"first reason stands":          {policy{}, facts{Trigger: exitcode.Unhealthy, Detail: "no answer", OOMKilled: true}, exitcode.Unhealthy, 69, "no answer"},
 		"forwarded":                    {policy{}, facts{Status: code(129), Forwarded: []syscall.Signal{syscall.SIGHUP}}, exitcode.Failed, 129, "had forwarded one"},
 		"unknown status":               {policy{}, facts{Status: exitcode.Status{Unknown: true}}, exitcode.Failed, 1, "could not be read"},
 		"mapped signal":                {policy{Map: mapping}, facts{Status: kill}, exitcode.Signaled, 9, "Exit code 9 (mapped from 137)."},

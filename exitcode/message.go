@@ -39,7 +39,7 @@ func (e Ending) Unmapped() int {
 
 func tell(reason Reason, f Facts) Story {
 	s := outline(reason, f)
-	if f.MemoryDetail != "" && (f.OOMKilled || f.Cause == OOM) {
+	if f.MemoryDetail != "" && (f.OOMKilled || f.Trigger == OOM) {
 		s.Notes += " Before that, " + f.MemoryDetail + "."
 	}
 	if f.UnfinishedSetup != "" {
@@ -62,11 +62,11 @@ func outline(reason Reason, f Facts) Story {
 	}
 	after := " after " + text.Duration(f.Uptime)
 	ended := f.Program + " " + f.Status.Describe(f.Shutdown) + after
-	if f.Cause == Stopped {
+	if f.Trigger == Stopped {
 		ended += ", during a requested stop"
 	}
 	switch {
-	case f.Cause != "" && f.Cause != Stopped:
+	case f.Trigger != "" && f.Trigger != Stopped:
 		if reason == OOM {
 			f.Detail += memory(f)
 		}
@@ -149,7 +149,7 @@ func withSender(s Story, f Facts) Story {
 		s.Notes = fmt.Sprintf(" %d usually means SIG%s;", f.Status.Code, signals.Name(sig))
 	}
 	switch {
-	case f.Cause == Stopped && sig != syscall.SIGKILL && slices.Contains(f.StopSignals, sig):
+	case f.Trigger == Stopped && sig != syscall.SIGKILL && slices.Contains(f.StopSignals, sig):
 		s.Notes += " candor had sent one for the stop."
 	case slices.Contains(f.Forwarded, sig):
 		s.Notes, s.StraySignal = s.Notes+" candor had forwarded one"+notARequest(sig), mayBeStopSignal(sig)

@@ -138,7 +138,7 @@ func (c *collector) collectProgram(out sink, p model.ProgramStatus) {
 func (c *collector) collectDataDirs(out sink, snapshot *model.Status) {
 	const patience = 250 * time.Millisecond
 	for program, dir := range snapshot.DataDirs {
-		if volume := dir.Look(patience); volume != nil {
+		if volume := dir.Stat(patience); volume != nil {
 			out.put(c.dataDirFree, float64(volume.Free), program)
 			out.put(c.dataDirSize, float64(volume.Size), program)
 		}

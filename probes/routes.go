@@ -24,13 +24,13 @@ func Handler(feed Feed) http.Handler {
 			w.Header().Set("Allow", "GET, HEAD")
 			http.Error(w, "this port is read-only; use GET", http.StatusMethodNotAllowed)
 		case isProbe:
-			if objections := shared.Ask(probe); len(objections) > 0 {
+			if objections := shared.AnswerProbe(probe); len(objections) > 0 {
 				http.Error(w, strings.Join(objections, "\n"), http.StatusServiceUnavailable)
 			} else {
 				_, _ = io.WriteString(w, "ok\n")
 			}
 		case r.URL.Path == "/status":
-			shared.Refresh()
+			shared.RunOnDemandChecks()
 			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(shared.Latest.Load())
 		default:

@@ -16,7 +16,7 @@ var (
 
 // Receive subscribes the process, for the rest of its life, to every [Receivable] signal.
 // Repeats of one signal may merge, as they do in the kernel, but a storm of one never
-// crowds out another. A write to a closed pipe fails with EPIPE from then on, instead of
+// crowds out another standard signal. A write to a closed pipe fails with EPIPE from then on, instead of
 // ending the process. Every call returns the same channel, and other users of os/signal keep theirs.
 func Receive() <-chan syscall.Signal {
 	subscribed.Do(subscribe)
@@ -37,28 +37,36 @@ func Receivable(sig syscall.Signal) bool {
 // AnyArrived reports whether a signal has come since the subscription, whether or not it has been read.
 func AnyArrived() bool { return anyArrived.Load() }
 
+
+
 func subscribe() {
-	// Subscribing to them all takes a millisecond or two, so the stop requests go first.
+	var realTime []os.Signal
+	// Each signal costs the runtime two thread switches, which is milliseconds in all. So the stop requests go first.
 	subscribeTo(syscall.SIGTERM)
 	subscribeTo(syscall.SIGINT)
 	for sig := range lastRealTime + 1 {
-		if Receivable(sig) && sig != syscall.SIGTERM && sig != syscall.SIGINT {
+		switch {
+		case !Receivable(sig), sig == syscall.SIGTERM, sig == syscall.SIGINT:
+		case sig > firstRealTime:
+			realTime = append(realTime, sig)
+		default:
 			subscribeTo(sig)
 		}
 	}
+	subscribeTo(realTime...)
 	// Unless SIGPIPE has a subscriber, Go's runtime ends the process when a log line meets a closed pipe.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 }
 
-// subscribeTo gives a signal a channel of its own. os/signal drops what does not fit
+// subscribeTo gives some signals a channel of their own. os/signal drops what does not fit
 // into a channel, so on a shared one a storm of SIGHUPs could cost the one SIGTERM.
-func subscribeTo(sig syscall.Signal) {
-	own := make(chan os.Signal, 2)
-	signal.Notify(own, sig)
+func subscribeTo(sigs ...os.Signal) {
+	own := make(chan os.Signal, 2*len(sigs))
+	signal.Notify(own, sigs...)
 	go func() {
-		for range own {
+		for sig := range own {
 			anyArrived.Store(true)
-			received <- sig
+			received <- sig.(syscall.Signal)
 		}
 	}()
 }

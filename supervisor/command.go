@@ -16,13 +16,13 @@ import (
 func (r *run) makeCommand() (err error) {
 	p := r.cfg
 	r.command = linux.Command{
-		Args: p.Command, Env: environment(p), Dir: p.Dir, User: p.User, Umask: p.Compat.Umask, Files: [3]uintptr{0, 1, 2}, NewSession: p.Compat.NewSession,
+		Args: p.Command, Env: environment(p), Dir: p.Dir, User: p.User, Umask: p.Traits.Umask, Files: [3]uintptr{0, 1, 2}, NewSession: p.Traits.NewSession,
 	}
 	if err := r.command.Find(); err != nil {
 		return err
 	}
-	if p.Compat.Streams != nil {
-		r.streams[0], r.streams[1], r.streams[2], err = p.Compat.Streams()
+	if p.Traits.Streams != nil {
+		r.streams[0], r.streams[1], r.streams[2], err = p.Traits.Streams()
 		if err != nil {
 			return err
 		}

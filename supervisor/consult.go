@@ -36,9 +36,9 @@ func (l *loop) drainForInner(request control.Request) {
 		l.preStop(ctx, r)
 	})
 	var deadline background.Clock
-	deadline.SetAlarm(model.Deadline(deadline.Now(), r.cfg.Stop.HookTimeout))
+	deadline.SetAlarm(model.Deadline(deadline.Now(), r.cfg.Stop.PreStopTimeout))
 	if _, finished := background.AwaitUnpaused(ctx, &deadline, done); !finished && ctx.Err() == nil {
-		l.trouble(model.HookErrors, r.cfg.Name, "the pre-stop command did not finish within its --pre-stop-timeout, and the stop goes on without it")
+		l.trouble(model.PreStopErrors, r.cfg.Name, "the pre-stop command did not finish within its --pre-stop-timeout, and the stop goes on without it")
 	}
 }
 
@@ -50,7 +50,7 @@ type drainBegins struct {
 
 func (m drainBegins) deliverTo(l *loop) {
 	wrapper := l.programs.only()
-	if wrapper == nil || wrapper.cfg.Stop.Hook == nil || l.stopRequested || !l.inner.RunsMain(m.program) {
+	if wrapper == nil || wrapper.cfg.Stop.PreStop == nil || l.stopRequested || !l.inner.RunsMain(m.program) {
 		m.answer <- nil
 		return
 	}

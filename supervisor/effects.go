@@ -35,7 +35,7 @@ func (l *loop) perform(effect machine.Effect) {
 	case machine.RunHook:
 		l.runHook(l.programs.of(e.Run).run)
 	case machine.KillHook:
-		l.shared.Errors[model.HookErrors].Add(1)
+		l.shared.Errors[model.PreStopErrors].Add(1)
 		l.programs.of(e.Run).run.killHook()
 	case machine.Release:
 		if r := l.programs.of(e.Run).run; r != nil {

@@ -34,7 +34,7 @@ func (l *loop) expectSetup(r *run) {
 	} else {
 		r.witness.dataDir.Learn("") // The script has overruled the variable.
 	}
-	r.firstBoot.dir = datadir.OpenSetup(path, db, r.cfg.Data.ClaimsOwn && db.Setup != nil)
+	r.firstBoot.dir = datadir.OpenSetup(path, db, r.cfg.Data.LockServerDir && db.Setup != nil)
 	switch empty := datadir.IsEmpty(path, db); {
 	case named && empty:
 		r.firstBoot.emptyDir = path

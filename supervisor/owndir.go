@@ -21,7 +21,7 @@ import (
 // a shell or a backup through the same ENTRYPOINT, is never refused and takes no lock. It runs off the loop.
 func (l *loop) admitOwn(r *run) error {
 	db := database.Find(r.cfg.Preset)
-	if db == nil || db.Setup == nil || !r.cfg.Data.ClaimsOwn || r.witness.start.DB == nil || r.ctx.Err() != nil {
+	if db == nil || db.Setup == nil || !r.cfg.Data.LockServerDir || r.witness.start.DB == nil || r.ctx.Err() != nil {
 		return nil
 	}
 	dir, named := datadir.ExpectedDir(r.cfg, db, r.witness.start)
@@ -31,7 +31,7 @@ func (l *loop) admitOwn(r *run) error {
 		}
 	}
 	// Debian starts Postgres on a directory with nothing but settings, which several servers may share.
-	if db.NeedsLock && r.cfg.Data.WatchesOwn && (!datadir.IsEmpty(dir, db) || named && datadir.IsBare(dir)) {
+	if db.NeedsLock && r.cfg.Data.WatchServerDir && (!datadir.IsEmpty(dir, db) || named && datadir.IsBare(dir)) {
 		blocked := func(why string) { l.send(machine.Blocked{Run: r.id, Detail: why}) }
 		if err := l.locks.Take(r.ctx, dir, r.cfg.Data.LockTimeout, blocked, l.volumeWarning(r.cfg)); err != nil {
 			return err
@@ -55,7 +55,7 @@ func (l *loop) volumeWarning(p *model.Program) func(text string) {
 // refuseEmptied keeps an entry point from setting up a new database in place of one that is lost. It runs off the loop.
 func (l *loop) refuseEmptied(r *run) error {
 	db, data := database.Find(r.cfg.Preset), r.cfg.Data
-	if db == nil || db.Setup == nil || !db.Setup.RefusesEmptied || !data.ClaimsOwn || data.Dir == "" && !data.WatchesOwn {
+	if db == nil || db.Setup == nil || !db.Setup.RefusesEmptied || !data.LockServerDir || data.Dir == "" && !data.WatchServerDir {
 		return nil
 	}
 	expected, named := datadir.ExpectedDir(r.cfg, db, r.witness.start)
@@ -122,7 +122,7 @@ func (l *loop) admitServer(e machine.Admit) {
 			return
 		}
 		r.witness.dataDir.Learn(dir)
-		if own.DB.NeedsLock && r.cfg.Data.WatchesOwn && l.locks.Take(r.ctx, dir, 0, func(string) {}, l.volumeWarning(r.cfg)) != nil {
+		if own.DB.NeedsLock && r.cfg.Data.WatchServerDir && l.locks.Take(r.ctx, dir, 0, func(string) {}, l.volumeWarning(r.cfg)) != nil {
 			answer.Shared, answer.Refusal = true, fmt.Sprintf("another container holds %s, and this server has run there too for a moment, which may have damaged the data. "+
 				"Take a dump from the other while it still runs. With --data-dir %[1]s, this one would have waited", dir)
 		} else if r.firstBoot.dir.HasMarked(dir) {
@@ -144,7 +144,7 @@ func (l *loop) inspectOwn(r *run) probes.Result {
 		r.witness.dataDir.Learn(dir)
 		l.post(ownDirSeen{dir, own.DB.Setup != nil && datadir.IsRefillable(dir, own.DB)})
 	}
-	if !r.cfg.Data.WatchesOwn {
+	if !r.cfg.Data.WatchServerDir {
 		return probes.Result{State: probes.Serving}
 	}
 	return own.Inspect()

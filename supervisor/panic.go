@@ -32,7 +32,7 @@ func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 			if p := l.programs.forget(change); p != nil && p.cfg.Main && facts.Status.Unknown {
 				facts.Program, facts.Status = p.cfg.Name, linux.StatusOf(change.Status)
 				l.kill(-change.PID, syscall.SIGTERM)
-				if facts.Cause == "" {
+				if facts.Trigger == "" {
 					l.forwardPlainly(l.cfg.StopOn[0], new(exitcode.Facts))
 					leftoversDue = time.After(p.cfg.Stop.LeftoverTimeout)
 				}
@@ -58,7 +58,7 @@ func (l *loop) forwardPlainly(received syscall.Signal, facts *exitcode.Facts) {
 			if steps := p.cfg.Stop.Steps; len(steps) > 0 {
 				sig = steps[0].Signal
 			}
-			facts.Cause, facts.Detail, facts.StopSignals = exitcode.Stopped, "a signal to candor", []syscall.Signal{received, sig}
+			facts.Trigger, facts.Detail, facts.StopSignals = exitcode.Stopped, "a signal to candor", []syscall.Signal{received, sig}
 		}
 		l.kill(cmp.Or(p.serverPID, p.commandPID), sig)
 	}

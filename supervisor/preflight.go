@@ -40,7 +40,7 @@ func Preflight(c Config) (first *Refusal, warnings []string) {
 	for _, p := range cfg.Programs {
 		outsideImage = outsideImage || p.Main && isMissing(p)
 		for _, refusal := range foreseeProgram(cfg, p, warn) {
-			if p.Main && len(p.After) == 0 && !p.Compat.StartHeld {
+			if p.Main && len(p.After) == 0 && !p.Traits.StartHeld {
 				refusals = append(refusals, refusal)
 			} else { // the container outlives it, or an earlier program may make what it lacks
 				warn(refusal.Err.Error())
@@ -78,7 +78,7 @@ func foreseePort(address string) error {
 
 func foreseeProgram(cfg *model.Config, p *model.Program, warn func(string)) (refusals []Refusal) {
 	refuse := func(reason exitcode.Reason, code int, cause error) {
-		ending := exitcode.Policy{}.Decide(exitcode.Facts{NeverStarted: true, Cause: reason, Status: exitcode.Status{Code: code}})
+		ending := exitcode.Policy{}.Decide(exitcode.Facts{NeverStarted: true, Trigger: reason, Status: exitcode.Status{Code: code}})
 		err := fmt.Errorf("%s: %s would not be started: %w", reason, cmp.Or(p.Name, "the program"), cause)
 		refusals = append(refusals, Refusal{err, ending.Code})
 	}
@@ -104,7 +104,7 @@ func foreseeProgram(cfg *model.Config, p *model.Program, warn func(string)) (ref
 // foreseeOwnDir returns the refusal of a server's own directory that is half set up or emptied.
 func foreseeOwnDir(cfg *model.Config, p *model.Program) error {
 	start := database.Infer(p.Command, slices.Concat(p.Env, os.Environ()))
-	if start.DB == nil || start.DB.Setup == nil || !p.Data.ClaimsOwn {
+	if start.DB == nil || start.DB.Setup == nil || !p.Data.LockServerDir {
 		return nil
 	}
 	dir, _ := datadir.ExpectedDir(p, start.DB, start)

@@ -32,8 +32,8 @@ func (l *loop) preStop(ctx context.Context, r *run) {
 			l.log.Print(model.Info, r.cfg.Name, "pre-stop: "+string(line))
 		}
 	}
-	err := l.runSideCommand(ctx, preStopCommand, r.cfg, r.cfg.Stop.Hook, logLines)
+	err := l.runSideCommand(ctx, preStopCommand, r.cfg, r.cfg.Stop.PreStop, logLines)
 	if err != nil && ctx.Err() == nil {
-		l.trouble(model.HookErrors, r.cfg.Name, fmt.Sprintf("the pre-stop command failed, and the stop goes on without it: %v", err))
+		l.trouble(model.PreStopErrors, r.cfg.Name, fmt.Sprintf("the pre-stop command failed, and the stop goes on without it: %v", err))
 	}
 }

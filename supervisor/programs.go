@@ -63,7 +63,7 @@ func (ps *programs) mainNames() (names []string) {
 func (ps *programs) leadName() string {
 	names := ps.mainNames()
 	for _, p := range ps.list {
-		if !p.cfg.Compat.Auxiliary {
+		if !p.cfg.Traits.Auxiliary {
 			names = append(names, p.cfg.Name)
 		}
 	}

@@ -90,7 +90,7 @@ func (l *loop) childChanged(change linux.Change) {
 	}
 	if !l.machine.Supervises(pid) {
 		l.shared.Orphans.Add(1)
-		if l.cfg.Compat.LogOrphans || crashSignals.Has(status.Signal) {
+		if l.cfg.Traits.LogOrphans || crashSignals.Has(status.Signal) {
 			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, howItEnded(status)))
 		}
 	}

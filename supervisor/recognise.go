@@ -15,7 +15,7 @@ import (
 // lookForServer tells the machine if a main program's command turns into a known server. The kernel does not announce an exec.
 func (l *loop) lookForServer(r *run) {
 	const firstWait, longestWait = 200 * time.Millisecond, time.Minute
-	if !r.cfg.Main || r.cfg.Unsettled == (model.Unsettled{}) {
+	if !r.cfg.Main || r.cfg.UnsetByUser == (model.UnsetByUser{}) {
 		return
 	}
 	l.background.Go(func() {
@@ -37,6 +37,8 @@ func (l *loop) addCheck(e machine.AddCheck) {
 	program, checker := *r.cfg, l.newChecker(r)
 	program.Checks = []model.Check{e.Check}
 	checker.Program, checker.Own.Search = &program, check.Running(e.Database, r.command.Args, r.command.Env, l.otherPrograms(r))
-	checker.Report = func(_ int, result model.Result) { l.send(machine.Checked{Run: r.id, Check: e.Index, Result: result}) }
+	checker.Report = func(_ int, result model.CheckResult) {
+		l.send(machine.Checked{Run: r.id, Check: e.Index, Result: result})
+	}
 	checker.Start(ctx)
 }

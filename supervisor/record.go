@@ -47,7 +47,7 @@ func (l *loop) recordEnding(e machine.Ended, account record.Account) {
 		Evidence: account.Evidence(e.Ending), KnownQuote: account.Quote.Known, LastLines: account.LastLines,
 		NeverReady: e.NeverReady, Bystander: e.Bystander, StopSeconds: e.StopTook.Seconds(),
 		Advice: account.Advice, RefusedStop: account.RefusedStop, StraySignal: e.Ending.Story.StraySignal,
-		AnotherDisk: account.Cause == model.DiskFull && account.Volume.Roomy(),
+		AnotherDisk: account.Cause == model.DiskFull && account.Volume.HasRoom(),
 	}
 	rec.SetCode(e.Ending)
 	if e.Ending.Signal != 0 {

@@ -44,7 +44,7 @@ func (m stopRefused) deliverTo(l *loop) {
 	}
 	name := m.run.cfg.Name
 	m.run.witness.refusedStop = true
-	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+model.Said(m.quote.Redacted)+" Mend that before KILL loses what is unsaved; under the preset's stop signal, candor goes on asking it")
+	l.log.Print(model.Error, name, name+" refuses to stop, because it cannot save."+model.QuoteSentence(m.quote.Redacted)+" Mend that before KILL loses what is unsaved; under the preset's stop signal, candor goes on asking it")
 	l.dispatch(machine.StopRefused{Run: m.run.id})
 	if l.recorder.StopRefused(m.quote.Redacted) {
 		l.terminationLog.StopRefused(name, m.quote)

@@ -32,7 +32,7 @@ func (l *loop) startSampling() {
 			KilledTogether: killedTogether,
 			Changed:        func(sample model.MemorySample) { l.post(memorySampled{sample, killedTogether}) },
 			StopAtPercent:  l.cfg.StopAtMemory,
-			Started:        func() bool { return len(l.shared.Latest.Load().Objections(model.StartupProbe)) == 0 },
+			Started:        func() bool { return len(l.shared.Latest.Load().ProbeFailures(model.StartupProbe)) == 0 },
 			Stop:           func(sample model.MemorySample) { l.post(memoryRunsOut{sample}) },
 		}).Run(l.done)
 	})

@@ -33,7 +33,7 @@ func (l *loop) follow(e machine.Follow) {
 	}
 	l.background.Go(func() {
 		ended := serverEnded{run: r, pid: pid, shutdown: shutdown}
-		ended.status = linux.Follow(r.ctx, int(pid), e.Process.Born, frozen, func() {
+		ended.status = linux.Follow(r.ctx, int(pid), e.Process.StartTicks, frozen, func() {
 			if ended.at = time.Now(); shutdown != nil {
 				ended.inFiles, _ = background.Within(&background.Patient{Runner: l.background}, diskPatience, shutdown.InFiles)
 			}

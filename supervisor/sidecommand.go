@@ -109,7 +109,7 @@ func (m startSideCommand) deliverTo(l *loop) {
 	err := m.ctx.Err()
 	if err == nil {
 		l.sideCommands.started++
-		m.side.mark = model.FirstSideMark | l.sideCommands.started
+		m.side.mark = model.FirstHelperMark | l.sideCommands.started
 		m.command.Mark = m.side.mark
 		m.side.pid, err = m.command.Start()
 	}
@@ -156,7 +156,7 @@ func (all *sideCommands) takeEnd(change linux.Change, ended exitcode.Status) boo
 			return true
 		}
 	}
-	return change.Mark >= model.FirstSideMark
+	return change.Mark >= model.FirstHelperMark
 }
 
 // hideIn takes their processes out of a survey.

@@ -15,7 +15,7 @@ import (
 // takeTerminal finds out whether candor has a terminal to hand to the program.
 func (l *loop) takeTerminal() {
 	l.terminal = linux.Foreground()
-	if l.terminal == nil || len(l.programs.list) == 0 || !l.programs.list[0].cfg.Compat.NewSession {
+	if l.terminal == nil || len(l.programs.list) == 0 || !l.programs.list[0].cfg.Traits.NewSession {
 		return
 	}
 	if l.terminal.Release() {
@@ -57,7 +57,7 @@ func (l *loop) signal(sig syscall.Signal) {
 		// What has happened already must not be put down to the request.
 		l.reap()
 		l.countOOMKills()
-		event.StartupRefused, event.LiveRefused = l.shared.Refused()
+		event.StartupRefused, event.LiveRefused = l.shared.LastProbesFailed()
 		if l.cfg.Frontend != nil {
 			event.Failure = l.cfg.Frontend.StopRequested()
 		}

@@ -44,8 +44,8 @@ func (r *run) spawnFailed(err error) machine.Refused {
 	refused := machine.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: 126, Detail: err.Error()}
 	cause, known := errors.AsType[*linux.StartError](err)
 	switch {
-	case known && r.cfg.Compat.SpawnCode != nil:
-		refused.Code = r.cfg.Compat.SpawnCode(cause.Errno)
+	case known && r.cfg.Traits.SpawnCode != nil:
+		refused.Code = r.cfg.Traits.SpawnCode(cause.Errno)
 	case known && cause.NotFound:
 		refused.Code = 127
 	}
@@ -81,7 +81,7 @@ func (l *loop) newChecker(r *run) *check.Checker {
 		Own: check.OwnServer{
 			Search: r.search.Fresh(), Command: command, Started: probes.ProgramKeyring{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
-		Report: func(check int, result model.Result) {
+		Report: func(check int, result model.CheckResult) {
 			r.verifyEvidence(result.State == model.Serving && !r.cfg.Checks[check].Kind.OfVolume())
 			l.post(checked{r, machine.Checked{Run: r.id, Check: check, Result: result}})
 		},
@@ -101,7 +101,7 @@ func (l *loop) newChecker(r *run) *check.Checker {
 }
 
 func (l *loop) awaitAsker(ctx context.Context) (reported func()) {
-	answered := l.shared.AwaitAsker(ctx)
+	answered := l.shared.AwaitDemand(ctx)
 	return func() {
 		l.send(machine.Tick{}) // once the loop has taken this, the result that went before it is in the snapshot
 		answered()

@@ -17,11 +17,11 @@ import (
 func (c controls) Answer(ctx context.Context, request control.Request) control.Response {
 	switch {
 	case request.Probe != "":
-		return control.Response{Problem: strings.Join(c.loop.shared.Ask(request.Probe), "\n")}
+		return control.Response{Problem: strings.Join(c.loop.shared.AnswerProbe(request.Probe), "\n")}
 	case request.Verb != "":
 		return c.carryOut(ctx, request)
 	}
-	c.loop.shared.Refresh()
+	c.loop.shared.RunOnDemandChecks()
 	snapshot := c.Status()
 	stateDir, _ := filepath.Abs(cmp.Or(c.loop.cfg.StateDir, model.DefaultStateDir))
 	return control.Response{Status: snapshot, History: snapshot.History, StateDir: stateDir}

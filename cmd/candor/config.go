@@ -85,12 +85,12 @@ func configure(source config.Source, file string) (cfg *model.Config, summary st
 }
 
 // isPlainDefault is false of a default that depends on the program, such as its name.
-func isPlainDefault(v model.Value) bool {
+func isPlainDefault(v model.EffectiveSetting) bool {
 	s := config.Find(v.Name)
 	return v.Origin.Kind == model.FromDefault && s != nil && v.Value == s.Default
 }
 
-func printValues(out io.Writer, values []model.Value) {
+func printValues(out io.Writer, values []model.EffectiveSetting) {
 	var rows []tableRow
 	for _, v := range values {
 		rows = append(rows, tableRow{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
@@ -104,7 +104,7 @@ func printDefaults(out io.Writer, cfg *model.Config) {
 	for _, p := range cfg.Programs {
 		all = append(all, p.Effective...)
 	}
-	var defaults []model.Value
+	var defaults []model.EffectiveSetting
 	for _, v := range all {
 		if isPlainDefault(v) && !slices.Contains(defaults, v) {
 			defaults = append(defaults, v)
@@ -116,7 +116,7 @@ func printDefaults(out io.Writer, cfg *model.Config) {
 
 // printGiven prints all that is not a default: the container's settings, and then each program's.
 func printGiven(out io.Writer, cfg *model.Config) {
-	given := func(values model.Values) []model.Value {
+	given := func(values model.EffectiveSettings) []model.EffectiveSetting {
 		return slices.DeleteFunc(slices.Clone(values), isPlainDefault)
 	}
 	gap := ""
@@ -136,9 +136,9 @@ func printGiven(out io.Writer, cfg *model.Config) {
 		if len(p.Command) > 0 {
 			command = fmt.Sprintf("%s, with %s", filepath.Base(text.Word(p.Command[0])), text.Count(len(p.Command)-1, "argument"))
 		}
-		values := []model.Value{{Name: "command", Value: command}}
+		values := []model.EffectiveSetting{{Name: "command", Value: command}}
 		if len(p.After) > 0 {
-			values = append(values, model.Value{Name: "after", Value: strings.Join(p.After, ",")})
+			values = append(values, model.EffectiveSetting{Name: "after", Value: strings.Join(p.After, ",")})
 		}
 		printValues(out, append(values, given(p.Effective)...))
 	}

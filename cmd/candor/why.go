@@ -35,7 +35,7 @@ func (s report) Explanation() explanation {
 	x := explanation{Ending: &record.Ending, Pattern: s.pattern(failures), Now: s.present(record.Program), Next: s.advice(record), LastLines: record.LastLines, summary: record.Summary()}
 	if n := len(failures); n > 0 && !record.Reason.Failure() {
 		last := failures[n-1]
-		x.Next = fmt.Sprintf("This ending was clean, but one %s was not: %s: %s%s", s.ago(last.EndedAt), last.Reason, last.Summary(), model.Said(last.Quote))
+		x.Next = fmt.Sprintf("This ending was clean, but one %s was not: %s: %s%s", s.ago(last.EndedAt), last.Reason, last.Summary(), model.QuoteSentence(last.Quote))
 		x.LastLines = last.LastLines
 	}
 	return x

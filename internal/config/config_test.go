@@ -140,9 +140,9 @@ func TestFile(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, ":9770", c.Listen)
 			db, exporter := c.Programs[0], c.Programs[1]
-			require.Equal(t, []string{"drain", "it's time"}, db.Stop.Hook)
-			require.Contains(t, db.Effective, model.Value{Name: "ok-codes", Value: "0,2", Origin: model.Origin{Kind: model.FromFile, Where: "c.yaml:6"}})
-			require.Contains(t, exporter.Effective, model.Value{Name: "ok-codes", Value: "0", Origin: model.Origin{Where: "default"}})
+			require.Equal(t, []string{"drain", "it's time"}, db.Stop.PreStop)
+			require.Contains(t, db.Effective, model.EffectiveSetting{Name: "ok-codes", Value: "0,2", Origin: model.Origin{Kind: model.FromFile, Where: "c.yaml:6"}})
+			require.Contains(t, exporter.Effective, model.EffectiveSetting{Name: "ok-codes", Value: "0", Origin: model.Origin{Where: "default"}})
 			require.Equal(t, []string{"node_exporter", "--label", "größe 1"}, exporter.Command)
 			require.Equal(t, []string{"PORT=9100", "EMPTY="}, exporter.Env)
 			require.Equal(t, 2*time.Second, exporter.CheckInterval)
@@ -218,8 +218,8 @@ func TestTurningADefaultOffReachesHelpers(t *testing.T) {
 		require.NoError(t, err)
 		return c.Programs[0]
 	}
-	require.Equal(t, model.Data{WatchesOwn: true, ClaimsOwn: true, RequireSetup: true, LockTimeout: 30 * time.Second}, helper("CANDOR_DATA_DIR=/main", "CANDOR_REQUIRE_DATA=true").Data)
+	require.Equal(t, model.DataGuard{WatchServerDir: true, LockServerDir: true, RequireSetup: true, LockTimeout: 30 * time.Second}, helper("CANDOR_DATA_DIR=/main", "CANDOR_REQUIRE_DATA=true").Data)
 	require.Equal(t, "postgres", helper("CANDOR_PRESET=redis").Preset)
 	require.Empty(t, helper("CANDOR_PRESET=none").Preset)
-	require.Equal(t, model.Data{AcceptEmptied: true, LockTimeout: 30 * time.Second}, helper("CANDOR_DATA_DIR=off", "CANDOR_REQUIRE_DATA=0", "CANDOR_REQUIRE_SETUP=false").Data)
+	require.Equal(t, model.DataGuard{AcceptEmptied: true, LockTimeout: 30 * time.Second}, helper("CANDOR_DATA_DIR=off", "CANDOR_REQUIRE_DATA=0", "CANDOR_REQUIRE_SETUP=false").Data)
 }

@@ -24,7 +24,7 @@ func (l Layer) Set(name, value, where string) {
 
 // stack is the layers that may give a setting, the strongest first.
 type stack []struct {
-	kind  model.OriginKind
+	kind  model.Source
 	layer Layer
 }
 

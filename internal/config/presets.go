@@ -57,7 +57,7 @@ func presetLayer(db *database.Database, address string) Layer {
 func applyPresetRules(p *model.Program, db *database.Database, address string) {
 	show := func(subject, rule string) {
 		origin := model.Origin{Kind: model.FromPreset, Where: "preset " + db.Name}
-		p.Effective = append(p.Effective, model.Value{Name: "(" + subject + ")", Value: rule, Origin: origin})
+		p.Effective = append(p.Effective, model.EffectiveSetting{Name: "(" + subject + ")", Value: rule, Origin: origin})
 	}
 	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
 	p.Server.ToolOptions, p.Server.MayBeScript = db.ToolOptions, p.Effective.From("server") != model.FromPreset
@@ -66,16 +66,16 @@ func applyPresetRules(p *model.Program, db *database.Database, address string) {
 		p.Stop.MayBeRefused = true
 		show("stop-signal", "is repeated if the server may have refused it")
 	}
-	p.Stop.StepsArePresets = p.Effective.From("stop-signal") == model.FromPreset
+	p.Stop.StepsFromPreset = p.Effective.From("stop-signal") == model.FromPreset
 	if p.Effective.From("pre-stop") == model.FromPreset {
-		p.Stop.HookIsPresets = true
+		p.Stop.PreStopFromPreset = true
 		show("pre-stop", "runs only if this container has a server")
 	}
 	if p.Data.Dir == "" && db.CanBeWatched() {
-		p.Data.WatchesOwn = true
+		p.Data.WatchServerDir = true
 		show("data-dir", "is the server's own, once that is known")
 	}
-	p.Data.ClaimsOwn = p.Data.Dir != model.Off || p.Data.RequireSetup && p.Effective.From("require-setup") != model.FromDefault
+	p.Data.LockServerDir = p.Data.Dir != model.Off || p.Data.RequireSetup && p.Effective.From("require-setup") != model.FromDefault
 	if len(p.Server.Names) > 0 && db.Canary != "" {
 		p.Server.Canary = db.Canary
 		show("on-crash", "a new "+db.Canary+" process shows a crash that the server has survived")
@@ -99,7 +99,7 @@ func applyPresetRules(p *model.Program, db *database.Database, address string) {
 	// become ready, a one-off command would pass for the server, and be started for ever.
 	overruled := p.Effective.From("restart") > model.FromPreset && p.Restart.Mode == model.Never || p.ExitZero == model.ExitZeroFail
 	if db.ExitsZeroToRestart && !overruled && (p.HasReadyChecks() || p.PIDFile != "") {
-		p.Restart.Bounce = true
+		p.Restart.AfterCleanExit = true
 		show("exit code 0", "restarts it once it has been ready")
 	}
 }

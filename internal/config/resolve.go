@@ -113,7 +113,7 @@ func addProgram(c *model.Config, source ProgramSource, all Source, environment L
 	if db != nil {
 		applyPresetRules(p, db, own.one("db-address"))
 	} else if unset := func(name string) bool { return p.Effective.From(name) == model.FromDefault }; inferred && unset("server") && p.PIDFile == "" {
-		p.Unsettled = model.Unsettled{StopSignal: unset("stop-signal"), Ready: unset("ready"), Live: unset("live")}
+		p.UnsetByUser = model.UnsetByUser{StopSignal: unset("stop-signal"), Ready: unset("ready"), Live: unset("live")}
 	}
 	c.Programs = append(c.Programs, p)
 	return nil
@@ -129,7 +129,7 @@ func applySetting(c *model.Config, s *Setting, p *model.Program, layers stack) e
 		effective = &p.Effective
 	}
 	for _, value := range given.Values {
-		*effective = append(*effective, model.Value{Name: s.Name, Value: s.shown(value), Origin: origin})
+		*effective = append(*effective, model.EffectiveSetting{Name: s.Name, Value: s.shown(value), Origin: origin})
 		if value == "" || value == model.Off && s.canBeOff() && !s.KeepsOff {
 			continue
 		}

@@ -92,10 +92,10 @@ var Groups = []Group{
 		{Name: "stop-timeout", Arg: "D", Default: "none", Scope: Shared, Help: "KILL everything this long after the request; 5m in a stop that candor begins itself",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Timeout, deadline, v) }},
 		{Name: "pre-stop", Arg: "CMD", Kind: Command, Scope: Own, Help: "Run this before the first stop signal, and log its output; none undoes a preset's",
-			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.Hook, hook, v) }, show: showCommand},
+			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.Stop.PreStop, hook, v) }, show: showCommand},
 		{Name: "pre-stop-timeout", Arg: "D", Default: "20s", Scope: Shared, Help: "KILL the pre-stop command after this long, and go on",
 			apply: func(_ *model.Config, p *model.Program, v string) error {
-				return into(&p.Stop.HookTimeout, positiveDuration, v)
+				return into(&p.Stop.PreStopTimeout, positiveDuration, v)
 			}},
 		{Name: "signal-group", Kind: Switch, Scope: Shared, Help: "Signal the program's whole process group",
 			apply: func(_ *model.Config, p *model.Program, v string) error { return into(&p.SignalGroup, ParseSwitch, v) }},

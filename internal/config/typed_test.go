@@ -253,7 +253,7 @@ func TestAPresetsRestartOnExitZeroYieldsToTheUser(t *testing.T) {
 	} {
 		c, err := resolve("--preset foundationdb "+flags+" -- db", "")
 		require.NoError(t, err)
-		require.Equal(t, want, c.Programs[0].Restart.Bounce, flags)
+		require.Equal(t, want, c.Programs[0].Restart.AfterCleanExit, flags)
 	}
 }
 

@@ -39,12 +39,12 @@ func guardData(c *model.Config, p *model.Program) error {
 	if d.Dir == model.Off {
 		d.Dir = ""
 	}
-	if d.Dir != "" || d.WatchesOwn {
+	if d.Dir != "" || d.WatchServerDir {
 		p.Checks = append(p.Checks, model.Check{Name: model.DataCheckName, Kind: model.DataCheck, Ready: true})
 	}
 	if d.Dir == "" {
-		requiresOwn := d.ClaimsOwn && db.Setup != nil && db.Setup.RefusesEmptied
-		if d.RequireData && !requiresOwn || d.RequireMount || len(d.RequireFiles) > 0 || d.DiskTimeout > 0 || d.ExitOnLoss && p.Main && !d.WatchesOwn {
+		requiresOwn := d.LockServerDir && db.Setup != nil && db.Setup.RefusesEmptied
+		if d.RequireData && !requiresOwn || d.RequireMount || len(d.RequireFiles) > 0 || d.DiskTimeout > 0 || d.ExitOnLoss && p.Main && !d.WatchServerDir {
 			return errors.New("require-data, require-mount, require-file, disk-timeout and on-data-loss guard a data directory; name it with --data-dir")
 		}
 		return nil

@@ -126,7 +126,7 @@ func ReportRefusal(name string, why error, code int) {
 	}
 	outer, _ := join(pid) // without the link, the exit code is all that can be done
 	ending := exitcode.Policy{}.Decide(exitcode.Facts{
-		Program: name, NeverStarted: true, Cause: exitcode.Failed, Detail: why.Error(), Status: exitcode.Status{Code: code},
+		Program: name, NeverStarted: true, Trigger: exitcode.Failed, Detail: why.Error(), Status: exitcode.Status{Code: code},
 	})
 	now := time.Now().UTC()
 	ending.Program = name

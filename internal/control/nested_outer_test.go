@@ -34,7 +34,7 @@ func TestAVerdictMatchesTheSameListsOnBothSidesOfTheLink(t *testing.T) {
 			{Status: exitcode.Status{Code: 3}},
 			{Server: true},
 			{Status: exitcode.Status{Signal: syscall.SIGSEGV}},
-			{Cause: exitcode.Unhealthy},
+			{Trigger: exitcode.Unhealthy},
 		} {
 			sent := exitcode.Policy{}.Decide(facts)
 			heard := *overTheLink(sent)[0].Verdict

@@ -26,18 +26,18 @@ func Yield(cfg *model.Config) (*Outer, error) {
 			leavePresetTo(response.Status.Programs, cfg)
 		}
 	}
-	if !cfg.Compat.ReportToOuter {
+	if !cfg.Traits.ReportToOuter {
 		return nil, nil
 	}
 	outer, err := join(pid)
 	if err == nil {
-		outer.daemon = cfg.Compat.Daemon
+		outer.daemon = cfg.Traits.Daemon
 	}
 	return outer, err
 }
 
 func dropOnePerContainer(c *model.Config) {
-	inherited := func(values model.Values, name string) bool {
+	inherited := func(values model.EffectiveSettings, name string) bool {
 		return values.From(name) == model.FromDefault || values.From(name) == model.FromVariable
 	}
 	if inherited(c.Effective, "listen") {
@@ -51,7 +51,7 @@ func dropOnePerContainer(c *model.Config) {
 	}
 	for _, p := range c.Programs {
 		if p.Data.Dir != "" && inherited(p.Effective, "data-dir") {
-			p.Data = model.Data{}
+			p.Data = model.DataGuard{}
 			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind.OfVolume() })
 		}
 	}
@@ -62,13 +62,13 @@ func leavePresetTo(outer []model.ProgramStatus, c *model.Config) {
 	for _, theirs := range outer {
 		guards := slices.ContainsFunc(theirs.Checks, func(c model.CheckStatus) bool { return c.Name == model.DataCheckName })
 		for _, p := range c.Programs {
-			p.Data.ClaimsOwn = p.Data.ClaimsOwn && !guards // It would wait for the outer one's lock.
+			p.Data.LockServerDir = p.Data.LockServerDir && !guards // It would wait for the outer one's lock.
 			if p.Preset != theirs.Preset || p.Effective.From("preset") != model.FromPreset {
 				continue
 			}
 			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.FindsServer })
-			if p.Stop.HookIsPresets {
-				p.Stop.Hook = nil
+			if p.Stop.PreStopFromPreset {
+				p.Stop.PreStop = nil
 			}
 		}
 	}

@@ -27,7 +27,7 @@ var launchers = []string{
 // Snapshot lists candor's descendants, parents first. It may hang with a volume.
 func Snapshot(request model.SnapshotQuery) model.Snapshot {
 	self, read := os.Getpid(), readAll
-	if request.Brief {
+	if request.SkipWorkers {
 		read = readBrief
 	}
 	stats, children := map[int]stat{}, map[int][]int{}
@@ -36,7 +36,7 @@ func Snapshot(request model.SnapshotQuery) model.Snapshot {
 	}
 	// /proc may be missing or another namespace's. With no descriptor to be had, every process would seem to be gone.
 	if _, sighted := stats[self]; !sighted {
-		return model.Snapshot{Blind: true, Processes: probeChildren()}
+		return model.Snapshot{NoProc: true, Processes: probeChildren()}
 	}
 	for _, pid := range slices.Sorted(maps.Keys(stats)) {
 		children[stats[pid].parent] = append(children[stats[pid].parent], pid)
@@ -46,16 +46,16 @@ func Snapshot(request model.SnapshotQuery) model.Snapshot {
 		s := stats[pid]
 		p := model.Process{
 			PID: model.PID(pid), Group: model.PID(s.group), Root: root, Name: text.Line(s.name, 32),
-			Parent: model.PID(s.parent), Born: s.started,
+			Parent: model.PID(s.parent), StartTicks: s.started,
 			Blocked: model.SignalSet(s.blocked), Ignored: model.SignalSet(s.ignored), Caught: model.SignalSet(s.caught),
 			SignalsHidden: !showsSignals(),
-			Stopped:       s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu, Forbidden: forbidden,
+			Stopped:       s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu, Unsignalable: forbidden,
 		}
 		if p.PID == root {
 			p.Mark = markOf(pid)
 		}
 		if request.Usage && !p.Zombie {
-			p.IO, p.Opaque = ioOf(pid)
+			p.IO, p.Uninspectable = ioOf(pid)
 		}
 		list = append(list, p)
 	}
@@ -65,11 +65,11 @@ func Snapshot(request model.SnapshotQuery) model.Snapshot {
 	roots := len(list)
 	for i := 0; i < len(list); i++ {
 		for _, pid := range children[int(list[i].PID)] {
-			add(pid, list[i].Root, list[i].Forbidden)
+			add(pid, list[i].Root, list[i].Unsignalable)
 		}
 	}
 	if roots == 0 && len(request.Skip) == 0 && hidesProcesses() {
-		return model.Snapshot{Blind: true, Processes: probeChildren()}
+		return model.Snapshot{NoProc: true, Processes: probeChildren()}
 	}
 	// Candor's own children come last, so that what is known of them is fresh when a signal is sent.
 	for i, p := range slices.Backward(list) {
@@ -86,8 +86,8 @@ func SetAges(list []model.Process) {
 	var sinceBoot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot)
 	for i, p := range list {
-		if p.Born != 0 {
-			list[i].Age = max(1, time.Duration(sinceBoot.Nano())-time.Duration(p.Born+1)*tick)
+		if p.StartTicks != 0 {
+			list[i].Age = max(1, time.Duration(sinceBoot.Nano())-time.Duration(p.StartTicks+1)*tick)
 		}
 	}
 }
@@ -140,6 +140,6 @@ func identify(p *model.Process, s stat) {
 	p.Pending = model.SignalSet(pending)
 	hash := fnv.New64a()
 	hash.Write([]byte(cmdline + strconv.FormatUint(s.stack, 16) + " " + strconv.FormatUint(user, 10)))
-	p.Image, p.Args = hash.Sum64(), strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
+	p.ExecID, p.Args = hash.Sum64(), strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
 	p.Launcher = slices.Contains(launchers, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
 }

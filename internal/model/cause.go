@@ -34,8 +34,8 @@ const (
 	ActivityAsleep    Activity = "asleep"
 )
 
-// Said is the sentence that gives a quote in a message, with a space in front. It is empty for no quote.
-func Said(quote string) string {
+// QuoteSentence is the sentence that gives a quote in a message, with a space in front. It is empty for no quote.
+func QuoteSentence(quote string) string {
 	if quote == "" {
 		return ""
 	}

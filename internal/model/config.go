@@ -27,13 +27,13 @@ type Config struct {
 	// QuoteTail lets the termination message have the server's own words, and its last lines.
 	QuoteTail bool
 
-	Compat   Compat
+	Traits   ContainerTraits
 	Frontend Frontend
 	// ShrinkRuntime is set by the command. An embedder's runtime is left alone.
 	ShrinkRuntime bool
 
 	Warnings  []string
-	Effective Values // what `candor config` prints
+	Effective EffectiveSettings // what `candor config` prints
 }
 
 // LingerAuto waits for a scrape only where a failure would otherwise go unseen.
@@ -62,14 +62,14 @@ const (
 type Program struct {
 	Name   string
 	Preset string // the name of its database in package database, or empty
-	// Unsettled is what a command that has no preset still gets, if it turns into a known server.
-	Unsettled Unsettled
-	Command   []string
-	Main      bool
-	After     []string
-	Env       []string // added to candor's own
-	User      *User
-	Dir       string
+	// UnsetByUser is what a command that has no preset still gets, if it turns into a known server.
+	UnsetByUser UnsetByUser
+	Command     []string
+	Main        bool
+	After       []string
+	Env         []string // added to candor's own
+	User        *User
+	Dir         string
 
 	Exit     exitcode.Policy
 	ExitZero ExitZero
@@ -93,13 +93,13 @@ type Program struct {
 	Server   Server
 	PIDFile  string
 	HoldFile string
-	Data     Data
+	Data     DataGuard
 
 	WatchOutput Watch
 	ServerLog   string // a file or a glob
 
-	Compat    ProgramCompat
-	Effective Values
+	Traits    ProgramTraits
+	Effective EffectiveSettings
 }
 
 // Server says how to know the database's own process among a program's, and what follows its crash.
@@ -129,8 +129,8 @@ const (
 	ReactExit   Reaction = "exit"
 )
 
-// Unsettled names the settings that nobody has given.
-type Unsettled struct{ StopSignal, Ready, Live bool }
+// UnsetByUser names the settings that nobody has given.
+type UnsetByUser struct{ StopSignal, Ready, Live bool }
 
 // EarlyStopWait is the age until which such a server is waited for. It may never answer, as when it has no port and logs to a file.
 const EarlyStopWait = time.Minute
@@ -172,8 +172,8 @@ type Restart struct {
 	Max                 int
 	Window              time.Duration
 	Backoff, BackoffMax time.Duration
-	// Bounce restarts a program that exits 0 after it was ready, outside the budget.
-	Bounce bool
+	// AfterCleanExit restarts a program that exits 0 after it was ready, outside the budget.
+	AfterCleanExit bool
 }
 
 // Stop says how a program is stopped.
@@ -183,14 +183,14 @@ type Stop struct {
 	Repeatable bool
 	// MayBeRefused means that the server declines it while it cannot save, and then has to be asked again.
 	MayBeRefused bool
-	// StepsArePresets lets a signal that --signal-map has rewritten take their place.
-	StepsArePresets bool
+	// StepsFromPreset lets a signal that --signal-map has rewritten take their place.
+	StepsFromPreset bool
 	Timeout         time.Duration
-	Hook            []string
-	// HookIsPresets leaves the command out where this container has no server. In a sidecar it would drain another's.
-	HookIsPresets   bool
-	HookTimeout     time.Duration
-	LeftoverTimeout time.Duration
+	PreStop         []string
+	// PreStopFromPreset leaves the command out where this container has no server. In a sidecar it would drain another's.
+	PreStopFromPreset bool
+	PreStopTimeout    time.Duration
+	LeftoverTimeout   time.Duration
 }
 
 // StopStep is a signal, and how long to wait before the next step.
@@ -227,20 +227,20 @@ type Check struct {
 	FindsServer bool
 }
 
-// Answer is what one attempt of a check found.
-type Answer uint8
+// CheckState is what one attempt of a check found.
+type CheckState uint8
 
 const (
-	NoAnswer   Answer = iota // fails readiness and liveness
-	NotServing               // alive, but cannot work yet; fails only readiness
+	NoAnswer   CheckState = iota // fails readiness and liveness
+	NotServing                   // alive, but cannot work yet; fails only readiness
 	Serving
 )
 
-func (a Answer) String() string { return [...]string{"no answer", "not serving", "serving"}[a] }
+func (a CheckState) String() string { return [...]string{"no answer", "not serving", "serving"}[a] }
 
-// Result is the outcome of one attempt of a check.
-type Result struct {
-	State  Answer
+// CheckResult is the outcome of one attempt of a check.
+type CheckResult struct {
+	State  CheckState
 	Detail string // one short printable line with no secret in it
 	// TimedOut means that the attempt got no answer in all of its time.
 	TimedOut bool
@@ -249,23 +249,23 @@ type Result struct {
 }
 
 // Name returns what to call the check that gave this result.
-func (r Result) Name(check Check) string {
+func (r CheckResult) Name(check Check) string {
 	if r.MovedTo != "" {
 		return r.MovedTo
 	}
 	return check.Name
 }
 
-// Data is the guard on a data directory.
-type Data struct {
+// DataGuard is the guard on a data directory.
+type DataGuard struct {
 	Dir string // as --data-dir names it
-	// WatchesOwn guards the directory that a preset's server turns out to use, where Dir is empty.
-	WatchesOwn bool
-	// ClaimsOwn lets candor lock that directory, mark its set-up, and refuse to start on it.
-	ClaimsOwn    bool
-	LockTimeout  time.Duration
-	ExitOnLoss   bool
-	RequireSetup bool
+	// WatchServerDir guards the directory that a preset's server turns out to use, where Dir is empty.
+	WatchServerDir bool
+	// LockServerDir lets candor lock that directory, mark its set-up, and refuse to start on it.
+	LockServerDir bool
+	LockTimeout   time.Duration
+	ExitOnLoss    bool
+	RequireSetup  bool
 	// With neither of these two, only a database that was created in the directory is required to be there.
 	RequireData, AcceptEmptied bool
 	RequireMount               bool

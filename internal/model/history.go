@@ -143,7 +143,7 @@ func (s *History) Complete(r EndingRecord) EndingRecord {
 	if earlier := s.RecentFailures(r.Program, r.EndedAt); len(earlier) > 0 && r.Reason.Failure() {
 		r.Failures, r.FailingSince = len(earlier)+1, earlier[0].EndedAt
 	}
-	r.Message = r.Line(r.Quote, MaxMessage)
+	r.Message = r.Render(r.Quote, MaxMessage)
 	return r
 }
 
@@ -176,8 +176,8 @@ func (s *History) RecentFailures(program string, now time.Time) []EndingRecord {
 	})
 }
 
-// Continue adds what a container recorded from nothing, while s was slow to load.
-func (s *History) Continue(recent *History) {
+// Merge adds what a container recorded from nothing, while s was slow to load.
+func (s *History) Merge(recent *History) {
 	for name, since := range recent.Programs {
 		totals, endings := s.Programs[name], uint64(0)
 		for reason, n := range since.Exits {

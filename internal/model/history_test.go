@@ -46,7 +46,7 @@ func TestContinueEqualsHavingLoadedInTime(t *testing.T) {
 		inTime, late, recent := NewHistory(), NewHistory(), NewHistory()
 		live(inTime, late)
 		live(inTime, recent)
-		late.Continue(recent)
+		late.Merge(recent)
 		require.Equal(t, inTime, late)
 	}
 }
@@ -54,7 +54,7 @@ func TestContinueEqualsHavingLoadedInTime(t *testing.T) {
 func TestNoEvidenceGivesNoCause(t *testing.T) {
 	state := NewHistory()
 	state.Container = &OpenContainer{Programs: []OpenRun{{Name: "db"}}}
-	require.Equal(t, UnknownCause, state.CloseContainer(time.Now(), NodeEvidence{"boot", 9})[0].Cause)
+	require.Equal(t, UnknownCause, state.RecordUnreported(time.Now(), NodeEvidence{"boot", 9})[0].Cause)
 	require.Zero(t, state.OOMKills)
-	require.Empty(t, state.CloseContainer(time.Now(), NodeEvidence{}), "a mark is closed once")
+	require.Empty(t, state.RecordUnreported(time.Now(), NodeEvidence{}), "a mark is closed once")
 }

@@ -17,9 +17,9 @@ const (
 	seeOutput     = " See its last output: "
 )
 
-// Line is the whole ending in at most limit bytes, with as much of the server's words as its reader may have.
-func (r EndingRecord) Line(quote string, limit int) string {
-	start, rest := "candor: "+string(r.Reason)+": ", Said(quote)
+// Render is the whole ending in at most limit bytes, with as much of the server's words as its reader may have.
+func (r EndingRecord) Render(quote string, limit int) string {
+	start, rest := "candor: "+string(r.Reason)+": ", QuoteSentence(quote)
 	if r.Evidence == "" {
 		return start + text.Line(r.olderSummary(), max(leastEvidence, limit-len(start+rest))) + rest
 	}
@@ -41,7 +41,7 @@ func (r EndingRecord) Summary() string {
 
 // olderSummary takes apart the message of a release that stored nothing else.
 func (r EndingRecord) olderSummary() string {
-	text := strings.Replace(r.Message, Said(r.Quote), "", 1)
+	text := strings.Replace(r.Message, QuoteSentence(r.Quote), "", 1)
 	if before, rest, found := strings.Cut(text, seeOutput); found {
 		_, after, _ := strings.Cut(rest, ".")
 		text = before + after
@@ -56,7 +56,7 @@ func (r *EndingRecord) Public() *Ending {
 	}
 	public := r.Ending
 	if r.Quote != "" {
-		public.Message, public.Quote = r.Line("", MaxMessage), ""
+		public.Message, public.Quote = r.Render("", MaxMessage), ""
 	}
 	return &public
 }

@@ -21,7 +21,7 @@ func TestEachTextIsMadeFromTheOneRecord(t *testing.T) {
 	r = state.Complete(r)
 	const start = "candor: failed: pg exited: the disk is full."
 	assert.Equal(t, start+" It said: FATAL: a row. Exit code 0. 2nd failure in 6m. Exit code 1.", r.Message)
-	assert.Equal(t, start+" It said: FATAL: ... 2nd failure in 6m. See its last output: kubectl logs. Exit code 1.", r.Line(r.KnownQuote, MaxMessage))
+	assert.Equal(t, start+" It said: FATAL: ... 2nd failure in 6m. See its last output: kubectl logs. Exit code 1.", r.Render(r.KnownQuote, MaxMessage))
 	assert.Equal(t, start+" 2nd failure in 6m. See its last output: kubectl logs. Exit code 1.", r.Public().Message)
 	assert.Empty(t, r.Public().Quote)
 	assert.Equal(t, "pg exited: the disk is full. 2nd failure in 6m. Exit code 1.", r.Summary())
@@ -34,8 +34,8 @@ func TestEachTextIsMadeFromTheOneRecord(t *testing.T) {
 func TestTheLongestLineKeepsItsReasonQuoteAndCode(t *testing.T) {
 	long := strings.Repeat("long ", 400)
 	r := EndingRecord{Ending: Ending{Reason: exitcode.Unhealthy, ExitCode: new(69)}, Evidence: long, Advice: long[:219], LogCommand: "kubectl logs", Failures: 101}
-	line := r.Line(long[:399], MaxMessage)
+	line := r.Render(long[:399], MaxMessage)
 	assert.LessOrEqual(t, len(line), MaxMessage)
 	assert.Regexp(t, `^candor: unhealthy: long .* It said: `+long[:399]+`\. .* 101st failure in 1s\. .* Exit code 69\.$`, line)
-	assert.Regexp(t, `^candor: unhealthy: .{500,570} Exit code 69\.$`, r.Line(long[:399], 600))
+	assert.Regexp(t, `^candor: unhealthy: .{500,570} Exit code 69\.$`, r.Render(long[:399], 600))
 }

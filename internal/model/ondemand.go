@@ -12,31 +12,31 @@ const (
 	readyWait = 4 * time.Second
 )
 
-// rest is a check whose last result is too old to answer from.
-type rest struct{ asked, over chan struct{} }
+// onDemandCheck is a check whose last result is too old to answer from.
+type onDemandCheck struct{ asked, over chan struct{} }
 
-// AwaitAsker returns when somebody wants a check's result, or ctx ends.
+// AwaitDemand returns when somebody wants a check's result, or ctx ends.
 // Askers then wait until answered is called, which must be after the Snapshot shows that result.
-func (s *SharedStatus) AwaitAsker(ctx context.Context) (answered func()) {
-	r := &rest{make(chan struct{}, 1), make(chan struct{})}
-	s.rests.Store(r, nil)
+func (s *SharedStatus) AwaitDemand(ctx context.Context) (answered func()) {
+	r := &onDemandCheck{make(chan struct{}, 1), make(chan struct{})}
+	s.onDemand.Store(r, nil)
 	select {
 	case <-r.asked:
 	case <-ctx.Done():
 	}
 	return func() {
-		s.rests.Delete(r)
+		s.onDemand.Delete(r)
 		close(r.over)
 	}
 }
 
-// Refresh has each resting check make an attempt, and gives them a moment to show in the Snapshot.
-func (s *SharedStatus) Refresh() { s.refreshWithin(briefWait) }
+// RunOnDemandChecks has each resting check make an attempt, and gives them a moment to show in the Snapshot.
+func (s *SharedStatus) RunOnDemandChecks() { s.runOnDemandChecksWithin(briefWait) }
 
-func (s *SharedStatus) refreshWithin(limit time.Duration) (fresh bool) {
+func (s *SharedStatus) runOnDemandChecksWithin(limit time.Duration) (fresh bool) {
 	var awaited []chan struct{}
-	s.rests.Range(func(key, _ any) bool {
-		r := key.(*rest)
+	s.onDemand.Range(func(key, _ any) bool {
+		r := key.(*onDemandCheck)
 		select {
 		case r.asked <- struct{}{}:
 		default:

@@ -1,34 +1,34 @@
 package model
 
-// Value is one effective setting, safe to print.
-type Value struct {
+// EffectiveSetting is one effective setting, safe to print.
+type EffectiveSetting struct {
 	Name, Value string
 	Origin      Origin
 }
 
 // Origin is where a setting's value came from.
 type Origin struct {
-	Kind OriginKind
+	Kind Source
 	// Where is for people alone: "flag --listen", "candor.yaml:3". Decisions look at Kind.
 	Where string
 }
 
-// OriginKind is a source of settings. A later one beats an earlier one.
-type OriginKind uint8
+// Source is a source of settings. A later one beats an earlier one.
+type Source uint8
 
 const (
-	FromDefault OriginKind = iota
-	FromPreset             // or the preset itself, where it was inferred
-	FromFile               // a config file, or what a drop-in mode makes of its tool's options
+	FromDefault Source = iota
+	FromPreset         // or the preset itself, where it was inferred
+	FromFile           // a config file, or what a drop-in mode makes of its tool's options
 	FromVariable
 	FromFlag
 )
 
-// Values is the effective settings of the container or of a program, in the order of the help.
-type Values []Value
+// EffectiveSettings is the effective settings of the container or of a program, in the order of the help.
+type EffectiveSettings []EffectiveSetting
 
 // From returns the source of the setting with that name.
-func (values Values) From(name string) OriginKind {
+func (values EffectiveSettings) From(name string) Source {
 	for _, v := range values {
 		if v.Name == name {
 			return v.Origin.Kind

@@ -15,8 +15,8 @@ type Mark uint32
 
 const (
 	NoMark Mark = 0
-	// FirstSideMark and those above it are for exec checks and pre-stop commands. Those below are for programs.
-	FirstSideMark Mark = 1 << 31
+	// FirstHelperMark and those above it are for exec checks and pre-stop commands. Those below are for programs.
+	FirstHelperMark Mark = 1 << 31
 )
 
 // User is who a process runs as.
@@ -46,18 +46,18 @@ type Process struct {
 	Root                     PID // the child of candor that it descends from, or itself
 	Parent                   PID
 	Name                     string
-	Born                     uint64        // in the kernel's ticks; with the pid, it tells one process from any other
+	StartTicks               uint64        // in the kernel's ticks; with the pid, it tells one process from any other
 	Age                      time.Duration // when the machine is told, up to a tick too low; 0 if unknown
 	Blocked, Ignored, Caught SignalSet
 	SignalsHidden            bool // /proc does not show those, as under gVisor
 	Stopped                  bool
 	Dying                    bool
 	Zombie                   bool
-	Forbidden                bool // candor may not signal its Root
+	Unsignalable             bool // candor may not signal its Root
 
 	// Known for candor's own children, and for all if the Query asked to Identify.
 	Args     []string
-	Image    uint64 // changes with each exec; 0 if unknown
+	ExecID   uint64 // changes with each exec; 0 if unknown
 	Launcher bool   // a shell, or a tool that execs its arguments
 	Pending  SignalSet
 
@@ -69,18 +69,18 @@ type Process struct {
 	ReadsPipe bool
 
 	// Known when the Query asked for Usage.
-	CPU    time.Duration
-	IO     uint64
-	Opaque bool // candor may not inspect it
+	CPU           time.Duration
+	IO            uint64
+	Uninspectable bool // candor may not inspect it
 }
 
 // SnapshotQuery says what a survey has to find out.
 type SnapshotQuery struct {
 	Usage    bool
 	Identify bool
-	// Brief leaves out the children of a process that has a crowd of them, or of threads,
+	// SkipWorkers leaves out the children of a process that has a crowd of them, or of threads,
 	// so that the survey costs the same however many connections a server has.
-	Brief bool
+	SkipWorkers bool
 	// Servers are listed with all their ancestors in any case. Their workers need not be identified.
 	Servers []PID
 	Skip    []PID // children that may be left out, with their trees
@@ -90,8 +90,8 @@ type SnapshotQuery struct {
 // could not be read, so only candor's own children are listed, by pid and group.
 type Snapshot struct {
 	Processes []Process
-	Blind     bool
-	Hung      bool // /proc has not answered at all, so the survey is also blind and empty
+	NoProc    bool
+	TimedOut  bool // /proc has not answered at all, so the survey is also blind and empty
 }
 
 // Getenv returns a variable's value from a list in the form of os.Environ.

@@ -14,7 +14,7 @@ const (
 	LogErrors
 	HistoryErrors
 	TerminationLogErrors
-	HookErrors
+	PreStopErrors
 	HTTPErrors
 	ControlErrors
 	VolumeErrors
@@ -36,31 +36,31 @@ type SharedStatus struct {
 	Orphans atomic.Uint64
 	Errors  [components]atomic.Uint64
 
-	startupRefused, liveRefused atomic.Bool
-	awaitedScrape               atomic.Pointer[func()]
-	rests                       sync.Map // a set of *rest
+	startupFailed, liveFailed atomic.Bool
+	awaitedScrape             atomic.Pointer[func()]
+	onDemand                  sync.Map // a set of *rest
 }
 
-// Ask answers a probe with its objections, and remembers the answers that make a kubelet kill.
-func (s *SharedStatus) Ask(probe Probe) []string {
-	if probe == ReadyProbe && !s.refreshWithin(readyWait) {
+// AnswerProbe answers a probe with its objections, and remembers the answers that make a kubelet kill.
+func (s *SharedStatus) AnswerProbe(probe Probe) []string {
+	if probe == ReadyProbe && !s.runOnDemandChecksWithin(readyWait) {
 		return []string{"a check that runs only on demand has no result yet"}
 	} else if probe == LiveProbe {
-		s.Refresh()
+		s.RunOnDemandChecks()
 	}
-	objections := s.Latest.Load().Objections(probe)
+	objections := s.Latest.Load().ProbeFailures(probe)
 	switch probe {
 	case StartupProbe:
-		s.startupRefused.Store(len(objections) > 0)
+		s.startupFailed.Store(len(objections) > 0)
 	case LiveProbe:
-		s.liveRefused.Store(len(objections) > 0)
+		s.liveFailed.Store(len(objections) > 0)
 	}
 	return objections
 }
 
-// Refused reports whether the last answers to a start-up and a liveness probe were failures.
-func (s *SharedStatus) Refused() (startup, live bool) {
-	return s.startupRefused.Load(), s.liveRefused.Load()
+// LastProbesFailed reports whether the last answers to a start-up and a liveness probe were failures.
+func (s *SharedStatus) LastProbesFailed() (startup, live bool) {
+	return s.startupFailed.Load(), s.liveFailed.Load()
 }
 
 // AfterNextScrape has done called when a scrape that begins from now on is over.
@@ -68,7 +68,7 @@ func (s *SharedStatus) AfterNextScrape(done func()) { s.awaitedScrape.Store(&don
 
 // BeginScrape brings the checks up to date. It returns what to call, if anything, once the scrape has been sent.
 func (s *SharedStatus) BeginScrape() (done func()) {
-	s.Refresh()
+	s.RunOnDemandChecks()
 	if awaited := s.awaitedScrape.Load(); awaited != nil {
 		return *awaited
 	}
@@ -93,5 +93,5 @@ type MemoryReader interface {
 
 // VolumeReader reads the figures of a data directory's file system. It gives nil if that does not answer in time.
 type VolumeReader interface {
-	Look(timeout time.Duration) *Volume
+	Stat(timeout time.Duration) *Volume
 }

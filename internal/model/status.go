@@ -71,9 +71,9 @@ type CheckStatus struct {
 	Failures uint64 `json:"failures"`
 }
 
-// Objections lists why a probe fails, and is empty if it passes. Main programs
+// ProbeFailures lists why a probe fails, and is empty if it passes. Main programs
 // decide; where none is main, all but the held and exited ones do.
-func (s *Status) Objections(probe Probe) []string {
+func (s *Status) ProbeFailures(probe Probe) []string {
 	hasMain := false
 	for _, p := range s.Programs {
 		hasMain = hasMain || p.Main

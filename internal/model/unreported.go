@@ -44,8 +44,8 @@ type NodeEvidence struct {
 	OOMKills uint64 `json:"oom_kills"`
 }
 
-// CloseContainer records a container that never ended as unreported, and returns the new endings.
-func (s *History) CloseContainer(now time.Time, node NodeEvidence) []Ending {
+// RecordUnreported records a container that never ended as unreported, and returns the new endings.
+func (s *History) RecordUnreported(now time.Time, node NodeEvidence) []Ending {
 	container := s.Container
 	if container == nil {
 		return nil

@@ -19,9 +19,9 @@ func (v *Volume) Full() bool {
 	return v != nil && v.Size > 0 && !v.ReadOnly && (v.NoInodes || v.Free < min(1<<20, v.Size/100))
 }
 
-// Roomy reports whether this cannot be the disk that a server found full. A
+// HasRoom reports whether this cannot be the disk that a server found full. A
 // server takes back the file that did not fit, so a full disk may show some room.
-func (v *Volume) Roomy() bool {
+func (v *Volume) HasRoom() bool {
 	return v != nil && !v.NoInodes && (v.Free > 2<<30 || v.Free > 256<<20 && v.Free > v.Size/2)
 }
 

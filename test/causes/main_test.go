@@ -74,7 +74,7 @@ func (p *pod) requireCause(c *container.Container, want model.Cause, quote strin
 	ending := p.lastEnding()
 	require.Equal(p.t, want, ending.Cause, ending.Message)
 	require.Regexp(p.t, quote, ending.Quote)
-	require.Contains(p.t, ending.Message, model.Said(ending.Quote))
+	require.Contains(p.t, ending.Message, model.QuoteSentence(ending.Quote))
 	// The pod's status has the same story, with less of the quote.
 	story, _, _ := strings.Cut(ending.Message, " It said: ")
 	labels := " [program=" + ending.Program + strings.TrimSuffix(" cause="+string(want), " cause=") + "]"

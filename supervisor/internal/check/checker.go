@@ -27,7 +27,7 @@ type Checker struct {
 	Ready  <-chan struct{}
 	Runner background.Runner
 	// Report gets each result, with the check's index in Program.Checks.
-	Report func(check int, result model.Result)
+	Report func(check int, result model.CheckResult)
 	Warn   func(text string)
 	// Own serves the check that has FindsServer.
 	Own OwnServer
@@ -49,13 +49,13 @@ type Checker struct {
 func (c *Checker) Start(ctx context.Context) {
 	for i, check := range c.Program.Checks {
 		wait := firstPass{program: c.Program.Name, check: check, since: time.Now()}
-		hint := func(result model.Result) {
+		hint := func(result model.CheckResult) {
 			if text := wait.hint(result); text != "" {
 				c.Warn(text)
 			}
 		}
 		report := func(found probes.Result, timedOut bool) {
-			result := model.Result{State: model.Answer(found.State), Detail: found.Detail, TimedOut: timedOut, MovedTo: c.Own.movedTo(check)}
+			result := model.CheckResult{State: model.CheckState(found.State), Detail: found.Detail, TimedOut: timedOut, MovedTo: c.Own.movedTo(check)}
 			hint(result)
 			c.Report(i, result)
 		}

@@ -16,17 +16,17 @@ import (
 // report is a result, and how long after the start it came.
 type report struct {
 	at     time.Duration
-	result model.Result
+	result model.CheckResult
 }
 
 // runFor runs a program's one check, and returns its reports.
 func runFor(t *testing.T, d time.Duration, c *Checker, kind model.CheckKind) (reports []report) {
 	c.Program = &model.Program{
 		Checks: []model.Check{{Kind: kind}}, CheckInterval: 5 * time.Second, CheckTimeout: 3 * time.Second,
-		Data: model.Data{Dir: "/data", DiskTimeout: time.Second},
+		Data: model.DataGuard{Dir: "/data", DiskTimeout: time.Second},
 	}
 	start := time.Now()
-	c.Report = func(_ int, result model.Result) { reports = append(reports, report{time.Since(start), result}) }
+	c.Report = func(_ int, result model.CheckResult) { reports = append(reports, report{time.Since(start), result}) }
 	ctx, cancel := context.WithTimeout(t.Context(), d)
 	defer cancel()
 	c.Start(ctx)
@@ -55,7 +55,7 @@ func TestAnAttemptGivesItsOwnAccountOfATimeout(t *testing.T) {
 			<-ctx.Done()
 			return errors.New("too slow")
 		}}
-		require.Equal(t, []report{{firstDelay + 3*time.Second, model.Result{Detail: "too slow", TimedOut: true}}}, runFor(t, 4*time.Second, c, model.ExecCheck))
+		require.Equal(t, []report{{firstDelay + 3*time.Second, model.CheckResult{Detail: "too slow", TimedOut: true}}}, runFor(t, 4*time.Second, c, model.ExecCheck))
 	})
 }
 

@@ -23,7 +23,7 @@ type firstPass struct {
 }
 
 // hint returns what to tell the user, once at most.
-func (f *firstPass) hint(result model.Result) string {
+func (f *firstPass) hint(result model.CheckResult) string {
 	f.answered = f.answered || result.State != model.NoAnswer
 	f.over = f.over || result.State == model.Serving || f.answered && !f.check.Ready || f.check.Kind.OfVolume()
 	waited := time.Since(f.since)

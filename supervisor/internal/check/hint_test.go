@@ -14,11 +14,11 @@ import (
 
 func TestACheckThatIsSlowToPassHintsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		hints := func(check model.Check, first model.Answer) (all string) {
-			watch, result := firstPass{program: "db", check: check, since: time.Now()}, model.Result{State: first}
+		hints := func(check model.Check, first model.CheckState) (all string) {
+			watch, result := firstPass{program: "db", check: check, since: time.Now()}, model.CheckResult{State: first}
 			for range 100 {
 				all += watch.hint(result)
-				result = model.Result{Detail: "timed out", MovedTo: "redis://10.0.0.1:7000"}
+				result = model.CheckResult{Detail: "timed out", MovedTo: "redis://10.0.0.1:7000"}
 				time.Sleep(time.Second)
 			}
 			require.LessOrEqual(t, strings.Count(all, "timed out"), 1)

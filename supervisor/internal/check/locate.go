@@ -152,7 +152,7 @@ func (s *Locator) holders() (list []holder) {
 			list = append(list, inspect(p, s.environ))
 		}
 	}
-	if survey.Blind || linux.ProcUnreadable() != "" {
+	if survey.NoProc || linux.ProcUnreadable() != "" {
 		list = append(list, holder{uid: anyone, opaque: true, settings: func() settings { return parseSettings(s.args, s.environ, nil) }})
 	}
 	return list

@@ -42,7 +42,7 @@ func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
 	return &NotifySocket{Address: address, conn: conn}, err
 }
 
-func (c *Checker) receiveNotifications(report func(probes.Result), hint func(model.Result)) {
+func (c *Checker) receiveNotifications(report func(probes.Result), hint func(model.CheckResult)) {
 	if c.Notify.read.Swap(true) {
 		return
 	}
@@ -52,7 +52,7 @@ func (c *Checker) receiveNotifications(report func(probes.Result), hint func(mod
 	for serving := false; ; {
 		n, credentialsSize, _, _, err := c.Notify.conn.ReadMsgUnix(message, credentials)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			hint(model.Result{Detail: "it has sent no READY=1"})
+			hint(model.CheckResult{Detail: "it has sent no READY=1"})
 			_ = c.Notify.conn.SetReadDeadline(time.Time{})
 			continue
 		}

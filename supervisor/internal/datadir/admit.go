@@ -15,7 +15,7 @@ import (
 
 // Guard holds one data directory for the life of the process.
 type Guard struct {
-	cfg   model.Data
+	cfg   model.DataGuard
 	dir   string
 	locks *Locks // nil if it only watches
 	// marker, if set, is a pattern for the entry that shows that there is data. Else any file does.
@@ -27,7 +27,7 @@ type Guard struct {
 }
 
 // NewGuard returns a guard that has not looked at its directory yet.
-func NewGuard(cfg model.Data, locks *Locks, warn func(text string)) *Guard {
+func NewGuard(cfg model.DataGuard, locks *Locks, warn func(text string)) *Guard {
 	return &Guard{cfg: cfg, dir: cfg.Dir, locks: locks, warn: warn}
 }
 

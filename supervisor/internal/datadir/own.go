@@ -68,7 +68,7 @@ type Own struct {
 	DB     *database.Database
 	Server model.Process
 	Born   time.Time
-	Data   model.Data
+	Data   model.DataGuard
 
 	mutex sync.Mutex
 	guard *Guard // nil until the directory is known

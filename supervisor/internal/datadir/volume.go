@@ -23,8 +23,8 @@ func (d *Dir) Learn(path string) { d.path.Store(&path) }
 // Path is empty until one is known.
 func (d *Dir) Path() string { return *cmp.Or(d.path.Load(), new("")) }
 
-// Look returns the state of the directory and its volume, or nil if it is not there or does not answer in time.
-func (d *Dir) Look(timeout time.Duration) *model.Volume {
+// Stat returns the state of the directory and its volume, or nil if it is not there or does not answer in time.
+func (d *Dir) Stat(timeout time.Duration) *model.Volume {
 	if d.Path() == "" {
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 func guard(t *testing.T, dir string) *Guard {
-	g := NewGuard(model.Data{Dir: dir}, &Locks{}, func(string) {})
+	g := NewGuard(model.DataGuard{Dir: dir}, &Locks{}, func(string) {})
 	t.Cleanup(func() {
 		for _, dir := range g.locks.open {
 			_ = dir.file.Close()
@@ -115,7 +115,7 @@ func TestWhoseClaimsCollide(t *testing.T) {
 	}
 	require.NoError(t, admit(t, guard(t, root+"/volume/a/other")))
 	require.NoError(t, admit(t, first), "a restart in place")
-	require.NoError(t, admit(t, NewGuard(model.Data{Dir: root + "/link/a/data"}, first.locks, func(string) {})), "another program of the same container")
+	require.NoError(t, admit(t, NewGuard(model.DataGuard{Dir: root + "/link/a/data"}, first.locks, func(string) {})), "another program of the same container")
 }
 
 func TestTheClaimLeavesTheDatabaseItsOwnLock(t *testing.T) {

@@ -132,12 +132,12 @@ func (m *Machine) advanceContainer() {
 
 // closeIfHopeless ends a container with no main program once nothing runs and something has failed.
 func (m *Machine) closeIfHopeless() {
-	if m.cfg.Compat.OutliveFailures || m.hasMain() {
+	if m.cfg.Traits.OutliveFailures || m.hasMain() {
 		return
 	}
 	var failure *exitcode.Ending
 	for _, p := range m.programs {
-		if p.cfg.Compat.Auxiliary {
+		if p.cfg.Traits.Auxiliary {
 			continue
 		}
 		if p.state != exited && (p.state != held || p.starts > 0) {

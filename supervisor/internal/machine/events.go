@@ -80,7 +80,7 @@ type (
 	Checked struct {
 		Run    RunID
 		Check  int
-		Result model.Result
+		Result model.CheckResult
 	}
 
 	// AdminCommand is an administrator's command, answered by a Reply with its Ticket.

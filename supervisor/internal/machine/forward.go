@@ -41,7 +41,7 @@ func (m *Machine) forward(sig syscall.Signal) {
 			m.signalProgram(p, to)
 		}
 	}
-	if m.cfg.Compat.SuspendAlong && (sig == syscall.SIGTSTP || sig == syscall.SIGTTIN || sig == syscall.SIGTTOU) {
+	if m.cfg.Traits.SuspendAlong && (sig == syscall.SIGTSTP || sig == syscall.SIGTTIN || sig == syscall.SIGTTOU) {
 		m.do(Suspend{})
 	}
 }
@@ -79,7 +79,7 @@ func (m *Machine) repeatRequest(received syscall.Signal) {
 		if m.endSetupWait(p, "a second stop request has come") {
 			continue
 		}
-		if sig := p.rewrite(received); p.ending() && sig != 0 && len(p.cfg.Stop.Steps) == 0 && p.cfg.Stop.Hook == nil {
+		if sig := p.rewrite(received); p.ending() && sig != 0 && len(p.cfg.Stop.Steps) == 0 && p.cfg.Stop.PreStop == nil {
 			p.run.stop.Repeat(sig)
 		}
 	}

@@ -19,7 +19,7 @@ type check struct {
 type attempts struct {
 	tried   bool
 	at      time.Time // of the last
-	last    model.Result
+	last    model.CheckResult
 	silence int // attempts in a row with no answer
 	// timingOutSince is the start of the first of the attempts in a row that have run out of time.
 	timingOutSince time.Time
@@ -98,11 +98,11 @@ func (m *Machine) logCheck(p *program, i int, before attempts) {
 }
 
 // satisfies reports whether a result passes every probe that the check serves.
-func satisfies(result model.Result, cfg model.Check) bool {
+func satisfies(result model.CheckResult, cfg model.Check) bool {
 	return result.State == model.Serving || result.State == model.NotServing && !cfg.Ready
 }
 
-func (p *program) earliestReady() time.Time { return p.run.startedAt.Add(p.cfg.Compat.MinUptime) }
+func (p *program) earliestReady() time.Time { return p.run.startedAt.Add(p.cfg.Traits.MinUptime) }
 
 func (p *program) startDeadline() time.Time {
 	if p.run.heldByNested() {

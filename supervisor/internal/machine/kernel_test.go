@@ -73,7 +73,7 @@ func (k *kernel) perform(effect Effect) {
 	case Spawn:
 		pid := k.nextPID
 		k.nextPID += 10
-		k.processes[pid] = &simProcess{Process: model.Process{PID: pid, Group: pid, Name: "p", Image: 2}, born: k.now}
+		k.processes[pid] = &simProcess{Process: model.Process{PID: pid, Group: pid, Name: "p", ExecID: 2}, born: k.now}
 		k.answers = slices.Insert(k.answers, 0, Event(Spawned{Run: e.Run, PID: pid, EmptyDir: k.emptyDir}))
 	case TakeSnapshot:
 		if !k.hung {
@@ -91,7 +91,7 @@ func (k *kernel) pids() []model.PID { return slices.Sorted(maps.Keys(k.processes
 
 func (k *kernel) survey(query TakeSnapshot) SnapshotTaken {
 	if k.blind {
-		return SnapshotTaken{Snapshot: model.Snapshot{Blind: true, Processes: k.children()}}
+		return SnapshotTaken{Snapshot: model.Snapshot{NoProc: true, Processes: k.children()}}
 	}
 	var list []model.Process
 	for _, pid := range k.pids() {
@@ -105,7 +105,7 @@ func (k *kernel) survey(query TakeSnapshot) SnapshotTaken {
 			p.Args = own
 		}
 		if !query.Usage {
-			p.IO, p.Opaque = 0, false
+			p.IO, p.Uninspectable = 0, false
 		}
 		if k.processes[pid].missedOnce {
 			k.processes[pid].missedOnce = false
@@ -141,7 +141,7 @@ func (k *kernel) children() (list []model.Process) {
 }
 
 func (k *kernel) fork(parent, pid model.PID) *simProcess {
-	k.processes[pid] = &simProcess{model.Process{PID: pid, Group: k.processes[parent].Group, Name: "p", Image: 2}, parent, k.now, false}
+	k.processes[pid] = &simProcess{model.Process{PID: pid, Group: k.processes[parent].Group, Name: "p", ExecID: 2}, parent, k.now, false}
 	return k.processes[pid]
 }
 

@@ -24,7 +24,7 @@ func (p *player) rearrange(verb string, args []string) {
 	default:
 		cfg, err := config.FromArguments([]string{"--", args[0]}, nil)
 		require.NoError(p.t, err)
-		cfg.Programs[0].Main, cfg.Programs[0].Compat.Auxiliary = slices.Contains(args, "main"), slices.Contains(args, "auxiliary")
+		cfg.Programs[0].Main, cfg.Programs[0].Traits.Auxiliary = slices.Contains(args, "main"), slices.Contains(args, "auxiliary")
 		_, before, _ := strings.Cut(args[len(args)-1], "before=")
 		p.step(AddPrograms{Programs: cfg.Programs, Before: before})
 	}

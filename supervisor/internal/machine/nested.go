@@ -85,9 +85,9 @@ func (r *record) decideWithNested(facts exitcode.Facts) (ending exitcode.Ending,
 	if !nested.joined {
 		return r.policy().Decide(facts), false
 	}
-	switch ownReason := facts.Cause != "" && facts.Cause != exitcode.Stopped; {
-	case nested.verdict == nil, ownReason && nested.verdict.Reason != facts.Cause:
-	case nested.verdict.Reason == exitcode.Completed && facts.Cause == "" && facts.Server:
+	switch ownReason := facts.Trigger != "" && facts.Trigger != exitcode.Stopped; {
+	case nested.verdict == nil, ownReason && nested.verdict.Reason != facts.Trigger:
+	case nested.verdict.Reason == exitcode.Completed && facts.Trigger == "" && facts.Server:
 		// Only this candor has the checks that tell a server from a job.
 		facts.Status = success
 		return r.policy().Decide(facts), false
@@ -98,7 +98,7 @@ func (r *record) decideWithNested(facts exitcode.Facts) (ending exitcode.Ending,
 	ending = r.policy().Decide(facts)
 	if !ending.Reason.Failure() {
 		// The nested candor has died without a verdict, whatever its wrappers say.
-		facts.Program, facts.Cause, facts.Status = "the candor nested in "+r.cfg.Name, "", exitcode.Status{Unknown: true}
+		facts.Program, facts.Trigger, facts.Status = "the candor nested in "+r.cfg.Name, "", exitcode.Status{Unknown: true}
 		ending = r.policy().Decide(facts)
 	}
 	return ending, false

@@ -78,7 +78,7 @@ func (e ending) play(cfg *model.Config, order []string) *exitcode.Ending {
 	k.fork(11, 12).Name = "worker"
 	k.wait(time.Second)
 	if cfg.Programs[0].HasReadyChecks() {
-		k.step(Checked{k.runs[0], 0, model.Result{State: model.Serving}})
+		k.step(Checked{k.runs[0], 0, model.CheckResult{State: model.Serving}})
 	}
 	k.wait(time.Minute)
 	if e.stop {

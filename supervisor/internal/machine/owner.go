@@ -20,7 +20,7 @@ func (m *Machine) owner(child model.Process) *program {
 			kin = p
 		}
 	}
-	if kin != nil || child.Mark != model.NoMark || m.cfg.Compat.AbandonLeftovers {
+	if kin != nil || child.Mark != model.NoMark || m.cfg.Traits.AbandonLeftovers {
 		return kin
 	}
 	// It has left its group and has no mark, as happens behind su. A guess counts only if it fits one program alone.

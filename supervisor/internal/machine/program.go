@@ -73,7 +73,7 @@ type run struct {
 // add appends a program to the start order. Its id is never used again, so programs may come and go.
 func (m *Machine) add(cfg *model.Program) {
 	p := &program{cfg: cfg, given: cfg, id: RunID{Program: m.nextID}, checks: make([]check, len(cfg.Checks))}
-	if cfg.Compat.StartHeld {
+	if cfg.Traits.StartHeld {
 		p.transition(held)
 	}
 	m.programs, m.byID[m.nextID], m.byName[cfg.Name] = append(m.programs, p), p, p

@@ -154,11 +154,11 @@ func (l *life) happen() {
 			child.Group = child.PID
 		}
 	case what == "exec" && pid != 0:
-		l.processes[pid].Image++
+		l.processes[pid].ExecID++
 		l.processes[pid].Launcher = rapid.Bool().Draw(t, "launcher")
 	case what == "check" && len(program.Checks) > 0:
 		l.cause(0)
-		l.step(Checked{run, 0, model.Result{State: model.Answer(rapid.IntRange(0, 2).Draw(t, "state"))}})
+		l.step(Checked{run, 0, model.CheckResult{State: model.CheckState(rapid.IntRange(0, 2).Draw(t, "state"))}})
 	case what == "pid-file" && pid != 0:
 		l.pidFile = pid
 	case what == "hook":

@@ -35,7 +35,7 @@ func (e Recognised) applyTo(m *Machine) {
 
 // recogniseInStop has the last look, in the survey that comes before a signal.
 func (m *Machine) recogniseInStop(p *program, tree []model.Process) {
-	if i := slices.IndexFunc(tree, func(info model.Process) bool { return info.PID == p.run.Command }); i >= 0 && p.cfg.Unsettled.StopSignal {
+	if i := slices.IndexFunc(tree, func(info model.Process) bool { return info.PID == p.run.Command }); i >= 0 && p.cfg.UnsetByUser.StopSignal {
 		m.recognise(p, database.OfServer(tree[i].Args))
 	}
 }
@@ -44,12 +44,12 @@ func (m *Machine) recognise(p *program, db *database.Database) {
 	if db == nil || p.run.recognised != nil {
 		return
 	}
-	cfg, unsettled := *p.cfg, p.cfg.Unsettled
+	cfg, unsettled := *p.cfg, p.cfg.UnsetByUser
 	p.cfg, p.run.recognised = &cfg, db
 	m.log(model.Info, p, "%s seems to have become a %s server, so it gets that preset's stop signal and checks; --preset %[2]s adds the rest, and --preset none turns this off", cfg.Name, db.Name)
 	if unsettled.StopSignal {
 		sig, _ := signals.Parse(db.StopSignal)
-		cfg.Stop.Steps, cfg.Stop.Repeatable, cfg.Stop.StepsArePresets = []model.StopStep{{Signal: sig}}, true, true
+		cfg.Stop.Steps, cfg.Stop.Repeatable, cfg.Stop.StepsFromPreset = []model.StopStep{{Signal: sig}}, true, true
 	}
 	address := db.Scheme + "://127.0.0.1:" + db.Port
 	added := model.Check{Name: address, Spec: address, Ready: unsettled.Ready, Live: unsettled.Live && !db.ReadyOnly, FindsServer: true}

@@ -76,7 +76,7 @@ func (m *Machine) serverHasReset(p *program) {
 		m.log(model.Error, p, "%s; it is stopped once it has recovered", detail)
 		return
 	}
-	ending := exitcode.Policy{}.Decide(exitcode.Facts{Cause: reason}).WithStory(exitcode.Story{Event: detail, Notes: " Its log names the process.", SaysCrash: true})
+	ending := exitcode.Policy{}.Decide(exitcode.Facts{Trigger: reason}).WithStory(exitcode.Story{Event: detail, Notes: " Its log names the process.", SaysCrash: true})
 	m.countCrash(p, w.crash, p.cfg.Exit.Map.Apply(ending), "It runs on (see --on-crash)")
 	w.state = noReset
 }

@@ -46,7 +46,7 @@ func restarts(mode model.RestartMode, reason exitcode.Reason) bool {
 // retryStart follows supervisord, which waits a second longer after each start that fails.
 func (m *Machine) retryStart(p *program) (state, string) {
 	p.failedStarts++
-	if most := p.cfg.Compat.StartRetries; p.failedStarts <= most {
+	if most := p.cfg.Traits.StartRetries; p.failedStarts <= most {
 		return m.restartIn(p, time.Duration(p.failedStarts)*time.Second, fmt.Sprintf("retry %d of %d", p.failedStarts, most))
 	}
 	m.log(model.Error, p, "%s failed to start %s in a row, and stays down", p.cfg.Name, text.Count(p.failedStarts, "time"))

@@ -35,7 +35,7 @@ func (m *Machine) commandEnded(p *program, ended exit, name string) {
 		ended.born = r.startedAt // It has become the server between two surveys.
 		r.addServer(ended)
 	}
-	if sig := p.rewrite(syscall.SIGTERM); p.cfg.Compat.TermGroupAtEnd && sig != 0 && p.mainLives() {
+	if sig := p.rewrite(syscall.SIGTERM); p.cfg.Traits.TermGroupAtEnd && sig != 0 && p.mainLives() {
 		m.do(Send{-r.Group, sig})
 	}
 	// The process in a pid file is meant to outlive its launcher, though not a manager or a set-up that fails beside it.
@@ -49,7 +49,7 @@ func (m *Machine) commandEnded(p *program, ended exit, name string) {
 // mayHaveLeftDaemon is for a script that exits 0 after `redis-server --daemonize yes`, whose daemon supervisord would let run on.
 func (m *Machine) mayHaveLeftDaemon(p *program) bool {
 	r := p.run
-	return p.cfg.Compat.FollowsDaemon && m.seeksByName(p) && p.undisturbed() && r.Command == 0 && r.command.status == success && (len(r.Servers) > 0 || !r.wasReady)
+	return p.cfg.Traits.FollowsDaemon && m.seeksByName(p) && p.undisturbed() && r.Command == 0 && r.command.status == success && (len(r.Servers) > 0 || !r.wasReady)
 }
 
 func (m *Machine) serverEnded(p *program, ended exit) {
@@ -202,7 +202,7 @@ func (r *run) keptDown() bool {
 func (p *program) forgetAnswers(why string) {
 	for i, cfg := range p.cfg.Checks {
 		if !cfg.Kind.OfVolume() {
-			p.checks[i].last = model.Result{Detail: why}
+			p.checks[i].last = model.CheckResult{Detail: why}
 		}
 	}
 }

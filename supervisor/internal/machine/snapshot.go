@@ -103,7 +103,7 @@ func (m *Machine) askForSurvey() {
 	for s := range m.stops {
 		s.SurveyAsked()
 	}
-	query := TakeSnapshot{SnapshotQuery: model.SnapshotQuery{Brief: true}}
+	query := TakeSnapshot{SnapshotQuery: model.SnapshotQuery{SkipWorkers: true}}
 	for _, p := range m.programs {
 		if p.hasProcesses() {
 			m.addToQuery(p, &query)
@@ -126,7 +126,7 @@ func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 	}
 	query.Usage, query.Identify = query.Usage || p.watchedForStall(), query.Identify || identify
 	if p.watchedForStall() || p.lacksCanary() || p.mainLives() && m.lacksServer(p) || m.reached(r.oom.settleAt) {
-		query.Brief = false
+		query.SkipWorkers = false
 	}
 	for _, server := range r.Servers {
 		query.Servers = append(query.Servers, server.PID)
@@ -149,7 +149,7 @@ func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 func (m *Machine) watchSurvey() {
 	if m.reached(m.survey.hungAt()) {
 		m.survey.at = m.now
-		m.look(SnapshotTaken{Snapshot: model.Snapshot{Blind: true, Hung: true}})
+		m.look(SnapshotTaken{Snapshot: model.Snapshot{NoProc: true, TimedOut: true}})
 	}
 }
 
@@ -173,24 +173,24 @@ func (m *Machine) look(seen SnapshotTaken) {
 		}
 	}
 	for _, p := range m.programs {
-		if !p.hasProcesses() || !p.run.inSurvey && !seen.Hung {
+		if !p.hasProcesses() || !p.run.inSurvey && !seen.TimedOut {
 			continue
 		}
-		own, sight := model.Snapshot{Processes: trees[p], Blind: seen.Blind, Hung: seen.Hung}, seen.Runs[p.id]
-		if !seen.Blind {
+		own, sight := model.Snapshot{Processes: trees[p], NoProc: seen.NoProc, TimedOut: seen.TimedOut}, seen.Runs[p.id]
+		if !seen.NoProc {
 			m.search(p, own.Processes, trees[nil], sight.PIDFile)
 			m.noticeLostDaemon(p, own.Processes, trees[nil])
 		}
 		m.lookAt(p, own, sight)
 	}
 	if m.phase == sweeping {
-		m.closing.sweep.Look(model.Snapshot{Processes: trees[nil], Blind: seen.Blind, Hung: seen.Hung})
+		m.closing.sweep.Look(model.Snapshot{Processes: trees[nil], NoProc: seen.NoProc, TimedOut: seen.TimedOut})
 	}
 }
 
 func (m *Machine) lookAt(p *program, seen model.Snapshot, sight RunSight) {
 	r := p.run
-	if r.survey == surveyAsked || seen.Hung {
+	if r.survey == surveyAsked || seen.TimedOut {
 		r.survey = surveyFresh
 	}
 	if r.startup != nil {

@@ -30,9 +30,9 @@ func (m *Machine) measureProgress(p *program, seen model.Snapshot) {
 	if !p.watchedForStall() {
 		return
 	}
-	now, opaque := progress{at: m.now}, seen.Blind
+	now, opaque := progress{at: m.now}, seen.NoProc
 	for _, member := range seen.Processes {
-		now.cpu, now.io, opaque = now.cpu+member.CPU, now.io+member.IO, opaque || member.Opaque
+		now.cpu, now.io, opaque = now.cpu+member.CPU, now.io+member.IO, opaque || member.Uninspectable
 	}
 	window, before := p.cfg.StallTimeout, p.run.progress
 	// A total falls when a process that had done work leaves the tree.

@@ -87,7 +87,7 @@ func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
 	p := m.byID[e.Run.Program] // Spawn is answered before any other event.
 	p.run = &run{startingSince: m.now, searchSince: m.now, progress: progress{at: m.now}, record: record{
-		cfg: p.cfg, world: m.world, plainInit: m.cfg.Compat.AbandonLeftovers, startedAt: m.now, namesClient: e.NamesClient,
+		cfg: p.cfg, world: m.world, plainInit: m.cfg.Traits.AbandonLeftovers, startedAt: m.now, namesClient: e.NamesClient,
 		Processes: stop.Processes{Command: e.PID, Group: e.PID},
 	}}
 	p.answered, p.run.startup = false, m.watchStartup(p, e.EmptyDir)
@@ -122,6 +122,6 @@ func (m *Machine) refuse(p *program, why Refused) {
 	}
 	m.replyRefused(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
 	p.lastUptime = 0
-	ending := p.cfg.Exit.Decide(exitcode.Facts{Program: p.cfg.Name, NeverStarted: true, Cause: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code}})
-	m.end(p, result{startedAt: m.now, refused: true, then: then, verdict: verdict{Ending: ending, tooSoon: p.cfg.Compat.RetryStarts}})
+	ending := p.cfg.Exit.Decide(exitcode.Facts{Program: p.cfg.Name, NeverStarted: true, Trigger: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code}})
+	m.end(p, result{startedAt: m.now, refused: true, then: then, verdict: verdict{Ending: ending, tooSoon: p.cfg.Traits.RetryStarts}})
 }

@@ -60,7 +60,7 @@ func (m *Machine) watchStartup(p *program, emptyDir string) *startup {
 // marksSetup reports whether candor marks a set-up in this run's data directory, and so also looks for the mark of an earlier one.
 func (r *run) marksSetup() bool {
 	db := database.Find(r.cfg.Preset)
-	return db != nil && db.Setup != nil && r.cfg.Data.ClaimsOwn
+	return db != nil && db.Setup != nil && r.cfg.Data.LockServerDir
 }
 
 // firstBoot reports whether the run began on an empty directory, whose set-up may still be to come or to finish.
@@ -100,11 +100,11 @@ func (p *program) readyChecksPass() bool {
 func (m *Machine) lookAtStartup(p *program, seen model.Snapshot, sight RunSight) {
 	r, w := p.run, p.run.startup
 	stage, srv := w.Stage(), w.Server()
-	if !seen.Hung && r.firstBoot() {
+	if !seen.TimedOut && r.firstBoot() {
 		w.dir, w.written, w.marked = cmp.Or(sight.WrittenDir, w.dir), sight.WrittenDir != "", sight.Marked
 	}
 	w.Observe(m.now, server.Sight{
-		Tree: seen.Processes, Blind: seen.Blind, Command: r.Command, Main: r.Main(), Written: w.written, Reach: sight.Reach, Answers: w.answers,
+		Tree: seen.Processes, Blind: seen.NoProc, Command: r.Command, Main: r.Main(), Written: w.written, Reach: sight.Reach, Answers: w.answers,
 		Disturbed: p.ending() && !p.stopAwaitsSetup(),
 	})
 	if w.Creators() != nil {

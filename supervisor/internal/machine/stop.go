@@ -14,16 +14,16 @@ import (
 )
 
 // plan says how the program is stopped. With no --stop-signal it gets the signal that candor received, else TERM.
-func (m *Machine) plan(p *program, origin stop.Origin) stop.Plan {
+func (m *Machine) plan(p *program, origin stop.Initiator) stop.Plan {
 	plan := stop.Plan{Stop: p.cfg.Stop, Program: p.cfg.Name, Origin: origin,
-		SignalGroup: p.cfg.SignalGroup, SeeksServer: m.seeksServer(p), NeverRepeat: m.cfg.Compat.AbandonLeftovers}
+		SignalGroup: p.cfg.SignalGroup, SeeksServer: m.seeksServer(p), NeverRepeat: m.cfg.Traits.AbandonLeftovers}
 	received := cmp.Or(m.closing.request.Signal, syscall.SIGTERM)
 	sig := cmp.Or(p.rewrite(received), syscall.SIGTERM)
-	if len(plan.Steps) == 0 || plan.StepsArePresets && p.cfg.SignalMap[received] != 0 && sig != plan.Steps[0].Signal {
+	if len(plan.Steps) == 0 || plan.StepsFromPreset && p.cfg.SignalMap[received] != 0 && sig != plan.Steps[0].Signal {
 		plan.Steps, plan.Repeatable, plan.MayBeRefused = []model.StopStep{{Signal: sig}}, false, false
 	}
-	if p.run.heldByNested() || plan.HookIsPresets && !m.hasServer(p) {
-		plan.Hook = nil // This container has no database for it to talk to.
+	if p.run.heldByNested() || plan.PreStopFromPreset && !m.hasServer(p) {
+		plan.PreStop = nil // This container has no database for it to talk to.
 	}
 	return plan
 }

@@ -10,7 +10,7 @@ import (
 
 // beginSweep stops what no program owned, as the leftovers of a stop with no main process.
 func (m *Machine) beginSweep() {
-	if m.childless || m.cfg.Compat.AbandonLeftovers || m.abandoned {
+	if m.childless || m.cfg.Traits.AbandonLeftovers || m.abandoned {
 		m.finish("")
 		return
 	}

@@ -97,7 +97,7 @@ func (p *player) do(verb string, args []string) {
 		p.shape(p.fork(p.pid(args[0]), p.pid(args[1])), args[2:])
 	case "exec":
 		simProcess := p.processes[p.pid(args[0])]
-		simProcess.Image++
+		simProcess.ExecID++
 		simProcess.Launcher = false
 		p.shape(simProcess, args[1:])
 	case "is":
@@ -106,12 +106,12 @@ func (p *player) do(verb string, args []string) {
 		p.processes[p.pid(args[0])].Stopped = true
 		p.step(Frozen{p.pid(args[0]), true})
 	case "check":
-		states := map[string]model.Answer{"serving": model.Serving, "recovering": model.NotServing, "silent": model.NoAnswer, "hung": model.NoAnswer}
+		states := map[string]model.CheckState{"serving": model.Serving, "recovering": model.NotServing, "silent": model.NoAnswer, "hung": model.NoAnswer}
 		program := 0
 		if len(args) > 1 {
 			program = int(p.pid(args[1]))
 		}
-		p.step(Checked{p.runs[program], 0, model.Result{State: states[args[0]], TimedOut: args[0] == "hung"}})
+		p.step(Checked{p.runs[program], 0, model.CheckResult{State: states[args[0]], TimedOut: args[0] == "hung"}})
 	case "pid-file":
 		p.pidFile = p.pid(args[0])
 		p.wait(100 * time.Millisecond)
@@ -210,9 +210,9 @@ func (p *player) shape(simProcess *simProcess, traits []string) {
 		case "under-gvisor":
 			simProcess.SignalsHidden = true
 		case "forbidden":
-			simProcess.Forbidden = true
+			simProcess.Unsignalable = true
 		case "opaque":
-			simProcess.Opaque = true
+			simProcess.Uninspectable = true
 		case "working":
 			simProcess.IO += 1 << 20
 		default:
@@ -240,7 +240,7 @@ func (p *player) say(format string, args ...any) {
 func (p *player) routes() {
 	snapshot := model.Status{Programs: p.machine.Programs()}
 	code := func(probe model.Probe) int {
-		if len(snapshot.Objections(probe)) > 0 {
+		if len(snapshot.ProbeFailures(probe)) > 0 {
 			return 503
 		}
 		return 200

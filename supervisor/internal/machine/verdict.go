@@ -39,12 +39,12 @@ func decide(r record) verdict {
 		r.reason, r.detail = exitcode.Stopped, "by a preStop hook, it seems, and SIG"+signals.Name(r.request.Signal)+" to candor"
 	}
 	v := verdict{by: e}
-	v.bounced = r.cfg.Restart.Bounce && r.wasReady && r.reason == "" && (e.status == success || e.shutdown == exitcode.ShutdownClean)
-	v.tooSoon = r.cfg.Compat.RetryStarts && r.reason == "" && r.mainEndedAt.Sub(r.startedAt) < r.cfg.Compat.MinUptime
+	v.bounced = r.cfg.Restart.AfterCleanExit && r.wasReady && r.reason == "" && (e.status == success || e.shutdown == exitcode.ShutdownClean)
+	v.tooSoon = r.cfg.Traits.RetryStarts && r.reason == "" && r.mainEndedAt.Sub(r.startedAt) < r.cfg.Traits.MinUptime
 	facts := r.factsOf(e, whose)
 	facts.Server = v.tooSoon || !v.bounced && r.mustNotComplete()
 	facts.Killed, facts.UnfinishedSetup, facts.SurvivedCrashes = r.killed, r.unfinishedSetup, r.survived
-	if r.reason == exitcode.Stopped && r.cfg.Compat.StopsByKILL {
+	if r.reason == exitcode.Stopped && r.cfg.Traits.StopsBySIGKILL {
 		facts.Killed = ""
 	}
 	v.Ending, v.relayed = r.decideWithNested(facts)
@@ -197,7 +197,7 @@ func (r *record) mustNotComplete() bool {
 
 func (r *record) factsOf(e exit, whose string) exitcode.Facts {
 	facts := exitcode.Facts{
-		Program: whose, Status: e.status, Shutdown: e.shutdown, Uptime: e.at.Sub(r.startedAt), Cause: r.reason, Detail: r.detail,
+		Program: whose, Status: e.status, Shutdown: e.shutdown, Uptime: e.at.Sub(r.startedAt), Trigger: r.reason, Detail: r.detail,
 		StopSignals: r.stopSignals(e), Forwarded: r.forwarded, HeapExhausted: e.heap,
 	}
 	if r.reason == exitcode.Stopped {
@@ -227,7 +227,7 @@ func (r *record) stopSignals(e exit) []syscall.Signal {
 		// The signal may have ended the script between the two forks of `server | cat`, and left the server no reader.
 		clean = append(clean, syscall.SIGPIPE)
 	}
-	if r.reason != "" && (r.cfg.Stop.Hook != nil || !e.inStop) {
+	if r.reason != "" && (r.cfg.Stop.PreStop != nil || !e.inStop) {
 		clean = append(clean, r.usualStopSignals()...) // A hook, candor's or the kubelet's, may have sent one.
 	}
 	return clean
@@ -247,5 +247,5 @@ func (r *record) isOrderly(status exitcode.Status) bool {
 }
 
 func (r *record) isClean(status exitcode.Status, stopSignals []syscall.Signal) bool {
-	return r.policy().Decide(exitcode.Facts{Cause: exitcode.Stopped, Status: status, StopSignals: stopSignals}).Reason == exitcode.Stopped
+	return r.policy().Decide(exitcode.Facts{Trigger: exitcode.Stopped, Status: status, StopSignals: stopSignals}).Reason == exitcode.Stopped
 }

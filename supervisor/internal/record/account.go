@@ -96,7 +96,7 @@ func (a Account) fullDisk() string {
 	switch v := a.Volume; {
 	case v == nil:
 		return "the disk is full"
-	case v.Roomy():
+	case v.HasRoom():
 		return fmt.Sprintf("a disk or a quota is full (though %s has %s)", v.Name(), v.Space())
 	case a.Guessed:
 		return fmt.Sprintf("the disk is full (%s, %s), which is probably why", v.Name(), v.Space())

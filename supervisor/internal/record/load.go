@@ -84,13 +84,13 @@ func (l loaded) applyTo(r *Recorder) {
 	if r.disk.doomed {
 		r.Log(model.Warn, "", r.dir()+" is in the image's own layer, so exits and restarts will not outlive this container; mount a volume there. An emptyDir will do")
 	}
-	for _, ending := range l.state.CloseContainer(time.Now(), ThisNode()) {
+	for _, ending := range l.state.RecordUnreported(time.Now(), ThisNode()) {
 		r.Log(model.Warn, ending.Program, "the previous container's ending: "+strings.TrimPrefix(ending.Message, "candor: "))
 	}
 	for _, program := range r.disk.startedEarly {
 		l.state.Started(program, true)
 	}
-	l.state.Continue(r.change())
+	l.state.Merge(r.change())
 	r.disk.source, r.disk.store, r.state = Disk, l.store, l.state
 	r.Save()
 }

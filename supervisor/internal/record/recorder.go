@@ -63,7 +63,7 @@ func (r *Recorder) RecordOf(e exitcode.Ending) model.EndingRecord {
 	if record.ExitCode == nil || *record.ExitCode != e.Code { // An outer candor's --exit-map has replaced a nested one's code.
 		record.SetCode(e)
 	}
-	record.Message = record.Line(record.Quote, model.MaxMessage)
+	record.Message = record.Render(record.Quote, model.MaxMessage)
 	return record
 }
 

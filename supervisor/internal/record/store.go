@@ -104,7 +104,7 @@ func ReadHistory(dir string) (*model.History, error) {
 	abandoned := unix.Flock(int(handle.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
 	state, err := load(dir)
 	if err == nil && abandoned {
-		state.CloseContainer(time.Now(), ThisNode())
+		state.RecordUnreported(time.Now(), ThisNode())
 	}
 	return state, err
 }

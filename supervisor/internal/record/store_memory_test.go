@@ -22,7 +22,7 @@ func causeWith(t *testing.T, memory []byte) model.Cause {
 	state, err := load(dir)
 	require.NoError(t, err)
 	state.Container.StoppingAt = time.Time{}
-	return state.CloseContainer(time.Now(), model.NodeEvidence{BootID: state.Container.Node.BootID, OOMKills: 9})[0].Cause
+	return state.RecordUnreported(time.Now(), model.NodeEvidence{BootID: state.Container.Node.BootID, OOMKills: 9})[0].Cause
 }
 
 func memoryFixture(t testing.TB) string {

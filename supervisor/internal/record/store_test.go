@@ -187,11 +187,11 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			return
 		}
-		state.CloseContainer(time.Unix(0, 0), model.NodeEvidence{})
+		state.RecordUnreported(time.Unix(0, 0), model.NodeEvidence{})
 		state.Started("db", true)
 		state.Ended(model.EndingRecord{Ending: model.Ending{Program: "db", Reason: exitcode.Failed}})
 		state.SetData("/data", model.DataFilled)
-		state.Continue(model.NewHistory())
+		state.Merge(model.NewHistory())
 		require.LessOrEqual(t, len(state.Endings), model.MaxEndings)
 		saved, err := json.Marshal(state)
 		if err != nil {
@@ -218,7 +218,7 @@ func TestLaterChangesLeaveACloneAlone(t *testing.T) {
 	state, err := decode(fixture(t))
 	require.NoError(t, err)
 	clone := state.Clone()
-	state.CloseContainer(time.Now(), model.NodeEvidence{})
+	state.RecordUnreported(time.Now(), model.NodeEvidence{})
 	state.Started("postgres", false)
 	state.SetData("/data/pg", model.NoData)
 	original, _ := decode(fixture(t))

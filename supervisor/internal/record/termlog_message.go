@@ -17,7 +17,7 @@ func message(r model.EndingRecord, withTail bool) string {
 	if withTail {
 		quote, tail = r.Quote, lastLines(r.LastLines)
 	}
-	return r.Line(quote, model.MaxMessage-len(end)) + end + tail
+	return r.Render(quote, model.MaxMessage-len(end)) + end + tail
 }
 
 // labels ends candor's line, for programs to read. Whatever in a name could end a label is written as in a URL.

@@ -85,9 +85,9 @@ func (w *TerminationLog) Stopping(programs, detail string, requested bool) {
 
 // StopRefused writes the text for a container that is killed after its server has declined to stop.
 func (w *TerminationLog) StopRefused(program string, quote database.Quote) {
-	said := model.Said(quote.Known)
+	said := model.QuoteSentence(quote.Known)
 	if w.options.QuoteTail {
-		said = model.Said(quote.Redacted)
+		said = model.QuoteSentence(quote.Redacted)
 	}
 	w.inAdvance(fmt.Sprintf("stopping %s, which refused at %s because it could not save, so more time would not help.%s",
 		program, text.Clock(time.Now()), strings.TrimSuffix(said, ".")))

@@ -48,7 +48,7 @@ func resolve(tool string, command, environ []string, settings config.Layer, stri
 	if err != nil {
 		return nil, err
 	}
-	cfg.Compat.AbandonLeftovers = strict
+	cfg.Traits.AbandonLeftovers = strict
 	cfg.Programs[0].Exit.KeepStopCode, cfg.Programs[0].Exit.KeepCode = true, strict
 	return cfg, nil
 }

@@ -58,10 +58,10 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Compat.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
-	cfg.Programs[0].Compat.NewSession, cfg.Programs[0].Compat.SpawnCode = session, func(syscall.Errno) int { return 2 }
+	cfg.Traits.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
+	cfg.Programs[0].Traits.NewSession, cfg.Programs[0].Traits.SpawnCode = session, func(syscall.Errno) int { return 2 }
 	// Unless strict, candor stops all that is left, and waits for it.
-	cfg.Programs[0].Compat.TermGroupAtEnd = strict && session
+	cfg.Programs[0].Traits.TermGroupAtEnd = strict && session
 	leaveDirectory(cfg)
 	return cfg, nil
 }

@@ -14,7 +14,7 @@ func TestOnlyInheritedVariablesAreLeftToTheOuterCandor(t *testing.T) {
 	source.Programs = []config.ProgramSource{{Command: []string{"true"}, Main: true}}
 	cfg, err := config.Resolve(source)
 	require.NoError(t, err)
-	require.Nil(t, cfg.Programs[0].Stop.Hook)
+	require.Nil(t, cfg.Programs[0].Stop.PreStop)
 	values := map[string]string{}
 	for _, v := range cfg.Programs[0].Effective {
 		values[v.Name] = v.Value

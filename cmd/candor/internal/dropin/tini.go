@@ -58,7 +58,7 @@ func Tini(args, environ []string) (*model.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.Compat.LogOrphans, cfg.Programs[0].Compat.SpawnCode = o.orphans, tiniSpawnCode
+	cfg.Traits.LogOrphans, cfg.Programs[0].Traits.SpawnCode = o.orphans, tiniSpawnCode
 	if o.parentDeath != 0 && armParentDeath(o.parentDeath) != nil {
 		return nil, &Answer{Code: 1, Text: "candor as tini: the kernel refuses a parent-death signal; remove -p"}
 	}

@@ -7,6 +7,7 @@ package early
 import (
 	"os"
 	"runtime"
+	"sync"
 
 	"github.com/candor-init/candor/signals"
 )
@@ -17,7 +18,10 @@ func init() {
 	}
 	// Each processor that a goroutine has touched keeps memory, and takes a thread before the pids limit has been checked.
 	runtime.GOMAXPROCS(1)
-	signals.Receive()
+	// The main goroutine is locked to its thread during init, which would make each subscription half as slow again.
+	var subscribed sync.WaitGroup
+	subscribed.Go(func() { signals.Receive() })
+	subscribed.Wait()
 }
 
 // A subcommand must stay open to Ctrl-C. Guessing wrong the other way only makes the subscription later.

@@ -277,7 +277,7 @@ func (s *sim) nest(r *run) {
 	asked := false
 	t.catch(func(sig syscall.Signal) {
 		if !asked && r.innerHeld && !r.server.alive() {
-			r.report(machine.Verdict{Ending: exitcode.Policy{}.Decide(exitcode.Facts{Cause: exitcode.Stopped})})
+			r.report(machine.Verdict{Ending: exitcode.Policy{}.Decide(exitcode.Facts{Trigger: exitcode.Stopped})})
 		}
 		asked, r.innerHeld = true, false
 		s.deliver(r.server, sig)
@@ -287,7 +287,7 @@ func (s *sim) nest(r *run) {
 	t.onChildExit = func(child *task) {
 		facts := exitcode.Facts{Program: "db", Status: child.status}
 		if asked {
-			facts.Cause = exitcode.Stopped
+			facts.Trigger = exitcode.Stopped
 		}
 		if !r.innerHeld {
 			r.report(machine.Verdict{Ending: exitcode.Policy{}.Decide(facts)})

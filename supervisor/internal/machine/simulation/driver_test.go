@@ -200,7 +200,7 @@ func (s *sim) check(r *run) {
 		if !r.checking {
 			return
 		}
-		var result model.Result
+		var result model.CheckResult
 		if r.serving && r.server.alive() && !r.server.Stopped {
 			result.State = model.Serving
 		}

@@ -56,13 +56,13 @@ func (t *task) exec(name string) {
 	t.absorbed = t.had
 	t.Name, t.Launcher, t.Ignored, t.handlers, t.onChildExit, t.had = name, false, 0, nil, nil, nil
 	t.Caught, t.Args = 0, []string{name}
-	t.Image++
+	t.ExecID++
 }
 
 // fork makes a process. With no parent it is a command of candor's, and leads a group.
 func (s *sim) fork(parent *task, r *run, name string) *task {
 	s.lastPID++
-	t := &task{Process: model.Process{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Args: []string{name}, Image: 2}, parent: parent, run: r, born: s.now}
+	t := &task{Process: model.Process{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Args: []string{name}, ExecID: 2}, parent: parent, run: r, born: s.now}
 	if parent != nil {
 		t.Group, t.Mark = parent.Group, parent.Mark
 	}
@@ -162,7 +162,7 @@ func (s *sim) reached(to model.PID) (list []*task) {
 
 // survey reads those of the listed processes that are still there, as /proc is read: the list is older than the reading.
 func (s *sim) survey(listed []*task, query model.SnapshotQuery) (seen model.Snapshot) {
-	seen.Blind = s.blind
+	seen.NoProc = s.blind
 	for _, t := range listed {
 		root, visible := t, slices.Contains(s.tasks, t)
 		for ; root.parent != nil; root = root.parent {
@@ -179,7 +179,7 @@ func (s *sim) survey(listed []*task, query model.SnapshotQuery) (seen model.Snap
 		case s.blind:
 			info = model.Process{PID: t.PID, Group: t.Group, Root: t.PID, Mark: t.Mark}
 		case t.Zombie, root != t && (!query.Identify || slices.Contains(query.Servers, info.Parent)):
-			info.Image, info.Launcher, info.Args = 0, false, nil
+			info.ExecID, info.Launcher, info.Args = 0, false, nil
 		}
 		seen.Processes = append(seen.Processes, info)
 	}

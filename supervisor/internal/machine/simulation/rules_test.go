@@ -223,8 +223,8 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 	if len(s.runs) > 1 {
 		bound += helpersTurn
 	}
-	if r.cfg.Stop.Hook != nil {
-		bound += r.cfg.Stop.HookTimeout
+	if r.cfg.Stop.PreStop != nil {
+		bound += r.cfg.Stop.PreStopTimeout
 	}
 	if len(r.cfg.Server.Names) > 0 {
 		bound += 2 * slowSurvey // Only a survey can show who is to get the signal.

@@ -8,12 +8,12 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Origin says who wanted the run to end.
-type Origin uint8
+// Initiator says who wanted the run to end.
+type Initiator uint8
 
 const (
 	// Itself means that the main process ended unasked, so only its leftovers are stopped.
-	Itself Origin = iota
+	Itself Initiator = iota
 	// Request means that the container is ending, on a signal or because a main program has ended.
 	Request
 	// Administrator means candor hold or candor restart.
@@ -26,7 +26,7 @@ const (
 type Plan struct {
 	model.Stop        // with at least one step
 	Program    string // the name for messages
-	Origin     Origin
+	Origin     Initiator
 	// AwaitSetup holds the stop back until EndSetupWait.
 	AwaitSetup bool
 	// SignalGroup sends each step to the command's whole process group.

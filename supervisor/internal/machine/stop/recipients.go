@@ -69,9 +69,9 @@ func (s *Stop) note(tree []model.Process) {
 func (s *Stop) offer(p model.Process, sig syscall.Signal) (sent bool) {
 	r := s.recipient(p.PID)
 	if r.step > 0 && r.image == 0 {
-		r.image, r.launcher = p.Image, p.Launcher
+		r.image, r.launcher = p.ExecID, p.Launcher
 	}
-	again := (r.launcher && p.Image != r.image || r.ignored && !p.Ignored.Has(sig)) && p.Image != 0 && !s.plan.NeverRepeat
+	again := (r.launcher && p.ExecID != r.image || r.ignored && !p.Ignored.Has(sig)) && p.ExecID != 0 && !s.plan.NeverRepeat
 	if r.step == s.step && !again {
 		return false
 	}
@@ -84,7 +84,7 @@ func (s *Stop) offer(p model.Process, sig syscall.Signal) (sent bool) {
 
 func (s *Stop) noteSignalled(p model.Process, sig syscall.Signal) {
 	r := s.recipient(p.PID)
-	r.step, r.image, r.launcher, r.ignored, r.caught = s.step, p.Image, p.Launcher, p.Ignored.Has(sig), p.Caught.Has(sig)
+	r.step, r.image, r.launcher, r.ignored, r.caught = s.step, p.ExecID, p.Launcher, p.Ignored.Has(sig), p.Caught.Has(sig)
 	if p.Name != "" {
 		r.image = cmp.Or(r.image, unknownImage)
 	}

@@ -37,7 +37,7 @@ func (s *Stop) mayOweMain() bool {
 // stopMain gets the present step to the servers, or to the command where there is none.
 func (s *Stop) stopMain(seen model.Snapshot) {
 	p, tree, owed := s.processes, seen.Processes, !s.stepSent
-	if _, lives := find(tree, p.Main()); !lives && !seen.Blind {
+	if _, lives := find(tree, p.Main()); !lives && !seen.NoProc {
 		s.thaw()
 	}
 	if p.Main() == 0 || slices.ContainsFunc(p.Servers, s.isStarting) {
@@ -46,7 +46,7 @@ func (s *Stop) stopMain(seen model.Snapshot) {
 	if s.plan.SignalGroup && p.Command != 0 && s.group.step < s.step {
 		s.signalGroup()
 		s.note(tree)
-		s.surveyOutdated = s.surveyOutdated || seen.Blind // A survey that is under way may be from before the signal.
+		s.surveyOutdated = s.surveyOutdated || seen.NoProc // A survey that is under way may be from before the signal.
 	}
 	switch {
 	case len(p.Servers) == 0:
@@ -195,7 +195,7 @@ func (s *Stop) Repeat(sig syscall.Signal) {
 		s.turn.repeat = sig
 	default:
 		if !s.stepSent {
-			s.stopMain(model.Snapshot{Blind: true}) // This keeps the two requests in order.
+			s.stopMain(model.Snapshot{NoProc: true}) // This keeps the two requests in order.
 		}
 		s.noteSent(sig)
 		s.processes.Signal(s.world, sig, s.plan.SignalGroup)

@@ -34,20 +34,20 @@ func (s *Stop) SurveyAsked() { s.surveyOutdated = false }
 
 // Look acts on a survey of the run's processes.
 func (s *Stop) Look(seen model.Snapshot) {
-	if s.surveyOutdated && !seen.Blind || s.stage <= PreStop || s.Over() || s.step == 0 && s.stage != Killing {
+	if s.surveyOutdated && !seen.NoProc || s.stage <= PreStop || s.Over() || s.step == 0 && s.stage != Killing {
 		return
 	}
 	// There is no point in waiting for what candor may not signal, such as the orphan of a `docker exec -u root`.
-	seen.Processes = slices.DeleteFunc(slices.Clone(seen.Processes), func(p model.Process) bool { return p.Forbidden && s.processes.Main() == 0 })
+	seen.Processes = slices.DeleteFunc(slices.Clone(seen.Processes), func(p model.Process) bool { return p.Unsignalable && s.processes.Main() == 0 })
 	tree := seen.Processes
 	s.note(tree)
-	if _, lives := find(tree, s.turn.wrapper); s.turn.wrapper != 0 && !lives && !seen.Blind && s.turn.endedAt.IsZero() {
+	if _, lives := find(tree, s.turn.wrapper); s.turn.wrapper != 0 && !lives && !seen.NoProc && s.turn.endedAt.IsZero() {
 		s.turn.endedAt = s.world.Now()
 	}
 	switch {
 	case !s.draining() && s.stage == Signalling:
 		s.stopMain(seen)
-	case seen.Hung:
+	case seen.TimedOut:
 		s.stopGroup()
 	case s.draining() && len(tree) == 0:
 		// One survey can miss a process that forks and exits while /proc is being read.

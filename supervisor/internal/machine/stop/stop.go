@@ -74,7 +74,7 @@ func (s *Stop) enter(stage Stage) { s.stage, s.stageAt = stage, s.world.Now() }
 func (s *Stop) EndSetupWait() {
 	switch {
 	case s.stage != AwaitingSetup:
-	case s.plan.Hook != nil && !s.draining():
+	case s.plan.PreStop != nil && !s.draining():
 		s.enter(PreStop)
 		s.world.RunHook()
 	default:
@@ -97,7 +97,7 @@ func (s *Stop) AwaitSetupAgain() {
 func (s *Stop) Stage() Stage { return s.stage }
 
 // Origin returns who wanted the stop.
-func (s *Stop) Origin() Origin { return s.plan.Origin }
+func (s *Stop) Origin() Initiator { return s.plan.Origin }
 
 // Began returns when the stop began.
 func (s *Stop) Began() time.Time { return s.began }
@@ -152,7 +152,7 @@ func (s *Stop) Advance(nothingLeft bool) {
 	case s.reached(s.nextStepAt()):
 		s.beginStep()
 	case s.reached(s.unseenSignalAt()):
-		s.stopMain(model.Snapshot{Blind: true})
+		s.stopMain(model.Snapshot{NoProc: true})
 	case s.reached(s.askAgainAt()):
 		s.askAgain()
 	}
@@ -160,10 +160,10 @@ func (s *Stop) Advance(nothingLeft bool) {
 
 // hookDeadline leaves the stop signal its turn before the KILL, however long the pre-stop command may take.
 func (s *Stop) hookDeadline() time.Time {
-	if left := s.plan.Timeout - s.stageAt.Sub(s.began); s.plan.Timeout > 0 && s.plan.HookTimeout >= left {
+	if left := s.plan.Timeout - s.stageAt.Sub(s.began); s.plan.Timeout > 0 && s.plan.PreStopTimeout >= left {
 		return s.stageAt.Add(left / 2)
 	}
-	return s.stageAt.Add(s.plan.HookTimeout)
+	return s.stageAt.Add(s.plan.PreStopTimeout)
 }
 
 func (s *Stop) killHook() {

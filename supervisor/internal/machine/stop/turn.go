@@ -47,7 +47,7 @@ func (s *Stop) wrapperHasTurn(seen model.Snapshot) bool {
 	// A script whose trap cannot run must not cost a manager below it its turn. As with the server, that takes a TERM that is safe.
 	if t.wrapper == 0 || t.isShell && !main.ShuttingDown && (s.plan.Repeatable || !t.mayHavePassedOn) {
 		if i := slices.IndexFunc(s.processes.Wrappers, s.awaitsTurn); i >= 0 {
-			if s.freezeSu(s.processes.Wrappers[i:]) || seen.Blind {
+			if s.freezeSu(s.processes.Wrappers[i:]) || seen.NoProc {
 				s.beginTurn(s.processes.Wrappers[i], seen.Processes)
 			}
 			return true
@@ -82,11 +82,11 @@ func (s *Stop) turnGoesOn(seen model.Snapshot, shuttingDown bool) bool {
 	if !t.endedAt.IsZero() && !slices.ContainsFunc(s.processes.Wrappers, server.HandlesStop) {
 		return false // Else it may have passed TERM on to a script that drains.
 	}
-	if t.repeat != 0 && t.endedAt.IsZero() && !seen.Blind {
+	if t.repeat != 0 && t.endedAt.IsZero() && !seen.NoProc {
 		s.send(t.wrapper, t.repeat)
 		t.repeat = 0
 	}
-	busy := seen.Hung
+	busy := seen.TimedOut
 	for _, wrapper := range s.processes.Wrappers {
 		if slices.ContainsFunc(seen.Processes, func(p model.Process) bool {
 			return p.Parent == wrapper.PID && s.isNewCommand(p) && (!shuttingDown || !p.OnlyWaits())

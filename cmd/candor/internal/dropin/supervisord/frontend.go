@@ -126,7 +126,7 @@ func (f *frontend) Start(controls model.Controls) error {
 		f.mainLog.copyTo(f.mainPump.Input())
 	}
 	for i, program := range f.activateAll(f.first) {
-		f.first.Config.Programs[i].Compat.Streams = program.Compat.Streams
+		f.first.Config.Programs[i].Traits.Streams = program.Traits.Streams
 	}
 	f.announce(f.first)
 	if path := f.pidFile(); path != "" {

@@ -58,7 +58,7 @@ func (f *frontend) activate(plan *Plan, group string) (programs []*model.Program
 			continue
 		}
 		p := &activeProcess{Process: from, program: new(*plan.Config.Programs[i]), addedAt: time.Now(), stdin: f.stdin, output: f.logs.acquire(from)}
-		p.program.Compat.Streams = p.streams
+		p.program.Traits.Streams = p.streams
 		if from.Listener != nil {
 			if pool == nil {
 				pool = f.hub.AddPool(group, *from.Listener)

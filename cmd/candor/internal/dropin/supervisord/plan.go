@@ -150,7 +150,7 @@ func (r request) plan(file *conf.Config) (*Plan, error) {
 	}
 	// A daemon with no main program is a bystander: an outer candor goes on following its own command.
 	aside := r.strict || r.detached && choice.names == nil
-	cfg.Compat = model.Compat{
+	cfg.Traits = model.ContainerTraits{
 		ReportToOuter: !aside, OutliveFailures: aside || r.unwatched || choice.unseenServer, AbandonLeftovers: r.strict, Daemon: r.detached,
 	}
 	for i, p := range cfg.Programs {

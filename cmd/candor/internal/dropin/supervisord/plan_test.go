@@ -109,7 +109,7 @@ func TestAServerWhoseOwnFileSaysToForkIsNotMain(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "db.conf"), []byte(test.file), 0o644))
 		p := plan(t, "[program:db]\ndirectory="+dir+"\ncommand="+test.command)
 		require.Equal(t, test.main, p.Config.Programs[0].Main, test)
-		require.Equal(t, !test.main, p.Config.Compat.OutliveFailures, test)
+		require.Equal(t, !test.main, p.Config.Traits.OutliveFailures, test)
 	}
 }
 

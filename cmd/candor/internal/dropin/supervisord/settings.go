@@ -86,21 +86,21 @@ func programSettings(p conf.Process, daemon conf.Daemon, main bool) config.Layer
 // complete adds the keys that no setting has.
 func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
 	show := func(key, value string) {
-		p.Effective = append(p.Effective, model.Value{Name: key, Value: value, Origin: model.Origin{Kind: model.FromFile, Where: from.Position.String()}})
+		p.Effective = append(p.Effective, model.EffectiveSetting{Name: key, Value: value, Origin: model.Origin{Kind: model.FromFile, Where: from.Position.String()}})
 	}
-	p.Compat.StartHeld, p.Compat.MinUptime = !from.AutoStart, from.StartTime
-	p.Compat.StopsByKILL = from.StopSignal == syscall.SIGKILL && p.Effective.From("stop-signal") == model.FromFile
-	p.Compat.FollowsDaemon = p.Main && len(p.Server.Names) > 0
-	p.Compat.Auxiliary = from.Listener != nil
+	p.Traits.StartHeld, p.Traits.MinUptime = !from.AutoStart, from.StartTime
+	p.Traits.StopsBySIGKILL = from.StopSignal == syscall.SIGKILL && p.Effective.From("stop-signal") == model.FromFile
+	p.Traits.FollowsDaemon = p.Main && len(p.Server.Names) > 0
+	p.Traits.Auxiliary = from.Listener != nil
 	show("autostart", strconv.FormatBool(from.AutoStart))
 	show("startsecs", from.StartTime.String())
 	if !p.Main {
-		p.Compat.RetryStarts, p.Compat.StartRetries = true, from.StartRetries
+		p.Traits.RetryStarts, p.Traits.StartRetries = true, from.StartRetries
 		show("startretries", strconv.Itoa(from.StartRetries))
 	}
 	if mask := cmp.Or(from.Umask, daemon.Umask); mask != nil {
-		p.Compat.Umask = new(int(*mask))
-		show("umask", fmt.Sprintf("%03o", *p.Compat.Umask))
+		p.Traits.Umask = new(int(*mask))
+		show("umask", fmt.Sprintf("%03o", *p.Traits.Umask))
 	}
 	if p.Effective.From("user") == model.FromFile {
 		p.User.Home, p.User.Groups = "", withGroup(p.User.Groups, p.User.GID)

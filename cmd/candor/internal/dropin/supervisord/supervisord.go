@@ -67,7 +67,7 @@ func run(args conf.Args, environ []string, detached bool, supervise func(*model.
 	if r.detached && !detached {
 		return launchDaemon(plan)
 	}
-	r.unwatched = r.unwatched || r.detached && !plan.Config.Compat.ReportToOuter // for a reload
+	r.unwatched = r.unwatched || r.detached && !plan.Config.Traits.ReportToOuter // for a reload
 	f, err := open(r, plan)
 	if err != nil {
 		return 0, err

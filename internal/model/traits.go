@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Compat has no flag. A drop-in mode sets it, to behave like the tool that it replaces.
-type Compat struct {
+// ContainerTraits has no flag. A drop-in mode sets it, to behave like the tool that it replaces.
+type ContainerTraits struct {
 	LogOrphans       bool // warn of each reaped orphan
 	AbandonLeftovers bool // end with the main process, and never repeat a stop signal
 	SuspendAlong     bool // stop candor itself after forwarding a job-control stop
@@ -16,13 +16,13 @@ type Compat struct {
 	Daemon           bool // only a failure of this candor ends that outer one
 }
 
-// ProgramCompat is the same for one program.
-type ProgramCompat struct {
+// ProgramTraits is the same for one program.
+type ProgramTraits struct {
 	NewSession bool
 	// TermGroupAtEnd forwards a TERM to the command's process group when the command ends, and waits for nothing.
 	TermGroupAtEnd bool
-	// StopsByKILL means that KILL is its ordinary stop signal, and no sign of a stop that timed out.
-	StopsByKILL bool
+	// StopsBySIGKILL means that KILL is its ordinary stop signal, and no sign of a stop that timed out.
+	StopsBySIGKILL bool
 	// Auxiliary means that it only serves the others, so it does not keep a container up in which they have failed.
 	Auxiliary bool
 	// FollowsDaemon lets the run go on when its command has started the server in the background and exits 0.
