@@ -2,6 +2,7 @@
 package docs_test
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,7 +13,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const readme = "../README.md"
+const (
+	readme    = "../README.md"
+	changelog = "../CHANGELOG.md"
+)
 
 var (
 	codeBlock   = regexp.MustCompile("(?s)```.*?```")
@@ -21,9 +25,15 @@ var (
 	punctuation = regexp.MustCompile(`[^\w -]`)
 )
 
-func pages(t *testing.T) []string {
+// pages lists the manual's pages, at any depth.
+func pages(t *testing.T) (names []string) {
 	t.Helper()
-	names, err := filepath.Glob("*.md")
+	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			names = append(names, path)
+		}
+		return err
+	})
 	require.NoError(t, err)
 	require.NotEmpty(t, names)
 	return names
@@ -46,7 +56,7 @@ func anchors(t *testing.T, page string) (names []string) {
 }
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
-	for _, page := range append(pages(t), readme) {
+	for _, page := range append(pages(t), readme, changelog) {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			path, anchor, target := match[1], match[2], page
 			if strings.Contains(path, "://") {
