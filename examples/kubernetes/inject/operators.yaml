@@ -1,4 +1,4 @@
-# This is the file to edit. docs/recipes.md gives the reasons for each row.
+# This is the file to edit. docs/guides/operators.md gives the reasons for each row.
 
 # candor's own image, with the binary at /candor. A pod cannot start until its node can pull this.
 - op: add
