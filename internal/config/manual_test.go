@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var writeManual = flag.Bool("write-manual", false, "regenerate the tables in docs/settings.md")
+var writeManual = flag.Bool("write-manual", false, "regenerate the tables in docs/reference/settings.md")
 
 func TestTheManualListsEverySetting(t *testing.T) {
-	const path, marker = "../../docs/settings.md", "<!-- The rest is generated: make docs -->\n"
+	const path, marker = "../../docs/reference/settings.md", "<!-- The rest is generated: make docs -->\n"
 	page, err := os.ReadFile(path)
 	require.NoError(t, err)
 	intro, _, found := strings.Cut(string(page), marker)

@@ -106,4 +106,4 @@ func (s MemorySample) Note(infer bool) string {
 // candor along with the database, and nothing announces that, so the last sample is the only evidence.
 //
 // [Sampler] reads and sleeps. What a reading means, and when to take the next, is decided
-// by trend and guard, which do no I/O. docs/memory.md has the rules and their limits.
+// by trend and guard, which do no I/O. docs/reference/memory.md has the rules and their limits.

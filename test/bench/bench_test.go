@@ -1,6 +1,6 @@
 //go:build bench
 
-// Package bench measures candor beside other inits, each a real PID 1. docs/performance.md has the method.
+// Package bench measures candor beside other inits, each a real PID 1. docs/reference/performance.md has the method.
 package bench
 
 import (

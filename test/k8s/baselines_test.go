@@ -11,7 +11,7 @@ import (
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
 )
 
-// These cases hold the tini and supervisord columns of the table in docs/kubernetes.md.
+// These cases hold the tini and supervisord columns of the table in docs/guides/kubernetes.md.
 
 type otherInit func(command ...string) *podSpec
 

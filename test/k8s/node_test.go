@@ -1,6 +1,6 @@
 //go:build k8s
 
-// Package k8s tests what Kubernetes shows of a container that candor runs. See docs/kubernetes.md.
+// Package k8s tests what Kubernetes shows of a container that candor runs. See docs/guides/kubernetes.md.
 package k8s
 
 import (

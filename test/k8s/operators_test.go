@@ -19,7 +19,7 @@ import (
 	"github.com/candor-init/candor/test/testkit/operators"
 )
 
-// These cases hold the table in docs/recipes.md. None of their images has candor in it: the admission policy adds it.
+// These cases hold the table in docs/guides/operators.md. None of their images has candor in it: the admission policy adds it.
 
 func operatorImages(t testing.TB, base kubenode.Tree) (images []kubenode.Image) {
 	shared := kubenode.NewTree(t)
