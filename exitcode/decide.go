@@ -13,7 +13,7 @@ type Policy struct {
 	OOM  List // the program's own way to say out of memory
 	Map  Map
 
-	// KeepStopCode gives a stop the program's own code unless Stop lists it, as tini does.
+	// KeepStopCode gives a requested stop the program's own code, such as 143, unless Stop lists it.
 	KeepStopCode bool
 	// KeepCode gives every ending the program's own code.
 	KeepCode bool
@@ -23,7 +23,7 @@ type Policy struct {
 type Facts struct {
 	Program string
 	Status  Status
-	// Shutdown stands in for a Status that is unknown.
+	// Shutdown is what the database's own evidence shows. It decides if the Status is unknown.
 	Shutdown Shutdown
 	Uptime   time.Duration
 	// NeverStarted means that there was no process, so Detail tells the whole story.
@@ -34,7 +34,7 @@ type Facts struct {
 	// Trigger is what began the ending: empty for the program itself, Stopped for
 	// a request, and otherwise the reason for which the supervisor ended it.
 	Trigger Reason
-	Detail  string // the evidence for Cause
+	Detail  string // the evidence for Trigger
 
 	StopSignals []syscall.Signal // sent in order to stop the program
 	Forwarded   []syscall.Signal // merely passed on to it
@@ -43,7 +43,7 @@ type Facts struct {
 	// UnfinishedSetup is the data directory whose first-time set-up the ending has left half done, if any.
 	UnfinishedSetup string
 
-	// SurvivedCrashes counts those that the program came back from before this ending.
+	// SurvivedCrashes counts the crashes that the program came back from before this ending.
 	SurvivedCrashes int
 
 	// OOMKilled means that the cgroup's OOM-kill count rose with the ending.
@@ -57,7 +57,7 @@ type Facts struct {
 	MemoryDetail string
 }
 
-// Ending is the verdict on one run of a program.
+// Ending is how one run of a program ended: its reason, its exit code and its message.
 type Ending struct {
 	Reason  Reason
 	Code    int            // for the container to exit with
@@ -90,7 +90,7 @@ func (p Policy) Decide(f Facts) Ending {
 		e.Signal = f.Status.Signal
 	}
 	e.Code = p.code(e.Reason, f)
-	return p.Map.Apply(e.WithStory(tell(e.Reason, f)))
+	return p.Map.Apply(e.WithStory(storyOf(e.Reason, f)))
 }
 
 func (p Policy) reason(f Facts) Reason {

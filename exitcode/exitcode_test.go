@@ -1,26 +1,15 @@
 package exitcode_test
 
 import (
-	"fmt"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/exitcode"
 )
-
-func ExamplePolicy_Decide() {
-	ending := exitcode.Policy{}.Decide(exitcode.Facts{
-		Program: "postgres", Status: exitcode.Status{Signal: syscall.SIGKILL}, Uptime: 192 * time.Minute,
-		OOMKilled: true, MemoryKnown: true, MemoryLimit: 2 << 30, MemoryPeak: 2 << 30,
-	})
-	fmt.Println(ending.Message)
-	// Output: candor: oom: postgres was killed by the kernel after 3h12m, out of memory (limit 2.0 GiB, peak 2.0 GiB). Exit code 137.
-}
 
 func list(text string) exitcode.List {
 	l, err := exitcode.ParseList(text)

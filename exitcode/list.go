@@ -66,16 +66,12 @@ func (s selector) matches(reason Reason, status Status) bool {
 	return !status.Unknown && s.low <= status.shellCode() && status.shellCode() <= s.high
 }
 
-// matchesEnding looks at the ending's code before any mapping, and at the signal only where it was the cause.
+// matchesEnding looks at the ending's code before any mapping, and at the signal only where it killed the program.
 func (s selector) matchesEnding(e Ending) bool {
-	code := e.Code
-	if e.mapped {
-		code = e.unmapped
-	}
-	return s.matches(e.Reason, Status{Code: code}) || s.signal != 0 && s.signal == e.Signal
+	return s.matches(e.Reason, Status{Code: e.Unmapped()}) || s.signal != 0 && s.signal == e.Signal
 }
 
-// has reports whether the list holds a process's own status, which reads as failed or signaled.
+// has reports whether the list names a process's exit status. The reasons failed and signaled name any code and any signal.
 func (l List) has(status Status) bool {
 	return slices.ContainsFunc(l.items, func(s selector) bool { return s.matches(plainReason(status), status) })
 }

@@ -16,9 +16,9 @@ const maxStory = 980
 type Story struct {
 	Event string // what happened, as one sentence with no full stop
 	Notes string // further sentences, each with a space in front
-	// SaysCrash means that these already call it a crash.
+	// SaysCrash means that Event or Notes already call the ending a crash.
 	SaysCrash bool
-	// StraySignal means that they blame a forwarded signal, which may have been meant as a stop request.
+	// StraySignal means that Notes blame a forwarded signal, which may have been meant as a stop request.
 	StraySignal bool
 }
 
@@ -37,7 +37,8 @@ func (e Ending) Unmapped() int {
 	return e.Code
 }
 
-func tell(reason Reason, f Facts) Story {
+// storyOf words an ending: the event itself, and then whatever else the person on call should know.
+func storyOf(reason Reason, f Facts) Story {
 	s := outline(reason, f)
 	if f.MemoryDetail != "" && (f.OOMKilled || f.Trigger == OOM) {
 		s.Notes += " Before that, " + f.MemoryDetail + "."
@@ -56,6 +57,7 @@ func tell(reason Reason, f Facts) Story {
 	return s
 }
 
+// outline words the event itself.
 func outline(reason Reason, f Facts) Story {
 	if f.NeverStarted {
 		return Story{Event: f.Program + " was not started: " + f.Detail}
@@ -68,7 +70,7 @@ func outline(reason Reason, f Facts) Story {
 	switch {
 	case f.Trigger != "" && f.Trigger != Stopped:
 		if reason == OOM {
-			f.Detail += memory(f)
+			f.Detail += memoryFigures(f)
 		}
 		// A supervisor stops a program as failed only when one of its processes has crashed.
 		return Story{Event: f.Detail, Notes: " It was stopped, and " + f.Status.Describe(f.Shutdown) + after + ".", SaysCrash: reason == Failed}
@@ -85,21 +87,22 @@ func outline(reason Reason, f Facts) Story {
 	case reason == Failed && f.Status == Status{} && f.UnfinishedSetup == "":
 		return Story{Event: ended + ", which --ok-codes does not list"}
 	case reason == OOM && !f.OOMKilled && f.HeapExhausted:
-		return Story{Event: ended + ", just after its JVM had run out of memory" + memory(f)}
+		return Story{Event: ended + ", just after its JVM had run out of memory" + memoryFigures(f)}
 	case reason == OOM && !f.OOMKilled:
-		return Story{Event: ended + ", which is its way to say out of memory (--oom-codes)" + memory(f)}
+		return Story{Event: ended + ", which is its way to say out of memory (--oom-codes)" + memoryFigures(f)}
 	case reason == OOM && f.Status.Signal == syscall.SIGKILL:
-		return Story{Event: f.Program + " was killed by the kernel" + after + ", out of memory" + memory(f)}
+		return Story{Event: f.Program + " was killed by the kernel" + after + ", out of memory" + memoryFigures(f)}
 	case reason == OOM:
-		return Story{Event: ended + ", just as the kernel killed a process in this container, out of memory" + memory(f)}
+		return Story{Event: ended + ", just as the kernel killed a process in this container, out of memory" + memoryFigures(f)}
 	}
 	return withSender(Story{Event: ended}, f)
 }
 
-// mayBeStopSignal is false for TERM and INT: an administrator sent those, or --stop-on leaves them out on purpose.
+// mayBeStopSignal reports whether a forwarded signal could be the image's STOPSIGNAL. SIGTERM and SIGINT cannot:
+// they are only forwarded if an administrator sent them, or if --stop-on leaves them out on purpose.
 func mayBeStopSignal(sig syscall.Signal) bool { return sig != syscall.SIGTERM && sig != syscall.SIGINT }
 
-// notARequest is for an image whose STOPSIGNAL candor has not been told of.
+// notARequest ends a sentence on a forwarded signal, with advice in case that signal is the image's STOPSIGNAL.
 func notARequest(sig syscall.Signal) string {
 	if !mayBeStopSignal(sig) {
 		return ", which was not a stop request."
@@ -124,7 +127,8 @@ func (s Status) Describe(shutdown Shutdown) string {
 	return fmt.Sprintf("exited with code %d", s.Code)
 }
 
-func memory(f Facts) string {
+// memoryFigures words the limit and the peak, if they are known.
+func memoryFigures(f Facts) string {
 	if !f.MemoryKnown {
 		return ""
 	}

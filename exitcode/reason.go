@@ -1,5 +1,6 @@
 // Package exitcode decides why a program ended, which code the container exits
-// with, and how to tell the person on call. It does no I/O.
+// with, and how to tell the person on call. It does no I/O, so any supervisor can use it:
+// gather the [Facts] of an ending, and pass them to [Policy.Decide].
 package exitcode
 
 import "syscall"
@@ -7,7 +8,7 @@ import "syscall"
 // Reason is the one word for why a program ended.
 type Reason string
 
-// The reasons. The manual's page on reasons and exit codes defines each.
+// The reasons. docs/reference/endings.md defines each.
 const (
 	Stopped        Reason = "stopped"
 	Completed      Reason = "completed"
@@ -47,7 +48,7 @@ type Status struct {
 // Shutdown is what a database's own evidence shows of an end whose [Status] is unknown.
 type Shutdown uint8
 
-// The evidence is its last line, its control file, or a pid file that it removes.
+// The evidence is the server's last log line, its control file, or a pid file that it removes.
 const (
 	ShutdownUnknown Shutdown = iota // there is none
 	ShutdownClean                   // counts as exit code 0

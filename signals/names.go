@@ -1,4 +1,5 @@
-// Package signals names Linux signals and receives them without losing any.
+// Package signals parses and names Linux signals, and receives them all in a way that an init needs:
+// a storm of one signal never crowds out a SIGTERM.
 package signals
 
 import (

@@ -22,7 +22,7 @@ const (
 	SetupInterrupted Cause = "setup-interrupted"
 )
 
-// Activity is what a server that does not answer is doing. Each completes "it was".
+// Activity is what a server was doing while its checks timed out. Each value completes the sentence "it was ...".
 type Activity string
 
 const (
@@ -42,7 +42,7 @@ func QuoteSentence(quote string) string {
 	return " It said: " + strings.TrimSuffix(quote, ".") + "."
 }
 
-// LogCommand returns how to read the output of a run, which may have ended with its container.
+// LogCommand returns the command with which a user can read a run's output.
 func LogCommand(kubernetes, containerEnded bool) string {
 	switch {
 	case !kubernetes:

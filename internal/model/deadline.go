@@ -2,6 +2,9 @@ package model
 
 import "time"
 
+// The state machine is told the time and never reads it, so it keeps deadlines and not timers.
+// Throughout, the zero time is a deadline that never comes.
+
 // Reached reports whether a deadline has come.
 func Reached(now, deadline time.Time) bool { return !deadline.IsZero() && !deadline.After(now) }
 
@@ -24,7 +27,3 @@ func (n *NextDeadline) Add(deadlines ...time.Time) {
 		}
 	}
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package clock is arithmetic on deadlines for the pure core, which is told the time and never
-// reads it. Throughout, the zero time is a deadline that never comes.

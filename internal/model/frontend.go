@@ -7,7 +7,7 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// Frontend is the part of a drop-in mode that lives while the programs run.
+// Frontend is code that runs beside the supervisor's loop, such as the stand-in for supervisord with its RPC server.
 type Frontend interface {
 	// Start is called before any program starts. An error ends candor with 125.
 	Start(Controls) error
@@ -15,9 +15,10 @@ type Frontend interface {
 	Intercept(syscall.Signal) bool
 	// Observe sees the programs after each change, and must not keep or alter the list. It runs on the loop, and must not block.
 	Observe([]ProgramStatus)
-	// StopRequested returns the failure that a stop is requested for, or nil. It runs on the loop, and must not block.
+	// StopRequested is called at a stop request. It returns the failure that the container must end with, or nil.
+	// It runs on the loop, and must not block.
 	StopRequested() *exitcode.Ending
-	// Logged gets each of candor's own lines, on the logger's goroutine, also before Start and after Close.
+	// Logged gets each line of candor's own log, on the logger's goroutine, also before Start and after Close.
 	Logged(line []byte)
 	// Close is called when all programs have ended, and must return soon.
 	Close()
@@ -41,3 +42,13 @@ type Controls interface {
 	// Announce logs a line whatever the log level.
 	Announce(level Level, text string)
 }
+
+// Verb is what an administrator asks to be done to a program, as in `candor hold`.
+type Verb string
+
+const (
+	VerbHold    Verb = "hold"
+	VerbResume  Verb = "resume"
+	VerbRestart Verb = "restart"
+	VerbSignal  Verb = "signal"
+)

@@ -9,75 +9,21 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// The bounds keep the state, and the time to load it, flat.
+// The limits keep the state file, and the time to load it, from growing without end.
 const (
 	HistoryFormat = 1
 	MaxEndings    = 100
 	MaxPrograms   = 2000
 )
 
-// Ending is one ending as `candor history --json` prints it.
-type Ending struct {
-	Program   string          `json:"program"`
-	Reason    exitcode.Reason `json:"reason"`
-	ExitCode  *int            `json:"exit_code"` // none when unreported
-	Signal    string          `json:"signal"`
-	Cause     Cause           `json:"cause"`
-	StartedAt time.Time       `json:"started_at"`
-	EndedAt   time.Time       `json:"ended_at"`
-	Message   string          `json:"message"`
-	// Quote is the server's own line. Message holds it too.
-	Quote string `json:"quote,omitempty"`
-}
-
-// EndingRecord is an ending with all that is known of it. Every text that tells of the ending is made from this, in message.go.
-type EndingRecord struct {
-	Ending
-	// Evidence is candor's own words on it. Releases before this key stored only the Message.
-	Evidence string `json:"evidence,omitempty"`
-	// KnownQuote is as much of the Quote as anyone may read.
-	KnownQuote string `json:"known_quote,omitempty"`
-	// LastLines is the end of the output, with secrets removed. Only a program's latest failure keeps it.
-	LastLines []string `json:"last_lines,omitempty"`
-	// LogCommand shows the output, after a failure that only the output can explain.
-	LogCommand string `json:"log_command,omitempty"`
-	// MappedFrom is the exit code that --exit-map has replaced.
-	MappedFrom *int `json:"mapped_from,omitempty"`
-	// Failures counts this one and the others of the last day, which began at FailingSince. Both are zero for a first one.
-	Failures     int       `json:"failures,omitempty"`
-	FailingSince time.Time `json:"failing_since,omitzero"`
-
-	// NeverReady is set when the program had ready checks and never passed them.
-	NeverReady bool `json:"never_ready,omitempty"`
-	// Bystander is set when it was stopped cleanly because another program had ended.
-	Bystander bool `json:"bystander,omitempty"`
-	// StopSeconds is how long its stop took, if it had one.
-	StopSeconds float64 `json:"stop_seconds,omitempty"`
-
-	// The rest chooses the advice.
-
-	// Advice takes the place of the usual one.
-	Advice string `json:"advice,omitempty"`
-	// Database names the preset whose advice fits.
-	Database string `json:"database,omitempty"`
-	// RefusedStop is set when the server had said that it would not stop.
-	RefusedStop bool `json:"refused_stop,omitempty"`
-	// AnotherDisk is set when the disk that is full cannot be the data directory's.
-	AnotherDisk bool `json:"another_disk,omitempty"`
-	// StraySignal is set when it ended on a forwarded signal that may have been meant as a stop request.
-	StraySignal bool `json:"stray_signal,omitempty"`
-	// Activity is what it was doing when it last failed to answer.
-	Activity Activity `json:"activity,omitempty"`
-}
-
-// ProgramStart is a program's start. Its JSON is part of the link between nested candors.
+// ProgramStart is a program's start, as the history takes it. A nested candor sends it to the outer one as JSON.
 type ProgramStart struct {
 	Open  OpenRun `json:"open"`
 	Main  bool    `json:"main"`
 	First bool    `json:"first"` // in this container
 }
 
-// ProgramEnd is a program's ending. Its JSON is part of that link too.
+// ProgramEnd is a program's ending, as the history takes it. A nested candor sends it to the outer one as JSON.
 type ProgramEnd struct {
 	Record EndingRecord `json:"record"`
 	Last   bool         `json:"last"` // it will not start again
@@ -118,7 +64,7 @@ func NewHistory() *History { return &History{Format: HistoryFormat, Programs: ma
 
 // Clone returns a copy that later changes to s leave alone.
 func (s *History) Clone() *History {
-	c := *s // the methods replace everything else instead of changing it
+	c := *s // Only Programs is changed in place. The methods replace the other maps and slices with copies.
 	c.Programs = maps.Clone(s.Programs)
 	return &c
 }
@@ -151,7 +97,7 @@ func (s *History) Complete(r EndingRecord) EndingRecord {
 func (s *History) Ended(r EndingRecord) {
 	last, totals := r, s.Programs[r.Program]
 	last.LastLines = nil
-	totals.Exits = with(totals.Exits, r.Reason, totals.Exits[r.Reason]+1)
+	totals.Exits = withKey(totals.Exits, r.Reason, totals.Exits[r.Reason]+1)
 	totals.Last, totals.LastStopSeconds = &last, cmp.Or(r.StopSeconds, totals.LastStopSeconds)
 	totals.ConsecutiveFailures++
 	if !r.Reason.Failure() {
@@ -176,12 +122,12 @@ func (s *History) RecentFailures(program string, now time.Time) []EndingRecord {
 	})
 }
 
-// Merge adds what a container recorded from nothing, while s was slow to load.
+// Merge adds the recent history, which this container began from empty because the state file was slow to load.
 func (s *History) Merge(recent *History) {
 	for name, since := range recent.Programs {
 		totals, endings := s.Programs[name], uint64(0)
 		for reason, n := range since.Exits {
-			totals.Exits, endings = with(totals.Exits, reason, totals.Exits[reason]+n), endings+n
+			totals.Exits, endings = withKey(totals.Exits, reason, totals.Exits[reason]+n), endings+n
 		}
 		if since.ConsecutiveFailures < endings {
 			totals.ConsecutiveFailures = 0
@@ -216,18 +162,34 @@ func (s *History) forgetStalestProgram() {
 
 // SetData remembers what a data directory holds.
 func (s *History) SetData(dir string, data DataState) {
-	s.DataDirs = with(s.DataDirs, dir, data)
+	s.DataDirs = withKey(s.DataDirs, dir, data)
 	if data == NoData {
 		delete(s.DataDirs, dir)
 	}
 }
 
-func with[K comparable, V uint64 | DataState | SetupState](m map[K]V, key K, value V) map[K]V {
+// withKey returns a copy of a map that has one key set.
+func withKey[K comparable, V uint64 | DataState | SetupState](m map[K]V, key K, value V) map[K]V {
 	changed := map[K]V{}
 	maps.Copy(changed, m)
 	changed[key] = value
 	return changed
 }
 
-// OLD PACKAGE COMMENT, to be folded in:
-// Package history keeps the endings and totals that outlive a container.
+// SetupState is what is remembered about the first-time set-up of a preset's data directory.
+type SetupState string
+
+// An older state file may hold other values. They do not say who filled the directory, and so count as NoSetup.
+const (
+	NoSetup SetupState = ""
+	// SetupCreated means that an entry point has created a new database there, which is no copy of another.
+	SetupCreated SetupState = "created"
+)
+
+// SetSetup remembers how far the set-up of a directory came.
+func (s *History) SetSetup(dir string, setup SetupState) {
+	s.Setups = withKey(s.Setups, dir, setup)
+	if setup == NoSetup {
+		delete(s.Setups, dir)
+	}
+}

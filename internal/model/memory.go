@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// highPercent leaves room for what a fast leak adds between the last sample and the kill.
+	// highPercent of the limit counts as high. It leaves room for what a fast leak adds between the last sample and the kill.
 	highPercent = 80
 	// highPercentOfNode is lower, because a container with no limit shares the node with others.
 	highPercentOfNode = 50
@@ -18,8 +18,9 @@ const (
 )
 
 // MemorySample is the container's unreclaimable memory at one time. Sizes are in bytes. Its JSON is stored.
+// On cgroup v2 an OOM kill takes candor along with the database, so the last sample is the only evidence of one.
 type MemorySample struct {
-	// At is when the figure was reached. It has moved by less than a step since.
+	// At is when Used was measured. It has changed by less than a Step since.
 	At   time.Time `json:"at"`
 	Used uint64    `json:"used"`
 	// Limit is the container's. If it has none, NodeSize is the memory of the whole node.
@@ -29,7 +30,7 @@ type MemorySample struct {
 	Grew uint64        `json:"grew,omitempty"`
 	Over time.Duration `json:"over_ns,omitempty"`
 
-	// The rest is looked up only while memory is running out.
+	// Largest and OutlivedOOMKills are looked up only while memory is running out.
 	Largest ProcessMemory `json:"largest,omitzero"`
 	// OutlivedOOMKills is a count of the node's OOM kills that this container is known to have outlived.
 	OutlivedOOMKills uint64 `json:"outlived_oom_kills,omitempty"`
@@ -59,7 +60,8 @@ func (s MemorySample) High() bool {
 	return s.Percent() >= highPercent
 }
 
-// Climbing wants a whole stride of growth, since any one allocation is steep for a moment.
+// Climbing reports whether memory would reach the limit within the horizon at its present rate.
+// It takes a whole Stride of growth, since any one allocation is steep for a moment.
 func (s MemorySample) Climbing() bool {
 	return s.Grew > 0 && s.Grew >= s.Stride() && float64(s.Grew)*horizon.Seconds() >= float64(s.Headroom())*s.Over.Seconds()
 }
@@ -67,7 +69,7 @@ func (s MemorySample) Climbing() bool {
 // Step is the least change that is worth a new sample.
 func (s MemorySample) Step() uint64 { return max(1, s.Ceiling()/100) }
 
-// Stride is the growth that a sample gives the time of: enough to even out single allocations, and still recent.
+// Stride is the amount of growth over which the rate is measured: enough to even out single allocations, and still recent.
 func (s MemorySample) Stride() uint64 { return s.Ceiling() / 10 }
 
 // String gives the figures as a clause: "its memory was 91.2 MiB of 96.0 MiB (95%) at 10:02:11Z, up 9.8 MiB in 12s".
@@ -87,8 +89,8 @@ func (s MemorySample) String() string {
 	return theText
 }
 
-// Note returns the sentence for the advance note, or "" if the sample says nothing about a kill.
-// It infers an OOM kill only if asked to, and only under a limit.
+// Note returns a sentence for the termination message that candor writes in advance, in case it is killed.
+// It is "" unless memory is running out. It suggests an OOM kill only with infer, and only under a limit.
 func (s MemorySample) Note(infer bool) string {
 	switch {
 	case !s.RunningOut():
@@ -100,10 +102,3 @@ func (s MemorySample) Note(infer bool) string {
 	}
 	return "Probably out of memory: " + s.String() + "."
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package memwatch samples the container's own memory. On cgroup v2 Kubernetes has the kernel kill
-// candor along with the database, and nothing announces that, so the last sample is the only evidence.
-//
-// [Sampler] reads and sleeps. What a reading means, and when to take the next, is decided
-// by trend and guard, which do no I/O. docs/reference/memory.md has the rules and their limits.

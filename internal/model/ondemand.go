@@ -6,48 +6,49 @@ import (
 )
 
 const (
-	// briefWait is for those whose answer one more attempt hardly changes. It is well within a kubelet's default timeout.
+	// briefWait is how long a liveness probe or a scrape waits for on-demand checks. It is well within the kubelet's default timeout of 1 s.
 	briefWait = 500 * time.Millisecond
-	// readyWait outlasts an attempt with the default timeout, and not a client of the local socket.
+	// readyWait is how long a readiness probe waits for them: longer than a check's default timeout, and shorter than `candor probe` waits.
 	readyWait = 4 * time.Second
 )
 
-// onDemandCheck is a check whose last result is too old to answer from.
-type onDemandCheck struct{ asked, over chan struct{} }
+// onDemandCheck is a check that runs only when a probe, a scrape or a subcommand wants its result.
+// MariaDB's is one if it has no account, because the server logs every attempt as an aborted connection.
+type onDemandCheck struct{ demanded, answered chan struct{} }
 
 // AwaitDemand returns when somebody wants a check's result, or ctx ends.
-// Askers then wait until answered is called, which must be after the Snapshot shows that result.
+// The caller runs the check, and calls answered once the published Status shows the result.
 func (s *SharedStatus) AwaitDemand(ctx context.Context) (answered func()) {
-	r := &onDemandCheck{make(chan struct{}, 1), make(chan struct{})}
-	s.onDemand.Store(r, nil)
+	check := &onDemandCheck{make(chan struct{}, 1), make(chan struct{})}
+	s.onDemand.Store(check, nil)
 	select {
-	case <-r.asked:
+	case <-check.demanded:
 	case <-ctx.Done():
 	}
 	return func() {
-		s.onDemand.Delete(r)
-		close(r.over)
+		s.onDemand.Delete(check)
+		close(check.answered)
 	}
 }
 
-// RunOnDemandChecks has each resting check make an attempt, and gives them a moment to show in the Snapshot.
+// RunOnDemandChecks has each on-demand check make an attempt, and waits briefly for the results to show in the Status.
 func (s *SharedStatus) RunOnDemandChecks() { s.runOnDemandChecksWithin(briefWait) }
 
 func (s *SharedStatus) runOnDemandChecksWithin(limit time.Duration) (fresh bool) {
 	var awaited []chan struct{}
 	s.onDemand.Range(func(key, _ any) bool {
-		r := key.(*onDemandCheck)
+		check := key.(*onDemandCheck)
 		select {
-		case r.asked <- struct{}{}:
+		case check.demanded <- struct{}{}:
 		default:
 		}
-		awaited = append(awaited, r.over)
+		awaited = append(awaited, check.answered)
 		return true
 	})
 	deadline := time.Now().Add(limit)
-	for _, over := range awaited {
+	for _, answered := range awaited {
 		select {
-		case <-over:
+		case <-answered:
 		case <-time.After(time.Until(deadline)):
 			return false
 		}

@@ -10,7 +10,7 @@ import (
 type PID int
 
 // Mark is a number that candor gives to a child, and that the child's descendants inherit.
-// It tells whose an orphan is, also after it has left its process group.
+// It shows which program an orphan belongs to, also after the orphan has left its process group.
 type Mark uint32
 
 const (
@@ -40,22 +40,22 @@ func SignalSetOf(signals ...syscall.Signal) (set SignalSet) {
 // Has reports whether sig is in the set.
 func (s SignalSet) Has(sig syscall.Signal) bool { return sig > 0 && s&SignalSetOf(sig) != 0 }
 
-// Process is one descendant of candor, as a survey saw it.
+// Process is one descendant of candor, as /proc showed it.
 type Process struct {
 	PID, Group               PID
 	Root                     PID // the child of candor that it descends from, or itself
 	Parent                   PID
 	Name                     string
-	StartTicks               uint64        // in the kernel's ticks; with the pid, it tells one process from any other
-	Age                      time.Duration // when the machine is told, up to a tick too low; 0 if unknown
+	StartTicks               uint64        // the start time in clock ticks since boot; with the pid, it is unique
+	Age                      time.Duration // when the snapshot reaches the state machine; up to a tick too low, and 0 if unknown
 	Blocked, Ignored, Caught SignalSet
-	SignalsHidden            bool // /proc does not show those, as under gVisor
+	SignalsHidden            bool // /proc does not show those three sets, as under gVisor
 	Stopped                  bool
-	Dying                    bool
+	Dying                    bool // it is exiting, or has SIGKILL pending
 	Zombie                   bool
-	Unsignalable             bool // candor may not signal its Root
+	Unsignalable             bool // candor lacks the permission to signal its Root
 
-	// Known for candor's own children, and for all if the Query asked to Identify.
+	// These four are known for candor's own children, and for all processes if the query has Identify.
 	Args     []string
 	ExecID   uint64 // changes with each exec; 0 if unknown
 	Launcher bool   // a shell, or a tool that execs its arguments
@@ -65,33 +65,32 @@ type Process struct {
 	Mark Mark
 	// OutputFile is the file to which its stderr or stdout is redirected, if any.
 	OutputFile string
-	// ReadsPipe marks a process that carries the output of another.
+	// ReadsPipe marks a process that carries another's output, such as tee in `server | tee log`.
 	ReadsPipe bool
 
-	// Known when the Query asked for Usage.
+	// These three are known if the query has Usage.
 	CPU           time.Duration
-	IO            uint64
-	Uninspectable bool // candor may not inspect it
+	IO            uint64 // bytes read from storage, and written anywhere
+	Uninspectable bool   // candor lacks the permission to read its IO
 }
 
-// SnapshotQuery says what a survey has to find out.
+// SnapshotQuery says what a snapshot has to include.
 type SnapshotQuery struct {
-	Usage    bool
-	Identify bool
-	// SkipWorkers leaves out the children of a process that has a crowd of them, or of threads,
-	// so that the survey costs the same however many connections a server has.
+	Usage    bool // CPU time and I/O
+	Identify bool // arguments and pending signals
+	// SkipWorkers leaves out the children of a process that has very many children or threads,
+	// so that the snapshot costs the same however many connections a server has.
 	SkipWorkers bool
 	// Servers are listed with all their ancestors in any case. Their workers need not be identified.
 	Servers []PID
 	Skip    []PID // children that may be left out, with their trees
 }
 
-// Snapshot is one look at candor's descendants, parents first. Blind means that /proc
-// could not be read, so only candor's own children are listed, by pid and group.
+// Snapshot is one reading of candor's descendants from /proc, parents first.
 type Snapshot struct {
 	Processes []Process
-	NoProc    bool
-	TimedOut  bool // /proc has not answered at all, so the survey is also blind and empty
+	NoProc    bool // /proc could not be read, so only candor's own children are listed, by pid and group
+	TimedOut  bool // reading /proc hung, so NoProc is set too and nothing is listed
 }
 
 // Getenv returns a variable's value from a list in the form of os.Environ.
@@ -103,7 +102,3 @@ func Getenv(environ []string, name string) string {
 	}
 	return ""
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package process holds the plain facts about processes. internal/proc reads them
-// from the kernel and the state machine decides on them, so neither imports the other.

@@ -27,35 +27,36 @@ func (c Component) String() string {
 }
 
 // SharedStatus is what the loop and its readers share, without locks. Counters that
-// move on hot paths live here, so that they cost no new Snapshot.
+// move on hot paths live here, so that they cost no new Status.
 type SharedStatus struct {
 	Latest atomic.Pointer[Status]
 	Memory MemoryReader // nil with no readable cgroup
 
-	Signals [65]atomic.Uint64
+	Signals [65]atomic.Uint64 // how often each was received
 	Orphans atomic.Uint64
 	Errors  [components]atomic.Uint64
 
 	startupFailed, liveFailed atomic.Bool
 	awaitedScrape             atomic.Pointer[func()]
-	onDemand                  sync.Map // a set of *rest
+	onDemand                  sync.Map // a set of *onDemandCheck
 }
 
-// AnswerProbe answers a probe with its objections, and remembers the answers that make a kubelet kill.
+// AnswerProbe returns why a probe fails, or nothing if it passes. It remembers a failed start-up or
+// liveness probe, because the kubelet's SIGTERM that follows one is no ordinary stop request.
 func (s *SharedStatus) AnswerProbe(probe Probe) []string {
 	if probe == ReadyProbe && !s.runOnDemandChecksWithin(readyWait) {
 		return []string{"a check that runs only on demand has no result yet"}
 	} else if probe == LiveProbe {
 		s.RunOnDemandChecks()
 	}
-	objections := s.Latest.Load().ProbeFailures(probe)
+	failures := s.Latest.Load().ProbeFailures(probe)
 	switch probe {
 	case StartupProbe:
-		s.startupFailed.Store(len(objections) > 0)
+		s.startupFailed.Store(len(failures) > 0)
 	case LiveProbe:
-		s.liveFailed.Store(len(objections) > 0)
+		s.liveFailed.Store(len(failures) > 0)
 	}
-	return objections
+	return failures
 }
 
 // LastProbesFailed reports whether the last answers to a start-up and a liveness probe were failures.

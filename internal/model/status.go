@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -29,7 +30,7 @@ const (
 	ReadyProbe   Probe = "ready"
 )
 
-// Status is never changed once published. Its JSON is /status.
+// Status is the state of the whole container, as the loop last published it. It is never changed afterwards. Its JSON is /status.
 type Status struct {
 	Version         string          `json:"version"`
 	Programs        []ProgramStatus `json:"programs"`
@@ -52,7 +53,7 @@ type ProgramStatus struct {
 	PID       int       `json:"pid,omitempty"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Restarts  int       `json:"restarts"` // in this container
-	// Each probe is answered with its objection, and passes when there is none.
+	// NotStarted, NotLive and NotReady say why the probe of that name fails, and are empty if it passes.
 	NotStarted string        `json:"not_started,omitempty"`
 	NotLive    string        `json:"not_live,omitempty"`
 	NotReady   string        `json:"not_ready,omitempty"`
@@ -74,28 +75,22 @@ type CheckStatus struct {
 // ProbeFailures lists why a probe fails, and is empty if it passes. Main programs
 // decide; where none is main, all but the held and exited ones do.
 func (s *Status) ProbeFailures(probe Probe) []string {
-	hasMain := false
-	for _, p := range s.Programs {
-		hasMain = hasMain || p.Main
-	}
+	hasMain := slices.ContainsFunc(s.Programs, func(p ProgramStatus) bool { return p.Main })
 	var list []string
 	for _, p := range s.Programs {
 		if !p.Main && (hasMain || p.State == Exited || p.State == Held) {
 			continue
 		}
-		objection := p.NotReady
+		why := p.NotReady
 		switch probe {
 		case StartupProbe:
-			objection = p.NotStarted
+			why = p.NotStarted
 		case LiveProbe:
-			objection = p.NotLive
+			why = p.NotLive
 		}
-		if objection != "" {
-			list = append(list, fmt.Sprintf("%s: %s", p.Name, objection))
+		if why != "" {
+			list = append(list, fmt.Sprintf("%s: %s", p.Name, why))
 		}
 	}
 	return list
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package status is what the loop publishes for routes, metrics and subcommands to read.

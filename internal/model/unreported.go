@@ -8,7 +8,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// The causes that are inferred for an unreported ending.
+// An ending is unreported when candor itself was killed. The next container infers one of these causes for it.
 const (
 	ProbableOOM         Cause = "probable-oom"
 	KilledWhileStopping Cause = "killed-while-stopping"
@@ -17,16 +17,16 @@ const (
 )
 
 // OpenContainer is the record of a container that has not ended yet. It holds what
-// the next one needs to explain a silent death, and an orderly end removes it.
+// the next one needs to explain an unreported ending, and an orderly end removes it.
 type OpenContainer struct {
 	Programs   []OpenRun    `json:"programs"`
 	Node       NodeEvidence `json:"node"` // as of the last save
 	StoppingAt time.Time    `json:"stopping_at,omitzero"`
 	StopDetail string       `json:"stop_detail,omitempty"`
-	// StopRefusal is the quote in which the server declined that stop.
+	// StopRefusal is the quote in which the server refused to stop.
 	StopRefusal string `json:"stop_refusal,omitempty"`
 
-	// Memory is its last sample, which has a file of its own. It is zero if there is none.
+	// Memory is the container's last sample, which is stored in a file of its own. It is zero if there is none.
 	Memory MemorySample `json:"-"`
 }
 
@@ -38,13 +38,13 @@ type OpenRun struct {
 	SettingUp  bool      `json:"setting_up,omitempty"`
 }
 
-// NodeEvidence is the evidence that survives a container.
+// NodeEvidence is what the kernel keeps beyond a container's life. A change in it hints at what killed the container.
 type NodeEvidence struct {
 	BootID   string `json:"boot_id"`
 	OOMKills uint64 `json:"oom_kills"`
 }
 
-// RecordUnreported records a container that never ended as unreported, and returns the new endings.
+// RecordUnreported gives an unreported ending to each program that the last container left open, and returns those endings.
 func (s *History) RecordUnreported(now time.Time, node NodeEvidence) []Ending {
 	container := s.Container
 	if container == nil {
@@ -74,6 +74,7 @@ func (s *History) RecordUnreported(now time.Time, node NodeEvidence) []Ending {
 	return endings
 }
 
+// explain infers what killed the container, by comparing its last record with the node as it is now.
 func (c *OpenContainer) explain(now NodeEvidence) (Cause, string) {
 	comparable := c.Node.BootID != "" && now.BootID != ""
 	oomKills := max(c.Node.OOMKills, c.Memory.OutlivedOOMKills)
@@ -98,4 +99,16 @@ func (c *OpenContainer) explain(now NodeEvidence) (Cause, string) {
 			"if a limit that it shares, such as the pod's, ran out first, or if it took the rest in one burst.", c.Memory)
 	}
 	return UnknownCause, "Probably not out of memory (the node's count of OOM kills is unchanged), and no stop had begun: something sent KILL, unless the state directory had stopped taking writes."
+}
+
+// explainWithSetup adds to the explanation of an unreported ending that it came during a set-up.
+// That is then the cause, unless more is known of what did the killing.
+func (o OpenRun) explainWithSetup(inferred Cause, evidence string) (Cause, string) {
+	if !o.SettingUp {
+		return inferred, evidence
+	}
+	if inferred == UnknownCause || inferred == KilledWhileStopping {
+		inferred = SetupInterrupted
+	}
+	return inferred, "Its first-time set-up was under way, and did not finish. " + evidence
 }

@@ -15,6 +15,3 @@ func Version() string {
 	}
 	return "devel"
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package version tells which candor this is.

@@ -19,18 +19,20 @@ func (v *Volume) Full() bool {
 	return v != nil && v.Size > 0 && !v.ReadOnly && (v.NoInodes || v.Free < min(1<<20, v.Size/100))
 }
 
-// HasRoom reports whether this cannot be the disk that a server found full. A
-// server takes back the file that did not fit, so a full disk may show some room.
+// HasRoom reports whether there is so much free space that a server's "disk full" must be about another disk.
+// The bar is high, because a server deletes the file that did not fit, and a full disk then shows some room.
 func (v *Volume) HasRoom() bool {
 	return v != nil && !v.NoInodes && (v.Free > 2<<30 || v.Free > 256<<20 && v.Free > v.Size/2)
 }
 
+// Name returns the directory, cut to fit into a message.
 func (v *Volume) Name() string { return text.Line(v.Dir, 120) }
 
+// Space words the free space for a message: "0 B free of 46.5 MiB".
 func (v *Volume) Space() string {
-	text := fmt.Sprintf("%s free of %s", text.Bytes(v.Free), text.Bytes(v.Size))
+	space := fmt.Sprintf("%s free of %s", text.Bytes(v.Free), text.Bytes(v.Size))
 	if v.NoInodes {
-		text += ", but no inode"
+		space += ", but no inode"
 	}
-	return text
+	return space
 }

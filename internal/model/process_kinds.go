@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// WaitsForEver reports whether a process is one of those with which a script keeps its container up.
+// WaitsForEver reports whether a process is a `sleep infinity` or a `tail -f`, with which a script keeps its container up.
 func (p Process) WaitsForEver() bool {
 	args := p.Args[min(1, len(p.Args)):]
 	switch p.Name {
@@ -25,3 +25,14 @@ func isEndless(length string) bool {
 	digits := len(length) - len(strings.TrimLeft(length, "0123456789"))
 	return strings.HasPrefix(length, "inf") || strings.HasSuffix(length, "d") || digits >= 5
 }
+
+var logFilters = []string{
+	"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts", "logger", "rotatelogs", "cronolog", "multilog", "svlogd", "s6-log",
+	"mariadbd-safe-h", "mysqld_safe_hel", // as the kernel cuts the names of mysqld_safe's log writer
+}
+
+// IsLogFilter reports whether a program of that name usually reads a log from a pipe and passes it on.
+func IsLogFilter(name string) bool { return slices.Contains(logFilters, name) }
+
+// InitNames are the programs that run one command as a container's init, and pass signals on to it.
+var InitNames = []string{"tini", "tini-static", "docker-init", "podman-init", "catatonit", "dumb-init"}
