@@ -51,7 +51,7 @@ type Process struct {
 	Blocked, Ignored, Caught SignalSet
 	SignalsHidden            bool // /proc does not show those three sets, as under gVisor
 	Stopped                  bool
-	Dying                    bool // it is exiting, or has SIGKILL pending
+	Dying                    bool // it has begun to exit, and is no zombie yet
 	Zombie                   bool
 	Unsignalable             bool // candor lacks the permission to signal its Root
 
