@@ -37,8 +37,6 @@ func Receivable(sig syscall.Signal) bool {
 // AnyArrived reports whether a signal has come since the subscription, whether or not it has been read.
 func AnyArrived() bool { return anyArrived.Load() }
 
-
-
 func subscribe() {
 	var realTime []os.Signal
 	// Each signal costs the runtime two thread switches, which is milliseconds in all. So the stop requests go first.
