@@ -3,12 +3,40 @@ package supervisor
 import (
 	"os"
 	"syscall"
+	"time"
 
+	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// perform does one piece of the machine's work. Whatever may block is begun in the background.
+// backlog holds the effects that follow an ending, while the ending's cause is looked for in the
+// background. That keeps the log, the history and the status in the order of the machine's effects.
+type backlog struct {
+	waiting bool // a cause is being looked for
+	effects []machine.Effect
+}
+
+// submit performs an effect now, or adds it to the backlog.
+func (l *loop) submit(effect machine.Effect) {
+	if l.backlog.waiting && !isUrgent(effect) {
+		l.backlog.effects = append(l.backlog.effects, effect)
+	} else {
+		l.perform(effect)
+	}
+}
+
+// isUrgent reports whether an effect acts on processes or serves a stop, and so must not wait for a volume that may hang.
+func isUrgent(effect machine.Effect) bool {
+	switch effect.(type) {
+	case machine.Send, machine.Suspend, machine.TakeSnapshot, machine.RunHook, machine.KillHook,
+		machine.EndChecks, machine.WatchServer, machine.Spawn, machine.Follow, machine.Admit, machine.AddCheck:
+		return true
+	}
+	return false
+}
+
+// perform carries out one effect of the machine. Whatever may block is begun in the background.
 func (l *loop) perform(effect machine.Effect) {
 	switch e := effect.(type) {
 	case machine.Send:
@@ -16,33 +44,33 @@ func (l *loop) perform(effect machine.Effect) {
 	case machine.Suspend:
 		l.kill(os.Getpid(), syscall.SIGSTOP)
 	case machine.Prepare:
-		l.prepare(e.Run)
+		l.beginRun(e.Run)
 	case machine.Spawn:
 		l.spawn(l.programs.of(e.Run))
 	case machine.Follow:
 		l.follow(e)
 	case machine.Admit:
-		l.admitServer(e)
+		l.admitRunningServer(e)
 	case machine.AddCheck:
 		l.addCheck(e)
 	case machine.EndChecks:
 		if p := l.programs.of(e.Run); p != nil {
-			p.run.endChecks()
-			l.watchForRefusal(p.run)
+			p.run.cancelChecks()
+			l.watchForRefusedStop(p.run)
 		}
 	case machine.WatchServer:
-		l.watchServer(e)
+		l.watchStoppingServer(e)
 	case machine.RunHook:
-		l.runHook(l.programs.of(e.Run).run)
+		l.beginPreStop(l.programs.of(e.Run).run)
 	case machine.KillHook:
 		l.shared.Errors[model.PreStopErrors].Add(1)
-		l.programs.of(e.Run).run.killHook()
+		l.programs.of(e.Run).run.cancelPreStop()
 	case machine.Release:
 		if r := l.programs.of(e.Run).run; r != nil {
-			r.release()
+			r.cancel()
 		}
 	case machine.TakeSnapshot:
-		l.survey(e)
+		l.takeSnapshot(e)
 	case machine.SetupChanged:
 		l.recordSetup(e)
 	case machine.Log:
@@ -59,12 +87,31 @@ func (l *loop) perform(effect machine.Effect) {
 		l.recorder.Stopping(e.Detail)
 		l.terminationLog.Stopping(l.programs.describe(), e.Detail, e.Requested)
 	case machine.Ended:
-		l.explain(e)
+		l.diagnose(e)
 	case machine.Added:
-		l.added(e)
+		l.addProgram(e)
 	case machine.Removed:
-		l.removed(e)
+		l.removeProgram(e)
 	case machine.Finish:
 		l.verdict = &e.Ending
 	}
+}
+
+func (l *loop) recordStart(e machine.Started) {
+	p := l.programs.of(e.Run).cfg
+	start := model.ProgramStart{
+		Open:  model.OpenRun{Name: p.Name, StartedAt: time.Now().UTC(), NeverReady: p.HasReadyChecks()},
+		Main:  p.Main,
+		First: e.First && !l.removedAfterRunning[p.Name],
+	}
+	l.outer.Report(control.Report{Started: &start})
+	l.recorder.Started(start)
+}
+
+func (l *loop) recordReady(p *program) {
+	close(p.run.ready)
+	if l.recorder.DataState(p.cfg.Data.Dir) == model.DataFilling {
+		l.recorder.SetDataState(p.cfg.Data.Dir, model.NoData) // The next data-dir check finds out whether there is any data.
+	}
+	l.recorder.Ready(p.cfg.Name)
 }

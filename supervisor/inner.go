@@ -9,46 +9,42 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// innerRecorder is the history that an inner candor's programs go into.
+// innerRecorder is the history that an inner candor's programs go into. It is a *record.Recorder, except in tests.
 type innerRecorder interface {
 	Started(model.ProgramStart)
 	Ready(program string)
 	Ended(model.ProgramEnd)
-	Release(program string)
-	Reopen(program string)
+	CloseRun(program string)
+	ReopenRun(program string)
 }
 
-// innerCandor is what a candor knows of the one below it. One goroutine owns it, and
-// the zero Inner stands for none. The command that leads to it is its wrapper.
+// innerCandor is what a candor knows of a nested candor further down its process tree.
+// The zero value means that there is none. The loop owns it.
 type innerCandor struct {
-	pid      int // 0 unless one is linked now
-	wrapper  string
-	programs []model.ProgramStatus
-	joins    int // more than one, if the wrapper was restarted
+	pid      int                   // 0 unless an inner candor is connected
+	wrapper  string                // the outer candor's only program, whose command has started the inner candor
+	programs []model.ProgramStatus // as the inner candor last reported them
+	joins    int                   // how many inner candors have connected; more than one if the wrapper was restarted
 }
 
-// PID returns the inner candor's pid, or 0.
-func (in *innerCandor) PID() int { return in.pid }
-
-// Join takes note of a new inner candor, and returns the event for the state machine.
-func (in *innerCandor) Join(pid int, wrapper string) machine.Event {
+func (in *innerCandor) join(pid int, wrapper string) {
 	*in = innerCandor{pid: pid, wrapper: wrapper, joins: in.joins + 1}
-	return machine.Nested{}
 }
 
-// Leave takes note that the link has closed, and returns the event for the state machine.
-func (in *innerCandor) Leave() machine.Event {
+// leave marks the inner candor's programs as exited, once its connection has closed.
+func (in *innerCandor) leave() {
 	in.pid = 0
 	for i, p := range in.programs {
 		if p.State != model.Exited {
-			in.programs[i] = model.ProgramStatus{Name: p.Name, Main: p.Main, State: model.Exited, Restarts: p.Restarts, NotLive: "exited", NotReady: "exited"}
+			in.programs[i] = model.ProgramStatus{
+				Name: p.Name, Main: p.Main, State: model.Exited, Restarts: p.Restarts, NotLive: "exited", NotReady: "exited",
+			}
 		}
 	}
-	return machine.Nested{Gone: true}
 }
 
-// Hear records a report, and returns the events for the state machine.
-func (in *innerCandor) Hear(report control.Report, recorder innerRecorder) (events []machine.Event) {
+// applyReport records a report from the inner candor, and returns the events for the state machine.
+func (in *innerCandor) applyReport(report control.Report, recorder innerRecorder) (events []machine.Event) {
 	if report.Programs != nil {
 		in.programs = report.Programs
 	}
@@ -63,11 +59,11 @@ func (in *innerCandor) Hear(report control.Report, recorder innerRecorder) (even
 	if report.Ended != nil {
 		recorder.Ended(*report.Ended)
 	}
-	if report.Parting {
+	if report.Parting { // The inner candor was a daemon and has been shut down, but the wrapper goes on.
 		for _, p := range in.programs {
-			recorder.Release(p.Name)
+			recorder.CloseRun(p.Name)
 		}
-		recorder.Reopen(in.wrapper)
+		recorder.ReopenRun(in.wrapper)
 		in.programs = nil
 		return []machine.Event{machine.NestedParted{}}
 	}
@@ -77,11 +73,12 @@ func (in *innerCandor) Hear(report control.Report, recorder innerRecorder) (even
 	return append(events, in.state())
 }
 
+// state tells the machine whether the inner candor's main programs should be answering checks.
 func (in *innerCandor) state() machine.NestedState {
 	switch {
-	case in.mainIs(model.Held):
+	case in.hasMainIn(model.Held):
 		return machine.NestedHeld
-	case in.mainIs(model.Starting, model.Stopping, model.Backoff):
+	case in.hasMainIn(model.Starting, model.Stopping, model.Backoff):
 		return machine.NestedSilent
 	}
 	return machine.NestedServing
@@ -89,44 +86,44 @@ func (in *innerCandor) state() machine.NestedState {
 
 func (in *innerCandor) recordStart(start model.ProgramStart, recorder innerRecorder) {
 	if start.First && start.Open.Name == in.wrapper {
-		return // it was counted as the wrapper's start
+		return // The wrapper has the same name, and its start has been counted.
 	}
 	if start.Main {
-		recorder.Release(in.wrapper) // a silent death is the database's, not its wrapper's
+		recorder.CloseRun(in.wrapper) // A kill of the container is the database's ending, and not the wrapper's.
 	}
 	start.First = start.First && in.joins == 1
 	recorder.Started(start)
 }
 
-// RunsMain reports whether the inner candor has a main program that is up, with that name unless it is empty.
-func (in *innerCandor) RunsMain(name string) bool {
+// runsMain reports whether the inner candor's main program of that name is up. An empty name matches any main program.
+func (in *innerCandor) runsMain(name string) bool {
 	return slices.ContainsFunc(in.programs, func(p model.ProgramStatus) bool {
 		return p.Main && (name == "" || name == p.Name) && p.PID != 0 && p.State != model.Stopping
 	})
 }
 
-// HoldsMain reports whether the inner candor has a main program that is held, with that name unless it is empty.
-func (in *innerCandor) HoldsMain(name string) bool {
+// holdsMain reports whether the inner candor's main program of that name is held. An empty name matches any main program.
+func (in *innerCandor) holdsMain(name string) bool {
 	return slices.ContainsFunc(in.programs, func(p model.ProgramStatus) bool {
 		return p.Main && (name == "" || name == p.Name) && p.State == model.Held
 	})
 }
 
-func (in *innerCandor) mainIs(states ...model.State) bool {
+func (in *innerCandor) hasMainIn(states ...model.State) bool {
 	return slices.ContainsFunc(in.programs, func(p model.ProgramStatus) bool { return p.Main && slices.Contains(states, p.State) })
 }
 
-// Merge adds the inner candor's programs to this one's. Where one has its wrapper's name, the wrapper gives way.
-func (in *innerCandor) Merge(own []model.ProgramStatus) []model.ProgramStatus {
+// merge returns the outer candor's programs together with the inner candor's. An inner program with the wrapper's name replaces the wrapper.
+func (in *innerCandor) merge(own []model.ProgramStatus) []model.ProgramStatus {
 	if len(in.programs) == 0 {
 		return own
 	}
-	wrapper := &own[0] // a candor that has an inner one runs a single command
+	wrapper := &own[0] // A candor that has an inner one runs a single program.
 	if in.pid == 0 && wrapper.State != model.Stopping && wrapper.State != model.Exited {
-		in.programs = nil // they were those of an earlier run
+		in.programs = nil // The inner candor belonged to an earlier run of the wrapper.
 		return own
 	}
-	if in.mainIs(model.Held) {
+	if in.hasMainIn(model.Held) {
 		wrapper.NotStarted = ""
 	}
 	i := slices.IndexFunc(in.programs, func(p model.ProgramStatus) bool { return p.Name == wrapper.Name })
@@ -134,14 +131,16 @@ func (in *innerCandor) Merge(own []model.ProgramStatus) []model.ProgramStatus {
 		return slices.Concat(own, in.programs)
 	}
 	merged := slices.Clone(in.programs)
-	absorb(&merged[i], *wrapper)
+	mergeWrapper(&merged[i], *wrapper)
 	return merged
 }
 
-// absorb adds the checks and objections of a wrapper that goes by the same name.
-func absorb(p *model.ProgramStatus, wrapper model.ProgramStatus) {
-	p.NotStarted, p.NotLive, p.NotReady = cmp.Or(p.NotStarted, wrapper.NotStarted), cmp.Or(p.NotLive, wrapper.NotLive), cmp.Or(p.NotReady, wrapper.NotReady)
-	if p.State == model.Held { // the wrapper's checks cannot know that silence is intended
+// mergeWrapper adds a wrapper's checks and probe failures to the inner program of the same name.
+func mergeWrapper(p *model.ProgramStatus, wrapper model.ProgramStatus) {
+	p.NotStarted = cmp.Or(p.NotStarted, wrapper.NotStarted)
+	p.NotLive = cmp.Or(p.NotLive, wrapper.NotLive)
+	p.NotReady = cmp.Or(p.NotReady, wrapper.NotReady)
+	if p.State == model.Held { // The wrapper's checks cannot know that the database is down on purpose.
 		p.NotStarted, p.NotLive = "", ""
 	}
 	p.Ready, p.DataDirUp = p.NotReady == "", cmp.Or(p.DataDirUp, wrapper.DataDirUp)

@@ -11,7 +11,7 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// calls is a Recorder that lists what it was told.
+// calls is an innerRecorder that lists what it was told.
 type calls []string
 
 func (c *calls) Started(s model.ProgramStart) {
@@ -22,9 +22,9 @@ func (c *calls) Ready(name string) { *c = append(*c, "ready "+name) }
 
 func (c *calls) Ended(e model.ProgramEnd) { *c = append(*c, "ended "+e.Record.Program) }
 
-func (c *calls) Release(name string) { *c = append(*c, "release "+name) }
+func (c *calls) CloseRun(name string) { *c = append(*c, "release "+name) }
 
-func (c *calls) Reopen(name string) { *c = append(*c, "reopen "+name) }
+func (c *calls) ReopenRun(name string) { *c = append(*c, "reopen "+name) }
 
 func TestTheOuterCandorRecordsTheInnerOnesPrograms(t *testing.T) {
 	var inner innerCandor
@@ -32,11 +32,11 @@ func TestTheOuterCandorRecordsTheInnerOnesPrograms(t *testing.T) {
 	start := control.Report{Started: &model.ProgramStart{Open: model.OpenRun{Name: "db"}, Main: true, First: true}}
 	end := control.Report{Ended: &model.ProgramEnd{Record: model.EndingRecord{Ending: model.Ending{Program: "db"}}}}
 	for range 2 {
-		inner.Join(7, "entry")
+		inner.join(7, "entry")
 		for _, report := range []control.Report{start, {Programs: []model.ProgramStatus{{Name: "db", Ready: true}}}, end, {Verdict: &exitcode.Ending{}}} {
-			inner.Hear(report, &recorded)
+			inner.applyReport(report, &recorded)
 		}
-		inner.Leave()
+		inner.leave()
 	}
 	require.Equal(t, calls{
 		"release entry", "started db first=true", "ready db", "ended db",

@@ -19,89 +19,84 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// loop turns the outside world into events for the state machine, and performs its effects.
-// It alone forks, signals and reaps. One goroutine owns it, and others post it messages.
+// loop turns the outside world into events for the state machine, and performs the machine's effects. It alone forks,
+// signals and reaps. One goroutine, "the loop", owns it and must never block. Other goroutines reach the loop's state
+// through post and call. Functions that such goroutines use say "off the loop" in their comments.
 type loop struct {
-	// These may be used from any goroutine.
-	cfg        *model.Config // but not its Programs; the loop's own list is the current one
+	// The fields of this group may be used from any goroutine.
+	cfg        *model.Config // cfg.Programs is the list at start-up; the field programs has the current one
 	shared     *model.SharedStatus
-	cgroup     *memory.Cgroup // nil if it cannot be read
+	cgroup     *memory.Cgroup // nil if the memory cgroup cannot be read
 	log        *output.Logger
 	background background.Runner
 	shrinkHeap sync.Once
 	locks      datadir.Locks
-	inbox      chan message
-	done       chan struct{} // closed when the loop takes no more messages
+	inbox      chan func()
+	done       chan struct{} // closed when the loop no longer reads inbox
 
 	machine *machine.Machine
-	answers []machine.Event  // to effects of the present step
-	clock   background.Clock // the machine's, whose times go through Wall before anyone sees them
+	// pendingEvents are the immediate results of the current step's effects, which dispatch gives to the machine next.
+	pendingEvents []machine.Event
+	// clock gives the machine its time, which leaves out pauses. Use clock.Wall on any time that people will see.
+	clock   background.Clock
 	backlog backlog
-	verdict *exitcode.Ending // set by the machine's last effect
+	verdict *exitcode.Ending // the container's ending, set by the machine's last effect
 
-	openedPort    bool // at the start, which a one-off command does not
-	stopRequested bool
 	signals       <-chan syscall.Signal
-	echoes        []syscall.Signal // that candor has brought on itself, and will not forward
-	unsendable    model.SignalSet  // that could not be sent, and were logged
-	terminal      *linux.Terminal
+	stopRequested bool
+	ignoreOnce    []syscall.Signal // signals that candor has caused itself, and will not forward
+	failedSignals model.SignalSet  // signals whose failure to be sent has been logged
+	terminal      *linux.Terminal  // nil unless candor has a terminal to hand to the program
 
 	programs programs
-	// removedAfterRunning has the names whose next start is not their first in this container.
+	// removedAfterRunning has the names of programs that ran and were removed. If one is added again, its start is not a first start.
 	removedAfterRunning map[string]bool
-	sideCommands        sideCommands
-	childless           bool
-	oomKills            uint64
-	sampling            sampling
+	helpers             helpers
+	childless           bool // candor has no child process
+	memory              memoryState
+	openedPortAtStart   bool // false for a one-off command, which leaves the --listen port to the server
 
 	adminCommands  adminCommands
 	recorder       *record.Recorder
 	terminationLog *record.TerminationLog
-	outer          *control.Outer
+	outer          *control.Outer // the candor further up the process tree that this one reports to, or nil
 	inner          innerCandor
-	// relayedLines is the output that this candor saw, for a nested one's failure that comes with none.
+	// relayedLines is the last output that this candor saw before a nested candor's failure, which may be reported without any.
 	relayedLines []string
-}
-
-// message is what another goroutine tells the loop. Each kind is defined beside the work that sends it.
-type message interface {
-	// deliverTo runs on the loop, and must not block.
-	deliverTo(*loop)
 }
 
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
-		cfg: cfg, shared: &model.SharedStatus{}, cgroup: memory.OwnCgroup(), inbox: make(chan message), done: make(chan struct{}),
+		cfg: cfg, shared: &model.SharedStatus{}, cgroup: memory.OwnCgroup(), inbox: make(chan func()), done: make(chan struct{}),
 		childless: true, removedAfterRunning: map[string]bool{}, signals: signals.Receive(),
 	}
 	if l.cgroup != nil {
 		l.shared.Memory = l.cgroup
 	}
-	l.background.OnPanic = l.reportBug
-	l.sideCommands.surveyor.Runner = l.background
-	for id, p := range cfg.Programs {
-		l.programs.add(id, p)
+	l.background.OnPanic = l.reportPanic
+	l.helpers.procReader.Runner = l.background
+	l.programs.byID = map[int]*program{}
+	for i, p := range cfg.Programs {
+		l.addProgram(machine.Added{ID: i, Position: i, Program: p})
 	}
 	l.takeTerminal()
-	l.log = output.NewLogger(cfg.LogLevel, cfg.LogJSON, l.counter(model.LogErrors))
+	l.log = output.NewLogger(cfg.LogLevel, cfg.LogJSON, l.errorCounter(model.LogErrors))
 	if cfg.Frontend != nil {
 		l.log.Copy = cfg.Frontend.Logged
 	}
-	l.yieldToOuter()
+	l.joinOuter()
 	l.machine = machine.New(cfg, machine.World{
 		Terminal:   linux.IsTerminal(syscall.Stdin) || l.terminal != nil,
 		Kubernetes: inKubernetes(),
 	})
-	l.recorder = record.New(record.Options{
-		StateDir: cfg.StateDir, Kubernetes: inKubernetes(), Runner: l.background, Log: l.log.Print, CountError: l.counter(model.HistoryErrors),
-	})
+	l.recorder = record.NewRecorder(cfg.StateDir, inKubernetes(), l.recordServices(model.HistoryErrors))
 	l.publish()
 	return l
 }
 
 func inKubernetes() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
 
-// run returns the verdict, once every program has ended.
+// run is the loop itself. It returns the container's ending, once every program has ended.
 func (l *loop) run() (verdict exitcode.Ending) {
 	defer close(l.done)
 	children := newChildWatch()
@@ -111,7 +106,7 @@ func (l *loop) run() (verdict exitcode.Ending) {
 		}
 	}()
 	l.dispatch(machine.Tick{})
-	// Waiting for a child is cheaper than waiting without one, so it begins after the first start, if one is under way.
+	// Waiting for a child is cheaper once there is one, so if a start is under way, the watch begins after the next event.
 	beginWatching := sync.OnceFunc(func() { children.resume(0) })
 	if !slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.run != nil }) {
 		beginWatching()
@@ -119,15 +114,15 @@ func (l *loop) run() (verdict exitcode.Ending) {
 	for l.verdict == nil {
 		select {
 		case sig := <-l.signals:
-			l.receive(sig)
+			l.receiveSignal(sig)
 		case <-children.changed:
 			children.resume(l.reap())
-		case m := <-l.inbox:
-			m.deliverTo(l)
-		case news := <-l.recorder.Progress():
-			l.recorder.Take(news)
+		case work := <-l.inbox:
+			work()
+		case update := <-l.recorder.Updates():
+			update()
 			l.publish()
-			continue // no child can have started
+			continue // No child can have started.
 		case <-l.clock.Beats():
 			if l.clock.Rings() {
 				l.dispatch(machine.Tick{})
@@ -138,42 +133,40 @@ func (l *loop) run() (verdict exitcode.Ending) {
 	return *l.verdict
 }
 
-// post hands the loop a message, and reports whether it was still there to take it.
-func (l *loop) post(m message) bool {
+// post has the loop run work, which must not block. It reports false if the loop has ended. It runs off the loop.
+func (l *loop) post(work func()) bool {
 	select {
-	case l.inbox <- m:
+	case l.inbox <- work:
 		return true
 	case <-l.done:
 		return false
 	}
 }
 
-// machineEvent is a message that only the state machine has to hear.
-type machineEvent struct{ event machine.Event }
-
-func (m machineEvent) deliverTo(l *loop) { l.dispatch(m.event) }
-
-func (l *loop) send(event machine.Event) { l.post(machineEvent{event}) }
-
-// dispatch steps the machine with an event, and with the answers to what that makes it ask.
-func (l *loop) dispatch(event machine.Event) {
-	changed := l.step(event)
-	for len(l.answers) > 0 {
-		event, l.answers = l.answers[0], l.answers[1:]
-		changed = l.step(event) || changed
+// call is like post, but also waits for work to finish.
+func (l *loop) call(work func()) bool {
+	finished := make(chan struct{})
+	posted := l.post(func() {
+		work()
+		close(finished)
+	})
+	if posted {
+		<-finished
 	}
-	l.settle(changed)
+	return posted
 }
 
-// settle shows what the effects have done.
-func (l *loop) settle(changed bool) {
-	if changed {
-		l.clock.SetAlarm(l.machine.Wake())
-		l.saveHistory()
-		l.publish()
+// postEvent has the loop dispatch an event. It runs off the loop.
+func (l *loop) postEvent(event machine.Event) { l.post(func() { l.dispatch(event) }) }
+
+// dispatch steps the machine with an event, and then with any events that the resulting effects produce at once.
+func (l *loop) dispatch(event machine.Event) {
+	changed := l.step(event)
+	for len(l.pendingEvents) > 0 {
+		event, l.pendingEvents = l.pendingEvents[0], l.pendingEvents[1:]
+		changed = l.step(event) || changed
 	}
-	// Whoever gets a reply finds its result in the snapshot.
-	l.adminCommands.sendReplies()
+	l.finishDispatch(changed)
 }
 
 func (l *loop) step(event machine.Event) (changed bool) {
@@ -184,10 +177,28 @@ func (l *loop) step(event machine.Event) (changed bool) {
 	return changed
 }
 
-// publish replaces the snapshot that routes, metrics and subcommands read.
+// finishDispatch brings the timer, the history and the status up to date with the machine.
+func (l *loop) finishDispatch(changed bool) {
+	if changed {
+		l.clock.SetAlarm(l.machine.Wake())
+		l.saveHistory()
+		l.publish()
+	}
+	// Replies go last, so that a client finds its command's result in the status.
+	l.adminCommands.sendReplies()
+}
+
+// saveHistory begins to save what is new. Once the container's ending is known, it leaves the last save to finish.
+func (l *loop) saveHistory() {
+	if l.verdict == nil {
+		l.recorder.Save()
+	}
+}
+
+// publish replaces the status that routes, metrics and subcommands read.
 func (l *loop) publish() {
 	if l.backlog.waiting {
-		return // the machine is ahead of the history
+		return // The machine knows of an ending that is not in the history yet.
 	}
 	programs := l.machine.Programs()
 	for i := range programs {
@@ -199,18 +210,21 @@ func (l *loop) publish() {
 	}
 	l.outer.Publish(programs)
 	l.shared.Latest.Store(&model.Status{
-		Version: model.Version(), Programs: l.inner.Merge(programs), History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(),
-		HistoryLoading: !l.recorder.Whole(),
-		DataDirs:       l.programs.dataDirs(),
+		Version: model.Version(), Programs: l.inner.merge(programs), DataDirs: l.programs.dataDirs(),
+		History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(), HistoryLoading: l.recorder.TotalsPending(),
 	})
 }
 
-func (l *loop) counter(component model.Component) func() {
+func (l *loop) errorCounter(component model.Component) func() {
 	return func() { l.shared.Errors[component].Add(1) }
 }
 
-// trouble logs and counts a fault that candor works on through. Any goroutine may call it.
-func (l *loop) trouble(component model.Component, program, text string) {
+func (l *loop) recordServices(component model.Component) record.Services {
+	return record.Services{Runner: l.background, Log: l.log.Print, CountError: l.errorCounter(component)}
+}
+
+// warnAndCount logs an error that candor survives, and counts it in the metrics. Any goroutine may call it.
+func (l *loop) warnAndCount(component model.Component, program, text string) {
 	l.shared.Errors[component].Add(1)
 	l.log.Print(model.Warn, program, text)
 }

@@ -1,37 +1,99 @@
 package supervisor
 
-import "github.com/candor-init/candor/supervisor/internal/machine"
+import (
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/memory"
+)
 
-// watchMemory reads the cgroup, and begins to watch its count of OOM kills.
-func (l *loop) watchMemory() {
-	memory := l.cgroup
-	if memory == nil {
+// memoryState is what the loop remembers of the container's memory.
+type memoryState struct {
+	oomKills uint64 // the cgroup's count, as far as the machine has been told of it
+	last     model.MemorySample
+	// peak is the last sample before usage began to fall, as usage does once an OOM kill has freed memory.
+	peak model.MemorySample
+}
+
+// watchOOMKills gives the machine the memory limit, and begins to watch the cgroup's count of OOM kills.
+func (l *loop) watchOOMKills() {
+	if l.cgroup == nil {
 		return
 	}
-	l.oomKills = memory.OOMKills()
-	l.machine.Step(l.clock.Now(), machine.MemoryRead{Limit: memory.Limit()})
-	seen := l.oomKills
+	kills := l.cgroup.OOMKills()
+	l.memory.oomKills = kills
+	l.machine.Step(l.clock.Now(), machine.MemoryRead{Limit: l.cgroup.Limit()})
 	l.background.Go(func() {
-		memory.Watch(seen, func() { l.post(oomCountRose{}) })
+		l.cgroup.Watch(kills, func() { l.post(l.countOOMKills) })
 	})
 }
 
-// oomCountRose says that the kernel has killed a process of this container.
-type oomCountRose struct{}
-
-func (oomCountRose) deliverTo(l *loop) { l.countOOMKills() }
-
-// countOOMKills tells the machine of the kills that it has not heard of.
+// countOOMKills tells the machine and the history of any OOM kills since the last call.
 func (l *loop) countOOMKills() {
-	memory := l.cgroup
-	if memory == nil {
+	if l.cgroup == nil {
 		return
 	}
-	if kills := memory.OOMKills(); kills > l.oomKills {
-		risen := kills - l.oomKills
-		l.oomKills = kills
-		l.recorder.AddOOMKills(risen)
-		l.dispatch(machine.MemoryRead{Limit: memory.Limit(), Peak: memory.Peak(), Sample: l.sampling.beforeKill()})
-		l.dispatch(machine.OOMKilled{Kills: risen})
+	total := l.cgroup.OOMKills()
+	if total <= l.memory.oomKills {
+		return
 	}
+	kills := total - l.memory.oomKills
+	l.memory.oomKills = total
+	l.recorder.AddOOMKills(kills)
+	figures := machine.MemoryRead{Limit: l.cgroup.Limit(), Peak: l.cgroup.Peak()}
+	if l.memory.peak.RunningOut() { // Otherwise the sampler has missed the rise that led to the kill.
+		figures.Sample = l.memory.peak.String()
+	}
+	l.dispatch(figures)
+	l.dispatch(machine.OOMKilled{Kills: kills})
+}
+
+// samplesMemory reports whether anything would use a memory sample. If not, an idle candor need not wake up to take any.
+func (l *loop) samplesMemory() bool {
+	return l.cgroup != nil && (l.terminationLog.Enabled() || l.recorder.UsesDisk() || l.cfg.StopAtMemory > 0)
+}
+
+func (l *loop) startMemorySampler() {
+	l.warnIfStopAtMemoryHasNoEffect()
+	if !l.samplesMemory() {
+		return
+	}
+	l.background.Go(func() {
+		oomKillsCandor := l.cgroup.KillsTogether()
+		memory.NewSampler(memory.SamplerOptions{
+			Cgroup:         l.cgroup,
+			KilledTogether: oomKillsCandor,
+			Changed:        func(sample model.MemorySample) { l.post(func() { l.recordSample(sample, oomKillsCandor) }) },
+			StopAtPercent:  l.cfg.StopAtMemory,
+			Started:        func() bool { return len(l.shared.Latest.Load().ProbeFailures(model.StartupProbe)) == 0 },
+			Stop:           func(sample model.MemorySample) { l.post(func() { l.stopAtMemory(sample) }) },
+		}).Run(l.done)
+	})
+}
+
+func (l *loop) warnIfStopAtMemoryHasNoEffect() {
+	warn := func(why string) { l.log.Print(model.Warn, "", "--stop-at-memory has no effect, because "+why) }
+	switch {
+	case l.cfg.StopAtMemory == 0:
+	case l.cgroup == nil:
+		warn("the container's memory cgroup cannot be read; mount /proc and /sys/fs/cgroup")
+	case l.cgroup.Limit() == 0:
+		warn("the container has no memory limit; give it one")
+	case len(l.programs.mainNames()) == 0:
+		warn("it stops main programs, and there is none; mark the database as main")
+	}
+}
+
+func (l *loop) recordSample(sample model.MemorySample, oomKillsCandor bool) {
+	l.terminationLog.Sampled(sample, oomKillsCandor)
+	l.recorder.Sampled(sample)
+	if sample.Used > l.memory.last.Used || sample.At.Equal(l.memory.peak.At) {
+		l.memory.peak = sample
+	}
+	l.memory.last = sample
+}
+
+// stopAtMemory tells the machine that usage has reached --stop-at-memory.
+func (l *loop) stopAtMemory(sample model.MemorySample) {
+	l.dispatch(machine.MemoryRead{Limit: sample.Limit, Sample: sample.String()})
+	l.dispatch(machine.MemoryRunningOut{})
 }

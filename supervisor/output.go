@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,28 +15,34 @@ import (
 	"github.com/candor-init/candor/internal/output"
 )
 
-// watchedOutput is a run's stdout and stderr, on their way through candor. A nil output is one that is not watched.
+// watchedOutput is a run's stdout and stderr, which pass through candor so that their last lines can explain a failure.
+// A nil *watchedOutput stands for output that goes straight to its destination.
 type watchedOutput struct {
 	tail    database.Tail
 	streams []stream
 }
 
+// stream is one pipe from the program, and the file that candor copies it to.
 type stream struct {
 	relay *output.Relay
 	to    *output.Destination
 }
 
-// watches reports whether a program's output passes through candor.
-func (l *loop) watches(p *model.Program) bool {
+// watchesOutput reports whether a program's output passes through candor.
+func (l *loop) watchesOutput(p *model.Program) bool {
 	if p.WatchOutput == model.WatchAuto {
-		return l.cfg.QuoteTail || p.Preset != "" && l.terminal == nil && !linux.IsTerminal(syscall.Stdout) && !linux.IsTerminal(syscall.Stderr)
+		return l.cfg.QuoteTail || p.Preset != "" && !l.isInteractive()
 	}
 	return p.WatchOutput == model.WatchOn
 }
 
-// streamsToWatch returns where a run's output goes, if that is watched. It runs off the loop.
-func (l *loop) streamsToWatch(r *run) []*os.File {
-	if !l.watches(r.cfg) {
+func (l *loop) isInteractive() bool {
+	return l.terminal != nil || linux.IsTerminal(syscall.Stdout) || linux.IsTerminal(syscall.Stderr)
+}
+
+// relayTargets returns the files that a run's output is copied to, or nil if the output is not watched. It runs off the loop.
+func (l *loop) relayTargets(r *run) []*os.File {
+	if !l.watchesOutput(r.cfg) {
 		return nil
 	}
 	files := []*os.File{os.Stdout, os.Stderr}
@@ -47,34 +52,35 @@ func (l *loop) streamsToWatch(r *run) []*os.File {
 	stdout, outErr := files[0].Stat()
 	stderr, errErr := files[1].Stat()
 	if errors.Join(outErr, errErr) == nil && os.SameFile(stdout, stderr) {
-		return files[:1] // two pipes would change the order of the lines
+		return files[:1] // Two pipes to one file would change the order of the lines.
 	}
 	return files
 }
 
-// watchOutput puts relays between a command that is about to start and its streams. Without them it still starts.
-func (l *loop) watchOutput(r *run) {
-	if r.watched == nil {
+// startRelays puts pipes between a command that is about to start and its output files. If that fails, the command starts unwatched.
+func (l *loop) startRelays(r *run) {
+	if r.relayTargets == nil {
 		return
 	}
 	o := &watchedOutput{}
-	for _, file := range r.watched {
+	for _, file := range r.relayTargets {
 		to := &output.Destination{File: file, Report: func(err error) {
-			l.trouble(model.LogErrors, r.cfg.Name, fmt.Sprintf("some output of %s is lost, as it cannot be written to %s (%v); check what reads it", r.cfg.Name, file.Name(), err))
+			l.warnAndCount(model.LogErrors, r.cfg.Name,
+				fmt.Sprintf("some output of %s is lost, as it cannot be written to %s (%v); check what reads it", r.cfg.Name, file.Name(), err))
 		}}
-		started, err := output.StartRelay(to.Deliver, o.tail.Stream())
+		relay, err := output.StartRelay(to.Deliver, o.tail.Stream())
 		if err != nil {
 			o.closeInputs()
-			l.trouble(model.LogErrors, r.cfg.Name, fmt.Sprintf("the output of %s is not watched: %v", r.cfg.Name, err))
+			l.warnAndCount(model.LogErrors, r.cfg.Name, fmt.Sprintf("the output of %s is not watched: %v", r.cfg.Name, err))
 			return
 		}
-		o.streams = append(o.streams, stream{started, to})
+		o.streams = append(o.streams, stream{relay, to})
 	}
 	r.output = o
 	r.command.Files[1], r.command.Files[2] = o.streams[0].relay.Input().Fd(), o.streams[len(o.streams)-1].relay.Input().Fd()
 }
 
-// closeInputs leaves the pipes to the program, so that each relay ends with its last writer.
+// closeInputs closes candor's copy of each pipe's write end, so that a relay ends when the program's processes have closed theirs.
 func (o *watchedOutput) closeInputs() {
 	if o == nil {
 		return
@@ -84,7 +90,7 @@ func (o *watchedOutput) closeInputs() {
 	}
 }
 
-// lines returns the end of all that the program has written since a time. It does not wait for the log's reader.
+// lines returns the last lines that the program has written since a time. It does not wait for them to be delivered.
 func (o *watchedOutput) lines(since time.Time) []database.LogLine {
 	if o == nil {
 		return nil
@@ -93,14 +99,15 @@ func (o *watchedOutput) lines(since time.Time) []database.LogLine {
 	return o.tail.Lines(since)
 }
 
+// catchUp reads what is in the pipes into the tail.
 func (o *watchedOutput) catchUp() {
 	for _, s := range o.streams {
 		s.relay.CatchUp()
 	}
 }
 
-// awaitBriefly lets the program's last lines go ahead of candor's own, unless the reader is slow.
-func (o *watchedOutput) awaitBriefly() {
+// flushBriefly lets the program's last lines go ahead of candor's own, unless the reader of the output is slow.
+func (o *watchedOutput) flushBriefly() {
 	if o == nil {
 		return
 	}
@@ -109,10 +116,10 @@ func (o *watchedOutput) awaitBriefly() {
 	}
 }
 
-// outputPatience is how long candor's exit waits for a reader that takes nothing.
-const outputPatience = 3 * time.Second
+// stalledReaderTimeout is how long candor's exit waits for a reader of the output that makes no progress.
+const stalledReaderTimeout = 3 * time.Second
 
-// drainOutput passes on what is still in candor's hands, for as long as the reader goes on taking it.
+// drainOutput delivers the output that is still buffered at exit, for as long as the reader makes progress.
 // A job's output is its result, so after a success only a stop request ends the wait.
 func (l *loop) drainOutput(verdict exitcode.Ending) {
 	var streams []stream
@@ -133,14 +140,14 @@ func (l *loop) drainOutput(verdict exitcode.Ending) {
 		}
 		return total
 	}
-	ticker := time.NewTicker(outputPatience)
+	ticker := time.NewTicker(stalledReaderTimeout)
 	defer ticker.Stop()
 	for before := written(); len(sent) > 0; {
 		select {
 		case <-sent[0]:
 			sent = sent[1:]
 		case sig := <-l.signals:
-			if slices.Contains(l.cfg.StopOn, sig) {
+			if l.isStopSignal(sig) {
 				l.stopRequested = true
 				return
 			}

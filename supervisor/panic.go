@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"syscall"
 	"time"
 
@@ -13,28 +12,28 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-func (l *loop) reportBug(fault any) {
-	l.trouble(model.InternalErrors, "", fmt.Sprintf("internal error, please report it: %v %s", fault, debug.Stack()))
+func (l *loop) reportPanic(fault any) {
+	l.warnAndCount(model.InternalErrors, "", fmt.Sprintf("internal error, please report it: %v %s", fault, debug.Stack()))
 }
 
 // runAfterPanic takes over after a panic on the loop. It trusts no state but the programs'
-// pids, and does the least that an init must: forward, reap, and outlive its children.
+// pids, and does the least that an init must: forward signals, reap, and outlive its children.
 func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
-	l.reportBug(fault)
+	l.reportPanic(fault)
 	facts := exitcode.Facts{Program: "the program", Status: exitcode.Status{Unknown: true}}
-	var leftoversDue <-chan time.Time
+	var leftoverTimeout <-chan time.Time
 	for {
 		change, childless := linux.Reap(false)
 		if childless {
 			return exitcode.Policy{}.Decide(facts)
 		}
 		if change.PID != 0 {
-			if p := l.programs.forget(change); p != nil && p.cfg.Main && facts.Status.Unknown {
+			if p := l.programs.clearPID(change); p != nil && p.cfg.Main && facts.Status.Unknown {
 				facts.Program, facts.Status = p.cfg.Name, linux.StatusOf(change.Status)
 				l.kill(-change.PID, syscall.SIGTERM)
 				if facts.Trigger == "" {
-					l.forwardPlainly(l.cfg.StopOn[0], new(exitcode.Facts))
-					leftoversDue = time.After(p.cfg.Stop.LeftoverTimeout)
+					l.forwardAfterPanic(l.cfg.StopOn[0], new(exitcode.Facts))
+					leftoverTimeout = time.After(p.cfg.Stop.LeftoverTimeout)
 				}
 			}
 			continue
@@ -43,17 +42,19 @@ func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 		select {
 		case <-children.changed:
 		case sig := <-l.signals:
-			l.forwardPlainly(sig, &facts)
-		case <-leftoversDue:
+			l.forwardAfterPanic(sig, &facts)
+		case <-leftoverTimeout:
 			return exitcode.Policy{}.Decide(facts)
 		}
 	}
 }
 
-func (l *loop) forwardPlainly(received syscall.Signal, facts *exitcode.Facts) {
+// forwardAfterPanic sends a signal to each program's tracked process. A stop signal
+// is replaced by the program's own first stop signal, and is noted in facts.
+func (l *loop) forwardAfterPanic(received syscall.Signal, facts *exitcode.Facts) {
 	for _, p := range l.programs.list {
 		sig := received
-		if slices.Contains(l.cfg.StopOn, sig) {
+		if l.isStopSignal(sig) {
 			l.stopRequested = true
 			if steps := p.cfg.Stop.Steps; len(steps) > 0 {
 				sig = steps[0].Signal

@@ -18,14 +18,15 @@ import (
 	"github.com/candor-init/candor/probes"
 )
 
-// An image's ENTRYPOINT also runs its backups and its shells, often in the server's own
-// pod, and all of them are told to open the same port. It belongs to the server.
+// This file opens the port of --listen. An image's ENTRYPOINT also runs one-off commands, such as backups and shells,
+// often in the server's own pod, and all of them are told to open the same port. The server's candor has to get it.
 
 const (
-	// headStart is what a command that is probably no server leaves to one that starts beside it.
-	// It is well within the time that the kubelet takes to give up on a liveness probe.
-	headStart = 5 * time.Second
-	portPoll  = 250 * time.Millisecond
+	// serverHeadStart is how long a probable one-off command leaves the port to a server that starts beside it.
+	// If the command is a server after all, the delay is well within what the kubelet allows for liveness probes.
+	serverHeadStart = 5 * time.Second
+	// serverPollInterval is how often, during the head start, candor looks whether its command has turned out to be a server.
+	serverPollInterval = 250 * time.Millisecond
 )
 
 // claimPort opens the port of --listen, and returns the work of serving it, or nil if there is none.
@@ -34,53 +35,54 @@ func (l *loop) claimPort() (serve func(), err error) {
 		return nil, nil
 	}
 	role := database.SurelyServer
-	if p := l.programs.only(); p != nil && p.cfg.Effective.From("preset") != model.FromPreset {
+	if p := l.programs.only(); p != nil && !hasInferredPreset(p.cfg) {
 		if db := cmp.Or(database.Find(p.cfg.Preset), database.OfImage(os.Environ())); db != nil {
 			role = db.RoleOf(p.cfg.Command)
 		}
 	}
 	if role == database.ProbablyOneOff {
-		return l.servePortLater, nil
+		return l.servePortAfterHeadStart, nil
 	}
 	port, err := control.ClaimPort(l.cfg.Listen, role == database.SurelyServer)
 	switch {
 	case err == nil:
-		l.openedPort = true
+		l.openedPortAtStart = true
 		return func() { l.servePort(port) }, nil
 	case role == database.PerhapsServer && errors.Is(err, syscall.EADDRINUSE):
-		return func() { l.servePortOnceReady(l.cannotListen(err)) }, nil
+		return func() { l.retryPort(listenError(l.cfg.Listen, err).Error()) }, nil
 	}
-	return nil, errors.New(l.cannotListen(err))
+	return nil, listenError(l.cfg.Listen, err)
 }
 
-func (l *loop) cannotListen(err error) string {
-	return fmt.Sprintf("cannot listen on %q (%v); choose a free port with --listen", l.cfg.Listen, err)
+func listenError(address string, err error) error {
+	return fmt.Errorf("cannot listen on %q (%w); choose a free port with --listen", address, err)
 }
 
+// servePort serves the routes. A candor that has no server gives the port up when one that has a server asks for it. It runs off the loop.
 func (l *loop) servePort(port *control.Port) {
 	l.background.Go(func() { port.YieldUnless(l.hasServer) })
-	control.ServeHTTP(port, l.routes(), 10*time.Second, l.counter(model.HTTPErrors))
-	l.servePortOnceReady("the server in another container has asked for " + l.cfg.Listen)
+	control.ServeHTTP(port, l.routes(), 10*time.Second, l.errorCounter(model.HTTPErrors))
+	l.retryPort("the server in another container has asked for " + l.cfg.Listen)
 }
 
-// servePortLater waits out the head start, unless the command turns out to be a server first.
-func (l *loop) servePortLater() {
-	for waited := time.Duration(0); waited < headStart && !l.hasServer(); waited += portPoll {
+// servePortAfterHeadStart opens the port after serverHeadStart, or as soon as the command turns out to be a server.
+func (l *loop) servePortAfterHeadStart() {
+	for waited := time.Duration(0); waited < serverHeadStart && !l.hasServer(); waited += serverPollInterval {
 		if background.IsClosed(l.done) {
 			return
 		}
-		time.Sleep(portPoll)
+		time.Sleep(serverPollInterval)
 	}
 	if port, err := control.ClaimPort(l.cfg.Listen, l.hasServer()); err == nil {
 		l.servePort(port)
 	} else {
-		l.servePortOnceReady(l.cannotListen(err))
+		l.retryPort(listenError(l.cfg.Listen, err).Error())
 	}
 }
 
-// servePortOnceReady goes without the port, and tries again only while the command is a server.
-// A one-off that tried again would take the port from a server that restarts.
-func (l *loop) servePortOnceReady(why string) {
+// retryPort warns that candor has no port, and retries only while the command is a server.
+// A one-off command that retried would take the port from a server that restarts.
+func (l *loop) retryPort(why string) {
 	l.log.Print(model.Warn, "", "going on without the port, since this command may be a one-off beside the server: "+why)
 	for !background.IsClosed(l.done) {
 		time.Sleep(time.Second)
@@ -95,7 +97,7 @@ func (l *loop) servePortOnceReady(why string) {
 	}
 }
 
-// hasServer reports whether the checks have found a server.
+// hasServer reports whether a program has passed its checks, which shows that it is a server. Any goroutine may call it.
 func (l *loop) hasServer() bool {
 	return slices.ContainsFunc(l.shared.Latest.Load().Programs, func(p model.ProgramStatus) bool {
 		return p.State == model.Running && len(p.Checks) > 0

@@ -24,25 +24,25 @@ type Refusal struct {
 	Code int
 }
 
-// Preflight looks at this machine as Run would, without starting or locking anything. It returns
-// what would end the container, if anything, and a warning for whatever else would go wrong.
+// Preflight checks this machine as Run would, without starting or locking anything. It returns
+// the first problem that would end the container, if any, and a warning for whatever else would go wrong.
 //
-// Settings are also checked away from their image, as in CI. A command that is not
-// installed is the sign of that, and makes all that is found here a mere warning.
+// Settings are also checked away from their image, as in CI. If a main program's command
+// is not installed, Preflight assumes that case, and returns every problem as a warning.
 func Preflight(c Config) (first *Refusal, warnings []string) {
-	cfg := cmp.Or(config.Unseal(c), &model.Config{})
+	cfg := unseal(c)
 	warn := func(warning string) { warnings = append(warnings, warning) }
 	outsideImage := false
 	var refusals []Refusal
-	if err := foreseePort(cfg.Listen); err != nil {
+	if err := preflightPort(cfg.Listen); err != nil {
 		refusals = append(refusals, Refusal{err, config.BadSettingCode})
 	}
 	for _, p := range cfg.Programs {
-		outsideImage = outsideImage || p.Main && isMissing(p)
-		for _, refusal := range foreseeProgram(cfg, p, warn) {
+		outsideImage = outsideImage || p.Main && commandIsMissing(p)
+		for _, refusal := range preflightProgram(cfg, p, warn) {
 			if p.Main && len(p.After) == 0 && !p.Traits.StartHeld {
 				refusals = append(refusals, refusal)
-			} else { // the container outlives it, or an earlier program may make what it lacks
+			} else { // The container outlives this program, or another program may create what this one lacks.
 				warn(refusal.Err.Error())
 			}
 		}
@@ -57,10 +57,7 @@ func Preflight(c Config) (first *Refusal, warnings []string) {
 	return first, warnings
 }
 
-// ReadHistory loads a state directory without changing it, for the subcommands that show the past.
-func ReadHistory(dir string) (*model.History, error) { return record.ReadHistory(dir) }
-
-func foreseePort(address string) error {
+func preflightPort(address string) error {
 	if address == "" {
 		return nil
 	}
@@ -70,45 +67,45 @@ func foreseePort(address string) error {
 	}
 	if errors.Is(err, syscall.EADDRINUSE) {
 		if _, askErr := control.Ask(control.Request{}); !errors.Is(askErr, control.ErrNotRunning) {
-			return nil // these are the settings of the candor that runs here, and it has the port
+			return nil // A candor is running here, presumably with these settings, and has the port.
 		}
 	}
-	return fmt.Errorf("cannot listen on %q (%w); choose a free port with --listen", address, err)
+	return listenError(address, err)
 }
 
-func foreseeProgram(cfg *model.Config, p *model.Program, warn func(string)) (refusals []Refusal) {
+func preflightProgram(cfg *model.Config, p *model.Program, warn func(string)) (refusals []Refusal) {
 	refuse := func(reason exitcode.Reason, code int, cause error) {
 		ending := exitcode.Policy{}.Decide(exitcode.Facts{NeverStarted: true, Trigger: reason, Status: exitcode.Status{Code: code}})
 		err := fmt.Errorf("%s: %s would not be started: %w", reason, cmp.Or(p.Name, "the program"), cause)
 		refusals = append(refusals, Refusal{err, ending.Code})
 	}
 	if p.Data.Dir != "" {
-		if err := datadir.NewGuard(p.Data, nil, warn).Foresee(remembered(cfg).DataDirs[p.Data.Dir]); err != nil {
+		if err := datadir.NewGuard(p.Data, nil, warn).Foresee(savedHistory(cfg).DataDirs[p.Data.Dir]); err != nil {
 			refuse(exitcode.DataDir, 0, err)
 		}
 	}
 	if len(p.Command) == 0 {
 		return refusals
 	}
-	if err := foreseeOwnDir(cfg, p); err != nil {
+	if err := preflightServerDir(cfg, p); err != nil {
 		refuse(exitcode.DataDir, 0, err)
 	}
-	if err := commandOf(p, p.Dir).Foresee(); isNotFound(err) {
-		refuse(exitcode.SpawnFailed, 127, err)
-	} else if err != nil {
-		refuse(exitcode.SpawnFailed, 126, err)
+	if err := commandOf(p, p.Dir).Foresee(); err != nil {
+		refuse(exitcode.SpawnFailed, spawnErrorCode(err), err)
 	}
 	return refusals
 }
 
-// foreseeOwnDir returns the refusal of a server's own directory that is half set up or emptied.
-func foreseeOwnDir(cfg *model.Config, p *model.Program) error {
+// preflightServerDir is the read-only counterpart of admitExpectedDir: it returns the error for a server's directory that
+// is emptied or half set up. It reads no script, so it goes by the command line alone.
+func preflightServerDir(cfg *model.Config, p *model.Program) error {
 	start := database.Infer(p.Command, slices.Concat(p.Env, os.Environ()))
-	if start.DB == nil || start.DB.Setup == nil || !p.Data.LockServerDir {
+	if !guardsSetup(start.DB, p.Data) {
 		return nil
 	}
 	dir, _ := datadir.ExpectedDir(p, start.DB, start)
-	if start.DB.Setup.RefusesEmptied && !p.Data.AcceptEmptied && remembered(cfg).Setups[dir] == model.SetupCreated && datadir.IsEmpty(dir, start.DB) {
+	refusesEmptied := start.DB.Setup.RefusesEmptied && !p.Data.AcceptEmptied
+	if refusesEmptied && savedHistory(cfg).Setups[dir] == model.SetupCreated && datadir.IsEmpty(dir, start.DB) {
 		return datadir.Emptied(dir)
 	}
 	if !p.Data.RequireSetup {
@@ -117,8 +114,8 @@ func foreseeOwnDir(cfg *model.Config, p *model.Program) error {
 	return datadir.ForeseeSetup(dir, start.DB)
 }
 
-// remembered returns the history, which is empty if it cannot be read.
-func remembered(cfg *model.Config) *model.History {
+// savedHistory returns the history in the state directory, or an empty one if that cannot be read.
+func savedHistory(cfg *model.Config) *model.History {
 	if cfg.StateDir != model.Off {
 		if state, err := record.ReadHistory(cmp.Or(cfg.StateDir, model.DefaultStateDir)); err == nil {
 			return state
@@ -131,7 +128,8 @@ func commandOf(p *model.Program, dir string) *linux.Command {
 	return &linux.Command{Args: p.Command, Env: slices.Concat(p.Env, os.Environ()), Dir: dir}
 }
 
-func isMissing(p *model.Program) bool {
+// commandIsMissing reports whether a program's executable is not installed. A missing working directory does not count.
+func commandIsMissing(p *model.Program) bool {
 	if len(p.Command) == 0 {
 		return false
 	}
@@ -140,9 +138,4 @@ func isMissing(p *model.Program) bool {
 		dir = ""
 	}
 	return isNotFound(commandOf(p, dir).Find())
-}
-
-func isNotFound(err error) bool {
-	cause, ok := errors.AsType[*linux.StartError](err)
-	return ok && cause.NotFound
 }

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/candor-init/candor/internal/background"
@@ -14,29 +15,40 @@ import (
 // program is what the loop keeps about a program, beside the machine's state.
 type program struct {
 	cfg *model.Program
-	// The pids are those of the command and of the server, while they live. Only runAfterPanic reads them.
+	run *run // the latest run; nil before the first
+	// commandPID and serverPID are 0 unless that process is alive. They let runAfterPanic work without the machine.
 	commandPID, serverPID int
-	guard                 *datadir.Guard // nil without a data directory
-	dataDir               *datadir.Dir   // nil before the first run
-	// failedToStart means that its last run failed without ever having been ready.
+	// failedToStart means that the last run failed without ever having been ready.
 	failedToStart bool
-	unmarker      background.Latest // takes the mark of a finished set-up away
-	run           *run              // the latest; nil before the first
+
+	guard   *datadir.Guard // nil without --data-dir
+	dataDir *datadir.Dir   // nil before the first run
+	// markRemover deletes the file that marks an unfinished set-up, in the background, once the set-up has finished.
+	markRemover background.Latest
 }
 
-// programs holds the programs by the id in their lifecycle.RunID, which is never a position.
-// So one can be added or removed without disturbing the news that is on its way about another.
+// programs is the container's current programs.
 type programs struct {
 	list []*program // in start order
+	// byID is keyed by the id in a machine.RunID. An id is not a position in list,
+	// so adding or removing a program cannot misdirect an event about another.
 	byID map[int]*program
 }
 
-func (ps *programs) add(id int, cfg *model.Program) {
-	if ps.byID == nil {
-		ps.byID = map[int]*program{}
+func (l *loop) addProgram(e machine.Added) {
+	p := &program{cfg: e.Program, markRemover: background.Latest{Runner: l.background}}
+	l.programs.byID[e.ID] = p
+	l.programs.list = slices.Insert(l.programs.list, e.Position, p)
+}
+
+func (l *loop) removeProgram(e machine.Removed) {
+	removed := l.programs.byID[e.ID]
+	delete(l.programs.byID, e.ID)
+	l.programs.list = slices.DeleteFunc(l.programs.list, func(p *program) bool { return p == removed })
+	l.recorder.Removed(removed.cfg.Name)
+	if removed.run != nil {
+		l.removedAfterRunning[removed.cfg.Name] = true
 	}
-	ps.byID[id] = &program{cfg: cfg}
-	ps.list = append(ps.list, ps.byID[id])
 }
 
 // of returns the program that a run belongs to, or nil.
@@ -59,8 +71,8 @@ func (ps *programs) mainNames() (names []string) {
 	return names
 }
 
-// leadName names the program that stands for the container: the first main one, or else the first that is no event listener.
-func (ps *programs) leadName() string {
+// representative names the program that stands for the whole container: the first main program, or else the first that is not auxiliary.
+func (ps *programs) representative() string {
 	names := ps.mainNames()
 	for _, p := range ps.list {
 		if !p.cfg.Traits.Auxiliary {
@@ -70,7 +82,7 @@ func (ps *programs) leadName() string {
 	return append(names, "candor")[0]
 }
 
-// describe names the main programs for a message, or counts all if that is shorter.
+// describe lists the main programs for a message. With none or many of those, it gives the number of all programs.
 func (ps *programs) describe() string {
 	names := ps.mainNames()
 	if len(names) == 0 || len(names) > 3 {
@@ -89,17 +101,19 @@ func (ps *programs) dataDirs() map[string]model.VolumeReader {
 	return dirs
 }
 
-// forget drops the pid that a change is the end of, and returns its program, if any.
-func (ps *programs) forget(change linux.Change) *program {
+// clearPID forgets the pid of a command or server that has ended, and returns its program. For any other change it returns nil.
+func (ps *programs) clearPID(change linux.Change) *program {
 	if !change.Status.Exited() && !change.Status.Signaled() {
 		return nil
 	}
 	for _, p := range ps.list {
-		for _, pid := range []*int{&p.commandPID, &p.serverPID} {
-			if *pid == change.PID {
-				*pid = 0
-				return p
-			}
+		switch change.PID {
+		case p.commandPID:
+			p.commandPID = 0
+			return p
+		case p.serverPID:
+			p.serverPID = 0
+			return p
 		}
 	}
 	return nil

@@ -13,13 +13,13 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// orphanPause lets orphans gather, since waking up costs more than reaping. No status is lost by waiting.
+// orphanPause lets ended orphans pile up between two rounds of reaping, since waking up costs more than reaping. No exit status is lost.
 const orphanPause = 5 * time.Millisecond
 
-// crashSignals are those by which a process does not end on purpose.
+// crashSignals are the signals that mean a crash. An orphan that one of them kills is logged.
 var crashSignals = model.SignalSetOf(syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGSYS, syscall.SIGTRAP)
 
-// childWatch wakes the loop when a child has news. It reaps nothing itself, and rests after each call until it is resumed.
+// childWatch wakes the loop when a child has ended, stopped or continued. It reaps nothing itself, and after each wake-up waits for resume.
 type childWatch struct {
 	changed chan struct{}
 	resumed chan time.Duration
@@ -37,7 +37,7 @@ func newChildWatch() childWatch {
 	return w
 }
 
-// resume has the watch go on after a delay.
+// resume makes the watch wait for the next change, after a delay.
 func (w childWatch) resume(delay time.Duration) {
 	select {
 	case w.resumed <- delay:
@@ -45,20 +45,21 @@ func (w childWatch) resume(delay time.Duration) {
 	}
 }
 
-// reap collects the children that have news, but not so many that a signal
-// has to wait. It returns how long the next ones can be left.
+// reap collects the children that have changed state, but not so many that a signal
+// has to wait. It returns how long the loop may pause before it reaps again.
 func (l *loop) reap() (pause time.Duration) {
 	const batch = 256
 	orphans := l.shared.Orphans.Load()
-	named := slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.cfg.Preset != "" || seeksServer(p.cfg) })
+	// Only its name shows that an orphan was a server which ended before any snapshot saw it.
+	withName := slices.ContainsFunc(l.programs.list, func(p *program) bool { return expectsServer(p.cfg) })
 	for range batch {
-		change, childless := linux.Reap(named)
+		change, childless := linux.Reap(withName)
 		if change.PID != 0 {
 			l.childChanged(change)
 			continue
 		}
 		if childless != l.childless {
-			l.noteChildless(childless)
+			l.setChildless(childless)
 		}
 		if l.shared.Orphans.Load() > orphans {
 			return orphanPause
@@ -68,11 +69,11 @@ func (l *loop) reap() (pause time.Duration) {
 	return 0
 }
 
-func (l *loop) noteChildless(childless bool) {
+func (l *loop) setChildless(childless bool) {
 	l.childless = childless
 	for _, p := range l.programs.list {
 		if childless && p.run != nil {
-			p.run.endLastLineWait()
+			p.run.shutdown.cancelLastLineWait()
 		}
 	}
 	l.dispatch(machine.Childless(childless))
@@ -85,32 +86,33 @@ func (l *loop) childChanged(change linux.Change) {
 		return
 	}
 	status := linux.StatusOf(change.Status)
-	if l.sideCommands.takeEnd(change, status) {
+	if l.helpers.claimExit(change, status) {
 		return
 	}
 	if !l.machine.Supervises(pid) {
 		l.shared.Orphans.Add(1)
 		if l.cfg.Traits.LogOrphans || crashSignals.Has(status.Signal) {
-			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, howItEnded(status)))
+			l.log.Print(model.Warn, "", fmt.Sprintf("reaped the orphan with pid %d, which %s", pid, describeExit(status)))
 		}
 	}
-	l.programs.forget(change)
-	l.exited(machine.Exited{PID: pid, Group: model.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
+	l.programs.clearPID(change)
+	l.dispatchExit(machine.Exited{PID: pid, Group: model.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
 }
 
-// howItEnded words the status of a child that is no program, to follow "it" or "which".
-func howItEnded(status exitcode.Status) string {
+// describeExit words the exit status of an orphan or a helper, to follow "it" or "which".
+func describeExit(status exitcode.Status) string {
 	if status.Signal != 0 {
 		return "was killed by SIG" + signals.Name(status.Signal)
 	}
 	return fmt.Sprintf("exited with code %d", status.Code)
 }
 
-// exited reads the OOM count once more, since no notification is sure to come before an exit.
-func (l *loop) exited(event machine.Exited) {
+// dispatchExit tells the machine of an exit, after the OOM kills and output that may explain it.
+// The kernel's notification of an OOM kill may come later than the exit.
+func (l *loop) dispatchExit(event machine.Exited) {
 	if l.machine.Concerns(event) {
 		l.countOOMKills()
-		l.hearLastWords(event)
+		l.scanOutputBeforeExit(event)
 	}
 	l.dispatch(event)
 }

@@ -1,101 +1,108 @@
 package supervisor
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/supervisor/internal/datadir"
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// follow reports the end of a server or its canary.
-func (l *loop) follow(e machine.Follow) {
-	p, pid := l.programs.of(e.Run), e.Process.PID
-	r := p.run
-	var frozen func(bool)
-	var shutdown *datadir.ShutdownEvidence
-	if e.IsServer {
-		r.endLastLineWait()
-		r.watchOwn(e)
-		shutdown = r.newShutdown(e.Process)
-		r.shutdowns[pid] = shutdown
-		if int(pid) == p.commandPID {
-			return // The loop reaps it.
-		}
-		p.serverPID, frozen = int(pid), l.freezeReporter(r, pid)
-		r.unverified.Store(shutdown)
-		l.background.Go(func() { r.verifyEvidence(false) })
+// tracksServer reports whether the settings say how to find a server among a program's processes.
+func tracksServer(p *model.Program) bool { return p.PIDFile != "" || len(p.Server.Names) > 0 }
+
+// expectsServer reports whether a program is known to run a server.
+func expectsServer(p *model.Program) bool { return p.Preset != "" || tracksServer(p) }
+
+// pollForKnownServer tells the machine if the command of a main program with no preset execs a known database server.
+// The kernel does not announce an exec, so this polls, less and less often.
+func (l *loop) pollForKnownServer(r *run) {
+	const firstDelay, longestDelay = 200 * time.Millisecond, time.Minute
+	if !r.cfg.Main || r.cfg.UnsetByUser == (model.UnsetByUser{}) {
+		return
 	}
 	l.background.Go(func() {
-		ended := serverEnded{run: r, pid: pid, shutdown: shutdown}
-		ended.status = linux.Follow(r.ctx, int(pid), e.Process.StartTicks, frozen, func() {
-			if ended.at = time.Now(); shutdown != nil {
-				ended.inFiles, _ = background.Within(&background.Patient{Runner: l.background}, diskPatience, shutdown.InFiles)
+		for delay := firstDelay; background.Sleep(r.ctx, delay, nil); delay = min(delay*3/2, longestDelay) {
+			if db := database.OfServer(linux.Args(r.commandPID)); db != nil {
+				l.postEvent(machine.Recognised{Run: r.id, Database: db})
+				return
 			}
-		})
-		l.post(ended)
+		}
 	})
 }
 
-// freezeReporter returns nil, which spares the polling, where a live check notices a freeze anyway or the user has not asked.
-func (l *loop) freezeReporter(r *run, pid model.PID) func(bool) {
-	if !r.cfg.ExitOnUnhealthy && r.cfg.PIDFile == "" || slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {
+// processEnd is the end of a followed process.
+type processEnd struct {
+	pid    model.PID
+	status exitcode.Status
+	at     time.Time
+	// evidence is nil unless the process was a server.
+	evidence *datadir.ShutdownEvidence
+	// inFiles is what the server's files showed of its shutdown at the moment that it ended.
+	inFiles exitcode.Shutdown
+}
+
+// follow watches for the end of a process that need not be candor's child. The process is a server
+// or its canary, a child that the server replaces only when it resets itself after a crash.
+func (l *loop) follow(e machine.Follow) {
+	p, end := l.programs.of(e.Run), processEnd{pid: e.Process.PID}
+	r := p.run
+	var reportFrozen func(bool)
+	if e.IsServer {
+		r.shutdown.cancelLastLineWait()
+		r.watchServerDir(e.Process)
+		end.evidence = r.newShutdownEvidence(e.Process)
+		r.shutdown.byPID[end.pid] = end.evidence
+		if int(end.pid) == p.commandPID {
+			return // The server is candor's own child, so the loop will reap it.
+		}
+		p.serverPID, reportFrozen = int(end.pid), l.freezeReporter(r, end.pid)
+		r.shutdown.unverified.Store(end.evidence)
+		l.background.Go(func() { r.shutdown.verifySources(false) })
+	}
+	l.background.Go(func() {
+		end.status = linux.Follow(r.ctx, int(end.pid), e.Process.StartTicks, reportFrozen, func() {
+			end.at = time.Now()
+			if end.evidence != nil {
+				end.inFiles, _ = background.Within(&background.Patient{Runner: l.background}, volumeTimeout, end.evidence.InFiles)
+			}
+		})
+		l.post(func() { l.followedProcessEnded(r, end) })
+	})
+}
+
+// freezeReporter returns a function that tells the machine when a server is stopped by a signal or continued. It returns nil,
+// which saves polling /proc, if a liveness check would notice that anyway, or if no setting asks for it.
+func (l *loop) freezeReporter(r *run, pid model.PID) func(frozen bool) {
+	wanted := r.cfg.ExitOnUnhealthy || r.cfg.PIDFile != ""
+	if !wanted || slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {
 		return nil
 	}
-	return func(frozen bool) { l.send(machine.Frozen{PID: pid, Frozen: frozen}) }
+	return func(frozen bool) { l.postEvent(machine.Frozen{PID: pid, Frozen: frozen}) }
 }
 
-// warnOfPoorSight says so at the start if candor is meant to follow a server, and may not be able to.
-func (l *loop) warnOfPoorSight() {
-	for _, p := range l.programs.list {
-		if !seeksServer(p.cfg) {
-			continue
-		}
-		if why := linux.ProcUnreadable(); why != "" {
-			l.log.Print(model.Warn, "", why+", so a server behind a wrapper may miss its stop signal, and its crash may go unseen; mount a plain /proc, or run the server as the command")
-		}
-		return
-	}
-}
-
-func seeksServer(p *model.Program) bool { return p.PIDFile != "" || len(p.Server.Names) > 0 }
-
-// serverEnded is the end of a server or its canary, which need not have been candor's own child.
-type serverEnded struct {
-	run      *run
-	pid      model.PID
-	status   exitcode.Status
-	at       time.Time
-	shutdown *datadir.ShutdownEvidence // nil for a canary
-	inFiles  exitcode.Shutdown
-}
-
-func (m serverEnded) deliverTo(l *loop) {
-	if p := l.programs.of(m.run.id); p != nil && p.serverPID == int(m.pid) {
+func (l *loop) followedProcessEnded(r *run, end processEnd) {
+	if p := l.programs.of(r.id); p != nil && p.serverPID == int(end.pid) {
 		p.serverPID = 0
 	}
-	if m.shutdown != nil {
-		if own := m.run.own.Load(); own != nil && own.Server.PID == m.pid {
-			m.run.own.Store(nil)
+	if end.evidence != nil {
+		if dir := r.serverDir.Load(); dir != nil && dir.Server.PID == end.pid {
+			r.serverDir.Store(nil)
 		}
-		delete(m.run.shutdowns, m.pid)
-		m.run.serverEndedAt = m.at
+		delete(r.shutdown.byPID, end.pid)
+		r.shutdown.lastServerEnd = end.at
 	}
-	l.reap() // if it was candor's own child, that gives the true status
-	if m.run.ctx.Err() != nil || !l.machine.Supervises(m.pid) {
+	l.reap() // If the process was reparented to candor, reaping it gives its true exit status.
+	if r.ctx.Err() != nil || !l.machine.Supervises(end.pid) {
 		return
 	}
-	if m.status.Unknown && m.shutdown != nil {
-		ctx, cancel := context.WithTimeout(m.run.ctx, lastLineWait)
-		if m.run.endLastLineWait = cancel; l.childless || len(m.run.shutdowns) > 0 {
-			cancel()
-		}
-		l.background.Go(func() { l.readShutdown(ctx, m) })
+	if end.status.Unknown && end.evidence != nil {
+		l.inferShutdown(r, end)
 	}
-	l.exited(machine.Exited{PID: m.pid, Status: m.status})
+	l.dispatchExit(machine.Exited{PID: end.pid, Status: end.status})
 }

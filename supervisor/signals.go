@@ -13,48 +13,51 @@ import (
 )
 
 // takeTerminal finds out whether candor has a terminal to hand to the program.
+// A program that starts a new session can take the terminal only after candor has given it up.
 func (l *loop) takeTerminal() {
 	l.terminal = linux.Foreground()
 	if l.terminal == nil || len(l.programs.list) == 0 || !l.programs.list[0].cfg.Traits.NewSession {
 		return
 	}
 	if l.terminal.Release() {
-		l.echoes = []syscall.Signal{syscall.SIGHUP, syscall.SIGCONT}
+		l.ignoreOnce = []syscall.Signal{syscall.SIGHUP, syscall.SIGCONT} // The kernel sends these to a session leader that gives up its terminal.
 	} else {
 		l.terminal = nil
 	}
 }
 
-// receive takes a signal from the kernel.
-func (l *loop) receive(sig syscall.Signal) {
-	if i := slices.Index(l.echoes, sig); i >= 0 {
-		l.echoes = slices.Delete(l.echoes, i, i+1)
+func (l *loop) isStopSignal(sig syscall.Signal) bool { return slices.Contains(l.cfg.StopOn, sig) }
+
+// receiveSignal handles a signal that candor has received.
+func (l *loop) receiveSignal(sig syscall.Signal) {
+	if i := slices.Index(l.ignoreOnce, sig); i >= 0 {
+		l.ignoreOnce = slices.Delete(l.ignoreOnce, i, i+1)
 		return
 	}
 	l.shared.Signals[sig].Add(1)
 	if l.cfg.Frontend == nil || !l.cfg.Frontend.Intercept(sig) {
-		l.signal(sig)
+		l.dispatchSignal(sig)
 	}
 }
 
-// receivePending takes the signals that are waiting, but not so many that a storm could hold the loop.
-func (l *loop) receivePending() {
+// receivePendingSignals handles the signals that are queued, but not so many that a storm of them could block the loop.
+func (l *loop) receivePendingSignals() {
 	for range len(l.shared.Signals) {
 		select {
 		case sig := <-l.signals:
-			l.receive(sig)
+			l.receiveSignal(sig)
 		default:
 			return
 		}
 	}
 }
 
-// signal tells the machine of a signal.
-func (l *loop) signal(sig syscall.Signal) {
+// dispatchSignal tells the machine of a signal.
+func (l *loop) dispatchSignal(sig syscall.Signal) {
 	event := machine.Signal{Signal: sig}
-	if slices.Contains(l.cfg.StopOn, sig) {
+	if l.isStopSignal(sig) {
 		l.stopRequested = true
-		// What has happened already must not be put down to the request.
+		// An exit or an OOM kill that has happened already must not be taken for a result of the stop.
 		l.reap()
 		l.countOOMKills()
 		event.StartupRefused, event.LiveRefused = l.shared.LastProbesFailed()
@@ -68,15 +71,15 @@ func (l *loop) signal(sig syscall.Signal) {
 // kill sends a signal to a process, or to a group if pid is negative.
 func (l *loop) kill(pid int, sig syscall.Signal) {
 	if pid == 0 || pid == -1 || pid == -syscall.Getpgrp() {
-		return // those mean everyone, and candor's own group
+		return // To kill(2), these pids mean every process or candor's own group.
 	}
 	err := linux.Kill(pid, sig)
 	if err == nil || errors.Is(err, syscall.ESRCH) {
 		return
 	}
 	l.shared.Errors[model.SignalErrors].Add(1)
-	if !l.unsendable.Has(sig) {
-		l.unsendable |= model.SignalSetOf(sig)
+	if !l.failedSignals.Has(sig) {
+		l.failedSignals |= model.SignalSetOf(sig)
 		l.log.Print(model.Error, "", fmt.Sprintf("cannot send SIG%s to pid %d (%v); give the container CAP_KILL, or run candor as the program's user",
 			signals.Name(sig), max(pid, -pid), err))
 	}

@@ -1,109 +1,131 @@
 package supervisor
 
 import (
-	"context"
 	"errors"
-	"io"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/probes"
 	"github.com/candor-init/candor/supervisor/internal/check"
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// spawn starts a prepared program, and then what watches it.
+// These are a shell's exit codes for a command that it cannot start.
+const (
+	codeCannotExecute = 126
+	codeNotFound      = 127
+)
+
+// makeCommand locates the run's executable, and opens the files and sockets that it will need. It runs off the loop.
+func (r *run) makeCommand() (err error) {
+	p := r.cfg
+	r.command = linux.Command{
+		Args: p.Command, Env: environment(p), Dir: p.Dir, User: p.User,
+		Umask: p.Traits.Umask, Files: [3]uintptr{0, 1, 2}, NewSession: p.Traits.NewSession,
+	}
+	if err := r.command.Find(); err != nil {
+		return err
+	}
+	if p.Traits.Streams != nil {
+		r.streams[0], r.streams[1], r.streams[2], err = p.Traits.Streams()
+		if err != nil {
+			return err
+		}
+		r.command.Files = [3]uintptr{r.streams[0].Fd(), r.streams[1].Fd(), r.streams[2].Fd()}
+	}
+	if p.User != nil {
+		linux.ShareStdio(p.User)
+	}
+	if p.PIDFile != "" {
+		r.pidFile = linux.OpenPIDFile(p.Path(p.PIDFile))
+	}
+	if slices.ContainsFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.NotifyCheck }) {
+		r.notify, err = check.ListenForNotify(r.ctx, fmt.Sprintf("%d/%d", r.id.Program, r.id.Serial))
+		if err != nil {
+			return fmt.Errorf("cannot open a socket for the notify check (%w); use another kind of check", err)
+		}
+		r.command.Env = setVariables(r.command.Env, "NOTIFY_SOCKET="+r.notify.Address)
+	}
+	// A server refuses to start if the pid in its old lock file is alive, and in a new container that pid may be
+	// an unrelated thread's. Postgres can be told to disregard the pid. For MySQL, candor uses the pid up first.
+	for _, lock := range database.Locks(p.Command, r.command.Env, p.Data.Dir) {
+		if pid := linux.StalePID(p.Path(lock.Path)); pid != 0 {
+			r.command.Env = setVariables(r.command.Env, lock.Disregard(pid))
+			break
+		}
+	}
+	linux.KeepFromProgram(linux.PIDsIn(database.SocketLocks(p.Preset, p.Command, r.command.Env, p.Dir, linux.ReadFiles)))
+	return nil
+}
+
+// environment returns candor's own environment, with a program's additions.
+func environment(p *model.Program) []string {
+	env := os.Environ()
+	if p.User != nil && p.User.Home != "" {
+		env = setVariables(env, "HOME="+p.User.Home)
+	}
+	return setVariables(env, p.Env...)
+}
+
+// setVariables adds NAME=VALUE entries to env, in place of any with the same names.
+func setVariables(env []string, variables ...string) []string {
+	for _, variable := range variables {
+		name, _, _ := strings.Cut(variable, "=")
+		env = append(slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") }), variable)
+	}
+	return env
+}
+
+// spawn forks a prepared run's command, and starts its checks.
 func (l *loop) spawn(p *program) {
 	r := p.run
-	if l.programs.only() != nil && l.cfg.Frontend == nil {
+	switch {
+	case l.cfg.Frontend != nil:
+		// The processes get no mark, so a daemon that a program leaves behind runs on, as it does under supervisord.
+	case l.programs.only() != nil:
 		r.command.Terminal = l.terminal
+	default:
+		r.command.Mark = r.id.Mark() // The mark is inherited, and shows which program an orphan belongs to.
 	}
-	l.watchOutput(r)
-	// Under a front end, a daemon that a program leaves runs on, as it does under supervisord.
-	if l.programs.only() == nil && l.cfg.Frontend == nil {
-		r.command.Mark = r.id.Mark()
-	}
+	l.startRelays(r)
 	pid, err := r.command.Start()
 	r.output.closeInputs()
 	if err != nil {
-		l.answers = append(l.answers, r.spawnFailed(err))
+		l.pendingEvents = append(l.pendingEvents, r.spawnFailed(err))
 		return
 	}
 	p.commandPID, r.commandPID, l.childless = pid, model.PID(pid), false
-	l.answers = append(l.answers, machine.Spawned{Run: r.id, PID: model.PID(pid), EmptyDir: r.firstBoot.emptyDir, NamesClient: r.witness.namesClient})
+	spawned := machine.Spawned{Run: r.id, PID: r.commandPID, EmptyDir: r.firstBoot.emptyDir, NamesClient: r.evidence.namesClient}
+	l.pendingEvents = append(l.pendingEvents, spawned)
 	if l.cfg.ShrinkRuntime {
 		l.background.Go(func() { l.shrinkHeap.Do(linux.ShrinkHeap) })
 	}
 	l.startChecks(r)
-	l.lookForServer(r)
+	l.pollForKnownServer(r)
 }
 
+// spawnFailed returns the event for a command that could not be started.
 func (r *run) spawnFailed(err error) machine.Refused {
-	refused := machine.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: 126, Detail: err.Error()}
-	cause, known := errors.AsType[*linux.StartError](err)
-	switch {
-	case known && r.cfg.Traits.SpawnCode != nil:
-		refused.Code = r.cfg.Traits.SpawnCode(cause.Errno)
-	case known && cause.NotFound:
-		refused.Code = 127
+	code := spawnErrorCode(err)
+	if cause, ok := errors.AsType[*linux.StartError](err); ok && r.cfg.Traits.SpawnCode != nil {
+		code = r.cfg.Traits.SpawnCode(cause.Errno)
 	}
-	return refused
+	return machine.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: code, Detail: err.Error()}
 }
 
-// restartChecks treats a run as just started, when a nested candor holds its database.
-func (l *loop) restartChecks(r *run) {
-	r.endChecks()
-	r.ready = make(chan struct{})
-	l.startChecks(r)
+func spawnErrorCode(err error) int {
+	if isNotFound(err) {
+		return codeNotFound
+	}
+	return codeCannotExecute
 }
 
-func (l *loop) startChecks(r *run) {
-	ctx, cancel := context.WithCancel(r.ctx)
-	r.endChecks = cancel
-	l.newChecker(r).Start(ctx)
-}
-
-func (l *loop) newChecker(r *run) *check.Checker {
-	ready, command := r.ready, r.commandPID
-	var root model.PID // of the processes that a check asks; 0 for all
-	if l.programs.only() == nil {
-		root = command
-	}
-	var awaitAsker func(context.Context) func()
-	if l.outer == nil { // an outer candor answers from what it was last told
-		awaitAsker = l.awaitAsker
-	}
-	return &check.Checker{
-		AwaitAsker: awaitAsker,
-		Program:    r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
-		Own: check.OwnServer{
-			Search: r.search.Fresh(), Command: command, Started: probes.ProgramKeyring{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
-		},
-		Report: func(check int, result model.CheckResult) {
-			r.verifyEvidence(result.State == model.Serving && !r.cfg.Checks[check].Kind.OfVolume())
-			l.post(checked{r, machine.Checked{Run: r.id, Check: check, Result: result}})
-		},
-		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
-		Exec: func(ctx context.Context, command []string) error {
-			// Its output could hold anything, and a result is served to the whole cluster.
-			return l.runSideCommand(ctx, execCheck, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
-		},
-		Activity: func() string {
-			activity := linux.Activity(root, l.cgroup.Throttled)
-			r.activity.Store(&activity)
-			return string(activity)
-		},
-		InspectData: func() probes.Result { return l.inspectData(r, background.IsClosed(ready)) },
-		TryWrite:    r.guard.TryWrite,
-	}
-}
-
-func (l *loop) awaitAsker(ctx context.Context) (reported func()) {
-	answered := l.shared.AwaitDemand(ctx)
-	return func() {
-		l.send(machine.Tick{}) // once the loop has taken this, the result that went before it is in the snapshot
-		answered()
-	}
+func isNotFound(err error) bool {
+	cause, ok := errors.AsType[*linux.StartError](err)
+	return ok && cause.NotFound
 }

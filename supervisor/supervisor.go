@@ -3,6 +3,10 @@
 //
 // A Supervisor takes over the whole process's signals and children. Run one per
 // process, exit when it returns, and start no other child (with os/exec, say).
+//
+// To read the source, start with loop.go, the goroutine that owns all state, and effects.go,
+// which carries out what the state machine in internal/machine decides. start.go and exit.go
+// come before and after the loop. run.go, spawn.go and ending.go follow one start of a program.
 package supervisor
 
 import (
@@ -12,6 +16,7 @@ import (
 	"github.com/candor-init/candor/exitcode"
 	"github.com/candor-init/candor/internal/config"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
 // Config is a validated configuration. It is opaque; [Configure] makes one.
@@ -38,24 +43,25 @@ type Supervisor struct {
 	ending exitcode.Ending
 }
 
-// New starts nothing yet. From its return on, signals are kept for Run.
-func New(c Config) *Supervisor {
-	return &Supervisor{loop: newLoop(cmp.Or(config.Unseal(c), &model.Config{}))}
-}
+// New returns a supervisor that has started nothing yet. Signals that arrive after New returns are queued for Run.
+func New(c Config) *Supervisor { return &Supervisor{loop: newLoop(unseal(c))} }
+
+// unseal returns the settings in c, which are empty for the zero Config.
+func unseal(c Config) *model.Config { return cmp.Or(config.Unseal(c), &model.Config{}) }
 
 // Feed returns the supervisor's status, for serving on a port of your own.
 func (s *Supervisor) Feed() Feed { return model.FeedOf(s.loop.shared) }
 
 // Run starts the programs and returns the code to exit with, once they and all
-// their descendants have ended. It is 125 if nothing could be started because of a setting.
+// their descendants have ended. The code is 125 if nothing could be started because of a setting.
 func (s *Supervisor) Run() int {
 	if s.loop == nil {
 		s.loop = New(Config{}).loop
 	}
-	if err := s.loop.open(); err != nil {
-		s.ending = s.loop.refuse(err)
+	if err := s.loop.start(); err != nil {
+		s.ending = s.loop.abortStart(err)
 	} else {
-		s.ending = s.loop.close(s.loop.run())
+		s.ending = s.loop.finish(s.loop.run())
 	}
 	return s.ending.Code
 }
@@ -63,3 +69,6 @@ func (s *Supervisor) Run() int {
 // Ending returns the reason, code and message of the container's ending, once Run has
 // returned. If a setting kept everything from starting, the reason is [exitcode.SpawnFailed].
 func (s *Supervisor) Ending() exitcode.Ending { return s.ending }
+
+// ReadHistory loads the history in a state directory without changing it.
+func ReadHistory(dir string) (*model.History, error) { return record.ReadHistory(dir) }

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -9,28 +11,35 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Options is what a Recorder needs from its owner.
-type Options struct {
-	// StateDir is the setting: a directory, empty for the default one, or model.Off.
-	StateDir string
-	// Kubernetes makes each restart a new container, where Docker starts the old one again with its files.
-	Kubernetes bool
+// Services is what a Recorder or a TerminationLog needs from the supervisor.
+type Services struct {
 	Runner     background.Runner
 	Log        func(level model.Level, program, text string)
 	CountError func()
 }
 
-// Recorder is the history of one container, and of those before it.
+// Recorder keeps the history of this container and of those before it. The copy in memory
+// is always up to date, whatever the disk does.
+//
+// One goroutine owns a Recorder. That goroutine records what happens, calls Save, and runs
+// each function that arrives on Updates. Only Open and Close ever wait.
+//
+// The history lists the "open runs": the main programs that are running. If the container is
+// killed before it can record their endings, the next container records each as unreported.
 type Recorder struct {
-	Options
+	Services
+	stateDir   string // --state-dir: a directory, empty for the default one, or model.Off
+	kubernetes bool
+	disk       diskState
+
 	state *model.History
-	dirty bool // the state has changed since the last save began
-	// published trails state until a save is over, so that a kill cannot make a scraped total go down.
-	published *model.History
-	sample    model.MemorySample // the latest
-	disk      disk
-	// ended has the endings of this container that it could yet exit with. The history may have dropped them by then.
-	ended map[endingKey]model.EndingRecord
+	dirty bool // state has changed since the last save began
+	// published lags behind state until a save has finished, so that a kill cannot make a scraped counter go down.
+	published    *model.History
+	latestSample model.MemorySample
+	// endings has this container's latest ending for each program and reason. The container may exit
+	// with any of them, even after the history, which is limited in size, has dropped it.
+	endings map[endingKey]model.EndingRecord
 }
 
 type endingKey struct {
@@ -38,29 +47,32 @@ type endingKey struct {
 	reason  exitcode.Reason
 }
 
-// New returns a recorder that has not looked at the disk yet.
-func New(options Options) *Recorder {
-	return &Recorder{Options: options, state: model.NewHistory(), published: model.NewHistory(), disk: newDisk(options), ended: map[endingKey]model.EndingRecord{}}
+// NewRecorder returns a recorder that has not touched the disk yet.
+func NewRecorder(stateDir string, kubernetes bool, services Services) *Recorder {
+	return &Recorder{
+		Services: services, stateDir: stateDir, kubernetes: kubernetes, disk: newDiskState(stateDir, services.Runner),
+		state: model.NewHistory(), published: model.NewHistory(), endings: map[endingKey]model.EndingRecord{},
+	}
 }
 
-// Published returns the history that others may see. It never changes.
-func (r *Recorder) Published() *model.History { return r.published }
+func (r *Recorder) dir() string { return cmp.Or(r.stateDir, model.DefaultStateDir) }
 
-// Whole reports whether Published holds all of the past that it ever will. Until then its totals are too low.
-func (r *Recorder) Whole() bool { return r.disk.source == Memory || r.disk.lastOver > 0 }
+// Published returns the history that other goroutines may read. The returned value is never modified.
+func (r *Recorder) Published() *model.History { return r.published }
 
 // LastEnding returns a program's last ending, in this container or an earlier one, or nil.
 func (r *Recorder) LastEnding(program string) *model.EndingRecord {
 	return r.state.Programs[program].Last
 }
 
-// RecordOf returns all that is known of an ending in this container, with the code that it has now.
+// RecordOf returns the full record of an ending in this container, with its message rendered.
 func (r *Recorder) RecordOf(e exitcode.Ending) model.EndingRecord {
-	record, found := r.ended[endingKey{e.Program, e.Reason}]
+	record, found := r.endings[endingKey{e.Program, e.Reason}]
 	if !found {
-		record = model.EndingRecord{Ending: model.Ending{Program: e.Program, Reason: e.Reason}, Evidence: Account{}.Evidence(e)}
+		record = model.EndingRecord{Ending: model.Ending{Program: e.Program, Reason: e.Reason}, Evidence: Diagnosis{}.Evidence(e)}
 	}
-	if record.ExitCode == nil || *record.ExitCode != e.Code { // An outer candor's --exit-map has replaced a nested one's code.
+	// The codes differ when an outer candor's --exit-map has replaced the code that a nested candor recorded.
+	if record.ExitCode == nil || *record.ExitCode != e.Code {
 		record.SetCode(e)
 	}
 	record.Message = record.Render(record.Quote, model.MaxMessage)
@@ -72,100 +84,117 @@ func (r *Recorder) FailedTwice(program string) bool {
 	return r.state.Programs[program].ConsecutiveFailures > 1
 }
 
-// Data returns what is remembered about a data directory.
-func (r *Recorder) Data(dir string) model.DataState { return r.state.DataDirs[dir] }
+// DataState returns what a data directory was last known to hold.
+func (r *Recorder) DataState(dir string) model.DataState { return r.state.DataDirs[dir] }
 
-// SetData remembers what a data directory holds.
-func (r *Recorder) SetData(dir string, data model.DataState) {
-	if r.Data(dir) != data {
-		r.change().SetData(dir, data)
+// SetDataState records what a data directory holds.
+func (r *Recorder) SetDataState(dir string, data model.DataState) {
+	if r.DataState(dir) != data {
+		r.edit().SetData(dir, data)
 	}
 }
 
-// AddOOMKills counts the kernel's OOM kills.
-func (r *Recorder) AddOOMKills(kills uint64) { r.change().OOMKills += kills }
+// CreatedDirs returns the directories in which an entry point is known to have created a database.
+func (r *Recorder) CreatedDirs() (dirs []string) {
+	for dir, setup := range r.state.Setups {
+		if setup == model.SetupCreated {
+			dirs = append(dirs, dir)
+		}
+	}
+	slices.Sort(dirs)
+	return dirs
+}
+
+// SetSetupState records whether an entry point has created a database in a directory.
+func (r *Recorder) SetSetupState(dir string, setup model.SetupState) {
+	if r.state.Setups[dir] != setup {
+		r.edit().SetSetup(dir, setup)
+	}
+}
+
+// AddOOMKills adds to the total of the kernel's OOM kills.
+func (r *Recorder) AddOOMKills(kills uint64) { r.edit().OOMKills += kills }
 
 // Started records a program's start.
 func (r *Recorder) Started(start model.ProgramStart) {
-	r.change().Started(start.Open.Name, start.First)
+	r.edit().Started(start.Open.Name, start.First)
 	if start.First && r.disk.store == nil {
-		r.disk.startedEarly = append(r.disk.startedEarly, start.Open.Name)
+		r.disk.startedBeforeLoad = append(r.disk.startedBeforeLoad, start.Open.Name)
 	}
 	if start.Main {
-		r.Release(start.Open.Name)
-		container := r.changeContainer()
-		container.Programs = append(container.Programs, start.Open)
+		r.openRun(start.Open)
 	}
-}
-
-// Reopen undoes a Release.
-func (r *Recorder) Reopen(program string) {
-	r.Release(program)
-	container := r.changeContainer()
-	container.Programs = append(container.Programs, model.OpenRun{Name: program, StartedAt: time.Now().UTC()})
 }
 
 // Ready records that a program has become ready.
 func (r *Recorder) Ready(program string) {
 	i := slices.IndexFunc(r.state.Container.Programs, func(open model.OpenRun) bool { return open.Name == program && open.NeverReady })
 	if i >= 0 {
-		r.changeContainer().Programs[i].NeverReady = false
+		r.editContainer().Programs[i].NeverReady = false
+	}
+}
+
+// SetSettingUp records whether a program's set-up is under way, which would be the cause of an unreported ending.
+func (r *Recorder) SetSettingUp(program string, underWay bool) {
+	i := slices.IndexFunc(r.state.Container.Programs, func(open model.OpenRun) bool { return open.Name == program && open.SettingUp != underWay })
+	if i >= 0 {
+		r.editContainer().Programs[i].SettingUp = underWay
 	}
 }
 
 // Ended records a program's ending.
 func (r *Recorder) Ended(end model.ProgramEnd) {
 	record := r.state.Complete(end.Record)
-	r.ended[endingKey{record.Program, record.Reason}] = record
-	r.change().Ended(record)
+	r.endings[endingKey{record.Program, record.Reason}] = record
+	r.edit().Ended(record)
 	if end.Last {
-		r.Release(end.Record.Program)
+		r.CloseRun(end.Record.Program)
 	}
 }
 
-// Release keeps a silent death of the container from being recorded as this program's ending.
-func (r *Recorder) Release(program string) {
-	container := r.changeContainer()
+// Removed drops a program that has been removed from the container. Its endings stay in the history.
+func (r *Recorder) Removed(program string) {
+	r.CloseRun(program)
+	maps.DeleteFunc(r.endings, func(key endingKey, _ model.EndingRecord) bool { return key.program == program })
+}
+
+// CloseRun takes a program off the open runs, so that a kill of the container is not recorded as that program's ending.
+func (r *Recorder) CloseRun(program string) {
+	container := r.editContainer()
 	container.Programs = slices.DeleteFunc(container.Programs, func(open model.OpenRun) bool { return open.Name == program })
 }
 
-// Forget lets go of a program that has been removed. Its endings stay in the history.
-func (r *Recorder) Forget(program string) {
-	r.Release(program)
-	for key := range r.ended {
-		if key.program == program {
-			delete(r.ended, key)
-		}
-	}
+// ReopenRun undoes CloseRun.
+func (r *Recorder) ReopenRun(program string) {
+	r.openRun(model.OpenRun{Name: program, StartedAt: time.Now().UTC()})
 }
 
-// Stopping records that a stop has begun, which would explain a silent death.
+func (r *Recorder) openRun(open model.OpenRun) {
+	r.CloseRun(open.Name)
+	container := r.editContainer()
+	container.Programs = append(container.Programs, open)
+}
+
+// Stopping records that the container's stop has begun, which would explain an unreported ending.
 func (r *Recorder) Stopping(detail string) {
-	container := r.changeContainer()
+	container := r.editContainer()
 	container.StoppingAt, container.StopDetail = time.Now().UTC(), detail
 }
 
-// StopRefused records the server's words in declining the stop, and reports whether it is one that ends the container.
-func (r *Recorder) StopRefused(quote string) bool {
-	if r.state.Container.StoppingAt.IsZero() {
-		return false
-	}
-	r.changeContainer().StopRefusal = quote
-	return true
-}
+// IsStopping reports whether Stopping has been called since the last ClearStop.
+func (r *Recorder) IsStopping() bool { return !r.state.Container.StoppingAt.IsZero() }
 
-// StopIsOver records that the container outlived its stop, and reports whether there was one.
-func (r *Recorder) StopIsOver() bool {
-	if r.state.Container.StoppingAt.IsZero() {
-		return false
-	}
-	container := r.changeContainer()
+// StopRefused records the line with which the server refused the container's stop.
+func (r *Recorder) StopRefused(quote string) { r.editContainer().StopRefusal = quote }
+
+// ClearStop records that the container has outlived its stop, as it does when the program is restarted.
+func (r *Recorder) ClearStop() {
+	container := r.editContainer()
 	container.StoppingAt, container.StopDetail, container.StopRefusal = time.Time{}, "", ""
-	return true
 }
 
-// begin records that the main programs, or else the first one, are about to run.
-func (r *Recorder) begin(programs []*model.Program) {
+// openContainer lists the main programs as open runs, or the first program if none is main.
+func (r *Recorder) openContainer(programs []*model.Program) {
 	container, now := &model.OpenContainer{}, time.Now().UTC()
 	for _, p := range programs {
 		if p.Main {
@@ -175,26 +204,19 @@ func (r *Recorder) begin(programs []*model.Program) {
 	if container.Programs == nil && len(programs) > 0 {
 		container.Programs = []model.OpenRun{{Name: programs[0].Name, StartedAt: now}}
 	}
-	r.change().Container = container
+	r.edit().Container = container
 }
 
-// change returns the state, for a change that has to be saved.
-func (r *Recorder) change() *model.History {
+// edit returns the state for modification, and marks it as needing a save.
+func (r *Recorder) edit() *model.History {
 	r.dirty = true
 	return r.state
 }
 
-// changeContainer puts a copy in place of the container's record, since a save may be reading the present one.
-func (r *Recorder) changeContainer() *model.OpenContainer {
+// editContainer returns the container's record for modification. It makes a copy, since a save may be reading the present one.
+func (r *Recorder) editContainer() *model.OpenContainer {
 	container := *r.state.Container
 	container.Programs = slices.Clone(container.Programs)
-	r.change().Container = &container
+	r.edit().Container = &container
 	return &container
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package recorder keeps the history up to date, and gets it onto a disk that may
-// fail or hang. The history in memory is always whole, whatever the disk does.
-//
-// One goroutine owns a Recorder. It records what happens, calls Save, and hands
-// whatever arrives on Progress to Take. Only Open and Close ever wait.

@@ -13,8 +13,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// savedState is a recorder on a volume that the test controls.
-type savedState struct {
+// fakeVolume is a recorder on a volume that the test controls.
+type fakeVolume struct {
 	*Recorder
 	lines []string
 
@@ -26,15 +26,15 @@ type savedState struct {
 }
 
 // newFixture starts from a history with one failure of db. beforeLoad stands for whatever delays the load.
-func newFixture(beforeLoad func(inUse func())) *savedState {
-	f := &savedState{}
-	f.Recorder = New(Options{StateDir: "/state", CountError: func() {}, Log: func(_ model.Level, _, text string) { f.lines = append(f.lines, text) }})
-	f.disk.load = func(inUse func()) loaded {
+func newFixture(beforeLoad func(inUse func())) *fakeVolume {
+	f := &fakeVolume{}
+	f.Recorder = NewRecorder("/state", false, Services{CountError: func() {}, Log: func(_ model.Level, _, text string) { f.lines = append(f.lines, text) }})
+	f.disk.load = func(inUse func()) loadResult {
 		beforeLoad(inUse)
 		state := model.NewHistory()
 		state.Ended(failure().Record)
 		state.SetData("/data", model.DataFilled)
-		return loaded{store: f, state: state}
+		return loadResult{store: f, state: state}
 	}
 	f.Open([]*model.Program{{Name: "db", Main: true}})
 	f.Started(model.ProgramStart{Open: model.OpenRun{Name: "db"}, Main: true, First: true})
@@ -49,7 +49,7 @@ func failure() model.ProgramEnd {
 
 func failures(state *model.History) uint64 { return state.Programs["db"].Exits[exitcode.Failed] }
 
-func (f *savedState) Save(state *model.History) error {
+func (f *fakeVolume) save(state *model.History) error {
 	f.mutex.Lock()
 	delay, err := f.delay, f.err
 	f.mutex.Unlock()
@@ -62,27 +62,27 @@ func (f *savedState) Save(state *model.History) error {
 	return err
 }
 
-func (f *savedState) SaveMemory(sample model.MemorySample) error {
+func (f *fakeVolume) saveMemory(sample model.MemorySample) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.storedSample = sample
 	return nil
 }
 
-func (f *savedState) setVolume(delay time.Duration, err error) {
+func (f *fakeVolume) setVolume(delay time.Duration, err error) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	f.delay, f.err = delay, err
 }
 
 // runFor is the owner's loop.
-func (f *savedState) runFor(d time.Duration) {
-	f.Recorder.Save()
+func (f *fakeVolume) runFor(d time.Duration) {
+	f.Save()
 	over := time.After(d)
 	for {
 		select {
-		case news := <-f.Progress():
-			f.Take(news)
+		case update := <-f.Updates():
+			update()
 		case <-over:
 			return
 		}
@@ -110,12 +110,12 @@ func TestAHungSaveHoldsUpNeitherTheTotalsNorTheExit(t *testing.T) {
 		f := newFixture(atOnce)
 		f.setVolume(time.Hour, nil)
 		f.Ended(failure())
-		f.runFor(saveGrace + time.Millisecond)
+		f.runFor(diskTimeout + time.Millisecond)
 		require.EqualValues(t, 2, failures(f.Published()))
 		require.False(t, f.Persistent())
 		start := time.Now()
 		f.Close()
-		require.Equal(t, saveGrace/10, time.Since(start))
+		require.Equal(t, diskTimeout/10, time.Since(start))
 		require.Len(t, f.lines, 1)
 		time.Sleep(2 * time.Hour) // for the writes to end with the test
 	})
@@ -150,13 +150,13 @@ func TestAHistoryThatComesLateGoesOn(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			f := newFixture(beforeLoad)
-			require.LessOrEqual(t, time.Since(start), saveGrace)
+			require.LessOrEqual(t, time.Since(start), diskTimeout)
 			require.Equal(t, source, f.Source())
 			f.Ended(failure())
 			f.runFor(2 * time.Minute)
-			<-f.Settled()
+			<-f.LoadDone()
 			require.Equal(t, Disk, f.Source())
-			require.Equal(t, model.DataFilled, f.Data("/data"))
+			require.Equal(t, model.DataFilled, f.DataState("/data"))
 			require.EqualValues(t, 2, failures(f.stored))
 			require.EqualValues(t, 1, f.stored.Programs["db"].ContainerRestarts)
 			f.Close()
@@ -168,7 +168,7 @@ func TestAnEndingWaitsBrieflyForTheLastContainerToLetGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(func(inUse func()) {
 			inUse()
-			time.Sleep(saveGrace / 2)
+			time.Sleep(diskTimeout / 2)
 		})
 		f.Ended(failure())
 		f.Close()

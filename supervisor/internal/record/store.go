@@ -22,22 +22,25 @@ import (
 const (
 	stateFile   = "state.json"
 	maxFileSize = 16 << 20
+	// maxSetAside limits how many unreadable state files are kept under other names.
 	maxSetAside = 10
+	// reserveFile takes up the disk space that the next save will need.
 	reserveFile = stateFile + ".reserve"
-	reserveGain = 24 << 10 // what a few more endings add to the state
-	// private is the mode of every file, since the state quotes the server's output.
-	private = 0o600
+	// reserveMargin is about what a few more endings add to the state file.
+	reserveMargin = 24 << 10
+	// privateMode is the mode of every file, since the state quotes the server's output.
+	privateMode = 0o600
 )
 
 var errUnreadable = errors.New("is not readable as candor's state")
 
-// Store is a state directory that this process has locked for life. Any call may hang with its volume.
-type Store struct{ dir *os.File }
+// store is a state directory that this process has locked until it exits. Any call may hang with the volume.
+type store struct{ dir *os.File }
 
-// OpenStore locks dir, creating it if need be, and loads its state. With an error, the
-// directory must be left alone. A warning tells of a damaged file that was set aside.
-// If another candor has the lock, it calls inUse, and waits for as long as that one lives.
-func OpenStore(dir string, inUse func()) (store *Store, state *model.History, warning string, err error) {
+// openStore locks dir, creating it if need be, and loads its state. After an error, nothing may be
+// written to the directory. The warning is about a damaged state file that has been renamed.
+// If another candor has the lock, openStore calls inUse and waits until the lock is released.
+func openStore(dir string, inUse func()) (_ *store, state *model.History, warning string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, nil, "", err
 	}
@@ -50,17 +53,18 @@ func OpenStore(dir string, inUse func()) (store *Store, state *model.History, wa
 	state, err = load(dir)
 	if errors.Is(err, errUnreadable) {
 		aside, asideErr := setAside(filepath.Join(dir, stateFile))
-		state, warning, err = model.NewHistory(), fmt.Sprintf("%v; it was moved to %s, and the totals start again from 0", err, aside), asideErr
+		warning = fmt.Sprintf("%v; it was moved to %s, and the totals start again from 0", err, aside)
+		state, err = model.NewHistory(), asideErr
 	}
 	if err != nil {
 		return nil, nil, "", errors.Join(err, handle.Close())
 	}
-	return &Store{handle}, state, warning, nil
+	return &store{handle}, state, warning, nil
 }
 
-// lock goes without where the file system has no locks.
+// lock takes an exclusive flock on dir. On a file system that has no locks, it returns without one.
 func lock(dir *os.File, inUse func()) {
-	// A reader holds the lock for an instant, to see whether it is free.
+	// ReadHistory holds the lock for an instant, so retry before concluding that another candor has it.
 	for range 50 {
 		if !errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 			return
@@ -72,17 +76,18 @@ func lock(dir *os.File, inUse func()) {
 	}
 }
 
-// makePrivate is for the files of an earlier release, and for those that the kubelet has opened to a pod's fsGroup.
-// It does not wait for the next save, which a full disk may refuse. The directory is often a mount, and is left as it is.
+// makePrivate resets the mode of files that an earlier release wrote, or that the kubelet has opened to a pod's fsGroup.
+// The next save would do that too, but may fail on a full disk. The directory itself is often a mount, and keeps its mode.
 func makePrivate(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if name := entry.Name(); entry.Type().IsRegular() && (strings.HasPrefix(name, stateFile) || name == memoryFile) {
-			_ = os.Chmod(filepath.Join(dir, name), private) // Another user's state file is replaced by the first save.
+			_ = os.Chmod(filepath.Join(dir, name), privateMode) // Another user's state file is replaced by the first save.
 		}
 	}
 }
 
+// setAside renames an unreadable state file, and returns its new path.
 func setAside(path string) (string, error) {
 	for n := 1; n <= maxSetAside; n++ {
 		aside := fmt.Sprintf("%s.unreadable-%d", path, n)
@@ -93,18 +98,18 @@ func setAside(path string) (string, error) {
 	return "", fmt.Errorf("%s %w, and %d such files are set aside already; delete them", path, errUnreadable, maxSetAside)
 }
 
-// ReadHistory loads the state without changing anything. A container that died
-// silently appears as the unreported ending that the next start will record.
+// ReadHistory loads the state without changing anything. A container that was killed with no
+// chance to report appears as the unreported ending that the next start will record.
 func ReadHistory(dir string) (*model.History, error) {
 	handle, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
 	defer handle.Close()
-	abandoned := unix.Flock(int(handle.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
+	unlocked := unix.Flock(int(handle.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
 	state, err := load(dir)
-	if err == nil && abandoned {
-		state.RecordUnreported(time.Now(), ThisNode())
+	if err == nil && unlocked {
+		state.RecordUnreported(time.Now(), readNodeEvidence())
 	}
 	return state, err
 }
@@ -150,19 +155,19 @@ func decode(content []byte) (*model.History, error) {
 	return state, nil
 }
 
-// Save replaces the state file, so that a kill or power cut leaves the old one or the new one.
-func (s *Store) Save(state *model.History) error {
+// save replaces the state file, so that a kill or power cut leaves the old one or the new one.
+func (s *store) save(state *model.History) error {
 	content, err := json.Marshal(state)
 	if err != nil {
 		return err
 	}
-	// The temporary name is fixed, so that kills cannot pile files up.
 	path := filepath.Join(s.dir.Name(), stateFile)
 	reserve := filepath.Join(s.dir.Name(), reserveFile)
 	_ = os.Remove(reserve)
-	defer setRoomAside(reserve, len(content)+reserveGain)
-	_ = os.Remove(path + ".new")
-	file, err := create(path + ".new")
+	defer reserveSpace(reserve, len(content)+reserveMargin)
+	temporary := path + ".new" // The name is fixed, so that repeated kills cannot pile up files.
+	_ = os.Remove(temporary)
+	file, err := create(temporary)
 	if err != nil {
 		return err
 	}
@@ -170,26 +175,27 @@ func (s *Store) Save(state *model.History) error {
 	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(path+".new", path); err != nil {
+	if err := os.Rename(temporary, path); err != nil {
 		return err
 	}
-	_ = s.dir.Sync() // some file systems cannot; the rename then reaches the disk a little later
+	_ = s.dir.Sync() // Some file systems cannot sync a directory. The rename then reaches the disk a little later.
 	return nil
 }
 
-// setRoomAside holds space for the next save: a database that fills the volume is about to have an ending worth recording.
-func setRoomAside(path string, size int) {
+// reserveSpace holds disk space for the next save: a database that fills the volume is about to have an ending worth recording.
+func reserveSpace(path string, size int) {
 	if file, err := create(path); err == nil {
-		_, _ = file.Write(make([]byte, size)) // whatever fits
+		_, _ = file.Write(make([]byte, size)) // On a full disk, whatever fits is better than nothing.
 		_ = file.Close()
 	}
 }
 
 func create(path string) (*os.File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateMode)
 }
 
-// ThisNode reads the evidence as it is now.
-func ThisNode() model.NodeEvidence {
-	return model.NodeEvidence{BootID: strings.TrimSpace(linux.ReadText("/proc/sys/kernel/random/boot_id")), OOMKills: memory.NodeOOMKills()}
+// readNodeEvidence reads the node's boot id and count of OOM kills, which may explain an unreported ending.
+func readNodeEvidence() model.NodeEvidence {
+	bootID := strings.TrimSpace(linux.ReadText("/proc/sys/kernel/random/boot_id"))
+	return model.NodeEvidence{BootID: bootID, OOMKills: memory.NodeOOMKills()}
 }

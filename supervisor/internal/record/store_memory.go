@@ -17,7 +17,7 @@ import (
 
 const (
 	memoryFile = "memory.json"
-	// Every write has this size and lies within one page, so a kill cannot tear it and it needs no new room on a full disk.
+	// memoryFileSize is the size of every write. It is less than a page, so a kill cannot tear a write, and a full disk cannot refuse one.
 	memoryFileSize = 1024
 )
 
@@ -27,9 +27,9 @@ type storedSample struct {
 	Sample    model.MemorySample `json:"sample"`
 }
 
-// SaveMemory keeps the container's last memory sample for the next container. Samples come too fast for Save,
-// and need no sync, as the page cache outlives a container. It may be called while a Save is under way.
-func (s *Store) SaveMemory(sample model.MemorySample) error {
+// saveMemory keeps the container's last memory sample for the next container. Samples come too often to go into the state
+// file, and need no fsync, as the page cache outlives a container. saveMemory may be called while a save is under way.
+func (s *store) saveMemory(sample model.MemorySample) error {
 	content, err := json.Marshal(storedSample{time.Now().UTC(), sample})
 	if err != nil {
 		return err
@@ -37,7 +37,7 @@ func (s *Store) SaveMemory(sample model.MemorySample) error {
 	page := bytes.Repeat([]byte(" "), memoryFileSize)
 	copy(page, content)
 	page[len(page)-1] = '\n'
-	file, err := os.OpenFile(filepath.Join(s.dir.Name(), memoryFile), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, private)
+	file, err := os.OpenFile(filepath.Join(s.dir.Name(), memoryFile), os.O_WRONLY|os.O_CREATE|unix.O_NOFOLLOW|unix.O_NONBLOCK, privateMode)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (s *Store) SaveMemory(sample model.MemorySample) error {
 	return errors.Join(err, file.Close())
 }
 
-// loadMemory finds the container's last sample. A file that is missing, damaged or an earlier container's is no evidence.
+// loadMemory adds the last memory sample to a container's record. It ignores a file that is missing, damaged or an earlier container's.
 func loadMemory(c *model.OpenContainer, dir string) {
 	file, err := os.OpenFile(filepath.Join(dir, memoryFile), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {

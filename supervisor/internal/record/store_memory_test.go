@@ -53,10 +53,10 @@ func TestASampleIsStoredWholeAndInPlace(t *testing.T) {
 	require.JSONEq(t, memoryFixture(t), string(again))
 
 	dir := dirWith(t, fixture(t))
-	store, _, _, err := OpenStore(dir, func() {})
+	store, _, _, err := openStore(dir, func() {})
 	require.NoError(t, err)
 	for _, sample := range []model.MemorySample{stored.Sample, {Used: 1}} {
-		require.NoError(t, store.SaveMemory(sample))
+		require.NoError(t, store.saveMemory(sample))
 		require.Len(t, contentOf(t, dir, memoryFile), memoryFileSize)
 		container := model.OpenContainer{Programs: []model.OpenRun{{Name: "db"}}}
 		loadMemory(&container, dir)

@@ -39,13 +39,13 @@ func contentOf(t *testing.T, dir, name string) string {
 
 func TestFormat1OpensAndSavesWhole(t *testing.T) {
 	dir := dirWith(t, fixture(t))
-	store, state, warning, err := OpenStore(dir, nil)
+	store, state, warning, err := openStore(dir, nil)
 	require.NoError(t, err)
 	require.Empty(t, warning)
 	require.EqualValues(t, 2, state.Programs["postgres"].Exits[exitcode.OOM])
 	require.Equal(t, map[string]model.DataState{"/data/new": model.DataFilling, "/data/pg": model.DataFilled}, state.DataDirs)
 	require.Equal(t, model.ProbableOOM, state.Endings[2].Cause)
-	require.NoError(t, store.Save(state))
+	require.NoError(t, store.save(state))
 	require.JSONEq(t, string(fixture(t)), contentOf(t, dir, stateFile))
 }
 
@@ -57,9 +57,9 @@ func laterFixtures(t *testing.T) [][]byte {
 func TestLaterKeysOpenAndSaveWhole(t *testing.T) {
 	for _, content := range laterFixtures(t) {
 		dir := dirWith(t, content)
-		store, state, _, err := OpenStore(dir, nil)
+		store, state, _, err := openStore(dir, nil)
 		require.NoError(t, err)
-		require.NoError(t, store.Save(state))
+		require.NoError(t, store.save(state))
 		require.JSONEq(t, string(content), contentOf(t, dir, stateFile))
 	}
 }
@@ -78,11 +78,11 @@ func TestAnEarlierReleasesFilesBecomePrivateBeforeAnySave(t *testing.T) {
 			require.Equal(t, entry.Name() != "another's", info.Mode() == 0o600, entry.Name())
 		}
 	}
-	store, state, _, err := OpenStore(dir, nil)
+	store, state, _, err := openStore(dir, nil)
 	require.NoError(t, err)
 	requirePrivate()
 	require.NoError(t, os.Remove(filepath.Join(dir, memoryFile)))
-	require.NoError(t, errors.Join(store.Save(state), store.SaveMemory(model.MemorySample{})))
+	require.NoError(t, errors.Join(store.save(state), store.saveMemory(model.MemorySample{})))
 	requirePrivate()
 }
 
@@ -123,7 +123,7 @@ func TestUnreadableStateIsSetAsideUpToALimit(t *testing.T) {
 	require.Len(t, damage, maxSetAside)
 	for i, content := range append(damage, "one too many") {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, stateFile), []byte(content), 0o644))
-		store, state, warning, err := OpenStore(dir, nil)
+		store, state, warning, err := openStore(dir, nil)
 		if i == maxSetAside {
 			require.ErrorContains(t, err, "delete them")
 			require.Equal(t, content, contentOf(t, dir, stateFile))
@@ -141,14 +141,14 @@ func TestUnreadableStateIsSetAsideUpToALimit(t *testing.T) {
 func TestNewerStateIsLeftUntouched(t *testing.T) {
 	const newer = `{"format":2,"programs":[]}`
 	dir := dirWith(t, []byte(newer))
-	_, _, _, err := OpenStore(dir, nil)
+	_, _, _, err := openStore(dir, nil)
 	require.ErrorContains(t, err, "newer candor")
 	require.Equal(t, newer, contentOf(t, dir, stateFile))
 }
 
 func TestReadClosesAContainerOnlyIfItsCandorIsGone(t *testing.T) {
 	dir := dirWith(t, fixture(t))
-	store, _, _, err := OpenStore(dir, nil)
+	store, _, _, err := openStore(dir, nil)
 	require.NoError(t, err)
 	state, err := ReadHistory(dir)
 	require.NoError(t, err)

@@ -1,99 +1,134 @@
 package record
 
 import (
-	"bytes"
-	"errors"
-	"io"
+	"cmp"
+	"fmt"
 	"os"
-	"slices"
-	"sync/atomic"
+	"strings"
+	"sync"
+	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
 )
 
-const (
-	kubeletKeeps = 4096 // from the end of the file
-	prefix       = "candor: "
-)
+// flushTimeout is the longest that a start or an exit waits for the termination log.
+const flushTimeout = time.Second
 
-// termlogFile is a termination log. Only one goroutine at a time may write it.
-type termlogFile struct {
-	Path string
+// TerminationLog keeps the termination message up to date in the background. Kubernetes may kill candor along
+// with the database, so until the container ends the file holds a provisional message, which says that it was killed.
+type TerminationLog struct {
+	Services
+	program   string // named by the final message if the ending belongs to no single program
+	quoteTail bool   // the message may quote any of the server's output
 
-	open *os.File // stays open, for when no descriptor is to be had
-	last []byte
-	// appends is set once a line had to be added to the file, as to a pipe, because the last could not be replaced.
-	appends atomic.Bool
+	file        termlogFile
+	writeFile   func(message string) error // file.write, except in tests
+	writer      background.Latest
+	warnOnce    sync.Once
+	provisional provisionalMessage
 }
 
-// Write replaces candor's line in the file, and keeps whatever the program put there.
-// It writes in place, because the file is a bind mount, and may hang with its volume.
-func (f *termlogFile) Write(message string) error {
-	// It is opened anew, since the program may have replaced it. O_NONBLOCK is for a FIFO with no reader.
-	file, err := os.OpenFile(f.Path, os.O_RDWR|os.O_CREATE|unix.O_NONBLOCK, 0o644)
-	if err == nil {
-		_ = f.open.Close()
-		f.open = file
-	} else if f.open == nil || !errors.Is(err, unix.EMFILE) && !errors.Is(err, unix.ENFILE) {
-		return err
-	}
-	return f.replace([]byte(message + "\n"))
-}
-
-func (f *termlogFile) replace(line []byte) error {
-	info, err := f.open.Stat()
-	if err != nil {
-		return err
-	}
-	const mostToRewrite = 1 << 20
-	if !info.Mode().IsRegular() || info.Size() > mostToRewrite {
-		f.appends.Store(true)
-		_, _ = f.open.Seek(0, io.SeekEnd)
-		_, err = f.open.Write(line)
-		return err
-	}
-	old, err := io.ReadAll(io.NewSectionReader(f.open, 0, mostToRewrite))
-	if err != nil {
-		return err
-	}
-	content := merge(withoutRemnant(old, f.last), line)
-	if _, err := f.open.WriteAt(content, 0); err != nil {
-		return err
-	}
-	f.last = line
-	return f.open.Truncate(int64(len(content)))
-}
-
-// withoutRemnant removes what is left of candor's last line after a program has written over its start.
-func withoutRemnant(old, last []byte) []byte {
-	const beyondChance = 8
-	if len(old) < len(last) {
-		return old
-	}
-	start := len(last)
-	for start > 0 && old[start-1] == last[start-1] {
-		start--
-	}
-	if len(last)-start < beyondChance {
-		return old
-	}
-	return slices.Concat(old[:start], old[len(last):])
-}
-
-// merge puts candor's line first, or last if the kubelet would cut it off there.
-func merge(old, line []byte) []byte {
-	var theirs []byte
-	ours := false
-	for existing := range bytes.Lines(old) {
-		if ours = bytes.HasPrefix(existing, []byte(prefix)) || ours && bytes.HasPrefix(existing, []byte(tailPrefix)); !ours {
-			theirs = append(theirs, existing...)
+// NewTerminationLog returns a log that has written nothing yet. path is --termination-log:
+// a file, model.Off, or empty for the default file, which is used only if it exists.
+func NewTerminationLog(path, program string, quoteTail bool, services Services) *TerminationLog {
+	t := &TerminationLog{Services: services, program: program, quoteTail: quoteTail}
+	t.writeFile, t.writer.Runner, t.provisional.program = t.file.write, services.Runner, program
+	if path == "" {
+		if _, err := os.Stat(model.DefaultTerminationLog); err == nil {
+			t.file.path = model.DefaultTerminationLog
 		}
+	} else if path != model.Off {
+		t.file.path = path
 	}
-	if len(line)+len(theirs) <= kubeletKeeps {
-		return slices.Concat(line, theirs)
-	}
-	return slices.Concat(bytes.TrimSuffix(theirs, []byte("\n")), []byte("\n"), line)
+	return t
 }
 
-// OLD PACKAGE COMMENT, to be folded in:
-// Package termlog writes the message that Kubernetes shows for an ended container.
+// Enabled reports whether there is a file to write.
+func (t *TerminationLog) Enabled() bool { return t.file.path != "" }
+
+// Running writes the provisional message for a container that is killed while these programs run.
+func (t *TerminationLog) Running(programs string) {
+	t.provisional.stopping = false
+	t.setActivity(fmt.Sprintf("running %s (since %s)", programs, text.Clock(time.Now())))
+}
+
+// Stopping writes the provisional message for a container that is killed during a stop. requested is false if candor began the stop itself.
+func (t *TerminationLog) Stopping(programs, detail string, requested bool) {
+	t.provisional.stopping = true
+	now := text.Clock(time.Now())
+	if requested {
+		t.setActivity(fmt.Sprintf("stopping %s (asked at %s); the grace period is probably too short. The stop: %s", programs, now, detail))
+	} else {
+		t.setActivity(fmt.Sprintf("stopping %s (since %s), because %s", programs, now, detail))
+	}
+}
+
+// StopRefused writes the provisional message for a container that is killed after its server has refused to stop.
+func (t *TerminationLog) StopRefused(program string, quote database.Quote) {
+	said := model.QuoteSentence(quote.Known)
+	if t.quoteTail {
+		said = model.QuoteSentence(quote.Redacted)
+	}
+	t.setActivity(fmt.Sprintf("stopping %s, which refused at %s because it could not save, so more time would not help.%s",
+		program, text.Clock(time.Now()), strings.TrimSuffix(said, ".")))
+}
+
+func (t *TerminationLog) setActivity(activity string) {
+	t.provisional.activity = activity
+	t.write(t.provisional.String())
+}
+
+// SetProgram changes the program that the provisional message names, to a nested candor's program in place of its wrapper.
+func (t *TerminationLog) SetProgram(program string) {
+	t.provisional.program = program
+	t.write(t.provisional.String())
+}
+
+// Sampled puts the latest memory sample into the provisional message. It writes only if the text changes, since the
+// program may be writing to the file too, and never to a file that would grow with every sample.
+func (t *TerminationLog) Sampled(sample model.MemorySample, oomKillsCandor bool) {
+	before := t.provisional.String()
+	t.provisional.memory, t.provisional.oomKillsCandor = sample, oomKillsCandor
+	if after := t.provisional.String(); after != before && !t.file.appendOnly.Load() {
+		t.write(after)
+	}
+}
+
+// Ended writes the final message.
+func (t *TerminationLog) Ended(r model.EndingRecord) {
+	r.Program = cmp.Or(r.Program, t.program)
+	t.write(finalMessage(r, t.quoteTail))
+}
+
+// write replaces candor's message, and does not wait for the file.
+func (t *TerminationLog) write(message string) {
+	if !t.Enabled() {
+		return
+	}
+	t.writer.Submit(func() {
+		if err := t.writeFile(message); err != nil {
+			t.reportError(err.Error())
+		}
+	})
+}
+
+// Written returns a channel for [background.Await], which is closed once the last message is in the file.
+func (t *TerminationLog) Written() <-chan struct{} { return t.writer.Idle() }
+
+// Flush waits up to flushTimeout for the last message to be written.
+func (t *TerminationLog) Flush() {
+	if !background.Await(t.Written(), flushTimeout) {
+		t.reportError("the write hangs")
+	}
+}
+
+// reportError counts every failure, and logs the first.
+func (t *TerminationLog) reportError(why string) {
+	t.CountError()
+	t.warnOnce.Do(func() {
+		t.Log(model.Warn, "", fmt.Sprintf("cannot write the termination message to %s (%s); fix the path, or set --termination-log off", t.file.path, why))
+	})
+}

@@ -8,36 +8,66 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// tailPrefix marks the server's last lines below candor's own, so that none of them can pass for that.
-const tailPrefix = "| "
+const (
+	// prefix begins candor's own line in the termination log.
+	prefix = "candor: "
+	// tailPrefix begins each quoted line of the server's output, so that none can be mistaken for candor's own line.
+	tailPrefix = "| "
+)
 
-// message is the final text. Anyone who may list pods can read it, so only withTail gives it words that candor does not know.
-func message(r model.EndingRecord, withTail bool) string {
+// finalMessage is the termination message of a container whose ending is known. Anyone who may list pods can read it,
+// so without quoteTail it quotes only phrases that candor knows, and nothing else of the server's output.
+func finalMessage(r model.EndingRecord, quoteTail bool) string {
 	quote, tail, end := r.KnownQuote, "", labels(r.Program, r.Cause)
-	if withTail {
-		quote, tail = r.Quote, lastLines(r.LastLines)
+	if quoteTail {
+		quote, tail = r.Quote, formatTail(r.LastLines)
 	}
 	return r.Render(quote, model.MaxMessage-len(end)) + end + tail
 }
 
-// labels ends candor's line, for programs to read. Whatever in a name could end a label is written as in a URL.
-func labels(program string, cause model.Cause) string {
-	escape := strings.NewReplacer("%", "%25", " ", "%20", "=", "%3D", "[", "%5B", "]", "%5D")
-	text := " [program=" + escape.Replace(text.Line(program, 100))
-	if cause != "" {
-		text += " cause=" + string(cause)
-	}
-	return text + "]"
+// provisionalMessage is the termination message that is written in advance, in case the container is killed with no chance to report.
+type provisionalMessage struct {
+	program  string
+	activity string // as in "running postgres (since 10:02:11Z)"
+	stopping bool
+
+	memory model.MemorySample
+	// oomKillsCandor means that an OOM kill takes the whole container. Otherwise candor would survive the kill and report it.
+	oomKillsCandor bool
 }
 
-// lastLines takes as many as the kubelet would keep along with the longest line of candor's.
-func lastLines(lines []string) (s string) {
+func (m provisionalMessage) String() string {
+	const maxFirstSentence = 700 // leaves room for the sentence on memory
+	s := text.Line(prefix+"unreported: killed with no chance to report while "+m.activity, maxFirstSentence) + "."
+	// A stop already explains a kill, so during a stop the note gives the memory figures without suggesting an OOM kill.
+	if memory := m.memory.Note(m.oomKillsCandor && !m.stopping); memory != "" {
+		s += " " + memory
+	}
+	end := labels(m.program, model.KilledWhileStopping)
+	if !m.stopping {
+		end = " Run candor why in the next container." + labels(m.program, "")
+	}
+	return text.Line(s, model.MaxMessage-len(end)) + end
+}
+
+// labels returns the machine-readable end of candor's line. Characters of a name that could end a label are percent-encoded.
+func labels(program string, cause model.Cause) string {
+	escape := strings.NewReplacer("%", "%25", " ", "%20", "=", "%3D", "[", "%5B", "]", "%5D")
+	s := " [program=" + escape.Replace(text.Line(program, 100))
+	if cause != "" {
+		s += " cause=" + string(cause)
+	}
+	return s + "]"
+}
+
+// formatTail returns as many of the server's last lines as the kubelet keeps beside the longest possible line of candor's own.
+func formatTail(lines []string) (tail string) {
 	for _, line := range slices.Backward(lines) {
-		room := kubeletKeeps - model.MaxMessage - len("\n"+tailPrefix+s+"\n")
+		room := kubeletLimit - model.MaxMessage - len("\n"+tailPrefix+tail+"\n")
 		if room < 80 {
 			break
 		}
-		s = "\n" + tailPrefix + text.Line(line, room) + s
+		tail = "\n" + tailPrefix + text.Line(line, room) + tail
 	}
-	return s
+	return tail
 }

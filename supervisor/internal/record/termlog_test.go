@@ -1,78 +1,76 @@
 package record
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/model"
 )
 
-const note, verdict = "candor: unreported: killed with no chance to report.", "candor: failed: db exited."
-
-func TestWriteKeepsWhatTheProgramWrote(t *testing.T) {
-	long := strings.Repeat("x", kubeletKeeps)
-	for name, test := range map[string]struct {
-		flag       int
-		text, want string
-	}{
-		"nothing":           {os.O_APPEND, "", verdict + "\n"},
-		"appended":          {os.O_APPEND, "bad page\n", verdict + "\nbad page\n"},
-		"in its place":      {os.O_TRUNC, "bad page", verdict + "\nbad page"},
-		"over its start":    {0, "bad page", verdict + "\nbad page"},
-		"of the same shape": {os.O_TRUNC, long[:len(note)-1] + ".\n", verdict + "\n" + long[:len(note)-1] + ".\n"},
-		"more than is kept": {os.O_TRUNC, long, long + "\n" + verdict + "\n"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			f := termlogFile{Path: filepath.Join(t.TempDir(), "log")}
-			require.NoError(t, f.Write(note))
-			program, err := os.OpenFile(f.Path, os.O_WRONLY|test.flag, 0)
-			require.NoError(t, err)
-			defer program.Close()
-			_, err = program.WriteString(test.text)
-			require.NoError(t, err)
-			require.NoError(t, f.Write(verdict))
-			content, err := os.ReadFile(f.Path)
-			require.NoError(t, err)
-			require.Equal(t, test.want, string(content))
+func TestAHungFileDelaysAFlushByASecondAndIsLoggedOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var lines, written []string
+		failures, thaw := 0, make(chan struct{})
+		w := NewTerminationLog("/message", "", false, Services{
+			CountError: func() { failures++ },
+			Log:        func(_ model.Level, _, text string) { lines = append(lines, text) },
 		})
-	}
-}
-
-func TestWriteFollowsAReplacedFile(t *testing.T) {
-	f := termlogFile{Path: filepath.Join(t.TempDir(), "log")}
-	require.NoError(t, f.Write(note))
-	require.NoError(t, os.Remove(f.Path))
-	require.NoError(t, f.Write(verdict))
-	content, err := os.ReadFile(f.Path)
-	require.NoError(t, err)
-	require.Equal(t, verdict+"\n", string(content))
-}
-
-func TestAFIFOWithNoReaderDoesNotBlock(t *testing.T) {
-	f := termlogFile{Path: filepath.Join(t.TempDir(), "fifo")}
-	require.NoError(t, syscall.Mkfifo(f.Path, 0o600))
-	require.NoError(t, f.Write(verdict))
-}
-
-func FuzzMerge(f *testing.F) {
-	for _, seed := range []string{"", note + "\n", "theirs\n" + note, "no newline", strings.Repeat("line\n", 900)} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, old []byte) {
-		line := []byte(verdict + "\n")
-		merged := merge(old, line)
-		require.Contains(t, string(merged[max(0, len(merged)-kubeletKeeps):]), string(line), "the kubelet shows it")
-		require.Equal(t, 1, strings.Count("\n"+string(merged), "\n"+prefix), "there is one verdict")
-		for theirs := range bytes.Lines(old) {
-			if !bytes.HasPrefix(theirs, []byte(prefix)) {
-				require.True(t, bytes.Contains(merged, theirs), "%q is lost", theirs)
-			}
+		w.writeFile = func(message string) error {
+			<-thaw
+			written = append(written, message)
+			return nil
 		}
-		require.Equal(t, merged, merge(merged, line))
-		require.Equal(t, string(old), string(withoutRemnant(append([]byte(note+"\n"), old...), []byte(note+"\n"))))
+		start := time.Now()
+		w.Running("db")
+		w.Flush()
+		w.Stopping("db", "SIGTERM to candor", true)
+		w.write("candor: stopped")
+		w.Flush()
+		require.Equal(t, 2*flushTimeout, time.Since(start))
+		require.Equal(t, 2, failures)
+		require.Len(t, lines, 1)
+		require.Contains(t, lines[0], "/message (the write hangs)")
+
+		close(thaw)
+		synctest.Wait()
+		require.Len(t, written, 2, "the text in between was out of date before it could be written")
+		require.Contains(t, written[0], "unreported: killed with no chance to report while running db")
+		require.Equal(t, "candor: stopped", written[1])
 	})
+}
+
+func TestAWriterThatIsOffWritesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := NewTerminationLog(model.Off, "", false, Services{})
+		w.writeFile = func(string) error {
+			t.Error("it wrote")
+			return nil
+		}
+		w.Running("db")
+		w.Flush()
+	})
+}
+
+func TestSamplesDoNotPileUpInAFileThatCanOnlyBeAddedTo(t *testing.T) {
+	for size, notes := range map[int]int{0: 1, 2 << 20: 0} {
+		path := filepath.Join(t.TempDir(), "message")
+		require.NoError(t, os.WriteFile(path, make([]byte, size), 0o644))
+		w := NewTerminationLog(path, "", false, Services{})
+		w.Running("db")
+		for used := range uint64(5) {
+			background.Await(w.Written(), time.Hour)
+			w.Sampled(model.MemorySample{Used: 90 + used, Limit: 100}, true)
+		}
+		background.Await(w.Written(), time.Hour)
+		content, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, notes, strings.Count(string(content), "out of memory"), size)
+	}
 }

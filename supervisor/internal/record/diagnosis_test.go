@@ -14,11 +14,11 @@ import (
 
 func TestTheEvidenceHasTheCauseAndTheVolume(t *testing.T) {
 	ending := exitcode.Policy{}.Decide(exitcode.Facts{Program: "pg 15. x", Status: exitcode.Status{Code: 1}, Uptime: 2300 * time.Millisecond, SurvivedCrashes: 1})
-	account := Account{Cause: model.DiskFull, Quote: database.Quote{Redacted: "a row", Known: "a row"}, Volume: &model.Volume{Dir: "/data", Size: 10 << 30}}
-	assert.Equal(t, "pg 15. x exited with code 1 after 2.3s: the disk is full (/data, 0 B free of 10.0 GiB). It had survived 1 crash.", account.Evidence(ending))
+	diagnosis := Diagnosis{Cause: model.DiskFull, Quote: database.Quote{Redacted: "a row", Known: "a row"}, Volume: &model.Volume{Dir: "/data", Size: 10 << 30}}
+	assert.Equal(t, "pg 15. x exited with code 1 after 2.3s: the disk is full (/data, 0 B free of 10.0 GiB). It had survived 1 crash.", diagnosis.Evidence(ending))
 
-	account.Volume = &model.Volume{Dir: "/data", Size: 10 << 30, Free: 9 << 30, NoInodes: true}
-	assert.Contains(t, account.Evidence(ending), "the disk is full (/data, 9.0 GiB free of 10.0 GiB, but no inode)")
+	diagnosis.Volume = &model.Volume{Dir: "/data", Size: 10 << 30, Free: 9 << 30, NoInodes: true}
+	assert.Contains(t, diagnosis.Evidence(ending), "the disk is full (/data, 9.0 GiB free of 10.0 GiB, but no inode)")
 }
 
 func TestARefusedBindIsNotBlamedOnTheDataDirectory(t *testing.T) {
@@ -31,7 +31,7 @@ func TestARefusedBindIsNotBlamedOnTheDataDirectory(t *testing.T) {
 	} {
 		found := database.Unknown.Read([]database.LogLine{{Text: line}}, database.Death{})
 		assert.Equal(t, model.Permission, found.Cause, line)
-		evidence := Account{Cause: found.Cause, Advice: found.Advice, Volume: &model.Volume{Owner: 7}}.Evidence(ending)
+		evidence := Diagnosis{Cause: found.Cause, Advice: found.Advice, Volume: &model.Volume{Owner: 7}}.Evidence(ending)
 		if aboutTheDirectory {
 			assert.Contains(t, evidence, "belongs to uid 7")
 		} else {
@@ -43,7 +43,7 @@ func TestARefusedBindIsNotBlamedOnTheDataDirectory(t *testing.T) {
 
 func TestTheEvidenceCallsItACrashOnce(t *testing.T) {
 	evidence := func(status exitcode.Status) string {
-		return Account{Cause: model.Crash}.Evidence(exitcode.Policy{}.Decide(exitcode.Facts{Program: "db", Status: status}))
+		return Diagnosis{Cause: model.Crash}.Evidence(exitcode.Policy{}.Decide(exitcode.Facts{Program: "db", Status: status}))
 	}
 	assert.Equal(t, "db was killed by SIGSEGV (core dumped) after 0ms. SIGSEGV points to a crash.", evidence(exitcode.Status{Signal: syscall.SIGSEGV, CoreDumped: true}))
 	assert.Equal(t, "db exited with code 2 after 0ms: it crashed.", evidence(exitcode.Status{Code: 2}))

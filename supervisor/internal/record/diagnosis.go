@@ -10,62 +10,62 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Account is all that candor has learnt about an ending, beyond its reason.
-type Account struct {
+// Diagnosis is what candor has found out about an ending, beyond its reason.
+type Diagnosis struct {
 	Cause model.Cause
 	// Advice is set where the cause's usual advice would mislead.
 	Advice    string
 	Quote     database.Quote
 	LastLines []string
-	// Guessed means that the cause rests on the volume alone.
+	// Guessed means that the cause was inferred from a full volume, and that the server did not state it.
 	Guessed bool
-	Volume  *model.Volume
-	// User is who the server runs as, if that is known.
-	User *uint32
+	Volume  *model.Volume // of the data directory; nil if unknown
+	UID     *uint32       // the user that the server runs as; nil if unknown
 
 	// RefusedStop means that the server said that it would not stop.
 	RefusedStop bool
 	StopTook    time.Duration
-	// FailingCheck is a check that had been failing, with its result.
+	// FailingCheck is the name and result of a check that had been failing before the ending.
 	FailingCheck string
 }
 
-// Evidence tells an ending in candor's own words, and so holds nothing of the server's output.
-func (a Account) Evidence(ending exitcode.Ending) string {
+// Evidence describes an ending in candor's own words. It quotes none of the server's output, which may hold users' data.
+func (d Diagnosis) Evidence(ending exitcode.Ending) string {
 	s := ending.Story.Event + "." + ending.Story.Notes
-	switch clause := a.clause(ending); {
+	switch clause := d.causeClause(ending); {
 	case clause == "":
 	case EndedByItself(ending.Reason):
 		s = ending.Story.Event + ": " + clause + "." + ending.Story.Notes
 	default:
 		s += " It seems that " + clause + "."
 	}
-	if a.RefusedStop {
+	if d.RefusedStop {
 		s += " It had refused to stop, because it could not save."
 	}
 	switch {
-	case a.Cause != model.DiskFull && a.Volume.Full():
-		s += fmt.Sprintf(" %s has %s.", a.Volume.Name(), a.Volume.Space())
-	case a.FailingCheck != "":
-		s += " It had been failing its check " + text.Line(a.FailingCheck, 160) + "."
+	case d.Cause != model.DiskFull && d.Volume.Full():
+		s += fmt.Sprintf(" %s has %s.", d.Volume.Name(), d.Volume.Space())
+	case d.FailingCheck != "":
+		s += " It had been failing its check " + text.Line(d.FailingCheck, 160) + "."
 	}
-	if a.StopTook > 0 {
-		s += " The stop took " + text.Duration(a.StopTook) + "."
+	if d.StopTook > 0 {
+		s += " The stop took " + text.Duration(d.StopTook) + "."
 	}
 	return text.Line(s, 1024)
 }
 
-// EndedByItself reports whether a failure of that kind is one whose cause only the server can tell.
+// EndedByItself reports whether a reason means that the program failed on its own, so that only its output can give the cause.
 func EndedByItself(reason exitcode.Reason) bool {
 	return reason == exitcode.Failed || reason == exitcode.Signaled || reason == exitcode.UnexpectedExit
 }
 
-func (a Account) clause(ending exitcode.Ending) string {
-	switch a.Cause {
+// causeClause words the cause, or returns "" if there is none or the ending already says it.
+func (d Diagnosis) causeClause(ending exitcode.Ending) string {
+	switch d.Cause {
 	case model.DiskFull:
-		return a.fullDisk()
+		return d.diskFullClause()
 	case model.Permission:
-		return "its user or its permissions are wrong" + a.ownership()
+		return "its user or its permissions are wrong" + d.ownership()
 	case model.CorruptData:
 		return "its data is damaged"
 	case model.WrongVersion:
@@ -92,30 +92,32 @@ func (a Account) clause(ending exitcode.Ending) string {
 	return ""
 }
 
-func (a Account) fullDisk() string {
-	switch v := a.Volume; {
+func (d Diagnosis) diskFullClause() string {
+	switch v := d.Volume; {
 	case v == nil:
 		return "the disk is full"
 	case v.HasRoom():
 		return fmt.Sprintf("a disk or a quota is full (though %s has %s)", v.Name(), v.Space())
-	case a.Guessed:
+	case d.Guessed:
 		return fmt.Sprintf("the disk is full (%s, %s), which is probably why", v.Name(), v.Space())
 	default:
 		return fmt.Sprintf("the disk is full (%s, %s)", v.Name(), v.Space())
 	}
 }
 
-func (a Account) ownership() string {
-	v := a.Volume
-	if v == nil || a.Advice != "" { // Such advice is about something else, such as a port.
+// ownership describes the data directory's owner and mode, to follow a permission error.
+func (d Diagnosis) ownership() string {
+	v := d.Volume
+	// A permission error with its own advice is not about the directory: "bind: Permission denied" is about a port.
+	if v == nil || d.Advice != "" {
 		return ""
 	}
 	if v.ReadOnly {
 		return " (" + v.Name() + " is on a read-only file system)"
 	}
-	text := fmt.Sprintf(" (%s belongs to uid %d, with mode %04o", v.Name(), v.Owner, v.Mode)
-	if a.User != nil {
-		text += fmt.Sprintf(", and it runs as uid %d", *a.User)
+	s := fmt.Sprintf(" (%s belongs to uid %d, with mode %04o", v.Name(), v.Owner, v.Mode)
+	if d.UID != nil {
+		s += fmt.Sprintf(", and it runs as uid %d", *d.UID)
 	}
-	return text + ")"
+	return s + ")"
 }

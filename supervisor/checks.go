@@ -1,0 +1,120 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/supervisor/internal/check"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+)
+
+func (l *loop) startChecks(r *run) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	r.cancelChecks = cancel
+	l.newChecker(r).Start(ctx)
+}
+
+// restartChecks treats a run as just started, when a nested candor has put the database on hold.
+func (l *loop) restartChecks(r *run) {
+	r.cancelChecks()
+	r.ready = make(chan struct{})
+	l.startChecks(r)
+}
+
+// addCheck starts the check of a server that was recognised after the start, beside any checks that the run has.
+func (l *loop) addCheck(e machine.AddCheck) {
+	r := l.programs.of(e.Run).run
+	ctx, cancel := context.WithCancel(r.ctx)
+	cancelOthers := r.cancelChecks
+	r.cancelChecks = func() {
+		cancelOthers()
+		cancel()
+	}
+	program, checker := *r.cfg, l.newChecker(r)
+	program.Checks = []model.Check{e.Check}
+	checker.Program, checker.Own.Search = &program, check.Running(e.Database, r.command.Args, r.command.Env, l.otherProgramPIDs(r))
+	checker.Report = func(_ int, result model.CheckResult) {
+		l.postEvent(machine.Checked{Run: r.id, Check: e.Index, Result: result})
+	}
+	checker.Start(ctx)
+}
+
+// newChecker returns a checker for a run. The checker calls its functions off the loop.
+func (l *loop) newChecker(r *run) *check.Checker {
+	ready := r.ready
+	var activityRoot model.PID // 0 stands for all of candor's descendants
+	if l.programs.only() == nil {
+		activityRoot = r.commandPID
+	}
+	checker := &check.Checker{
+		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
+		Own: check.OwnServer{
+			Search: r.checkLocator.Fresh(), Command: r.commandPID,
+			Started: probes.ProgramKeyring{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
+		},
+		Report: func(index int, result model.CheckResult) {
+			r.shutdown.verifySources(result.State == model.Serving && !r.cfg.Checks[index].Kind.OfVolume())
+			l.post(func() { l.checked(r, index, result) })
+		},
+		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
+		Exec: func(ctx context.Context, command []string) error {
+			// The output is discarded, because it could hold anything and a check's result is served to the whole cluster.
+			return l.runHelper(ctx, execCheck, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
+		},
+		Activity: func() string {
+			activity := linux.Activity(activityRoot, l.cgroup.Throttled)
+			r.activity.Store(&activity)
+			return string(activity)
+		},
+		InspectData: func() probes.Result { return l.checkDataDir(r, background.IsClosed(ready)) },
+		TryWrite:    r.guard.TryWrite,
+	}
+	// An outer candor answers probes from this candor's last report, so under one no check can wait to be asked for.
+	if l.outer == nil {
+		checker.AwaitAsker = l.awaitCheckDemand
+	}
+	return checker
+}
+
+// checked handles the result of one attempt of the run's check with that index.
+func (l *loop) checked(r *run, index int, result model.CheckResult) {
+	if result.State != model.NoAnswer && !r.cfg.Checks[index].Kind.OfVolume() {
+		r.cancelDirWait()
+	}
+	r.noteCheckResult(index, result)
+	l.dispatch(machine.Checked{Run: r.id, Check: index, Result: result})
+}
+
+// awaitCheckDemand blocks an on-demand check until a probe or a scrape wants its result. It runs off the loop.
+func (l *loop) awaitCheckDemand(ctx context.Context) (reported func()) {
+	answered := l.shared.AwaitDemand(ctx)
+	return func() {
+		l.postEvent(machine.Tick{}) // Once the loop has accepted the Tick, the result that was posted before it is in the status.
+		answered()
+	}
+}
+
+// newLocator prepares to find where a run's server listens. It runs off the loop, before the start.
+func (l *loop) newLocator(r *run) *check.Locator {
+	db := cmp.Or(r.preset, &database.Database{Processes: r.cfg.Server.Names, MayTryPorts: true})
+	return check.NewLocator(db, r.command.Args, r.command.Env, l.otherProgramPIDs(r))
+}
+
+// otherProgramPIDs returns a function that lists the tracked processes of the other programs, leaving out a nested candor's.
+func (l *loop) otherProgramPIDs(r *run) func() []model.PID {
+	return func() (others []model.PID) {
+		for _, p := range l.shared.Latest.Load().Programs {
+			if p.Name != r.cfg.Name && slices.ContainsFunc(l.cfg.Programs, func(own *model.Program) bool { return own.Name == p.Name }) {
+				others = append(others, model.PID(p.PID))
+			}
+		}
+		return others
+	}
+}

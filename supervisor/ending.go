@@ -1,0 +1,190 @@
+package supervisor
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/signals"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
+)
+
+// diagnose looks for the cause of an ending whose reason and code the machine has decided, and then records the ending.
+// If that means reading output or a volume, it is done in the background, and later effects wait in the backlog.
+func (l *loop) diagnose(e machine.Ended) {
+	r := l.programs.of(e.Run).run
+	diagnosis := record.Diagnosis{StopTook: e.StopTook}
+	if r == nil || r.id != e.Run || e.DiedAt.IsZero() {
+		l.recordEnding(e, diagnosis) // No process ran.
+		return
+	}
+	evidence, reason, diedAt := &r.evidence, e.Ending.Reason, l.clock.Wall(e.DiedAt)
+	death := evidence.deathOf(e, diedAt)
+	diagnosis.RefusedStop = reason.Failure() && evidence.refusedStop
+	if record.EndedByItself(reason) {
+		diagnosis.FailingCheck = evidence.longestFailingCheck(diedAt)
+	}
+	hasFiles := evidence.serverLog != nil || evidence.inferredLog != "" || evidence.dataDir.Path() != ""
+	if r.output == nil && (!reason.Failure() || !hasFiles) {
+		if record.EndedByItself(reason) {
+			found := evidence.signs.Read(nil, death)
+			diagnosis.Cause, diagnosis.Advice = found.Cause, found.Advice
+		}
+		l.recordEnding(e, diagnosis)
+		return
+	}
+	l.backlog.waiting = true
+	evidence.lastDeath = diedAt
+	inferredLog := &datadir.ServerLog{Pattern: evidence.inferredLog}
+	l.background.Go(func() {
+		defer l.post(func() { l.finishDiagnosis(e, diagnosis) }) // The backlog is released even after a panic.
+		if reason.Failure() {
+			l.findCause(r, &diagnosis, reason, death, inferredLog)
+		}
+		r.output.flushBriefly()
+	})
+}
+
+// findCause fills in a failure's diagnosis from the run's output, its log file and its volume. It runs off the loop.
+func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, death database.Death, inferredLog *datadir.ServerLog) {
+	lines := r.output.lines(time.Time{})
+	disk := r.evidence.readDisk(inferredLog)
+	lines = append(lines, disk.logLines...)
+	slices.SortStableFunc(lines, func(a, b database.LogLine) int { return a.At.Compare(b.At) })
+	quoter := l.newQuoter(r)
+	d.LastLines = quoter.Secrets.LastLines(lines)
+	found := r.evidence.signs.Read(lines, death)
+	if reason == exitcode.OOM && found.Cause != model.HeapExhausted {
+		return // The kernel's OOM kill is the whole explanation.
+	}
+	d.Cause, d.Advice, d.Quote = found.Cause, found.Advice, quoter.Quote(found.Line)
+	d.Volume, d.UID = disk.volume, serverUID(r.cfg)
+
+	// A server cannot write to its log that the disk is full, if the log is on that disk.
+	silent := found == database.Finding{} && reason == exitcode.Failed && death.Signal == 0
+	// Some servers abort without saying why a write failed, and a write to a mapped file on a full disk raises SIGBUS.
+	aborted := (found.Cause == "" || found.Cause == model.Crash) && (death.Signal == syscall.SIGABRT || death.Signal == syscall.SIGBUS)
+	// MySQL, MongoDB and Redis can be told in their configuration files to log to a file, which candor then does not know of.
+	mayLogElsewhere := r.preset != nil && r.preset.LogOption != "" && r.evidence.namesServer && r.cfg.ServerLog == "" && disk.logLines == nil
+	if (silent || aborted) && disk.volume.Full() {
+		d.Cause, d.Advice, d.Guessed = model.DiskFull, "", true
+	} else if silent && mayLogElsewhere {
+		d.Advice = "candor saw no error. If the server's settings send its log to a file, read that, and name it with --server-log."
+	}
+}
+
+// diskEvidence is the state of the data volume after a failure, and the run's lines in the server's log file.
+type diskEvidence struct {
+	volume   *model.Volume
+	logLines []database.LogLine
+}
+
+// readDisk returns the zero value if the volume hangs. It runs off the loop.
+func (e *evidence) readDisk(inferredLog *datadir.ServerLog) diskEvidence {
+	disk, _ := background.Within(&e.dataDir.Patient, volumeTimeout, func() (disk diskEvidence) {
+		disk.volume = datadir.ReadVolume(e.dataDir.Path())
+		if e.serverLog != nil {
+			disk.logLines = e.serverLog.Lines()
+		}
+		if disk.logLines == nil {
+			disk.logLines = inferredLog.LinesSince(e.began)
+		}
+		return disk
+	})
+	return disk
+}
+
+// serverUID returns the user that the server runs as. It returns nil for root, since an entry point that starts as root may change user.
+func serverUID(p *model.Program) *uint32 {
+	uid := uint32(os.Geteuid())
+	if p.User != nil {
+		uid = p.User.UID
+	}
+	if uid == 0 {
+		return nil
+	}
+	return &uid
+}
+
+// finishDiagnosis records an ending that was diagnosed in the background, and performs the effects that waited for it.
+func (l *loop) finishDiagnosis(e machine.Ended, diagnosis record.Diagnosis) {
+	queued := l.backlog.effects
+	l.backlog = backlog{}
+	l.recordEnding(e, diagnosis)
+	for _, effect := range queued {
+		l.submit(effect)
+	}
+	l.finishDispatch(true)
+}
+
+// recordEnding puts an ending into the history and the log, and reports it to any outer candor.
+func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
+	p := l.programs.of(e.Run)
+	diagnosis.Cause = cmp.Or(e.Cause, diagnosis.Cause)
+	e.Ending.Program = cmp.Or(e.Ending.Program, p.cfg.Name)
+	if e.Next != "" && p.cfg.Main && l.recorder.IsStopping() { // The stop has not ended the container after all.
+		l.recorder.ClearStop()
+		l.terminationLog.Running(l.programs.describe())
+	}
+	last := e.Next == "" && p.cfg.Main
+	if e.Relayed { // A nested candor has diagnosed the ending, and its report has put the ending into this history.
+		l.relayedLines = diagnosis.LastLines
+	} else {
+		end := model.ProgramEnd{Record: l.newEndingRecord(e, diagnosis, last), Last: last}
+		l.outer.Report(control.Report{Ended: &end})
+		l.recorder.Ended(end)
+	}
+	ending := l.recorder.RecordOf(e.Ending)
+	// A client such as a backup is never ready, so its failure is not a failure to start.
+	isClient := p.run != nil && p.run.evidence.namesClient && !p.run.evidence.namesServer
+	p.failedToStart = ending.Reason.Failure() && (e.NeverReady || ending.NeverReady || e.DiedAt.IsZero()) && !isClient
+	// The last ending of the only program is left to finish, which logs it as candor's last line.
+	if !last || l.programs.only() == nil {
+		l.log.Ending(logLevelOf(ending.Reason), p.cfg.Name, ending.Ending, e.Next)
+	}
+}
+
+// newEndingRecord builds the history's record of an ending. last means that the ending ends the container.
+func (l *loop) newEndingRecord(e machine.Ended, d record.Diagnosis, last bool) model.EndingRecord {
+	p, reason := l.programs.of(e.Run), e.Ending.Reason
+	ending := model.EndingRecord{
+		Ending: model.Ending{
+			Program: p.cfg.Name, Reason: reason, Cause: d.Cause, Quote: d.Quote.Redacted,
+			StartedAt: l.clock.Wall(e.StartedAt).UTC(), EndedAt: l.clock.Wall(e.EndedAt).UTC(),
+		},
+		Evidence: d.Evidence(e.Ending), KnownQuote: d.Quote.Known, LastLines: d.LastLines,
+		NeverReady: e.NeverReady, Bystander: e.Bystander, StopSeconds: e.StopTook.Seconds(),
+		Advice: d.Advice, RefusedStop: d.RefusedStop, StraySignal: e.Ending.Story.StraySignal,
+		AnotherDisk: d.Cause == model.DiskFull && d.Volume.HasRoom(),
+	}
+	ending.SetCode(e.Ending)
+	if e.Ending.Signal != 0 {
+		ending.Signal = signals.Name(e.Ending.Signal)
+	}
+	if record.EndedByItself(reason) {
+		ending.LogCommand = model.LogCommand(inKubernetes(), last)
+	}
+	if reason == exitcode.Unhealthy && p.run != nil && p.run.activity.Load() != nil {
+		ending.Activity = *p.run.activity.Load()
+	}
+	if db := databaseOf(p.cfg); db != nil && d.Cause != "" {
+		ending.Database = db.Name
+	}
+	return ending
+}
+
+func logLevelOf(reason exitcode.Reason) model.Level {
+	if reason.Failure() {
+		return model.Error
+	}
+	return model.Info
+}

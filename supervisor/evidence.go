@@ -1,0 +1,187 @@
+package supervisor
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
+)
+
+// evidence is what the loop collects during a run, in order to find the cause of the run's ending.
+type evidence struct {
+	signs   *database.Signs // the patterns of this database's output
+	dataDir *datadir.Dir    // has an empty Path until a directory is known
+	began   time.Time       // when the run began
+	// serverLog is the log file that --server-log or the data directory names, or nil.
+	serverLog *datadir.ServerLog
+	// inferredLog is a log file that the server's arguments or its redirected output show, as under mysqld_safe.
+	// Lines in that file from before began are another run's.
+	inferredLog string
+
+	// namesServer and namesClient say whether the command line, or a script in it, names the database's server or one of its clients.
+	namesServer, namesClient bool
+	// serverStart is the command that starts the server. If none was found, it is the program's command line, with a nil DB.
+	serverStart database.Invocation
+
+	lastHealthy time.Time // when the server last passed a check
+	// lastDeath is when an earlier server of this run ended. Output from before then cannot explain a later ending.
+	lastDeath     time.Time
+	failingChecks map[int]failingCheck // by the check's index
+	heapExhausted bool                 // the machine was last told that a JVM has run out of heap
+	refusedStop   bool                 // the server has said that it will not stop
+}
+
+type failingCheck struct {
+	since   time.Time
+	summary string // the check's name and its first failing result
+}
+
+// databaseOf returns the database of a program's preset, or else the one that its name or command suggests, or nil.
+func databaseOf(p *model.Program) *database.Database {
+	return cmp.Or(database.Find(p.Preset), database.Recognise(p.Name, p.Command))
+}
+
+func (l *loop) newEvidence(p *program) evidence {
+	db, environ := databaseOf(p.cfg), environment(p.cfg)
+	if p.dataDir == nil {
+		p.dataDir = &datadir.Dir{Patient: background.Patient{Runner: l.background}}
+		p.dataDir.Learn(p.cfg.Data.Dir)
+		if p.cfg.Preset != "" {
+			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environ)), p.cfg.Data.Dir))
+		}
+	}
+	e := evidence{signs: db.Signs(), dataDir: p.dataDir, began: time.Now(), serverStart: database.Invocation{Args: p.cfg.Command, Environ: environ}}
+	switch {
+	case p.cfg.ServerLog == model.Off:
+	case p.cfg.ServerLog != "":
+		e.serverLog = &datadir.ServerLog{Pattern: p.cfg.Path(p.cfg.ServerLog)}
+	case p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path() != "":
+		e.serverLog = &datadir.ServerLog{Index: filepath.Join(p.dataDir.Path(), db.LogIndex)}
+	case p.cfg.Preset != "":
+		e.inferredLog = p.cfg.Path(db.FileOf(db.LogOption, p.cfg.Command))
+	}
+	return e
+}
+
+// skipOldLogLines notes where the server's log file ends before the start, so that earlier lines are not blamed on this run.
+// If that times out, later reads of the volume queue behind it. It runs off the loop.
+func (e *evidence) skipOldLogLines() {
+	if log := e.serverLog; log != nil {
+		background.Within(&e.dataDir.Patient, volumeTimeout, func() bool {
+			log.Mark()
+			return true
+		})
+	}
+}
+
+// readScripts looks for the preset's server and clients in the command line, and in any script that the command line names.
+// It runs off the loop, before the start.
+func (r *run) readScripts() {
+	db, args, e := r.preset, r.cfg.Command, &r.evidence
+	if db == nil {
+		return
+	}
+	text, environ := strings.Join(args, " "), e.serverStart.Environ
+	oneOff := db.RoleOf(args) == database.ProbablyOneOff
+	start := database.Infer(args, environ)
+	for i, file := range slices.Concat([]string{r.command.Path()}, args[1:]) {
+		script := linux.ReadScript(r.cfg.Path(file))
+		text += "\n" + script
+		if start.DB != db && !oneOff {
+			start = db.StartIn(script, args[i+1:], environ)
+		}
+	}
+	if start.DB == db {
+		e.serverStart = start
+	}
+	e.namesServer = start.DB == db || database.Mentions(text, db.Processes) && !oneOff
+	e.namesClient = database.Mentions(text, db.Clients)
+}
+
+// noteCheckResult keeps track of when the server was last healthy, and of which checks have failed since it became ready.
+func (r *run) noteCheckResult(index int, result model.CheckResult) {
+	e, check := &r.evidence, r.cfg.Checks[index]
+	switch {
+	case result.State == model.Serving:
+		delete(e.failingChecks, index)
+		if !check.Kind.OfVolume() {
+			e.lastHealthy = time.Now()
+		}
+	case r.isReady() && e.failingChecks[index].since.IsZero():
+		if e.failingChecks == nil {
+			e.failingChecks = map[int]failingCheck{}
+		}
+		e.failingChecks[index] = failingCheck{time.Now(), check.Name + ": " + cmp.Or(result.Detail, result.State.String())}
+	}
+}
+
+// longestFailingCheck describes the check that had been failing for longest at diedAt, or returns "".
+// It ignores one that began to fail in the last second, when the server was probably exiting already.
+func (e *evidence) longestFailingCheck(diedAt time.Time) string {
+	oldest := failingCheck{since: diedAt.Add(-time.Second)}
+	for _, check := range e.failingChecks {
+		if check.since.Before(oldest.since) {
+			oldest = check
+		}
+	}
+	return oldest.summary
+}
+
+// scanOutputBeforeExit tells the machine of two kinds of line that change an ending's reason, and so must arrive before the exit:
+// a JVM's OutOfMemoryError, and a server's fatal line when the command exits 0, as `redis-server bad.conf | tee log` does.
+func (l *loop) scanOutputBeforeExit(exit machine.Exited) {
+	for _, p := range l.programs.list {
+		r := p.run
+		if r == nil || r.output == nil {
+			continue
+		}
+		r.output.catchUp()
+		e, found := &r.evidence, machine.LastWords{Run: r.id}
+		death := database.Death{At: time.Now(), LastHealthy: e.lastHealthy, Previous: e.lastDeath}
+		if e.signs.JVM && r.output.tail.Contains("OutOfMemoryError") {
+			found.HeapExhausted = e.signs.Read(r.output.tail.Lines(death.Horizon()), death).Cause == model.HeapExhausted
+		}
+		if exit.PID == r.commandPID && exit.Status == (exitcode.Status{}) && e.namesServer && !r.isReady() {
+			found.Fatal = e.signs.EndsFatally(r.output.tail.Lines(death.Horizon()), death.At)
+		}
+		if found.Fatal || found.HeapExhausted != e.heapExhausted {
+			e.heapExhausted = found.HeapExhausted
+			l.dispatch(found)
+		}
+	}
+}
+
+// newQuoter returns a quoter that redacts the run's passwords from its output. It runs off the loop.
+func (l *loop) newQuoter(r *run) database.Quoter {
+	environ := r.command.Env
+	inFiles, _ := background.Within(&background.Patient{Runner: l.background}, volumeTimeout, func() database.Secrets {
+		return datadir.SecretFiles(environ)
+	})
+	secrets := slices.Concat(database.FindSecrets(r.cfg.Command, environ), inFiles)
+	return database.Quoter{Signs: r.evidence.signs, Command: r.cfg.Command, Secrets: secrets}
+}
+
+// deathOf returns the facts of an ending that the search of the output for a cause depends on.
+func (e *evidence) deathOf(ended machine.Ended, at time.Time) database.Death {
+	death := database.Death{
+		At: at, Signal: ended.Status.Signal, LastHealthy: e.lastHealthy, Previous: e.lastDeath,
+		ExitedZero: ended.Status == exitcode.Status{},
+		Stuck:      !record.EndedByItself(ended.Ending.Reason) && ended.Ending.Reason != exitcode.OOM,
+	}
+	// A shell whose child is killed by signal n exits with code 128 + n.
+	if sig := syscall.Signal(ended.Status.Code - 128); database.IsCrash(sig) || sig == syscall.SIGKILL || sig == syscall.SIGTERM {
+		death.Signal = sig
+	}
+	return death
+}

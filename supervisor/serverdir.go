@@ -1,0 +1,200 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/supervisor/internal/datadir"
+	"github.com/candor-init/candor/supervisor/internal/machine"
+	"github.com/candor-init/candor/supervisor/internal/record"
+)
+
+// This file guards the data directory that a preset's server uses, which needs no --data-dir.
+// Before the start, candor works out where the directory should be. Afterwards the server's process reveals it.
+
+// expectedDir is where a run's server should keep its data, going by the command line, the environment and the settings.
+type expectedDir struct {
+	db   *database.Database
+	path string
+	// named is false if nothing names a directory, so that path is only the image's usual one.
+	named bool
+}
+
+// expectedDir returns nil unless the run has a known server that may have data to set up. It runs off the loop.
+func (r *run) expectedDir() *expectedDir {
+	hasSetup := r.preset != nil && r.preset.Setup != nil
+	if !hasSetup && (r.cfg.Data.Dir == "" || len(r.cfg.Server.Names) == 0) {
+		return nil
+	}
+	db := cmp.Or(r.preset, &database.Database{})
+	path, named := datadir.ExpectedDir(r.cfg, db, r.evidence.serverStart)
+	return &expectedDir{db, path, named}
+}
+
+func (d *expectedDir) isEmpty() bool { return datadir.IsEmpty(d.path, d.db) }
+
+// guardsSetup reports whether candor marks an unfinished set-up of db's directory, and may refuse to start on that directory.
+func guardsSetup(db *database.Database, data model.DataGuard) bool {
+	return db != nil && db.Setup != nil && data.LockServerDir
+}
+
+// admitExpectedDir returns an error if a command that starts the server must not start. Any other command, such as
+// a shell or a backup through the same ENTRYPOINT, is never refused and takes no lock. It runs off the loop.
+func (l *loop) admitExpectedDir(r *run, dir *expectedDir) error {
+	data := r.cfg.Data
+	if !guardsSetup(r.preset, data) || r.evidence.serverStart.DB == nil || r.ctx.Err() != nil {
+		return nil
+	}
+	if r.guard == nil && r.refusesEmptied() { // With --data-dir, admitDataDir has done this.
+		if err := l.refuseEmptied(r, dir); err != nil {
+			return err
+		}
+	}
+	// A directory with files but no database is not locked. Debian starts Postgres on one that has only settings, and servers may share it.
+	if dir.db.NeedsLock && data.WatchServerDir && (!dir.isEmpty() || dir.named && datadir.IsBare(dir.path)) {
+		if err := l.locks.Take(r.ctx, dir.path, data.LockTimeout, l.blockedReporter(r), l.volumeWarner(r.cfg)); err != nil {
+			return err
+		}
+	}
+	return l.refuseUnfinishedSetup(r, dir.path, dir.db)
+}
+
+// refuseUnfinishedSetup returns an error if the set-up of dir was cut short, or only warns under --require-setup=false.
+func (l *loop) refuseUnfinishedSetup(r *run, dir string, db *database.Database) error {
+	warning, refusal := datadir.AdmitSetup(dir, db, r.cfg.Data.RequireSetup)
+	if warning != "" {
+		l.log.Print(model.Warn, r.cfg.Name, warning)
+	}
+	return refusal
+}
+
+// refusesEmptied reports whether refuseEmptied applies to the run's preset and settings.
+func (r *run) refusesEmptied() bool {
+	data := r.cfg.Data
+	return guardsSetup(r.preset, data) && r.preset.Setup.RefusesEmptied && (data.Dir != "" || data.WatchServerDir)
+}
+
+// refuseEmptied returns an error if a directory in which a database was created is empty now.
+// The entry point would set up a new database there, and so hide the loss. It runs off the loop.
+func (l *loop) refuseEmptied(r *run, expected *expectedDir) error {
+	if expected.named && !expected.isEmpty() {
+		return nil
+	}
+	accept := r.cfg.Data.AcceptEmptied
+	if l.readDataHistory("").source == record.InUse {
+		l.awaitHistory(r.ctx, handOverTimeout)
+	} else if !background.IsClosed(l.recorder.LoadDone()) && expected.isEmpty() && !accept {
+		l.awaitHistoryBlocked(r, "the history that says if it had data has not been loaded")
+	}
+	for _, dir := range l.readDataHistory("").createdDirs {
+		// If nothing names the directory, the script may choose any of those in the history.
+		emptied := expected.named && dir == expected.path || !expected.named && datadir.IsBare(dir)
+		if !emptied {
+			continue
+		}
+		if !accept {
+			return datadir.Emptied(dir)
+		}
+		l.log.Print(model.Warn, r.cfg.Name, dir+" held a database before and is empty now; --require-data=false accepts that, so it starts from nothing")
+		l.post(func() { l.forgetCreatedDir(dir) })
+	}
+	return nil
+}
+
+// forgetCreatedDir removes from the history that a database was created in dir, so that an empty dir is accepted.
+func (l *loop) forgetCreatedDir(dir string) {
+	l.recorder.SetSetupState(dir, model.NoSetup)
+	l.saveHistory()
+}
+
+// serverDir is the data directory of one running server.
+type serverDir struct {
+	datadir.Own
+	recorded bool // the history has been told of the directory; only checkServerDir uses this field
+}
+
+// watchServerDir begins to watch the data directory of a server that has just been found.
+func (r *run) watchServerDir(server model.Process) {
+	if r.preset != nil && r.preset.CanBeWatched() {
+		born := time.Now().Add(-server.Age - time.Second)
+		r.serverDir.Store(&serverDir{Own: datadir.Own{DB: r.preset, Server: server, Born: born, Data: r.cfg.Data}})
+	}
+}
+
+// admitRunningServer tells the machine whether a server that has started may keep running on the directory that it reveals.
+// That covers a directory which could not be known before the start, as with PGDATA=$(...) in a script.
+func (l *loop) admitRunningServer(e machine.Admit) {
+	r := l.programs.of(e.Run).run
+	server, answer := r.serverDir.Load(), machine.Admitted{Run: e.Run, PID: e.Server.PID}
+	ctx, cancel := context.WithTimeout(r.ctx, time.Hour)
+	r.cancelDirWait()
+	r.cancelDirWait = cancel
+	l.background.Go(func() {
+		defer func() { l.postEvent(answer) }()
+		dir := r.awaitServerDir(ctx, server)
+		if dir == "" {
+			return
+		}
+		r.evidence.dataDir.Learn(dir)
+		needsLock := server.DB.NeedsLock && r.cfg.Data.WatchServerDir
+		if needsLock && l.locks.Take(r.ctx, dir, 0, func(string) {}, l.volumeWarner(r.cfg)) != nil {
+			answer.Shared = true
+			answer.Refusal = fmt.Sprintf("another container holds %s, and this server has run there too for a moment, which may have damaged the data. "+
+				"Take a dump from the other while it still runs. With --data-dir %[1]s, this one would have waited", dir)
+			return
+		}
+		if r.firstBoot.dir.HasMarked(dir) {
+			return // The unfinished set-up is this run's own, and the server is a part of it.
+		}
+		if err := l.refuseUnfinishedSetup(r, dir, server.DB); err != nil {
+			answer.Refusal = err.Error()
+		}
+	})
+}
+
+// awaitServerDir polls until a server reveals its directory. It returns "" if the server is replaced or ctx ends first.
+// ctx ends when the server answers a check, since one that has revealed no directory by then never will. It runs off the loop.
+func (r *run) awaitServerDir(ctx context.Context, server *serverDir) string {
+	for delay := 5 * time.Millisecond; r.serverDir.Load() == server; delay = min(2*delay, time.Second) {
+		lastTry := ctx.Err() != nil
+		if dir := server.Dir(); dir != "" || lastTry {
+			return dir
+		}
+		background.Sleep(ctx, delay, nil)
+	}
+	return ""
+}
+
+// checkServerDir looks for a loss of the server's directory, once the program has been ready. It runs off the loop.
+func (l *loop) checkServerDir(r *run) probes.Result {
+	server := r.serverDir.Load()
+	if server == nil {
+		return probes.Result{State: probes.Serving}
+	}
+	if dir := server.Dir(); dir != "" && !server.recorded {
+		server.recorded = true
+		r.evidence.dataDir.Learn(dir)
+		refillable := server.DB.Setup != nil && datadir.IsRefillable(dir, server.DB)
+		l.post(func() { l.recordServerDir(dir, refillable) })
+	}
+	if !r.cfg.Data.WatchServerDir {
+		return probes.Result{State: probes.Serving}
+	}
+	return server.Inspect()
+}
+
+// recordServerDir updates the history once a server is ready on inUse. Two kinds of directory may be emptied from then on:
+// one that the only program has moved away from, and a refillable one, such as a standby's, for which that is a normal repair.
+func (l *loop) recordServerDir(inUse string, refillable bool) {
+	for _, dir := range l.recorder.CreatedDirs() {
+		if moved := dir != inUse && l.programs.only() != nil; moved || dir == inUse && refillable {
+			l.forgetCreatedDir(dir)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package supervisor
+
+import (
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/control"
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/memory"
+	"github.com/candor-init/candor/supervisor/internal/record"
+)
+
+// start does everything that comes before the loop and the first program. Whatever may hang has a timeout.
+func (l *loop) start() error {
+	if len(l.programs.list) == 0 && l.cfg.Frontend == nil {
+		return errZeroConfig
+	}
+	l.terminationLog = record.NewTerminationLog(l.cfg.TerminationLog, l.programs.representative(), l.cfg.QuoteTail,
+		l.recordServices(model.TerminationLogErrors))
+	// The limits are checked first, as any step below may need a thread. The count assumes that there is a state directory.
+	if err := checkPIDLimits(l.threadsNeeded(), len(l.programs.list)); err != nil {
+		return err
+	}
+	l.logSettings()
+	if err := linux.Adopt(); err != nil {
+		l.warnAndCount(model.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))
+	}
+	servePort, err := l.claimPort()
+	if err != nil {
+		return err
+	}
+	if l.cfg.Frontend != nil {
+		if err := l.cfg.Frontend.Start(controls{l}); err != nil {
+			return err
+		}
+	}
+	l.watchOOMKills()
+	socket, socketErr := control.Listen()
+	l.recorder.Open(l.cfg.Programs)
+	l.terminationLog.Running(l.programs.describe())
+	l.terminationLog.Flush() // The program may write to the file as soon as it starts.
+	l.publish()
+	if l.cfg.ShrinkRuntime {
+		linux.UseOneProcessor() // With one processor, no thread is still being created when ReserveThreads returns.
+	}
+	background.ReserveThreads(l.threadsNeeded())
+	linux.SkipThreadPIDs()
+	l.startMemorySampler()
+	if socketErr != nil {
+		l.warnAndCount(model.ControlErrors, "", fmt.Sprintf("cannot open the local socket (%v), "+
+			"so candor status, probe and hold will not work; the program is not affected", socketErr))
+	} else {
+		l.background.Go(func() { control.Serve(socket, controls{l}, l.background.Go, l.errorCounter(model.ControlErrors)) })
+	}
+	if servePort != nil {
+		l.background.Go(servePort)
+	}
+	return nil
+}
+
+// logSettings logs the presets that were inferred, and warns of settings that may not work as meant.
+func (l *loop) logSettings() {
+	for _, warning := range l.cfg.Warnings {
+		l.log.Print(model.Warn, "", warning)
+	}
+	for _, p := range l.programs.list {
+		if hasInferredPreset(p.cfg) {
+			l.log.Print(model.Info, p.cfg.Name, "inferred the preset "+p.cfg.Preset+" from the command; CANDOR_PRESET=none turns that off")
+		}
+	}
+	if !slices.ContainsFunc(l.programs.list, func(p *program) bool { return tracksServer(p.cfg) }) {
+		return
+	}
+	if why := linux.ProcUnreadable(); why != "" {
+		l.log.Print(model.Warn, "", why+", so a server behind a wrapper may miss its stop signal, and its crash may go unseen; "+
+			"mount a plain /proc, or run the server as the command")
+	}
+}
+
+func hasInferredPreset(p *model.Program) bool { return p.Effective.From("preset") == model.FromPreset }
+
+// threadsNeeded returns the most threads that may run or block in a system call at once.
+func (l *loop) threadsNeeded() int {
+	n := 6 // for the loop, Go's network poller, the wait for children, the OOM watch, the log and a snapshot
+	add := func(threads int, needed bool) {
+		if needed {
+			n += threads
+		}
+	}
+	add(1, l.recorder.UsesDisk())
+	add(1, l.terminationLog.Enabled())
+	add(1, l.samplesMemory())
+	add(1, l.samplesMemory() && l.recorder.UsesDisk()) // to save the samples
+	add(2, l.cfg.Listen != "")
+	add(4, l.cfg.Frontend != nil)
+	for _, p := range l.programs.list {
+		n += len(p.cfg.Checks)
+		add(3, l.watchesOutput(p.cfg)) // to write to each of two streams, and to read the volume after a failure
+		add(1, p.cfg.PIDFile != "")
+	}
+	return min(n, linux.MostThreads)
+}
+
+// checkPIDLimits refuses a limit that leaves no room for that many threads and for each program's first process.
+// Go's runtime dies with a stack dump if it cannot create a thread, and that would take the database along.
+func checkPIDLimits(threads, programs int) error {
+	const runtimeThreads = 6 // the first thread, sysmon, the template thread, two for os/signal, and one that the scheduler may add
+	threads += runtimeThreads
+	tooLow := func(what string, limit, least int, where string) error {
+		return fmt.Errorf("%s of %d is too low, as candor needs up to %d threads with these settings; "+
+			"raise it (%s) to at least %d, plus the server's own threads and processes", what, limit, threads, where, least)
+	}
+	for _, limit := range memory.PIDLimits() {
+		others := max(0, limit.Current-int(linux.ParseValue(linux.ReadText("/proc/self/status"), "Threads:")))
+		if least := others + threads + programs; limit.Max < least {
+			return tooLow("the pids limit", limit.Max, least, "docker run --pids-limit, or the kubelet's podPidsLimit")
+		}
+	}
+	// RLIMIT_NPROC does not bind root. It also counts the user's processes in other containers, which cannot be seen from here.
+	var nproc unix.Rlimit
+	if least := threads + programs; os.Getuid() != 0 && unix.Getrlimit(unix.RLIMIT_NPROC, &nproc) == nil && nproc.Cur < uint64(least) {
+		return tooLow("the user's process limit", int(nproc.Cur), least, "ulimit -u, or docker run --ulimit nproc")
+	}
+	return nil
+}
