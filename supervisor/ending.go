@@ -89,7 +89,7 @@ type diskEvidence struct {
 }
 
 // readDisk returns the zero value if the volume hangs. It runs off the loop.
-func (e *evidence) readDisk(inferredLog *datadir.ServerLog) diskEvidence {
+func (e *runEvidence) readDisk(inferredLog *datadir.ServerLog) diskEvidence {
 	disk, _ := background.Within(&e.dataDir.Patient, volumeTimeout, func() (disk diskEvidence) {
 		disk.volume = datadir.ReadVolume(e.dataDir.Path())
 		if e.serverLog != nil {
@@ -147,7 +147,7 @@ func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
 	// A client such as a backup is never ready, so its failure is not a failure to start.
 	isClient := p.run != nil && p.run.evidence.namesClient && !p.run.evidence.namesServer
 	p.failedToStart = ending.Reason.Failure() && (e.NeverReady || ending.NeverReady || e.DiedAt.IsZero()) && !isClient
-	// The last ending of the only program is left to finish, which logs it as candor's last line.
+	// The last ending of the only program is left to loop.finalize, which logs it as candor's last line.
 	if !last || l.programs.only() == nil {
 		l.log.Ending(logLevelOf(ending.Reason), p.cfg.Name, ending.Ending, e.Next)
 	}

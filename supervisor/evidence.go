@@ -18,8 +18,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// evidence is what the loop collects during a run, in order to find the cause of the run's ending.
-type evidence struct {
+// runEvidence is what the loop collects during a run, in order to find the cause of the run's ending.
+type runEvidence struct {
 	signs   *database.Signs // the patterns of this database's output
 	dataDir *datadir.Dir    // has an empty Path until a directory is known
 	began   time.Time       // when the run began
@@ -52,7 +52,7 @@ func databaseOf(p *model.Program) *database.Database {
 	return cmp.Or(database.Find(p.Preset), database.Recognise(p.Name, p.Command))
 }
 
-func (l *loop) newEvidence(p *program) evidence {
+func (l *loop) newEvidence(p *program) runEvidence {
 	db, environ := databaseOf(p.cfg), environment(p.cfg)
 	if p.dataDir == nil {
 		p.dataDir = &datadir.Dir{Patient: background.Patient{Runner: l.background}}
@@ -61,7 +61,8 @@ func (l *loop) newEvidence(p *program) evidence {
 			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environ)), p.cfg.Data.Dir))
 		}
 	}
-	e := evidence{signs: db.Signs(), dataDir: p.dataDir, began: time.Now(), serverStart: database.Invocation{Args: p.cfg.Command, Environ: environ}}
+	start := database.Invocation{Args: p.cfg.Command, Environ: environ}
+	e := runEvidence{signs: db.Signs(), dataDir: p.dataDir, began: time.Now(), serverStart: start}
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":
@@ -76,7 +77,7 @@ func (l *loop) newEvidence(p *program) evidence {
 
 // skipOldLogLines notes where the server's log file ends before the start, so that earlier lines are not blamed on this run.
 // If that times out, later reads of the volume queue behind it. It runs off the loop.
-func (e *evidence) skipOldLogLines() {
+func (e *runEvidence) skipOldLogLines() {
 	if log := e.serverLog; log != nil {
 		background.Within(&e.dataDir.Patient, volumeTimeout, func() bool {
 			log.Mark()
@@ -128,7 +129,7 @@ func (r *run) noteCheckResult(index int, result model.CheckResult) {
 
 // longestFailingCheck describes the check that had been failing for longest at diedAt, or returns "".
 // It ignores one that began to fail in the last second, when the server was probably exiting already.
-func (e *evidence) longestFailingCheck(diedAt time.Time) string {
+func (e *runEvidence) longestFailingCheck(diedAt time.Time) string {
 	oldest := failingCheck{since: diedAt.Add(-time.Second)}
 	for _, check := range e.failingChecks {
 		if check.since.Before(oldest.since) {
@@ -173,7 +174,7 @@ func (l *loop) newQuoter(r *run) database.Quoter {
 }
 
 // deathOf returns the facts of an ending that the search of the output for a cause depends on.
-func (e *evidence) deathOf(ended machine.Ended, at time.Time) database.Death {
+func (e *runEvidence) deathOf(ended machine.Ended, at time.Time) database.Death {
 	death := database.Death{
 		At: at, Signal: ended.Status.Signal, LastHealthy: e.lastHealthy, Previous: e.lastDeath,
 		ExitedZero: ended.Status == exitcode.Status{},

@@ -28,9 +28,9 @@ func (l *loop) abortStart(why error) exitcode.Ending {
 	return exitcode.Ending{Reason: exitcode.SpawnFailed, Code: config.BadSettingCode, Message: message}
 }
 
-// finish runs after the loop. It writes the container's ending to the termination log,
+// finalize runs after the loop. It writes the container's ending to the termination log,
 // the history, the log and any outer candor, and returns the ending with its full message.
-func (l *loop) finish(verdict exitcode.Ending) exitcode.Ending {
+func (l *loop) finalize(verdict exitcode.Ending) exitcode.Ending {
 	ending := l.recorder.RecordOf(verdict)
 	if ending.LastLines == nil {
 		ending.LastLines = l.relayedLines
@@ -63,7 +63,8 @@ func (l *loop) finish(verdict exitcode.Ending) exitcode.Ending {
 	}
 	limit := l.lingerLimit(ending)
 	if limit > 0 {
-		l.log.Print(model.Info, program, "the container ends once /metrics has been scraped, or in "+text.Duration(limit)+"; --linger 0 ends it at once")
+		l.log.Print(model.Info, program,
+			"the container ends once /metrics has been scraped, or in "+text.Duration(limit)+"; --linger 0 ends it at once")
 	}
 	l.log.Ending(level, program, ending.Ending, "")
 	l.log.Flush(logFlushTimeout)

@@ -152,7 +152,9 @@ func (hs *helpers) remove(h *helper) {
 func (l *loop) killHelper(h *helper) {
 	const maxRounds = 10 // A process that outlasts them is stuck in the kernel, and becomes a leftover.
 	for round := range maxRounds {
-		snapshot, _ := background.Within(&l.helpers.procReader, time.Second, func() model.Snapshot { return linux.Snapshot(model.SnapshotQuery{}) })
+		snapshot, _ := background.Within(&l.helpers.procReader, time.Second, func() model.Snapshot {
+			return linux.Snapshot(model.SnapshotQuery{})
+		})
 		found := false
 		l.call(func() { found = l.killHelperIn(h, snapshot.Processes) })
 		if !found {

@@ -188,7 +188,7 @@ func (l *loop) finishDispatch(changed bool) {
 	l.adminCommands.sendReplies()
 }
 
-// saveHistory begins to save what is new. Once the container's ending is known, it leaves the last save to finish.
+// saveHistory begins to save what is new. Once the container's ending is known, the last save is left to loop.finalize.
 func (l *loop) saveHistory() {
 	if l.verdict == nil {
 		l.recorder.Save()

@@ -73,6 +73,7 @@ func preflightPort(address string) error {
 	return listenError(address, err)
 }
 
+// preflightProgram returns each reason for which a program's start would be refused.
 func preflightProgram(cfg *model.Config, p *model.Program, warn func(string)) (refusals []Refusal) {
 	refuse := func(reason exitcode.Reason, code int, cause error) {
 		ending := exitcode.Policy{}.Decide(exitcode.Facts{NeverStarted: true, Trigger: reason, Status: exitcode.Status{Code: code}})

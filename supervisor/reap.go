@@ -13,7 +13,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// orphanPause lets ended orphans pile up between two rounds of reaping, since waking up costs more than reaping. No exit status is lost.
+// orphanPause lets ended orphans pile up between two rounds of reaping, since waking up costs more than reaping.
+// No exit status is lost.
 const orphanPause = 5 * time.Millisecond
 
 // crashSignals are the signals that mean a crash. An orphan that one of them kills is logged.

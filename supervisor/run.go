@@ -30,7 +30,7 @@ type run struct {
 	cfg      *model.Program
 	preset   *database.Database // nil if the program has no preset
 	guard    *datadir.Guard     // nil without --data-dir
-	evidence evidence
+	evidence runEvidence
 	// ready is closed when the program becomes ready. Only the loop may read the field, because restartChecks replaces the channel.
 	ready chan struct{}
 

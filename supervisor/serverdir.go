@@ -101,7 +101,8 @@ func (l *loop) refuseEmptied(r *run, expected *expectedDir) error {
 		if !accept {
 			return datadir.Emptied(dir)
 		}
-		l.log.Print(model.Warn, r.cfg.Name, dir+" held a database before and is empty now; --require-data=false accepts that, so it starts from nothing")
+		l.log.Print(model.Warn, r.cfg.Name,
+			dir+" held a database before and is empty now; --require-data=false accepts that, so it starts from nothing")
 		l.post(func() { l.forgetCreatedDir(dir) })
 	}
 	return nil
@@ -145,8 +146,9 @@ func (l *loop) admitRunningServer(e machine.Admit) {
 		needsLock := server.DB.NeedsLock && r.cfg.Data.WatchServerDir
 		if needsLock && l.locks.Take(r.ctx, dir, 0, func(string) {}, l.volumeWarner(r.cfg)) != nil {
 			answer.Shared = true
-			answer.Refusal = fmt.Sprintf("another container holds %s, and this server has run there too for a moment, which may have damaged the data. "+
-				"Take a dump from the other while it still runs. With --data-dir %[1]s, this one would have waited", dir)
+			answer.Refusal = fmt.Sprintf("another container holds %s, and this server has run there too for a moment, "+
+				"which may have damaged the data. Take a dump from the other while it still runs. "+
+				"With --data-dir %[1]s, this one would have waited", dir)
 			return
 		}
 		if r.firstBoot.dir.HasMarked(dir) {

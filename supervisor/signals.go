@@ -80,7 +80,7 @@ func (l *loop) kill(pid int, sig syscall.Signal) {
 	l.shared.Errors[model.SignalErrors].Add(1)
 	if !l.failedSignals.Has(sig) {
 		l.failedSignals |= model.SignalSetOf(sig)
-		l.log.Print(model.Error, "", fmt.Sprintf("cannot send SIG%s to pid %d (%v); give the container CAP_KILL, or run candor as the program's user",
-			signals.Name(sig), max(pid, -pid), err))
+		l.log.Print(model.Error, "", fmt.Sprintf("cannot send SIG%s to pid %d (%v); "+
+			"give the container CAP_KILL, or run candor as the program's user", signals.Name(sig), max(pid, -pid), err))
 	}
 }

@@ -61,7 +61,7 @@ func (s *Supervisor) Run() int {
 	if err := s.loop.start(); err != nil {
 		s.ending = s.loop.abortStart(err)
 	} else {
-		s.ending = s.loop.finish(s.loop.run())
+		s.ending = s.loop.finalize(s.loop.run())
 	}
 	return s.ending.Code
 }

@@ -128,16 +128,14 @@ func (r *Recorder) Started(start model.ProgramStart) {
 
 // Ready records that a program has become ready.
 func (r *Recorder) Ready(program string) {
-	i := slices.IndexFunc(r.state.Container.Programs, func(open model.OpenRun) bool { return open.Name == program && open.NeverReady })
-	if i >= 0 {
+	if i := r.openRunIndex(program); i >= 0 && r.state.Container.Programs[i].NeverReady {
 		r.editContainer().Programs[i].NeverReady = false
 	}
 }
 
 // SetSettingUp records whether a program's set-up is under way, which would be the cause of an unreported ending.
 func (r *Recorder) SetSettingUp(program string, underWay bool) {
-	i := slices.IndexFunc(r.state.Container.Programs, func(open model.OpenRun) bool { return open.Name == program && open.SettingUp != underWay })
-	if i >= 0 {
+	if i := r.openRunIndex(program); i >= 0 && r.state.Container.Programs[i].SettingUp != underWay {
 		r.editContainer().Programs[i].SettingUp = underWay
 	}
 }
@@ -173,6 +171,10 @@ func (r *Recorder) openRun(open model.OpenRun) {
 	r.CloseRun(open.Name)
 	container := r.editContainer()
 	container.Programs = append(container.Programs, open)
+}
+
+func (r *Recorder) openRunIndex(program string) int {
+	return slices.IndexFunc(r.state.Container.Programs, func(open model.OpenRun) bool { return open.Name == program })
 }
 
 // Stopping records that the container's stop has begun, which would explain an unreported ending.

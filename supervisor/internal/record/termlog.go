@@ -129,6 +129,7 @@ func (t *TerminationLog) Flush() {
 func (t *TerminationLog) reportError(why string) {
 	t.CountError()
 	t.warnOnce.Do(func() {
-		t.Log(model.Warn, "", fmt.Sprintf("cannot write the termination message to %s (%s); fix the path, or set --termination-log off", t.file.path, why))
+		t.Log(model.Warn, "",
+			fmt.Sprintf("cannot write the termination message to %s (%s); fix the path, or set --termination-log off", t.file.path, why))
 	})
 }
