@@ -12,6 +12,7 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
+// collector is a prometheus.Collector that reads the supervisor's latest status at each scrape.
 type collector struct {
 	shared *model.SharedStatus
 
@@ -22,6 +23,7 @@ type collector struct {
 	persistent, dataDirUp, buildInfo, errors                          metric
 }
 
+// metric is the name, help text, labels and type of one family of series.
 type metric struct {
 	desc *prometheus.Desc
 	kind prometheus.ValueType
@@ -66,9 +68,10 @@ func newCollector(shared *model.SharedStatus) *collector {
 	}
 }
 
-// Describe announces nothing, which spares each scrape a check of what never varies.
+// Describe sends nothing, which makes this an unchecked collector: the registry does not validate its descriptors at each scrape.
 func (*collector) Describe(chan<- *prometheus.Desc) {}
 
+// sink is where Collect sends its samples.
 type sink chan<- prometheus.Metric
 
 func (s sink) put(m metric, value float64, labels ...string) {
@@ -79,28 +82,21 @@ func (s sink) put(m metric, value float64, labels ...string) {
 }
 
 func (c *collector) Collect(samples chan<- prometheus.Metric) {
-	out, snapshot := sink(samples), c.shared.Latest.Load()
-	guarded, intact := false, true
-	for _, p := range snapshot.Programs {
+	out, status := sink(samples), c.shared.Latest.Load()
+	for _, p := range status.Programs {
 		c.collectProgram(out, p)
-		c.collectLastEnding(out, p.Name, snapshot.History.Programs[p.Name])
-		// A total that began at 0 and then jumped would make the whole of an old history look new.
-		if !snapshot.HistoryLoading {
-			c.collectTotals(out, p.Name, snapshot.History.Programs[p.Name])
-		}
-		if p.DataDirUp != nil {
-			guarded, intact = true, intact && *p.DataDirUp
+		c.collectLastEnding(out, p.Name, status.History.Programs[p.Name])
+		// Counters are left out until the history has loaded. One that began at 0 and then jumped would make old endings look new.
+		if !status.HistoryLoading {
+			c.collectTotals(out, p.Name, status.History.Programs[p.Name])
 		}
 	}
-	c.collectDataDirs(out, snapshot)
-	if guarded {
-		out.put(c.dataDirUp, truth(intact))
+	c.collectDataDirs(out, status)
+	if !status.HistoryLoading {
+		out.put(c.oomKills, float64(status.History.OOMKills))
 	}
-	if !snapshot.HistoryLoading {
-		out.put(c.oomKills, float64(snapshot.History.OOMKills))
-	}
-	out.put(c.persistent, truth(snapshot.StatePersistent))
-	out.put(c.buildInfo, 1, snapshot.Version, runtime.Version())
+	out.put(c.persistent, oneIf(status.StatePersistent))
+	out.put(c.buildInfo, 1, status.Version, runtime.Version())
 	out.put(c.orphans, float64(c.shared.Orphans.Load()))
 	for sig := range c.shared.Signals {
 		if n := c.shared.Signals[sig].Load(); n > 0 {
@@ -122,23 +118,32 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 }
 
 func (c *collector) collectProgram(out sink, p model.ProgramStatus) {
-	out.put(c.up, truth(p.PID != 0), p.Name)
-	out.put(c.ready, truth(p.Ready), p.Name)
-	out.put(c.startTime, seconds(p.StartedAt), p.Name)
+	out.put(c.up, oneIf(p.PID != 0), p.Name)
+	out.put(c.ready, oneIf(p.Ready), p.Name)
+	out.put(c.startTime, unixSeconds(p.StartedAt), p.Name)
 	for _, state := range model.States() {
-		out.put(c.state, truth(state == p.State), p.Name, string(state))
+		out.put(c.state, oneIf(state == p.State), p.Name, string(state))
 	}
 	for _, check := range p.Checks {
-		out.put(c.checkUp, truth(check.Up), p.Name, string(check.Probe), check.Name)
+		out.put(c.checkUp, oneIf(check.Up), p.Name, string(check.Probe), check.Name)
 		out.put(c.checkFailures, float64(check.Failures), p.Name, string(check.Probe), check.Name)
 	}
 }
 
 // collectDataDirs leaves out a volume that does not answer, so that the other series still arrive.
-func (c *collector) collectDataDirs(out sink, snapshot *model.Status) {
-	const patience = 250 * time.Millisecond
-	for program, dir := range snapshot.DataDirs {
-		if volume := dir.Stat(patience); volume != nil {
+func (c *collector) collectDataDirs(out sink, status *model.Status) {
+	guarded, intact := false, true
+	for _, p := range status.Programs {
+		if p.DataDirUp != nil {
+			guarded, intact = true, intact && *p.DataDirUp
+		}
+	}
+	if guarded {
+		out.put(c.dataDirUp, oneIf(intact))
+	}
+	const timeout = 250 * time.Millisecond
+	for program, dir := range status.DataDirs {
+		if volume := dir.Stat(timeout); volume != nil {
 			out.put(c.dataDirFree, float64(volume.Free), program)
 			out.put(c.dataDirSize, float64(volume.Size), program)
 		}
@@ -164,19 +169,20 @@ func (c *collector) collectLastEnding(out sink, program string, totals model.Tot
 			code = *last.ExitCode
 		}
 		out.put(c.lastCode, float64(code), program)
-		out.put(c.lastTime, seconds(last.EndedAt), program)
+		out.put(c.lastTime, unixSeconds(last.EndedAt), program)
 		out.put(c.lastInfo, 1, program, string(last.Reason), last.Signal, string(last.Cause))
 	}
 }
 
-func truth(b bool) float64 {
+func oneIf(b bool) float64 {
 	if b {
 		return 1
 	}
 	return 0
 }
 
-func seconds(t time.Time) float64 {
+// unixSeconds returns 0 for the zero time.
+func unixSeconds(t time.Time) float64 {
 	if t.IsZero() {
 		return 0
 	}

@@ -1,4 +1,7 @@
-// Package metrics serves a supervisor's state and history to Prometheus.
+// Package metrics lets a Go program that embeds a supervisor serve candor's metrics to Prometheus, on a port of its own:
+// whether each program is up and ready, how its runs have ended, and the container's memory and disk. See [Handler].
+//
+// Only what the examples show is promised to other programs. collector.go lists the metrics, and docs/reference/metrics.md describes them.
 package metrics
 
 import (
@@ -16,13 +19,13 @@ import (
 // Feed is the live status of a supervisor, as its Feed method returns it.
 type Feed = model.Feed
 
-// Handler serves the metrics of a supervisor's Feed in the text format. It has
+// Handler serves the metrics of a supervisor's Feed in Prometheus's text format, at any path. It has
 // a registry of its own, and does not compress: both keep a scrape cheap.
 func Handler(feed Feed) http.Handler {
 	shared := model.SharedOf(feed)
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(newCollector(shared))
-	var oneAtATime sync.Mutex // bounds the threads and memory that a crowd of scrapers can take
+	var oneAtATime sync.Mutex // bounds the threads and memory that many scrapers at once can take
 	render := func() ([]byte, error) {
 		oneAtATime.Lock()
 		defer oneAtATime.Unlock()
@@ -39,7 +42,7 @@ func Handler(feed Feed) http.Handler {
 			http.Error(w, "this port is read-only; use GET", http.StatusMethodNotAllowed)
 			return
 		}
-		done := shared.BeginScrape()
+		afterScrape := shared.BeginScrape()
 		text, err := render()
 		if err != nil {
 			shared.Errors[model.HTTPErrors].Add(1)
@@ -49,8 +52,9 @@ func Handler(feed Feed) http.Handler {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		w.Header().Set("Content-Length", strconv.Itoa(len(text)))
 		_, err = w.Write(text)
-		if done != nil && r.Method == http.MethodGet && err == nil && http.NewResponseController(w).Flush() == nil {
-			done()
+		// An exiting candor may be waiting for one last scrape, which counts only once the whole page has been sent.
+		if afterScrape != nil && r.Method == http.MethodGet && err == nil && http.NewResponseController(w).Flush() == nil {
+			afterScrape()
 		}
 	})
 }

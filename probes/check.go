@@ -1,5 +1,3 @@
-// Package probes asks a server how it is, in the server's own protocol, and
-// serves the health routes.
 package probes
 
 import (
@@ -15,7 +13,7 @@ const (
 	NoAnswer State = iota
 	// NotServing is a server that is alive but cannot work yet, as in recovery. It fails only readiness.
 	NotServing
-	// Serving passes both.
+	// Serving passes both readiness and liveness.
 	Serving
 )
 
@@ -38,19 +36,26 @@ type Result struct {
 	Detail string
 }
 
+// healthy is the result for a server that serves, with nothing to remark on.
+var healthy = Result{State: Serving}
+
+func serving(detail string) Result    { return Result{State: Serving, Detail: detail} }
+func notServing(detail string) Result { return Result{State: NotServing, Detail: detail} }
+func noAnswer(detail string) Result   { return Result{State: NoAnswer, Detail: detail} }
+
 // Check is one question to one server or file. Make one with [Parse].
 // Checks compare with ==, and are safe for concurrent use.
 type Check struct {
-	protocol *protocol // nil for a file
+	name     string
+	protocol *protocol // nil for a file check
 	network  string    // "tcp" or "unix"
 	address  string
-	path     string // of the file or the URL; for Postgres, the database
-	query    string
+	path     string // the file's path, the path of an HTTP URL, or the name of a Postgres database
+	query    string // the query of an HTTP URL
 	user     string
 	password string
-	// imagePassword is the one in the environment, which is for a server beside candor and no other.
-	imagePassword string
-	name          string
+	// localPassword is a Redis password from the environment. It is sent only to a server on this machine.
+	localPassword string
 }
 
 // String names the check without its user, password, query or fragment, so
@@ -58,23 +63,13 @@ type Check struct {
 func (c Check) String() string { return c.name }
 
 // Run makes one attempt, and returns no later than the end of ctx.
-func (c Check) Run(ctx context.Context) Result {
-	var result Result
-	if c.protocol == nil {
-		result = findFile(ctx, c.path)
-	} else {
-		result = c.askServer(ctx)
-	}
-	result.Detail = printable(result.Detail)
-	return result
-}
+func (c Check) Run(ctx context.Context) Result { return attempt{Check: c}.run(ctx) }
 
-const maxDetail = 160
-
-// printable makes text that a server chose fit for a log line or a terminal.
+// printable truncates text that a server chose and replaces all but printable ASCII, so that it is safe in a log or a terminal.
 func printable(text string) string {
-	if len(text) > maxDetail {
-		text = text[:maxDetail-3] + "..."
+	const maxLength = 160
+	if len(text) > maxLength {
+		text = text[:maxLength-3] + "..."
 	}
 	return strings.Map(func(r rune) rune {
 		if r < ' ' || r > '~' {

@@ -12,6 +12,7 @@ const (
 	cqlResponse  = 0x80 // the direction bit of the version
 )
 
+// askCQL sends OPTIONS, which Cassandra and ScyllaDB answer before any login.
 func askCQL(w *wire, _ Check) (Result, error) {
 	header, err := w.exchange(cqlOptions, 9)
 	if err != nil {
@@ -19,25 +20,25 @@ func askCQL(w *wire, _ Check) (Result, error) {
 	}
 	opcode := header[4]
 	if header[0]&cqlResponse == 0 || opcode != cqlSupported && opcode != cqlError {
-		return Result{}, errGarbled
+		return Result{}, errWrongProtocol
 	}
-	body, err := w.take(binary.BigEndian.Uint32(header[5:]))
+	body, err := w.receive(binary.BigEndian.Uint32(header[5:]))
 	switch {
 	case err != nil:
 		return Result{}, err
 	case opcode == cqlSupported:
-		return Result{State: Serving}, nil
+		return healthy, nil
 	case len(body) < 4:
-		return Result{}, errGarbled
+		return Result{}, errWrongProtocol
 	}
 	switch code := binary.BigEndian.Uint32(body); code {
-	case 0x000a:
-		return Result{Serving, "does not speak version 4 of the protocol" + stateHidden}, nil
-	case 0x0100:
-		return Result{Serving, "demands a login" + stateHidden}, nil
-	case 0x1001: // a spike, like too many connections
-		return Result{Serving, "overloaded"}, nil
+	case 0x000a: // protocol error
+		return serving("does not speak version 4 of the protocol" + stateUnknown), nil
+	case 0x0100: // authentication error
+		return serving("demands a login" + stateUnknown), nil
+	case 0x1001: // Overload is a spike, like too many connections, and must not take the server out of service.
+		return serving("overloaded"), nil
 	default:
-		return Result{NotServing, fmt.Sprintf("answers with error 0x%04x", code)}, nil
+		return notServing(fmt.Sprintf("answers with error 0x%04x", code)), nil
 	}
 }

@@ -36,7 +36,7 @@ func fakeServer(t testing.TB, handle func(net.Conn)) string {
 	t.Cleanup(func() {
 		listener.Close()
 		running.Wait()
-		memories.Clear() // another test may get this port
+		serverStates.Clear() // another test may get this port
 	})
 	return listener.Addr().String()
 }

@@ -6,35 +6,35 @@ import (
 	"sync"
 )
 
-// lookups holds the *lookup in progress for each path. Nothing interrupts a
-// stat on a hung volume, so later attempts wait for that one rather than
-// each losing a thread of their own.
-var lookups sync.Map
+// pendingStats maps each path to its *pendingStat. Nothing can interrupt a stat on a hung volume,
+// so later attempts wait for the pending one rather than each blocking a thread of its own.
+var pendingStats sync.Map
 
-type lookup struct {
+type pendingStat struct {
 	done chan struct{}
 	err  error
 }
 
-var stat = os.Stat // tests make it hang
+var stat = os.Stat // Tests replace this with a stat that hangs.
 
-func findFile(ctx context.Context, path string) Result {
-	entry, joined := lookups.LoadOrStore(path, &lookup{done: make(chan struct{})})
-	l := entry.(*lookup)
+// checkFile passes if path exists.
+func checkFile(ctx context.Context, path string) Result {
+	entry, joined := pendingStats.LoadOrStore(path, &pendingStat{done: make(chan struct{})})
+	pending := entry.(*pendingStat)
 	if !joined {
 		go func() {
-			_, l.err = stat(path)
-			lookups.Delete(path)
-			close(l.done)
+			_, pending.err = stat(path)
+			pendingStats.Delete(path)
+			close(pending.done)
 		}()
 	}
 	select {
 	case <-ctx.Done():
-		return Result{NoAnswer, explain(ctx, ctx.Err())}
-	case <-l.done:
+		return failure(ctx, ctx.Err())
+	case <-pending.done:
 	}
-	if l.err != nil {
-		return Result{NoAnswer, explain(ctx, l.err)}
+	if pending.err != nil {
+		return failure(ctx, pending.err)
 	}
-	return Result{State: Serving}
+	return healthy
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 )
 
+// askHTTP passes on a status below 400, and follows no redirect.
 func askHTTP(w *wire, c Check) (Result, error) {
 	target, header := c.path, ""
 	if c.query != "" {
@@ -18,18 +19,18 @@ func askHTTP(w *wire, c Check) (Result, error) {
 	if c.user != "" || c.password != "" {
 		header = "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(c.user+":"+c.password)) + "\r\n"
 	}
-	status, err := get(w, c.address, target, header)
+	status, err := httpGet(w, c.address, target, header)
 	switch {
 	case err != nil:
 		return Result{}, err
 	case status >= http.StatusBadRequest:
-		return Result{NoAnswer, httpStatus(status)}, nil
+		return noAnswer(httpStatus(status)), nil
 	}
-	return Result{State: Serving}, nil
+	return healthy, nil
 }
 
-// get returns the final status, and does without http.Client, which is large.
-func get(w *wire, address, target, header string) (int, error) {
+// httpGet sends a GET and returns the first status that is not 1xx. It does without http.Client, which would enlarge the binary.
+func httpGet(w *wire, address, target, header string) (int, error) {
 	err := w.send("GET " + target + " HTTP/1.1\r\nHost: " + address +
 		"\r\nUser-Agent: candor\r\nAccept: */*\r\nConnection: close\r\n" + header + "\r\n")
 	for err == nil {
@@ -46,7 +47,7 @@ func get(w *wire, address, target, header string) (int, error) {
 		}
 	}
 	if _, broken := errors.AsType[*net.OpError](err); !broken && !isClosed(err) {
-		err = errGarbled // net/http quotes the reply, which may echo the request
+		err = errWrongProtocol // net/http's error quotes the reply, which may echo a password in the request.
 	}
 	return 0, err
 }

@@ -4,7 +4,7 @@ import "encoding/binary"
 
 const (
 	kafkaCorrelationID = "cndr"
-	// The length, API key 18, version 0, and after the correlation id the client's name.
+	// kafkaAPIVersions is an ApiVersions request: the length, API key 18, version 0, the correlation id and the client's name.
 	kafkaAPIVersions = "\x00\x00\x00\x10" + "\x00\x12" + "\x00\x00" + kafkaCorrelationID + "\x00\x06candor"
 )
 
@@ -16,15 +16,15 @@ func askKafka(w *wire, _ Check) (Result, error) {
 		return Result{}, err
 	}
 	if string(header[4:]) != kafkaCorrelationID {
-		return Result{}, errGarbled
+		return Result{}, errWrongProtocol
 	}
-	body, err := w.take(binary.BigEndian.Uint32(header) - 4)
+	body, err := w.receive(binary.BigEndian.Uint32(header) - 4)
 	if err != nil {
 		return Result{}, err
 	}
-	// An error code and a count, then a key and two versions for each API.
+	// The body has an error code and a count, then a key and two versions for each API.
 	if len(body) < 6 || uint64(binary.BigEndian.Uint32(body[2:]))*6 > uint64(len(body)-6) {
-		return Result{}, errGarbled
+		return Result{}, errWrongProtocol
 	}
-	return Result{State: Serving}, nil
+	return healthy, nil
 }

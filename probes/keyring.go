@@ -7,113 +7,108 @@ import (
 )
 
 // MariaDB counts every connection that does not log in as aborted, and logs a warning.
-// So its check logs in where it can, although the greeting has already told it enough.
+// So the check of a MariaDB logs in where it can, although the server's greeting has already given the result.
 
 const (
-	// CheckUser is an account with no password, which exists only if the user has made it.
-	CheckUser = "candor_check"
-	// LockedUser owns MariaDB's own views. It is counted when it is turned away, but no warning is logged.
-	LockedUser = "mariadb.sys"
+	// checkUser is an account with no password, which exists only if the user has created it for candor.
+	checkUser = "candor_check"
+	// lockedUser is the locked account that owns MariaDB's own views. A login with it counts as aborted, but logs no warning.
+	lockedUser = "mariadb.sys"
 )
 
-// Account is a user and a password, which may be empty.
-type Account struct{ User, Password string }
+type account struct{ user, password string }
 
-// source is where an account comes from, in the order in which they are tried.
-type source uint8
+// accountSource is where an account comes from. The sources are tried in this order.
+type accountSource uint8
 
 const (
-	healthcheckFile source = iota
+	fromHealthcheckFile accountSource = iota
 	rootWithPassword
-	rootWithout // which MariaDB may also let in by the user at the other end of its Unix socket
-	checkUser
-	lockedUser
-	noSource
+	rootWithoutPassword // MariaDB's unix_socket plugin also lets this one in if candor runs as root
+	asCheckUser
+	asLockedUser
+	noSourceLeft
 )
 
-// Keyring is the accounts that one check has yet to try on a MariaDB. It goes through them once, since
+// Keyring is the accounts that one check has yet to try on a MariaDB. It goes through them only once, since
 // a server may lock an account after a few wrong passwords. It is for one goroutine at a time.
+//
+// This type is for candor's own use, and may change in any release.
 type Keyring struct {
-	// Own is the program whose server is checked. It is nil if that may be any server, which gets no account of the image's.
-	Own     *ProgramKeyring
+	// Server is how the checked server was started. If it is nil, the server may be anyone's, and is sent none of the image's accounts.
+	Server *ProgramKeyring
+	// DataDir is the server's data directory, where the official image keeps the password of its healthcheck account.
 	DataDir string
 
-	source source
+	source accountSource
 	// account is kept for as long as it works, since a server keeps a password when the file that it came from changes.
-	account Account
+	account account
 	refused bool
 }
 
-// Account returns the one to try. It has no User if none is left.
-func (k *Keyring) Account(onThisMachine, atUnixSocket bool) Account {
-	if (k.Own == nil || !onThisMachine) && k.source < checkUser {
-		k.source, k.account = checkUser, Account{}
+// Run is [Check.Run] with a login from the keyring, if the server is a MariaDB.
+func (k *Keyring) Run(ctx context.Context, c Check) Result {
+	return attempt{Check: c, keyring: k}.run(ctx)
+}
+
+// Refused reports whether the server has refused any account.
+func (k *Keyring) Refused() bool { return k.refused }
+
+// Exhausted reports whether no account is left that could log in, so that each further attempt is an aborted connection.
+func (k *Keyring) Exhausted() bool { return k.source >= asLockedUser }
+
+// Reset starts again at the first account, for a new server or another address of the same one.
+func (k *Keyring) Reset() { *k = Keyring{Server: k.Server, DataDir: k.DataDir} }
+
+// current returns the account to try, or the zero account if none is left.
+func (k *Keyring) current(onThisMachine, atUnixSocket bool) account {
+	if (k.Server == nil || !onThisMachine) && k.source < asCheckUser {
+		k.source, k.account = asCheckUser, account{}
 	}
-	for k.account.User == "" && k.source < noSource {
-		if k.account = k.find(atUnixSocket); k.account.User == "" {
+	for k.account.user == "" && k.source < noSourceLeft {
+		if k.account = k.readSource(atUnixSocket); k.account.user == "" {
 			k.source++
 		}
 	}
 	return k.account
 }
 
-func (k *Keyring) find(atUnixSocket bool) Account {
-	switch k.source {
-	case healthcheckFile:
-		return parseClientFile(k.Own.read(filepath.Join(k.DataDir, ".my-healthcheck.cnf")))
-	case rootWithPassword:
-		if password := k.Own.variable("MARIADB_ROOT_PASSWORD", "MYSQL_ROOT_PASSWORD"); password != "" {
-			return Account{"root", password}
-		}
-	case rootWithout:
-		return Account{User: "root"}
-	case checkUser:
-		return Account{User: CheckUser}
-	case lockedUser:
-		if atUnixSocket { // it exists only for localhost
-			return Account{User: LockedUser}
-		}
-	}
-	return Account{}
+// dropCurrent moves on from an account that the server has refused.
+func (k *Keyring) dropCurrent() {
+	k.source, k.account, k.refused = min(k.source+1, noSourceLeft), account{}, true
 }
 
-// parseClientFile reads the file as the official image writes it, with no quotes or escapes.
-func parseClientFile(text string) (account Account) {
+// readSource returns the account of the present source, or the zero account if that source has none.
+func (k *Keyring) readSource(atUnixSocket bool) account {
+	switch k.source {
+	case fromHealthcheckFile:
+		return parseClientFile(k.Server.readFile(filepath.Join(k.DataDir, ".my-healthcheck.cnf")))
+	case rootWithPassword:
+		if password := k.Server.variable("MARIADB_ROOT_PASSWORD", "MYSQL_ROOT_PASSWORD"); password != "" {
+			return account{"root", password}
+		}
+	case rootWithoutPassword:
+		return account{user: "root"}
+	case asCheckUser:
+		return account{user: checkUser}
+	case asLockedUser:
+		if atUnixSocket { // The account exists only for localhost.
+			return account{user: lockedUser}
+		}
+	}
+	return account{}
+}
+
+// parseClientFile parses a MariaDB option file as the official image writes it, with no quotes or escapes.
+func parseClientFile(text string) (found account) {
 	for line := range strings.Lines(text) {
 		switch name, value, _ := strings.Cut(strings.TrimSpace(line), "="); {
-		case strings.Contains(value, "\x00"): // which would end a name early in a packet
+		case strings.Contains(value, "\x00"): // A NUL would end the user name early in the login packet.
 		case name == "user":
-			account.User = value
+			found.user = value
 		case name == "password":
-			account.Password = value
+			found.password = value
 		}
 	}
-	return account
-}
-
-// Refuse drops the account that was last returned.
-func (k *Keyring) Refuse() {
-	k.source, k.account, k.refused = min(k.source+1, noSource), Account{}, true
-}
-
-// Refused reports whether an account has been dropped.
-func (k *Keyring) Refused() bool { return k.refused }
-
-// Spent reports whether the server has let in none of them, so that each further check is an aborted connection.
-func (k *Keyring) Spent() bool { return k.source >= lockedUser }
-
-// Reset starts again, for another server or another way to it.
-func (k *Keyring) Reset() { *k = Keyring{Own: k.Own, DataDir: k.DataDir} }
-
-type keyringKey struct{}
-
-// WithKeyring carries a keyring through the public probes package without making it part of that API.
-func WithKeyring(ctx context.Context, k *Keyring) context.Context {
-	return context.WithValue(ctx, keyringKey{}, k)
-}
-
-// KeyringOf returns the keyring of an attempt, or nil.
-func KeyringOf(ctx context.Context) *Keyring {
-	k, _ := ctx.Value(keyringKey{}).(*Keyring)
-	return k
+	return found
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,78 +12,114 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// ProgramKeyring is how a server was started. Any field may be empty.
+// ProgramKeyring is the arguments, environment and working directory with which a server was started. Any of them may be empty.
+// They yield the role or password that an image has given its server, so that a check needs no setting of its own.
+//
+// This type is for candor's own use, and may change in any release.
 type ProgramKeyring struct {
 	Args, Environ []string
 	Dir           string
 }
 
-// For returns the login for a check with that scheme, or nil.
-func (p ProgramKeyring) For(scheme string) *url.Userinfo {
-	switch scheme {
+// Userinfo returns the login for a check with that URL scheme, or nil if there is none.
+func (p ProgramKeyring) Userinfo(scheme string) *url.Userinfo {
+	switch strings.TrimSuffix(scheme, "+unix") {
 	case "postgres":
-		return url.User(p.PostgresRole())
+		return url.User(p.postgresRole())
 	case "redis":
-		if password := p.RedisPassword(); password != "" {
+		if password := p.redisPassword(); password != "" {
 			return url.UserPassword("", password)
 		}
 	}
 	return nil
 }
 
-// PostgresRole is the only role that the official image makes. The server logs each try of another.
-func (p ProgramKeyring) PostgresRole() string { return cmp.Or(p.variable("POSTGRES_USER"), "postgres") }
+// postgresRole returns the only role that the official image creates. The server logs each attempt with a role that does not exist.
+func (p ProgramKeyring) postgresRole() string { return cmp.Or(p.variable("POSTGRES_USER"), "postgres") }
 
-const requirePass = "requirepass"
-
-// RedisPassword returns the password of the default user, or "". The surest source comes first.
-func (p ProgramKeyring) RedisPassword() string {
-	if password := cmp.Or(lastOption(p.Args), p.variable("REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD")); password != "" {
+// redisPassword returns the password of Redis's default user, or "". It tries the most reliable source first.
+func (p ProgramKeyring) redisPassword() string {
+	inEnvironment := p.variable("REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD")
+	if password := cmp.Or(requirepassInArgs(p.Args), inEnvironment); password != "" {
 		return password
 	}
-	// Images add these variables to the server's arguments, and a command may be `sh -c 'redis-server ...'`.
-	files := slices.Clone(p.Args)
-	for _, line := range slices.Concat([]string{p.variable("REDIS_ARGS", "REDIS_EXTRA_FLAGS", "VALKEY_EXTRA_FLAGS")}, p.Args) {
-		list, _ := text.SplitWords(line)
-		for i, word := range list {
-			list[i] = os.Expand(word, func(name string) string { return model.Getenv(p.Environ, name) })
+	// Images add these variables to the server's arguments. An argument may be a command line too, as in `sh -c 'redis-server ...'`.
+	extraArgs := p.variable("REDIS_ARGS", "REDIS_EXTRA_FLAGS", "VALKEY_EXTRA_FLAGS")
+	allWords := slices.Clone(p.Args)
+	for _, line := range slices.Concat([]string{extraArgs}, p.Args) {
+		words, _ := text.SplitWords(line)
+		for i, word := range words {
+			words[i] = os.Expand(word, func(name string) string { return model.Getenv(p.Environ, name) })
 		}
-		if password := lastOption(list); password != "" && !strings.HasPrefix(password, "$(") {
+		if password := requirepassInArgs(words); password != "" && !strings.HasPrefix(password, "$(") {
 			return password
 		}
-		files = append(files, list...)
+		allWords = append(allWords, words...)
 	}
-	if i := slices.IndexFunc(files, func(word string) bool { return strings.HasSuffix(word, ".conf") && p.read(word) != "" }); i >= 0 {
-		const deepestInclude = 2
-		return p.passwordInFile(files[i], deepestInclude)
+	for _, word := range allWords {
+		if strings.HasSuffix(word, ".conf") && p.readFile(word) != "" {
+			const maxIncludeDepth = 2
+			return p.requirepassInFile(word, maxIncludeDepth)
+		}
 	}
 	return ""
 }
 
-func lastOption(args []string) (value string) {
+// requirepassInArgs returns the value of the last --requirepass option, or "".
+func requirepassInArgs(args []string) (password string) {
 	for i := 1; i < len(args); i++ {
-		if args[i-1] == "--"+requirePass {
-			value = args[i]
-		}
-	}
-	return value
-}
-
-// passwordInFile reads a configuration file, in which the last word on a setting counts.
-func (p ProgramKeyring) passwordInFile(path string, depth int) (password string) {
-	for line := range strings.Lines(p.read(path)) {
-		list, _ := text.SplitWords(line)
-		switch {
-		case len(list) != 2:
-		case strings.EqualFold(list[0], requirePass):
-			password = list[1]
-		case strings.EqualFold(list[0], "include") && depth > 0:
-			password = cmp.Or(p.passwordInFile(list[1], depth-1), password)
+		if args[i-1] == "--requirepass" {
+			password = args[i]
 		}
 	}
 	return password
 }
 
-// OLD PACKAGE COMMENT, to be folded in:
-// Package login finds the role or the password that an image has given its
-// server, so that a check needs no setting of its own.
+// requirepassInFile returns the value of the last requirepass line of a Redis configuration file, following includes to that depth.
+func (p ProgramKeyring) requirepassInFile(path string, depth int) (password string) {
+	for line := range strings.Lines(p.readFile(path)) {
+		words, _ := text.SplitWords(line)
+		switch {
+		case len(words) != 2:
+		case strings.EqualFold(words[0], "requirepass"):
+			password = words[1]
+		case strings.EqualFold(words[0], "include") && depth > 0:
+			password = cmp.Or(p.requirepassInFile(words[1], depth-1), password)
+		}
+	}
+	return password
+}
+
+// variable returns the value of the first of these variables that is set. As in the
+// official images, NAME_FILE may name a file that contains the value instead.
+func (p ProgramKeyring) variable(names ...string) string {
+	for _, name := range names {
+		value := model.Getenv(p.Environ, name)
+		if value == "" {
+			// An image's script reads the file with $(<FILE), which drops NUL bytes and trailing newlines.
+			content := p.readFile(model.Getenv(p.Environ, name+"_FILE"))
+			value = strings.TrimRight(strings.ReplaceAll(content, "\x00", ""), "\n")
+		}
+		if value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// readFile returns a regular file's content, or "". Reading a pipe would block, and would take the content away from the image's script.
+func (p ProgramKeyring) readFile(path string) string {
+	const maxSize = 1 << 20 // keeps a wrong path from costing memory
+	if path == "" {
+		return ""
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.Dir, path)
+	}
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
+		return ""
+	}
+	content, _ := os.ReadFile(path)
+	return string(content)
+}

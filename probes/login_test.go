@@ -33,15 +33,15 @@ func TestRedisPassword(t *testing.T) {
 		"an included file":             {"redis-server|" + dir + "/include.conf", "", "two words"},
 		"a file that includes itself":  {"redis-server|loop.conf", "", ""},
 	} {
-		assert.Equal(t, c.want, ProgramKeyring{strings.Split(c.args, "|"), []string{c.variable}, dir}.RedisPassword(), name)
+		assert.Equal(t, c.want, ProgramKeyring{strings.Split(c.args, "|"), []string{c.variable}, dir}.redisPassword(), name)
 	}
 }
 
 func FuzzRedisPassword(f *testing.F) {
 	f.Add(`redis-server --requirepass "${A}" 'b`)
 	f.Fuzz(func(t *testing.T, text string) {
-		ProgramKeyring{Args: []string{"sh", "-c", text}, Environ: []string{"REDIS_ARGS=" + text}}.RedisPassword()
-		require.Equal(t, text, ProgramKeyring{Args: []string{"--requirepass", text}}.RedisPassword())
+		ProgramKeyring{Args: []string{"sh", "-c", text}, Environ: []string{"REDIS_ARGS=" + text}}.redisPassword()
+		require.Equal(t, text, ProgramKeyring{Args: []string{"--requirepass", text}}.redisPassword())
 	})
 }
 
@@ -49,22 +49,22 @@ func TestAKeyringGivesEachAccountOnce(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, ".my-healthcheck.cnf"), []byte("[mariadb-client]\nuser=healthcheck\npassword=\"a;$b\n"), 0o600))
 	own := &ProgramKeyring{Environ: []string{"MYSQL_ROOT_PASSWORD=secret"}}
-	all := func(k Keyring, onThisMachine, atUnixSocket bool) (list []Account) {
-		for ; k.Account(onThisMachine, atUnixSocket).User != ""; k.Refuse() {
-			list = append(list, k.Account(onThisMachine, atUnixSocket))
+	all := func(k Keyring, onThisMachine, atUnixSocket bool) (list []account) {
+		for ; k.current(onThisMachine, atUnixSocket).user != ""; k.dropCurrent() {
+			list = append(list, k.current(onThisMachine, atUnixSocket))
 		}
-		assert.True(t, k.Spent())
+		assert.True(t, k.Exhausted())
 		return list
 	}
-	assert.Equal(t, []Account{{"healthcheck", `"a;$b`}, {"root", "secret"}, {"root", ""}, {CheckUser, ""}, {LockedUser, ""}}, all(Keyring{Own: own, DataDir: dir}, true, true))
-	assert.Equal(t, []Account{{CheckUser, ""}}, all(Keyring{Own: own, DataDir: dir}, false, false), "another machine")
-	assert.Equal(t, []Account{{CheckUser, ""}}, all(Keyring{}, true, false), "any server")
+	assert.Equal(t, []account{{"healthcheck", `"a;$b`}, {"root", "secret"}, {"root", ""}, {checkUser, ""}, {lockedUser, ""}}, all(Keyring{Server: own, DataDir: dir}, true, true))
+	assert.Equal(t, []account{{checkUser, ""}}, all(Keyring{Server: own, DataDir: dir}, false, false), "another machine")
+	assert.Equal(t, []account{{checkUser, ""}}, all(Keyring{}, true, false), "any server")
 }
 
 func FuzzClientFile(f *testing.F) {
 	f.Add("[mariadb-client]\nuser=healthcheck\npassword=a=b\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		account := parseClientFile(text)
-		require.False(t, strings.ContainsAny(account.User+account.Password, "\x00\n"))
+		require.False(t, strings.ContainsAny(account.user+account.password, "\x00\n"))
 	})
 }

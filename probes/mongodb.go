@@ -13,33 +13,34 @@ const (
 		"\x1f\x00\x00\x00" + "\x10hello\x00\x01\x00\x00\x00" + "\x02$db\x00\x06\x00\x00\x00admin\x00" + "\x00"
 )
 
+// askMongoDB sends hello, which needs no login and gives the member's role in its replica set.
 func askMongoDB(w *wire, _ Check) (Result, error) {
-	const headerSize = 4 + 4 + 4 + 4 + 4 + 1
+	const headerSize = 4 + 4 + 4 + 4 + 4 + 1 // length, id, id of the request, opcode, flags, kind of section
 	header, err := w.exchange(mongoHello, headerSize)
 	if err != nil {
 		return Result{}, err
 	}
 	if string(header[8:16]) != mongoRequestID+mongoOpMsg || header[20] != 0 {
-		return Result{}, errGarbled
+		return Result{}, errWrongProtocol
 	}
-	document, err := w.take(binary.LittleEndian.Uint32(header) - headerSize)
+	document, err := w.receive(binary.LittleEndian.Uint32(header) - headerSize)
 	if err != nil {
 		return Result{}, err
 	}
 	isTrue := func(name string) bool { return string(bsonField(document, name)) == "\x01" }
 	switch {
 	case isTrue("isWritablePrimary"), isTrue("secondary"):
-		return Result{State: Serving}, nil
-	case isTrue("arbiterOnly"): // as ready as it will ever be
-		return Result{Serving, "an arbiter"}, nil
+		return healthy, nil
+	case isTrue("arbiterOnly"): // An arbiter has no data, so it is as ready as it will ever be.
+		return serving("an arbiter"), nil
 	case isTrue("isreplicaset"):
-		return Result{NotServing, "has no replica set configuration yet"}, nil
+		return notServing("has no replica set configuration yet"), nil
 	case string(bsonField(document, "code")) == "\x3b\x00\x00\x00": // CommandNotFound
-		return Result{Serving, "is too old to know hello" + stateHidden}, nil
+		return serving("is too old to know hello" + stateUnknown), nil
 	case bsonField(document, "ok") != nil:
-		return Result{NotServing, "neither primary nor secondary"}, nil
+		return notServing("neither primary nor secondary"), nil
 	}
-	return Result{}, errGarbled
+	return Result{}, errWrongProtocol
 }
 
 // bsonField returns the encoded value of a top-level field, or nil.
@@ -59,7 +60,7 @@ func bsonField(document []byte, name string) []byte {
 	return nil
 }
 
-// bsonSize is the size of the value that starts data, or -1 for a type that hello never holds.
+// bsonSize returns the size of the value at the start of data, or -1 for a type that a reply to hello never contains.
 func bsonSize(kind byte, data []byte) int {
 	prefixed := func(extra int) int {
 		if len(data) < 4 || binary.LittleEndian.Uint32(data) > maxReply {

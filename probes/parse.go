@@ -12,15 +12,15 @@ import (
 	"strings"
 )
 
-const accepted = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH, exec:COMMAND LINE, notify, " +
+const acceptedSpecs = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH, exec:COMMAND LINE, notify, " +
 	"or postgres, mysql, redis, zookeeper, etcd, mongodb, cql or kafka + ://HOST:PORT"
 
-// Parse reads file:PATH, or a URL with one of the schemes tcp, http, https,
-// postgres, mysql, redis, zookeeper, etcd, mongodb, cql and kafka. A missing
+// Parse makes a Check from a spec, which is file:PATH or a URL with one of the schemes tcp, http,
+// https, postgres, mysql, redis, zookeeper, etcd, mongodb, cql and kafka. A missing
 // port is the protocol's usual one. postgres+unix:///PATH names a Unix socket,
 // as do mysql+unix, redis+unix and mongodb+unix. A Postgres URL with no role gets
 // $POSTGRES_USER, or else postgres. A Redis URL with no password gets that of
-// $REDISCLI_AUTH or $REDIS_PASSWORD, or of their twins for Valkey, and uses it
+// $REDISCLI_AUTH or $REDIS_PASSWORD, or of their Valkey equivalents, and uses it
 // only with a server on this machine. NAME_FILE may stand for any of these.
 //
 // An error quotes no part of spec, since a malformed URL can hold a password anywhere.
@@ -32,14 +32,14 @@ func Parse(spec string) (Check, error) {
 	scheme, overUnix := strings.CutSuffix(strings.ToLower(scheme), "+unix")
 	i := slices.IndexFunc(protocols, func(p protocol) bool { return p.scheme == scheme && (p.overUnix || !overUnix) })
 	if !ok || i < 0 {
-		return Check{}, errors.New("unknown kind of check; " + accepted)
+		return Check{}, errors.New("unknown kind of check; " + acceptedSpecs)
 	}
 	p := &protocols[i]
 
-	// In redis://user:12/34@host, half of the password would pass for a port.
-	end := strings.IndexAny(rest, "/?#")
+	// An @ after the authority is refused: in redis://user:12/34@host, half of the password would pass for a port.
+	authorityEnd := strings.IndexAny(rest, "/?#")
 	u, err := url.Parse(spec)
-	if err != nil || end >= 0 && strings.Contains(rest[end:], "@") {
+	if err != nil || authorityEnd >= 0 && strings.Contains(rest[authorityEnd:], "@") {
 		return Check{}, fmt.Errorf("malformed URL; write %s://HOST:PORT, and percent-encode special characters in a password or path (@ is %%40, / is %%2F)", p.scheme)
 	}
 	c := Check{protocol: p, network: "tcp"}
@@ -48,9 +48,9 @@ func Parse(spec string) (Check, error) {
 			return Check{}, fmt.Errorf("needs the socket's whole path; write %s+unix:///PATH", p.scheme)
 		}
 		c.network, c.address, c.name = "unix", u.Path, p.scheme+"+unix://"+u.EscapedPath()
-		u.Path = "" // so that it is not taken for a database
+		u.Path = "" // The socket's path must not be taken for the name of a database.
 	} else {
-		c.address, err = p.address(u)
+		c.address, err = p.hostPort(u)
 		if err != nil {
 			return Check{}, err
 		}
@@ -68,12 +68,12 @@ func Parse(spec string) (Check, error) {
 		}
 		c.user, c.password = u.User.Username(), password
 		if u.User == nil {
-			c.imagePassword = ProgramKeyring{Environ: os.Environ()}.RedisPassword()
+			c.localPassword = ProgramKeyring{Environ: os.Environ()}.redisPassword()
 		}
 	case "postgres":
 		c.user = u.User.Username()
 		if c.user == "" {
-			c.user = ProgramKeyring{Environ: os.Environ()}.PostgresRole()
+			c.user = ProgramKeyring{Environ: os.Environ()}.postgresRole()
 		}
 		c.path = cmp.Or(strings.TrimPrefix(u.Path, "/"), "postgres")
 		c.name += strings.TrimSuffix(u.EscapedPath(), "/")
@@ -85,7 +85,7 @@ func Parse(spec string) (Check, error) {
 }
 
 func parseFile(path string) (Check, error) {
-	if strings.HasPrefix(path, "///") { // written as a URL
+	if strings.HasPrefix(path, "///") { // The spec was written as a URL, file:///PATH.
 		path = path[2:]
 	}
 	if path == "" {
@@ -94,13 +94,14 @@ func parseFile(path string) (Check, error) {
 	return Check{path: path, name: "file:" + printable(path)}, nil
 }
 
-func (p *protocol) address(u *url.URL) (string, error) {
+// hostPort validates the URL's host and port, and fills in the default port.
+func (p *protocol) hostPort(u *url.URL) (string, error) {
 	host := u.Hostname()
 	unbracketedIPv6 := strings.Contains(host, ":") && !strings.HasPrefix(u.Host, "[")
 	if host == "" || unbracketedIPv6 || strings.Contains(host, ",") || host != printable(host) {
 		return "", fmt.Errorf("needs one host; write %s://HOST:PORT, with a HOST such as 127.0.0.1 or [::1]", p.scheme)
 	}
-	port, err := strconv.ParseUint(cmp.Or(u.Port(), p.port), 10, 16)
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), p.defaultPort), 10, 16)
 	if err != nil || port == 0 {
 		return "", fmt.Errorf("needs a port from 1 to 65535; write %s://HOST:PORT", p.scheme)
 	}

@@ -7,17 +7,19 @@ import (
 	"strings"
 )
 
-const setPassword = "; set REDISCLI_AUTH, or use a redis://USER:PASSWORD@ check"
+const passwordAdvice = "; set REDISCLI_AUTH, or use a redis://USER:PASSWORD@ check"
 
+// askRedis sends PING, logs in if the server demands that, and after a PONG goes on to INFO.
 func askRedis(w *wire, c Check) (Result, error) {
-	if c.imagePassword != "" && isLocal(w.to) {
-		c.password = c.imagePassword
+	if c.localPassword != "" && isLocal(w.remote) {
+		c.password = c.localPassword
 	}
 	reply, err := redisCommand(w, "PING")
 	// The password goes only to a server that asks, so never in plain text to a TLS port.
-	if err == nil && c.user+c.password != "" && (strings.HasPrefix(reply, "-NOAUTH") || strings.HasPrefix(reply, "-NOPERM")) {
+	demandsLogin := strings.HasPrefix(reply, "-NOAUTH") || strings.HasPrefix(reply, "-NOPERM")
+	if err == nil && demandsLogin && c.user+c.password != "" {
 		auth := []string{"AUTH", c.user, c.password}
-		if c.user == "" { // the only form before Redis 6
+		if c.user == "" { // Redis before 6 knows only this form.
 			auth = []string{"AUTH", c.password}
 		}
 		reply, err = redisCommand(w, auth...)
@@ -25,7 +27,7 @@ func askRedis(w *wire, c Check) (Result, error) {
 			return Result{}, err
 		}
 		if reply != "+OK" {
-			return Result{Serving, "rejects the check's password" + stateHidden + setPassword}, nil
+			return serving("rejects the check's password" + stateUnknown + passwordAdvice), nil
 		}
 		reply, err = redisCommand(w, "PING")
 	}
@@ -33,46 +35,46 @@ func askRedis(w *wire, c Check) (Result, error) {
 		return Result{}, err
 	}
 	if reply == "+PONG" {
-		return inspectRedis(w)
+		return askRedisInfo(w)
 	}
-	return judgeRedisError(reply)
+	return redisErrorResult(reply)
 }
 
-// inspectRedis looks behind a PONG, which a replica also gives while it has none of the data.
-func inspectRedis(w *wire) (Result, error) {
-	info, err := redisReport(w, "INFO")
+// askRedisInfo reads the state of replication and of the cluster, since a replica answers PONG even while it has none of the data.
+func askRedisInfo(w *wire) (Result, error) {
+	info, err := redisFields(w, "INFO")
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return Result{}, err
-	case errors.Is(err, errRefused):
-		return Result{Serving, "refuses INFO, so a replica that has never synced would pass"}, nil
-	case err != nil: // a proxy may know no more than PING
-		return Result{State: Serving}, nil
+	case errors.Is(err, errCommandRefused):
+		return serving("refuses INFO, so a replica that has never synced would pass"), nil
+	case err != nil: // A proxy may know no command but PING.
+		return healthy, nil
 	}
 	if info["master_link_status"] == "down" {
-		// A link that was never up is down since -1, and before Redis 6.2 since 1970.
+		// For a link that was never up, Redis reports -1 seconds, and before 6.2 the seconds since 1970.
 		downFor, _ := strconv.Atoi(info["master_link_down_since_seconds"])
 		uptime, _ := strconv.Atoi(info["uptime_in_seconds"])
 		switch {
 		case downFor >= 0 && downFor <= uptime+1:
-			return Result{Serving, "is a replica that has lost its primary"}, nil
+			return serving("is a replica that has lost its primary"), nil
 		case info["master_sync_in_progress"] == "1":
-			return Result{NotServing, "is a replica in its first sync"}, nil
+			return notServing("is a replica in its first sync"), nil
 		case !hasKeys(info):
-			return Result{NotServing, "is a replica with no keys that has never synced with its primary"}, nil
+			return notServing("is a replica with no keys that has never synced with its primary"), nil
 		}
-		return Result{Serving, "is a replica that has not reached its primary, and serves the keys that it had before"}, nil
+		return serving("is a replica that has not reached its primary, and serves the keys that it had before"), nil
 	}
 	if info["cluster_enabled"] == "1" {
-		cluster, _ := redisReport(w, "CLUSTER", "INFO")
+		cluster, _ := redisFields(w, "CLUSTER", "INFO")
 		if cluster["cluster_state"] == "fail" {
-			return Result{Serving, clusterDown}, nil
+			return serving(clusterDown), nil
 		}
 	}
-	return Result{State: Serving}, nil
+	return healthy, nil
 }
 
-// clusterDown is only a remark, because a cluster forms and mends through nodes that must be reachable.
+// clusterDown does not fail readiness, because a cluster can form or recover only if its nodes are reachable.
 const clusterDown = "CLUSTERDOWN: its cluster has not formed, or has lost a slot"
 
 func hasKeys(info map[string]string) bool {
@@ -84,22 +86,22 @@ func hasKeys(info map[string]string) bool {
 	return false
 }
 
-var errRefused = errors.New("the command is refused")
+var errCommandRefused = errors.New("the command is refused")
 
-// redisReport runs a command whose reply is lines of name:value.
-func redisReport(w *wire, words ...string) (map[string]string, error) {
+// redisFields runs a command whose reply is lines of name:value.
+func redisFields(w *wire, words ...string) (map[string]string, error) {
 	header, err := redisExchange(w, "$+-", words)
 	if err != nil {
 		return nil, err
 	}
 	if header[0] == '-' {
-		return nil, errRefused
+		return nil, errCommandRefused
 	}
 	length, err := strconv.ParseUint(header[1:], 10, 16)
 	if err != nil {
-		return nil, errGarbled
+		return nil, errWrongProtocol
 	}
-	text, err := w.take(uint32(length) + 2)
+	text, err := w.receive(uint32(length) + 2)
 	if err != nil {
 		return nil, err
 	}
@@ -128,36 +130,36 @@ func redisExchange(w *wire, kinds string, words []string) (string, error) {
 		return "", err
 	}
 	if strings.IndexByte(kinds, first[0]) < 0 {
-		return "", errGarbled
+		return "", errWrongProtocol
 	}
 	line, err := w.ReadString('\n')
 	return strings.TrimRight(line, "\r\n"), err
 }
 
-// judgeRedisError passes on no more than an error's code, as its text can quote a command or a user.
-func judgeRedisError(reply string) (Result, error) {
+// redisErrorResult passes on no more than an error's code, as its text can quote a command or a user.
+func redisErrorResult(reply string) (Result, error) {
 	code, text, _ := strings.Cut(reply, " ")
 	switch {
 	case code == "-CLUSTERDOWN":
-		return Result{Serving, clusterDown}, nil
+		return serving(clusterDown), nil
 	case code == "-NOAUTH", code == "-NOPERM":
-		return Result{Serving, "demands a login that may PING" + stateHidden + setPassword}, nil
+		return serving("demands a login that may PING" + stateUnknown + passwordAdvice), nil
 	case strings.HasPrefix(text, "max number of clients"):
-		return Result{Serving, tooManyConnections}, nil
+		return serving(tooManyConnections), nil
 	case strings.HasPrefix(text, "unknown command"):
-		return Result{Serving, "has PING disabled" + stateHidden}, nil
+		return serving("has PING disabled" + stateUnknown), nil
 	case code == "-LOADING":
-		return Result{NotServing, "LOADING: reading its data into memory"}, nil
+		return notServing("LOADING: reading its data into memory"), nil
 	case code == "-BUSY":
-		return Result{NotServing, "BUSY: running a long script"}, nil
+		return notServing("BUSY: running a long script"), nil
 	case code == "-MISCONF":
-		return Result{NotServing, "MISCONF: cannot save to disk"}, nil
+		return notServing("MISCONF: cannot save to disk"), nil
 	case code == "-MASTERDOWN":
-		return Result{NotServing, "MASTERDOWN: has lost its primary"}, nil
+		return notServing("MASTERDOWN: has lost its primary"), nil
 	case code == "-DENIED":
-		return Result{NotServing, "DENIED: in protected mode, which serves only loopback"}, nil
+		return notServing("DENIED: in protected mode, which serves only loopback"), nil
 	case len(code) > 1 && strings.TrimRight(code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") == "-":
-		return Result{NotServing, "answers PING with " + code[1:]}, nil
+		return notServing("answers PING with " + code[1:]), nil
 	}
-	return Result{}, errGarbled
+	return Result{}, errWrongProtocol
 }

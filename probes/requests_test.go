@@ -51,7 +51,7 @@ func TestRedisLogin(t *testing.T) {
 	assert.Equal(t, ping+"*2\r\n$4\r\nAUTH\r\n$5\r\na b\r\n\r\n"+ping, sent)
 
 	result, sent = sentTo(t, "redis://probe:secret@db", noAuth+"-ERR unknown command 'AUTH', with args 'secret'\r\n")
-	assert.Equal(t, Result{Serving, "rejects the check's password, so its state is unknown" + setPassword}, result)
+	assert.Equal(t, Result{Serving, "rejects the check's password, so its state is unknown" + passwordAdvice}, result)
 	assert.Equal(t, ping+"*3\r\n$4\r\nAUTH\r\n$5\r\nprobe\r\n$6\r\nsecret\r\n", sent)
 }
 
@@ -78,7 +78,7 @@ func TestValuesFromTheImagesEnvironment(t *testing.T) {
 			io.Reader
 			io.Writer
 		}{strings.NewReader("-NOAUTH\r\n+OK\r\n+PONG\r\n"), &sent})
-		w.to = netip.MustParseAddr(peer)
+		w.remote = netip.MustParseAddr(peer)
 		_, _ = c.protocol.ask(w, c)
 		return sent.String()
 	}
@@ -107,7 +107,7 @@ func TestValuesFromTheImagesEnvironment(t *testing.T) {
 func FuzzMariaDBLogin(f *testing.F) {
 	const password = "not-on-the-wire"
 	greeting := mysqlPacket("\x0a11.4.2-MariaDB\x00" + strings.Repeat("s", 44))
-	for _, plugin := range []string{nativePassword, "mysql_clear_password"} {
+	for _, plugin := range []string{nativePasswordPlugin, "mysql_clear_password"} {
 		body := "\xfe" + plugin + "\x00" + strings.Repeat("s", saltLength)
 		f.Add(greeting + littleEndian(2<<24|len(body)) + body)
 	}
@@ -117,7 +117,7 @@ func FuzzMariaDBLogin(f *testing.F) {
 			io.Reader
 			io.Writer
 		}{strings.NewReader(reply), &sent})
-		w.to, w.keys = netip.IPv6Loopback(), &Keyring{Own: &ProgramKeyring{Environ: []string{"MYSQL_ROOT_PASSWORD=" + password}}}
+		w.remote, w.keyring = netip.IPv6Loopback(), &Keyring{Server: &ProgramKeyring{Environ: []string{"MYSQL_ROOT_PASSWORD=" + password}}}
 		result, _ := askMySQL(w, Check{})
 		require.NotContains(t, sent.String()+result.Detail, password)
 	})

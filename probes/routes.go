@@ -12,20 +12,20 @@ import (
 // Feed is the live status of a supervisor, as its Feed method returns it.
 type Feed = model.Feed
 
-// Handler serves /livez, /readyz, /startupz and /status from a supervisor's
-// Feed. It answers from the last results, and waits only for a check that runs on demand.
+// Handler serves a supervisor's health routes. /livez, /readyz and /startupz answer 200, or 503 with what failed, and /status
+// gives the JSON of `candor status`. It answers from the checks' last results, and waits only for a check that runs on demand.
 func Handler(feed Feed) http.Handler {
 	shared := model.SharedOf(feed)
-	probes := map[string]model.Probe{"/livez": model.LiveProbe, "/readyz": model.ReadyProbe, "/startupz": model.StartupProbe}
+	probeAt := map[string]model.Probe{"/livez": model.LiveProbe, "/readyz": model.ReadyProbe, "/startupz": model.StartupProbe}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		probe, isProbe := probes[r.URL.Path]
+		probe, isProbe := probeAt[r.URL.Path]
 		switch {
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			w.Header().Set("Allow", "GET, HEAD")
 			http.Error(w, "this port is read-only; use GET", http.StatusMethodNotAllowed)
 		case isProbe:
-			if objections := shared.AnswerProbe(probe); len(objections) > 0 {
-				http.Error(w, strings.Join(objections, "\n"), http.StatusServiceUnavailable)
+			if failures := shared.AnswerProbe(probe); len(failures) > 0 {
+				http.Error(w, strings.Join(failures, "\n"), http.StatusServiceUnavailable)
 			} else {
 				_, _ = io.WriteString(w, "ok\n")
 			}

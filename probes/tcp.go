@@ -1,4 +1,4 @@
 package probes
 
-// askTCP is content with the connection, which the kernel accepts even for a frozen server.
-func askTCP(*wire, Check) (Result, error) { return Result{State: Serving}, nil }
+// askTCP passes as soon as the connection is open. The kernel accepts one even for a frozen server.
+func askTCP(*wire, Check) (Result, error) { return healthy, nil }

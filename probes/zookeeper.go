@@ -4,7 +4,7 @@ import "strings"
 
 // askZooKeeper uses srvr, since ruok is off by default and says imok without a quorum.
 func askZooKeeper(w *wire, _ Check) (Result, error) {
-	// A TLS port would wait for ever for a fifth byte, to complete a record header.
+	// The newline is a fifth byte, without which a TLS port would wait for ever for the rest of a record header.
 	if err := w.send("srvr\n"); err != nil {
 		return Result{}, err
 	}
@@ -13,17 +13,17 @@ func askZooKeeper(w *wire, _ Check) (Result, error) {
 		line, err := w.ReadString('\n')
 		switch {
 		case strings.HasPrefix(line, "Mode: read-only"):
-			result = Result{NotServing, "read-only: has no quorum"}
+			result = notServing("read-only: has no quorum")
 		case strings.HasPrefix(line, "Mode: "):
-			result = Result{State: Serving}
-		case strings.Contains(line, "not currently serving"): // while it starts, it may never hang up
-			return Result{NotServing, "not currently serving requests: starting, or has no quorum"}, nil
+			result = healthy
+		case strings.Contains(line, "not currently serving"): // A server that is starting may never hang up.
+			return notServing("not currently serving requests: starting, or has no quorum"), nil
 		case strings.Contains(line, "not in the whitelist"):
-			result = Result{Serving, "has srvr disabled" + stateHidden}
+			result = serving("has srvr disabled" + stateUnknown)
 		case first && line != "" && !strings.Contains(strings.ToLower(line), "zookeeper"):
-			return Result{}, errGarbled
+			return Result{}, errWrongProtocol
 		}
-		// It hangs up when done, and logs an error if the client does so first.
+		// The server hangs up when it is done, and logs an error if the client does so first.
 		if err != nil && result.State != NoAnswer {
 			return result, nil
 		} else if err != nil {

@@ -4,23 +4,25 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/probes"
 )
 
 const (
-	// Until a program is first ready, the wait between attempts grows from the one to the other.
-	firstDelay    = 50 * time.Millisecond
-	startingDelay = time.Second
-	// slack lets an attempt give its own account of a timeout.
-	slack = 100 * time.Millisecond
+	// Until a program is first ready, the delay between attempts doubles from firstDelay up to maxStartupDelay.
+	firstDelay      = 50 * time.Millisecond
+	maxStartupDelay = time.Second
+	// timeoutMargin is how long after its timeout an attempt may take to return a result of its own, before it counts as stuck.
+	timeoutMargin = 100 * time.Millisecond
 )
 
-// Checker checks one run of one program. Its functions are called from many goroutines.
+// Checker runs the checks of one run of one program. The functions in its fields are called from many goroutines.
 type Checker struct {
 	Program *model.Program
 	// Ready is closed when the run is first ready.
@@ -29,49 +31,50 @@ type Checker struct {
 	// Report gets each result, with the check's index in Program.Checks.
 	Report func(check int, result model.CheckResult)
 	Warn   func(text string)
-	// Own serves the check that has FindsServer.
+	// Own makes the attempts of a check that has FindsServer set.
 	Own OwnServer
-	// Activity, if set, takes a moment to find what the server is doing. It may find nothing.
+	// Activity, if set, watches the server for a moment and says in a few words what it is doing, or returns "".
 	Activity func() string
-
-	// AwaitAsker, if set, lets a check that leaves a mark on its server rest until somebody wants its result.
+	// AwaitAsker, if set, blocks until a probe or a scrape wants a check's result. The function that it returns must be called
+	// once that result has been reported. It is for a MariaDB with no usable account, which counts each attempt as an aborted connection.
 	AwaitAsker func(context.Context) (reported func())
 
-	// The rest serves the kinds of check that need more than a connection.
-
-	Exec        func(ctx context.Context, command []string) error
-	InspectData func() probes.Result
-	TryWrite    func() probes.Result
-	Notify      *NotifySocket
+	// Exec runs the command of an exec check.
+	Exec func(ctx context.Context, command []string) error
+	// InspectData makes one attempt of the data check, and TryWrite one of the disk check.
+	InspectData, TryWrite func() probes.Result
+	// Notify is the socket of a notify check.
+	Notify *NotifySocket
 }
 
 // Start begins the checks, which end with ctx.
 func (c *Checker) Start(ctx context.Context) {
 	for i, check := range c.Program.Checks {
-		wait := firstPass{program: c.Program.Name, check: check, since: time.Now()}
-		hint := func(result model.CheckResult) {
-			if text := wait.hint(result); text != "" {
-				c.Warn(text)
+		hints := hinter{program: c.Program.Name, check: check, since: time.Now()}
+		warnIfSlow := func(result model.CheckResult) {
+			if hint := hints.hint(result); hint != "" {
+				c.Warn(hint)
 			}
 		}
 		report := func(found probes.Result, timedOut bool) {
-			result := model.CheckResult{State: model.CheckState(found.State), Detail: found.Detail, TimedOut: timedOut, MovedTo: c.Own.movedTo(check)}
-			hint(result)
+			result := model.CheckResult{State: model.CheckState(found.State), Detail: found.Detail, TimedOut: timedOut}
+			result.MovedTo = c.Own.movedTo(check)
+			warnIfSlow(result)
 			c.Report(i, result)
 		}
 		if check.Kind == model.NotifyCheck {
-			c.Runner.Go(func() { c.receiveNotifications(func(found probes.Result) { report(found, false) }, hint) })
+			c.Runner.Go(func() { c.receiveNotifications(func(found probes.Result) { report(found, false) }, warnIfSlow) })
 		} else {
-			c.Runner.Go(func() { c.repeat(ctx, check, report) })
+			c.Runner.Go(func() { c.poll(ctx, check, report) })
 		}
 	}
 }
 
-// AwaitAnswer asks the server over and over, and reports whether it answered before ctx ended.
+// AwaitAnswer polls the server until it gives any answer, and reports whether it did so before ctx ended.
 func (c *Checker) AwaitAnswer(ctx context.Context) bool {
 	for {
 		for _, check := range c.Program.Checks {
-			if check.Kind == model.ProbeCheck && c.attempt(probes.WithKeyring(ctx, c.keyring(check)), check).State != probes.NoAnswer {
+			if check.Kind == model.ProbeCheck && c.attempt(ctx, check, c.newKeyring(check)).State != probes.NoAnswer {
 				return true
 			}
 		}
@@ -81,42 +84,39 @@ func (c *Checker) AwaitAnswer(ctx context.Context) bool {
 	}
 }
 
-func (c *Checker) repeat(ctx context.Context, check model.Check, report func(found probes.Result, timedOut bool)) {
+// poll makes attempts of one check until ctx ends, and reports their results.
+func (c *Checker) poll(ctx context.Context, check model.Check, report func(found probes.Result, timedOut bool)) {
 	interval, timeout := c.Program.CheckInterval, c.Program.CheckTimeout
 	if check.Kind == model.DiskCheck {
 		timeout = c.Program.Data.DiskTimeout
 	}
-	// An attempt that is stuck holds back the next, so that a hung volume costs one thread.
-	var pending <-chan probes.Result
-	excused := false
-	keys := c.keyring(check)
-	ctx = probes.WithKeyring(ctx, keys)
-	// marks means that the server is well, and counts each attempt as an aborted connection.
-	marks := false
-	mayRest := c.AwaitAsker != nil && (!check.Live || !c.Program.ExitOnUnhealthy)
-	var reported func()
-	release := func() {
-		if reported != nil {
-			reported()
-			reported = nil
-		}
-	}
-	defer release()
-	delay, early := firstDelay, c.Ready
-	for background.Sleep(ctx, min(delay, interval), early) {
-		if marks && early == nil && mayRest {
-			if reported = c.AwaitAsker(ctx); ctx.Err() != nil {
+	keyring := c.newKeyring(check)
+	// A live check under --on-unhealthy exit has to notice a hang even if nobody asks.
+	mayRunOnDemand := c.AwaitAsker != nil && (!check.Live || !c.Program.ExitOnUnhealthy)
+	answerDemand := func() {}
+	defer func() { answerDemand() }()
+
+	var (
+		pending   <-chan probes.Result // A stuck attempt holds back the next, so that a hung volume costs one thread.
+		discarded bool                 // The last result was not reported.
+		noLogin   bool                 // The server is a MariaDB that serves, but counts each attempt as an aborted connection.
+	)
+	delay, becomesReady := firstDelay, c.Ready // becomesReady is nil once the run has been ready.
+	for background.Sleep(ctx, min(delay, interval), becomesReady) {
+		if noLogin && becomesReady == nil && mayRunOnDemand {
+			if answerDemand = sync.OnceFunc(c.AwaitAsker(ctx)); ctx.Err() != nil {
 				return
 			}
 		}
-		delay = min(2*delay, startingDelay)
+		delay = min(2*delay, maxStartupDelay)
 		if background.IsClosed(c.Ready) {
-			delay, early = interval, nil
+			delay, becomesReady = interval, nil
 		}
+
 		began, clock := time.Now(), new(background.Clock)
-		clock.SetAlarm(clock.Now().Add(timeout + slack))
-		if pending == nil || len(pending) > 0 {
-			pending = c.begin(ctx, check, timeout)
+		clock.SetAlarm(clock.Now().Add(timeout + timeoutMargin))
+		if pending == nil || len(pending) > 0 { // A result that came too late is stale, and is dropped.
+			pending = c.startAttempt(ctx, check, keyring, timeout)
 		}
 		result, finished := background.AwaitUnpaused(ctx, clock, pending)
 		if finished {
@@ -124,39 +124,42 @@ func (c *Checker) repeat(ctx context.Context, check model.Check, report func(fou
 		} else {
 			result.Detail = c.describeStuck(check, timeout)
 		}
-		if marks = result.State == probes.Serving && keys.Spent(); marks {
+		if noLogin = result.State == probes.Serving && keyring.Exhausted(); noLogin {
 			delay = interval
 		}
-		// A pause may have used up the attempt's time, which says nothing about the server. The next
-		// attempt counts in any case, or a machine that stalls all the time would never get a result.
-		excused = !excused && finished && result.State == probes.NoAnswer && clock.Paused() > 0
+
+		// A `docker pause` may have used up the attempt's time, which says nothing about the server. Two results
+		// in a row are never discarded, or a machine that stalls all the time would never get one.
+		if discarded = !discarded && finished && result.State == probes.NoAnswer && clock.Paused() > 0; discarded {
+			continue
+		}
 		timedOut := result.State == probes.NoAnswer && time.Since(began) >= timeout
-		if !excused && check.Live && timedOut {
+		if check.Live && timedOut {
 			result.Detail += c.describeActivity(check)
 		}
-		if !excused && ctx.Err() == nil {
+		if ctx.Err() == nil {
 			report(result, timedOut)
-			release()
+			answerDemand()
 		}
 	}
 }
 
-// begin starts one attempt, and returns where its result will be.
-func (c *Checker) begin(ctx context.Context, check model.Check, timeout time.Duration) <-chan probes.Result {
-	result := make(chan probes.Result, 1)
+// startAttempt runs one attempt in the background, and returns the channel that will get its result.
+func (c *Checker) startAttempt(ctx context.Context, check model.Check, keyring *probes.Keyring, timeout time.Duration) <-chan probes.Result {
+	done := make(chan probes.Result, 1)
 	c.Runner.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		found := c.attempt(ctx, check)
-		if missed(ctx, found) {
-			probes.KeyringOf(ctx).Reset() // the next server there may have other accounts
+		result := c.attempt(ctx, check, keyring)
+		if foundNoServer(ctx, result) {
+			keyring.Reset() // The next server at that address may have other accounts.
 		}
-		result <- found
+		done <- result
 	})
-	return result
+	return done
 }
 
-func (c *Checker) attempt(ctx context.Context, check model.Check) probes.Result {
+func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probes.Keyring) probes.Result {
 	switch check.Kind {
 	case model.DataCheck:
 		return c.InspectData()
@@ -169,38 +172,45 @@ func (c *Checker) attempt(ctx context.Context, check model.Check) probes.Result 
 		return probes.Result{State: probes.Serving}
 	}
 	if check.FindsServer {
-		return c.Own.ask(ctx)
+		return c.Own.ask(ctx, keyring)
 	}
-	probe, _ := probes.Parse(check.Spec) // the settings were refused if this fails
-	return probe.Run(ctx)
+	parsed, _ := probes.Parse(check.Spec) // The spec was validated with the settings.
+	return keyring.Run(ctx, parsed)
 }
 
-// describeActivity tells a hung server from a busy or a throttled one, once it has been ready.
+// newKeyring returns a check's accounts for MariaDB. Only a preset's check gets the accounts of the image.
+func (c *Checker) newKeyring(check model.Check) *probes.Keyring {
+	p, server := c.Program, &c.Own.Started
+	presetReady := check.Ready && p.Effective.From("ready") == model.FromPreset
+	presetLive := check.Live && p.Effective.From("live") == model.FromPreset
+	if !presetReady && !presetLive && !check.FindsServer {
+		return &probes.Keyring{}
+	}
+	return &probes.Keyring{Server: server, DataDir: database.Find(p.Preset).DataDir(server.Args, server.Environ, p.Data.Dir)}
+}
+
+// describeActivity returns a clause for the detail of a timeout, which tells a hung server from a busy or a throttled one.
+// It returns "" until the run has been ready.
 func (c *Checker) describeActivity(check model.Check) string {
 	if c.Activity == nil || check.Kind.OfVolume() || !background.IsClosed(c.Ready) {
 		return ""
 	}
-	found := make(chan string, 1)
-	if !c.Runner.Within(time.Second, func() { found <- c.Activity() }) {
-		return "" // /proc can hang with the server's volume
-	}
-	activity := <-found
+	// A read of /proc can hang with the server's volume.
+	activity, _ := background.Within(&background.Patient{Runner: c.Runner}, time.Second, c.Activity)
 	if activity == "" {
 		return ""
 	}
 	return "; it was " + activity
 }
 
+// describeStuck returns the detail for an attempt that has not returned by its timeout.
 func (c *Checker) describeStuck(check model.Check, timeout time.Duration) string {
+	dir, duration := c.Program.Data.Dir, text.Duration(timeout)
 	switch check.Kind {
 	case model.DiskCheck:
-		return fmt.Sprintf("a write and fsync in %s has not finished in %s (--disk-timeout); the volume may hang", c.Program.Data.Dir, text.Duration(timeout))
+		return fmt.Sprintf("a write and fsync in %s has not finished in %s (--disk-timeout); the volume may hang", dir, duration)
 	case model.DataCheck:
-		return fmt.Sprintf("%s has not answered in %s; the volume may hang", cmp.Or(c.Program.Data.Dir, "the data directory"), text.Duration(timeout))
+		return fmt.Sprintf("%s has not answered in %s; the volume may hang", cmp.Or(dir, "the data directory"), duration)
 	}
-	return "no result in " + text.Duration(timeout)
+	return "no result in " + duration
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package checker makes the attempts of a program's checks, each check on a goroutine
-// of its own, and reports the results. What they mean is for the state machine to say.

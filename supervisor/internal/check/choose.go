@@ -4,138 +4,141 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
-	"sort"
 	"strconv"
 
 	"github.com/candor-init/candor/internal/database"
 )
 
-// scene is one look at the container.
-type scene struct {
-	db      *database.Database
-	ownUID  uint64
-	holders []holder
-	sockets []socket
-	earlier []socket // those that listened before the program started
+// socketSnapshot is one reading of a program's processes, and of the TCP sockets that listen in the pod.
+type socketSnapshot struct {
+	db          *database.Database
+	candorUID   uint64
+	processes   []process // parents first
+	sockets     []tcpSocket
+	preexisting []tcpSocket // the sockets that listened before the program started
 }
 
-// rank says why a socket may be the one for clients, the best reason first.
+// rank says why a socket may be the one for clients. A lower rank is a better reason.
 type rank uint8
 
 const (
-	named       rank = iota // the server's settings name its port
-	usual                   // it has the database's usual port
-	guessed                 // the server has it, and may safely be asked there
-	namedBeside             // as named, but it may be another program's, such as a pooler's or an exporter's
-	usualBeside
-	unfit
+	configuredPort        rank = iota // The server has the port, and its settings name it.
+	usualPort                         // The server has the database's usual port.
+	guessedPort                       // The server has the port, and a check there can do no harm.
+	configuredPortOfOther             // A process that is not the server, such as a pooler or an exporter, has a port that its settings name.
+	usualPortOfOther                  // A process that is not the server has the usual port.
+	unsuitable
 )
 
-// choose returns the addresses to try, the likeliest first, and all on which the program was seen to listen.
-func (s scene) choose() (addresses, seen []netip.AddrPort) {
-	best, chosen := unfit, []socket(nil)
-	for _, h := range s.holders {
-		var given settings
-		for _, candidate := range s.sockets {
-			if !s.holds(h, candidate) {
+// choose returns the addresses to try, the likeliest first, and all the addresses to which the program's sockets are bound.
+func (s socketSnapshot) choose() (addresses, bound []netip.AddrPort) {
+	best, chosen := unsuitable, []tcpSocket(nil)
+	for _, p := range s.processes {
+		var given settings // read only for a process that has a socket
+		for _, socket := range s.sockets {
+			if !s.owns(p, socket) {
 				continue
 			}
 			if given == nil {
-				given = h.settings()
+				given = p.settings()
 			}
-			seen = append(seen, candidate.address)
-			r := s.rank(h, candidate.address.Port(), given)
+			bound = append(bound, socket.address)
+			r := s.rank(p, socket.address.Port(), given)
 			if r < best {
 				best, chosen = r, nil
 			}
-			if r == best && r != unfit && !slices.Contains(chosen, candidate) {
-				chosen = append(chosen, candidate)
+			if r == best && r != unsuitable {
+				chosen = append(chosen, socket)
 			}
 		}
 	}
-	for _, candidate := range chosen {
-		addresses = append(addresses, s.waysTo(candidate)...)
+	for _, socket := range chosen {
+		addresses = append(addresses, s.dialAddresses(socket)...)
 	}
-	// Of two ports the lower is for clients, as with Redis's cluster bus. Loopback is the address that servers trust most.
-	return sorted(addresses), sorted(seen)
+	return sortAddresses(addresses), sortAddresses(bound)
 }
 
-func sorted(addresses []netip.AddrPort) []netip.AddrPort {
+// sortAddresses drops duplicates, and puts lower ports first, since Redis's cluster bus has a higher port than its clients.
+// For one port it puts loopback first, which is the address that servers trust most.
+func sortAddresses(addresses []netip.AddrPort) []netip.AddrPort {
 	distance := func(address netip.AddrPort) int {
 		if address.Addr().IsLoopback() {
 			return 0
 		}
 		return 1
 	}
-	sort.Slice(addresses, func(i, j int) bool {
-		a, b := addresses[i], addresses[j]
-		return cmp.Or(cmp.Compare(a.Port(), b.Port()), distance(a)-distance(b), a.Compare(b)) < 0
+	slices.SortFunc(addresses, func(a, b netip.AddrPort) int {
+		return cmp.Or(cmp.Compare(a.Port(), b.Port()), distance(a)-distance(b), a.Compare(b))
 	})
 	return slices.Compact(addresses)
 }
 
-// serverAt returns the topmost server that has a port, or no holder if that is another program's, such as a pooler's.
-func (s scene) serverAt(port uint16) holder {
-	for _, h := range s.holders {
-		for _, candidate := range s.sockets {
-			if candidate.address.Port() == port && s.db.IsServer(h.name) && s.holds(h, candidate) {
-				return h
+// serverAt returns the topmost server process that has a port, or the zero process if only another one has it, such as a pooler.
+func (s socketSnapshot) serverAt(port uint16) process {
+	for _, p := range s.processes {
+		for _, socket := range s.sockets {
+			if socket.address.Port() == port && s.db.IsServer(p.name) && s.owns(p, socket) {
+				return p
 			}
 		}
 	}
-	return holder{}
+	return process{}
 }
 
-// holds takes a process whose descriptors are hidden to hold what its user has opened since the program started.
-func (s scene) holds(h holder, candidate socket) bool {
-	if h.opaque {
-		return (h.uid == candidate.uid || h.uid == anyone) && !slices.Contains(s.earlier, candidate)
+// owns reports whether a process has a socket open. A process whose descriptors are
+// hidden is assumed to have every socket that its user has opened since the program started.
+func (s socketSnapshot) owns(p process, socket tcpSocket) bool {
+	if p.fdsHidden {
+		return (p.uid == socket.uid || p.uid == anyUID) && !slices.Contains(s.preexisting, socket)
 	}
-	return slices.Contains(h.inodes, candidate.inode)
+	return slices.Contains(p.socketInodes, socket.inode)
 }
 
-func (s scene) rank(h holder, port uint16, given settings) rank {
+// rank rates a port that a process listens on. given is that process's settings.
+func (s socketSnapshot) rank(p process, port uint16, given settings) rank {
 	isUsual := func(port uint16) bool { return strconv.Itoa(int(port)) == s.db.Port }
-	namedPorts, healthPorts := given.clientPorts(s.db), given.ports(s.db, s.db.HealthPortSettings)
-	// Of several listeners that all take clients, the usual one is the least likely to demand a certificate.
-	passedOver := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(namedPorts, isUsual)
-	// The containers of a pod often share one user, so a socket of candor's own user says too little to guess by.
-	surelyHeld := !h.opaque || h.uid != s.ownUID
-	isNamed, isServer := slices.Contains(namedPorts, port) && !passedOver, s.db.IsServer(h.name) || len(s.db.Processes) == 0
+	clientPorts, healthPorts := given.clientPorts(s.db), given.ports(s.db, s.db.HealthPortSettings)
+	// Of several listeners that all take clients, as Kafka may have, the usual one is the least likely to demand a certificate.
+	yieldsToUsual := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(clientPorts, isUsual)
+	isConfigured := slices.Contains(clientPorts, port) && !yieldsToUsual
+	isServer := s.db.IsServer(p.name) || len(s.db.Processes) == 0
+	// The containers of a pod often share one user, so a socket may be another container's although it has candor's own uid.
+	surelyOwned := !p.fdsHidden || p.uid != s.candorUID
 	switch {
 	case slices.Contains(healthPorts, port):
-		return named
+		return configuredPort
 	case len(healthPorts) > 0:
-		return unfit
-	case isNamed && isServer:
-		return named
-	case isNamed:
-		return namedBeside
-	case h.opaque && len(namedPorts) > 0: // the named port is yet to open, so this is probably a neighbour's
-		return unfit
+		return unsuitable
+	case isConfigured && isServer:
+		return configuredPort
+	case isConfigured:
+		return configuredPortOfOther
+	case p.fdsHidden && len(clientPorts) > 0: // The configured port is yet to open, so this one is probably another container's.
+		return unsuitable
 	case isUsual(port) && isServer:
-		return usual
+		return usualPort
 	case isUsual(port):
-		return usualBeside
-	case s.db.MayTryPorts && surelyHeld && isServer && !slices.Contains(s.db.PeerPorts, port):
-		return guessed
+		return usualPortOfOther
+	case s.db.MayTryPorts && surelyOwned && isServer && !slices.Contains(s.db.PeerPorts, port):
+		return guessedPort
 	}
-	return unfit
+	return unsuitable
 }
 
-// waysTo returns the addresses that may reach a socket, and no other.
-func (s scene) waysTo(target socket) []netip.AddrPort {
-	port := target.address.Port()
-	four, six := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port), netip.AddrPortFrom(netip.IPv6Loopback(), port)
-	switch target.address.Addr() {
+// dialAddresses returns the addresses at which a connection may reach a socket, and cannot reach any other socket.
+func (s socketSnapshot) dialAddresses(socket tcpSocket) []netip.AddrPort {
+	port := socket.address.Port()
+	loopback4 := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
+	loopback6 := netip.AddrPortFrom(netip.IPv6Loopback(), port)
+	switch socket.address.Addr() {
 	case netip.IPv4Unspecified():
-		return []netip.AddrPort{four}
+		return []netip.AddrPort{loopback4}
 	case netip.IPv6Unspecified():
-		// The table does not say whether it takes IPv4 too, but it does not if another socket has that.
-		if slices.ContainsFunc(s.sockets, func(other socket) bool { return other.address.Port() == port && other.address.Addr().Is4() }) {
-			return []netip.AddrPort{six}
+		// /proc does not say whether a socket on [::] takes IPv4 too. It does not if another socket has the same port for IPv4.
+		if slices.ContainsFunc(s.sockets, func(other tcpSocket) bool { return other.address.Port() == port && other.address.Addr().Is4() }) {
+			return []netip.AddrPort{loopback6}
 		}
-		return []netip.AddrPort{four, six}
+		return []netip.AddrPort{loopback4, loopback6}
 	}
-	return []netip.AddrPort{target.address}
+	return []netip.AddrPort{socket.address}
 }

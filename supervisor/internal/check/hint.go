@@ -9,35 +9,38 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// hintAfter is longer than most servers take to open their port, and shorter than most people's patience.
+// hintAfter is longer than most servers take to open their port, and shorter than most people will wait for an explanation.
 const hintAfter = 20 * time.Second
 
-// firstPass watches for a check that is slow to pass for the first time. Until then its failures
-// are not logged, and one that gets no answer is more often aimed wrong than slow.
-type firstPass struct {
+// hinter warns about a check that is slow to pass for the first time. Failures before the first pass
+// are not logged, and a check that gets no answer more often has a wrong address than a slow server.
+type hinter struct {
 	program string
 	check   model.Check
 	since   time.Time
 
-	answered, over bool
+	answered bool // Some attempt has had an answer.
+	done     bool // The hint has been given, or is not needed.
 }
 
-// hint returns what to tell the user, once at most.
-func (f *firstPass) hint(result model.CheckResult) string {
-	f.answered = f.answered || result.State != model.NoAnswer
-	f.over = f.over || result.State == model.Serving || f.answered && !f.check.Ready || f.check.Kind.OfVolume()
-	waited := time.Since(f.since)
-	if f.over || waited < hintAfter {
+// hint takes each result, and returns a warning for the user at most once, and otherwise "".
+func (h *hinter) hint(result model.CheckResult) string {
+	h.answered = h.answered || result.State != model.NoAnswer
+	passed := result.State == model.Serving || h.answered && !h.check.Ready // Any answer passes a live check.
+	h.done = h.done || passed || h.check.Kind.OfVolume()
+	waited := time.Since(h.since)
+	if h.done || waited < hintAfter {
 		return ""
 	}
-	f.over = true
-	finding := fmt.Sprintf("%s (%s: %s)", text.Duration(waited), result.Name(f.check), result.Detail)
-	if f.answered {
-		return f.program + " is still not ready after " + finding
+	h.done = true
+	finding := fmt.Sprintf("%s (%s: %s)", text.Duration(waited), result.Name(h.check), result.Detail)
+	if h.answered {
+		return h.program + " is still not ready after " + finding
 	}
-	return f.program + " has not answered its check in " + finding + ". If it is still starting, wait. Otherwise " + advice(f.check)
+	return h.program + " has not answered its check in " + finding + ". If it is still starting, wait. Otherwise " + advice(h.check)
 }
 
+// advice says how to correct a check that gets no answer.
 func advice(check model.Check) string {
 	switch {
 	case check.FindsServer:

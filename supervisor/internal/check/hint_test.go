@@ -15,7 +15,7 @@ import (
 func TestACheckThatIsSlowToPassHintsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		hints := func(check model.Check, first model.CheckState) (all string) {
-			watch, result := firstPass{program: "db", check: check, since: time.Now()}, model.CheckResult{State: first}
+			watch, result := hinter{program: "db", check: check, since: time.Now()}, model.CheckResult{State: first}
 			for range 100 {
 				all += watch.hint(result)
 				result = model.CheckResult{Detail: "timed out", MovedTo: "redis://10.0.0.1:7000"}

@@ -12,155 +12,177 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Locator is the search for the server of one run. It may hang with a volume, and is for one goroutine at a time.
+// Locator finds where the server of one run listens. Its methods may hang with a volume, and are for one goroutine at a time.
 type Locator struct {
 	db            *database.Database
 	args, environ []string
+	// otherPrograms returns a process of each of the container's other programs, whose sockets do not count.
 	otherPrograms func() []model.PID
-	earlier       []socket
-	earlierUnix   []unixSocket
+	// preexisting and preexistingUnix listened before the program started, and so are not its own.
+	preexisting     []tcpSocket
+	preexistingUnix []unixSocket
 
-	// The last attempt went to the Unix socket at path, or else to tried.
-	path  string
-	tried netip.AddrPort
-	// holder is the topmost server that has the port of tried, if there is one.
-	holder holder
-	// outcome is how the attempt there went.
-	outcome Outcome
-	// known means that the server has answered there, and has not been missed since.
-	known bool
-	seen  []netip.AddrPort
+	// The last attempt went to the Unix socket at unixPath or, if that is empty, to tcpAddress.
+	unixPath   string
+	tcpAddress netip.AddrPort
+	// server is the topmost server process that has the port of tcpAddress, or the zero process.
+	server      process
+	lastOutcome outcome
+	// confirmed means that the server has answered at the last address, and that no attempt since has found it absent.
+	confirmed bool
+	// bound is every TCP address on which the last search saw the program listen.
+	bound []netip.AddrPort
 }
 
-// NewLocator must be called before the program starts, to note the sockets that cannot be its own.
+// outcome is how an attempt at an address went.
+type outcome uint8
+
+const (
+	noServer outcome = iota // Nothing listens at the address, or something other than the server does.
+	timedOut
+	answered
+)
+
+// NewLocator must be called before the program starts, to note the sockets that cannot be the program's own.
 func NewLocator(db *database.Database, args, environ []string, otherPrograms func() []model.PID) *Locator {
-	s := &Locator{db: db, args: args, environ: environ, otherPrograms: otherPrograms}
-	s.earlier, _ = listeningSockets()
-	s.earlierUnix = s.unixSockets()
-	return s
+	l := Running(db, args, environ, otherPrograms)
+	l.preexisting, _ = listeningTCPSockets()
+	l.preexistingUnix = l.listeningUnixSockets()
+	return l
 }
 
-// Running is New for a server that may listen already.
+// Running returns a Locator for a server that may be listening already, so that no socket is ruled out for its age.
 func Running(db *database.Database, args, environ []string, otherPrograms func() []model.PID) *Locator {
 	return &Locator{db: db, args: args, environ: environ, otherPrograms: otherPrograms}
 }
 
-// Fresh returns a search of the same run that has learnt nothing yet, for another goroutine. It keeps nil as it is.
-func (s *Locator) Fresh() *Locator {
-	if s == nil {
+// Fresh returns a Locator for the same run that has found nothing yet, for use by another goroutine. For nil it returns nil.
+func (l *Locator) Fresh() *Locator {
+	if l == nil {
 		return nil
 	}
-	return &Locator{db: s.db, args: s.args, environ: s.environ, otherPrograms: s.otherPrograms, earlier: s.earlier, earlierUnix: s.earlierUnix}
+	fresh := Running(l.db, l.args, l.environ, l.otherPrograms)
+	fresh.preexisting, fresh.preexistingUnix = l.preexisting, l.preexistingUnix
+	return fresh
 }
 
-// Address returns where to ask next, or nil if the server listens nowhere yet. It reads /proc only until the server answers.
-func (s *Locator) Address(command model.PID) *url.URL {
+// Listening reports whether the server has a TCP port for clients, and whether that is exposed beyond loopback. It makes no connection.
+func (l *Locator) Listening() (listens, exposed bool) {
+	sockets, _ := listeningTCPSockets()
+	isNew := func(socket tcpSocket) bool { return !slices.Contains(l.preexisting, socket) }
+	if !slices.ContainsFunc(sockets, isNew) {
+		return false, false
+	}
+	addresses, bound := l.snapshot(sockets).choose()
+	exposed = slices.ContainsFunc(bound, func(b netip.AddrPort) bool {
+		forClients := slices.ContainsFunc(addresses, func(address netip.AddrPort) bool { return address.Port() == b.Port() })
+		return forClients && !b.Addr().IsLoopback()
+	})
+	return len(addresses) > 0, exposed
+}
+
+// address returns where the next attempt should go, or nil if the server listens nowhere yet. It reads /proc only until the server answers.
+func (l *Locator) address(command model.PID) *url.URL {
 	switch {
-	case !s.known && !s.search(command):
+	case !l.confirmed && !l.search(command):
 		return nil
-	case s.path != "":
-		return s.unixAddress(s.path)
+	case l.unixPath != "":
+		return l.unixURL(l.unixPath)
 	}
-	return &url.URL{Scheme: s.db.Scheme, Host: s.tried.String()}
+	return &url.URL{Scheme: l.db.Scheme, Host: l.tcpAddress.String()}
 }
 
-// search picks the next place to try, and reports whether there is one.
-func (s *Locator) search(command model.PID) bool {
-	s.path, s.seen, s.holder = "", nil, holder{}
-	unixSockets := s.unixSockets() // first, because a server that has both opens its port first
-	sockets, readable := listeningSockets()
+// record takes the outcome of an attempt at the last address. A server that has answered there and then times out is still there.
+func (l *Locator) record(result outcome) {
+	l.lastOutcome = result
+	l.confirmed = result == answered || result == timedOut && l.confirmed
+}
+
+// serverPID returns the process that has answered at a TCP port, or 0 if that is unknown.
+func (l *Locator) serverPID() model.PID {
+	if !l.confirmed {
+		return 0
+	}
+	return l.server.pid
+}
+
+// whyNotFound returns the detail for an attempt that got no address.
+func (l *Locator) whyNotFound() string {
+	if len(l.bound) == 0 {
+		return "nothing in this container listens yet on a TCP port"
+	}
+	const maxListed = 4
+	var list []string
+	for _, address := range l.bound[:min(maxListed, len(l.bound))] {
+		list = append(list, address.String())
+	}
+	return "this container listens only on " + strings.Join(list, ", ")
+}
+
+// search picks the next address to try, and reports whether there is one. A Unix socket is the last resort.
+func (l *Locator) search(command model.PID) bool {
+	l.unixPath, l.bound, l.server = "", nil, process{}
+	// A server opens its TCP port before its Unix socket. Read in this order, one that has both never seems to have only the socket.
+	unixSockets := l.listeningUnixSockets()
+	sockets, readable := listeningTCPSockets()
 	if !readable {
-		s.tried = netip.MustParseAddrPort("127.0.0.1:" + s.db.Port)
+		l.tcpAddress = netip.MustParseAddrPort("127.0.0.1:" + l.db.Port)
 		return true
 	}
 	if len(sockets)+len(unixSockets) == 0 {
 		return false
 	}
-	holders := s.holders()
-	look := scene{s.db, uint64(os.Geteuid()), holders, sockets, s.earlier}
-	addresses, seen := look.choose()
-	s.seen = seen
+	now := l.snapshot(sockets)
+	addresses, bound := now.choose()
+	l.bound = bound
 	if len(addresses) > 0 {
-		s.tried = s.next(addresses)
-		s.holder = look.serverAt(s.tried.Port())
+		l.tcpAddress = l.next(addresses)
+		l.server = now.serverAt(l.tcpAddress.Port())
 		return true
 	}
-	for _, h := range holders {
-		if path := s.socketOf(h, unixSockets); path != "" && s.isLasting(h, command, holders) {
-			s.path = path
+	for _, p := range now.processes {
+		if path := l.unixSocketOf(p, unixSockets); path != "" && l.isFinalServer(p, command, now.processes) {
+			l.unixPath = path
 			return true
 		}
 	}
 	return false
 }
 
-// next goes round the addresses. A port that was only slow is not tried by another
-// address, which would leave a second connection waiting on the same server.
-func (s *Locator) next(addresses []netip.AddrPort) netip.AddrPort {
-	last := slices.Index(addresses, s.tried)
+// next returns the address after the last one tried, round robin. After a timeout it skips other addresses
+// with the same port, since trying one would leave a second connection waiting on the same server.
+func (l *Locator) next(addresses []netip.AddrPort) netip.AddrPort {
+	last := slices.Index(addresses, l.tcpAddress)
 	if last < 0 {
 		return addresses[0]
 	}
 	for _, address := range slices.Concat(addresses[last+1:], addresses[:last]) {
-		if s.outcome != TimedOut || address.Port() != s.tried.Port() {
+		if l.lastOutcome != timedOut || address.Port() != l.tcpAddress.Port() {
 			return address
 		}
 	}
-	return s.tried
+	return l.tcpAddress
 }
 
-// Outcome is how an attempt at an address went.
-type Outcome uint8
-
-const (
-	Missed   Outcome = iota // nothing is there, or something else
-	TimedOut                // a server that has answered there before is taken to be there still
-	Answered
-)
-
-// Learn takes the outcome at the address that Address last returned.
-func (s *Locator) Learn(outcome Outcome) {
-	s.outcome, s.known = outcome, outcome == Answered || outcome == TimedOut && s.known
-}
-
-// Absence says why Address found nothing.
-func (s *Locator) Absence() string {
-	if len(s.seen) == 0 {
-		return "nothing in this container listens yet on a TCP port"
-	}
-	const most = 4
-	var list []string
-	for _, address := range s.seen[:min(most, len(s.seen))] {
-		list = append(list, address.String())
-	}
-	return "this container listens only on " + strings.Join(list, ", ")
-}
-
-// holders returns the program's processes. Orphans are among them, since a daemon is one.
-func (s *Locator) holders() (list []holder) {
-	survey := linux.Snapshot(model.SnapshotQuery{})
-	foreign := map[model.PID]bool{}
-	for _, pid := range s.otherPrograms() {
-		for _, p := range survey.Processes {
-			if p.PID == pid {
-				foreign[p.Root] = true
-			}
+// snapshot reads the program's processes from /proc. Orphans count among them, since a server that daemonises is one.
+func (l *Locator) snapshot(sockets []tcpSocket) socketSnapshot {
+	s := socketSnapshot{db: l.db, candorUID: uint64(os.Geteuid()), sockets: sockets, preexisting: l.preexisting}
+	tree := linux.Snapshot(model.SnapshotQuery{})
+	others, otherRoots := l.otherPrograms(), map[model.PID]bool{}
+	for _, p := range tree.Processes {
+		if slices.Contains(others, p.PID) {
+			otherRoots[p.Root] = true
 		}
 	}
-	for _, p := range survey.Processes {
-		if !p.Zombie && !p.Dying && !foreign[p.Root] {
-			list = append(list, inspect(p, s.environ))
+	for _, p := range tree.Processes {
+		if !p.Zombie && !p.Dying && !otherRoots[p.Root] {
+			s.processes = append(s.processes, readProcess(p, l.environ))
 		}
 	}
-	if survey.NoProc || linux.ProcUnreadable() != "" {
-		list = append(list, holder{uid: anyone, opaque: true, settings: func() settings { return parseSettings(s.args, s.environ, nil) }})
+	if tree.NoProc || linux.ProcUnreadable() != "" {
+		// One stand-in takes the place of all the processes that candor cannot see.
+		ofCommand := func() settings { return parseSettings(l.args, l.environ, nil) }
+		s.processes = append(s.processes, process{uid: anyUID, fdsHidden: true, settings: ofCommand})
 	}
-	return list
+	return s
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package locate finds the address at which a program's own server takes clients.
-//
-// It goes by the sockets of candor's descendants, so that the server of another
-// container in the pod is never mistaken for this one's. It does not try every port
-// that it finds, because a stray connection can harm one that is meant for peers.

@@ -21,19 +21,19 @@ func TestTheKernelsTableAndDescriptorsAgree(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
-	sockets, ok := listeningSockets()
+	sockets, ok := listeningTCPSockets()
 	require.True(t, ok)
-	i := slices.IndexFunc(sockets, func(s socket) bool { return s.address.String() == listener.Addr().String() })
+	i := slices.IndexFunc(sockets, func(s tcpSocket) bool { return s.address.String() == listener.Addr().String() })
 	require.NotEqual(t, -1, i)
-	self := inspect(model.Process{PID: model.PID(os.Getpid())}, nil)
-	assert.Contains(t, self.inodes, sockets[i].inode)
+	self := readProcess(model.Process{PID: model.PID(os.Getpid())}, nil)
+	assert.Contains(t, self.socketInodes, sockets[i].inode)
 	assert.Equal(t, self.uid, sockets[i].uid)
 }
 
 func TestAVariableMayNameTheFileOfSettings(t *testing.T) {
 	path, db := filepath.Join(t.TempDir(), "etcd.yml"), database.Find("etcd")
 	require.NoError(t, os.WriteFile(path, []byte("listen-client-urls: http://127.0.0.1:12379\n"), 0o600))
-	self := inspect(model.Process{PID: model.PID(os.Getpid())}, []string{"ETCD_CONFIG_FILE=" + path})
+	self := readProcess(model.Process{PID: model.PID(os.Getpid())}, []string{"ETCD_CONFIG_FILE=" + path})
 	assert.Equal(t, []uint16{12379}, self.settings().ports(db, db.PortSettings))
 }
 
@@ -44,14 +44,14 @@ const table = `  sl  local_address remote_address st tx_queue rx_queue tr tm->wh
 `
 
 func TestParseSockets(t *testing.T) {
-	assert.Equal(t, []socket{{netip.MustParseAddrPort("127.0.0.1:2181"), 999, 77}, {netip.MustParseAddrPort("[::1]:5432"), 0, 78}},
-		parseSockets(strings.NewReader(table)))
+	assert.Equal(t, []tcpSocket{{netip.MustParseAddrPort("127.0.0.1:2181"), 999, 77}, {netip.MustParseAddrPort("[::1]:5432"), 0, 78}},
+		parseTCPSockets(strings.NewReader(table)))
 }
 
 func FuzzParseSockets(f *testing.F) {
 	f.Add(table)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, s := range parseSockets(strings.NewReader(text)) {
+		for _, s := range parseTCPSockets(strings.NewReader(text)) {
 			require.True(t, s.address.IsValid())
 		}
 	})
@@ -74,13 +74,13 @@ func FuzzParseUnixSockets(f *testing.F) {
 }
 
 func TestTheServerComesBeforeAProgramBesideIt(t *testing.T) {
-	holding := func(inode uint64, args ...string) holder {
-		return holder{name: args[0], inodes: []uint64{inode}, settings: func() settings { return parseSettings(args, nil, nil) }}
+	holding := func(inode uint64, args ...string) process {
+		return process{name: args[0], socketInodes: []uint64{inode}, settings: func() settings { return parseSettings(args, nil, nil) }}
 	}
-	addresses, _ := scene{
-		db:      database.Find("postgres"),
-		sockets: []socket{{netip.MustParseAddrPort("0.0.0.0:80"), 0, 1}, {netip.MustParseAddrPort("0.0.0.0:5433"), 0, 2}},
-		holders: []holder{holding(1, "exporter", "--port", "80"), holding(2, "postgres")},
+	addresses, _ := socketSnapshot{
+		db:        database.Find("postgres"),
+		sockets:   []tcpSocket{{netip.MustParseAddrPort("0.0.0.0:80"), 0, 1}, {netip.MustParseAddrPort("0.0.0.0:5433"), 0, 2}},
+		processes: []process{holding(1, "exporter", "--port", "80"), holding(2, "postgres")},
 	}.choose()
 	assert.Equal(t, "[127.0.0.1:5433]", fmt.Sprint(addresses))
 }
@@ -103,7 +103,7 @@ func TestChoose(t *testing.T) {
 	for name, c := range map[string]struct {
 		preset, command, variable, file string
 		own, neighbours, earlier        string // addresses
-		opaque                          bool
+		fdsHidden                       bool
 		candorUID                       uint64
 		want                            string
 	}{
@@ -128,28 +128,28 @@ func TestChoose(t *testing.T) {
 		"one that is yet to open":  {preset: "etcd", command: "etcd", variable: "ETCD_LISTEN_METRICS_URLS=http://127.0.0.1:2381", own: "127.0.0.1:2379", want: "[]"},
 		"a JVM's property":         {preset: "cassandra", command: "java -Dcassandra.native_transport_port=9142", own: "10.0.0.1:7000 10.0.0.1:9142", want: "[10.0.0.1:9142]"},
 
-		"hidden, by its user":            {preset: "postgres", command: "postgres", opaque: true, own: "0.0.0.0:6000", neighbours: "0.0.0.0:5432", want: "[127.0.0.1:6000]"},
-		"hidden, and not yet listening":  {preset: "mysql", command: "mysqld --port=3307", file: "port=3306", opaque: true, own: "0.0.0.0:3306 0.0.0.0:3300", want: "[]"},
-		"hidden, with a platform's PORT": {preset: "mysql", command: "mysqld", variable: "PORT=8080", opaque: true, own: "0.0.0.0:3306", want: "[127.0.0.1:3306]"},
-		"hidden, and it was there first": {preset: "postgres", command: "pg_dump", opaque: true, earlier: "0.0.0.0:5432", want: "[]"},
-		"hidden, in a pod of one user":   {preset: "postgres", command: "postgres", opaque: true, candorUID: serverUID, own: "0.0.0.0:9187", want: "[]"},
+		"hidden, by its user":            {preset: "postgres", command: "postgres", fdsHidden: true, own: "0.0.0.0:6000", neighbours: "0.0.0.0:5432", want: "[127.0.0.1:6000]"},
+		"hidden, and not yet listening":  {preset: "mysql", command: "mysqld --port=3307", file: "port=3306", fdsHidden: true, own: "0.0.0.0:3306 0.0.0.0:3300", want: "[]"},
+		"hidden, with a platform's PORT": {preset: "mysql", command: "mysqld", variable: "PORT=8080", fdsHidden: true, own: "0.0.0.0:3306", want: "[127.0.0.1:3306]"},
+		"hidden, and it was there first": {preset: "postgres", command: "pg_dump", fdsHidden: true, earlier: "0.0.0.0:5432", want: "[]"},
+		"hidden, in a pod of one user":   {preset: "postgres", command: "postgres", fdsHidden: true, candorUID: serverUID, own: "0.0.0.0:9187", want: "[]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, args := scene{db: database.Find(c.preset), ownUID: c.candorUID}, strings.Fields(c.command)
-			listen := func(addresses string, uid uint64) (added []socket) {
+			s, args := socketSnapshot{db: database.Find(c.preset), candorUID: c.candorUID}, strings.Fields(c.command)
+			listen := func(addresses string, uid uint64) (added []tcpSocket) {
 				for address := range strings.FieldsSeq(addresses) {
-					added = append(added, socket{netip.MustParseAddrPort(address), uid, uint64(len(s.sockets) + len(added))})
+					added = append(added, tcpSocket{netip.MustParseAddrPort(address), uid, uint64(len(s.sockets) + len(added))})
 				}
 				s.sockets = append(s.sockets, added...)
 				return added
 			}
-			h := holder{name: args[0], uid: serverUID, opaque: c.opaque}
+			h := process{name: args[0], uid: serverUID, fdsHidden: c.fdsHidden}
 			h.settings = func() settings { return parseSettings(args, []string{c.variable}, strings.Split(c.file, "\n")) }
 			for _, own := range listen(c.own, serverUID) {
-				h.inodes = append(h.inodes, own.inode)
+				h.socketInodes = append(h.socketInodes, own.inode)
 			}
 			listen(c.neighbours, 1000)
-			s.earlier, s.holders = listen(c.earlier, serverUID), []holder{h}
+			s.preexisting, s.processes = listen(c.earlier, serverUID), []process{h}
 			addresses, _ := s.choose()
 			assert.Equal(t, c.want, fmt.Sprint(addresses))
 		})
@@ -158,14 +158,14 @@ func TestChoose(t *testing.T) {
 
 func TestAKnownAddressIsKeptUntilTheServerIsMissedThere(t *testing.T) {
 	four, six, other := netip.MustParseAddrPort("127.0.0.1:1"), netip.MustParseAddrPort("[::1]:1"), netip.MustParseAddrPort("127.0.0.1:2")
-	s := &Locator{db: database.Find("redis"), tried: four} // with no other programs to ask for, a search would panic
-	for _, outcome := range []Outcome{Answered, TimedOut} {
-		s.Learn(outcome)
-		assert.Equal(t, "redis://127.0.0.1:1", s.Address(0).String())
+	s := &Locator{db: database.Find("redis"), tcpAddress: four} // with no other programs to ask for, a search would panic
+	for _, outcome := range []outcome{answered, timedOut} {
+		s.record(outcome)
+		assert.Equal(t, "redis://127.0.0.1:1", s.address(0).String())
 	}
 	assert.Equal(t, four, s.next([]netip.AddrPort{four, six}))
 	assert.Equal(t, other, s.next([]netip.AddrPort{four, six, other}))
-	s.Learn(Missed)
-	assert.False(t, s.known)
+	s.record(noServer)
+	assert.False(t, s.confirmed)
 	assert.Equal(t, six, s.next([]netip.AddrPort{four, six, other}))
 }

@@ -23,11 +23,11 @@ type NotifySocket struct {
 	// Address is the value for NOTIFY_SOCKET.
 	Address string
 	conn    *net.UnixConn
-	// read is set once it has a reader, which goes on when a run's checks are begun anew.
-	read atomic.Bool
+	// hasReader keeps a restart of the run's checks from adding a second reader, since the first goes on until the socket closes.
+	hasReader atomic.Bool
 }
 
-// ListenForNotify opens a socket until ctx ends. Its name must differ for each run, so that an earlier one is not heard.
+// ListenForNotify opens a socket that closes when ctx ends. name must differ for each run, so that an earlier run's messages do not count.
 func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
 	address := fmt.Sprintf("%s/notify/%s", control.Address(os.Getpid()), name)
 	conn, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: address})
@@ -42,8 +42,9 @@ func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
 	return &NotifySocket{Address: address, conn: conn}, err
 }
 
-func (c *Checker) receiveNotifications(report func(probes.Result), hint func(model.CheckResult)) {
-	if c.Notify.read.Swap(true) {
+// receiveNotifications reports each READY=1, RELOADING=1 and STOPPING=1 until the socket closes. After hintAfter it calls warnIfSlow once.
+func (c *Checker) receiveNotifications(report func(probes.Result), warnIfSlow func(model.CheckResult)) {
+	if c.Notify.hasReader.Swap(true) {
 		return
 	}
 	// There is room for credentials only, so the kernel discards any descriptors that are sent along.
@@ -52,7 +53,7 @@ func (c *Checker) receiveNotifications(report func(probes.Result), hint func(mod
 	for serving := false; ; {
 		n, credentialsSize, _, _, err := c.Notify.conn.ReadMsgUnix(message, credentials)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			hint(model.CheckResult{Detail: "it has sent no READY=1"})
+			warnIfSlow(model.CheckResult{Detail: "it has sent no READY=1"})
 			_ = c.Notify.conn.SetReadDeadline(time.Time{})
 			continue
 		}
@@ -78,7 +79,8 @@ func (c *Checker) receiveNotifications(report func(probes.Result), hint func(mod
 	}
 }
 
-// sentFromContainer also accepts a sender in this PID namespace that has exited already, like systemd-notify.
+// sentFromContainer reports whether a message's credentials are those of a process in this container.
+// It also accepts a sender in this PID namespace that has exited already, as systemd-notify may have.
 func sentFromContainer(oob []byte) bool {
 	messages, _ := unix.ParseSocketControlMessage(oob)
 	if len(messages) == 0 {

@@ -4,102 +4,95 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"strings"
 	"sync/atomic"
 
-	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/probes"
 )
 
-// OwnServer makes the attempts that go to wherever the program's own server listens, one at a time.
+// OwnServer checks the program's own server, wherever that listens. It makes one attempt at a time.
 type OwnServer struct {
-	Search  *Locator
+	// Search finds the server's address.
+	Search *Locator
+	// Command is the process that candor started for the program.
 	Command model.PID
+	// Started is how the command was started, which yields the server's role or password.
 	Started probes.ProgramKeyring
 
-	// A login is kept for as long as it works, since a server keeps its password when the file that it came from changes.
+	// login is kept while loginWorks, since a server keeps its password when the file that it came from changes.
 	login      *url.Userinfo
 	loginWorks bool
-	// socket, if set, is asked in place of a MariaDB's port. Many of its accounts get in only there.
-	socket       *url.URL
-	soughtSocket bool
-	postmaster   postmaster
-	// aimedAt names where the last attempt went.
-	aimedAt atomic.Pointer[string]
+	// unixSocket, if set, is used in place of a MariaDB's TCP port, because many accounts may log in only at the socket.
+	unixSocket         *url.URL
+	searchedUnixSocket bool
+	postmaster         postmaster
+	// lastName is the name of the check that the last attempt ran, such as redis://127.0.0.1:7000.
+	lastName atomic.Pointer[string]
 }
 
-func (s *OwnServer) ask(ctx context.Context) probes.Result {
-	address := s.Search.Address(s.Command)
+// ask makes one attempt, and tells the locator whether the server was at the address.
+func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) probes.Result {
+	address := s.Search.address(s.Command)
 	if address == nil {
-		return probes.Result{Detail: s.Search.Absence()}
+		return probes.Result{Detail: s.Search.whyNotFound()}
 	}
 	var sleeps uint64
 	if address.Scheme == "postgres" {
-		sleeps = s.Search.Sleeps()
+		sleeps = sleepCount(s.Search.serverPID())
 	}
 	if s.postmaster.stillServes(sleeps) {
 		return probes.Result{State: probes.Serving}
 	}
-	if keys := probes.KeyringOf(ctx); keys.Refused() && !s.soughtSocket {
-		if s.socket, s.soughtSocket = s.Search.UnixAddress(), true; s.socket != nil {
-			keys.Reset()
+	if keyring.Refused() && !s.searchedUnixSocket {
+		if s.unixSocket, s.searchedUnixSocket = s.Search.alsoAtUnixSocket(), true; s.unixSocket != nil {
+			keyring.Reset()
 		}
 	}
-	result := s.askAt(ctx, cmp.Or(s.socket, address))
-	if s.socket != nil && missed(ctx, result) { // A server can lose its socket's file, and be well.
-		s.socket = nil
-		result = s.askAt(ctx, address)
+	result := s.askAt(ctx, cmp.Or(s.unixSocket, address), keyring)
+	if s.unixSocket != nil && foundNoServer(ctx, result) { // The socket's file may have been deleted under a healthy server.
+		s.unixSocket = nil
+		result = s.askAt(ctx, address, keyring)
 	}
 	if result == (probes.Result{State: probes.Serving}) {
 		s.postmaster.served(sleeps)
 	}
 	switch {
 	case result.State != probes.NoAnswer:
-		s.Search.Learn(Answered)
+		s.Search.record(answered)
 	case ctx.Err() != nil:
-		s.Search.Learn(TimedOut)
+		s.Search.record(timedOut)
 	default:
-		s.Search.Learn(Missed)
-		s.soughtSocket = false
+		s.Search.record(noServer)
+		s.searchedUnixSocket = false
 	}
 	return result
 }
 
-func (s *OwnServer) askAt(ctx context.Context, address *url.URL) probes.Result {
+func (s *OwnServer) askAt(ctx context.Context, address *url.URL, keyring *probes.Keyring) probes.Result {
 	if !s.loginWorks {
-		s.login = s.Started.For(strings.TrimSuffix(address.Scheme, "+unix"))
+		s.login = s.Started.Userinfo(address.Scheme)
 	}
 	address.User = s.login
-	probe, err := probes.Parse(address.String())
+	check, err := probes.Parse(address.String())
 	if err != nil {
 		return probes.Result{Detail: err.Error()}
 	}
-	s.aimedAt.Store(new(probe.String()))
-	result := probe.Run(ctx)
+	s.lastName.Store(new(check.String()))
+	result := keyring.Run(ctx, check)
 	if result.State == probes.Serving {
-		s.loginWorks = result.Detail == ""
+		s.loginWorks = result.Detail == "" // A server that refuses a login is Serving too, but with a detail.
 	}
 	return result
 }
 
-// missed reports whether an attempt found nothing there, as opposed to something slow.
-func missed(ctx context.Context, result probes.Result) bool {
+// foundNoServer reports whether an attempt failed before its timeout, so that the server is absent rather than slow.
+func foundNoServer(ctx context.Context, result probes.Result) bool {
 	return result.State == probes.NoAnswer && ctx.Err() == nil
 }
 
-// keyring returns a check's accounts for MariaDB. Those of the image are only for the preset's check.
-func (c *Checker) keyring(check model.Check) *probes.Keyring {
-	p, started := c.Program, &c.Own.Started
-	if check.Ready && p.Effective.From("ready") == model.FromPreset || check.Live && p.Effective.From("live") == model.FromPreset || check.FindsServer {
-		return &probes.Keyring{Own: started, DataDir: database.Find(p.Preset).DataDir(started.Args, started.Environ, p.Data.Dir)}
-	}
-	return &probes.Keyring{}
-}
-
-// movedTo returns the name of a check that has found its server elsewhere than its own name says, or "".
+// movedTo returns the name to show for a check that went to another address than the one in its own name, or else "".
 func (s *OwnServer) movedTo(check model.Check) string {
-	if name := s.aimedAt.Load(); check.FindsServer && name != nil && *name != check.Name {
+	if name := s.lastName.Load(); check.FindsServer && name != nil && *name != check.Name {
 		return *name
 	}
 	return ""

@@ -1,36 +1,57 @@
 package check
 
-// Postgres forks for every connection, and that is most of what a check costs, whatever is then said.
-// But one process, the postmaster, decides whether a client is let in, and it has to wake to change
-// its mind: for a shutdown, a crash, or one more client. While it sleeps, its last answer stands.
+import (
+	"strconv"
+	"strings"
 
-const (
-	// wakesPerConnection is one to fork the backend and one to reap it.
-	wakesPerConnection = 2
-	// mostSpared bounds the delay in finding what only a connection shows, such as logins that wait for a lock.
-	mostSpared = 2
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/internal/model"
 )
 
-// postmaster spares an idle Postgres some connections.
+// Postgres forks for every connection, which is most of what a check costs. But one process, the postmaster, decides whether
+// a client is let in, and it has to wake before it can answer differently: for a shutdown, a crash, or one more client.
+// So while /proc shows that the postmaster has not woken, its last answer stands, and an attempt needs no connection.
+
+const (
+	// wakesPerConnection is how often a check wakes the postmaster: once to fork the backend, and once to reap it.
+	wakesPerConnection = 2
+	// maxSkipped limits the consecutive attempts with no connection, since only a connection shows logins that wait for a lock.
+	maxSkipped = 2
+)
+
+// postmaster decides which attempts on an idle Postgres can skip the connection.
 type postmaster struct {
-	// expected is its count of sleeps if nothing has woken it but the last connection, or 0.
-	expected uint64
-	spared   int
+	// expectedSleeps is the postmaster's sleep count if only the check's last connection has woken it, or 0 if that is unknown.
+	expectedSleeps uint64
+	skipped        int
 }
 
-// stillServes takes the present count of sleeps, and reports whether this attempt can do without a connection.
+// stillServes takes the present sleep count, and reports whether this attempt can pass without a connection.
 func (p *postmaster) stillServes(sleeps uint64) bool {
-	if sleeps != 0 && sleeps == p.expected && p.spared < mostSpared {
-		p.spared++
+	if sleeps != 0 && sleeps == p.expectedSleeps && p.skipped < maxSkipped {
+		p.skipped++
 		return true
 	}
 	*p = postmaster{}
 	return false
 }
 
-// served notes a connection that found it serving, with the count from just before.
+// served records that a connection found the server serving. sleeps is the count from just before that connection.
 func (p *postmaster) served(sleeps uint64) {
 	if sleeps != 0 {
-		p.expected = sleeps + wakesPerConnection
+		p.expectedSleeps = sleeps + wakesPerConnection
 	}
+}
+
+// sleepCount returns how often a process has gone to sleep. It returns 0 for pid 0,
+// and for a process that is not simply asleep: one that is running, stopped, in disk wait or gone.
+func sleepCount(pid model.PID) uint64 {
+	if pid == 0 {
+		return 0
+	}
+	status := linux.ReadText("/proc/" + strconv.Itoa(int(pid)) + "/status")
+	if !strings.Contains(status, "\nState:\tS") {
+		return 0
+	}
+	return linux.ParseValue(status, "voluntary_ctxt_switches:")
 }

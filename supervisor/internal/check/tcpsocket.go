@@ -11,41 +11,41 @@ import (
 	"strings"
 )
 
-// socket is a TCP socket that listens in candor's network namespace, which a whole pod shares.
-type socket struct {
+// tcpSocket is a TCP socket that listens in candor's network namespace, which a whole pod shares.
+type tcpSocket struct {
 	address netip.AddrPort
-	uid     uint64 // of the process that made it
+	uid     uint64 // the user whose process created the socket
 	inode   uint64
 }
 
-// listeningSockets returns false if the kernel's tables cannot be read.
-func listeningSockets() (list []socket, ok bool) {
+// listeningTCPSockets returns the sockets of IPv4 and IPv6. ok is false if neither of the kernel's tables can be read.
+func listeningTCPSockets() (list []tcpSocket, ok bool) {
 	for _, path := range []string{"/proc/self/net/tcp", "/proc/self/net/tcp6"} {
 		if table, err := os.Open(path); err == nil {
-			list, ok = append(list, parseSockets(table)...), true
+			list, ok = append(list, parseTCPSockets(table)...), true
 			_ = table.Close()
 		}
 	}
 	return list, ok
 }
 
-// parseSockets gives up among the connections, of which there may be very many. Linux lists
-// the listeners first, but a sandbox that imitates it need not, so it looks a little further.
-func parseSockets(table io.Reader) (list []socket) {
+// parseTCPSockets parses /proc/net/tcp or tcp6, and stops early, since a busy server has very many connections. Linux lists
+// the listening sockets first. A sandbox that imitates Linux need not, so the parser reads on through a few connections.
+func parseTCPSockets(table io.Reader) (list []tcpSocket) {
 	const (
 		local, state, uid, inode = 1, 3, 7, 9 // the columns
-		mostConnections          = 100
+		maxConnections           = 100
 		listening                = "0A"
 	)
 	lines := bufio.NewScanner(table)
 	lines.Scan() // the heading
-	for connections := 0; connections < mostConnections && lines.Scan(); {
+	for connections := 0; connections < maxConnections && lines.Scan(); {
 		fields := strings.Fields(lines.Text())
 		if len(fields) <= inode || fields[state] != listening {
 			connections++
 			continue
 		}
-		s := socket{address: parseAddress(fields[local])}
+		s := tcpSocket{address: parseAddress(fields[local])}
 		s.uid, _ = strconv.ParseUint(fields[uid], 10, 64)
 		s.inode, _ = strconv.ParseUint(fields[inode], 10, 64)
 		if s.address.IsValid() {
@@ -55,7 +55,7 @@ func parseSockets(table io.Reader) (list []socket) {
 	return list
 }
 
-// parseAddress reads the kernel's form, in which each four bytes of the address are printed as a number of this machine.
+// parseAddress parses an address such as 0100007F:1538. The kernel prints each four bytes of the IP address as a number in native byte order.
 func parseAddress(text string) netip.AddrPort {
 	host, portText, _ := strings.Cut(text, ":")
 	raw, _ := hex.DecodeString(host)

@@ -10,19 +10,19 @@ import (
 	"github.com/candor-init/candor/internal/database"
 )
 
-// settings holds all the values that a server was given, by a plain form of each name.
-// The reading is loose, since a port that it yields counts only if the server does listen there.
+// settings maps the name of an option or a configuration key, normalized, to all its values. A variable's key is $NAME.
+// The parsing is loose, since a port that it yields counts only if the server does listen there.
 type settings map[string][]string
 
-// parseSettings lets an argument beat a line of a file. A variable goes by its exact name,
-// since one like PORT has nothing to do with the option --port.
+// parseSettings combines arguments, variables and the lines of configuration files. An argument overrides a line.
+// A variable keeps its exact name, since a platform's PORT has nothing to do with the option --port.
 func parseSettings(args, environ, lines []string) settings {
 	var options []string
 	for i, arg := range args {
 		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && i+1 < len(args) {
 			arg += "=" + args[i+1]
 		}
-		options = append(options, strings.TrimPrefix(arg, "-D")) // as a JVM has them
+		options = append(options, strings.TrimPrefix(arg, "-D")) // A JVM takes a setting as -Dname=value.
 	}
 	all := settings{}
 	for _, variable := range environ {
@@ -34,7 +34,7 @@ func parseSettings(args, environ, lines []string) settings {
 		for _, text := range source {
 			text = strings.TrimSpace(text)
 			if end := strings.IndexAny(text, "=: \t"); end > 0 {
-				name := plainName(filepath.Base(text[:end])) // a process's title starts with its path
+				name := normalizeName(filepath.Base(text[:end])) // Redis's title is like "/usr/bin/redis-server *:6380".
 				found[name] = append(found[name], strings.TrimLeft(text[end:], "=: \t"))
 			}
 		}
@@ -43,12 +43,13 @@ func parseSettings(args, environ, lines []string) settings {
 	return all
 }
 
-// plainName makes one of --client-port, clientPort and client_port.
-func plainName(name string) string {
+// normalizeName gives --client-port, clientPort and client_port the same spelling.
+func normalizeName(name string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.ReplaceAll(name, "-", ""), "_", ""))
 }
 
-// clientPorts returns the ports that are named for clients, by a setting of their own or else in a list of members.
+// clientPorts returns the ports that are configured for clients: by a port setting, or else
+// in a list of members, as in ZooKeeper's server.1=a:2888:3888;0.0.0.0:2190.
 func (s settings) clientPorts(db *database.Database) []uint16 {
 	if ports := s.ports(db, db.PortSettings); ports != nil || db.MemberSetting == "" {
 		return ports
@@ -66,7 +67,7 @@ func (s settings) clientPorts(db *database.Database) []uint16 {
 func (s settings) ports(db *database.Database, names []string) (ports []uint16) {
 	var internal []uint16
 	for _, name := range names {
-		for _, value := range slices.Concat(s[plainName(name)], s["$"+name]) {
+		for _, value := range slices.Concat(s[normalizeName(name)], s["$"+name]) {
 			value, _, _ = strings.Cut(value, "#")
 			for item := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
 				item = strings.Trim(item, `"'/`)
@@ -82,7 +83,7 @@ func (s settings) ports(db *database.Database, names []string) (ports []uint16) 
 		}
 	}
 	if ports == nil {
-		return internal // a server with no clients of its own is as ready as it will ever be
+		return internal // A server that takes no clients, such as a Kafka controller, is checked at its internal port.
 	}
 	return ports
 }

@@ -41,41 +41,41 @@ func startHolding(t *testing.T, scheme, first, afterwards string) *holdsOn {
 func TestAStuckServerGetsNoSecondConnection(t *testing.T) {
 	forEachProtocol(t, func(t *testing.T, scheme, healthy string) {
 		if scheme == "http" {
-			assert.True(t, mustParse(t, "http://db").protocol.generic)
+			assert.True(t, mustParse(t, "http://db").protocol.stateless)
 			return
 		}
 		s := startHolding(t, scheme, "", healthy)
 		check := mustParse(t, s.spec)
 		container.Eventually(t, "a connection being kept", func() bool { // on a busy machine the dial itself can time out
 			require.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
-			return memoryOf(t, check).last != nil
+			return stateOf(t, check).lingering != nil
 		})
-		held := memoryOf(t, check).last
+		held := stateOf(t, check).lingering
 		for range 3 {
 			assert.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
-			assert.Same(t, held, memoryOf(t, check).last, "it has opened another")
+			assert.Same(t, held, stateOf(t, check).lingering, "it has opened another")
 		}
 		s.letGo()
 		assert.Equal(t, Result{State: Serving}, runCheck(t, s.spec))
 	})
 }
 
-func memoryOf(t *testing.T, c Check) *memory {
-	m, ok := c.recall(t.Context())
-	require.True(t, ok)
-	m.endTurn()
-	return m
+func stateOf(t *testing.T, c Check) *serverState {
+	state := c.lockServerState(t.Context())
+	require.NotNil(t, state)
+	state.unlock()
+	return state
 }
 
 func TestALostConnectionIsGivenUpUnlessItTiesUpAWorker(t *testing.T) {
 	for scheme, want := range map[string]bool{"redis": false, "postgres": true} {
 		conn, err := net.Dial("tcp", startHolding(t, "", "", "").spec[len("://"):])
 		require.NoError(t, err)
-		left := leave(conn.(*net.TCPConn), nil)
-		left.leftAt = left.leftAt.Add(-2 * lostAfter)
+		left := halfClose(conn.(*net.TCPConn), nil)
+		left.since = left.since.Add(-2 * abandonAfter)
 		over, cancel := context.WithCancel(t.Context())
 		cancel()
-		assert.Equal(t, want, left.stillHeld(over, mustParse(t, scheme+"://db").protocol), scheme)
+		assert.Equal(t, want, left.stillOpen(over, mustParse(t, scheme+"://db").protocol), scheme)
 	}
 }
 

@@ -1,0 +1,97 @@
+package check
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/candor-init/candor/internal/linux"
+	"github.com/candor-init/candor/internal/model"
+)
+
+// process is what candor can read about one of a program's processes, in order to find the server's socket.
+type process struct {
+	pid, parent model.PID
+	name        string
+	uid         uint64
+	// socketInodes identifies the sockets that the process has open.
+	socketInodes []uint64
+	// fdsHidden means that candor may not list the process's descriptors. That is so if the process has switched
+	// user by itself, as under `mysqld --user`, or if it is another user's and candor is not root.
+	fdsHidden bool
+	args      func() []string
+	// settings reads the process's arguments, variables and configuration files.
+	settings func() settings
+}
+
+// anyUID is the uid of a process that stands for processes which candor cannot see at all.
+const anyUID = ^uint64(0)
+
+// readProcess reads the details of a process from /proc. environ is the environment that candor gave the program.
+func readProcess(listed model.Process, environ []string) process {
+	dir := "/proc/" + strconv.Itoa(int(listed.PID))
+	status := linux.ReadText(dir + "/status")
+	p := process{pid: listed.PID, parent: listed.Parent, name: listed.Name, uid: linux.ParseValue(status, "Uid:")}
+	words := func(name string) []string { return strings.Split(linux.ReadText(dir+"/"+name), "\x00") }
+	// Only the process's own user may read its descriptors, working directory and environment.
+	var workingDir string
+	var variables []string
+	readPrivate := func() {
+		p.socketInodes, p.fdsHidden = readSocketInodes(dir)
+		if len(p.socketInodes) > 0 {
+			workingDir, _ = os.Readlink(dir + "/cwd")
+			variables = words("environ")
+		}
+	}
+	readPrivate()
+	if p.fdsHidden { // Most images start as root and switch to another user.
+		linux.AsUser(int(p.uid), int(linux.ParseValue(status, "Gid:")), readPrivate)
+	}
+	p.args = func() []string { return words("cmdline") }
+	p.settings = func() settings {
+		args, all := p.args(), slices.Concat(variables, environ)
+		mayNameFiles := slices.Clone(args)
+		for _, variable := range all {
+			if strings.Contains(variable, "_CONFIG_FILE=") { // as in ETCD_CONFIG_FILE
+				mayNameFiles = append(mayNameFiles, variable)
+			}
+		}
+		return parseSettings(args, all, configLines(workingDir, mayNameFiles))
+	}
+	return p
+}
+
+func readSocketInodes(procDir string) (inodes []uint64, hidden bool) {
+	descriptors, err := os.ReadDir(procDir + "/fd")
+	for i := 0; i < len(descriptors) && !errors.Is(err, fs.ErrPermission); i++ {
+		var target string
+		target, err = os.Readlink(procDir + "/fd/" + descriptors[i].Name())
+		if number, ok := strings.CutPrefix(target, "socket:["); ok {
+			inode, _ := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64)
+			inodes = append(inodes, inode)
+		}
+	}
+	return inodes, errors.Is(err, fs.ErrPermission)
+}
+
+// configLines returns the lines of the configuration files that these arguments or variables name.
+func configLines(workingDir string, args []string) (lines []string) {
+	const maxSize = 1 << 20
+	for _, arg := range args {
+		path := arg[strings.LastIndexByte(arg, '=')+1:]
+		if !slices.Contains([]string{".cfg", ".cnf", ".conf", ".ini", ".properties", ".yaml", ".yml"}, filepath.Ext(path)) {
+			continue
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(workingDir, path)
+		}
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= maxSize {
+			lines = append(lines, strings.Split(linux.ReadText(path), "\n")...)
+		}
+	}
+	return lines
+}
