@@ -101,7 +101,8 @@ type outcome uint8
 const (
 	unreachable outcome = iota
 	understood
-	// misunderstood means that the peer accepted the connection but gave no valid reply. It may want TLS in place of plain text, or the reverse.
+	// misunderstood means that the peer accepted the connection but gave no valid
+	// reply. It may want TLS in place of plain text, or the reverse.
 	misunderstood
 	// hungUp means that a process on this machine accepted the connection and closed it without sending a byte.
 	hungUp

@@ -28,7 +28,7 @@ type process struct {
 	settings func() settings
 }
 
-// anyUID is the uid of a process that stands for processes which candor cannot see at all.
+// anyUID matches the sockets of every user. It is the uid of a stand-in for the processes that /proc does not show.
 const anyUID = ^uint64(0)
 
 // readProcess reads the details of a process from /proc. environ is the environment that candor gave the program.

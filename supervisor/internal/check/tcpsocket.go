@@ -55,7 +55,8 @@ func parseTCPSockets(table io.Reader) (list []tcpSocket) {
 	return list
 }
 
-// parseAddress parses an address such as 0100007F:1538. The kernel prints each four bytes of the IP address as a number in native byte order.
+// parseAddress parses an address such as 0100007F:1538. The kernel prints each four
+// bytes of the IP address as a number in native byte order.
 func parseAddress(text string) netip.AddrPort {
 	host, portText, _ := strings.Cut(text, ":")
 	raw, _ := hex.DecodeString(host)

@@ -18,42 +18,45 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Locks are one container's claims on data directories. They keep out other containers, and never each other.
+// Locks is one container's locks on data directories. They keep out other containers, but not other programs of this one.
 //
-// A claim is a read lock on one byte of the directory itself or, until it exists, of its nearest
-// parent, at an offset made from the rest of the path. It needs no file, ends with the process,
+// Each is an open file description (OFD) read lock on one byte of the directory itself or, until that exists, of its
+// nearest ancestor, at an offset hashed from the rest of the path. Such a lock needs no file, ends with the process,
 // and unlike flock cannot get in the way of a database that locks its own directory.
 type Locks struct {
 	mutex sync.Mutex
-	open  []openDir // each once, since the locks of two descriptors would be in each other's way
-	won   []string
+	// open has each directory only once, since the locks of two descriptors would conflict with each other.
+	open []openedDir
+	// acquired is the paths for which Take has succeeded.
+	acquired []string
 }
 
-type openDir struct {
+type openedDir struct {
 	file *os.File
 	info os.FileInfo
 }
 
 // Take locks a directory until the container ends, and waits for up to timeout while another container has it.
+// It calls waiting once if it has to wait, and warn if the lock cannot be relied on.
 func (l *Locks) Take(ctx context.Context, dir string, timeout time.Duration, waiting, warn func(text string)) error {
 	l.mutex.Lock()
-	isNewcomer := !slices.Contains(l.won, dir)
+	isFirstTake := !slices.Contains(l.acquired, dir)
 	l.mutex.Unlock()
 	// The waits are added up, and no clock is read, so that a pause of the container does not count.
 	var waited time.Duration
 	for attempt := 0; ; attempt++ {
-		contested, err := l.claim(dir, unix.F_RDLCK)
+		contested, err := l.setLock(dir, unix.F_RDLCK)
 		switch {
-		case !contested && isNewcomer:
+		case !contested && isFirstTake:
 			warnOfWeakLock(dir, err, warn)
 			l.mutex.Lock()
 			defer l.mutex.Unlock()
-			l.won = append(l.won, dir)
+			l.acquired = append(l.acquired, dir)
 			return nil
 		case !contested:
 			return nil
-		case isNewcomer: // One that holds the lock already sees only a newcomer's brief attempt.
-			_, _ = l.claim(dir, unix.F_UNLCK)
+		case isFirstTake: // Back off. At a later Take this container is the owner, and sees only another's brief attempt.
+			_, _ = l.setLock(dir, unix.F_UNLCK)
 		}
 		if attempt == 1 {
 			waiting(fmt.Sprintf("another container holds %s; waiting up to %s (--lock-timeout)", dir, text.Duration(timeout)))
@@ -62,7 +65,8 @@ func (l *Locks) Take(ctx context.Context, dir string, timeout time.Duration, wai
 			return fmt.Errorf("another container still holds %s after %s. Stop that one first (a Deployment needs the strategy Recreate) or, if it is just slow to end, raise --lock-timeout",
 				dir, text.Duration(timeout))
 		}
-		delay := 20*time.Millisecond + rand.N(80*time.Millisecond) // so that two newcomers part
+		// The jitter keeps two containers that start together from colliding again.
+		delay := 20*time.Millisecond + rand.N(80*time.Millisecond)
 		if !background.Sleep(ctx, delay, nil) {
 			return ctx.Err()
 		}
@@ -70,44 +74,47 @@ func (l *Locks) Take(ctx context.Context, dir string, timeout time.Duration, wai
 	}
 }
 
-// Release gives up every claim, ahead of the container's end.
+// Release gives up every lock before the container's end.
 func (l *Locks) Release() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	for _, dir := range l.open {
 		_ = dir.file.Close()
 	}
-	l.open, l.won = nil, nil
+	l.open, l.acquired = nil, nil
 }
 
 func warnOfWeakLock(dir string, lockErr error, warn func(text string)) {
-	network := []int64{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC}
-	var filesystem unix.Statfs_t
+	network := []int64{
+		unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC, unix.V9FS_MAGIC,
+	}
 	if lockErr != nil {
 		warn(fmt.Sprintf("%s cannot be locked (%v); make sure by other means that only one container uses it", dir, lockErr))
-	} else if unix.Statfs(nearestExisting(dir), &filesystem) == nil && slices.Contains(network, filesystem.Type) {
+	} else if slices.Contains(network, statfs(nearestExisting(dir)).Type) {
 		warn(fmt.Sprintf("%s is on a network file system, where candor's lock may hold on this node only; use a ReadWriteOncePod claim", dir))
 	}
 }
 
-func claimRange(kind int16, holder, dir string) *unix.Flock_t {
-	rest, _ := filepath.Rel(holder, dir)
+// lockRange returns the byte that stands for dir in one of its ancestors, or in dir itself.
+func lockRange(kind int16, ancestor, dir string) *unix.Flock_t {
+	rest, _ := filepath.Rel(ancestor, dir)
 	hash := fnv.New32a()
 	hash.Write([]byte(rest))
 	return &unix.Flock_t{Type: kind, Whence: io.SeekStart, Start: int64(hash.Sum32()), Len: 1}
 }
 
-// claim locks or unlocks the directory or its nearest parent, and reports whether someone else has a lock. Nil Locks take none.
-func (l *Locks) claim(dir string, kind int16) (contested bool, err error) {
-	claimed := false
+// setLock with F_RDLCK locks dir or its nearest ancestor that exists, and with F_UNLCK unlocks them all.
+// It reports whether another container has locked dir at any of those levels. On nil Locks it does nothing.
+func (l *Locks) setLock(dir string, kind int16) (contested bool, err error) {
+	applied := false
 	for path := dir; l != nil; path = filepath.Dir(path) {
-		if holder := l.openOnce(path); holder != nil {
-			if !claimed || kind == unix.F_UNLCK { // The directory may have appeared since its parent was locked.
-				claimed, err = true, unix.FcntlFlock(holder.Fd(), unix.F_OFD_SETLK, claimRange(kind, path, dir))
+		if ancestor := l.openOnce(path); ancestor != nil {
+			if !applied || kind == unix.F_UNLCK { // The directory may have appeared since its parent was locked.
+				applied, err = true, unix.FcntlFlock(ancestor.Fd(), unix.F_OFD_SETLK, lockRange(kind, path, dir))
 			}
-			// Locking first and looking second means that of two at once, at least one sees the other.
-			other := claimRange(unix.F_WRLCK, path, dir)
-			contested = contested || unix.FcntlFlock(holder.Fd(), unix.F_OFD_GETLK, other) == nil && other.Type != unix.F_UNLCK
+			// Each container locks first and tests second, so of two that do so at once, at least one sees the other.
+			other := lockRange(unix.F_WRLCK, path, dir)
+			contested = contested || unix.FcntlFlock(ancestor.Fd(), unix.F_OFD_GETLK, other) == nil && other.Type != unix.F_UNLCK
 		}
 		if path == "/" {
 			break
@@ -116,9 +123,9 @@ func (l *Locks) claim(dir string, kind int16) (contested bool, err error) {
 	return contested, err
 }
 
-// openOnce returns the directory now at path, or nil. It stays open, and so keeps its lock.
+// openOnce returns the directory that is at path now, or nil. The directory stays open, and so keeps its lock.
 func (l *Locks) openOnce(path string) *os.File {
-	file, err := OpenDir(path)
+	file, err := openDir(path)
 	if err != nil {
 		return nil
 	}
@@ -135,6 +142,6 @@ func (l *Locks) openOnce(path string) *os.File {
 			return known.file
 		}
 	}
-	l.open = append(l.open, openDir{file, info})
+	l.open = append(l.open, openedDir{file, info})
 	return file
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/candor-init/candor/internal/linux"
 )
 
-// SecretFiles returns what is in the files that variables such as POSTGRES_PASSWORD_FILE name, since entry scripts pass that on.
+// SecretFiles returns the contents of the files that variables such as POSTGRES_PASSWORD_FILE name.
+// An entry point passes those secrets on, so they may turn up in the output that candor quotes.
 func SecretFiles(environ []string) (secrets database.Secrets) {
 	for _, variable := range environ {
 		name, path, _ := strings.Cut(variable, "=")

@@ -14,18 +14,21 @@ import (
 	"github.com/candor-init/candor/internal/linux"
 )
 
-// logTail is how much of the end of a log file is read.
-const logTail = 256 << 10
+// maxLogTail is how many bytes at the end of a log file are read.
+const maxLogTail = 256 << 10
 
 // ServerLog is the file in which a server writes its log, for one run.
 type ServerLog struct {
-	// Pattern is a file or a glob. Without one, Index is a file whose lines are a format and a log's path, relative to the index.
-	Pattern, Index string
+	// Pattern is the log's path, or a glob.
+	Pattern string
+	// Index is used if Pattern is empty. It is a file like Postgres's current_logfiles, whose lines are a format and a log's path.
+	Index string
 
+	// before is the log files as they were at Mark.
 	before map[string]fs.FileInfo
 }
 
-// Mark takes note of what earlier runs have written, so that it is not held against this one.
+// Mark notes where the log ends now, so that an earlier run's lines are not taken for this run's.
 func (s *ServerLog) Mark() {
 	s.before = map[string]fs.FileInfo{}
 	for _, path := range s.paths() {
@@ -35,8 +38,8 @@ func (s *ServerLog) Mark() {
 	}
 }
 
-// Moved reports whether a file has been rotated away since Mark, so that the server may be writing where candor does not look.
-func (s *ServerLog) Moved() bool {
+// rotated reports whether a file has been rotated away since Mark, so that the server may be writing where candor does not look.
+func (s *ServerLog) rotated() bool {
 	for path, before := range s.before {
 		if now, err := os.Stat(path); err != nil || !os.SameFile(before, now) {
 			return true
@@ -48,7 +51,7 @@ func (s *ServerLog) Moved() bool {
 func (s *ServerLog) paths() []string {
 	if s.Pattern != "" {
 		matches, _ := filepath.Glob(s.Pattern)
-		return append(matches, s.Pattern) // a file's own name may hold brackets
+		return append(matches, s.Pattern) // Pattern may also be a plain name that contains brackets.
 	}
 	if s.Index == "" {
 		return nil
@@ -84,24 +87,26 @@ func (s *ServerLog) Lines() []database.LogLine {
 			start = old.Size()
 		}
 	}
-	return dated(linux.ReadEnd(path, start, logTail), newest.ModTime())
+	return dateLines(linux.ReadEnd(path, start, maxLogTail), newest.ModTime())
 }
 
-// LinesSince goes by the lines' stamps and not by Mark, for a log that was found too late. A stamp may be a second too early.
+// LinesSince selects lines by their timestamps, for a log that was found too late for Mark. A timestamp may be up to a second early.
 func (s *ServerLog) LinesSince(since time.Time) []database.LogLine {
 	whole := ServerLog{Pattern: s.Pattern, Index: s.Index}
 	return slices.DeleteFunc(whole.Lines(), func(line database.LogLine) bool { return since.Sub(line.At) > time.Second })
 }
 
-var stamp = sync.OnceValue(func() *regexp.Regexp {
+// timestampPattern matches a time like 2020-01-02 03:04:05, or like Redis's 02 Jan 2020 03:04:05.
+var timestampPattern = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(\d{4}-\d\d-\d\d)[ T_]+(\d?\d:\d\d:\d\d)|\d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d`)
 })
 
-// dated gives each line its time. The stamps' zone is unknown, so they only say how long before the last one a line was written.
-func dated(text string, lastWritten time.Time) (lines []database.LogLine) {
+// dateLines splits a log into lines and gives each its time. The timestamps' zone is unknown, so they only
+// say how long before the last line each was written. The last line was written at lastWritten.
+func dateLines(text string, lastWritten time.Time) (lines []database.LogLine) {
 	var current, first time.Time
 	for line := range strings.Lines(text) {
-		if at, ok := stampOf(line); ok {
+		if at, ok := parseTimestamp(line); ok {
 			current = at
 		}
 		if first.IsZero() {
@@ -118,9 +123,9 @@ func dated(text string, lastWritten time.Time) (lines []database.LogLine) {
 	return lines
 }
 
-func stampOf(line string) (time.Time, bool) {
-	const prefix = 64
-	match := stamp().FindStringSubmatch(line[:min(len(line), prefix)])
+func parseTimestamp(line string) (time.Time, bool) {
+	const searched = 64 // bytes at the start of the line
+	match := timestampPattern().FindStringSubmatch(line[:min(len(line), searched)])
 	if match == nil {
 		return time.Time{}, false
 	}

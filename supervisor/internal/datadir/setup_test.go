@@ -83,10 +83,10 @@ func TestAdmit(t *testing.T) {
 		refused bool
 	}{
 		{[]string{"PG_VERSION"}, false},
-		{[]string{"PG_VERSION", MarkName}, true},
-		{[]string{"global", MarkName}, true},
-		{[]string{"lost+found", MarkName}, false},
-		{[]string{"PG_VERSION", MarkName, "standby.signal"}, false},
+		{[]string{"PG_VERSION", markName}, true},
+		{[]string{"global", markName}, true},
+		{[]string{"lost+found", markName}, false},
+		{[]string{"PG_VERSION", markName, "standby.signal"}, false},
 	} {
 		path := t.TempDir()
 		touch(t, path, c.files...)

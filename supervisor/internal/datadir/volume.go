@@ -11,19 +11,20 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Dir is a program's data directory. It may be used from any goroutine.
+// Dir is the path of a program's data directory, which may become known only while it runs. It may be used from any goroutine.
 type Dir struct {
+	// Patient runs the reads of the directory one at a time, so that a hung volume blocks only one thread.
 	Patient background.Patient
 	path    atomic.Pointer[string]
 }
 
-// Learn takes the directory's path, from the settings or from the server.
+// Learn records the directory's path, which comes from the settings or from the running server.
 func (d *Dir) Learn(path string) { d.path.Store(&path) }
 
-// Path is empty until one is known.
+// Path returns the path, or "" until one is known.
 func (d *Dir) Path() string { return *cmp.Or(d.path.Load(), new("")) }
 
-// Stat returns the state of the directory and its volume, or nil if it is not there or does not answer in time.
+// Stat returns the state of the directory and its volume, or nil if the directory is missing or the timeout passes.
 func (d *Dir) Stat(timeout time.Duration) *model.Volume {
 	if d.Path() == "" {
 		return nil
@@ -32,7 +33,7 @@ func (d *Dir) Stat(timeout time.Duration) *model.Volume {
 	return volume
 }
 
-// ReadVolume returns the state of a directory and its file system, or nil.
+// ReadVolume returns the state of a directory and its file system, or nil if either cannot be read.
 func ReadVolume(dir string) *model.Volume {
 	var system unix.Statfs_t
 	var file unix.Stat_t
@@ -40,13 +41,17 @@ func ReadVolume(dir string) *model.Volume {
 		return nil
 	}
 	return &model.Volume{
-		// The blocks that are kept for root are not free for a database.
+		// Bavail leaves out the blocks that are reserved for root, which a database cannot use.
 		Dir: dir, Free: system.Bavail * uint64(system.Frsize), Size: system.Blocks * uint64(system.Frsize),
 		NoInodes: system.Files > 0 && system.Ffree == 0, ReadOnly: system.Flags&unix.ST_RDONLY != 0,
 		Owner: file.Uid, Mode: file.Mode & 0o777,
 	}
 }
 
-// OLD PACKAGE COMMENT, to be folded in:
-// Package evidence reads what a server's files say about a failure: the state of
-// its volume, and the end of its log. Any of that may hang with the volume.
+// statfs describes the file system that path is on. It returns the zero value on an error.
+func statfs(path string) (filesystem unix.Statfs_t) {
+	_ = unix.Statfs(path, &filesystem)
+	return filesystem
+}
+
+func isReadOnly(dir string) bool { return statfs(dir).Flags&unix.ST_RDONLY != 0 }

@@ -5,11 +5,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/candor-init/candor/internal/linux"
 )
 
-// locate finds the directory of the caller's cgroup for a controller, given the contents
+// ownCgroupDir returns the directory of candor's cgroup for a controller, or "" if none is mounted.
+func ownCgroupDir(controller string) (dir string, v1 bool) {
+	return cgroupDir(controller, linux.ReadText("/proc/self/cgroup"), linux.ReadText("/proc/self/mountinfo"))
+}
+
+// cgroupDir finds the directory of the caller's cgroup for a controller, given the contents
 // of /proc/self/cgroup and /proc/self/mountinfo. It returns "" if none is mounted.
-func locate(controller, membership, mountinfo string) (dir string, v1 bool) {
+func cgroupDir(controller, membership, mountinfo string) (dir string, v1 bool) {
 	own := ""
 	for line := range strings.Lines(membership) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
@@ -31,7 +38,8 @@ func locate(controller, membership, mountinfo string) (dir string, v1 bool) {
 		}
 		isV2 := strings.HasPrefix(filesystem, "2 ")
 		fields := strings.Fields(mount)
-		if len(fields) < 5 || isV2 == v1 || v1 && !slices.Contains(strings.Split(strings.TrimSpace(filesystem), ","), controller) {
+		hasController := isV2 || slices.Contains(strings.Split(strings.TrimSpace(filesystem), ","), controller)
+		if len(fields) < 5 || isV2 == v1 || !hasController {
 			continue
 		}
 		// Without a cgroup namespace the mount's root is the container's own

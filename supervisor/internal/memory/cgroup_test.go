@@ -31,7 +31,7 @@ func TestLocate(t *testing.T) {
 		"a space in the mount":    {"0::/\n", `30 20 0:26 / /my\040cg ro - cgroup2 none rw`, "/my cg", false},
 		"nothing mounted or read": {"", "", "", false},
 	} {
-		dir, v1 := locate("memory", c.membership, c.mountinfo)
+		dir, v1 := cgroupDir("memory", c.membership, c.mountinfo)
 		require.Equal(t, c.dir, dir, name)
 		require.Equal(t, c.v1, v1, name)
 	}
@@ -46,16 +46,16 @@ func dirWith(t *testing.T, files map[string]string) string {
 }
 
 func TestFigures(t *testing.T) {
-	v1 := open(dirWith(t, map[string]string{
+	v1 := openCgroup(dirWith(t, map[string]string{
 		"memory.oom_control": "oom_kill_disable 1\nunder_oom 0\noom_kill 2\n", "memory.limit_in_bytes": "9223372036854771712\n",
 		"memory.usage_in_bytes": "500\n", "memory.max_usage_in_bytes": "700\n", "memory.stat": "inactive_file 1\ntotal_inactive_file 100\n",
 	}), true)
 	require.Equal(t, []uint64{2, 0, 700, 400}, []uint64{v1.OOMKills(), v1.Limit(), v1.Peak(), v1.WorkingSet()})
-	v2 := open(dirWith(t, map[string]string{
+	v2 := openCgroup(dirWith(t, map[string]string{
 		"memory.events": "oom 9\noom_kill 3\noom_group_kill 1\n", "memory.max": "1000\n", "memory.current": "50\n", "memory.stat": "inactive_file 60\n",
 	}), false)
 	require.Equal(t, []uint64{3, 1000, 0, 0}, []uint64{v2.OOMKills(), v2.Limit(), v2.Peak(), v2.WorkingSet()})
-	require.Nil(t, open(t.TempDir(), false))
+	require.Nil(t, openCgroup(t.TempDir(), false))
 }
 
 func TestUnreclaimable(t *testing.T) {
@@ -71,7 +71,7 @@ func TestUnreclaimable(t *testing.T) {
 		"v1":             {true, "rss 1\ntotal_cache 70000\ntotal_rss 1000\ntotal_rss_huge 9\ntotal_shmem 20\n", 1020, true},
 		"empty":          {false, "", 0, false},
 	} {
-		m := open(dirWith(t, map[string]string{"memory.events": "", "memory.oom_control": "", "memory.max": "max\n", "memory.stat": c.stat}), c.v1)
+		m := openCgroup(dirWith(t, map[string]string{"memory.events": "", "memory.oom_control": "", "memory.max": "max\n", "memory.stat": c.stat}), c.v1)
 		size, known := m.Unreclaimable()
 		require.Equal(t, c.size, size, name)
 		require.Equal(t, c.known, known, name)
@@ -84,8 +84,8 @@ func TestUnreclaimable(t *testing.T) {
 func FuzzFigure(f *testing.F) {
 	f.Add("anon_thp 9\nkernel 5\n", uint64(7))
 	f.Fuzz(func(t *testing.T, rest string, want uint64) {
-		figure([]byte(rest), "anon ")
-		got, found := figure(fmt.Appendf(nil, "anon_thp 1\nanon %d\n%s", want, rest), "anon ")
+		parseField([]byte(rest), "anon ")
+		got, found := parseField(fmt.Appendf(nil, "anon_thp 1\nanon %d\n%s", want, rest), "anon ")
 		require.True(t, found)
 		require.Equal(t, want, got)
 	})
@@ -94,7 +94,7 @@ func FuzzFigure(f *testing.F) {
 func FuzzLocate(f *testing.F) {
 	f.Add("4:memory:/kubepods/a\n0::/\n", v2Mount+v1Mount)
 	f.Fuzz(func(t *testing.T, membership, mountinfo string) {
-		if dir, _ := locate("memory", membership, mountinfo); dir != "" {
+		if dir, _ := cgroupDir("memory", membership, mountinfo); dir != "" {
 			require.Equal(t, filepath.Clean(dir), dir)
 		}
 	})

@@ -9,15 +9,15 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// processes is the container's process table.
-type processes interface {
+// processTable measures the memory of the container's processes. Tests replace procDir with a fake.
+type processTable interface {
 	largest() model.ProcessMemory
-	// measure returns the zero Process if there is none with that pid, or it holds no memory.
+	// measure returns the zero value if no process has that pid, or if the process has no memory.
 	measure(pid int) model.ProcessMemory
 }
 
-// procDir is the path of /proc. Only those of its files are read that do not
-// wait for a process's memory map, which is locked much of the time near the limit.
+// procDir is the path of /proc. Its methods avoid the files that wait for the lock
+// on a process's memory map, which is taken much of the time near the memory limit.
 type procDir string
 
 func (d procDir) read(pid, file string) string {

@@ -10,46 +10,49 @@ import (
 )
 
 const (
-	// restingPause keeps the cost of sampling a flat figure under 0.05% of a core.
-	restingPause = 850 * time.Millisecond
-	// A search for the largest process is repeated only after this many times its own duration, or after longestSearchPause.
-	searchPauseFactor, longestSearchPause = 100, 5 * time.Second
-	// outliving is how long after an OOM kill on the node this container has to be alive to have been no part of it.
-	outliving = 5 * time.Second
+	// idleInterval is the time between readings while memory is flat and near its limit. It keeps their cost under 0.05% of a core.
+	idleInterval = 850 * time.Millisecond
+	// A search for the largest process is repeated only after searchBackoff times its own duration, or after maxSearchInterval.
+	searchBackoff, maxSearchInterval = 100, 5 * time.Second
+	// oomSurvivalTime is how long this container has to live on after an OOM kill on the node, to show that the victim was another.
+	oomSurvivalTime = 5 * time.Second
 )
 
-// Reader is the source of the figures. [cgroup.Memory] is one.
-type Reader interface {
+// usageReader is the part of a [Cgroup] that a Sampler reads. Tests replace it with a fake.
+type usageReader interface {
 	Unreclaimable() (size uint64, known bool)
 	Limit() uint64
 }
 
 // SamplerOptions is what a Sampler needs from its owner. The functions are called on the sampler's goroutine.
 type SamplerOptions struct {
-	Cgroup Reader
+	Cgroup usageReader
 	// KilledTogether means that an OOM kill would take candor too.
 	KilledTogether bool
 	// Changed gets every sample that differs from the one before.
 	Changed func(model.MemorySample)
 
-	// StopAtPercent is --stop-at-memory, or 0. It applies while Started is true, and then leads to Stop.
+	// StopAtPercent is the value of --stop-at-memory, or 0.
 	StopAtPercent float64
-	Started       func() bool
-	Stop          func(model.MemorySample)
+	// Started reports whether the programs have finished starting. Until then Stop is not called.
+	Started func() bool
+	// Stop is called when memory is above StopAtPercent and still growing.
+	Stop func(model.MemorySample)
 }
 
-// Sampler watches the container's memory.
+// Sampler polls the container's memory, more often the nearer that is to the limit, and reports each significant change.
 type Sampler struct {
 	options SamplerOptions
 	trend   trend
-	guard   guard
+	guard   stopGuard
 	sleep   func(time.Duration)
 
-	processes  processes
+	processes  processTable
 	largest    model.ProcessMemory
 	nextSearch time.Time
 
-	countOOMKills     func() uint64
+	countOOMKills func() uint64
+	// counted is the node's count of OOM kills at countedAt. outlived is the count before that, whose kills this container has survived.
 	counted, outlived uint64
 	countedAt         time.Time
 }
@@ -57,27 +60,28 @@ type Sampler struct {
 // NewSampler returns a sampler that has read nothing yet.
 func NewSampler(options SamplerOptions) *Sampler {
 	return &Sampler{
-		options: options, guard: guard{percent: options.StopAtPercent}, sleep: new(background.Sleeper).Sleep,
+		options: options, guard: stopGuard{threshold: options.StopAtPercent}, sleep: new(background.Sleeper).Sleep,
 		processes: procDir("/proc"), countOOMKills: NodeOOMKills,
 	}
 }
 
-// Run samples until done is closed. It begins with a pause, to stay out of the way of the program's start.
+// Run samples until done is closed. It begins with a sleep, to stay out of the way of the program's start.
 func (s *Sampler) Run(done <-chan struct{}) {
-	resting := restingPause
+	idle := idleInterval
 	if !s.options.KilledTogether {
-		// candor will see a kill for itself, and on cgroup v1 it spends a third of the same budget on polling for one.
-		resting *= 2
+		// candor will survive an OOM kill and see it, so samples matter less. On cgroup
+		// v1, polling for kills also uses a third of the CPU budget.
+		idle *= 2
 	}
-	for pause := shortestPause; ; {
-		s.sleep(pause)
+	for interval := minInterval; ; {
+		s.sleep(interval)
 		if background.IsClosed(done) {
 			return
 		}
-		pause = resting
+		interval = idle
 		if reading, known := s.read(); known {
-			s.take(reading)
-			pause = s.trend.pause(resting)
+			s.handle(reading)
+			interval = s.trend.interval(idle)
 		}
 	}
 }
@@ -92,17 +96,17 @@ func (s *Sampler) read() (reading model.MemorySample, known bool) {
 	return reading, known
 }
 
-// take hands on the figure before it looks anything else up, because near the limit candor may stall or die at any moment.
-func (s *Sampler) take(reading model.MemorySample) {
+// handle reports a reading before it looks up anything else, because near the limit candor may stall or die at any moment.
+func (s *Sampler) handle(reading model.MemorySample) {
 	changed := s.trend.add(reading)
-	worrying := s.trend.sample.RunningOut() || s.guard.above(reading)
-	if !worrying {
+	nearLimit := s.trend.sample.RunningOut() || s.guard.above(reading)
+	if !nearLimit {
 		s.largest = model.ProcessMemory{}
 	}
 	if changed {
 		s.options.Changed(s.sample())
 	}
-	if s.guard.trips(reading, s.options.Started()) {
+	if s.guard.shouldStop(reading, s.options.Started()) {
 		sample := s.sample()
 		if sample.Grew == 0 { // The guard acts on growth that is too little or too slow for the trend.
 			sample.At, sample.Used = reading.At, reading.Used
@@ -110,12 +114,12 @@ func (s *Sampler) take(reading model.MemorySample) {
 		}
 		s.options.Stop(sample)
 	}
-	if !worrying {
+	if !nearLimit {
 		return
 	}
 	reported := s.sample()
 	if changed || s.largest == (model.ProcessMemory{}) {
-		s.search()
+		s.updateLargest()
 	}
 	s.countNodeOOMKills()
 	if s.sample() != reported {
@@ -123,34 +127,36 @@ func (s *Sampler) take(reading model.MemorySample) {
 	}
 }
 
+// sample returns the trend's sample, with the details that are looked up only near the limit.
 func (s *Sampler) sample() model.MemorySample {
 	sample := s.trend.sample
 	sample.Largest, sample.OutlivedOOMKills = s.largest, s.outlived
 	return sample
 }
 
-// search limits its own cost, which grows with the number of processes. In between, it follows the one that it found.
-func (s *Sampler) search() {
+// updateLargest searches for the largest process. The search is rate-limited, since its cost grows with
+// the number of processes. Between searches, only the process that was found last is measured.
+func (s *Sampler) updateLargest() {
 	began := time.Now()
 	if began.Before(s.nextSearch) {
-		s.found(s.processes.measure(s.largest.PID))
+		s.setLargest(s.processes.measure(s.largest.PID))
 		return
 	}
-	s.found(s.processes.largest())
-	s.nextSearch = began.Add(min(searchPauseFactor*time.Since(began), longestSearchPause))
+	s.setLargest(s.processes.largest())
+	s.nextSearch = began.Add(min(searchBackoff*time.Since(began), maxSearchInterval))
 }
 
-// found takes p for the largest process, unless the last one seems to have vanished while memory still grows.
-// The kernel's victim shows no memory a moment before the cgroup stops counting it, and a bystander would be blamed.
-func (s *Sampler) found(p model.ProcessMemory) {
+// setLargest records p, unless the previous largest process seems to have vanished while memory still grows.
+// An OOM kill's victim shows no memory a moment before the cgroup stops counting it, and a bystander would be blamed.
+func (s *Sampler) setLargest(p model.ProcessMemory) {
 	if s.trend.sample.Grew == 0 || p.Size >= s.largest.Size/2 {
 		s.largest = p
 	}
 }
 
-// countNodeOOMKills keeps a neighbour's OOM kill from being held against a server that always sits near its limit.
+// countNodeOOMKills keeps a neighbour's OOM kill from being blamed on a server that always sits near its limit.
 func (s *Sampler) countNodeOOMKills() {
-	if time.Since(s.countedAt) >= outliving {
+	if time.Since(s.countedAt) >= oomSurvivalTime {
 		s.outlived, s.counted, s.countedAt = s.counted, s.countOOMKills(), time.Now()
 	}
 }

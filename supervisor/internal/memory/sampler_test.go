@@ -156,7 +156,7 @@ func TestFlatMemoryCostsLittle(t *testing.T) {
 	for _, percent := range []float64{5, 93, 99} {
 		jitter := func(s float64) float64 { return percent + 0.4*float64(int(s)%2) }
 		s := play(t, scene{curve: jitter, lasts: time.Hour})
-		require.Less(t, s.readings, int(time.Hour/restingPause)+100)
+		require.Less(t, s.readings, int(time.Hour/idleInterval)+100)
 		require.LessOrEqual(t, len(s.samples), 2, "nothing is written")
 		require.LessOrEqual(t, s.searches, 1)
 	}

@@ -13,12 +13,12 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Guard holds one data directory for the life of the process.
+// Guard protects one data directory: it locks it, decides whether a program may start on it, and then watches it for a loss.
 type Guard struct {
 	cfg   model.DataGuard
 	dir   string
-	locks *Locks // nil if it only watches
-	// marker, if set, is a pattern for the entry that shows that there is data. Else any file does.
+	locks *Locks // nil for a guard that takes no lock
+	// marker, if set, is a pattern for the entry that shows that the directory has data, such as PG_VERSION. Otherwise any file shows that.
 	marker string
 	warn   func(text string)
 
@@ -26,61 +26,62 @@ type Guard struct {
 	baseline baseline
 }
 
-// NewGuard returns a guard that has not looked at its directory yet.
+// NewGuard returns a guard for cfg.Dir. It does not touch the directory, so it cannot hang.
 func NewGuard(cfg model.DataGuard, locks *Locks, warn func(text string)) *Guard {
 	return &Guard{cfg: cfg, dir: cfg.Dir, locks: locks, warn: warn}
 }
 
-// Recall returns what the history remembers of a directory that is now empty, or is not. It may take its time.
-type Recall func(empty bool) (model.DataState, error)
+// historyLookup returns what the history remembers of the directory, and may block. empty says whether the directory is empty now.
+type historyLookup func(empty bool) (model.DataState, error)
 
-// Admit locks the directory and decides whether the program may start on it. It returns what to remember from now on.
-// It asks the history only once it has the lock, since the container that had it was writing both.
-func (g *Guard) Admit(ctx context.Context, recall Recall, waiting func(why string)) (model.DataState, error) {
+// Admit locks the directory and decides whether the program may start on it. It returns the state to store in the history.
+// It reads the history only once it has the lock, since the lock's last owner may have been writing to both.
+func (g *Guard) Admit(ctx context.Context, lookUp historyLookup, waiting func(why string)) (model.DataState, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if err := g.checkKind(); err != nil {
+	if err := g.checkIsDir(); err != nil {
 		return model.NoData, err
 	}
 	if err := g.locks.Take(ctx, g.dir, g.cfg.LockTimeout, waiting, g.warn); err != nil {
 		return model.NoData, err
 	}
-	return g.judge(recall)
+	return g.decide(lookUp)
 }
 
-// Foresee returns the error that Admit would, without taking the lock. It is for a guard that nothing else uses.
+// Foresee returns the error that Admit would, without taking the lock. It must not be called on a guard that is in use.
 func (g *Guard) Foresee(remembered model.DataState) error {
-	if err := g.checkKind(); err != nil {
+	if err := g.checkIsDir(); err != nil {
 		return err
 	}
-	_, err := g.judge(func(bool) (model.DataState, error) { return remembered, nil })
+	_, err := g.decide(func(bool) (model.DataState, error) { return remembered, nil })
 	return err
 }
 
-func (g *Guard) checkKind() error {
+func (g *Guard) checkIsDir() error {
 	if info, err := os.Stat(g.dir); err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is not a directory; check --data-dir", g.dir)
 	}
 	return nil
 }
 
-func (g *Guard) judge(recall Recall) (model.DataState, error) {
+// decide compares the directory's contents with the history. The contents are read again after the lookup, which may take long.
+func (g *Guard) decide(lookUp historyLookup) (model.DataState, error) {
 	if err := g.checkRequirements(); err != nil {
 		return model.NoData, err
 	}
 	g.baseline = baseline{}
-	remembered, err := recall(g.contents() == none)
+	remembered, err := lookUp(g.contents() == noData)
 	if err != nil {
 		return model.NoData, err
 	}
 	switch found := g.contents(); {
-	case found == unknown:
+	case found == unreadable:
 		g.warn(fmt.Sprintf("candor cannot read %s, so it may miss a loss of data or a second container; run candor as a user who can", g.dir))
 		return remembered, nil
-	case found == some && remembered == model.DataFilling:
+	case found == someData && remembered == model.DataFilling:
 		g.warn(fmt.Sprintf("the run that first filled %s never became ready, so its set-up may be incomplete; if the database misbehaves, empty it and start again", g.dir))
 		return remembered, nil
-	case found == some:
+	case found == someData:
 		return model.DataFilled, nil
 	case remembered == model.DataFilled && g.cfg.RequireData:
 		return remembered, fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced. Restore it or, if that is intended, start once with --require-data=false", g.dir)
@@ -90,6 +91,14 @@ func (g *Guard) judge(recall Recall) (model.DataState, error) {
 	return model.DataFilling, nil
 }
 
+func (g *Guard) contents() contents {
+	if g.marker != "" {
+		return findEntry(g.dir, g.marker)
+	}
+	return findAnyFile(g.dir)
+}
+
+// checkRequirements enforces --require-mount and --require-file.
 func (g *Guard) checkRequirements() error {
 	if g.cfg.RequireMount && linux.InImage(nearestExisting(g.dir)) {
 		return fmt.Errorf("%s is not on a mounted volume, so its data would end with the container. Mount the volume or, if that is intended, drop --require-mount", g.dir)
@@ -102,6 +111,7 @@ func (g *Guard) checkRequirements() error {
 	return nil
 }
 
+// nearestExisting returns path if it exists, or else its nearest ancestor that does.
 func nearestExisting(path string) string {
 	for path != "/" && unix.Access(path, unix.F_OK) != nil {
 		path = filepath.Dir(path)
@@ -109,6 +119,8 @@ func nearestExisting(path string) string {
 	return path
 }
 
-// OLD PACKAGE COMMENT, to be folded in:
-// Package volume guards a data directory. It changes nothing
-// there. Any call may hang with the volume, so none belongs on the loop.
+// Emptied returns the error that refuses a directory in which a database was created, and which is empty now.
+func Emptied(dir string) error {
+	return fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced, and a new database would hide that. "+
+		"Restore it or, if that is intended, start once with CANDOR_REQUIRE_DATA=false; keep that set if the data is throwaway or the script restores it", dir)
+}

@@ -42,20 +42,20 @@ func create(t *testing.T, dir string, names ...string) {
 
 func TestWhatCountsAsData(t *testing.T) {
 	for names, want := range map[string]contents{
-		"": none, "version-2/ a/b/c/": none, "lost+found/7 disk2/lost+found/8": none,
-		"empty-file": some, ".hidden": some, "a/ b/c/d/table": some,
+		"": noData, "version-2/ a/b/c/": noData, "lost+found/7 disk2/lost+found/8": noData,
+		"empty-file": someData, ".hidden": someData, "a/ b/c/d/table": someData,
 	} {
 		dir := t.TempDir()
 		create(t, dir, strings.Fields(names)...)
 		require.Equal(t, want, guard(t, dir).contents(), names)
 	}
-	require.Equal(t, none, guard(t, t.TempDir()+"/missing").contents())
+	require.Equal(t, noData, guard(t, t.TempDir()+"/missing").contents())
 
 	dir := t.TempDir()
-	for i := range entriesPerDirectory {
+	for i := range maxEntries {
 		create(t, dir, strconv.Itoa(i)+"/")
 	}
-	require.Equal(t, some, guard(t, dir).contents(), "what is too large to search is not called empty")
+	require.Equal(t, someData, guard(t, dir).contents(), "what is too large to search is not called empty")
 }
 
 func TestALossShowsAtTheFirstLookButOnlyOnceReady(t *testing.T) {

@@ -21,7 +21,7 @@ func TestLinesAreDatedByTheirDistanceFromTheLast(t *testing.T) {
 		"no stamp\n1:M 01 Jan 2020 23:59:00.123 # old\nmore\n1:M 02 Jan 2020 00:00:30.000 # last",
 	} {
 		var ages []time.Duration
-		for _, line := range dated(text, end) {
+		for _, line := range dateLines(text, end) {
 			ages = append(ages, end.Sub(line.At)/time.Second)
 		}
 		assert.Equal(t, []time.Duration{90, 90, 90, 0}, ages)
@@ -43,7 +43,7 @@ func TestOnlyWhatThisRunWroteIsRead(t *testing.T) {
 		assert.Equal(t, "this run", log.Lines()[0].Text)
 
 		require.NoError(t, os.WriteFile(path, []byte(strings.Repeat("a line\n", 1<<17)), 0o600))
-		assert.Len(t, log.Lines(), logTail/len("a line\n"))
+		assert.Len(t, log.Lines(), maxLogTail/len("a line\n"))
 	}
 }
 
@@ -57,7 +57,7 @@ func FuzzDated(f *testing.F) {
 	f.Add("2020-01-02T03:04:05Z a\n9999-99-99 99:99:99 b\n1:M 01 Jan 0001 00:00:00.000 c")
 	f.Fuzz(func(t *testing.T, text string) {
 		end := time.Now()
-		for _, line := range dated(text, end) {
+		for _, line := range dateLines(text, end) {
 			require.False(t, line.At.After(end))
 		}
 	})
