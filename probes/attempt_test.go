@@ -56,8 +56,8 @@ func TestSlowServersTimeOut(t *testing.T) {
 				}
 			}
 		}
-		assert.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, deadline, scheme+"://"+fakeServer(t, drips)))
-		assert.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, deadline, scheme+"://"+fakeServer(t, staysSilent)))
+		assert.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, deadline, scheme+"://"+fakeServer(t, drips)))
+		assert.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, deadline, scheme+"://"+fakeServer(t, staysSilent)))
 	})
 }
 
@@ -79,7 +79,7 @@ func TestCancellingEndsAnAttempt(t *testing.T) {
 		cancel()
 		staysSilent(conn)
 	})
-	assert.Equal(t, Result{NoAnswer, "cancelled"}, mustParse(t, "redis://"+address).Run(ctx))
+	assert.Equal(t, Result{State: NoAnswer, Detail: "cancelled"}, mustParse(t, "redis://"+address).Run(ctx))
 }
 
 func TestTCP(t *testing.T) {
@@ -89,7 +89,7 @@ func TestTCP(t *testing.T) {
 	conn, err := net.Dial("tcp", fakeServer(t, staysSilent))
 	require.NoError(t, err)
 	defer conn.Close()
-	assert.Equal(t, Result{NoAnswer, "connection refused"}, runCheck(t, "tcp://"+conn.LocalAddr().String()))
+	assert.Equal(t, Result{State: NoAnswer, Detail: "connection refused"}, runCheck(t, "tcp://"+conn.LocalAddr().String()))
 }
 
 // tlsOnly is a server that refuses plain text in its protocol's way.
@@ -129,7 +129,7 @@ func TestTLSOnlyServers(t *testing.T) {
 		for _, version := range []uint16{tls.VersionTLS12, tls.VersionTLS13} {
 			config := serverTLS(t)
 			config.ClientAuth, config.MaxVersion = tls.RequireAnyClientCert, version
-			assert.Equal(t, Result{Serving, "demands a TLS client certificate, so its state is unknown"},
+			assert.Equal(t, Result{State: Serving, Detail: "demands a TLS client certificate, so its state is unknown"},
 				runCheck(t, scheme+"://"+fakeServer(t, tlsOnly(scheme, config, says(healthy)))))
 		}
 	})

@@ -3,38 +3,25 @@ package probes
 import (
 	"context"
 	"strings"
+
+	"github.com/candor-init/candor/internal/model"
 )
 
-// State is what a check found.
-type State uint8
+// State is what a check found. Its String method returns "no answer", "not serving" or "serving".
+type State = model.CheckState
 
 const (
 	// NoAnswer fails both readiness and liveness.
-	NoAnswer State = iota
+	NoAnswer = model.NoAnswer
 	// NotServing is a server that is alive but cannot work yet, as in recovery. It fails only readiness.
-	NotServing
+	NotServing = model.NotServing
 	// Serving passes both readiness and liveness.
-	Serving
+	Serving = model.Serving
 )
 
-// String returns "no answer", "not serving" or "serving".
-func (s State) String() string {
-	switch s {
-	case Serving:
-		return "serving"
-	case NotServing:
-		return "not serving"
-	}
-	return "no answer"
-}
-
-// Result is the outcome of one attempt.
-type Result struct {
-	State State
-	// Detail is one short printable line with no secret in it. It may be set
-	// with Serving too, as in "too many connections".
-	Detail string
-}
+// Result is the outcome of one attempt. Its field State is a [State]. Its field Detail is one short printable line with no secret
+// in it, which may be set with Serving too, as in "too many connections". The rest of the type is for candor's own use.
+type Result = model.CheckResult
 
 // healthy is the result for a server that serves, with nothing to remark on.
 var healthy = Result{State: Serving}

@@ -14,7 +14,7 @@ import (
 
 func TestFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "ready")
-	assert.Equal(t, Result{NoAnswer, "no such file or directory"}, runCheck(t, "file:"+path))
+	assert.Equal(t, Result{State: NoAnswer, Detail: "no such file or directory"}, runCheck(t, "file:"+path))
 	require.NoError(t, os.WriteFile(path, nil, 0))
 	assert.Equal(t, Result{State: Serving}, runCheck(t, "file:"+path))
 	require.NoError(t, os.Remove(path))
@@ -32,7 +32,7 @@ func TestHungVolumeCostsOneThread(t *testing.T) {
 			return nil, nil
 		}
 		for range 10 {
-			assert.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, time.Second, "file:/hung"))
+			assert.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, time.Second, "file:/hung"))
 		}
 		assert.EqualValues(t, 1, calls.Load())
 		close(thawed)

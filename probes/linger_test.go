@@ -47,12 +47,12 @@ func TestAStuckServerGetsNoSecondConnection(t *testing.T) {
 		s := startHolding(t, scheme, "", healthy)
 		check := mustParse(t, s.spec)
 		container.Eventually(t, "a connection being kept", func() bool { // on a busy machine the dial itself can time out
-			require.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
+			require.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
 			return stateOf(t, check).lingering != nil
 		})
 		held := stateOf(t, check).lingering
 		for range 3 {
-			assert.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
+			assert.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
 			assert.Same(t, held, stateOf(t, check).lingering, "it has opened another")
 		}
 		s.letGo()
@@ -85,7 +85,7 @@ func TestADelayedLoginIsNoFailureAndGetsNoSecondConnection(t *testing.T) {
 			s := startHolding(t, scheme, greeting, greeting)
 			require.Equal(t, Result{State: Serving}, runCheck(t, s.spec))
 			for range 100 {
-				require.Equal(t, Result{Serving, delaysLogins}, runCheck(t, s.spec))
+				require.Equal(t, Result{State: Serving, Detail: delaysLogins}, runCheck(t, s.spec))
 			}
 			require.EqualValues(t, 1, s.accepted.Load())
 			s.letGo()
@@ -98,7 +98,7 @@ func TestADelayedLoginIsNoFailureAndGetsNoSecondConnection(t *testing.T) {
 func TestAMariaDBThatFreezesAfterItsGreetingIsNoAnswer(t *testing.T) {
 	s := startHolding(t, "mysql", mysqlPacket("\x0a5.5.5-10.11.6-MariaDB\x00"), "")
 	require.Equal(t, Result{State: Serving}, runCheck(t, s.spec))
-	require.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
+	require.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
 	require.EqualValues(t, 1, s.accepted.Load())
 }
 

@@ -42,7 +42,7 @@ type Checker struct {
 	// Exec runs the command of an exec check.
 	Exec func(ctx context.Context, command []string) error
 	// InspectData makes one attempt of the data check, and TryWrite one of the disk check.
-	InspectData, TryWrite func() probes.Result
+	InspectData, TryWrite func() model.CheckResult
 	// Notify is the socket of a notify check.
 	Notify *NotifySocket
 }
@@ -56,14 +56,13 @@ func (c *Checker) Start(ctx context.Context) {
 				c.Warn(hint)
 			}
 		}
-		report := func(found probes.Result, timedOut bool) {
-			result := model.CheckResult{State: model.CheckState(found.State), Detail: found.Detail, TimedOut: timedOut}
+		report := func(result model.CheckResult) {
 			result.MovedTo = c.Own.movedTo(check)
 			warnIfSlow(result)
 			c.Report(i, result)
 		}
 		if check.Kind == model.NotifyCheck {
-			c.Runner.Go(func() { c.receiveNotifications(func(found probes.Result) { report(found, false) }, warnIfSlow) })
+			c.Runner.Go(func() { c.receiveNotifications(report, warnIfSlow) })
 		} else {
 			c.Runner.Go(func() { c.poll(ctx, check, report) })
 		}
@@ -74,7 +73,7 @@ func (c *Checker) Start(ctx context.Context) {
 func (c *Checker) AwaitAnswer(ctx context.Context) bool {
 	for {
 		for _, check := range c.Program.Checks {
-			if check.Kind == model.ProbeCheck && c.attempt(ctx, check, c.newKeyring(check)).State != probes.NoAnswer {
+			if check.Kind == model.ProbeCheck && c.attempt(ctx, check, c.newKeyring(check)).State != model.NoAnswer {
 				return true
 			}
 		}
@@ -85,7 +84,7 @@ func (c *Checker) AwaitAnswer(ctx context.Context) bool {
 }
 
 // poll makes attempts of one check until ctx ends, and reports their results.
-func (c *Checker) poll(ctx context.Context, check model.Check, report func(found probes.Result, timedOut bool)) {
+func (c *Checker) poll(ctx context.Context, check model.Check, report func(model.CheckResult)) {
 	interval, timeout := c.Program.CheckInterval, c.Program.CheckTimeout
 	if check.Kind == model.DiskCheck {
 		timeout = c.Program.Data.DiskTimeout
@@ -97,9 +96,9 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(found
 	defer func() { answerDemand() }()
 
 	var (
-		pending   <-chan probes.Result // A stuck attempt holds back the next, so that a hung volume costs one thread.
-		discarded bool                 // The last result was not reported.
-		noLogin   bool                 // The server is a MariaDB that serves, but counts each attempt as an aborted connection.
+		pending   <-chan model.CheckResult // A stuck attempt holds back the next, so that a hung volume costs one thread.
+		discarded bool                     // The last result was not reported.
+		noLogin   bool                     // The server is a MariaDB that serves, but counts each attempt as an aborted connection.
 	)
 	delay, becomesReady := firstDelay, c.Ready // becomesReady is nil once the run has been ready.
 	for background.Sleep(ctx, min(delay, interval), becomesReady) {
@@ -124,29 +123,29 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(found
 		} else {
 			result.Detail = c.describeStuck(check, timeout)
 		}
-		if noLogin = result.State == probes.Serving && keyring.Exhausted(); noLogin {
+		if noLogin = result.State == model.Serving && keyring.Exhausted(); noLogin {
 			delay = interval
 		}
 
 		// A `docker pause` may have used up the attempt's time, which says nothing about the server. Two results
 		// in a row are never discarded, or a machine that stalls all the time would never get one.
-		if discarded = !discarded && finished && result.State == probes.NoAnswer && clock.Paused() > 0; discarded {
+		if discarded = !discarded && finished && result.State == model.NoAnswer && clock.Paused() > 0; discarded {
 			continue
 		}
-		timedOut := result.State == probes.NoAnswer && time.Since(began) >= timeout
-		if check.Live && timedOut {
+		result.TimedOut = result.State == model.NoAnswer && time.Since(began) >= timeout
+		if check.Live && result.TimedOut {
 			result.Detail += c.describeActivity(check)
 		}
 		if ctx.Err() == nil {
-			report(result, timedOut)
+			report(result)
 			answerDemand()
 		}
 	}
 }
 
 // startAttempt runs one attempt in the background, and returns the channel that will get its result.
-func (c *Checker) startAttempt(ctx context.Context, check model.Check, keyring *probes.Keyring, timeout time.Duration) <-chan probes.Result {
-	done := make(chan probes.Result, 1)
+func (c *Checker) startAttempt(ctx context.Context, check model.Check, keyring *probes.Keyring, timeout time.Duration) <-chan model.CheckResult {
+	done := make(chan model.CheckResult, 1)
 	c.Runner.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -159,7 +158,7 @@ func (c *Checker) startAttempt(ctx context.Context, check model.Check, keyring *
 	return done
 }
 
-func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probes.Keyring) probes.Result {
+func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probes.Keyring) model.CheckResult {
 	switch check.Kind {
 	case model.DataCheck:
 		return c.InspectData()
@@ -167,9 +166,9 @@ func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probe
 		return c.TryWrite()
 	case model.ExecCheck:
 		if err := c.Exec(ctx, check.Command); err != nil {
-			return probes.Result{Detail: err.Error()}
+			return model.CheckResult{Detail: err.Error()}
 		}
-		return probes.Result{State: probes.Serving}
+		return model.CheckResult{State: model.Serving}
 	}
 	if check.FindsServer {
 		return c.Own.ask(ctx, keyring)

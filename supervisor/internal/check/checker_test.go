@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/probes"
 )
 
 // report is a result, and how long after the start it came.
@@ -63,10 +62,10 @@ func TestAStuckAttemptFailsAgainAndAgainAndHoldsBackTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		attempts, thaw := 0, make(chan struct{})
 		defer close(thaw)
-		c := &Checker{TryWrite: func() probes.Result {
+		c := &Checker{TryWrite: func() model.CheckResult {
 			attempts++
 			<-thaw
-			return probes.Result{State: probes.Serving}
+			return model.CheckResult{State: model.Serving}
 		}}
 		reports := runFor(t, time.Minute, c, model.DiskCheck)
 		require.Equal(t, 1, attempts)

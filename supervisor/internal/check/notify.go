@@ -15,7 +15,6 @@ import (
 	"github.com/candor-init/candor/internal/control"
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/probes"
 )
 
 // NotifySocket receives the sd_notify messages of one run.
@@ -43,7 +42,7 @@ func ListenForNotify(ctx context.Context, name string) (*NotifySocket, error) {
 }
 
 // receiveNotifications reports each READY=1, RELOADING=1 and STOPPING=1 until the socket closes. After hintAfter it calls warnIfSlow once.
-func (c *Checker) receiveNotifications(report func(probes.Result), warnIfSlow func(model.CheckResult)) {
+func (c *Checker) receiveNotifications(report, warnIfSlow func(model.CheckResult)) {
 	if c.Notify.hasReader.Swap(true) {
 		return
 	}
@@ -70,10 +69,10 @@ func (c *Checker) receiveNotifications(report func(probes.Result), warnIfSlow fu
 					c.Warn(c.Program.Name + " announced a second time that it is ready; " + database.ExplainSecondReady() + ", so look in its log")
 				}
 				serving = true
-				report(probes.Result{State: probes.Serving})
+				report(model.CheckResult{State: model.Serving})
 			case "RELOADING=1", "STOPPING=1":
 				serving = false
-				report(probes.Result{State: probes.NotServing, Detail: "it sent " + line})
+				report(model.CheckResult{State: model.NotServing, Detail: "it sent " + line})
 			}
 		}
 	}

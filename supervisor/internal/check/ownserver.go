@@ -31,17 +31,17 @@ type OwnServer struct {
 }
 
 // ask makes one attempt, and tells the locator whether the server was at the address.
-func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) probes.Result {
+func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) model.CheckResult {
 	address := s.Search.address(s.Command)
 	if address == nil {
-		return probes.Result{Detail: s.Search.whyNotFound()}
+		return model.CheckResult{Detail: s.Search.whyNotFound()}
 	}
 	var sleeps uint64
 	if address.Scheme == "postgres" {
 		sleeps = sleepCount(s.Search.serverPID())
 	}
 	if s.postmaster.stillServes(sleeps) {
-		return probes.Result{State: probes.Serving}
+		return model.CheckResult{State: model.Serving}
 	}
 	if keyring.Refused() && !s.searchedUnixSocket {
 		if s.unixSocket, s.searchedUnixSocket = s.Search.alsoAtUnixSocket(), true; s.unixSocket != nil {
@@ -53,11 +53,11 @@ func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) probes.Res
 		s.unixSocket = nil
 		result = s.askAt(ctx, address, keyring)
 	}
-	if result == (probes.Result{State: probes.Serving}) {
+	if result == (model.CheckResult{State: model.Serving}) {
 		s.postmaster.served(sleeps)
 	}
 	switch {
-	case result.State != probes.NoAnswer:
+	case result.State != model.NoAnswer:
 		s.Search.record(answered)
 	case ctx.Err() != nil:
 		s.Search.record(timedOut)
@@ -68,26 +68,26 @@ func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) probes.Res
 	return result
 }
 
-func (s *OwnServer) askAt(ctx context.Context, address *url.URL, keyring *probes.Keyring) probes.Result {
+func (s *OwnServer) askAt(ctx context.Context, address *url.URL, keyring *probes.Keyring) model.CheckResult {
 	if !s.loginWorks {
 		s.login = s.Started.Userinfo(address.Scheme)
 	}
 	address.User = s.login
 	check, err := probes.Parse(address.String())
 	if err != nil {
-		return probes.Result{Detail: err.Error()}
+		return model.CheckResult{Detail: err.Error()}
 	}
 	s.lastName.Store(new(check.String()))
 	result := keyring.Run(ctx, check)
-	if result.State == probes.Serving {
+	if result.State == model.Serving {
 		s.loginWorks = result.Detail == "" // A server that refuses a login is Serving too, but with a detail.
 	}
 	return result
 }
 
 // foundNoServer reports whether an attempt failed before its timeout, so that the server is absent rather than slow.
-func foundNoServer(ctx context.Context, result probes.Result) bool {
-	return result.State == probes.NoAnswer && ctx.Err() == nil
+func foundNoServer(ctx context.Context, result model.CheckResult) bool {
+	return result.State == model.NoAnswer && ctx.Err() == nil
 }
 
 // movedTo returns the name to show for a check that went to another address than the one in its own name, or else "".

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/probes"
 )
 
 func guard(t *testing.T, dir string) *Guard {
@@ -61,17 +60,17 @@ func TestWhatCountsAsData(t *testing.T) {
 func TestALossShowsAtTheFirstLookButOnlyOnceReady(t *testing.T) {
 	dir := t.TempDir() + "/data"
 	g := guard(t, dir)
-	state := func(ready bool) probes.State {
+	state := func(ready bool) model.CheckState {
 		result, _ := g.Inspect(ready)
 		return result.State
 	}
 	for _, ready := range []bool{false, true} {
 		require.NoError(t, admit(t, g))
 		create(t, dir, "table")
-		require.Equal(t, probes.Serving, state(ready))
+		require.Equal(t, model.Serving, state(ready))
 		require.NoError(t, os.RemoveAll(dir))
 		create(t, dir, "table") // a file system may hand out the same inode again
-		require.Equal(t, ready, state(ready) == probes.NotServing)
+		require.Equal(t, ready, state(ready) == model.NotServing)
 	}
 }
 
@@ -81,7 +80,7 @@ func TestADirectoryThatComesOrGoesDuringALook(t *testing.T) {
 	create(t, away, "table")
 	g := guard(t, dir)
 	// lookWhileMoving returns what the first look that notices the move has to say.
-	lookWhileMoving := func(from, to string) probes.Result {
+	lookWhileMoving := func(from, to string) model.CheckResult {
 		moved := make(chan error, 1)
 		go func() { moved <- os.Rename(from, to) }()
 		for looks := 1; ; looks++ {
@@ -97,7 +96,7 @@ func TestADirectoryThatComesOrGoesDuringALook(t *testing.T) {
 	}
 	for range 500 {
 		require.NoError(t, admit(t, g))
-		require.Equal(t, probes.Serving, lookWhileMoving(away, dir).State)
+		require.Equal(t, model.Serving, lookWhileMoving(away, dir).State)
 		require.Contains(t, lookWhileMoving(dir, away).Detail, "was deleted")
 	}
 }

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/candor-init/candor/probes"
+	"github.com/candor-init/candor/internal/model"
 )
 
 // baseline is what the directory has been like since the program became ready. A loss is a departure from it.
@@ -20,7 +20,7 @@ type baseline struct {
 
 // Inspect is one attempt of the data check. It reports a loss of the directory as NotServing. Until the
 // program is ready nothing counts as a loss, since an entry point may create, move and empty what it likes.
-func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
+func (g *Guard) Inspect(ready bool) (result model.CheckResult, hasData bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if !ready || g.baseline.identity == nil {
@@ -28,7 +28,7 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 	}
 	if !ready {
 		g.baseline = baseline{} // The program may have been ready in an earlier run, before a hold.
-		return probes.Result{State: probes.Serving}, false
+		return model.CheckResult{State: model.Serving}, false
 	}
 	// The contents are read before the stat. In the other order, a directory that appears in between
 	// would show data but leave no baseline, and one that is deleted in between would be reported as emptied.
@@ -54,24 +54,25 @@ func (g *Guard) Inspect(ready bool) (result probes.Result, hasData bool) {
 		if !g.cfg.ExitOnLoss {
 			loss += "; the server's memory may hold the only copy, so save that before a restart if you can"
 		}
-		return probes.Result{State: probes.NotServing, Detail: g.dir + " " + loss}, false
+		return model.CheckResult{State: model.NotServing, Detail: g.dir + " " + loss}, false
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		// A program with no ready check is ready before it has made the directory, so a single absence says nothing.
 		g.baseline.missing = true
 		if was.missing {
-			return probes.Result{State: probes.Serving, Detail: g.dir + " does not exist although the program is ready, so no data is guarded; check --data-dir"}, false
+			detail := g.dir + " does not exist although the program is ready, so no data is guarded; check --data-dir"
+			return model.CheckResult{State: model.Serving, Detail: detail}, false
 		}
 	}
 	if err == nil {
 		g.baseline = baseline{identity: info, hadData: was.hadData || found == someData, writable: !readOnly}
 	}
-	return probes.Result{State: probes.Serving}, found == someData
+	return model.CheckResult{State: model.Serving}, found == someData
 }
 
 // TryWrite is one attempt of the disk check: it writes and syncs a file that has no name.
 // Only an I/O error fails the check, and a full disk does not. The caller applies the timeout.
-func (g *Guard) TryWrite() probes.Result {
+func (g *Guard) TryWrite() model.CheckResult {
 	fd, err := unix.Open(g.dir, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 	if err == nil {
 		defer unix.Close(fd)
@@ -89,11 +90,11 @@ func (g *Guard) TryWrite() probes.Result {
 	}
 	switch {
 	case isFull(err):
-		return probes.Result{State: probes.Serving, Detail: "the disk of " + g.dir + " is full; free some space or grow the volume"}
+		return model.CheckResult{State: model.Serving, Detail: "the disk of " + g.dir + " is full; free some space or grow the volume"}
 	case errors.Is(err, unix.EIO):
-		return probes.Result{Detail: "a write to " + g.dir + " failed with an I/O error; check the volume"}
+		return model.CheckResult{Detail: "a write to " + g.dir + " failed with an I/O error; check the volume"}
 	}
-	return probes.Result{State: probes.Serving}
+	return model.CheckResult{State: model.Serving}
 }
 
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }

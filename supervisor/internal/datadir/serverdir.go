@@ -11,7 +11,6 @@ import (
 	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/probes"
 )
 
 // Own finds and watches the data directory that one server process uses, with no need for --data-dir. Each server
@@ -41,14 +40,14 @@ func (o *Own) Dir() string {
 }
 
 // Inspect is one attempt of the data check. It reports a loss of the directory as NotServing.
-func (o *Own) Inspect() probes.Result {
+func (o *Own) Inspect() model.CheckResult {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.guard == nil {
-		return probes.Result{State: probes.Serving}
+		return model.CheckResult{State: model.Serving}
 	}
 	result, _ := o.guard.Inspect(true)
-	if result.State == probes.Serving || o.DB.Marker != "" || o.guard.baseline.writable && isReadOnly(o.guard.dir) {
+	if result.State == model.Serving || o.DB.Marker != "" || o.guard.baseline.writable && isReadOnly(o.guard.dir) {
 		return result
 	}
 	// This database has no marker, and is watched by a file that it keeps open. It is no loss if the server has
@@ -63,7 +62,7 @@ func (o *Own) Inspect() probes.Result {
 	}
 	if len(open) == 0 || slices.ContainsFunc(open, isInPlace) && o.guard.contents() == someData {
 		o.guard = nil // The directory will be located afresh.
-		return probes.Result{State: probes.Serving}
+		return model.CheckResult{State: model.Serving}
 	}
 	return result
 }
