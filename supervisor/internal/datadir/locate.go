@@ -45,7 +45,8 @@ func locate(db *database.Database, p model.Process, startedAt time.Time) string 
 	// A configured or a default directory then counts if it has been modified since the process started.
 	// For a database with no set-up, such a directory always counts.
 	if hidden := place.WorkingDir == ""; db.ConfiguredDataDirs != nil && (hidden || db.Setup == nil) {
-		for _, dir := range append(db.ConfiguredDataDirs(p.Args, os.Environ(), place.WorkingDir, linux.ReadFiles), db.DataDir(p.Args, nil, "")) {
+		configured := db.ConfiguredDataDirs(p.Args, os.Environ(), place.WorkingDir, linux.ReadFiles)
+		for _, dir := range append(configured, db.DataDir(p.Args, nil, "")) {
 			if info, err := os.Stat(dir); err == nil && (info.ModTime().After(startedAt) || db.Setup == nil) {
 				candidates = append(candidates, dir)
 			}

@@ -22,7 +22,7 @@ type Setup struct {
 
 	mutex sync.Mutex
 	path  string
-	// wasEmpty and wasBare are the results of IsEmpty and IsBare for path, before the start.
+	// wasEmpty and wasBare describe path before the start: it had no database, and it had no other files either.
 	wasEmpty, wasBare bool
 	marked            []string // each directory that has had this run's mark
 	finished          bool

@@ -31,8 +31,11 @@ type Cgroup struct {
 type fileNames struct{ events, limit, usage, peak, inactiveKey string }
 
 var (
-	v1Files = fileNames{"memory.oom_control", "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.max_usage_in_bytes", "total_inactive_file"}
-	v2Files = fileNames{"memory.events", "memory.max", "memory.current", "memory.peak", "inactive_file"}
+	v1Files = fileNames{
+		events: "memory.oom_control", limit: "memory.limit_in_bytes", usage: "memory.usage_in_bytes", peak: "memory.max_usage_in_bytes",
+		inactiveKey: "total_inactive_file",
+	}
+	v2Files = fileNames{events: "memory.events", limit: "memory.max", usage: "memory.current", peak: "memory.peak", inactiveKey: "inactive_file"}
 )
 
 // OwnCgroup returns candor's memory cgroup, or nil if its OOM kills cannot be counted.
