@@ -24,7 +24,7 @@ type ServerLog struct {
 	// Index is used if Pattern is empty. It is a file like Postgres's current_logfiles, whose lines are a format and a log's path.
 	Index string
 
-	// before is the log files as they were at Mark.
+	// before is the log files as they were when the run began.
 	before map[string]fs.FileInfo
 }
 
@@ -38,7 +38,7 @@ func (s *ServerLog) Mark() {
 	}
 }
 
-// rotated reports whether a file has been rotated away since Mark, so that the server may be writing where candor does not look.
+// rotated reports whether a file has been rotated away since the run began, so that the server may be writing where candor does not look.
 func (s *ServerLog) rotated() bool {
 	for path, before := range s.before {
 		if now, err := os.Stat(path); err != nil || !os.SameFile(before, now) {
@@ -67,7 +67,7 @@ func (s *ServerLog) paths() []string {
 	return []string{path}
 }
 
-// Lines returns the end of what has been written since Mark, in the file that was written last.
+// Lines returns the end of what this run has written, in the file that was written last.
 func (s *ServerLog) Lines() []database.LogLine {
 	var path string
 	var newest fs.FileInfo
@@ -90,7 +90,7 @@ func (s *ServerLog) Lines() []database.LogLine {
 	return dateLines(linux.ReadEnd(path, start, maxLogTail), newest.ModTime())
 }
 
-// LinesSince selects lines by their timestamps, for a log that was found too late for Mark. A timestamp may be up to a second early.
+// LinesSince selects lines by their timestamps, for a log that was found too late to note where it ended. A timestamp may be up to a second early.
 func (s *ServerLog) LinesSince(since time.Time) []database.LogLine {
 	whole := ServerLog{Pattern: s.Pattern, Index: s.Index}
 	return slices.DeleteFunc(whole.Lines(), func(line database.LogLine) bool { return since.Sub(line.At) > time.Second })
