@@ -41,41 +41,41 @@ func startHolding(t *testing.T, scheme, first, afterwards string) *holdsOn {
 func TestAStuckServerGetsNoSecondConnection(t *testing.T) {
 	forEachProtocol(t, func(t *testing.T, scheme, healthy string) {
 		if scheme == "http" {
-			assert.True(t, mustParse(t, "http://db").protocol.generic)
+			assert.True(t, mustParse(t, "http://db").protocol.stateless)
 			return
 		}
 		s := startHolding(t, scheme, "", healthy)
 		check := mustParse(t, s.spec)
 		container.Eventually(t, "a connection being kept", func() bool { // on a busy machine the dial itself can time out
-			require.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
-			return memoryOf(t, check).last != nil
+			require.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
+			return stateOf(t, check).lingering != nil
 		})
-		held := memoryOf(t, check).last
+		held := stateOf(t, check).lingering
 		for range 3 {
-			assert.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
-			assert.Same(t, held, memoryOf(t, check).last, "it has opened another")
+			assert.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
+			assert.Same(t, held, stateOf(t, check).lingering, "it has opened another")
 		}
 		s.letGo()
 		assert.Equal(t, Result{State: Serving}, runCheck(t, s.spec))
 	})
 }
 
-func memoryOf(t *testing.T, c Check) *memory {
-	m, ok := c.recall(t.Context())
-	require.True(t, ok)
-	m.endTurn()
-	return m
+func stateOf(t *testing.T, c Check) *serverState {
+	state := c.lockServerState(t.Context())
+	require.NotNil(t, state)
+	state.unlock()
+	return state
 }
 
 func TestALostConnectionIsGivenUpUnlessItTiesUpAWorker(t *testing.T) {
 	for scheme, want := range map[string]bool{"redis": false, "postgres": true} {
 		conn, err := net.Dial("tcp", startHolding(t, "", "", "").spec[len("://"):])
 		require.NoError(t, err)
-		left := leave(conn.(*net.TCPConn), nil)
-		left.leftAt = left.leftAt.Add(-2 * lostAfter)
+		left := halfClose(conn.(*net.TCPConn), nil)
+		left.since = left.since.Add(-2 * abandonAfter)
 		over, cancel := context.WithCancel(t.Context())
 		cancel()
-		assert.Equal(t, want, left.stillHeld(over, mustParse(t, scheme+"://db").protocol), scheme)
+		assert.Equal(t, want, left.stillOpen(over, mustParse(t, scheme+"://db").protocol), scheme)
 	}
 }
 
@@ -85,7 +85,7 @@ func TestADelayedLoginIsNoFailureAndGetsNoSecondConnection(t *testing.T) {
 			s := startHolding(t, scheme, greeting, greeting)
 			require.Equal(t, Result{State: Serving}, runCheck(t, s.spec))
 			for range 100 {
-				require.Equal(t, Result{Serving, delaysLogins}, runCheck(t, s.spec))
+				require.Equal(t, Result{State: Serving, Detail: delaysLogins}, runCheck(t, s.spec))
 			}
 			require.EqualValues(t, 1, s.accepted.Load())
 			s.letGo()
@@ -98,7 +98,7 @@ func TestADelayedLoginIsNoFailureAndGetsNoSecondConnection(t *testing.T) {
 func TestAMariaDBThatFreezesAfterItsGreetingIsNoAnswer(t *testing.T) {
 	s := startHolding(t, "mysql", mysqlPacket("\x0a5.5.5-10.11.6-MariaDB\x00"), "")
 	require.Equal(t, Result{State: Serving}, runCheck(t, s.spec))
-	require.Equal(t, Result{NoAnswer, "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
+	require.Equal(t, Result{State: NoAnswer, Detail: "timed out"}, runWithin(t, 30*time.Millisecond, s.spec))
 	require.EqualValues(t, 1, s.accepted.Load())
 }
 
