@@ -9,14 +9,14 @@ var cassandra = Database{
 	ImageVariables: []string{"CASSANDRA_VERSION"},
 
 	Processes:   []string{"CassandraDaemon"},
-	ToolOptions: []string{"-v", "-h"}, // its launcher's
+	ToolOptions: []string{"-v", "-h"}, // These are options of the launcher script.
 
 	Scheme: "cql",
 	Port:   "9042",
 
 	PortSettings: []string{"cassandra.native_transport_port"},
 
-	// Operators drain a node before a stop, which closes this port.
+	// Operators drain a node before a stop, which closes the CQL port of a healthy server.
 	ReadyOnly: true,
 
 	StopSignal: "TERM",
@@ -25,27 +25,37 @@ var cassandra = Database{
 
 	OpenFile: "CommitLog-*.log",
 
-	Output: &cassandraOutput,
+	Log: &cassandraLog,
 }
 
-var cassandraOutput = Signs{
+var cassandraLog = Signs{
 	JVM: true,
-	Causes: []Sign{
-		{Cause: model.Permission, Lines: Patterns{"has no write permission", "doesn't have write permissions", "running cassandra as root user"}},
+	Causes: []CauseRule{
+		{Cause: model.Permission, Lines: Patterns{
+			"has no write permission", "doesn't have write permissions", "running cassandra as root user",
+		}},
 		{Cause: model.PortInUse, Lines: Patterns{"is in use by another process"}},
-		{Cause: model.WrongVersion, Lines: Patterns{"unsupportedclassversionerror", "detected unreadable sstables", "incompatible sstable found"}},
+		{Cause: model.WrongVersion, Lines: Patterns{
+			"unsupportedclassversionerror", "detected unreadable sstables", "incompatible sstable found",
+		}},
 		{Cause: model.CorruptData, Lines: Patterns{"corruptsstableexception", "commitlogreadexception", "commitlogreplayexception"}},
 		{Cause: model.Cluster, Lines: Patterns{
-			"unable to gossip with any ", "already exists, cancelling join", "other bootstrapping/leaving/moving nodes detected", "the seed provider lists no seeds", "this node was decommissioned",
-			"exception*unable to contact any seeds", "a node required to move the data consistently is down",
+			"unable to gossip with any ", "already exists, cancelling join", "other bootstrapping/leaving/moving nodes detected",
+			"the seed provider lists no seeds", "this node was decommissioned", "exception*unable to contact any seeds",
+			"a node required to move the data consistently is down",
 		}},
 		{Cause: model.BadConfig, Lines: Patterns{"invalid yaml", "exceptions.configurationexception", "cannot start node if snitch's"}},
 	},
-	Dying:     Patterns{"encountered during startup", "fatal configuration error", "fatal exception during initialization", "exiting due to error", "exiting forcefully"},
+	Fatal: Patterns{
+		"encountered during startup", "fatal configuration error", "fatal exception during initialization", "exiting due to error",
+		"exiting forcefully",
+	},
 	Recovered: Patterns{"startup complete"},
-	Phrases: Phrases{
-		"encountered during startup", "saved cluster name", "!= configured name", "cannot change the number of tokens from {number} to {number}", "cannot create property={name}", "invalid yaml: file:{abspath}",
-		"please remove properties", ":{number} is in use by another process", "corrupted: {abspath}", "in file {abspath}", "failed to mkdirs {abspath}", "unable to find snitch class",
+	SafePhrases: Phrases{
+		"encountered during startup", "saved cluster name", "!= configured name",
+		"cannot change the number of tokens from {number} to {number}", "cannot create property={name}", "invalid yaml: file:{abspath}",
+		"please remove properties", ":{number} is in use by another process", "corrupted: {abspath}", "in file {abspath}",
+		"failed to mkdirs {abspath}", "unable to find snitch class",
 	},
 	Advice: []Advice{
 		{Cause: model.DiskFull, Text: "nodetool listsnapshots shows what old snapshots take."},

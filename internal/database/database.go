@@ -1,12 +1,3 @@
-// Package database holds all that candor knows of particular databases, in one
-// file for each. It is facts and pure functions, so any package may import it.
-//
-// To add a database, write its file and name it in [All]. Its preset, the help
-// and the settings page follow from that. If no check speaks its protocol yet,
-// add a file to the probes package too.
-//
-// Keep each Database a plain literal of constants and named functions. The
-// compiler lays those out in the binary, so they cost a start nothing.
 package database
 
 import (
@@ -18,96 +9,129 @@ import (
 // All is every database that candor knows, in the order of the help.
 var All = []*Database{&postgres, &mysql, &redis, &mongodb, &etcd, &zookeeper, &kafka, &cassandra, &scylla, &foundationdb}
 
-// Database is what candor knows of one kind of server. An empty field means that there is nothing to know.
+// Database is what candor knows of one kind of server. Only Name, Processes, Scheme, Port and StopSignal are required.
 type Database struct {
-	// Name is the name of its preset.
+	// Name is the value of --preset, and the name of the file that describes the database.
 	Name string
-	// Aliases is what else people call it, or a server that its preset suits as well. Once released, they stay.
+	// Aliases are other values that --preset accepts, such as mariadb for mysql. A released alias must stay.
 	Aliases []string
-	// Commands is what images call the server or its launcher, besides Name.
+
+	// Recognising a command that starts the server.
+
+	// Commands are names, besides Name, that make a program or its command look like this database. See [Recognise].
 	Commands []string
-	// Launchers are the ends of the paths of programs and images' scripts whose one job is to run the server.
-	// Controllers start it when they are told to. Managers also set it up, stop it and replace it, on purpose.
-	Launchers, Controllers, Managers []string
-	// ImageVariables are set in its official images, whose entry points have nothing in their names to tell them apart.
+	// Launchers are path suffixes of programs and scripts whose only job is to run the server, such as mysqld_safe.
+	Launchers []string
+	// Controllers are programs that run the server only when given the argument "start", such as pg_ctl.
+	Controllers []string
+	// Managers are launchers that also stop and replace the server on purpose, such as patroni.
+	Managers []string
+	// ImageVariables are set in the official image. They tell apart images whose command is just docker-entrypoint.sh.
 	ImageVariables []string
 
-	// Processes are the names of the server's own process; for a JVM, its main class.
-	// ToolOptions make that program do some job and exit, instead of serving.
-	Processes, ToolOptions []string
-	// CompanionOptions make it a helper of the server, which is the server only where no other runs.
+	// Recognising the server among the running processes.
+
+	// Processes are the names of the server's process, or a JVM's main class.
+	Processes []string
+	// ToolOptions make the server's binary or launcher do one job and exit, such as --version.
+	ToolOptions []string
+	// CompanionOptions make the binary run as a companion, such as Redis Sentinel, which is the server only if no other runs.
 	CompanionOptions []string
-	// Clients are the programs through which a script uses the server. None is also the name of a user or a directory.
+	// Clients are the programs through which a script uses the server. Leave out any that is also a user's or a directory's name.
 	Clients []string
-	// Canary is a word in the title of a child that the server replaces only when it resets itself after a crash.
+	// Canary is a word in the process title of a child that the server replaces only when it resets itself after a crash.
 	Canary string
 
-	// Scheme is the protocol of its checks, and Port is where it usually serves that.
+	// Checking the server.
+
+	// Scheme is the protocol of the preset's checks, as package probes names it, and Port is the usual port.
 	Scheme, Port string
-	// PortSettings names the arguments, variables and keys of configuration files that move that port.
-	// InternalListener, if set, begins those of their values that are not for clients.
-	PortSettings     []string
+	// ReadyOnly leaves out the preset's live check, for a server that may be healthy although it stops answering.
+	ReadyOnly bool
+	// PortSettings are the options, variables and configuration keys that set the clients' port.
+	PortSettings []string
+	// InternalListener is the prefix of those values of PortSettings that name a listener which is not for clients.
 	InternalListener string
-	// MemberSetting begins the keys that list a cluster's members, each with its clients' port after a semicolon.
+	// MemberSetting is the prefix of the keys that list a cluster's members, each with its clients' port after a semicolon.
 	MemberSetting string
-	// HealthPortSettings name a port that, where it is set, serves the check in place of the clients' port.
+	// HealthPortSettings name a separate port for health checks. If one is set, the check goes there and not to the clients' port.
 	HealthPortSettings []string
+	// MayTryPorts allows a check at any port on which the server listens, except PeerPorts.
+	MayTryPorts bool
+	// PeerPorts are the ports that MayTryPorts must leave alone, because they speak another protocol.
+	PeerPorts []uint16
 	// MayTryUnixSocket allows a check at the Unix socket of a server that has no TCP port.
 	MayTryUnixSocket bool
-	// NoPortOption is the argument by which an entry point keeps its temporary server off TCP, if there is only one way to.
+	// NoPortOption is the option with which an entry point keeps its temporary server off TCP, if there is only one such option.
 	NoPortOption string
-	// MayTryPorts allows a check at any port on which the server listens, but for its PeerPorts.
-	MayTryPorts bool
-	PeerPorts   []uint16
-	// ReadyOnly leaves out the live check, where a server that stops answering may be well.
-	ReadyOnly bool
 
-	// StopSignal, PreStop and OOMCodes are its preset's values for the settings of those names,
-	// written as a user would. A preset never sets a deadline or a path. Naming a stop signal,
-	// even TERM, also keeps a second request from reaching the server, where it could abort a save.
-	// It must be a signal that does no harm if a wrapper has sent it already.
-	StopSignal, PreStop, OOMCodes string
-	// HangsIfStoppedEarly says that a stop signal which comes before the server answers can hang it for good.
+	// Stopping and restarting the server. A preset never sets a timeout or a path.
+
+	// StopSignal is the preset's --stop-signal. The server must tolerate getting it twice, since a wrapper may send it too.
+	// Name one even if it is TERM: that keeps a second stop request from reaching the server, where it could abort a save.
+	StopSignal string
+	// PreStop and OOMCodes are the preset's --pre-stop and --oom-codes, written as a user would write them.
+	PreStop, OOMCodes string
+	// HangsIfStoppedEarly says that a stop signal can hang the server for good if it comes before the server answers.
 	HangsIfStoppedEarly bool
-	// ExitsZeroToRestart says that a server that was ready asks for a restart with exit code 0.
+	// ExitsZeroToRestart says that the server, once it has been ready, asks for a restart by exiting with code 0.
 	ExitsZeroToRestart bool
-	// RestartCode is the exit code with which a server asks its wrapper for a restart.
+	// RestartCode is the exit code with which the server asks its wrapper for a restart.
 	RestartCode int
-
-	// DataDirs returns the directories that a command line and its variables may name for the data, the likeliest first.
-	DataDirs func(args, environ []string) []string
-	// ConfiguredDataDirs returns those that its configuration files name, the likeliest last. dir is the program's.
-	ConfiguredDataDirs func(args, environ []string, dir string, read ReadFiles) []string
-	// UsualDataDirs are where images keep the data when nothing names a directory. The first that fits the command line counts.
-	UsualDataDirs []UsualDataDir
-	// Marker is a pattern for an entry that a data directory has once it holds data. An entry point then skips its set-up.
-	Marker string
-	// OpenFile is a pattern for a file in the data directory that the server keeps open, if it has any data to lose there.
-	OpenFile string
-	// NeedsLock says that the server's own lock does not keep out the server of another container.
-	NeedsLock bool
-	// Setup is how its images fill an empty data directory.
-	Setup *Setup
-	// LockFile is the file in the data directory that holds the server's pid. The server
-	// refuses to start while that pid is alive, unless DisregardVariable is set to it.
-	LockFile, DisregardVariable string
-	// PIDFileOption names a pid file that the server removes when it shuts down, and that a crash leaves.
+	// PIDFileOption is the option that names a pid file which a clean shutdown removes and a crash leaves behind.
 	PIDFileOption string
-	// SecondReady says, as a clause, when the server announces again that it is ready.
-	SecondReady string
 
-	// Output is how its output names the cause of a failure.
-	Output *Signs
-	// LogOption names the file that takes its log.
+	// Guarding the data directory.
+
+	// DataDirs returns the data directories that a command line and its variables name, the likeliest first.
+	DataDirs func(args, environ []string) []string
+	// ConfiguredDataDirs returns the data directories that the server's configuration files name, the likeliest last.
+	ConfiguredDataDirs func(args, environ []string, workDir string, read ReadFiles) []string
+	// UsualDataDirs are where images keep the data by default. The first that fits the command line counts.
+	UsualDataDirs []UsualDataDir
+	// Marker is a glob for an entry that the data directory has once it holds data. An entry point then skips its set-up.
+	Marker string
+	// OpenFile is a glob for a file in the data directory that the server keeps open whenever it has data to lose there.
+	OpenFile string
+	// NeedsLock has candor lock the data directory, because the server's own lock does not keep out another container's server.
+	NeedsLock bool
+	// Setup describes how images fill an empty data directory.
+	Setup *Setup
+
+	// Reading the log.
+
+	// Log says how to find a failure's cause and a shutdown in the server's output.
+	Log *Signs
+	// LogOption is the option that sends the log to a file.
 	LogOption string
-	// LogIndex is the file in the data directory whose first line is a format and the path of the present log file.
+	// LogIndex is a file in the data directory whose first line holds a log format and the path of the current log file.
 	LogIndex string
 }
 
-// UsualDataDir is where an image keeps the data.
+// UsualDataDir is where one image keeps the data by default.
 type UsualDataDir struct {
-	Script string // a part of that image's command line; empty for the official image
-	Dir    string
+	InCommand string // text by which to recognise the image's command line; empty matches any
+	Dir       string
+}
+
+// Setup describes how images create a new database in an empty data directory at their first boot.
+type Setup struct {
+	// Tools are the programs that create the data, such as initdb.
+	Tools []string
+	// ToolOptions make the server's own binary create the data, such as --initialize.
+	ToolOptions []string
+	// ServerCreatesData says that no tool or option is needed: an ordinary server fills an empty directory.
+	ServerCreatesData bool
+	// Clients are the programs through which an init script loads data.
+	Clients []string
+	// TemporaryArgs are suffixes of arguments. A server that has all of them is the official image's temporary server.
+	TemporaryArgs []string
+	// CopyFiles show that a directory was cloned or restored, so that a mark of an unfinished set-up in it is only a copy.
+	CopyFiles []string
+	// MemberFiles show that a directory belongs to a cluster member, which refills it from its peers if it is emptied.
+	MemberFiles []string
+	// RefusesEmptied has candor refuse a directory that held data and is empty, unless it had CopyFiles or MemberFiles.
+	RefusesEmptied bool
 }
 
 // jvmOutOfMemory is the exit code of a JVM under -XX:+ExitOnOutOfMemoryError.
@@ -116,10 +140,21 @@ const jvmOutOfMemory = "3"
 // Find returns the database of a preset, by its name or an alias, or nil.
 func Find(preset string) *Database {
 	preset = strings.ToLower(preset)
-	for _, db := range All {
-		if db.Name == preset || slices.Contains(db.Aliases, preset) {
-			return db
-		}
+	return first(func(db *Database) bool { return db.Name == preset || slices.Contains(db.Aliases, preset) })
+}
+
+// Recognise returns the database that a program's name or the first word of its command suggests, or nil.
+// It is a looser guess than [Infer], and does not mean that the command runs a server.
+func Recognise(name string, command []string) *Database {
+	return first(func(db *Database) bool {
+		return db.isCalled(strings.ToLower(name)) || len(command) > 0 && db.isCalled(filepath.Base(command[0]))
+	})
+}
+
+// first returns the first database that matches, or nil.
+func first(matches func(*Database) bool) *Database {
+	if i := slices.IndexFunc(All, matches); i >= 0 {
+		return All[i]
 	}
 	return nil
 }
@@ -133,24 +168,14 @@ func Names() []string {
 	return names
 }
 
-// Recognise returns the database that a program seems to be, by its name or its command, or nil.
-func Recognise(name string, command []string) *Database {
-	for _, db := range All {
-		if db.goesBy(strings.ToLower(name)) || len(command) > 0 && db.goesBy(filepath.Base(command[0])) {
-			return db
-		}
-	}
-	return nil
+func (db *Database) isCalled(name string) bool {
+	return name == db.Name || slices.Contains(db.Commands, name)
 }
 
-func (db *Database) goesBy(word string) bool {
-	return word == db.Name || slices.Contains(db.Commands, word)
-}
-
-// Signs returns how to read its output. It may be called on nil, for a program that is no known database.
+// Signs returns the rules for reading the server's output. db may be nil, for a program that is no known database.
 func (db *Database) Signs() *Signs {
-	if db == nil || db.Output == nil {
+	if db == nil || db.Log == nil {
 		return &Unknown
 	}
-	return db.Output
+	return db.Log
 }

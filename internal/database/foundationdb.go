@@ -15,7 +15,7 @@ var foundationdb = Database{
 
 	PortSettings: []string{"listen-address", "public-address"},
 
-	// An open port shows that it has started, and says nothing of its health.
+	// An open port shows that the server has started, but says nothing of the server's health.
 	ReadyOnly: true,
 
 	StopSignal:         "TERM",

@@ -10,76 +10,95 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Milestones is how a server's log tells of its start and its end. The lines are tied to the server's
-// own prefix where they can be, since a client can make it print anything further on.
+// Milestones are the lines with which a server logs its start and its end. Include the server's own prefix
+// in a pattern where possible, since a client can make the server print anything further on in a line.
 type Milestones struct {
-	// Started is lines that it prints at every start that gets far. They show that this is where its log goes.
+	// Started matches lines that every successful start prints. Finding one also shows that candor can see the server's log.
 	Started Patterns
-	// Stopping is lines with which it begins an orderly shutdown, and Stopped is those with which it ends.
-	// A failed start may end with the same line, so that alone shows no clean shutdown.
-	Stopping, Stopped Patterns
-	// Aborted is lines after which its exit status will not be 0.
+	// Stopping matches lines with which an orderly shutdown begins.
+	Stopping Patterns
+	// Stopped matches lines with which a shutdown ends. Postgres ends a failed start with the same line, so one alone proves nothing.
+	Stopped Patterns
+	// Aborted matches lines after which the server's exit status will not be 0.
 	Aborted Patterns
-	// IsAnothers reports whether a line says that another process wrote it, where servers share one log.
-	IsAnothers func(line string, own model.PID) bool
+	// IsFromOtherProcess reports whether a line names another writer than the server, for processes that share one log.
+	IsFromOtherProcess func(line string, server model.PID) bool
 }
 
-// Log is what the lines of one server add up to.
+// Log is which milestones the log of one server shows.
 type Log struct {
 	Started, Stopping bool
-	// Shutdown is unknown unless the lines themselves say how it ended.
+	// Shutdown is unknown unless the lines themselves say how the server ended.
 	Shutdown exitcode.Shutdown
 }
 
-// Phase is what is known of the server whose lines are read.
+// Phase is what the caller already knows of the server whose log is read.
 type Phase struct {
 	PID model.PID
-	// Started says that it is known to have, since a busy server's lines push the earlier ones out of what is kept.
+	// Started says that the server is known to have started. A busy server's output pushes that line out of what is kept.
 	Started bool
-	EndedAt time.Time // zero while it lives
+	EndedAt time.Time // zero while the server runs
 }
 
-// ReadLog follows one server through the lines since its birth.
-func (s *Signs) ReadLog(lines []LogLine, life Phase) (log Log) {
-	startedAlive := false // A filter that buffers passes all lines on after the end.
+// ReadLog finds one server's milestones in the lines since its process began, and skips those of the servers before and after it.
+func (r *Signs) ReadLog(lines []LogLine, server Phase) (summary Log) {
+	// A log filter that buffers passes all lines on after the server's end, so a late start line alone is not the next server's.
+	startedBeforeEnd := false
+	milestones := &r.Milestones
 	for _, line := range lines {
-		text, late := strings.ToLower(withoutColour(line.Text)), !life.EndedAt.IsZero() && line.At.After(life.EndedAt)
+		lower := strings.ToLower(withoutColour(line.Text))
 		switch {
-		case life.PID != 0 && s.Milestones.IsAnothers != nil && s.Milestones.IsAnothers(text, life.PID):
-		case s.Milestones.Started.match(text):
-			if late && (startedAlive || log.Stopping) {
-				log.Shutdown = cmp.Or(log.Shutdown, exitcode.ShutdownFailed) // This line is its successor's, so no more of its own will come.
-				return log
+		case server.PID != 0 && milestones.IsFromOtherProcess != nil && milestones.IsFromOtherProcess(lower, server.PID):
+		case milestones.Started.match(lower):
+			afterEnd := !server.EndedAt.IsZero() && line.At.After(server.EndedAt)
+			if afterEnd && (startedBeforeEnd || summary.Stopping) {
+				// The next server has started, so no more lines of this one will come.
+				summary.Shutdown = cmp.Or(summary.Shutdown, exitcode.ShutdownFailed)
+				return summary
 			}
-			log, startedAlive = Log{Started: true}, !late // Whatever came before was its predecessor's.
-		case s.Milestones.Stopping.match(text):
-			log.Stopping = true
-		case s.Milestones.Aborted.match(text):
-			log.Shutdown = exitcode.ShutdownFailed
-		case s.Milestones.Stopped.match(text) && log.Shutdown == exitcode.ShutdownUnknown:
-			log.Shutdown = exitcode.ShutdownFailed
-			if log.Stopping || log.Started || life.Started {
-				log.Shutdown = exitcode.ShutdownClean
+			summary, startedBeforeEnd = Log{Started: true}, !afterEnd // Any earlier milestones were the previous server's.
+		case milestones.Stopping.match(lower):
+			summary.Stopping = true
+		case milestones.Aborted.match(lower):
+			summary.Shutdown = exitcode.ShutdownFailed
+		case milestones.Stopped.match(lower) && summary.Shutdown == exitcode.ShutdownUnknown:
+			summary.Shutdown = exitcode.ShutdownFailed
+			if summary.Stopping || summary.Started || server.Started {
+				summary.Shutdown = exitcode.ShutdownClean
 			}
 		}
 	}
-	return log
+	return summary
 }
 
-// EndsFatally reports whether the last lines are those of a server that has given up. It goes by the
-// server's own words alone, since any command may print the C library's.
-func (s *Signs) EndsFatally(lines []LogLine, end time.Time) bool {
-	if shutdown := s.ReadLog(lines[max(0, len(lines)-mostLastLines):], Phase{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
+// EndsFatally reports whether the output ends like that of a failed server: with a failed shutdown, or else a fatal line.
+func (r *Signs) EndsFatally(lines []LogLine, end time.Time) bool {
+	if shutdown := r.ReadLog(newestLines(lines), Phase{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
 		return shutdown == exitcode.ShutdownFailed
 	}
-	return s.SaysFatal(lines, end)
+	return r.SaysFatal(lines, end)
 }
 
-const mostLastLines = 200
-
-// SaysFatal is EndsFatally for a script that goes on. There a shutdown with no start proves nothing, as `mysqld --wsrep-recover` prints one.
-func (s *Signs) SaysFatal(lines []LogLine, end time.Time) bool {
-	return slices.ContainsFunc(s.lastWords(lines[max(0, len(lines)-mostLastLines):], Death{At: end}, false), func(e entry) bool {
-		return !e.quoteOnly && (s.Dying.match(e.lower) || s.Milestones.Aborted.match(e.lower) || s.isOwnSign(e))
+// SaysFatal reports whether the server printed a fatal line shortly before end. Only the server's own patterns count, since any
+// command may print the C library's errors. A shutdown with no start does not count, as `mysqld --wsrep-recover` prints one.
+func (r *Signs) SaysFatal(lines []LogLine, end time.Time) bool {
+	return slices.ContainsFunc(r.lastEntries(newestLines(lines), Death{At: end}, false), func(e entry) bool {
+		return !e.quoteOnly && (r.Fatal.match(e.lower) || r.Milestones.Aborted.match(e.lower) || r.namesCause(e))
 	})
+}
+
+// newestLines bounds the work of matching, which an ending has to wait for.
+func newestLines(lines []LogLine) []LogLine {
+	const maxLines = 200
+	return lines[max(0, len(lines)-maxLines):]
+}
+
+// Refusal returns the last line in which the server declined to stop, or "".
+func (r *Signs) Refusal(lines []LogLine) string {
+	for _, line := range slices.Backward(lines) {
+		if r.RefusesStop.match(strings.ToLower(line.Text)) {
+			return line.Text
+		}
+	}
+	return ""
 }

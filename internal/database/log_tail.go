@@ -11,29 +11,36 @@ import (
 )
 
 const (
-	// pageSize is the least output that a Tail keeps, and half of the most.
-	// The longest crash reports, Go's and MongoDB's, take about a quarter of it.
+	// pageSize is the size of each of a Tail's two buffers, and so the least output that a Tail keeps.
+	// The longest crash reports, Go's and MongoDB's, take about a quarter of a page.
 	pageSize = 256 << 10
 	// maxLine is how much of a line is kept, so that one long line cannot push the others out.
-	maxLine   = 2048
-	stampSize = 8
+	maxLine = 2048
+	// timestampSize is the bytes that the time of a line takes in a page.
+	timestampSize = 8
 )
+
+// LogLine is one line of output, and when candor read it.
+type LogLine struct {
+	Text string
+	At   time.Time
+}
 
 // Tail keeps the end of a run's output in bounded memory. Writing to it costs
 // a copy and no matching, so it does not slow the output down.
 type Tail struct {
 	mutex sync.Mutex
-	// A page holds lines, each with its time in front and a newline behind. When the newer is full, it replaces the older.
+	// A page holds lines, each with its time in front and a newline behind. A full newer page becomes the older.
 	older, newer []byte
 	streams      []*stream
-	epoch        time.Time // times are kept as durations since, which a change of the clock leaves alone
+	epoch        time.Time // Times are stored as durations since epoch, so that setting the clock does not affect them.
 }
 
 // stream gathers the lines of stdout or stderr.
 type stream struct {
 	tail       *Tail
-	unfinished []byte
-	at         time.Time
+	unfinished []byte // the start of a line whose newline has not come yet
+	lastWrite  time.Time
 }
 
 // Stream returns a writer for one of the run's streams.
@@ -51,12 +58,12 @@ func (t *Tail) Stream() io.Writer {
 func (s *stream) Write(data []byte) (int, error) {
 	s.tail.mutex.Lock()
 	defer s.tail.mutex.Unlock()
-	s.at = time.Now()
+	s.lastWrite = time.Now()
 	for piece := range bytes.Lines(data) {
 		text, finished := bytes.CutSuffix(piece, []byte("\n"))
 		s.unfinished = append(s.unfinished, text[:min(len(text), maxLine-len(s.unfinished))]...)
 		if finished {
-			s.tail.add(s.unfinished, s.at)
+			s.tail.add(s.unfinished, s.lastWrite)
 			s.unfinished = s.unfinished[:0]
 		}
 	}
@@ -79,7 +86,7 @@ func Clip(line string) string {
 	return line[:max(strings.LastIndexAny(line[:maxLine], " ,"), maxLine/2)]
 }
 
-// Contains is a quick way to tell whether a text is in any line that is kept.
+// Contains reports whether any kept line has the text. It is much cheaper than searching Lines.
 func (t *Tail) Contains(text string) bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -87,7 +94,7 @@ func (t *Tail) Contains(text string) bool {
 	return in(t.older) || in(t.newer) || slices.ContainsFunc(t.streams, func(s *stream) bool { return in(s.unfinished) })
 }
 
-// Lines returns what is kept of the lines that passed since a time, oldest first. The last may be unfinished.
+// Lines returns the kept lines that were written since a time, oldest first. The last of each stream may be unfinished.
 func (t *Tail) Lines(since time.Time) (lines []LogLine) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -98,13 +105,13 @@ func (t *Tail) Lines(since time.Time) (lines []LogLine) {
 	}
 	for _, page := range [][]byte{t.older, t.newer} {
 		for len(page) > 0 {
-			text, rest, _ := bytes.Cut(page[stampSize:], []byte("\n"))
+			text, rest, _ := bytes.Cut(page[timestampSize:], []byte("\n"))
 			keep(text, t.epoch.Add(time.Duration(binary.LittleEndian.Uint64(page))))
 			page = rest
 		}
 	}
 	for _, s := range t.streams {
-		keep(s.unfinished, s.at)
+		keep(s.unfinished, s.lastWrite)
 	}
 	return lines
 }

@@ -1,6 +1,7 @@
 package database
 
 import (
+	_ "embed"
 	"strconv"
 	"strings"
 
@@ -13,8 +14,9 @@ var redis = Database{
 	Commands: []string{"redis-server", "valkey", "valkey-server"},
 
 	Launchers: []string{
-		"redis-stack-server", "run-redis", "run-valkey", "scripts/redis/run.sh", "scripts/redis-cluster/run.sh", "scripts/valkey/run.sh", "scripts/valkey-cluster/run.sh",
-		"start-scripts/start-master.sh", "start-scripts/start-primary.sh", "start-scripts/start-replica.sh", "start-scripts/start-node.sh",
+		"redis-stack-server", "run-redis", "run-valkey", "scripts/redis/run.sh", "scripts/redis-cluster/run.sh", "scripts/valkey/run.sh",
+		"scripts/valkey-cluster/run.sh", "start-scripts/start-master.sh", "start-scripts/start-primary.sh",
+		"start-scripts/start-replica.sh", "start-scripts/start-node.sh",
 	},
 	ImageVariables: []string{"REDIS_VERSION", "VALKEY_VERSION"},
 
@@ -26,80 +28,93 @@ var redis = Database{
 	Scheme: "redis",
 	Port:   "6379",
 
-	// It replaces its arguments with a title like "redis-server *:6380".
+	// The names of the binaries are here because Redis replaces its arguments with a title like "redis-server *:6380".
 	PortSettings:     []string{"port", "tls-port", "redis-server", "valkey-server", "redis-sentinel", "valkey-sentinel"},
 	MayTryPorts:      true,
 	MayTryUnixSocket: true,
 
 	StopSignal: "TERM",
 
-	// With snapshots alone, the next save makes good any loss.
+	// Only an append-only file is guarded. With RDB files alone, the next save replaces a lost file.
 	OpenFile: "*.aof",
 
-	Output:    &redisOutput,
+	Log:       &redisLog,
 	LogOption: "--logfile",
 }
 
-// redisIsAnothers reads the pid with which a line begins, as in "45:M". A Sentinel takes its leave in the same words as a server.
-func redisIsAnothers(line string, own model.PID) bool {
-	first, rest, _ := strings.Cut(line, ":")
-	pid, err := strconv.Atoi(first)
-	return err == nil && strings.Index(rest, " ") == 1 && model.PID(pid) != own
+//go:embed settings/redis.txt
+var redisSettings string
+
+// redisIsFromOtherProcess goes by the pid with which a line begins, as in "45:M". A Sentinel logs its exit in the same words as a server.
+func redisIsFromOtherProcess(line string, server model.PID) bool {
+	prefix, rest, _ := strings.Cut(line, ":")
+	pid, err := strconv.Atoi(prefix)
+	return err == nil && strings.Index(rest, " ") == 1 && model.PID(pid) != server
 }
 
-// A # marks both errors and advice. A failed background save is never the end of the server.
-var redisOutput = Signs{
-	Causes: []Sign{
+// Redis marks both errors and mere advice with a #. Lines with ":C" come from a background save, whose failure never ends the server.
+var redisLog = Signs{
+	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"short write while writing to the aof file"}},
 		{Cause: model.FileLimit, Lines: Patterns{"'ulimit -n' of * is not enough"}},
 		{Cause: model.Locked, Lines: Patterns{"is already used by a different * cluster node"}},
 		{Cause: model.WrongVersion, Lines: Patterns{"can't handle rdb format version"}},
 		{Cause: model.CorruptData, Lines: Patterns{
-			"short read or oom loading db", "unexpected eof reading rdb", "wrong rdb checksum", "rdb crc error", "wrong signature trying to load db", "internal error in rdb reading",
-			"error loading data from rdb (short read", "terminating server after rdb file reading failure", "bad file format reading the append only file", "unexpected end of file reading the append only file",
-			"invalid aof manifest", "fatal aof manifest file error", "corrupted cluster config file", "the aof file * doesn't exist",
+			"short read or oom loading db", "unexpected eof reading rdb", "wrong rdb checksum", "rdb crc error",
+			"wrong signature trying to load db", "internal error in rdb reading", "error loading data from rdb (short read",
+			"terminating server after rdb file reading failure", "bad file format reading the append only file",
+			"unexpected end of file reading the append only file", "invalid aof manifest", "fatal aof manifest file error",
+			"corrupted cluster config file", "the aof file * doesn't exist",
 		}},
 		{Cause: model.Cluster, Lines: Patterns{"can't resolve *instance hostname"}},
 		{Cause: model.BadConfig, Lines: Patterns{
-			">>> '", "can't open config file", "module configuration detected without loadmodule", "unresolved configuration", "can't load module from",
-			"aborting * startup because of acl errors", "failed to configure tls", "configured to not listen anywhere",
-			"^can't open the log file", "directive not allowed in cluster mode", "unix socket: bind: no such file",
-			"file was created with a*server configured to handle more", "acl file path is invalid", "port number too high", "sentinel needs config file",
-			"failed to load certificate", "failed to load private key", "must be specified when tls-",
-			"i can't load: no matching module", "failed to configure locale",
+			">>> '", "can't open config file", "module configuration detected without loadmodule", "unresolved configuration",
+			"can't load module from", "aborting * startup because of acl errors", "failed to configure tls",
+			"configured to not listen anywhere", "^can't open the log file", "directive not allowed in cluster mode",
+			"unix socket: bind: no such file", "file was created with a*server configured to handle more", "acl file path is invalid",
+			"port number too high", "sentinel needs config file", "failed to load certificate", "failed to load private key",
+			"must be specified when tls-", "i can't load: no matching module", "failed to configure locale",
 		}},
 		{Cause: model.Crash, Lines: Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
 	},
-	// It gets this far without an optional address, such as IPv6's, or its pid file.
-	Outlived: Patterns{"server initialized"},
+	// Redis gets this far although it could not bind an optional address, such as IPv6's, or write its pid file.
+	ClearsErrors: Patterns{"server initialized"},
 	Noise: Patterns{
-		"# warning ", "# warning: the tcp backlog", "# warning: no config file", "can't set maximum open files", "you requested maxclients", "possible security attack", "error accepting a client",
-		" is starting oo0", "just started", "# configuration loaded", "# server initialized", "is now ready to exit",
-		":c * # failed opening the ", ":c * # write error", ":c * # error moving temp",
+		"# warning ", "# warning: the tcp backlog", "# warning: no config file", "can't set maximum open files", "you requested maxclients",
+		"possible security attack", "error accepting a client", " is starting oo0", "just started", "# configuration loaded",
+		"# server initialized", "is now ready to exit", ":c * # failed opening the ", ":c * # write error", ":c * # error moving temp",
 	},
-	Errors:    Patterns{"^*:* # ", "^>>> '", "^reading the configuration file"},
-	Continued: Patterns{"^reading the configuration file", "^>>> '"},
-	Recovered: Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
+	UnmarkedErrors: Patterns{"^*:* # ", "^>>> '", "^reading the configuration file"},
+	Continued:      Patterns{"^reading the configuration file", "^>>> '"},
+	Recovered:      Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
 	Milestones: Milestones{
-		Started:    Patterns{"server initialized", "ready to accept connections", "sentinel id is "},
-		Stopping:   Patterns{"user requested shutdown..."},
-		Stopped:    Patterns{" is now ready to exit, bye bye"},
-		Aborted:    Patterns{" fatal config file error", "# fatal error", "# failed listening on port", "unrecoverable error, aborting now", "# can't open the append-only file"},
-		IsAnothers: redisIsAnothers,
+		Started:  Patterns{"server initialized", "ready to accept connections", "sentinel id is "},
+		Stopping: Patterns{"user requested shutdown..."},
+		Stopped:  Patterns{" is now ready to exit, bye bye"},
+		Aborted: Patterns{
+			" fatal config file error", "# fatal error", "# failed listening on port", "unrecoverable error, aborting now",
+			"# can't open the append-only file",
+		},
+		IsFromOtherProcess: redisIsFromOtherProcess,
 	},
 	RefusesStop: Patterns{"error trying to save the db, can't exit", "writing initial aof, can't exit"},
 	Settings:    redisSettings,
-	Phrases: Phrases{
+	SafePhrases: Phrases{
 		"^reading the configuration file, at line {number}", "^>>> '{setting}", "^unresolved configuration(s) detected:",
-		`^>>> '{dir|logfile|include|aclfile|pidfile|unixsocket|loadmodule} {"|}{abspath}`, "^bad directive or wrong number of arguments", "^wrong number of arguments",
-		"^argument{(s)|} {must be|couldn't be parsed}", "^{unbalanced quotes in configuration line|unrecognized sentinel configuration statement}",
-		"could not create server tcp listening socket", "failed opening unix socket", "can't open config file '{path}'", "can't load module from {abspath}", "acl errors: {abspath}:{number}: ",
-		"can't open the {rdb|append-only} file {path}", "reading the append only file {path}", "failed opening the {temp |}rdb file {path}", "fatal error loading the db", "write error {while saving db to the|saving db on} disk",
-		"tls-ca-cert-file", "rdb format version {number}", "crashed by signal: {number}", "'ulimit -n' of {number} is not enough",
+		`^>>> '{dir|logfile|include|aclfile|pidfile|unixsocket|loadmodule} {"|}{abspath}`, "^bad directive or wrong number of arguments",
+		"^wrong number of arguments", "^argument{(s)|} {must be|couldn't be parsed}",
+		"^{unbalanced quotes in configuration line|unrecognized sentinel configuration statement}",
+		"could not create server tcp listening socket", "failed opening unix socket", "can't open config file '{path}'",
+		"can't load module from {abspath}", "acl errors: {abspath}:{number}: ", "can't open the {rdb|append-only} file {path}",
+		"reading the append only file {path}", "failed opening the {temp |}rdb file {path}", "fatal error loading the db",
+		"write error {while saving db to the|saving db on} disk", "tls-ca-cert-file", "rdb format version {number}",
+		"crashed by signal: {number}", "'ulimit -n' of {number} is not enough",
 	},
 	Advice: []Advice{
 		{Cause: model.DiskFull, Text: "A save needs room for a second copy of the data."},
-		{Cause: model.CorruptData, Text: "redis-check-rdb and redis-check-aof show the damage; --fix drops all that follows it, so use it on the copy. A wrong signature may instead be a sound file of Valkey 9 or later, which Redis cannot read."},
+		{Cause: model.CorruptData, Text: "redis-check-rdb and redis-check-aof show the damage; " +
+			"--fix drops all that follows it, so use it on the copy. " +
+			"A wrong signature may instead be a sound file of Valkey 9 or later, which Redis cannot read."},
 		{Cause: model.WrongVersion, Text: "An older server cannot read a newer one's files."},
 		{Cause: model.FileLimit, Text: "It wants maxclients and 32 more."},
 	},

@@ -17,27 +17,32 @@ var scylla = Database{
 
 	PortSettings: []string{"native-transport-port"},
 
-	// Operators drain a node before a stop, which closes this port.
+	// Operators drain a node before a stop, which closes the CQL port of a healthy server.
 	ReadyOnly: true,
 
 	StopSignal: "TERM",
 	PreStop:    "nodetool drain",
 
-	Output: &scyllaOutput,
+	Log: &scyllaLog,
 }
 
-var scyllaOutput = Signs{
-	Causes: []Sign{
+var scyllaLog = Signs{
+	Causes: []CauseRule{
 		{Cause: model.Permission, Lines: Patterns{"file not owned by current euid"}},
 		{Cause: model.CorruptData, Lines: Patterns{"malformed_sstable_exception"}},
 		{Cause: model.Cluster, Lines: Patterns{
-			"startup failed*unable to gossip", "startup failed*unable to contact any seeds", "startup failed*failed to learn about other nodes", "startup failed*cannot achieve consistency level",
+			"startup failed*unable to gossip", "startup failed*unable to contact any seeds",
+			"startup failed*failed to learn about other nodes", "startup failed*cannot achieve consistency level",
 			"already exists, cancelling join", "this node was decommissioned",
 		}},
-		{Cause: model.BadConfig, Lines: Patterns{"bad_configuration_error", "could not read configuration file", "error: unrecognised option"}},
+		{Cause: model.BadConfig, Lines: Patterns{
+			"bad_configuration_error", "could not read configuration file", "error: unrecognised option",
+		}},
 		{Cause: model.Crash, Lines: Patterns{"^aborting on shard"}},
 	},
-	Dying:     Patterns{"startup failed", "shutting down communications due to i/o errors"},
+	Fatal:     Patterns{"startup failed", "shutting down communications due to i/o errors"},
 	Recovered: Patterns{"initialization completed"},
-	Phrases:   Phrases{"startup failed", "unrecognised option '--{setting}'", "could not setup async i/o", "insufficient physical memory"},
+	SafePhrases: Phrases{
+		"startup failed", "unrecognised option '--{setting}'", "could not setup async i/o", "insufficient physical memory",
+	},
 }

@@ -7,7 +7,10 @@ var zookeeper = Database{
 	Aliases:  []string{"zk"},
 	Commands: []string{"zkServer.sh", "zookeeper-server-start.sh"},
 
-	Launchers:   []string{"zookeeper-server-start.sh", "zookeeper-server-start", "zookeeper_run.sh", "start-zookeeper", "start-zk.sh", "scripts/zookeeper/run.sh"},
+	Launchers: []string{
+		"zookeeper-server-start.sh", "zookeeper-server-start", "zookeeper_run.sh", "start-zookeeper", "start-zk.sh",
+		"scripts/zookeeper/run.sh",
+	},
 	Controllers: []string{"zkServer.sh"},
 
 	Processes: []string{"QuorumPeerMain", "ZooKeeperServerMain"},
@@ -24,34 +27,43 @@ var zookeeper = Database{
 	ConfiguredDataDirs: zookeeperDataDirs,
 	Marker:             "version-2/snapshot.*",
 
-	Output: &zookeeperOutput,
+	Log: &zookeeperLog,
 }
 
-// zookeeperDataDirs takes the server's last argument for its configuration file, or else for the directory itself.
-func zookeeperDataDirs(args, _ []string, dir string, read ReadFiles) (dirs []string) {
-	for _, last := range args[max(0, len(args)-1):] {
-		dirs = append(settingValues(read(within(dir, last)), "dataDir"), last)
+// zookeeperDataDirs tries the server's last argument both as its configuration file and as the data directory itself.
+func zookeeperDataDirs(args, _ []string, workDir string, read ReadFiles) []string {
+	if len(args) == 0 {
+		return nil
 	}
-	return dirs
+	last := args[len(args)-1]
+	return append(settingValues(read(resolvePath(workDir, last)), "dataDir"), last)
 }
 
-var zookeeperOutput = Signs{
+var zookeeperLog = Signs{
 	JVM: true,
-	Causes: []Sign{
-		{Cause: model.Permission, Lines: Patterns{"cannot write to data directory", "cannot write to snap directory", "unable to create data directory", "unable to create snap directory"}},
+	Causes: []CauseRule{
+		{Cause: model.Permission, Lines: Patterns{
+			"cannot write to data directory", "cannot write to snap directory", "unable to create data directory",
+			"unable to create snap directory",
+		}},
 		{Cause: model.WrongVersion, Lines: Patterns{"unsupportedclassversionerror"}},
 		{Cause: model.CorruptData, Lines: Patterns{
-			"crc check failed", "no snapshot found, but there are log entries", "not able to find valid snapshots", "has invalid magic number", "is older than the last zxid",
-			"is less than the current epoch", "failed to process transaction type", "ioexception: found * in *epoch",
+			"crc check failed", "no snapshot found, but there are log entries", "not able to find valid snapshots",
+			"has invalid magic number", "is older than the last zxid", "is less than the current epoch",
+			"failed to process transaction type", "ioexception: found * in *epoch",
 		}},
 		{Cause: model.Cluster, Lines: Patterns{"my id * not in the peer list"}},
-		{Cause: model.BadConfig, Lines: Patterns{"invalid config, exiting", "invalid arguments, exiting", "myid file is missing", "no jaas configuration section", "has snapshot files. check if datalogdir", "has log files. check if datalogdir"}},
+		{Cause: model.BadConfig, Lines: Patterns{
+			"invalid config, exiting", "invalid arguments, exiting", "myid file is missing", "no jaas configuration section",
+			"has snapshot files. check if datalogdir", "has log files. check if datalogdir",
+		}},
 	},
-	Noise:      Patterns{"server environment:", "unreasonable length", "len error"},
-	Afterwords: Patterns{"exiting jvm with code"},
-	Dying:      Patterns{"severe unrecoverable error", "exiting abnormally"},
-	Phrases: Phrases{
-		"{data|snap} directory {abspath}", "valid snapshots in {abspath}", " {abspath} file is missing", "error processing {abspath}", "my id {number} not in the peer list", "unable to load database on disk",
+	Noise:       Patterns{"server environment:", "unreasonable length", "len error"},
+	VagueErrors: Patterns{"exiting jvm with code"},
+	Fatal:       Patterns{"severe unrecoverable error", "exiting abnormally"},
+	SafePhrases: Phrases{
+		"{data|snap} directory {abspath}", "valid snapshots in {abspath}", " {abspath} file is missing", "error processing {abspath}",
+		"my id {number} not in the peer list", "unable to load database on disk",
 	},
 	Advice: []Advice{
 		{Cause: model.DiskFull, Text: "autopurge.purgeInterval and zkCleanup.sh remove only the snapshots and logs that it no longer needs."},

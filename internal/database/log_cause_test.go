@@ -14,16 +14,16 @@ import (
 )
 
 var testSigns = Signs{
-	Causes:    []Sign{{Cause: model.CorruptData, Lines: Patterns{"bad page"}}, {Cause: model.Crash, Lines: Patterns{"got signal"}}, {Lines: Patterns{"no ring"}, Advice: "Do without."}},
-	Outlived:  Patterns{"was killed"},
-	Sequels:   Patterns{"^hint: "},
-	Noise:     Patterns{"statement: "},
-	Details:   Patterns{"detail: "},
-	Dying:     Patterns{"giving up"},
-	Recovered: Patterns{"ready again"},
+	Causes:       []CauseRule{{Cause: model.CorruptData, Lines: Patterns{"bad page"}}, {Cause: model.Crash, Lines: Patterns{"got signal"}}, {Lines: Patterns{"no ring"}, Advice: "Do without."}},
+	ClearsErrors: Patterns{"was killed"},
+	FollowUps:    Patterns{"^hint: "},
+	Noise:        Patterns{"statement: "},
+	Details:      Patterns{"detail: "},
+	Fatal:        Patterns{"giving up"},
+	Recovered:    Patterns{"ready again"},
 
-	SessionErrors: Patterns{"in a session"},
-	ShutDown:      Patterns{"shut down"},
+	SessionErrors:  Patterns{"in a session"},
+	StoppedServing: Patterns{"shut down"},
 }
 
 func TestWhichLineIsBlamed(t *testing.T) {
@@ -58,8 +58,8 @@ func TestWhichLineIsBlamed(t *testing.T) {
 		"an abort with a reason":            {output: "giving up: odd\ngot signal 6", signal: syscall.SIGABRT, want: Finding{Line: "giving up: odd"}},
 		"a panic on purpose":                {output: "panic: odd", want: Finding{Line: "panic: odd"}},
 		"a panic that is a bug":             {output: "panic: runtime error: x", want: Finding{Cause: model.Crash, Line: "panic: runtime error: x"}},
-		"an old CPU":                        {signal: syscall.SIGILL, want: Finding{Advice: oldCPU}},
-		"an old CPU, as a shell tells it":   {output: "a.sh: line 3: 9 Illegal instruction", want: Finding{Line: "a.sh: line 3: 9 Illegal instruction", Advice: oldCPU}},
+		"an old CPU":                        {signal: syscall.SIGILL, want: Finding{Advice: oldCPUAdvice}},
+		"an old CPU, as a shell tells it":   {output: "a.sh: line 3: 9 Illegal instruction", want: Finding{Line: "a.sh: line 3: 9 Illegal instruction", Advice: oldCPUAdvice}},
 		"a silent bus error":                {signal: syscall.SIGBUS},
 		"a line with its own advice":        {output: "ERROR no ring: Permission denied", want: Finding{Line: "ERROR no ring: Permission denied", Advice: "Do without."}},
 		"a fatal line, then a slow wrapper": {output: "9s|FATAL: No space left on device\nbye", want: Finding{Cause: model.DiskFull, Line: "FATAL: No space left on device"}},

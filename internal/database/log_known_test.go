@@ -19,7 +19,7 @@ import (
 )
 
 func known(preset, line string, command ...string) string {
-	return Quoter{Signs: Find(preset).Signs(), Command: command, Secrets: FindSecrets(command, nil)}.Known(line)
+	return Quoter{Signs: Find(preset).Signs(), Command: command, Secrets: FindSecrets(command, nil)}.knownText(line)
 }
 
 const planted = "Zq7Xw9Kj"
@@ -158,7 +158,7 @@ func TestACrashedQueryIsNotQuoted(t *testing.T) {
 
 func TestPhrasesAndAdviceAreWellFormed(t *testing.T) {
 	for _, db := range All {
-		for _, phrase := range db.Signs().Phrases {
+		for _, phrase := range db.Signs().SafePhrases {
 			assert.Equal(t, strings.ToLower(phrase), phrase)
 			assert.NotContains(t, phrase, "*")
 			for _, part := range regexp.MustCompile(`\{([^|}]*)\}`).FindAllStringSubmatch(phrase, -1) {

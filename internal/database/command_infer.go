@@ -1,0 +1,164 @@
+package database
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/model"
+)
+
+// Invocation is the command that starts a server, with the variables that the command will have.
+type Invocation struct {
+	DB            *Database // nil if no command starts a known server
+	Args, Environ []string
+}
+
+// Infer finds the server that a command line exists to run. It follows the line from each wrapper to the command that
+// the wrapper runs, and ignores a name that is only mentioned, as in `pg_dump -h postgres`.
+func Infer(command, environ []string) Invocation {
+	for ; len(command) > 0 && isAssignment(command[0]); command = command[1:] {
+		environ = assign(command[0], environ)
+	}
+	if len(command) == 0 {
+		return Invocation{}
+	}
+	name, args := filepath.Base(command[0]), command[1:]
+	if script, scriptArgs, found := inlineScript(name, args); found {
+		return InferScript(script, scriptArgs, environ)
+	}
+	if wrapped, found := unwrap(name, args); found {
+		return Infer(wrapped, environ)
+	}
+	if db := first(func(db *Database) bool { return db.isStartedBy(command[0], args, environ) }); db != nil {
+		return Invocation{db, command, environ}
+	}
+	if len(args) > 0 && args[0] == "--" {
+		args = args[1:]
+	}
+	isEntryPoint := strings.Contains(strings.ReplaceAll(name, "-", ""), "entrypoint")
+	if !isEntryPoint || len(args) == 0 {
+		return Invocation{}
+	}
+	// An official image's entry point takes the server's arguments in place of a command: `docker-entrypoint.sh --appendonly yes`.
+	hasServerArgs := strings.HasPrefix(args[0], "-") || strings.HasSuffix(args[0], ".conf")
+	if db := OfImage(environ); db != nil && hasServerArgs && !db.isOneOff(args) {
+		return Invocation{db, command, environ}
+	}
+	return Infer(args, environ)
+}
+
+// OfImage returns the database whose official image sets one of these variables, or nil.
+func OfImage(environ []string) *Database {
+	return first(func(db *Database) bool { return len(variableValues(environ, db.ImageVariables...)) > 0 })
+}
+
+// OfServer returns the database whose server a running process is, judging by the process's arguments, or nil.
+func OfServer(args []string) *Database {
+	if len(args) == 0 {
+		return nil
+	}
+	words := append(strings.Fields(args[0]), args[1:]...) // Redis rewrites its first argument to "redis-server *:6379".
+	if len(words) == 0 {
+		return nil
+	}
+	path, args := words[0], words[1:]
+	return first(func(db *Database) bool {
+		return (db.IsServer(path) || db.runsMainClass(path, args)) && !db.isOneOff(args)
+	})
+}
+
+// IsServer reports whether a path or a process name is that of this database's server.
+func (db *Database) IsServer(path string) bool {
+	return slices.Contains(db.Processes, filepath.Base(path))
+}
+
+// sharedLaunchers have the same path in all of a vendor's images, and a variable names the server that they start.
+var sharedLaunchers = [...]struct{ path, variable string }{
+	{"/etc/confluent/docker/run", "COMPONENT"},
+	{"/scripts/setup.sh", "BITNAMI_APP_NAME"},
+}
+
+// isStartedBy reports whether the program at path starts this database's server when it is given these arguments.
+func (db *Database) isStartedBy(path string, args, environ []string) bool {
+	for _, launcher := range sharedLaunchers {
+		if path == launcher.path {
+			return Find(model.Getenv(environ, launcher.variable)) == db
+		}
+	}
+	name := filepath.Base(path)
+	saysStart := slices.Contains(args, "start") || slices.Contains(args, "start-foreground")
+	switch {
+	case name == "service" && len(args) > 0:
+		return db.isCalled(args[0]) && saysStart
+	case strings.Contains(path, "/init.d/"):
+		return db.isCalled(name) && saysStart
+	case slices.Contains(db.Controllers, name):
+		return saysStart
+	}
+	endsPath := func(suffix string) bool { return strings.HasSuffix("/"+path, "/"+suffix) }
+	isLauncher := slices.ContainsFunc(db.Launchers, endsPath) || slices.ContainsFunc(db.Managers, endsPath)
+	return (isLauncher || db.IsServer(name) || db.runsMainClass(path, args)) && !db.isOneOff(args)
+}
+
+// runsMainClass reports whether a command starts a JVM on the server's main class.
+func (db *Database) runsMainClass(path string, args []string) bool {
+	name := filepath.Base(path)
+	if name != "java" && name != "kafka-run-class.sh" || !db.Signs().JVM {
+		return false
+	}
+	return slices.ContainsFunc(args, func(arg string) bool {
+		endsArg := func(class string) bool { return strings.HasSuffix("."+arg, "."+class) }
+		return !strings.ContainsAny(arg, "=:/") && slices.ContainsFunc(db.Processes, endsArg) // not -Dmain=kafka.Kafka or a class path
+	})
+}
+
+// isOneOff reports whether these arguments make the server's binary do something other than serve.
+func (db *Database) isOneOff(args []string) bool {
+	// A server's first argument is an option or a file. A plain word is a subcommand, as in `etcd gateway`,
+	// or shows that the server's name was a host's, as in `entrypoint.sh postgres npm run dev`.
+	isPlainWord := len(args) > 0 && args[0] != "" && args[0][0] != '-' && !strings.ContainsAny(args[0], "$/.:")
+	return isPlainWord || slices.ContainsFunc(args, func(arg string) bool {
+		option, _, _ := strings.Cut(arg, "=")
+		asksForInfo := option == "--help" || option == "--version"
+		return asksForInfo || slices.Contains(db.ToolOptions, option) || slices.Contains(db.CompanionOptions, option)
+	})
+}
+
+// Role is how likely a command line is to run the server, judged before it has run.
+type Role uint8
+
+const (
+	// SurelyServer starts the server by its name, or passes an entry point only the server's flags.
+	SurelyServer Role = iota
+	// PerhapsServer is a command that candor cannot judge, such as a script of the user's own.
+	PerhapsServer
+	// ProbablyOneOff hands an image's entry point another command to run in the server's place, or uses the server as a tool.
+	ProbablyOneOff
+)
+
+// RoleOf says whether a command is likely to run this database's server.
+func (db *Database) RoleOf(command []string) Role {
+	ifNotServer := PerhapsServer
+	if len(command) > 0 && strings.Contains(filepath.Base(command[0]), "entrypoint") {
+		command, ifNotServer = command[1:], ProbablyOneOff
+	}
+	switch {
+	case len(command) > 0 && !strings.HasPrefix(command[0], "-") && !db.IsServer(command[0]):
+		return ifNotServer
+	case slices.ContainsFunc(command, func(arg string) bool { return slices.Contains(db.ToolOptions, arg) }):
+		return ProbablyOneOff
+	}
+	return SurelyServer
+}
+
+// IsManager reports whether a process stops and replaces a server on purpose, as Patroni does.
+func IsManager(p model.Process) bool {
+	names := []string{p.Name}
+	if strings.HasPrefix(p.Name, "python") { // as in `python3 /usr/bin/patroni` and `python3 -m patroni`
+		names = p.Args[:min(3, len(p.Args))]
+	}
+	return slices.ContainsFunc(All, func(db *Database) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(db.Managers, filepath.Base(name)) })
+	})
+}

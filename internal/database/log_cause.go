@@ -1,0 +1,217 @@
+package database
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/candor-init/candor/internal/model"
+)
+
+// Finding is what a server's output shows about a failure. Any of its fields may be empty.
+type Finding struct {
+	Cause model.Cause
+	// Line is the line that shows the cause, or else the likeliest error, with any lines that belong to it. It may hold secrets.
+	Line string
+	// Advice is that of the rule which matched Line.
+	Advice string
+}
+
+// causesOfWaiting are the causes that can leave a server stuck: it waits only for what the system may yet give it.
+var causesOfWaiting = []model.Cause{model.DiskFull, model.FileLimit, model.Permission, model.Locked, model.PortInUse}
+
+// Read finds the cause of a failure in the lines that led to it. A line counts only if it fits the way in which the server ended.
+func (r *Signs) Read(lines []LogLine, failure Death) Finding {
+	entries := r.lastEntries(lines, failure, true)
+	rule, matched := r.rootCause(entries)
+	crashed := IsCrash(failure.Signal)
+	switch {
+	case rule.Cause == model.HeapExhausted:
+		// This fits any ending, since a JVM's launcher may have the JVM kill itself when the heap runs out.
+	case failure.Stuck:
+		if !slices.Contains(causesOfWaiting, rule.Cause) {
+			rule = CauseRule{}
+		}
+	case failure.ExitedZero && !slices.ContainsFunc(entries, func(e entry) bool { return e.fatal || e.endsStart }):
+		rule = CauseRule{}
+	case failure.Signal != 0 && !crashed:
+		rule = CauseRule{} // No error makes a server die of SIGKILL or SIGTERM.
+	case failure.Signal == syscall.SIGILL:
+		return Finding{Line: r.crashReport(entries), Advice: oldCPUAdvice}
+	case rule.Advice != "":
+		// A rule with advice explains the signal too, as Postgres's rule for a bus error does.
+	case failure.Signal == syscall.SIGBUS && rule.Lines == nil:
+		// SIGBUS mostly means that a mapped file or huge pages were not available, so it does not count as a crash.
+	case crashed && failure.Signal != syscall.SIGABRT && !matched.fatal:
+		return Finding{Cause: model.Crash, Line: r.crashReport(entries)} // An error that happened to precede a fault does not explain it.
+	case crashed && rule.Cause == "" && !slices.ContainsFunc(entries, entry.isFatal):
+		rule.Cause = model.Crash
+	}
+	if rule.Lines == nil {
+		return Finding{Cause: rule.Cause, Line: r.likeliestError(entries)}
+	}
+	return Finding{Cause: rule.Cause, Line: r.withFollowUps(matched), Advice: rule.Advice}
+}
+
+// IsCrash reports whether a signal is one that a process brings on itself, by a fault or by aborting.
+func IsCrash(sig syscall.Signal) bool {
+	return slices.Contains([]syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT}, sig)
+}
+
+// rank orders the rules that match one failure's lines, and the lowest wins. A server that has met another version's
+// data, or that the system has refused something, goes on to call its files corrupt or its settings bad.
+func (rule CauseRule) rank() int {
+	switch rule.Cause {
+	case model.WrongVersion:
+		return 1
+	case model.HeapExhausted, model.DiskFull, model.FileLimit, model.Permission:
+		return 2
+	case model.Locked, model.PortInUse:
+		return 3
+	case model.CorruptData, model.BadConfig, model.Cluster:
+		return 4
+	case model.Crash:
+		return crashRank
+	}
+	if rule.Advice != "" {
+		return 4
+	}
+	return crashRank + 1
+}
+
+const crashRank = 5
+
+// rootCause returns the best-ranked rule that any entry matches, and the first entry that does: later errors mostly follow from it.
+func (r *Signs) rootCause(entries []entry) (best CauseRule, matched entry) {
+	lastError := 0
+	for i, e := range slices.Backward(entries) {
+		if r.isSpecificError(e) || e.level == noLevel && shellErrors.match(e.lower) || r.bestRule(e, false).rank() < crashRank {
+			lastError = i
+			break
+		}
+	}
+	for i, e := range entries {
+		// A script complains and goes on, so its line counts only if no error of the server's or the shell's follows.
+		endedScript := e.level == noLevel && i >= lastError && !wasIgnored(e, entries[i+1:])
+		if rule := r.bestRule(e, e.level == errorLevel || endedScript); rule.rank() < best.rank() {
+			best, matched = rule, e
+		}
+		if !r.isCrashReport(e) {
+			continue
+		}
+		switch isSegfault := segfaults.match(e.lower); {
+		case isSegfault && best.Cause != model.HeapExhausted && best.Advice == "" && !matched.fatal:
+			return CauseRule{Cause: model.Crash, Lines: segfaults}, e // An error that happened to precede a segfault does not explain it.
+		case !isSegfault && best.Cause == model.Crash && slices.ContainsFunc(entries[:i], entry.isFatal):
+			return CauseRule{}, entry{} // The server has aborted on purpose, for a reason that no rule knows.
+		}
+		break // The rest of a crash report lists settings, limits and queries, which can say anything.
+	}
+	return best, matched
+}
+
+// wasIgnored reports whether an entry is a failed chmod or chown after which the script went on.
+// A later line with a level, such as "INFO bye", does not show that, as a script may print one on its way out.
+func wasIgnored(e entry, later []entry) bool {
+	return chmodErrors.match(e.lower) && slices.ContainsFunc(later, func(next entry) bool {
+		return next.level == noLevel && strings.TrimSpace(next.Text) != "" && !chmodErrors.match(next.lower)
+	})
+}
+
+// bestRule returns the rule that fits one entry best: the first with advice, else the best-ranked, else the zero rule.
+func (r *Signs) bestRule(e entry, withSystemErrors bool) (best CauseRule) {
+	if e.quoteOnly {
+		return CauseRule{}
+	}
+	if r.JVM && jvmOutOfMemoryErrors.match(e.lower) && !jvmThreadLimit.match(e.lower) {
+		return CauseRule{Cause: model.HeapExhausted, Lines: jvmOutOfMemoryErrors}
+	}
+	var serverRules, systemRules []CauseRule
+	if !r.JVM || e.level != belowError { // Java's loggers give every line a level, so a JVM's warning is never the cause.
+		serverRules = r.Causes
+	}
+	if withSystemErrors {
+		systemRules = systemErrors
+	}
+	for _, rules := range [][]CauseRule{serverRules, runtimeErrors, systemRules} {
+		for _, rule := range rules {
+			if best.Advice == "" && (rule.Advice != "" || rule.rank() < best.rank()) && rule.Lines.match(e.lower) {
+				best = rule
+			}
+		}
+	}
+	return best
+}
+
+// namesCause reports whether an entry matches one of the server's own Causes.
+func (r *Signs) namesCause(e entry) bool {
+	return slices.ContainsFunc(r.Causes, func(rule CauseRule) bool { return rule.Lines.match(e.lower) })
+}
+
+func (r *Signs) isCrashReport(e entry) bool {
+	showsCrash := func(rule CauseRule) bool { return rule.Cause == model.Crash && rule.Lines.match(e.lower) }
+	return crashReports.match(e.lower) || slices.ContainsFunc(r.Causes, showsCrash)
+}
+
+// isSpecificError reports whether an entry is an error that says what went wrong, unlike "Aborting".
+func (r *Signs) isSpecificError(e entry) bool {
+	return e.level == errorLevel && !r.VagueErrors.match(e.lower) && !jvmVagueErrors.match(e.lower)
+}
+
+// crashReport returns the first line of the crash report, or else the likeliest error.
+func (r *Signs) crashReport(entries []entry) string {
+	if i := slices.IndexFunc(entries, r.isCrashReport); i >= 0 {
+		return entries[i].Text
+	}
+	return r.likeliestError(entries)
+}
+
+// likeliestError returns the line to quote when no cause is known. If there is a fatal line, that is the first error,
+// since the others follow from it. Otherwise it is the last specific error, else the last line that reads like
+// an error, else the last vague error.
+func (r *Signs) likeliestError(entries []entry) string {
+	for _, e := range entries[:slices.IndexFunc(entries, entry.isFatal)+1] {
+		if !e.quoteOnly && (r.isSpecificError(e) || e.fatal && e.level == noLevel) {
+			return r.withFollowUps(e)
+		}
+	}
+	var unmarked, vague string
+	for _, e := range slices.Backward(entries) {
+		isIndented := strings.HasPrefix(e.lower, "\t") // such as a frame of a stack trace
+		switch {
+		case r.isSpecificError(e):
+			return r.withFollowUps(e)
+		case e.level == errorLevel:
+			vague = cmp.Or(vague, e.Text)
+		case unmarked == "" && e.level == noLevel && !isIndented && (errorWords.match(e.lower) || shellErrors.match(e.lower)):
+			unmarked = r.withFollowUps(e)
+		}
+	}
+	return cmp.Or(unmarked, vague)
+}
+
+// withFollowUps returns an entry's text with the lines that complete it: the text after a final colon, a hint,
+// or the innermost exception of a stack trace.
+func (r *Signs) withFollowUps(e entry) string {
+	const maxFollowUps = 3
+	if e.quoteOnly {
+		return e.Text // What follows a client's error may be the user's data.
+	}
+	text, innermost := e.Text, ""
+	for i, line := range e.below {
+		next := normalise(line.Text)
+		switch lower := strings.ToLower(next); {
+		case javaExceptions.match(lower):
+			innermost = "\n" + next
+		case r.Details.match(lower) && r.Noise.match(lower):
+			return text + innermost // Such a detail repeats a client's statement, as "Failed process was running" does.
+		case javaStackFrames.match(strings.TrimSpace(lower)):
+		case i < maxFollowUps && innermost == "" && (strings.HasSuffix(strings.TrimSpace(text), ":") || r.FollowUps.match(lower)):
+			text += "\n" + next
+		default:
+			return text + innermost
+		}
+	}
+	return text + innermost
+}

@@ -1,0 +1,141 @@
+package database
+
+import (
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// This file selects the lines that may explain a failure, and drops those that the server is known to have survived.
+
+const (
+	// maxErrorAge is how soon after an error a server must end, or print a fatal line, for that error to be the cause.
+	maxErrorAge = 2 * time.Second
+	// maxFatalAge is how long a server may take to end after a fatal line. Kafka and Cassandra flush and close for many seconds.
+	maxFatalAge = 2 * time.Minute
+	// checkLag is how long after a fatal error a check may still pass, because another thread of the server answers it.
+	checkLag = time.Second
+)
+
+// Death is what candor itself saw of a server's failure.
+type Death struct {
+	At time.Time
+	// Signal is the signal that killed the server, or 0.
+	Signal syscall.Signal
+	// ExitedZero says that the exit code was 0, as it is after a requested shutdown whatever errors came earlier.
+	ExitedZero bool
+	// Stuck says that the server did not end by itself: it would not start, answer or stop.
+	Stuck bool
+	// LastHealthy is when a check last passed.
+	LastHealthy time.Time
+	// Previous is when an earlier server that wrote to the same output failed.
+	Previous time.Time
+}
+
+// Horizon returns the time of the oldest line that could explain the failure.
+func (f Death) Horizon() time.Time {
+	bounds := []time.Time{f.At.Add(-maxFatalAge), f.Previous}
+	if f.LastHealthy.Before(f.At) { // A check after the failure was answered by the next server, and says nothing of this one.
+		bounds = append(bounds, f.LastHealthy.Add(-checkLag))
+	}
+	return slices.MaxFunc(bounds, time.Time.Compare)
+}
+
+// entry is one message in the log that may explain a failure.
+type entry struct {
+	LogLine
+	lower     string // Text in lower case, for matching
+	level     level
+	fatal     bool      // the server does not go on after this message
+	endsStart bool      // the message ends a server that was not serving yet, though a wrapper may run on for a while
+	quoteOnly bool      // the message may be quoted, but never names a cause
+	below     []LogLine // all the later lines, noise included
+}
+
+func (e entry) isFatal() bool { return e.fatal }
+
+// lastEntries returns the messages that came just before the failure, or just before the server said that it would end.
+// Unless the server is known to have failed, a failed start long ago does not count: a script may have started it again.
+func (r *Signs) lastEntries(lines []LogLine, failure Death, knownFailed bool) []entry {
+	// A wrapper may pass the last lines on late, but may also have started another server since.
+	isFromNextServer := func(line LogLine) bool {
+		delay := line.At.Sub(failure.At)
+		return delay > maxErrorAge || delay > 0 && r.Recovered.match(strings.ToLower(line.Text))
+	}
+	if i := slices.IndexFunc(lines, isFromNextServer); i >= 0 {
+		lines = lines[:i]
+	}
+	oldest := failure.Horizon()
+	recent := slices.DeleteFunc(slices.Clone(lines), func(line LogLine) bool { return line.At.Before(oldest) })
+	entries := r.classify(recent, failure)
+	if failure.Stuck {
+		return entries
+	}
+	end := failure.At
+	for _, e := range entries {
+		if (e.fatal || e.endsStart && knownFailed) && e.At.Before(failure.At) {
+			end = e.At
+		}
+		if e.fatal {
+			break
+		}
+	}
+	return slices.DeleteFunc(entries, func(e entry) bool { return end.Sub(e.At) > maxErrorAge })
+}
+
+// classify turns lines into entries. It leaves out noise, and all that came before the server last recovered.
+func (r *Signs) classify(lines []LogLine, failure Death) (entries []entry) {
+	// A check that passed shows that the server was already serving when the lines begin.
+	serving := failure.LastHealthy.After(failure.Previous) && failure.LastHealthy.Before(failure.At)
+	lastLevel, isNoise := errorLevel, false
+	for len(lines) > 0 {
+		isClientError := clientErrors.match(strings.ToLower(lines[0].Text)) // Once normalised, Postgres's own ERROR looks the same.
+		e := r.nextEntry(lines)
+		lines = e.below
+		if r.ClearsErrors.match(e.lower) {
+			e.quoteOnly = true
+			if !e.At.After(failure.At) { // A later line may come from the next server.
+				entries = entries[:0]
+			}
+		}
+		isDetailOfNoise := isNoise && r.Details.match(e.lower)
+		isNoise = isDetailOfNoise || r.Noise.match(e.lower) || shellTraces.match(e.lower) || serving && r.SessionErrors.match(e.lower)
+		switch {
+		case isClientError:
+			e.level, e.quoteOnly = errorLevel, true
+		case isNoise:
+			continue
+		case r.Recovered.match(e.lower):
+			entries, serving = entries[:0], true
+			continue
+		case r.StoppedServing.match(e.lower):
+			serving = false
+		case r.UnmarkedErrors.match(e.lower), uncaughtExceptions.match(e.lower), errorHeadings.match(e.lower):
+			e.level = errorLevel
+		case javaExceptions.match(e.lower):
+			e.level = lastLevel
+		}
+		if e.level != noLevel {
+			lastLevel = e.level
+		}
+		e.fatal = r.Fatal.match(e.lower) || r.JVM && jvmFatal.match(e.lower) || r.isCrashReport(e)
+		if !serving && !e.quoteOnly && e.level != belowError {
+			e.endsStart = fatalWords.match(e.lower) || r.Milestones.Aborted.match(e.lower) || r.namesCause(e)
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// nextEntry makes an entry of the first line, joined with any lines in which its message continues.
+func (r *Signs) nextEntry(lines []LogLine) entry {
+	const maxLines = 4
+	message := normalise(lines[0].Text)
+	lastLine, used := strings.ToLower(message), 1
+	for ; used < min(len(lines), maxLines) && (r.Continued.match(lastLine) || errorHeadings.match(lastLine)); used++ {
+		next := withoutColour(lines[used].Text)
+		message, lastLine = message+"\n"+next, strings.ToLower(next)
+	}
+	return entry{LogLine: LogLine{message, lines[0].At}, lower: strings.ToLower(message), level: levelOf(message), below: lines[used:]}
+}

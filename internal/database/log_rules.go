@@ -1,0 +1,115 @@
+package database
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/model"
+)
+
+// Signs says how to read the output of one kind of server. Every field is optional; begin with Causes, Fatal and Recovered.
+// The rules in log_generic.go, such as the one for "no space left on device", apply to every server and need not be repeated.
+type Signs struct {
+	// JVM says that the server runs in a JVM, so that an OutOfMemoryError in its output can be its own.
+	JVM bool
+	// Causes are the lines with which the server names the cause of a failure.
+	Causes []CauseRule
+	// Advice says what to do about a cause with this server. It is shown after the advice that holds for any server.
+	Advice []Advice
+
+	// Fatal matches lines after which the server does not go on, though it may take a while to end.
+	Fatal Patterns
+	// UnmarkedErrors matches errors that carry no level such as ERROR.
+	UnmarkedErrors Patterns
+	// VagueErrors matches errors that only say that there has been an error, such as "Aborting". They are quoted as a last resort.
+	VagueErrors Patterns
+	// Noise matches lines that never explain an ending: those that repeat a client's words, and errors that the server survives.
+	Noise Patterns
+	// SessionErrors matches errors that end a starting server. Once the server serves they end only a session, and are noise.
+	SessionErrors Patterns
+
+	// Recovered matches lines which show that the server serves, and so has survived all earlier errors.
+	Recovered Patterns
+	// ClearsErrors matches lines which show that earlier errors did not end the server. Such a line may be quoted, but names no cause.
+	ClearsErrors Patterns
+	// StoppedServing matches lines after which the server serves no more, so that later lines belong to the next start.
+	StoppedServing Patterns
+	// RefusesStop matches lines with which the server declines a stop signal, and goes on serving.
+	RefusesStop Patterns
+	// Milestones tell a clean shutdown from a crash where the exit status cannot be had.
+	Milestones Milestones
+
+	// Continued matches lines whose message goes on in the next line. The lines are joined before they are matched.
+	Continued Patterns
+	// FollowUps matches lines that are quoted together with the error above them, such as a hint.
+	FollowUps Patterns
+	// Details matches lines that are noise if the line above them is.
+	Details Patterns
+
+	// SafePhrases is the text of the server's errors that a pod's status may quote, besides the fixed text of Causes.
+	SafePhrases Phrases
+	// Settings lists the settings that the server knows or once knew, in lower case and with _ for -. A line is a name, or a
+	// prefix and its endings. A server echoes a word that it rejects, which may be a password, so a pod's status quotes
+	// the word only if it resembles one of these names.
+	Settings string
+}
+
+// Unknown is the rules for a program of which candor knows nothing, and which may therefore be a JVM.
+var Unknown = Signs{JVM: true}
+
+// CauseRule says that certain lines show a certain cause.
+type CauseRule struct {
+	Cause model.Cause
+	Lines Patterns
+	// Advice is specific to these lines. A rule that has it beats other rules that match the same line, and may leave Cause empty.
+	Advice string
+}
+
+// Advice is a sentence or two for the person on call. If it names a step that can lose data, it must say so.
+type Advice struct {
+	Cause model.Cause
+	Text  string
+}
+
+// AdviceOn returns the server's advice for a cause, or "".
+func (r *Signs) AdviceOn(cause model.Cause) string {
+	for _, advice := range r.Advice {
+		if advice.Cause == cause {
+			return advice.Text
+		}
+	}
+	return ""
+}
+
+// Patterns matches a line if any one pattern does. A pattern is lower-case text that may stand anywhere in the line,
+// in either case. A * stands for any text, and a ^ in front ties the pattern to the start of the line.
+type Patterns []string
+
+func (p Patterns) match(lowerLine string) bool {
+	return slices.ContainsFunc(p, func(pattern string) bool { return matchPattern(pattern, lowerLine) })
+}
+
+func matchPattern(pattern, lowerLine string) bool {
+	pattern, anchored := strings.CutPrefix(pattern, "^")
+	for part := range strings.SplitSeq(pattern, "*") {
+		before, after, found := strings.Cut(lowerLine, part)
+		if !found || anchored && before != "" {
+			return false
+		}
+		lowerLine, anchored = after, false
+	}
+	return true
+}
+
+// Phrases lists text that is safe for anyone to read, in lower case. Unlike [Patterns], it decides only what is quoted,
+// and has no *. A ^ in front ties a phrase to the start of the line, and these placeholders may stand in it:
+//
+//	{a|b}      one of some fixed texts
+//	{errno}    one of the C library's texts for an error
+//	{number}   digits, perhaps with dots between
+//	{path}     a file's name, with no space, colon or @
+//	{abspath}  a path that begins with / or ./, for a place where a misplaced password could stand as well
+//	{name}     a name that the server has accepted as valid
+//	{variable} a name like DATA_DIR, and nothing looser, since a shell takes what follows a $ in a password for a variable
+//	{setting}  a word that the server has rejected, which is shown only if it resembles the name of a setting
+type Phrases []string
