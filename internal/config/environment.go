@@ -8,7 +8,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// The variables that are not settings.
+// These variables have our prefix, but no row in the table of settings.
 const (
 	ConfigVariable = variablePrefix + "CONFIG"
 	MainVariable   = variablePrefix + "MAIN"
@@ -21,6 +21,7 @@ func variableFor(name string) string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 }
 
+// readEnvironment returns the settings that variables give, and a warning for each variable that looks misspelt.
 func readEnvironment(environ []string) (layer Layer, warnings []string) {
 	layer = Layer{}
 	for _, entry := range environ {
@@ -31,15 +32,15 @@ func readEnvironment(environ []string) (layer Layer, warnings []string) {
 		name := strings.ToLower(strings.ReplaceAll(variable[len(variablePrefix):], "_", "-"))
 		switch s := Find(name); {
 		case s == nil || s.Variable() != variable:
-			if meant := misspelt(variable, value); meant != "" {
-				warnings = append(warnings, fmt.Sprintf("%s is not a setting and is ignored; did you mean %s?", showVariable(variable), meant))
+			if meant := intendedVariable(variable, value); meant != "" {
+				warnings = append(warnings, fmt.Sprintf("%s is not a setting and is ignored; did you mean %s?", quoteIfOdd(variable), meant))
 			}
 		case s.Repeatable:
 			for line := range strings.Lines(value) {
-				layer.setTyped(s, line, variable)
+				layer.setFromUser(s, line, variable)
 			}
 		default:
-			layer.setTyped(s, value, variable)
+			layer.setFromUser(s, value, variable)
 		}
 	}
 	return layer, warnings
@@ -50,26 +51,26 @@ func hasOurPrefix(variable string) bool {
 	return len(variable) > len(variablePrefix) && strings.EqualFold(variable[:len(variablePrefix)], variablePrefix)
 }
 
-// misspelt returns the variable that an unknown one was probably meant to be, or "".
-// An unknown one is never an error: images set CANDOR_VERSION, and Kubernetes injects
+// intendedVariable returns the variable that an unknown one was probably meant to be, or "".
+// An unknown variable is never an error: images set CANDOR_VERSION, and Kubernetes injects
 // CANDOR_PORT, CANDOR_LIVE_SERVICE_HOST and more for Services with names like those.
-func misspelt(variable, value string) string {
+func intendedVariable(variable, value string) string {
 	injected := strings.Contains(value, "://") && strings.HasSuffix(variable, "_PORT") ||
 		strings.Contains(variable, "_SERVICE_") || strings.Contains(variable, "_PORT_")
 	if injected || slices.Contains([]string{ConfigVariable, MainVariable, StrictVariable}, variable) {
 		return ""
 	}
-	name, likely := suggest(variable[len(variablePrefix):], append(names(Container, Shared, Own), "config", "main", "strict-compat"))
+	name, likely := suggest(variable[len(variablePrefix):], settingNames("config", "main", "strict-compat"))
 	if !likely {
 		return ""
 	}
 	return variableFor(name)
 }
 
-// showVariable quotes a name with a space in it, as NAME = VALUE in an env file makes.
-func showVariable(variable string) string {
-	if shown := text.Line(variable, 100); shown == variable {
-		return shown
+// quoteIfOdd quotes a variable's name that has a stray space, which `NAME = VALUE` in an env file leaves, or is otherwise unfit to print.
+func quoteIfOdd(variable string) string {
+	if text.Line(variable, 100) == variable {
+		return variable
 	}
 	return fmt.Sprintf("%.100q", variable)
 }

@@ -1,47 +1,73 @@
 package config
 
-import "github.com/candor-init/candor/internal/model"
+import (
+	"fmt"
+	"strings"
 
-// Layer is the settings from one source, by name.
-type Layer map[string]Given
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
+)
 
-// Given is a setting's raw values, and where a person would find them.
-type Given struct {
+// Layer is the settings that one source gives, such as the flags or a preset, by name.
+type Layer map[string]Entry
+
+// Entry is the unparsed values of one setting in a layer. Only a repeatable setting has more than one.
+type Entry struct {
 	Values []string
-	Where  string
+	Where  string // where a person would find the values, such as "flag --listen" or "candor.yaml:3"
 
-	warnings []string // given only if these values take effect
+	warnings []string // shown only if no stronger layer overrides the values
 }
 
-// Set gives a setting a value: one more if it is repeatable, else instead of an earlier one.
-func (l Layer) Set(name, value, where string) {
-	var values []string
-	if Find(name).Repeatable {
-		values = l[name].Values
+// Set gives a setting a value. That replaces an earlier value, unless the setting is repeatable.
+func (l Layer) Set(name, value, where string) { l.add(Find(name), value, where) }
+
+func (l Layer) add(s *Setting, value, where string, warnings ...string) {
+	var earlier Entry
+	if s.Repeatable {
+		earlier = l[s.Name]
 	}
-	l[name] = Given{Values: append(values, value), Where: where}
+	l[s.Name] = Entry{Values: append(earlier.Values, value), Where: where, warnings: append(earlier.warnings, warnings...)}
 }
 
-// stack is the layers that may give a setting, the strongest first.
-type stack []struct {
-	kind  model.Source
-	layer Layer
+// setFromUser is Set for a value that a person wrote in a flag, a variable or a YAML file.
+// It cleans the value, and notes what looks like a mistake. An empty value counts as unset.
+func (l Layer) setFromUser(s *Setting, raw, where string) {
+	raw = strings.TrimSpace(raw)
+	value := s.Clean(raw)
+	if value == "" {
+		return
+	}
+	warnings := s.valueWarnings(raw, value)
+	if _, repeated := l[s.Name]; repeated && s.Kind == List {
+		warnings = append(warnings, "is given twice, and only the last one counts; write one list, with commas")
+	}
+	for i, warning := range warnings {
+		warnings[i] = fmt.Sprintf("%s %s (%s) %s", s.Name, text.Line(s.redacted(value), 200), where, warning)
+	}
+	l.add(s, value, where, warnings...)
 }
 
-// lookUp returns what the strongest layer gives for a setting. Its Values are nil if none does.
-func (s stack) lookUp(name string) (Given, model.Origin) {
-	for _, source := range s {
-		if given, ok := source.layer[name]; ok {
-			return given, model.Origin{Kind: source.kind, Where: given.Where}
+// layerStack is the layers that may give a setting, the strongest first.
+type layerStack []struct {
+	source model.Source
+	layer  Layer
+}
+
+// lookUp returns a setting's entry in the strongest layer that has one. If no layer does, the entry has no values.
+func (stack layerStack) lookUp(name string) (Entry, model.Source) {
+	for _, s := range stack {
+		if entry, ok := s.layer[name]; ok {
+			return entry, s.source
 		}
 	}
-	return Given{}, model.Origin{Kind: model.FromDefault, Where: "default"}
+	return Entry{Where: "default"}, model.FromDefault
 }
 
-// one returns the value of a setting that is not repeatable, or "" if it is unset or off.
-func (s stack) one(name string) string {
-	if given, _ := s.lookUp(name); given.Values != nil && given.Values[0] != model.Off {
-		return given.Values[0]
+// value returns the value of a setting that is not repeatable, or "" if it is unset or off.
+func (stack layerStack) value(name string) string {
+	if entry, _ := stack.lookUp(name); entry.Values != nil && entry.Values[0] != model.Off {
+		return entry.Values[0]
 	}
 	return ""
 }

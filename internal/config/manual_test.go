@@ -25,7 +25,7 @@ func TestTheManualListsEverySetting(t *testing.T) {
 		want += fmt.Sprintf("\n## %s\n\n| flag | default | scope | meaning |\n|---|---|---|---|\n", group.Title)
 		for _, s := range group.Settings {
 			usage := strings.ReplaceAll(strings.TrimSpace("--"+s.Name+" "+s.Arg), "|", `\|`)
-			scope := map[Scope]string{Container: "container", Shared: "all", Own: "main"}[s.Scope]
+			scope := map[Scope]string{Container: "container", AllPrograms: "all", MainPrograms: "main"}[s.Scope]
 			want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", usage, cmp.Or(s.Default, "-"), scope, s.Meaning())
 		}
 	}

@@ -1,121 +1,97 @@
 package config
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
 	"strings"
 
-	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/signals"
 )
 
-// preset returns the one name of a preset, which may go by several.
-func preset(value string) (string, error) {
-	if db := database.Find(value); db != nil {
-		return db.Name, nil
+// fillPresetLayer gives the preset's values as a layer, so that the user can override each like any other setting.
+// The checks go to dbAddress, or else to the database's usual port.
+func (p *program) fillPresetLayer(dbAddress string) {
+	db := p.db
+	dbAddress = cmp.Or(dbAddress, ":"+db.Port)
+	if strings.HasPrefix(dbAddress, ":") {
+		dbAddress = "127.0.0.1" + dbAddress
 	}
-	if IsOff(value) {
-		return "", nil
-	}
-	hint := ""
-	if name, likely := suggest(value, database.Names()); likely {
-		hint = "did you mean " + name + "? Else "
-	}
-	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, text.Or(database.Names()))
-}
-
-// presetLayer gives a preset's values, with its checks aimed at address or else at the usual port.
-func presetLayer(db *database.Database, address string) Layer {
-	if address == "" {
-		address = ":" + db.Port
-	}
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address
-	}
-	values := Layer{}
+	where := "preset " + db.Name
 	set := func(name, value string) {
 		if value != "" {
-			values.Set(name, value, "preset "+db.Name)
+			p.presetLayer.Set(name, value, where)
 		}
 	}
+	p.presetLayer.Set("preset", db.Name, "inferred from the command") // A preset that the user has named overrides this.
 	set("name", db.Name)
 	set("server", strings.Join(db.Processes, ","))
 	set("stop-signal", db.StopSignal)
 	set("pre-stop", db.PreStop)
 	set("oom-codes", db.OOMCodes)
-	set("ready", db.Scheme+"://"+address)
+	set("ready", db.Scheme+"://"+dbAddress)
 	if !db.ReadyOnly {
-		set("live", db.Scheme+"://"+address)
+		set("live", db.Scheme+"://"+dbAddress)
 	}
-	return values
 }
 
-// applyPresetRules adds what a preset does that no setting can say. Each rule
-// gets a row of its own in `candor config`, so that none acts unseen.
-func applyPresetRules(p *model.Program, db *database.Database, address string) {
-	show := func(subject, rule string) {
-		origin := model.Origin{Kind: model.FromPreset, Where: "preset " + db.Name}
-		p.Effective = append(p.Effective, model.EffectiveSetting{Name: "(" + subject + ")", Value: rule, Origin: origin})
-	}
-	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
-	p.Server.ToolOptions, p.Server.MayBeScript = db.ToolOptions, p.Effective.From("server") != model.FromPreset
-	p.Server.CompanionOptions, p.Server.RestartCode = db.CompanionOptions, db.RestartCode
-	if p.Stop.Repeatable && db.Signs().RefusesStop != nil {
-		p.Stop.MayBeRefused = true
-		show("stop-signal", "is repeated if the server may have refused it")
-	}
-	p.Stop.StepsFromPreset = p.Effective.From("stop-signal") == model.FromPreset
-	if p.Effective.From("pre-stop") == model.FromPreset {
-		p.Stop.PreStopFromPreset = true
-		show("pre-stop", "runs only if this container has a server")
-	}
-	if p.Data.Dir == "" && db.CanBeWatched() {
-		p.Data.WatchServerDir = true
-		show("data-dir", "is the server's own, once that is known")
-	}
-	p.Data.LockServerDir = p.Data.Dir != model.Off || p.Data.RequireSetup && p.Effective.From("require-setup") != model.FromDefault
-	if len(p.Server.Names) > 0 && db.Canary != "" {
+// applyPresetRules adds what a preset does that no setting can express. It runs after the settings have been applied.
+func (p *program) applyPresetRules(dbAddress string) {
+	db := p.db
+	fromPreset := func(name string) bool { return p.sourceOf(name) == model.FromPreset }
+
+	p.Server.ToolOptions = db.ToolOptions
+	p.Server.CompanionOptions = db.CompanionOptions
+	p.Server.RestartCode = db.RestartCode
+	p.Server.HangsIfStoppedEarly = db.HangsIfStoppedEarly
+	p.Server.MayBeScript = !fromPreset("server")
+	if len(p.Server.Names) > 0 {
 		p.Server.Canary = db.Canary
-		show("on-crash", "a new "+db.Canary+" process shows a crash that the server has survived")
 	}
-	if db.HangsIfStoppedEarly {
-		p.Server.HangsIfStoppedEarly = true
-		show("stop-signal", "a server that has just started gets it once it answers, or when it is "+text.Duration(model.EarlyStopWait)+" old")
-	}
+
+	// Only the preset's own signal is known to be harmless when it is sent twice.
+	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
+	p.Stop.MayBeRefused = p.Stop.Repeatable && db.Signs().RefusesStop != nil
+	p.Stop.StepsFromPreset = fromPreset("stop-signal")
+	p.Stop.PreStopFromPreset = fromPreset("pre-stop")
+	p.OOMCodesOnceReady = fromPreset("oom-codes")
+
+	p.Data.WatchServerDir = p.Data.Dir == "" && db.CanBeWatched()
+	p.Data.LockServerDir = p.Data.Dir != model.Off || p.userRequiresSetup()
+
 	for i, check := range p.Checks {
-		users := check.Ready && p.Effective.From("ready") != model.FromPreset || check.Live && p.Effective.From("live") != model.FromPreset
-		if check.Kind == model.ProbeCheck && !users && address == "" {
-			p.Checks[i].FindsServer = true
-			show("checks", "go to where this container's own server listens")
-		}
+		isUsers := check.Ready && !fromPreset("ready") || check.Live && !fromPreset("live")
+		p.Checks[i].FindsServer = check.Kind == model.ProbeCheck && !isUsers && dbAddress == ""
 	}
-	if p.Effective.From("oom-codes") == model.FromPreset {
-		p.OOMCodesOnceReady = true
-		show("oom-codes", "count once it has been ready")
-	}
-	// What the user says of restarts or of exit code 0 beats the preset. With no way to
-	// become ready, a one-off command would pass for the server, and be started for ever.
-	overruled := p.Effective.From("restart") > model.FromPreset && p.Restart.Mode == model.Never || p.ExitZero == model.ExitZeroFail
-	if db.ExitsZeroToRestart && !overruled && (p.HasReadyChecks() || p.PIDFile != "") {
-		p.Restart.AfterCleanExit = true
-		show("exit code 0", "restarts it once it has been ready")
-	}
+
+	// Without a way to become ready, a one-off command would pass for the server, and be restarted for ever.
+	canBecomeReady := p.HasReadyChecks() || p.PIDFile != ""
+	userSaysNever := p.sourceOf("restart") > model.FromPreset && p.Restart.Mode == model.Never
+	p.Restart.AfterCleanExit = db.ExitsZeroToRestart && canBecomeReady && !userSaysNever && p.ExitZero != model.ExitZeroFail
 }
 
-// setServer reads one name or several. Of a path it takes the last part, which is what a process goes by.
-func setServer(server *model.Server, value string) error {
-	if isOneOf(value, "none", "off") {
-		return nil
-	}
-	server.MayBeScript = true
-	for name := range strings.SplitSeq(value, ",") {
-		name = strings.TrimSpace(name[strings.LastIndexByte(name, '/')+1:])
-		if name == "" || strings.ContainsAny(name, ": \t") {
-			return errors.New("use a process name like mysqld, or a main class like kafka.Kafka, with no arguments; for an address, use --db-address")
+// userRequiresSetup reports whether --require-setup was given, and is not merely on by default.
+func (p *program) userRequiresSetup() bool {
+	return p.Data.RequireSetup && p.sourceOf("require-setup") != model.FromDefault
+}
+
+// describePresetRules adds a row to `candor config` for each rule of applyPresetRules that is in force, so that none acts unseen.
+func (p *program) describePresetRules() {
+	origin := model.Origin{Kind: model.FromPreset, Where: "preset " + p.db.Name}
+	describe := func(inForce bool, subject, rule string) {
+		if inForce {
+			p.Effective = append(p.Effective, model.EffectiveSetting{Name: subject, Value: rule, Origin: origin})
 		}
-		server.Names = append(server.Names, name)
 	}
-	return nil
+	describe(p.Stop.MayBeRefused, "(stop-signal)", "is repeated if the server may have refused it")
+	describe(p.Stop.PreStopFromPreset, "(pre-stop)", "runs only if this container has a server")
+	describe(p.Data.WatchServerDir, "(data-dir)", "is the server's own, once that is known")
+	describe(p.Server.Canary != "", "(on-crash)", "a new "+p.Server.Canary+" process shows a crash that the server has survived")
+	describe(p.Server.HangsIfStoppedEarly, "(stop-signal)",
+		"a server that has just started gets it once it answers, or when it is "+text.Duration(model.EarlyStopWait)+" old")
+	for _, check := range p.Checks {
+		describe(check.FindsServer, "(checks)", "go to where this container's own server listens")
+	}
+	describe(p.OOMCodesOnceReady, "(oom-codes)", "count once it has been ready")
+	describe(p.Restart.AfterCleanExit, "(exit code 0)", "restarts it once it has been ready")
 }

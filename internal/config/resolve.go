@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -13,7 +12,10 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Source is everything that the user said, before it is checked.
+// BadSettingCode is the exit code for a setting that keeps candor from starting anything.
+const BadSettingCode = 125
+
+// Source is everything that the user has given, before it is parsed and validated.
 type Source struct {
 	Flags    Layer
 	Environ  []string
@@ -23,133 +25,167 @@ type Source struct {
 
 // ProgramSource is one program as a command line or a file gives it.
 type ProgramSource struct {
-	Name     string // empty for the one program of a command line
-	Origin   string
-	Command  []string
-	Main     bool
-	After    []string
-	Env      []string
-	Settings Layer
-	// Defaults yield to a preset, unlike Settings.
-	Defaults Layer
-	// Database is what a front end has inferred from more than the command, if anything.
+	Name    string // empty for the one program of a command line
+	Origin  string // where a person would find the program, such as "candor.yaml:3"
+	Command []string
+	Main    bool
+	After   []string // the names of the programs that start before this one
+	Env     []string
+	// Settings override a preset, and a preset overrides Defaults.
+	Settings, Defaults Layer
+	// Database is a front end's guess, from a script for example. It counts if no preset is given or inferred from Command.
 	Database *database.Database
 }
 
-// Resolve checks every setting and builds the config. A flag beats a variable,
+// Resolve parses and validates every setting, and builds the config. A flag beats a variable,
 // which beats the file, which beats the preset, which beats the default.
 func Resolve(source Source) (*model.Config, error) {
-	environment, warnings := readEnvironment(source.Environ)
+	variables, warnings := readEnvironment(source.Environ)
 	c := &model.Config{Warnings: warnings}
-	outside := stack{{model.FromFlag, source.Flags}, {model.FromVariable, environment}, {model.FromFile, source.File}}
+	topLevel := layerStack{{model.FromFlag, source.Flags}, {model.FromVariable, variables}, {model.FromFile, source.File}}
 	for s := range All {
 		if s.Scope == Container {
-			if err := applySetting(c, s, nil, outside); err != nil {
+			if err := applySetting(s, topLevel, c, nil); err != nil {
 				return nil, err
 			}
 		}
 	}
-	for _, ps := range source.Programs {
-		if err := addProgram(c, ps, source, environment); err != nil {
+	var programs []program
+	for _, programSource := range source.Programs {
+		p := newProgram(programSource, source, variables)
+		if err := p.resolve(c, source.Environ, programSource.Database); err != nil {
 			return nil, err
 		}
+		programs = append(programs, p)
+		c.Programs = append(c.Programs, p.Program)
 	}
-	if value := outside.one("stop-timeout"); value != "" {
-		c.StopTimeout, _ = deadline(value) // checked with the programs
+	if value := topLevel.value("stop-timeout"); value != "" {
+		c.StopTimeout, _ = parseTimeout(value) // A bad value has been reported by any program that it reaches.
 	}
-	return c, validate(c, source.Environ)
+	return c, validate(c, programs, source.Environ)
 }
 
-func addProgram(c *model.Config, source ProgramSource, all Source, environment Layer) error {
-	flags, file := all.Flags, all.File
-	p := &model.Program{Command: source.Command, Main: source.Main, After: source.After, Env: source.Env}
-	defaults, fixed := Layer{}, Layer{}
+// program is a program of the model while it is being resolved.
+type program struct {
+	*model.Program
+	db *database.Database // the database of its preset, or nil
+	// layers has the stack for each scope of a program's settings.
+	layers [MainPrograms + 1]layerStack
+	// presetLayer is in both stacks. It stays empty until the other layers have said which preset applies.
+	presetLayer Layer
+}
+
+// newProgram stacks the layers that apply to one program.
+func newProgram(source ProgramSource, topLevel Source, variables Layer) program {
+	name, preset, defaults := Layer{}, Layer{}, Layer{}
 	maps.Copy(defaults, source.Defaults)
-	if !p.Main {
+	if !source.Main {
 		defaults.Set("restart", string(model.OnFailure), "default")
 	}
 	if source.Name != "" {
-		fixed.Set("name", source.Name, source.Origin)
-	} else if len(p.Command) > 0 {
-		defaults.Set("name", text.Line(filepath.Base(text.Word(p.Command[0])), 100), "command")
+		name.Set("name", source.Name, source.Origin) // A layer of its own keeps --name from renaming a file's program.
+	} else if len(source.Command) > 0 {
+		defaults.Set("name", text.Line(filepath.Base(text.Word(source.Command[0])), 100), "command")
 	}
-	// The preset's layer is filled in below, once the others have said which preset it is.
-	fromPreset := Layer{}
-	layers := func(scope Scope) stack {
-		if scope == Own && !p.Main {
-			return stack{{model.FromFile, fixed}, {model.FromFile, source.Settings}, {model.FromPreset, fromPreset}, {model.FromDefault, defaults}}
-		}
-		return stack{
-			{model.FromFile, fixed}, {model.FromFlag, flags}, {model.FromVariable, environment}, {model.FromFile, source.Settings},
-			{model.FromFile, file}, {model.FromPreset, fromPreset}, {model.FromDefault, defaults},
-		}
+	all := layerStack{
+		{model.FromFile, name}, {model.FromFlag, topLevel.Flags}, {model.FromVariable, variables}, {model.FromFile, source.Settings},
+		{model.FromFile, topLevel.File}, {model.FromPreset, preset}, {model.FromDefault, defaults},
 	}
 	for s := range All {
-		if given, _ := layers(Shared).lookUp(s.Name); given.Values != nil && s.IsOffForAll(given.Values[0]) {
-			defaults[s.Name] = given
+		if entry, _ := all.lookUp(s.Name); entry.Values != nil && s.IsOffForAll(entry.Values[0]) {
+			defaults[s.Name] = entry
 		}
 	}
-	own := layers(Own)
-	given, _ := own.lookUp("preset")
-	db, inferred := database.Find(own.one("preset")), given.Values == nil
-	if inferred {
-		db = cmp.Or(database.Infer(p.Command, slices.Concat(p.Env, all.Environ)).DB, source.Database)
+	p := program{Program: &model.Program{Command: source.Command, Main: source.Main, After: source.After, Env: source.Env}}
+	p.Effective = make(model.EffectiveSettings, 0, 64) // room for a row for each setting
+	p.presetLayer, p.layers[AllPrograms], p.layers[MainPrograms] = preset, all, all
+	if !source.Main {
+		p.layers[MainPrograms] = layerStack{
+			{model.FromFile, name}, {model.FromFile, source.Settings}, {model.FromPreset, preset}, {model.FromDefault, defaults},
+		}
 	}
-	if own.one("db-address") != "" && db == nil {
-		_, origin := own.lookUp("db-address")
-		return fmt.Errorf("db-address (%s) moves a preset's checks, but there is no preset; add --preset, or use --ready", origin.Where)
+	return p
+}
+
+// sourceOf returns which source decides one of the program's settings.
+func (p *program) sourceOf(name string) model.Source {
+	_, source := p.layers[Find(name).Scope].lookUp(name)
+	return source
+}
+
+// resolve chooses the program's preset, and applies all its settings. guess is a front end's guess at the database.
+func (p *program) resolve(c *model.Config, environ []string, guess *database.Database) error {
+	layers := p.layers[MainPrograms]
+	presetEntry, _ := layers.lookUp("preset")
+	presetGiven := presetEntry.Values != nil
+	if presetGiven {
+		p.db = database.Find(layers.value("preset"))
+	} else {
+		p.db = cmp.Or(database.Infer(p.Command, slices.Concat(p.Env, environ)).DB, guess)
 	}
-	if db != nil {
-		fromPreset = presetLayer(db, own.one("db-address"))
-		fromPreset.Set("preset", db.Name, "inferred from the command")
+	address := layers.value("db-address")
+	if p.db != nil {
+		p.fillPresetLayer(address)
+	} else if address != "" {
+		entry, _ := layers.lookUp("db-address")
+		return fmt.Errorf("db-address (%s) moves a preset's checks, but there is no preset; add --preset, or use --ready", entry.Where)
 	}
 	for s := range All {
 		if s.Scope != Container {
-			if err := applySetting(c, s, p, layers(s.Scope)); err != nil {
+			if err := applySetting(s, p.layers[s.Scope], c, p.Program); err != nil {
 				return err
 			}
 		}
 	}
-	if db != nil {
-		applyPresetRules(p, db, own.one("db-address"))
-	} else if unset := func(name string) bool { return p.Effective.From(name) == model.FromDefault }; inferred && unset("server") && p.PIDFile == "" {
-		p.UnsetByUser = model.UnsetByUser{StopSignal: unset("stop-signal"), Ready: unset("ready"), Live: unset("live")}
+	isUnset := func(name string) bool { return p.sourceOf(name) == model.FromDefault }
+	if p.db != nil {
+		p.applyPresetRules(address)
+		p.describePresetRules()
+	} else if !presetGiven && isUnset("server") && p.PIDFile == "" {
+		// The command may still exec a known server, whose preset then fills in these settings.
+		p.UnsetByUser = model.UnsetByUser{StopSignal: isUnset("stop-signal"), Ready: isUnset("ready"), Live: isUnset("live")}
 	}
-	c.Programs = append(c.Programs, p)
 	return nil
 }
 
-func applySetting(c *model.Config, s *Setting, p *model.Program, layers stack) error {
-	given, origin := layers.lookUp(s.Name)
-	if given.Values == nil {
-		given.Values = []string{s.Default}
+// applySetting stores a setting's value from the strongest layer, or else its default, and records it for `candor config`.
+// p is nil for a Container setting.
+func applySetting(s *Setting, layers layerStack, c *model.Config, p *model.Program) error {
+	entry, source := layers.lookUp(s.Name)
+	values := entry.Values
+	if values == nil {
+		values = []string{s.Default}
 	}
 	effective := &c.Effective
 	if p != nil {
 		effective = &p.Effective
 	}
-	for _, value := range given.Values {
-		*effective = append(*effective, model.EffectiveSetting{Name: s.Name, Value: s.shown(value), Origin: origin})
+	origin := model.Origin{Kind: source, Where: entry.Where}
+	for _, value := range values {
+		*effective = append(*effective, model.EffectiveSetting{Name: s.Name, Value: s.redacted(value), Origin: origin})
 		if value == "" || value == model.Off && s.canBeOff() && !s.KeepsOff {
 			continue
 		}
-		if err := s.apply(c, p, value); err != nil {
+		if err := s.apply(assignment{value, c, p}); err != nil {
 			if s.isUnexpanded(value) {
-				err = fmt.Errorf("it %s", unexpandedAdvice)
+				err = fmt.Errorf("it %s", unexpandedWarning)
 			}
-			return fmt.Errorf("bad %s %q (%s): %w", s.Name, text.Line(s.shown(value), 200), origin.Where, err)
+			return fmt.Errorf("bad %s %q (%s): %w", s.Name, text.Line(s.redacted(value), 200), entry.Where, err)
 		}
 	}
-	for _, warning := range given.warnings {
-		if !slices.Contains(c.Warnings, warning) { // a shared setting comes here for each program
+	for _, warning := range entry.warnings {
+		if !slices.Contains(c.Warnings, warning) { // A top-level setting is applied once for each program.
 			c.Warnings = append(c.Warnings, warning)
 		}
 	}
 	return nil
 }
 
-// ErrNoCommand is the error for a command line that names nothing to run.
-var ErrNoCommand = errors.New("there is nothing to run; put the command after --, as in: candor -- postgres")
+// Sealed carries a Config through public packages without making the Config's fields part of their API.
+type Sealed struct{ config *model.Config }
 
-// BadSettingCode is the exit code for a setting that keeps candor from starting anything.
-const BadSettingCode = 125
+// Seal wraps a config.
+func Seal(c *model.Config) Sealed { return Sealed{c} }
+
+// Unseal unwraps a config.
+func Unseal(s Sealed) *model.Config { return s.config }

@@ -7,8 +7,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// foreignNames is what Docker, Compose, Kubernetes, systemd and supervisord call our settings and keys.
-// They are only suggested and never accepted, since most mean something slightly different there.
+// foreignNames are what Docker, Compose, Kubernetes, systemd and supervisord call our settings and keys.
+// They are only suggested and never accepted, since most mean something slightly different in those tools.
 var foreignNames = []struct{ ours, theirs string }{
 	{"chdir", "workdir working-dir working-directory directory cwd"},
 	{"restart", "autorestart"},
@@ -31,18 +31,18 @@ var foreignNames = []struct{ ours, theirs string }{
 	{"after", "depends-on"},
 }
 
-// suggest returns the valid name that an unknown one most likely stands for, and whether that is more than a guess.
+// suggest returns the valid name that an unknown name most likely stands for, and whether that is more than a guess.
 func suggest(unknown string, valid []string) (name string, likely bool) {
-	unknown = fold(unknown)
+	unknown = foldName(unknown)
 	for _, names := range foreignNames {
-		isTheirs := func(theirs string) bool { return fold(theirs) == unknown }
+		isTheirs := func(theirs string) bool { return foldName(theirs) == unknown }
 		if slices.Contains(valid, names.ours) && slices.ContainsFunc(strings.Fields(names.theirs), isTheirs) {
 			return names.ours, true
 		}
 	}
 	folded := make([]string, len(valid))
 	for i := range valid {
-		folded[i] = fold(valid[i])
+		folded[i] = foldName(valid[i])
 	}
 	nearest, edits := text.Nearest(unknown, folded)
 	if edits <= 2 && 2*edits < len(unknown) {

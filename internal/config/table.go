@@ -1,115 +1,206 @@
 package config
 
 import (
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/internal/text"
 )
 
-// Scope says where a setting belongs.
-type Scope uint8
-
-const (
-	// Container settings exist once.
-	Container Scope = iota
-	// Shared settings belong to a program; given outside one, they reach all programs.
-	Shared
-	// Own settings belong to a program; given outside one, they reach the main programs.
-	Own
-)
-
-// Kind says what sort of value a setting takes, where that changes how it is read.
-type Kind uint8
-
-const (
-	// Single is one word, number, address or duration.
-	Single Kind = iota
-	// Switch is on or off, and its flag needs no value.
-	Switch
-	// List is items with commas between them. A file may give a sequence instead.
-	List
-	// Command is a command line. A file may give a sequence of its words instead.
-	Command
-	// Check is a check. In a file, an empty sequence means none.
-	Check
-	// Path is a file or a directory.
-	Path
-	// Address is HOST:PORT. A port alone will do.
-	Address
-)
-
-// Setting is a flag, a variable and a YAML key.
-type Setting struct {
-	Name       string
-	Arg        string // what the help shows in place of the value
-	Kind       Kind
-	Default    string
-	Help       string
-	Scope      Scope
-	Repeatable bool
-	// KeepsOff hands "off" to apply, for a path that candor would use without being told. Elsewhere off is unset.
-	KeepsOff bool
-	// OffReachesAll is for an Own setting that is on by default. A helper may have no other way to turn it off, as in supervisord's file.
-	OffReachesAll bool
-
-	choices func() []string // ends the help, where another package holds the list
-	apply   func(c *model.Config, p *model.Program, value string) error
-	doubt   func(value string) string // words what is probably a slip in a valid value
-	show    func(value string) string // hides what may be secret
-}
-
-// Variable returns the name of the setting's environment variable.
-func (s Setting) Variable() string { return variableFor(s.Name) }
-
-// IsOffForAll reports whether a value turns the setting off for every program, also one below a nested candor.
-func (s *Setting) IsOffForAll(value string) bool {
-	on, err := ParseSwitch(value)
-	return s.OffReachesAll && (IsOff(value) || err == nil && !on)
-}
-
-// shown returns as much of a value as is safe to print.
-func (s *Setting) shown(value string) string {
-	if s.show == nil || value == "" {
-		return value
-	}
-	return s.show(value)
-}
-
-// Meaning returns the setting's text for the help and the manual.
-func (s Setting) Meaning() string {
-	if s.choices == nil {
-		return s.Help
-	}
-	return s.Help + ": " + text.Or(s.choices())
-}
-
-// Group is a heading in the help and the manual.
-type Group struct {
-	Title    string
-	Settings []Setting
-}
-
-func into[T any](field *T, parse func(string) (T, error), value string) (err error) {
-	*field, err = parse(value)
-	return err
-}
-
-// All yields every setting, in the table's order.
-func All(yield func(*Setting) bool) {
-	for _, group := range Groups {
-		for i := range group.Settings {
-			if !yield(&group.Settings[i]) {
-				return
-			}
-		}
-	}
-}
-
-// Find returns the setting with that name, or nil.
-func Find(name string) *Setting {
-	for s := range All {
-		if s.Name == name {
-			return s
-		}
-	}
-	return nil
+// Groups is the table of settings, in the order of the help. A row that names no Scope is a Container setting.
+var Groups = []Group{
+	{"Database", []Setting{
+		{Name: "preset", Arg: "NAME", Scope: MainPrograms, OffReachesAll: true, choices: database.Names,
+			Help:  "Defaults for one database; else inferred from the command, unless this is none",
+			apply: func(a assignment) error { return store(&a.program.Preset, parsePreset, a.value) }},
+		// The address is only validated here. It takes effect through the checks that fillPresetLayer makes of it.
+		{Name: "db-address", Arg: "HOST:PORT", Kind: Address, Scope: MainPrograms, redact: redactAddress,
+			Help:  "Where the preset's checks find the database",
+			apply: func(a assignment) error { return store(new(string), parseAddress, a.value) }},
+		{Name: "name", Arg: "NAME", Scope: MainPrograms,
+			Help:  "The program's name in messages and metrics; else the preset, else the command's base name",
+			apply: func(a assignment) error { return store(&a.program.Name, parseProgramName, a.value) }},
+		{Name: "user", Arg: "USER[:GROUP]", Scope: AllPrograms,
+			Help:  "Run the program as this user, with its groups and HOME",
+			apply: func(a assignment) error { return store(&a.program.User, LookUpUser, a.value) }},
+		{Name: "chdir", Arg: "DIR", Kind: Path, Scope: AllPrograms,
+			Help:  "Run the program in this directory",
+			apply: func(a assignment) error { return store(&a.program.Dir, parseText, a.value) }},
+		{Name: "server", Arg: "NAME", Kind: List, Scope: MainPrograms,
+			Help: "The name of the database's own process (a JVM's main class), wherever it is below the command; " +
+				"none follows only the command",
+			apply: func(a assignment) error { return setServer(&a.program.Server, a.value) }},
+		{Name: "pid-file", Arg: "PATH", Kind: Path, Scope: MainPrograms,
+			Help:  "The database is the process named in this file, whoever starts it",
+			apply: func(a assignment) error { return store(&a.program.PIDFile, parseText, a.value) }},
+		{Name: "hold-file", Arg: "PATH", Kind: Path, Scope: MainPrograms,
+			Help:  "While this file exists, stay up without starting the program",
+			apply: func(a assignment) error { return store(&a.program.HoldFile, parseText, a.value) }},
+		{Name: "watch-output", Arg: "auto|on|off", Default: "auto", Scope: MainPrograms,
+			Help:  "Pass the program's output through candor, unchanged, to find why it failed; auto: with a preset and no terminal",
+			apply: func(a assignment) error { return store(&a.program.WatchOutput, parseWatchMode, a.value) }},
+		{Name: "server-log", Arg: "PATH", Kind: Path, KeepsOff: true, Scope: MainPrograms,
+			Help:  "A file or glob whose end is read after a failure; by default Postgres's current log file, if it has one",
+			apply: func(a assignment) error { return store(&a.program.ServerLog, parseGlob, a.value) }},
+	}},
+	{"Exit policy", []Setting{
+		{Name: "ok-codes", Arg: "LIST", Kind: List, Default: "0", Scope: MainPrograms, warn: warnIfZeroIsNotOK,
+			Help:  "Exit codes that mean success at any time",
+			apply: func(a assignment) error { return store(&a.program.Exit.OK, parseStatusList, a.value) }},
+		{Name: "stop-codes", Arg: "LIST", Kind: List, Scope: MainPrograms,
+			Help:  "Exit codes that are also clean, after a requested stop only",
+			apply: func(a assignment) error { return store(&a.program.Exit.Stop, parseStatusList, a.value) }},
+		{Name: "oom-codes", Arg: "LIST", Kind: List, Scope: MainPrograms,
+			Help:  "Exit codes with which the program says out of memory",
+			apply: func(a assignment) error { return store(&a.program.Exit.OOM, parseStatusList, a.value) }},
+		{Name: "on-exit-zero", Arg: "auto|fail|pass", Default: "auto", Scope: MainPrograms,
+			Help:  "Whether an unrequested success is a failure; auto: once a --ready check has passed and there is no terminal",
+			apply: func(a assignment) error { return store(&a.program.ExitZero, parseExitZero, a.value) }},
+		{Name: "on-oom", Arg: "auto|exit|report", Default: "auto",
+			Help: "What follows an OOM kill that the program survives under a memory limit; " +
+				"auto: exit, unless a known server came through untouched",
+			apply: func(a assignment) error { return store(&a.config.OnOOM, parseReaction, a.value) }},
+		{Name: "on-crash", Arg: "auto|report|exit", Default: "auto", Scope: MainPrograms,
+			Help: "What follows a crash that the container would survive; " +
+				"auto: exit, unless Patroni restarts the server or Postgres resets",
+			apply: func(a assignment) error { return store(&a.program.Server.OnCrash, parseReaction, a.value) }},
+		{Name: "stop-at-memory", Arg: "PERCENT", Default: "off",
+			Help:  "Stop cleanly, as oom, when unreclaimable memory is above this share of the limit and still growing",
+			apply: func(a assignment) error { return store(&a.config.StopAtMemory, parsePercent, a.value) }},
+		{Name: "exit-map", Arg: "FROM=TO,...", Kind: List, Scope: MainPrograms,
+			Help:  "Change the container's exit code for a reason, code or signal; the first match applies",
+			apply: func(a assignment) error { return store(&a.program.Exit.Map, exitcode.ParseMap, a.value) }},
+	}},
+	{"Restart policy", []Setting{
+		{Name: "restart", Arg: "never|on-failure|always", Default: "never", Scope: MainPrograms,
+			Help:  "Restart the program in place, for images that run without an orchestrator",
+			apply: func(a assignment) error { return store(&a.program.Restart.Mode, parseRestartMode, a.value) }},
+		{Name: "restart-on", Arg: "LIST", Kind: List, Scope: MainPrograms,
+			Help:  "Also restart after these endings",
+			apply: func(a assignment) error { return store(&a.program.Restart.On, exitcode.ParseList, a.value) }},
+		{Name: "no-restart-on", Arg: "LIST", Kind: List, Scope: MainPrograms,
+			Help:  "Never restart after these endings",
+			apply: func(a assignment) error { return store(&a.program.Restart.NotOn, exitcode.ParseList, a.value) }},
+		{Name: "max-restarts", Arg: "N|unlimited", Default: "3", Scope: AllPrograms,
+			Help:  "Restarts allowed within the window",
+			apply: func(a assignment) error { return store(&a.program.Restart.Max, parseRestartLimit, a.value) }},
+		{Name: "restart-window", Arg: "D", Default: "10m", Scope: AllPrograms,
+			Help:  "How long a restart counts against the budget",
+			apply: func(a assignment) error { return store(&a.program.Restart.Window, parsePositiveDuration, a.value) }},
+		{Name: "backoff", Arg: "D", Default: "1s", Scope: AllPrograms,
+			Help:  "The wait before a restart; it doubles with each one in the window",
+			apply: func(a assignment) error { return store(&a.program.Restart.Backoff, parseDuration, a.value) }},
+		{Name: "backoff-max", Arg: "D", Default: "30s", Scope: AllPrograms,
+			Help:  "Where the doubling ends",
+			apply: func(a assignment) error { return store(&a.program.Restart.BackoffMax, parseDuration, a.value) }},
+	}},
+	{"Signals and stopping", []Setting{
+		{Name: "stop-on", Arg: "SIGS", Kind: List, Default: "TERM,INT",
+			Help:  "Signals that request a stop; others are only forwarded",
+			apply: func(a assignment) error { return store(&a.config.StopOn, parseSignalList, a.value) }},
+		{Name: "stop-signal", Arg: "STEPS", Kind: List, Scope: MainPrograms,
+			Help:  "The signal that stops the program, or timed steps like TERM,30s,INT; else the one received, else TERM",
+			apply: func(a assignment) error { return store(&a.program.Stop.Steps, parseStopSteps, a.value) }},
+		{Name: "stop-timeout", Arg: "D", Default: "none", Scope: AllPrograms,
+			Help:  "KILL everything this long after the request; 5m in a stop that candor begins itself",
+			apply: func(a assignment) error { return store(&a.program.Stop.Timeout, parseTimeout, a.value) }},
+		{Name: "pre-stop", Arg: "CMD", Kind: Command, Scope: MainPrograms, redact: redactCommand,
+			Help:  "Run this before the first stop signal, and log its output; none undoes a preset's",
+			apply: func(a assignment) error { return store(&a.program.Stop.PreStop, parsePreStop, a.value) }},
+		{Name: "pre-stop-timeout", Arg: "D", Default: "20s", Scope: AllPrograms,
+			Help:  "KILL the pre-stop command after this long, and go on",
+			apply: func(a assignment) error { return store(&a.program.Stop.PreStopTimeout, parsePositiveDuration, a.value) }},
+		{Name: "signal-group", Kind: Switch, Scope: AllPrograms,
+			Help:  "Signal the program's whole process group",
+			apply: func(a assignment) error { return store(&a.program.SignalGroup, ParseSwitch, a.value) }},
+		{Name: "signal-map", Arg: "FROM=TO,...", Kind: List, Scope: MainPrograms,
+			Help:  "Rewrite forwarded signals; FROM=none drops one",
+			apply: func(a assignment) error { return store(&a.program.SignalMap, parseSignalMap, a.value) }},
+		{Name: "leftover-timeout", Arg: "D", Default: "10s", Scope: AllPrograms,
+			Help:  "How long other descendants get before KILL; in a requested stop, only those that ignore TERM, and idle shells",
+			apply: func(a assignment) error { return store(&a.program.Stop.LeftoverTimeout, parseDuration, a.value) }},
+	}},
+	{"Probes and metrics", []Setting{
+		{Name: "listen", Arg: "ADDR", Kind: Address,
+			Help:  "Serve /livez, /readyz, /startupz, /status and /metrics, for example on :9770",
+			apply: func(a assignment) error { return store(&a.config.Listen, parseAddress, a.value) }},
+		{Name: "ready", Arg: "CHECK", Kind: Check, Scope: MainPrograms, Repeatable: true, redact: redactCheck,
+			Help:  "A check that must find the program serving; none undoes a preset's",
+			apply: func(a assignment) error { return addCheck(a.program, a.value, false) }},
+		{Name: "live", Arg: "CHECK", Kind: Check, Scope: MainPrograms, Repeatable: true, redact: redactCheck,
+			Help:  "A check that must get an answer; none undoes a preset's",
+			apply: func(a assignment) error { return addCheck(a.program, a.value, true) }},
+		{Name: "check-interval", Arg: "D", Default: "5s", Scope: AllPrograms,
+			Help:  "The wait between attempts; shorter until first ready",
+			apply: func(a assignment) error { return store(&a.program.CheckInterval, parsePositiveDuration, a.value) }},
+		{Name: "check-timeout", Arg: "D", Default: "3s", Scope: AllPrograms,
+			Help:  "How long one attempt may take",
+			apply: func(a assignment) error { return store(&a.program.CheckTimeout, parsePositiveDuration, a.value) }},
+		{Name: "check-failures", Arg: "N", Default: "3", Scope: AllPrograms,
+			Help:  "Failed attempts in a row before liveness fails",
+			apply: func(a assignment) error { return store(&a.program.CheckFailures, parseCount, a.value) }},
+		{Name: "start-timeout", Arg: "D", Default: "none", Scope: AllPrograms,
+			Help:  "End as never-ready unless ready by then",
+			apply: func(a assignment) error { return store(&a.program.StartTimeout, parseTimeout, a.value) }},
+		{Name: "stall-timeout", Arg: "D", Default: "none", Scope: AllPrograms,
+			Help:  "End as never-ready after this long with no CPU or I/O progress before first ready",
+			apply: func(a assignment) error { return store(&a.program.StallTimeout, parseTimeout, a.value) }},
+		{Name: "on-unhealthy", Arg: "report|exit", Default: "report", Scope: AllPrograms,
+			Help:  "What follows failing liveness; exit where no kubelet acts on /livez",
+			apply: func(a assignment) error { return store(&a.program.ExitOnUnhealthy, either("report", "exit"), a.value) }},
+		{Name: "linger", Arg: "auto|D", Default: "auto",
+			Help:  "After a failure, keep serving until one more scrape, or this long; auto: up to 60s, in a crash loop under Kubernetes",
+			apply: func(a assignment) error { return store(&a.config.Linger, parseLinger, a.value) }},
+	}},
+	{"Data directory", []Setting{
+		{Name: "data-dir", Arg: "DIR", Kind: Path, KeepsOff: true, Scope: MainPrograms, OffReachesAll: true,
+			Help:  "Lock and watch this directory; else a preset guards its server's own; off leaves that alone",
+			apply: func(a assignment) error { return store(&a.program.Data.Dir, parseText, a.value) }},
+		{Name: "lock-timeout", Arg: "D", Default: "30s", Scope: AllPrograms,
+			Help:  "How long to wait for another container to let go of it",
+			apply: func(a assignment) error { return store(&a.program.Data.LockTimeout, parseDuration, a.value) }},
+		{Name: "on-data-loss", Arg: "report|exit", Default: "report", Scope: AllPrograms,
+			Help:  "What follows when it is deleted, emptied, replaced or made read-only",
+			apply: func(a assignment) error { return store(&a.program.Data.ExitOnLoss, either("report", "exit"), a.value) }},
+		{Name: "require-data", Kind: Switch, Scope: MainPrograms, OffReachesAll: true,
+			Help: "Refuse to start when it held data before and is empty now; " +
+				"by default only for a Postgres or MySQL that was created there",
+			apply: func(a assignment) error {
+				err := store(&a.program.Data.RequireData, ParseSwitch, a.value)
+				a.program.Data.AcceptEmptied = !a.program.Data.RequireData
+				return err
+			}},
+		{Name: "require-setup", Kind: Switch, Default: "true", Scope: MainPrograms, OffReachesAll: true,
+			Help:  "Refuse to start on data whose first-time set-up did not finish; false accepts that data",
+			apply: func(a assignment) error { return store(&a.program.Data.RequireSetup, ParseSwitch, a.value) }},
+		{Name: "require-mount", Kind: Switch, Scope: MainPrograms,
+			Help:  "Refuse to start unless it lies on a mounted volume",
+			apply: func(a assignment) error { return store(&a.program.Data.RequireMount, ParseSwitch, a.value) }},
+		{Name: "require-file", Arg: "NAME", Kind: Path, Scope: MainPrograms, Repeatable: true,
+			Help: "Refuse to start unless it holds NAME",
+			apply: func(a assignment) error {
+				a.program.Data.RequireFiles = append(a.program.Data.RequireFiles, a.value)
+				return nil
+			}},
+		{Name: "disk-timeout", Arg: "D", Default: "none", Scope: MainPrograms,
+			Help:  "Fail liveness when a write and fsync there takes longer",
+			apply: func(a assignment) error { return store(&a.program.Data.DiskTimeout, parseTimeout, a.value) }},
+	}},
+	{"Reporting", []Setting{
+		{Name: "state-dir", Arg: "DIR", Kind: Path, KeepsOff: true,
+			Help:  "Where history and totals outlive the container; else " + model.DefaultStateDir + " if it exists; off disables",
+			apply: func(a assignment) error { return store(&a.config.StateDir, parseText, a.value) }},
+		{Name: "termination-log", Arg: "PATH", Kind: Path, KeepsOff: true,
+			Help:  "Where the termination message goes; else " + model.DefaultTerminationLog + " if it exists; off disables",
+			apply: func(a assignment) error { return store(&a.config.TerminationLog, parseText, a.value) }},
+		{Name: "quote", Arg: "known|tail", Default: "known",
+			Help: "What the termination message has of the server's output: only text that candor knows, " +
+				"or its error and last lines, which may hold secrets",
+			apply: func(a assignment) error { return store(&a.config.QuoteTail, either("known", "tail"), a.value) }},
+		{Name: "log-format", Arg: "text|json", Default: "text",
+			Help:  "The form of candor's own lines on stderr",
+			apply: func(a assignment) error { return store(&a.config.LogJSON, either("text", "json"), a.value) }},
+		{Name: "log-level", Arg: "debug|info|warn|error", Default: "info",
+			Help:  "The least severe of them to print",
+			apply: func(a assignment) error { return store(&a.config.LogLevel, parseLogLevel, a.value) }},
+	}},
 }

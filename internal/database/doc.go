@@ -15,7 +15,7 @@
 //  3. To have the preset inferred from an image's command, add Launchers and ToolOptions, and put that command into
 //     command_infer_test.go.
 //  4. To have failures explained, add [LogRules], and put the output of real failures into testdata/failures/NAME.
-//  5. To have the data directory guarded, add Marker or OpenFile, and a [Setup] if images create the data at first boot.
+//  5. To have the data directory guarded, add DataMarker or OpenFile, and a [Setup] if images create the data at first boot.
 //
 // Keep a Database a plain literal of constants and named functions. The compiler lays such a literal out in the binary,
 // so it costs nothing at start-up. docs/contributing.md has the steps outside this package, such as a new protocol.

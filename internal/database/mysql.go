@@ -81,7 +81,7 @@ func mysqlConfiguredDataDirs(args, environ []string, workDir string, read ReadFi
 	return dataDirs
 }
 
-// LocksSockets reports whether a preset's server may have any [SocketLocks].
+// LocksSockets reports whether a preset's server may have any [MySQLSocketLocks].
 func LocksSockets(preset string) bool { return preset == mysql.Name }
 
 // SocketLocks returns the lock files beside MySQL's Unix sockets, in which an earlier container's server may have left its pid.

@@ -183,8 +183,10 @@ var postgresLog = Signs{
 			Cause: model.Permission, Lines: Patterns{"key file * has group or world access", "must be owned by the database user"},
 			Advice: keyModeAdvice,
 		},
-		{Lines: Patterns{"could not create semaphores"}, Advice: "This is about the kernel's limit kernel.sem, and not a disk. " +
-			"Raise it, or lower max_connections."},
+		{
+			Lines:  Patterns{"could not create semaphores"},
+			Advice: "This is about the kernel's limit kernel.sem, and not a disk. Raise it, or lower max_connections.",
+		},
 		{Lines: Patterns{"directory \"*\" exists but is not empty"}, Advice: strayFilesAdvice},
 		{
 			Cause: model.BadConfig, Lines: Patterns{"(unused mount/volume)"},

@@ -6,30 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/probes"
 )
-
-// cleanCheck writes a check's kind in lower case, and turns a database's name into that of its protocol.
-func cleanCheck(spec string) string {
-	kind, rest, found := strings.Cut(spec, ":")
-	db := database.Find(kind)
-	switch {
-	case IsOff(spec):
-		return "none"
-	case isOneOf(spec, "notify"):
-		return "notify"
-	case found && isOneOf(kind, "exec"):
-		return "exec:" + cleanCommand(strings.TrimSpace(rest))
-	case found && isOneOf(kind, "file"):
-		return "file:" + strings.TrimSpace(rest)
-	case found && db != nil:
-		return db.Scheme + ":" + rest
-	}
-	return spec
-}
 
 func parseCheck(spec string) (model.Check, error) {
 	if spec == "notify" {
@@ -43,11 +23,11 @@ func parseCheck(spec string) (model.Check, error) {
 	return model.Check{Name: probe.String(), Spec: spec}, err
 }
 
-// commandName is the one word of a command line that is safe to show.
+// commandName returns the name of the program that a command line runs. Any other word of the line may be a secret.
 func commandName(line string) string {
 	list, _ := text.SplitWords(line)
 	for _, word := range list {
-		if !strings.Contains(word, "=") {
+		if !strings.Contains(word, "=") { // Skip assignments such as PGPASSWORD=secret.
 			name, _, _ := strings.Cut(text.Word(strings.TrimSpace(word)), ";")
 			return strings.ToValidUTF8(filepath.Base(name), "?")
 		}
@@ -55,9 +35,10 @@ func commandName(line string) string {
 	return "sh"
 }
 
-// addCheck merges a check that is given for both probes, and keeps names apart for the metrics.
+// addCheck adds a ready or a live check. A check that is given as both is run once.
+// Checks that would have the same name get a number, since metrics tell them apart by name.
 func addCheck(p *model.Program, spec string, live bool) error {
-	if spec == "none" { // replaces a preset's checks with nothing
+	if spec == "none" { // The value only serves to override a preset's checks.
 		return nil
 	}
 	i := slices.IndexFunc(p.Checks, func(c model.Check) bool { return c.Spec == spec })
@@ -66,7 +47,8 @@ func addCheck(p *model.Program, spec string, live bool) error {
 		if err != nil {
 			return err
 		}
-		for n, name := 2, check.Name; slices.ContainsFunc(p.Checks, func(c model.Check) bool { return c.Name == check.Name }); n++ {
+		hasSameName := func(other model.Check) bool { return other.Name == check.Name }
+		for n, name := 2, check.Name; slices.ContainsFunc(p.Checks, hasSameName); n++ {
 			check.Name = fmt.Sprintf("%s#%d", name, n)
 		}
 		i, p.Checks = len(p.Checks), append(p.Checks, check)
@@ -76,7 +58,7 @@ func addCheck(p *model.Program, spec string, live bool) error {
 	return nil
 }
 
-func showCheck(spec string) string {
+func redactCheck(spec string) string {
 	if spec == "none" {
 		return spec
 	}
@@ -90,7 +72,7 @@ func showCheck(spec string) string {
 	return spec
 }
 
-func showCommand(line string) string {
+func redactCommand(line string) string {
 	if name := commandName(line); name != line {
 		return name + " ..."
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-func duration(value string) (time.Duration, error) {
+func parseDuration(value string) (time.Duration, error) {
 	const longest = 10 * 365 * 24 * time.Hour // so that sums of durations cannot overflow
 	d, err := time.ParseDuration(value)
 	if err != nil {
-		d, err = spelledDuration(value)
+		d, err = parseSpelledDuration(value)
 	}
 	if err != nil || d < 0 || d > longest {
 		return 0, fmt.Errorf("%q is not a duration; write it like 500ms, 30s, 1h30m, or 30 for seconds", value)
@@ -22,8 +22,8 @@ func duration(value string) (time.Duration, error) {
 	return d, nil
 }
 
-// spelledDuration reads one number and a unit as Postgres, systemd or a person writes it: 5min, 1d, 30 seconds, or 30.
-func spelledDuration(value string) (time.Duration, error) {
+// parseSpelledDuration reads one number and a unit as Postgres, systemd or a person writes it: 5min, 1d, 30 seconds, or 30.
+func parseSpelledDuration(value string) (time.Duration, error) {
 	unit := strings.TrimLeft(value, "0123456789.")
 	number := strings.TrimSuffix(value, unit)
 	unit = strings.TrimSpace(unit)
@@ -43,34 +43,34 @@ func spelledDuration(value string) (time.Duration, error) {
 	return time.ParseDuration(number + strings.ToLower(unit))
 }
 
-func positiveDuration(value string) (time.Duration, error) {
-	d, err := duration(value)
+func parsePositiveDuration(value string) (time.Duration, error) {
+	d, err := parseDuration(value)
 	if err == nil && d == 0 {
 		err = errors.New("use a duration above 0, like 5s")
 	}
 	return d, err
 }
 
-// deadline refuses 0, which some would read as "at once" and others as "never".
-func deadline(value string) (time.Duration, error) {
+// parseTimeout returns 0 for none. It refuses a written 0, which some would read as "at once" and others as "never".
+func parseTimeout(value string) (time.Duration, error) {
 	if isOneOf(value, "none", "off", "never", "unlimited", "infinity") {
 		return 0, nil
 	}
-	d, err := positiveDuration(value)
+	d, err := parsePositiveDuration(value)
 	if err != nil {
 		err = fmt.Errorf("%w, or none", err)
 	}
 	return d, err
 }
 
-func linger(value string) (time.Duration, error) {
+func parseLinger(value string) (time.Duration, error) {
 	switch {
 	case isOneOf(value, "auto"):
 		return model.LingerAuto, nil
 	case IsOff(value):
 		return 0, nil
 	}
-	d, err := duration(value)
+	d, err := parseDuration(value)
 	if err != nil {
 		err = fmt.Errorf("%w, or auto", err)
 	}

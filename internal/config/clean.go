@@ -2,43 +2,20 @@ package config
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/text"
 )
 
-// setTyped is Set for a value that a person typed: in a flag, a variable or a YAML
-// file. It gives the value its clean form, and notes what looks like a slip. The
-// values that a drop-in mode makes of its tool's options never come this way.
-func (l Layer) setTyped(s *Setting, typed, where string) {
-	typed = strings.TrimSpace(typed)
-	value := s.Clean(typed)
-	if value == "" {
-		return // an empty value is unset
-	}
-	doubts := s.doubts(typed, value)
-	earlier, repeated := l[s.Name]
-	if repeated && s.Kind == List {
-		doubts = append(doubts, "is given twice, and only the last one counts; write one list, with commas")
-	}
-	l.Set(s.Name, value, where)
-	given := l[s.Name]
-	if s.Repeatable {
-		given.warnings = earlier.warnings
-	}
-	for _, doubt := range doubts {
-		given.warnings = append(given.warnings, fmt.Sprintf("%s %s (%s) %s", s.Name, text.Line(s.shown(value), 200), where, doubt))
-	}
-	l[s.Name] = given
-}
+// This file accepts the many ways in which people write one value, and gives each value a single spelling.
 
-// Clean returns the one form of a value that people write in several ways.
+// Clean returns the canonical spelling of a value for this setting.
 func (s *Setting) Clean(value string) string {
 	value = strings.TrimSpace(value)
-	if s.Kind != Command { // there, quotes have a meaning
+	if s.Kind != Command { // In a command line, quotes have a meaning.
 		value = unquote(value)
 	}
 	switch {
@@ -50,7 +27,7 @@ func (s *Setting) Clean(value string) string {
 		return cleanList(value)
 	case s.Kind == Check:
 		return cleanCheck(value)
-	case s.Kind == Command && IsOff(unquote(value)) && value != "false": // which is also a command
+	case s.Kind == Command && IsOff(unquote(value)) && value != "false": // false is also a program.
 		return "none"
 	case s.Kind == Command:
 		return cleanCommand(value)
@@ -61,12 +38,12 @@ func (s *Setting) Clean(value string) string {
 // IsOff reports whether a word switches something off.
 func IsOff(word string) bool { return isOneOf(word, "off", "none", "false", "no", "disabled") }
 
-// Items returns the items of a list as it was typed, for a variable that is not a setting.
+// Items splits a list that a person wrote in a variable which is not a setting, such as CANDOR_MAIN.
 func Items(list string) []string {
-	return strings.FieldsFunc(cleanList(unquote(strings.TrimSpace(list))), func(r rune) bool { return r == ',' || r <= ' ' })
+	return strings.FieldsFunc(cleanList(trimAndUnquote(list)), func(r rune) bool { return r == ',' || r <= ' ' })
 }
 
-// cleanAddress also takes a port alone, Docker's 9770/tcp, and the *:9770 of Postgres and supervisord.
+// cleanAddress turns a port alone, Docker's 9770/tcp, and the *:9770 of Postgres and supervisord into :9770.
 func cleanAddress(value string) string {
 	port := strings.TrimSuffix(strings.TrimPrefix(value, "*:"), "/tcp")
 	if port != "" && strings.Trim(port, "0123456789") == "" {
@@ -75,7 +52,7 @@ func cleanAddress(value string) string {
 	return value
 }
 
-// cleanCommand also takes the exec form of a Dockerfile, ["nodetool", "drain"], and the test of a health check in Compose.
+// cleanCommand turns a Dockerfile's ["nodetool", "drain"], or the ["CMD", ...] of a health check in Compose, into a command line.
 func cleanCommand(line string) string {
 	var list []string
 	switch {
@@ -89,15 +66,15 @@ func cleanCommand(line string) string {
 	return text.JoinWords(list)
 }
 
-// canBeOff is true of the settings that name one place. Off undoes what a weaker source, such as the image's ENV, has set.
-func (s *Setting) canBeOff() bool { return (s.Kind == Path || s.Kind == Address) && !s.Repeatable }
-
+// isOneOf reports whether a value is one of the words, in any case.
 func isOneOf(value string, words ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(word, value) })
 }
 
+func trimAndUnquote(value string) string { return unquote(strings.TrimSpace(value)) }
+
 // unquote drops one pair of quotes around a whole value. An env file, Compose's list
-// of variables and an exec-form ENTRYPOINT all keep the quotes that a shell would take.
+// of variables and an exec-form ENTRYPOINT all keep the quotes that a shell would remove.
 func unquote(value string) string {
 	for _, pair := range [...][2]string{{`"`, `"`}, {`'`, `'`}, {"“", "”"}, {"‘", "’"}} {
 		rest, opens := strings.CutPrefix(value, pair[0])
@@ -109,28 +86,48 @@ func unquote(value string) string {
 	return value
 }
 
-// cleanList also takes [0, 143] as a template prints it, 0 143 as systemd writes it, and a comma at the end.
+// cleanList turns a template's [0, 143], systemd's 0 143, and a list with a comma at its end into 0,143.
 func cleanList(value string) string {
 	inside := value
 	if strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]") {
 		inside = value[1 : len(value)-1]
 	}
 	items := strings.Split(inside, ",")
-	if len(items) == 1 && !strings.Contains(inside, " =") && !strings.Contains(inside, "= ") {
+	isSpacedPair := strings.Contains(inside, " =") || strings.Contains(inside, "= ") // as in HUP = none
+	if len(items) == 1 && !isSpacedPair {
 		items = strings.Fields(inside)
 	}
 	for i, item := range items {
-		items[i] = unquote(strings.TrimSpace(item))
+		items[i] = trimAndUnquote(item)
 	}
 	return strings.Join(slices.DeleteFunc(items, func(item string) bool { return item == "" }), ",")
 }
 
-// fold makes OnFailure, on_failure and on-failure one word.
-func fold(word string) string {
+// foldName drops case and separators, so that OnFailure, on_failure and on-failure compare equal.
+func foldName(word string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '-' || r == '_' || r == ' ' {
 			return -1
 		}
 		return r
 	}, strings.ToLower(word))
+}
+
+// cleanCheck writes a check's kind in lower case, and turns a database's name into its protocol's, as cassandra:// into cql://.
+func cleanCheck(spec string) string {
+	kind, rest, found := strings.Cut(spec, ":")
+	db := database.Find(kind)
+	switch {
+	case IsOff(spec):
+		return "none"
+	case isOneOf(spec, "notify"):
+		return "notify"
+	case found && isOneOf(kind, "exec"):
+		return "exec:" + cleanCommand(strings.TrimSpace(rest))
+	case found && isOneOf(kind, "file"):
+		return "file:" + strings.TrimSpace(rest)
+	case found && db != nil:
+		return db.Scheme + ":" + rest
+	}
+	return spec
 }

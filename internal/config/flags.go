@@ -1,4 +1,3 @@
-// Package config holds the one table of settings behind flags, variables and YAML keys, and fills the model from them.
 package config
 
 import (
@@ -16,7 +15,10 @@ import (
 // ErrHelp is the error for a command line that asks for help.
 var ErrHelp = errors.New("help was requested")
 
-// FromArguments resolves a native command line: flags, then -- and a command, or --config.
+// ErrNoCommand is the error for a command line that names nothing to run.
+var ErrNoCommand = errors.New("there is nothing to run; put the command after --, as in: candor -- postgres")
+
+// FromArguments resolves candor's own command line: flags, then -- and a command, or --config.
 func FromArguments(args, environ []string) (*model.Config, error) {
 	source, file, err := ParseArguments(args, environ)
 	if err == nil && file != "" {
@@ -34,7 +36,7 @@ func FromArguments(args, environ []string) (*model.Config, error) {
 // ParseArguments reads the flags and the command, and returns the path of the config file, if any.
 func ParseArguments(args, environ []string) (source Source, file string, err error) {
 	source = Source{Flags: Layer{}, Environ: environ}
-	lastSwitch := ""
+	lastSwitch := "" // the previous argument, if that was a switch with no value
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		flag, value, hasValue := strings.Cut(strings.TrimSpace(args[0]), "=")
 		name, isFlag := strings.CutPrefix(flag, "--")
@@ -43,7 +45,7 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 		case flag == "-h" || flag == "--help":
 			return source, "", ErrHelp
 		case !isFlag || s == nil && name != "config":
-			return source, "", notAFlag(flag, lastSwitch)
+			return source, "", badFlagError(flag, lastSwitch)
 		case hasValue:
 		case s != nil && s.Kind == Switch:
 			value = "true"
@@ -54,14 +56,14 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 			value = args[0]
 		}
 		lastSwitch = ""
-		if s == nil {
+		if name == "config" {
 			file = value
 			continue
 		}
 		if s.Kind == Switch && !hasValue {
 			lastSwitch = flag
 		}
-		source.Flags.setTyped(s, value, "flag "+flag)
+		source.Flags.setFromUser(s, value, "flag "+flag)
 	}
 	if len(args) > 1 {
 		if args[1] == "" {
@@ -69,44 +71,34 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 		}
 		source.Programs = []ProgramSource{{Command: args[1:], Main: true}}
 	}
-	return source, cmp.Or(unquote(strings.TrimSpace(file)), unquote(strings.TrimSpace(model.Getenv(environ, ConfigVariable)))), nil
+	return source, cmp.Or(trimAndUnquote(file), trimAndUnquote(model.Getenv(environ, ConfigVariable))), nil
 }
 
-// notAFlag says what is wrong with an argument before the --. It repeats only the
-// argument's first word, since the rest may be a secret. lastSwitch is the switch just before it, if any.
-func notAFlag(argument, lastSwitch string) error {
+// badFlagError says what is wrong with an argument before the --. It repeats only the
+// argument's first word, since the rest may be a secret. lastSwitch is the switch just before the argument, if any.
+func badFlagError(argument, lastSwitch string) error {
 	word := text.Line(text.Word(argument), 50)
-	_, notOnOrOff := ParseSwitch(argument)
+	_, switchErr := ParseSwitch(argument)
 	switch {
-	case lastSwitch != "" && notOnOrOff == nil:
+	case lastSwitch != "" && switchErr == nil:
 		return fmt.Errorf("%s takes its value after an equals sign; write %[1]s=%s", lastSwitch, argument)
 	case LooksLikeFlag(argument) && !strings.HasPrefix(argument, "-"):
 		return fmt.Errorf("%s begins with a typographic dash or a quote; type it again, beginning with two hyphens", word)
 	case !strings.HasPrefix(argument, "-"):
 		return fmt.Errorf("unexpected argument %q; the command goes after --, as in: candor [flags] -- postgres", word)
 	case strings.HasPrefix(argument, "--") && strings.ContainsFunc(argument, unicode.IsSpace):
-		return fmt.Errorf("%s and what follows it came as one argument; make each word an argument of its own, as in [\"--preset\", \"postgres\", \"--\", \"postgres\"]", word)
+		return fmt.Errorf("%s and what follows it came as one argument; make each word an argument of its own, "+
+			`as in ["--preset", "postgres", "--", "postgres"]`, word)
 	}
-	meant, _ := suggest(word, append(names(Container, Shared, Own), "config"))
+	meant, _ := suggest(word, settingNames("config"))
 	if !strings.HasPrefix(word, "--") && Find(word[1:]) == nil {
-		word = word[:min(2, len(word))] // the rest may be a value, as in -pSECRET
+		word = word[:min(2, len(word))] // The rest may be a value, as in -pSECRET.
 	}
 	return fmt.Errorf("unknown flag %s; did you mean --%s? candor --help lists them all", word, meant)
 }
 
-// LooksLikeFlag is also true of a flag that was pasted from a document, or that has a space or a quote before it.
+// LooksLikeFlag reports whether an argument begins with a dash, even a typographic one or one after a space or a quote.
 func LooksLikeFlag(argument string) bool {
 	first, _ := utf8.DecodeRuneInString(strings.TrimLeft(argument, " \t\"'"))
 	return strings.ContainsRune("-–—", first)
-}
-
-func names(scopes ...Scope) (list []string) {
-	for s := range All {
-		for _, scope := range scopes {
-			if s.Scope == scope {
-				list = append(list, s.Name)
-			}
-		}
-	}
-	return list
 }

@@ -9,15 +9,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moby/sys/user"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/text"
 )
 
-func asText(value string) (string, error) { return value, nil }
+// This file and its parse_*.go neighbours hold the parsers that the table of settings names. Each gets a cleaned value.
+
+func parseText(value string) (string, error) { return value, nil }
 
 // ParseSwitch reads an on-or-off value.
 func ParseSwitch(value string) (bool, error) {
@@ -30,10 +34,11 @@ func ParseSwitch(value string) (bool, error) {
 	return false, errors.New("use true or false")
 }
 
+// oneOf returns a parser that accepts only the choices, whatever their case and separators.
 func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	return func(value string) (T, error) {
 		for _, choice := range choices {
-			if string(choice) == value || fold(string(choice)) == fold(value) {
+			if string(choice) == value || foldName(string(choice)) == foldName(value) {
 				return choice, nil
 			}
 		}
@@ -41,7 +46,7 @@ func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	}
 }
 
-// either reads one of two words, as true for the second.
+// either returns a parser that accepts two words, and gives true for the second.
 func either(no, yes string) func(string) (bool, error) {
 	return func(value string) (bool, error) {
 		choice, err := oneOf(no, yes)(value)
@@ -49,31 +54,35 @@ func either(no, yes string) func(string) (bool, error) {
 	}
 }
 
-func reaction(value string) (model.Reaction, error) {
+func parseReaction(value string) (model.Reaction, error) {
 	return oneOf(model.ReactAuto, model.ReactReport, model.ReactExit)(value)
 }
 
-// restartMode also takes Docker's words. Its unless-stopped is candor's always, which never follows a stop.
-func restartMode(value string) (model.RestartMode, error) {
+func parseExitZero(value string) (model.ExitZero, error) {
+	return oneOf(model.ExitZeroAuto, model.ExitZeroFail, model.ExitZeroPass)(value)
+}
+
+// parseRestartMode also accepts Docker's words. Docker's unless-stopped is candor's always, which never restarts after a stop.
+func parseRestartMode(value string) (model.RestartMode, error) {
 	mode, limit, hasLimit := strings.Cut(value, ":")
 	switch {
 	case IsOff(value):
 		return model.Never, nil
-	case fold(value) == "unlessstopped":
+	case foldName(value) == "unlessstopped":
 		return model.Always, nil
-	case hasLimit && fold(mode) == "onfailure":
+	case hasLimit && foldName(mode) == "onfailure":
 		return "", fmt.Errorf("the limit is a setting of its own; write --restart on-failure --max-restarts %.9s", limit)
 	}
 	return oneOf(model.Never, model.OnFailure, model.Always)(value)
 }
 
-func level(value string) (model.Level, error) {
+func parseLogLevel(value string) (model.Level, error) {
 	names := []string{"debug", "info", "warn", "error"}
 	name, err := oneOf(names...)(strings.Replace(strings.ToLower(value), "warning", "warn", 1))
 	return model.Debug + model.Level(slices.Index(names, name)), err
 }
 
-func count(value string) (int, error) {
+func parseCount(value string) (int, error) {
 	n, err := strconv.Atoi(value)
 	if err != nil || n < 1 {
 		return 0, errors.New("use a whole number from 1")
@@ -81,7 +90,7 @@ func count(value string) (int, error) {
 	return n, nil
 }
 
-func budget(value string) (int, error) {
+func parseRestartLimit(value string) (int, error) {
 	if isOneOf(value, "unlimited", "infinity") {
 		return model.Unlimited, nil
 	}
@@ -92,20 +101,21 @@ func budget(value string) (int, error) {
 	return n, nil
 }
 
-// statusList reads a list that is asked about a process's status, before there is a reason.
-func statusList(value string) (exitcode.List, error) {
+// parseStatusList reads a list that is matched against an exit status before the ending has a reason, so most reasons could never match.
+func parseStatusList(value string) (exitcode.List, error) {
 	for item := range strings.SplitSeq(strings.ToLower(value), ",") {
 		reason := exitcode.Reason(strings.TrimSpace(item))
 		if slices.Contains(exitcode.Reasons(), reason) && reason != exitcode.Failed && reason != exitcode.Signaled {
-			return exitcode.List{}, fmt.Errorf("the reason %s would never match here; use codes, ranges, signal names, failed or signaled, or see --exit-map", reason)
+			return exitcode.List{}, fmt.Errorf("the reason %s would never match here; "+
+				"use codes, ranges, signal names, failed or signaled, or see --exit-map", reason)
 		}
 	}
 	return exitcode.ParseList(value)
 }
 
-func address(value string) (string, error) {
+func parseAddress(value string) (string, error) {
 	_, port, err := net.SplitHostPort(value)
-	if strings.Contains(value, "@") { // A message shows only what follows it, which may look right.
+	if strings.Contains(value, "@") { // The error must say so, since it shows the value only from the @ on.
 		return "", errors.New("leave out the user, the password and the @; use HOST:PORT or a port")
 	}
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.Contains(value, "/") {
@@ -114,8 +124,12 @@ func address(value string) (string, error) {
 	return value, nil
 }
 
-func programName(value string) (string, error) {
-	if value == "" || len(value) > 100 || strings.ToValidUTF8(value, "") != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' }) {
+// redactAddress drops a user and a password that were given by mistake.
+func redactAddress(value string) string { return value[strings.LastIndex(value, "@")+1:] }
+
+func parseProgramName(value string) (string, error) {
+	isControl := func(r rune) bool { return r < ' ' }
+	if value == "" || len(value) > 100 || !utf8.ValidString(value) || strings.ContainsFunc(value, isControl) {
 		return "", errors.New("use 1 to 100 bytes of printable text")
 	}
 	return value, nil
@@ -138,15 +152,15 @@ func LookUpUser(value string) (*model.User, error) {
 	return u, nil
 }
 
-func hook(line string) ([]string, error) {
+func parsePreStop(line string) ([]string, error) {
 	if line == "none" {
 		return nil, nil
 	}
 	return text.ParseCommand(line)
 }
 
-// watchMode also takes what a switch does, since YAML makes true of a bare on.
-func watchMode(value string) (model.Watch, error) {
+// parseWatchMode also accepts true and false, since YAML turns a bare on or off into those.
+func parseWatchMode(value string) (model.Watch, error) {
 	on, err := ParseSwitch(value)
 	switch {
 	case err != nil:
@@ -157,15 +171,15 @@ func watchMode(value string) (model.Watch, error) {
 	return model.WatchOff, nil
 }
 
-func glob(value string) (string, error) {
+func parseGlob(value string) (string, error) {
 	if _, err := filepath.Match(value, ""); err != nil {
 		return "", fmt.Errorf("%q is not a path or a glob; put a backslash before a [ that is part of the name", value)
 	}
 	return value, nil
 }
 
-// percentOrOff reads 90 or 90%, and gives 0 for off. It refuses 1 and less, which are more likely meant as fractions.
-func percentOrOff(value string) (float64, error) {
+// parsePercent reads 90 or 90%, and gives 0 for off. It refuses 1 and less, which are more likely meant as fractions.
+func parsePercent(value string) (float64, error) {
 	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(value, "%")), 64)
 	if err == nil && percent > 1 && percent < 100 {
 		return percent, nil
@@ -174,4 +188,36 @@ func percentOrOff(value string) (float64, error) {
 		return 0, nil
 	}
 	return 0, errors.New("use a percentage of the memory limit that is above 1 and below 100, like 90, or off")
+}
+
+// parsePreset returns the canonical name of a preset, or "" for none.
+func parsePreset(value string) (string, error) {
+	if db := database.Find(value); db != nil {
+		return db.Name, nil
+	}
+	if IsOff(value) {
+		return "", nil
+	}
+	hint := ""
+	if name, likely := suggest(value, database.Names()); likely {
+		hint = "did you mean " + name + "? Else "
+	}
+	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, text.Or(database.Names()))
+}
+
+// setServer stores one name of a server or several. Of a path it keeps the last part, as a process's name does.
+func setServer(server *model.Server, value string) error {
+	if isOneOf(value, "none", "off") {
+		return nil
+	}
+	server.MayBeScript = true
+	for name := range strings.SplitSeq(value, ",") {
+		name = strings.TrimSpace(name[strings.LastIndexByte(name, '/')+1:])
+		if name == "" || strings.ContainsAny(name, ": \t") {
+			return errors.New("use a process name like mysqld, or a main class like kafka.Kafka, with no arguments; " +
+				"for an address, use --db-address")
+		}
+		server.Names = append(server.Names, name)
+	}
+	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-func receivable(value string) (syscall.Signal, error) {
+func parseReceivableSignal(value string) (syscall.Signal, error) {
 	sig, err := signals.Parse(value)
 	if err == nil && !signals.Receivable(sig) {
 		err = fmt.Errorf("candor cannot receive %s; use a signal like TERM, INT, QUIT, HUP or USR1", signals.Name(sig))
@@ -19,9 +19,9 @@ func receivable(value string) (syscall.Signal, error) {
 	return sig, err
 }
 
-func signalList(value string) (list []syscall.Signal, _ error) {
+func parseSignalList(value string) (list []syscall.Signal, _ error) {
 	for item := range strings.SplitSeq(value, ",") {
-		sig, err := receivable(item)
+		sig, err := parseReceivableSignal(item)
 		if err != nil {
 			return nil, err
 		}
@@ -30,14 +30,15 @@ func signalList(value string) (list []syscall.Signal, _ error) {
 	return list, nil
 }
 
-func signalMap(value string) (map[syscall.Signal]syscall.Signal, error) {
+// parseSignalMap reads a list like HUP=USR1,WINCH=none. A signal that is to be dropped maps to 0.
+func parseSignalMap(value string) (map[syscall.Signal]syscall.Signal, error) {
 	rules := map[syscall.Signal]syscall.Signal{}
 	for item := range strings.SplitSeq(value, ",") {
 		fromText, toText, ok := strings.Cut(item, "=")
 		if !ok {
 			return nil, fmt.Errorf("%q is not FROM=TO; write it like HUP=USR1 or WINCH=none", item)
 		}
-		from, err := receivable(fromText)
+		from, err := parseReceivableSignal(fromText)
 		var to syscall.Signal
 		if err == nil && !strings.EqualFold(strings.TrimSpace(toText), "none") {
 			to, err = signals.Parse(toText)
@@ -50,7 +51,7 @@ func signalMap(value string) (map[syscall.Signal]syscall.Signal, error) {
 	return rules, nil
 }
 
-func stopSteps(value string) (steps []model.StopStep, err error) {
+func parseStopSteps(value string) (steps []model.StopStep, err error) {
 	const form = "signals and waits alternate, and a signal comes last: INT, or TERM,30s,INT"
 	items := strings.Split(value, ",")
 	if len(items)%2 == 0 {
@@ -60,7 +61,7 @@ func stopSteps(value string) (steps []model.StopStep, err error) {
 		var step model.StopStep
 		step.Signal, err = signals.Parse(pair[0])
 		if err == nil && len(pair) == 2 {
-			step.Wait, err = positiveDuration(strings.TrimSpace(pair[1]))
+			step.Wait, err = parsePositiveDuration(strings.TrimSpace(pair[1]))
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w (%s)", err, form)

@@ -1,0 +1,138 @@
+package config
+
+import (
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
+)
+
+// Setting is one row of the table: a flag, a variable and a YAML key with one meaning.
+type Setting struct {
+	Name       string
+	Arg        string // what the help shows in place of the value
+	Kind       Kind
+	Default    string
+	Help       string
+	Scope      Scope
+	Repeatable bool
+	// KeepsOff stores "off" in the model, for a path that candor uses by default. For any other path, off means unset.
+	KeepsOff bool
+	// OffReachesAll lets a top-level "off" reach every program, although the scope is MainPrograms. It is for what is on
+	// by default, since a program in a front end's file, such as supervisord's, may have no other way to turn that off.
+	OffReachesAll bool
+
+	apply   func(assignment) error    // parses a value and stores it in the model
+	choices func() []string           // lists the valid values at the end of the help; optional
+	warn    func(value string) string // describes a likely mistake in a valid value, or returns ""; optional
+	redact  func(value string) string // hides the part of a value that may be secret; optional
+}
+
+// assignment is one value of a setting, and the model in which to store it.
+type assignment struct {
+	value   string
+	config  *model.Config
+	program *model.Program // nil for a Container setting
+}
+
+// store parses a value into a field of the model.
+func store[T any](field *T, parse func(string) (T, error), value string) (err error) {
+	*field, err = parse(value)
+	return err
+}
+
+// Scope says what a setting applies to when it is given at the top level: as a flag, a variable or a key outside any program.
+type Scope uint8
+
+const (
+	// Container settings exist once, and cannot be given for one program.
+	Container Scope = iota
+	// AllPrograms settings reach every program from the top level.
+	AllPrograms
+	// MainPrograms settings reach only the main programs from the top level. Any other program needs its own key.
+	MainPrograms
+)
+
+// Kind says what sort of value a setting takes, where that changes how the value is read.
+type Kind uint8
+
+const (
+	// Single is one word, number or duration.
+	Single Kind = iota
+	// Switch is on or off, and its flag needs no value.
+	Switch
+	// List is items with commas between them. A YAML file may give a sequence instead.
+	List
+	// Command is a command line. A YAML file may give a sequence of its words instead.
+	Command
+	// Check is a URL, exec:COMMAND, notify or none. In a YAML file, an empty sequence means none.
+	Check
+	// Path is a file or a directory.
+	Path
+	// Address is HOST:PORT, or a port alone.
+	Address
+)
+
+// Variable returns the name of the setting's environment variable.
+func (s Setting) Variable() string { return variableFor(s.Name) }
+
+// Meaning returns the setting's text for the help and the manual.
+func (s Setting) Meaning() string {
+	if s.choices == nil {
+		return s.Help
+	}
+	return s.Help + ": " + text.Or(s.choices())
+}
+
+// IsOffForAll reports whether a top-level value turns the setting off for every program, even one below a nested candor.
+func (s *Setting) IsOffForAll(value string) bool {
+	if !s.OffReachesAll {
+		return false
+	}
+	on, err := ParseSwitch(value)
+	return IsOff(value) || err == nil && !on
+}
+
+// canBeOff reports whether the setting is one path or address, for which off undoes a weaker source such as the image's ENV.
+func (s *Setting) canBeOff() bool { return (s.Kind == Path || s.Kind == Address) && !s.Repeatable }
+
+// redacted returns as much of a value as is safe to print.
+func (s *Setting) redacted(value string) string {
+	if s.redact == nil || value == "" {
+		return value
+	}
+	return s.redact(value)
+}
+
+// Group is the settings under one heading of the help and the manual.
+type Group struct {
+	Title    string
+	Settings []Setting
+}
+
+// All yields every setting, in the table's order.
+func All(yield func(*Setting) bool) {
+	for _, group := range Groups {
+		for i := range group.Settings {
+			if !yield(&group.Settings[i]) {
+				return
+			}
+		}
+	}
+}
+
+// Find returns the setting with that name, or nil.
+func Find(name string) *Setting {
+	for s := range All {
+		if s.Name == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// settingNames returns the name of every setting, followed by extra.
+func settingNames(extra ...string) (names []string) {
+	for s := range All {
+		names = append(names, s.Name)
+	}
+	return append(names, extra...)
+}
