@@ -1,5 +1,6 @@
-// Package dropin turns the command lines of tini and dumb-init into a config,
-// and holds what candor as supervisord shares with them.
+// Package dropin lets candor stand in for tini and dumb-init: [Tini] and [DumbInit] turn those tools' command
+// lines into a config. Start reading at either. The stand-in for supervisord, in the directory below, also uses
+// [Answer], [Strict] and [ConfigSource].
 package dropin
 
 import (
@@ -10,11 +11,12 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Answer is the error for a command line that starts nothing: a request for text, or a mistake.
+// Answer is the error for a command line that starts no program, such as --help or a usage error.
+// The caller prints Text and exits with Code.
 type Answer struct {
 	Text   string
 	Code   int
-	Stdout bool // else the text goes to stderr
+	Stdout bool // Text goes to stdout if this is set, and otherwise to stderr.
 }
 
 func (a *Answer) Error() string { return a.Text }
@@ -23,7 +25,8 @@ func usageError(tool, format string, args ...any) *Answer {
 	return &Answer{Code: 1, Text: fmt.Sprintf("candor as %s: %s; see %s -h", tool, fmt.Sprintf(format, args...), tool)}
 }
 
-// Strict reports whether the differences that change an exit code, or when the container ends, are turned off.
+// Strict reports whether CANDOR_STRICT_COMPAT is set, which makes candor keep the original tool's
+// exit codes, and end the container when that tool would.
 func Strict(environ []string) (bool, error) {
 	value := strings.TrimSpace(model.Getenv(environ, config.StrictVariable))
 	if value == "" {
@@ -36,13 +39,13 @@ func Strict(environ []string) (bool, error) {
 	return strict, err
 }
 
-// resolve builds the config of a plain init. CANDOR_* variables beat its settings.
-func resolve(tool string, command, environ []string, settings config.Layer, strict bool) (*model.Config, error) {
+// singleProgramConfig builds the config for tini or dumb-init. CANDOR_* variables override the given settings.
+func singleProgramConfig(tool string, command, environ []string, settings config.Layer, strict bool) (*model.Config, error) {
 	settings.Set("on-oom", "report", tool)
 	if strict {
 		settings.Set("preset", "none", config.StrictVariable)
 	}
-	source := Source(environ)
+	source := ConfigSource(environ)
 	source.File, source.Programs = settings, []config.ProgramSource{{Command: command, Main: true}}
 	cfg, err := config.Resolve(source)
 	if err != nil {
@@ -53,9 +56,9 @@ func resolve(tool string, command, environ []string, settings config.Layer, stri
 	return cfg, nil
 }
 
-// takeLetters hands take each of some bundled short options, and returns the arguments that are left.
-// A letter in withValue has the rest of the bundle as its value, or else the next argument.
-func takeLetters(letters, withValue string, args []string, take func(letter byte, value string) *Answer) (rest []string, _ *Answer) {
+// parseShortOptions calls apply for each option in a bundle such as "we143", and returns the arguments that remain.
+// The value of a letter in withValue is the rest of the bundle, or else the next argument.
+func parseShortOptions(letters, withValue string, args []string, apply func(letter byte, value string) *Answer) ([]string, *Answer) {
 	for letters != "" {
 		letter, value := letters[0], ""
 		letters = letters[1:]
@@ -65,7 +68,7 @@ func takeLetters(letters, withValue string, args []string, take func(letter byte
 				value, args = args[0], args[1:]
 			}
 		}
-		if answer := take(letter, value); answer != nil {
+		if answer := apply(letter, value); answer != nil {
 			return nil, answer
 		}
 	}

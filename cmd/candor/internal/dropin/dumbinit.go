@@ -27,11 +27,12 @@ This is candor standing in for dumb-init. CANDOR_* variables work here too; see 
 type dumbInitOptions struct {
 	command              []string
 	singleChild, verbose bool
-	rewrites             []string // as in --signal-map, where a later rule wins
+	rewrites             []string // The -r options as rules for --signal-map, in which a later rule wins.
 	warnings             []string
 }
 
-// DumbInit reads the arguments that follow dumb-init's name, and leaves the working directory.
+// DumbInit returns the config for the arguments that follow dumb-init's name.
+// Like dumb-init, it also changes candor's own working directory to /.
 func DumbInit(args, environ []string) (*model.Config, error) {
 	o, answer := parseDumbInit(args)
 	if answer != nil {
@@ -41,7 +42,7 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	session := !o.singleChild && model.Getenv(environ, "DUMB_INIT_SETSID") != "0"
 	if session {
 		settings.Set("signal-group", "true", "dumb-init")
-		// The kernel discards these for a group whose parent is in another session.
+		// The kernel discards job-control stop signals for a process group whose parent is in another session.
 		o.rewrites = append([]string{"TSTP=STOP", "TTIN=STOP", "TTOU=STOP"}, o.rewrites...)
 	}
 	if o.rewrites != nil {
@@ -54,15 +55,15 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := resolve("dumb-init", o.command, environ, settings, strict)
+	cfg, err := singleProgramConfig("dumb-init", o.command, environ, settings, strict)
 	if err != nil {
 		return nil, err
 	}
 	cfg.Traits.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
 	cfg.Programs[0].Traits.NewSession, cfg.Programs[0].Traits.SpawnCode = session, func(syscall.Errno) int { return 2 }
-	// Unless strict, candor stops all that is left, and waits for it.
+	// dumb-init sends SIGTERM to the command's leftovers and exits. Unless strict, candor stops them and waits.
 	cfg.Programs[0].Traits.TermGroupAtEnd = strict && session
-	leaveDirectory(cfg)
+	chdirToRoot(cfg)
 	return cfg, nil
 }
 
@@ -79,7 +80,7 @@ func parseDumbInit(args []string) (o dumbInitOptions, answer *Answer) {
 				return o, usageError("dumb-init", "a long option is unknown, ambiguous or has a wrong value")
 			}
 		}
-		args, answer = takeLetters(letters, "r", args, o.take)
+		args, answer = parseShortOptions(letters, "r", args, o.apply)
 		if answer != nil {
 			return o, answer
 		}
@@ -91,7 +92,8 @@ func parseDumbInit(args []string) (o dumbInitOptions, answer *Answer) {
 	return o, nil
 }
 
-// shortForm returns the letter, and any value, that a long option or its abbreviation stands for; else "".
+// shortForm translates a long option or its abbreviation, such as "rewrite=15:3", into the short form, "r15:3".
+// It returns "" if the option is unknown or ambiguous, or has a value that it cannot take.
 func shortForm(long string) (letters string) {
 	name, value, hasValue := strings.Cut(long, "=")
 	for i, option := range []string{"single-child", "rewrite", "verbose", "help", "version"} {
@@ -106,14 +108,14 @@ func shortForm(long string) (letters string) {
 	return letters
 }
 
-func (o *dumbInitOptions) take(letter byte, value string) *Answer {
+func (o *dumbInitOptions) apply(letter byte, value string) *Answer {
 	switch letter {
 	case 'c':
 		o.singleChild = true
 	case 'v':
 		o.verbose = true
 	case 'r':
-		return o.rewrite(value)
+		return o.addRewrite(value)
 	case 'h':
 		return &Answer{Text: dumbInitUsage}
 	case 'V':
@@ -124,11 +126,11 @@ func (o *dumbInitOptions) take(letter byte, value string) *Answer {
 	return nil
 }
 
-func (o *dumbInitOptions) rewrite(rule string) *Answer {
-	const upTo31 = 5 // bits
+func (o *dumbInitOptions) addRewrite(rule string) *Answer {
+	const signalBits = 5 // Five bits hold the signal numbers up to 31.
 	fromText, toText, _ := strings.Cut(rule, ":")
-	from, fromErr := strconv.ParseUint(fromText, 10, upTo31)
-	to, toErr := strconv.ParseUint(toText, 10, upTo31)
+	from, fromErr := strconv.ParseUint(fromText, 10, signalBits)
+	to, toErr := strconv.ParseUint(toText, 10, signalBits)
 	name := signals.Name(syscall.Signal(from))
 	switch {
 	case fromErr != nil || toErr != nil || from == 0:
@@ -145,9 +147,9 @@ func (o *dumbInitOptions) rewrite(rule string) *Answer {
 	return nil
 }
 
-// leaveDirectory moves candor to /, so that it keeps no mount busy, and has the command start
-// where candor was. It stays if there is no way back, or a setting may be relative to here.
-func leaveDirectory(cfg *model.Config) {
+// chdirToRoot moves candor to /, so that it keeps no mount busy, and makes the command start in the original directory.
+// It does nothing if a setting may be relative to that directory, or if the command might be unable to enter it again.
+func chdirToRoot(cfg *model.Config) {
 	p := cfg.Programs[0]
 	relative := func(path string) bool { return path != "" && path != model.Off && !filepath.IsAbs(path) }
 	if len(p.Checks) > 0 || slices.ContainsFunc([]string{p.Dir, cfg.StateDir, cfg.TerminationLog}, relative) {

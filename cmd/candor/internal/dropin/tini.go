@@ -29,20 +29,21 @@ This is candor standing in for tini. CANDOR_* variables work here too; see cando
   --version   print the version`
 
 type tiniOptions struct {
-	command        []string
-	group, orphans bool
-	verbosity      int
-	parentDeath    syscall.Signal
-	zeroCodes      []int
+	command           []string
+	signalGroup       bool           // -g
+	logOrphans        bool           // -w
+	verbosity         int            // -v
+	parentDeathSignal syscall.Signal // -p
+	codesMappedToZero []int          // -e
 }
 
-// Tini reads the arguments that follow tini's name, and arms its parent-death signal.
+// Tini returns the config for the arguments that follow tini's name. It also sets the parent-death signal that -p asks for.
 func Tini(args, environ []string) (*model.Config, error) {
 	if len(args) == 1 && args[0] == "--version" {
 		return nil, &Answer{Stdout: true, Text: "tini version 0.19.0 - candor " + model.Version()}
 	}
-	// With glibc, tini also takes options from after the command's name; with musl it does not.
-	// Whatever the first would refuse can only have been written for the second.
+	// Built with glibc, tini also takes options that follow the command's name; built with musl, it does not.
+	// A command line that is invalid under glibc's rule, such as `tini sh -c x`, must have been written for musl's.
 	o, answer := parseTini(args, !isSet(environ, "POSIXLY_CORRECT"))
 	if answer != nil && answer.Code != 0 {
 		o, answer = parseTini(args, false)
@@ -54,17 +55,18 @@ func Tini(args, environ []string) (*model.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := resolve("tini", o.command, environ, o.settings(environ, strict), strict)
+	cfg, err := singleProgramConfig("tini", o.command, environ, o.settings(environ, strict), strict)
 	if err != nil {
 		return nil, err
 	}
-	cfg.Traits.LogOrphans, cfg.Programs[0].Traits.SpawnCode = o.orphans, tiniSpawnCode
-	if o.parentDeath != 0 && armParentDeath(o.parentDeath) != nil {
+	cfg.Traits.LogOrphans, cfg.Programs[0].Traits.SpawnCode = o.logOrphans, tiniSpawnCode
+	if o.parentDeathSignal != 0 && setParentDeathSignal(o.parentDeathSignal) != nil {
 		return nil, &Answer{Code: 1, Text: "candor as tini: the kernel refuses a parent-death signal; remove -p"}
 	}
 	return cfg, nil
 }
 
+// parseTini parses tini's arguments. With permute, options may also follow the command's name, as in GNU getopt.
 func parseTini(args []string, permute bool) (o tiniOptions, answer *Answer) {
 	o.verbosity = 1
 	for len(args) > 0 && (permute || o.command == nil) {
@@ -77,7 +79,7 @@ func parseTini(args []string, permute bool) (o tiniOptions, answer *Answer) {
 			o.command = append(o.command, word)
 			continue
 		}
-		args, answer = takeLetters(word[1:], "ep", args, o.take)
+		args, answer = parseShortOptions(word[1:], "ep", args, o.apply)
 		if answer != nil {
 			return o, answer
 		}
@@ -89,13 +91,13 @@ func parseTini(args []string, permute bool) (o tiniOptions, answer *Answer) {
 	return o, nil
 }
 
-func (o *tiniOptions) take(letter byte, value string) *Answer {
+func (o *tiniOptions) apply(letter byte, value string) *Answer {
 	switch letter {
-	case 's':
+	case 's': // candor is always a subreaper.
 	case 'g':
-		o.group = true
+		o.signalGroup = true
 	case 'w':
-		o.orphans = true
+		o.logOrphans = true
 	case 'v':
 		o.verbosity++
 	case 'e':
@@ -103,10 +105,10 @@ func (o *tiniOptions) take(letter byte, value string) *Answer {
 		if err != nil {
 			return usageError("tini", "-e takes an exit code from 0 to 255")
 		}
-		o.zeroCodes = append(o.zeroCodes, int(code))
+		o.codesMappedToZero = append(o.codesMappedToZero, int(code))
 	case 'p':
-		o.parentDeath, _ = signals.Parse(value)
-		if o.parentDeath == 0 || value != "SIG"+signals.Name(o.parentDeath) {
+		o.parentDeathSignal, _ = signals.Parse(value)
+		if o.parentDeathSignal == 0 || value != "SIG"+signals.Name(o.parentDeathSignal) {
 			return usageError("tini", "-p takes a signal's full name, like SIGKILL")
 		}
 	case 'h':
@@ -121,22 +123,23 @@ func (o *tiniOptions) take(letter byte, value string) *Answer {
 
 func (o *tiniOptions) settings(environ []string, strict bool) config.Layer {
 	settings := config.Layer{}
-	// tini keeps faults and terminal stops to itself.
+	// tini does not forward fault signals, SIGTTIN or SIGTTOU.
 	settings.Set("signal-map", "ILL=none,TRAP=none,ABRT=none,BUS=none,FPE=none,SEGV=none,SYS=none,TTIN=none,TTOU=none", "tini")
-	if o.group || isSet(environ, "TINI_KILL_PROCESS_GROUP") {
+	if o.signalGroup || isSet(environ, "TINI_KILL_PROCESS_GROUP") {
 		settings.Set("signal-group", "true", "tini -g")
 	}
 	verbosity := o.verbosity
 	if isSet(environ, "TINI_VERBOSITY") {
-		verbosity, _ = strconv.Atoi(model.Getenv(environ, "TINI_VERBOSITY")) // anything else is 0, as in tini
+		verbosity, _ = strconv.Atoi(model.Getenv(environ, "TINI_VERBOSITY")) // As in tini, a value that is no number counts as 0.
 	}
 	if verbosity < 1 {
 		settings.Set("log-level", "error", "TINI_VERBOSITY")
 	} else if verbosity > 1 {
 		settings.Set("log-level", "debug", "tini -v")
 	}
+	// Unless strict, -e 143 and -e 130 apply only after a requested stop, so that an unrequested SIGTERM or SIGINT is still a failure.
 	var afterStop, always []string
-	for _, code := range o.zeroCodes {
+	for _, code := range o.codesMappedToZero {
 		afterStop = append(afterStop, strconv.Itoa(code))
 		if strict || code != 128+int(syscall.SIGTERM) && code != 128+int(syscall.SIGINT) {
 			always = append(always, strconv.Itoa(code)+"=0")
@@ -155,6 +158,7 @@ func isSet(environ []string, name string) bool {
 	return slices.ContainsFunc(environ, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 }
 
+// tiniSpawnCode returns tini's exit code for a command that cannot be executed.
 func tiniSpawnCode(errno syscall.Errno) int {
 	switch errno {
 	case syscall.ENOENT:
@@ -165,8 +169,8 @@ func tiniSpawnCode(errno syscall.Errno) int {
 	return 1
 }
 
-// armParentDeath keeps a thread for the request, which lasts only as long as the thread that made it.
-func armParentDeath(sig syscall.Signal) error {
+// setParentDeathSignal calls prctl on a thread that never ends, because the kernel keeps the setting per thread.
+func setParentDeathSignal(sig syscall.Signal) error {
 	armed := make(chan error)
 	go func() {
 		runtime.LockOSThread()

@@ -3,6 +3,8 @@ package supervisord
 import (
 	"context"
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -17,142 +19,144 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// backend answers supervisorctl from the snapshot, and turns its verbs into commands to the loop.
-type backend struct{ *frontend }
+// This file and reconfigure.go implement rpc.Backend. Queries are answered
+// from the status that the supervisor publishes, and actions become commands to its loop.
 
-func (backend) PID() int { return os.Getpid() }
+func (f *frontend) PID() int  { return os.Getpid() }
+func (f *frontend) Shutdown() { f.controls.Shutdown() }
 
-func (b backend) State() rpc.ServerState { return b.state() }
-
-func (b backend) Shutdown() { b.controls.Shutdown() }
-
-func (b backend) Processes() (list []rpc.Process) {
-	for _, now := range b.controls.Status().Programs {
-		if p := b.named(now.Name); p != nil {
-			list = append(list, describe(p.Process, p.current(now), time.Now()))
+func (f *frontend) Processes() (list []rpc.ProcessInfo) {
+	for _, status := range f.controls.Status().Programs {
+		if p := f.findProcess(status.Name); p != nil {
+			list = append(list, processInfo(p.Process, p.withoutStaleEnding(status)))
 		}
 	}
 	return list
 }
 
-// condition returns a process's part of the snapshot, which is empty once it has been removed.
-func (b backend) condition(p *activeProcess) model.ProgramStatus {
-	for _, now := range b.controls.Status().Programs {
-		if now.Name == p.FullName() {
-			return p.current(now)
+// statusOf returns a process's current status, which is empty once the process has been removed.
+func (f *frontend) statusOf(p *activeProcess) model.ProgramStatus {
+	for _, status := range f.controls.Status().Programs {
+		if status.Name == p.FullName() {
+			return p.withoutStaleEnding(status)
 		}
 	}
 	return model.ProgramStatus{}
 }
 
-func (b backend) MainLog() rpc.Log {
-	if b.mainPump == nil {
-		return b.mainLog.read
+func (f *frontend) ActivityLog() rpc.LogReader {
+	if f.activityPump == nil {
+		return f.activityLog.read
 	}
-	return readFile(b.first.file.Daemon.Log.Path)
+	return fileReader(f.initialPlan.file.Daemon.Log.Path)
 }
 
-func (b backend) ProcessLog(id rpc.ID, channel rpc.Channel) rpc.Log {
-	switch p := b.named(id.String()); {
+func (f *frontend) ProcessLog(id conf.ProcessID, channel rpc.Channel) rpc.LogReader {
+	switch p := f.findProcess(id.FullName()); {
 	case p != nil && channel == rpc.Stdout:
-		return readFile(p.Stdout.Path)
+		return fileReader(p.Stdout.Path)
 	case p != nil && !p.RedirectStderr:
-		return readFile(p.Stderr.Path)
+		return fileReader(p.Stderr.Path)
 	}
-	return readFile("")
+	return fileReader("")
 }
 
-// describe gives supervisord's view, where running is a matter of startsecs and not of any check.
-func describe(from conf.Process, p model.ProgramStatus, now time.Time) rpc.Process {
-	view := rpc.Process{
-		ID: rpc.ID{Group: from.Group, Name: from.Name}, PID: p.PID, StartedAt: p.StartedAt.Local(),
-		StdoutFile: from.Stdout.Path, StderrFile: from.Stderr.Path,
+// processInfo translates a program's status for supervisorctl. As in supervisord,
+// a process is RUNNING once it has been up for startsecs, even if its ready check has yet to pass.
+func processInfo(process conf.Process, status model.ProgramStatus) rpc.ProcessInfo {
+	info := rpc.ProcessInfo{
+		ProcessID: process.ProcessID, PID: status.PID, StartedAt: status.StartedAt.Local(),
+		StdoutFile: process.Stdout.Path, StderrFile: process.Stderr.Path,
 	}
-	if last := p.LastExit; last != nil {
-		view.StoppedAt = last.EndedAt.Local()
-		if p.StartedAt.IsZero() {
-			view.StartedAt = last.StartedAt.Local()
+	if last := status.LastExit; last != nil {
+		info.StoppedAt = last.EndedAt.Local()
+		if status.StartedAt.IsZero() {
+			info.StartedAt = last.StartedAt.Local()
 		}
-		view.ExitStatus = -1
+		info.ExitStatus = -1
 		if last.Signal == "" && last.ExitCode != nil {
-			view.ExitStatus = *last.ExitCode
+			info.ExitStatus = *last.ExitCode
 		}
 	}
-	switch p.State {
+	switch status.State {
 	case model.Starting, model.Running:
-		view.State = rpc.Starting
-		if p.PID != 0 && (p.State == model.Running || now.Sub(p.StartedAt) >= from.StartTime) {
-			view.State = rpc.Running
+		info.State = rpc.Starting
+		if status.PID != 0 && (status.State == model.Running || time.Since(status.StartedAt) >= process.StartSecs) {
+			info.State = rpc.Running
 		}
 	case model.Stopping:
-		view.State = rpc.Stopping
+		info.State = rpc.Stopping
 	case model.Backoff:
-		view.State, view.SpawnError = rpc.Backoff, spawnError(from, p.LastExit)
+		info.State, info.SpawnError = rpc.Backoff, spawnError(process, status.LastExit)
 	case model.Exited:
-		view.SpawnError = spawnError(from, p.LastExit)
-		if view.SpawnError != "" {
-			view.State = rpc.Fatal
-		} else if p.LastExit != nil && !wasStopped(p.LastExit) {
-			view.State = rpc.Exited
+		info.SpawnError = spawnError(process, status.LastExit)
+		if info.SpawnError != "" {
+			info.State = rpc.Fatal
+		} else if status.LastExit != nil && !wasStopped(status.LastExit) {
+			info.State = rpc.Exited
 		}
 	}
-	return view
+	return info
 }
 
 func wasStopped(e *model.Ending) bool {
 	return e.Reason == exitcode.Stopped || e.Reason == exitcode.StopTimeout
 }
 
-// spawnError says how a run failed to reach RUNNING, in the words that scripts look for; else "".
-func spawnError(from conf.Process, e *model.Ending) string {
+// spawnError returns supervisord's words, which scripts look for, for a run that ended before RUNNING. For any other it returns "".
+func spawnError(process conf.Process, e *model.Ending) string {
 	switch {
 	case e == nil || wasStopped(e):
 	case e.Reason == exitcode.SpawnFailed && *e.ExitCode == 127:
-		return "can't find command '" + from.Argv[0] + "'"
+		return "can't find command '" + process.Argv[0] + "'"
 	case e.Reason == exitcode.SpawnFailed:
 		return strings.TrimPrefix(e.Message, "candor: ")
-	case e.EndedAt.Sub(e.StartedAt) < from.StartTime:
+	case e.EndedAt.Sub(e.StartedAt) < process.StartSecs:
 		return "Exited too quickly (process log may have details)"
 	}
 	return ""
 }
 
-func (b backend) Start(id rpc.ID) (rpc.Wait, error) {
-	active, asked := b.named(id.String()), time.Now()
-	if active == nil {
+func (f *frontend) StartProcess(id conf.ProcessID) (rpc.Wait, error) {
+	p, requestedAt := f.findProcess(id.FullName()), time.Now()
+	if p == nil {
 		return nil, rpc.BadName
 	}
-	from := active.Process
-	if err := runnable(active.program); err != nil {
+	if err := checkExecutable(p.program); err != nil {
 		return nil, err
 	}
-	if err := b.controls.Resume(context.Background(), from.FullName()); err != nil {
-		return nil, rpc.SpawnError // the log has the cause
+	if err := f.controls.Resume(context.Background(), p.FullName()); err != nil {
+		return nil, rpc.SpawnError // The supervisor has logged the cause.
 	}
 	return func(ctx context.Context) error {
 		var outcome error
-		err := poll(ctx, func() bool {
-			p := b.condition(active)
-			switch e := p.LastExit; {
-			case e == nil || e.StartedAt.Before(asked):
-				state := describe(from, p, time.Now()).State
-				if state == rpc.Stopped || state == rpc.Exited || state == rpc.Fatal { // a start that someone else had begun
-					outcome = rpc.AbnormalTermination
-				}
-				return outcome != nil || state == rpc.Running
-			case wasStopped(e):
-				outcome = rpc.AbnormalTermination
-			case spawnError(from, e) != "":
-				outcome = rpc.SpawnError
-			}
-			return true
+		err := poll(ctx, func() (done bool) {
+			done, outcome = startOutcome(p.Process, f.statusOf(p), requestedAt)
+			return done
 		})
 		return errors.Join(err, outcome)
 	}, nil
 }
 
-// runnable refuses a start that cannot work, which for a main program would end the container.
-func runnable(p *model.Program) error {
+// startOutcome reports whether the start that was requested at the given time is over, and its fault if it has failed.
+func startOutcome(process conf.Process, status model.ProgramStatus, requestedAt time.Time) (done bool, err error) {
+	switch e := status.LastExit; {
+	case e == nil || e.StartedAt.Before(requestedAt):
+		state := processInfo(process, status).State
+		if state == rpc.Stopped || state == rpc.Exited || state == rpc.Fatal { // The request joined an earlier start, which has ended.
+			return true, rpc.AbnormalTermination
+		}
+		return state == rpc.Running, nil
+	case wasStopped(e):
+		return true, rpc.AbnormalTermination
+	case spawnError(process, e) != "":
+		return true, rpc.SpawnError
+	}
+	return true, nil
+}
+
+// checkExecutable refuses a start whose command is missing or not executable. For a main program, trying it would end the container.
+func checkExecutable(p *model.Program) error {
 	command := linux.Command{Args: p.Command, Env: slices.Concat(p.Env, os.Environ()), Dir: p.Dir}
 	switch cause, refused := errors.AsType[*linux.StartError](command.Foresee()); {
 	case refused && cause.NotFound:
@@ -163,16 +167,16 @@ func runnable(p *model.Program) error {
 	return nil
 }
 
-func (b backend) Stop(id rpc.ID) (rpc.Wait, error) {
-	active := b.named(id.String())
-	if active == nil {
+func (f *frontend) StopProcess(id conf.ProcessID) (rpc.Wait, error) {
+	p := f.findProcess(id.FullName())
+	if p == nil {
 		return nil, rpc.BadName
 	}
 	stopped := make(chan error, 1)
-	go func() { stopped <- b.controls.Hold(context.Background(), id.String()) }()
-	// A client that does not wait must still find it stopping.
+	go func() { stopped <- f.controls.Hold(context.Background(), id.FullName()) }()
+	// Even a client that does not wait must find the process STOPPING or STOPPED with its next call.
 	_ = poll(context.Background(), func() bool {
-		return len(stopped) > 0 || b.condition(active).State == model.Stopping
+		return len(stopped) > 0 || f.statusOf(p).State == model.Stopping
 	})
 	return func(ctx context.Context) error {
 		select {
@@ -184,16 +188,40 @@ func (b backend) Stop(id rpc.ID) (rpc.Wait, error) {
 	}, nil
 }
 
-func (b backend) Signal(id rpc.ID, sig syscall.Signal) error {
-	return b.controls.Signal(context.Background(), id.String(), sig)
+func (f *frontend) SignalProcess(id conf.ProcessID, sig syscall.Signal) error {
+	return f.controls.Signal(context.Background(), id.FullName(), sig)
 }
 
-// poll waits for a condition on the snapshot, which tells no one of a change. It runs only during a call.
+// poll calls done, with a backoff, until it returns true. The published status
+// offers no notification of changes, and polling costs nothing outside a client's call.
 func poll(ctx context.Context, done func() bool) error {
-	for pause := 200 * time.Microsecond; !done(); pause = min(2*pause, 25*time.Millisecond) {
-		if !background.Sleep(ctx, pause, nil) {
+	for delay := 200 * time.Microsecond; !done(); delay = min(2*delay, 25*time.Millisecond) {
+		if !background.Sleep(ctx, delay, nil) {
 			return ctx.Err()
 		}
 	}
 	return nil
+}
+
+// fileReader returns a reader for the log file at path. An empty path, for output that goes to no file, gives NoFile.
+func fileReader(path string) rpc.LogReader {
+	return func(offset int64, limit int) (rpc.Excerpt, error) {
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return rpc.Excerpt{}, rpc.NoFile
+		}
+		if err != nil || !info.Mode().IsRegular() { // Reading a pipe would take the output from its real reader.
+			return rpc.Excerpt{}, rpc.Failed
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return rpc.Excerpt{}, err
+		}
+		defer file.Close()
+		if offset < 0 {
+			offset = max(0, info.Size()+offset)
+		}
+		data, err := io.ReadAll(io.NewSectionReader(file, offset, max(0, min(int64(limit), info.Size()-offset))))
+		return rpc.Excerpt{Data: data, Next: offset + int64(len(data)), Size: info.Size(), Inode: info.Sys().(*syscall.Stat_t).Ino}, err
+	}
 }

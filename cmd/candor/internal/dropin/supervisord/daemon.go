@@ -1,6 +1,7 @@
 package supervisord
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"io"
@@ -20,51 +21,51 @@ import (
 	"github.com/candor-init/candor/internal/output"
 )
 
-// Go cannot fork and go on, so a daemon is candor executed again in a session of its own.
-// Its stdout is a pipe to the launcher, on which it writes startedWord or why it could not
-// start. From then on its streams are /dev/null, so that no caller waits for them to close,
-// unless its log is to go to the caller's stdout.
+// A Go program cannot fork without exec, so for daemon mode candor executes itself again in a new session.
+// The daemon's stdout is at first a pipe to its parent, on which it writes startedMessage or why it could not start.
+// Afterwards its streams are /dev/null, so that no caller waits for them to close, unless logfile is /dev/stdout.
 const (
 	// detachedFlag ends the daemon's command line. A variable would be inherited by every program.
-	detachedFlag = "--detached-by-candor"
-	startedWord  = "started"
-	ownBinary    = "/proc/self/exe"
+	detachedFlag   = "--detached-by-candor"
+	startedMessage = "started"
+	ownBinary      = "/proc/self/exe"
 )
 
-// cutDetachedFlag reports whether this process is the daemon.
+// cutDetachedFlag reports whether this process is the daemon, and if so gives it the name that its parent was called by.
 func cutDetachedFlag(arguments []string) (rest []string, detached bool) {
 	last := len(arguments) - 1
 	if last < 0 || arguments[last] != detachedFlag {
 		return arguments, false
 	}
-	// Scripts find the daemon by its name, which would now be "exe".
+	// Scripts find the daemon by its name, which after an exec of /proc/self/exe is "exe".
 	_ = os.WriteFile("/proc/self/comm", []byte(filepath.Base(os.Args[0])), 0)
 	return arguments[:last], true
 }
 
-// mustStayInForeground is true where going into the background would end the container.
+// mustStayInForeground reports whether candor is PID 1 or the child of an init, whose container would end if candor detached.
 func mustStayInForeground() bool {
 	parent := os.Getppid()
 	if os.Getpid() == 1 || parent != 0 && parent == control.OuterPID() {
 		return true
 	}
 	command, _, _ := strings.Cut(linux.ReadText("/proc/"+strconv.Itoa(parent)+"/cmdline"), "\x00")
-	// A release of an init often keeps its version or its architecture in its name.
+	// A prefix is enough, because a downloaded init often keeps its version or architecture in its name.
 	inits := append([]string{"candor", "runsv", "s6-supervise"}, model.InitNames...)
-	return command == "/dev/init" || slices.ContainsFunc(inits, func(name string) bool { return strings.HasPrefix(filepath.Base(command), name) })
+	isInit := slices.ContainsFunc(inits, func(name string) bool { return strings.HasPrefix(filepath.Base(command), name) })
+	return isInit || command == "/dev/init"
 }
 
-// launchDaemon returns once the daemon serves its sockets and has written its pid file, or has failed to.
+// launchDaemon starts the daemon. It returns once the daemon serves its sockets and has written its pid file, or has failed.
 func launchDaemon(plan *Plan) (code int, err error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
-		return 0, cannotDetach(err)
+		return 0, detachError(err)
 	}
 	report, stdout, err := os.Pipe()
 	if err != nil {
-		return 0, cannotDetach(err)
+		return 0, detachError(err)
 	}
-	// A file that sends the main log to stdout means the caller's, which supervisord opens before it detaches.
+	// logfile=/dev/stdout means the caller's stdout, which supervisord opens before it detaches. The daemon gets it as its stderr.
 	sharesStdout, stderr := plan.file.Daemon.Log.To == conf.ToStdout, null
 	if sharesStdout {
 		stderr = os.Stdout
@@ -74,12 +75,12 @@ func launchDaemon(plan *Plan) (code int, err error) {
 	})
 	_, _ = null.Close(), stdout.Close()
 	if err != nil {
-		return 0, cannotDetach(fmt.Errorf("%s: %w", ownBinary, err))
+		return 0, detachError(fmt.Errorf("%s: %w", ownBinary, err))
 	}
 	text, _ := io.ReadAll(report)
-	if string(text) == startedWord {
+	if string(text) == startedMessage {
 		if !sharesStdout {
-			tellCaller(plan)
+			printStartupLines(plan)
 		}
 		return 0, nil
 	}
@@ -92,46 +93,44 @@ func launchDaemon(plan *Plan) (code int, err error) {
 	return max(status.ExitStatus(), 1), nil
 }
 
-// tellCaller prints what the daemon writes at its start, since few will look in its log.
-func tellCaller(plan *Plan) {
+// printStartupLines repeats the daemon's warnings and its choice of main programs, since few users read a daemon's log file.
+func printStartupLines(plan *Plan) {
 	log := output.NewLogger(plan.Config.LogLevel, plan.Config.LogJSON, func() {})
 	for _, warning := range slices.Concat(plan.Ignored, plan.Config.Warnings) {
 		log.Print(model.Warn, "", warning)
 	}
 	log.Announce(model.Info, plan.Main)
-	log.Flush(logGrace)
+	log.Flush(logFlushTimeout)
 }
 
-func cannotDetach(err error) error {
+func detachError(err error) error {
 	return fmt.Errorf("cannot go into the background (%w); mount /proc and /dev, or run it with -n", err)
 }
 
-// releaseLauncher lets the launcher return.
-func releaseLauncher() {
-	_, _ = os.Stdout.WriteString(startedWord) // a launcher that has gone needs no word
+// reportStartedToParent lets the daemon's launchDaemon return, and closes the pipe to it.
+func reportStartedToParent() {
+	_, _ = os.Stdout.WriteString(startedMessage) // The write fails only if the parent has gone.
 	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
 }
 
-// giveDaemonFiles finds files for the output that a daemon has no stream for.
-func (r request) giveDaemonFiles(file *conf.Config) {
+// assignDaemonLogFiles sends the activity log and each AUTO log to a file, since a daemon has no stdout or stderr for them.
+func assignDaemonLogFiles(file *conf.Config, suffix string) {
 	file.Daemon.LogGiven = true
-	dir := file.Daemon.ChildLogDir
-	if dir == "" {
-		dir = os.TempDir()
-	}
-	name := func(log *conf.Log, p *conf.Process, channel string) {
+	dir := cmp.Or(file.Daemon.ChildLogDir, os.TempDir())
+	assign := func(log *conf.Log, p *conf.Process, channel string) {
 		if log.Auto {
-			log.To, log.Path = conf.ToFile, filepath.Join(dir, fmt.Sprintf("%s-%s---%s-%s.log", p.Name, channel, file.Daemon.Identifier, r.logSuffix))
+			name := fmt.Sprintf("%s-%s---%s-%s.log", p.Name, channel, file.Daemon.Identifier, suffix)
+			log.To, log.Path = conf.ToFile, filepath.Join(dir, name)
 		}
 	}
 	for i := range file.Processes {
 		p := &file.Processes[i]
-		name(&p.Stdout, p, "stdout")
+		assign(&p.Stdout, p, "stdout")
 		if !p.RedirectStderr {
-			name(&p.Stderr, p, "stderr")
+			assign(&p.Stderr, p, "stderr")
 		}
 	}
 }
 
-// newLogSuffix cannot be guessed, since other users can plant a link in the temporary directory.
-func newLogSuffix() string { return strings.ToLower(rand.Text()[:8]) }
+// randomLogSuffix keeps the names of AUTO logs unpredictable, since other users can plant a link in the temporary directory.
+func randomLogSuffix() string { return strings.ToLower(rand.Text()[:8]) }

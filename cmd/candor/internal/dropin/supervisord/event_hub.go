@@ -12,65 +12,56 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// event is something that listeners may be told.
+// event is one of supervisord's event notifications.
 type event struct {
-	Type    conf.EventType
-	Payload string
-	// Failure is set if the event tells of a program's failure.
-	Failure *exitcode.Ending
-}
-
-// queued is an event with its numbers: among all events that any pool took, and within its pool.
-type queued struct {
-	event
+	eventType conf.EventType
+	payload   string
+	failure   *exitcode.Ending // Set if the event reports a program's failure.
+	// publish numbers each event: serial among all events that any pool has queued, and poolSerial within one pool.
 	serial, poolSerial int
 }
 
-// eventHub may be used from any goroutine, and none of its methods waits for a listener.
+// eventHub queues each event for the pools that subscribe to it. It may be used from any goroutine. Publishing only
+// touches memory: each listener has a goroutine that waits on its pipes, so a slow or dead listener holds up nothing else.
 type eventHub struct {
-	server string
-	warn   func(error)
-	runner background.Runner
+	identifier string      // The key identifier of [supervisord], which each event's header repeats.
+	warn       func(error) // Must not block.
+	runner     background.Runner
 
-	mutex   sync.Mutex // guards the pools and their listeners too
-	pools   []*eventPool
-	serial  int
-	ticking bool
+	mutex      sync.Mutex // Guards the fields below, and those of the pools and their listeners.
+	pools      []*eventPool
+	nextSerial int
+	ticking    bool // The timer for TICK events has been started.
 }
 
-// newEventHub returns a hub that gives server as its identifier. warn must not block.
-func newEventHub(server string, warn func(error), runner background.Runner) *eventHub {
-	return &eventHub{server: server, warn: warn, runner: runner}
-}
-
-// eventPool is the queue of one [eventlistener:x] section.
+// eventPool is the queue of one [eventlistener:x] section. Each event goes to one of the section's processes.
 type eventPool struct {
 	hub  *eventHub
 	name string
 	conf.Subscription
 
 	listeners   []*eventListener
-	queue       []queued
-	serial      int
-	overflowing bool       // it has dropped events since it was last empty
-	changed     *sync.Cond // when a listener may have something to take
+	queue       []event
+	nextSerial  int
+	overflowing bool       // Events have been dropped since the queue was last empty.
+	changed     *sync.Cond // Broadcast when the queue grows or a listener's state changes.
 }
 
-// AddPool begins to queue events for a section.
-func (h *eventHub) AddPool(name string, subscription conf.Subscription) *eventPool {
+// addPool begins to queue events for a section.
+func (h *eventHub) addPool(name string, subscription conf.Subscription) *eventPool {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	pool := &eventPool{hub: h, name: name, Subscription: subscription, changed: sync.NewCond(&h.mutex)}
 	h.pools = append(h.pools, pool)
 	if !h.ticking {
 		h.ticking = true
-		h.tickAfter(time.Now().Unix())
+		h.scheduleTicks(time.Now().Unix())
 	}
 	return pool
 }
 
-// Remove drops the pool with its queue.
-func (p *eventPool) Remove() {
+// remove drops the pool and its queue, and disconnects its listeners.
+func (p *eventPool) remove() {
 	p.hub.mutex.Lock()
 	defer p.hub.mutex.Unlock()
 	p.hub.pools = slices.DeleteFunc(p.hub.pools, func(other *eventPool) bool { return other == p })
@@ -79,46 +70,48 @@ func (p *eventPool) Remove() {
 	}
 }
 
-// Publish queues an event for each pool that subscribes to it.
-func (h *eventHub) Publish(event event) {
+// publish queues an event for each pool that subscribes to it.
+func (h *eventHub) publish(e event) {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	taken := false
+	queued := false
 	for _, p := range h.pools {
-		if p.Includes(event.Type) {
-			p.insert(len(p.queue), queued{event, h.serial, p.serial})
-			p.serial++
-			taken = true
+		if p.Includes(e.eventType) {
+			e.serial, e.poolSerial = h.nextSerial, p.nextSerial
+			p.insert(len(p.queue), e)
+			p.nextSerial++
+			queued = true
 		}
 	}
-	if taken {
-		h.serial++
+	if queued {
+		h.nextSerial++
 	}
 }
 
-// insert keeps the queue within buffer_size, by dropping the oldest event.
-func (p *eventPool) insert(at int, event queued) {
-	p.queue = slices.Insert(p.queue, at, event)
+// insert queues an event, and drops the oldest if the queue then exceeds buffer_size. The caller holds the hub's mutex.
+func (p *eventPool) insert(at int, e event) {
+	p.queue = slices.Insert(p.queue, at, e)
 	if len(p.queue) > p.BufferSize {
 		p.queue = p.queue[1:]
 		if !p.overflowing {
-			p.hub.warn(fmt.Errorf("the event listener %s is more than %s behind, so the oldest are dropped; see if it runs, or raise its buffer_size", p.name, text.Count(p.BufferSize, "event")))
+			p.hub.warn(fmt.Errorf("the event listener %s is more than %s behind, so the oldest are dropped; "+
+				"see if it runs, or raise its buffer_size", p.name, text.Count(p.BufferSize, "event")))
 		}
 		p.overflowing = true
 	}
 	p.changed.Broadcast()
 }
 
-// tickAfter sends the ticks that follow a Unix time. Each falls on a multiple of its period.
-func (h *eventHub) tickAfter(last int64) {
+// scheduleTicks publishes TICK_5, TICK_60 and TICK_3600 from the Unix time last on, each at the multiples of its period.
+func (h *eventHub) scheduleTicks(last int64) {
 	const shortest = 5
 	time.AfterFunc(time.Until(time.Unix(last-last%shortest+shortest, 0)), func() {
 		now := time.Now().Unix()
 		for _, period := range []int64{shortest, 60, 3600} {
 			if now/period != last/period {
-				h.Publish(event{Type: conf.EventType(fmt.Sprint("TICK_", period)), Payload: fmt.Sprint("when:", now-now%period)})
+				h.publish(event{eventType: conf.EventType(fmt.Sprint("TICK_", period)), payload: fmt.Sprint("when:", now-now%period)})
 			}
 		}
-		h.tickAfter(now)
+		h.scheduleTicks(now)
 	})
 }

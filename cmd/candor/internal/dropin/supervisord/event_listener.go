@@ -6,34 +6,44 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 const (
-	// retryPause keeps a listener that rejects every event from using a whole processor.
-	retryPause = 100 * time.Millisecond
-	// lastWords is how long a listener's answer is awaited once it has ended, since a child of its own may hold the pipe.
-	lastWords = time.Second
+	// retryDelay keeps a listener that rejects every event from using a whole processor.
+	retryDelay = 100 * time.Millisecond
+	// lastResultTimeout limits the wait for the result of a listener that has ended, since a child of the listener may keep its stdout open.
+	lastResultTimeout = time.Second
+	// maxLine is the size of the buffer for a listener's output, and so the limit on a RESULT line.
+	maxLine = 256
 )
 
-// eventListener is one process of a pool, across its starts.
+var (
+	errNotReady  = errors.New("it wrote something else where READY was due")
+	errNotResult = errors.New("it wrote something else where RESULT and a length were due")
+)
+
+// eventListener is candor's side of one process of an [eventlistener:x] section, for all of its runs.
+// In the protocol, the process writes READY, is sent one event, writes a RESULT, and begins again.
 type eventListener struct {
 	pool *eventPool
 	name string
 
-	running    bool
-	connection *connection // of the latest start
-	failure    *delivery   // the latest failure that it was sent
+	running     bool             // The process is RUNNING, which is the only state in which it is sent events.
+	pipes       *listenerPipes   // The pipes of the latest run.
+	lastFailure *failureDelivery // The last event about a failure that the process was sent.
 }
 
-// connection is the two pipes of one start.
-type connection struct {
-	events, answers *os.File // candor's ends
-	stdin, stdout   *os.File // the listener's ends
+// listenerPipes are the two pipes of one run.
+type listenerPipes struct {
+	events, answers *os.File // candor's ends.
+	stdin, stdout   *os.File // The listener's ends.
 }
 
-// AddListener adds a process to the pool.
-func (p *eventPool) AddListener(name string) *eventListener {
+func (p *eventPool) addListener(name string) *eventListener {
 	p.hub.mutex.Lock()
 	defer p.hub.mutex.Unlock()
 	l := &eventListener{pool: p, name: name}
@@ -41,119 +51,160 @@ func (p *eventPool) AddListener(name string) *eventListener {
 	return l
 }
 
-// Connect returns the standard input and output for the listener's next start.
-func (l *eventListener) Connect() (stdin, stdout *os.File, err error) {
-	c := &connection{}
-	c.stdin, c.events, err = os.Pipe()
+// connect returns the stdin and stdout for the listener's next run, and starts the goroutine that serves that run.
+func (l *eventListener) connect() (stdin, stdout *os.File, err error) {
+	pipes := &listenerPipes{}
+	pipes.stdin, pipes.events, err = os.Pipe()
 	if err == nil {
-		c.answers, c.stdout, err = os.Pipe()
+		pipes.answers, pipes.stdout, err = os.Pipe()
 	}
 	if err != nil {
-		closeAll(c.stdin, c.events)
+		closeAll(pipes.stdin, pipes.events)
 		return nil, nil, fmt.Errorf("cannot create the pipes of an event listener: %w; raise the limit on open files", err)
 	}
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
 	l.disconnect()
-	l.connection = c
-	l.pool.hub.runner.Go(func() { l.serve(c) })
-	return c.stdin, c.stdout, nil
+	l.pipes = pipes
+	l.pool.hub.runner.Go(func() { l.serve(pipes) })
+	return pipes.stdin, pipes.stdout, nil
 }
 
-// Spawned closes candor's copies of the listener's ends, so that its exit shows on the pipes.
-func (l *eventListener) Spawned() {
+// closeChildEnds closes candor's copies of the listener's ends once it has been spawned, so that its exit gives EOF.
+func (l *eventListener) closeChildEnds() {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
-	if c := l.connection; c != nil {
-		closeAll(c.stdin, c.stdout)
+	if pipes := l.pipes; pipes != nil {
+		closeAll(pipes.stdin, pipes.stdout)
 	}
 }
 
-// SetRunning says whether the listener is RUNNING, which is the only state in which it is sent events.
-func (l *eventListener) SetRunning(running bool) {
+func (l *eventListener) setRunning(running bool) {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
 	l.running = running
 	l.pool.changed.Broadcast()
 }
 
-// disconnect lets the goroutine of the latest start end. The caller holds the hub's mutex.
+// disconnect lets the goroutine of the latest run end. The caller holds the hub's mutex.
 func (l *eventListener) disconnect() {
-	if c := l.connection; c != nil {
-		closeAll(c.stdin, c.stdout, c.events)
-		_ = c.answers.SetReadDeadline(time.Now().Add(lastWords)) // it fails if the goroutine has ended already
+	if pipes := l.pipes; pipes != nil {
+		closeAll(pipes.stdin, pipes.stdout, pipes.events)
+		_ = pipes.answers.SetReadDeadline(time.Now().Add(lastResultTimeout)) // This fails only if the goroutine has ended.
 	}
-	l.connection, l.running = nil, false
+	l.pipes, l.running = nil, false
 	l.pool.changed.Broadcast()
 }
 
 func closeAll(files ...*os.File) {
 	for _, file := range files {
-		_ = file.Close() // some are nil or closed already
+		_ = file.Close() // A file may be nil or closed already.
 	}
 }
 
-func (l *eventListener) serve(c *connection) {
-	defer closeAll(c.events, c.answers)
-	answers := bufio.NewReaderSize(c.answers, maxLine)
+// serve sends events until the listener exits, is disconnected or violates the protocol.
+func (l *eventListener) serve(pipes *listenerPipes) {
+	defer closeAll(pipes.events, pipes.answers)
+	answers := bufio.NewReaderSize(pipes.answers, maxLine)
 	var err error
 	for err == nil {
-		err = l.sendOne(c, answers)
+		err = l.sendOne(pipes, answers)
 	}
 	if errors.Is(err, errNotReady) || errors.Is(err, errNotResult) {
-		l.pool.hub.warn(fmt.Errorf("the event listener %s gets no more events until it is restarted: %w; have it write its own messages to stderr", l.name, err))
+		l.pool.hub.warn(fmt.Errorf("the event listener %s gets no more events until it is restarted: %w; "+
+			"have it write its own messages to stderr", l.name, err))
 	}
-	_, _ = io.Copy(io.Discard, answers) // or a full pipe would block it
+	_, _ = io.Copy(io.Discard, answers) // A full pipe would block the listener.
 }
 
 // sendOne is one round of the protocol. An event that is not accepted goes back to the head of the queue.
-func (l *eventListener) sendOne(c *connection, answers *bufio.Reader) error {
+func (l *eventListener) sendOne(pipes *listenerPipes, answers *bufio.Reader) error {
 	err := readReady(answers)
 	l.finishDelivery()
 	if err != nil {
 		return err
 	}
-	event, connected := l.take(c)
+	e, connected := l.nextEvent(pipes)
 	if !connected {
 		return os.ErrClosed
 	}
-	message := encode(l.pool.hub.server, l.pool.name, event)
-	l.beginDelivery(event.Failure, c.events, len(message))
+	message := encodeEvent(l.pool.hub.identifier, l.pool.name, e)
+	l.beginDelivery(e.failure, pipes.events, len(message))
 	accepted := false
-	_, err = c.events.Write(message)
+	_, err = pipes.events.Write(message)
 	if err == nil {
 		accepted, err = readResult(answers)
 	}
-	if err == nil && (accepted || l.pool.AnyResult) {
+	if err == nil && (accepted || l.pool.AcceptAnyResult) {
 		return nil
 	}
-	l.putBack(event)
+	l.requeue(e)
 	if err == nil {
-		time.Sleep(retryPause)
+		time.Sleep(retryDelay)
 	}
 	return err
 }
 
-// take waits for an event, or until the connection has been replaced.
-func (l *eventListener) take(c *connection) (event queued, connected bool) {
+// nextEvent waits for an event and takes it from the queue. It gives up if the listener's pipes are no longer pipes.
+func (l *eventListener) nextEvent(pipes *listenerPipes) (e event, connected bool) {
 	p := l.pool
 	p.hub.mutex.Lock()
 	defer p.hub.mutex.Unlock()
-	for l.connection == c && (!l.running || len(p.queue) == 0) {
+	for l.pipes == pipes && (!l.running || len(p.queue) == 0) {
 		p.changed.Wait()
 	}
-	if l.connection != c {
-		return queued{}, false
+	if l.pipes != pipes {
+		return event{}, false
 	}
-	event, p.queue = p.queue[0], p.queue[1:]
+	e, p.queue = p.queue[0], p.queue[1:]
 	if len(p.queue) == 0 {
 		p.overflowing = false
 	}
-	return event, true
+	return e, true
 }
 
-func (l *eventListener) putBack(event queued) {
+func (l *eventListener) requeue(e event) {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
-	l.pool.insert(0, event)
+	l.pool.insert(0, e)
+}
+
+// encodeEvent returns the header and the payload that a listener receives. supervisord counts len in characters, not bytes.
+func encodeEvent(identifier, pool string, e event) []byte {
+	return fmt.Appendf(nil, "ver:3.0 server:%s serial:%d pool:%s poolserial:%d eventname:%s len:%d\n%s",
+		identifier, e.serial, pool, e.poolSerial, e.eventType, utf8.RuneCountInString(e.payload), e.payload)
+}
+
+func readReady(r *bufio.Reader) error {
+	const ready = "READY\n"
+	var word [len(ready)]byte
+	if _, err := io.ReadFull(r, word[:]); err != nil {
+		return err
+	}
+	if string(word[:]) != ready {
+		return errNotReady
+	}
+	return nil
+}
+
+// readResult reads "RESULT n\n" and discards the n bytes that follow. It reports whether those were "OK".
+func readResult(r *bufio.Reader) (ok bool, err error) {
+	line, err := r.ReadSlice('\n')
+	if errors.Is(err, bufio.ErrBufferFull) {
+		return false, errNotResult
+	}
+	if err != nil {
+		return false, err
+	}
+	number, found := strings.CutPrefix(string(line), "RESULT ")
+	length, err := strconv.Atoi(strings.TrimSpace(number))
+	if !found || err != nil || length < 0 {
+		return false, errNotResult
+	}
+	if length == len("OK") {
+		body, _ := r.Peek(length) // If Peek fails, so does Discard below.
+		ok = string(body) == "OK"
+	}
+	_, err = r.Discard(length)
+	return ok, err
 }

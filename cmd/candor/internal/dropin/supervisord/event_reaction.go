@@ -9,44 +9,40 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// Many images end the container from a listener: told of a failure, it sends supervisord a
-// TERM. Go cannot see who sent a signal, so that is inferred from when the request comes.
+// Many images end the container from an event listener, which sends supervisord a SIGTERM when it gets an event about a failure.
+// A Go program cannot see who sent a signal, so candor attributes a stop request to a listener that is handling such an event.
 const (
-	// longestReaction keeps a listener that hangs from being blamed for a stop much later.
-	longestReaction = 10 * time.Second
-	// signalLag is how much later than the listener's next READY a signal that it sent before may be seen.
+	// reactionTimeout keeps a listener that hangs from being blamed for a stop request that comes much later.
+	reactionTimeout = 10 * time.Second
+	// signalLag allows for a signal that the listener sent before its next READY, but that candor sees only afterwards.
 	signalLag = 250 * time.Millisecond
 )
 
-// eventReaction is a listener that is at work on a failure.
-type eventReaction struct {
-	Listener string
-	Failure  exitcode.Ending
-	Since    time.Time
+// failureDelivery records that an event about a failure was written to a listener.
+type failureDelivery struct {
+	listener string
+	failure  exitcode.Ending
+	sentAt   time.Time
+	deadline time.Time // A stop request that comes later is not attributed to the listener.
+	pipe     *os.File  // The listener's input, or nil once the listener has asked for its next event.
+	size     int       // The length of the event in bytes.
 }
 
-// delivery is a failure that was written to a listener.
-type delivery struct {
-	eventReaction
-	until time.Time
-	pipe  *os.File // nil once the listener has finished with it
-	size  int
-}
-
-// Reacting returns the listener that has probably sent a stop request that comes now, or nil.
-func (h *eventHub) Reacting() *eventReaction {
+// failureBeingHandled returns a failure that a listener has read and is probably still acting on, or nil.
+func (h *eventHub) failureBeingHandled() *failureDelivery {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	for _, p := range h.pools {
 		for _, l := range p.listeners {
-			if d := l.failure; d != nil && time.Now().Before(d.until) && !d.unread() {
-				return &d.eventReaction
+			if d := l.lastFailure; d != nil && time.Now().Before(d.deadline) && !d.unread() {
+				return d
 			}
 		}
 	}
 	return nil
 }
 
+// beginDelivery records an event that is about to be written, if it reports a failure.
 func (l *eventListener) beginDelivery(failure *exitcode.Ending, pipe *os.File, size int) {
 	if failure == nil {
 		return
@@ -54,20 +50,20 @@ func (l *eventListener) beginDelivery(failure *exitcode.Ending, pipe *os.File, s
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
 	now := time.Now()
-	l.failure = &delivery{eventReaction{l.name, *failure, now}, now.Add(longestReaction), pipe, size}
+	l.lastFailure = &failureDelivery{l.name, *failure, now, now.Add(reactionTimeout), pipe, size}
 }
 
-// finishDelivery notes that the listener has asked for the next event.
+// finishDelivery records that the listener has asked for its next event, which leaves it only signalLag to react.
 func (l *eventListener) finishDelivery() {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
-	if d := l.failure; d != nil && d.pipe != nil {
-		d.pipe, d.until = nil, time.Now().Add(min(signalLag, time.Until(d.until)))
+	if d := l.lastFailure; d != nil && d.pipe != nil {
+		d.pipe, d.deadline = nil, time.Now().Add(min(signalLag, time.Until(d.deadline)))
 	}
 }
 
-// unread reports whether all of the event still lies in the pipe.
-func (d *delivery) unread() bool {
+// unread reports whether the whole event is still in the pipe.
+func (d *failureDelivery) unread() bool {
 	pending := 0
 	if raw, err := d.pipe.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { pending, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })

@@ -14,7 +14,6 @@ import (
 
 	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 	"github.com/candor-init/candor/exitcode"
-	"github.com/candor-init/candor/internal/background"
 )
 
 // peer is the listener's side of the pipes.
@@ -26,16 +25,17 @@ type peer struct {
 
 func newPool(t *testing.T, subscription conf.Subscription) (*eventPool, chan error) {
 	warnings := make(chan error, 100)
-	pool := newEventHub("s", func(err error) { warnings <- err }, background.Runner{}).AddPool("p", subscription)
-	t.Cleanup(pool.Remove)
+	hub := &eventHub{identifier: "s", warn: func(err error) { warnings <- err }}
+	pool := hub.addPool("p", subscription)
+	t.Cleanup(pool.remove)
 	return pool, warnings
 }
 
 func connect(t *testing.T, l *eventListener) peer {
-	stdin, stdout, err := l.Connect()
+	stdin, stdout, err := l.connect()
 	require.NoError(t, err)
 	require.NoError(t, stdin.SetReadDeadline(time.Now().Add(time.Minute)))
-	l.SetRunning(true)
+	l.setRunning(true)
 	return peer{t, bufio.NewReader(stdin), stdout}
 }
 
@@ -60,16 +60,16 @@ func (p peer) next() string {
 
 func publish(p *eventPool, payloads ...string) {
 	for _, payload := range payloads {
-		p.hub.Publish(event{Type: conf.ProcessExited, Payload: payload})
+		p.hub.publish(event{eventType: conf.EventProcessExited, payload: payload})
 	}
 }
 
 func states(size int) conf.Subscription {
-	return conf.Subscription{Types: []conf.EventType{conf.ProcessState}, BufferSize: size}
+	return conf.Subscription{Types: []conf.EventType{conf.EventProcessState}, BufferSize: size}
 }
 
 func TestASubscriptionIncludesWhatLiesBelowIt(t *testing.T) {
-	for wanted, want := range map[conf.EventType]bool{conf.AllEvents: true, "TICK": true, "TICK_60": true, "TICK_5": false, "TICK_6": false, conf.ProcessState: false} {
+	for wanted, want := range map[conf.EventType]bool{conf.AnyEvent: true, "TICK": true, "TICK_60": true, "TICK_5": false, "TICK_6": false, conf.EventProcessState: false} {
 		require.Equal(t, want, conf.Subscription{Types: []conf.EventType{wanted}}.Includes("TICK_60"), wanted)
 	}
 }
@@ -81,13 +81,13 @@ func TestTheQueueKeepsTheNewestAndWarnsOnce(t *testing.T) {
 	}
 	require.Len(t, pool.queue, 2)
 	require.Len(t, warnings, 1)
-	require.Equal(t, "9998", connect(t, pool.AddListener("l")).next())
+	require.Equal(t, "9998", connect(t, pool.addListener("l")).next())
 }
 
 func TestAnEventIsSentAgainUntilItIsAccepted(t *testing.T) {
 	pool, warnings := newPool(t, states(10))
 	publish(pool, "a", "b")
-	listener := pool.AddListener("l")
+	listener := pool.addListener("l")
 	first := connect(t, listener)
 	require.Equal(t, "a", first.next())
 	first.say("RESULT 4\nFAIL")
@@ -99,13 +99,13 @@ func TestAnEventIsSentAgainUntilItIsAccepted(t *testing.T) {
 	require.Equal(t, "b", restarted.next())
 	restarted.say("a debugging line\n" + strings.Repeat("x", 1<<20)) // which must not block it
 	require.ErrorContains(t, <-warnings, "where RESULT")
-	require.Equal(t, "b", connect(t, pool.AddListener("other")).next())
+	require.Equal(t, "b", connect(t, pool.addListener("other")).next())
 }
 
 func TestWithAResultHandlerAnyAnswerIsAccepted(t *testing.T) {
-	pool, _ := newPool(t, conf.Subscription{Types: []conf.EventType{conf.ProcessState}, BufferSize: 10, AnyResult: true})
+	pool, _ := newPool(t, conf.Subscription{Types: []conf.EventType{conf.EventProcessState}, BufferSize: 10, AcceptAnyResult: true})
 	publish(pool, "a", "b")
-	listener := connect(t, pool.AddListener("l"))
+	listener := connect(t, pool.addListener("l"))
 	require.Equal(t, "a", listener.next())
 	listener.say("RESULT 1\na")
 	require.Equal(t, "b", listener.next())
@@ -113,30 +113,30 @@ func TestWithAResultHandlerAnyAnswerIsAccepted(t *testing.T) {
 
 func TestAListenerReactsOnlyBetweenReadingAFailureAndAskingForMore(t *testing.T) {
 	pool, _ := newPool(t, states(10))
-	listener := pool.AddListener("l")
+	listener := pool.addListener("l")
 	p, hub := connect(t, listener), pool.hub
 	publish(pool, "no failure")
 	p.next()
-	require.Nil(t, hub.Reacting())
+	require.Nil(t, hub.failureBeingHandled())
 
-	hub.Publish(event{Type: conf.ProcessExited, Failure: &exitcode.Ending{Code: 3}})
+	hub.publish(event{eventType: conf.EventProcessExited, failure: &exitcode.Ending{Code: 3}})
 	p.say("RESULT 2\nOKREADY\n")
 	require.Eventually(t, func() bool {
 		hub.mutex.Lock()
 		defer hub.mutex.Unlock()
-		return listener.failure != nil && listener.failure.unread()
+		return listener.lastFailure != nil && listener.lastFailure.unread()
 	}, time.Minute, time.Millisecond)
-	require.Nil(t, hub.Reacting())
+	require.Nil(t, hub.failureBeingHandled())
 
 	_, err := p.events.ReadString('\n')
 	require.NoError(t, err)
-	require.Equal(t, 3, hub.Reacting().Failure.Code)
+	require.Equal(t, 3, hub.failureBeingHandled().failure.Code)
 
 	p.say("RESULT 2\nOK")
 	publish(pool, "next")
 	p.next()
-	require.WithinDuration(t, time.Now(), listener.failure.until, longestReaction/2)
-	require.Eventually(t, func() bool { return hub.Reacting() == nil }, time.Minute, time.Millisecond)
+	require.WithinDuration(t, time.Now(), listener.lastFailure.deadline, reactionTimeout/2)
+	require.Eventually(t, func() bool { return hub.failureBeingHandled() == nil }, time.Minute, time.Millisecond)
 }
 
 func FuzzListenerOutput(f *testing.F) {

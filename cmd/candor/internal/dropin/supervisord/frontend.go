@@ -22,51 +22,60 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// logGrace is how long the end of a log file may wait for its disk.
-const logGrace = 5 * time.Second
+// logFlushTimeout is how long candor waits for the last output to reach a log file.
+const logFlushTimeout = 5 * time.Second
 
-// frontend is what lives beside the programs.
+// frontend provides supervisord's features while the programs run. It is
+// the model.Frontend that the supervisor's loop calls, and the rpc.Backend that serves supervisorctl.
 type frontend struct {
-	request request
-	first   *Plan // whose [supervisord] and server sections hold until the end
-	latest  configuration
+	planner     planner
+	initialPlan *Plan // Its HTTP servers, pid file, user and activity log apply until candor exits, even after a reload.
 
-	controls model.Controls
-	servers  []server
-	logs     logs
-	mainLog  mainLog
-	mainPump *sharedPump // nil unless the main log goes to a file
-	hub      *eventHub
-	runner   background.Runner
-	started  bool
-	// stdin is every program's input. It never ends while stdinHolder is open, since a server with a console exits when it does.
-	stdin, stdinHolder *os.File
-	// readingForHUP keeps a storm of HUPs from reading the files many times at once.
-	readingForHUP atomic.Bool
+	controls     model.Controls
+	httpServers  []httpServer
+	logFiles     logFiles
+	activityLog  activityLog
+	activityPump *logPump // Nil unless the activity log goes to a file.
+	hub          *eventHub
+	runner       background.Runner
+	started      bool // Start has succeeded.
+	// stdin is every program's input. stdinWriter stays open so that it never ends, since a server with a console exits on EOF.
+	stdin, stdinWriter *os.File
+	// sighupPending keeps a burst of SIGHUPs from reading the files many times at once.
+	sighupPending atomic.Bool
 
-	// The loop takes this mutex, so nothing that may block is done under it.
-	mutex       sync.Mutex
-	active      []*activeProcess // in start order
-	byName      map[string]*activeProcess
-	serverState rpc.ServerState
+	// reconfiguring lets one reread, add, remove or reload run at a time, and guards the next two fields. The loop never takes it.
+	reconfiguring sync.Mutex
+	latestPlan    *Plan      // The plan that was read last.
+	mainChoice    mainChoice // The choice made at the start or at the last reload.
+
+	// mutex guards the fields below. The loop takes it, so nothing that may block is done under it.
+	mutex  sync.Mutex
+	active []*activeProcess          // In start order.
+	byName map[string]*activeProcess // The active processes by their full names.
+	state  rpc.SupervisorState
 }
 
-type server struct {
+// httpServer is the socket of a [unix_http_server] or [inet_http_server] section.
+type httpServer struct {
 	net.Listener
 	credentials *conf.Credentials
 }
 
-// open does all that supervisord refuses to start without, so that a failure has its exit code.
-func open(r request, plan *Plan) (*frontend, error) {
+// newFrontend attaches a front end to the plan's config. It raises the file limit and opens the sockets
+// here and not in Start, so that a failure to do so exits with supervisord's code and not with candor's.
+func newFrontend(pl planner, plan *Plan) (*frontend, error) {
 	daemon := plan.file.Daemon
-	f := &frontend{request: r, first: plan, byName: map[string]*activeProcess{}, serverState: rpc.ServerRunning}
-	f.latest.plan, f.latest.main = plan, plan.main
-	f.runner.OnPanic = func(fault any) { f.warn(fmt.Errorf("internal error, please report it: %v %s", fault, debug.Stack())) }
-	f.logs.warn, f.logs.pumps = f.warn, map[string]*sharedPump{}
-	f.hub = newEventHub(daemon.Identifier, f.warn, f.runner)
+	f := &frontend{
+		planner: pl, initialPlan: plan, latestPlan: plan, mainChoice: plan.choice,
+		byName: map[string]*activeProcess{}, state: rpc.SupervisorRunning,
+	}
+	f.runner.OnPanic = func(cause any) { f.warn(fmt.Errorf("internal error, please report it: %v %s", cause, debug.Stack())) }
+	f.logFiles = logFiles{warn: f.warn, pumps: map[string]*logPump{}}
+	f.hub = &eventHub{identifier: daemon.Identifier, warn: f.warn, runner: f.runner}
 	err := raiseFileLimit(uint64(daemon.MinFDs))
 	if err == nil {
-		f.stdin, f.stdinHolder, err = os.Pipe()
+		f.stdin, f.stdinWriter, err = os.Pipe()
 	}
 	if err == nil {
 		err = f.listen()
@@ -76,86 +85,91 @@ func open(r request, plan *Plan) (*frontend, error) {
 		return nil, err
 	}
 	plan.Config.Frontend, plan.Config.Warnings = f, slices.Concat(plan.Ignored, plan.Config.Warnings)
-	if !daemon.NoDaemon && !r.detached {
-		plan.Config.Warnings = append(plan.Config.Warnings, "nodaemon is off, but candor stays in the foreground, or the container would end at once; set nodaemon=true")
+	if !daemon.NoDaemon && !pl.isDaemon {
+		plan.Config.Warnings = append(plan.Config.Warnings,
+			"nodaemon is off, but candor stays in the foreground, or the container would end at once; set nodaemon=true")
 	}
 	return f, nil
 }
 
 func (f *frontend) listen() error {
-	for _, s := range f.first.file.UnixServers {
-		if u := f.first.file.Daemon.User; u != nil && s.UID == -1 && os.Geteuid() != u.UID {
-			s.UID, s.GID = u.UID, u.GID // as if it were created after the change of user
+	for _, s := range f.initialPlan.file.UnixServers {
+		if u := f.initialPlan.file.Daemon.User; u != nil && s.UID == -1 && os.Geteuid() != u.UID {
+			s.UID, s.GID = u.UID, u.GID // The socket gets the owner that it would have if it were created after the change of user.
 		}
 		listener, err := rpc.ListenUnix(s)
 		if err != nil {
 			return err
 		}
-		f.servers = append(f.servers, server{listener, s.Credentials})
+		f.httpServers = append(f.httpServers, httpServer{listener, s.Credentials})
 	}
-	for _, s := range f.first.file.InetServers {
+	for _, s := range f.initialPlan.file.InetServers {
 		listener, err := rpc.ListenInet(s)
 		if err != nil {
 			return err
 		}
-		f.servers = append(f.servers, server{listener, s.Credentials})
+		f.httpServers = append(f.httpServers, httpServer{listener, s.Credentials})
 	}
 	return nil
 }
 
 func (f *frontend) closeServers() {
-	for _, s := range f.servers {
+	for _, s := range f.httpServers {
 		_ = s.Close()
 	}
 }
 
-// Start comes after candor has joined an outer one, which may take root.
+// Start changes the user, opens the log files and begins to serve. The user changes
+// no earlier, because registering with an outer candor, which comes before Start, may need root.
 func (f *frontend) Start(controls model.Controls) error {
 	f.controls = controls
-	daemon := f.first.file.Daemon
-	if err := become(daemon.User); err != nil {
+	daemon := f.initialPlan.file.Daemon
+	if err := switchUser(daemon.User); err != nil {
 		return err
 	}
-	if f.request.detached && daemon.Umask != nil {
-		syscall.Umask(int(*daemon.Umask))
+	if f.planner.isDaemon && daemon.Umask != nil {
+		syscall.Umask(*daemon.Umask)
 	}
 	if daemon.LogGiven && daemon.Log.To == conf.ToFile {
-		f.mainPump = f.logs.share(daemon.Log)
+		f.activityPump = f.logFiles.acquire(daemon.Log)
 	}
-	if f.mainPump != nil {
-		f.mainLog.copyTo(f.mainPump.Input())
+	if f.activityPump != nil {
+		f.activityLog.setFile(f.activityPump.input())
 	}
-	for i, program := range f.activateAll(f.first) {
-		f.first.Config.Programs[i].Traits.Streams = program.Traits.Streams
+	for i, program := range f.activateAll(f.initialPlan) {
+		f.initialPlan.Config.Programs[i].Traits.Streams = program.Traits.Streams
 	}
-	f.announce(f.first)
+	f.announceMain(f.initialPlan)
 	if path := f.pidFile(); path != "" {
 		if err := os.WriteFile(path, []byte(strconv.Itoa(os.Getpid())+"\n"), 0o644); err != nil {
 			f.warn(fmt.Errorf("cannot write the pid file: %w; check pidfile in [supervisord]", err))
 		}
 	}
-	for _, s := range f.servers {
-		go control.ServeHTTP(s, &rpc.Handler{Backend: backend{f}, Version: versionText(), Credentials: s.credentials}, 0, func() {})
+	for _, s := range f.httpServers {
+		handler := &rpc.Handler{Backend: f, Version: versionText(), Credentials: s.credentials}
+		go control.ServeHTTP(s, handler, 0, func() {})
 	}
 	f.started = true
-	if f.request.detached {
-		releaseLauncher()
+	if f.planner.isDaemon {
+		reportStartedToParent()
 	}
 	return nil
 }
 
-// pidFile is empty where nobody can need one. Scripts stop a daemon by it, and so do listeners.
+// pidFile returns the path of the pid file, or "" if nothing is likely to read one.
+// Scripts use the file to stop a daemon, and event listeners use it to stop supervisord.
 func (f *frontend) pidFile() string {
-	file := f.first.file
-	if file.Daemon.PidFileGiven || f.request.detached || slices.ContainsFunc(file.Processes, func(p conf.Process) bool { return p.Listener != nil }) {
+	file := f.initialPlan.file
+	hasListener := slices.ContainsFunc(file.Processes, func(p conf.Process) bool { return p.Listener != nil })
+	if file.Daemon.PidFileGiven || f.planner.isDaemon || hasListener {
 		return file.Daemon.PidFile
 	}
 	return ""
 }
 
-func (f *frontend) announce(plan *Plan) {
+func (f *frontend) announceMain(plan *Plan) {
 	level := model.Info
-	if plan.main.inDoubt {
+	if plan.choice.warn {
 		level = model.Warn
 	}
 	f.controls.Announce(level, plan.Main)
@@ -163,21 +177,22 @@ func (f *frontend) announce(plan *Plan) {
 
 func (f *frontend) warn(err error) { f.controls.Log(model.Warn, "", err.Error()) }
 
-// Intercept keeps from the programs all but a stop, and what CANDOR_SIGNAL_MAP names.
+// Intercept handles a signal as supervisord does, and reports whether it has.
+// It leaves to the supervisor only the stop signals and those that CANDOR_SIGNAL_MAP names.
 func (f *frontend) Intercept(sig syscall.Signal) bool {
 	switch {
-	case slices.Contains(f.first.Config.StopOn, sig):
+	case slices.Contains(f.initialPlan.Config.StopOn, sig):
 		return false
-	case slices.ContainsFunc(f.processes(), func(p *activeProcess) bool { return p.program.SignalMap[sig] != 0 }):
+	case slices.ContainsFunc(f.activeProcesses(), func(p *activeProcess) bool { return p.program.SignalMap[sig] != 0 }):
 		return false
 	case sig == syscall.SIGUSR2:
-		for _, pump := range f.logs.all() {
-			pump.Reopen()
+		for _, pump := range f.logFiles.all() {
+			pump.reopen()
 		}
 		f.controls.Log(model.Info, "", "reopening the rotated log files (SIGUSR2)")
 	case sig == syscall.SIGHUP:
-		if !f.readingForHUP.Swap(true) {
-			f.runner.Go(f.reloadOnSignal)
+		if !f.sighupPending.Swap(true) {
+			f.runner.Go(f.reloadOnSIGHUP)
 		}
 	default:
 		f.controls.Log(model.Debug, "", "ignoring SIG"+signals.Name(sig)+", as supervisord forwards no signal")
@@ -185,77 +200,80 @@ func (f *frontend) Intercept(sig syscall.Signal) bool {
 	return true
 }
 
-// StopRequested returns the failure that a listener is probably ending the container for.
+// StopRequested begins the shutdown. If an event listener has probably sent
+// the request in reaction to a program's failure, it returns that failure, and otherwise nil.
 func (f *frontend) StopRequested() *exitcode.Ending {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	first := f.serverState != rpc.ServerShutdown
-	reaction := f.hub.Reacting()
+	isFirstRequest := f.state != rpc.SupervisorShutdown
+	delivery := f.hub.failureBeingHandled()
 	f.beginShutdown()
-	if !first || reaction == nil || f.request.strict {
+	if !isFirstRequest || delivery == nil || f.planner.strict {
 		return nil
 	}
-	f.controls.Log(model.Error, "", fmt.Sprintf("the stop request came %s after the event listener %s was told of a failure, so that listener probably sent it; the container ends with that failure",
-		text.Duration(time.Since(reaction.Since)), reaction.Listener))
-	return &reaction.Failure
+	f.controls.Log(model.Error, "", fmt.Sprintf("the stop request came %s after the event listener %s was told of a failure, "+
+		"so that listener probably sent it; the container ends with that failure", text.Duration(time.Since(delivery.sentAt)), delivery.listener))
+	return &delivery.failure
 }
 
-// beginShutdown is called under the mutex.
+// beginShutdown enters the state SHUTDOWN. The caller holds f.mutex.
 func (f *frontend) beginShutdown() {
-	if f.serverState == rpc.ServerRunning {
-		f.hub.Publish(event{Type: conf.SupervisorStopping})
+	if f.state == rpc.SupervisorRunning {
+		f.hub.publish(event{eventType: conf.EventSupervisorStopping})
 	}
-	f.serverState = rpc.ServerShutdown
+	f.state = rpc.SupervisorShutdown
 }
 
-func (f *frontend) state() rpc.ServerState {
+func (f *frontend) State() rpc.SupervisorState {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	return f.serverState
+	return f.state
 }
 
-func (f *frontend) changeState(from, to rpc.ServerState) (changed bool) {
+func (f *frontend) compareAndSwapState(from, to rpc.SupervisorState) (swapped bool) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.serverState != from {
+	if f.state != from {
 		return false
 	}
-	f.serverState = to
+	f.state = to
 	return true
 }
 
+// Logged copies each of candor's own log lines to the activity log.
 func (f *frontend) Logged(line []byte) {
-	f.mainLog.add(line)
-	f.mainLog.flush()
+	f.activityLog.add(line)
+	f.activityLog.flush()
 }
 
+// Close closes the sockets and the programs' log files, and removes the pid file.
 func (f *frontend) Close() {
 	f.closeServers()
-	deadline := time.Now().Add(logGrace)
-	for _, p := range f.processes() {
+	deadline := time.Now().Add(logFlushTimeout)
+	for _, p := range f.activeProcesses() {
 		p.output.catchUp(deadline)
 	}
-	for _, pump := range f.logs.all() {
-		if pump == f.mainPump {
-			continue // the last line is still to come
+	for _, pump := range f.logFiles.all() {
+		if pump == f.activityPump {
+			continue // candor has yet to log its last line.
 		}
-		if err := pump.Close(deadline); err != nil {
+		if err := pump.close(deadline); err != nil {
 			f.warn(err)
 		}
 	}
-	if info, err := os.Lstat(f.pidFile()); err == nil && info.Mode().IsRegular() { // many files name /dev/null
+	if info, err := os.Lstat(f.pidFile()); err == nil && info.Mode().IsRegular() { // Many configurations have pidfile=/dev/null.
 		_ = os.Remove(f.pidFile())
 	}
 }
 
-// finish comes after candor's last line.
-func (f *frontend) finish() {
-	if f.request.detached && !f.started {
+// closeActivityLog is called after candor has logged its last line.
+func (f *frontend) closeActivityLog() {
+	if f.planner.isDaemon && !f.started {
 		f.closeServers()
-		lines, _ := f.mainLog.read(0, maxRecent)
-		_, _ = os.Stdout.Write(lines.Data) // to the launcher, which says why
+		lines, _ := f.activityLog.read(0, activityLogTailSize)
+		_, _ = os.Stdout.Write(lines.Data) // The daemon's parent prints these lines, which say why the start failed.
 	}
-	if f.mainPump != nil {
-		_ = f.mainPump.Close(time.Now().Add(logGrace)) // there is nowhere left to say so
+	if f.activityPump != nil {
+		_ = f.activityPump.close(time.Now().Add(logFlushTimeout)) // No log is left in which to report an error.
 	}
 }

@@ -11,45 +11,45 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// activeProcess is a process of a group that has been added, whether it runs or not.
+// activeProcess is a process whose group has been added to the supervisor, whether the process runs or not.
 type activeProcess struct {
 	conf.Process
-	program  *model.Program
-	addedAt  time.Time
-	stdin    *os.File
-	output   *processOutput
-	pool     *eventPool // with listener, nil for a program
-	listener *eventListener
-	progress // guarded by the frontend's mutex
+	program       *model.Program
+	addedAt       time.Time
+	output        *processOutput
+	listener      *eventListener // Nil unless the process is an event listener.
+	reportedState                // Guarded by the frontend's mutex.
 }
 
-// current drops from a program's condition an ending of an earlier container, or of a namesake that was removed.
-func (p *activeProcess) current(now model.ProgramStatus) model.ProgramStatus {
-	if now.LastExit != nil && now.LastExit.EndedAt.Before(p.addedAt) {
-		now.LastExit = nil
+// withoutStaleEnding drops from a program's status an ending that is older than
+// the process. Such an ending is from an earlier container, or from a removed process of the same name.
+func (p *activeProcess) withoutStaleEnding(status model.ProgramStatus) model.ProgramStatus {
+	if status.LastExit != nil && status.LastExit.EndedAt.Before(p.addedAt) {
+		status.LastExit = nil
 	}
-	return now
+	return status
 }
 
-// processes returns the active processes in start order.
-func (f *frontend) processes() []*activeProcess {
+// activeProcesses returns a copy of the list of active processes, in start order.
+func (f *frontend) activeProcesses() []*activeProcess {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return slices.Clone(f.active)
 }
 
-func (f *frontend) named(name string) *activeProcess {
+// findProcess returns the active process with a full name, or nil.
+func (f *frontend) findProcess(name string) *activeProcess {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	return f.byName[name]
 }
 
-func (f *frontend) group(name string) []*activeProcess {
-	return slices.DeleteFunc(f.processes(), func(p *activeProcess) bool { return p.Group != name })
+func (f *frontend) activeInGroup(group string) []*activeProcess {
+	return slices.DeleteFunc(f.activeProcesses(), func(p *activeProcess) bool { return p.Group != group })
 }
 
-// activate gives the processes of a plan's group their logs and listeners, and a place in the order.
-// It returns their programs, and the name of the one that follows them, if any does.
+// activate makes the processes of one of a plan's groups active, and sets up their logs and event listeners.
+// It returns their programs for the supervisor, and the name of the program that follows them in start order, or "".
 func (f *frontend) activate(plan *Plan, group string) (programs []*model.Program, next string) {
 	var added []*activeProcess
 	var pool *eventPool
@@ -57,44 +57,44 @@ func (f *frontend) activate(plan *Plan, group string) (programs []*model.Program
 		if from.Group != group {
 			continue
 		}
-		p := &activeProcess{Process: from, program: new(*plan.Config.Programs[i]), addedAt: time.Now(), stdin: f.stdin, output: f.logs.acquire(from)}
-		p.program.Traits.Streams = p.streams
+		p := &activeProcess{Process: from, program: new(*plan.Config.Programs[i]), addedAt: time.Now(), output: newProcessOutput(&f.logFiles, from)}
+		p.program.Traits.Streams = func() (stdin, stdout, stderr *os.File, err error) { return p.openStreams(f.stdin) }
 		if from.Listener != nil {
 			if pool == nil {
-				pool = f.hub.AddPool(group, *from.Listener)
+				pool = f.hub.addPool(group, *from.Listener)
 			}
-			p.pool, p.listener = pool, pool.AddListener(from.FullName())
+			p.listener = pool.addListener(from.FullName())
 		}
 		added, programs = append(added, p), append(programs, p.program)
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	place, _ := slices.BinarySearchFunc(f.active, added[0], func(a, b *activeProcess) int {
+	index, _ := slices.BinarySearchFunc(f.active, added[0], func(a, b *activeProcess) int {
 		return cmp.Or(cmp.Compare(a.GroupPriority, b.GroupPriority), cmp.Compare(a.Group, b.Group))
 	})
-	if place < len(f.active) {
-		next = f.active[place].FullName()
+	if index < len(f.active) {
+		next = f.active[index].FullName()
 	}
-	f.active = slices.Insert(f.active, place, added...)
+	f.active = slices.Insert(f.active, index, added...)
 	for _, p := range added {
 		f.byName[p.FullName()] = p
 	}
-	f.hub.Publish(event{Type: conf.GroupAdded, Payload: "groupname:" + group + "\n"})
+	f.hub.publish(event{eventType: conf.EventGroupAdded, payload: "groupname:" + group + "\n"})
 	return programs, next
 }
 
-// activateAll is how supervisord begins, and begins again after a reload.
+// activateAll activates every group of a plan, at start-up and after a reload.
 func (f *frontend) activateAll(plan *Plan) (all []*model.Program) {
-	for _, group := range plan.groups() {
+	for _, group := range plan.groupNames() {
 		programs, _ := f.activate(plan, group)
 		all = append(all, programs...)
 	}
-	f.hub.Publish(event{Type: conf.SupervisorRunning})
+	f.hub.publish(event{eventType: conf.EventSupervisorRunning})
 	return all
 }
 
-// remove takes processes that do not run out of the supervisor, and lets go of what activate gave them.
-func (f *frontend) remove(processes []*activeProcess) error {
+// deactivate removes processes from the supervisor, and releases their logs and event listeners. It fails if any still runs.
+func (f *frontend) deactivate(processes []*activeProcess) error {
 	var names []string
 	for _, p := range processes {
 		names = append(names, p.FullName())
@@ -110,19 +110,19 @@ func (f *frontend) remove(processes []*activeProcess) error {
 	f.mutex.Unlock()
 	for _, p := range processes {
 		p.output.release()
-		if p.pool != nil {
-			p.pool.Remove()
+		if p.listener != nil {
+			p.listener.pool.remove()
 		}
 	}
 	return nil
 }
 
-// streams opens the standard streams for one start.
-func (p *activeProcess) streams() (stdin, stdout, stderr *os.File, err error) {
-	stdin = p.stdin
+// openStreams opens the standard streams for one run. An event listener's stdin and stdout carry the event protocol.
+func (p *activeProcess) openStreams(sharedStdin *os.File) (stdin, stdout, stderr *os.File, err error) {
+	stdin = sharedStdin
 	stdout, stderr = p.output.open()
 	if p.listener != nil {
-		stdin, stdout, err = p.listener.Connect()
+		stdin, stdout, err = p.listener.connect()
 	}
 	return stdin, stdout, stderr, err
 }

@@ -2,208 +2,173 @@ package supervisord
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"math"
 	"os"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
-	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/rpc"
 	"github.com/candor-init/candor/internal/background"
 	"github.com/candor-init/candor/internal/output"
 )
 
-// logs is the files that candor writes: those that are rotated, or copied to its own streams, and its own.
-type logs struct {
+// logFiles holds a pump for each log file that candor writes itself: the activity log, and the
+// programs' logs that are rotated or teed. A program writes any other log file directly.
+type logFiles struct {
 	warn func(error)
 
 	mutex sync.Mutex
-	pumps map[string]*sharedPump // by path
+	pumps map[string]*logPump // By path. All logs with one path share a pump, or their rotations would collide.
 }
 
-// sharedPump is a file's pump, which all who write to that path must share.
-type sharedPump struct {
-	*logPump
-	users int
-}
-
-// share returns the pump for a log, or nil if there is no pipe to be had.
-func (l *logs) share(log conf.Log) *sharedPump {
+// acquire returns the pump for a log's path, and starts it if need be. It returns nil if no pipe can be created.
+func (l *logFiles) acquire(log conf.Log) *logPump {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.pumps[log.Path] == nil {
-		pump, err := startPump(pumpOptions{Path: log.Path, MaxBytes: log.MaxBytes, Backups: log.Backups, Report: l.warn})
+		pump, err := startPump(log, diskTimeout, l.warn)
 		if err != nil {
 			l.warn(err)
 			return nil
 		}
-		l.pumps[log.Path] = &sharedPump{logPump: pump}
+		l.pumps[log.Path] = pump
 	}
 	l.pumps[log.Path].users++
 	return l.pumps[log.Path]
 }
 
-func (l *logs) unshare(path string) {
+// release undoes acquire, and closes the pump when its last user has released it.
+func (l *logFiles) release(pump *logPump) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	pump := l.pumps[path]
 	pump.users--
 	if pump.users == 0 {
-		delete(l.pumps, path)
-		// There is no deadline, since a daemon that the program left may still write.
-		go func() { _ = pump.Close(time.Now().Add(math.MaxInt64)) }()
+		delete(l.pumps, pump.file.Path)
+		// There is no deadline, since a daemon that the program has left behind may still write.
+		go func() { _ = pump.close(time.Now().Add(math.MaxInt64)) }()
 	}
 }
 
-func (l *logs) all() map[string]*sharedPump {
+func (l *logFiles) all() map[string]*logPump {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return maps.Clone(l.pumps)
 }
 
-// processOutput is one process's two streams.
+// processOutput provides the stdout and stderr of one process, for all of its runs.
 type processOutput struct {
-	logs    *logs
+	files   *logFiles
 	process conf.Process
-	shared  []string // the paths whose pumps it uses
-	// A stream that a listener would copy passes through a relay, to its file and to candor's own stream.
-	stdoutCopy, stderrCopy *output.Relay
+	pumps   []*logPump // The pumps that this process has acquired.
+	// A stream with conf.Log.Tee goes through a relay, which copies it to its file and to candor's own stream.
+	stdoutTee, stderrTee *output.Relay
 
-	mutex  sync.Mutex // a start that was called off may still be opening
-	direct []*os.File // of the last start
+	mutex       sync.Mutex // Guards directFiles, which a cancelled start may still be opening.
+	directFiles []*os.File // The files that the last run writes to without a pump.
 }
 
-func (l *logs) acquire(p conf.Process) *processOutput {
-	o := &processOutput{logs: l, process: p}
-	o.stdoutCopy = o.use(p.Stdout, os.Stdout)
+func newProcessOutput(files *logFiles, p conf.Process) *processOutput {
+	o := &processOutput{files: files, process: p}
+	o.stdoutTee = o.prepare(p.Stdout, os.Stdout)
 	if !p.RedirectStderr {
-		o.stderrCopy = o.use(p.Stderr, os.Stderr)
+		o.stderrTee = o.prepare(p.Stderr, os.Stderr)
 	}
 	return o
 }
 
-// use takes a share of a log's pump if it needs one, and returns its relay if it is copied.
-func (o *processOutput) use(log conf.Log, own *os.File) *output.Relay {
+// prepare acquires a pump for a log that needs one. If the log is teed to ownStream, it returns the relay for that.
+func (o *processOutput) prepare(log conf.Log, ownStream *os.File) (tee *output.Relay) {
 	if log.To == conf.ToFile && log.Auto {
-		// It usually lies in /tmp, where every user could read it. Whoever writes to it reports a failure.
+		// An AUTO log is usually in /tmp, so it is made readable by its owner only. Opening it again later reports any error.
 		if file, err := os.OpenFile(log.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			_ = file.Close()
 		}
 	}
-	if log.To != conf.ToFile || log.MaxBytes == 0 && !log.Copied {
+	if log.To != conf.ToFile || log.MaxBytes == 0 && !log.Tee {
 		return nil
 	}
-	pump := o.logs.share(log)
+	pump := o.files.acquire(log)
 	if pump == nil {
 		return nil
 	}
-	o.shared = append(o.shared, log.Path)
-	if !log.Copied {
+	o.pumps = append(o.pumps, pump)
+	if !log.Tee {
 		return nil
 	}
-	ownStream := &output.Destination{File: own, Report: func(error) {}} // the file still has it all
-	copier, err := output.StartRelay(func(data []byte) {
-		_, _ = pump.Input().Write(data) // the pump reports what goes wrong with the file
-		ownStream.Deliver(data)
+	containerLog := &output.Destination{File: ownStream, Report: func(error) {}} // After an error, the file still has all output.
+	tee, err := output.StartRelay(func(data []byte) {
+		_, _ = pump.input().Write(data) // The pump reports errors with the file.
+		containerLog.Deliver(data)
 	}, nil)
 	if err != nil {
-		o.logs.warn(err)
+		o.files.warn(err)
 	}
-	return copier
+	return tee
 }
 
-func (o *processOutput) copiers() []*output.Relay {
-	return slices.DeleteFunc([]*output.Relay{o.stdoutCopy, o.stderrCopy}, func(r *output.Relay) bool { return r == nil })
+func (o *processOutput) tees() []*output.Relay {
+	return slices.DeleteFunc([]*output.Relay{o.stdoutTee, o.stderrTee}, func(r *output.Relay) bool { return r == nil })
 }
 
-// catchUp waits until what has been written so far has been copied.
+// catchUp waits until the tees have copied all that has been written so far.
 func (o *processOutput) catchUp(deadline time.Time) {
-	for _, copier := range o.copiers() {
-		background.Await(copier.CatchUp(), time.Until(deadline))
+	for _, tee := range o.tees() {
+		background.Await(tee.CatchUp(), time.Until(deadline))
 	}
 }
 
+// release closes the output of a process that has been removed.
 func (o *processOutput) release() {
-	o.catchUp(time.Now().Add(logGrace))
-	for _, copier := range o.copiers() {
-		_ = copier.Input().Close()
+	o.catchUp(time.Now().Add(logFlushTimeout))
+	for _, tee := range o.tees() {
+		_ = tee.Input().Close()
 	}
-	for _, path := range o.shared {
-		o.logs.unshare(path)
+	for _, pump := range o.pumps {
+		o.files.release(pump)
 	}
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	o.closeDirect()
+	closeAll(o.directFiles...)
+	o.directFiles = nil
 }
 
-func (o *processOutput) closeDirect() {
-	for _, file := range o.direct {
-		_ = file.Close()
-	}
-	o.direct = nil
-}
-
+// open returns the streams for the next run, and closes the files that it opened for the last one.
 func (o *processOutput) open() (stdout, stderr *os.File) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	o.closeDirect()
-	stdout = o.stream(o.process.Stdout, o.stdoutCopy, os.Stdout)
+	closeAll(o.directFiles...)
+	o.directFiles = nil
+	stdout = o.openStream(o.process.Stdout, o.stdoutTee, os.Stdout)
 	if o.process.RedirectStderr {
 		return stdout, stdout
 	}
-	return stdout, o.stream(o.process.Stderr, o.stderrCopy, os.Stderr)
+	return stdout, o.openStream(o.process.Stderr, o.stderrTee, os.Stderr)
 }
 
-// stream falls back on candor's own, since a log file is no reason to keep a database down.
-func (o *processOutput) stream(log conf.Log, copier *output.Relay, own *os.File) *os.File {
+// openStream falls back on candor's ownStream if the log's file cannot be opened, since that is no reason to keep a database down.
+func (o *processOutput) openStream(log conf.Log, tee *output.Relay, ownStream *os.File) *os.File {
 	switch {
-	case copier != nil:
-		return copier.Input()
+	case tee != nil:
+		return tee.Input()
 	case log.To == conf.ToStdout:
 		return os.Stdout
 	case log.To == conf.ToStderr:
 		return os.Stderr
-	case log.To == conf.ToNowhere && log.Copied:
-		return own
+	case log.To == conf.ToNowhere && log.Tee:
+		return ownStream
 	}
-	if pump := o.logs.all()[log.Path]; pump != nil {
-		return pump.Input()
+	if pump := o.files.all()[log.Path]; pump != nil {
+		return pump.input()
 	}
 	file, err := os.OpenFile(cmp.Or(log.Path, os.DevNull), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 	if err != nil {
-		o.logs.warn(fmt.Errorf("%s writes to the container's log instead of its file (%w); check that file's directory", o.process.FullName(), err))
-		return own
+		o.files.warn(fmt.Errorf("%s writes to the container's log instead of its file (%w); "+
+			"check that file's directory", o.process.FullName(), err))
+		return ownStream
 	}
-	o.direct = append(o.direct, file)
+	o.directFiles = append(o.directFiles, file)
 	return file
-}
-
-// readFile returns a log that reads a file by its path, which is empty for output that goes to none.
-func readFile(path string) rpc.Log {
-	return func(offset int64, limit int) (rpc.Excerpt, error) {
-		info, err := os.Stat(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			return rpc.Excerpt{}, rpc.NoFile
-		}
-		if err != nil || !info.Mode().IsRegular() { // reading a pipe would take the output from its reader
-			return rpc.Excerpt{}, rpc.Failed
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			return rpc.Excerpt{}, err
-		}
-		defer file.Close()
-		if offset < 0 {
-			offset = max(0, info.Size()+offset)
-		}
-		data, err := io.ReadAll(io.NewSectionReader(file, offset, max(0, min(int64(limit), info.Size()-offset))))
-		return rpc.Excerpt{Data: data, Next: offset + int64(len(data)), Size: info.Size(), Inode: info.Sys().(*syscall.Stat_t).Ino}, err
-	}
 }

@@ -10,15 +10,19 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// mainChoice is which programs are main, which nothing in a supervisord file says.
+// mainChoice says which programs are main, so that their end ends the container. No key in a supervisord file says that.
 type mainChoice struct {
-	names []string // full names
-	why   string
-	// inDoubt means that none is main although nobody asked for that, which deserves a warning.
-	inDoubt bool
-	// unseenServer means that a server may still run when every program has ended.
-	unseenServer bool
+	names []string // The full names of the main programs.
+	why   string   // The end of the sentence that String returns.
+	// warn means that no program is main although the user did not ask for that, which is logged as a warning.
+	warn bool
+	// hasBackgroundServer means that a launcher's server may still run when every program has ended.
+	hasBackgroundServer bool
 }
+
+// daemonChoice makes no program main. It is for a daemon whose exit would not end the container,
+// where a main program that crashed would stay down for good unless its autorestart applied.
+var daemonChoice = mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}
 
 func (c mainChoice) String() string {
 	switch len(c.names) {
@@ -27,53 +31,55 @@ func (c mainChoice) String() string {
 	case 1:
 		return fmt.Sprintf("%s is the main program (%s)", c.names[0], c.why)
 	}
-	return fmt.Sprintf("%s are the main programs (%s)", list(c.names), c.why)
+	return fmt.Sprintf("%s are the main programs (%s)", joinNames(c.names), c.why)
 }
 
-func list(names []string) string { return text.Line(strings.Join(names, ", "), 300) }
+func joinNames(names []string) string { return text.Line(strings.Join(names, ", "), 300) }
 
-// chooseMain takes the programs that the user named, and otherwise guesses.
-func (r request) chooseMain(processes []conf.Process) (mainChoice, error) {
+// chooseMain returns the programs that CANDOR_MAIN names, and otherwise guesses.
+func (pl planner) chooseMain(processes []conf.Process) (mainChoice, error) {
 	programs := filter(processes, func(p conf.Process) bool { return p.Listener == nil })
 	switch {
-	case r.strict:
+	case pl.strict:
 		return mainChoice{why: "as " + config.StrictVariable + " asks"}, nil
-	case r.settled != nil:
-		return r.keepMain(programs), nil
-	case len(r.named) == 0 && r.unwatched:
-		return asDaemon, nil
-	case len(r.named) == 0:
-		return r.guessMain(programs), nil
+	case pl.currentChoice != nil:
+		return pl.keepMain(programs), nil
+	case len(pl.mainNames) == 0 && pl.exitUnnoticed:
+		return daemonChoice, nil
+	case len(pl.mainNames) == 0:
+		return pl.guessMain(programs), nil
 	}
-	for _, name := range r.named {
+	for _, name := range pl.mainNames {
 		switch {
-		case slices.ContainsFunc(programs, func(p conf.Process) bool { return goesBy(p, name) }):
-		case len(r.named) == 1 && config.IsOff(name):
+		case slices.ContainsFunc(programs, func(p conf.Process) bool { return hasName(p, name) }):
+		case len(pl.mainNames) == 1 && config.IsOff(name):
 			return mainChoice{why: "as " + config.MainVariable + " asks"}, nil
 		default:
 			return mainChoice{}, fmt.Errorf("%s names %q, which is not a program; use some of: %s, or none",
-				config.MainVariable, text.Line(name, 100), list(fullNames(programs)))
+				config.MainVariable, text.Line(name, 100), joinNames(fullNames(programs)))
 		}
 	}
-	return mainChoice{names: fullNames(filter(programs, r.names)), why: "named in " + config.MainVariable}, nil
+	return mainChoice{names: fullNames(filter(programs, pl.isNamedMain)), why: "named in " + config.MainVariable}, nil
 }
 
-// keepMain makes no new guess for an update, which must not change the rules for programs that it leaves running.
-func (r request) keepMain(programs []conf.Process) mainChoice {
-	kept := *r.settled
+// keepMain returns the current choice, less removed programs and plus new ones that CANDOR_MAIN names.
+// It makes no new guess, because an update must not change the rules for programs that it leaves running.
+func (pl planner) keepMain(programs []conf.Process) mainChoice {
+	kept := *pl.currentChoice
 	kept.names = fullNames(filter(programs, func(p conf.Process) bool {
-		return slices.Contains(r.settled.names, p.FullName()) || r.names(p)
+		return slices.Contains(pl.currentChoice.names, p.FullName()) || pl.isNamedMain(p)
 	}))
 	return kept
 }
 
-// names reports whether CANDOR_MAIN names a process.
-func (r request) names(p conf.Process) bool {
-	return slices.ContainsFunc(r.named, func(name string) bool { return goesBy(p, name) })
+// isNamedMain reports whether CANDOR_MAIN names a process.
+func (pl planner) isNamedMain(p conf.Process) bool {
+	return slices.ContainsFunc(pl.mainNames, func(name string) bool { return hasName(p, name) })
 }
 
-func goesBy(p conf.Process, name string) bool {
-	return slices.Contains([]string{p.FullName(), p.Name, p.Program, p.Group, p.Group + ":*"}, name)
+// hasName reports whether name refers to the process, to its section or to its group.
+func hasName(p conf.Process, name string) bool {
+	return slices.Contains([]string{p.FullName(), p.Name, p.Section, p.Group, p.Group + ":*"}, name)
 }
 
 func filter(processes []conf.Process, keep func(conf.Process) bool) []conf.Process {
@@ -87,11 +93,11 @@ func fullNames(processes []conf.Process) (names []string) {
 	return names
 }
 
-// sections returns the x of each [program:x] that the processes come from.
-func sections(processes []conf.Process) (names []string) {
+// sectionNames returns the x of each [program:x] that the processes come from.
+func sectionNames(processes []conf.Process) (names []string) {
 	for _, p := range processes {
-		if !slices.Contains(names, p.Program) {
-			names = append(names, p.Program)
+		if !slices.Contains(names, p.Section) {
+			names = append(names, p.Section)
 		}
 	}
 	return names

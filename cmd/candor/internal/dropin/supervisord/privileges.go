@@ -9,13 +9,14 @@ import (
 	"github.com/candor-init/candor/internal/config"
 )
 
-// raiseFileLimit gives candor, and so its children, a soft limit of at least minfds.
+// raiseFileLimit gives candor, and so its children, a soft limit on open files of at least minfds.
 func raiseFileLimit(minimum uint64) error {
-	const usual = 1024
-	if minimum <= usual {
-		return nil // untouched, Go hands children the limit that candor was given
+	const defaultMinFDs = 1024
+	if minimum <= defaultMinFDs {
+		return nil // If the limit is left alone, Go gives children the one that candor inherited.
 	}
-	// Go raises the soft limit at start, and shows the original in one way only: an exec puts it back first.
+	// Go's runtime raises the soft limit at start-up, and hides the original. syscall.Exec restores
+	// the original before it calls execve, so an Exec that is sure to fail lets Getrlimit read it.
 	_ = syscall.Exec("", nil, nil)
 	var limit syscall.Rlimit
 	err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit)
@@ -23,13 +24,14 @@ func raiseFileLimit(minimum uint64) error {
 		err = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: max(limit.Cur, minimum), Max: max(limit.Max, minimum)})
 	}
 	if err != nil {
-		return fmt.Errorf("cannot raise the limit on open files from %d to minfds, %d (%w); raise the container's limit, or lower minfds", limit.Max, minimum, err)
+		return fmt.Errorf("cannot raise the limit on open files from %d to minfds, %d (%w); "+
+			"raise the container's limit, or lower minfds", limit.Max, minimum, err)
 	}
 	return nil
 }
 
-// become changes candor's own user for good.
-func become(user *conf.User) error {
+// switchUser changes candor's own user and groups permanently, for the key user of [supervisord].
+func switchUser(user *conf.User) error {
 	if user == nil || user.UID == os.Geteuid() {
 		return nil
 	}

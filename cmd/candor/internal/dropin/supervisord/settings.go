@@ -16,8 +16,8 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// daemonSettings gives what [supervisord] says, and what the tool itself does, as settings of candor's.
-func daemonSettings(file *conf.Config) config.Layer {
+// containerSettings expresses the [supervisord] section, and supervisord's fixed behaviour, as candor's settings.
+func containerSettings(file *conf.Config) config.Layer {
 	settings := config.Layer{}
 	settings.Set("stop-on", "TERM,INT,QUIT", "supervisord")
 	settings.Set("on-oom", "report", "supervisord")
@@ -32,10 +32,10 @@ func daemonSettings(file *conf.Config) config.Layer {
 	return settings
 }
 
-// programSettings gives the keys that have a setting of candor's, and so yield to its variable.
+// programSettings translates the keys of a process for which candor has a setting. A CANDOR_* variable overrides each.
 func programSettings(p conf.Process, daemon conf.Daemon, main bool) config.Layer {
 	settings := config.Layer{}
-	set := func(name, value, key string) { settings.Set(name, value, p.Position.String()+" "+key) }
+	set := func(name, value, key string) { settings.Set(name, value, p.SectionPosition.String()+" "+key) }
 	var codes []string
 	for _, code := range p.ExitCodes {
 		codes = append(codes, strconv.Itoa(code))
@@ -45,9 +45,9 @@ func programSettings(p conf.Process, daemon conf.Daemon, main bool) config.Layer
 		set("stop-signal", signals.Name(p.StopSignal), "stopsignal")
 	}
 	if p.StopSignal == syscall.SIGKILL {
-		set("stop-codes", "KILL", "stopsignal") // it is how this program is meant to stop
+		set("stop-codes", "KILL", "stopsignal") // With stopsignal=KILL, death by SIGKILL is a clean stop.
 	}
-	if p.StopWaitGiven || !main {
+	if p.StopWaitGiven || !main { // supervisord's default of 10 s could kill a database in the middle of its shutdown.
 		set("stop-timeout", max(p.StopWait, time.Millisecond).String(), "stopwaitsecs")
 	}
 	if p.StopAsGroup {
@@ -56,57 +56,63 @@ func programSettings(p conf.Process, daemon conf.Daemon, main bool) config.Layer
 	if p.User != nil {
 		set("user", p.User.Name, "user")
 	}
-	dir := p.Directory
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(daemon.Directory, dir)
-	}
-	if dir != "" {
+	if dir := resolvePath(daemon.Directory, p.Directory); dir != "" {
 		set("chdir", dir, "directory")
 	}
 	if main {
 		return settings
 	}
-	mode, pause := model.OnFailure, "0"
+	mode, backoff := model.OnFailure, "0"
 	switch p.AutoRestart {
 	case conf.RestartNever:
 		mode = model.Never
 	case conf.RestartAlways:
 		mode = model.Always
 	}
-	if p.StartTime == 0 {
-		pause = "1s" // nothing else would keep a crash loop from spinning
+	if p.StartSecs == 0 {
+		backoff = "1s" // With startsecs=0 no start ever fails, so nothing else would slow a crash loop down.
 	}
 	set("restart", string(mode), "autorestart")
 	settings.Set("max-restarts", "unlimited", "supervisord")
-	settings.Set("backoff", pause, "supervisord")
+	settings.Set("backoff", backoff, "supervisord")
 	settings.Set("backoff-max", "1s", "supervisord")
 	return settings
 }
 
-// complete adds the keys that no setting has.
-func complete(p *model.Program, from conf.Process, daemon conf.Daemon) {
+// applyRemainingKeys applies the keys for which candor has no setting, and lists them for `candor config`.
+func applyRemainingKeys(p *model.Program, from conf.Process, daemon conf.Daemon) {
 	show := func(key, value string) {
-		p.Effective = append(p.Effective, model.EffectiveSetting{Name: key, Value: value, Origin: model.Origin{Kind: model.FromFile, Where: from.Position.String()}})
+		origin := model.Origin{Kind: model.FromFile, Where: from.SectionPosition.String()}
+		p.Effective = append(p.Effective, model.EffectiveSetting{Name: key, Value: value, Origin: origin})
 	}
-	p.Traits.StartHeld, p.Traits.MinUptime = !from.AutoStart, from.StartTime
+	p.Traits.StartHeld, p.Traits.MinUptime = !from.AutoStart, from.StartSecs
 	p.Traits.StopsBySIGKILL = from.StopSignal == syscall.SIGKILL && p.Effective.From("stop-signal") == model.FromFile
 	p.Traits.FollowsDaemon = p.Main && len(p.Server.Names) > 0
 	p.Traits.Auxiliary = from.Listener != nil
 	show("autostart", strconv.FormatBool(from.AutoStart))
-	show("startsecs", from.StartTime.String())
+	show("startsecs", from.StartSecs.String())
 	if !p.Main {
 		p.Traits.RetryStarts, p.Traits.StartRetries = true, from.StartRetries
 		show("startretries", strconv.Itoa(from.StartRetries))
 	}
 	if mask := cmp.Or(from.Umask, daemon.Umask); mask != nil {
-		p.Traits.Umask = new(int(*mask))
-		show("umask", fmt.Sprintf("%03o", *p.Traits.Umask))
+		p.Traits.Umask = mask
+		show("umask", fmt.Sprintf("%03o", *mask))
 	}
 	if p.Effective.From("user") == model.FromFile {
+		// For the key user, supervisord leaves HOME alone, and adds the primary group to the supplementary groups.
 		p.User.Home, p.User.Groups = "", withGroup(p.User.Groups, p.User.GID)
 	}
 	show("stdout_logfile", describeLog(from.Stdout))
 	show("stderr_logfile", describeLog(from.Stderr))
+}
+
+// resolvePath interprets a relative path from dir.
+func resolvePath(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }
 
 func withGroup(groups []uint32, gid uint32) []uint32 {

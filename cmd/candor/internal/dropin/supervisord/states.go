@@ -11,147 +11,147 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// progress is how far a process has come through supervisord's states, as listeners and
-// the main log have been told. One step of candor's may be several of supervisord's: a
-// command that cannot be run goes through STARTING and BACKOFF to FATAL.
-type progress struct {
-	state     rpc.State
-	pid       int
-	alive     bool
-	tries     int // failed starts in a row
-	startedAt time.Time
-	ending    *model.Ending // the latest
+// reportedState is a process's state as it was last reported to the event listeners and the activity log.
+// One change of candor's status may be several of supervisord's: a command that
+// cannot be executed goes through STARTING and BACKOFF to FATAL.
+type reportedState struct {
+	state        rpc.ProcessState
+	pid          int // The pid of the current or the last run.
+	alive        bool
+	failedStarts int // How many starts in a row have failed.
+	startedAt    time.Time
+	lastEnding   *model.Ending
 }
 
-// Observe turns the programs' conditions into events.
+// Observe reports the state changes that follow from the programs' status. The loop calls it after each change.
 func (f *frontend) Observe(programs []model.ProgramStatus) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	for _, now := range programs {
-		p := f.byName[now.Name]
+	for _, status := range programs {
+		p := f.byName[status.Name]
 		if p == nil {
 			continue
 		}
-		f.follow(p, p.current(now))
-		if now.Main && now.State == model.Exited {
+		f.updateState(p, p.withoutStaleEnding(status))
+		if status.Main && status.State == model.Exited {
 			f.beginShutdown()
 		}
 	}
 }
 
-func (f *frontend) follow(p *activeProcess, now model.ProgramStatus) {
-	if e := now.LastExit; e != nil && (p.ending == nil || !e.EndedAt.Equal(p.ending.EndedAt)) {
-		p.ending = e
-		// A crash below a wrapper is an ending too, but the process that supervisord would see goes on.
-		if now.StartedAt.IsZero() || !now.StartedAt.Equal(p.startedAt) {
-			f.ended(p, e)
+// updateState brings a process's reported state in line with its status. The caller holds f.mutex, as for all methods below.
+func (f *frontend) updateState(p *activeProcess, status model.ProgramStatus) {
+	if e := status.LastExit; e != nil && (p.lastEnding == nil || !e.EndedAt.Equal(p.lastEnding.EndedAt)) {
+		p.lastEnding = e
+		// A server's crash below a wrapper that keeps running is an ending to candor, but supervisord would not notice it.
+		if status.StartedAt.IsZero() || !status.StartedAt.Equal(p.startedAt) {
+			f.onEnded(p, e)
 		}
 	}
-	p.alive, p.pid = now.PID != 0, cmp.Or(now.PID, p.pid)
-	if p.alive && !now.StartedAt.Equal(p.startedAt) {
-		f.spawned(p, now.StartedAt)
+	p.alive, p.pid = status.PID != 0, cmp.Or(status.PID, p.pid)
+	if p.alive && !status.StartedAt.Equal(p.startedAt) {
+		f.onSpawned(p, status.StartedAt)
 	}
 	if p.alive {
-		f.settle(p, time.Now())
+		f.promoteToRunning(p, time.Now())
 	}
 	switch {
-	case now.State == model.Stopping && p.alive:
+	case status.State == model.Stopping && p.alive:
 		f.enter(p, rpc.Stopping)
-	case now.State == model.Held && p.state == rpc.Backoff:
+	case status.State == model.Held && p.state == rpc.Backoff:
 		f.enter(p, rpc.Stopped)
-	case now.State == model.Exited && p.state == rpc.Backoff:
+	case status.State == model.Exited && p.state == rpc.Backoff:
 		f.enter(p, rpc.Fatal)
 	}
 }
 
-func (f *frontend) spawned(p *activeProcess, at time.Time) {
+func (f *frontend) onSpawned(p *activeProcess, at time.Time) {
 	p.startedAt = at
 	if p.listener != nil {
-		p.listener.Spawned()
+		p.listener.closeChildEnds()
 	}
 	f.enter(p, rpc.Starting)
-	f.mainLog.note("INFO", "spawned: '%s' with pid %d", p.Name, p.pid)
-	settleIfAlive := func() {
+	f.activityLog.printf("INFO", "spawned: '%s' with pid %d", p.Name, p.pid)
+	promoteIfAlive := func() {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
 		if p.alive && p.startedAt.Equal(at) {
-			f.settle(p, at.Add(p.StartTime))
+			f.promoteToRunning(p, at.Add(p.StartSecs))
 		}
 	}
-	time.AfterFunc(p.StartTime, func() { f.runner.Survive(settleIfAlive) })
+	time.AfterFunc(p.StartSecs, func() { f.runner.Survive(promoteIfAlive) })
 }
 
-// settle makes a process RUNNING if it had stayed up for startsecs by that time.
-func (f *frontend) settle(p *activeProcess, at time.Time) {
-	if p.state == rpc.Starting && at.Sub(p.startedAt) >= p.StartTime {
+// promoteToRunning moves a process from STARTING to RUNNING if it had been up for startsecs at the given time.
+func (f *frontend) promoteToRunning(p *activeProcess, at time.Time) {
+	if p.state == rpc.Starting && at.Sub(p.startedAt) >= p.StartSecs {
 		f.enter(p, rpc.Running)
 	}
 }
 
-func (f *frontend) ended(p *activeProcess, e *model.Ending) {
+func (f *frontend) onEnded(p *activeProcess, e *model.Ending) {
 	if p.state == rpc.Stopping || wasStopped(e) {
 		f.enter(p, rpc.Stopped)
 		return
 	}
-	f.settle(p, e.EndedAt)
+	f.promoteToRunning(p, e.EndedAt)
 	if p.state == rpc.Running {
 		f.enter(p, rpc.Exited)
 		return
 	}
-	f.enter(p, rpc.Starting) // where it could not even be spawned
+	f.enter(p, rpc.Starting) // This changes the state only if the process could not even be spawned.
 	f.enter(p, rpc.Backoff)
 }
 
-// enter tells of a new state. Programs parse both the payload and the log line, so their form is supervisord's.
-func (f *frontend) enter(p *activeProcess, state rpc.State) {
+// enter reports a new state. Other programs parse both the event's payload and the log line, so both have supervisord's exact form.
+func (f *frontend) enter(p *activeProcess, state rpc.ProcessState) {
 	if p.state == state {
 		return
 	}
-	event := event{
-		Type:    conf.ProcessState + "_" + conf.EventType(state.String()),
-		Payload: fmt.Sprintf("processname:%s groupname:%s from_state:%s", p.Name, p.Group, p.state),
-	}
+	var failure *exitcode.Ending
+	details := fmt.Sprint(" pid:", p.pid)
 	switch state {
 	case rpc.Starting:
-		event.Payload += fmt.Sprint(" tries:", p.tries)
+		details = fmt.Sprint(" tries:", p.failedStarts)
 	case rpc.Running:
-		p.tries = 0
-		event.Payload += fmt.Sprint(" pid:", p.pid)
-		f.mainLog.note("INFO", "success: %s entered RUNNING state, process has stayed up for > than %d seconds (startsecs)", p.Name, p.StartTime/time.Second)
-	case rpc.Stopping:
-		event.Payload += fmt.Sprint(" pid:", p.pid)
+		p.failedStarts = 0
+		f.activityLog.printf("INFO", "success: %s entered RUNNING state, process has stayed up for > than %d seconds (startsecs)",
+			p.Name, p.StartSecs/time.Second)
 	case rpc.Stopped:
 		if p.state == rpc.Backoff {
-			event.Payload += " pid:0"
-			break
-		}
-		event.Payload += fmt.Sprint(" pid:", p.pid)
-		f.mainLog.note("INFO", "stopped: %s (%s)", p.Name, outcome(p.ending))
-	case rpc.Backoff:
-		p.tries++
-		event.Payload, event.Failure = event.Payload+fmt.Sprint(" tries:", p.tries), failure(p.ending)
-		f.mainLog.note("WARN", "exited: %s (%s; not expected)", p.Name, outcome(p.ending))
-	case rpc.Fatal:
-		p.tries, event.Failure = 0, failure(p.ending)
-		f.mainLog.note("INFO", "gave up: %s entered FATAL state, too many start retries too quickly", p.Name)
-	case rpc.Exited:
-		event.Failure = failure(p.ending)
-		if event.Failure == nil || p.ending.Reason == exitcode.UnexpectedExit { // its code is among exitcodes
-			event.Payload += fmt.Sprint(" expected:1 pid:", p.pid)
-			f.mainLog.note("INFO", "exited: %s (exit status 0; expected)", p.Name)
+			details = " pid:0"
 		} else {
-			event.Payload += fmt.Sprint(" expected:0 pid:", p.pid)
-			f.mainLog.note("WARN", "exited: %s (%s; not expected)", p.Name, outcome(p.ending))
+			f.activityLog.printf("INFO", "stopped: %s (%s)", p.Name, describeExit(p.lastEnding))
+		}
+	case rpc.Backoff:
+		p.failedStarts++
+		details, failure = fmt.Sprint(" tries:", p.failedStarts), asFailure(p.lastEnding)
+		f.activityLog.printf("WARN", "exited: %s (%s; not expected)", p.Name, describeExit(p.lastEnding))
+	case rpc.Fatal:
+		p.failedStarts = 0
+		details, failure = "", asFailure(p.lastEnding)
+		f.activityLog.printf("INFO", "gave up: %s entered FATAL state, too many start retries too quickly", p.Name)
+	case rpc.Exited:
+		failure = asFailure(p.lastEnding)
+		// UnexpectedExit has a code that is among exitcodes, so it is a failure only to candor.
+		if failure == nil || p.lastEnding.Reason == exitcode.UnexpectedExit {
+			details = " expected:1" + details
+			f.activityLog.printf("INFO", "exited: %s (exit status 0; expected)", p.Name)
+		} else {
+			details = " expected:0" + details
+			f.activityLog.printf("WARN", "exited: %s (%s; not expected)", p.Name, describeExit(p.lastEnding))
 		}
 	}
+	payload := fmt.Sprintf("processname:%s groupname:%s from_state:%s%s", p.Name, p.Group, p.state, details)
 	p.state = state
 	if p.listener != nil {
-		p.listener.SetRunning(state == rpc.Running)
+		p.listener.setRunning(state == rpc.Running)
 	}
-	f.hub.Publish(event)
+	f.hub.publish(event{eventType: conf.EventProcessState + "_" + conf.EventType(state.String()), payload: payload, failure: failure})
 }
 
-func outcome(e *model.Ending) string {
+// describeExit words an ending as supervisord's log does.
+func describeExit(e *model.Ending) string {
 	switch {
 	case e.Signal != "":
 		return "terminated by SIG" + e.Signal
@@ -161,11 +161,12 @@ func outcome(e *model.Ending) string {
 	return fmt.Sprint("exit status ", *e.ExitCode)
 }
 
-// failure returns an ending as the container would end with it, or nil if it is no failure.
-// The core has the whole story by the program's name, for as long as it has that program.
-func failure(e *model.Ending) *exitcode.Ending {
+// asFailure returns an ending in the form in which the container could end with it, or nil if it is no failure.
+// The supervisor looks the details up by the program's name, and uses this Story only if the program has been removed.
+func asFailure(e *model.Ending) *exitcode.Ending {
 	if !e.Reason.Failure() || e.ExitCode == nil {
 		return nil
 	}
-	return &exitcode.Ending{Reason: e.Reason, Code: *e.ExitCode, Program: e.Program, Story: exitcode.Story{Event: "a program that has since been removed had failed"}}
+	story := exitcode.Story{Event: "a program that has since been removed had failed"}
+	return &exitcode.Ending{Reason: e.Reason, Code: *e.ExitCode, Program: e.Program, Story: story}
 }

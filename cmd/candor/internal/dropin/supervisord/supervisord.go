@@ -1,9 +1,22 @@
-// Package supervisord is candor as supervisord: it turns that tool's file into a
-// config, and serves its log files and its XML-RPC while the programs run.
+// Package supervisord lets candor stand in for supervisord. Start reading at [Run].
+//
+// Before any program starts, package conf parses supervisord's file, and plan.go turns the result into candor's
+// config. That includes choosing the main programs (mainprogram.go), which the file does not name.
+//
+// While the programs run, the front end (frontend.go) provides what supervisord would: its process states
+// (states.go), log files (logs.go), event listeners (event_hub.go) and XML-RPC interface (backend.go, package rpc).
+//
+// Section, group, process, event listener and activity log have supervisord's meanings here.
+// Each process in that sense is one program to the rest of candor.
 package supervisord
 
 import (
+	"bufio"
 	"errors"
+	"io"
+	"iter"
+	"os"
+	"strings"
 
 	"github.com/candor-init/candor/cmd/candor/internal/dropin"
 	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
@@ -12,41 +25,43 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// badFileCode is supervisord's exit code for whatever keeps it from starting.
-const badFileCode = 2
+// startFailureCode is supervisord's exit code for any error that keeps it from starting.
+const startFailureCode = 2
 
-// settingError is a fault in a CANDOR_* variable, which exits as it does in every mode.
+// settingError is an error in one of candor's own settings, such as a CANDOR_* variable. Its exit code is the same in every mode.
 type settingError struct{ error }
 
-// Run reads the arguments that follow supervisord's name, and returns the code that supervise does.
+// Run acts as supervisord with the arguments that follow that name. It passes the config to supervise, and returns its exit code.
+// An error is always a *dropin.Answer.
 func Run(arguments, environ []string, supervise func(*model.Config) int) (int, error) {
 	arguments, detached := cutDetachedFlag(arguments)
-	args, err := conf.ParseArgs(arguments)
-	switch {
-	case err == nil && args.Help:
-		return 0, &dropin.Answer{Stdout: true, Text: conf.Usage}
-	case err == nil && args.Version:
-		return 0, &dropin.Answer{Stdout: true, Text: versionText()}
+	code, err := run(arguments, environ, detached, supervise)
+	if _, isAnswer := errors.AsType[*dropin.Answer](err); isAnswer || err == nil {
+		return code, err
 	}
-	code := 0
-	if err == nil {
-		code, err = run(args, environ, detached, supervise)
-	}
-	if err == nil {
-		return code, nil
-	}
-	code = badFileCode
+	code = startFailureCode
 	if _, ok := errors.AsType[settingError](err); ok {
 		code = config.BadSettingCode
 	}
 	if strict, _ := dropin.Strict(environ); !strict && !detached {
 		control.ReportRefusal("supervisord", err, code)
 	}
+	// A detached daemon's stdout is a pipe to its parent, which prints the error.
 	return 0, &dropin.Answer{Code: code, Stdout: detached, Text: "candor as supervisord: " + err.Error()}
 }
 
-func run(args conf.Args, environ []string, detached bool, supervise func(*model.Config) int) (int, error) {
-	r, err := newRequest(args, dropin.Source(environ), environ)
+// run does the work of Run. detached is true in the daemon that launchDaemon has started.
+func run(arguments, environ []string, detached bool, supervise func(*model.Config) int) (int, error) {
+	args, err := conf.ParseArgs(arguments)
+	switch {
+	case err != nil:
+		return 0, err
+	case args.Help:
+		return 0, &dropin.Answer{Stdout: true, Text: conf.Usage}
+	case args.Version:
+		return 0, &dropin.Answer{Stdout: true, Text: versionText()}
+	}
+	pl, err := newPlanner(args, dropin.ConfigSource(environ), environ)
 	if err != nil {
 		return 0, err
 	}
@@ -54,28 +69,68 @@ func run(args conf.Args, environ []string, detached bool, supervise func(*model.
 	if err != nil {
 		return 0, err
 	}
-	r.args.File = file.File
-	r.detached = detached || !file.Daemon.NoDaemon && !mustStayInForeground()
-	r.unwatched = r.detached && control.OuterPID() == 0
+	pl.args.File = file.File
+	pl.isDaemon = detached || !file.Daemon.NoDaemon && !mustStayInForeground()
+	pl.exitUnnoticed = pl.isDaemon && control.OuterPID() == 0
 	if detached {
-		r.logSuffix = newLogSuffix()
+		pl.autoLogSuffix = randomLogSuffix()
 	}
-	plan, err := r.plan(file)
+	plan, err := pl.plan(file)
 	if err != nil {
 		return 0, err
 	}
-	if r.detached && !detached {
+	if pl.isDaemon && !detached {
 		return launchDaemon(plan)
 	}
-	r.unwatched = r.unwatched || r.detached && !plan.Config.Traits.ReportToOuter // for a reload
-	f, err := open(r, plan)
+	if pl.isDaemon && !plan.Config.Traits.ReportToOuter {
+		pl.exitUnnoticed = true // A reload cannot begin to report to the outer candor, so its plan must not count on that.
+	}
+	f, err := newFrontend(pl, plan)
 	if err != nil {
 		return 0, err
 	}
 	code := supervise(plan.Config)
-	f.finish()
+	f.closeActivityLog()
 	return code, nil
 }
 
-// versionText starts with the release whose behaviour candor follows, since scripts compare it.
+// versionText starts with the release of supervisor whose behaviour candor follows, since scripts compare versions.
 func versionText() string { return "4.2.5+candor." + model.Version() }
+
+// Load returns the plan for a supervisord file under the flags and variables of source. It starts nothing.
+func Load(path string, source config.Source) (*Plan, error) {
+	pl, err := newPlanner(conf.Args{File: path}, source, source.Environ)
+	if err != nil {
+		return nil, err
+	}
+	return pl.load()
+}
+
+// IsItsFile reports whether a file is in supervisord's INI format and not in candor's YAML, which never begins with [ or ;.
+func IsItsFile(path string) bool {
+	for line := range firstLines(path) {
+		if line = strings.TrimLeft(line, "\ufeff \t"); line != "" && line[0] != '#' {
+			return line[0] == '[' || line[0] == ';'
+		}
+	}
+	return false
+}
+
+// firstLines yields the lines of a file's first MiB. It yields nothing for a pipe, which can be read only once.
+func firstLines(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+			return
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return
+		}
+		defer file.Close()
+		for lines := bufio.NewScanner(io.LimitReader(file, 1<<20)); lines.Scan(); {
+			if !yield(lines.Text()) {
+				return
+			}
+		}
+	}
+}

@@ -3,7 +3,6 @@ package conf
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 )
 
@@ -35,20 +34,20 @@ Accepted, with a warning and no effect: -k, -t, --minprocs, --profile_options.
 
 // Args is supervisord's command line.
 type Args struct {
-	File          string // empty means the default places
+	File          string // The value of -c; empty means the default paths.
 	Help, Version bool
-	settings      map[string]string // keys of [supervisord]
+	overrides     map[string]string // The other options, each of which overrides the key of [supervisord] with its name.
 }
 
-// ParseArgs reads the arguments that follow supervisord's name. Load checks their values.
+// ParseArgs parses the arguments that follow supervisord's name. Load validates their values.
 func ParseArgs(args []string) (Args, error) {
 	given, rest, err := Getopt(args, []Option{
-		{'h', "help", false}, {'?', "help", false}, {'v', "version", false}, {'c', "configuration", true},
-		{'n', "nodaemon", false}, {'s', "silent", false}, {'u', "user", true}, {'m', "umask", true},
-		{'d', "directory", true}, {'l', "logfile", true}, {'y', "logfile_maxbytes", true},
-		{'z', "logfile_backups", true}, {'e', "loglevel", true}, {'j', "pidfile", true},
-		{'i', "identifier", true}, {'q', "childlogdir", true}, {'a', "minfds", true},
-		{'k', "nocleanup", false}, {'t', "strip_ansi", false}, {0, "minprocs", true}, {0, "profile_options", true},
+		{"h?", "help", false}, {"v", "version", false}, {"c", "configuration", true},
+		{"n", "nodaemon", false}, {"s", "silent", false}, {"u", "user", true}, {"m", "umask", true},
+		{"d", "directory", true}, {"l", "logfile", true}, {"y", "logfile_maxbytes", true},
+		{"z", "logfile_backups", true}, {"e", "loglevel", true}, {"j", "pidfile", true},
+		{"i", "identifier", true}, {"q", "childlogdir", true}, {"a", "minfds", true},
+		{"k", "nocleanup", false}, {"t", "strip_ansi", false}, {"", "minprocs", true}, {"", "profile_options", true},
 	})
 	if err != nil {
 		return Args{}, err
@@ -56,106 +55,84 @@ func ParseArgs(args []string) (Args, error) {
 	if len(rest) > 0 {
 		return Args{}, errors.New("supervisord takes only options; name the file with -c")
 	}
-	parsed := Args{File: given["configuration"], Help: given["help"] != "", Version: given["version"] != "", settings: given}
+	parsed := Args{File: given["configuration"], Help: given["help"] != "", Version: given["version"] != "", overrides: given}
 	delete(given, "configuration")
 	return parsed, nil
 }
 
 // Option describes a command-line option for Getopt.
 type Option struct {
-	Short    byte // 0 if there is none
+	Letters  string // Each letter is a short form of the option.
 	Long     string
 	HasValue bool
 }
 
-// Getopt reads options as Python's getopt does: short ones may be bundled, long
-// ones abbreviated, and the first other word ends them. The result is keyed by
-// long name, and an option without a value reads "true".
+// Getopt parses options as Python's getopt does: short ones may be bundled, long ones may be
+// abbreviated, and the first word that is no option ends them. The result is keyed by
+// long name, and an option that takes no value maps to "true".
 func Getopt(args []string, options []Option) (given map[string]string, rest []string, err error) {
 	given = map[string]string{}
-	take := func(option Option, value string, attached bool) error {
+	bundle := "" // The letters of the current word that remain to be parsed.
+	for bundle != "" || len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
+		var option Option
+		value, attached := "", false // A value is attached if it is in the same word as its option.
 		switch {
+		case bundle != "":
+			option, err = findShortOption(options, bundle[0])
+			bundle = bundle[1:]
+			if option.HasValue {
+				value, attached, bundle = bundle, bundle != "", ""
+			}
+		case args[0] == "--":
+			return given, args[1:], nil
+		case args[0][1] == '-':
+			var name string
+			name, value, attached = strings.Cut(args[0][2:], "=")
+			option, err = findLongOption(options, name)
+			args = args[1:]
+		default:
+			bundle, args = args[0][1:], args[1:]
+			continue
+		}
+		switch {
+		case err != nil:
+			return nil, nil, err
 		case !option.HasValue && attached:
-			return fmt.Errorf("--%s takes no value", option.Long)
+			return nil, nil, fmt.Errorf("--%s takes no value", option.Long)
 		case !option.HasValue:
 			value = "true"
 		case !attached && len(args) == 0:
-			return fmt.Errorf("--%s needs a value", option.Long)
+			return nil, nil, fmt.Errorf("--%s needs a value", option.Long)
 		case !attached:
 			value, args = args[0], args[1:]
 		}
 		given[option.Long] = value
-		return nil
-	}
-	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
-		arg := args[0]
-		args = args[1:]
-		if arg == "--" {
-			break
-		}
-		if long, ok := strings.CutPrefix(arg, "--"); ok {
-			name, value, attached := strings.Cut(long, "=")
-			option, err := longOption(options, name)
-			if err == nil {
-				err = take(option, value, attached)
-			}
-			if err != nil {
-				return nil, nil, err
-			}
-			continue
-		}
-		for letters := arg[1:]; letters != ""; {
-			option, err := shortOption(options, letters[0])
-			letters = letters[1:]
-			if err == nil {
-				err = take(option, letters, option.HasValue && letters != "")
-			}
-			if err != nil {
-				return nil, nil, err
-			}
-			if option.HasValue {
-				break
-			}
-		}
 	}
 	return given, args, nil
 }
 
-func shortOption(options []Option, letter byte) (Option, error) {
+func findShortOption(options []Option, letter byte) (Option, error) {
 	for _, option := range options {
-		if option.Short == letter {
+		if strings.IndexByte(option.Letters, letter) >= 0 {
 			return option, nil
 		}
 	}
 	return Option{}, fmt.Errorf("-%c is not an option; -h lists them", letter)
 }
 
-func longOption(options []Option, name string) (Option, error) {
-	var found Option
-	ambiguous := false
+// findLongOption returns the option that has the name, or else the only one whose name begins with it.
+func findLongOption(options []Option, name string) (Option, error) {
+	var matches []Option
 	for _, option := range options {
 		if option.Long == name {
 			return option, nil
 		}
 		if strings.HasPrefix(option.Long, name) {
-			ambiguous = ambiguous || found.Long != "" && found.Long != option.Long
-			found = option
+			matches = append(matches, option)
 		}
 	}
-	if found.Long == "" || ambiguous {
+	if len(matches) != 1 {
 		return Option{}, fmt.Errorf("--%s is not an option, or the start of just one; -h lists them", name)
 	}
-	return found, nil
-}
-
-var searchPath = []string{"supervisord.conf", "etc/supervisord.conf", "/etc/supervisord.conf", "/etc/supervisor/supervisord.conf"}
-
-// Find returns the first of the default files that exists, or "".
-func Find() string {
-	for _, path := range searchPath {
-		if _, err := os.Stat(path); err == nil {
-			return path
-		}
-	}
-	return ""
+	return matches[0], nil
 }

@@ -58,7 +58,7 @@ func summary(c *Config) object {
 		maps.Copy(environment, p.Environment)
 		processes = append(processes, object{
 			"name": p.Name, "group": p.Group, "argv": p.Argv, "priority": p.Priority,
-			"start": list{p.AutoStart, p.AutoRestart, p.StartTime.Seconds(), p.StartRetries, append([]int{}, p.ExitCodes...)},
+			"start": list{p.AutoStart, p.AutoRestart, p.StartSecs.Seconds(), p.StartRetries, append([]int{}, p.ExitCodes...)},
 			"stop":  list{p.StopSignal, p.StopWait.Seconds(), p.StopAsGroup, p.KillAsGroup},
 			"uid":   uid(p.User), "directory": p.Directory, "umask": p.Umask, "environment": environment,
 			"buffer": bufferSize(p), "url": p.ServerURL, "logs": list{p.RedirectStderr, log(p.Stdout), log(p.Stderr)},

@@ -2,14 +2,44 @@ package conf
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
 
-var errPairs = errors.New(`must look like A="x",B=y; quote every value that is empty or has more than letters, digits and _/.+-(): in it`)
+// Environment returns, sorted, each NAME=VALUE that p gets on top of the variables that it inherits from candor.
+func (c *Config) Environment(p Process) []string {
+	all := map[string]string{"SUPERVISOR_ENABLED": "1", "SUPERVISOR_PROCESS_NAME": p.Name, "SUPERVISOR_GROUP_NAME": p.Group}
+	if p.ServerURL != "" {
+		all["SUPERVISOR_SERVER_URL"] = p.ServerURL
+	}
+	if c.locale != "" {
+		all["LC_CTYPE"] = c.locale
+	}
+	maps.Copy(all, c.Daemon.Environment)
+	maps.Copy(all, p.Environment)
+	var list []string
+	for name, value := range all {
+		list = append(list, name+"="+value)
+	}
+	slices.Sort(list)
+	return list
+}
 
-// parseEnvironment reads A="x",B=y. supervisord takes any token for the comma,
-// so that A=x! silently loses its "!"; lossy reports that.
+func (s *sectionReader) parseEnvironment(text string) (map[string]string, error) {
+	pairs, lossy, err := parseEnvironment(text)
+	if lossy {
+		s.warn("environment", "has something other than a comma after a value, which is dropped; quote the value")
+	}
+	return pairs, err
+}
+
+var errEnvironmentSyntax = errors.New(`must look like A="x",B=y; ` +
+	"quote every value that is empty or has more than letters, digits and _/.+-(): in it")
+
+// parseEnvironment parses A="x",B=y. supervisord accepts any token in place of the comma,
+// so A=x! silently loses its "!". The result lossy reports that such a token was dropped.
 func parseEnvironment(text string) (pairs map[string]string, lossy bool, err error) {
 	tokens, err := environmentTokens(text)
 	if err != nil {
@@ -18,7 +48,7 @@ func parseEnvironment(text string) (pairs map[string]string, lossy bool, err err
 	pairs = map[string]string{}
 	for ; len(tokens) > 0; tokens = tokens[min(4, len(tokens)):] {
 		if len(tokens) < 3 || tokens[1] != "=" {
-			return nil, false, errPairs
+			return nil, false, errEnvironmentSyntax
 		}
 		pairs[tokens[0]] = strings.Trim(tokens[2], `'"`)
 		lossy = lossy || len(tokens) > 3 && tokens[3] != ","
@@ -26,7 +56,7 @@ func parseEnvironment(text string) (pairs map[string]string, lossy bool, err err
 	return pairs, lossy, nil
 }
 
-// environmentTokens follows Python's shlex outside POSIX mode: there are no
+// environmentTokens splits text as Python's shlex does outside POSIX mode: there are no
 // escapes, and a quote is special only at the start of a token.
 func environmentTokens(text string) ([]string, error) {
 	var (

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 )
 
+// maxWidth limits the width and the precision in a conversion such as %(process_num)03d.
 const maxWidth = 1000
 
 // binding is what a name in %(name)s stands for.
@@ -18,7 +18,7 @@ type binding struct {
 
 var errFormat = errors.New("has a stray %; write %% for a percent sign, %(name)s for text or %(name)d for a number")
 
-// expand is Python's % operator with a dictionary, for text and decimal numbers.
+// expand formats text as Python's % operator does with a dictionary. It supports the conversions s, d, i and u.
 func expand(text string, lookup func(name string) (binding, bool)) (string, error) {
 	var out strings.Builder
 	for {
@@ -57,16 +57,16 @@ func expand(text string, lookup func(name string) (binding, bool)) (string, erro
 	}
 }
 
-// format applies the flags, width, precision and conversion at the start of spec.
+// format formats value by the flags, width, precision and conversion at the start of spec, and returns the rest of spec.
 func format(value binding, spec string) (text, rest string, err error) {
-	span := func(set string) string {
+	consume := func(set string) string {
 		start := spec
 		spec = strings.TrimLeft(spec, set)
 		return start[:len(start)-len(spec)]
 	}
 	// Atoi gives 0 for no digits and the largest int for too many.
-	number := func() int { n, _ := strconv.Atoi(span("0123456789")); return n }
-	flags, width, precision := span("-+ #0"), number(), -1
+	number := func() int { n, _ := strconv.Atoi(consume("0123456789")); return n }
+	flags, width, precision := consume("-+ #0"), number(), -1
 	if strings.HasPrefix(spec, ".") {
 		spec = spec[1:]
 		precision = number()
@@ -75,7 +75,6 @@ func format(value binding, spec string) (text, rest string, err error) {
 		return "", "", fmt.Errorf("has a %% width over %d; use a smaller one", maxWidth)
 	}
 	has := func(flag string) bool { return strings.Contains(flags, flag) }
-	pad := func(with string, n int) string { return strings.Repeat(with, max(n, 0)) }
 	text = value.text
 	switch {
 	case strings.HasPrefix(spec, "s"):
@@ -96,18 +95,17 @@ func format(value binding, spec string) (text, rest string, err error) {
 		if has("0") && !has("-") {
 			precision = max(precision, width-len(sign))
 		}
-		text = sign + pad("0", precision-len(digits)) + digits
+		text = sign + strings.Repeat("0", max(precision-len(digits), 0)) + digits
 	default:
 		return "", "", errFormat
 	}
-	spaces := pad(" ", width-utf8.RuneCountInString(text))
 	if has("-") {
-		return text + spaces, spec[1:], nil
+		width = -width // A negative width pads on the right.
 	}
-	return spaces + text, spec[1:], nil
+	return fmt.Sprintf("%*s", width, text), spec[1:], nil
 }
 
-// isIdentifier reports whether text can be shown as a name. Anything else may be part of a secret.
+// isIdentifier reports whether text looks like a name, and so is safe to quote in a message. Other text may be part of a secret.
 func isIdentifier(text string) bool {
 	return len(text) <= 64 && strings.Trim(text, alphanumeric+"._-") == ""
 }

@@ -8,28 +8,30 @@ import (
 
 // document is the merged content of INI files in the dialect of Python's configparser.
 type document struct {
-	sections []*section // in order of first appearance, without DEFAULT
+	sections []*section // In order of first appearance, without [DEFAULT].
 	byName   map[string]*section
 	defaults *section
-	files    []string // in the order read
+	files    []string // The paths of the files, in the order in which they were read.
 }
 
+// origin says where a section or an entry was written.
 type origin struct {
 	Position
-	file int // index into document.files
+	fileIndex int // The index in document.files.
 }
 
 type section struct {
 	origin
 	name    string
 	entries map[string]*entry
-	used    bool
+	used    bool // A section that stays unused gets a warning.
 }
 
+// entry is the value of one key, which may continue over several lines.
 type entry struct {
 	origin
 	lines []string
-	used  bool
+	used  bool // An entry that stays unused gets a warning.
 }
 
 func (e *entry) value() string { return strings.TrimRightFunc(strings.Join(e.lines, "\n"), isSpace) }
@@ -42,7 +44,7 @@ func newDocument() *document {
 // parse merges one more file into the document.
 func (d *document) parse(file, text string) error {
 	if strings.Contains(text, "\x00") {
-		return Notice{Position{File: file}, "the file holds NUL bytes, as UTF-16 does; save it as UTF-8"}
+		return Diagnostic{Position{File: file}, "the file holds NUL bytes, as UTF-16 does; save it as UTF-8"}
 	}
 	at := origin{Position{File: file}, len(d.files)}
 	d.files = append(d.files, file)
@@ -50,7 +52,7 @@ func (d *document) parse(file, text string) error {
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	var (
 		current    *section
-		open       *entry // the value that an indented line would continue
+		open       *entry // The value that a line indented beyond openIndent would continue.
 		openIndent int
 	)
 	for line := range strings.SplitSeq(text, "\n") {
@@ -70,15 +72,15 @@ func (d *document) parse(file, text string) error {
 		}
 		open, openIndent = nil, indent
 		if end := strings.LastIndexByte(content, ']'); content[0] == '[' && end > 1 {
-			current = d.section(content[1:end], at)
+			current = d.findOrAddSection(content[1:end], at)
 			continue
 		}
 		delimiter := strings.IndexAny(content, "=:")
 		switch {
 		case current == nil:
-			return Notice{at.Position, "text comes before the first section; start with a header such as [supervisord]"}
+			return Diagnostic{at.Position, "text comes before the first section; start with a header such as [supervisord]"}
 		case delimiter < 1:
-			return Notice{at.Position, "expected [section] or key=value; indent a line that continues a value"}
+			return Diagnostic{at.Position, "expected [section] or key=value; indent a line that continues a value"}
 		}
 		open = &entry{origin: at, lines: []string{trim(content[delimiter+1:])}}
 		current.entries[strings.ToLower(trim(content[:delimiter]))] = open
@@ -86,7 +88,7 @@ func (d *document) parse(file, text string) error {
 	return nil
 }
 
-func (d *document) section(name string, at origin) *section {
+func (d *document) findOrAddSection(name string, at origin) *section {
 	if d.byName[name] == nil {
 		d.byName[name] = &section{origin: at, name: name, entries: map[string]*entry{}}
 		d.sections = append(d.sections, d.byName[name])
@@ -94,7 +96,8 @@ func (d *document) section(name string, at origin) *section {
 	return d.byName[name]
 }
 
-func cutComment(line string) (string, bool) {
+// cutComment removes a comment, which begins with ; or # at the start of the line or after white space.
+func cutComment(line string) (rest string, hadComment bool) {
 	afterSpace := true
 	for i, r := range line {
 		if afterSpace && (r == ';' || r == '#') {
@@ -105,7 +108,7 @@ func cutComment(line string) (string, bool) {
 	return line, false
 }
 
-// isSpace is Python's idea of white space, which includes four control characters.
+// isSpace is Python's str.isspace, which also accepts the four ASCII separator characters.
 func isSpace(r rune) bool { return unicode.IsSpace(r) || r >= 0x1c && r <= 0x1f }
 
 func trim(text string) string { return strings.TrimFunc(text, isSpace) }

@@ -6,6 +6,52 @@ import (
 	"strings"
 )
 
+// EventType is the name of a kind of event, such as PROCESS_STATE_EXITED. The names form
+// a tree: a subscription to PROCESS_STATE includes every type whose name begins with that.
+type EventType string
+
+// The event types that candor's code refers to.
+const (
+	AnyEvent                EventType = "EVENT"
+	EventProcessState       EventType = "PROCESS_STATE"
+	EventProcessExited      EventType = "PROCESS_STATE_EXITED"
+	EventGroupAdded         EventType = "PROCESS_GROUP_ADDED"
+	EventGroupRemoved       EventType = "PROCESS_GROUP_REMOVED"
+	EventSupervisorRunning  EventType = "SUPERVISOR_STATE_CHANGE_RUNNING"
+	EventSupervisorStopping EventType = "SUPERVISOR_STATE_CHANGE_STOPPING"
+
+	// candor never sends log events. If a listener subscribes to them, candor copies the output to the container's log.
+	eventLogStdout EventType = "PROCESS_LOG_STDOUT"
+	eventLogStderr EventType = "PROCESS_LOG_STDERR"
+)
+
+// supervisord's event types, divided by whether candor sends them.
+const (
+	sentTypes = `EVENT TICK TICK_5 TICK_60 TICK_3600 PROCESS_GROUP PROCESS_GROUP_ADDED PROCESS_GROUP_REMOVED
+		SUPERVISOR_STATE_CHANGE SUPERVISOR_STATE_CHANGE_RUNNING SUPERVISOR_STATE_CHANGE_STOPPING
+		PROCESS_STATE PROCESS_STATE_STOPPED PROCESS_STATE_STARTING PROCESS_STATE_RUNNING PROCESS_STATE_BACKOFF
+		PROCESS_STATE_STOPPING PROCESS_STATE_EXITED PROCESS_STATE_FATAL PROCESS_STATE_UNKNOWN`
+	unsentTypes = `PROCESS_LOG PROCESS_LOG_STDOUT PROCESS_LOG_STDERR REMOTE_COMMUNICATION
+		PROCESS_COMMUNICATION PROCESS_COMMUNICATION_STDOUT PROCESS_COMMUNICATION_STDERR`
+)
+
+func (t EventType) isIn(list string) bool { return slices.Contains(strings.Fields(list), string(t)) }
+
+// Subscription is what an [eventlistener:x] section asks for.
+type Subscription struct {
+	Types      []EventType
+	BufferSize int
+	// AcceptAnyResult is set for a section with a result_handler, whose listener may report success with a word other than OK.
+	AcceptAnyResult bool
+}
+
+// Includes reports whether the subscription covers a type.
+func (s Subscription) Includes(t EventType) bool {
+	return slices.ContainsFunc(s.Types, func(wanted EventType) bool {
+		return wanted == AnyEvent || wanted == t || strings.HasPrefix(string(t), string(wanted)+"_")
+	})
+}
+
 const (
 	// listenerPriority makes listeners start first and stop last.
 	listenerPriority = -1
@@ -13,25 +59,26 @@ const (
 )
 
 // listeners reads an [eventlistener:x] section, which is a program with a subscription.
-func (s *scope) listeners(pool string) []Process {
+func (s *sectionReader) listeners(pool string) []Process {
 	s.require("events")
 	subscription := &Subscription{
 		Types:      get(s, "events", nil, parseEventTypes),
 		BufferSize: min(get(s, "buffer_size", 10, parseInt), maxBufferSize),
 	}
 	if subscription.BufferSize < 1 {
-		s.fail("buffer_size", errors.New("must be 1 or more"))
+		s.fail("buffer_size", "must be 1 or more")
 	}
-	if slices.ContainsFunc(subscription.Types, func(t EventType) bool { return !t.Sent() }) {
-		s.remark("events", "has log or communication events, which candor does not send; it copies output with stdout_events_enabled or stderr_events_enabled to its own")
+	if slices.ContainsFunc(subscription.Types, func(t EventType) bool { return t.isIn(unsentTypes) }) {
+		s.warn("events", "has log or communication events, which candor does not send; "+
+			"it copies output with stdout_events_enabled or stderr_events_enabled to its own")
 	}
-	const usualHandler = "supervisor.dispatchers:default_handler"
-	if get(s, "result_handler", usualHandler, parseText) != usualHandler {
-		subscription.AnyResult = true
-		s.remark("result_handler", "is not loaded, as candor runs no Python; every result counts as OK")
+	const defaultHandler = "supervisor.dispatchers:default_handler"
+	if get(s, "result_handler", defaultHandler, parseText) != defaultHandler {
+		subscription.AcceptAnyResult = true
+		s.warn("result_handler", "is not loaded, as candor runs no Python; every result counts as OK")
 	}
 	if get(s, "redirect_stderr", false, parseBool) {
-		s.fail("redirect_stderr", errors.New("must be false, because a listener's stdout carries the protocol"))
+		s.fail("redirect_stderr", "must be false, because a listener's stdout carries the protocol")
 	}
 	processes := s.program(pool)
 	for i := range processes {
@@ -44,7 +91,7 @@ func parseEventTypes(text string) ([]EventType, error) {
 	var types []EventType
 	for name := range strings.SplitSeq(strings.ToUpper(text), ",") {
 		t := EventType(trim(name))
-		if !t.Known() {
+		if !t.isIn(sentTypes) && !t.isIn(unsentTypes) {
 			return nil, errors.New("must be types of event, such as PROCESS_STATE or TICK_60, separated by commas")
 		}
 		types = append(types, t)
@@ -53,15 +100,17 @@ func parseEventTypes(text string) ([]EventType, error) {
 	return slices.Compact(types), nil
 }
 
-// markCopied finds the streams that supervisord would hand to a listener, to be copied to the container's log.
-func markCopied(processes []Process) {
-	heard := func(t EventType) bool {
-		return slices.ContainsFunc(processes, func(p Process) bool { return p.Listener != nil && p.Listener.Includes(t) })
-	}
-	stdout, stderr := heard(LogStdout), heard(LogStderr)
+// HasSubscriber reports whether any of the processes is a listener that subscribes to an event type.
+func HasSubscriber(processes []Process, t EventType) bool {
+	return slices.ContainsFunc(processes, func(p Process) bool { return p.Listener != nil && p.Listener.Includes(t) })
+}
+
+// markTeedLogs sets Log.Tee on each stream that supervisord would send to a listener as log events.
+func markTeedLogs(processes []Process) {
+	stdout, stderr := HasSubscriber(processes, eventLogStdout), HasSubscriber(processes, eventLogStderr)
 	for i := range processes {
 		p := &processes[i]
-		p.Stdout.Copied = p.Stdout.EventsEnabled && stdout
-		p.Stderr.Copied = p.Stderr.EventsEnabled && stderr
+		p.Stdout.Tee = p.Stdout.EventsEnabled && stdout
+		p.Stderr.Tee = p.Stderr.EventsEnabled && stderr
 	}
 }

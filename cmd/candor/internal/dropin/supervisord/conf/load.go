@@ -4,57 +4,60 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 )
 
+// These limits bound the memory and the time that a wrong file can cost PID 1.
 const (
 	maxFileSize  = 1 << 20
-	maxTotalSize = 16 << 20 // of all files and all expanded values
+	maxTotalSize = 16 << 20 // The sum of all files and all expanded values.
 	maxProcesses = 1000
-	maxIncludes  = 2000
+	maxIncludes  = 2000 // The sum of the [include] patterns and the files that they match.
 )
 
+// commandLine is the position of a value that an option gave.
 var commandLine = Position{File: "command line"}
 
-type loader struct {
-	doc       *document
-	hostname  string
-	locale    string // see coercedLocale
-	environ   map[string]string
-	variables map[string]string // environ, and then the environment of [supervisord]
-	warnings  []Notice
-	err       error
+var defaultPaths = []string{"supervisord.conf", "etc/supervisord.conf", "/etc/supervisord.conf", "/etc/supervisor/supervisord.conf"}
 
-	size, processes, includes int
+// loader holds the state of one Load or LoadClient.
+type loader struct {
+	doc          *document
+	hostname     string
+	locale       string // The LC_CTYPE that Python would export, or "".
+	inheritedEnv map[string]string
+	expansionEnv map[string]string // The values of %(ENV_X)s: inheritedEnv, overridden by the environment of [supervisord].
+	warnings     []Diagnostic
+	err          error // The first error. Once it is set, every key reads as its default.
+
+	totalSize, processCount int
 }
 
-// Load reads the file that args names, or else the one that Find returns.
+// Load reads the file that args names, or else the first default file that exists.
 // environ, in the form of os.Environ, supplies %(ENV_X)s.
 func Load(args Args, environ []string) (*Config, error) {
-	path := cmp.Or(args.File, Find())
+	path := cmp.Or(args.File, findDefaultFile())
 	if path == "" {
-		return nil, errors.New("there is no configuration file at " + strings.Join(searchPath, ", ") + "; name one with -c")
+		return nil, errors.New("there is no configuration file at " + strings.Join(defaultPaths, ", ") + "; name one with -c")
 	}
-	l := open(path, environ)
-	l.include()
-	s := l.required("supervisord")
-	if l.err != nil {
-		return nil, l.err
+	l := newLoader(path, environ)
+	l.readIncludes()
+	s, err := l.requiredSection("supervisord")
+	if err != nil {
+		return nil, err
 	}
-	for key, value := range args.settings {
-		if overridden := s.entry(key); overridden != nil {
-			overridden.used = true
-		}
+	for key, value := range args.overrides {
+		s.markUsed(key)
 		s.section.entries[key] = &entry{origin: origin{Position: commandLine}, lines: []string{value}}
 	}
 	config := &Config{File: l.doc.files[0], Daemon: s.daemon(), locale: l.locale}
-	maps.Copy(l.variables, config.Daemon.Environment)
+	maps.Copy(l.expansionEnv, config.Daemon.Environment)
 	config.UnixServers, config.InetServers = l.servers()
 	config.Processes = l.allProcesses(config.serverURL())
 	if l.err != nil {
@@ -64,22 +67,40 @@ func Load(args Args, environ []string) (*Config, error) {
 	return config, nil
 }
 
-func open(path string, environ []string) *loader {
-	l := &loader{doc: newDocument(), environ: variables(environ), variables: variables(environ)}
-	if l.locale = coercedLocale(l.environ); l.locale != "" {
-		l.variables["LC_CTYPE"] = l.locale
+// findDefaultFile returns the first of defaultPaths that exists, or "".
+func findDefaultFile() string {
+	for _, path := range defaultPaths {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
 	}
-	l.hostname, _ = os.Hostname() // uname does not fail
-	l.read(absolute(path))
+	return ""
+}
+
+// newLoader returns a loader that has read the file at path, but not the files which that includes.
+func newLoader(path string, environ []string) *loader {
+	l := &loader{doc: newDocument(), inheritedEnv: map[string]string{}}
+	for _, pair := range environ {
+		if name, value, ok := strings.Cut(pair, "="); ok {
+			l.inheritedEnv[name] = value
+		}
+	}
+	l.expansionEnv = maps.Clone(l.inheritedEnv)
+	l.locale = coercedLocale(l.inheritedEnv)
+	if l.locale != "" {
+		l.expansionEnv["LC_CTYPE"] = l.locale
+	}
+	l.hostname, _ = os.Hostname() // uname(2) does not fail.
+	l.readFile(absolute(path))
 	return l
 }
 
 func absolute(path string) string {
-	abs, _ := filepath.Abs(path) // without a working directory, the path is used as it is
+	abs, _ := filepath.Abs(path) // Without a working directory, the path is used as it is.
 	return cmp.Or(abs, path)
 }
 
-func (l *loader) read(path string) {
+func (l *loader) readFile(path string) {
 	if l.err != nil {
 		return
 	}
@@ -92,42 +113,81 @@ func (l *loader) read(path string) {
 	}
 	switch {
 	case err != nil:
-		l.refuse(Notice{at, "cannot be read: " + cmp.Or(errors.Unwrap(err), err).Error() + "; check the path and its permissions"})
+		l.failAt(at, "cannot be read: "+cmp.Or(errors.Unwrap(err), err).Error()+"; check the path and its permissions")
 	case len(text) > maxFileSize:
-		l.refuse(Notice{at, "is larger than 1 MiB; check that it is the right file"})
+		l.failAt(at, "is larger than 1 MiB; check that it is the right file")
 	default:
 		l.err = l.doc.parse(path, string(text))
-		l.spend(at, len(text))
+		l.addToTotalSize(at, len(text))
 	}
 }
 
-// required returns a section that has to exist, or nil after an error.
-func (l *loader) required(name string) *scope {
+// readIncludes reads the files that the first file's [include] section names.
+func (l *loader) readIncludes() {
+	if l.doc.byName["include"] == nil {
+		return
+	}
+	s := l.openSection(l.doc.byName["include"])
+	s.require("files")
+	files, count := s.entry("files"), 0
+	for i, pattern := range strings.FieldsFunc(get(s, "files", "", parseText), isSpace) {
+		shown := "pattern " + strconv.Itoa(i+1)
+		if slices.Contains(files.lines, pattern) {
+			shown = pattern // The pattern is unexpanded, so showing it reveals no variable's value.
+		}
+		if !filepath.IsAbs(pattern) {
+			pattern = filepath.Join(filepath.Dir(l.doc.files[0]), pattern)
+		}
+		matches := glob(pattern)
+		if len(matches) == 0 {
+			l.warnAt(files.Position, "[include] files: "+shown+" matches no file")
+		}
+		count += 1 + len(matches)
+		if count > maxIncludes {
+			s.fail("files", "has more than 2,000 patterns and files together; merge some")
+			return
+		}
+		for _, path := range matches {
+			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+				l.warnAt(files.Position, "[include] files: "+path+" is skipped, as it is not a regular file")
+			} else {
+				l.readFile(path)
+			}
+		}
+	}
+}
+
+// requiredSection opens a section that has to exist. It also fails if the loader has failed before.
+func (l *loader) requiredSection(name string) (*sectionReader, error) {
 	if l.err == nil && l.doc.byName[name] == nil {
-		l.refuse(Notice{Position{File: l.doc.files[0]}, "has no [" + name + "] section; add one, even if it is empty"})
+		l.failAt(Position{File: l.doc.files[0]}, "has no ["+name+"] section; add one, even if it is empty")
 	}
 	if l.err != nil {
-		return nil
+		return nil, l.err
 	}
-	return l.scope(l.doc.byName[name])
+	return l.openSection(l.doc.byName[name]), nil
 }
 
-func (l *loader) refuse(n Notice) {
+// failAt records an error, unless the loader has one already.
+func (l *loader) failAt(at Position, text string) {
 	if l.err == nil {
-		l.err = n
+		l.err = Diagnostic{at, text}
 	}
 }
 
-func (l *loader) warn(at Position, text string) { l.warnings = append(l.warnings, Notice{at, text}) }
+func (l *loader) warnAt(at Position, text string) {
+	l.warnings = append(l.warnings, Diagnostic{at, text})
+}
 
-func (l *loader) spend(at Position, size int) {
-	l.size += size
-	if l.size > maxTotalSize {
-		l.refuse(Notice{at, "the configuration expands to more than 16 MiB; shorten its values or lower numprocs"})
+func (l *loader) addToTotalSize(at Position, size int) {
+	l.totalSize += size
+	if l.totalSize > maxTotalSize {
+		l.failAt(at, "the configuration expands to more than 16 MiB; shorten its values or lower numprocs")
 	}
 }
 
-func (s *scope) daemon() Daemon {
+// daemon reads the [supervisord] section.
+func (s *sectionReader) daemon() Daemon {
 	d := Daemon{
 		NoDaemon:     get(s, "nodaemon", false, parseBool),
 		Identifier:   get(s, "identifier", "supervisor", parseText),
@@ -135,13 +195,13 @@ func (s *scope) daemon() Daemon {
 		LogGiven:     s.has("logfile"),
 		LogLevel:     get(s, "loglevel", LevelInfo, parseLevel),
 		Silent:       get(s, "silent", false, parseBool),
-		PidFile:      get(s, "pidfile", absolute("supervisord.pid"), s.parseNewFile),
+		PidFile:      get(s, "pidfile", absolute("supervisord.pid"), s.parseFileToCreate),
 		PidFileGiven: s.has("pidfile"),
 		MinFDs:       get(s, "minfds", 1024, parseCount),
 		User:         get(s, "user", nil, parseUser),
 		Directory:    get(s, "directory", "", s.parseDirectory),
-		Umask:        get(s, "umask", new(fs.FileMode(0o022)), parseMode),
-		Environment:  get(s, "environment", nil, twice(s, "environment", s.parseEnvironment)),
+		Umask:        get(s, "umask", new(0o022), parseMode),
+		Environment:  get(s, "environment", nil, expandAgain(s, "environment", s.parseEnvironment)),
 	}
 	if !d.NoDaemon {
 		d.ChildLogDir = get(s, "childlogdir", "", parseText)
@@ -150,34 +210,29 @@ func (s *scope) daemon() Daemon {
 	d.Directory, d.Umask = "", nil
 	for _, key := range []string{"directory", "umask"} {
 		if s.section.entries[key] != nil {
-			s.remark(key, "has no effect under nodaemon, as in supervisord")
+			s.warn(key, "has no effect under nodaemon, as in supervisord")
 		}
 	}
 	return d
 }
 
-// allWarnings adds whatever nothing has read, and sorts by place.
-func (l *loader) allWarnings() []Notice {
+// allWarnings adds a warning for each section and key that has not been read, and returns all warnings by position.
+func (l *loader) allWarnings() []Diagnostic {
 	if client := l.doc.byName["supervisorctl"]; client != nil {
-		s := l.scope(client)
-		for _, key := range []string{"serverurl", "username", "password"} {
-			if s.has(key) {
-				s.entry(key).used = true // by LoadClient
-			}
-		}
+		l.openSection(client).markUsed("serverurl", "username", "password") // LoadClient reads these keys.
 	}
 	for _, s := range append(l.doc.sections, l.doc.defaults) {
 		if !s.used {
-			l.warn(s.Position, "["+s.name+"] is ignored: "+whyIgnored(s.name))
+			l.warnAt(s.Position, "["+s.name+"] is ignored: "+whyIgnored(s.name))
 			continue
 		}
 		for key, e := range s.entries {
 			switch {
 			case e.used:
 			case !isIdentifier(key):
-				l.warn(e.Position, "this line is ignored; indent it if it continues a value")
+				l.warnAt(e.Position, "this line is ignored; indent it if it continues a value")
 			default:
-				(&scope{loader: l, section: s}).remark(key, "is ignored: candor does not act on it")
+				l.openSection(s).warn(key, "is ignored: candor does not act on it")
 			}
 		}
 	}

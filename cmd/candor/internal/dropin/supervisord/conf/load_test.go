@@ -59,7 +59,7 @@ func TestSample(t *testing.T) {
 
 	t.Chdir(dir)
 	write(t, dir, "etc/supervisord.conf", sample)
-	assert.Equal(t, "etc/supervisord.conf", Find())
+	assert.Equal(t, "etc/supervisord.conf", findDefaultFile())
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {

@@ -1,20 +1,18 @@
-// Package conf reads supervisord's command line and configuration files.
+// Package conf parses supervisord's command line and configuration files as supervisor 4.2.5 does. Start reading
+// at [Load]: it merges the INI files (ini.go), reads each section's keys (section.go), and returns the types in this file.
 //
 // No error or warning quotes a value, since any value may hold a password.
 package conf
 
 import (
 	"io/fs"
-	"maps"
 	"net"
-	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 )
 
-// Config is everything that supervisord would make of a file and a command line.
+// Config is a supervisord configuration, with its includes, defaults and command line applied.
 type Config struct {
 	File   string
 	Daemon Daemon
@@ -23,132 +21,116 @@ type Config struct {
 	UnixServers []UnixServer
 	InetServers []InetServer
 	// Warnings name each key and section that has no effect.
-	Warnings []Notice
+	Warnings []Diagnostic
 
-	locale string // see coercedLocale
+	locale string // The LC_CTYPE that Python would export to the programs, or "".
 }
 
 // Daemon is the [supervisord] section with the command line applied.
 type Daemon struct {
 	NoDaemon    bool
-	Identifier  string // what listeners are told as the server's name
-	ChildLogDir string // for AUTO logs in daemon mode; empty means the temporary directory
+	Identifier  string // The name of this supervisord in the header of each event.
+	ChildLogDir string // Where a daemon keeps AUTO logs; empty means the temporary directory.
 
 	Log      Log
 	LogLevel LogLevel
 	Silent   bool
 	PidFile  string
-	// LogGiven and PidFileGiven are false for the defaults, which lie in the working directory.
+	// LogGiven and PidFileGiven are false if Log and PidFile are supervisord's defaults, in the working directory.
 	LogGiven, PidFileGiven bool
 	MinFDs                 int
-	User                   *User // nil leaves it unchanged
+	User                   *User // Nil means that supervisord keeps its user.
 	// Directory and Umask are unset under nodaemon, where supervisord ignores them.
 	Directory   string
-	Umask       *fs.FileMode
+	Umask       *int
 	Environment map[string]string
 }
 
-// Process is one process of a [program:x] or [eventlistener:x] section.
+// ProcessID names a process within its group.
+type ProcessID struct{ Group, Name string }
+
+// FullName returns the name that supervisorctl shows: NAME, or GROUP:NAME.
+func (id ProcessID) FullName() string {
+	if id.Group == id.Name {
+		return id.Name
+	}
+	return id.Group + ":" + id.Name
+}
+
+// Process is one process of a [program:x] or [eventlistener:x] section. A section has numprocs of them.
 type Process struct {
-	Name, Group   string
-	Program       string   // the x of [program:x]
-	Position      Position // of that section
-	Argv          []string // never empty
-	Priority      int
-	GroupPriority int
-	Listener      *Subscription // nil for a program
+	ProcessID
+	Section         string // The x of [program:x].
+	SectionPosition Position
+	Argv            []string // The command, which is never empty.
+	Priority        int
+	GroupPriority   int
+	Listener        *Subscription // Nil unless the process is an event listener.
 
 	AutoStart       bool
-	AutoRestart     Restart
-	StartTime       time.Duration // startsecs
+	AutoRestart     AutoRestart
+	StartSecs       time.Duration // How long the process must stay up to count as RUNNING.
 	StartRetries    int
 	ExitCodes       []int
 	StopSignal      syscall.Signal
 	StopSignalGiven bool
-	StopWait        time.Duration // stopwaitsecs
+	StopWait        time.Duration // The timeout between StopSignal and SIGKILL (stopwaitsecs).
 	StopWaitGiven   bool
 	StopAsGroup     bool
 	KillAsGroup     bool
 
-	User      *User        // nil leaves it unchanged
-	Directory string       // empty leaves it unchanged
-	Umask     *fs.FileMode // nil leaves it unchanged
-	// Environment holds the section's own variables; Config.Environment has them all.
+	// User, Directory and Umask are unset if the process inherits them from supervisord.
+	User      *User
+	Directory string
+	Umask     *int
+	// Environment holds only the section's own variables; [Config.Environment] adds the others.
 	Environment map[string]string
-	ServerURL   string // empty when there is no server
+	ServerURL   string // The value of SUPERVISOR_SERVER_URL, or "" if there is no HTTP server.
 
 	// With RedirectStderr, Stderr is a copy of Stdout.
 	RedirectStderr bool
 	Stdout, Stderr Log
 }
 
-// FullName is the name that supervisorctl shows: NAME, or GROUP:NAME.
-func (p Process) FullName() string {
-	if p.Group == p.Name {
-		return p.Name
-	}
-	return p.Group + ":" + p.Name
-}
-
-// Environment returns, sorted, each NAME=VALUE that p gets on top of the inherited ones.
-func (c *Config) Environment(p Process) []string {
-	all := map[string]string{"SUPERVISOR_ENABLED": "1", "SUPERVISOR_PROCESS_NAME": p.Name, "SUPERVISOR_GROUP_NAME": p.Group}
-	if p.ServerURL != "" {
-		all["SUPERVISOR_SERVER_URL"] = p.ServerURL
-	}
-	if c.locale != "" {
-		all["LC_CTYPE"] = c.locale
-	}
-	maps.Copy(all, c.Daemon.Environment)
-	maps.Copy(all, p.Environment)
-	var list []string
-	for name, value := range all {
-		list = append(list, name+"="+value)
-	}
-	slices.Sort(list)
-	return list
-}
-
-// Restart is a value of autorestart.
-type Restart string
+// AutoRestart is a value of the key autorestart.
+type AutoRestart string
 
 // The values of autorestart.
 const (
-	RestartNever      Restart = "false"
-	RestartAlways     Restart = "true"
-	RestartUnexpected Restart = "unexpected"
+	RestartNever      AutoRestart = "false"
+	RestartAlways     AutoRestart = "true"
+	RestartUnexpected AutoRestart = "unexpected"
 )
 
-// LogLevel is a value of loglevel.
+// LogLevel is a value of the key loglevel.
 type LogLevel string
 
-// The values of loglevel.
+// The values of loglevel, apart from the three debugging levels, which candor treats alike.
 const (
 	LevelCritical LogLevel = "critical"
 	LevelError    LogLevel = "error"
 	LevelWarn     LogLevel = "warn"
 	LevelInfo     LogLevel = "info"
-	LevelDebug    LogLevel = "debug"
-	LevelTrace    LogLevel = "trace"
-	LevelBlather  LogLevel = "blather"
 )
 
-// Log says where a stream of output goes. Only ToFile has a Path.
+// Log says where a stream of output goes.
 type Log struct {
 	To       Destination
-	Path     string
-	MaxBytes int64 // 0 never rotates
-	Backups  int
-	// Auto means that supervisord would choose a file.
-	Auto bool
-	// Copied means that a listener subscribes to the log events that EventsEnabled turns on.
-	EventsEnabled, Copied bool
+	Path     string // Empty unless To is ToFile.
+	MaxBytes int64  // The size at which the file is rotated; 0 means never.
+	Backups  int    // How many rotated files are kept, as Path.1 (the newest) to Path.N.
+	Auto     bool   // The key is AUTO or missing, so supervisord would choose a file.
+	// EventsEnabled is the key stdout_events_enabled or stderr_events_enabled.
+	EventsEnabled bool
+	// Tee means that EventsEnabled is set and a listener subscribes to this stream's log events.
+	// candor sends no such events, and instead copies the output to the container's log itself.
+	Tee bool
 }
 
-// Destination is a kind of place for output.
+// Destination is the kind of place that a log goes to.
 type Destination string
 
-// AUTO, /dev/stdout and their like become candor's own streams.
+// The destinations. ToStdout and ToStderr are candor's own streams, which stand in for AUTO, /dev/stdout and the like.
 const (
 	ToStdout  Destination = "stdout"
 	ToStderr  Destination = "stderr"
@@ -162,22 +144,22 @@ type User struct {
 	UID, GID int
 }
 
-// Credentials are what a server demands. The password may be {SHA} and a hexadecimal SHA-1.
+// Credentials are the login that an HTTP server requires. The password may be {SHA} followed by a hexadecimal SHA-1.
 type Credentials struct{ Username, Password string }
 
 // UnixServer is a [unix_http_server] section.
 type UnixServer struct {
 	Path        string
 	Mode        fs.FileMode
-	UID, GID    int          // -1 leaves it unchanged
-	Credentials *Credentials // nil admits everyone
+	UID, GID    int          // The socket's owner; -1 means unchanged, as for chown(2).
+	Credentials *Credentials // Nil means that no login is required.
 }
 
 // InetServer is an [inet_http_server] section.
 type InetServer struct {
-	Host        string // empty means every IPv4 address
+	Host        string // Empty means every IPv4 address.
 	Port        int
-	Credentials *Credentials // nil admits everyone
+	Credentials *Credentials // Nil means that no login is required.
 }
 
 // Address returns HOST:PORT.
@@ -196,21 +178,10 @@ func (p Position) String() string {
 	return p.File + ":" + strconv.Itoa(p.Line)
 }
 
-// Notice is a warning about a place in a file. Load's errors are Notices too.
-type Notice struct {
+// Diagnostic is a warning or an error about a position in a file.
+type Diagnostic struct {
 	Position
 	Text string
 }
 
-func (n Notice) String() string { return n.Position.String() + ": " + n.Text }
-func (n Notice) Error() string  { return n.String() }
-
-func variables(environ []string) map[string]string {
-	all := make(map[string]string, len(environ))
-	for _, pair := range environ {
-		if name, value, ok := strings.Cut(pair, "="); ok {
-			all[name] = value
-		}
-	}
-	return all
-}
+func (d Diagnostic) Error() string { return d.Position.String() + ": " + d.Text }

@@ -2,7 +2,6 @@ package conf
 
 import (
 	"cmp"
-	"errors"
 	"sort"
 	"strconv"
 	"strings"
@@ -12,34 +11,34 @@ import (
 
 const defaultPriority = 999
 
+// group is a [group:x] section, or the implicit group of a program or an event listener.
 type group struct {
 	name      string
-	at        Position
+	position  Position
 	priority  int
 	processes []Process
 }
 
-// allProcesses expands groups and numprocs, and returns the processes in start order.
-func (l *loader) allProcesses(serverURL string) []Process {
+// groups reads all groups, and returns them in start order.
+func (l *loader) groups() []group {
 	var groups []group
 	for _, kind := range []string{"group:", "program:", "eventlistener:"} {
 		for _, section := range l.doc.sections {
-			// A program that is already used belongs to a group.
+			// A [program:x] that is marked as used has been read as a member of a [group:x].
 			if !strings.HasPrefix(section.name, kind) || section.used || l.err != nil {
 				continue
 			}
-			s := l.scope(section)
-			g := group{name: s.name(), at: section.Position}
-			priority := defaultPriority
+			s := l.openSection(section)
+			g := group{name: s.name(), position: section.Position, priority: defaultPriority}
 			switch kind {
 			case "group:":
-				g.processes = s.members(g.name)
+				g.processes = s.groupMembers(g.name)
 			case "program:":
 				g.processes = s.program(g.name)
 			default:
-				g.processes, priority = s.listeners(g.name), listenerPriority
+				g.processes, g.priority = s.listeners(g.name), listenerPriority
 			}
-			g.priority = get(s, "priority", priority, parseInt)
+			g.priority = get(s, "priority", g.priority, parseInt)
 			groups = append(groups, g)
 		}
 	}
@@ -47,11 +46,16 @@ func (l *loader) allProcesses(serverURL string) []Process {
 		a, b := groups[i], groups[j]
 		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.name, b.name)) < 0
 	})
+	return groups
+}
+
+// allProcesses returns the processes of all groups in start order. Of two with the same name, it keeps the first.
+func (l *loader) allProcesses(serverURL string) []Process {
 	var all []Process
-	groupSeen, processSeen := map[string]bool{}, map[string]bool{}
-	for _, g := range groups {
+	groupSeen, processSeen := map[string]bool{}, map[ProcessID]bool{}
+	for _, g := range l.groups() {
 		if groupSeen[g.name] {
-			l.warn(g.at, "this section is ignored: another group or program has the same name")
+			l.warnAt(g.position, "this section is ignored: another group or program has the same name")
 			continue
 		}
 		groupSeen[g.name] = true
@@ -60,30 +64,31 @@ func (l *loader) allProcesses(serverURL string) []Process {
 			return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name)) < 0
 		})
 		for _, p := range g.processes {
-			if processSeen[p.FullName()] {
-				l.warn(p.Position, "a process of this section is ignored: another in its group has the same name")
+			if processSeen[p.ProcessID] {
+				l.warnAt(p.SectionPosition, "a process of this section is ignored: another in its group has the same name")
 				continue
 			}
-			processSeen[p.FullName()] = true
+			processSeen[p.ProcessID] = true
 			p.ServerURL, p.GroupPriority = cmp.Or(p.ServerURL, serverURL), g.priority
 			all = append(all, p)
 		}
 	}
-	markCopied(all)
+	markTeedLogs(all)
 	return all
 }
 
 // name returns the x of [kind:x].
-func (s *scope) name() string {
+func (s *sectionReader) name() string {
 	_, text, _ := strings.Cut(s.section.name, ":")
 	name, err := parseName(text)
 	if err != nil {
-		s.refuse(Notice{s.section.Position, "the name of this section " + err.Error()})
+		s.failAt(s.section.Position, "the name of this section "+err.Error())
 	}
 	return name
 }
 
-func (s *scope) members(groupName string) []Process {
+// groupMembers reads the programs that a [group:x] section lists.
+func (s *sectionReader) groupMembers(groupName string) []Process {
 	list := get(s, "programs", "", parseText)
 	if list == "" {
 		return nil
@@ -94,22 +99,23 @@ func (s *scope) members(groupName string) []Process {
 		case s.err != nil:
 			return nil
 		case section != nil:
-			processes = append(processes, s.scope(section).program(groupName)...)
+			processes = append(processes, s.openSection(section).program(groupName)...)
 		case s.doc.byName["fcgi-program:"+trim(name)] == nil:
-			s.fail("programs", errors.New("has no [program:x] section for its name number "+strconv.Itoa(i+1)+"; add one or remove the name"))
+			s.fail("programs", "has no [program:x] section for its name number "+strconv.Itoa(i+1)+"; add one or remove the name")
 		}
 	}
 	return processes
 }
 
-func (s *scope) program(groupName string) []Process {
-	p := Process{Program: s.name(), Group: groupName, Position: s.section.Position}
-	s.names["program_name"], s.names["group_name"] = binding{text: p.Program}, binding{text: groupName}
+// program reads a [program:x] section, and returns its numprocs processes.
+func (s *sectionReader) program(groupName string) []Process {
+	p := Process{ProcessID: ProcessID{Group: groupName}, Section: s.name(), SectionPosition: s.section.Position}
+	s.bindings["program_name"], s.bindings["group_name"] = binding{text: p.Section}, binding{text: groupName}
 
 	p.Priority = get(s, "priority", defaultPriority, parseInt)
 	p.AutoStart = get(s, "autostart", true, parseBool)
-	p.AutoRestart = get(s, "autorestart", RestartUnexpected, parseRestart)
-	p.StartTime = get(s, "startsecs", time.Second, parseSeconds)
+	p.AutoRestart = get(s, "autorestart", RestartUnexpected, parseAutoRestart)
+	p.StartSecs = get(s, "startsecs", time.Second, parseSeconds)
 	p.StartRetries = get(s, "startretries", 3, parseCount)
 	p.ExitCodes = get(s, "exitcodes", []int{0}, parseExitCodes)
 	p.StopSignal, p.StopSignalGiven = get(s, "stopsignal", syscall.SIGTERM, ParseSignal), s.has("stopsignal")
@@ -124,34 +130,33 @@ func (s *scope) program(groupName string) []Process {
 		p.ServerURL = ""
 	}
 	if p.StopAsGroup && !p.KillAsGroup {
-		s.fail("killasgroup", errors.New("must be true when stopasgroup is"))
+		s.fail("killasgroup", "must be true when stopasgroup is")
 	}
 
 	count, first := get(s, "numprocs", 1, parseCount), get(s, "numprocs_start", 0, parseInt)
-	if count > maxProcesses-s.processes {
-		s.fail("numprocs", errors.New("makes more than 1,000 processes in all; run fewer"))
+	if count > maxProcesses-s.processCount {
+		s.fail("numprocs", "makes more than 1,000 processes in all; run fewer")
 	}
 	if count > 1 && (!s.has("process_name") || !strings.Contains(s.entry("process_name").value(), "%(process_num)")) {
-		s.fail("process_name", errors.New("must contain %(process_num)d when numprocs is over 1"))
+		s.fail("process_name", "must contain %(process_num)d when numprocs is over 1")
 	}
-	s.names["numprocs"] = binding{strconv.Itoa(count), true}
+	s.bindings["numprocs"] = binding{strconv.Itoa(count), true}
 	var processes []Process
 	for i := 0; i < count && s.err == nil; i++ {
-		s.names["process_num"] = binding{strconv.Itoa(first + i), true}
+		s.bindings["process_num"] = binding{strconv.Itoa(first + i), true}
 		processes = append(processes, s.process(p))
-		s.processes++
+		s.processCount++
 	}
 	return processes
 }
 
-// process completes p with the keys that can differ between a program's processes.
-func (s *scope) process(p Process) Process {
-	s.own = nil
+// process completes p with the keys that can differ between a section's processes.
+func (s *sectionReader) process(p Process) Process {
 	p.Environment = get(s, "environment", nil, s.parseEnvironment)
-	s.own = p.Environment
+	s.processEnv = p.Environment
 	s.require("command")
 	p.Argv = get(s, "command", nil, parseCommand)
-	p.Name = get(s, "process_name", p.Program, parseName)
+	p.Name = get(s, "process_name", p.Section, parseName)
 	p.Directory = get(s, "directory", "", parseText)
 	p.Stdout = s.log("stdout_logfile", ToStdout, Log{To: ToStdout, Auto: true})
 	p.Stdout.EventsEnabled = get(s, "stdout_events_enabled", false, parseBool)
@@ -160,6 +165,6 @@ func (s *scope) process(p Process) Process {
 		p.Stderr = s.log("stderr_logfile", ToStderr, Log{To: ToStderr, Auto: true})
 		p.Stderr.EventsEnabled = get(s, "stderr_events_enabled", false, parseBool)
 	}
-	s.own = nil
+	s.processEnv = nil
 	return p
 }

@@ -2,7 +2,6 @@ package conf
 
 import (
 	"errors"
-	"io/fs"
 	"math"
 	"slices"
 	"strconv"
@@ -16,7 +15,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Each error here continues a sentence that begins with the name of a key.
+// The parsers in this file return errors such as "must be a whole number", and the caller puts the key's name in front.
 
 func parseText(text string) (string, error) { return text, nil }
 
@@ -30,7 +29,7 @@ func parseBool(text string) (bool, error) {
 	return false, errors.New("must be true, yes, on or 1, or false, no, off or 0")
 }
 
-// pythonInt allows what Python's int does: space around, a sign, and _ between digits.
+// pythonInt parses a number as Python's int does, which allows surrounding space, a sign, and _ between digits.
 func pythonInt(text string, base int) (int64, bool) {
 	text = trim(text)
 	digits := strings.TrimLeft(text, "+-")
@@ -49,7 +48,7 @@ func parseInt(text string) (int, error) {
 	return int(n), nil
 }
 
-// parseCount reads a negative number as 0, which is how it acts in supervisord.
+// parseCount parses a number that cannot be negative. A negative one becomes 0, which is how it acts in supervisord.
 func parseCount(text string) (int, error) {
 	n, err := parseInt(text)
 	return max(n, 0), err
@@ -78,15 +77,15 @@ func parseSize(text string) (int64, error) {
 	return max(n, 0) * unit, nil
 }
 
-func parseMode(text string) (*fs.FileMode, error) {
+func parseMode(text string) (*int, error) {
 	n, ok := pythonInt(strings.TrimPrefix(strings.ToLower(trim(text)), "0o"), 8)
 	if !ok || n < 0 || n > 0o7777 {
 		return nil, errors.New("must be an octal mode, such as 022 or 0770")
 	}
-	return new(fs.FileMode(n).Perm()), nil
+	return new(int(n & 0o777)), nil
 }
 
-func parseRestart(text string) (Restart, error) {
+func parseAutoRestart(text string) (AutoRestart, error) {
 	always, err := parseBool(text)
 	switch {
 	case strings.EqualFold(text, string(RestartUnexpected)):
@@ -101,7 +100,7 @@ func parseRestart(text string) (Restart, error) {
 
 func parseLevel(text string) (LogLevel, error) {
 	level := LogLevel(strings.ToLower(text))
-	if !slices.Contains([]LogLevel{LevelCritical, LevelError, LevelWarn, LevelInfo, LevelDebug, LevelTrace, LevelBlather}, level) {
+	if !slices.Contains([]LogLevel{LevelCritical, LevelError, LevelWarn, LevelInfo, "debug", "trace", "blather"}, level) {
 		return "", errors.New("must be critical, error, warn, info, debug, trace or blather")
 	}
 	return level, nil
@@ -124,7 +123,7 @@ func parseExitCodes(text string) ([]int, error) {
 	return codes, nil
 }
 
-// ParseSignal reads a signal as supervisord names it: TERM, SIGTERM, term or 15.
+// ParseSignal parses a signal as supervisord names it: TERM, SIGTERM, term or 15.
 func ParseSignal(text string) (syscall.Signal, error) {
 	const firstRealTime, lastRealTime = 34, 64
 	if n, ok := pythonInt(text, 10); ok && n >= 1 && n <= lastRealTime {
@@ -140,8 +139,8 @@ func ParseSignal(text string) (syscall.Signal, error) {
 	return 0, errors.New("must be a signal, such as TERM, SIGTERM or 15")
 }
 
-func parseCommand(s string) ([]string, error) {
-	argv, err := text.SplitWords(s)
+func parseCommand(line string) ([]string, error) {
+	argv, err := text.SplitWords(line)
 	if err != nil {
 		return nil, errors.New("cannot be split into words: " + err.Error())
 	}
@@ -168,41 +167,4 @@ func parseUser(text string) (*User, error) {
 		return nil, errors.New("must name a user in /etc/passwd, by name or number")
 	}
 	return &User{Name: found.Name, UID: found.Uid, GID: found.Gid}, nil
-}
-
-type owner struct{ uid, gid int }
-
-func parseOwner(text string) (owner, error) {
-	userName, groupName, hasGroup := strings.Cut(text, ":")
-	account, err := parseUser(userName)
-	if err != nil {
-		return owner{}, err
-	}
-	if !hasGroup {
-		return owner{account.UID, -1}, nil
-	}
-	group, err := user.LookupGroup(groupName)
-	if gid, ok := pythonInt(groupName, 10); ok {
-		group, err = user.LookupGid(int(gid))
-	}
-	if err != nil {
-		return owner{}, errors.New("must be USER or USER:GROUP, with a group in /etc/group")
-	}
-	return owner{account.UID, group.Gid}, nil
-}
-
-func parseInet(text string) (InetServer, error) {
-	colon := strings.LastIndexByte(text, ':')
-	port, err := parseInt(text[colon+1:])
-	if err != nil || port < 1 || port > math.MaxUint16 {
-		return InetServer{}, errors.New("must be HOST:PORT, *:PORT or PORT, with a port from 1 to 65535")
-	}
-	host := strings.ToLower(text[:max(colon, 0)])
-	if host == "*" {
-		host = ""
-	}
-	if len(host) > 2 && host[0] == '[' && host[len(host)-1] == ']' {
-		host = host[1 : len(host)-1]
-	}
-	return InetServer{Host: host, Port: port}, nil
 }

@@ -1,33 +1,34 @@
-// Package rpc serves the part of supervisord's XML-RPC interface that
-// supervisorctl needs to look at, start, stop, signal, add and remove programs, and to read their logs.
+// Package rpc implements both ends of supervisord's XML-RPC interface, as far as supervisorctl needs it to inspect,
+// start, stop, signal, add and remove programs, and to read their logs.
+//
+// The server is [Handler], which validates each call and passes it to a [Backend]; start reading at methods.go.
+// The client is [Supervisorctl], in the files named ctl*.go. The two share codec.go and faults.go.
 package rpc
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 )
 
-// APIVersion is the version of the interface, which supervisorctl insists on.
-const APIVersion = "3.0"
-
-// Backend is the supervisor behind the handler. It is called from many goroutines.
+// Backend is the supervisor that a Handler serves. It is called from many goroutines.
 //
-// The handler has already checked names and states against Processes. An error
-// may be or wrap a Code; any other is SpawnError for a start, and else Failed.
+// The handler has already validated each process's name and state against Processes. An error may be or wrap
+// a FaultCode. Any other error is reported as SpawnError for a start, and otherwise as Failed.
 type Backend interface {
-	// Processes returns a snapshot in start order. The handler does not change it.
-	Processes() []Process
-	// Start begins a start. Its Wait returns once the process is Running or has failed to get there.
-	Start(ID) (Wait, error)
-	// Stop begins a stop. Its Wait returns once the process is gone.
-	Stop(ID) (Wait, error)
-	Signal(ID, syscall.Signal) error
-	// Shutdown begins to stop everything. The client has been answered by then.
+	// Processes returns a new slice of all processes, in start order.
+	Processes() []ProcessInfo
+	// StartProcess begins a start. Its Wait returns once the process is Running or has failed to get there.
+	StartProcess(conf.ProcessID) (Wait, error)
+	// StopProcess begins a stop. Its Wait returns once the process has ended.
+	StopProcess(conf.ProcessID) (Wait, error)
+	SignalProcess(conf.ProcessID, syscall.Signal) error
+	// Shutdown begins to stop everything. It is called after the client has been answered.
 	Shutdown()
-	State() ServerState
+	State() SupervisorState
 	PID() int
 
 	// Reread reads the configuration again, and compares it with the active groups. It changes no program.
@@ -35,39 +36,72 @@ type Backend interface {
 	// AddGroup activates a group of the configuration that was read last.
 	AddGroup(name string) error
 	RemoveGroup(name string) error
-	// Reload reads the configuration again. Unless it fails, restart must be called, and replaces every program.
+	// Reload reads the configuration again. Unless that fails, the caller must call restart, which replaces every program.
 	Reload() (restart func(), err error)
 
-	MainLog() Log
-	ProcessLog(ID, Channel) Log
+	// ActivityLog returns supervisord's own log, which `supervisorctl maintail` shows.
+	ActivityLog() LogReader
+	ProcessLog(conf.ProcessID, Channel) LogReader
 }
 
-// ServerState is the state of supervisord itself.
-type ServerState int
-
-// The states, by their numbers in the protocol.
-const (
-	ServerRunning    ServerState = 1
-	ServerRestarting ServerState = 0
-	ServerShutdown   ServerState = -1
-)
-
-func (s ServerState) String() string {
-	return map[ServerState]string{ServerRunning: "RUNNING", ServerRestarting: "RESTARTING", ServerShutdown: "SHUTDOWN"}[s]
-}
-
-// Changes names the groups in which a configuration differs from what is active.
-type Changes struct{ Added, Changed, Removed []string }
-
-// Wait blocks until an action is complete or ctx ends. It may be nil, and it
+// Wait blocks until a start or a stop is complete, or ctx ends. It may be nil, and it
 // is not called for a client that does not want to wait.
 type Wait func(ctx context.Context) error
 
-// ID names a process.
-type ID struct{ Group, Name string }
+// Changes names the groups in which a configuration differs from the active one.
+type Changes struct{ Added, Changed, Removed []string }
 
-// ParseID reads NAME or GROUP:NAME. For GROUP:* and GROUP: the name is empty.
-func ParseID(text string) ID {
+// SupervisorState is the state of supervisord itself.
+type SupervisorState int
+
+// The states of supervisord, with their numbers in the protocol.
+const (
+	SupervisorRunning    SupervisorState = 1
+	SupervisorRestarting SupervisorState = 0
+	SupervisorShutdown   SupervisorState = -1
+)
+
+func (s SupervisorState) String() string {
+	return map[SupervisorState]string{SupervisorRunning: "RUNNING", SupervisorRestarting: "RESTARTING", SupervisorShutdown: "SHUTDOWN"}[s]
+}
+
+// ProcessInfo is what getProcessInfo reports about a process.
+type ProcessInfo struct {
+	conf.ProcessID
+	State                  ProcessState
+	PID                    int       // Zero unless the process is alive.
+	StartedAt, StoppedAt   time.Time // The latest start and stop; zero if there has been none.
+	ExitStatus             int
+	SpawnError             string // Why the start failed, in the states Backoff and Fatal.
+	StdoutFile, StderrFile string
+}
+
+// ProcessState is one of supervisord's process states.
+type ProcessState int
+
+// The states of a process, with their numbers in the protocol.
+const (
+	Stopped  ProcessState = 0
+	Starting ProcessState = 10
+	Running  ProcessState = 20
+	Backoff  ProcessState = 30
+	Stopping ProcessState = 40
+	Exited   ProcessState = 100
+	Fatal    ProcessState = 200
+)
+
+func (s ProcessState) String() string {
+	return map[ProcessState]string{
+		Stopped: "STOPPED", Starting: "STARTING", Running: "RUNNING", Backoff: "BACKOFF",
+		Stopping: "STOPPING", Exited: "EXITED", Fatal: "FATAL",
+	}[s]
+}
+
+// isStarted reports whether a process runs or is about to, so that it can be stopped and cannot be started.
+func (s ProcessState) isStarted() bool { return s == Starting || s == Running || s == Backoff }
+
+// parseID parses NAME or GROUP:NAME. GROUP:* and GROUP: stand for a whole group, and give an empty Name.
+func parseID(text string) conf.ProcessID {
 	group, name, qualified := strings.Cut(text, ":")
 	switch {
 	case !qualified:
@@ -75,115 +109,10 @@ func ParseID(text string) ID {
 	case name == "*":
 		name = ""
 	}
-	return ID{group, name}
+	return conf.ProcessID{Group: group, Name: name}
 }
 
-func (id ID) String() string {
-	if id.Group == id.Name {
-		return id.Name
-	}
-	return id.Group + ":" + id.Name
-}
-
-// Process is what clients are told about a process.
-type Process struct {
-	ID
-	State                  State
-	PID                    int       // 0 when there is none
-	StartedAt, StoppedAt   time.Time // the latest; zero for never
-	ExitStatus             int
-	SpawnError             string // shown in Backoff and Fatal
-	StdoutFile, StderrFile string
-}
-
-// State is one of supervisord's process states.
-type State int
-
-// The states, by their numbers in the protocol.
-const (
-	Stopped  State = 0
-	Starting State = 10
-	Running  State = 20
-	Backoff  State = 30
-	Stopping State = 40
-	Exited   State = 100
-	Fatal    State = 200
-)
-
-func (s State) String() string {
-	switch s {
-	case Stopped:
-		return "STOPPED"
-	case Starting:
-		return "STARTING"
-	case Running:
-		return "RUNNING"
-	case Backoff:
-		return "BACKOFF"
-	case Stopping:
-		return "STOPPING"
-	case Exited:
-		return "EXITED"
-	case Fatal:
-		return "FATAL"
-	}
-	return "UNKNOWN"
-}
-
-// Started reports whether the process runs or is on its way there.
-func (s State) Started() bool { return s == Starting || s == Running || s == Backoff }
-
-// Code is one of supervisord's fault codes.
-type Code int
-
-// The codes, by their numbers in the protocol.
-const (
-	UnknownMethod       Code = 1
-	IncorrectParameters Code = 2
-	BadArguments        Code = 3
-	ShutdownState       Code = 6
-	BadName             Code = 10
-	BadSignal           Code = 11
-	NoFile              Code = 20
-	NotExecutable       Code = 21
-	Failed              Code = 30
-	AbnormalTermination Code = 40
-	SpawnError          Code = 50
-	AlreadyStarted      Code = 60
-	NotRunning          Code = 70
-	Success             Code = 80
-	AlreadyAdded        Code = 90
-	StillRunning        Code = 91
-	CantReread          Code = 92
-)
-
-func (c Code) Error() string {
-	return map[Code]string{
-		UnknownMethod: "UNKNOWN_METHOD", IncorrectParameters: "INCORRECT_PARAMETERS", ShutdownState: "SHUTDOWN_STATE",
-		BadName: "BAD_NAME", BadSignal: "BAD_SIGNAL", NoFile: "NO_FILE", NotExecutable: "NOT_EXECUTABLE", Failed: "FAILED",
-		AbnormalTermination: "ABNORMAL_TERMINATION", SpawnError: "SPAWN_ERROR", AlreadyStarted: "ALREADY_STARTED",
-		NotRunning: "NOT_RUNNING", Success: "SUCCESS", BadArguments: "BAD_ARGUMENTS",
-		AlreadyAdded: "ALREADY_ADDED", StillRunning: "STILL_RUNNING", CantReread: "CANT_REREAD",
-	}[c]
-}
-
-// Fault is a server's refusal of a call.
-type Fault struct {
-	Code Code
-	Text string
-}
-
-func (f *Fault) Error() string { return f.Text }
-
-func (c Code) fault(detail string) *Fault { return &Fault{c, c.Error() + ": " + detail} }
-
-// faultOf words a backend's error about a name. One without a Code gets the fallback.
-func faultOf(err error, name string, fallback Code) *Fault {
-	if err == nil {
-		return nil
-	}
-	if code, ok := errors.AsType[Code](err); ok {
-		return code.fault(name)
-	}
-	return fallback.fault(name + ": " + err.Error())
+// matches reports whether pattern, which comes from parseID, names the process or its whole group.
+func matches(pattern, process conf.ProcessID) bool {
+	return pattern == process || pattern.Name == "" && pattern.Group == process.Group
 }

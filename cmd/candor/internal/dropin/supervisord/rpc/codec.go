@@ -9,88 +9,97 @@ import (
 	"strings"
 )
 
-const maxDepth = 32 // of XML elements
+// maxDepth limits how deeply the XML elements of a call or a response may nest.
+const maxDepth = 32
 
-// Kind is an XML-RPC type.
-type Kind string
+// kind is an XML-RPC type.
+type kind string
 
-// The types that supervisord's methods use.
+// The XML-RPC types that supervisord's methods use.
 const (
-	KindString Kind = "string"
-	KindInt    Kind = "int"
-	KindBool   Kind = "boolean"
-	KindArray  Kind = "array"
-	KindStruct Kind = "struct"
+	kindString kind = "string"
+	kindInt    kind = "int"
+	kindBool   kind = "boolean"
+	kindArray  kind = "array"
+	kindStruct kind = "struct"
 )
 
-// Value is an XML-RPC value.
-type Value struct {
-	Kind  Kind
-	Name  string  // of a struct's member
-	Text  string  // of a string
-	Int   int     // of an int, or 0 or 1 for a boolean
-	Items []Value // of an array or struct
+// value is an XML-RPC value.
+type value struct {
+	kind   kind
+	name   string  // The member's name, if the value is a member of a struct.
+	text   string  // The content of a string.
+	number int     // The content of an int, or 0 or 1 for a boolean.
+	items  []value // The elements of an array, or the members of a struct.
 }
 
-// String returns a string value.
-func String(text string) Value { return Value{Kind: KindString, Text: text} }
+// trueValue is the result of a method that has nothing to report but its success.
+var trueValue = value{kind: kindBool, number: 1}
 
-// Integer returns an int value.
-func Integer(n int) Value { return Value{Kind: KindInt, Int: n} }
+func stringValue(text string) value      { return value{kind: kindString, text: text} }
+func intValue(n int) value               { return value{kind: kindInt, number: n} }
+func arrayValue(items ...value) value    { return value{kind: kindArray, items: items} }
+func structValue(members ...value) value { return value{kind: kindStruct, items: members} }
 
-func array(items []Value) Value     { return Value{Kind: KindArray, Items: items} }
-func record(members ...Value) Value { return Value{Kind: KindStruct, Items: members} }
+func stringArray(list []string) value {
+	var items []value
+	for _, text := range list {
+		items = append(items, stringValue(text))
+	}
+	return arrayValue(items...)
+}
 
-func (v Value) named(name string) Value {
-	v.Name = name
+// named returns v as a member of a struct.
+func (v value) named(name string) value {
+	v.name = name
 	return v
 }
 
-// Member returns a struct's member, or the zero Value.
-func (v Value) Member(name string) Value {
-	for _, item := range v.Items {
-		if item.Name == name {
+// member returns a struct's member, or the zero value.
+func (v value) member(name string) value {
+	for _, item := range v.items {
+		if item.name == name {
 			return item
 		}
 	}
-	return Value{}
+	return value{}
 }
 
 type encoder struct{ bytes.Buffer }
 
-func (e *encoder) text(tag, text string) {
+func (e *encoder) textElement(tag, text string) {
 	e.WriteString("<" + tag + ">")
-	_ = xml.EscapeText(e, []byte(text)) // a Buffer takes everything
+	_ = xml.EscapeText(e, []byte(text)) // Writing to a Buffer cannot fail.
 	e.WriteString("</" + tag + ">")
 }
 
-func (e *encoder) value(v Value) {
+func (e *encoder) value(v value) {
 	e.WriteString("<value>")
-	switch v.Kind {
-	case KindInt, KindBool:
-		e.text(string(v.Kind), strconv.Itoa(v.Int))
-	case KindArray:
+	switch v.kind {
+	case kindInt, kindBool:
+		e.textElement(string(v.kind), strconv.Itoa(v.number))
+	case kindArray:
 		e.WriteString("<array><data>")
-		for _, item := range v.Items {
+		for _, item := range v.items {
 			e.value(item)
 		}
 		e.WriteString("</data></array>")
-	case KindStruct:
+	case kindStruct:
 		e.WriteString("<struct>")
-		for _, member := range v.Items {
+		for _, member := range v.items {
 			e.WriteString("<member>")
-			e.text("name", member.Name)
+			e.textElement("name", member.name)
 			e.value(member)
 			e.WriteString("</member>")
 		}
 		e.WriteString("</struct>")
 	default:
-		e.text("string", v.Text)
+		e.textElement("string", v.text)
 	}
 	e.WriteString("</value>")
 }
 
-func (e *encoder) params(values ...Value) {
+func (e *encoder) params(values ...value) {
 	e.WriteString("<params>")
 	for _, v := range values {
 		e.WriteString("<param>")
@@ -100,33 +109,33 @@ func (e *encoder) params(values ...Value) {
 	e.WriteString("</params>")
 }
 
-// EncodeCall returns the body of a request.
-func EncodeCall(method string, params ...Value) []byte {
+// encodeCall returns the body of a request.
+func encodeCall(method string, params ...value) []byte {
 	var e encoder
 	e.WriteString(xml.Header + "<methodCall>")
-	e.text("methodName", method)
+	e.textElement("methodName", method)
 	e.params(params...)
 	e.WriteString("</methodCall>\n")
 	return e.Bytes()
 }
 
-func encodeResponse(result Value, fault *Fault) []byte {
+func encodeResponse(result value, failure *fault) []byte {
 	var e encoder
 	e.WriteString(xml.Header + "<methodResponse>")
-	if fault == nil {
+	if failure == nil {
 		e.params(result)
 	} else {
 		e.WriteString("<fault>")
-		e.value(record(Integer(int(fault.Code)).named("faultCode"), String(fault.Text).named("faultString")))
+		e.value(structValue(intValue(int(failure.code)).named("faultCode"), stringValue(failure.text).named("faultString")))
 		e.WriteString("</fault>")
 	}
 	e.WriteString("</methodResponse>\n")
 	return e.Bytes()
 }
 
-var errShape = errors.New("it is not XML-RPC made of strings, ints, booleans, arrays and structs")
+var errNotXMLRPC = errors.New("it is not XML-RPC made of strings, ints, booleans, arrays and structs")
 
-func decodeCall(body []byte) (method string, params []Value, err error) {
+func decodeCall(body []byte) (method string, params []value, err error) {
 	root, err := parseXML(body)
 	if err != nil {
 		return "", nil, err
@@ -134,41 +143,42 @@ func decodeCall(body []byte) (method string, params []Value, err error) {
 	call := root.child("methodCall")
 	method = strings.TrimSpace(string(call.child("methodName").text))
 	if method == "" {
-		return "", nil, errShape
+		return "", nil, errNotXMLRPC
 	}
 	params, err = call.child("params").params()
 	return method, params, err
 }
 
-// DecodeResponse returns the result in the body of a response. A fault is returned as a *Fault.
-func DecodeResponse(body []byte) (Value, error) {
+// decodeResponse returns the result in the body of a response. A fault is returned as a *fault.
+func decodeResponse(body []byte) (value, error) {
 	root, err := parseXML(body)
 	if err != nil {
-		return Value{}, err
+		return value{}, err
 	}
 	response := root.child("methodResponse")
-	if fault, err := response.child("fault").child("value").value(); err == nil {
-		return Value{}, &Fault{Code(fault.Member("faultCode").Int), fault.Member("faultString").Text}
+	if failure, err := response.child("fault").child("value").value(); err == nil {
+		return value{}, &fault{FaultCode(failure.member("faultCode").number), failure.member("faultString").text}
 	}
 	results, err := response.child("params").params()
 	if err != nil || len(results) != 1 {
-		return Value{}, errShape
+		return value{}, errNotXMLRPC
 	}
 	return results[0], nil
 }
 
+// element is a node of a parsed XML document.
 type element struct {
 	name     string
 	text     []byte
 	children []*element
 }
 
-// parseXML returns an element that holds the document's. Callers bound the size.
+// parseXML returns a nameless element whose child is the document's root. The caller must limit the size of body.
 func parseXML(body []byte) (*element, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(body))
 	// Other encodings work as far as they agree with UTF-8.
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
-	open := []*element{{}}
+	open := []*element{{}} // The stack of elements that have begun and not yet ended.
 	for {
 		token, err := decoder.Token()
 		if errors.Is(err, io.EOF) {
@@ -205,12 +215,13 @@ func (e *element) child(name string) *element {
 	return &element{}
 }
 
-func (e *element) params() ([]Value, error) {
-	return e.each(func(param *element) (Value, error) { return param.child("value").value() })
+func (e *element) params() ([]value, error) {
+	return e.convertChildren(func(param *element) (value, error) { return param.child("value").value() })
 }
 
-func (e *element) each(convert func(*element) (Value, error)) ([]Value, error) {
-	var values []Value
+// convertChildren converts each child to a value, and stops at the first error.
+func (e *element) convertChildren(convert func(*element) (value, error)) ([]value, error) {
+	var values []value
 	for _, child := range e.children {
 		v, err := convert(child)
 		if err != nil {
@@ -221,35 +232,36 @@ func (e *element) each(convert func(*element) (Value, error)) ([]Value, error) {
 	return values, nil
 }
 
-func (e *element) value() (Value, error) {
+// value decodes a <value> element. One that has no type is a string.
+func (e *element) value() (value, error) {
 	if e.name != "value" || len(e.children) > 1 {
-		return Value{}, errShape
+		return value{}, errNotXMLRPC
 	}
 	if len(e.children) == 0 {
-		return String(string(e.text)), nil
+		return stringValue(string(e.text)), nil
 	}
 	typed := e.children[0]
-	n, notNumber := strconv.Atoi(strings.TrimSpace(string(typed.text)))
+	n, numberErr := strconv.Atoi(strings.TrimSpace(string(typed.text)))
 	switch typed.name {
 	case "string":
-		return String(string(typed.text)), nil
+		return stringValue(string(typed.text)), nil
 	case "int", "i4", "i8":
-		if notNumber == nil {
-			return Integer(n), nil
+		if numberErr == nil {
+			return intValue(n), nil
 		}
 	case "boolean":
-		if notNumber == nil && (n == 0 || n == 1) {
-			return Value{Kind: KindBool, Int: n}, nil
+		if numberErr == nil && (n == 0 || n == 1) {
+			return value{kind: kindBool, number: n}, nil
 		}
 	case "array":
-		items, err := typed.child("data").each((*element).value)
-		return array(items), err
+		items, err := typed.child("data").convertChildren((*element).value)
+		return arrayValue(items...), err
 	case "struct":
-		members, err := typed.each(func(member *element) (Value, error) {
+		members, err := typed.convertChildren(func(member *element) (value, error) {
 			v, err := member.child("value").value()
 			return v.named(string(member.child("name").text)), err
 		})
-		return record(members...), err
+		return structValue(members...), err
 	}
-	return Value{}, errShape
+	return value{}, errNotXMLRPC
 }

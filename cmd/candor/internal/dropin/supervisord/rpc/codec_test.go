@@ -8,23 +8,23 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func callWith(value string) string {
-	return "<methodCall><methodName>m</methodName><params><param><value>" + value + "</value></param></params></methodCall>"
+func callWith(content string) string {
+	return "<methodCall><methodName>m</methodName><params><param><value>" + content + "</value></param></params></methodCall>"
 }
 
 func TestDecodeValues(t *testing.T) {
-	for text, want := range map[string]Value{
-		" a&lt;é":                              String(" a<é"),
-		"\n<string><![CDATA[<]]>x</string>\n":  String("<x"),
-		"<i4> -7 </i4>":                        Integer(-7),
-		"<boolean>1</boolean>":                 done(),
-		"<array><data><value/></data></array>": array([]Value{String("")}),
-		"<struct><member><name>k</name><value>v</value></member></struct>": record(String("v").named("k")),
+	for text, want := range map[string]value{
+		" a&lt;é":                              stringValue(" a<é"),
+		"\n<string><![CDATA[<]]>x</string>\n":  stringValue("<x"),
+		"<i4> -7 </i4>":                        intValue(-7),
+		"<boolean>1</boolean>":                 trueValue,
+		"<array><data><value/></data></array>": arrayValue(stringValue("")),
+		"<struct><member><name>k</name><value>v</value></member></struct>": structValue(stringValue("v").named("k")),
 	} {
 		method, params, err := decodeCall([]byte(callWith(text)))
 		require.NoError(t, err, text)
 		assert.Equal(t, "m", method)
-		assert.Equal(t, []Value{want}, params)
+		assert.Equal(t, []value{want}, params)
 	}
 	for _, text := range []string{"<int>x</int>", "<boolean>2</boolean>", "<double>1</double>", "&x;", "<a>", "</value></value>"} {
 		_, _, err := decodeCall([]byte(callWith(text)))
@@ -34,26 +34,26 @@ func TestDecodeValues(t *testing.T) {
 
 func TestFaultRoundTrip(t *testing.T) {
 	fault := BadName.fault("<a&b>")
-	_, err := DecodeResponse(encodeResponse(Value{}, fault))
+	_, err := decodeResponse(encodeResponse(value{}, fault))
 	assert.Equal(t, fault, err)
 }
 
 func FuzzCodec(f *testing.F) {
 	f.Add(callWith("<struct><member><name>k</name><value><array><data><value><int>1</int></value></data></array></value></member></struct>"))
 	f.Add(callWith(strings.Repeat("<array><data><value>", 20)))
-	f.Add(string(encodeResponse(Value{}, BadName.fault("x"))))
+	f.Add(string(encodeResponse(value{}, BadName.fault("x"))))
 	f.Fuzz(func(t *testing.T, body string) {
-		_, _ = DecodeResponse([]byte(body))
+		_, _ = decodeResponse([]byte(body))
 		method, params, err := decodeCall([]byte(body))
 		if err != nil {
 			return
 		}
-		encoded := EncodeCall(method, params...)
+		encoded := encodeCall(method, params...)
 		method, params, err = decodeCall(encoded)
 		if err != nil {
 			require.ErrorContains(t, err, "deep") // encoding spells out the implied elements
 			return
 		}
-		require.Equal(t, string(encoded), string(EncodeCall(method, params...)))
+		require.Equal(t, string(encoded), string(encodeCall(method, params...)))
 	})
 }

@@ -1,12 +1,13 @@
 package rpc
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 )
@@ -39,9 +40,9 @@ This is candor standing in for supervisorctl. A NAME is a process, GROUP:PROCESS
   -h, --help                 print this text
 `
 
-const actions = "use one of " + Verbs
+const actionHint = "use one of " + actionList
 
-// The exit codes, which come from init scripts.
+// supervisorctl's exit codes, which it takes from the LSB's rules for init scripts.
 const (
 	exitFailure       = 1
 	exitUsage         = 2
@@ -55,12 +56,13 @@ const (
 )
 
 // Supervisorctl runs supervisorctl with the arguments that follow its name, and returns its exit code.
+// Scripts read its output and its exit code, so both follow the original's, oddities included.
 func Supervisorctl(args []string, stdout, stderr io.Writer) int {
 	options, rest, err := conf.Getopt(args, []conf.Option{
-		{Short: 'h', Long: "help"}, {Short: '?', Long: "help"}, {Short: 'i', Long: "interactive"},
-		{Short: 'c', Long: "configuration", HasValue: true}, {Short: 's', Long: "serverurl", HasValue: true},
-		{Short: 'u', Long: "username", HasValue: true}, {Short: 'p', Long: "password", HasValue: true},
-		{Short: 'r', Long: "history_file", HasValue: true},
+		{Letters: "h?", Long: "help"}, {Letters: "i", Long: "interactive"},
+		{Letters: "c", Long: "configuration", HasValue: true}, {Letters: "s", Long: "serverurl", HasValue: true},
+		{Letters: "u", Long: "username", HasValue: true}, {Letters: "p", Long: "password", HasValue: true},
+		{Letters: "r", Long: "history_file", HasValue: true},
 	})
 	words := strings.Fields(strings.Join(rest, " "))
 	if options["help"] != "" || len(words) > 0 && words[0] == "help" {
@@ -68,39 +70,113 @@ func Supervisorctl(args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	if err == nil && (len(words) == 0 || options["interactive"] != "") {
-		err = errors.New("candor's supervisorctl has no interactive mode; " + actions)
+		err = errors.New("candor's supervisorctl has no interactive mode; " + actionHint)
 	}
-	s := &session{out: stdout, errOut: stderr}
+	s := &session{stdout: stdout, stderr: stderr}
 	if err == nil {
-		s.client, err = connect(options)
+		s.client, err = newClient(options)
 	}
 	if err != nil {
 		fmt.Fprintln(stderr, "Error:", err)
 		return exitUsage
 	}
-	if err := s.run(words[0], words[1:]); errors.Is(err, errUnauthorized) {
-		s.fail(exitFailure, "Server requires authentication")
+	err = s.run(words[0], words[1:])
+	if exit, ok := errors.AsType[exitError](err); ok {
+		s.printFailure(exit.code, exit.line)
+	} else if errors.Is(err, errUnauthorized) {
+		s.printFailure(exitFailure, "Server requires authentication")
 	} else if err != nil {
-		s.fail(exitFailure, "error: "+err.Error())
+		s.printFailure(exitFailure, "error: "+err.Error())
 	}
-	return s.exit
+	return s.exitCode
 }
 
-func connect(options map[string]string) (*client, error) {
-	settings := conf.Client{ServerURL: conf.DefaultServerURL}
-	if path := cmp.Or(options["configuration"], conf.Find()); path != "" {
-		var err error
-		settings, err = conf.LoadClient(path, os.Environ())
-		if err != nil {
-			return nil, err
+// exitError ends an action with one of supervisorctl's own messages, which is printed with no prefix.
+type exitError struct {
+	code int
+	line string
+}
+
+func (e exitError) Error() string { return e.line }
+
+// session is one invocation of supervisorctl.
+type session struct {
+	*client
+	stdout, stderr io.Writer
+	exitCode       int
+}
+
+func (s *session) print(line string) { fmt.Fprintln(s.stdout, line) }
+
+// printFailure reports a failure and lets the action continue. As in the original,
+// the line goes to stdout, and the last failure decides the exit code.
+func (s *session) printFailure(exitCode int, line string) {
+	s.exitCode = exitCode
+	s.print(line)
+}
+
+func (s *session) run(action string, args []string) error {
+	if len(args) > 0 && slices.Contains([]string{"shutdown", "version", "reread", "reload"}, action) {
+		return exitError{exitFailure, "Error: " + action + " accepts no arguments"}
+	}
+	switch action {
+	case "shutdown":
+		return s.shutdown()
+	case "reread":
+		return s.reread()
+	case "update":
+		return s.update(args)
+	case "add":
+		return s.add(args)
+	case "remove":
+		return s.remove(args)
+	case "reload":
+		return s.reload()
+	case "status", "start", "stop", "restart", "signal", "pid", "version", "tail", "maintail":
+		return s.checkServerAndRun(action, args)
+	}
+	return exitError{exitFailure, "*** Unknown syntax: candor's supervisorctl has no action " + strconv.Quote(action) + "; " + actionHint}
+}
+
+// checkServerAndRun runs the actions for which the original first checks that a compatible server answers.
+func (s *session) checkServerAndRun(action string, args []string) error {
+	err := s.checkServer()
+	if exit, ok := errors.AsType[exitError](err); ok && action == "status" {
+		return exitError{exitStatusUnknown, exit.line}
+	}
+	if err != nil {
+		return err
+	}
+	switch action {
+	case "status":
+		return s.status(args)
+	case "tail":
+		return s.tail(args)
+	case "maintail":
+		return s.maintail(args)
+	case "pid":
+		return s.pid(args)
+	case "version":
+		version, err := s.call("getSupervisorVersion")
+		if err == nil {
+			s.print(version.text)
 		}
+		return err
 	}
-	settings.ServerURL = cmp.Or(options["serverurl"], settings.ServerURL)
-	settings.Username = cmp.Or(options["username"], settings.Username)
-	settings.Password = cmp.Or(options["password"], settings.Password)
-	return newClient(settings)
+	return s.control(action, args)
 }
 
-// OLD PACKAGE COMMENT, to be folded in:
-// Package ctl is candor as supervisorctl. Scripts read its lines and exit
-// codes, so both follow the original, oddities included.
+func (s *session) checkServer() error {
+	switch version, err := s.call("getVersion"); {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return exitError{exitRefused, s.url + " refused connection"}
+	case errors.Is(err, syscall.ENOENT):
+		return exitError{exitNotRunning, s.url + " no such file"}
+	case codeOf(err) == UnknownMethod:
+		return exitError{exitUnimplemented, "error: the server does not take supervisorctl's calls; add [rpcinterface:supervisor] to its file"}
+	case err == nil && version.text != apiVersion:
+		return exitError{exitWrongVersion, "error: the server's API version is " + strconv.Quote(version.text) + "; this client needs " + apiVersion}
+	default:
+		return err
+	}
+}

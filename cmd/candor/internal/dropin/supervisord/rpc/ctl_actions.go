@@ -7,26 +7,29 @@ import (
 	"strconv"
 	"syscall"
 	"unicode/utf8"
+
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 )
 
 func (s *session) shutdown() error {
 	switch _, err := s.call("shutdown"); {
 	case err == nil:
-		s.say("Shut down")
+		s.print("Shut down")
 	case codeOf(err) == ShutdownState:
-		s.say("ERROR: already shutting down")
+		s.print("ERROR: already shutting down")
 	case errors.Is(err, syscall.ECONNREFUSED):
-		s.fail(exitFailure, "ERROR: "+s.url+" refused connection (already shut down?)")
+		s.printFailure(exitFailure, "ERROR: "+s.url+" refused connection (already shut down?)")
 	case errors.Is(err, syscall.ENOENT):
-		s.fail(exitFailure, "ERROR: "+s.url+" no such file (already shut down?)")
+		s.printFailure(exitFailure, "ERROR: "+s.url+" no such file (already shut down?)")
 	default:
 		return err
 	}
 	return nil
 }
 
-func idOf(info Value) ID {
-	return ID{Group: info.Member("group").Text, Name: info.Member("name").Text}
+// idOf returns the process that a struct in a reply is about.
+func idOf(info value) conf.ProcessID {
+	return conf.ProcessID{Group: info.member("group").text, Name: info.member("name").text}
 }
 
 func (s *session) status(names []string) error {
@@ -34,128 +37,158 @@ func (s *session) status(names []string) error {
 	if err != nil {
 		return err
 	}
-	shown := all.Items
+	shown := all.items
 	if len(names) > 0 && !slices.Contains(names, "all") {
-		shown = s.pick(all.Items, names)
+		shown = s.selectByName(all.items, names)
 	}
 	width := 30
 	for _, info := range shown {
-		width = max(width, utf8.RuneCountInString(idOf(info).String()))
+		width = max(width, utf8.RuneCountInString(idOf(info).FullName()))
 	}
 	for _, info := range shown {
-		fmt.Fprintf(s.out, "%-*s%-10s%s\n", width+3, idOf(info), info.Member("statename").Text, info.Member("description").Text)
-		if state := State(info.Member("state").Int); !state.Started() && state != Stopping {
-			s.exit = exitStatusStopped
+		fmt.Fprintf(s.stdout, "%-*s%-10s%s\n", width+3, idOf(info).FullName(), info.member("statename").text, info.member("description").text)
+		if state := ProcessState(info.member("state").number); !state.isStarted() && state != Stopping {
+			s.exitCode = exitStatusStopped
 		}
 	}
 	return nil
 }
 
-func (s *session) pick(all []Value, names []string) (picked []Value) {
+// selectByName returns the processes that the names match, and reports each name that matches none.
+func (s *session) selectByName(all []value, names []string) (selected []value) {
 	for _, name := range names {
-		want, before := ParseID(name), len(picked)
+		pattern, before := parseID(name), len(selected)
 		for _, info := range all {
-			if id := idOf(info); id == want || want.Name == "" && id.Group == want.Group {
-				picked = append(picked, info)
+			if matches(pattern, idOf(info)) {
+				selected = append(selected, info)
 			}
 		}
 		switch {
-		case len(picked) > before:
-		case want.Name == "":
-			s.fail(exitStatusUnknown, want.Group+": ERROR (no such group)")
+		case len(selected) > before:
+		case pattern.Name == "":
+			s.printFailure(exitStatusUnknown, pattern.Group+": ERROR (no such group)")
 		default:
-			s.fail(exitStatusUnknown, name+": ERROR (no such process)")
+			s.printFailure(exitStatusUnknown, name+": ERROR (no such process)")
 		}
 	}
-	return picked
+	return selected
 }
 
 func (s *session) pid(names []string) error {
 	if len(names) == 0 {
 		pid, err := s.call("getPID")
 		if err == nil {
-			s.say(strconv.Itoa(pid.Int))
+			s.print(strconv.Itoa(pid.number))
 		}
 		return err
 	}
 	if slices.Contains(names, "all") {
 		all, err := s.call("getAllProcessInfo")
-		for _, info := range all.Items {
-			s.say(strconv.Itoa(info.Member("pid").Int))
+		for _, info := range all.items {
+			s.print(strconv.Itoa(info.member("pid").number))
 		}
 		return err
 	}
 	for _, name := range names {
-		switch info, err := s.call("getProcessInfo", name); {
+		switch info, err := s.call("getProcessInfo", stringValue(name)); {
 		case codeOf(err) == BadName:
-			s.fail(exitFailure, "No such process "+name)
+			s.printFailure(exitFailure, "No such process "+name)
 		case err != nil:
 			return err
-		case info.Member("pid").Int == 0:
-			s.fail(exitNotRunning, "0")
+		case info.member("pid").number == 0:
+			s.printFailure(exitNotRunning, "0")
 		default:
-			s.say(strconv.Itoa(info.Member("pid").Int))
+			s.print(strconv.Itoa(info.member("pid").number))
 		}
 	}
 	return nil
 }
 
-// verb is how start, stop and signal differ.
-type verb struct {
-	method, done string
-	harmless     Code // is printed as an error, but exits 0
-	exitNoGroup  int
+// controlVerb holds what differs between the actions start, stop and signal.
+type controlVerb struct {
+	methodPrefix    string
+	successWord     string
+	harmlessFault   FaultCode // This fault is printed as an error, but leaves the exit code at 0.
+	noGroupExitCode int
 }
 
-func (s *session) apply(v verb, names []string, extra ...string) error {
+var (
+	startVerb  = controlVerb{"start", "started", AlreadyStarted, exitUsage}
+	stopVerb   = controlVerb{"stop", "stopped", NotRunning, exitFailure}
+	signalVerb = controlVerb{"signal", "signalled", Success, exitFailure}
+)
+
+// control runs the actions start, stop, restart and signal.
+func (s *session) control(action string, args []string) error {
+	switch {
+	case action == "signal" && len(args) < 2:
+		return exitError{exitFailure, "Error: signal requires a signal name and a process name"}
+	case action == "signal":
+		return s.callForEach(signalVerb, args[1:], stringValue(args[0]))
+	case action == "start" && len(args) == 0:
+		return exitError{exitUsage, "Error: start requires a process name"}
+	case len(args) == 0:
+		return exitError{exitFailure, "Error: " + action + " requires a process name"}
+	case action == "stop":
+		return s.callForEach(stopVerb, args)
+	case action == "restart":
+		if err := s.callForEach(stopVerb, args); err != nil {
+			return err
+		}
+	}
+	return s.callForEach(startVerb, args)
+}
+
+// callForEach applies a verb to each named process or group, and prints the results. The extra parameters follow the name.
+func (s *session) callForEach(verb controlVerb, names []string, extra ...value) error {
 	if slices.Contains(names, "all") {
-		results, err := s.call(v.method+"AllProcesses", extra...)
-		s.reportAll(v, results)
+		results, err := s.call(verb.methodPrefix+"AllProcesses", extra...)
+		s.printResults(verb, results)
 		return err
 	}
 	for _, name := range names {
-		id := ParseID(name)
+		id := parseID(name)
 		if id.Name != "" {
-			_, err := s.call(v.method+"Process", append([]string{name}, extra...)...)
-			if codeOf(err) == 0 {
+			_, err := s.call(verb.methodPrefix+"Process", append([]value{stringValue(name)}, extra...)...)
+			if codeOf(err) == notAFault {
 				return err
 			}
-			s.report(v, id, codeOf(err), fmt.Sprint(err))
+			s.printResult(verb, id, codeOf(err), fmt.Sprint(err))
 			continue
 		}
-		results, err := s.call(v.method+"ProcessGroup", append([]string{id.Group}, extra...)...)
+		results, err := s.call(verb.methodPrefix+"ProcessGroup", append([]value{stringValue(id.Group)}, extra...)...)
 		if codeOf(err) == BadName {
-			s.fail(v.exitNoGroup, id.Group+": ERROR (no such group)")
+			s.printFailure(verb.noGroupExitCode, id.Group+": ERROR (no such group)")
 		} else if err != nil {
 			return err
 		}
-		s.reportAll(v, results)
+		s.printResults(verb, results)
 	}
 	return nil
 }
 
-func (s *session) reportAll(v verb, results Value) {
-	for _, result := range results.Items {
-		s.report(v, idOf(result), Code(result.Member("status").Int), result.Member("description").Text)
+func (s *session) printResults(verb controlVerb, results value) {
+	for _, result := range results.items {
+		s.printResult(verb, idOf(result), FaultCode(result.member("status").number), result.member("description").text)
 	}
 }
 
-func (s *session) report(v verb, id ID, code Code, faultText string) {
-	reason, known := map[Code]string{
+func (s *session) printResult(verb controlVerb, id conf.ProcessID, code FaultCode, faultText string) {
+	reason, known := map[FaultCode]string{
 		BadName: "no such process", BadSignal: "bad signal name", NoFile: "no such file",
 		NotExecutable: "file is not executable", AlreadyStarted: "already started", NotRunning: "not running",
 		SpawnError: "spawn error", AbnormalTermination: "abnormal termination",
 	}[code]
-	switch line := id.String() + ": ERROR (" + reason + ")"; {
+	switch line := id.FullName() + ": ERROR (" + reason + ")"; {
 	case code == Success:
-		s.say(id.String() + ": " + v.done)
+		s.print(id.FullName() + ": " + verb.successWord)
 	case !known:
-		s.fail(exitFailure, faultText)
-	case code == v.harmless:
-		s.say(line)
+		s.printFailure(exitFailure, faultText)
+	case code == verb.harmlessFault:
+		s.print(line)
 	case code == SpawnError || code == AbnormalTermination || code == NotRunning:
-		s.fail(exitNotRunning, line)
+		s.printFailure(exitNotRunning, line)
 	default:
-		s.fail(exitFailure, line)
+		s.printFailure(exitFailure, line)
 	}
 }

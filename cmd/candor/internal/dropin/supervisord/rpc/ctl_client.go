@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -24,14 +25,22 @@ const (
 
 var errUnauthorized = errors.New("the server wants a username and password")
 
-// client makes one connection per call. http.Client would add much to the binary's size.
+// client makes XML-RPC calls, each on a connection of its own. It writes HTTP by hand, because http.Client would add much to the binary.
 type client struct {
 	network, address string
-	url              string // without any password
+	url              string // The server's URL for messages, without any password.
 	credentials      conf.Credentials
 }
 
-func newClient(settings conf.Client) (*client, error) {
+// newClient returns a client for the [supervisorctl] section, whose keys the command-line options override.
+func newClient(options map[string]string) (*client, error) {
+	settings, err := conf.LoadClient(options["configuration"], os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	settings.ServerURL = cmp.Or(options["serverurl"], settings.ServerURL)
+	settings.Username = cmp.Or(options["username"], settings.Username)
+	settings.Password = cmp.Or(options["password"], settings.Password)
 	if path, ok := strings.CutPrefix(settings.ServerURL, "unix://"); ok && path != "" {
 		return &client{"unix", path, settings.ServerURL, settings.Credentials}, nil
 	}
@@ -44,38 +53,31 @@ func newClient(settings conf.Client) (*client, error) {
 	return &client{"tcp", address, parsed.String(), settings.Credentials}, nil
 }
 
-func (c *client) call(method string, args ...string) (Value, error) {
-	var params []Value
-	for _, arg := range args {
-		params = append(params, String(arg))
-	}
-	return c.callWith(method, params...)
-}
-
-func (c *client) callWith(method string, params ...Value) (Value, error) {
-	reply, err := c.request("POST /RPC2", EncodeCall("supervisor."+method, params...))
+// call calls a method of the namespace "supervisor". A fault is returned as a *fault.
+func (c *client) call(method string, params ...value) (value, error) {
+	reply, err := c.request("POST /RPC2", encodeCall("supervisor."+method, params...))
 	if err != nil {
-		return Value{}, err
+		return value{}, err
 	}
 	defer reply.Close()
 	body, err := io.ReadAll(io.LimitReader(reply, maxResponseSize))
 	if err != nil || len(body) == maxResponseSize {
-		return Value{}, fmt.Errorf("the answer from %s is cut short or over 8 MiB; look in the server's log", c.url)
+		return value{}, fmt.Errorf("the answer from %s is cut short or over 8 MiB; look in the server's log", c.url)
 	}
-	result, err := DecodeResponse(body)
-	if err != nil && codeOf(err) == 0 {
+	result, err := decodeResponse(body)
+	if err != nil && codeOf(err) == notAFault {
 		err = fmt.Errorf("cannot read the answer from %s: %w", c.url, err)
 	}
 	return result, err
 }
 
-// reply is the body of a response, with its connection.
-type reply struct {
+// responseBody reads an HTTP response's body, and closes its connection.
+type responseBody struct {
 	io.Reader
 	io.Closer
 }
 
-// request has no deadline once connected: a database may take hours to stop.
+// request sends an HTTP request, and returns the response's body. It has no timeout once connected: a database may take hours to stop.
 func (c *client) request(methodAndPath string, body []byte) (io.ReadCloser, error) {
 	headers := "Host: localhost\r\nContent-Type: text/xml\r\n"
 	if c.credentials != (conf.Credentials{}) {
@@ -86,16 +88,16 @@ func (c *client) request(methodAndPath string, body []byte) (io.ReadCloser, erro
 	if err != nil {
 		return nil, err
 	}
-	// A write that fails leaves no answer to read, or a refusal that says more.
+	// A failed write is ignored: either the read below fails too, or it finds an error response that explains more.
 	_, _ = fmt.Fprintf(conn, "%s HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s", methodAndPath, headers, len(body), body)
 	headerLimit := &io.LimitedReader{R: conn, N: maxResponseSize}
-	response, err := http.ReadResponse(bufio.NewReader(headerLimit), nil) //nolint:bodyclose // closing the connection does that
+	response, err := http.ReadResponse(bufio.NewReader(headerLimit), nil) //nolint:bodyclose // Closing the connection closes the body.
 	headerLimit.N = math.MaxInt64
 	switch {
 	case err != nil:
 		err = fmt.Errorf("no HTTP answer from %s: %w", c.url, err)
 	case response.StatusCode == http.StatusOK:
-		return reply{response.Body, conn}, nil
+		return responseBody{response.Body, conn}, nil
 	case response.StatusCode == http.StatusUnauthorized:
 		err = errUnauthorized
 	default:
@@ -103,15 +105,4 @@ func (c *client) request(methodAndPath string, body []byte) (io.ReadCloser, erro
 	}
 	_ = conn.Close()
 	return nil, err
-}
-
-// codeOf returns Success for no error, a fault's code, or 0 for any other error.
-func codeOf(err error) Code {
-	if err == nil {
-		return Success
-	}
-	if fault, ok := errors.AsType[*Fault](err); ok {
-		return fault.Code
-	}
-	return 0
 }

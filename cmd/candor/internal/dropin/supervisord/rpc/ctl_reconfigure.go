@@ -5,14 +5,14 @@ import (
 	"slices"
 )
 
-// changes has the server read its configuration again.
-func (s *session) changes() (Changes, error) {
+// fetchChanges makes the server read its configuration again, and returns the groups that differ.
+func (s *session) fetchChanges() (Changes, error) {
 	result, err := s.call("reloadConfig")
 	var lists [3][]string
-	for _, row := range result.Items { // there is one
-		for i, list := range row.Items[:min(len(row.Items), len(lists))] {
-			for _, name := range list.Items {
-				lists[i] = append(lists[i], name.Text)
+	for _, row := range result.items { // The reply is [[added, changed, removed]].
+		for i, list := range row.items[:min(len(row.items), len(lists))] {
+			for _, name := range list.items {
+				lists[i] = append(lists[i], name.text)
 			}
 		}
 	}
@@ -20,50 +20,48 @@ func (s *session) changes() (Changes, error) {
 }
 
 func (s *session) reread() error {
-	changes, err := s.changes()
+	changes, err := s.fetchChanges()
 	switch codeOf(err) {
 	case Success:
 	case ShutdownState:
-		s.fail(exitFailure, "ERROR: supervisor shutting down")
-		return nil
+		return exitError{exitFailure, "ERROR: supervisor shutting down"}
 	case CantReread:
-		s.fail(exitFailure, "ERROR: "+err.Error())
-		return nil
+		return exitError{exitFailure, "ERROR: " + err.Error()}
 	default:
 		return err
 	}
-	words := map[string]string{}
-	for word, groups := range map[string][]string{"available": changes.Added, "changed": changes.Changed, "disappeared": changes.Removed} {
+	labels := map[string]string{}
+	for label, groups := range map[string][]string{"available": changes.Added, "changed": changes.Changed, "disappeared": changes.Removed} {
 		for _, group := range groups {
-			words[group] = word
+			labels[group] = label
 		}
 	}
-	if len(words) == 0 {
-		s.say("No config updates to processes")
+	if len(labels) == 0 {
+		s.print("No config updates to processes")
 	}
-	for _, group := range slices.Sorted(maps.Keys(words)) {
-		s.say(group + ": " + words[group])
+	for _, group := range slices.Sorted(maps.Keys(labels)) {
+		s.print(group + ": " + labels[group])
 	}
 	return nil
 }
 
-// update is done by the client, out of the server's simpler calls.
+// update applies the changes to the named groups, or to all if none is named.
+// The server has no method for that, so the client stops, removes and adds each group.
 func (s *session) update(only []string) error {
-	changes, err := s.changes()
+	changes, err := s.fetchChanges()
 	if codeOf(err) == ShutdownState {
-		s.fail(exitFailure, "ERROR: already shutting down")
-		return nil
+		return exitError{exitFailure, "ERROR: already shutting down"}
 	}
 	if err == nil && len(only) > 0 && !slices.Contains(only, "all") {
-		err = s.narrow(&changes, only)
+		err = s.restrictToGroups(&changes, only)
 	}
-	// step does nothing once one has failed.
-	step := func(method, group, done string) {
+	// step calls a method and prints its message, unless an earlier step has failed.
+	step := func(method, group, message string) {
 		if err == nil {
-			_, err = s.call(method, group)
+			_, err = s.call(method, stringValue(group))
 		}
-		if err == nil && done != "" {
-			s.say(group + ": " + done)
+		if err == nil && message != "" {
+			s.print(group + ": " + message)
 		}
 	}
 	for _, group := range changes.Removed {
@@ -81,16 +79,16 @@ func (s *session) update(only []string) error {
 	return err
 }
 
-// narrow keeps the changes to the named groups, and reports the names that are no group.
-func (s *session) narrow(changes *Changes, only []string) error {
+// restrictToGroups drops the changes to groups that are not named, and reports each name that is no group.
+func (s *session) restrictToGroups(changes *Changes, only []string) error {
 	all, err := s.call("getAllProcessInfo")
 	if err != nil {
 		return err
 	}
 	for _, name := range only {
-		active := slices.ContainsFunc(all.Items, func(info Value) bool { return idOf(info).Group == name })
+		active := slices.ContainsFunc(all.items, func(info value) bool { return idOf(info).Group == name })
 		if !active && !slices.Contains(changes.Added, name) {
-			s.fail(exitFailure, "ERROR: no such group: "+name)
+			s.printFailure(exitFailure, "ERROR: no such group: "+name)
 		}
 	}
 	for _, groups := range []*[]string{&changes.Added, &changes.Changed, &changes.Removed} {
@@ -101,15 +99,15 @@ func (s *session) narrow(changes *Changes, only []string) error {
 
 func (s *session) add(groups []string) error {
 	for _, group := range groups {
-		switch _, err := s.call("addProcessGroup", group); codeOf(err) {
+		switch _, err := s.call("addProcessGroup", stringValue(group)); codeOf(err) {
 		case Success:
-			s.say(group + ": added process group")
+			s.print(group + ": added process group")
 		case AlreadyAdded:
-			s.say("ERROR: process group already active")
+			s.print("ERROR: process group already active")
 		case ShutdownState:
-			s.fail(exitFailure, "ERROR: shutting down")
+			s.printFailure(exitFailure, "ERROR: shutting down")
 		case BadName:
-			s.fail(exitFailure, "ERROR: no such process/group: "+group)
+			s.printFailure(exitFailure, "ERROR: no such process/group: "+group)
 		default:
 			return err
 		}
@@ -119,13 +117,13 @@ func (s *session) add(groups []string) error {
 
 func (s *session) remove(groups []string) error {
 	for _, group := range groups {
-		switch _, err := s.call("removeProcessGroup", group); codeOf(err) {
+		switch _, err := s.call("removeProcessGroup", stringValue(group)); codeOf(err) {
 		case Success:
-			s.say(group + ": removed process group")
+			s.print(group + ": removed process group")
 		case StillRunning:
-			s.fail(exitFailure, "ERROR: process/group still running: "+group)
+			s.printFailure(exitFailure, "ERROR: process/group still running: "+group)
 		case BadName:
-			s.fail(exitFailure, "ERROR: no such process/group: "+group)
+			s.printFailure(exitFailure, "ERROR: no such process/group: "+group)
 		default:
 			return err
 		}
@@ -136,9 +134,9 @@ func (s *session) remove(groups []string) error {
 func (s *session) reload() error {
 	switch _, err := s.call("restart"); codeOf(err) {
 	case Success:
-		s.say("Restarted supervisord")
+		s.print("Restarted supervisord")
 	case ShutdownState:
-		s.fail(exitFailure, "ERROR: already shutting down")
+		s.printFailure(exitFailure, "ERROR: already shutting down")
 	default:
 		return err
 	}

@@ -9,30 +9,27 @@ import (
 	"strings"
 )
 
-// logSource is where tail and maintail differ.
+// logSource says how to fetch a log, which is all that differs between tail and maintail.
 type logSource struct {
-	name       string
+	name       string // The log's name in error messages.
 	method     string
-	params     []Value // that precede the offset and the length
-	followPath string
+	params     []value // The method's parameters before the offset and the length.
+	followPath string  // The URL path that streams the log.
 }
 
 func (s *session) tail(args []string) error {
 	if len(args) == 0 {
-		s.fail(exitFailure, "Error: too few arguments")
-		return nil
+		return exitError{exitFailure, "Error: too few arguments"}
 	}
 	if len(args) > 3 {
-		s.fail(exitFailure, "Error: too many arguments")
-		return nil
+		return exitError{exitFailure, "Error: too many arguments"}
 	}
 	option := ""
 	if strings.HasPrefix(args[0], "-") {
 		option, args = args[0], args[1:]
 	}
 	if len(args) == 0 {
-		s.fail(exitFailure, "Error: tail requires process name")
-		return nil
+		return exitError{exitFailure, "Error: tail requires process name"}
 	}
 	name, channel := args[0], Stdout
 	if len(args) > 1 {
@@ -40,21 +37,20 @@ func (s *session) tail(args []string) error {
 	}
 	method := map[Channel]string{Stdout: "readProcessStdoutLog", Stderr: "readProcessStderrLog"}[channel]
 	if method == "" {
-		s.fail(exitFailure, "Error: bad channel '"+string(channel)+"'")
-		return nil
+		return exitError{exitFailure, "Error: bad channel '" + string(channel) + "'"}
 	}
-	return s.printLog(logSource{name, method, []Value{String(name)}, "/logtail/" + url.PathEscape(name) + "/" + string(channel)}, option)
+	followPath := "/logtail/" + url.PathEscape(name) + "/" + string(channel)
+	return s.printLog(logSource{name, method, []value{stringValue(name)}, followPath}, option)
 }
 
-func (s *session) mainTail(args []string) error {
+func (s *session) maintail(args []string) error {
 	if len(args) > 1 {
-		s.fail(exitFailure, "Error: too many arguments")
-		return nil
+		return exitError{exitFailure, "Error: too many arguments"}
 	}
 	return s.printLog(logSource{name: "supervisord", method: "readLog", followPath: "/mainlogtail"}, strings.Join(args, ""))
 }
 
-// printLog takes the option -f, or a minus and a number of bytes, or none.
+// printLog prints the end of a log. option is -f, -BYTES or empty.
 func (s *session) printLog(source logSource, option string) error {
 	if option == "-f" {
 		s.follow(source.followPath)
@@ -63,33 +59,32 @@ func (s *session) printLog(source logSource, option string) error {
 	digits, isOption := strings.CutPrefix(cmp.Or(option, "-1600"), "-")
 	size, err := strconv.Atoi(digits)
 	if !isOption || err != nil {
-		s.fail(exitFailure, "Error: bad argument "+option)
-		return nil
+		return exitError{exitFailure, "Error: bad argument " + option}
 	}
-	text, err := s.callWith(source.method, append(source.params, Integer(-size), Integer(0))...)
+	text, err := s.call(source.method, append(source.params, intValue(-size), intValue(0))...)
 	switch codeOf(err) {
 	case Success:
-		s.say(text.Text)
+		s.print(text.text)
 	case NoFile:
-		s.fail(exitFailure, source.name+": ERROR (no log file)")
+		s.printFailure(exitFailure, source.name+": ERROR (no log file)")
 	case Failed:
-		s.fail(exitFailure, source.name+": ERROR (unknown error reading log)")
+		s.printFailure(exitFailure, source.name+": ERROR (unknown error reading log)")
 	case BadName:
-		s.fail(exitFailure, source.name+": ERROR (no such process name)")
+		s.printFailure(exitFailure, source.name+": ERROR (no such process name)")
 	default:
 		return err
 	}
 	return nil
 }
 
-// follow exits 0 whatever happens, as the original does.
+// follow streams a log for -f. As in the original, an error leaves the exit code at 0.
 func (s *session) follow(path string) {
-	s.say("==> Press Ctrl-C to exit <==")
+	s.print("==> Press Ctrl-C to exit <==")
 	log, err := s.request("GET "+path, nil)
 	if err != nil {
-		fmt.Fprintln(s.errOut, "error:", err)
+		fmt.Fprintln(s.stderr, "error:", err)
 		return
 	}
 	defer log.Close()
-	_, _ = io.Copy(s.out, log) // it ends when the server does
+	_, _ = io.Copy(s.stdout, log) // The copy ends when the server closes the connection.
 }

@@ -19,25 +19,25 @@ const (
 	replyTimeout   = 10 * time.Second
 )
 
-// Handler answers POST /RPC2, and the GET requests of tail -f. A call may wait for as long
-// as a program takes to stop, so the handler replaces the server's WriteTimeout with its own.
+// Handler serves POST /RPC2, and the GET requests of `supervisorctl tail -f`. A call may wait for as long
+// as a program takes to stop, so the handler replaces the HTTP server's WriteTimeout with its own.
 type Handler struct {
 	Backend     Backend
-	Version     string            // what `supervisorctl version` prints
-	Credentials *conf.Credentials // nil admits everyone
+	Version     string            // The text that `supervisorctl version` prints.
+	Credentials *conf.Credentials // Nil means that no login is required.
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Deadlines and writes fail only for a client that has left, which needs no answer.
-	control := http.NewResponseController(w)
-	_ = control.SetWriteDeadline(time.Now().Add(replyTimeout))
-	if !h.admits(r) {
+	// Errors from deadlines and writes are ignored: they mean that the client has disconnected, and needs no reply.
+	controller := http.NewResponseController(w)
+	_ = controller.SetWriteDeadline(time.Now().Add(replyTimeout))
+	if !h.isAuthorized(r) {
 		w.Header().Set("WWW-Authenticate", `Basic realm="default"`)
 		http.Error(w, "give the username and password of the server's section", http.StatusUnauthorized)
 		return
 	}
 	if log, found := h.logAt(r.URL.Path); found && r.Method == http.MethodGet {
-		follow(w, r, log)
+		streamLog(w, r, log)
 		return
 	}
 	if r.Method != http.MethodPost || r.URL.Path != "/RPC2" {
@@ -59,21 +59,21 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	_ = control.SetWriteDeadline(time.Time{})
+	_ = controller.SetWriteDeadline(time.Time{})
 	afterReply := func() {}
-	result, fault := h.call(r.Context(), method, params, &afterReply)
-	reply := encodeResponse(result, fault)
-	_ = control.SetWriteDeadline(time.Now().Add(replyTimeout))
+	result, failure := h.call(r.Context(), method, params, &afterReply)
+	reply := encodeResponse(result, failure)
+	_ = controller.SetWriteDeadline(time.Now().Add(replyTimeout))
 	w.Header().Set("Content-Type", "text/xml")
 	w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
 	_, _ = w.Write(reply)
-	_ = control.Flush()
-	if fault == nil {
+	_ = controller.Flush()
+	if failure == nil {
 		afterReply()
 	}
 }
 
-func (h *Handler) admits(r *http.Request) bool {
+func (h *Handler) isAuthorized(r *http.Request) bool {
 	if h.Credentials == nil {
 		return true
 	}
@@ -83,11 +83,11 @@ func (h *Handler) admits(r *http.Request) bool {
 		sum := sha1.Sum([]byte(password))
 		password, want = hex.EncodeToString(sum[:]), strings.ToLower(want)
 	}
-	return equal(username, h.Credentials.Username)&equal(password, want) == 1 && given
+	return constantTimeEqual(username, h.Credentials.Username)&constantTimeEqual(password, want) == 1 && given
 }
 
-// equal compares digests, so that not even the length shows in the timing.
-func equal(a, b string) int {
+// constantTimeEqual returns 1 if a equals b, and otherwise 0. It compares digests, so that the timing does not even reveal a length.
+func constantTimeEqual(a, b string) int {
 	x, y := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
 	return subtle.ConstantTimeCompare(x[:], y[:])
 }

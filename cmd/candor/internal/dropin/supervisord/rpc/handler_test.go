@@ -25,15 +25,16 @@ import (
 type fakeBackend struct {
 	Backend // the verbs that it lacks are tested on the real binary
 	sync.Mutex
-	processes []Process
+	processes []ProcessInfo
 	calls     []string
 	down      chan struct{}
 }
 
 func newFake() *fakeBackend {
-	return &fakeBackend{down: make(chan struct{}), processes: []Process{
-		{ID: ID{"g", "a"}}, {ID: ID{"g", "b"}}, {ID: ID{"db", "db"}},
-		{ID: ID{"bad", "bad"}, State: Fatal, SpawnError: "it <broke>"},
+	id := func(group, name string) conf.ProcessID { return conf.ProcessID{Group: group, Name: name} }
+	return &fakeBackend{down: make(chan struct{}), processes: []ProcessInfo{
+		{ProcessID: id("g", "a")}, {ProcessID: id("g", "b")}, {ProcessID: id("db", "db")},
+		{ProcessID: id("bad", "bad"), State: Fatal, SpawnError: "it <broke>"},
 	}}
 }
 
@@ -43,47 +44,49 @@ func (f *fakeBackend) record(call string) {
 	f.calls = append(f.calls, call)
 }
 
-func (f *fakeBackend) change(verb string, id ID, state State, pid int) (Wait, error) {
-	f.record(verb + " " + id.String())
+func (f *fakeBackend) change(verb string, id conf.ProcessID, state ProcessState, pid int) (Wait, error) {
+	f.record(verb + " " + id.FullName())
 	f.Lock()
 	defer f.Unlock()
-	p := &f.processes[slices.IndexFunc(f.processes, func(p Process) bool { return p.ID == id })]
+	p := &f.processes[slices.IndexFunc(f.processes, func(p ProcessInfo) bool { return p.ProcessID == id })]
 	p.State, p.PID = state, pid
-	return func(context.Context) error { f.record("wait " + id.String()); return nil }, nil
+	return func(context.Context) error { f.record("wait " + id.FullName()); return nil }, nil
 }
 
-func (f *fakeBackend) Processes() []Process {
+func (f *fakeBackend) Processes() []ProcessInfo {
 	f.Lock()
 	defer f.Unlock()
 	return slices.Clone(f.processes)
 }
 
-func (f *fakeBackend) Start(id ID) (Wait, error) {
+func (f *fakeBackend) StartProcess(id conf.ProcessID) (Wait, error) {
 	if id.Name == "bad" {
 		return func(context.Context) error { return errors.New("it broke") }, nil
 	}
 	return f.change("start", id, Running, 42)
 }
 
-func (f *fakeBackend) Stop(id ID) (Wait, error) { return f.change("stop", id, Stopped, 0) }
+func (f *fakeBackend) StopProcess(id conf.ProcessID) (Wait, error) {
+	return f.change("stop", id, Stopped, 0)
+}
 
-func (f *fakeBackend) Signal(id ID, sig syscall.Signal) error {
+func (f *fakeBackend) SignalProcess(id conf.ProcessID, sig syscall.Signal) error {
 	if sig == syscall.SIGKILL {
 		return syscall.EPERM
 	}
-	f.record(fmt.Sprintf("signal %s %d", id, sig))
+	f.record(fmt.Sprintf("signal %s %d", id.FullName(), sig))
 	return nil
 }
 
 func (f *fakeBackend) Shutdown() { close(f.down) }
 func (f *fakeBackend) PID() int  { return 1 }
 
-func (f *fakeBackend) State() ServerState {
+func (f *fakeBackend) State() SupervisorState {
 	select {
 	case <-f.down:
-		return ServerShutdown
+		return SupervisorShutdown
 	default:
-		return ServerRunning
+		return SupervisorRunning
 	}
 }
 
@@ -98,24 +101,24 @@ func post(h *Handler, body string, login ...string) *httptest.ResponseRecorder {
 
 func TestCalls(t *testing.T) {
 	backend := newFake()
-	call := func(method string, params ...Value) Code {
-		_, err := DecodeResponse(post(&Handler{Backend: backend}, string(EncodeCall("supervisor."+method, params...))).Body.Bytes())
-		if fault, ok := errors.AsType[*Fault](err); ok {
-			return fault.Code
+	call := func(method string, params ...value) FaultCode {
+		_, err := decodeResponse(post(&Handler{Backend: backend}, string(encodeCall("supervisor."+method, params...))).Body.Bytes())
+		if f, ok := errors.AsType[*fault](err); ok {
+			return f.code
 		}
 		require.NoError(t, err)
 		return Success
 	}
-	assert.Equal(t, Success, call("startProcess", String("db"), Value{Kind: KindBool}))
+	assert.Equal(t, Success, call("startProcess", stringValue("db"), value{kind: kindBool}))
 	assert.Equal(t, IncorrectParameters, call("stopProcess"))
-	assert.Equal(t, IncorrectParameters, call("stopProcess", String("db"), String("no")))
-	assert.Equal(t, IncorrectParameters, call("signalProcess", String("db")))
-	assert.Equal(t, IncorrectParameters, call("shutdown", String("db")))
+	assert.Equal(t, IncorrectParameters, call("stopProcess", stringValue("db"), stringValue("no")))
+	assert.Equal(t, IncorrectParameters, call("signalProcess", stringValue("db")))
+	assert.Equal(t, IncorrectParameters, call("shutdown", stringValue("db")))
 	assert.Equal(t, IncorrectParameters, call("addProcessGroup"))
-	assert.Equal(t, IncorrectParameters, call("restart", String("db")))
+	assert.Equal(t, IncorrectParameters, call("restart", stringValue("db")))
 	assert.Equal(t, IncorrectParameters, call("readProcessStdoutLog"))
-	assert.Equal(t, BadName, call("stopProcess", String("")))
-	assert.Equal(t, BadName, call("getProcessInfo", String("g:*")))
+	assert.Equal(t, BadName, call("stopProcess", stringValue("")))
+	assert.Equal(t, BadName, call("getProcessInfo", stringValue("g:*")))
 	assert.Equal(t, Success, call("shutdown"))
 	assert.Equal(t, ShutdownState, call("shutdown"))
 	assert.Equal(t, ShutdownState, call("reloadConfig"))
@@ -125,7 +128,7 @@ func TestCalls(t *testing.T) {
 
 func TestPasswords(t *testing.T) {
 	const hash = "{SHA}a9993e364706816aba3e25717850c26c9cd0d89d" // of abc
-	body := string(EncodeCall("supervisor.getPID"))
+	body := string(encodeCall("supervisor.getPID"))
 	for _, stored := range []string{"abc", hash} {
 		h := &Handler{Backend: newFake(), Credentials: &conf.Credentials{Username: "u", Password: stored}}
 		assert.Equal(t, http.StatusOK, post(h, body, "u", "abc").Code)
@@ -149,7 +152,7 @@ func TestRefusals(t *testing.T) {
 
 func TestDescription(t *testing.T) {
 	then := time.Date(2030, 3, 4, 15, 6, 0, 0, time.UTC)
-	p := Process{State: Running, PID: 7, StartedAt: then, StoppedAt: then}
+	p := ProcessInfo{State: Running, PID: 7, StartedAt: then, StoppedAt: then}
 	for up, want := range map[time.Duration]string{
 		-time.Hour: "0:00:00", 3723 * time.Second: "1:02:03", 24 * time.Hour: "1 day, 0:00:00", 59 * time.Hour: "2 days, 11:00:00",
 	} {

@@ -26,7 +26,7 @@ func ListenInet(server conf.InetServer) (net.Listener, error) {
 	return listener, nil
 }
 
-// ListenUnix listens on the server's socket, replacing one that an earlier run
+// ListenUnix listens on the server's socket, replacing one that an earlier supervisord
 // left behind. Closing the listener removes the file.
 func ListenUnix(server conf.UnixServer) (net.Listener, error) {
 	listener, err := listenUnix(server)
@@ -40,7 +40,7 @@ func listenUnix(server conf.UnixServer) (net.Listener, error) {
 	if len(server.Path) >= len(syscall.RawSockaddrUnix{}.Path) {
 		return nil, errors.New("a socket's path holds at most 107 bytes")
 	}
-	if err := removeStale(server.Path); err != nil {
+	if err := removeStaleSocket(server.Path); err != nil {
 		return nil, err
 	}
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
@@ -49,8 +49,8 @@ func listenUnix(server conf.UnixServer) (net.Listener, error) {
 	}
 	socket := os.NewFile(uintptr(fd), server.Path)
 	defer socket.Close()
-	// Linux creates the file with the socket's own mode. Where a sandbox does
-	// not, nobody can connect before listen, which comes after chown and chmod.
+	// Nobody may connect before the socket has its owner and mode. Linux creates the file with the socket's
+	// own mode, here 0. In a sandbox that does not, it is enough that listen comes after chown and chmod.
 	_ = socket.Chmod(0)
 	if err := syscall.Bind(fd, &syscall.SockaddrUnix{Name: server.Path}); err != nil {
 		return nil, err
@@ -76,8 +76,8 @@ func listenUnix(server conf.UnixServer) (net.Listener, error) {
 	return listener, nil
 }
 
-// removeStale removes a dead socket, or the empty file that some images create in its place.
-func removeStale(path string) error {
+// removeStaleSocket removes a socket that nobody listens on, or the empty file that some images create in its place.
+func removeStaleSocket(path string) error {
 	info, err := os.Lstat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -8,203 +8,149 @@ import (
 	"sort"
 	"strings"
 	"time"
-
-	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 )
 
-// Verbs lists the actions of supervisorctl that candor has, as a server and as a client.
-const Verbs = "status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown and version"
+const (
+	// apiVersion is the version of the interface. supervisorctl refuses a server that has another.
+	apiVersion = "3.0"
+	// actionList names the actions of supervisorctl that candor supports, both as a server and as a client.
+	actionList    = "status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown and version"
+	supportedHint = "candor supports " + actionList
+)
 
-const supported = "candor supports " + Verbs
-
-// call answers a method. What would end the caller, or candor, before the answer is out goes into afterReply.
-func (h *Handler) call(ctx context.Context, method string, params []Value, afterReply *func()) (Value, *Fault) {
-	name, ours := strings.CutPrefix(method, "supervisor.")
-	if !ours {
-		return Value{}, UnknownMethod.fault(supported)
+// call runs an XML-RPC method. A shutdown or a reload could end the client or candor
+// before the reply is sent, so call leaves those in afterReply for its caller to run.
+func (h *Handler) call(ctx context.Context, method string, params []value, afterReply *func()) (value, *fault) {
+	name, inNamespace := strings.CutPrefix(method, "supervisor.")
+	if !inNamespace {
+		return value{}, UnknownMethod.fault(supportedHint)
 	}
 	for _, verb := range []string{"start", "stop", "signal"} {
-		if reach, ok := strings.CutPrefix(name, verb); ok && (reach == "Process" || reach == "ProcessGroup" || reach == "AllProcesses") {
-			return h.act(ctx, verb, reach, params)
+		scope, ok := strings.CutPrefix(name, verb)
+		if ok && (scope == "Process" || scope == "ProcessGroup" || scope == "AllProcesses") {
+			return h.control(ctx, verb, scope, params)
 		}
 	}
-	var result Value
+	var result value // The cases that set result are the methods that take no parameters.
 	switch name {
 	case "getVersion", "getAPIVersion":
-		result = String(APIVersion)
+		result = stringValue(apiVersion)
 	case "getSupervisorVersion":
-		result = String(h.Version)
+		result = stringValue(h.Version)
 	case "getPID":
-		result = Integer(h.Backend.PID())
+		result = intValue(h.Backend.PID())
 	case "getState":
 		state := h.Backend.State()
-		result = record(Integer(int(state)).named("statecode"), String(state.String()).named("statename"))
+		result = structValue(intValue(int(state)).named("statecode"), stringValue(state.String()).named("statename"))
 	case "shutdown":
-		result = done()
-		if h.Backend.State() == ServerShutdown {
-			return Value{}, ShutdownState.fault("already shutting down")
+		if h.Backend.State() == SupervisorShutdown {
+			return value{}, ShutdownState.fault("already shutting down")
 		}
-		*afterReply = h.Backend.Shutdown
+		result, *afterReply = trueValue, h.Backend.Shutdown
+	case "getAllProcessInfo":
+		result = h.allProcessInfo()
+	case "getProcessInfo":
+		return h.processInfo(params)
 	case "reloadConfig", "restart", "addProcessGroup", "removeProcessGroup":
 		return h.reconfigure(name, params, afterReply)
 	case "readLog", "readMainLog":
-		return readLog(h.Backend.MainLog(), "supervisord", params)
+		return readLog(h.Backend.ActivityLog(), "supervisord", params)
 	case "readProcessStdoutLog", "readProcessLog":
 		return h.readProcessLog(Stdout, params)
 	case "readProcessStderrLog":
 		return h.readProcessLog(Stderr, params)
-	case "getAllProcessInfo":
-		result = h.allInfo()
-	case "getProcessInfo":
-		return h.oneInfo(params)
 	case "clearProcessLogs", "clearProcessLog":
-		// For any other code, supervisorctl's clear prints only a Python error.
-		return Value{}, Failed.fault(supported)
+		// For any code but Failed, the real `supervisorctl clear` prints only a Python error.
+		return value{}, Failed.fault(supportedHint)
 	default:
-		return Value{}, UnknownMethod.fault(supported)
+		return value{}, UnknownMethod.fault(supportedHint)
 	}
 	if len(params) > 0 {
-		return Value{}, IncorrectParameters.fault("this method takes none")
+		return value{}, IncorrectParameters.fault("this method takes none")
 	}
 	return result, nil
 }
 
-func done() Value { return Value{Kind: KindBool, Int: 1} }
-
-// action is what start, stop or signal does to one process.
-type action struct {
-	applies func(State) bool
-	refusal Code // when it does not apply
-	failure Code // for an error without a code
-	begin   func(ID) (Wait, error)
-	wait    bool
+// hasKinds reports whether the parameters are of exactly these kinds.
+func hasKinds(params []value, kinds ...kind) bool {
+	return slices.EqualFunc(params, kinds, func(param value, k kind) bool { return param.kind == k })
 }
 
-// action reads the parameter after the name: a signal, or whether to wait.
-func (h *Handler) action(verb string, params []Value) (action, *Fault) {
-	if verb == "signal" {
-		if len(params) != 1 {
-			return action{}, IncorrectParameters.fault("give one signal")
-		}
-		sig, err := conf.ParseSignal(cmp.Or(params[0].Text, fmt.Sprint(params[0].Int)))
-		alive := func(s State) bool { return err != nil || s == Starting || s == Running || s == Stopping }
-		return action{alive, NotRunning, Failed, func(id ID) (Wait, error) {
-			if err != nil {
-				return nil, BadSignal // per process, which is where supervisorctl expects it
-			}
-			return nil, h.Backend.Signal(id, sig)
-		}, false}, nil
+// reconfigure runs the methods behind supervisorctl's reread, update, add, remove and reload.
+func (h *Handler) reconfigure(method string, params []value, afterReply *func()) (value, *fault) {
+	takesGroup := method == "addProcessGroup" || method == "removeProcessGroup"
+	switch {
+	case h.Backend.State() != SupervisorRunning:
+		return value{}, ShutdownState.fault("a shutdown or a reload is under way")
+	case takesGroup && !hasKinds(params, kindString):
+		return value{}, IncorrectParameters.fault("give one group")
+	case !takesGroup && len(params) > 0:
+		return value{}, IncorrectParameters.fault("this method takes none")
 	}
-	if len(params) > 1 || len(params) == 1 && params[0].Kind != KindBool && params[0].Kind != KindInt {
-		return action{}, IncorrectParameters.fault("only a boolean, whether to wait, may follow")
+	switch method {
+	case "addProcessGroup":
+		return trueValue, faultOf(h.Backend.AddGroup(params[0].text), params[0].text, Failed)
+	case "removeProcessGroup":
+		return trueValue, faultOf(h.Backend.RemoveGroup(params[0].text), params[0].text, Failed)
+	case "restart":
+		restart, err := h.Backend.Reload()
+		*afterReply = restart
+		return trueValue, faultOf(err, "nothing was changed", CantReread)
 	}
-	wait := len(params) == 0 || params[0].Int != 0
-	if verb == "stop" {
-		return action{State.Started, NotRunning, Failed, h.Backend.Stop, wait}, nil
-	}
-	if h.Backend.State() != ServerRunning {
-		return action{}, ShutdownState.fault("nothing starts during a shutdown or a reload")
-	}
-	return action{func(s State) bool { return !s.Started() }, AlreadyStarted, SpawnError, h.Backend.Start, wait}, nil
+	changes, err := h.Backend.Reread()
+	lists := arrayValue(stringArray(changes.Added), stringArray(changes.Changed), stringArray(changes.Removed))
+	return arrayValue(lists), faultOf(err, "nothing was changed", CantReread)
 }
 
-func (h *Handler) act(ctx context.Context, verb, reach string, params []Value) (Value, *Fault) {
-	targets, single := h.Backend.Processes(), false
-	if reach != "AllProcesses" {
-		if len(params) == 0 || params[0].Kind != KindString {
-			return Value{}, IncorrectParameters.fault("give a name first")
+// findProcess returns the process with a NAME or GROUP:NAME. A whole group is never found.
+func (h *Handler) findProcess(name string) (p ProcessInfo, found bool) {
+	id := parseID(name)
+	for _, p := range h.Backend.Processes() {
+		if p.ProcessID == id {
+			return p, true
 		}
-		id := ID{Group: params[0].Text}
-		if reach == "Process" {
-			id = ParseID(params[0].Text)
-		}
-		targets = matching(targets, id)
-		if len(targets) == 0 {
-			return Value{}, BadName.fault(params[0].Text)
-		}
-		params, single = params[1:], id.Name != ""
 	}
-	a, fault := h.action(verb, params)
-	if fault != nil {
-		return Value{}, fault
-	}
-	targets = slices.DeleteFunc(slices.Clone(targets), func(p Process) bool { return !single && !a.applies(p.State) })
-	faults := a.run(ctx, targets)
-	if single {
-		return done(), faults[0]
-	}
-	var results []Value
-	for i, p := range targets {
-		outcome := cmp.Or(faults[i], &Fault{Success, "OK"})
-		results = append(results, record(String(p.Name).named("name"), String(p.Group).named("group"),
-			Integer(int(outcome.Code)).named("status"), String(outcome.Text).named("description")))
-	}
-	return array(results), nil
+	return ProcessInfo{}, false
 }
 
-// run begins on every process before it waits for any, since one may need a later one.
-func (a action) run(ctx context.Context, targets []Process) []*Fault {
-	waits, errs := make([]Wait, len(targets)), make([]error, len(targets))
-	for i, p := range targets {
-		errs[i] = a.refusal
-		if a.applies(p.State) {
-			waits[i], errs[i] = a.begin(p.ID)
-		}
+func (h *Handler) processInfo(params []value) (value, *fault) {
+	if !hasKinds(params, kindString) {
+		return value{}, IncorrectParameters.fault("give one name")
 	}
-	faults := make([]*Fault, len(targets))
-	for i, p := range targets {
-		err := errs[i]
-		if err == nil && a.wait && waits[i] != nil {
-			err = waits[i](ctx)
-		}
-		faults[i] = faultOf(err, p.String(), a.failure)
+	p, found := h.findProcess(params[0].text)
+	if !found {
+		return value{}, BadName.fault(params[0].text)
 	}
-	return faults
+	return p.toValue(time.Now()), nil
 }
 
-func matching(all []Process, id ID) []Process {
-	return slices.DeleteFunc(slices.Clone(all), func(p Process) bool {
-		return p.Group != id.Group || id.Name != "" && p.Name != id.Name
-	})
-}
-
-func (h *Handler) allInfo() Value {
-	all := slices.Clone(h.Backend.Processes())
+func (h *Handler) allProcessInfo() value {
+	all := h.Backend.Processes()
 	sort.Slice(all, func(i, j int) bool {
 		return cmp.Or(cmp.Compare(all[i].Group, all[j].Group), cmp.Compare(all[i].Name, all[j].Name)) < 0
 	})
-	var items []Value
+	var items []value
 	for _, p := range all {
-		items = append(items, p.info(time.Now()))
+		items = append(items, p.toValue(time.Now()))
 	}
-	return array(items)
+	return arrayValue(items...)
 }
 
-func (h *Handler) oneInfo(params []Value) (Value, *Fault) {
-	if len(params) != 1 || params[0].Kind != KindString {
-		return Value{}, IncorrectParameters.fault("give one name")
-	}
-	id := ParseID(params[0].Text)
-	if found := matching(h.Backend.Processes(), id); id.Name != "" && len(found) > 0 {
-		return found[0].info(time.Now()), nil
-	}
-	return Value{}, BadName.fault(params[0].Text)
-}
-
-func (p Process) info(now time.Time) Value {
-	seconds := func(t time.Time) Value { return Integer(int(max(t.Unix(), 0))) }
-	return record(
-		String(p.Name).named("name"), String(p.Group).named("group"),
+func (p ProcessInfo) toValue(now time.Time) value {
+	seconds := func(t time.Time) value { return intValue(int(max(t.Unix(), 0))) }
+	return structValue(
+		stringValue(p.Name).named("name"), stringValue(p.Group).named("group"),
 		seconds(p.StartedAt).named("start"), seconds(p.StoppedAt).named("stop"), seconds(now).named("now"),
-		Integer(int(p.State)).named("state"), String(p.State.String()).named("statename"),
-		String(p.SpawnError).named("spawnerr"), Integer(p.ExitStatus).named("exitstatus"),
-		String(p.StdoutFile).named("logfile"), String(p.StdoutFile).named("stdout_logfile"),
-		String(p.StderrFile).named("stderr_logfile"), Integer(p.PID).named("pid"),
-		String(p.description(now)).named("description"),
+		intValue(int(p.State)).named("state"), stringValue(p.State.String()).named("statename"),
+		stringValue(p.SpawnError).named("spawnerr"), intValue(p.ExitStatus).named("exitstatus"),
+		stringValue(p.StdoutFile).named("logfile"), stringValue(p.StdoutFile).named("stdout_logfile"),
+		stringValue(p.StderrFile).named("stderr_logfile"), intValue(p.PID).named("pid"),
+		stringValue(p.description(now)).named("description"),
 	)
 }
 
-func (p Process) description(now time.Time) string {
+// description returns the last column of `supervisorctl status`.
+func (p ProcessInfo) description(now time.Time) string {
 	switch p.State {
 	case Running:
 		up, days := int(max(now.Sub(p.StartedAt), 0)/time.Second), ""

@@ -15,25 +15,27 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 )
 
-func start(t *testing.T, options pumpOptions) (*logPump, <-chan error) {
+func start(t *testing.T, log conf.Log) (*logPump, <-chan error) {
+	return startWithTimeout(t, log, time.Hour)
+}
+
+func startWithTimeout(t *testing.T, log conf.Log, timeout time.Duration) (*logPump, <-chan error) {
 	reports := make(chan error, 100)
-	options.Report = func(err error) { reports <- err }
-	if options.patience == 0 {
-		options.patience = time.Hour
-	}
-	p, err := startPump(options)
+	p, err := startPump(log, timeout, func(err error) { reports <- err })
 	require.NoError(t, err)
 	return p, reports
 }
 
 func send(t *testing.T, p *logPump, text string) {
-	_, err := p.Input().WriteString(text)
+	_, err := p.input().WriteString(text)
 	require.NoError(t, err)
 }
 
-func finish(t *testing.T, p *logPump) { require.NoError(t, p.Close(time.Now().Add(time.Minute))) }
+func finish(t *testing.T, p *logPump) { require.NoError(t, p.close(time.Now().Add(time.Minute))) }
 
 func content(path string) string {
 	data, err := os.ReadFile(path)
@@ -50,7 +52,7 @@ func await(t *testing.T, path, want string) {
 func TestNoByteIsLostAcrossRotations(t *testing.T) {
 	const limit = 100_000
 	path := filepath.Join(t.TempDir(), "log")
-	p, reports := start(t, pumpOptions{Path: path, MaxBytes: limit, Backups: 1 << 40})
+	p, reports := start(t, conf.Log{Path: path, MaxBytes: limit, Backups: 1 << 40})
 	var want bytes.Buffer
 	for i := range 50_000 {
 		fmt.Fprintln(&want, i, strings.Repeat("x", i%200))
@@ -58,8 +60,8 @@ func TestNoByteIsLostAcrossRotations(t *testing.T) {
 	send(t, p, want.String())
 	finish(t, p)
 	got := content(path)
-	for n := 1; content(p.file.name(n)) != "missing"; n++ {
-		backup := content(p.file.name(n))
+	for n := 1; content(p.file.backupPath(n)) != "missing"; n++ {
+		backup := content(p.file.backupPath(n))
 		require.True(t, strings.HasSuffix(backup, "\n"))
 		require.InDelta(t, limit+105, len(backup), 105, "a file ends with the line that fills it")
 		got = backup + got
@@ -72,22 +74,22 @@ func TestBackups(t *testing.T) {
 	for backups, want := range [][]string{{"d\n", "missing"}, {"d\n", "ccc\n", "missing"}, {"d\n", "ccc\n", "bbb\n", "missing"}} {
 		path := filepath.Join(t.TempDir(), "log")
 		require.NoError(t, os.WriteFile(path, []byte("old"), 0o644))
-		p, _ := start(t, pumpOptions{Path: path, MaxBytes: 4, Backups: backups})
+		p, _ := start(t, conf.Log{Path: path, MaxBytes: 4, Backups: backups})
 		send(t, p, "\nbbb\nccc\nd\n")
 		finish(t, p)
 		for n := range want {
-			assert.Equal(t, want[n], content(p.file.name(n)))
+			assert.Equal(t, want[n], content(p.file.backupPath(n)))
 		}
 	}
 }
 
 func TestOutputWithoutNewlinesStillRotates(t *testing.T) {
-	p, _ := start(t, pumpOptions{Path: filepath.Join(t.TempDir(), "log"), MaxBytes: 1000, Backups: 100})
+	p, _ := start(t, conf.Log{Path: filepath.Join(t.TempDir(), "log"), MaxBytes: 1000, Backups: 100})
 	send(t, p, strings.Repeat("x", 1<<20))
 	finish(t, p)
 	total := 0
-	for n := 0; content(p.file.name(n)) != "missing"; n++ {
-		size := len(content(p.file.name(n)))
+	for n := 0; content(p.file.backupPath(n)) != "missing"; n++ {
+		size := len(content(p.file.backupPath(n)))
 		assert.Less(t, size, 1000+maxOvershoot+bufferSize)
 		total += size
 	}
@@ -97,7 +99,7 @@ func TestOutputWithoutNewlinesStillRotates(t *testing.T) {
 func TestFailedRotationKeepsAppending(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
 	require.NoError(t, os.Mkdir(path+".1", 0o755))
-	p, reports := start(t, pumpOptions{Path: path, MaxBytes: 1, Backups: 1})
+	p, reports := start(t, conf.Log{Path: path, MaxBytes: 1, Backups: 1})
 	send(t, p, "a\nb\nc\n")
 	finish(t, p)
 	assert.Equal(t, "a\nb\nc\n", content(path))
@@ -107,11 +109,11 @@ func TestFailedRotationKeepsAppending(t *testing.T) {
 
 func TestReopen(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
-	p, _ := start(t, pumpOptions{Path: path})
+	p, _ := start(t, conf.Log{Path: path})
 	send(t, p, "before\n")
 	await(t, path, "before\n")
 	require.NoError(t, os.Rename(path, path+".old"))
-	p.Reopen()
+	p.reopen()
 	await(t, path, "")
 	send(t, p, "after\n")
 	finish(t, p)
@@ -120,7 +122,7 @@ func TestReopen(t *testing.T) {
 }
 
 func TestFullDiskDropsAndReportsOnce(t *testing.T) {
-	p, reports := start(t, pumpOptions{Path: "/dev/full"})
+	p, reports := start(t, conf.Log{Path: "/dev/full"})
 	send(t, p, strings.Repeat("x\n", 1<<19))
 	finish(t, p)
 	require.Len(t, reports, 1)
@@ -129,7 +131,7 @@ func TestFullDiskDropsAndReportsOnce(t *testing.T) {
 
 func TestFailedOpenIsRetried(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "later", "log")
-	p, reports := start(t, pumpOptions{Path: path})
+	p, reports := start(t, conf.Log{Path: path})
 	assert.ErrorIs(t, <-reports, syscall.ENOENT)
 	require.NoError(t, os.Mkdir(filepath.Dir(path), 0o755))
 	send(t, p, "kept\n")
@@ -144,13 +146,13 @@ func TestHungFileDoesNotBlockTheWriter(t *testing.T) {
 	reader, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	require.NoError(t, err)
 	defer reader.Close()
-	p, reports := start(t, pumpOptions{Path: path, patience: 10 * time.Millisecond})
+	p, reports := startWithTimeout(t, conf.Log{Path: path}, 10*time.Millisecond)
 	holder, err := os.OpenFile(path, os.O_WRONLY, 0) // keeps the reader from seeing an early end
 	require.NoError(t, err)
 	send(t, p, strings.Repeat("x", 8<<20))
 	assert.ErrorContains(t, <-reports, "does not answer")
 	go func() {
-		assert.NoError(t, p.Close(time.Now().Add(time.Minute)))
+		assert.NoError(t, p.close(time.Now().Add(time.Minute)))
 		holder.Close()
 	}()
 	kept, err := io.Copy(io.Discard, reader)
@@ -164,7 +166,7 @@ func TestDiskCallsWaitForASlot(t *testing.T) {
 		diskSlots <- struct{}{}
 	}
 	path := filepath.Join(t.TempDir(), "log")
-	p, reports := start(t, pumpOptions{Path: path, patience: time.Millisecond})
+	p, reports := startWithTimeout(t, conf.Log{Path: path}, time.Millisecond)
 	assert.ErrorContains(t, <-reports, "does not answer")
 	assert.NoFileExists(t, path)
 	for range maxPumpThreads {
@@ -175,14 +177,14 @@ func TestDiskCallsWaitForASlot(t *testing.T) {
 }
 
 func TestCloseGivesUpOnAWriterThatStays(t *testing.T) {
-	p, _ := start(t, pumpOptions{Path: filepath.Join(t.TempDir(), "log")})
-	child, err := syscall.Dup(int(p.Input().Fd()))
+	p, _ := start(t, conf.Log{Path: filepath.Join(t.TempDir(), "log")})
+	child, err := syscall.Dup(int(p.input().Fd()))
 	require.NoError(t, err)
 	defer syscall.Close(child)
 	flags, err := unix.FcntlInt(uintptr(child), unix.F_GETFL, 0)
 	require.NoError(t, err)
 	assert.Zero(t, flags&unix.O_NONBLOCK, "programs expect blocking output")
-	assert.ErrorContains(t, p.Close(time.Now()), "may be missing")
+	assert.ErrorContains(t, p.close(time.Now()), "may be missing")
 	<-p.relay.Done()
 }
 
@@ -190,7 +192,7 @@ func TestIdlePumpsHoldNoThreads(t *testing.T) {
 	dir, before := t.TempDir(), pprof.Lookup("threadcreate").Count()
 	for i := range 200 {
 		path := filepath.Join(dir, fmt.Sprint(i))
-		p, _ := start(t, pumpOptions{Path: path})
+		p, _ := start(t, conf.Log{Path: path})
 		defer finish(t, p)
 		send(t, p, "x")
 		await(t, path, "x")

@@ -51,7 +51,7 @@ func TestRealSupervisorctl(t *testing.T) {
 		{"stop g:* none:*", `^g:a: stopped\ng:b: stopped\nnone: ERROR \(no such group\)`, 1, "stop g:a,stop g:b,wait g:a,wait g:b"},
 		{"stop all", "^db: stopped\n$", 0, "stop db,wait db"},
 		{"stop db", `not running`, 0, ""},
-		{"avail", supported, 1, ""},
+		{"avail", supportedHint, 1, ""},
 		{"clear db", `^db: ERROR \(failed\)`, 1, ""},
 		{"-p wrong start db", "^Server requires authentication\n", 1, ""},
 		{"shutdown", "^Shut down\n$", 0, ""},
@@ -65,7 +65,7 @@ func TestRealSupervisorctl(t *testing.T) {
 		backend.calls = nil
 		backend.Unlock()
 	}
-	require.Eventually(t, func() bool { return backend.State() == ServerShutdown }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return backend.State() == SupervisorShutdown }, time.Minute, time.Millisecond)
 }
 
 func TestListenUnixOwner(t *testing.T) {

@@ -1,0 +1,71 @@
+package supervisord
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/rpc"
+)
+
+// activityLogTailSize is the least amount of the activity log's end that is kept in memory.
+const activityLogTailSize = 64 << 10
+
+// activityLog is supervisord's own log, the logfile of [supervisord]. It has candor's lines, and supervisord's line
+// for each change of state. Its end stays in memory, for `supervisorctl maintail` and until the file has been opened.
+type activityLog struct {
+	mutex sync.Mutex // Guards tail and size, and is never held during I/O.
+	tail  []byte
+	size  int64 // The number of bytes ever added.
+
+	fileMutex sync.Mutex // Guards file and flushed, and keeps the lines in the file in order.
+	file      io.Writer  // Nil until candor has changed its user, and if the log goes to no file.
+	flushed   int64      // The number of bytes that have been flushed.
+}
+
+// printf adds a line in supervisord's format. It never waits for the file, so the loop may call it.
+func (l *activityLog) printf(level, format string, args ...any) {
+	l.add(fmt.Appendf(nil, "%s %s %s\n", time.Now().Format("2006-01-02 15:04:05,000"), level, fmt.Sprintf(format, args...)))
+	go l.flush()
+}
+
+func (l *activityLog) add(line []byte) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if len(l.tail) > 2*activityLogTailSize {
+		l.tail = slices.Clone(l.tail[len(l.tail)-activityLogTailSize:])
+	}
+	l.tail, l.size = append(l.tail, line...), l.size+int64(len(line))
+}
+
+func (l *activityLog) setFile(file io.Writer) {
+	l.fileMutex.Lock()
+	defer l.fileMutex.Unlock()
+	l.file = file
+}
+
+// flush writes the lines that the file does not have yet.
+func (l *activityLog) flush() {
+	l.fileMutex.Lock()
+	defer l.fileMutex.Unlock()
+	if l.file != nil {
+		unwritten, _ := l.read(l.flushed, 4*activityLogTailSize)
+		l.flushed = unwritten.Next
+		_, _ = l.file.Write(unwritten.Data) // The file is a logPump's pipe, and the pump reports errors.
+	}
+}
+
+// read is an rpc.LogReader for the part of the log that is in memory.
+func (l *activityLog) read(offset int64, limit int) (rpc.Excerpt, error) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if offset < 0 {
+		offset += l.size
+	}
+	first := l.size - int64(len(l.tail))
+	offset = min(max(offset, first), l.size)
+	end := min(offset+int64(limit), l.size)
+	return rpc.Excerpt{Data: slices.Clone(l.tail[offset-first : end-first]), Next: end, Size: l.size}, nil
+}

@@ -1,0 +1,152 @@
+package supervisord
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
+	"github.com/candor-init/candor/internal/output"
+)
+
+const (
+	// maxPumpThreads is how many threads all pumps together may block in file system calls. An idle pump blocks none.
+	maxPumpThreads = 4
+	bufferSize     = 32 << 10
+	// diskTimeout is how long one write to a log file may hold up the program.
+	diskTimeout = 5 * time.Second
+)
+
+// diskSlots is the semaphore that enforces maxPumpThreads.
+var diskSlots = make(chan struct{}, maxPumpThreads)
+
+// logPump copies output from a pipe to a rotated file. When the disk fails or hangs, it drops the output, and the program runs on.
+type logPump struct {
+	relay   *output.Relay
+	timeout time.Duration // How long a write may take before output is dropped.
+	warn    func(error)   // Gets the first error, and the first after each reopen. It must not block.
+	users   int           // The reference count, guarded by the mutex of logFiles.
+
+	reopenPending, warned atomic.Bool
+	timedOut              bool // The current write has outlasted the timeout. Only the relay's goroutine uses this field.
+
+	// fileLock guards file and buffer. It is a channel so that waiting for it can time out, since its holder may hang with the disk.
+	fileLock chan struct{}
+	file     rotatingFile
+	buffer   []byte
+}
+
+// startPump starts a pump for a log. It does not wait for the disk, so it fails only if no pipe can be created.
+func startPump(log conf.Log, timeout time.Duration, warn func(error)) (*logPump, error) {
+	p := &logPump{timeout: timeout, warn: warn, fileLock: make(chan struct{}, 1)}
+	p.file = rotatingFile{Log: log, warn: p.warnOnce}
+	var err error
+	p.relay, err = output.StartRelay(p.writeInBackground, nil)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", log.Path, err)
+	}
+	p.reopen() // This creates the file.
+	return p, nil
+}
+
+// input returns the pipe's write end, which serves every run of the program. Only close may close it.
+func (p *logPump) input() *os.File { return p.relay.Input() }
+
+// reopen makes later output go to the file that the path then names, as is needed after logrotate has moved it. It does not block.
+func (p *logPump) reopen() {
+	p.warned.Store(false)
+	if !p.reopenPending.Swap(true) {
+		go func() {
+			p.fileLock <- struct{}{}
+			p.reopenIfPending()
+			<-p.fileLock
+		}()
+	}
+}
+
+// close waits until every writer has closed the pipe and its output is in the file, or until the deadline.
+func (p *logPump) close(deadline time.Time) error {
+	p.input().Close()
+	closed := make(chan struct{})
+	go func() {
+		<-p.relay.Done()
+		p.fileLock <- struct{}{}
+		p.reopenIfPending()
+		diskSlots <- struct{}{}
+		p.file.close()
+		<-diskSlots
+		<-p.fileLock
+		close(closed)
+	}()
+	select {
+	case <-closed:
+		return nil
+	case <-time.After(time.Until(deadline)):
+		p.relay.Abandon()
+		return fmt.Errorf("the end of %s may be missing: the disk is slow, or a process still holds the output open", p.file.Path)
+	}
+}
+
+// writeInBackground passes output to the disk. Once a write has outlasted the timeout, output is dropped until that write ends.
+func (p *logPump) writeInBackground(data []byte) {
+	for piece := range slices.Chunk(data, bufferSize) {
+		if !p.tryLockFile() {
+			continue
+		}
+		p.buffer = append(p.buffer[:0], piece...)
+		go func() {
+			p.write(p.buffer)
+			<-p.fileLock
+		}()
+	}
+}
+
+// tryLockFile waits up to the timeout for the previous write, and does not wait again for a write that has timed out.
+func (p *logPump) tryLockFile() bool {
+	select {
+	case p.fileLock <- struct{}{}:
+		p.timedOut = false
+		return true
+	default:
+	}
+	if p.timedOut {
+		return false
+	}
+	select {
+	case p.fileLock <- struct{}{}:
+	case <-time.After(p.timeout):
+		p.timedOut = true
+	}
+	return !p.timedOut
+}
+
+// reopenIfPending performs a requested reopen, unless a write has done so already. The caller holds fileLock.
+func (p *logPump) reopenIfPending() {
+	if p.reopenPending.Load() {
+		p.write(nil)
+	}
+}
+
+// write performs a pending reopen, and then writes data to the file. The caller holds fileLock.
+func (p *logPump) write(data []byte) {
+	timeoutWarning := time.AfterFunc(p.timeout, func() { p.warnOnce(errors.New("the disk does not answer, so output is dropped")) })
+	diskSlots <- struct{}{}
+	if p.reopenPending.Swap(false) {
+		p.file.close()
+	}
+	err := p.file.write(data)
+	<-diskSlots
+	timeoutWarning.Stop()
+	if err != nil {
+		p.warnOnce(fmt.Errorf("%w, so output is dropped", err))
+	}
+}
+
+func (p *logPump) warnOnce(err error) {
+	if !p.warned.Swap(true) {
+		p.warn(fmt.Errorf("log file %s: %w; check its directory and disk", p.file.Path, err))
+	}
+}

@@ -1,0 +1,73 @@
+package rpc
+
+import "errors"
+
+// FaultCode is one of supervisord's fault codes. A Backend returns it as an error.
+type FaultCode int
+
+// The fault codes, with their numbers in the protocol.
+const (
+	UnknownMethod       FaultCode = 1
+	IncorrectParameters FaultCode = 2
+	BadArguments        FaultCode = 3
+	ShutdownState       FaultCode = 6
+	BadName             FaultCode = 10
+	BadSignal           FaultCode = 11
+	NoFile              FaultCode = 20
+	NotExecutable       FaultCode = 21
+	Failed              FaultCode = 30
+	AbnormalTermination FaultCode = 40
+	SpawnError          FaultCode = 50
+	AlreadyStarted      FaultCode = 60
+	NotRunning          FaultCode = 70
+	Success             FaultCode = 80
+	AlreadyAdded        FaultCode = 90
+	StillRunning        FaultCode = 91
+	CantReread          FaultCode = 92
+)
+
+func (c FaultCode) Error() string {
+	return map[FaultCode]string{
+		UnknownMethod: "UNKNOWN_METHOD", IncorrectParameters: "INCORRECT_PARAMETERS", ShutdownState: "SHUTDOWN_STATE",
+		BadName: "BAD_NAME", BadSignal: "BAD_SIGNAL", NoFile: "NO_FILE", NotExecutable: "NOT_EXECUTABLE", Failed: "FAILED",
+		AbnormalTermination: "ABNORMAL_TERMINATION", SpawnError: "SPAWN_ERROR", AlreadyStarted: "ALREADY_STARTED",
+		NotRunning: "NOT_RUNNING", Success: "SUCCESS", BadArguments: "BAD_ARGUMENTS",
+		AlreadyAdded: "ALREADY_ADDED", StillRunning: "STILL_RUNNING", CantReread: "CANT_REREAD",
+	}[c]
+}
+
+// fault is an XML-RPC error response.
+type fault struct {
+	code FaultCode
+	text string
+}
+
+func (f *fault) Error() string { return f.text }
+
+// fault returns the code's response, with a text such as "BAD_NAME: detail".
+func (c FaultCode) fault(detail string) *fault { return &fault{c, c.Error() + ": " + detail} }
+
+// faultOf turns a Backend's error into a fault about subject, and nil into nil. An error that has no code gets the fallback.
+func faultOf(err error, subject string, fallback FaultCode) *fault {
+	if err == nil {
+		return nil
+	}
+	if code, ok := errors.AsType[FaultCode](err); ok {
+		return code.fault(subject)
+	}
+	return fallback.fault(subject + ": " + err.Error())
+}
+
+// notAFault stands for an error that is no XML-RPC fault, such as a refused connection.
+const notAFault FaultCode = 0
+
+// codeOf classifies the outcome of a client's call as Success, the code of a fault, or notAFault.
+func codeOf(err error) FaultCode {
+	if err == nil {
+		return Success
+	}
+	if f, ok := errors.AsType[*fault](err); ok {
+		return f.code
+	}
+	return notAFault
+}
