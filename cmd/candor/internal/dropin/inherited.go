@@ -49,7 +49,8 @@ func withoutInherited(environ, outer []string) config.Source {
 		}
 		// A variable that turns a safeguard off, such as CANDOR_REQUIRE_SETUP=false, has to reach both candors.
 		if !s.IsOffForAll(s.Clean(model.Getenv(environ, s.Variable()))) {
-			source.Environ = slices.DeleteFunc(source.Environ, func(entry string) bool { return strings.HasPrefix(entry, s.Variable()+"=") })
+			prefix := s.Variable() + "="
+			source.Environ = slices.DeleteFunc(source.Environ, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
 		}
 	}
 	for _, name := range outerPresetSettings {

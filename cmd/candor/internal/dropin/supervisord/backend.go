@@ -81,7 +81,7 @@ func processInfo(process conf.Process, status model.ProgramStatus) rpc.ProcessIn
 	switch status.State {
 	case model.Starting, model.Running:
 		info.State = rpc.Starting
-		if status.PID != 0 && (status.State == model.Running || time.Since(status.StartedAt) >= process.StartSecs) {
+		if status.PID != 0 && (status.State == model.Running || time.Since(status.StartedAt) >= process.MinUptime) {
 			info.State = rpc.Running
 		}
 	case model.Stopping:
@@ -111,7 +111,7 @@ func spawnError(process conf.Process, e *model.Ending) string {
 		return "can't find command '" + process.Argv[0] + "'"
 	case e.Reason == exitcode.SpawnFailed:
 		return strings.TrimPrefix(e.Message, "candor: ")
-	case e.EndedAt.Sub(e.StartedAt) < process.StartSecs:
+	case e.EndedAt.Sub(e.StartedAt) < process.MinUptime:
 		return "Exited too quickly (process log may have details)"
 	}
 	return ""

@@ -15,7 +15,7 @@ import (
 const (
 	// retryDelay keeps a listener that rejects every event from using a whole processor.
 	retryDelay = 100 * time.Millisecond
-	// lastResultTimeout limits the wait for the result of a listener that has ended, since a child of the listener may keep its stdout open.
+	// lastResultTimeout limits the wait for an ended listener's result, since a child process may keep its stdout open.
 	lastResultTimeout = time.Second
 	// maxLine is the size of the buffer for a listener's output, and so the limit on a RESULT line.
 	maxLine = 256
@@ -74,8 +74,8 @@ func (l *eventListener) connect() (stdin, stdout *os.File, err error) {
 func (l *eventListener) closeChildEnds() {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
-	if pipes := l.pipes; pipes != nil {
-		closeAll(pipes.stdin, pipes.stdout)
+	if l.pipes != nil {
+		closeAll(l.pipes.stdin, l.pipes.stdout)
 	}
 }
 
@@ -145,7 +145,7 @@ func (l *eventListener) sendOne(pipes *listenerPipes, answers *bufio.Reader) err
 	return err
 }
 
-// nextEvent waits for an event and takes it from the queue. It gives up if the listener's pipes are no longer pipes.
+// nextEvent waits for an event and takes it from the queue. It gives up once the given pipes have been disconnected.
 func (l *eventListener) nextEvent(pipes *listenerPipes) (e event, connected bool) {
 	p := l.pool
 	p.hub.mutex.Lock()

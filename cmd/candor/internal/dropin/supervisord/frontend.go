@@ -29,7 +29,7 @@ const logFlushTimeout = 5 * time.Second
 // the model.Frontend that the supervisor's loop calls, and the rpc.Backend that serves supervisorctl.
 type frontend struct {
 	planner     planner
-	initialPlan *Plan // Its HTTP servers, pid file, user and activity log apply until candor exits, even after a reload.
+	initialPlan *Plan // The first plan's HTTP servers, pid file, user and activity log apply even after a reload.
 
 	controls     model.Controls
 	httpServers  []httpServer
@@ -59,7 +59,7 @@ type frontend struct {
 // httpServer is the socket of a [unix_http_server] or [inet_http_server] section.
 type httpServer struct {
 	net.Listener
-	credentials *conf.Credentials
+	credentials conf.Credentials
 }
 
 // newFrontend attaches a front end to the plan's config. It raises the file limit and opens the sockets
@@ -70,7 +70,7 @@ func newFrontend(pl planner, plan *Plan) (*frontend, error) {
 		planner: pl, initialPlan: plan, latestPlan: plan, mainChoice: plan.choice,
 		byName: map[string]*activeProcess{}, state: rpc.SupervisorRunning,
 	}
-	f.runner.OnPanic = func(cause any) { f.warn(fmt.Errorf("internal error, please report it: %v %s", cause, debug.Stack())) }
+	f.runner.OnPanic = func(value any) { f.warn(fmt.Errorf("internal error, please report it: %v %s", value, debug.Stack())) }
 	f.logFiles = logFiles{warn: f.warn, pumps: map[string]*logPump{}}
 	f.hub = &eventHub{identifier: daemon.Identifier, warn: f.warn, runner: f.runner}
 	err := raiseFileLimit(uint64(daemon.MinFDs))
@@ -211,8 +211,9 @@ func (f *frontend) StopRequested() *exitcode.Ending {
 	if !isFirstRequest || delivery == nil || f.planner.strict {
 		return nil
 	}
+	delay := text.Duration(time.Since(delivery.sentAt))
 	f.controls.Log(model.Error, "", fmt.Sprintf("the stop request came %s after the event listener %s was told of a failure, "+
-		"so that listener probably sent it; the container ends with that failure", text.Duration(time.Since(delivery.sentAt)), delivery.listener))
+		"so that listener probably sent it; the container ends with that failure", delay, delivery.listener))
 	return &delivery.failure
 }
 

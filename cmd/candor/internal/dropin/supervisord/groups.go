@@ -57,7 +57,8 @@ func (f *frontend) activate(plan *Plan, group string) (programs []*model.Program
 		if from.Group != group {
 			continue
 		}
-		p := &activeProcess{Process: from, program: new(*plan.Config.Programs[i]), addedAt: time.Now(), output: newProcessOutput(&f.logFiles, from)}
+		program := *plan.Config.Programs[i] // The copy lets a group be removed and added again from the same plan.
+		p := &activeProcess{Process: from, program: &program, addedAt: time.Now(), output: newProcessOutput(&f.logFiles, from)}
 		p.program.Traits.Streams = func() (stdin, stdout, stderr *os.File, err error) { return p.openStreams(f.stdin) }
 		if from.Listener != nil {
 			if pool == nil {

@@ -2,11 +2,14 @@ package supervisord
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/text"
 )
 
@@ -101,4 +104,133 @@ func sectionNames(processes []conf.Process) (names []string) {
 		}
 	}
 	return names
+}
+
+// guessMain chooses a main program only if the file leaves no doubt. A wrong guess would end a container
+// that supervisord keeps running, whereas with no main program candor behaves as supervisord does.
+func (pl planner) guessMain(programs []conf.Process) mainChoice {
+	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable + ", or set that to none"
+	started := filter(programs, func(p conf.Process) bool { return p.AutoStart })
+	// A launcher that is taken for the database would end the container within milliseconds, unless a pid file leads to its server.
+	var launchers []conf.Process
+	if !pl.hasSetting("pid-file", pl.source.Environ) {
+		launchers = filter(started, isLauncher)
+		started = filter(started, func(p conf.Process) bool { return !isLauncher(p) })
+	}
+	databases := filter(started, func(p conf.Process) bool {
+		return database.Infer(p.Argv, pl.environ).DB != nil || database.Recognise(p.Section, p.Argv) != nil && !isClientOrTool(p)
+	})
+	hasOtherDatabase := slices.ContainsFunc(databases, func(p conf.Process) bool { return !isKafkaOrZooKeeper(p) })
+	switch sections := sectionNames(databases); {
+	case slices.ContainsFunc(started, isKafka) && slices.ContainsFunc(started, isZooKeeper) && !hasOtherDatabase:
+		return mainChoice{names: fullNames(filter(started, isKafkaOrZooKeeper)), why: "recognised as Kafka and its ZooKeeper"}
+	case len(sections) == 1:
+		return mainChoice{names: fullNames(databases), why: "recognised as a database"}
+	case pl.isDaemon: // The script that started the daemon goes on, probably to run what the container is for.
+		return daemonChoice
+	case len(sections) > 1:
+		return mainChoice{why: "as several look like databases (" + joinNames(sections) + "), " + advice, warn: true}
+	case len(launchers) > 0:
+		why := "as " + joinNames(sectionNames(launchers)) + " seems to leave its server in the background, where a crash goes unseen; " +
+			"run that in the foreground, or set " + config.MainVariable + " and CANDOR_PID_FILE"
+		return mainChoice{why: why, warn: true, hasBackgroundServer: true}
+	case len(programs) == 1 && len(started) > 0: // One section with numprocs over 1 does not count: such workers often exit on purpose.
+		return mainChoice{names: fullNames(programs), why: "there is no other"}
+	}
+	return mainChoice{why: advice, warn: true}
+}
+
+func isKafkaOrZooKeeper(p conf.Process) bool { return isKafka(p) || isZooKeeper(p) }
+
+func isKafka(p conf.Process) bool {
+	return runsDatabase(p, "kafka", "kafka-server-start", "kafka.Kafka", "start-kafka")
+}
+
+func isZooKeeper(p conf.Process) bool {
+	return runsDatabase(p, "zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain")
+}
+
+// runsDatabase reports whether a process is recognised as the preset's database, or its command line contains one
+// of the markers. The markers find a server behind a shell, as in bash -c 'sleep 3; exec kafka-server-start ...'.
+func runsDatabase(p conf.Process, preset string, markers ...string) bool {
+	line := strings.Join(p.Argv, " ")
+	return database.Recognise(p.Section, p.Argv) == database.Find(preset) ||
+		slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(line, marker) })
+}
+
+// isClientOrTool reports whether a command that looks like a database starts no lasting server.
+// Examples are `mysql -e 'source seed.sql'` and `mysqld --initialize-insecure`.
+func isClientOrTool(p conf.Process) bool {
+	return slices.Contains([]string{"mysql", "mariadb", "mongo"}, filepath.Base(p.Argv[0])) ||
+		containsAny(p.Argv, "--initialize", "--initialize-insecure", "--bootstrap", "--repair")
+}
+
+// inferFromScript returns the database that a program's script runs, or nil. If the section has a database's
+// name, as [program:redis] does, the script may start that server anywhere, and need not end with it.
+func inferFromScript(p conf.Process, environ []string) *database.Database {
+	for i, path := range p.Argv[:min(2, len(p.Argv))] { // The script is the second word if a shell comes first.
+		script, args := linux.ReadScript(resolvePath(p.Directory, path)), p.Argv[i+1:]
+		if db := database.Recognise(p.Section, nil); db != nil && db.StartIn(script, args, environ).DB != nil {
+			return db
+		}
+		if script != "" {
+			return database.InferScript(script, args, environ).DB
+		}
+	}
+	return nil
+}
+
+// isLauncher reports whether a process starts a server in the background and exits, as `service mysql start` does.
+// In a shell's command line only the last command counts, so `service postgresql start && tail -f log` is no launcher.
+func isLauncher(p conf.Process) bool {
+	// The & of a redirection such as 2>&1 does not separate commands.
+	line := strings.TrimRight(strings.NewReplacer(">&", " ", "&>", " ").Replace(strings.Join(p.Argv, " ")), "; \n")
+	lastCommand := line[strings.LastIndexAny(line, ";&|\n")+1:]
+	words := splitAtAny(lastCommand, " \t=\"'")
+	has := func(wanted ...string) bool { return containsAny(words, wanted...) }
+	calls := func(names ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(names, filepath.Base(word)) })
+	}
+	if i := slices.Index(words, "--daemonize"); i >= 0 { // Redis takes yes or no after this option, and mysqld needs no value.
+		on, err := config.ParseSwitch(append(words, "")[i+1])
+		return on || err != nil
+	}
+	switch command := filepath.Base(p.Argv[0]); {
+	case p.Argv[len(p.Argv)-1] == "&":
+		return false // supervisord runs no shell, so in `mysqld_safe &` the & is only an argument.
+	case strings.HasSuffix(line, "&"), has("--fork", "-daemon", "--nowatch", "--no-watch"):
+		return true
+	case command == "cassandra": // Cassandra's start script forks by default.
+		return !has("-f", "-fR", "-Rf")
+	case command == "mysqld":
+		return has("-D")
+	case calls("redis-server", "valkey-server", "mongod"):
+		return slices.ContainsFunc(words, func(word string) bool { return configFileDaemonizes(p.Directory, word) })
+	}
+	isStartTool := calls("service", "systemctl", "mysql.server", "pg_ctl", "pg_ctlcluster", "zkServer.sh") ||
+		slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "/init.d/") })
+	return isStartTool && has("start", "restart") && !has("--foreground")
+}
+
+func containsAny(words []string, wanted ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+func splitAtAny(text, separators string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })
+}
+
+// configFileDaemonizes reports whether path is a Redis or MongoDB file whose last daemonize or fork line is on, as in Debian's redis.conf.
+func configFileDaemonizes(dir, path string) bool {
+	if !slices.Contains([]string{".conf", ".yaml", ".yml"}, filepath.Ext(path)) {
+		return false
+	}
+	forks := false
+	for line := range firstLines(resolvePath(dir, path)) {
+		words := splitAtAny(strings.ToLower(line), " \t:=\"'")
+		if len(words) > 1 && (words[0] == "daemonize" || words[0] == "fork") {
+			forks = words[1] == "yes" || words[1] == "true"
+		}
+	}
+	return forks
 }

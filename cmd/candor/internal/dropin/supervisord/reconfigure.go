@@ -135,7 +135,8 @@ func (f *frontend) replaceAllPrograms(plan *Plan) {
 	f.reconfiguring.Lock()
 	defer f.reconfiguring.Unlock()
 	old := f.activeProcesses()
-	// A start that was accepted just before the reload may take effect after its program's hold. The removal then fails, and the loop retries.
+	// A start that was accepted just before the reload may take effect after its program's hold.
+	// The removal then fails, and the loop retries.
 	for removed := false; !removed; removed = f.deactivate(old) == nil {
 		for _, p := range slices.Backward(old) {
 			if f.controls.Hold(context.Background(), p.FullName()) != nil {

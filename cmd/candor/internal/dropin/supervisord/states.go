@@ -39,7 +39,8 @@ func (f *frontend) Observe(programs []model.ProgramStatus) {
 	}
 }
 
-// updateState brings a process's reported state in line with its status. The caller holds f.mutex, as for all methods below.
+// updateState brings a process's reported state in line with its status. The caller holds f.mutex, as it does for
+// onSpawned, onEnded, promoteToRunning and enter.
 func (f *frontend) updateState(p *activeProcess, status model.ProgramStatus) {
 	if e := status.LastExit; e != nil && (p.lastEnding == nil || !e.EndedAt.Equal(p.lastEnding.EndedAt)) {
 		p.lastEnding = e
@@ -76,15 +77,15 @@ func (f *frontend) onSpawned(p *activeProcess, at time.Time) {
 		f.mutex.Lock()
 		defer f.mutex.Unlock()
 		if p.alive && p.startedAt.Equal(at) {
-			f.promoteToRunning(p, at.Add(p.StartSecs))
+			f.promoteToRunning(p, at.Add(p.MinUptime))
 		}
 	}
-	time.AfterFunc(p.StartSecs, func() { f.runner.Survive(promoteIfAlive) })
+	time.AfterFunc(p.MinUptime, func() { f.runner.Survive(promoteIfAlive) })
 }
 
 // promoteToRunning moves a process from STARTING to RUNNING if it had been up for startsecs at the given time.
 func (f *frontend) promoteToRunning(p *activeProcess, at time.Time) {
-	if p.state == rpc.Starting && at.Sub(p.startedAt) >= p.StartSecs {
+	if p.state == rpc.Starting && at.Sub(p.startedAt) >= p.MinUptime {
 		f.enter(p, rpc.Running)
 	}
 }
@@ -116,7 +117,7 @@ func (f *frontend) enter(p *activeProcess, state rpc.ProcessState) {
 	case rpc.Running:
 		p.failedStarts = 0
 		f.activityLog.printf("INFO", "success: %s entered RUNNING state, process has stayed up for > than %d seconds (startsecs)",
-			p.Name, p.StartSecs/time.Second)
+			p.Name, p.MinUptime/time.Second)
 	case rpc.Stopped:
 		if p.state == rpc.Backoff {
 			details = " pid:0"

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/test/testkit/need"
 )
 
@@ -33,12 +34,8 @@ func summary(c *Config) object {
 		}
 		return u.UID
 	}
-	login := func(c *Credentials) list {
-		if c == nil {
-			return list{"", ""}
-		}
-		return list{c.Username, c.Password}
-	}
+	login := func(c Credentials) list { return list{c.Username, c.Password} }
+	autorestart := map[model.RestartMode]string{model.Never: "false", model.Always: "true", model.OnFailure: "unexpected"}
 	bufferSize := func(p Process) int {
 		if p.Listener == nil {
 			return 0
@@ -58,7 +55,7 @@ func summary(c *Config) object {
 		maps.Copy(environment, p.Environment)
 		processes = append(processes, object{
 			"name": p.Name, "group": p.Group, "argv": p.Argv, "priority": p.Priority,
-			"start": list{p.AutoStart, p.AutoRestart, p.StartSecs.Seconds(), p.StartRetries, append([]int{}, p.ExitCodes...)},
+			"start": list{p.AutoStart, autorestart[p.AutoRestart], p.MinUptime.Seconds(), p.StartRetries, append([]int{}, p.ExitCodes...)},
 			"stop":  list{p.StopSignal, p.StopWait.Seconds(), p.StopAsGroup, p.KillAsGroup},
 			"uid":   uid(p.User), "directory": p.Directory, "umask": p.Umask, "environment": environment,
 			"buffer": bufferSize(p), "url": p.ServerURL, "logs": list{p.RedirectStderr, log(p.Stdout), log(p.Stderr)},

@@ -157,6 +157,24 @@ func (l *loader) readIncludes() {
 	}
 }
 
+// glob matches files as Python's glob does: [!x] negates, \ and ^ are literal, and wildcards skip hidden files.
+func glob(pattern string) []string {
+	pattern = filepath.Clean(pattern)
+	translated := strings.NewReplacer(`\`, `\\`, "[!", "[^", "[^", `[\^`).Replace(pattern)
+	matches, err := filepath.Glob(translated)
+	if _, missing := os.Lstat(pattern); err != nil && missing == nil {
+		return []string{pattern} // An unclosed [ is literal.
+	}
+	wanted := strings.Split(pattern, "/")
+	matches = slices.DeleteFunc(matches, func(match string) bool {
+		return !slices.EqualFunc(strings.Split(match, "/"), wanted, func(got, want string) bool {
+			return !strings.HasPrefix(got, ".") || strings.HasPrefix(want, ".")
+		})
+	})
+	slices.Sort(matches)
+	return matches
+}
+
 // requiredSection opens a section that has to exist. It also fails if the loader has failed before.
 func (l *loader) requiredSection(name string) (*sectionReader, error) {
 	if l.err == nil && l.doc.byName[name] == nil {
@@ -237,8 +255,8 @@ func (l *loader) allWarnings() []Diagnostic {
 		}
 	}
 	sort.Slice(l.warnings, func(i, j int) bool {
-		a, b := l.warnings[i], l.warnings[j]
-		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Text, b.Text)) < 0
+		a, b := l.warnings[i].Position, l.warnings[j].Position
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(l.warnings[i].Text, l.warnings[j].Text)) < 0
 	})
 	return slices.Compact(l.warnings)
 }

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/candor-init/candor/internal/model"
 )
 
 // Config is a supervisord configuration, with its includes, defaults and command line applied.
@@ -68,8 +70,8 @@ type Process struct {
 	Listener        *Subscription // Nil unless the process is an event listener.
 
 	AutoStart       bool
-	AutoRestart     AutoRestart
-	StartSecs       time.Duration // How long the process must stay up to count as RUNNING.
+	AutoRestart     model.RestartMode // The values true, false and unexpected are Always, Never and OnFailure.
+	MinUptime       time.Duration     // How long the process must stay up to count as RUNNING (startsecs).
 	StartRetries    int
 	ExitCodes       []int
 	StopSignal      syscall.Signal
@@ -91,16 +93,6 @@ type Process struct {
 	RedirectStderr bool
 	Stdout, Stderr Log
 }
-
-// AutoRestart is a value of the key autorestart.
-type AutoRestart string
-
-// The values of autorestart.
-const (
-	RestartNever      AutoRestart = "false"
-	RestartAlways     AutoRestart = "true"
-	RestartUnexpected AutoRestart = "unexpected"
-)
 
 // LogLevel is a value of the key loglevel.
 type LogLevel string
@@ -144,22 +136,23 @@ type User struct {
 	UID, GID int
 }
 
-// Credentials are the login that an HTTP server requires. The password may be {SHA} followed by a hexadecimal SHA-1.
+// Credentials are the login that an HTTP server requires; the zero value means none.
+// The password may be {SHA} followed by a hexadecimal SHA-1.
 type Credentials struct{ Username, Password string }
 
 // UnixServer is a [unix_http_server] section.
 type UnixServer struct {
-	Path        string
-	Mode        fs.FileMode
-	UID, GID    int          // The socket's owner; -1 means unchanged, as for chown(2).
-	Credentials *Credentials // Nil means that no login is required.
+	Path     string
+	Mode     fs.FileMode
+	UID, GID int // The socket's owner; -1 means unchanged, as for chown(2).
+	Credentials
 }
 
 // InetServer is an [inet_http_server] section.
 type InetServer struct {
-	Host        string // Empty means every IPv4 address.
-	Port        int
-	Credentials *Credentials // Nil means that no login is required.
+	Host string // Empty means every IPv4 address.
+	Port int
+	Credentials
 }
 
 // Address returns HOST:PORT.
@@ -180,8 +173,8 @@ func (p Position) String() string {
 
 // Diagnostic is a warning or an error about a position in a file.
 type Diagnostic struct {
-	Position
-	Text string
+	Position Position
+	Text     string
 }
 
 func (d Diagnostic) Error() string { return d.Position.String() + ": " + d.Text }

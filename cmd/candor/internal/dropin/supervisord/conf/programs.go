@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/candor-init/candor/internal/model"
 )
 
 const defaultPriority = 999
@@ -114,8 +116,8 @@ func (s *sectionReader) program(groupName string) []Process {
 
 	p.Priority = get(s, "priority", defaultPriority, parseInt)
 	p.AutoStart = get(s, "autostart", true, parseBool)
-	p.AutoRestart = get(s, "autorestart", RestartUnexpected, parseAutoRestart)
-	p.StartSecs = get(s, "startsecs", time.Second, parseSeconds)
+	p.AutoRestart = get(s, "autorestart", model.OnFailure, parseAutoRestart)
+	p.MinUptime = get(s, "startsecs", time.Second, parseSeconds)
 	p.StartRetries = get(s, "startretries", 3, parseCount)
 	p.ExitCodes = get(s, "exitcodes", []int{0}, parseExitCodes)
 	p.StopSignal, p.StopSignalGiven = get(s, "stopsignal", syscall.SIGTERM, ParseSignal), s.has("stopsignal")

@@ -91,16 +91,12 @@ func parsePort(text string) (InetServer, error) {
 	return InetServer{Host: host, Port: port}, nil
 }
 
-func (s *sectionReader) credentials() *Credentials {
+func (s *sectionReader) credentials() Credentials {
 	if s.has("username") || s.has("password") {
 		s.require("username")
 		s.require("password")
 	}
-	c := Credentials{get(s, "username", "", parseText), get(s, "password", "", parseText)}
-	if c == (Credentials{}) {
-		return nil
-	}
-	return &c
+	return Credentials{get(s, "username", "", parseText), get(s, "password", "", parseText)}
 }
 
 // serverURL returns the default for SUPERVISOR_SERVER_URL: the first Unix socket, or else the last port, as in supervisord.

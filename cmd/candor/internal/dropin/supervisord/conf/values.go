@@ -3,6 +3,8 @@ package conf
 import (
 	"errors"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/moby/sys/user"
 	"golang.org/x/sys/unix"
 
+	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/text"
 )
 
@@ -85,17 +88,17 @@ func parseMode(text string) (*int, error) {
 	return new(int(n & 0o777)), nil
 }
 
-func parseAutoRestart(text string) (AutoRestart, error) {
+func parseAutoRestart(text string) (model.RestartMode, error) {
 	always, err := parseBool(text)
 	switch {
-	case strings.EqualFold(text, string(RestartUnexpected)):
-		return RestartUnexpected, nil
+	case strings.EqualFold(text, "unexpected"):
+		return model.OnFailure, nil
 	case err != nil:
 		return "", errors.New("must be true, false or unexpected")
 	case always:
-		return RestartAlways, nil
+		return model.Always, nil
 	}
-	return RestartNever, nil
+	return model.Never, nil
 }
 
 func parseLevel(text string) (LogLevel, error) {
@@ -167,4 +170,65 @@ func parseUser(text string) (*User, error) {
 		return nil, errors.New("must name a user in /etc/passwd, by name or number")
 	}
 	return &User{Name: found.Name, UID: found.Uid, GID: found.Gid}, nil
+}
+
+// expandHome replaces a leading ~ or ~USER with that home directory, if it is known, as Python's expanduser does.
+func (l *loader) expandHome(path string) string {
+	first, _, _ := strings.Cut(path, "/")
+	name, ok := strings.CutPrefix(first, "~")
+	if !ok {
+		return path
+	}
+	home, known := l.inheritedEnv["HOME"]
+	if name != "" || !known {
+		account, err := user.LookupUser(name)
+		if name == "" {
+			account, err = user.LookupUid(os.Getuid())
+		}
+		if err != nil {
+			return path
+		}
+		home = account.Home
+	}
+	if first == path {
+		return home
+	}
+	return strings.TrimRight(home, "/") + path[len(first):]
+}
+
+func (l *loader) parsePath(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("is empty; give a path")
+	}
+	return filepath.Abs(l.expandHome(text))
+}
+
+func (l *loader) parseDirectory(text string) (string, error) {
+	path, err := l.parsePath(text)
+	if err == nil && !isDirectory(path) {
+		err = missingDirectoryError(text, "must be")
+	}
+	return path, err
+}
+
+// parseFileToCreate parses the path of a file that need not exist yet, although its directory must.
+func (l *loader) parseFileToCreate(text string) (string, error) {
+	path, err := l.parsePath(text)
+	if err == nil && !isDirectory(filepath.Dir(path)) {
+		err = missingDirectoryError(text, "must lie in")
+	}
+	return path, err
+}
+
+// missingDirectoryError explains a path whose directory does not exist. A quoted path, as in logfile="/dev/null", gets a hint of its own.
+func missingDirectoryError(text, must string) error {
+	if strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'") {
+		return errors.New("begins with a quote, which counts as a part of the path; remove the quotes")
+	}
+	return errors.New(must + " a directory that exists; create it first")
+}
+
+func isDirectory(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

@@ -51,10 +51,9 @@ type Wait func(ctx context.Context) error
 // Changes names the groups in which a configuration differs from the active one.
 type Changes struct{ Added, Changed, Removed []string }
 
-// SupervisorState is the state of supervisord itself.
+// SupervisorState is the state of supervisord itself, with its number in the protocol.
 type SupervisorState int
 
-// The states of supervisord, with their numbers in the protocol.
 const (
 	SupervisorRunning    SupervisorState = 1
 	SupervisorRestarting SupervisorState = 0
@@ -76,10 +75,9 @@ type ProcessInfo struct {
 	StdoutFile, StderrFile string
 }
 
-// ProcessState is one of supervisord's process states.
+// ProcessState is one of supervisord's process states, with its number in the protocol.
 type ProcessState int
 
-// The states of a process, with their numbers in the protocol.
 const (
 	Stopped  ProcessState = 0
 	Starting ProcessState = 10

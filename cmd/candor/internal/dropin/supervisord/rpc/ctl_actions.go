@@ -46,7 +46,8 @@ func (s *session) status(names []string) error {
 		width = max(width, utf8.RuneCountInString(idOf(info).FullName()))
 	}
 	for _, info := range shown {
-		fmt.Fprintf(s.stdout, "%-*s%-10s%s\n", width+3, idOf(info).FullName(), info.member("statename").text, info.member("description").text)
+		stateName, description := info.member("statename").text, info.member("description").text
+		fmt.Fprintf(s.stdout, "%-*s%-10s%s\n", width+3, idOf(info).FullName(), stateName, description)
 		if state := ProcessState(info.member("state").number); !state.isStarted() && state != Stopping {
 			s.exitCode = exitStatusStopped
 		}

@@ -5,7 +5,6 @@ import "errors"
 // FaultCode is one of supervisord's fault codes. A Backend returns it as an error.
 type FaultCode int
 
-// The fault codes, with their numbers in the protocol.
 const (
 	UnknownMethod       FaultCode = 1
 	IncorrectParameters FaultCode = 2

@@ -23,8 +23,8 @@ const (
 // as a program takes to stop, so the handler replaces the HTTP server's WriteTimeout with its own.
 type Handler struct {
 	Backend     Backend
-	Version     string            // The text that `supervisorctl version` prints.
-	Credentials *conf.Credentials // Nil means that no login is required.
+	Version     string           // The text that `supervisorctl version` prints.
+	Credentials conf.Credentials // The zero value means that no login is required.
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -74,7 +74,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (h *Handler) isAuthorized(r *http.Request) bool {
-	if h.Credentials == nil {
+	if h.Credentials == (conf.Credentials{}) {
 		return true
 	}
 	username, password, given := r.BasicAuth()

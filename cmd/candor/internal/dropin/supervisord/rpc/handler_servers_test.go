@@ -25,7 +25,7 @@ func TestRealSupervisorctl(t *testing.T) {
 	listener, err := ListenUnix(conf.UnixServer{Path: dir + "/s", Mode: 0o700, UID: -1, GID: -1})
 	require.NoError(t, err)
 	// The write timeout has passed before any reply; the handler has to replace it.
-	server := &http.Server{Handler: &Handler{backend, "4.2.5", &conf.Credentials{Username: "u", Password: "p"}}, WriteTimeout: 1}
+	server := &http.Server{Handler: &Handler{backend, "4.2.5", conf.Credentials{Username: "u", Password: "p"}}, WriteTimeout: 1}
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
 	require.NoError(t, os.WriteFile(dir+"/c", []byte("[supervisorctl]\nserverurl=unix://%(here)s/s\nusername=u\npassword=p"), 0o600))

@@ -130,7 +130,7 @@ func TestPasswords(t *testing.T) {
 	const hash = "{SHA}a9993e364706816aba3e25717850c26c9cd0d89d" // of abc
 	body := string(encodeCall("supervisor.getPID"))
 	for _, stored := range []string{"abc", hash} {
-		h := &Handler{Backend: newFake(), Credentials: &conf.Credentials{Username: "u", Password: stored}}
+		h := &Handler{Backend: newFake(), Credentials: conf.Credentials{Username: "u", Password: stored}}
 		assert.Equal(t, http.StatusOK, post(h, body, "u", "abc").Code)
 		for _, login := range [][]string{nil, {"u", ""}, {"v", "abc"}, {"u", "abcd"}, {"u", hash}, {"u", hash[5:]}} {
 			assert.Equal(t, http.StatusUnauthorized, post(h, body, login...).Code, login)

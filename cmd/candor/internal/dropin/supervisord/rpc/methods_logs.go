@@ -15,10 +15,9 @@ const (
 	followInterval = 100 * time.Millisecond
 )
 
-// Channel is one of a process's two streams.
+// Channel is one of a process's two output streams, with its name in the protocol.
 type Channel string
 
-// The channels, with their names in the protocol.
 const (
 	Stdout Channel = "stdout"
 	Stderr Channel = "stderr"
