@@ -1,95 +1,88 @@
 package supervisord
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 	"sync/atomic"
+	"syscall"
 	"time"
 
+	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 	"github.com/candor-init/candor/internal/output"
 )
 
-// maxPumpThreads is how many threads all pumps together can hold in file system
-// calls. An idle pump holds none.
-const maxPumpThreads = 4
-
 const (
-	bufferSize = 32 << 10
-	// defaultPatience is how long one write may hold up the program.
-	defaultPatience = 5 * time.Second
+	// maxPumpThreads is how many threads all pumps together may block in file system calls. An idle pump blocks none.
+	maxPumpThreads = 4
+	bufferSize     = 32 << 10
+	// diskTimeout is how long one write to a log file may block the program.
+	diskTimeout = 5 * time.Second
 )
 
+// diskSlots is the semaphore that enforces maxPumpThreads.
 var diskSlots = make(chan struct{}, maxPumpThreads)
 
-// pumpOptions describe a log file. Streams that share a path must share a Pump.
-type pumpOptions struct {
-	Path     string
-	MaxBytes int64 // 0 never rotates
-	Backups  int   // kept as Path.1 (the newest) to Path.N
-	// Report, if set, gets the first failure, and the first after each Reopen. It must not block.
-	Report func(error)
-
-	patience time.Duration
-}
-
-// logPump owns a pipe and the file that it leads to.
+// logPump copies output from a pipe to a rotated file. When the disk fails or hangs, it drops the output, and the program runs on.
 type logPump struct {
-	options          pumpOptions
-	relay            *output.Relay
-	reopen, reported atomic.Bool
-	hung             bool // the last write was given up on; only the relay's goroutine uses it
+	relay   *output.Relay
+	timeout time.Duration // How long a write may take before output is dropped.
+	warn    func(error)   // Gets the first error, and the first after each reopen. It must not block.
+	users   int           // The reference count, guarded by the mutex of logFiles.
 
-	// turn is held, by a goroutine that may hang with the disk, while it uses the file and the buffer.
-	turn   chan struct{}
-	file   rotatingFile
-	buffer []byte
+	reopenPending, warned atomic.Bool
+	timedOut              bool // The current write has outlasted the timeout. Only the relay's goroutine uses this field.
+
+	// fileLock guards file and buffer. It is a channel so that waiting for it can time out, because the disk may hang.
+	fileLock chan struct{}
+	file     rotatingFile
+	buffer   []byte
 }
 
-// startPump begins to pump. It does not wait for the disk, so it fails only when there is no pipe to be had.
-func startPump(options pumpOptions) (*logPump, error) {
-	if options.patience == 0 {
-		options.patience = defaultPatience
-	}
-	p := &logPump{options: options, turn: make(chan struct{}, 1)}
-	p.file = rotatingFile{path: options.Path, maxBytes: options.MaxBytes, backups: options.Backups, report: p.report}
+// startPump starts a pump for a log. It does not wait for the disk, so it fails only if no pipe can be created.
+func startPump(log conf.Log, timeout time.Duration, warn func(error)) (*logPump, error) {
+	p := &logPump{timeout: timeout, warn: warn, fileLock: make(chan struct{}, 1)}
+	p.file = rotatingFile{Log: log, warn: p.warnOnce}
 	var err error
-	p.relay, err = output.StartRelay(p.accept, nil)
+	p.relay, err = output.StartRelay(p.writeInBackground, nil)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", options.Path, err)
+		return nil, fmt.Errorf("%s: %w", log.Path, err)
 	}
-	p.Reopen() // which creates the file
+	p.reopen() // This creates the file.
 	return p, nil
 }
 
-// Input is the pipe's write end, for every start of the program. Only Close closes it.
-func (p *logPump) Input() *os.File { return p.relay.Input() }
+// input returns the pipe's write end, which serves every run of the program. Only close may close it.
+func (p *logPump) input() *os.File { return p.relay.Input() }
 
-// Reopen makes later output go to whatever the path names now. It does not block.
-func (p *logPump) Reopen() {
-	p.reported.Store(false)
-	if !p.reopen.Swap(true) {
+// reopen makes later output go to the file that the path then names, as is needed after logrotate has moved it. It does not block.
+func (p *logPump) reopen() {
+	p.warned.Store(false)
+	if !p.reopenPending.Swap(true) {
 		go func() {
-			p.turn <- struct{}{}
-			p.flushReopen()
-			<-p.turn
+			p.fileLock <- struct{}{}
+			p.reopenIfPending()
+			<-p.fileLock
 		}()
 	}
 }
 
-// Close waits until every writer has gone and its output is in the file, or until the deadline.
-func (p *logPump) Close(deadline time.Time) error {
-	p.Input().Close()
+// close waits until every writer has closed the pipe and its output is in the file, or until the deadline.
+func (p *logPump) close(deadline time.Time) error {
+	p.input().Close()
 	closed := make(chan struct{})
 	go func() {
 		<-p.relay.Done()
-		p.turn <- struct{}{}
-		p.flushReopen()
+		p.fileLock <- struct{}{}
+		p.reopenIfPending()
 		diskSlots <- struct{}{}
 		p.file.close()
 		<-diskSlots
-		<-p.turn
+		<-p.fileLock
 		close(closed)
 	}()
 	select {
@@ -97,69 +90,169 @@ func (p *logPump) Close(deadline time.Time) error {
 		return nil
 	case <-time.After(time.Until(deadline)):
 		p.relay.Abandon()
-		return fmt.Errorf("the end of %s may be missing: the disk is slow, or a process still holds the output open", p.options.Path)
+		return fmt.Errorf("the end of %s may be missing: the disk is slow, or a process still holds the output open", p.file.Path)
 	}
 }
 
-// accept hands output to the disk. Once a write has outlasted its patience, output is dropped until that write ends.
-func (p *logPump) accept(data []byte) {
+// writeInBackground passes output to the disk. Once a write has outlasted the timeout, output is dropped until that write ends.
+func (p *logPump) writeInBackground(data []byte) {
 	for piece := range slices.Chunk(data, bufferSize) {
-		if !p.takeTurn() {
+		if !p.tryLockFile() {
 			continue
 		}
 		p.buffer = append(p.buffer[:0], piece...)
 		go func() {
 			p.write(p.buffer)
-			<-p.turn
+			<-p.fileLock
 		}()
 	}
 }
 
-func (p *logPump) takeTurn() bool {
+// tryLockFile waits up to the timeout for the previous write, and does not wait again for a write that has timed out.
+func (p *logPump) tryLockFile() bool {
 	select {
-	case p.turn <- struct{}{}:
-		p.hung = false
+	case p.fileLock <- struct{}{}:
+		p.timedOut = false
 		return true
 	default:
 	}
-	if p.hung {
+	if p.timedOut {
 		return false
 	}
 	select {
-	case p.turn <- struct{}{}:
-	case <-time.After(p.options.patience):
-		p.hung = true
+	case p.fileLock <- struct{}{}:
+	case <-time.After(p.timeout):
+		p.timedOut = true
 	}
-	return !p.hung
+	return !p.timedOut
 }
 
-// flushReopen carries out a Reopen that no output has come to carry out.
-func (p *logPump) flushReopen() {
-	if p.reopen.Load() {
+// reopenIfPending performs a requested reopen, unless a write has done so already. The caller holds fileLock.
+func (p *logPump) reopenIfPending() {
+	if p.reopenPending.Load() {
 		p.write(nil)
 	}
 }
 
+// write performs a pending reopen, and then writes data to the file. The caller holds fileLock.
 func (p *logPump) write(data []byte) {
-	slow := time.AfterFunc(p.options.patience, func() { p.report(errors.New("the disk does not answer, so output is dropped")) })
+	timeoutWarning := time.AfterFunc(p.timeout, func() { p.warnOnce(errors.New("the disk does not answer, so output is dropped")) })
 	diskSlots <- struct{}{}
-	if p.reopen.Swap(false) {
+	if p.reopenPending.Swap(false) {
 		p.file.close()
 	}
 	err := p.file.write(data)
 	<-diskSlots
-	slow.Stop()
+	timeoutWarning.Stop()
 	if err != nil {
-		p.report(fmt.Errorf("%w, so output is dropped", err))
+		p.warnOnce(fmt.Errorf("%w, so output is dropped", err))
 	}
 }
 
-func (p *logPump) report(err error) {
-	if p.options.Report != nil && !p.reported.Swap(true) {
-		p.options.Report(fmt.Errorf("log file %s: %w; check its directory and disk", p.options.Path, err))
+func (p *logPump) warnOnce(err error) {
+	if !p.warned.Swap(true) {
+		p.warn(fmt.Errorf("log file %s: %w; check its directory and disk", p.file.Path, err))
 	}
 }
 
-// OLD PACKAGE COMMENT, to be folded in:
-// Package logfile copies a program's output from a pipe to a rotated file.
-// When the disk fails or hangs, output is dropped and the program runs on.
+// maxOvershoot is how far past its limit a file may grow while a line is unfinished.
+const maxOvershoot = 64 << 10
+
+// rotatingFile is a log file that is rotated at the end of the line which fills it.
+// It is opened on demand, so that each write retries after a failure.
+type rotatingFile struct {
+	conf.Log
+	warn func(error) // Gets the errors that lose no output.
+	file *os.File    // Nil while the file is closed.
+}
+
+func (r *rotatingFile) write(data []byte) error {
+	for mayRotate := r.MaxBytes > 0; ; {
+		info, err := r.openAndStat()
+		if err != nil {
+			return err
+		}
+		if len(data) == 0 {
+			return nil
+		}
+		end, full := len(data), false
+		if mayRotate && info.Mode().IsRegular() {
+			end, full = splitPoint(data, r.MaxBytes-info.Size())
+		}
+		n, err := r.file.Write(data[:end])
+		data = data[n:]
+		if err != nil {
+			return err
+		}
+		if !full {
+			return nil
+		}
+		if err := r.rotate(); err != nil {
+			r.warn(fmt.Errorf("%w, so it grows past its limit", err))
+			mayRotate = false
+		}
+	}
+}
+
+// splitPoint returns how much of data belongs in a file with that much room, and whether the file is then full.
+func splitPoint(data []byte, room int64) (end int, full bool) {
+	if int64(len(data)) < room {
+		return len(data), false
+	}
+	from := int(max(room-1, 0))
+	if i := bytes.IndexByte(data[from:], '\n'); i >= 0 {
+		return from + i + 1, true
+	}
+	return len(data), int64(len(data))-room >= maxOvershoot
+}
+
+// openAndStat opens the file if it is closed. It calls Stat every time, because logrotate may have truncated the file.
+func (r *rotatingFile) openAndStat() (fs.FileInfo, error) {
+	if r.file == nil {
+		// Without O_NONBLOCK, a FIFO that has no reader would block a thread.
+		file, err := os.OpenFile(r.Path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o666)
+		if err != nil {
+			return nil, err
+		}
+		r.file = file
+	}
+	return r.file.Stat()
+}
+
+func (r *rotatingFile) close() {
+	if r.file == nil {
+		return
+	}
+	if err := r.file.Close(); err != nil {
+		r.warn(err)
+	}
+	r.file = nil
+}
+
+func (r *rotatingFile) rotate() error {
+	if r.Backups <= 0 {
+		return r.file.Truncate(0)
+	}
+	// Only the backups below the first gap move, so a rotation that keeps failing loses no more of them.
+	last := 1
+	for ; last < r.Backups; last++ {
+		if _, err := os.Lstat(r.backupPath(last)); err != nil {
+			break
+		}
+	}
+	for n := last; n > 0; n-- {
+		if err := os.Rename(r.backupPath(n-1), r.backupPath(n)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	r.close()
+	return nil
+}
+
+// backupPath returns the path of a numbered backup. Number 0 is the file itself.
+func (r *rotatingFile) backupPath(backup int) string {
+	if backup == 0 {
+		return r.Path
+	}
+	return r.Path + "." + strconv.Itoa(backup)
+}

@@ -2,23 +2,30 @@ package supervisord
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/conf"
 	"github.com/candor-init/candor/internal/config"
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/text"
 )
 
-// mainChoice is which programs are main, which nothing in a supervisord file says.
+// mainChoice says which programs are main, so that their end ends the container. No key in a supervisord file says that.
 type mainChoice struct {
-	names []string // full names
-	why   string
-	// inDoubt means that none is main although nobody asked for that, which deserves a warning.
-	inDoubt bool
-	// unseenServer means that a server may still run when every program has ended.
-	unseenServer bool
+	names []string // The full names of the main programs.
+	why   string   // The end of the sentence that String returns.
+	// warn means that no program is main although the user did not ask for that, which is logged as a warning.
+	warn bool
+	// hasBackgroundServer means that a launcher's server may still run when every program has ended.
+	hasBackgroundServer bool
 }
+
+// daemonChoice makes no program main. It is for a daemon whose exit would not end the container,
+// where a main program that crashed would stay down for good unless its autorestart applied.
+var daemonChoice = mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}
 
 func (c mainChoice) String() string {
 	switch len(c.names) {
@@ -27,53 +34,55 @@ func (c mainChoice) String() string {
 	case 1:
 		return fmt.Sprintf("%s is the main program (%s)", c.names[0], c.why)
 	}
-	return fmt.Sprintf("%s are the main programs (%s)", list(c.names), c.why)
+	return fmt.Sprintf("%s are the main programs (%s)", joinNames(c.names), c.why)
 }
 
-func list(names []string) string { return text.Line(strings.Join(names, ", "), 300) }
+func joinNames(names []string) string { return text.Line(strings.Join(names, ", "), 300) }
 
-// chooseMain takes the programs that the user named, and otherwise guesses.
-func (r request) chooseMain(processes []conf.Process) (mainChoice, error) {
+// chooseMain returns the programs that CANDOR_MAIN names, and otherwise guesses.
+func (pl planner) chooseMain(processes []conf.Process) (mainChoice, error) {
 	programs := filter(processes, func(p conf.Process) bool { return p.Listener == nil })
 	switch {
-	case r.strict:
+	case pl.strict:
 		return mainChoice{why: "as " + config.StrictVariable + " asks"}, nil
-	case r.settled != nil:
-		return r.keepMain(programs), nil
-	case len(r.named) == 0 && r.unwatched:
-		return asDaemon, nil
-	case len(r.named) == 0:
-		return r.guessMain(programs), nil
+	case pl.currentChoice != nil:
+		return pl.keepMain(programs), nil
+	case len(pl.mainNames) == 0 && pl.exitUnnoticed:
+		return daemonChoice, nil
+	case len(pl.mainNames) == 0:
+		return pl.guessMain(programs), nil
 	}
-	for _, name := range r.named {
+	for _, name := range pl.mainNames {
 		switch {
-		case slices.ContainsFunc(programs, func(p conf.Process) bool { return goesBy(p, name) }):
-		case len(r.named) == 1 && config.IsOff(name):
+		case slices.ContainsFunc(programs, func(p conf.Process) bool { return hasName(p, name) }):
+		case len(pl.mainNames) == 1 && config.IsOff(name):
 			return mainChoice{why: "as " + config.MainVariable + " asks"}, nil
 		default:
 			return mainChoice{}, fmt.Errorf("%s names %q, which is not a program; use some of: %s, or none",
-				config.MainVariable, text.Line(name, 100), list(fullNames(programs)))
+				config.MainVariable, text.Line(name, 100), joinNames(fullNames(programs)))
 		}
 	}
-	return mainChoice{names: fullNames(filter(programs, r.names)), why: "named in " + config.MainVariable}, nil
+	return mainChoice{names: fullNames(filter(programs, pl.isNamedMain)), why: "named in " + config.MainVariable}, nil
 }
 
-// keepMain makes no new guess for an update, which must not change the rules for programs that it leaves running.
-func (r request) keepMain(programs []conf.Process) mainChoice {
-	kept := *r.settled
+// keepMain returns the current choice, less removed programs and plus new ones that CANDOR_MAIN names.
+// It makes no new guess, because an update must not change the rules for programs that it leaves running.
+func (pl planner) keepMain(programs []conf.Process) mainChoice {
+	kept := *pl.currentChoice
 	kept.names = fullNames(filter(programs, func(p conf.Process) bool {
-		return slices.Contains(r.settled.names, p.FullName()) || r.names(p)
+		return slices.Contains(pl.currentChoice.names, p.FullName()) || pl.isNamedMain(p)
 	}))
 	return kept
 }
 
-// names reports whether CANDOR_MAIN names a process.
-func (r request) names(p conf.Process) bool {
-	return slices.ContainsFunc(r.named, func(name string) bool { return goesBy(p, name) })
+// isNamedMain reports whether CANDOR_MAIN names a process.
+func (pl planner) isNamedMain(p conf.Process) bool {
+	return slices.ContainsFunc(pl.mainNames, func(name string) bool { return hasName(p, name) })
 }
 
-func goesBy(p conf.Process, name string) bool {
-	return slices.Contains([]string{p.FullName(), p.Name, p.Program, p.Group, p.Group + ":*"}, name)
+// hasName reports whether name refers to the process, to its section or to its group.
+func hasName(p conf.Process, name string) bool {
+	return slices.Contains([]string{p.FullName(), p.Name, p.Section, p.Group, p.Group + ":*"}, name)
 }
 
 func filter(processes []conf.Process, keep func(conf.Process) bool) []conf.Process {
@@ -87,12 +96,141 @@ func fullNames(processes []conf.Process) (names []string) {
 	return names
 }
 
-// sections returns the x of each [program:x] that the processes come from.
-func sections(processes []conf.Process) (names []string) {
+// sectionNames returns the x of each [program:x] that the processes come from.
+func sectionNames(processes []conf.Process) (names []string) {
 	for _, p := range processes {
-		if !slices.Contains(names, p.Program) {
-			names = append(names, p.Program)
+		if !slices.Contains(names, p.Section) {
+			names = append(names, p.Section)
 		}
 	}
 	return names
+}
+
+// guessMain chooses a main program only if the file leaves no doubt. A wrong guess would end a container
+// that supervisord keeps running, whereas with no main program candor behaves as supervisord does.
+func (pl planner) guessMain(programs []conf.Process) mainChoice {
+	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable + ", or set that to none"
+	started := filter(programs, func(p conf.Process) bool { return p.AutoStart })
+	// A launcher that is taken for the database would end the container within milliseconds, unless a pid file leads to its server.
+	var launchers []conf.Process
+	if !pl.hasSetting("pid-file", pl.source.Environ) {
+		launchers = filter(started, isLauncher)
+		started = filter(started, func(p conf.Process) bool { return !isLauncher(p) })
+	}
+	databases := filter(started, func(p conf.Process) bool {
+		return database.Infer(p.Argv, pl.environ).DB != nil || database.Recognise(p.Section, p.Argv) != nil && !isClientOrTool(p)
+	})
+	hasOtherDatabase := slices.ContainsFunc(databases, func(p conf.Process) bool { return !isKafkaOrZooKeeper(p) })
+	switch sections := sectionNames(databases); {
+	case slices.ContainsFunc(started, isKafka) && slices.ContainsFunc(started, isZooKeeper) && !hasOtherDatabase:
+		return mainChoice{names: fullNames(filter(started, isKafkaOrZooKeeper)), why: "recognised as Kafka and its ZooKeeper"}
+	case len(sections) == 1:
+		return mainChoice{names: fullNames(databases), why: "recognised as a database"}
+	case pl.isDaemon: // The script that started the daemon goes on, probably to run what the container is for.
+		return daemonChoice
+	case len(sections) > 1:
+		return mainChoice{why: "as several look like databases (" + joinNames(sections) + "), " + advice, warn: true}
+	case len(launchers) > 0:
+		why := "as " + joinNames(sectionNames(launchers)) + " seems to leave its server in the background, where a crash goes unseen; " +
+			"run that in the foreground, or set " + config.MainVariable + " and CANDOR_PID_FILE"
+		return mainChoice{why: why, warn: true, hasBackgroundServer: true}
+	case len(programs) == 1 && len(started) > 0: // One section with numprocs over 1 does not count: such workers often exit on purpose.
+		return mainChoice{names: fullNames(programs), why: "there is no other"}
+	}
+	return mainChoice{why: advice, warn: true}
+}
+
+func isKafkaOrZooKeeper(p conf.Process) bool { return isKafka(p) || isZooKeeper(p) }
+
+func isKafka(p conf.Process) bool {
+	return runsDatabase(p, "kafka", "kafka-server-start", "kafka.Kafka", "start-kafka")
+}
+
+func isZooKeeper(p conf.Process) bool {
+	return runsDatabase(p, "zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain")
+}
+
+// runsDatabase reports whether a process is recognised as the preset's database, or its command line contains one
+// of the markers. The markers find a server behind a shell, as in bash -c 'sleep 3; exec kafka-server-start ...'.
+func runsDatabase(p conf.Process, preset string, markers ...string) bool {
+	line := strings.Join(p.Argv, " ")
+	return database.Recognise(p.Section, p.Argv) == database.Find(preset) ||
+		slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(line, marker) })
+}
+
+// isClientOrTool reports whether a command that looks like a database starts no lasting server.
+// Examples are `mysql -e 'source seed.sql'` and `mysqld --initialize-insecure`.
+func isClientOrTool(p conf.Process) bool {
+	return slices.Contains([]string{"mysql", "mariadb", "mongo"}, filepath.Base(p.Argv[0])) ||
+		containsAny(p.Argv, "--initialize", "--initialize-insecure", "--bootstrap", "--repair")
+}
+
+// inferFromScript returns the database that a program's script runs, or nil. If the section has a database's
+// name, as [program:redis] does, the script may start that server anywhere, and need not end with it.
+func inferFromScript(p conf.Process, environ []string) *database.Database {
+	for i, path := range p.Argv[:min(2, len(p.Argv))] { // The script is the second word if a shell comes first.
+		script, args := linux.ReadScript(resolvePath(p.Directory, path)), p.Argv[i+1:]
+		if db := database.Recognise(p.Section, nil); db != nil && db.StartIn(script, args, environ).DB != nil {
+			return db
+		}
+		if script != "" {
+			return database.InferScript(script, args, environ).DB
+		}
+	}
+	return nil
+}
+
+// isLauncher reports whether a process starts a server in the background and exits, as `service mysql start` does.
+// In a shell's command line only the last command counts, so `service postgresql start && tail -f log` is no launcher.
+func isLauncher(p conf.Process) bool {
+	// The & of a redirection such as 2>&1 does not separate commands.
+	line := strings.TrimRight(strings.NewReplacer(">&", " ", "&>", " ").Replace(strings.Join(p.Argv, " ")), "; \n")
+	lastCommand := line[strings.LastIndexAny(line, ";&|\n")+1:]
+	words := splitAtAny(lastCommand, " \t=\"'")
+	has := func(wanted ...string) bool { return containsAny(words, wanted...) }
+	calls := func(names ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(names, filepath.Base(word)) })
+	}
+	if i := slices.Index(words, "--daemonize"); i >= 0 { // Redis takes yes or no after this option, and mysqld needs no value.
+		on, err := config.ParseSwitch(append(words, "")[i+1])
+		return on || err != nil
+	}
+	switch command := filepath.Base(p.Argv[0]); {
+	case p.Argv[len(p.Argv)-1] == "&":
+		return false // supervisord runs no shell, so in `mysqld_safe &` the & is only an argument.
+	case strings.HasSuffix(line, "&"), has("--fork", "-daemon", "--nowatch", "--no-watch"):
+		return true
+	case command == "cassandra": // Cassandra's start script forks by default.
+		return !has("-f", "-fR", "-Rf")
+	case command == "mysqld":
+		return has("-D")
+	case calls("redis-server", "valkey-server", "mongod"):
+		return slices.ContainsFunc(words, func(word string) bool { return configFileDaemonizes(p.Directory, word) })
+	}
+	isStartTool := calls("service", "systemctl", "mysql.server", "pg_ctl", "pg_ctlcluster", "zkServer.sh") ||
+		slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "/init.d/") })
+	return isStartTool && has("start", "restart") && !has("--foreground")
+}
+
+func containsAny(words []string, wanted ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+func splitAtAny(text, separators string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(separators, r) })
+}
+
+// configFileDaemonizes reports whether path is a Redis or MongoDB file whose last daemonize or fork line is on, as in Debian's redis.conf.
+func configFileDaemonizes(dir, path string) bool {
+	if !slices.Contains([]string{".conf", ".yaml", ".yml"}, filepath.Ext(path)) {
+		return false
+	}
+	forks := false
+	for line := range firstLines(resolvePath(dir, path)) {
+		words := splitAtAny(strings.ToLower(line), " \t:=\"'")
+		if len(words) > 1 && (words[0] == "daemonize" || words[0] == "fork") {
+			forks = words[1] == "yes" || words[1] == "true"
+		}
+	}
+	return forks
 }
