@@ -5,46 +5,44 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
-// Foresee returns the error that Find or Start would, as far as the files tell. It runs nothing.
+// Foresee returns the error that Find or Start would return, as far as the files show it. It runs nothing.
 func (c *Command) Foresee() error {
 	if err := c.Find(); err != nil {
 		return err
 	}
-	path := c.inDir(c.path)
-	if checkRunnable(path) != nil {
+	if checkRunnable(c.Path()) != nil {
 		return c.diagnose(syscall.EACCES)
 	}
-	if interpreter := interpreterOf(head(path)); interpreter != "" && errors.Is(checkRunnable(c.inDir(interpreter)), syscall.ENOENT) {
+	interpreter := interpreterOf(readHead(c.Path()))
+	if interpreter != "" && errors.Is(checkRunnable(c.inDir(interpreter)), syscall.ENOENT) {
 		return c.diagnose(syscall.ENOENT)
 	}
 	return nil
 }
 
-// diagnose finds the true cause behind exec's error, which is often about another file.
+// diagnose explains why exec has failed. The errno alone misleads, because it may be about a script's interpreter.
 func (c *Command) diagnose(errno syscall.Errno) *StartError {
-	path := c.inDir(c.path)
-	if interpreter := interpreterOf(head(path)); interpreter != "" && checkRunnable(path) == nil {
+	path := c.Path()
+	if interpreter := interpreterOf(readHead(path)); interpreter != "" && checkRunnable(path) == nil {
 		if file := c.inDir(interpreter); errno == syscall.ENOEXEC || errno == syscall.EACCES && checkRunnable(file) != nil {
-			return startError(errno, "%s cannot be run, because its interpreter %v", path, c.blame(file, errno))
+			return startError(errno, "%s cannot be run, because its interpreter %v", path, c.diagnoseFile(file, errno))
 		}
 	}
-	return c.blame(path, errno)
+	return c.diagnoseFile(path, errno)
 }
 
-func (c *Command) blame(path string, errno syscall.Errno) *StartError {
+// diagnoseFile explains why exec has failed for one file, which is the command's or its interpreter's.
+func (c *Command) diagnoseFile(path string, errno syscall.Errno) *StartError {
 	info, _ := os.Stat(path)
-	start := head(path)
-	interpreter := interpreterOf(start)
-	machine, loader := elfHeader(start)
+	head := readHead(path)
+	interpreter := interpreterOf(head)
+	machine, loader := parseELF(head)
 	switch {
 	case info != nil && info.IsDir():
 		return startError(errno, "%s is a directory; name the program in it", path)
@@ -72,19 +70,9 @@ func (c *Command) blame(path string, errno syscall.Errno) *StartError {
 	return startError(errno, "%s: %v; check that it is a program for this machine", path, errno)
 }
 
-// head returns the first page of a regular file.
-func head(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.NewSectionReader(file, 0, 4096))
-	return start
-}
-
-func interpreterOf(start []byte) string {
-	line, isScript := bytes.CutPrefix(start, []byte("#!"))
+// interpreterOf returns the path on a script's #! line, or "".
+func interpreterOf(head []byte) string {
+	line, isScript := bytes.CutPrefix(head, []byte("#!"))
 	if !isScript {
 		return ""
 	}
@@ -95,14 +83,14 @@ func interpreterOf(start []byte) string {
 	return string(line)
 }
 
-// elfHeader reads the architecture and the loader from the start of a little-endian ELF file.
-func elfHeader(start []byte) (machine, loader string) {
+// parseELF returns the architecture and the dynamic loader that the head of a 64-bit little-endian ELF file names.
+func parseELF(head []byte) (machine, loader string) {
 	const headerSize, entrySize, ptInterp = 64, 56, 3
-	if len(start) < headerSize || !bytes.HasPrefix(start, []byte("\x7fELF")) {
+	if len(head) < headerSize || !bytes.HasPrefix(head, []byte("\x7fELF")) {
 		return "", ""
 	}
-	le, size := binary.LittleEndian, uint64(len(start))
-	switch number := le.Uint16(start[18:]); number {
+	le, size := binary.LittleEndian, uint64(len(head))
+	switch number := le.Uint16(head[18:]); number { // e_machine
 	case 62:
 		machine = "amd64"
 	case 183:
@@ -110,11 +98,16 @@ func elfHeader(start []byte) (machine, loader string) {
 	default:
 		return fmt.Sprintf("ELF machine %d", number), ""
 	}
-	for at, n := le.Uint64(start[32:]), le.Uint16(start[56:]); n > 0 && at < size && at+entrySize <= size; at, n = at+entrySize, n-1 {
-		if offset := le.Uint64(start[at+8:]); le.Uint32(start[at:]) == ptInterp && offset < size {
-			name, _, _ := bytes.Cut(start[offset:], []byte{0})
+	entry, entries := le.Uint64(head[32:]), le.Uint16(head[56:]) // e_phoff and e_phnum locate the program headers.
+	for range entries {
+		if entry > size-entrySize {
+			break
+		}
+		if offset := le.Uint64(head[entry+8:]); le.Uint32(head[entry:]) == ptInterp && offset < size {
+			name, _, _ := bytes.Cut(head[offset:], []byte{0})
 			return machine, string(name)
 		}
+		entry += entrySize
 	}
 	return machine, ""
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 // StartError says why a command could not be run, and what to do about it.
 type StartError struct {
 	Errno    syscall.Errno
@@ -27,8 +29,8 @@ func startError(errno syscall.Errno, format string, args ...any) *StartError {
 	return &StartError{Errno: errno, text: fmt.Sprintf(format, args...)}
 }
 
-// Find locates the command as a shell would. It may hang with a volume, so it
-// runs off the loop, and leaves Start little to wait for.
+// Find locates the command's executable as a shell would. It can block on a hung volume,
+// so it is separate from Start, which the supervisor's loop calls and which should not block.
 func (c *Command) Find() error {
 	if c.Dir != "" {
 		if err := unix.Access(c.Dir+"/.", unix.F_OK); err != nil {
@@ -39,7 +41,7 @@ func (c *Command) Find() error {
 	candidates := []string{name}
 	if !strings.Contains(name, "/") {
 		candidates = nil
-		for dir := range strings.SplitSeq(cmp.Or(model.Getenv(c.Env, "PATH"), "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"), ":") {
+		for dir := range strings.SplitSeq(cmp.Or(model.Getenv(c.Env, "PATH"), defaultPath), ":") {
 			candidates = append(candidates, cmp.Or(dir, ".")+"/"+name)
 		}
 	}
@@ -51,15 +53,20 @@ func (c *Command) Find() error {
 			return nil
 		}
 		if c.path == "" && (errors.Is(err, unix.ENOEXEC) || candidate == name && !errors.Is(err, unix.ENOENT)) {
-			c.path = candidate // Start will say what is wrong with it
+			c.path = candidate // If no later candidate is runnable, Start will report what is wrong with this file.
 		}
 	}
-	if c.path != "" {
-		return nil
+	if c.path == "" {
+		return c.notFoundError()
 	}
+	return nil
+}
+
+func (c *Command) notFoundError() *StartError {
+	name := c.Args[0]
 	err := startError(syscall.ENOENT, "%s does not exist; check the path", name)
 	switch target, _ := os.Readlink(c.inDir(name)); {
-	case strings.ContainsAny(name, " \t\n"): // what follows is probably arguments, which are never shown
+	case strings.ContainsAny(name, " \t\n"): // The name probably includes arguments, which may be secret, so it is not quoted.
 		err.text = "the command's name has a space in it, and no such file exists; give each argument as a word of its own"
 	case strings.Contains(name, "="):
 		err.text = "the command looks like NAME=VALUE, and no such file exists; set it in the environment, or put env before it"
@@ -72,9 +79,10 @@ func (c *Command) Find() error {
 	return err
 }
 
-// Path returns the file that Find has located.
+// Path returns the executable that Find has located.
 func (c *Command) Path() string { return c.inDir(c.path) }
 
+// inDir resolves a relative path against the command's working directory.
 func (c *Command) inDir(path string) string {
 	if filepath.IsAbs(path) || c.Dir == "" {
 		return path
@@ -82,7 +90,7 @@ func (c *Command) inDir(path string) string {
 	return c.Dir + "/" + path
 }
 
-// checkRunnable returns ENOEXEC for a path that exists, but is not a file with an x bit.
+// checkRunnable returns the error of stat, or ENOEXEC if the path is not a regular file with an execute bit.
 func checkRunnable(path string) error {
 	var info unix.Stat_t
 	err := unix.Stat(path, &info)

@@ -55,17 +55,17 @@ func TestELFHeader(t *testing.T) {
 		{dynamic[:63], "", ""},
 		{dynamic[1:], "", ""},
 	} {
-		machine, loader := elfHeader(test.file)
+		machine, loader := parseELF(test.file)
 		require.Equal(t, []string{test.machine, test.loader}, []string{machine, loader})
 	}
-	machine, _ := elfHeader(head("/proc/self/exe"))
+	machine, _ := parseELF(readHead("/proc/self/exe"))
 	require.Equal(t, runtime.GOARCH, machine)
 }
 
 func FuzzELFHeader(f *testing.F) {
 	f.Add(elfFile(elf.EM_X86_64, elf.PT_INTERP, afterHeaders))
 	f.Fuzz(func(t *testing.T, start []byte) {
-		machine, loader := elfHeader(start)
+		machine, loader := parseELF(start)
 		require.Equal(t, len(start) >= 64 && bytes.HasPrefix(start, []byte(elf.ELFMAG)), machine != "")
 		require.True(t, bytes.Contains(start, []byte(loader)))
 		require.NotContains(t, loader, "\x00")

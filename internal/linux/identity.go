@@ -8,33 +8,32 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Without CAP_SYS_PTRACE, which containers lack by default, the kernel shows a process's descriptors
-// only to its own user. It hides them from that user too once the process has changed its identity.
-
-// AsUser runs read with another user's right to see files, if candor may take that, and else with its own.
-func AsUser(uid, gid int, read func()) {
+// AsUser runs access with another user's file permissions (setfsuid), or with candor's own if it may not switch.
+func AsUser(uid, gid int, access func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer setFileIdentity(unix.Geteuid(), unix.Getegid())
 	setFileIdentity(uid, gid)
-	read()
+	access()
 }
 
-// asOwner is AsUser for the user of a process.
-func asOwner(pid int, read func()) {
-	status := ReadText(file(pid, "status"))
+// asOwnerOf runs read with the file permissions of a process's user. Without CAP_SYS_PTRACE, which containers
+// lack by default, the kernel shows a process's descriptors, environment and I/O counts only to that user.
+func asOwnerOf(pid int, read func()) {
+	status := readProc(pid, "status")
 	AsUser(int(ParseValue(status, "Uid:")), int(ParseValue(status, "Gid:")), read)
 }
 
 func setFileIdentity(uid, gid int) {
-	defer changeIdentity()()
-	defer keepParentDeathSignal()()
+	defer preserveDumpable()()
+	defer preserveParentDeathSignal()()
 	_ = unix.Setfsgid(gid)
 	_ = unix.Setfsuid(uid)
 }
 
-// A change of identity cancels the thread's parent-death signal, which whoever started candor may have set.
-func keepParentDeathSignal() (restore func()) {
+// preserveParentDeathSignal goes around a change of uid or gid, which clears the thread's parent-death signal.
+// Whoever started candor may have set one.
+func preserveParentDeathSignal() (restore func()) {
 	sig := parentDeathSignal()
 	return func() { _ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0) }
 }
@@ -46,27 +45,34 @@ func parentDeathSignal() (sig int32) {
 
 var identityChanges struct {
 	sync.Mutex
-	underWay int
-	dumpable int // as it was before them
+	inProgress     int
+	dumpableBefore int
 }
 
-// changeIdentity keeps a change from hiding candor's own descriptors, since scripts log to /proc/1/fd/1.
-// A child that switches user makes one too, as it shares candor's memory until its exec. That user
-// must not get at the memory, so the descriptors are shown again only when no change is under way.
-func changeIdentity() (done func()) {
+// preserveDumpable goes around a change of uid or gid, which clears the process's dumpable flag. Without the flag
+// the kernel hides candor's descriptors, and scripts that log to /proc/1/fd/1 fail.
+//
+// A child that switches user clears the flag too, because it shares candor's memory until its exec.
+// That user must not get at the memory, so the flag is restored only once no change is in progress.
+func preserveDumpable() (restore func()) {
 	c := &identityChanges
 	c.Lock()
 	defer c.Unlock()
-	if c.underWay == 0 {
-		c.dumpable, _ = unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
+	if c.inProgress == 0 {
+		c.dumpableBefore, _ = unix.PrctlRetInt(unix.PR_GET_DUMPABLE, 0, 0, 0, 0)
 	}
-	c.underWay++
+	c.inProgress++
 	return func() {
 		c.Lock()
 		defer c.Unlock()
-		c.underWay--
-		if c.underWay == 0 {
-			_ = unix.Prctl(unix.PR_SET_DUMPABLE, uintptr(c.dumpable), 0, 0, 0)
+		c.inProgress--
+		if c.inProgress == 0 {
+			_ = unix.Prctl(unix.PR_SET_DUMPABLE, uintptr(c.dumpableBefore), 0, 0, 0)
 		}
 	}
+}
+
+func hasCapability(capability uint) bool {
+	header, data := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	return unix.Capget(&header, &data[0]) == nil && data[0].Effective&(1<<capability) != 0
 }

@@ -21,17 +21,18 @@ func Kill(pid int, sig syscall.Signal) error {
 	if hasCapability(unix.CAP_KILL) || !hasCapability(unix.CAP_SETUID) {
 		return unix.Kill(pid, sig)
 	}
-	members := slices.DeleteFunc(visibleProcesses(), func(member int) bool {
+	members := slices.DeleteFunc(visiblePIDs(), func(member int) bool {
 		group, err := unix.Getpgid(member)
 		return err != nil || group != -pid
 	})
 	if !slices.ContainsFunc(members, func(member int) bool { return errors.Is(unix.Kill(member, 0), unix.EPERM) }) {
 		return unix.Kill(pid, sig)
 	}
-	// Signalling the group once as each user would reach some members twice, since candor's real uid counts too.
+	// Each member is signalled by itself. Signalling the group once as each user would reach some members twice,
+	// because candor's real uid also grants permission.
 	var result error = unix.ESRCH
 	for _, member := range members {
-		// As with kill(2), one delivery is a success.
+		// As with kill(2), the call succeeds if any member got the signal.
 		if err := killProcess(member, sig); result != nil && !errors.Is(err, unix.ESRCH) {
 			result = err
 		}
@@ -44,28 +45,29 @@ func killProcess(pid int, sig syscall.Signal) error {
 	if !errors.Is(err, unix.EPERM) || !hasCapability(unix.CAP_SETUID) {
 		return err
 	}
-	uid := int(ParseValue(ReadText(file(pid, "status")), "Uid:"))
-	// 0 also means that it has just ended. And a thread that visits root from another user loses its capabilities on the way back.
+	uid := int(ParseValue(readProc(pid, "status"), "Uid:"))
+	// A uid of 0 is either a process that has just exited, or root. Switching to root is not safe,
+	// because the thread would lose its capabilities when it switches back.
 	if uid == 0 {
 		return unix.Kill(pid, sig)
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	defer changeIdentity()()
-	defer keepParentDeathSignal()()
+	defer preserveDumpable()()
+	defer preserveParentDeathSignal()()
 	own := unix.Geteuid()
 	if setThreadEUID(uid) != 0 {
 		return err
 	}
 	err = unix.Kill(pid, sig)
-	// The saved uid is still candor's own, so the way back needs no privilege, only a little of the kernel's memory.
+	// The saved uid is still candor's own, so switching back needs no privilege. It can fail only for lack of kernel memory.
 	for setThreadEUID(own) == unix.ENOMEM {
 		runtime.Gosched()
 	}
 	return err
 }
 
-// setThreadEUID changes only the calling thread, where syscall.Seteuid would change them all.
+// setThreadEUID sets the effective uid of the calling thread alone. syscall.Seteuid would set that of every thread.
 func setThreadEUID(uid int) syscall.Errno {
 	const unchanged = ^uintptr(0)
 	_, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(uid), unchanged)

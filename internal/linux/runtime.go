@@ -7,12 +7,14 @@ import (
 	"runtime/debug"
 )
 
-// UseOneProcessor sizes Go's scheduler for an init, whatever GOMAXPROCS the database was meant to get.
+// UseOneProcessor sizes Go's scheduler for an init. It overrides $GOMAXPROCS, which is meant for the database.
 func UseOneProcessor() { runtime.GOMAXPROCS(1) }
 
-// ShrinkHeap does the same for GOGC and GOMEMLIMIT. It may set off a collection, so it should follow the first start.
+// ShrinkHeap sizes Go's heap for an init. It overrides $GOGC and $GOMEMLIMIT, which are meant for the database.
+// It may trigger a garbage collection, so call it after the first program has started.
 func ShrinkHeap() {
-	// The first collection then comes at 1.3 MiB. Its tables take half a MiB for good, so an idle candor should never get there.
+	// At 33%, the first collection comes at a heap of 1.3 MiB. An idle candor should stay below that,
+	// because the collector's tables then take half a MiB permanently.
 	debug.SetGCPercent(33)
 	if os.Getenv("GOMEMLIMIT") != "" {
 		debug.SetMemoryLimit(math.MaxInt64)

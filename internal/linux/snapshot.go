@@ -17,129 +17,203 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// launchers are the programs that exec another in their place, and so may take a stop signal with them.
+// launchers are the shells and tools that exec another program. A stop signal that reaches one just before its exec may be lost.
 var launchers = []string{
 	"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "busybox",
 	"gosu", "su-exec", "setpriv", "chpst", "s6-setuidgid", "chroot", "env", "nohup", "setsid", "stdbuf",
 	"nice", "ionice", "chrt", "taskset", "numactl", "prlimit",
 }
 
-// Snapshot lists candor's descendants, parents first. It may hang with a volume.
-func Snapshot(request model.SnapshotQuery) model.Snapshot {
-	self, read := os.Getpid(), readAll
-	if request.SkipWorkers {
-		read = readBrief
+// Snapshot lists candor's descendants, parents before their children. It can block on a hung volume.
+func Snapshot(query model.SnapshotQuery) model.Snapshot {
+	self, stats := os.Getpid(), readStats(query)
+	// candor itself is missing if /proc is unusable or file descriptors have run out. All processes would then seem to have exited.
+	if _, ok := stats[self]; !ok {
+		return snapshotWithoutProc()
 	}
-	stats, children := map[int]stat{}, map[int][]int{}
-	if procIsOwn() {
-		stats = read(request)
-	}
-	// /proc may be missing or another namespace's. With no descriptor to be had, every process would seem to be gone.
-	if _, sighted := stats[self]; !sighted {
-		return model.Snapshot{NoProc: true, Processes: probeChildren()}
-	}
+	children := map[int][]int{}
 	for _, pid := range slices.Sorted(maps.Keys(stats)) {
 		children[stats[pid].parent] = append(children[stats[pid].parent], pid)
 	}
+	ownChildren := len(children[self])
+	if ownChildren == 0 && len(query.Skip) == 0 && procHidesProcesses() {
+		return snapshotWithoutProc()
+	}
+
 	var list []model.Process
-	add := func(pid int, root model.PID, forbidden bool) {
-		s := stats[pid]
-		p := model.Process{
-			PID: model.PID(pid), Group: model.PID(s.group), Root: root, Name: text.Line(s.name, 32),
-			Parent: model.PID(s.parent), StartTicks: s.started,
-			Blocked: model.SignalSet(s.blocked), Ignored: model.SignalSet(s.ignored), Caught: model.SignalSet(s.caught),
-			SignalsHidden: !showsSignals(),
-			Stopped:       s.state == 'T', Dying: s.dying(), Zombie: s.dead(), CPU: s.cpu, Unsignalable: forbidden,
-		}
-		if p.PID == root {
-			p.Mark = markOf(pid)
-		}
-		if request.Usage && !p.Zombie {
-			p.IO, p.Uninspectable = ioOf(pid)
-		}
+	for _, pid := range children[self] {
+		p := newProcess(pid, stats[pid], query)
+		p.Root, p.Mark = p.PID, markOf(pid)
+		p.Unsignalable = errors.Is(Kill(pid, 0), unix.EPERM)
 		list = append(list, p)
 	}
-	for _, pid := range children[self] {
-		add(pid, model.PID(pid), errors.Is(Kill(pid, 0), unix.EPERM))
-	}
-	roots := len(list)
 	for i := 0; i < len(list); i++ {
 		for _, pid := range children[int(list[i].PID)] {
-			add(pid, list[i].Root, list[i].Unsignalable)
+			p := newProcess(pid, stats[pid], query)
+			p.Root, p.Unsignalable = list[i].Root, list[i].Unsignalable
+			list = append(list, p)
 		}
 	}
-	if roots == 0 && len(request.Skip) == 0 && hidesProcesses() {
-		return model.Snapshot{NoProc: true, Processes: probeChildren()}
-	}
-	// Candor's own children come last, so that what is known of them is fresh when a signal is sent.
+	// Going backward reads candor's own children last, so that their details are fresh when a signal is sent to them.
 	for i, p := range slices.Backward(list) {
-		if i < roots || request.Identify && !slices.Contains(request.Servers, p.Parent) {
+		if i < ownChildren || query.Identify && !slices.Contains(query.Servers, p.Parent) {
 			identify(&list[i], stats[int(p.PID)])
 		}
 	}
-	followStreams(list, roots)
+	inspectStreams(list, ownChildren)
 	return model.Snapshot{Processes: list}
 }
 
-// SetAges works out how old the processes of a survey are now. It does not block.
+func newProcess(pid int, s stat, query model.SnapshotQuery) model.Process {
+	p := model.Process{
+		PID: model.PID(pid), Parent: model.PID(s.parent), Group: model.PID(s.group),
+		Name: text.Line(s.name, 32), StartTicks: s.startTicks, CPU: s.cpu,
+		Blocked: s.blocked, Ignored: s.ignored, Caught: s.caught, SignalsHidden: !procShowsSignals(),
+		Stopped: s.stopped(), Dying: s.dying(), Zombie: s.dead(),
+	}
+	if query.Usage && !p.Zombie {
+		p.IO, p.Uninspectable = countIO(pid)
+	}
+	return p
+}
+
+// identify fills in what program a process runs, and its pending signals. The source is /proc/PID/cmdline,
+// because exe is not readable across users, and comm names the script where the shell's name is needed.
+func identify(p *model.Process, s stat) {
+	cmdline := readProc(int(p.PID), "cmdline")
+	if cmdline == "" {
+		return // The process is in the middle of an exec, or has exited.
+	}
+	p.Args = strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
+	p.Launcher = slices.Contains(launchers, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
+
+	status := readProc(int(p.PID), "status")
+	_, rest, _ := strings.Cut(status, "\nShdPnd:\t")
+	mask, _, _ := strings.Cut(rest, "\n")
+	pending, _ := strconv.ParseUint(mask, 16, 64)
+	p.Pending = model.SignalSet(pending)
+
+	hash := fnv.New64a()
+	hash.Write([]byte(cmdline + strconv.FormatUint(s.stackAddress, 16) + " " + strconv.FormatUint(ParseValue(status, "Uid:"), 10)))
+	p.ExecID = hash.Sum64()
+}
+
+// snapshotWithoutProc lists only candor's own children, by trying waitid on one pid after another, which needs
+// no file descriptor. It gives up maxGap pids after the last child found. Any others show once those have exited.
+func snapshotWithoutProc() model.Snapshot {
+	const maxPID, maxGap = 1 << 22, 1 << 15
+	hasChild := func(idType, pid int) bool {
+		return unix.Waitid(idType, pid, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
+	}
+	var list []model.Process
+	for pid, last := 2, maxPID; pid <= last; pid++ {
+		if pid%maxGap == 0 && !hasChild(unix.P_ALL, 0) {
+			break
+		}
+		if hasChild(unix.P_PID, pid) {
+			group, _ := unix.Getpgid(pid)
+			list = append(list, model.Process{
+				PID: model.PID(pid), Root: model.PID(pid), Group: model.PID(group), Name: "a process", Mark: markOf(pid),
+			})
+			last = pid + maxGap
+		}
+	}
+	return model.Snapshot{NoProc: true, Processes: list}
+}
+
+// SetAges sets the Age of each process in a snapshot to its age at this moment. It does not block.
 func SetAges(list []model.Process) {
 	var sinceBoot unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot)
 	for i, p := range list {
 		if p.StartTicks != 0 {
-			list[i].Age = max(1, time.Duration(sinceBoot.Nano())-time.Duration(p.StartTicks+1)*tick)
+			list[i].Age = max(1, time.Duration(sinceBoot.Nano())-time.Duration(p.StartTicks+1)*clockTick)
 		}
 	}
 }
 
-func visibleProcesses() (pids []int) {
-	dir, err := os.Open("/proc")
-	if err != nil {
+// workerThreshold is more children or threads than a script has, and fewer than a busy server has.
+const workerThreshold = 64
+
+// readStats reads /proc/PID/stat, by pid, for at least the processes that a snapshot has to list.
+func readStats(query model.SnapshotQuery) map[int]stat {
+	if !procMatchesNamespace() {
 		return nil
 	}
-	defer dir.Close()
-	names, _ := dir.Readdirnames(0)
-	for _, name := range names {
-		if name[0] <= '9' {
-			pid, _ := strconv.Atoi(name)
-			pids = append(pids, pid)
+	if query.SkipWorkers && procListsChildren() {
+		return readStatsWithoutWorkers(query)
+	}
+	stats := map[int]stat{}
+	for _, pid := range visiblePIDs() {
+		if s, ok := readStat(pid); ok && !slices.Contains(query.Skip, model.PID(pid)) {
+			stats[pid] = s
 		}
 	}
-	return pids
+	return stats
 }
 
-// probeChildren finds candor's own children with neither /proc nor a descriptor, by asking the kernel about
-// one number after another. It gives up well past the last find; the rest show once those have ended.
-func probeChildren() (list []model.Process) {
-	const mostPIDs, reach = 1 << 22, 1 << 15
-	exists := func(kind, pid int) bool {
-		return unix.Waitid(kind, pid, nil, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil
-	}
-	for pid, last := 2, mostPIDs; pid <= last && (pid%reach != 0 || exists(unix.P_ALL, 0)); pid++ {
-		if exists(unix.P_PID, pid) {
-			group, _ := unix.Getpgid(pid)
-			list = append(list, model.Process{PID: model.PID(pid), Root: model.PID(pid), Group: model.PID(group), Name: "a process", Mark: markOf(pid)})
-			last = pid + reach
+// procListsChildren is false on a kernel that was built without /proc/PID/task/TID/children.
+func procListsChildren() bool {
+	self := os.Getpid()
+	_, err := os.Stat(procPath(self, "task/"+strconv.Itoa(self)+"/children"))
+	return err == nil
+}
+
+// readStatsWithoutWorkers walks down from candor, the servers and their ancestors. It skips the children of a process
+// that is over workerThreshold, so that its cost does not grow with each connection to a Postgres.
+func readStatsWithoutWorkers(query model.SnapshotQuery) map[int]stat {
+	self, stats := os.Getpid(), map[int]stat{}
+	isAncestor, queue := map[int]bool{self: true}, []int{self}
+	for _, server := range query.Servers {
+		queue = append(queue, int(server))
+		for _, pid := range Ancestors(int(server)) {
+			if isAncestor[pid] {
+				break
+			}
+			isAncestor[pid], queue = true, append(queue, pid)
 		}
 	}
-	return list
+	for ; len(queue) > 0; queue = queue[1:] {
+		pid := queue[0]
+		if _, known := stats[pid]; known || slices.Contains(query.Skip, model.PID(pid)) {
+			continue
+		}
+		s, ok := readStat(pid)
+		if !ok {
+			continue
+		}
+		stats[pid] = s
+		if isAncestor[pid] {
+			queue = append(queue, childrenOf(pid, ReadText)...)
+		} else if s.threads <= workerThreshold {
+			if children := childrenOf(pid, readFirstChildren); len(children) <= workerThreshold {
+				queue = append(queue, children...)
+			}
+		}
+	}
+	return stats
 }
 
-// identify uses the command line, which unlike exe is readable across users,
-// and unlike comm names the shell and not its script.
-func identify(p *model.Process, s stat) {
-	cmdline := ReadText(file(int(p.PID), "cmdline"))
-	if cmdline == "" {
-		return // It is in the middle of an exec, or gone.
+// childrenOf reads the list of children of each of a process's threads, as a child is listed only under the thread that forked it.
+func childrenOf(pid int, read func(path string) string) (children []int) {
+	for _, path := range threadPaths(pid, "children") {
+		for word := range strings.FieldsSeq(read(path)) {
+			child, _ := strconv.Atoi(word)
+			children = append(children, child)
+		}
 	}
-	status := ReadText(file(int(p.PID), "status"))
-	user := ParseValue(status, "Uid:")
-	_, rest, _ := strings.Cut(status, "\nShdPnd:\t")
-	mask, _, _ := strings.Cut(rest, "\n")
-	pending, _ := strconv.ParseUint(mask, 16, 64)
-	p.Pending = model.SignalSet(pending)
-	hash := fnv.New64a()
-	hash.Write([]byte(cmdline + strconv.FormatUint(s.stack, 16) + " " + strconv.FormatUint(user, 10)))
-	p.ExecID, p.Args = hash.Sum64(), strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
-	p.Launcher = slices.Contains(launchers, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
+	return children
+}
+
+// readFirstChildren reads just enough of a list of children to show whether it has more than workerThreshold entries.
+func readFirstChildren(path string) string {
+	const longestPID = len("4194304 ")
+	list, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer list.Close()
+	start := make([]byte, (workerThreshold+1)*longestPID)
+	n, _ := list.Read(start)
+	return string(start[:n])
 }

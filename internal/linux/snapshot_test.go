@@ -11,7 +11,7 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-func TestASurveyCountsWhatAProcessWritesAsItsIO(t *testing.T) {
+func TestASnapshotCountsWhatAProcessWritesAsItsIO(t *testing.T) {
 	writer := exec.Command("cat")
 	input, err := writer.StdinPipe()
 	require.NoError(t, err)

@@ -14,7 +14,7 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Command is a process to start. It leads a new process group.
+// Command describes a process to start. The process will lead a new process group.
 type Command struct {
 	Args  []string
 	Env   []string
@@ -25,17 +25,17 @@ type Command struct {
 	Mark  model.Mark
 
 	NewSession bool
-	Terminal   *Terminal // to take the foreground of
+	Terminal   *Terminal // if not nil, the process becomes this terminal's foreground group
 
-	path string
+	path string // set by Find
 }
 
-// Start forks and execs a command that Find has located. Only the goroutine
-// that reaps may call it, so that no exit is seen before its start.
+// Start forks and execs a command that Find has located. Only the goroutine that calls [Reap]
+// may call Start, so that no child's exit is seen before its pid is known.
 func (c *Command) Start() (pid int, err error) {
-	defer announceFork()
+	defer notifyForked()
 	pid, err = c.forkExec(c.path, c.Args)
-	if errors.Is(err, syscall.ENOEXEC) && isBareScript(head(c.inDir(c.path))) {
+	if errors.Is(err, syscall.ENOEXEC) && isScriptWithoutShebang(readHead(c.Path())) {
 		pid, err = c.forkExec("/bin/sh", slices.Concat([]string{"/bin/sh", c.path}, c.Args[1:]))
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
@@ -44,9 +44,9 @@ func (c *Command) Start() (pid int, err error) {
 	return pid, err
 }
 
-// isBareScript is true of text with no #! line, which is a shell script, as it is to execvp.
-func isBareScript(start []byte) bool {
-	return interpreterOf(start) == "" && !bytes.Contains(start, []byte{0})
+// isScriptWithoutShebang reports whether a file is text with no #! line. Like execvp, Start runs such a file with /bin/sh.
+func isScriptWithoutShebang(head []byte) bool {
+	return interpreterOf(head) == "" && !bytes.Contains(head, []byte{0})
 }
 
 func (c *Command) forkExec(path string, args []string) (int, error) {
@@ -56,7 +56,7 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 	}
 	if u := c.User; u != nil {
 		attr.Credential = &syscall.Credential{Uid: u.UID, Gid: u.GID, Groups: u.Groups, NoSetGroups: !mayChangeGroups(u)}
-		defer changeIdentity()()
+		defer preserveDumpable()()
 	}
 	if c.Umask != nil {
 		defer unix.Umask(unix.Umask(*c.Umask))
@@ -64,7 +64,7 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 	if c.Mark != model.NoMark {
 		defer setMark(c.Mark)()
 	}
-	// The child inherits the signal mask of the thread that forks.
+	// The child inherits the signal mask of the thread that forks, so the mask is emptied for the fork.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var none, blocked unix.Sigset_t
@@ -73,25 +73,23 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 	return syscall.ForkExec(path, args, &syscall.ProcAttr{Dir: c.Dir, Env: c.Env, Files: c.Files[:], Sys: attr})
 }
 
-// mayChangeGroups is false where candor already is the user and lacks the right to try.
+// mayChangeGroups reports whether the child should call setgroups. It should not if candor
+// already runs as the user and is not allowed that call, which would make the start fail.
 func mayChangeGroups(u *model.User) bool {
 	if int(u.UID) != os.Geteuid() || int(u.GID) != os.Getegid() {
 		return true
 	}
-	denied, _ := os.ReadFile("/proc/self/setgroups")
-	return hasCapability(unix.CAP_SETGID) && string(denied) != "deny\n"
+	policy, _ := os.ReadFile("/proc/self/setgroups")
+	return hasCapability(unix.CAP_SETGID) && string(policy) != "deny\n"
 }
 
-// ShareStdio hands candor's standard pipes to a user, so that /dev/stdout
-// opens for them, as a container runtime does. Only PID 1 owns its terminal.
+// ShareStdio makes a user the owner of candor's stdin, stdout and stderr pipes, as a container runtime does, so that
+// the user can open /dev/stdout. A terminal is included only if candor is PID 1, because otherwise it is someone else's.
 func ShareStdio(u *model.User) {
 	for fd, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		info, err := file.Stat()
 		if err == nil && (info.Mode()&fs.ModeNamedPipe != 0 || os.Getpid() == 1 && IsTerminal(fd)) {
-			_ = file.Chown(int(u.UID), -1) // the descriptor itself works either way
+			_ = file.Chown(int(u.UID), -1) // If this fails, the inherited descriptor still works.
 		}
 	}
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package proc is candor's interface to processes: starting, waiting, and reading /proc.

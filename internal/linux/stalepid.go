@@ -1,20 +1,21 @@
 package linux
 
 import (
+	"bytes"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
 
-// StalePID returns the pid in a server's old lock file if no server can have it now, or else 0.
-// A server tests such a pid with kill(pid, 0), which also succeeds for one of candor's threads.
-// SkipThreadPIDs rules that out for a server that ran under candor, but not for one that ran under another init.
+// StalePID returns the pid in a server's old lock file if that pid cannot be a running server's, or else 0.
 //
-// A free number is stale too, since something else may be given it before the server
-// looks. One that another process has is left for the server to judge.
+// A server tests the old pid with kill(pid, 0), and refuses to start if that succeeds, as it does for one of candor's threads.
+// [SkipThreadPIDs] prevents such a match if the old server ran under candor, but not if it ran under another init.
+// An unused pid is stale too, since a new process may get it before the server tests it.
+// A pid that belongs to another process is left for the server to judge.
 func StalePID(path string) int {
 	pid := readPIDFile(path).pid
 	if pid == 0 {
@@ -26,10 +27,10 @@ func StalePID(path string) int {
 	return 0
 }
 
-// PIDsIn returns the pids that these files name, lowest first. It may hang with their volume.
+// PIDsIn returns the pids that these pid files name, lowest first. It can block on a hung volume.
 func PIDsIn(paths []string) (pids []int) {
 	for _, path := range paths {
-		if pid := parsePID(head(path)); pid != 0 {
+		if pid := parsePID(readHead(path)); pid != 0 {
 			pids = append(pids, pid)
 		}
 	}
@@ -37,21 +38,8 @@ func PIDsIn(paths []string) (pids []int) {
 	return pids
 }
 
-// ReadFiles returns the text of the files that match a pattern. It leaves out a pipe, whose text is there only once.
-func ReadFiles(pattern string) (text string) {
-	const largest = 1 << 20
-	paths, _ := filepath.Glob(pattern)
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() < largest {
-			content, _ := os.ReadFile(path)
-			text += string(content) + "\n"
-		}
-	}
-	return text
-}
-
-// KeepFromThreads uses up those of the old pids, lowest first, that candor's threads could still get.
-// It reports whether a thread has one already, which only an exec can undo.
+// KeepFromThreads uses up any pid from old lock files that one of candor's future threads could get. old must be sorted.
+// It reports whether a thread has one of the pids already, which only an exec of candor can undo.
 func KeepFromThreads(old []int) (taken bool) {
 	if len(old) == 0 {
 		return false
@@ -67,13 +55,51 @@ func KeepFromThreads(old []int) (taken bool) {
 	return slices.ContainsFunc(old, isLaterThread)
 }
 
-// KeepFromProgram uses up those of the old pids that the next program's threads or helpers could get.
-// The very next one is left, as a server takes neither its own pid nor its parent's for another server's.
+// KeepFromProgram uses up any pid from old lock files that a thread or child of the next program could get. The very
+// next pid is left alone: it will be the server's own or its parent's, and a server mistakes neither for another server.
 func KeepFromProgram(old []int) {
-	const reach = 1000 // more than a start script and a server take before the server looks
+	const reach = 1000 // more pids than a start script and a server use before the server tests the old pid
 	for _, pid := range old {
 		if last := lastPID(); pid > last+1 && pid <= last+reach {
 			skipPIDs(pid - last)
 		}
 	}
+}
+
+// PIDFile reads a server's pid file, and ignores what an earlier run left in it. Any call can block on a hung volume.
+type PIDFile struct {
+	path  string
+	stale pidFileVersion
+}
+
+type pidFileVersion struct {
+	pid      int
+	modified unix.Timespec
+}
+
+// OpenPIDFile is called before the server starts, and remembers the file's present content as stale.
+func OpenPIDFile(path string) *PIDFile { return &PIDFile{path, readPIDFile(path)} }
+
+func readPIDFile(path string) pidFileVersion {
+	var info unix.Stat_t
+	_ = unix.Stat(path, &info)
+	return pidFileVersion{parsePID(readHead(path)), info.Mtim}
+}
+
+// parsePID returns the number on the first line, or 0. A negative number, which Postgres writes in single-user mode, gives 0.
+func parsePID(content []byte) int {
+	line, _, _ := bytes.Cut(content, []byte("\n"))
+	pid, err := strconv.ParseUint(string(bytes.TrimSpace(line)), 10, 31)
+	if err != nil {
+		return 0
+	}
+	return int(pid)
+}
+
+// Read returns the pid that the file names, or 0 if the file is missing or still has its stale content.
+func (f *PIDFile) Read() int {
+	if version := readPIDFile(f.path); version != f.stale {
+		return version.pid
+	}
+	return 0
 }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Terminal is candor's controlling terminal, of which it has the foreground.
+// Terminal is candor's controlling terminal, as found by [ForegroundTerminal].
 type Terminal struct{ fd int }
 
 // IsTerminal reports whether a descriptor is a terminal.
@@ -15,10 +15,10 @@ func IsTerminal(fd int) bool {
 	return err == nil
 }
 
-// Foreground returns the terminal that candor can hand to a child, or nil.
+// Foreground returns the terminal whose foreground candor has, and so can hand to a child, or nil.
 func Foreground() *Terminal {
 	for fd := range 3 {
-		// Both numbers are 0 for a group whose leader is outside the PID namespace.
+		// TIOCGPGRP and getpgrp both give 0 for a group whose leader is outside the PID namespace, so they still match.
 		if group, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP); err == nil && int(group) == unix.Getpgrp() {
 			return &Terminal{fd}
 		}
@@ -26,22 +26,21 @@ func Foreground() *Terminal {
 	return nil
 }
 
-// Release gives the terminal up, so that a child's new session can take it.
-// It reports false if candor does not lead the session and so cannot. The
-// kernel answers with HUP and CONT.
+// Release gives up the controlling terminal, so that a child's new session can take it. The kernel then sends
+// candor SIGHUP and SIGCONT. Release reports false if it cannot, as when candor is not the session leader.
 func (t *Terminal) Release() bool {
 	session, _ := unix.Getsid(0)
 	return session == unix.Getpid() && unix.IoctlSetInt(t.fd, unix.TIOCNOTTY, 0) == nil
 }
 
-// Reclaim takes the foreground back for whoever started candor.
+// Reclaim makes candor's process group the foreground again, so that whoever started candor can use the terminal afterwards.
 func (t *Terminal) Reclaim() {
 	defer AllowBackgroundWrites()()
 	_ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, unix.Getpgrp())
 }
 
-// AllowBackgroundWrites ties the calling goroutine to a thread that may use the
-// terminal from the background. Elsewhere that raises TTOU and is retried for ever.
+// AllowBackgroundWrites lets the calling goroutine use the terminal while a child has the foreground, by blocking SIGTTOU
+// on its thread. Otherwise each attempt would raise SIGTTOU and be retried for ever.
 func AllowBackgroundWrites() (undo func()) {
 	runtime.LockOSThread()
 	var ttou, before unix.Sigset_t

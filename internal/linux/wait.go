@@ -14,15 +14,15 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Change is news of one child.
+// Change says that one of candor's children has exited, been stopped or been continued.
 type Change struct {
 	PID, Group int
 	Mark       model.Mark
 	Status     syscall.WaitStatus
-	Name       string // if that was asked for
+	Name       string // from /proc/PID/comm, if Reap was asked to read it
 }
 
-// StatusOf converts the wait status of a process that has ended.
+// StatusOf converts the wait status of a process that has exited or been killed.
 func StatusOf(status syscall.WaitStatus) exitcode.Status {
 	if status.Signaled() {
 		return exitcode.Status{Signal: status.Signal(), CoreDumped: status.CoreDump()}
@@ -30,89 +30,101 @@ func StatusOf(status syscall.WaitStatus) exitcode.Status {
 	return exitcode.Status{Code: status.ExitStatus()}
 }
 
-// siginfo is the 64-bit layout of siginfo_t, as far as waitid fills it.
-type siginfo struct {
-	_   [4]int32
-	pid int32
-	_   [108]byte
-}
+var (
+	// sigchldHandler is Go's handler for SIGCHLD. It would needlessly wake a thread for each orphan's exit,
+	// so it is installed only while candor has no child for waitid to block on.
+	sigchldHandler sigaction
+	// sigchldReceived holds a value after one or more SIGCHLDs.
+	sigchldReceived = make(chan os.Signal, 1)
+	// childForked holds a value after one or more forks. SIGCHLD is not reliable for a child that candor forks: the kernel
+	// delivers the signal to the forking thread, even while that thread is blocked on a hung volume, and wakes no other.
+	childForked = make(chan struct{}, 1)
+)
 
-// peek returns a child that has news, and leaves the news for Reap.
-func peek(options uintptr) (pid int, childless bool) {
-	for {
-		var info siginfo
-		_, _, errno := unix.Syscall6(unix.SYS_WAITID, unix.P_ALL, 0, uintptr(unsafe.Pointer(&info)),
-			options|unix.WEXITED|unix.WSTOPPED|unix.WCONTINUED|unix.WNOWAIT, 0, 0)
-		if errno != unix.EINTR {
-			return int(info.pid), errno != 0
-		}
-	}
-}
-
-// announceChildren is the action that brings CHLD to the inbox. It would wake a thread for each
-// orphan, to no purpose, so it is in force only while there is no child to wait for.
-var announceChildren sigaction
-
-// childNews holds a value after any number of SIGCHLDs.
-var childNews = make(chan os.Signal, 1)
-
-// forked holds a value after any number of forks. CHLD will not do for a child that candor has started: the
-// kernel hands it to the thread that forked, even while that waits for a hung volume, and then wakes no other.
-var forked = make(chan struct{}, 1)
-
-func announceFork() {
+func notifyForked() {
 	select {
-	case forked <- struct{}{}:
+	case childForked <- struct{}{}:
 	default:
 	}
 }
 
-// Adopt makes candor the parent of its orphaned descendants. It is called once, after the subscription to signals and before the first child.
+// Adopt has the kernel reparent orphaned descendants to candor, and sets up the signal actions for having children.
+// Call it once, after subscribing to signals and before the first fork.
 func Adopt() error {
-	signal.Notify(childNews, syscall.SIGCHLD)
-	announceChildren = setAction(syscall.SIGCHLD, sigaction{})
-	// Go's runtime leaves these as it found them, and if ignored they would leak into the child.
-	setAction(32, sigaction{})
-	setAction(34, sigaction{})
+	signal.Notify(sigchldReceived, syscall.SIGCHLD)
+	sigchldHandler = setSigaction(syscall.SIGCHLD, defaultAction)
+	// Go's runtime leaves signals 32 and 34 as it found them. If they were ignored, each child would inherit that.
+	setSigaction(32, defaultAction)
+	setSigaction(34, defaultAction)
 	if os.Getpid() == 1 {
 		return nil
 	}
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// AwaitChange blocks until Reap may have something to report. It reaps nothing
-// itself, so a pid stays safe to signal until the loop has seen it end.
+// AwaitChange blocks until [Reap] may have an event to return. It reaps nothing itself,
+// so a child's pid cannot be reused, and stays safe to signal, until the caller of Reap has seen the exit.
 func AwaitChange() {
-	if _, childless := peek(0); !childless {
+	if _, childless := peekEvent(0); !childless {
 		return
 	}
-	// With no child, waiting returns at once. An orphan that is adopted later announces its end by CHLD.
-	setAction(syscall.SIGCHLD, announceChildren)
-	defer setAction(syscall.SIGCHLD, sigaction{})
-	if _, childless := peek(unix.WNOHANG); childless {
+	// With no child, waitid returns at once. So wait for a fork, or for the SIGCHLD of an orphan that is reparented later.
+	setSigaction(syscall.SIGCHLD, sigchldHandler)
+	defer setSigaction(syscall.SIGCHLD, defaultAction)
+	if _, childless := peekEvent(unix.WNOHANG); childless {
 		select {
-		case <-childNews:
-		case <-forked:
+		case <-sigchldReceived:
+		case <-childForked:
 		}
 	}
 }
 
-// Reap collects one change without blocking. Its PID is 0 if there is none. With named, it also tells what the child last ran as.
-func Reap(named bool) (change Change, childless bool) {
-	pid, childless := peek(unix.WNOHANG)
+// Reap collects one child's event without blocking. The event's PID is 0 if there is none.
+func Reap(readName bool) (event Change, childless bool) {
+	pid, childless := peekEvent(unix.WNOHANG)
 	if pid == 0 {
 		return Change{}, childless
 	}
-	change.Group, _ = unix.Getpgid(pid) // a zombie still has its group
-	change.Mark = markOf(pid)
-	if named {
-		change.Name = strings.TrimSpace(ReadText(file(pid, "comm")))
+	// A zombie still has its group, mark and name, so they are read before it is reaped.
+	event.Group, _ = unix.Getpgid(pid)
+	event.Mark = markOf(pid)
+	if readName {
+		event.Name = strings.TrimSpace(readProc(pid, "comm"))
 	}
 	for {
-		reaped, err := syscall.Wait4(pid, &change.Status, unix.WNOHANG|unix.WUNTRACED|unix.WCONTINUED, nil)
+		reaped, err := syscall.Wait4(pid, &event.Status, unix.WNOHANG|unix.WUNTRACED|unix.WCONTINUED, nil)
 		if !errors.Is(err, unix.EINTR) {
-			change.PID = max(reaped, 0)
-			return change, false
+			event.PID = max(reaped, 0)
+			return event, false
 		}
 	}
+}
+
+// peekEvent returns the pid of a child that has an event, and leaves the event for Reap to collect.
+func peekEvent(waitOptions uintptr) (pid int, childless bool) {
+	for {
+		var info struct { // the 64-bit layout of siginfo_t
+			_   [4]int32
+			pid int32
+			_   [108]byte
+		}
+		_, _, errno := unix.Syscall6(unix.SYS_WAITID, unix.P_ALL, 0, uintptr(unsafe.Pointer(&info)),
+			waitOptions|unix.WEXITED|unix.WSTOPPED|unix.WCONTINUED|unix.WNOWAIT, 0, 0)
+		if errno != unix.EINTR {
+			return int(info.pid), errno != 0
+		}
+	}
+}
+
+// sigaction holds the kernel's struct sigaction: the handler, the flags, the restorer and the mask.
+type sigaction [4]uint64
+
+var defaultAction sigaction
+
+// setSigaction replaces what the kernel does with a signal, without the knowledge of Go's runtime.
+func setSigaction(sig syscall.Signal, action sigaction) (previous sigaction) {
+	const maskBytes = 8
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_RT_SIGACTION, uintptr(sig),
+		uintptr(unsafe.Pointer(&action)), uintptr(unsafe.Pointer(&previous)), maskBytes, 0, 0)
+	return previous
 }

@@ -15,7 +15,7 @@ const statFields = " S 4 5 6 7 -1 9 10 11 12 13 14 15 16 17 18 -19 20 21 22 23 2
 func numberedStat(name string) stat {
 	return stat{
 		name: name, state: 'S', parent: 4, group: 5, flags: 9, cpu: 620 * time.Millisecond,
-		threads: 20, started: 22, stack: 28, blocked: 32, ignored: 33, caught: 34, exitStatus: 52,
+		threads: 20, startTicks: 22, stackAddress: 28, blocked: 32, ignored: 33, caught: 34, exitStatus: 52,
 	}
 }
 
