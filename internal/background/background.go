@@ -1,23 +1,26 @@
-// Package background runs the work that may hang or panic, away from the
-// goroutine that forwards signals. Neither fault may be the database's end.
+// Package background runs work that may hang or panic away from the goroutine that forwards signals,
+// so that neither fault ends the database. It also has the timers with which candor waits for such work.
+//
+// Start at [Runner]. serial.go limits the threads that a hung volume can cost, and clock.go keeps a container's pauses out of timeouts.
 package background
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 )
 
-// Runner starts goroutines whose panic is reported and survived.
+// Runner runs functions, and recovers from and reports their panics.
 type Runner struct {
-	// OnPanic is called on the goroutine that panicked, so it can read the stack.
+	// OnPanic is called on the goroutine that panicked, so that it can read the stack.
 	OnPanic func(fault any)
 }
 
-// Go runs work on a goroutine of its own.
+// Go runs work on a new goroutine.
 func (r Runner) Go(work func()) { go r.Survive(work) }
 
-// Survive runs work on the caller's goroutine.
+// Survive runs work on the caller's goroutine, and returns normally even if work panics.
 func (r Runner) Survive(work func()) {
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -27,7 +30,7 @@ func (r Runner) Survive(work func()) {
 	work()
 }
 
-// Within runs work that may hang, and reports whether it finished in time.
+// Within runs work on a new goroutine, and reports whether it finished within the timeout.
 func (r Runner) Within(timeout time.Duration, work func()) bool {
 	done := make(chan struct{})
 	r.Go(func() {
@@ -37,7 +40,7 @@ func (r Runner) Within(timeout time.Duration, work func()) bool {
 	return Await(done, timeout)
 }
 
-// Await reports whether done was closed in time. A nil channel counts as closed.
+// Await waits for done to be closed, and reports whether that happened within the timeout. A nil channel counts as closed.
 func Await(done <-chan struct{}, timeout time.Duration) bool {
 	if done == nil || IsClosed(done) {
 		return true
@@ -50,7 +53,7 @@ func Await(done <-chan struct{}, timeout time.Duration) bool {
 	}
 }
 
-// IsClosed looks at a channel without waiting.
+// IsClosed reports, without blocking, whether a channel that carries no values has been closed.
 func IsClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -60,57 +63,28 @@ func IsClosed(c <-chan struct{}) bool {
 	}
 }
 
-// Sleep waits for the delay or until early is closed, and reports whether ctx is still alive.
-func Sleep(ctx context.Context, delay time.Duration, early <-chan struct{}) bool {
+// Sleep waits until the delay has passed, wake is closed or ctx is done. It returns false if ctx is done.
+func Sleep(ctx context.Context, delay time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
-	case <-early:
+	case <-wake:
 	case <-time.After(delay):
 	}
 	return ctx.Err() == nil
 }
 
-// Latest performs the writes to one file, one at a time. A write that has not begun
-// is replaced by the next, so a hung volume costs one thread and no memory.
-type Latest struct {
-	Runner Runner
-
-	mutex sync.Mutex
-	next  func()
-	idle  chan struct{} // nil unless a write is under way
-}
-
-// Submit has write performed soon, unless a later one takes its place.
-func (l *Latest) Submit(write func()) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.next = write
-	if l.idle == nil {
-		l.idle = make(chan struct{})
-		go l.drain()
+// ReserveThreads has Go's runtime create, in advance, enough threads for n goroutines to run or block at once.
+// The runtime keeps idle threads for ever, but crashes if it needs a new one after the database has used up the pids.
+func ReserveThreads(n int) {
+	var locked, all sync.WaitGroup
+	locked.Add(n)
+	for range n {
+		all.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		})
 	}
-}
-
-// Idle returns a channel for [Await], which is closed once no write is left.
-func (l *Latest) Idle() <-chan struct{} {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.idle
-}
-
-func (l *Latest) drain() {
-	for write := l.take(); write != nil; write = l.take() {
-		l.Runner.Survive(write)
-	}
-}
-
-func (l *Latest) take() (write func()) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	write, l.next = l.next, nil
-	if write == nil {
-		close(l.idle)
-		l.idle = nil
-	}
-	return write
+	all.Wait()
 }

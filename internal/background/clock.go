@@ -7,78 +7,82 @@ import (
 )
 
 const (
-	// tolerance is the lateness that a busy or throttled machine explains.
-	tolerance = 250 * time.Millisecond
-	// Up to one beat of each pause goes unnoticed. A beat is a tenth of the time left, within these bounds.
-	shortestBeat, longestBeat = 50 * time.Millisecond, time.Second
-	// mostGaps bounds the memory. Beyond it, Wall is wrong for the oldest times.
-	mostGaps = 1000
+	// maxLateness is how late a tick can be on a busy or throttled machine. A later one is taken for a pause.
+	maxLateness = 250 * time.Millisecond
+	// The tick interval is a tenth of the time to the deadline, within these bounds. Up to one interval of each pause goes unnoticed.
+	minTickInterval, maxTickInterval = 50 * time.Millisecond, time.Second
+	// maxPauses is how many pauses are remembered. Older times convert wrongly to wall time.
+	maxPauses = 1000
 )
 
-// Clock is a clock with one alarm. One goroutine owns it, and the zero Clock is ready for use.
+// Clock is a clock that stands still while the container is paused, so that a pause does not count against a timeout.
+// It has one deadline. One goroutine owns it, and the zero value is ready for use.
+//
+// The kernel's clocks run on through a `docker pause` or a SIGSTOP, and nothing tells a process that it was frozen.
+// The process can only see that a timer fires far too late. So while a deadline is set, the clock ticks, and
+// subtracts the lateness of such ticks from its time. With no deadline it does not tick, and so costs nothing.
 type Clock struct {
-	last     time.Time // the latest reading
-	alarm    time.Time // by this clock
-	expected time.Time // by the wall clock, of the next beat
+	lastNow  time.Time // the latest result of Now
+	deadline time.Time // in this clock's time
+	tickDue  time.Time // in wall time
 	timer    *time.Timer
-	gaps     []gap
+	pauses   []pause
 }
 
-// gap says that after this clock read at, it was behind the wall clock by that much in all.
-type gap struct {
-	at     time.Time
-	behind time.Duration
+type pause struct {
+	start       time.Time     // in the clock's time
+	totalPaused time.Duration // the length of this pause and all earlier ones
 }
 
-// Now returns the time, less the pauses that have been noticed. It never goes back.
+// Now returns the wall time minus the pauses that have been noticed. It never goes backward.
 func (c *Clock) Now() time.Time {
 	now := time.Now()
-	if !c.expected.IsZero() && now.After(c.expected) {
-		if late := now.Sub(c.expected); late > tolerance {
-			// A nanosecond passes, so that Wall can tell the readings before the gap from those after it.
-			next := gap{at: c.expected.Add(-c.Paused()), behind: c.Paused() + late - time.Nanosecond}
-			c.gaps = append(c.gaps[max(0, len(c.gaps)+1-mostGaps):], next)
+	if !c.tickDue.IsZero() && now.After(c.tickDue) {
+		if late := now.Sub(c.tickDue); late > maxLateness {
+			// One nanosecond of the pause counts, so that the times before the pause differ from those after it.
+			next := pause{start: c.tickDue.Add(-c.Paused()), totalPaused: c.Paused() + late - time.Nanosecond}
+			c.pauses = append(c.pauses[max(0, len(c.pauses)+1-maxPauses):], next)
 		}
-		c.expected = now
+		c.tickDue = now
 	}
-	c.last = now.Add(-c.Paused())
-	return c.last
+	c.lastNow = now.Add(-c.Paused())
+	return c.lastNow
 }
 
-// Paused returns the time that has been left out so far.
+// Paused returns the total length of the pauses that have been noticed.
 func (c *Clock) Paused() time.Duration {
-	if len(c.gaps) == 0 {
+	if len(c.pauses) == 0 {
 		return 0
 	}
-	return c.gaps[len(c.gaps)-1].behind
+	return c.pauses[len(c.pauses)-1].totalPaused
 }
 
-// Wall returns what the wall clock showed when this one showed t. That is the time to tell people.
+// Wall converts a time of this clock to wall time, which is the time to show to people.
 func (c *Clock) Wall(t time.Time) time.Time {
-	for _, g := range slices.Backward(c.gaps) {
-		if t.After(g.at) {
-			return t.Add(g.behind)
+	for _, p := range slices.Backward(c.pauses) {
+		if t.After(p.start) {
+			return t.Add(p.totalPaused)
 		}
 	}
 	return t
 }
 
-// SetAlarm moves the alarm to a time by this clock. The zero time turns it off. The watch for
-// pauses begins at the last call of Now, since that is the reading which the time was worked out from.
-func (c *Clock) SetAlarm(at time.Time) {
+// SetAlarm sets the deadline, in this clock's time. The zero time clears it.
+// Pauses are noticed from the last call of Now on, since the caller has computed the deadline from that result.
+func (c *Clock) SetAlarm(deadline time.Time) {
 	switch {
-	case at.IsZero():
-		c.alarm, c.expected = time.Time{}, time.Time{}
+	case deadline.IsZero():
+		c.deadline, c.tickDue = time.Time{}, time.Time{}
 		if c.timer != nil {
 			c.timer.Stop()
 		}
-	case !at.Equal(c.alarm):
-		c.alarm = at
-		c.scheduleBeat()
+	case !deadline.Equal(c.deadline):
+		c.deadline = deadline
+		c.scheduleTick()
 	}
 }
 
-// Beats returns the channel to wait on. After each beat, the owner must call Rings.
+// Beats returns the channel of the clock's ticks. After each tick, the owner must call Expired.
 func (c *Clock) Beats() <-chan time.Time {
 	if c.timer == nil {
 		return nil
@@ -86,27 +90,27 @@ func (c *Clock) Beats() <-chan time.Time {
 	return c.timer.C
 }
 
-// Rings reports whether the alarm's time has come. If so, the owner must call SetAlarm next.
+// Rings reports whether the deadline has passed. If so, the owner must call SetDeadline next. If not, it schedules the next tick.
 func (c *Clock) Rings() bool {
-	if c.Now().Before(c.alarm) {
-		c.scheduleBeat()
+	if c.Now().Before(c.deadline) {
+		c.scheduleTick()
 		return false
 	}
-	c.alarm = time.Time{}
+	c.deadline = time.Time{}
 	return true
 }
 
-func (c *Clock) scheduleBeat() {
-	left := max(0, c.alarm.Sub(c.last))
-	beat := min(left, longestBeat, max(shortestBeat, left/10))
-	c.expected = c.last.Add(c.Paused() + beat)
+func (c *Clock) scheduleTick() {
+	left := max(0, c.deadline.Sub(c.lastNow))
+	interval := min(left, maxTickInterval, max(minTickInterval, left/10))
+	c.tickDue = c.lastNow.Add(c.Paused() + interval)
 	if c.timer == nil {
-		c.timer = time.NewTimer(longestBeat)
+		c.timer = time.NewTimer(maxTickInterval)
 	}
-	c.timer.Reset(time.Until(c.expected))
+	c.timer.Reset(time.Until(c.tickDue))
 }
 
-// AwaitUnpaused receives from a channel, unless the clock's alarm rings or ctx ends first. It leaves the alarm off.
+// AwaitUnpaused receives from a channel, unless the clock's deadline passes or ctx is done first. It clears the deadline.
 func AwaitUnpaused[T any](ctx context.Context, clock *Clock, from <-chan T) (value T, received bool) {
 	defer clock.SetAlarm(time.Time{})
 	for {
@@ -122,11 +126,3 @@ func AwaitUnpaused[T any](ctx context.Context, clock *Clock, from <-chan T) (val
 		}
 	}
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package pause keeps the time for which a container was paused out of its timeouts.
-//
-// The kernel's clocks run on through a docker pause or a SIGSTOP, and nothing tells
-// a process that it was frozen. What it can see is a timer that fires far too late.
-// So while an alarm is set, a Clock beats, and leaves out the lateness of each beat.
-// With no alarm there is no timeout to protect, and it never wakes.

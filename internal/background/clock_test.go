@@ -83,6 +83,6 @@ func TestAStarvedClockStillReachesItsAlarm(t *testing.T) {
 			require.True(t, c.Now().After(last))
 			last = c.Now()
 		}
-		require.Len(t, c.gaps, mostGaps)
+		require.Len(t, c.pauses, maxPauses)
 	})
 }

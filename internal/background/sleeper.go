@@ -7,23 +7,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sleeper is time.Sleep for a loop that sleeps often, or for less than a millisecond. The zero Sleeper is ready for use.
+// Sleeper is time.Sleep for a loop that sleeps often, or for less than a millisecond. The zero value is ready for use.
 //
-// Go's own timers ring up to a millisecond late, and the runtime's monitor thread spends that time waking
-// every 20 µs, which costs more than most work that follows. It knows nothing of a timer of the kernel's.
+// Go's own timers fire up to a millisecond late, and the runtime's monitor thread wakes every 20 µs during that time,
+// which costs more than the work after most sleeps. A timerfd avoids both, because the runtime does not know when it is due.
 type Sleeper struct {
 	fd    int
 	timer *os.File
 }
 
-// Sleep waits for the delay. If there is no descriptor to spare, it is time.Sleep.
+// Sleep waits for the delay. It falls back on time.Sleep if no timerfd can be created.
 func (s *Sleeper) Sleep(delay time.Duration) {
 	if delay <= 0 || s.wait(delay) != nil {
 		time.Sleep(delay)
 	}
 }
 
-// Close gives back the descriptor, if a sleep has taken one.
+// Close closes the timerfd, if one has been created.
 func (s *Sleeper) Close() { _ = s.timer.Close() }
 
 func (s *Sleeper) wait(delay time.Duration) (err error) {
@@ -37,7 +37,7 @@ func (s *Sleeper) wait(delay time.Duration) (err error) {
 	if err := unix.TimerfdSettime(s.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(delay))}, nil); err != nil {
 		return err
 	}
-	var rings [8]byte
-	_, err = s.timer.Read(rings[:])
+	var expirations [8]byte
+	_, err = s.timer.Read(expirations[:])
 	return err
 }

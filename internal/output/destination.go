@@ -9,20 +9,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// atomicWrite is PIPE_BUF: the kernel lets no other writer into a write of at most this size.
-const atomicWrite = 4096
+// maxAtomicWrite is PIPE_BUF: the kernel never interleaves a write of up to this size with another write to the same pipe.
+const maxAtomicWrite = 4096
 
-// Destination is a stream that others write to as well, such as the container's stderr.
+// Destination is a stream that other processes write to as well, such as the container's stderr.
 type Destination struct {
 	File *os.File
-	// Report gets the first failure. Output that cannot be written is dropped, and the program runs on.
+	// Report is called for the first write error only. Output that cannot be written is dropped, and the program runs on.
 	Report func(error)
 
-	failed  bool
-	written atomic.Uint64
+	errorReported bool
+	written       atomic.Uint64
 }
 
-// Deliver writes whole lines at a time where it can, so that another writer's line never lands inside one.
+// Deliver writes data in whole lines where it can, so that another writer's line does not land inside one of them.
 func (d *Destination) Deliver(data []byte) {
 	raw, err := d.File.SyscallConn()
 	if err == nil {
@@ -31,13 +31,13 @@ func (d *Destination) Deliver(data []byte) {
 		err = raw.Control(func(fd uintptr) { writeErr = d.write(int(fd), data) })
 		err = errors.Join(err, writeErr)
 	}
-	if err != nil && !d.failed {
-		d.failed = true
+	if err != nil && !d.errorReported {
+		d.errorReported = true
 		d.Report(err)
 	}
 }
 
-// Written counts bytes, which tells a slow reader from a stalled one.
+// Written returns the number of bytes written so far. If the number grows, the stream's reader is slow but not stalled.
 func (d *Destination) Written() uint64 { return d.written.Load() }
 
 func (d *Destination) write(fd int, data []byte) error {
@@ -57,12 +57,12 @@ func (d *Destination) write(fd int, data []byte) error {
 	return nil
 }
 
-// wholeLines returns as many lines as one atomic write takes, or else the one line that is too long for that.
+// wholeLines returns as many of data's first lines as fit in one atomic write, or the first line alone if that is too long.
 func wholeLines(data []byte) []byte {
-	if len(data) <= atomicWrite {
+	if len(data) <= maxAtomicWrite {
 		return data
 	}
-	if end := bytes.LastIndexByte(data[:atomicWrite], '\n'); end >= 0 {
+	if end := bytes.LastIndexByte(data[:maxAtomicWrite], '\n'); end >= 0 {
 		return data[:end+1]
 	}
 	if end := bytes.IndexByte(data, '\n'); end >= 0 {

@@ -21,21 +21,21 @@ import (
 
 const maxQueuedBytes = 256 << 10
 
-// Logger may be used from any goroutine.
+// Logger writes candor's own lines to stderr, through a queue so that no caller ever blocks. Any goroutine may use it.
 type Logger struct {
-	// Copy, if set before the first line, also gets each line.
+	// Copy, if not nil, is called with each line after it has been written to stderr. Set it before the first line is logged.
 	Copy func(line []byte)
 
 	level  atomic.Int32 // a model.Level
 	json   bool
 	onLoss func()
 
-	mutex   sync.Mutex
-	queue   [][]byte
-	queued  int
-	dropped int
-	used    bool
-	drained chan struct{} // non-nil while the writer runs
+	mutex       sync.Mutex
+	queue       [][]byte
+	queuedBytes int
+	dropped     int // lines dropped since the last warning about that
+	hasLogged   bool
+	drained     chan struct{} // closed when the queue is empty again; nil unless drain is running
 }
 
 // NewLogger returns a logger that calls onLoss for each line that it drops or fails to write.
@@ -48,29 +48,30 @@ func NewLogger(level model.Level, json bool, onLoss func()) *Logger {
 // SetLevel sets the least severe level that is logged.
 func (l *Logger) SetLevel(level model.Level) { l.level.Store(int32(level)) }
 
-func (l *Logger) logs(level model.Level) bool { return int32(level) >= l.level.Load() }
+func (l *Logger) enabled(level model.Level) bool { return int32(level) >= l.level.Load() }
 
-// Print logs a line, about one program if that is not empty.
-func (l *Logger) Print(level model.Level, program, text string) {
-	if l.logs(level) {
-		l.enqueue(l.encode(level, entry{Program: program, Text: "candor: " + text}))
+// Print logs a message. program names the program that the message is about, or is empty.
+func (l *Logger) Print(level model.Level, program, message string) {
+	if l.enabled(level) {
+		l.enqueue(l.encode(level, logEntry{Program: program, Text: "candor: " + message}))
 	}
 }
 
-// Announce logs a line whatever the logger's level.
-func (l *Logger) Announce(level model.Level, text string) {
-	l.enqueue(l.encode(level, entry{Text: "candor: " + text}))
+// Announce logs a message even if its level is below the logger's.
+func (l *Logger) Announce(level model.Level, message string) {
+	l.enqueue(l.encode(level, logEntry{Text: "candor: " + message}))
 }
 
-// Ending logs an ending's message, followed by what comes next, if anything.
+// Ending logs an ending's message, followed by next, which says what candor will do about it and may be empty.
 func (l *Logger) Ending(level model.Level, program string, e model.Ending, next string) {
-	if l.logs(level) {
-		l.enqueue(l.encode(level, entry{Program: program, Text: strings.TrimSpace(e.Message + " " + next), Reason: e.Reason, Cause: e.Cause, ExitCode: e.ExitCode}))
+	if l.enabled(level) {
+		message := strings.TrimSpace(e.Message + " " + next)
+		l.enqueue(l.encode(level, logEntry{Program: program, Text: message, Reason: e.Reason, Cause: e.Cause, ExitCode: e.ExitCode}))
 	}
 }
 
-// entry is a line as JSON has it.
-type entry struct {
+// logEntry is one log line, with the keys of the JSON format.
+type logEntry struct {
 	Level    string          `json:"level"`
 	Time     string          `json:"time"`
 	Text     string          `json:"msg"`
@@ -80,25 +81,25 @@ type entry struct {
 	Program  string          `json:"program,omitempty"`
 }
 
-func (l *Logger) encode(level model.Level, e entry) []byte {
+func (l *Logger) encode(level model.Level, e logEntry) []byte {
 	e.Level = [...]string{"debug", "info", "warn", "error"}[level-model.Debug]
 	e.Time, e.Text = time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), text.Line(e.Text, 2048)
 	if !l.json {
-		return fmt.Appendln(nil, e.Time, strings.ToUpper(e.Level), e.Text) // the text says it all
+		return fmt.Appendln(nil, e.Time, strings.ToUpper(e.Level), e.Text) // The other fields would only repeat the message.
 	}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(e) // only a field that marshals itself can fail
+	_ = encoder.Encode(e) // No field of logEntry can fail to encode.
 	return line.Bytes()
 }
 
-// enqueue drops the oldest lines when stderr is not being read: the last one matters most.
+// enqueue adds a line to the queue. If stderr is not being read it drops the oldest lines, since the last line matters most.
 func (l *Logger) enqueue(line []byte) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.queue, l.queued, l.used = append(l.queue, line), l.queued+len(line), true
-	for l.queued > maxQueuedBytes {
+	l.queue, l.queuedBytes, l.hasLogged = append(l.queue, line), l.queuedBytes+len(line), true
+	for l.queuedBytes > maxQueuedBytes {
 		l.pop()
 		l.dropped++
 		l.onLoss()
@@ -111,7 +112,7 @@ func (l *Logger) enqueue(line []byte) {
 
 func (l *Logger) pop() (line []byte) {
 	line, l.queue = l.queue[0], l.queue[1:]
-	l.queued -= len(line)
+	l.queuedBytes -= len(line)
 	return line
 }
 
@@ -119,8 +120,8 @@ func (l *Logger) drain() {
 	if linux.IsTerminal(unix.Stderr) {
 		defer linux.AllowBackgroundWrites()()
 	}
-	for line := l.next(); line != nil; line = l.next() {
-		// A destination reports only its first failure, and each lost line counts.
+	for line := l.nextLine(); line != nil; line = l.nextLine() {
+		// Each line gets a new Destination, because one reports only its first error and every lost line must be counted.
 		stderr := Destination{File: os.Stderr, Report: func(error) { l.onLoss() }}
 		stderr.Deliver(line)
 		if l.Copy != nil {
@@ -129,12 +130,14 @@ func (l *Logger) drain() {
 	}
 }
 
-func (l *Logger) next() []byte {
+// nextLine returns the next line to write, or nil when there is none, after which drain must return.
+func (l *Logger) nextLine() []byte {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if dropped := l.dropped; dropped > 0 {
 		l.dropped = 0
-		return l.encode(model.Warn, entry{Text: fmt.Sprintf("candor: dropped %s because stderr was not being read; check the log collector", text.Count(dropped, "line"))})
+		warning := fmt.Sprintf("candor: dropped %s because stderr was not being read; check the log collector", text.Count(dropped, "line"))
+		return l.encode(model.Warn, logEntry{Text: warning})
 	}
 	if len(l.queue) > 0 {
 		return l.pop()
@@ -156,8 +159,5 @@ func (l *Logger) Flush(timeout time.Duration) {
 func (l *Logger) Used() bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return l.used
+	return l.hasLogged
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package logging writes candor's own lines to stderr without ever making the caller wait.

@@ -25,12 +25,12 @@ func TestAStalledLogDropsItsOldestLinesAndSaysSo(t *testing.T) {
 		l.Print(model.Info, "", fmt.Sprint("line ", i))
 	}
 	l.Flush(0)
-	require.LessOrEqual(t, l.queued, maxQueuedBytes)
-	require.Contains(t, string(l.next()), fmt.Sprintf("dropped %d lines", lost))
+	require.LessOrEqual(t, l.queuedBytes, maxQueuedBytes)
+	require.Contains(t, string(l.nextLine()), fmt.Sprintf("dropped %d lines", lost))
 	for i := lost; i < lines; i++ {
-		require.Contains(t, string(l.next()), fmt.Sprintf("candor: line %d\n", i))
+		require.Contains(t, string(l.nextLine()), fmt.Sprintf("candor: line %d\n", i))
 	}
-	require.Nil(t, l.next())
+	require.Nil(t, l.nextLine())
 }
 
 func TestForeignTextCannotForgeALine(t *testing.T) {
@@ -38,7 +38,7 @@ func TestForeignTextCannotForgeALine(t *testing.T) {
 	l.Print(model.Debug, "", "below the level")
 	require.False(t, l.Used())
 	l.Print(model.Warn, "", "one\n\x1b[2Jtwo"+strings.Repeat("x", 5000))
-	line := string(l.next())
+	line := string(l.nextLine())
 	require.Regexp(t, `^\S+Z WARN candor: one \[2Jtwox+\S*\n$`, line)
 	require.Less(t, len(line), 4096, "one write to a pipe is atomic up to there")
 }

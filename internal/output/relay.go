@@ -1,3 +1,5 @@
+// Package output writes to the container's log. A [Relay] copies a program's output from a pipe,
+// a [Logger] queues candor's own lines, and both write through a [Destination].
 package output
 
 import (
@@ -15,88 +17,87 @@ import (
 )
 
 const (
-	// pipeSize is what the pipe of a busy program holds. A new pipe has a quarter of that, which a flood fills in a millisecond.
-	pipeSize = 256 << 10
-	// floodBatch is the least that marks a program as so busy. Pipes count against a quota of their user, so no other gets more.
-	floodBatch = 16 << 10
-	// maxUnsent bounds what CatchUp can pile up behind a stalled destination.
-	maxUnsent = 3 * pipeSize
-	// gatherTime lets the lines of a busy program gather, since waking up for each costs more than writing it did.
-	gatherTime = 500 * time.Microsecond
+	// largePipeSize is the capacity that a busy program's pipe is given. A flood of output fills the default 64 KiB in a millisecond.
+	largePipeSize = 256 << 10
+	// growPipeAt is the size of a batch from which a program gets a large pipe. Not all get one, as pipes count against their user's quota.
+	growPipeAt = 16 << 10
+	// maxUnsent limits the bytes that are read ahead for the watcher while the destination is stalled.
+	maxUnsent = 3 * largePipeSize
+	// batchDelay lets a busy program's lines accumulate in the pipe, since waking up for each line costs more than writing it did.
+	batchDelay = 500 * time.Microsecond
 )
 
-// Relay owns a pipe, and the goroutine that empties it.
+// Relay copies a program's output from a pipe, unchanged and in order. It reads only about one pipeful ahead,
+// so its memory is bounded, and a stalled destination blocks the program just as it would with no relay.
 type Relay struct {
-	input   *os.File // the pipe's write end
-	bell    *bell
-	deliver func([]byte)
-	done    chan struct{}
+	writeEnd *os.File
+	poller   *pipePoller
+	deliver  func([]byte)
+	done     chan struct{}
 
-	// The mutex is held to read the pipe, which never blocks, and not to deliver, which may.
-	mutex   sync.Mutex
-	output  int // the read end, which is closed when the relay has ended
-	watcher io.Writer
-	unsent  []byte
-	sent    chan struct{} // if anyone waits for what is now unsent
-	roomy   bool          // the pipe has been asked to hold pipeSize
-	ended   bool          // every writer has gone, or the relay was abandoned
+	// The mutex is held while reading the pipe, which never blocks, but not during deliver, which may block.
+	mutex     sync.Mutex
+	readEnd   int // closed once ended is set
+	watcher   io.Writer
+	unsent    []byte
+	sent      chan struct{} // closed once unsent has been delivered; nil if nobody waits for that
+	pipeGrown bool
+	ended     bool // every writer has closed the pipe, or the relay was stopped
 }
 
-// StartRelay makes a pipe, and passes all that is written to it to deliver, which may block but must
-// not keep the bytes. A watcher, if there is one, sees them first, and must do neither.
+// StartRelay creates a pipe, and passes all that is written to it to deliver, which may block.
+// A watcher that is not nil gets the bytes first, and must not block. Neither may keep the slice.
 func StartRelay(deliver func([]byte), watcher io.Writer) (*Relay, error) {
 	var fds [2]int
 	if err := syscall.Pipe2(fds[:], syscall.O_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("cannot create a pipe: %w; raise the limit on open files", err)
 	}
-	bell, err := newBell(fds[0])
+	poller, err := newPipePoller(fds[0])
 	if err != nil {
 		_, _ = syscall.Close(fds[0]), syscall.Close(fds[1])
 		return nil, fmt.Errorf("cannot watch a pipe: %w; raise the limit on open files", err)
 	}
 	// The write end stays blocking, as programs expect.
 	_ = syscall.SetNonblock(fds[0], true)
-	// Opening /dev/stdout is opening the pipe anew, which a server does after it has changed user.
+	// A server may open /dev/stdout after it has switched user, and the kernel then checks the pipe's mode.
 	_ = syscall.Fchmod(fds[1], 0o666)
 	r := &Relay{
-		output: fds[0], input: os.NewFile(uintptr(fds[1]), "output pipe"), bell: bell,
+		readEnd: fds[0], writeEnd: os.NewFile(uintptr(fds[1]), "output pipe"), poller: poller,
 		deliver: deliver, watcher: watcher, done: make(chan struct{}),
 	}
 	go r.run()
 	return r, nil
 }
 
-// Input is the pipe's write end. The relay ends once it, and every copy of it, is closed.
-func (r *Relay) Input() *os.File { return r.input }
+// Input returns the pipe's write end. The relay ends once the write end and all its copies are closed.
+func (r *Relay) Input() *os.File { return r.writeEnd }
 
-// Done is closed when the relay has ended.
+// Done returns a channel that is closed when the relay has ended.
 func (r *Relay) Done() <-chan struct{} { return r.done }
 
-// Abandon ends the relay although a writer may be left.
+// Abandon ends the relay even if a process still has the pipe open for writing.
 func (r *Relay) Abandon() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.end()
-	r.wake()
+	r.poller.interrupt()
 }
 
 func (r *Relay) end() {
 	if !r.ended {
 		r.ended = true
-		_ = syscall.Close(r.output)
+		_ = syscall.Close(r.readEnd)
 	}
 }
 
-func (r *Relay) wake() { _ = r.bell.file.SetReadDeadline(time.Now()) }
-
-// CatchUp shows the watcher all that has been written so far, even if the destination is stalled,
-// and does not block. The channel is closed once that has been delivered too. This is
-// how to wait for a program's last words: a background process may hold the pipe open for ever.
+// CatchUp passes all that has been written so far to the watcher, even if the destination is stalled. It does not block,
+// and returns a channel that is closed once those bytes have been delivered too. Use it to wait for a program's
+// last output: the end of the pipe may never come, because a background process can keep the pipe open.
 func (r *Relay) CatchUp() <-chan struct{} {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.read()
-	r.wake() // For the goroutine, the pipe may now be empty.
+	r.poller.interrupt() // The read has emptied the pipe, so no event may come to wake run.
 	if r.ended {
 		return r.done
 	}
@@ -108,24 +109,24 @@ func (r *Relay) CatchUp() <-chan struct{} {
 
 func (r *Relay) run() {
 	defer close(r.done)
-	defer r.bell.close()
+	defer r.poller.close()
 	var batch []byte
-	readIfIdle := r.readIfIdle // made once, so that a flood leaves no garbage
+	readIfIdle := r.readIfIdle // The method value is made once, so that the loop does not allocate.
 	for ended := false; !ended; {
 		began := time.Now()
-		err := r.bell.await(readIfIdle)
-		busy := time.Since(began) < gatherTime
+		err := r.poller.waitUntil(readIfIdle)
+		busy := time.Since(began) < batchDelay
 		r.mutex.Lock()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
-			err = r.bell.file.SetReadDeadline(time.Time{})
+			err = r.poller.clearInterrupt()
 		}
 		if err != nil {
 			r.end()
 		}
 		batch, r.unsent = r.unsent, batch[:0]
-		if len(batch) >= floodBatch && !r.roomy && !r.ended {
-			r.roomy = true
-			_, _ = unix.FcntlInt(uintptr(r.output), unix.F_SETPIPE_SZ, pipeSize) // If that is refused, a flood is only slower.
+		if len(batch) >= growPipeAt && !r.pipeGrown && !r.ended {
+			r.pipeGrown = true
+			_, _ = unix.FcntlInt(uintptr(r.readEnd), unix.F_SETPIPE_SZ, largePipeSize) // If this fails, a flood is only slower.
 		}
 		sent := r.sent
 		r.sent, ended = nil, r.ended
@@ -137,32 +138,32 @@ func (r *Relay) run() {
 		if sent != nil {
 			close(sent)
 		}
-		// A large batch means that the pipe could fill during a pause, which would hold the program up.
-		if busy && !ended && len(batch) > 0 && len(batch) < pipeSize/4 {
-			r.bell.muteFor(gatherTime)
+		// After a large batch there is no delay, because the pipe could fill up meanwhile and block the program.
+		if busy && !ended && len(batch) > 0 && len(batch) < largePipeSize/4 {
+			r.poller.ignoreFor(batchDelay)
 		}
-		runtime.Gosched() // candor runs on one processor, and a flood must not keep it from a signal
+		runtime.Gosched() // candor runs on one processor, and a flood of output must not delay a signal.
 	}
 }
 
-// readIfIdle reports whether there is anything to do but wait for the pipe.
+// readIfIdle reads the pipe unless bytes are already waiting for delivery. It reports whether run has anything to do.
 func (r *Relay) readIfIdle(uintptr) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if len(r.unsent) == 0 {
-		r.bell.reset()
+		r.poller.rearm()
 		r.read()
 	}
 	return len(r.unsent) > 0 || r.ended
 }
 
-// read empties the pipe, so that it stops between two of the program's writes and not inside one.
-// The buffer grows only as far as that needs, which keeps a quiet program's relay small.
+// read empties the pipe into unsent, so that a batch ends between two of the program's writes and not inside one.
+// The buffer grows only as needed, which keeps a quiet program's relay small.
 func (r *Relay) read() {
-	for start := len(r.unsent); !r.ended && len(r.unsent)-start <= pipeSize && len(r.unsent) < maxUnsent; {
-		r.unsent = slices.Grow(r.unsent, atomicWrite)
+	for start := len(r.unsent); !r.ended && len(r.unsent)-start <= largePipeSize && len(r.unsent) < maxUnsent; {
+		r.unsent = slices.Grow(r.unsent, maxAtomicWrite)
 		room := r.unsent[len(r.unsent):cap(r.unsent)]
-		n, err := syscall.Read(r.output, room)
+		n, err := syscall.Read(r.readEnd, room)
 		if n <= 0 {
 			if !errors.Is(err, syscall.EAGAIN) {
 				r.end()
@@ -170,15 +171,15 @@ func (r *Relay) read() {
 			return
 		}
 		r.unsent = r.unsent[:len(r.unsent)+n]
-		r.show(room[:n])
+		r.writeToWatcher(room[:n])
 		if n < len(room) {
 			return
 		}
 	}
 }
 
-// show outlives a watcher that panics, because the program's output matters more than the watching of it.
-func (r *Relay) show(data []byte) {
+// writeToWatcher drops a watcher that panics, because copying the program's output matters more than watching it.
+func (r *Relay) writeToWatcher(data []byte) {
 	defer func() {
 		if recover() != nil {
 			r.watcher = nil
@@ -188,8 +189,3 @@ func (r *Relay) show(data []byte) {
 		_, _ = r.watcher.Write(data)
 	}
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package relay copies a program's output from a pipe, unchanged and in order.
-// It reads no further ahead than about one pipeful, so memory is bounded, and a
-// destination that stalls holds the program up as it would with no relay.

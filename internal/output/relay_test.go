@@ -68,7 +68,7 @@ func TestTheWatcherCatchesUpPastAStalledDestinationInBoundedMemory(t *testing.T)
 	fd := int(r.Input().Fd())
 	require.NoError(t, syscall.SetNonblock(fd, true))
 	for range 100 {
-		_, _ = syscall.Write(fd, make([]byte, pipeSize))
+		_, _ = syscall.Write(fd, make([]byte, largePipeSize))
 		r.CatchUp()
 	}
 	assert.Less(t, watched.Len(), 2*maxUnsent)

@@ -1,3 +1,5 @@
+// Package text formats values for people to read (format.go), and splits command lines (shell.go)
+// and shell scripts (script.go) into words. It does no I/O.
 package text
 
 import (
@@ -7,10 +9,10 @@ import (
 	"unicode"
 )
 
-// Duration gives the two largest units of d: 3h12m, 4m5s, 1.5s, 20ms.
+// Duration formats d in its two largest units: 3h12m, 4m5s, 1.5s, 20ms.
 func Duration(d time.Duration) string {
 	const day = 24 * time.Hour
-	two := func(big time.Duration, bigName string, small time.Duration, smallName string) string {
+	twoUnits := func(big time.Duration, bigName string, small time.Duration, smallName string) string {
 		if d%big < small {
 			return fmt.Sprintf("%d%s", d/big, bigName)
 		}
@@ -18,11 +20,11 @@ func Duration(d time.Duration) string {
 	}
 	switch {
 	case d >= day:
-		return two(day, "d", time.Hour, "h")
+		return twoUnits(day, "d", time.Hour, "h")
 	case d >= time.Hour:
-		return two(time.Hour, "h", time.Minute, "m")
+		return twoUnits(time.Hour, "h", time.Minute, "m")
 	case d >= time.Minute:
-		return two(time.Minute, "m", time.Second, "s")
+		return twoUnits(time.Minute, "m", time.Second, "s")
 	case d >= 10*time.Second:
 		return d.Truncate(time.Second).String()
 	case d >= time.Second:
@@ -31,7 +33,7 @@ func Duration(d time.Duration) string {
 	return fmt.Sprintf("%dms", max(d, 0).Milliseconds())
 }
 
-// Bytes gives a size in binary units: 2.0 GiB.
+// Bytes formats a size in binary units: 2.0 GiB.
 func Bytes(n uint64) string {
 	if n < 1024 {
 		return fmt.Sprintf("%d B", n)
@@ -43,10 +45,10 @@ func Bytes(n uint64) string {
 	return fmt.Sprintf("%.1f %ciB", size, units[0])
 }
 
-// Clock gives the time of day in UTC: 10:02:11Z.
+// Clock formats the time of day in UTC: 10:02:11Z.
 func Clock(t time.Time) string { return t.UTC().Format("15:04:05Z") }
 
-// Count gives "1 failure" or "4 failures".
+// Count formats a number with its noun: "1 failure" or "4 failures".
 func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -54,7 +56,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// ExitCode gives the sentence that ends a message, with a space in front.
+// ExitCode returns the last sentence of an ending's message, with a leading space. unmapped is the code before any configured mapping.
 func ExitCode(code, unmapped int) string {
 	if code != unmapped {
 		return fmt.Sprintf(" Exit code %d (mapped from %d).", code, unmapped)
@@ -62,7 +64,7 @@ func ExitCode(code, unmapped int) string {
 	return fmt.Sprintf(" Exit code %d.", code)
 }
 
-// Or gives "a, b or c".
+// Or joins words as "a, b or c".
 func Or(words []string) string {
 	last := len(words) - 1
 	if last < 1 {
@@ -71,29 +73,29 @@ func Or(words []string) string {
 	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
-// Line makes foreign text one printable line of at most limit bytes.
-func Line(text string, limit int) string {
-	text = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
-		return r == ' ' || !unicode.IsPrint(r)
-	}), " ")
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
+// Line turns untrusted text into one printable line of at most limit bytes, so that it can neither forge a log line nor control a terminal.
+func Line(s string, limit int) string {
+	isGap := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
+	s = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), isGap), " ")
+	if len(s) > limit {
+		s = strings.ToValidUTF8(s[:limit-len("...")], "") + "..."
 	}
-	return text
+	return s
 }
 
-// Nearest returns the candidate that is the fewest edits from word, and how many those are.
+// Nearest returns the candidate with the smallest edit distance from word, and that distance.
 func Nearest(word string, candidates []string) (nearest string, edits int) {
 	word = word[:min(len(word), 100)]
 	for i, candidate := range candidates {
-		if d := distance(word, candidate); i == 0 || d < edits {
+		if d := editDistance(word, candidate); i == 0 || d < edits {
 			nearest, edits = candidate, d
 		}
 	}
 	return nearest, edits
 }
 
-func distance(a, b string) int {
+// editDistance returns the Levenshtein distance between two strings.
+func editDistance(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
@@ -111,13 +113,10 @@ func distance(a, b string) int {
 	return row[len(b)]
 }
 
-// Word cuts what may be arguments, or a variable's value, off a command's name.
+// Word cuts a command's name at the first space or "=". What follows may be arguments or a variable's value, and so may be secret.
 func Word(name string) string {
 	if end := strings.IndexFunc(name, func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); end > 0 {
 		return name[:end]
 	}
 	return name
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package human words figures and names for people.

@@ -3,13 +3,13 @@ package text
 import "strings"
 
 // ScriptCommands returns the words of each simple command in a shell script, in the order written. It leaves out
-// comments, redirections and here-documents, keeps keywords as words, and expands nothing. It is loose,
-// since it only serves to tell what a script is for.
+// comments, redirections and here-documents, keeps keywords as words, and expands nothing. The parsing is
+// approximate, since it only serves to guess what a script is for.
 func ScriptCommands(script string) (commands [][]string) {
 	var (
 		command    []string
 		redirected bool   // the next word is the target of a redirection
-		hereEnd    string // the line that ends the here-document which begins after this line
+		hereDocEnd string // the delimiter of a here-document that starts on the next line
 	)
 	for rest := script + "\n"; rest != ""; {
 		switch c := rest[0]; {
@@ -20,19 +20,16 @@ func ScriptCommands(script string) (commands [][]string) {
 		case strings.HasPrefix(rest, "\\\n"):
 			rest = rest[2:]
 		case strings.HasPrefix(rest, "<<") && !strings.HasPrefix(rest, "<<<"):
-			hereEnd, rest = cutWord(strings.TrimLeft(rest[2:], "- "))
+			hereDocEnd, rest = cutWord(strings.TrimLeft(rest[2:], "- "))
 		case isRedirection(rest):
 			redirected, rest = true, strings.TrimLeft(strings.TrimLeft(rest, "0123456789"), "<>&")
-		case strings.IndexByte(separators, c) >= 0:
+		case strings.IndexByte(commandSeparators, c) >= 0:
 			if command != nil {
 				commands = append(commands, command)
 			}
 			command, redirected, rest = nil, false, rest[1:]
-			for c == '\n' && hereEnd != "" && rest != "" {
-				var line string
-				if line, rest, _ = strings.Cut(rest, "\n"); strings.TrimSpace(line) == hereEnd {
-					hereEnd = ""
-				}
+			if c == '\n' && hereDocEnd != "" {
+				rest, hereDocEnd = skipHereDoc(rest, hereDocEnd), ""
 			}
 		default:
 			var word string
@@ -45,19 +42,30 @@ func ScriptCommands(script string) (commands [][]string) {
 	return commands
 }
 
-const separators = "\n;&|()"
+const commandSeparators = "\n;&|()"
+
+// skipHereDoc returns the text after the line that has the delimiter.
+func skipHereDoc(text, delimiter string) string {
+	for text != "" {
+		var line string
+		if line, text, _ = strings.Cut(text, "\n"); strings.TrimSpace(line) == delimiter {
+			break
+		}
+	}
+	return text
+}
 
 func isRedirection(text string) bool {
 	text = strings.TrimPrefix(strings.TrimLeft(text, "0123456789"), "&")
 	return strings.HasPrefix(text, ">") || strings.HasPrefix(text, "<")
 }
 
-// cutWord takes one word from the start of a script, without its quotes. A $(...) stays whole within it.
+// cutWord returns the first word of text without its quotes, and the text after that word. A $(...) is kept whole.
 func cutWord(text string) (string, string) {
 	var (
 		word  []byte
 		quote byte
-		depth int
+		depth int // of the parentheses in a $(...)
 	)
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -81,7 +89,7 @@ func cutWord(text string) (string, string) {
 			continue
 		case c == '`':
 			quote = c
-		case strings.IndexByte(separators+" \t\r<>", c) >= 0:
+		case strings.IndexByte(commandSeparators+" \t\r<>", c) >= 0:
 			return string(word), text[i:]
 		}
 		word = append(word, text[i])

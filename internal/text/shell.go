@@ -9,37 +9,39 @@ import (
 // SplitWords separates words by the quoting rules of a POSIX shell and expands
 // nothing. It agrees with Python's shlex.split, which supervisord uses.
 func SplitWords(line string) ([]string, error) {
-	list, _, err := scan(line)
-	return list, err
+	words, _, err := scanWords(line)
+	return words, err
 }
 
 // ParseCommand returns the arguments that run line. A shell is used only when the
 // line needs one, so that plain commands work in an image without a shell.
 func ParseCommand(line string) ([]string, error) {
-	list, shellSyntax, err := scan(line)
+	words, shellSyntax, err := scanWords(line)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(list) == 0 || list[0] == "":
+	case len(words) == 0 || words[0] == "":
 		return nil, errors.New("the command is empty")
-	case shellSyntax || strings.Contains(list[0], "=") || slices.Contains(builtins, list[0]):
+	case shellSyntax || strings.Contains(words[0], "=") || slices.Contains(shellBuiltins, words[0]):
 		return []string{"/bin/sh", "-c", line}, nil
 	}
-	return list, nil
+	return words, nil
 }
 
-// JoinWords returns a line that Split and Command turn back into these words.
-func JoinWords(list []string) string {
-	quoted := make([]string, len(list))
-	for i, word := range list {
+// JoinWords returns a line that SplitWords and ParseCommand turn back into these words.
+func JoinWords(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
 		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	return strings.Join(quoted, " ")
 }
 
-var builtins = []string{":", ".", "!", "cd", "command", "eval", "exec", "exit", "kill"}
+// shellBuiltins are the commands that need a shell, because an image may have no executable of that name.
+var shellBuiltins = []string{":", ".", "!", "cd", "command", "eval", "exec", "exit", "kill"}
 
-func scan(line string) (list []string, shellSyntax bool, err error) {
+// scanWords splits a line into words, and reports whether it has syntax that only a shell can run, such as a pipe or a variable.
+func scanWords(line string) (words []string, shellSyntax bool, err error) {
 	var (
 		word   []byte
 		inWord bool
@@ -69,7 +71,7 @@ func scan(line string) (list []string, shellSyntax bool, err error) {
 		case strings.IndexByte(" \t\r\n", c) >= 0:
 			shellSyntax = shellSyntax || c == '\n'
 			if inWord {
-				list, word, inWord = append(list, string(word)), nil, false
+				words, word, inWord = append(words, string(word)), nil, false
 			}
 		default:
 			shellSyntax = shellSyntax || strings.IndexByte("|&;<>()$`*?~#", c) >= 0
@@ -80,10 +82,7 @@ func scan(line string) (list []string, shellSyntax bool, err error) {
 		return nil, false, errors.New("a " + string(quote) + " quote is not closed")
 	}
 	if inWord {
-		list = append(list, string(word))
+		words = append(words, string(word))
 	}
-	return list, shellSyntax, nil
+	return words, shellSyntax, nil
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package words turns a command line held in one string into arguments.
