@@ -15,19 +15,20 @@ import (
 // ErrNotRunning means that no candor answers in this container.
 var ErrNotRunning = errors.New("no candor is running in this container; run this inside the database's container")
 
-// Ask puts a request to the container's candor: the outermost ancestor, or else the one that started first.
+// Ask sends a request to the container's candor. If there are several, it prefers the outermost
+// among the caller's ancestors, and else the one with the lowest pid.
 func Ask(request Request) (Response, error) {
 	pids := outerCandors()
 	if len(pids) == 0 {
-		pids = running()
+		pids = runningCandors()
 	}
-	if len(pids) > 1 && request.Verb != "" && pids[0] != 1 && !slices.Contains(linux.Ancestors(pids[len(pids)-1]), pids[0]) {
+	if request.Verb != "" && isAmbiguous(pids) {
 		return Response{}, fmt.Errorf("several candors run here (pids %v), so it is unclear which one is meant; run each in a container of its own", pids)
 	}
 	for _, pid := range pids {
-		response, err := ask(pid, request)
+		response, err := askPID(pid, request)
 		if err == nil && response.Nested != 0 {
-			return ask(response.Nested, request)
+			return askPID(response.Nested, request)
 		}
 		if !errors.Is(err, ErrNotRunning) {
 			return response, err
@@ -36,17 +37,20 @@ func Ask(request Request) (Response, error) {
 	return Response{}, ErrNotRunning
 }
 
-// outerCandors lists the candors among this process's ancestors, outermost first.
-func outerCandors() []int {
-	ancestors := linux.Ancestors(os.Getpid())
-	slices.Reverse(ancestors)
-	return slices.DeleteFunc(ancestors, func(pid int) bool {
-		conn, err := net.DialTimeout("unix", Address(pid), peerTimeout)
-		if err == nil {
+// isAmbiguous reports whether several candors run side by side: the first is neither PID 1 nor an ancestor of the last.
+func isAmbiguous(pids []int) bool {
+	return len(pids) > 1 && pids[0] != 1 && !slices.Contains(linux.Ancestors(pids[len(pids)-1]), pids[0])
+}
+
+// outerCandors returns the pids of the candors among this process's ancestors, outermost first.
+func outerCandors() (pids []int) {
+	for _, pid := range slices.Backward(linux.Ancestors(os.Getpid())) {
+		if conn, err := net.DialTimeout("unix", Address(pid), peerTimeout); err == nil {
 			_ = conn.Close()
+			pids = append(pids, pid)
 		}
-		return err != nil
-	})
+	}
+	return pids
 }
 
 // OuterPID returns the pid of the outermost candor among this process's ancestors, or 0.
@@ -57,55 +61,39 @@ func OuterPID() int {
 	return append(outerCandors(), 0)[0]
 }
 
-// dialOuter asks the candor with that pid to take this one's reports, and returns the connection for them.
-func dialOuter(pid int) (net.Conn, error) {
-	conn, _, err := open(pid, Request{Join: true})
-	if err == nil {
-		return conn, nil
-	}
-	if conn != nil {
-		_ = conn.Close()
-	}
-	return nil, err
-}
-
-// askOuter puts a command to the outer candor with that pid, which does its part and leaves the rest to the
-// nested one. The error is its refusal. One that cannot be asked, as by another user, refuses nothing.
-func askOuter(pid int, request Request) error {
-	response, err := ask(pid, request)
-	if response.Nested == 0 {
-		return nil
-	}
-	return err
-}
-
-func ask(pid int, request Request) (Response, error) {
-	conn, response, err := open(pid, request)
-	if conn != nil {
-		_ = conn.Close()
-	}
-	return response, err
-}
-
-func open(pid int, request Request) (conn *net.UnixConn, response Response, err error) {
-	conn, err = net.DialUnix("unix", nil, &net.UnixAddr{Name: Address(pid)})
+func askPID(pid int, request Request) (Response, error) {
+	conn, err := dial(pid)
 	if err != nil {
-		return nil, response, ErrNotRunning
+		return Response{}, err
 	}
-	if peer, err := trustedPeer(conn, os.Geteuid() == 0); err != nil {
-		return conn, response, err
+	defer conn.Close()
+	return roundTrip(conn, pid, request)
+}
+
+func dial(pid int) (*net.UnixConn, error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: Address(pid)})
+	if err != nil {
+		return nil, ErrNotRunning
+	}
+	return conn, nil
+}
+
+// roundTrip verifies that the peer is the candor with that pid, sends it the request, and reads its response.
+func roundTrip(conn *net.UnixConn, pid int, request Request) (response Response, err error) {
+	if peer, err := verifyPeer(conn, os.Geteuid() == 0); err != nil {
+		return response, err
 	} else if peer != pid {
-		return conn, response, ErrNotRunning // someone else has taken the name
+		return response, ErrNotRunning // Another process has bound the socket's name.
 	}
-	if request.Verb == "" { // a command takes as long as the database does
+	if request.Verb == "" { // An admin command has no timeout, because it takes as long as the database does.
 		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 	}
-	_ = json.NewEncoder(conn).Encode(request) // a refusal may have closed the socket, and still be readable
+	_ = json.NewEncoder(conn).Encode(request) // The write fails if candor has refused and hung up, but the refusal can still be read.
 	if err := json.NewDecoder(conn).Decode(&response); err != nil {
-		return conn, response, fmt.Errorf("candor (pid %d) did not answer (%w); the container may be ending, so see its log", pid, err)
+		return response, fmt.Errorf("candor (pid %d) did not answer (%w); the container may be ending, so see its log", pid, err)
 	}
 	if response.Problem != "" {
-		return conn, response, errors.New(response.Problem)
+		return response, errors.New(response.Problem)
 	}
-	return conn, response, conn.SetDeadline(time.Time{})
+	return response, conn.SetDeadline(time.Time{})
 }

@@ -21,7 +21,7 @@ const (
 	idleTimeout    = 2 * time.Minute
 )
 
-// ListenTCP opens a TCP port on which the kernel holds back connections that have sent nothing.
+// ListenTCP opens a TCP port with TCP_DEFER_ACCEPT, so that the kernel holds back connections that have sent nothing.
 func ListenTCP(address string) (net.Listener, error) {
 	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, conn syscall.RawConn) error {
 		return conn.Control(func(fd uintptr) {
@@ -32,10 +32,10 @@ func ListenTCP(address string) (net.Listener, error) {
 	return config.Listen(context.Background(), "tcp", address)
 }
 
-// ServeHTTP answers until the listener is closed. A reply has to be written within
-// writeTimeout, unless that is 0. onError is called for each fault of the server's own.
+// ServeHTTP serves until the listener is closed, with limits on clients that are too many, too slow or too verbose.
+// A writeTimeout of 0 means none. onError is called for each error that net/http would log.
 func ServeHTTP(listener net.Listener, handler http.Handler, writeTimeout time.Duration, onError func()) {
-	var open connections
+	var open connectionList
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			conn := r.Context().Value(connectionKey{}).(*connection)
@@ -52,15 +52,16 @@ func ServeHTTP(listener net.Listener, handler http.Handler, writeTimeout time.Du
 			}
 		},
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: log.New(counter(onError), "", 0), // its lines would quote the caller, and block with stderr
+		ErrorLog: log.New(callbackWriter(onError), "", 0), // The default log would quote the client, and could block on stderr.
 	}
 	_ = server.Serve(listener)
-	server.SetKeepAlivesEnabled(false) // or a scraper would stay with a candor that has given up the port
+	server.SetKeepAlivesEnabled(false) // Otherwise a scraper would stay connected to a candor that has given up the port.
 }
 
-type counter func()
+// callbackWriter discards what is written to it, and calls itself once for each write.
+type callbackWriter func()
 
-func (c counter) Write(line []byte) (int, error) {
+func (c callbackWriter) Write(line []byte) (int, error) {
 	c()
 	return len(line), nil
 }
@@ -69,17 +70,18 @@ type connectionKey struct{}
 
 type connection struct {
 	net.Conn
-	busy bool
+	busy bool // a handler is running for this connection
 }
 
-// connections makes room for a newcomer by closing the oldest, so that no crowd can lock a probe out.
-type connections struct {
+// connectionList holds up to maxConnections, oldest first. It makes room for a new one by closing
+// the oldest that is not busy, or else the oldest of all, so that other clients cannot lock a probe out.
+type connectionList struct {
 	mutex sync.Mutex
 	list  []*connection
 }
 
-func (c *connections) add(conn net.Conn) *connection {
-	runtime.Gosched() // in a flood, those already accepted get their turn first
+func (c *connectionList) add(conn net.Conn) *connection {
+	runtime.Gosched() // In a flood of connections, let those already accepted be served first.
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if len(c.list) >= maxConnections {
@@ -91,17 +93,14 @@ func (c *connections) add(conn net.Conn) *connection {
 	return c.list[len(c.list)-1]
 }
 
-func (c *connections) remove(conn net.Conn) {
+func (c *connectionList) remove(conn net.Conn) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.list = slices.DeleteFunc(c.list, func(known *connection) bool { return known.Conn == conn })
 }
 
-func (c *connections) setBusy(conn *connection, busy bool) {
+func (c *connectionList) setBusy(conn *connection, busy bool) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	conn.busy = busy
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package web serves HTTP to callers that cannot be trusted to be few, quick or brief.

@@ -8,53 +8,57 @@ import (
 	"time"
 )
 
-// Port is a listener that its holder may only have borrowed, until the server that it is meant for comes.
-// A borrower also listens on an abstract socket, which like the port is shared by the whole pod.
+// Port is a listener on the TCP port of --listen.
+//
+// An image's ENTRYPOINT also runs backups and shells, often in the server's own pod, so several candors may want the same port.
+// A candor that may not be running the server only borrows the port. It also listens on an abstract socket,
+// which the whole pod shares just as it does the port, and through which the server's candor can ask for the port.
 type Port struct {
 	net.Listener
-	recalls net.Listener // nil unless it is borrowed
+	requests net.Listener // the abstract socket; nil unless the port is borrowed
 }
 
-// ClaimPort opens a port. Its rightful owner takes it from a borrower, and anyone else borrows it if it is free.
-func ClaimPort(address string, rightful bool) (*Port, error) {
+// ClaimPort opens a port. A candor that runs the server takes the port from any borrower. Any other borrows it if it is free.
+func ClaimPort(address string, runsServer bool) (*Port, error) {
 	_, number, _ := net.SplitHostPort(address)
-	name := "@candor-port/" + number
+	socketName := "@candor-port/" + number
 	listener, err := ListenTCP(address)
-	if rightful && errors.Is(err, syscall.EADDRINUSE) {
-		recall(name)
+	if runsServer && errors.Is(err, syscall.EADDRINUSE) {
+		requestRelease(socketName)
 		listener, err = ListenTCP(address)
 	}
 	if err != nil {
 		return nil, err
 	}
 	port := &Port{Listener: listener}
-	if !rightful {
-		port.recalls, _ = net.Listen("unix", name) // without it the port still works
+	if !runsServer {
+		port.requests, _ = net.Listen("unix", socketName) // If this fails, the port still works but cannot be reclaimed.
 	}
 	return port, nil
 }
 
-// recall returns once the borrower has hung up, which it does after it has decided.
-func recall(name string) {
-	const patience = 3 * time.Second
-	if conn, err := net.DialTimeout("unix", name, patience); err == nil {
-		_ = conn.SetDeadline(time.Now().Add(patience))
+// requestRelease asks a borrower for the port. The borrower hangs up once it has closed the port or decided to keep it.
+func requestRelease(socketName string) {
+	const timeout = 3 * time.Second
+	if conn, err := net.DialTimeout("unix", socketName, timeout); err == nil {
+		_ = conn.SetDeadline(time.Now().Add(timeout))
 		_, _ = io.Copy(io.Discard, conn)
 		_ = conn.Close()
 	}
 }
 
-// YieldUnless waits for a borrowed port to be asked for, and closes it unless its holder has become a rightful one.
-func (p *Port) YieldUnless(rightful func() bool) {
-	if p.recalls == nil {
+// YieldUnless waits until another candor asks for a borrowed port, and then closes the port,
+// unless this candor has turned out to run a server after all. It returns at once if the port is not borrowed.
+func (p *Port) YieldUnless(runsServer func() bool) {
+	if p.requests == nil {
 		return
 	}
-	conn, err := p.recalls.Accept()
-	_ = p.recalls.Close()
+	conn, err := p.requests.Accept()
+	_ = p.requests.Close()
 	if err != nil {
 		return
 	}
-	if !rightful() {
+	if !runsServer() {
 		_ = p.Close()
 	}
 	_ = conn.Close()

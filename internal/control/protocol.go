@@ -1,3 +1,14 @@
+// Package control has the sockets through which a running candor is reached.
+//
+// The local socket is an abstract Unix socket, so it needs no writable directory. Subcommands such as `candor status`
+// use it. Start with Request and Response in this file, then read client.go and server.go.
+//
+// A nested candor uses the local socket too. One candor is nested in another if it runs below that outer one in
+// the process tree, as when an entry point ends in supervisord and candor stands in for both. The nested candor
+// leaves to the outer one what that already does (nested_settings.go), and reports its programs and its final ending
+// (nested_link.go), which the outer one shows and records as its own. Both must be of the same release.
+//
+// http.go and port.go serve the TCP port of --listen.
 package control
 
 import (
@@ -6,22 +17,22 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Request is the first JSON value on a connection. With no field set, it asks for the status.
+// Request is the first JSON value that a client sends on the local socket. An empty Request asks for the status.
 type Request struct {
 	Probe   model.Probe    `json:"probe,omitempty"`
-	Verb    model.Verb     `json:"verb,omitempty"`
-	Program string         `json:"program,omitempty"` // empty for the main programs
+	Verb    model.Verb     `json:"verb,omitempty"`    // an admin command: hold, resume, restart or signal
+	Program string         `json:"program,omitempty"` // the target of Verb; empty for all main programs
 	Signal  syscall.Signal `json:"signal,omitempty"`
-	// Join says that a nested candor will send its reports next.
+	// Join says that the client is a nested candor, which will send a stream of Reports next.
 	Join bool `json:"join,omitempty"`
 }
 
 // Response answers a Request.
 type Response struct {
 	Problem string `json:"problem,omitempty"`
-	// Nested is the pid of the candor to ask instead.
+	// Nested is the pid of a nested candor to which the client must send its request instead.
 	Nested   int            `json:"nested,omitempty"`
-	Programs []string       `json:"programs,omitempty"` // that a command was carried out on
+	Programs []string       `json:"programs,omitempty"` // the programs on which the Verb was carried out
 	Status   *model.Status  `json:"snapshot,omitempty"`
 	History  *model.History `json:"history,omitempty"`
 	StateDir string         `json:"state_dir,omitempty"`

@@ -17,17 +17,17 @@ import (
 
 const (
 	maxClients = 32
-	// A command takes as long as the database does. Its clients are counted apart, so that they cannot keep a probe waiting.
-	maxWaiting  = 128
-	peerTimeout = 5 * time.Second
+	// maxPendingCommands limits the clients that wait for an admin command such as hold, which takes as long
+	// as the database does. They do not count against maxClients, so that they cannot keep a probe waiting.
+	maxPendingCommands = 128
 )
 
-// Backend is the running candor.
+// Backend is the supervisor, as the local socket's server needs it.
 type Backend interface {
-	// Answer may give up once ctx has ended, which says that the client has gone.
+	// Answer handles a request. ctx is cancelled if the client of an admin command hangs up.
 	Answer(ctx context.Context, request Request) Response
-	// Join admits a nested candor, or says why not. listen reads its reports until the last.
-	Join(pid int) (listen func(reports io.Reader), err error)
+	// Join accepts or refuses the nested candor with that pid. readReports returns after that candor's last report.
+	Join(pid int) (readReports func(io.Reader), err error)
 }
 
 // Listen binds this candor's socket.
@@ -35,97 +35,102 @@ func Listen() (*net.UnixListener, error) {
 	return net.ListenUnix("unix", &net.UnixAddr{Name: Address(os.Getpid())})
 }
 
-// Serve answers until the listener is closed. spawn starts a goroutine whose panic is survived.
+// Serve answers clients until the listener is closed. spawn must start a goroutine and recover from its panic.
+// onRefusal is called for each client that is denied access.
 func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRefusal func()) {
-	slots, waiting := make(chan struct{}, maxClients), make(chan struct{}, maxWaiting)
+	slots, commandSlots := make(chan struct{}, maxClients), make(chan struct{}, maxPendingCommands)
 	for {
 		conn, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			time.Sleep(100 * time.Millisecond) // out of descriptors
+			time.Sleep(100 * time.Millisecond) // File descriptors have run out.
 			continue
 		}
 		slots <- struct{}{}
 		spawn(func() {
-			c := client{conn: conn, freeSlot: sync.OnceFunc(func() { <-slots }), waiting: waiting}
+			c := client{conn: conn, backend: backend, freeSlot: sync.OnceFunc(func() { <-slots }), commandSlots: commandSlots}
 			defer c.freeSlot()
 			defer conn.Close()
-			if !c.serve(backend) {
+			if refused := c.serve(); refused {
 				onRefusal()
 			}
 		})
 	}
 }
 
-func isDescendant(pid int) bool { return slices.Contains(linux.Ancestors(pid), os.Getpid()) }
-
-// client is one connection.
+// client is the server's end of one connection.
 type client struct {
-	conn     *net.UnixConn
-	freeSlot func()
-	waiting  chan struct{} // holds a token for each client that waits for a command
+	conn         *net.UnixConn
+	backend      Backend
+	freeSlot     func()        // stops counting this client against maxClients
+	commandSlots chan struct{} // a semaphore for maxPendingCommands
 }
 
-func (c client) serve(backend Backend) (permitted bool) {
-	conn := c.conn
-	pid, err := trustedPeer(conn, false)
-	// A descendant of any user may report as a nested candor: it could end the container anyway.
-	otherUser := errors.Is(err, errOtherUser) && isDescendant(pid)
-	if err != nil && !otherUser { // Strangers are turned away before they can keep a slot by saying nothing.
-		respond(conn, Response{Problem: err.Error()})
-		return errors.Is(err, errUnknownPeer) // A client that only looks for a candor hangs up at once.
+func (c client) serve() (refused bool) {
+	pid, err := verifyPeer(c.conn, false)
+	// A descendant of any user may join as a nested candor, because it could end the container anyway.
+	mayOnlyJoin := errors.Is(err, errOtherUser) && isDescendant(pid)
+	if err != nil && !mayOnlyJoin {
+		// The refusal comes before the request is read, so that an untrusted client cannot occupy a slot by sending nothing.
+		c.respond(Response{Problem: err.Error()})
+		// An unknown peer is not counted as refused: a client that only tests whether candor listens hangs up at once.
+		return !errors.Is(err, errUnknownPeer)
 	}
 	var request Request
-	_ = conn.SetReadDeadline(time.Now().Add(peerTimeout))
-	switch {
-	case json.NewDecoder(io.LimitReader(conn, 4096)).Decode(&request) != nil:
-	case request.Join && isDescendant(pid):
-		hearReports(conn, pid, backend)
-	case request.Join:
-		respond(conn, Response{Problem: "only a descendant may report to it"})
+	_ = c.conn.SetReadDeadline(time.Now().Add(peerTimeout))
+	if json.NewDecoder(io.LimitReader(c.conn, 4096)).Decode(&request) != nil {
 		return false
-	case otherUser:
-		respond(conn, Response{Problem: errOtherUser.Error()})
-		return false
-	case request.Verb != "":
-		respond(conn, c.awaitCommand(request, backend))
-	default:
-		respond(conn, backend.Answer(context.Background(), request))
 	}
-	return true
+	_ = c.conn.SetReadDeadline(time.Time{})
+	switch {
+	case request.Join && isDescendant(pid):
+		c.serveNested(pid)
+	case request.Join:
+		c.respond(Response{Problem: "only a descendant may report to it"})
+		return true
+	case mayOnlyJoin:
+		c.respond(Response{Problem: errOtherUser.Error()})
+		return true
+	case request.Verb != "":
+		c.respond(c.runCommand(request))
+	default:
+		c.respond(c.backend.Answer(context.Background(), request))
+	}
+	return false
 }
 
-// awaitCommand waits for a command's outcome, for as long as the client does.
-func (c client) awaitCommand(request Request, backend Backend) Response {
+func isDescendant(pid int) bool { return slices.Contains(linux.Ancestors(pid), os.Getpid()) }
+
+// runCommand passes an admin command to the backend, and waits for the outcome until the client hangs up.
+func (c client) runCommand(request Request) Response {
 	select {
-	case c.waiting <- struct{}{}:
-		defer func() { <-c.waiting }()
+	case c.commandSlots <- struct{}{}:
+		defer func() { <-c.commandSlots }()
 	default:
-		return Response{Problem: fmt.Sprintf("%d commands are waiting already; end some of them, and see candor status for what they wait for", maxWaiting)}
+		const tooMany = "%d commands are waiting already; end some of them, and see candor status for what they wait for"
+		return Response{Problem: fmt.Sprintf(tooMany, maxPendingCommands)}
 	}
 	c.freeSlot()
-	ctx, hungUp := context.WithCancel(context.Background())
-	_ = c.conn.SetReadDeadline(time.Time{})
+	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		defer hungUp()
+		defer cancel()
 		_, _ = io.Copy(io.Discard, c.conn)
 	}()
-	return backend.Answer(ctx, request)
+	return c.backend.Answer(ctx, request)
 }
 
-func hearReports(conn *net.UnixConn, pid int, backend Backend) {
-	listen, err := backend.Join(pid)
+func (c client) serveNested(pid int) {
+	readReports, err := c.backend.Join(pid)
 	if err != nil {
-		respond(conn, Response{Problem: err.Error()})
+		c.respond(Response{Problem: err.Error()})
 		return
 	}
-	respond(conn, Response{})
-	_ = conn.SetReadDeadline(time.Time{})
-	listen(conn)
+	c.respond(Response{})
+	readReports(c.conn)
 }
 
-func respond(conn net.Conn, response Response) {
-	_ = conn.SetWriteDeadline(time.Now().Add(peerTimeout))
-	_ = json.NewEncoder(conn).Encode(response) // a client that has left needs no answer
+func (c client) respond(response Response) {
+	_ = c.conn.SetWriteDeadline(time.Now().Add(peerTimeout))
+	_ = json.NewEncoder(c.conn).Encode(response) // A client that has hung up needs no answer.
 }

@@ -1,5 +1,3 @@
-// Package control is the local socket between a running candor and its
-// subcommands, or a candor nested below it. The socket needs no file.
 package control
 
 import (
@@ -11,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,12 +17,16 @@ import (
 	"github.com/candor-init/candor/internal/linux"
 )
 
-// prefix is unique to the container. Abstract names are shared by a whole pod, or node.
-func prefix() string {
-	// gVisor makes up a new inode at each stat of a namespace, but its mount ids too are unique in the pod.
+// peerTimeout is how long either end of the local socket waits for the other.
+const peerTimeout = 5 * time.Second
+
+// addressPrefix returns a prefix for socket names that is unique to the container.
+// Abstract names belong to the network namespace, which a whole pod or node may share.
+func addressPrefix() string {
+	// gVisor makes up a new inode number at each stat of a namespace. A mount id serves instead, as it is unique in the pod too.
 	var filesystem unix.Statfs_t
 	if unix.Statfs("/proc/self/ns/pid", &filesystem) != nil || filesystem.Type != unix.NSFS_MAGIC {
-		return "@candor/mount/" + firstMount("self") + "/"
+		return "@candor/mount/" + firstMountID("self") + "/"
 	}
 	var pid, mount unix.Stat_t
 	_ = unix.Stat("/proc/self/ns/pid", &pid)
@@ -32,11 +35,11 @@ func prefix() string {
 }
 
 // Address returns the abstract socket name of the candor with that pid.
-func Address(pid int) string { return prefix() + strconv.Itoa(pid) }
+func Address(pid int) string { return addressPrefix() + strconv.Itoa(pid) }
 
-// running lists the pids of the candors in this container, lowest first.
-func running() (pids []int) {
-	marker := " " + prefix()
+// runningCandors returns the pids of the candors that listen in this container, lowest first.
+func runningCandors() (pids []int) {
+	marker := " " + addressPrefix()
 	for line := range strings.Lines(linux.ReadText("/proc/net/unix")) {
 		_, rest, _ := strings.Cut(line, marker)
 		if pid, err := strconv.Atoi(strings.TrimSpace(rest)); err == nil {
@@ -50,14 +53,15 @@ func running() (pids []int) {
 // InContainer reports whether a process shares candor's PID and mount namespaces. It
 // compares mount ids, which unlike the namespace links are readable across users.
 func InContainer(pid int) bool {
-	own := firstMount("self")
-	return pid > 0 && own != "" && firstMount(strconv.Itoa(pid)) == own
+	own := firstMountID("self")
+	return pid > 0 && own != "" && firstMountID(strconv.Itoa(pid)) == own
 }
 
-// Inspectable reports whether a process is still there for InContainer to look at.
-func Inspectable(pid int) bool { return firstMount(strconv.Itoa(pid)) != "" }
+// Inspectable reports whether a process's mounts can be read, which [InContainer] needs. They cannot once the process has exited.
+func Inspectable(pid int) bool { return firstMountID(strconv.Itoa(pid)) != "" }
 
-func firstMount(process string) string {
+// firstMountID returns the first id in the mount table of a process, which is given as a pid or as "self".
+func firstMountID(process string) string {
 	id, _, _ := strings.Cut(linux.ReadText("/proc/"+process+"/mountinfo"), " ")
 	return id
 }
@@ -67,15 +71,16 @@ var (
 	errUnknownPeer = errors.New("cannot tell who is at the other end of candor's socket")
 )
 
-// trustedPeer returns the pid at the other end, with an error unless it is in this container and its user may be trusted.
-func trustedPeer(conn *net.UnixConn, anyUser bool) (pid int, err error) {
+// verifyPeer returns the pid at the other end of a connection. It fails unless that process is in this container
+// and, without allowAnyUser, runs as root or as the caller's user. The pid is also returned with errOtherUser.
+func verifyPeer(conn *net.UnixConn, allowAnyUser bool) (pid int, err error) {
 	peer, err := peerCredentials(conn)
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("%w (%w); the container may be ending, so see its log", errUnknownPeer, err)
 	case !InContainer(int(peer.Pid)):
 		return 0, errors.New("the other end of candor's socket is not in this container; run this in the container that candor runs in")
-	case !anyUser && peer.Uid != 0 && int(peer.Uid) != os.Geteuid():
+	case !allowAnyUser && peer.Uid != 0 && int(peer.Uid) != os.Geteuid():
 		return int(peer.Pid), errOtherUser
 	}
 	return int(peer.Pid), nil
@@ -90,13 +95,17 @@ func peerCredentials(conn *net.UnixConn) (peer *unix.Ucred, err error) {
 	if err != nil || controlErr != nil || int(peer.Pid) != os.Getpid() {
 		return peer, errors.Join(err, controlErr)
 	}
-	// gVisor answers SO_PEERCRED with the caller's own credentials, which would let anyone in. Both ends
-	// notice that, and send each other one byte with SCM_CREDENTIALS, which it does verify.
+	return exchangeCredentials(conn, raw, peer)
+}
+
+// exchangeCredentials is for gVisor, which answers SO_PEERCRED with the caller's own credentials and so would let anyone in.
+// Both ends notice that, and send each other one byte with SCM_CREDENTIALS, which gVisor does verify.
+func exchangeCredentials(conn *net.UnixConn, raw syscall.RawConn, own *unix.Ucred) (peer *unix.Ucred, err error) {
 	_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PASSCRED, 1) })
 	_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 	defer func() { _ = conn.SetDeadline(time.Time{}) }()
-	space, oob := []byte{' '}, unix.UnixCredentials(peer)
-	_, _, _ = conn.WriteMsgUnix(space, oob, nil) // If the peer has left, the read says so.
+	space, oob := []byte{' '}, unix.UnixCredentials(own)
+	_, _, _ = conn.WriteMsgUnix(space, oob, nil) // If the peer has hung up, the read fails too.
 	_, size, _, _, err := conn.ReadMsgUnix(space, oob)
 	if err != nil {
 		return nil, err
@@ -105,7 +114,7 @@ func peerCredentials(conn *net.UnixConn) (peer *unix.Ucred, err error) {
 	if len(messages) == 0 {
 		return nil, io.ErrUnexpectedEOF
 	}
-	if peer, err = unix.ParseUnixCredentials(&messages[0]); err == nil { // It names the thread that sent it.
+	if peer, err = unix.ParseUnixCredentials(&messages[0]); err == nil { // The credentials name the sending thread, so look up its process.
 		peer.Pid = int32(linux.ParseValue(linux.ReadText(fmt.Sprintf("/proc/%d/status", peer.Pid)), "Tgid:"))
 	}
 	return peer, err

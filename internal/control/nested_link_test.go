@@ -20,7 +20,7 @@ func overTheLink(verdict exitcode.Ending, before ...Report) (heard []Report) {
 		defer outerEnd.Close()
 		ReadReports(outerEnd, func(report Report) { heard = append(heard, report) })
 	}()
-	outer := reportTo(innerEnd)
+	outer := startLink(innerEnd, 0)
 	for _, report := range before {
 		outer.Report(report)
 	}
@@ -51,7 +51,7 @@ func TestAnOuterCandorThatDoesNotListenDelaysOnlyTheExit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		innerEnd, outerEnd := net.Pipe()
 		defer outerEnd.Close()
-		outer, start := reportTo(innerEnd), time.Now()
+		outer, start := startLink(innerEnd, 0), time.Now()
 		for range 10000 {
 			outer.Publish([]model.ProgramStatus{{Name: "db"}})
 			outer.Report(Report{Started: &model.ProgramStart{}})

@@ -1,0 +1,164 @@
+package control
+
+import (
+	"encoding/json"
+	"io"
+	"net"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/background"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/internal/text"
+)
+
+// finishTimeout is the longest that a nested candor delays its exit for the outer one.
+const finishTimeout = 5 * time.Second
+
+// Report is one message from a nested candor to the outer one.
+type Report struct {
+	Programs []model.ProgramStatus `json:"programs,omitempty"`
+	Started  *model.ProgramStart   `json:"started,omitempty"`
+	Ended    *model.ProgramEnd     `json:"ended,omitempty"`
+	// Verdict is the ending with which the nested candor exits. It is in the last report.
+	Verdict *exitcode.Ending `json:"verdict,omitempty"`
+	// Parting accompanies a Verdict that must not end the container: a daemon was shut down cleanly and
+	// the script that started it goes on, as one does that runs supervisord only for its set-up.
+	Parting bool `json:"parting,omitempty"`
+}
+
+// Outer is a nested candor's connection to the outer one. Sending reports and states never blocks.
+// A nil pointer stands for no outer candor, and its methods do nothing.
+type Outer struct {
+	pid      int
+	reports  chan Report
+	programs chan []model.ProgramStatus // holds only the latest states
+	closed   chan struct{}              // closed once the connection has ended
+	isDaemon bool                       // this candor runs as a daemon
+}
+
+// joinOuter asks the candor with that pid to accept this candor's reports.
+func joinOuter(pid int) (*Outer, error) {
+	conn, err := dial(pid)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := roundTrip(conn, pid, Request{Join: true}); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return startLink(conn, pid), nil
+}
+
+func startLink(conn net.Conn, pid int) *Outer {
+	outer := &Outer{
+		pid: pid, closed: make(chan struct{}),
+		reports: make(chan Report, 4096), programs: make(chan []model.ProgramStatus, 1),
+	}
+	go outer.writeReports(conn)
+	return outer
+}
+
+func (o *Outer) writeReports(conn net.Conn) {
+	defer close(o.closed)
+	defer conn.Close()
+	encoder := json.NewEncoder(conn)
+	for {
+		var report Report
+		select {
+		case report = <-o.reports:
+		case report.Programs = <-o.programs:
+		}
+		if report.Verdict != nil && len(o.programs) > 0 {
+			report.Programs = <-o.programs
+		}
+		if encoder.Encode(report) != nil {
+			return
+		}
+		if report.Verdict != nil {
+			_, _ = conn.Read(make([]byte, 1)) // The outer candor hangs up once it has acted on the final ending.
+			return
+		}
+	}
+}
+
+// Report queues a report. It drops the report if the queue is full, which means that the outer candor has stopped reading.
+func (o *Outer) Report(report Report) {
+	if o == nil {
+		return
+	}
+	select {
+	case o.reports <- report:
+	default:
+	}
+}
+
+// Publish queues the programs' current states, in place of any that have not been sent yet.
+func (o *Outer) Publish(programs []model.ProgramStatus) {
+	if o == nil {
+		return
+	}
+	select {
+	case <-o.programs:
+	default:
+	}
+	o.programs <- programs
+}
+
+// Consult tells the outer candor of an admin command that came directly to this candor, as supervisorctl's do.
+// The outer candor runs the pre-stop command or checks the data directory. An error is its refusal of the command.
+func (o *Outer) Consult(verb model.Verb, program string) error {
+	// Once the connection has ended, the outer candor would carry out the command on its own programs.
+	if o == nil || verb == model.VerbSignal || background.IsClosed(o.closed) {
+		return nil
+	}
+	response, err := askPID(o.pid, Request{Verb: verb, Program: program})
+	if response.Nested == 0 {
+		return nil // The outer candor could not be asked, for example by another user, and so has not refused.
+	}
+	return err
+}
+
+// Finish sends this candor's final ending, and waits for the outer candor to act on it before this process exits.
+func (o *Outer) Finish(verdict exitcode.Ending) {
+	if o == nil {
+		return
+	}
+	o.Report(Report{Verdict: &verdict, Parting: o.isDaemon && !verdict.Reason.Failure()})
+	background.Await(o.closed, finishTimeout)
+}
+
+// ReportRefusal tells an outer candor, if there is one, that this candor will start nothing because of an error.
+// The outer one then ends the container. The exit code alone is not enough, since a script in between may discard it.
+func ReportRefusal(name string, startErr error, code int) {
+	pid := OuterPID()
+	if pid == 0 {
+		return
+	}
+	outer, _ := joinOuter(pid) // If this fails, outer is nil and only the exit code reports the error.
+	ending := exitcode.Policy{}.Decide(exitcode.Facts{
+		Program: name, NeverStarted: true, Trigger: exitcode.Failed, Detail: startErr.Error(), Status: exitcode.Status{Code: code},
+	})
+	now := time.Now().UTC()
+	ending.Program = name
+	outer.Report(Report{Ended: &model.ProgramEnd{Last: true, Record: model.EndingRecord{
+		Ending:   model.Ending{Program: name, Reason: ending.Reason, ExitCode: &code, StartedAt: now, EndedAt: now, Message: ending.Message},
+		Evidence: text.Line(ending.Story.Event+"."+ending.Story.Notes, model.MaxMessage),
+	}}})
+	outer.Finish(ending)
+}
+
+// ReadReports calls deliver with each report that a nested candor sends, and returns after the last.
+func ReadReports(reports io.Reader, deliver func(Report)) {
+	decoder := json.NewDecoder(reports)
+	for {
+		var report Report
+		if decoder.Decode(&report) != nil {
+			return
+		}
+		deliver(report)
+		if report.Verdict != nil {
+			return
+		}
+	}
+}

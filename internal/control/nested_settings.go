@@ -1,0 +1,71 @@
+package control
+
+import (
+	"slices"
+
+	"github.com/candor-init/candor/internal/model"
+)
+
+// Yield removes from cfg what an outer candor, if there is one, already does. A nested candor inherits the outer one's
+// CANDOR_* variables, and would otherwise do everything a second time. A setting from a flag or a file always stays.
+// The result is the connection for reports to the outer candor, or nil unless cfg asks for one.
+func Yield(cfg *model.Config) (*Outer, error) {
+	pid := OuterPID()
+	if pid == 0 {
+		return nil, nil
+	}
+	dropContainerWideSettings(cfg)
+	if slices.ContainsFunc(cfg.Programs, func(p *model.Program) bool { return p.Preset != "" }) {
+		if response, err := Ask(Request{}); err == nil && response.Status != nil {
+			dropSharedPreset(response.Status.Programs, cfg)
+		}
+	}
+	if !cfg.Traits.ReportToOuter {
+		return nil, nil
+	}
+	outer, err := joinOuter(pid)
+	if err == nil {
+		outer.isDaemon = cfg.Traits.Daemon
+	}
+	return outer, err
+}
+
+// dropContainerWideSettings turns off what a container has only one of: the port, the state directory,
+// the termination log and the guard of the data directory.
+func dropContainerWideSettings(cfg *model.Config) {
+	inherited := func(values model.EffectiveSettings, name string) bool {
+		return values.From(name) == model.FromDefault || values.From(name) == model.FromVariable
+	}
+	if inherited(cfg.Effective, "listen") {
+		cfg.Listen = ""
+	}
+	if inherited(cfg.Effective, "state-dir") {
+		cfg.StateDir = model.Off
+	}
+	if inherited(cfg.Effective, "termination-log") {
+		cfg.TerminationLog = model.Off
+	}
+	for _, p := range cfg.Programs {
+		if p.Data.Dir != "" && inherited(p.Effective, "data-dir") {
+			p.Data = model.DataGuard{}
+			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.Kind.OfVolume() })
+		}
+	}
+}
+
+// dropSharedPreset turns off an inferred preset's checks and pre-stop command, if a program of the outer candor has the same preset.
+func dropSharedPreset(outer []model.ProgramStatus, cfg *model.Config) {
+	for _, theirs := range outer {
+		outerGuardsData := slices.ContainsFunc(theirs.Checks, func(c model.CheckStatus) bool { return c.Name == model.DataCheckName })
+		for _, p := range cfg.Programs {
+			p.Data.LockServerDir = p.Data.LockServerDir && !outerGuardsData // Locking would wait for the outer candor's lock.
+			if p.Preset != theirs.Preset || p.Effective.From("preset") != model.FromPreset {
+				continue
+			}
+			p.Checks = slices.DeleteFunc(p.Checks, func(c model.Check) bool { return c.FindsServer })
+			if p.Stop.PreStopFromPreset {
+				p.Stop.PreStop = nil
+			}
+		}
+	}
+}
