@@ -24,43 +24,48 @@ func configCommand() *cobra.Command {
 		Use: "config [flags] [-- COMMAND]", Short: "Check the settings, and print each with where it came from",
 		Example:            "  candor config --preset postgres\n  candor config --config candor.yaml\n  candor config --config supervisord.conf",
 		DisableFlagParsing: true,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			source, file, err := config.ParseArguments(args, os.Environ())
-			if errors.Is(err, config.ErrHelp) {
-				return cmd.Help()
-			} else if err != nil {
-				return err
-			}
-			cfg, summary, err := configure(source, file)
-			if err != nil {
-				return err
-			}
-			var refusal error
-			found, warnings := supervisor.Preflight(config.Seal(cfg))
-			if found != nil {
-				refusal = failure{found.Err, found.Code}
-			}
-			// A file that CANDOR_CONFIG names may hold the settings for a command that is given elsewhere.
-			if slices.ContainsFunc(args, isConfigFlag) && file != "" && len(cfg.Programs) == 1 && cfg.Programs[0].Command == nil {
-				refusal = fmt.Errorf("%s has no programs, so %w", file, config.ErrNoCommand)
-			}
-			for _, warning := range slices.Concat(cfg.Warnings, warnings) {
-				cmd.PrintErrln("candor: warning:", warning)
-			}
-			printGiven(cmd.OutOrStdout(), cfg)
-			fmt.Fprint(cmd.OutOrStdout(), summary)
-			if refusal == nil {
-				printDefaults(cmd.OutOrStdout(), cfg)
-			}
-			return refusal
-		},
+		RunE:               runConfigCommand,
 	}
+}
+
+func runConfigCommand(cmd *cobra.Command, args []string) error {
+	source, file, err := config.ParseArguments(args, os.Environ())
+	if errors.Is(err, config.ErrHelp) {
+		return cmd.Help()
+	} else if err != nil {
+		return err
+	}
+	cfg, summary, err := loadConfig(source, file)
+	if err != nil {
+		return err
+	}
+	var refusal error
+	found, warnings := supervisor.Preflight(config.Seal(cfg))
+	if found != nil {
+		refusal = exitError{found.Err, found.Code}
+	}
+	// Only a file given by --config must have programs. One named by CANDOR_CONFIG may hold the settings for a command given elsewhere.
+	hasNoCommand := len(cfg.Programs) == 1 && cfg.Programs[0].Command == nil
+	if hasNoCommand && file != "" && slices.ContainsFunc(args, isConfigFlag) {
+		refusal = fmt.Errorf("%s has no programs, so %w", file, config.ErrNoCommand)
+	}
+	for _, warning := range slices.Concat(cfg.Warnings, warnings) {
+		cmd.PrintErrln("candor: warning:", warning)
+	}
+	out := cmd.OutOrStdout()
+	printNonDefaults(out, cfg)
+	fmt.Fprint(out, summary)
+	if refusal == nil {
+		printDefaults(out, cfg)
+	}
+	return refusal
 }
 
 func isConfigFlag(arg string) bool { return arg == "--config" || strings.HasPrefix(arg, "--config=") }
 
-// configure is like a real start, except that the command may be left out, and the file may be supervisord's.
-func configure(source config.Source, file string) (cfg *model.Config, summary string, err error) {
+// loadConfig reads the settings as a real start does, except that the command may be missing and the file may be supervisord's.
+// For supervisord's file, summary says which programs are main and which options are ignored.
+func loadConfig(source config.Source, file string) (cfg *model.Config, summary string, err error) {
 	if supervisord.IsItsFile(file) {
 		plan, err := supervisord.Load(file, source)
 		if err != nil {
@@ -84,18 +89,18 @@ func configure(source config.Source, file string) (cfg *model.Config, summary st
 	return cfg, "", err
 }
 
-// isPlainDefault is false of a default that depends on the program, such as its name.
+// isPlainDefault reports whether a setting has its fixed default. A default that depends on the program, such as its name, is not one.
 func isPlainDefault(v model.EffectiveSetting) bool {
 	s := config.Find(v.Name)
 	return v.Origin.Kind == model.FromDefault && s != nil && v.Value == s.Default
 }
 
-func printValues(out io.Writer, values []model.EffectiveSetting) {
+func printSettings(out io.Writer, values []model.EffectiveSetting) {
 	var rows []tableRow
 	for _, v := range values {
-		rows = append(rows, tableRow{Cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
+		rows = append(rows, tableRow{cells: []string{v.Name, cmp.Or(v.Value, "-"), v.Origin.Where}})
 	}
-	table(out, false, []string{"SETTING", "VALUE", "FROM"}, rows)
+	writeTable(out, false, []string{"SETTING", "VALUE", "FROM"}, rows)
 }
 
 // printDefaults prints each default that is in use, once for all programs.
@@ -111,27 +116,27 @@ func printDefaults(out io.Writer, cfg *model.Config) {
 		}
 	}
 	fmt.Fprintln(out, "\ndefaults, where nothing is given above")
-	printValues(out, defaults)
+	printSettings(out, defaults)
 }
 
-// printGiven prints all that is not a default: the container's settings, and then each program's.
-func printGiven(out io.Writer, cfg *model.Config) {
-	given := func(values model.EffectiveSettings) []model.EffectiveSetting {
+// printNonDefaults prints the settings that differ from their fixed defaults: first the container's, and then each program's.
+func printNonDefaults(out io.Writer, cfg *model.Config) {
+	nonDefaults := func(values model.EffectiveSettings) []model.EffectiveSetting {
 		return slices.DeleteFunc(slices.Clone(values), isPlainDefault)
 	}
-	gap := ""
-	if values := given(cfg.Effective); len(values) > 0 {
+	separator := ""
+	if values := nonDefaults(cfg.Effective); len(values) > 0 {
 		fmt.Fprintln(out, "container")
-		printValues(out, values)
-		gap = "\n"
+		printSettings(out, values)
+		separator = "\n"
 	}
 	for _, p := range cfg.Programs {
 		role := "helper"
 		if p.Main {
 			role = "main"
 		}
-		fmt.Fprintf(out, "%sprogram %s (%s)\n", gap, cmp.Or(p.Name, "to be named"), role)
-		gap = "\n"
+		fmt.Fprintf(out, "%sprogram %s (%s)\n", separator, cmp.Or(p.Name, "to be named"), role)
+		separator = "\n"
 		command := "-"
 		if len(p.Command) > 0 {
 			command = fmt.Sprintf("%s, with %s", filepath.Base(text.Word(p.Command[0])), text.Count(len(p.Command)-1, "argument"))
@@ -140,6 +145,6 @@ func printGiven(out io.Writer, cfg *model.Config) {
 		if len(p.After) > 0 {
 			values = append(values, model.EffectiveSetting{Name: "after", Value: strings.Join(p.After, ",")})
 		}
-		printValues(out, append(values, given(p.Effective)...))
+		printSettings(out, append(values, nonDefaults(p.Effective)...))
 	}
 }

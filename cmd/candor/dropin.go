@@ -14,17 +14,17 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// standIn acts as another tool, if candor was called by its name or with it as the first argument.
-func standIn(args []string) (code int, ok bool) {
+// runDropIn acts as another tool, such as tini, if candor was called by that tool's name or has the name as its first argument.
+func runDropIn(args []string) (code int, ok bool) {
 	switch tool, rest := early.StandsInFor(args); tool {
 	case early.Tini:
-		return runInit(dropin.Tini, rest), true
+		return runAsInit(dropin.Tini, rest), true
 	case early.DumbInit:
-		return runInit(dropin.DumbInit, rest), true
+		return runAsInit(dropin.DumbInit, rest), true
 	case early.Supervisord:
-		code, err := supervisord.Run(rest, os.Environ(), superviseOnceRead())
+		code, err := supervisord.Run(rest, os.Environ(), prepareToSupervise())
 		if err != nil {
-			code = answer(err)
+			code = reportNotStarted(err)
 		}
 		return code, true
 	case early.Supervisorctl:
@@ -33,31 +33,31 @@ func standIn(args []string) (code int, ok bool) {
 	return 0, false
 }
 
-func runInit(parse func(args, environ []string) (*model.Config, error), args []string) int {
-	supervise := superviseOnceRead()
+func runAsInit(parse func(args, environ []string) (*model.Config, error), args []string) int {
+	supervise := prepareToSupervise()
 	cfg, err := parse(args, os.Environ())
 	if err != nil {
-		return answer(err)
+		return reportNotStarted(err)
 	}
 	return supervise(cfg)
 }
 
-// answer prints why nothing was started, and returns the exit code.
-func answer(err error) int {
-	a, ok := errors.AsType[*dropin.Answer](err)
+// reportNotStarted prints why a drop-in mode has started nothing, such as a usage error or --help, and returns the exit code.
+func reportNotStarted(err error) int {
+	answer, ok := errors.AsType[*dropin.Answer](err)
 	if !ok {
 		return fail(err, config.BadSettingCode)
 	}
 	out := os.Stderr
-	if a.Stdout {
+	if answer.Stdout {
 		out = os.Stdout
 	}
-	fmt.Fprintln(out, strings.TrimSuffix(a.Text, "\n"))
-	return a.Code
+	fmt.Fprintln(out, strings.TrimSuffix(answer.Text, "\n"))
+	return answer.Code
 }
 
-// explainFile replaces the YAML error for a --config that names supervisord's file.
-func explainFile(err error, args []string) error {
+// hintAtSupervisord replaces the YAML error with a hint if --config names a supervisord configuration file.
+func hintAtSupervisord(err error, args []string) error {
 	if _, file, _ := config.ParseArguments(args, os.Environ()); supervisord.IsItsFile(file) {
 		return fmt.Errorf("%s looks like supervisord's file, and --config runs YAML; run it with: candor supervisord -c %[1]s", file)
 	}

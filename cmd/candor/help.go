@@ -39,7 +39,7 @@ func writeHelp(out io.Writer, root *cobra.Command) {
 	fmt.Fprint(out, helpIntro, "\nSubcommands:\n")
 	for _, cmd := range root.Commands() {
 		if !cmd.Hidden {
-			writeEntry(out, cmd.Use, cmd.Short)
+			writeHelpEntry(out, cmd.Use, cmd.Short)
 		}
 	}
 	for _, group := range config.Groups {
@@ -49,14 +49,14 @@ func writeHelp(out io.Writer, root *cobra.Command) {
 			if s.Default != "" {
 				help += " (default " + s.Default + ")"
 			}
-			writeEntry(out, "--"+s.Name+" "+s.Arg, help)
+			writeHelpEntry(out, "--"+s.Name+" "+s.Arg, help)
 		}
 	}
 	fmt.Fprint(out, helpOutro)
 }
 
-// writeEntry prints a term and its wrapped explanation in two columns.
-func writeEntry(out io.Writer, term, text string) {
+// writeHelpEntry prints a term and its wrapped explanation in two columns.
+func writeHelpEntry(out io.Writer, term, text string) {
 	const indent, width = 30, 100
 	line := "  " + term
 	if len(line) >= indent {

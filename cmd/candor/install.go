@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,7 +21,7 @@ func installCommand() *cobra.Command {
 				path = filepath.Join(path, "candor")
 			}
 			if err := install(path); err != nil {
-				return failed(fmt.Errorf("cannot install to %s: %w; name a path on a writable volume", path, err))
+				return asFailure(fmt.Errorf("cannot install to %s: %w; name a path on a writable volume", path, err))
 			}
 			cmd.Println("installed " + path)
 			return nil
@@ -28,10 +29,10 @@ func installCommand() *cobra.Command {
 	}
 }
 
-// install replaces the file in one step, which also works while it is being run.
+// install copies candor's own executable to path. It replaces the file by a rename, which also works while the old file is running.
 func install(path string) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() && info.Mode()&os.ModeSymlink == 0 {
-		return fmt.Errorf("it is not a regular file")
+		return errors.New("it is not a regular file")
 	}
 	self, err := os.Open("/proc/self/exe")
 	if err != nil {

@@ -1,4 +1,7 @@
 // Command candor is a PID 1 for database containers, whose exit code and message tell the truth.
+//
+// Start at run, which chooses among three things to do: stand in for another init (dropin.go),
+// supervise a command (supervise.go), or run a subcommand (commands.go).
 package main
 
 import (
@@ -10,8 +13,8 @@ import (
 	"github.com/candor-init/candor/internal/config"
 )
 
-// The kernel hands a signal to the first thread even while that waits for a hung disk, and then wakes no other.
-// So that thread is kept for the main goroutine, which does nothing.
+// The kernel delivers a signal to the first thread even while that thread is blocked on a hung disk, and wakes no other.
+// So the first thread is reserved for the main goroutine, which does nothing.
 func init() { runtime.LockOSThread() }
 
 func main() {
@@ -20,24 +23,32 @@ func main() {
 }
 
 func run(args []string) int {
-	if code, ok := standIn(args); ok {
+	if code, ok := runDropIn(args); ok {
 		return code
 	}
-	// Running a command does not go through cobra, whose set-up would delay every start.
-	if len(args) > 1 && config.LooksLikeFlag(args[1]) && args[1] != "--version" || len(args) == 1 && os.Getenv(config.ConfigVariable) != "" {
-		supervise := superviseOnceRead()
-		cfg, err := config.FromArguments(args[1:], os.Environ())
-		if err == nil {
-			return supervise(cfg)
-		}
-		if !errors.Is(err, config.ErrHelp) {
-			return fail(explainFile(err, args[1:]), config.BadSettingCode)
-		}
-		args = []string{args[0], "--help"}
+	args = args[1:]
+	if !asksToSupervise(args) {
+		return runSubcommand(args)
 	}
-	return runSubcommand(args[1:])
+	// Supervising does not go through cobra, whose set-up would delay every start.
+	supervise := prepareToSupervise()
+	cfg, err := config.FromArguments(args, os.Environ())
+	if errors.Is(err, config.ErrHelp) {
+		return runSubcommand([]string{"--help"})
+	} else if err != nil {
+		return fail(hintAtSupervisord(err, args), config.BadSettingCode)
+	}
+	return supervise(cfg)
 }
 
+func asksToSupervise(args []string) bool {
+	if len(args) == 0 {
+		return os.Getenv(config.ConfigVariable) != ""
+	}
+	return config.LooksLikeFlag(args[0]) && args[0] != "--version"
+}
+
+// fail prints an error, and returns the exit code that it is given.
 func fail(err error, code int) int {
 	fmt.Fprintln(os.Stderr, "candor:", err)
 	return code

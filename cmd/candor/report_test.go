@@ -27,11 +27,11 @@ func source(records ...model.EndingRecord) report {
 	for _, record := range records {
 		state.Ended(record)
 	}
-	return report{History: state, Now: now}
+	return report{history: state, now: now}
 }
 
 func (s report) with(programs ...model.ProgramStatus) report {
-	s.Live = &model.Status{Programs: programs, StatePersistent: true}
+	s.live = &model.Status{Programs: programs, StatePersistent: true}
 	return s
 }
 
@@ -56,14 +56,14 @@ func TestPattern(t *testing.T) {
 		"2 failures in 5 hours (1 failed, 1 oom), 1 before it became ready": {ended(exitcode.OOM, 5*time.Hour), unready},
 		"at least 100 failures in 1 minute":                                 many,
 	} {
-		require.Equal(t, want, source(records...).Explanation().Pattern)
+		require.Equal(t, want, source(records...).explain().Pattern)
 	}
 }
 
 func TestEachFailureHasAdviceOfItsOwn(t *testing.T) {
 	seen := map[string]exitcode.Reason{}
 	for _, reason := range exitcode.Reasons() {
-		if next := source(ended(reason, 0)).Explanation().Next; reason.Failure() && reason != exitcode.Signaled {
+		if next := source(ended(reason, 0)).explain().Next; reason.Failure() && reason != exitcode.Signaled {
 			require.NotContains(t, seen, next, reason)
 			seen[next] = reason
 		}
@@ -73,14 +73,14 @@ func TestEachFailureHasAdviceOfItsOwn(t *testing.T) {
 func TestWhyLooksPastBystanders(t *testing.T) {
 	helper := ended(exitcode.Stopped, 0)
 	helper.Program, helper.Bystander = "exporter", true
-	require.Equal(t, exitcode.OOM, source(ended(exitcode.OOM, 0), helper).Explanation().Ending.Reason)
-	require.Equal(t, "exporter", source(helper).Explanation().Ending.Program)
+	require.Equal(t, exitcode.OOM, source(ended(exitcode.OOM, 0), helper).explain().Ending.Reason)
+	require.Equal(t, "exporter", source(helper).explain().Ending.Program)
 }
 
 func TestACleanEndingDoesNotHideARecentFailure(t *testing.T) {
 	require.Equal(t, "This ending was clean, but one 5m ago was not: oom: db ended.",
-		source(ended(exitcode.OOM, 5*time.Minute), ended(exitcode.Stopped, 0)).Explanation().Next)
-	require.Contains(t, source(ended(exitcode.Stopped, 0)).Explanation().Next, "Nothing")
+		source(ended(exitcode.OOM, 5*time.Minute), ended(exitcode.Stopped, 0)).explain().Next)
+	require.Contains(t, source(ended(exitcode.Stopped, 0)).explain().Next, "Nothing")
 }
 
 func TestNow(t *testing.T) {
@@ -90,7 +90,7 @@ func TestNow(t *testing.T) {
 		"db is not ready (held)":             {State: model.Held, NotReady: "held"},
 	} {
 		p.Name = "db"
-		require.Equal(t, want, source(ended(exitcode.OOM, 0)).with(model.ProgramStatus{Name: "other"}, p).Explanation().Now)
+		require.Equal(t, want, source(ended(exitcode.OOM, 0)).with(model.ProgramStatus{Name: "other"}, p).explain().Now)
 	}
 }
 
@@ -102,7 +102,7 @@ func TestStatusTable(t *testing.T) {
 		Name: "exportér", State: model.Backoff, Restarts: 2, LastExit: new(ended(exitcode.Failed, time.Minute).Ending),
 		Checks: []model.CheckStatus{{Probe: model.ReadyProbe, Name: "notify"}},
 	})
-	plain := written(s.WriteStatus)
+	plain := written(s.writeStatus)
 	require.Equal(t, `PROGRAM   STATE    READY  LIVE  MAIN  PID  UP  RESTARTS  LAST ENDING     DETAIL
 db        running  yes    no    yes   7    1h  0         -               tcp: gone
 exportér  backoff  no     yes   no    -    -   2         failed, 1m ago
@@ -112,8 +112,8 @@ tcp     failing  live   db        gone
 notify  passing  ready  db
 notify  waiting  ready  exportér
 `, plain)
-	s.Colour = true
-	coloured := written(s.WriteStatus)
+	s.colour = true
+	coloured := written(s.writeStatus)
 	require.Contains(t, coloured, "\x1b[31mrunning", "failing liveness outweighs being ready")
 	require.Equal(t, plain, regexp.MustCompile("\x1b\\[\\d+m").ReplaceAllString(coloured, ""))
 }
@@ -122,5 +122,5 @@ func TestSavedTextCannotControlTheTerminal(t *testing.T) {
 	record := ended(exitcode.Failed, 0)
 	record.Program, record.Message = "d\x1b[2Jb", "one\ntwo\x1b[2J"
 	s := source(record)
-	require.NotContains(t, written(s.WriteWhy)+written(s.WriteStatus)+written(s.WriteHistory), "\x1b")
+	require.NotContains(t, written(s.writeWhy)+written(s.writeStatus)+written(s.writeHistory), "\x1b")
 }

@@ -17,17 +17,17 @@ import (
 	"github.com/candor-init/candor/supervisor"
 )
 
-// slowSettings is how long a signal waits for the settings that say what it means.
-const slowSettings = time.Second
+// slowSettingsTimeout is how long a signal is left pending while candor reads the settings, which say what the signal means.
+const slowSettingsTimeout = time.Second
 
-// superviseOnceRead is called before the settings are read, and returns what runs
-// them. In between, a file on a hung volume cannot keep candor from stopping.
-func superviseOnceRead() func(*model.Config) int {
-	read := make(chan struct{})
-	watch := time.AfterFunc(slowSettings, func() { exitOnStopUntil(read) })
+// prepareToSupervise is called before the settings are read, and returns the function that supervises with them.
+// In between, a watchdog lets a stop signal end candor even if a settings file is on a hung volume.
+func prepareToSupervise() (supervise func(*model.Config) int) {
+	settingsRead := make(chan struct{})
+	watchdog := time.AfterFunc(slowSettingsTimeout, func() { exitOnStopSignal(settingsRead) })
 	return func(cfg *model.Config) int {
-		if !watch.Stop() {
-			read <- struct{}{} // taken only if the watch is not exiting
+		if !watchdog.Stop() {
+			settingsRead <- struct{}{} // This blocks if the watchdog is already exiting, so that nothing is started.
 		}
 		avoidOldPIDs(cfg.Programs)
 		cfg.ShrinkRuntime = true
@@ -35,35 +35,38 @@ func superviseOnceRead() func(*model.Config) int {
 	}
 }
 
-// avoidOldPIDs keeps candor's threads off the pids in MySQL's old socket locks, which the server would take for a live one's.
-// Go's runtime has made some already, and those end only with an exec. After one, candor starts over with the next free pids.
-// That is not for package supervisor to do, whose process may be an embedder's.
+// avoidOldPIDs keeps candor's threads from having a pid that one of MySQL's old socket lock files names, because MySQL would
+// take the thread for a running server. If a thread has such a pid already, candor execs itself to get new threads.
+// Package supervisor cannot do this, since it may be embedded in another program.
 func avoidOldPIDs(programs []*model.Program) {
-	const patience = 2 * time.Second // with a hung volume
+	const readTimeout = 2 * time.Second // for a hung volume
 	for _, p := range programs {
 		if !database.LocksSockets(p.Preset) {
 			continue
 		}
 		var old []int
-		reader := background.Runner{OnPanic: func(any) {}} // The program's preparation reads the same files, and reports any fault.
-		inTime := reader.Within(patience, func() {
+		// A panic is ignored here, because the supervisor reads the same files again and will report it.
+		reader := background.Runner{OnPanic: func(any) {}}
+		inTime := reader.Within(readTimeout, func() {
 			old = linux.PIDsIn(database.SocketLocks(p.Preset, p.Command, slices.Concat(p.Env, os.Environ()), p.Dir, linux.ReadFiles))
 		})
 		if !inTime || !linux.KeepFromThreads(old) {
 			continue
 		}
-		// An exec would forget a signal that has come. Without the exec, the worst is one failed start.
+		// An exec would lose a signal that has already arrived. Without the exec, the worst outcome is one failed start.
 		if self, err := os.Executable(); err == nil && !signals.AnyArrived() {
 			_ = syscall.Exec(self, os.Args, os.Environ())
 		}
 	}
 }
 
-func exitOnStopUntil(read <-chan struct{}) {
-	go fmt.Fprintf(os.Stderr, "candor: still reading its settings after %s; check that the files they name are not on a volume that hangs\n", slowSettings)
+// exitOnStopSignal warns that the settings are slow, and exits if a stop signal arrives before they have been read.
+func exitOnStopSignal(settingsRead <-chan struct{}) {
+	go fmt.Fprintf(os.Stderr, "candor: still reading its settings after %s; check that the files they name are not on a volume that hangs\n",
+		slowSettingsTimeout)
 	for {
 		select {
-		case <-read:
+		case <-settingsRead:
 			return
 		case sig := <-signals.Receive():
 			if sig == syscall.SIGTERM || sig == syscall.SIGINT || sig == syscall.SIGQUIT {

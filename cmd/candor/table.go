@@ -9,38 +9,37 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// tone is the colour of a row's second cell on a terminal.
-type tone string
+// style is an ANSI colour or attribute code.
+type style string
 
 const (
-	good    tone = "32"
-	unsure  tone = "33"
-	bad     tone = "31"
-	heading tone = "1"
+	green  style = "32"
+	yellow style = "33"
+	red    style = "31"
+	bold   style = "1"
 )
 
-// tableRow is one line of a table.
 type tableRow struct {
-	Cells []string
-	Tone  tone
+	cells []string
+	style style // bold applies to the whole row, and a colour only to the second cell
 }
 
-// table prints aligned columns. Unlike text/tabwriter, it does not count colour codes as width.
-func table(out io.Writer, colour bool, titles []string, rows []tableRow) {
-	rows = append([]tableRow{{titles, heading}}, rows...)
+// writeTable prints aligned columns. Unlike text/tabwriter, it does not count colour codes as width.
+func writeTable(out io.Writer, colour bool, titles []string, rows []tableRow) {
+	rows = append([]tableRow{{titles, bold}}, rows...)
 	widths := make([]int, len(titles))
 	for _, row := range rows {
-		for i, cell := range row.Cells {
-			row.Cells[i] = text.Line(cell, 1024)
-			widths[i] = max(widths[i], utf8.RuneCountInString(row.Cells[i]))
+		for i, cell := range row.cells {
+			row.cells[i] = text.Line(cell, 1024)
+			widths[i] = max(widths[i], utf8.RuneCountInString(row.cells[i]))
 		}
 	}
 	for _, row := range rows {
 		var line strings.Builder
-		for i, cell := range row.Cells {
+		for i, cell := range row.cells {
 			padding := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2)
-			if colour && (row.Tone == heading || row.Tone != "" && i == 1) {
-				cell = "\x1b[" + string(row.Tone) + "m" + cell + "\x1b[0m"
+			if colour && (row.style == bold || row.style != "" && i == 1) {
+				cell = "\x1b[" + string(row.style) + "m" + cell + "\x1b[0m"
 			}
 			line.WriteString(cell + padding)
 		}
