@@ -1,23 +1,45 @@
-package machine
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Package lifecycle is candor's state machine. It takes events and the time, and
-// returns effects for its driver to perform. It does no I/O and reads no clock.
+// Package machine is candor's state machine. It decides when each program starts, is ready, is stopped and
+// restarts, and which exit code the container ends with. It does no I/O and reads no clock: [Machine.Step]
+// takes the time and an [Event], and returns each [Effect] that the driver, package supervisor, is to perform.
 //
-// Each program is in one state. states.go has the table of all moves; these are the usual ones:
+// The transcripts in testdata are the specification, and the best place to start reading. Then read machine.go.
+//
+// # Where a stop is decided
+//
+//   - A stop signal to candor (signals.go) or the end of a main program closes the container,
+//     which stops its programs in reverse order (stop_container.go).
+//   - `candor hold` and `candor restart` stop one program (admin.go).
+//   - candor stops a program that has failed, always through stopForFailure. The callers are in
+//     health.go, stall.go, oom.go, datadir.go, server_exit.go and server_reset.go.
+//   - A run whose tracked process ends by itself has only its leftovers stopped (server_exit.go).
+//
+// All four lead to stop_program.go. From there, package stop chooses which process gets which signal, and when.
+// stop_setup.go delays a stop while a new database is being set up.
+//
+// # Where the exit code comes from
+//
+//  1. Each process's exit is recorded, and no ending is chosen yet (ending_record.go).
+//  2. Once the run's last process is gone, the pure function decide picks the exit that counts, and
+//     package exitcode turns it into a reason and a code (ending_decide.go, with ending_servers.go).
+//  3. The ending is reported (ending_report.go), and the program restarts or stays down (restart.go).
+//  4. The ending of a main program that stays down becomes the container's exit code (exit_code.go).
+//
+// # States
+//
+// Each program is in one state. states.go has all transitions; these are the usual ones:
 //
 //	waiting ─► preparing ─► starting ─► running ─► stopping ─► draining ─► exited
-//	   ▲                                   └──── ends unasked ────▲  │
+//	   ▲                                   └──── ends by itself ──▲  │
 //	   └───────────────────── backoff, or held ◄─────────────────────┘
 //
-// The container around them is open, then closingDown, then sweeping, then finished (closing.go).
+// Each event's applyTo method records what happened, and does what follows from that alone. Then advance
+// does whatever has become due, so a deadline or a next step is written once, whatever led to it.
+// Deadlines are not timers: each is computed from the state, and the driver is told the earliest.
 //
-// Each event has an applyTo method, which records what happened and does what follows from
-// that alone. Then advance compares what is wanted with what is, so a deadline or a next step
-// is written once, whatever led to it. Deadlines are not timers: each is computed from the
-// state, and Wake tells the driver the earliest. The driver is package supervisor.
+// # Words
 //
-// The ends of processes are only recorded (record.go). One pure function turns the record into the ending (verdict.go).
-//
-// The transcripts in testdata are the specification, and the best place to start reading.
-// How a program is stopped is in package stop.
+// A run is one start of a program. Its command is the process that candor starts, its server is the database's
+// own process, and a wrapper is a script or tool between the two. The tracked process is the server if one is
+// known, else the command. A leftover is a process of the run that outlives the tracked process.
+// A snapshot is one reading of the process tree. A set-up is an entry point's creation of a new database.
+package machine

@@ -5,26 +5,51 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Effect is work for the driver, to be done in order.
+// Effect is work for the driver, to be done in order. This file has them all.
 type Effect interface{ effect() }
 
+// The effects that act on processes, or begin and end background work.
 type (
-	// Prepare asks for all that precedes a start and may block.
+	// Prepare asks for the work before a start that may block, such as locking the data directory.
 	Prepare struct{ Run RunID }
-	// Spawn starts the process, its checks and the watch on its pid file.
+	// Spawn starts the command, its checks and the watch on its pid file.
 	Spawn struct{ Run RunID }
-	// Follow asks for an Exited when a process ends that need not be candor's child.
+	// Follow asks for an Exited event when a process ends, even if it is not candor's child.
 	Follow struct {
 		Run      RunID
 		Process  model.Process
-		IsServer bool // else it is the server's canary
+		IsServer bool // false for the server's canary, the child whose replacement shows a crash
+	}
+	// Admit asks whether a server may run on the data directory that it uses.
+	Admit struct {
+		Run    RunID
+		Server model.Process
+	}
+	// AddCheck begins a further check of a run.
+	AddCheck struct {
+		Run      RunID
+		Index    int
+		Check    model.Check
+		Database *database.Database
 	}
 	// EndChecks ends a run's checks.
 	EndChecks struct{ Run RunID }
-	// WatchServer asks, during a stop, for a ServerSaid when the server begins to shut down, and when one that is Starting answers.
+	// TakeSnapshot asks for a list of candor's descendants, and for what some runs need to know besides.
+	TakeSnapshot struct {
+		model.SnapshotQuery
+		Runs []RunQuery
+	}
+	// RunQuery says which facts about one run are wanted with a snapshot.
+	RunQuery struct {
+		Run                            RunID
+		PIDFile, Written, Reach, Fatal bool
+		Creators                       []model.Process // the processes that are creating a new database, whose directory is to be marked
+	}
+	// WatchServer asks, during a stop, to be told when the server begins to shut down, and when one that is Starting answers.
 	WatchServer struct {
 		Run      RunID
 		PID      model.PID
@@ -32,38 +57,56 @@ type (
 	}
 	// RunHook starts the pre-stop command.
 	RunHook struct{ Run RunID }
-	// KillHook ends it.
+	// KillHook kills the pre-stop command.
 	KillHook struct{ Run RunID }
 	// Release ends all background work for a run.
 	Release struct{ Run RunID }
-
-	// Send sends a signal.
+	// Send sends a signal to a process, or to a process group if To is negative.
 	Send struct {
 		To     model.PID
 		Signal syscall.Signal
 	}
 	// Suspend stops candor itself, until someone continues it.
 	Suspend struct{}
+	// Finish ends the container. It is the last effect.
+	Finish struct{ Ending exitcode.Ending }
+)
 
-	// Log is a line for the person on call.
+// The effects that report what has happened.
+type (
+	// Log is a line for candor's log.
 	Log struct {
 		Level   model.Level
 		Program string
 		Text    string
 	}
-	// Reply answers an AdminCommand. With neither text, all went well.
+	// Reply answers the request that has the same Ticket. With neither text, all went well.
 	Reply struct {
 		Ticket  Ticket
-		Problem string // why it was not carried out
-		Failure string // it was carried out, but the program's stop had this failure as its ending
+		Problem string // why the request was not carried out
+		Failure string // the request was carried out, but the program's stop ended in this failure
 	}
-
+	// Added tells the driver of a new program, before any effect that concerns it.
+	Added struct {
+		ID, Position int
+		Program      *model.Program
+	}
+	// Removed says that no further effect will concern a program.
+	Removed struct{ ID int }
 	// Started records a start, the program's first in this container or a later one.
 	Started struct {
 		Run   RunID
 		First bool
 	}
-	// BecameReady records that a run has become ready, from the state starting.
+	// SetupChanged records how the set-up of a new database stands.
+	SetupChanged struct {
+		Run     RunID
+		State   SetupState
+		Dir     string
+		Written bool // Dir has gained an entry
+		Marked  bool // Dir has the mark of an unfinished set-up
+	}
+	// BecameReady records that a run has gone from starting to running.
 	BecameReady struct{ Run RunID }
 	// BecameUnready records that a nested candor holds the database, so the run counts as starting again.
 	BecameUnready struct{ Run RunID }
@@ -81,44 +124,57 @@ type (
 		Death
 		// Cause is set where the machine itself knows one. It outranks what the output suggests.
 		Cause model.Cause
-		// Bystander means that it was stopped cleanly, because another program had ended.
+		// Bystander means that the program was stopped cleanly, because another program had ended.
 		Bystander bool
-		// Relayed means that the candor which reached this verdict has recorded it.
+		// Relayed means that the ending is a nested candor's, which has recorded it already.
 		Relayed bool
 		// Survived means that this was a crash within a run that goes on. A Started follows.
 		Survived bool
-		// Next is what follows, in words. It is empty if the program stays down.
+		// Next says in words what follows, such as a restart. It is empty if the program stays down.
 		Next string
 	}
-	// Finish ends the container. It is the last effect.
-	Finish struct{ Ending exitcode.Ending }
 )
 
-// Death is what the driver needs in order to look for an ending's cause. It is zero if no process ran.
+// Death describes the exit that decided an ending, so that the driver can look for its cause. It is zero if no process ran.
 type Death struct {
 	// DiedAt is when the server or the command ended with Status, which may be long before its last leftover did.
 	DiedAt time.Time
 	Status exitcode.Status
-	// StopTook is how long it took to stop, if it was asked to.
+	// StopTook is how long the program took to stop, if it was asked to.
 	StopTook time.Duration
 }
+
+// SetupState is what the history has to know of a set-up.
+type SetupState string
+
+const (
+	SetupBegun      SetupState = "begun"
+	SetupFinished   SetupState = "finished"
+	SetupUnfinished SetupState = "unfinished" // the run has ended, and left the data half made
+	SetupUntouched  SetupState = "untouched"  // the directory is still empty, or empty again
+)
 
 func (Prepare) effect()       {}
 func (Spawn) effect()         {}
 func (Follow) effect()        {}
+func (Admit) effect()         {}
+func (AddCheck) effect()      {}
 func (EndChecks) effect()     {}
+func (TakeSnapshot) effect()  {}
 func (WatchServer) effect()   {}
 func (RunHook) effect()       {}
 func (KillHook) effect()      {}
 func (Release) effect()       {}
 func (Send) effect()          {}
 func (Suspend) effect()       {}
-func (TakeSnapshot) effect()  {}
+func (Finish) effect()        {}
 func (Log) effect()           {}
 func (Reply) effect()         {}
+func (Added) effect()         {}
+func (Removed) effect()       {}
 func (Started) effect()       {}
+func (SetupChanged) effect()  {}
 func (BecameReady) effect()   {}
 func (BecameUnready) effect() {}
 func (Stopping) effect()      {}
 func (Ended) effect()         {}
-func (Finish) effect()        {}

@@ -4,31 +4,29 @@ import (
 	"syscall"
 
 	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// RunID names one start of one program, so that late news of an earlier one is ignored.
-type RunID struct{ Program, Serial int }
-
-// Event is something that happened outside the machine.
+// Event is something that happened outside the machine. This file has them all, and each applyTo method is in the file of its topic.
 type Event interface{ applyTo(*Machine) }
 
+// RunID identifies one start of one program, so that a late event about an earlier start is ignored.
+type RunID struct{ Program, Serial int }
+
+// Ticket pairs an administrator's or a front end's request with its Reply.
+type Ticket uint64
+
+// Tick says only that time has passed. It is also the first event.
+type Tick struct{}
+
+// The events of a start.
 type (
-	// Tick says only that time has passed. It is also the first event.
-	Tick struct{}
-
-	// Signal is a signal to candor, with how the orchestrator's last probes went.
-	Signal struct {
-		Signal                      syscall.Signal
-		StartupRefused, LiveRefused bool
-		// Failure is what a stop is requested for, if a front end knows of one. The container ends with it.
-		Failure *exitcode.Ending
-	}
-
-	// Blocked says that a Prepare is waiting, for a hold file or for something else.
+	// Blocked says that the driver cannot finish a Prepare yet. With an empty Detail, it says that the wait is over.
 	Blocked struct {
 		Run    RunID
-		Held   bool
+		Held   bool // a hold file is what keeps the program from starting
 		Detail string
 	}
 	// Prepared answers Prepare: the program may be spawned.
@@ -42,33 +40,80 @@ type (
 		// NamesClient means that the command line, or the script that it runs, names one of the database's clients.
 		NamesClient bool
 	}
-	// Refused answers Prepare or Spawn: there will be no process.
+	// Refused answers Prepare or Spawn: the program cannot be started.
 	Refused struct {
 		Run    RunID
 		Reason exitcode.Reason
 		Code   int
 		Detail string
 	}
-	// HookDone answers RunHook.
-	HookDone struct{ Run RunID }
-	// StopRefused says that the server has declined its stop signal.
-	StopRefused struct{ Run RunID }
+	// Admitted reports whether a server may run on the data directory that it uses.
+	Admitted struct {
+		Run     RunID
+		PID     model.PID
+		Refusal string // why the server may not run there; empty if it may
+		Shared  bool   // another container's server runs on the same directory
+	}
+	// Recognised says that a command with no preset has turned into a known database's server.
+	Recognised struct {
+		Run      RunID
+		Database *database.Database
+	}
+)
 
-	// Exited is the end of a child of candor, or of a server or its canary, whoever was the parent.
+// The events about processes and their health.
+type (
+	// Exited is the end of a child of candor, or of a process whose exit the machine has asked the driver to watch.
 	Exited struct {
-		PID, Group model.PID
+		PID, Group model.PID // Group is 0 unless the process was candor's child
 		Mark       model.Mark
 		Status     exitcode.Status
-		// Name is what a child last ran as. It is only given where a program has a server to look for.
+		// Name is the name that a child last had. It is only given where a program has a server to look for.
 		Name string
 	}
-	// Frozen says that a child, or the process in a pid file, was stopped or continued.
+	// LastWords reports lines in a program's output that bear on its ending's reason. It comes just before an Exited.
+	LastWords struct {
+		Run           RunID
+		HeapExhausted bool // a JVM has printed an OutOfMemoryError
+		Fatal         bool // the output ends on a fatal error of the server's
+	}
+	// ShutdownRead says whether a server's log and files show a clean shutdown.
+	// It follows the Exited of each watched server whose exit status is unknown.
+	ShutdownRead struct {
+		Run      RunID
+		PID      model.PID
+		Shutdown exitcode.Shutdown
+	}
+	// Frozen says that a child, or the process in a pid file, was stopped by a signal or continued.
 	Frozen struct {
 		PID    model.PID
 		Frozen bool
 	}
-	// Childless says whether candor is without any child.
+	// Childless says whether candor has no child process.
 	Childless bool
+	// Checked is the result of one attempt of one of a program's checks.
+	Checked struct {
+		Run    RunID
+		Check  int
+		Result model.CheckResult
+	}
+	// SnapshotTaken answers TakeSnapshot.
+	SnapshotTaken struct {
+		model.Snapshot
+		Runs map[RunID]RunSight
+	}
+	// RunSight answers a RunQuery. The driver reads it just before it lists the processes.
+	RunSight struct {
+		PIDFile    model.PID // the process that the pid file has come to name since the start, or 0
+		WrittenDir string    // the data directory, if that was empty and has gained an entry
+		Marked     bool      // the data directory has the mark of an unfinished set-up
+		Fatal      bool      // the output ends on the fatal error of a server that could not start
+		Reach      server.Reach
+	}
+)
+
+// The events about memory.
+type (
 	// OOMKilled says that the cgroup's count of OOM kills rose.
 	OOMKilled struct{ Kills uint64 }
 	// MemoryRead gives the cgroup's figures, ahead of an ending that may cite them.
@@ -76,25 +121,70 @@ type (
 		Limit, Peak uint64
 		Sample      string // how memory stood before it ran out, if that is known
 	}
-	// Checked is the result of one attempt of one of a program's checks.
-	Checked struct {
-		Run    RunID
-		Check  int
-		Result model.CheckResult
-	}
+	// MemoryRunningOut says that memory is above --stop-at-memory and still growing. A MemoryRead with the figures comes first.
+	MemoryRunningOut struct{}
+)
 
-	// AdminCommand is an administrator's command, answered by a Reply with its Ticket.
+// The events of a stop.
+type (
+	// Signal is a signal that candor has received.
+	Signal struct {
+		Signal syscall.Signal
+		// StartupRefused means that candor failed the orchestrator's last start-up probe.
+		StartupRefused bool
+		// LiveRefused means that candor failed the orchestrator's last liveness probe.
+		LiveRefused bool
+		// Failure is the ending that the container exits with, if a front end requests the stop because of one.
+		Failure *exitcode.Ending
+	}
+	// HookDone says that the pre-stop command has ended.
+	HookDone struct{ Run RunID }
+	// StopRefused says that the server has declined to shut down, as Redis does when it cannot save.
+	StopRefused struct{ Run RunID }
+	// ServerSaid answers WatchServer: the server has finished starting, or else it is shutting down.
+	ServerSaid struct {
+		Run          RunID
+		PID          model.PID
+		ShuttingDown bool
+	}
+)
+
+// The requests of administrators and front ends. Each is answered by a Reply with its Ticket.
+type (
+	// AdminCommand is `candor hold`, `resume`, `restart` or `signal`.
 	AdminCommand struct {
 		Ticket  Ticket
 		Verb    model.Verb
 		Program string
 		Signal  syscall.Signal
 	}
-	// Nested says that a candor further down the tree has joined, or has gone.
-	Nested struct{ Gone bool }
-	// Verdict is the ending that it has reached.
-	Verdict struct{ Ending exitcode.Ending }
+	// AddPrograms puts programs into the start order, ahead of the one named Before, or else last.
+	AddPrograms struct {
+		Ticket   Ticket
+		Programs []*model.Program
+		Before   string
+	}
+	// RemovePrograms forgets programs that are held or have exited.
+	RemovePrograms struct {
+		Ticket Ticket
+		Names  []string
+	}
 )
 
-// Ticket pairs an AdminCommand with its Reply.
-type Ticket uint64
+// The events about a nested candor, which is another candor further down the process tree.
+type (
+	// Nested says that a nested candor has connected to this one, or is gone.
+	Nested struct{ Gone bool }
+	// NestedParted says that the nested candor has disconnected without ending the run, and so will report no ending.
+	NestedParted struct{}
+	// Verdict is the ending that the nested candor has decided on.
+	Verdict struct{ Ending exitcode.Ending }
+	// NestedState is the state of the nested candor's database, as far as it matters to this candor.
+	NestedState uint8
+)
+
+const (
+	NestedServing NestedState = iota
+	NestedSilent              // the database is starting, stopping or between two runs, so it need not answer checks
+	NestedHeld                // an administrator keeps the database down
+)

@@ -7,16 +7,16 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// World is what the machine needs to know about its surroundings.
+// World describes where the container runs.
 type World struct {
-	Terminal   bool
+	Terminal   bool // candor is attached to a terminal, so a person is probably using it
 	Kubernetes bool
 }
 
 // Machine is the state of one container.
 type Machine struct {
-	cfg   *model.Config
-	world World
+	cfg *model.Config
+	env World
 
 	programs []*program // in start order
 	byID     map[int]*program
@@ -24,32 +24,32 @@ type Machine struct {
 	nextID   int
 
 	phase   phase
-	closing closing // from the phase closingDown on
+	closing closingState // set from the phase closingDown on
 
-	childless bool
-	abandoned bool        // some process has outlasted KILL
+	childless bool        // candor has no child process
+	abandoned bool        // some process has survived SIGKILL
 	memory    *MemoryRead // nil until the cgroup has been read
-	survey    survey
-	wake      time.Time
+	snapshot  snapshotState
+	wakeAt    time.Time
 
-	// These belong to the present Step.
+	// These fields are valid only during one Step.
 	now       time.Time
 	effects   []Effect
-	unchanged bool // set by an event that cannot have made anything due
+	unchanged bool // set by an event that cannot have made anything due, to skip advance
 }
 
 // New returns a machine that starts its programs at the first Tick. Their ids are their positions in cfg.
-func New(cfg *model.Config, world World) *Machine {
-	m := &Machine{cfg: cfg, world: world, childless: true, byID: map[int]*program{}, byName: map[string]*program{}}
-	m.survey.at = time.Unix(0, 0)
-	for _, p := range cfg.Programs {
-		m.add(p)
+func New(cfg *model.Config, env World) *Machine {
+	m := &Machine{cfg: cfg, env: env, childless: true, byID: map[int]*program{}, byName: map[string]*program{}}
+	m.snapshot.at = time.Unix(0, 0)
+	for i, p := range cfg.Programs {
+		m.insertProgram(i, p)
 	}
 	return m
 }
 
-// Step takes one event. The effects are valid until the next Step. If changed
-// is false, Programs and Wake return what they did before.
+// Step applies one event. The effects are valid until the next Step.
+// If changed is false, the programs' status and the time of the next Tick are as they were.
 func (m *Machine) Step(now time.Time, event Event) (effects []Effect, changed bool) {
 	if m.phase == finished {
 		return nil, false
@@ -58,29 +58,29 @@ func (m *Machine) Step(now time.Time, event Event) (effects []Effect, changed bo
 	event.applyTo(m)
 	if !m.unchanged {
 		m.advance()
-		m.askForSurvey()
-		m.wake = m.nextDeadline()
+		m.requestSnapshotIfDue()
+		m.wakeAt = m.nextDeadline()
 	}
 	return m.effects, !m.unchanged
 }
 
 // Wake returns when the machine needs a Tick, or the zero time for never.
-func (m *Machine) Wake() time.Time { return m.wake }
+func (m *Machine) Wake() time.Time { return m.wakeAt }
 
 func (Tick) applyTo(*Machine) {}
 
-// mostPassesPerProgram is far more moves than a program can make with no answer from the driver.
-const mostPassesPerProgram = 50
+// maxPassesPerProgram is far more transitions than a program can make with no answer from the driver.
+const maxPassesPerProgram = 50
 
-// advance repeats until nothing more follows, as one program's step may allow another's.
+// advance does all that is due. It repeats until a pass adds no effect, as one program's transition may allow another's.
 func (m *Machine) advance() {
-	m.watchSurvey()
-	for pass, done := 0, -1; done != len(m.effects) && m.phase != finished; pass++ {
-		if pass > mostPassesPerProgram*(1+len(m.programs)) {
+	m.timeOutSnapshot()
+	for pass, effectsBefore := 0, -1; effectsBefore != len(m.effects) && m.phase != finished; pass++ {
+		if pass > maxPassesPerProgram*(1+len(m.programs)) {
 			// Spinning would use up the container's memory, whereas the driver survives a panic.
 			panic("the state machine does not come to rest")
 		}
-		done = len(m.effects)
+		effectsBefore = len(m.effects)
 		for _, p := range m.programs {
 			m.advanceProgram(p)
 		}
@@ -89,36 +89,54 @@ func (m *Machine) advance() {
 }
 
 func (m *Machine) advanceProgram(p *program) {
-	if p.undisturbed() {
-		m.watchServers(p)
+	if p.active() {
+		m.handleServerExits(p)
 	}
 	switch p.state {
 	case starting:
-		m.awaitReadiness(p)
+		m.advanceStarting(p)
 	case running:
-		m.awaitRecovery(p)
+		m.stopIfRecovered(p)
 		if p.state == running {
-			m.watchLiveness(p)
+			m.stopIfUnhealthy(p)
 		}
 	case stopping, draining:
 		m.advanceStop(p)
 	}
 }
 
+func (m *Machine) advanceContainer() {
+	if m.phase == open {
+		m.closeIfAllDown()
+	}
+	switch m.phase {
+	case open:
+		m.startNext()
+	case closingDown:
+		m.stopPrograms()
+	case sweeping:
+		m.advanceSweep()
+	}
+}
+
 // nextDeadline returns the first time at which advance may have something to do with no new event.
 func (m *Machine) nextDeadline() time.Time {
-	if m.phase == finished {
+	next := model.NextDeadline{Now: m.now}
+	switch m.phase {
+	case closingDown:
+		next.Add(m.stopAllAt(), m.nonMainDeadline())
+	case sweeping:
+		m.closing.sweep.AddDeadlines(&next)
+	case finished:
 		return time.Time{}
 	}
-	next := model.NextDeadline{Now: m.now}
-	next.Add(m.nextSurveyAt(), m.survey.hungAt())
-	m.closingDeadlines(&next)
+	next.Add(m.nextSnapshotAt(), m.snapshot.deadline())
 	for _, p := range m.programs {
-		if p.hasProcesses() {
-			next.Add(p.run.oom.settleAt)
+		if p.hasRun() {
+			next.Add(p.run.oomKill.recheckAt)
 		}
-		if p.undisturbed() {
-			next.Add(p.successorDeadline(), p.daemonOverdueAt())
+		if p.active() {
+			next.Add(p.replacementDeadline(), p.daemonDeadline())
 		}
 		switch p.state {
 		case backoff:
@@ -126,10 +144,10 @@ func (m *Machine) nextDeadline() time.Time {
 		case starting:
 			next.Add(p.earliestReady(), p.startDeadline())
 		case running:
-			next.Add(p.frozenTooLongAt(), p.run.reset.recoveryDeadline())
+			next.Add(p.frozenDeadline(), p.run.reset.recoveryDeadline())
 		case stopping, draining:
-			p.run.stop.Deadlines(&next)
-			next.Add(p.concludeAt())
+			p.run.stop.AddDeadlines(&next)
+			next.Add(p.decideAt())
 		}
 	}
 	return next.Earliest
@@ -137,13 +155,13 @@ func (m *Machine) nextDeadline() time.Time {
 
 func (m *Machine) reached(deadline time.Time) bool { return model.Reached(m.now, deadline) }
 
-func (m *Machine) do(effect Effect) { m.effects = append(m.effects, effect) }
+func (m *Machine) emit(effect Effect) { m.effects = append(m.effects, effect) }
 
-// log adds a line about a program, or about the whole container if p is nil.
+// log emits a line about a program, or about the whole container if p is nil.
 func (m *Machine) log(level model.Level, p *program, format string, args ...any) {
 	line := Log{Level: level, Text: fmt.Sprintf(format, args...)}
 	if p != nil {
 		line.Program = p.cfg.Name
 	}
-	m.do(line)
+	m.emit(line)
 }

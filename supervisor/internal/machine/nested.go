@@ -5,100 +5,84 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// nestedCandor is what a run knows of another candor further down its tree. Only a
-// container with a single program admits one, so the events are about the first.
+// nestedCandor is what a run knows of another candor further down its process tree. Only a
+// container with a single program accepts one, so the events in this file concern the first program.
 type nestedCandor struct {
-	joined  bool // so it owes a verdict
-	state   NestedState
-	verdict *exitcode.Ending
+	joined bool // the nested candor has connected, and so is expected to report an ending
+	state  NestedState
+	ending *exitcode.Ending // nil until the nested candor has reported one
 }
+
+func (r *run) heldByNested() bool { return r.nested.state == NestedHeld }
 
 func (e Nested) applyTo(m *Machine) {
 	switch p := m.programs[0]; {
-	case !p.hasProcesses():
+	case !p.hasRun():
 	case !e.Gone:
 		p.run.nested.joined = true
 		if p.cfg.PIDFile == "" {
-			p.run.Servers, p.run.servers, p.run.reset = nil, nil, reset{} // It follows its own.
-		}
-		if p.cfg.PIDFile != "" {
+			p.run.Servers, p.run.serverExits, p.run.reset = nil, nil, serverReset{} // The nested candor tracks the server itself.
+		} else {
 			m.log(model.Warn, p, "a nested candor now reports on the database; remove --pid-file, or a supervisorctl stop will end the container")
 		}
-	case p.run.nested.joined && p.mainLives():
-		m.mainEnded(p) // The wrappers in between are leftovers now.
+	case p.run.nested.joined && p.trackedAlive():
+		m.beginDrain(p) // The wrappers between the two candors have become leftovers.
 	}
 }
 
-// NestedParted says that the nested candor leaves without ending the run, and so owes no verdict.
-type NestedParted struct{}
-
 func (NestedParted) applyTo(m *Machine) {
 	NestedServing.applyTo(m)
-	if p := m.programs[0]; p.hasProcesses() {
+	if p := m.programs[0]; p.hasRun() {
 		p.run.nested = nestedCandor{}
 	}
 }
 
-// NestedState is the state of the nested candor's database, as far as it matters to this one.
-type NestedState uint8
-
-const (
-	NestedServing NestedState = iota
-	NestedSilent              // it is starting, stopping or between two runs, so it need not answer checks
-	NestedHeld                // an administrator keeps it down
-)
-
-// A nested hold is a hold. No deadline runs and no check counts during it, and a new start follows it.
+// applyTo treats a nested candor's hold like this candor's own: no timeout runs and no check counts during it, and a new start follows.
 func (e NestedState) applyTo(m *Machine) {
 	p := m.programs[0]
-	if !p.hasProcesses() {
+	if !p.hasRun() {
 		return
 	}
 	r := p.run
-	if r.nested.state == NestedHeld {
-		r.startingSince, r.progress.at = m.now, m.now
+	if r.heldByNested() {
+		r.startingSince, r.lastProgress.at = m.now, m.now
 	}
 	r.nested.state = e
 	if e == NestedServing {
 		return
 	}
-	p.expectSilence()
+	p.expectDowntime()
 	if e == NestedHeld && p.state == running {
 		p.transition(starting)
-		m.do(BecameUnready{p.id})
+		m.emit(BecameUnready{p.id})
 	}
 }
 
-func (r *run) heldByNested() bool { return r.nested.state == NestedHeld }
-
 func (e Verdict) applyTo(m *Machine) {
-	if p := m.programs[0]; p.hasProcesses() && p.run.nested.joined {
-		p.run.nested.verdict = &e.Ending
+	if p := m.programs[0]; p.hasRun() && p.run.nested.joined {
+		p.run.nested.ending = &e.Ending
 	}
 	Nested{Gone: true}.applyTo(m)
 }
 
-// decideWithNested takes a nested candor's word over what became of the
-// wrappers around it, though not over a reason of this candor's own.
+// decideWithNested decides the ending of a run with a nested candor. That candor's ending outranks the
+// exit statuses of the wrappers around it, though not a failure for which this candor began the stop.
 func (r *record) decideWithNested(facts exitcode.Facts) (ending exitcode.Ending, relayed bool) {
-	nested := r.nested
-	if !nested.joined {
-		return r.policy().Decide(facts), false
-	}
-	switch ownReason := facts.Trigger != "" && facts.Trigger != exitcode.Stopped; {
-	case nested.verdict == nil, ownReason && nested.verdict.Reason != facts.Trigger:
-	case nested.verdict.Reason == exitcode.Completed && facts.Trigger == "" && facts.Server:
+	reported := r.nested.ending
+	switch ownFailure := facts.Trigger != "" && facts.Trigger != exitcode.Stopped; {
+	case reported == nil, ownFailure && reported.Reason != facts.Trigger:
+	case reported.Reason == exitcode.Completed && facts.Trigger == "" && facts.Server:
 		// Only this candor has the checks that tell a server from a job.
-		facts.Status = success
+		facts.Status = exitZero
 		return r.policy().Decide(facts), false
 	default:
-		return r.cfg.Exit.Map.Apply(*nested.verdict), true
+		return r.cfg.Exit.Map.Apply(*reported), true
 	}
 	facts.Server = false
 	ending = r.policy().Decide(facts)
 	if !ending.Reason.Failure() {
-		// The nested candor has died without a verdict, whatever its wrappers say.
-		facts.Program, facts.Trigger, facts.Status = "the candor nested in "+r.cfg.Name, "", exitcode.Status{Unknown: true}
+		// The nested candor has died without reporting an ending, which is a failure even if its wrappers exit 0.
+		facts.Program, facts.Trigger, facts.Status = "the candor nested in "+r.cfg.Name, "", unknownStatus
 		ending = r.policy().Decide(facts)
 	}
 	return ending, false

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,46 +11,57 @@ import (
 )
 
 const (
-	// oomSettle is how long after an OOM kill an ending still counts as its result:
+	// oomWindow is how long after an OOM kill an ending still counts as its result:
 	// a wrapper needs a moment to notice that its server is gone.
-	oomSettle = time.Second
-	// oomTeardown bounds the wait for a large victim to give up its memory.
-	oomTeardown = time.Minute
+	oomWindow = time.Second
+	// oomVictimTimeout bounds the wait for a large victim, which takes a while to free its memory and exit.
+	oomVictimTimeout = time.Minute
 )
 
-// oomSuspicion is an OOM kill that a run has not yet been seen to survive.
-type oomSuspicion struct {
-	at, settleAt time.Time
-	beforeStop   bool
+// oomKill is an OOM kill in the container that a run has not yet been seen to survive. The cgroup does not name the victim.
+type oomKill struct {
+	at         time.Time
+	recheckAt  time.Time // when a snapshot is to show whether the run has survived
+	beforeStop bool      // the kill came before the run's stop began
 }
 
-func (o oomSuspicion) suspected() bool { return !o.at.IsZero() }
+func (k oomKill) happened() bool { return !k.at.IsZero() }
 
 func (e MemoryRead) applyTo(m *Machine) { m.memory, m.unchanged = &e, true }
 
-func (e OOMKilled) applyTo(m *Machine) {
-	m.log(model.Warn, nil, "the kernel killed %s in this container, out of memory", text.Count(int(e.Kills), "task"))
+func (MemoryRunningOut) applyTo(m *Machine) {
 	for _, p := range m.programs {
-		if p.hasProcesses() {
-			p.run.oom = oomSuspicion{at: m.now, settleAt: m.now.Add(oomSettle)}
+		if p.cfg.Main && p.active() {
+			m.stopForFailure(p, exitcode.OOM, fmt.Sprintf(
+				"%s was running out of memory: the container was above --stop-at-memory %g%% and still growing", p.cfg.Name, m.cfg.StopAtMemory))
 		}
 	}
 }
 
-// settleOOM decides that the program has survived, once none of its processes is still dying.
-func (m *Machine) settleOOM(p *program, tree []model.Process) {
-	if !p.run.oom.suspected() || m.now.Before(p.run.oom.settleAt) {
+func (e OOMKilled) applyTo(m *Machine) {
+	m.log(model.Warn, nil, "the kernel killed %s in this container, out of memory", text.Count(int(e.Kills), "task"))
+	for _, p := range m.programs {
+		if p.hasRun() {
+			p.run.oomKill = oomKill{at: m.now, recheckAt: m.now.Add(oomWindow)}
+		}
+	}
+}
+
+// recheckOOMKill decides that the run has survived an OOM kill, once none of its processes is still dying.
+func (m *Machine) recheckOOMKill(p *program, tree []model.Process) {
+	r, kill := p.run, p.run.oomKill
+	if !kill.happened() || m.now.Before(kill.recheckAt) {
 		return
 	}
-	if m.now.Sub(p.run.oom.at) < oomTeardown && slices.ContainsFunc(tree, func(member model.Process) bool { return member.Dying }) {
-		p.run.oom.settleAt = m.now.Add(oomSettle)
+	if m.now.Sub(kill.at) < oomVictimTimeout && slices.ContainsFunc(tree, func(member model.Process) bool { return member.Dying }) {
+		r.oomKill.recheckAt = m.now.Add(oomWindow)
 		return
 	}
-	killedAt := p.run.oom.at
-	p.run.oom = oomSuspicion{}
-	// A server that is resetting is stopped for the kill once it has recovered.
-	if p.undisturbed() && m.stopsForOOM(p, killedAt) && (p.run.reset.state == noReset || !p.run.reset.crash.oom.suspected()) {
-		m.giveUpOn(p, exitcode.OOM, survivedOOM(p))
+	r.oomKill = oomKill{}
+	// A server that the kill has made reset itself is stopped only once it has recovered; see server_reset.go.
+	causedReset := r.reset.state != noReset && r.reset.crash.oomKill.happened()
+	if p.active() && m.stopsForSurvivedOOM(p, kill.at) && !causedReset {
+		m.stopForFailure(p, exitcode.OOM, p.survivedOOMDetail())
 	}
 }
 
@@ -57,14 +69,17 @@ func (m *Machine) actsOnOOM(p *program) bool {
 	return p.cfg.Main && m.cfg.OnOOM != model.ReactReport && m.memory != nil && m.memory.Limit > 0
 }
 
-// stopsForOOM reports whether a kill that the program has outlived ends it. To stop a server that came through untouched
-// would only add an outage, and lose all of a Redis that does not save. Of any other program, a vital part may be gone.
-func (m *Machine) stopsForOOM(p *program, killedAt time.Time) bool {
+// stopsForSurvivedOOM reports whether a program is stopped for an OOM kill that it has survived. By default, a known server that came
+// through untouched is not: that would only add an outage, and lose all of a Redis that does not save.
+// Any other program may have lost a vital process.
+func (m *Machine) stopsForSurvivedOOM(p *program, killedAt time.Time) bool {
 	r := p.run
-	untouched := len(r.Servers) > 0 && r.Servers[0].Born.Before(killedAt) && r.reset.state == noReset || r.recognised != nil && r.recognised.Canary == ""
-	return m.actsOnOOM(p) && (m.cfg.OnOOM == model.ReactExit || !untouched)
+	serverUntouched := len(r.Servers) > 0 && r.Servers[0].Born.Before(killedAt) && r.reset.state == noReset
+	commandUntouched := r.recognised != nil && r.recognised.Canary == "" // The command is a server of a kind that never resets.
+	return m.actsOnOOM(p) && (m.cfg.OnOOM == model.ReactExit || !serverUntouched && !commandUntouched)
 }
 
-func survivedOOM(p *program) string {
-	return p.cfg.Name + " survived, but the kernel killed another process in this container (a worker, or any other, such as a kubectl exec), out of memory"
+func (p *program) survivedOOMDetail() string {
+	return p.cfg.Name + " survived, but the kernel killed another process in this container " +
+		"(a worker, or any other, such as a kubectl exec), out of memory"
 }

@@ -71,7 +71,7 @@ func TestTheOrderOfTheNewsDoesNotChangeTheEnding(t *testing.T) {
 
 func (e ending) play(cfg *model.Config, order []string) *exitcode.Ending {
 	k := newKernel(cfg, func(Effect) {})
-	k.machine.world.Kubernetes, k.reach, k.pidFile = e.kubernetes, server.Network, 11
+	k.machine.env.Kubernetes, k.reach, k.pidFile = e.kubernetes, server.Network, 11
 	k.step(Tick{})
 	k.processes[10].Launcher = true
 	k.fork(10, 11).Name = "redis-server"
@@ -99,7 +99,7 @@ func (e ending) play(cfg *model.Config, order []string) *exitcode.Ending {
 		}
 		if what != "survey" {
 			k.step(news[what])
-		} else if k.machine.survey.pending {
+		} else if k.machine.snapshot.pending {
 			k.step(SnapshotTaken{Snapshot: model.Snapshot{Processes: k.children()}})
 		}
 	}

@@ -6,60 +6,55 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Mark is what the driver gives a run's command where there are several programs, so that its orphans can be told apart.
+// Mark returns the number that a run's command and its descendants carry, so that the orphans of several programs can be told apart.
 func (id RunID) Mark() model.Mark { return model.Mark(id.Program + 1) }
 
-// owner returns the program that a child of candor belongs to, or nil. The surest evidence decides.
+// Supervises reports whether pid is a program's command, a server or a server's canary, and not just an orphan.
+func (m *Machine) Supervises(pid model.PID) bool {
+	return slices.ContainsFunc(m.programs, func(p *program) bool { return p.supervises(pid) })
+}
+
+func (p *program) supervises(pid model.PID) bool {
+	return p.hasRun() && (pid == p.run.Command || p.run.IsServer(pid) || pid == p.run.reset.canary)
+}
+
+// owner returns the program that a child of candor belongs to, or nil. It tries the surest evidence first.
 func (m *Machine) owner(child model.Process) *program {
-	var kin *program
+	var related *program
 	for _, p := range m.programs {
 		if p.supervises(child.PID) {
 			return p
 		}
-		if p.hasProcesses() && (m.isAlone(p) || p.isKin(child)) {
-			kin = p
+		// A sole main program owns every process. A program that is not main does not, as its daemon may run on after it.
+		ownsAll := len(m.programs) == 1 && p.cfg.Main
+		if p.hasRun() && (ownsAll || p.isRelatedTo(child)) {
+			related = p
 		}
 	}
-	if kin != nil || child.Mark != model.NoMark || m.cfg.Traits.AbandonLeftovers {
-		return kin
+	if related != nil || child.Mark != model.NoMark || m.cfg.Traits.AbandonLeftovers {
+		return related
 	}
-	// It has left its group and has no mark, as happens behind su. A guess counts only if it fits one program alone.
-	if p := m.onlyOne(func(p *program) bool { return slices.Contains(p.cfg.Server.Names, child.Name) }); p != nil {
+	// The child has left its process group and has no mark, as happens behind su. A guess counts only if it fits one program alone.
+	if p := m.soleMatch(func(p *program) bool { return slices.Contains(p.cfg.Server.Names, child.Name) }); p != nil {
 		return p
 	}
-	return m.onlyOne(func(p *program) bool {
-		// Under a front end nothing has a mark, so this would take every other program's daemon.
-		return m.cfg.Frontend == nil && p.cfg.PIDFile != "" && p.hasProcesses() && p.run.youngestServer == 0 && child.PID > p.run.Group
+	if m.cfg.Frontend != nil {
+		return nil // Under a front end nothing has a mark, so the next guess would claim every other program's daemon.
+	}
+	return m.soleMatch(func(p *program) bool {
+		return p.cfg.PIDFile != "" && p.hasRun() && p.run.newestServer == 0 && child.PID > p.run.Group
 	})
 }
 
-// isAlone reports whether every process counts as a program's. That is never so of a helper, whose daemon runs on.
-func (m *Machine) isAlone(p *program) bool { return len(m.programs) == 1 && p.cfg.Main }
-
-func (p *program) isKin(child model.Process) bool {
-	return child.Mark == p.id.Mark() || child.Group == p.run.Group || p.ending() && p.run.stop.Knows(child.PID)
+func (p *program) isRelatedTo(child model.Process) bool {
+	return child.Mark == p.id.Mark() || child.Group == p.run.Group || p.inStop() && p.run.stop.HasSeen(child.PID)
 }
 
-// onlyOne returns the program that fits, if no other does and it has processes.
-func (m *Machine) onlyOne(fits func(*program) bool) *program {
-	i := slices.IndexFunc(m.programs, fits)
-	if i < 0 || !m.programs[i].hasProcesses() || slices.ContainsFunc(m.programs[i+1:], fits) {
+// soleMatch returns the program that matches, if it has a run and no other program matches.
+func (m *Machine) soleMatch(matches func(*program) bool) *program {
+	i := slices.IndexFunc(m.programs, matches)
+	if i < 0 || !m.programs[i].hasRun() || slices.ContainsFunc(m.programs[i+1:], matches) {
 		return nil
 	}
 	return m.programs[i]
-}
-
-// noticeLostDaemon ends a run whose command has left nothing that could write the pid file. With
-// a single program, being childless tells that. The processes that belong to nobody might be its own.
-func (m *Machine) noticeLostDaemon(p *program, tree, unowned []model.Process) {
-	if !p.awaitsDaemon() || len(m.programs) == 1 {
-		return
-	}
-	w := p.run
-	// One survey can miss a process that forks and exits while /proc is being read.
-	seenEmpty := w.daemonMissing
-	w.daemonMissing = len(tree) == 0 && (len(unowned) == 0 || w.daemonOverdue)
-	if seenEmpty && w.daemonMissing {
-		m.mainEnded(p)
-	}
 }

@@ -13,91 +13,89 @@ import (
 
 // program is what the machine knows of one program, across its runs.
 type program struct {
-	cfg   *model.Program
-	given *model.Program // what cfg goes back to after a run that has added to it; see recognise.go
-	id    RunID          // of the latest run
-	state state
+	cfg         *model.Program // the settings of the latest run, to which recognise.go may have added
+	originalCfg *model.Program // the settings that each run begins with
+	id          RunID          // identifies the latest run
+	state       state
 
-	// The data of single states.
-	blocked   Blocked   // preparing: what the driver says that it is waiting for
-	run       *run      // starting, running, stopping and draining; else nil
-	restartAt time.Time // backoff
+	blocked   Blocked   // in the state preparing, what the driver is waiting for
+	run       *run      // nil unless the state is starting, running, stopping or draining
+	restartAt time.Time // when the state backoff ends
 
-	starts       int
-	survived     int              // crashes
-	last         *exitcode.Ending // nil until it has ended once
-	outlived     *exitcode.Ending // an ending that no longer makes the container hopeless
-	lastUptime   time.Duration
-	restarts     []time.Time // those that still count against the budget
-	failedStarts int         // in a row
-	checks       []check
-	answered     bool // the server has answered a check, so a start-up probe passes
+	starts          int
+	survivedCrashes int
+	lastEnding      *exitcode.Ending // nil until the program has ended once
+	ignoredEnding   *exitcode.Ending // an ending that closeIfAllDown is not to close the container for
+	lastUptime      time.Duration
+	recentRestarts  []time.Time // the restarts that still count against --max-restarts
+	failedStarts    int         // how many runs in a row have ended before their minimum uptime
+	checks          []check     // parallel to cfg.Checks
+	hasAnswered     bool        // the server has answered a check, so a start-up probe passes
 
-	// The administrators' commands that are still to be answered.
+	// awaitingStop and awaitingStart are the administrators' commands that get their reply at the run's end, or at the next spawn.
 	awaitingStop, awaitingStart []Ticket
-	stopFailure                 string // the failed ending of a restart's first half, for its reply
+	stopFailure                 string // the message of a failed stop during `candor restart`, kept for the reply
 }
 
 // run is one start of a program, from the spawn until its last process is gone.
 type run struct {
 	record
-	startingSince time.Time // the spawn, or the end of a nested hold
+	startingSince time.Time // when the run was spawned, or a nested candor's hold ended
 	frozenAt      time.Time
-	heapExhausted bool
-	oom           oomSuspicion
-	progress      progress
-	scriptWaits   bool     // it has gone idle beside its server
-	startup       *startup // nil once its script has no more to do
+	heapExhausted bool     // the output shows a JVM's OutOfMemoryError
+	oomKill       oomKill  // a recent OOM kill that may yet end the run
+	lastProgress  progress // the baseline for --stall-timeout
+	startup       *startup // nil once the entry point has no more to do
+	scriptIsIdle  bool     // the start-up ended with the script idle beside its server
 
-	survey   surveyNeed
-	inSurvey bool // the survey that is under way covers this run
-	// awaitingSurvey are signals that wait for a survey to show whether a wrapper handles them.
-	awaitingSurvey []syscall.Signal
+	snapshotNeed snapshotNeed
+	inSnapshot   bool // the snapshot that is under way covers this run
+	// pendingSignals are to be forwarded once a snapshot has shown whether a wrapper handles them.
+	pendingSignals []syscall.Signal
 
-	searchSince    time.Time
-	youngestServer model.PID
-	crashed        bool               // a server has, and no other has taken its place
-	managed        bool               // by Patroni or the like, which replaces a server on purpose
-	admitting      model.PID          // the server whose data directory has yet to be judged
-	recognised     *database.Database // that a command with no preset has turned into
-	reset          reset
-	daemonMissing  bool // the last survey showed nothing that could be the daemon in the pid file
-	daemonOverdue  bool // the command has long ended, and the pid file still names nothing
+	searchSince   time.Time          // when the search for a server last began afresh
+	newestServer  model.PID          // the highest pid of any server found so far
+	crashed       bool               // a server has crashed, and no other has replaced it
+	managed       bool               // the tree has a manager such as Patroni, which replaces servers on purpose
+	validating    model.PID          // the server whose data directory the driver is validating, or 0
+	recognised    *database.Database // the database that a command with no preset has turned out to be
+	reset         serverReset
+	daemonMissing bool // the last snapshot showed nothing that could be the daemon in the pid file
+	daemonOverdue bool // the command has long ended, and the pid file still names nothing
 
-	// The rest is set in the states stopping and draining.
+	// The remaining fields are set in the states stopping and draining.
 	stop       *stop.Stop
 	stopOverAt time.Time
-	then       model.Verb // Hold or Restart, if an administrator has said what follows
+	adminVerb  model.Verb // VerbHold or VerbRestart, if an administrator has said what follows the stop
 }
 
-// add appends a program to the start order. Its id is never used again, so programs may come and go.
-func (m *Machine) add(cfg *model.Program) {
-	p := &program{cfg: cfg, given: cfg, id: RunID{Program: m.nextID}, checks: make([]check, len(cfg.Checks))}
+// insertProgram puts a new program into the start order. No id is ever reused, so programs may come and go.
+func (m *Machine) insertProgram(position int, cfg *model.Program) {
+	p := &program{cfg: cfg, originalCfg: cfg, id: RunID{Program: m.nextID}, checks: make([]check, len(cfg.Checks))}
 	if cfg.Traits.StartHeld {
 		p.transition(held)
 	}
-	m.programs, m.byID[m.nextID], m.byName[cfg.Name] = append(m.programs, p), p, p
+	m.programs = slices.Insert(m.programs, position, p)
+	m.byID[m.nextID], m.byName[cfg.Name] = p, p
 	m.nextID++
 }
 
-// current returns the program whose latest run is id, if it is in one of the states.
-func (m *Machine) current(id RunID, states ...state) *program {
+// programIn returns the program whose latest run is id, if it is in one of the states. For a stale event it returns nil.
+func (m *Machine) programIn(id RunID, states ...state) *program {
 	if p := m.byID[id.Program]; p != nil && p.id == id && slices.Contains(states, p.state) {
 		return p
 	}
 	return nil
 }
 
-func (m *Machine) hasMain() bool {
-	return slices.ContainsFunc(m.programs, func(p *program) bool { return p.cfg.Main })
-}
+func (p *program) isMain() bool { return p.cfg.Main }
 
-// lead returns the first main program, or else the first one. It stands for the container,
-// and so is a program with no history where all have been removed.
-func (m *Machine) lead() *program {
-	const usualLeftoverTimeout = 10 * time.Second
+// leadProgram returns the program whose settings stand for the container's: the first main program, or else the first.
+// If a front end has removed every program, it returns a placeholder.
+func (m *Machine) leadProgram() *program {
+	const defaultLeftoverTimeout = 10 * time.Second
 	if len(m.programs) == 0 {
-		return &program{cfg: &model.Program{Stop: model.Stop{LeftoverTimeout: usualLeftoverTimeout}}}
+		return &program{cfg: &model.Program{Stop: model.Stop{LeftoverTimeout: defaultLeftoverTimeout}}}
 	}
-	return m.programs[max(0, slices.IndexFunc(m.programs, func(p *program) bool { return p.cfg.Main }))]
+	return m.programs[max(0, slices.IndexFunc(m.programs, (*program).isMain))]
 }

@@ -111,7 +111,7 @@ func (l *life) checkSend(e Send) {
 	require.GreaterOrEqual(l.t, l.now.Sub(l.firstCause), l.cfg.Programs[0].Stop.LeftoverTimeout, "KILL before its deadline")
 	if p := l.cfg.Programs[0]; len(l.cfg.Programs) == 1 && p.PIDFile == "" && l.machine.programs[0].run != nil && e.To == l.machine.programs[0].run.Command {
 		began := l.machine.programs[0].run.stop.Began()
-		require.GreaterOrEqual(l.t, l.now.Sub(began), cmp.Or(p.Stop.Timeout, stop.OwnTimeout), "the database was killed before its deadline")
+		require.GreaterOrEqual(l.t, l.now.Sub(began), cmp.Or(p.Stop.Timeout, stop.FallbackTimeout), "the database was killed before its deadline")
 		require.True(l.t, p.Stop.Timeout > 0 || l.ownStop, "a hidden kill timer")
 	}
 	for _, pid := range l.recipients(e) {
@@ -205,9 +205,9 @@ func TestAStopThatCandorBeginsAlwaysEnds(t *testing.T) {
 		l.live()
 		// From here on no process helps: each ignores all but KILL.
 		for _, p := range l.machine.programs {
-			if run := p.id; p.ending() && (p.run.stop.Origin() == stop.Candor || p.run.stop.Origin() == stop.Itself) {
-				l.wait(stop.OwnTimeout + time.Minute)
-				require.False(t, p.hasProcesses() && p.id == run, "%s is still stopping", p.cfg.Name)
+			if run := p.id; p.inStop() && (p.run.stop.Initiator() == stop.ByCandor || p.run.stop.Initiator() == stop.ByItself) {
+				l.wait(stop.FallbackTimeout + time.Minute)
+				require.False(t, p.hasRun() && p.id == run, "%s is still stopping", p.cfg.Name)
 			}
 		}
 	})
@@ -216,7 +216,7 @@ func TestAStopThatCandorBeginsAlwaysEnds(t *testing.T) {
 func TestARequestedStopEndsOnceTheProcessesObey(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		l := drawLife(t)
-		l.blind, l.hung = false, l.machine.survey.pending
+		l.blind, l.hung = false, l.machine.snapshot.pending
 		if l.hung {
 			t.Skip("with no view of the tree, candor cannot find every process")
 		}

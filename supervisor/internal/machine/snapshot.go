@@ -5,206 +5,181 @@ import (
 	"time"
 
 	"github.com/candor-init/candor/internal/model"
-	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// driverTimeout is when an answer of the driver's counts as hung, as it may be behind a hung disk.
+// driverTimeout is how long the machine waits for an answer from the driver, which may be stuck on a hung disk.
 const driverTimeout = 5 * time.Second
 
-type (
-	// TakeSnapshot is the effect that asks for a list of candor's descendants, and for what some runs need to know besides.
-	TakeSnapshot struct {
-		model.SnapshotQuery
-		Runs []RunQuery
-	}
-	// RunQuery says which parts of a RunSight are wanted.
-	RunQuery struct {
-		Run                            RunID
-		PIDFile, Written, Reach, Fatal bool
-		Creators                       []model.Process // of a new database, whose directory is to be marked
-	}
-	// SnapshotTaken is the event that answers Survey.
-	SnapshotTaken struct {
-		model.Snapshot
-		Runs map[RunID]RunSight
-	}
-	// RunSight is what was found of one run just before its processes were listed.
-	RunSight struct {
-		PIDFile    model.PID // that the file has named since the start, or 0
-		WrittenDir string    // the data directory, if that was empty and has gained an entry
-		Marked     bool      // it has the mark of a set-up that has not finished
-		Fatal      bool      // the output ends on the word of a server that could not start
-		Reach      server.Reach
-	}
-)
-
-// survey is the reading of the process tree. At most one is under way, and an idle candor asks for none.
-type survey struct {
+// snapshotState tracks the reading of the process tree. At most one snapshot is under way, and an idle candor requests none.
+type snapshotState struct {
 	pending bool
-	at      time.Time   // when it was asked for, or last answered; long ago before the first
-	reaped  []model.PID // since it was asked for; their numbers are no longer safe to signal
+	at      time.Time   // when the pending snapshot was requested, or the last one arrived; long ago before the first
+	reaped  []model.PID // the processes that have ended since the request, whose pids are no longer safe to signal
 }
 
-// surveyNeed is how far a run has come in getting a survey that is newer than something that has happened.
-type surveyNeed uint8
+// snapshotNeed says whether a run is waiting for a snapshot that is newer than some event.
+type snapshotNeed uint8
 
 const (
-	surveyFresh surveyNeed = iota
-	surveyWanted
-	surveyAsked
+	snapshotFresh     snapshotNeed = iota // the last snapshot is new enough
+	snapshotWanted                        // a new one has yet to be requested
+	snapshotRequested                     // the pending one will do
 )
 
-func (s *survey) forget(pid model.PID) {
-	const mostRemembered = 1 << 16
-	if s.pending && len(s.reaped) < mostRemembered {
+func (s *snapshotState) markReaped(pid model.PID) {
+	const maxReaped = 1 << 16
+	if s.pending && len(s.reaped) < maxReaped {
 		s.reaped = append(s.reaped, pid)
 	}
 }
 
-func (s *survey) hungAt() time.Time {
+func (s *snapshotState) deadline() time.Time {
 	if !s.pending {
 		return time.Time{}
 	}
 	return s.at.Add(driverTimeout)
 }
 
-// nextSurveyAt returns when somebody needs the next survey, or the zero time if nobody does.
-func (m *Machine) nextSurveyAt() (at time.Time) {
-	if m.survey.pending || m.phase == finished {
+// nextSnapshotAt returns when a stop or a run needs the next snapshot, or the zero time if none does.
+func (m *Machine) nextSnapshotAt() (at time.Time) {
+	if m.snapshot.pending || m.phase == finished {
 		return time.Time{}
 	}
-	need := func(interval time.Duration, needed bool) {
-		if due := m.survey.at.Add(interval); needed && (at.IsZero() || due.Before(at)) {
+	needAfter := func(interval time.Duration, needed bool) {
+		if due := m.snapshot.at.Add(interval); needed && (at.IsZero() || due.Before(at)) {
 			at = due
 		}
 	}
 	for s := range m.stops {
-		need(s.SurveyInterval())
+		needAfter(s.SnapshotInterval())
 	}
 	for _, p := range m.programs {
-		if !p.hasProcesses() {
+		if !p.hasRun() {
 			continue
 		}
-		need(min(p.cfg.StallTimeout/4, 5*time.Second), p.watchedForStall())
-		need(0, p.run.survey == surveyWanted || m.reached(p.run.oom.settleAt) || p.mainLives() && p.run.awaitingSurvey != nil)
-		if m.searching(p) {
+		r := p.run
+		needAfter(min(p.cfg.StallTimeout/4, 5*time.Second), p.watchedForStall())
+		needAfter(0, r.snapshotNeed == snapshotWanted || m.reached(r.oomKill.recheckAt) || p.trackedAlive() && r.pendingSignals != nil)
+		if p.searching() {
 			searchAt := m.nextSearchAt(p)
-			need(searchAt.Sub(m.survey.at), !searchAt.IsZero())
+			needAfter(searchAt.Sub(m.snapshot.at), !searchAt.IsZero())
 		}
 	}
 	return at
 }
 
-func (m *Machine) askForSurvey() {
-	if !m.reached(m.nextSurveyAt()) {
+func (m *Machine) requestSnapshotIfDue() {
+	if !m.reached(m.nextSnapshotAt()) {
 		return
 	}
-	m.survey = survey{pending: true, at: m.now}
+	m.snapshot = snapshotState{pending: true, at: m.now}
 	for s := range m.stops {
-		s.SurveyAsked()
+		s.SnapshotRequested()
 	}
 	query := TakeSnapshot{SnapshotQuery: model.SnapshotQuery{SkipWorkers: true}}
 	for _, p := range m.programs {
-		if p.hasProcesses() {
+		if p.hasRun() {
 			m.addToQuery(p, &query)
 		}
 	}
-	m.do(query)
+	m.emit(query)
 }
 
-// addToQuery asks for what one run needs to know, and spares the survey a run that needs nothing.
+// addToQuery asks for what one run needs to know. The snapshot skips the processes of a run that needs nothing.
 func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 	r := p.run
-	if r.survey == surveyWanted {
-		r.survey = surveyAsked
+	if r.snapshotNeed == snapshotWanted {
+		r.snapshotNeed = snapshotRequested
 	}
-	identify := p.ending() || m.searching(p) || r.awaitingSurvey != nil
-	r.inSurvey = identify || p.watchedForStall() || r.oom.suspected()
-	if !r.inSurvey {
+	identify := p.inStop() || p.searching() || r.pendingSignals != nil
+	r.inSnapshot = identify || p.watchedForStall() || r.oomKill.happened()
+	if !r.inSnapshot {
 		query.Skip = append(query.Skip, r.Command)
 		return
 	}
 	query.Usage, query.Identify = query.Usage || p.watchedForStall(), query.Identify || identify
-	if p.watchedForStall() || p.lacksCanary() || p.mainLives() && m.lacksServer(p) || m.reached(r.oom.settleAt) {
+	if p.watchedForStall() || p.lacksCanary() || p.trackedAlive() && p.lacksServer() || m.reached(r.oomKill.recheckAt) {
 		query.SkipWorkers = false
 	}
 	for _, server := range r.Servers {
 		query.Servers = append(query.Servers, server.PID)
 	}
 	if p.lacksCanary() {
-		query.Servers = nil
+		query.Servers = nil // The canary is a worker, and a snapshot does not identify the workers of the servers in this list.
 	}
-	own := RunQuery{Run: p.id, PIDFile: p.cfg.PIDFile != "" && len(r.Servers) == 0, Written: r.firstBoot()}
-	if w := r.startup; w != nil {
-		w.answers = p.undisturbed() && (p.readyChecksPass() || !p.cfg.HasReadyChecks() && w.dir == "" && len(r.Servers) > 0)
-		own.Reach = r.firstBoot() || p.state == starting && w.answers && r.Server(r.Command) == nil
-		own.Creators, own.Fatal = w.Creators(), p.mayHaveMissedServer()
+	own := RunQuery{Run: p.id, PIDFile: p.cfg.PIDFile != "" && len(r.Servers) == 0, Written: r.inFirstBoot()}
+	if s := r.startup; s != nil {
+		// With no ready check and no set-up, a server that exists is taken to answer.
+		s.answers = p.active() && (p.readyChecksPass() || !p.cfg.HasReadyChecks() && s.dir == "" && len(r.Servers) > 0)
+		own.Reach = r.inFirstBoot() || p.state == starting && s.answers && !r.IsServer(r.Command)
+		own.Creators, own.Fatal = s.Creators(), p.mayHaveMissedServer()
 	}
 	if own.PIDFile || own.Written || own.Reach || own.Fatal {
 		query.Runs = append(query.Runs, own)
 	}
 }
 
-// watchSurvey goes on blind for as long as a survey hangs.
-func (m *Machine) watchSurvey() {
-	if m.reached(m.survey.hungAt()) {
-		m.survey.at = m.now
-		m.look(SnapshotTaken{Snapshot: model.Snapshot{NoProc: true, TimedOut: true}})
+// timeOutSnapshot substitutes an empty snapshot every driverTimeout while the real one hangs, so that a stop still goes on.
+func (m *Machine) timeOutSnapshot() {
+	if m.reached(m.snapshot.deadline()) {
+		m.snapshot.at = m.now
+		m.distributeSnapshot(SnapshotTaken{Snapshot: model.Snapshot{NoProc: true, TimedOut: true}})
 	}
 }
 
 func (e SnapshotTaken) applyTo(m *Machine) {
-	m.look(e)
-	m.survey = survey{at: m.now}
+	m.distributeSnapshot(e)
+	m.snapshot = snapshotState{at: m.now}
 }
 
-// look hands each program its part of a survey.
-func (m *Machine) look(seen SnapshotTaken) {
-	slices.Sort(m.survey.reaped)
-	owners, trees := map[model.PID]*program{}, map[*program][]model.Process{} // The key nil has what belongs to no program.
-	for _, p := range seen.Processes {
-		if p.PID == p.Root {
-			owners[p.PID] = m.owner(p)
+// distributeSnapshot hands each program its own processes, and the final sweep those of no program.
+func (m *Machine) distributeSnapshot(e SnapshotTaken) {
+	slices.Sort(m.snapshot.reaped)
+	owners, trees := map[model.PID]*program{}, map[*program][]model.Process{}
+	for _, info := range e.Processes {
+		if info.PID == info.Root {
+			owners[info.PID] = m.owner(info)
 		}
 	}
-	for _, p := range seen.Processes {
-		if _, reaped := slices.BinarySearch(m.survey.reaped, p.PID); !reaped {
-			trees[owners[p.Root]] = append(trees[owners[p.Root]], p)
+	for _, info := range e.Processes {
+		if _, reaped := slices.BinarySearch(m.snapshot.reaped, info.PID); !reaped {
+			trees[owners[info.Root]] = append(trees[owners[info.Root]], info)
 		}
 	}
+	unowned := trees[nil]
 	for _, p := range m.programs {
-		if !p.hasProcesses() || !p.run.inSurvey && !seen.TimedOut {
+		if !p.hasRun() || !p.run.inSnapshot && !e.TimedOut {
 			continue
 		}
-		own, sight := model.Snapshot{Processes: trees[p], NoProc: seen.NoProc, TimedOut: seen.TimedOut}, seen.Runs[p.id]
-		if !seen.NoProc {
-			m.search(p, own.Processes, trees[nil], sight.PIDFile)
-			m.noticeLostDaemon(p, own.Processes, trees[nil])
+		if !e.NoProc {
+			m.findServers(p, trees[p], unowned, e.Runs[p.id].PIDFile)
+			m.endIfDaemonMissing(p, trees[p], unowned)
 		}
-		m.lookAt(p, own, sight)
+		m.observe(p, model.Snapshot{Processes: trees[p], NoProc: e.NoProc, TimedOut: e.TimedOut}, e.Runs[p.id])
 	}
 	if m.phase == sweeping {
-		m.closing.sweep.Look(model.Snapshot{Processes: trees[nil], NoProc: seen.NoProc, TimedOut: seen.TimedOut})
+		m.closing.sweep.Observe(model.Snapshot{Processes: unowned, NoProc: e.NoProc, TimedOut: e.TimedOut})
 	}
 }
 
-func (m *Machine) lookAt(p *program, seen model.Snapshot, sight RunSight) {
+// observe acts on a snapshot of one run's processes.
+func (m *Machine) observe(p *program, snapshot model.Snapshot, facts RunSight) {
 	r := p.run
-	if r.survey == surveyAsked || seen.TimedOut {
-		r.survey = surveyFresh
+	if r.snapshotNeed == snapshotRequested || snapshot.TimedOut {
+		r.snapshotNeed = snapshotFresh
 	}
 	if r.startup != nil {
-		m.lookAtStartup(p, seen, sight)
+		m.observeStartup(p, snapshot, facts)
 	}
-	m.settleOOM(p, seen.Processes)
-	if p.mainLives() {
-		m.forwardAwaited(p)
-		m.measureProgress(p, seen)
+	m.recheckOOMKill(p, snapshot.Processes)
+	if p.trackedAlive() {
+		m.forwardPendingSignals(p)
+		m.stopIfStalled(p, snapshot)
 	}
 	if p.state == stopping {
-		m.recogniseInStop(p, seen.Processes)
+		m.recogniseInStop(p, snapshot.Processes)
 	}
-	if p.ending() {
-		r.stop.Look(seen)
+	if p.inStop() {
+		r.stop.Observe(snapshot)
 	}
 }

@@ -9,13 +9,13 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Progress has to exceed what a stuck server spends on answering checks and logging that it waits.
+// To count as progress, a starting server's work has to exceed what a stuck one spends on answering checks and logging that it waits.
 const (
 	minCPUShare       = 0.05
 	minBytesPerSecond = 4096
 )
 
-// progress is the tree's usage when it was last seen to be working.
+// progress is the total CPU time and I/O of a run's processes at one moment.
 type progress struct {
 	at  time.Time
 	cpu time.Duration
@@ -26,21 +26,25 @@ func (p *program) watchedForStall() bool {
 	return p.state == starting && !p.run.heldByNested() && p.cfg.StallTimeout > 0
 }
 
-func (m *Machine) measureProgress(p *program, seen model.Snapshot) {
+// stopIfStalled stops a starting program that has made no progress for --stall-timeout.
+func (m *Machine) stopIfStalled(p *program, snapshot model.Snapshot) {
 	if !p.watchedForStall() {
 		return
 	}
-	now, opaque := progress{at: m.now}, seen.NoProc
-	for _, member := range seen.Processes {
-		now.cpu, now.io, opaque = now.cpu+member.CPU, now.io+member.IO, opaque || member.Uninspectable
+	current, unmeasurable := progress{at: m.now}, snapshot.NoProc
+	for _, member := range snapshot.Processes {
+		current.cpu += member.CPU
+		current.io += member.IO
+		unmeasurable = unmeasurable || member.Uninspectable
 	}
-	window, before := p.cfg.StallTimeout, p.run.progress
-	// A total falls when a process that had done work leaves the tree.
-	if opaque || now.cpu < before.cpu || now.io < before.io ||
-		float64(now.cpu-before.cpu) >= minCPUShare*float64(window) || float64(now.io-before.io) >= minBytesPerSecond*window.Seconds() {
-		p.run.progress = now
+	window, before := p.cfg.StallTimeout, p.run.lastProgress
+	workerEnded := current.cpu < before.cpu || current.io < before.io // A total falls when a process that had done work exits.
+	usedCPU := float64(current.cpu-before.cpu) >= minCPUShare*float64(window)
+	didIO := float64(current.io-before.io) >= minBytesPerSecond*window.Seconds()
+	if unmeasurable || workerEnded || usedCPU || didIO {
+		p.run.lastProgress = current
 	} else if m.now.Sub(before.at) >= window {
-		m.giveUpOn(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready (%s) and made no CPU or I/O progress for the --stall-timeout of %s",
-			p.cfg.Name, p.notReady(), text.Duration(window)))
+		m.stopForFailure(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready (%s) and made no CPU or I/O progress for the --stall-timeout of %s",
+			p.cfg.Name, p.whyNotReady(), text.Duration(window)))
 	}
 }

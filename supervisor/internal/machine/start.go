@@ -8,7 +8,7 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// startNext starts programs one at a time, in order. One that waits for something holds up no other.
+// startNext starts programs one at a time, in order. A program that is blocked, or waits for a dependency, delays no other.
 func (m *Machine) startNext() {
 	for _, p := range m.programs {
 		if p.state == backoff && m.reached(p.restartAt) {
@@ -22,30 +22,32 @@ func (m *Machine) startNext() {
 		if p.state != waiting {
 			continue
 		}
-		before := m.unready(p.cfg.After)
-		if before != nil && before.state != exited {
+		dependency := m.unmetDependency(p)
+		if dependency != nil && dependency.state != exited {
 			continue
 		}
 		p.id.Serial++
 		p.transition(preparing)
-		p.blocked, p.cfg, p.checks = Blocked{}, p.given, p.checks[:len(p.given.Checks)]
+		p.blocked, p.cfg, p.checks = Blocked{}, p.originalCfg, p.checks[:len(p.originalCfg.Checks)]
 		for i := range p.checks {
 			p.checks[i].attempts = attempts{}
 		}
-		if before != nil {
-			m.refuse(p, Refused{Reason: exitcode.NeverReady, Detail: fmt.Sprintf("it comes after %s, which has ended (%s)", before.cfg.Name, before.last.Reason)})
+		if dependency != nil {
+			detail := fmt.Sprintf("it comes after %s, which has ended (%s)", dependency.cfg.Name, dependency.lastEnding.Reason)
+			m.refuseStart(p, Refused{Reason: exitcode.NeverReady, Detail: detail})
 		} else {
-			m.do(Prepare{p.id})
+			m.emit(Prepare{p.id})
 		}
 		return
 	}
 }
 
-// unready returns the first of the named programs that is neither ready nor has completed its job.
-func (m *Machine) unready(names []string) *program {
-	for _, name := range names {
-		if p := m.byName[name]; p.notReady() != "" && (p.state != exited || p.last.Reason.Failure()) {
-			return p
+// unmetDependency returns the first program that p comes after which is not ready, and has not completed its job either.
+func (m *Machine) unmetDependency(p *program) *program {
+	for _, name := range p.cfg.After {
+		dependency := m.byName[name]
+		if dependency.whyNotReady() != "" && (dependency.state != exited || dependency.lastEnding.Reason.Failure()) {
+			return dependency
 		}
 	}
 	return nil
@@ -54,12 +56,13 @@ func (m *Machine) unready(names []string) *program {
 // downDependency returns a program that p comes after, directly or not, and that is not on its way up.
 func (m *Machine) downDependency(p *program) *program {
 	for _, name := range p.cfg.After {
-		before := m.byName[name]
-		if before.state == held || before.state == backoff || before.state == exited && before.last.Reason.Failure() {
-			return before
+		dependency := m.byName[name]
+		failed := dependency.state == exited && dependency.lastEnding.Reason.Failure()
+		if failed || dependency.state == held || dependency.state == backoff {
+			return dependency
 		}
-		if before.state == waiting {
-			if down := m.downDependency(before); down != nil {
+		if dependency.state == waiting {
+			if down := m.downDependency(dependency); down != nil {
 				return down
 			}
 		}
@@ -68,32 +71,34 @@ func (m *Machine) downDependency(p *program) *program {
 }
 
 func (e Blocked) applyTo(m *Machine) {
-	if p := m.current(e.Run, preparing); p != nil {
+	if p := m.programIn(e.Run, preparing); p != nil {
 		p.blocked = e
 		if e.Detail != "" {
-			m.log(model.Warn, p, "%s is not started yet: %s", p.cfg.Name, e.Detail)
-			m.replyRefused(&p.awaitingStart, p.cfg.Name+" is not started yet: "+e.Detail)
+			m.log(model.Warn, p, "%s", p.whyBlocked())
+			m.replyToAll(&p.awaitingStart, Reply{Problem: p.whyBlocked()})
 		}
 	}
 }
 
+func (p *program) whyBlocked() string { return p.cfg.Name + " is not started yet: " + p.blocked.Detail }
+
 func (e Prepared) applyTo(m *Machine) {
-	if p := m.current(e.Run, preparing); p != nil {
-		m.do(Spawn(e))
+	if p := m.programIn(e.Run, preparing); p != nil {
+		m.emit(Spawn(e))
 	}
 }
 
 func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
-	p := m.byID[e.Run.Program] // Spawn is answered before any other event.
-	p.run = &run{startingSince: m.now, searchSince: m.now, progress: progress{at: m.now}, record: record{
-		cfg: p.cfg, world: m.world, plainInit: m.cfg.Traits.AbandonLeftovers, startedAt: m.now, namesClient: e.NamesClient,
+	p := m.byID[e.Run.Program] // The driver answers Spawn before any other event, so this one cannot be stale.
+	p.run = &run{startingSince: m.now, searchSince: m.now, lastProgress: progress{at: m.now}, record: record{
+		cfg: p.cfg, env: m.env, plainInit: m.cfg.Traits.AbandonLeftovers, startedAt: m.now, namesClient: e.NamesClient,
 		Processes: stop.Processes{Command: e.PID, Group: e.PID},
 	}}
-	p.answered, p.run.startup = false, m.watchStartup(p, e.EmptyDir)
+	p.hasAnswered, p.run.startup = false, p.newStartup(e.EmptyDir, m.now)
 	p.transition(starting)
 	m.countStart(p)
-	m.replyDone(&p.awaitingStart, p.stopFailure)
+	m.replyToAll(&p.awaitingStart, Reply{Failure: p.stopFailure})
 	p.stopFailure = ""
 	level := model.Info
 	if p.starts == 1 && len(m.programs) == 1 {
@@ -104,24 +109,27 @@ func (e Spawned) applyTo(m *Machine) {
 
 func (m *Machine) countStart(p *program) {
 	p.starts++
-	m.do(Started{p.id, p.starts == 1})
+	m.emit(Started{p.id, p.starts == 1})
 }
 
 func (e Refused) applyTo(m *Machine) {
-	if p := m.current(e.Run, preparing); p != nil {
-		m.countStart(p) // Kubernetes counts it too, and a loop of refusals has to show
-		m.refuse(p, e)
+	if p := m.programIn(e.Run, preparing); p != nil {
+		m.countStart(p) // Kubernetes counts a refused start too, and a loop of refusals has to show in the count.
+		m.refuseStart(p, e)
 	}
 }
 
-// refuse ends a start that will have no process.
-func (m *Machine) refuse(p *program, why Refused) {
-	var then model.Verb
+// refuseStart gives an ending to a start that will have no process.
+func (m *Machine) refuseStart(p *program, why Refused) {
+	o := outcome{startedAt: m.now, neverSpawned: true}
 	if why.Reason == exitcode.DataDir && len(p.awaitingStart) > 0 {
-		then = model.VerbHold // Whoever is at work on the volume keeps the container, and their shell.
+		o.adminVerb = model.VerbHold // An administrator who is repairing the volume keeps the container, and their shell in it.
 	}
-	m.replyRefused(&p.awaitingStart, p.cfg.Name+" was not started: "+why.Detail)
+	m.replyToAll(&p.awaitingStart, Reply{Problem: p.cfg.Name + " was not started: " + why.Detail})
 	p.lastUptime = 0
-	ending := p.cfg.Exit.Decide(exitcode.Facts{Program: p.cfg.Name, NeverStarted: true, Trigger: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code}})
-	m.end(p, result{startedAt: m.now, refused: true, then: then, verdict: verdict{Ending: ending, tooSoon: p.cfg.Traits.RetryStarts}})
+	o.failedStart = p.cfg.Traits.RetryStarts
+	o.Ending = p.cfg.Exit.Decide(exitcode.Facts{
+		Program: p.cfg.Name, NeverStarted: true, Trigger: why.Reason, Detail: why.Detail, Status: exitcode.Status{Code: why.Code},
+	})
+	m.reportEnding(p, o)
 }

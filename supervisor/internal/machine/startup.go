@@ -11,78 +11,55 @@ import (
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/internal/text"
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
-	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// SetupChanged is the effect that records how a first boot stands.
-type SetupChanged struct {
-	Run     RunID
-	State   SetupState
-	Dir     string
-	Written bool
-	Marked  bool // a new database was created there, and has the mark
-}
-
-func (SetupChanged) effect() {}
-
-// SetupState is what the history has to know of a first boot.
-type SetupState string
-
-const (
-	SetupBegun      SetupState = "begun"
-	SetupFinished   SetupState = "finished"
-	SetupUnfinished SetupState = "unfinished" // the run has ended, and left the data half made
-	SetupUntouched  SetupState = "untouched"  // the run has ended, and the directory is still empty
-)
-
-// startup follows a run until its script has no more to do. A temporary server is not ready, and a stop waits for a first boot.
+// startup is the state of a run whose entry point may still be at work. It keeps the program unready while
+// only a temporary server answers, and lets a stop wait for the set-up of a new database (stop_setup.go).
 type startup struct {
-	*server.FirstBoot
-	dir             string // the data directory, if that was empty at the start
-	written, marked bool
-	creatingSince   time.Time // when a survey first showed a new database being created
-	answers         bool      // the ready checks passed when the survey that is under way was asked for
-	// serverSeenAt is when the last survey that showed the present server was asked for.
-	serverSeenAt time.Time
+	*server.Startup
+	dir           string    // the data directory, if that was empty at the start
+	dirWritten    bool      // dir has gained an entry
+	dirMarked     bool      // dir has the mark of an unfinished set-up
+	creatingSince time.Time // when a snapshot first showed a new database being created
+	answers       bool      // the ready checks were passing when the latest snapshot was requested
+	serverSeenAt  time.Time // when the last snapshot that showed the current server was requested
 
-	stopMayWait   bool
-	waitAnnounced bool
-	signalled     bool // a stop went ahead while the script ran
+	stopMayWait bool // the stop is one that waits for a set-up, and nothing has ended that wait for good
+	waitLogged  bool
+	interrupted bool // a stop went ahead while the script ran
 }
 
-func (m *Machine) watchStartup(p *program, emptyDir string) *startup {
-	if emptyDir == "" && !m.seeksServer(p) {
+// newStartup returns nil if there is neither a set-up nor a server to look for.
+func (p *program) newStartup(emptyDir string, now time.Time) *startup {
+	if emptyDir == "" && !p.seeksServer() {
 		return nil
 	}
-	return &startup{FirstBoot: server.FollowFirstBoot(database.Find(p.cfg.Preset), p.cfg.Server, emptyDir != "", m.now), dir: emptyDir}
+	return &startup{Startup: server.NewStartup(database.Find(p.cfg.Preset), p.cfg.Server, emptyDir != "", now), dir: emptyDir}
 }
 
-// marksSetup reports whether candor marks a set-up in this run's data directory, and so also looks for the mark of an earlier one.
+// marksSetup reports whether candor marks the data directory during a set-up, so that a later start can tell if it was cut short.
 func (r *run) marksSetup() bool {
 	db := database.Find(r.cfg.Preset)
 	return db != nil && db.Setup != nil && r.cfg.Data.LockServerDir
 }
 
-// firstBoot reports whether the run began on an empty directory, whose set-up may still be to come or to finish.
-func (r *run) firstBoot() bool {
+// inFirstBoot reports whether the run began on an empty directory, whose set-up may still be to come or to finish.
+func (r *run) inFirstBoot() bool {
 	return r.startup != nil && r.startup.dir != "" && r.startup.Stage() != server.Over
 }
 
-// settingUp reports whether a script is setting up the data.
-func (p *program) settingUp() bool {
-	return p.run.startup != nil && p.run.startup.Stage() == server.UnderWay
-}
+func (r *run) settingUp() bool { return r.startup != nil && r.startup.Stage() == server.SettingUp }
 
-// startupKeepsUnready says how a start-up keeps a program from being ready, or returns "".
-func (p *program) startupKeepsUnready() string {
-	switch w := p.run.startup; {
-	case p.settingUp():
-		return "the first-time set-up of " + w.dir + " is under way"
-	case p.run.admitting != 0 && p.state == starting:
+// whyStartupNotReady says how the start-up keeps a program from being ready, or returns "".
+func (p *program) whyStartupNotReady() string {
+	switch r := p.run; {
+	case r.settingUp():
+		return "the first-time set-up of " + r.startup.dir + " is under way"
+	case r.validating != 0 && p.state == starting:
 		return "candor is looking at the data directory of its server"
-	case w == nil || w.Stage() != server.NotBegun || p.state != starting || !p.readyChecksPass():
+	case r.startup == nil || r.startup.Stage() != server.NoSetup || p.state != starting || !p.readyChecksPass():
 		return ""
-	case p.run.survey != surveyFresh:
+	case r.snapshotNeed != snapshotFresh:
 		return "it has just begun to answer, and candor is looking at whether that is a temporary server"
 	}
 	return "what answers may be a temporary server, as it listens only on loopback and its script may still be at work"
@@ -97,161 +74,119 @@ func (p *program) readyChecksPass() bool {
 	return p.cfg.HasReadyChecks()
 }
 
-func (m *Machine) lookAtStartup(p *program, seen model.Snapshot, sight RunSight) {
-	r, w := p.run, p.run.startup
-	stage, srv := w.Stage(), w.Server()
-	if !seen.TimedOut && r.firstBoot() {
-		w.dir, w.written, w.marked = cmp.Or(sight.WrittenDir, w.dir), sight.WrittenDir != "", sight.Marked
+func (m *Machine) observeStartup(p *program, snapshot model.Snapshot, facts RunSight) {
+	r, s := p.run, p.run.startup
+	stageBefore, serverBefore := s.Stage(), s.Server()
+	if !snapshot.TimedOut && r.inFirstBoot() {
+		s.dir, s.dirWritten, s.dirMarked = cmp.Or(facts.WrittenDir, s.dir), facts.WrittenDir != "", facts.Marked
 	}
-	w.Observe(m.now, server.Sight{
-		Tree: seen.Processes, Blind: seen.NoProc, Command: r.Command, Main: r.Main(), Written: w.written, Reach: sight.Reach, Answers: w.answers,
-		Disturbed: p.ending() && !p.stopAwaitsSetup(),
+	s.Observe(m.now, server.Observation{
+		Tree: snapshot.Processes, NoProc: snapshot.NoProc, Command: r.Command, Tracked: r.Tracked(),
+		DirWritten: s.dirWritten, Reach: facts.Reach, Answers: s.answers, Stopping: p.inStop() && !p.stopAwaitsSetup(),
 	})
-	if w.Creators() != nil {
-		w.creatingSince = cmp.Or(w.creatingSince, m.now)
+	if s.Creators() != nil {
+		s.creatingSince = cmp.Or(s.creatingSince, m.now)
 	}
-	if srv != 0 && w.Server() != srv {
-		p.forgetTemporaryAnswers(w.serverSeenAt)
+	if serverBefore != 0 && s.Server() != serverBefore {
+		p.forgetTemporaryAnswers(s.serverSeenAt)
 	}
-	w.serverSeenAt = m.survey.at
-	if live := r.Server(w.Server()); live != nil {
-		live.Temporary = w.IsTemporary()
+	s.serverSeenAt = m.snapshot.at
+	if live := r.Server(s.Server()); live != nil {
+		live.Temporary = s.ServerIsTemporary()
 	}
-	for _, command := range w.CommandsBeside() {
-		const enough = 16
-		r.ranBeside = true
-		if !command.OnlyWaits() && !slices.Contains(r.clients, command.PID) && len(r.clients) < enough {
+	for _, command := range s.CommandsBesideServer() {
+		const maxClients = 16
+		r.ranBesideServer = true
+		if !command.OnlyWaits() && !slices.Contains(r.clients, command.PID) && len(r.clients) < maxClients {
 			r.clients = append(r.clients, command.PID)
 		}
 	}
-	if sight.Fatal && p.mayHaveMissedServer() {
-		r.addServer(exit{born: m.now, at: m.now, status: exitcode.Status{Unknown: true}, shutdown: exitcode.ShutdownFailed})
+	if facts.Fatal && p.mayHaveMissedServer() {
+		r.addServerExit(processExit{born: m.now, at: m.now, status: unknownStatus, shutdown: exitcode.ShutdownFailed})
 	}
-	if w.Stage() != stage && p.state != draining {
-		m.setupMovedOn(p, stage)
+	if s.Stage() != stageBefore && p.state != draining {
+		m.reportSetupStage(p, stageBefore)
 	}
-	if w.Done(m.now) && p.state != draining {
-		r.startup, r.scriptWaits = nil, w.ScriptWaits(m.now)
+	if s.Done(m.now) && p.state != draining {
+		r.startup, r.scriptIsIdle = nil, s.ScriptIsIdle(m.now)
 	}
 }
 
-// mayHaveMissedServer is for `while :; do redis-server bad.conf; sleep 1; done`, whose server comes and goes between two surveys.
+// mayHaveMissedServer reports whether a server may have come and gone between two snapshots,
+// as in `while :; do redis-server bad.conf; sleep 1; done`.
 func (p *program) mayHaveMissedServer() bool {
 	r := p.run
-	return p.state == starting && r.youngestServer == 0 && len(r.servers) == 0 && r.startup.OnlySleeps()
+	return p.state == starting && r.newestServer == 0 && len(r.serverExits) == 0 && r.startup.ScriptOnlySleeps()
 }
 
-// markIsNear reports whether a set-up may be about to write its first file. A KILL between that and the mark
-// would go unnoticed, and initdb needs only some 20 ms to get there, so candor looks often for a short while.
-func (r *run) markIsNear(now time.Time) bool {
-	const while = 3 * time.Second
-	w := r.startup
-	return r.firstBoot() && r.marksSetup() && !w.marked && now.Sub(cmp.Or(w.creatingSince, r.startedAt)) < while && w.Stage() <= server.UnderWay && !w.OnlySleeps()
+// mustMarkSoon reports whether a set-up may be about to write its first file. A SIGKILL between that file and candor's mark
+// would go unnoticed, and initdb needs only some 20 ms to get there, so candor polls often for a short while.
+func (r *run) mustMarkSoon(now time.Time) bool {
+	const window = 3 * time.Second
+	s := r.startup
+	if !r.inFirstBoot() || !r.marksSetup() || s.dirMarked {
+		return false
+	}
+	return now.Sub(cmp.Or(s.creatingSince, r.startedAt)) < window && s.Stage() <= server.SettingUp && !s.ScriptOnlySleeps()
 }
 
-func (p *program) setupChanged(state SetupState) SetupChanged {
-	w := p.run.startup
-	return SetupChanged{p.id, state, w.dir, w.written, w.marked}
-}
-
-// forgetTemporaryAnswers drops what a temporary server has answered, so that it does not pass for its successor's word.
-// A notification comes only once, so one from after that server was last seen is kept.
+// forgetTemporaryAnswers drops a temporary server's check results, so that they do not make the next server ready.
+// A notify check's message comes only once, so one from after the temporary server was last seen is kept.
 func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
 	for i, cfg := range p.cfg.Checks {
-		if !cfg.Kind.OfVolume() && (cfg.Kind != model.NotifyCheck || !p.checks[i].at.After(serverSeenAt)) {
+		if !cfg.Kind.OfVolume() && (cfg.Kind != model.NotifyCheck || !p.checks[i].lastAt.After(serverSeenAt)) {
 			p.checks[i].attempts = attempts{}
 		}
 	}
 }
 
-func (m *Machine) setupMovedOn(p *program, from server.BootStage) {
-	r, w := p.run, p.run.startup
+func (m *Machine) emitSetupState(p *program, state SetupState) {
+	s := p.run.startup
+	m.emit(SetupChanged{p.id, state, s.dir, s.dirWritten, s.dirMarked})
+}
+
+func (m *Machine) reportSetupStage(p *program, before server.Stage) {
+	r, s := p.run, p.run.startup
 	switch {
-	case w.dir == "":
-	case w.Stage() == server.UnderWay:
-		m.log(model.Info, p, "the first-time set-up of %s is under way; %s is not ready until that has finished", w.dir, p.cfg.Name)
-		m.do(p.setupChanged(SetupBegun))
-		if w.stopMayWait {
-			r.stop.AwaitSetupAgain() // The script has outlived its signal, and has gone on to the set-up.
+	case s.dir == "":
+	case s.Stage() == server.SettingUp:
+		m.log(model.Info, p, "the first-time set-up of %s is under way; %s is not ready until that has finished", s.dir, p.cfg.Name)
+		m.emitSetupState(p, SetupBegun)
+		if s.stopMayWait {
+			r.stop.AwaitSetupAgain() // The script has survived its stop signal, and has gone on to the set-up.
 		}
-	case w.Stage() == server.NotBegun:
-		m.log(model.Info, p, "%s is empty again, so its first-time set-up is no longer under way", w.dir)
-		m.do(p.setupChanged(SetupUntouched))
-	case from == server.UnderWay:
-		m.log(model.Info, p, "the first-time set-up of %s has finished after %s", w.dir, text.Duration(m.now.Sub(r.startedAt)))
-		m.do(p.setupChanged(SetupFinished))
-	case from == server.NotBegun:
-		m.do(p.setupChanged(SetupFinished))
+	case s.Stage() == server.NoSetup:
+		m.log(model.Info, p, "%s is empty again, so its first-time set-up is no longer under way", s.dir)
+		m.emitSetupState(p, SetupUntouched)
+	case before == server.SettingUp:
+		m.log(model.Info, p, "the first-time set-up of %s has finished after %s", s.dir, text.Duration(m.now.Sub(r.startedAt)))
+		m.emitSetupState(p, SetupFinished)
+	case before == server.NoSetup:
+		m.emitSetupState(p, SetupFinished)
 	}
 }
 
-func (p *program) stopAwaitsSetup() bool {
-	return p.ending() && p.run.stop.Stage() == stop.AwaitingSetup
-}
-
-// awaitSetup lets a stop go on once it can do no harm.
-func (m *Machine) awaitSetup(p *program) {
-	r, w := p.run, p.run.startup
-	if r.firstBoot() && r.Command != 0 && (len(r.stop.Sent()) > 0 || r.stop.Stage() >= stop.Killing) {
-		w.signalled = true
-	}
-	switch {
-	case !p.stopAwaitsSetup():
-	case !r.firstBoot(), r.Command == 0:
-		r.stop.EndSetupWait()
-	case m.reached(r.stop.Halfway()):
-		m.endSetupWait(p, "half of --stop-timeout has passed")
-	case r.survey != surveyFresh, w.Stage() == server.Starting, w.AwaitsFirstFile(m.now):
-	case w.Stage() == server.NotBegun:
-		r.stop.EndSetupWait()
-	case !w.waitAnnounced:
-		w.waitAnnounced = true
-		m.log(model.Warn, p, "the stop is waiting for the first-time set-up of %s to finish, as cutting it short would leave the data half made. "+
-			"A second request, or half of --stop-timeout, ends the wait", w.dir)
-		if p.cfg.Main && m.closing.requested() {
-			m.do(Stopping{Detail: r.detail + ", during the first-time set-up of " + w.dir, Requested: true})
-		}
-	}
-}
-
-// endSetupWait lets a stop go on although the set-up may not have finished, and reports whether one was waiting.
-func (m *Machine) endSetupWait(p *program, why string) bool {
-	if !p.ending() || !p.run.firstBoot() {
-		return false
-	}
-	p.run.startup.stopMayWait = false
-	if !p.stopAwaitsSetup() {
-		return false
-	}
-	if p.settingUp() {
-		p.run.startup.signalled = true
-		m.log(model.Warn, p, "%s, so the stop no longer waits for the set-up of %s", why, p.run.startup.dir)
-	}
-	p.run.stop.EndSetupWait()
-	return true
-}
-
-// concludeSetup records how a run that has ended left its set-up.
+// reportFinalSetupState reports how a run that has ended left its set-up.
 // It returns a cause if the set-up was cut short from outside, and did not fail by itself.
-func (m *Machine) concludeSetup(p *program) model.Cause {
-	r, w := p.run, p.run.startup
-	if w == nil || w.dir == "" {
+func (m *Machine) reportFinalSetupState(p *program) model.Cause {
+	r, s := p.run, p.run.startup
+	if s == nil || s.dir == "" {
 		return ""
 	}
-	killed := slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}, r.command.status.Signal)
 	state := SetupUnfinished
 	switch {
-	case w.Stage() > server.UnderWay:
+	case s.Stage() > server.SettingUp:
 		state = SetupFinished
-	case !w.written && (!w.signalled || w.Stage() == server.NotBegun):
+	case !s.dirWritten && (!s.interrupted || s.Stage() == server.NoSetup):
 		state = SetupUntouched
-	case !w.signalled && r.command.status == success && len(r.crashes()) == 0:
+	case !s.interrupted && r.commandExit.status == exitZero && len(r.crashes()) == 0:
 		state = SetupFinished
 	default:
-		r.unfinishedSetup = w.dir
+		r.unfinishedSetupDir = s.dir
 	}
-	m.do(p.setupChanged(state))
-	if state == SetupUnfinished && (w.signalled || killed) {
+	m.emitSetupState(p, state)
+	outsideSignals := []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}
+	if state == SetupUnfinished && (s.interrupted || slices.Contains(outsideSignals, r.commandExit.status.Signal)) {
 		return model.SetupInterrupted
 	}
 	return ""

@@ -5,27 +5,27 @@ import (
 	"slices"
 )
 
-// state is where a program is in its life.
+// state is the state of one program.
 type state uint8
 
 const (
-	waiting   state = iota // for its turn, or for the programs that it comes after
-	preparing              // the driver looks at files and volumes
-	starting               // it has been spawned, or a nested candor has held it, and it has not been ready since
-	running                // it has been ready
-	stopping               // it has been asked to end, and its main process still lives
-	draining               // its main process is gone, and others may be left
-	backoff                // it has ended, and starts again at restartAt
-	held                   // it stays down until an administrator resumes it
-	exited                 // it has ended, and will not start again by itself
+	waiting   state = iota // the program waits for its place in the start order, or for the programs that it comes after
+	preparing              // the driver is checking the program's files and volumes
+	starting               // the program has not been ready since it was spawned, or since a nested candor held it
+	running                // the program has been ready
+	stopping               // a stop has begun, and the tracked process still lives
+	draining               // the tracked process is gone, and leftovers may remain
+	backoff                // the program has ended, and starts again at restartAt
+	held                   // the program stays down until an administrator resumes it
+	exited                 // the program has ended, and will not start again by itself
 )
 
 func (s state) String() string {
 	return [...]string{"waiting", "preparing", "starting", "running", "stopping", "draining", "backoff", "held", "exited"}[s]
 }
 
-// moves lists, for each state, those that may follow it.
-var moves = [...][]state{
+// transitions lists, for each state, the states that may follow it.
+var transitions = [...][]state{
 	waiting:   {preparing, held, exited},
 	preparing: {starting, backoff, held, exited},
 	starting:  {running, stopping, draining},
@@ -37,26 +37,36 @@ var moves = [...][]state{
 	exited:    {waiting, held},
 }
 
-// transition is the only place where a program's state changes. An illegal move is a bug in
+// transition is the only place where a program's state changes. An illegal transition is a bug in
 // candor. The driver survives the panic, and goes on forwarding signals until the program ends.
 func (p *program) transition(to state) {
-	if to != p.state && !slices.Contains(moves[p.state], to) {
+	if to != p.state && !slices.Contains(transitions[p.state], to) {
 		panic(fmt.Sprintf("%s cannot go from %s to %s", p.cfg.Name, p.state, to))
 	}
 	p.state = to
-	if !p.hasProcesses() {
+	if !p.hasRun() {
 		p.run = nil
 	}
 }
 
-// undisturbed reports whether the program runs, and nothing has begun to end it.
-func (p *program) undisturbed() bool { return p.state == starting || p.state == running }
+// active reports whether the program runs, and nothing has begun to end it.
+func (p *program) active() bool { return p.state == starting || p.state == running }
 
-// mainLives reports whether the main process lives, or is still to appear in the pid file.
-func (p *program) mainLives() bool { return p.undisturbed() || p.state == stopping }
+// trackedAlive reports whether the tracked process lives, or is still to appear in the pid file.
+func (p *program) trackedAlive() bool { return p.active() || p.state == stopping }
 
-// ending reports whether the program's run has a stop.
-func (p *program) ending() bool { return p.state == stopping || p.state == draining }
+// inStop reports whether the program's run is being stopped, so that p.run.stop is set.
+func (p *program) inStop() bool { return p.state == stopping || p.state == draining }
 
-// hasProcesses reports whether the program has a run.
-func (p *program) hasProcesses() bool { return p.undisturbed() || p.ending() }
+// hasRun reports whether the program has been spawned and has not ended yet, so that p.run is set.
+func (p *program) hasRun() bool { return p.active() || p.inStop() }
+
+// phase is the state of the container. It only moves forward.
+type phase uint8
+
+const (
+	open        phase = iota // programs start and restart
+	closingDown              // nothing starts any more, and the programs are stopped in reverse order
+	sweeping                 // every program has ended, and the processes that belonged to none are stopped
+	finished                 // the effect Finish has been emitted
+)

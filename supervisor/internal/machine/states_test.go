@@ -10,11 +10,11 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-func TestTheManualsDiagramIsTheTableOfMoves(t *testing.T) {
+func TestTheManualsDiagramIsTheTableOfTransitions(t *testing.T) {
 	page, err := os.ReadFile("../../../docs/design.md")
 	require.NoError(t, err)
 	var legal []string
-	for from, list := range moves {
+	for from, list := range transitions {
 		for _, to := range list {
 			legal = append(legal, state(from).String()+" --> "+to.String())
 		}
@@ -23,7 +23,7 @@ func TestTheManualsDiagramIsTheTableOfMoves(t *testing.T) {
 	require.ElementsMatch(t, legal, regexp.MustCompile(`\w+ --> \w+`).FindAllString(string(diagram), -1))
 }
 
-func TestAnIllegalMoveIsRefused(t *testing.T) {
+func TestAnIllegalTransitionIsRefused(t *testing.T) {
 	p := &program{cfg: &model.Program{Name: "db"}, state: held}
 	require.PanicsWithValue(t, "db cannot go from held to running", func() { p.transition(running) })
 }

@@ -170,7 +170,7 @@ func (p *player) do(verb string, args []string) {
 	case "new-kernel":
 		p.newKernel = true
 	case "on-kubernetes":
-		p.machine.world.Kubernetes, p.machine.programs[0].run.world.Kubernetes = true, true
+		p.machine.env.Kubernetes, p.machine.programs[0].run.env.Kubernetes = true, true
 	case "message-has":
 		p.say("%t", strings.Contains(p.finish.Message, strings.Join(args, " ")))
 	case "routes":

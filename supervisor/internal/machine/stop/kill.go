@@ -10,54 +10,103 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// killPatience is how long a process may outlast KILL before candor gives up, so that a stop always ends.
-const killPatience = 10 * time.Second
+const (
+	// FallbackTimeout bounds a stop that neither --stop-timeout nor an orchestrator's timer does.
+	FallbackTimeout = 5 * time.Minute
+	// abandonTimeout is how long candor waits for a process after SIGKILL, so that a stop ends even on a hung disk.
+	abandonTimeout = 10 * time.Second
+)
 
-// kill is the data of the stage Killing.
-type kill struct {
-	since time.Time
-	why   string
-	// first names the first process that had to be killed, with why.
-	first string
-	// harmless means that no signal could have stopped what is killed, so the ending keeps its reason.
+// killTimeout is a timeout after which a stop sends SIGKILL. The zero value never expires.
+type killTimeout struct {
+	from   time.Time
+	length time.Duration
+	flag   string // the flag to name in the log
+}
+
+func (t killTimeout) deadline() time.Time { return t.from.Add(t.length) }
+
+// KillAfter adds a deadline for the whole stop. A timeout of 0 adds none.
+func (s *Stop) KillAfter(from time.Time, timeout time.Duration) {
+	if timeout > 0 {
+		s.timeouts = append(s.timeouts, killTimeout{from, timeout, "--stop-timeout"})
+	}
+}
+
+// HasDeadline reports whether the stop is sure to end.
+func (s *Stop) HasDeadline() bool { return len(s.timeouts) > 0 }
+
+func (s *Stop) firstTimeout() (first killTimeout) {
+	if s.plan.Initiator == ByItself && len(s.processes.Servers) == 0 {
+		first = killTimeout{s.drain.began, s.plan.LeftoverTimeout, "--leftover-timeout"}
+	}
+	for _, t := range s.timeouts {
+		if first.flag == "" || t.deadline().Before(first.deadline()) {
+			first = t
+		}
+	}
+	return first
+}
+
+// HalfwayToKill returns the midpoint between the start of the current stage and SIGKILL, or the zero time if there is no deadline.
+// Whatever delays the server's signal ends then, so that the server has the other half for its shutdown.
+func (s *Stop) HalfwayToKill() time.Time {
+	if killAt := s.firstTimeout().deadline(); !killAt.IsZero() {
+		return s.stageBegan.Add(killAt.Sub(s.stageBegan) / 2)
+	}
+	return time.Time{}
+}
+
+// killState is the state of the stage Killing.
+type killState struct {
+	began       time.Time
+	why         string
+	firstVictim string // the first process that had to be killed, and why
+	// harmless means that the victims all ignore SIGTERM, so that killing them does not make the ending a failure.
 	harmless bool
 }
 
-// Killed says what had to be killed and why, which the ending has to admit. It is empty if nothing was.
-func (s *Stop) Killed() string { return s.kill.first }
+// Killed says what had to be killed and why, for the ending's message. It is empty if nothing was.
+func (s *Stop) Killed() string { return s.kill.firstVictim }
+
+// WasKilled reports whether candor has sent SIGKILL to a process, or is killing the whole run.
+func (s *Stop) WasKilled(pid model.PID) bool {
+	return s.recipient(pid).killed || !s.kill.began.IsZero()
+}
 
 func (s *Stop) beginKilling(why string) {
-	hookRuns := s.stage == PreStop
-	s.stage, s.kill, s.surveyOutdated = Killing, kill{since: s.world.Now(), why: why}, true
+	preStopRuns := s.stage == PreStop
+	s.stage, s.kill, s.snapshotOutdated = Killing, killState{began: s.host.Now(), why: why}, true
 	if !s.draining() {
 		if s.processes.Command != 0 {
-			s.world.Send(-s.processes.Group, syscall.SIGKILL)
+			s.host.Send(-s.processes.Group, syscall.SIGKILL)
 		}
-		s.killProcess(s.processes.Main(), s.plan.Program)
+		s.killProcess(s.processes.Tracked(), s.plan.Program)
 	}
-	if hookRuns {
-		s.killHook()
+	if preStopRuns {
+		s.killPreStop()
 	}
 }
 
-// killDeaf kills the whole tree at once, because processes that keep forking would never all be gone one by one.
-func (s *Stop) killDeaf(tree []model.Process) {
-	s.stage, s.kill = Killing, kill{since: s.world.Now(), why: "ignoring TERM (--leftover-timeout)", harmless: true}
-	s.world.Log(model.Warn, "sending KILL to all that is left, such as %s (pid %d), which ignores TERM (--leftover-timeout)", tree[0].Name, tree[0].PID)
+// killTermIgnorers kills leftovers that all ignore SIGTERM. They go at once, because processes that keep forking would never go one by one.
+func (s *Stop) killTermIgnorers(tree []model.Process) {
+	s.stage, s.kill = Killing, killState{began: s.host.Now(), why: "ignoring TERM (--leftover-timeout)", harmless: true}
+	s.host.Log(model.Warn, "sending KILL to all that is left, such as %s (pid %d), which ignores TERM (--leftover-timeout)",
+		tree[0].Name, tree[0].PID)
 	s.killTree(tree)
 }
 
+// killTree kills the process groups first, because a process cannot escape its group's signal by forking.
 func (s *Stop) killTree(tree []model.Process) {
-	// A group's signal cannot be outrun by forking.
 	var groups []model.PID
 	for _, p := range tree {
-		if p.Group > 1 && !slices.Contains(groups, p.Group) && !s.world.LedByAnother(p.Group) {
+		if p.Group > 1 && !slices.Contains(groups, p.Group) && !s.host.IsOtherProgramsGroup(p.Group) {
 			groups = append(groups, p.Group)
-			s.world.Send(-p.Group, syscall.SIGKILL)
+			s.host.Send(-p.Group, syscall.SIGKILL)
 		}
 	}
 	for _, p := range tree {
-		if alive(p) {
+		if !p.Zombie {
 			s.killProcess(p.PID, p.Name)
 		}
 	}
@@ -65,24 +114,24 @@ func (s *Stop) killTree(tree []model.Process) {
 
 func (s *Stop) killProcess(pid model.PID, name string) {
 	s.recipient(pid).killed = true
-	s.world.Send(pid, syscall.SIGKILL)
-	if s.kill.first == "" && !s.kill.harmless {
-		s.kill.first = name + ", " + s.kill.why
-		s.world.Log(model.Warn, "sending KILL to %s", s.kill.first)
+	s.host.Send(pid, syscall.SIGKILL)
+	if s.kill.firstVictim == "" && !s.kill.harmless {
+		s.kill.firstVictim = name + ", " + s.kill.why
+		s.host.Log(model.Warn, "sending KILL to %s", s.kill.firstVictim)
 	}
 }
 
-func (s *Stop) abandonAt() time.Time { return s.kill.since.Add(killPatience) }
+func (s *Stop) abandonAt() time.Time { return s.kill.began.Add(abandonTimeout) }
 
 func (s *Stop) advanceKilling() {
 	if !s.reached(s.abandonAt()) {
 		return
 	}
-	if s.drain.emptySurveys > 0 {
-		s.stage = Finished // Only a slow /proc has kept that from being confirmed.
+	if s.drain.emptySnapshots > 0 {
+		s.stage = Finished // One snapshot was empty, and /proc is too slow to confirm that with a second.
 		return
 	}
-	s.stage, s.kill.first = Abandoned, cmp.Or(s.kill.first, "what was left, "+s.kill.why)
-	s.world.Log(model.Error, "processes of %s are still there %s after KILL, stuck on a disk or not candor's to signal; giving up on them",
-		s.plan.Program, text.Duration(killPatience))
+	s.stage, s.kill.firstVictim = Abandoned, cmp.Or(s.kill.firstVictim, "what was left, "+s.kill.why)
+	s.host.Log(model.Error, "processes of %s are still there %s after KILL, stuck on a disk or not candor's to signal; giving up on them",
+		s.plan.Program, text.Duration(abandonTimeout))
 }

@@ -10,218 +10,257 @@ import (
 )
 
 const (
-	// leftoverGrace is how long a leftover has to end by itself before it is signalled.
-	leftoverGrace = 200 * time.Millisecond
-	// wrapperGrace replaces it for a wrapper, which may have the server's status to pass on, and for the helpers of one that is at work.
-	wrapperGrace = 2 * time.Second
-	// mostKillsLogged keeps a crowd of leftovers from filling the log.
-	mostKillsLogged = 5
+	// leftoverDelay is how long a leftover has to end by itself before it is signalled.
+	leftoverDelay = 200 * time.Millisecond
+	// wrapperDelay is the longer wait for a wrapper, which may have the server's exit status to pass on,
+	// and for the processes that a busy wrapper may need.
+	wrapperDelay = 2 * time.Second
+	// maxKillsLogged keeps a crowd of leftovers from filling the log.
+	maxKillsLogged = 5
 )
 
-// drain is the second half of a stop, after the main process has ended.
-type drain struct {
-	since    time.Time // zero while the main process lives; then its end, or that of the last server
-	workedAt time.Time // when a shell or wrapper was last seen to work on its signal; --leftover-timeout runs from here
-	restarts int       // of a server, by a wrapper that the stop has not ended
-	// commandCaught means that the command had a handler for its signal.
-	commandCaught bool
-	signalled     bool // some process has been, since the main one ended
-	emptySurveys  int  // in a row
-	allDeaf       bool // the last survey showed only processes that ignore TERM
-	kills         int
-	remarked      bool
+// drainState is the state of the second half of a stop, in which the tracked process has ended and only leftovers remain.
+type drainState struct {
+	began          time.Time // when the tracked process or the last server ended; zero until then
+	lastWorkAt     time.Time // when a shell or wrapper was last seen to work on its signal; --leftover-timeout runs from here
+	serverRestarts int       // how many servers that a wrapper started during the stop have ended
+	commandCaught  bool      // the command had a handler for its signal
+	signalled      bool      // some process has been signalled since the drain began
+	emptySnapshots int       // how many snapshots in a row have shown no process
+	allIgnoreTerm  bool      // the last snapshot showed only processes that ignore SIGTERM
+	kills          int
+	loggedLeftover bool // the one log line about a leftover that still runs has been written
 }
 
-func (s *Stop) draining() bool { return !s.drain.since.IsZero() }
+func (s *Stop) draining() bool { return !s.drain.began.IsZero() }
 
-// MainEnded begins the second half of the stop.
-func (s *Stop) MainEnded() {
-	s.thaw()
-	s.drain.since, s.drain.workedAt, s.surveyOutdated = s.world.Now(), s.world.Now(), true
+// BeginDrain tells the stop that the tracked process has ended.
+func (s *Stop) BeginDrain() {
+	s.unfreezeSu()
+	s.drain.began, s.drain.lastWorkAt, s.snapshotOutdated = s.host.Now(), s.host.Now(), true
 }
 
-// Ended forgets a process, whose pid may now be reused. The machine still lists it in Processes.
-func (s *Stop) Ended(pid model.PID, status exitcode.Status) {
+// ProcessEnded forgets a process, whose pid may be reused. Call it before the process is removed from Processes.
+func (s *Stop) ProcessEnded(pid model.PID, status exitcode.Status) {
 	r := s.recipient(pid)
 	if pid == s.processes.Command {
 		s.drain.commandCaught = r.caught
 	}
-	if pid == s.turn.wrapper && slices.Contains(s.sent, status.Signal) {
-		s.turn.mayHavePassedOn = false // It has died of the signal.
+	if pid == s.turn.wrapper && slices.Contains(s.sentSignals, status.Signal) {
+		s.turn.mayHaveForwarded = false // The wrapper has died of the signal.
 	}
-	if s.draining() && s.processes.Server(pid) != nil {
-		s.MainEnded() // The others' time begins now.
-		if !r.old {
-			s.drain.restarts++
+	if s.draining() && s.processes.IsServer(pid) {
+		s.BeginDrain() // The timeouts of the other leftovers run from the last server's end.
+		if !r.predatesSignal {
+			s.drain.serverRestarts++
 		}
 	}
 	delete(s.recipients, pid)
 }
 
-// stopLeftovers signals candor's own children, and leaves each to stop its own.
+// stopLeftovers signals candor's own children, and leaves each of them to stop its descendants.
 func (s *Stop) stopLeftovers(tree []model.Process) {
-	seemedAllDeaf := s.drain.allDeaf
-	s.drain.allDeaf = false
-	// The news of a server's end may be slower than that of its wrapper's, so it has the grace too.
-	if s.plan.Origin != Itself || s.since(s.began) >= leftoverGrace {
+	allIgnoredTermBefore := s.drain.allIgnoreTerm
+	s.drain.allIgnoreTerm = false
+	// candor may learn of a server's end later than of its wrapper's, so a server gets the delay too.
+	if s.plan.Initiator != ByItself || s.since(s.began) >= leftoverDelay {
 		s.signalServers(tree)
 	}
-	if slices.ContainsFunc(s.processes.Servers, func(server Server) bool { return s.recipient(server.PID).old }) {
-		return // It may need its log reader, and any other helper.
+	if slices.ContainsFunc(s.processes.Servers, func(server Server) bool { return s.recipient(server.PID).predatesSignal }) {
+		return // A server that is still shutting down may need the other leftovers, such as the reader of its log.
 	}
-	s.noteWork(tree)
-	// After a request, --leftover-timeout ends only what has no more to do. Else it is one of the limits.
-	overdue := s.plan.Origin != Itself && s.since(s.drain.workedAt) >= s.plan.LeftoverTimeout
-	s.drain.allDeaf = overdue && slices.ContainsFunc(tree, alive) && !slices.ContainsFunc(tree, s.mayBeStopping)
-	if s.drain.allDeaf {
-		if seemedAllDeaf { // As with an empty tree, it takes two surveys to be sure that none was missed.
-			s.killDeaf(tree)
+	s.recordWork(tree)
+	// If the run ended by itself, --leftover-timeout is a hard deadline (see firstTimeout). Otherwise it ends only idle processes.
+	overdue := s.plan.Initiator != ByItself && s.since(s.drain.lastWorkAt) >= s.plan.LeftoverTimeout
+	anyAlive := slices.ContainsFunc(tree, func(p model.Process) bool { return !p.Zombie })
+	if overdue && anyAlive && !slices.ContainsFunc(tree, s.mayBeStopping) {
+		s.drain.allIgnoreTerm = true
+		if allIgnoredTermBefore { // It takes two snapshots to be sure that no process was missed.
+			s.killTermIgnorers(tree)
 		}
 		return
 	}
 	s.stopChildren(tree)
 	for _, p := range slices.Backward(tree) {
-		if s.holdsUpShell(p, overdue) && s.offer(p, syscall.SIGTERM) {
-			s.drain.workedAt = s.world.Now() // The trap has yet to run.
+		if s.blocksShell(p, overdue) && s.sendOnce(p, syscall.SIGTERM) {
+			s.drain.lastWorkAt = s.host.Now() // The shell's trap has yet to run.
 			if overdue && !p.OnlyWaits() {
-				s.world.Log(model.Warn, "sending TERM to %s (pid %d), as the shell above it has not ended; if it needs longer, raise --leftover-timeout", p.Name, p.PID)
+				s.host.Log(model.Warn, "sending TERM to %s (pid %d), as the shell above it has not ended; "+
+					"if it needs longer, raise --leftover-timeout", p.Name, p.PID)
 			}
 		}
 	}
-	// One further server may belong to a last job, but a script that starts yet another is a loop that TERM does not end.
-	if overdue && s.since(s.drain.workedAt) >= s.plan.LeftoverTimeout || s.drain.restarts > 0 && len(s.processes.Servers) > 0 {
+	// One further server may belong to a last job, but a script that starts yet another is a loop that SIGTERM does not end.
+	restartLoop := s.drain.serverRestarts > 0 && len(s.processes.Servers) > 0
+	if overdue && s.since(s.drain.lastWorkAt) >= s.plan.LeftoverTimeout || restartLoop {
 		for _, p := range tree {
-			s.giveUpOn(p, overdue)
+			s.killIfStuck(p, overdue)
 		}
 	}
 }
 
-// noteWork looks for shells and wrappers that are acting on their signal. Only work other than sleep gains them time.
-func (s *Stop) noteWork(tree []model.Process) {
+// recordWork notes which shells and wrappers are acting on their signal. A sleep does not extend --leftover-timeout.
+func (s *Stop) recordWork(tree []model.Process) {
 	for _, p := range tree {
 		r, parent := s.recipient(p.PID), s.recipient(p.Parent)
-		if p.PID == p.Root || !alive(p) || isLogReader(p) || s.processes.Server(p.PID) != nil {
+		if !s.isSubcommand(p) {
 			continue
 		}
 		belowWrapper := s.turn.wrapper != 0 && s.isWrapper(p.Parent)
-		acting := belowWrapper || parent.launcher && !parent.ignored
+		parentSignalled := belowWrapper || parent.launcher && !parent.ignored
 		if belowWrapper && s.isNewCommand(p) {
-			s.turn.busyAt = s.world.Now()
+			s.turn.busyAt = s.host.Now()
 		}
-		atWork := acting && (s.isNewCommand(p) || r.step > 0 && !r.ignored && !p.Launcher)
+		atWork := parentSignalled && (s.isNewCommand(p) || r.step > 0 && !r.ignored && !p.Launcher)
 		if atWork && !p.OnlyWaits() {
-			s.drain.workedAt = s.world.Now()
+			s.drain.lastWorkAt = s.host.Now()
 		}
-		// A trap that has stopped the server may also be waiting for a helper that it has signalled.
-		if atWork || p.Parent == s.turn.wrapper && !s.turn.passedOver && !p.OnlyWaits() {
-			parent.busyAt = s.world.Now()
+		// A trap that has stopped the server may also be waiting for another child that it has signalled, such as a proxy.
+		if atWork || p.Parent == s.turn.wrapper && !s.turn.bypassed && !p.OnlyWaits() {
+			parent.busyAt = s.host.Now()
 		}
 	}
 }
 
-// isLogReader leaves out cat, which scripts also use to wait.
-func isLogReader(p model.Process) bool { return model.IsLogFilter(p.Name) && p.Name != "cat" }
+// isSubcommand reports whether a live process is the child of another leftover, and is neither a server nor the reader of a log.
+func (s *Stop) isSubcommand(p model.Process) bool {
+	readsLog := model.IsLogFilter(p.Name) && p.Name != "cat" // Scripts also use cat to wait.
+	return p.PID != p.Root && !p.Zombie && !readsLog && !s.processes.IsServer(p.PID)
+}
 
-// mayBeStopping is false for a process that no stop signal has reached or can.
+// mayBeStopping is false for a process that no stop signal has reached or can reach.
 func (s *Stop) mayBeStopping(p model.Process) bool {
 	r := s.recipient(p.PID)
-	return alive(p) && (!p.Ignored.Has(syscall.SIGTERM) || !p.Ignored.Has(s.signal()) || r.step > 0 && !r.ignored || s.processes.Server(p.PID) != nil)
+	ignoresAll := p.Ignored.Has(syscall.SIGTERM) && p.Ignored.Has(s.stepSignal())
+	return !p.Zombie && (!ignoresAll || r.step > 0 && !r.ignored || s.processes.IsServer(p.PID))
 }
 
 func (s *Stop) stopChildren(tree []model.Process) {
-	wrapper, wrapperLives := find(tree, s.turn.wrapper)
+	wrapper, wrapperAlive := findAlive(tree, s.turn.wrapper)
 	// In `db | tee`, ending tee first would end the database by SIGPIPE.
-	writerLives := slices.ContainsFunc(tree, func(p model.Process) bool { return p.PID == p.Root && !p.ReadsPipe })
+	writerAlive := slices.ContainsFunc(tree, func(p model.Process) bool { return p.PID == p.Root && !p.ReadsPipe })
 	for _, p := range tree {
-		if p.PID != p.Root || !alive(p) || s.processes.Server(p.PID) != nil || wrapperLives && p.PID == wrapper.Root && p.PID != wrapper.PID {
+		aboveWrapper := wrapperAlive && p.PID == wrapper.Root && p.PID != wrapper.PID
+		if p.PID != p.Root || p.Zombie || s.processes.IsServer(p.PID) || aboveWrapper {
 			continue
 		}
 		r := s.recipient(p.PID)
-		if r.waitsSince.IsZero() || p.ReadsPipe && writerLives && r.step == 0 {
-			r.waitsSince = s.world.Now()
+		if r.delayBegan.IsZero() || p.ReadsPipe && writerAlive && r.step == 0 {
+			r.delayBegan = s.host.Now()
 		}
 		// A backup in a wrapper's trap may go through a daemon, such as a tunnel.
-		mayBeNeeded := wrapperLives && s.since(s.turn.busyAt) < wrapperGrace
-		if !mayBeNeeded && s.since(r.waitsSince) >= s.graceOf(p, tree) {
+		mayBeNeeded := wrapperAlive && s.since(s.turn.busyAt) < wrapperDelay
+		if !mayBeNeeded && s.since(r.delayBegan) >= s.signalDelay(p, tree) {
 			s.signalChild(p)
 		}
 	}
 }
 
-func (s *Stop) graceOf(p model.Process, tree []model.Process) time.Duration {
-	inLoop := len(s.processes.Servers) > 0 || slices.ContainsFunc(tree, func(child model.Process) bool { return child.Root == p.PID && child.OnlyWaits() })
+// signalDelay returns how long a child of candor has to end by itself before it is signalled.
+func (s *Stop) signalDelay(p model.Process, tree []model.Process) time.Duration {
+	sleeps := slices.ContainsFunc(tree, func(child model.Process) bool { return child.Root == p.PID && child.OnlyWaits() })
+	inLoop := sleeps || len(s.processes.Servers) > 0
 	switch {
-	case s.recipient(p.PID).likelyServer && s.turn.mayHavePassedOn && !s.plan.Repeatable && !s.scriptSawToOne(tree):
-		return turnTimeout
-	case s.isWrapper(p.PID) && s.plan.Origin != Itself && !inLoop:
-		return wrapperGrace
+	case s.recipient(p.PID).likelyServer && s.turn.mayHaveForwarded && !s.plan.Repeatable && !s.likelyServerEnded(tree):
+		return turnIdleTimeout
+	case s.isWrapper(p.PID) && s.plan.Initiator != ByItself && !inLoop:
+		return wrapperDelay
 	}
-	return leftoverGrace
+	return leftoverDelay
 }
 
-// scriptSawToOne reports whether a likely server is gone, which shows that its script has done more than pass its signal on and leave.
-func (s *Stop) scriptSawToOne(tree []model.Process) bool {
+// likelyServerEnded reports whether a likely server is gone, which shows that the script did more than forward its signal and exit.
+func (s *Stop) likelyServerEnded(tree []model.Process) bool {
 	for pid, r := range s.recipients {
-		if _, lives := find(tree, pid); r.likelyServer && !lives {
+		if r.likelyServer && !isAlive(tree, pid) {
 			return true
 		}
 	}
 	return false
 }
 
-// signalChild gives the stop signal to what may be the database, and TERM to all else.
+// signalChild sends the stop signal to a child that may be the database, and SIGTERM to any other.
 func (s *Stop) signalChild(p model.Process) {
 	sig, r := s.safeSignal(), s.recipient(p.PID)
 	if p.Ignored.Has(sig) || p.Launcher || s.processes.HadServer {
 		sig = syscall.SIGTERM
 	}
-	if sig != s.signal() && r.step > 0 {
-		r.step = s.step // It has had its TERM at an earlier step.
+	if sig != s.stepSignal() && r.step > 0 {
+		r.step = s.step // The child has had its SIGTERM at an earlier step.
 	}
-	if s.offer(p, sig) && s.plan.Completed != "" && !s.drain.remarked {
-		s.drain.remarked = true
-		s.world.Log(model.Warn, "%s but left %s (pid %d) running, which is stopped now. If that is the database, "+
-			"keep it in the foreground or name its --pid-file", s.plan.Completed, p.Name, p.PID)
+	if s.sendOnce(p, sig) && s.plan.CompletedText != "" && !s.drain.loggedLeftover {
+		s.drain.loggedLeftover = true
+		s.host.Log(model.Warn, "%s but left %s (pid %d) running, which is stopped now. If that is the database, "+
+			"keep it in the foreground or name its --pid-file", s.plan.CompletedText, p.Name, p.PID)
 	}
 }
 
-// holdsUpShell reports whether a command keeps a shell from ending, as `tail -f` does in `trap exit TERM; tail -f log`.
-// A shell runs no trap while a command of its own runs, and a trap that ends in `wait` awaits them all.
-func (s *Stop) holdsUpShell(p model.Process, overdue bool) bool {
+// blocksShell reports whether a command keeps a signalled shell from ending, as `tail -f` does in `trap exit TERM; tail -f log`.
+// A shell runs no trap while its foreground command runs, and a trap that ends in `wait` waits for all of the shell's children.
+func (s *Stop) blocksShell(p model.Process, overdue bool) bool {
 	r, shell := s.recipient(p.PID), s.recipient(p.Parent)
 	switch {
-	case p.PID == p.Root, !alive(p), r.step > 0, !shell.launcher, shell.ignored, isLogReader(p), s.processes.Server(p.PID) != nil:
+	case !s.isSubcommand(p), r.step > 0, !shell.launcher, shell.ignored:
 		return false
 	case overdue && s.processes.HadServer:
-		return r.old
+		return r.predatesSignal
 	case overdue:
-		return p.OnlyWaits() // Any other may be the database.
+		return p.OnlyWaits() // With no server known, any other command may be the database.
 	}
-	// A shell that did not stop its server is held up by whatever it was running, and any other only by a wait.
-	inTheWay := p.WaitsForEver() || r.old && (p.OnlyWaits() || p.Parent == s.turn.wrapper && s.turn.passedOver)
-	return inTheWay && s.since(shell.busyAt) >= wrapperGrace && s.since(s.drain.since) >= leftoverGrace
+	// If candor had to signal the server itself, the shell's trap has not run, so whatever the shell was running is in the way.
+	trapDidNotRun := p.Parent == s.turn.wrapper && s.turn.bypassed
+	inTheWay := p.WaitsForEver() || r.predatesSignal && (p.OnlyWaits() || trapDidNotRun)
+	return inTheWay && s.since(shell.busyAt) >= wrapperDelay && s.since(s.drain.began) >= leftoverDelay
 }
 
-// giveUpOn KILLs a process that its signal will never end, which leaves the ending's reason as it is. One that may be flushing is waited for.
-func (s *Stop) giveUpOn(p model.Process, overdue bool) {
+// killIfStuck kills a leftover that its signal will never end, without making the ending a failure. One that may be flushing is spared.
+func (s *Stop) killIfStuck(p model.Process, overdue bool) {
 	r, why := s.recipient(p.PID), ""
 	switch {
-	case r.step == 0 || r.killed || !alive(p) || s.processes.Server(p.PID) != nil:
+	case r.step == 0 || r.killed || p.Zombie || s.processes.IsServer(p.PID):
 	case !overdue && !s.isWrapper(p.PID):
 	case r.ignored && p.Ignored.Has(syscall.SIGTERM):
 		why = "ignores TERM (--leftover-timeout)"
-	case s.processes.HadServer && (p.Launcher || p.PID == s.turn.wrapper && s.turn.passedOver):
+	case s.processes.HadServer && (p.Launcher || p.PID == s.turn.wrapper && s.turn.bypassed):
 		why = "runs on after the server's end; end its handler for TERM with an exit, or if that is still at work, raise --leftover-timeout"
-	case !s.drain.remarked:
-		s.drain.remarked = true
-		s.world.Log(model.Info, "still waiting for %s (pid %d) to finish; --stop-timeout would put a limit on that", p.Name, p.PID)
+	case !s.drain.loggedLeftover:
+		s.drain.loggedLeftover = true
+		s.host.Log(model.Info, "still waiting for %s (pid %d) to finish; --stop-timeout would put a limit on that", p.Name, p.PID)
 	}
 	if why == "" {
 		return
 	}
 	r.killed = true
-	s.world.Send(p.PID, syscall.SIGKILL)
-	if s.drain.kills++; s.drain.kills <= mostKillsLogged {
-		s.world.Log(model.Warn, "sending KILL to %s (pid %d), which %s", p.Name, p.PID, why)
+	s.host.Send(p.PID, syscall.SIGKILL)
+	if s.drain.kills++; s.drain.kills <= maxKillsLogged {
+		s.host.Log(model.Warn, "sending KILL to %s (pid %d), which %s", p.Name, p.PID, why)
 	}
+}
+
+// Blame says whether a leftover's failure may be the run's ending. With no server known, a leftover may be the database.
+type Blame uint8
+
+const (
+	// Blameless is a leftover whose exit status never counts.
+	Blameless Blame = iota
+	// BlamedIfCommandDied counts only if the command died of the stop signal, instead of seeing the stop through.
+	BlamedIfCommandDied
+	// Blamed is a leftover that only its script can have asked to stop, as in `db & trap "kill $!" TERM; wait`.
+	Blamed
+)
+
+// BlameOf classifies a child of candor that has just ended.
+func (s *Stop) BlameOf(pid, group model.PID) Blame {
+	switch r := s.recipient(pid); {
+	case s.plan.Initiator == ByItself, len(s.sentSignals) == 0:
+		return Blameless
+	case r.likelyServer && r.step == 0:
+		return Blamed
+	case r.ofProgram, group == s.processes.Group:
+		return BlamedIfCommandDied
+	case r.step > 0 && !s.drain.commandCaught:
+		// A daemon that was reparented long ago looks like the orphan of a kubectl exec, but it lived until candor signalled it.
+		return BlamedIfCommandDied
+	}
+	return Blameless
 }

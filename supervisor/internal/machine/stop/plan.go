@@ -12,56 +12,49 @@ import (
 type Initiator uint8
 
 const (
-	// Itself means that the main process ended unasked, so only its leftovers are stopped.
-	Itself Initiator = iota
-	// Request means that the container is ending, on a signal or because a main program has ended.
-	Request
-	// Administrator means candor hold or candor restart.
-	Administrator
-	// Candor means that candor gave up on the program, so no orchestrator's timer runs.
-	Candor
+	// ByItself means that the tracked process ended without being asked to, so only its leftovers are stopped.
+	ByItself Initiator = iota
+	// ByRequest means that the container is ending, on a signal or because a main program has ended.
+	ByRequest
+	// ByAdministrator means `candor hold` or `candor restart`.
+	ByAdministrator
+	// ByCandor means that candor found a failure, such as failing liveness. No orchestrator's timer bounds such a stop.
+	ByCandor
 )
 
-// Plan is all that is settled when a stop begins.
+// Plan is the settings of one stop.
 type Plan struct {
-	model.Stop        // with at least one step
-	Program    string // the name for messages
-	Origin     Initiator
-	// AwaitSetup holds the stop back until EndSetupWait.
-	AwaitSetup bool
-	// SignalGroup sends each step to the command's whole process group.
-	SignalGroup bool
-	// SeeksServer means that the server may be another process than the command.
-	SeeksServer bool
-	// NeverRepeat sends no signal again after an exec, as the strict drop-in modes demand.
-	NeverRepeat bool
-	// Completed says how the command ended, if that was so well that a leftover may be an unfollowed daemon.
-	Completed string
+	model.Stop         // must have at least one step
+	Program     string // the program's name, for messages
+	Initiator   Initiator
+	AwaitSetup  bool // do nothing until EndSetupWait is called
+	SignalGroup bool // send each step's signal to the command's whole process group
+	SeeksServer bool // the server may be another process than the command
+	NeverResend bool // do not send a signal again after an exec, as a plain init such as tini would not
+	// CompletedText is set if the command exited 0 with no known server. It begins the warning that a leftover may be the database.
+	CompletedText string
 }
 
-// Processes are those of a run that candor knows by their role. The machine keeps
-// them up to date, and the stop only reads them.
+// Processes are the processes of a run whose role is known. The machine keeps them up to date, and the stop only reads them.
 type Processes struct {
-	Command model.PID // what candor started; 0 once it has ended
+	Command model.PID // the process that candor started; 0 once it has ended
 	Group   model.PID // the process group that the command leads or led
-	// Servers are the database's own processes that live. There is usually one.
-	Servers []Server
-	// Wrappers stood between candor and the first server when a survey last showed it, from the top down.
+	Servers []Server  // the live servers; there is usually one
+	// Wrappers are the processes between candor and the tracked server, from the top down, as of the last snapshot that showed the server.
 	Wrappers  []model.Process
-	HadServer bool // a server has ended, so the command is only a wrapper
-	Frozen    bool // the main process is stopped by SIGSTOP
+	HadServer bool // a server has ended, so a command that still runs is only a wrapper
+	Frozen    bool // the tracked process is stopped by SIGSTOP
 }
 
-// Server is a process that candor takes for the database's own.
+// Server is a process that candor has identified as the database's own.
 type Server struct {
 	PID, Group model.PID
 	Born       time.Time
-	Daemon     bool // candor had adopted it when it was found
-	Temporary  bool // its script runs commands beside it, and the start-up is not over
-	// StartsUntil is set while a signal could hang it, as it has not answered yet.
-	StartsUntil time.Time
-	// ShuttingDown means that it has said so, during the stop.
-	ShuttingDown bool
+	Daemon     bool // the server had been reparented to candor when it was found
+	Temporary  bool // the script has run commands beside the server, and the start-up is not over
+	// NoSignalBefore protects a server that a signal can hang while it starts, such as MariaDB. Its first answer clears the field.
+	NoSignalBefore time.Time
+	ShuttingDown   bool // the server has reported, during the stop, that it is shutting down
 }
 
 // Server returns the live server with that pid, or nil.
@@ -72,33 +65,38 @@ func (p *Processes) Server(pid model.PID) *Server {
 	return nil
 }
 
-// Main returns the process that stands for the program: the command, unless a server runs that is another process.
-func (p *Processes) Main() model.PID {
-	if len(p.Servers) > 0 && p.Server(p.Command) == nil {
+// IsServer reports whether pid is a live server.
+func (p *Processes) IsServer(pid model.PID) bool { return p.Server(pid) != nil }
+
+// Tracked returns the process whose end ends the run: a server if one is known, else the command. It is 0 if neither lives.
+func (p *Processes) Tracked() model.PID {
+	if len(p.Servers) > 0 && !p.IsServer(p.Command) {
 		return p.Servers[0].PID
 	}
 	return p.Command
 }
 
-// Signal sends sig to the main process. With toGroup, the command's process group gets it
-// instead, and the main process only if it has left that group.
-func (p *Processes) Signal(world World, sig syscall.Signal, toGroup bool) {
+// Signal sends sig to the tracked process. With toGroup, the command's process group gets sig
+// instead, and the tracked process gets its own only if it has left that group.
+func (p *Processes) Signal(host Host, sig syscall.Signal, toGroup bool) {
 	toGroup = toGroup && p.Command != 0
 	if toGroup {
-		world.Send(-p.Group, sig)
+		host.Send(-p.Group, sig)
 	}
-	if server := p.Server(p.Main()); p.Main() != 0 && (!toGroup || server != nil && server.Group != p.Group) {
-		world.Send(p.Main(), sig)
+	server := p.Server(p.Tracked())
+	leftGroup := server != nil && server.Group != p.Group
+	if p.Tracked() != 0 && (!toGroup || leftGroup) {
+		host.Send(p.Tracked(), sig)
 	}
 }
 
-// World is the machine as a stop sees it. Its methods only queue effects.
-type World interface {
+// Host is what a stop needs from the state machine that owns it. The methods that act only queue effects.
+type Host interface {
 	Now() time.Time
 	Send(to model.PID, sig syscall.Signal)
 	Log(level model.Level, format string, args ...any)
-	RunHook()
-	KillHook()
-	// LedByAnother reports whether another program that still runs leads that process group.
-	LedByAnother(group model.PID) bool
+	RunPreStop()
+	KillPreStop()
+	// IsOtherProgramsGroup reports whether group is the process group of another program that still runs.
+	IsOtherProgramsGroup(group model.PID) bool
 }

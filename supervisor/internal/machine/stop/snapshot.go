@@ -7,52 +7,56 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// The kernel tells of an exec or an adoption only when asked, so a stop polls /proc:
-// quickly for a second after something has happened, and then so as to spare the database's CPU quota.
+// The kernel does not announce an exec or a reparenting, so a stop polls /proc:
+// quickly for a second after something has happened, and then slowly, to spare the database's CPU quota.
 const (
 	fastPoll = 25 * time.Millisecond
 	slowPoll = 200 * time.Millisecond
 )
 
-// SurveyInterval says how old the last survey may become before the stop needs another, if it needs any.
-func (s *Stop) SurveyInterval() (interval time.Duration, needed bool) {
+// SnapshotInterval returns how old the last snapshot may become before the stop needs another, and whether it needs any.
+func (s *Stop) SnapshotInterval() (interval time.Duration, needed bool) {
 	switch {
 	case s.stage != Signalling && s.stage != Killing:
 		return 0, false
-	case s.surveyOutdated, s.drain.emptySurveys > 0, s.drain.allDeaf && s.stage == Signalling:
+	case s.snapshotOutdated, s.drain.emptySnapshots > 0, s.drain.allIgnoreTerm && s.stage == Signalling:
 		return 0, true
 	}
-	needed = s.stage == Killing || s.draining() || s.mayOweMain()
-	if s.stage == Killing || min(s.since(s.stepAt), s.since(s.drain.since)) < time.Second {
+	needed = s.stage == Killing || s.draining() || s.trackedMayNeedSignal()
+	if s.stage == Killing || min(s.since(s.stepBegan), s.since(s.drain.began)) < time.Second {
 		return fastPoll, needed
 	}
 	return slowPoll, needed
 }
 
-// SurveyAsked says that a survey has been asked for, whose answer will show the tree as it is from now on.
-func (s *Stop) SurveyAsked() { s.surveyOutdated = false }
+// SnapshotRequested tells the stop that the next snapshot will be newer than all that has happened so far.
+func (s *Stop) SnapshotRequested() { s.snapshotOutdated = false }
 
-// Look acts on a survey of the run's processes.
-func (s *Stop) Look(seen model.Snapshot) {
-	if s.surveyOutdated && !seen.NoProc || s.stage <= PreStop || s.Over() || s.step == 0 && s.stage != Killing {
+// Observe acts on a snapshot of the run's processes. Nearly every signal of a stop is sent from here.
+func (s *Stop) Observe(snapshot model.Snapshot) {
+	outdated := s.snapshotOutdated && !snapshot.NoProc
+	tooEarly := s.stage <= PreStop || s.step == 0 && s.stage != Killing
+	if outdated || tooEarly || s.Over() {
 		return
 	}
-	// There is no point in waiting for what candor may not signal, such as the orphan of a `docker exec -u root`.
-	seen.Processes = slices.DeleteFunc(slices.Clone(seen.Processes), func(p model.Process) bool { return p.Unsignalable && s.processes.Main() == 0 })
-	tree := seen.Processes
-	s.note(tree)
-	if _, lives := find(tree, s.turn.wrapper); s.turn.wrapper != 0 && !lives && !seen.NoProc && s.turn.endedAt.IsZero() {
-		s.turn.endedAt = s.world.Now()
+	if s.processes.Tracked() == 0 {
+		// There is no point in waiting for what candor may not signal, such as the orphan of a `docker exec -u root`.
+		snapshot.Processes = slices.DeleteFunc(slices.Clone(snapshot.Processes), func(p model.Process) bool { return p.Unsignalable })
+	}
+	tree := snapshot.Processes
+	s.updateRecipients(tree)
+	if s.turn.wrapper != 0 && s.turn.wrapperEndedAt.IsZero() && !snapshot.NoProc && !isAlive(tree, s.turn.wrapper) {
+		s.turn.wrapperEndedAt = s.host.Now()
 	}
 	switch {
 	case !s.draining() && s.stage == Signalling:
-		s.stopMain(seen)
-	case seen.TimedOut:
+		s.stopTracked(snapshot)
+	case snapshot.TimedOut:
 		s.stopGroup()
 	case s.draining() && len(tree) == 0:
-		// One survey can miss a process that forks and exits while /proc is being read.
-		s.drain.emptySurveys++
-		if s.drain.emptySurveys >= 2 {
+		// One snapshot can miss a process that forks and exits while /proc is being read.
+		s.drain.emptySnapshots++
+		if s.drain.emptySnapshots >= 2 {
 			s.stage = Finished
 		}
 		return
@@ -61,27 +65,30 @@ func (s *Stop) Look(seen model.Snapshot) {
 	default:
 		s.stopLeftovers(tree)
 	}
-	s.drain.emptySurveys = 0
+	s.drain.emptySnapshots = 0
 }
 
-// stopGroup lets the process group stand for the leftovers while /proc hangs.
+// stopGroup signals the command's process group in place of the leftovers, which cannot be listed while /proc hangs.
 func (s *Stop) stopGroup() {
-	s.drain.allDeaf = false
+	s.drain.allIgnoreTerm = false
 	switch {
 	case s.processes.Group == 0:
-		s.stage = Finished // These processes belong to no program, so there is no group to go by.
+		s.stage = Finished // This stop is of processes that belong to no program, so there is no group to signal.
 	case s.stage == Killing:
 		s.killProcess(-s.processes.Group, "its process group")
-	case s.group.step < s.step && !s.drain.signalled:
+	case s.lastGroupSignal.step < s.step && !s.drain.signalled:
 		s.signalGroup()
 	}
 }
 
-func alive(p model.Process) bool { return !p.Zombie }
-
-func find(tree []model.Process, pid model.PID) (model.Process, bool) {
-	if i := slices.IndexFunc(tree, func(p model.Process) bool { return p.PID == pid && alive(p) }); i >= 0 {
+func findAlive(tree []model.Process, pid model.PID) (model.Process, bool) {
+	if i := slices.IndexFunc(tree, func(p model.Process) bool { return p.PID == pid && !p.Zombie }); i >= 0 {
 		return tree[i], true
 	}
 	return model.Process{}, false
+}
+
+func isAlive(tree []model.Process, pid model.PID) bool {
+	_, alive := findAlive(tree, pid)
+	return alive
 }

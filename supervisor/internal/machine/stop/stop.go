@@ -15,48 +15,48 @@ import (
 type Stage uint8
 
 const (
-	AwaitingSetup Stage = iota // a first-time set-up may be under way, and nothing has been done
+	AwaitingSetup Stage = iota // a set-up may be under way, so nothing has been done yet
 	PreStop                    // the pre-stop command runs, and no signal has been sent
 	Signalling                 // the stop signals are going out
-	Killing                    // a deadline has passed, and all that is left gets KILL
-	Abandoned                  // some process has outlasted KILL, and candor has given up on it
+	Killing                    // a deadline has passed, and all that is left gets SIGKILL
+	Abandoned                  // some process has survived SIGKILL, and candor has stopped waiting for it
 	Finished                   // no process is left
 )
 
-// Stop is the ending of one run.
+// Stop is the state of the stop of one run.
 type Stop struct {
-	plan      Plan
-	processes *Processes
-	world     World
-	began     time.Time
-	stage     Stage
-	stageAt   time.Time
-	limits    []limit
+	plan       Plan
+	processes  *Processes
+	host       Host
+	began      time.Time
+	stage      Stage
+	stageBegan time.Time
+	timeouts   []killTimeout
 
-	step       int // the present one of plan.Steps, from 1; 0 before the first
-	stepAt     time.Time
-	stepSent   bool // some process has had it
-	sent       []syscall.Signal
-	recipients map[model.PID]*recipient
-	// signalledAt is when the first signal went out, or the last turn began. What was born later may be at work for the stop.
-	signalledAt time.Time
-	group       groupSignal
-	// surveyOutdated is set until a survey has been asked for since the last step or ending.
-	surveyOutdated bool
-	warned         bool      // of a wrapper that may be keeping the signal to itself
-	refused        bool      // the server has said that it will not stop
-	askedAt        time.Time // when a server last had its signal
+	step        int // the position of the current step in plan.Steps, from 1; 0 before the first
+	stepBegan   time.Time
+	stepSent    bool // the current step's signal has gone to some process
+	sentSignals []syscall.Signal
+	recipients  map[model.PID]*recipient
+	// signalledAt is when the first signal was sent, or the latest wrapper's turn began.
+	// A process that started later may be working for the stop, as a trap's command does.
+	signalledAt       time.Time
+	serverSignalledAt time.Time // when candor last signalled a server
+	lastGroupSignal   groupSignal
+	snapshotOutdated  bool // no snapshot has been requested since the step began or the tracked process ended
+	warnedOfWrapper   bool
+	serverRefused     bool // the server has reported that it will not stop
 
-	turn  turn
-	drain drain
-	kill  kill
+	turn  wrapperTurn
+	drain drainState
+	kill  killState
 }
 
 // Begin starts a stop. The first signal follows in Advance.
-func Begin(plan Plan, processes *Processes, world World) *Stop {
-	s := &Stop{plan: plan, processes: processes, world: world, began: world.Now(), recipients: map[model.PID]*recipient{}}
-	if plan.Origin == Itself {
-		s.KillAfter(s.began, cmp.Or(plan.Timeout, OwnTimeout))
+func Begin(plan Plan, processes *Processes, host Host) *Stop {
+	s := &Stop{plan: plan, processes: processes, host: host, began: host.Now(), recipients: map[model.PID]*recipient{}}
+	if plan.Initiator == ByItself {
+		s.KillAfter(s.began, cmp.Or(plan.Timeout, FallbackTimeout))
 		s.enter(Signalling)
 		return s
 	}
@@ -68,7 +68,7 @@ func Begin(plan Plan, processes *Processes, world World) *Stop {
 	return s
 }
 
-func (s *Stop) enter(stage Stage) { s.stage, s.stageAt = stage, s.world.Now() }
+func (s *Stop) enter(stage Stage) { s.stage, s.stageBegan = stage, s.host.Now() }
 
 // EndSetupWait moves a stop on from the stage AwaitingSetup, however the set-up went.
 func (s *Stop) EndSetupWait() {
@@ -76,72 +76,74 @@ func (s *Stop) EndSetupWait() {
 	case s.stage != AwaitingSetup:
 	case s.plan.PreStop != nil && !s.draining():
 		s.enter(PreStop)
-		s.world.RunHook()
+		s.host.RunPreStop()
 	default:
 		s.enter(Signalling)
 	}
 }
 
-// AwaitSetupAgain takes back a stop that went ahead just before a set-up began. Only its deadlines are kept.
+// AwaitSetupAgain returns a stop to the stage AwaitingSetup, because the script has survived its signal
+// and has begun a set-up. Only the stop's deadlines are kept.
 func (s *Stop) AwaitSetupAgain() {
 	if s.stage == PreStop {
-		s.world.KillHook()
+		s.host.KillPreStop()
 	}
 	if s.stage < Killing {
-		s.thaw()
-		*s = Stop{plan: s.plan, processes: s.processes, world: s.world, began: s.began, stageAt: s.began, limits: s.limits, recipients: map[model.PID]*recipient{}}
+		s.unfreezeSu()
+		*s = Stop{
+			plan: s.plan, processes: s.processes, host: s.host,
+			began: s.began, stageBegan: s.began, timeouts: s.timeouts, recipients: map[model.PID]*recipient{},
+		}
 	}
 }
 
 // Stage returns how far the stop has come.
 func (s *Stop) Stage() Stage { return s.stage }
 
-// Origin returns who wanted the stop.
-func (s *Stop) Origin() Initiator { return s.plan.Origin }
+// Initiator returns who wanted the stop.
+func (s *Stop) Initiator() Initiator { return s.plan.Initiator }
 
 // Began returns when the stop began.
 func (s *Stop) Began() time.Time { return s.began }
 
-// Bounded reports whether the stop has a deadline, and so is sure to end.
-func (s *Stop) Bounded() bool { return len(s.limits) > 0 }
-
-// Over reports whether nothing more will be done.
+// Over reports whether the stop has nothing more to do.
 func (s *Stop) Over() bool { return s.stage == Finished || s.stage == Abandoned }
 
-// Sent returns the signals that were sent in order to stop the program. A death by one of them is clean.
-func (s *Stop) Sent() []syscall.Signal { return s.sent }
+// SentSignals returns the signals that were sent in order to stop the program. A death by one of them is clean.
+func (s *Stop) SentSignals() []syscall.Signal { return s.sentSignals }
 
-// HookDone says that the pre-stop command has ended, however that went.
-func (s *Stop) HookDone() {
+// PreStopEnded tells the stop that the pre-stop command has ended, with whatever exit status.
+func (s *Stop) PreStopEnded() {
 	if s.stage == PreStop {
 		s.enter(Signalling)
 	}
 }
 
-// Join makes sig, the signal of a stop request, part of a stop that had begun with another.
-func (s *Stop) Join(sig syscall.Signal) {
-	if len(s.sent) == 0 {
+// AddSignal adds the signal of a stop request to a stop that is under way, such as a hold's.
+// If no signal has been sent yet, sig replaces the planned ones.
+func (s *Stop) AddSignal(sig syscall.Signal) {
+	if len(s.sentSignals) == 0 {
 		s.plan.Steps = []model.StopStep{{Signal: sig}}
-	} else if sig != s.signal() {
+	} else if sig != s.stepSignal() {
 		s.plan.Steps = append(s.plan.Steps, model.StopStep{Signal: sig})
 	}
 }
 
-// ReplaceSteps takes the signal of a new plan, as the command has turned out to be a known server.
+// ReplaceSteps switches to the signal of a new plan, because the command has turned out to be a known database's server.
 func (s *Stop) ReplaceSteps(plan Plan) {
 	if len(s.plan.Steps) == 1 {
 		s.plan.Steps, s.plan.Repeatable = plan.Steps, plan.Repeatable
 	}
 }
 
-// Advance does what has become due. nothingLeft says that the run is known to have no process to wait for.
+// Advance does what has become due. nothingLeft means that the run is known to have no process to wait for.
 func (s *Stop) Advance(nothingLeft bool) {
-	if first := s.firstLimit(); s.stage < Killing && s.reached(first.at()) {
-		s.beginKilling(fmt.Sprintf("still running after %s (%s)", text.Duration(first.timeout), first.flag))
+	if first := s.firstTimeout(); s.stage < Killing && s.reached(first.deadline()) {
+		s.beginKilling(fmt.Sprintf("still running after %s (%s)", text.Duration(first.length), first.flag))
 	}
-	if s.stage == PreStop && s.reached(s.hookDeadline()) {
+	if s.stage == PreStop && s.reached(s.preStopDeadline()) {
 		s.enter(Signalling)
-		s.killHook()
+		s.killPreStop()
 	}
 	switch {
 	case s.stage <= PreStop || s.Over():
@@ -151,30 +153,48 @@ func (s *Stop) Advance(nothingLeft bool) {
 		s.advanceKilling()
 	case s.reached(s.nextStepAt()):
 		s.beginStep()
-	case s.reached(s.unseenSignalAt()):
-		s.stopMain(model.Snapshot{NoProc: true})
-	case s.reached(s.askAgainAt()):
-		s.askAgain()
+	case s.reached(s.snapshotDeadline()):
+		s.stopTracked(model.Snapshot{NoProc: true})
+	case s.reached(s.retryAt()):
+		s.retrySignal()
 	}
 }
 
-// hookDeadline leaves the stop signal its turn before the KILL, however long the pre-stop command may take.
-func (s *Stop) hookDeadline() time.Time {
-	if left := s.plan.Timeout - s.stageAt.Sub(s.began); s.plan.Timeout > 0 && s.plan.PreStopTimeout >= left {
-		return s.stageAt.Add(left / 2)
+// AddDeadlines adds the times at which Advance may have something to do.
+func (s *Stop) AddDeadlines(next *model.NextDeadline) {
+	if s.stage < Killing {
+		next.Add(s.firstTimeout().deadline())
 	}
-	return s.stageAt.Add(s.plan.PreStopTimeout)
+	switch s.stage {
+	case AwaitingSetup:
+		next.Add(s.HalfwayToKill())
+	case PreStop:
+		next.Add(s.preStopDeadline())
+	case Signalling:
+		next.Add(s.nextStepAt(), s.snapshotDeadline(), s.retryAt())
+	case Killing:
+		next.Add(s.abandonAt())
+	}
 }
 
-func (s *Stop) killHook() {
-	s.world.KillHook()
-	s.world.Log(model.Warn, "the pre-stop command did not finish in time and was killed; the stop goes on (see --pre-stop-timeout)")
+// preStopDeadline returns when the pre-stop command is killed. If --pre-stop-timeout would use up all that is left
+// of --stop-timeout, the command gets only half of that, so that the stop signal has time to work before SIGKILL.
+func (s *Stop) preStopDeadline() time.Time {
+	if left := s.plan.Timeout - s.stageBegan.Sub(s.began); s.plan.Timeout > 0 && s.plan.PreStopTimeout >= left {
+		return s.stageBegan.Add(left / 2)
+	}
+	return s.stageBegan.Add(s.plan.PreStopTimeout)
 }
 
-// signal returns the signal of the present step.
-func (s *Stop) signal() syscall.Signal { return s.plan.Steps[s.step-1].Signal }
+func (s *Stop) killPreStop() {
+	s.host.KillPreStop()
+	s.host.Log(model.Warn, "the pre-stop command did not finish in time and was killed; the stop goes on (see --pre-stop-timeout)")
+}
 
-// nextStepAt is the zero time after the last step. However short the wait between two steps, none is skipped.
+func (s *Stop) stepSignal() syscall.Signal { return s.plan.Steps[s.step-1].Signal }
+
+// nextStepAt returns when the next step begins. It is the zero time after the last step, and also
+// until the current step's signal has been sent, so that a short wait between two steps skips neither.
 func (s *Stop) nextStepAt() time.Time {
 	switch {
 	case s.step == 0:
@@ -182,35 +202,19 @@ func (s *Stop) nextStepAt() time.Time {
 	case s.step == len(s.plan.Steps), !s.stepSent && !s.draining():
 		return time.Time{}
 	}
-	return s.stepAt.Add(s.plan.Steps[s.step-1].Wait)
+	return s.stepBegan.Add(s.plan.Steps[s.step-1].Wait)
 }
 
 func (s *Stop) beginStep() {
-	s.step, s.stepAt, s.stepSent, s.surveyOutdated = s.step+1, s.world.Now(), false, true
-	if s.signal() == syscall.SIGKILL {
+	s.step++
+	s.stepBegan, s.stepSent, s.snapshotOutdated = s.host.Now(), false, true
+	if s.stepSignal() == syscall.SIGKILL {
 		s.beginKilling("as --stop-signal says")
 	} else if s.step > 1 {
-		s.world.Log(model.Info, "%s is still running; going on to SIG%s", s.plan.Program, signals.Name(s.signal()))
+		s.host.Log(model.Info, "%s is still running; going on to SIG%s", s.plan.Program, signals.Name(s.stepSignal()))
 	}
 }
 
-// Deadlines adds the times at which Advance may have something to do.
-func (s *Stop) Deadlines(next *model.NextDeadline) {
-	if s.stage < Killing {
-		next.Add(s.firstLimit().at())
-	}
-	switch s.stage {
-	case AwaitingSetup:
-		next.Add(s.Halfway())
-	case PreStop:
-		next.Add(s.hookDeadline())
-	case Signalling:
-		next.Add(s.nextStepAt(), s.unseenSignalAt(), s.askAgainAt())
-	case Killing:
-		next.Add(s.abandonAt())
-	}
-}
+func (s *Stop) reached(t time.Time) bool { return model.Reached(s.host.Now(), t) }
 
-func (s *Stop) reached(t time.Time) bool { return model.Reached(s.world.Now(), t) }
-
-func (s *Stop) since(t time.Time) time.Duration { return s.world.Now().Sub(t) }
+func (s *Stop) since(t time.Time) time.Duration { return s.host.Now().Sub(t) }

@@ -20,7 +20,7 @@ func (p *player) rearrange(verb string, args []string) {
 	case "remove":
 		p.step(RemovePrograms{Names: args})
 	case "stop-for":
-		p.step(Signal{Signal: syscall.SIGTERM, Failure: p.machine.byName[args[0]].last})
+		p.step(Signal{Signal: syscall.SIGTERM, Failure: p.machine.byName[args[0]].lastEnding})
 	default:
 		cfg, err := config.FromArguments([]string{"--", args[0]}, nil)
 		require.NoError(p.t, err)

@@ -31,7 +31,7 @@ func TestWhatIsTheServer(t *testing.T) {
 		{name: "a-long-name-of-a-script", kernelName: "a-long-name-of-", args: "python3|./a-long-name-of-a-script", script: true, want: true},
 	} {
 		spec := model.Server{Names: []string{test.name}, MayBeScript: test.script, ToolOptions: []string{"--single", "--version"}}
-		require.Equal(t, test.want, Is(model.Process{Name: test.kernelName, Args: strings.Split(test.args, "|")}, spec), "%+v", test)
+		require.Equal(t, test.want, isServer(model.Process{Name: test.kernelName, Args: strings.Split(test.args, "|")}, spec), "%+v", test)
 	}
 }
 

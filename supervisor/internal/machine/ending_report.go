@@ -1,0 +1,87 @@
+package machine
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/exitcode"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine/stop"
+)
+
+// outcome is how a run, or a start that was refused, has ended: all that the restart policy and the history need.
+type outcome struct {
+	decision
+	stopTook      time.Duration
+	cause         model.Cause
+	startedAt     time.Time
+	wasReady      bool
+	adminVerb     model.Verb // what an administrator wants next, if anything
+	abandoned     bool       // some process of the run has survived SIGKILL, so nothing may start beside it
+	leftSetupMark bool       // the data directory has the mark of a set-up that did not finish
+	neverSpawned  bool
+}
+
+// decideAt returns when the record of a run is complete enough to decide its ending, or the zero time while its stop is not over.
+func (p *program) decideAt() time.Time {
+	r := p.run
+	if r.stopOverAt.IsZero() {
+		return time.Time{}
+	}
+	awaitsServerExit := len(r.Servers) > 0 && !r.plainInit
+	if r.stop.Stage() == stop.Finished && (awaitsServerExit || r.awaitsShutdownEvidence()) {
+		return r.stopOverAt.Add(driverTimeout)
+	}
+	// Kubernetes sends SIGTERM only after the pod's preStop hook, so an ending that such a request would explain waits for one.
+	if r.env.Kubernetes && !r.request.received() {
+		ifRequested := r.record
+		ifRequested.request = stopRequest{signal: syscall.SIGTERM, at: r.trackedEndedAt}
+		if (decide(r.record).Reason.Failure() || r.isJob()) && decide(ifRequested).Reason == exitcode.Stopped {
+			return r.trackedEndedAt.Add(maxEventLag)
+		}
+	}
+	return r.stopOverAt
+}
+
+// endRun completes the record of a run whose stop is over, decides its ending, and reports that.
+func (m *Machine) endRun(p *program) {
+	r := p.run
+	p.lastUptime = r.trackedEndedAt.Sub(r.startedAt)
+	setupCause := m.reportFinalSetupState(p)
+	r.killed, r.memory, r.earlierCrashes = r.stop.Killed(), m.memory, p.survivedCrashes
+	o := outcome{
+		decision: decide(r.record), cause: setupCause, startedAt: r.startedAt, wasReady: r.wasReady, adminVerb: r.adminVerb,
+		abandoned: r.stop.Stage() == stop.Abandoned, leftSetupMark: r.unfinishedSetupDir != "" && r.startup.dirMarked,
+	}
+	if r.reset.state == stoppedForReset {
+		o.exit = r.reset.crash // The cause is to be sought at the crash, and not at the clean stop that followed the recovery.
+	}
+	if r.trigger != "" && !o.ByItself {
+		o.stopTook = m.now.Sub(r.stopBegan)
+	}
+	m.reportEnding(p, o)
+}
+
+// reportEnding emits an ending, and moves the program on to whatever follows.
+func (m *Machine) reportEnding(p *program, o outcome) {
+	if !o.relayed {
+		o.Program = p.cfg.Name
+	}
+	p.lastEnding = &o.Ending
+	m.emit(Release{p.id})
+	next, nextText := m.stateAfter(p, o)
+	p.transition(next)
+	m.emit(Ended{
+		Run: p.id, Ending: o.Ending, Cause: o.cause, StartedAt: o.startedAt, EndedAt: m.now, Next: nextText,
+		Death:      Death{DiedAt: o.exit.at, Status: o.exit.status, StopTook: o.stopTook},
+		NeverReady: p.cfg.HasReadyChecks() && !o.wasReady, Relayed: o.relayed,
+		Bystander: m.closing.ending != nil && o.Reason == exitcode.Stopped,
+	})
+	if next == backoff && p.cfg.Main && m.env.Kubernetes && !o.wantsRestart && o.adminVerb == "" {
+		m.log(model.Warn, p, "Kubernetes does not see or count a restart in place; use --restart never to let it")
+	}
+	m.replyToHolds(p, o)
+	if next == exited {
+		m.retire(p)
+	}
+}

@@ -1,0 +1,66 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/candor-init/candor/exitcode"
+)
+
+// This file chooses which ending the container exits with. Each program's own ending comes from ending_decide.go.
+
+// retire handles a program that will not start again by itself. If it is a main program, the container closes,
+// and exits with the first failure among the main programs, or else with the first of their endings.
+func (m *Machine) retire(p *program) {
+	p.transition(exited)
+	m.replyToAll(&p.awaitingStart, Reply{Problem: "the container is ending"})
+	if !p.cfg.Main {
+		return
+	}
+	m.beginClosing(p.cfg.Name + " had ended")
+	later := m.programs[slices.Index(m.programs, p)+1:]
+	if !slices.ContainsFunc(later, func(other *program) bool { return other.cfg.Main && other.hasRun() }) {
+		m.closing.nonMainSince = m.now // The stops of the programs that come before p have been waiting for p.
+	}
+	if first := m.closing.ending; first == nil || !first.Reason.Failure() && p.lastEnding.Reason.Failure() {
+		m.closing.ending = p.lastEnding
+	}
+}
+
+// closeIfAllDown closes a container with no main program once nothing runs and something has failed. It exits with that failure.
+func (m *Machine) closeIfAllDown() {
+	if m.cfg.Traits.OutliveFailures || slices.ContainsFunc(m.programs, (*program).isMain) {
+		return
+	}
+	var failure *exitcode.Ending
+	for _, p := range m.programs {
+		if p.cfg.Traits.Auxiliary {
+			continue
+		}
+		if p.state != exited && (p.state != held || p.starts > 0) {
+			return
+		}
+		if p.lastEnding != p.ignoredEnding && p.lastEnding.Reason.Failure() {
+			failure = p.lastEnding
+		}
+	}
+	if failure != nil {
+		m.beginClosing("nothing runs any more")
+		m.closing.ending = failure
+	}
+}
+
+// finish emits the container's ending. killed names what the final sweep had to kill, which turns a success into a failure.
+func (m *Machine) finish(killed string) {
+	story := exitcode.Story{Event: "all programs were stopped (" + m.closing.detail + ")"}
+	ending := exitcode.Ending{Reason: exitcode.Stopped}.WithStory(story)
+	if m.closing.ending != nil {
+		ending = *m.closing.ending
+	}
+	if killed != "" && !ending.Reason.Failure() {
+		lead := m.leadProgram()
+		facts := exitcode.Facts{Program: "the last program", Uptime: lead.lastUptime, Killed: killed}
+		ending = lead.cfg.Exit.Map.Apply(exitcode.Policy{}.Decide(facts))
+	}
+	m.phase = finished
+	m.emit(Finish{ending})
+}

@@ -1,0 +1,88 @@
+package server
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/candor-init/candor/internal/model"
+)
+
+// Find returns the topmost server processes in a tree, and so never a worker that a server has forked.
+// With includeUnreaped, it also returns a dead server whose script has become a command like `tail -f`, which will never reap it.
+func Find(tree []model.Process, spec model.Server, includeUnreaped bool) (found []model.Process) {
+	inServerTree, neverReaps := map[model.PID]bool{}, map[model.PID]bool{}
+	for _, p := range tree {
+		named := slices.Contains(spec.Names, p.Name)
+		inServerTree[p.PID] = inServerTree[p.Parent] || isServer(p, spec) || named && p.Dying
+		neverReaps[p.PID] = p.WaitsForEver()
+		unreaped := includeUnreaped && named && p.Zombie && neverReaps[p.Parent]
+		if !inServerTree[p.Parent] && (inServerTree[p.PID] && !p.Dying || unreaped) {
+			found = append(found, p)
+		}
+	}
+	isCompanion := func(p model.Process) bool { return hasCompanionOption(p, spec) }
+	if others := slices.DeleteFunc(slices.Clone(found), isCompanion); len(others) > 0 {
+		return others
+	}
+	return found
+}
+
+// IsCompanion reports whether Find left a process out in favour of the servers that it found, as it does a Sentinel beside a Redis.
+func IsCompanion(tree []model.Process, pid model.PID, found []model.Process, spec model.Server) bool {
+	matches := func(p model.Process) bool { return p.PID == pid && hasCompanionOption(p, spec) }
+	return slices.ContainsFunc(tree, matches) && len(found) > 0 && !slices.ContainsFunc(found, matches)
+}
+
+func hasCompanionOption(p model.Process, spec model.Server) bool {
+	return containsAny(strings.Fields(strings.Join(p.Args, " ")), spec.CompanionOptions)
+}
+
+func containsAny(words, wanted []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+// isServer reports whether a process runs the server's executable in order to serve, unlike `postgres --version`.
+func isServer(p model.Process, spec model.Server) bool {
+	if len(p.Args) == 0 || !slices.ContainsFunc(spec.Names, func(name string) bool { return runsAs(p, name, spec.MayBeScript) }) {
+		return false
+	}
+	return !slices.ContainsFunc(p.Args[1:], func(arg string) bool {
+		option, _, _ := strings.Cut(arg, "=")
+		return slices.Contains(spec.ToolOptions, option)
+	})
+}
+
+// runsAs reports whether a process has the given name. It prefers the command line to the kernel's name for the process,
+// which is truncated, is a script's and not its interpreter's, and is inherited by all of a server's workers.
+func runsAs(p model.Process, name string, mayBeScript bool) bool {
+	// Redis appends its address to its first argument, and a Postgres worker's begins with "postgres:".
+	title, _, _ := strings.Cut(p.Args[0], " ")
+	switch {
+	case strings.HasSuffix(title, ":"):
+		return false
+	case baseName(p.Args[0]) == name, baseName(title) == name:
+		return true
+	case baseName(p.Args[0]) == "java":
+		// A JVM is named by its main class, with or without the package, or by its jar.
+		return slices.ContainsFunc(p.Args[1:], func(arg string) bool {
+			isClass := strings.HasSuffix(arg, "."+name) && !strings.Contains(arg, "/")
+			return !strings.ContainsAny(arg, "=:") && (baseName(arg) == name || isClass)
+		})
+	}
+	return mayBeScript && p.Name == kernelName(name)
+}
+
+func baseName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
+
+// kernelName truncates a process's name to the 15 bytes that the kernel keeps.
+func kernelName(name string) string { return name[:min(len(name), 15)] }
+
+// FindCanary returns the child that the server replaces only when it resets itself after a crash, such as Postgres's checkpointer.
+func FindCanary(tree []model.Process, server model.PID, spec model.Server) (model.Process, bool) {
+	for _, p := range tree {
+		if p.Parent == server && !p.Dying && len(p.Args) > 0 && slices.Contains(strings.Fields(p.Args[0]), spec.Canary) {
+			return p, true
+		}
+	}
+	return model.Process{}, false
+}

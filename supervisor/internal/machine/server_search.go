@@ -1,0 +1,96 @@
+package machine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/candor-init/candor/internal/database"
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine/server"
+	"github.com/candor-init/candor/supervisor/internal/machine/stop"
+)
+
+// candor searches for a server in snapshots, and only while there is reason to expect one.
+// Once the server is found, the kernel reports its exit, so an idle candor does not poll.
+
+// seeksServerByName is false where a pid file names the server, a nested candor tracks it, or candor acts as a plain init.
+func (p *program) seeksServerByName() bool {
+	return len(p.cfg.Server.Names) > 0 && p.cfg.PIDFile == "" && !p.run.nested.joined && !p.run.plainInit
+}
+
+func (p *program) isServerName(name string) bool {
+	return p.seeksServerByName() && slices.Contains(p.cfg.Server.Names, name)
+}
+
+func (p *program) seeksServer() bool { return p.seeksServerByName() || p.cfg.PIDFile != "" }
+
+func (p *program) lacksServer() bool { return len(p.run.Servers) == 0 && p.seeksServer() }
+
+// searching reports whether the run needs snapshots in order to find a process, or to follow its start-up.
+func (p *program) searching() bool {
+	return p.active() && (p.lacksServer() || p.lacksCanary() || p.run.startup != nil) || p.state == stopping && p.run.inFirstBoot()
+}
+
+// nextSearchAt returns when a search needs its next snapshot, or the zero time. The interval grows with the length of the search.
+func (m *Machine) nextSearchAt(p *program) time.Time {
+	const minInterval = 25 * time.Millisecond
+	r := p.run
+	last := slices.MaxFunc([]time.Time{m.snapshot.at, r.searchSince}, time.Time.Compare)
+	interval := max((last.Sub(r.searchSince) / 8).Truncate(minInterval), minInterval)
+	justStarted := p.state == starting && last.Sub(r.startedAt) < time.Minute
+	switch {
+	case r.mustMarkSoon(last):
+		interval = 5 * time.Millisecond
+	case justStarted, r.settingUp(), p.state == stopping, p.awaitsDaemon() && !r.daemonOverdue:
+		interval = min(interval, 100*time.Millisecond) // A server that starts and fails between two snapshots would be missed.
+	case p.state == starting, last.Sub(r.searchSince) < replacementTimeout:
+		interval = min(interval, time.Second)
+	case p.cfg.HasReadyChecks() && r.startup == nil:
+		return time.Time{} // An answer to a check will show when there is something to find.
+	}
+	return last.Add(interval)
+}
+
+// findServers adds each server that is new in a snapshot. A pid file may also name a process that seemed to belong to no program.
+func (m *Machine) findServers(p *program, tree, unowned []model.Process, inPIDFile model.PID) {
+	r := p.run
+	found := slices.DeleteFunc(slices.Concat(tree, unowned), func(info model.Process) bool { return info.PID != inPIDFile || info.Zombie })
+	if p.seeksServerByName() {
+		found = server.Find(tree, p.cfg.Server, !r.HadServer && !r.wasReady)
+		// A Sentinel that was started before its Redis has passed for the server so far.
+		r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return server.IsCompanion(tree, s.PID, found, p.cfg.Server) })
+	}
+	r.managed = r.managed || slices.ContainsFunc(tree, database.IsManager)
+	for _, info := range found {
+		s := stop.Server{PID: info.PID, Group: info.Group, Born: m.now.Add(-info.Age), Daemon: info.PID == info.Root && info.PID != r.Command}
+		// A worker is reparented when its server ends, but stays in that server's process group, which a real daemon leaves.
+		forkedIt := func(e processExit) bool { return e.group == s.Group && e.pid < s.PID && s.Born.Before(e.at) }
+		isOrphanedWorker := s.Daemon && p.cfg.PIDFile == "" && slices.ContainsFunc(r.serverExits, forkedIt)
+		if !r.IsServer(s.PID) && !isOrphanedWorker {
+			m.addServer(p, s, info)
+		}
+	}
+	if r.IsServer(r.Tracked()) && slices.ContainsFunc(tree, func(info model.Process) bool { return info.PID == r.Tracked() }) {
+		r.Wrappers = server.Wrappers(tree, r.Tracked(), r.Command)
+	}
+	m.findCanary(p, tree)
+}
+
+func (m *Machine) addServer(p *program, s stop.Server, info model.Process) {
+	r := p.run
+	if p.cfg.Server.HangsIfStoppedEarly {
+		s.NoSignalBefore = m.now.Add(model.EarlyStopWait)
+	}
+	r.Frozen = r.Frozen && (len(r.Servers) > 0 || s.PID == r.Command)
+	r.Servers, r.newestServer = append(r.Servers, s), max(r.newestServer, s.PID)
+	if p.cfg.PIDFile != "" && p.trackedAlive() {
+		m.log(model.Info, p, "the pid file names pid %d as %s", s.PID, p.cfg.Name)
+	} else {
+		m.log(model.Debug, p, "the server of %s is pid %d", p.cfg.Name, s.PID)
+	}
+	m.emit(Follow{Run: p.id, Process: info, IsServer: true})
+	m.validateDataDir(p, info)
+	if p.inStop() {
+		m.watchServerInStop(p, s)
+	}
+}

@@ -1,0 +1,153 @@
+package stop
+
+import (
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/candor-init/candor/internal/model"
+	"github.com/candor-init/candor/supervisor/internal/machine/server"
+)
+
+// turnIdleTimeout ends the turn of a wrapper that has run no command for that long.
+const turnIdleTimeout = 5 * time.Second
+
+// wrapperTurn is the time for which the server's signal waits, because a wrapper that handles SIGTERM has been signalled first.
+// Such a wrapper may drain the server, or hand its role to a replica as Patroni does.
+type wrapperTurn struct {
+	wrapper        model.PID // the wrapper that was signalled last, or 0
+	isShell        bool
+	busyAt         time.Time // when the wrapper was last seen to run a command that it began after its signal
+	wrapperEndedAt time.Time // when a snapshot first showed the wrapper to be gone
+	over           bool
+	// pendingRepeat is the signal of a further stop request. It is sent once a snapshot shows that the wrapper is still there.
+	pendingRepeat syscall.Signal
+	// mayHaveForwarded stays true until there is proof that the wrapper has not passed its signal on to the server.
+	mayHaveForwarded bool
+	bypassed         bool           // candor had to signal the server itself
+	sentBlindly      syscall.Signal // the wrapper's signal, if no snapshot had shown whether the wrapper handles it
+	frozenSu         []model.PID    // the su processes below the wrapper that freezeSu has stopped
+}
+
+// advanceTurn begins, continues or ends a wrapper's turn, and reports whether the server's signal has to wait.
+func (s *Stop) advanceTurn(snapshot model.Snapshot) (wait bool) {
+	t, tracked := &s.turn, s.processes.Server(s.processes.Tracked())
+	becameServer := t.wrapper == tracked.PID // The script has gone on to exec the server.
+	if becameServer || s.termIsPendingInSu(snapshot.Processes) || t.wrapperIgnoredSignal(snapshot.Processes) {
+		t.mayHaveForwarded = false
+	}
+	serverIsNew := len(s.sentSignals) > 0 && (!s.recipient(tracked.PID).predatesSignal || becameServer)
+	t.over = t.over || s.step > 1 || s.plan.SignalGroup || serverIsNew || s.reached(s.HalfwayToKill())
+	if t.over {
+		return false
+	}
+	if t.mayHaveForwarded && s.turnContinues(snapshot, tracked.ShuttingDown) {
+		return true
+	}
+	// A shell runs no trap while it waits for a command such as Patroni, so the next wrapper down gets a turn too,
+	// provided that a second SIGTERM could do no harm.
+	nextMayFollow := t.isShell && !tracked.ShuttingDown && (s.plan.Repeatable || !t.mayHaveForwarded)
+	if t.wrapper == 0 || nextMayFollow {
+		if i := slices.IndexFunc(s.processes.Wrappers, s.awaitsTurn); i >= 0 {
+			if s.freezeSu(s.processes.Wrappers[i:]) || snapshot.NoProc {
+				s.beginTurn(s.processes.Wrappers[i], snapshot.Processes)
+			}
+			return true
+		}
+	}
+	t.over = true
+	return false
+}
+
+// wrapperIgnoredSignal reports whether a wrapper that was signalled without a snapshot turns out to ignore that signal.
+func (t *wrapperTurn) wrapperIgnoredSignal(tree []model.Process) bool {
+	wrapper, alive := findAlive(tree, t.wrapper)
+	return alive && wrapper.Ignored.Has(t.sentBlindly)
+}
+
+func (s *Stop) awaitsTurn(wrapper model.Process) bool {
+	return server.HandlesStop(wrapper) && s.recipient(wrapper.PID).step == 0
+}
+
+func (s *Stop) beginTurn(wrapper model.Process, tree []model.Process) {
+	s.turn = wrapperTurn{wrapper: wrapper.PID, isShell: wrapper.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true, frozenSu: s.turn.frozenSu}
+	s.signalledAt = time.Time{} // Commands that began after an earlier wrapper's signal are not this wrapper's work.
+	s.updateRecipients(tree)
+	s.sendOnce(wrapper, syscall.SIGTERM)
+	s.host.Log(model.Info, "%s (pid %d) handles TERM itself, so it goes first", wrapper.Name, wrapper.PID)
+}
+
+// turnContinues reports whether the wrapper may still be at work. A drain may take as long as it needs, and may sleep.
+// But a sleep does not count once the server is shutting down, because
+// `kill $p; while kill -0 $p; do sleep 1; done` waits in vain for a Postgres that needs SIGINT.
+func (s *Stop) turnContinues(snapshot model.Snapshot, serverShuttingDown bool) bool {
+	t := &s.turn
+	// A wrapper that has ended may have passed SIGTERM on to a script below it, which then has the turn.
+	if !t.wrapperEndedAt.IsZero() && !slices.ContainsFunc(s.processes.Wrappers, server.HandlesStop) {
+		return false
+	}
+	if t.pendingRepeat != 0 && t.wrapperEndedAt.IsZero() && !snapshot.NoProc {
+		s.send(t.wrapper, t.pendingRepeat)
+		t.pendingRepeat = 0
+	}
+	busy := snapshot.TimedOut
+	for _, wrapper := range s.processes.Wrappers {
+		isItsWork := func(p model.Process) bool {
+			return p.Parent == wrapper.PID && s.isNewCommand(p) && (!serverShuttingDown || !p.OnlyWaits())
+		}
+		if !slices.ContainsFunc(snapshot.Processes, isItsWork) {
+			continue
+		}
+		busy = true
+		if s.awaitsTurn(wrapper) {
+			s.markSignalled(wrapper, syscall.SIGTERM) // The wrapper above has sent SIGTERM, and a second would run this one's trap again.
+		}
+	}
+	if busy {
+		t.busyAt = s.host.Now()
+	}
+	return busy || !serverShuttingDown && s.since(t.busyAt) < turnIdleTimeout
+}
+
+func (s *Stop) isWrapper(pid model.PID) bool {
+	return pid == s.turn.wrapper || slices.ContainsFunc(s.processes.Wrappers, func(p model.Process) bool { return p.PID == pid })
+}
+
+// isNewCommand reports whether a process other than a server started after the stop signal, and can be expected to end.
+func (s *Stop) isNewCommand(p model.Process) bool {
+	return !p.Zombie && !s.recipient(p.PID).predatesSignal && !p.WaitsForEver() && !s.processes.IsServer(p.PID)
+}
+
+// freezeSu sends SIGSTOP to each su or runuser below the first of the wrappers, and reports whether all have stopped.
+// In `su -c db & trap "kill $!; wait" TERM`, su would kill the server 2 s after the trap's SIGTERM.
+// A stopped su cannot, and /proc shows the SIGTERM as pending, so candor knows to signal the server.
+func (s *Stop) freezeSu(wrappers []model.Process) (allStopped bool) {
+	allStopped = true
+	for i, p := range wrappers[1:] {
+		// Job control would notice the SIGSTOP: sudo stops itself too, and a shell with `set -m` stops waiting.
+		unnoticed := p.Group == s.processes.Group && (wrappers[i].Launcher || i == 0)
+		isSu, known := p.Name == "su" || p.Name == "runuser", slices.Contains(s.turn.frozenSu, p.PID)
+		if !isSu || !unnoticed || p.SignalsHidden || known && p.Stopped {
+			continue
+		}
+		s.host.Send(p.PID, syscall.SIGSTOP)
+		allStopped = false
+		if !known {
+			s.turn.frozenSu = append(s.turn.frozenSu, p.PID)
+		}
+	}
+	return allStopped
+}
+
+func (s *Stop) termIsPendingInSu(tree []model.Process) bool {
+	return slices.ContainsFunc(tree, func(p model.Process) bool {
+		return p.Pending.Has(syscall.SIGTERM) && slices.Contains(s.turn.frozenSu, p.PID)
+	})
+}
+
+func (s *Stop) unfreezeSu() {
+	for _, pid := range s.turn.frozenSu {
+		s.host.Send(pid, syscall.SIGCONT)
+	}
+	s.turn.frozenSu = nil
+}
