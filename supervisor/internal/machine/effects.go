@@ -43,7 +43,7 @@ type (
 		model.SnapshotQuery
 		Runs []RunQuery
 	}
-	// RunQuery says which facts about one run are wanted with a snapshot.
+	// RunQuery is the part of TakeSnapshot that says which facts about one run are wanted.
 	RunQuery struct {
 		Run                            RunID
 		PIDFile, Written, Reach, Fatal bool

@@ -53,13 +53,13 @@ func (r *record) isDatabaseExit(e processExit) bool {
 }
 
 // wasUnseenDaemon reports whether an orphan that no snapshot showed was the database, and not a worker or a second server.
-// It was if every other server could have been its launcher.
+// The orphan was the database if every other server could have been its launcher.
 func (r *record) wasUnseenDaemon(e processExit) bool {
 	isOlder := func(live stop.Server) bool { return live.PID < e.pid }
 	isNoLauncher := func(other processExit) bool {
-		outlivedIt := other.daemon && other.at.After(e.at) || other.at.Sub(e.at) >= maxEventLag
+		outlivedOrphan := other.daemon && other.at.After(e.at) || other.at.Sub(e.at) >= maxEventLag
 		knownToHaveFailed := r.failed(other) && !other.unexplained()
-		return !other.unseen() && (outlivedIt || other.group == e.group || knownToHaveFailed)
+		return !other.unseen() && (outlivedOrphan || other.group == e.group || knownToHaveFailed)
 	}
 	return !slices.ContainsFunc(r.Servers, isOlder) && !r.anyOtherServerExit(e, isNoLauncher)
 }
@@ -68,12 +68,12 @@ func (r *record) wasUnseenDaemon(e processExit) bool {
 // An old kernel does not tell candor that the launcher exited 0, but its daemon shows what it was.
 func (r *record) wasLauncher(e processExit) bool {
 	// A daemon leaves its launcher's process group. The next server of a loop stays in the group, though it too may be reparented.
-	isItsDaemon := func(reparented bool, group model.PID, born time.Time) bool {
+	isForkedDaemon := func(reparented bool, group model.PID, born time.Time) bool {
 		return reparented && group != e.group && !born.Before(e.born) && born.Sub(e.at) < maxEventLag
 	}
-	daemonLives := slices.ContainsFunc(r.Servers, func(live stop.Server) bool { return isItsDaemon(live.Daemon, live.Group, live.Born) })
+	daemonLives := slices.ContainsFunc(r.Servers, func(live stop.Server) bool { return isForkedDaemon(live.Daemon, live.Group, live.Born) })
 	daemonEnded := r.anyOtherServerExit(e, func(other processExit) bool {
-		return isItsDaemon(other.daemon, other.group, other.born) || other.unseen() && e.unexplained() && r.wasUnseenDaemon(other)
+		return isForkedDaemon(other.daemon, other.group, other.born) || other.unseen() && e.unexplained() && r.wasUnseenDaemon(other)
 	})
 	return e.status.Unknown && (daemonLives || daemonEnded)
 }

@@ -27,7 +27,7 @@ type kernel struct {
 	shared    bool
 	reach     server.Reach
 	blind     bool
-	hung      bool // surveys never return
+	hung      bool // snapshots never return
 	answers   []Event
 	newKernel bool              // it tells how another's child has ended
 	evidence  exitcode.Shutdown // what the next server to end leaves, where the kernel does not
@@ -41,7 +41,7 @@ type simProcess struct {
 	model.Process
 	parent     model.PID // 0 for candor
 	born       time.Time
-	missedOnce bool // by the next survey
+	missedOnce bool // by the next snapshot
 }
 
 func newKernel(cfg *model.Config, onEffect func(Effect)) *kernel {
@@ -77,7 +77,7 @@ func (k *kernel) perform(effect Effect) {
 		k.answers = slices.Insert(k.answers, 0, Event(Spawned{Run: e.Run, PID: pid, EmptyDir: k.emptyDir}))
 	case TakeSnapshot:
 		if !k.hung {
-			k.answers = append(k.answers, k.survey(e))
+			k.answers = append(k.answers, k.snapshot(e))
 		}
 	case Admit:
 		k.answers = append(k.answers, Admitted{e.Run, e.Server.PID, k.refusal, k.shared})
@@ -89,7 +89,7 @@ func (k *kernel) perform(effect Effect) {
 
 func (k *kernel) pids() []model.PID { return slices.Sorted(maps.Keys(k.processes)) }
 
-func (k *kernel) survey(query TakeSnapshot) SnapshotTaken {
+func (k *kernel) snapshot(query TakeSnapshot) SnapshotTaken {
 	if k.blind {
 		return SnapshotTaken{Snapshot: model.Snapshot{NoProc: true, Processes: k.children()}}
 	}
@@ -113,22 +113,22 @@ func (k *kernel) survey(query TakeSnapshot) SnapshotTaken {
 			list = append(list, p)
 		}
 	}
-	sights := map[RunID]RunSight{}
+	runFacts := map[RunID]RunSight{}
 	for _, own := range query.Runs {
 		k.marks = k.marks || k.written && own.Creators != nil
-		sight := RunSight{Marked: own.Written && k.marks, Fatal: own.Fatal && k.fatal}
+		facts := RunSight{Marked: own.Written && k.marks, Fatal: own.Fatal && k.fatal}
 		if own.Written && k.written {
-			sight.WrittenDir = k.emptyDir
+			facts.WrittenDir = k.emptyDir
 		}
 		if own.PIDFile && own.Run.Program == 0 {
-			sight.PIDFile = k.pidFile
+			facts.PIDFile = k.pidFile
 		}
 		if own.Reach {
-			sight.Reach = k.reach
+			facts.Reach = k.reach
 		}
-		sights[own.Run] = sight
+		runFacts[own.Run] = facts
 	}
-	return SnapshotTaken{model.Snapshot{Processes: list}, sights}
+	return SnapshotTaken{model.Snapshot{Processes: list}, runFacts}
 }
 
 func (k *kernel) children() (list []model.Process) {

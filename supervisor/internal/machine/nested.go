@@ -23,7 +23,8 @@ func (e Nested) applyTo(m *Machine) {
 		if p.cfg.PIDFile == "" {
 			p.run.Servers, p.run.serverExits, p.run.reset = nil, nil, serverReset{} // The nested candor tracks the server itself.
 		} else {
-			m.log(model.Warn, p, "a nested candor now reports on the database; remove --pid-file, or a supervisorctl stop will end the container")
+			m.log(model.Warn, p, "a nested candor now reports on the database; "+
+				"remove --pid-file, or a supervisorctl stop will end the container")
 		}
 	case p.run.nested.joined && p.trackedAlive():
 		m.beginDrain(p) // The wrappers between the two candors have become leftovers.

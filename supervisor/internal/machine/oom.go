@@ -32,8 +32,9 @@ func (e MemoryRead) applyTo(m *Machine) { m.memory, m.unchanged = &e, true }
 func (MemoryRunningOut) applyTo(m *Machine) {
 	for _, p := range m.programs {
 		if p.cfg.Main && p.active() {
-			m.stopForFailure(p, exitcode.OOM, fmt.Sprintf(
-				"%s was running out of memory: the container was above --stop-at-memory %g%% and still growing", p.cfg.Name, m.cfg.StopAtMemory))
+			detail := fmt.Sprintf("%s was running out of memory: the container was above --stop-at-memory %g%% and still growing",
+				p.cfg.Name, m.cfg.StopAtMemory)
+			m.stopForFailure(p, exitcode.OOM, detail)
 		}
 	}
 }

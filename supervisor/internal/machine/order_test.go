@@ -44,8 +44,8 @@ func everyEnding() (all []ending) {
 	return all
 }
 
-// The news of each end comes by a way of its own, and a survey may come between any two.
-func TestTheOrderOfTheNewsDoesNotChangeTheEnding(t *testing.T) {
+// Each exit is reported by a way of its own, and a snapshot may come between any two.
+func TestTheOrderOfTheEventsDoesNotChangeTheEnding(t *testing.T) {
 	reasons := map[exitcode.Reason]bool{}
 	for _, e := range everyEnding() {
 		if e.flags == "--server none" && e.server.Unknown {
@@ -54,7 +54,7 @@ func TestTheOrderOfTheNewsDoesNotChangeTheEnding(t *testing.T) {
 		cfg, err := config.FromArguments(append(strings.Fields(e.flags), "--", "db"), nil)
 		require.NoError(t, err)
 		var first *exitcode.Ending
-		for _, order := range permutations([]string{"server", "evidence", "wrapper", "worker", "survey"}) {
+		for _, order := range permutations([]string{"server", "evidence", "wrapper", "worker", "snapshot"}) {
 			if slices.Index(order, "evidence") != slices.Index(order, "server")+1 && !e.server.Unknown || slices.Index(order, "evidence") < slices.Index(order, "server") {
 				continue
 			}
@@ -84,21 +84,21 @@ func (e ending) play(cfg *model.Config, order []string) *exitcode.Ending {
 	if e.stop {
 		k.step(Signal{Signal: syscall.SIGTERM})
 	}
-	news := map[string]Event{
+	events := map[string]Event{
 		"server": Exited{PID: 11, Group: 10, Status: e.server}, "wrapper": Exited{PID: 10, Group: 10, Status: e.wrapper},
 		"worker": Exited{PID: 12, Group: 10, Status: exitcode.Status{Code: 1}, Name: "redis-server"}, "evidence": Tick{},
 	}
 	if e.server.Unknown {
-		news["evidence"] = ShutdownRead{k.runs[0], 11, e.evidence}
+		events["evidence"] = ShutdownRead{k.runs[0], 11, e.evidence}
 	}
-	k.hung = true // so that a survey is answered only in its place in the order
+	k.hung = true // so that a snapshot is answered only in its place in the order
 	for _, what := range order {
 		k.wait(time.Microsecond) // The order then shows in the record's times, and not in the message's.
-		if exited, ok := news[what].(Exited); ok {
+		if exited, ok := events[what].(Exited); ok {
 			delete(k.processes, exited.PID)
 		}
-		if what != "survey" {
-			k.step(news[what])
+		if what != "snapshot" {
+			k.step(events[what])
 		} else if k.machine.snapshot.pending {
 			k.step(SnapshotTaken{Snapshot: model.Snapshot{Processes: k.children()}})
 		}

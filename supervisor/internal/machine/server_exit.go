@@ -50,7 +50,7 @@ func (m *Machine) commandEnded(p *program, exit processExit, name string) {
 }
 
 // mayHaveLeftDaemon reports whether a script has exited 0 after something like `redis-server --daemonize yes`,
-// under a front end whose original, such as supervisord, would let that daemon run on.
+// where candor stands in for a tool, such as supervisord, that would let that daemon run on.
 func (p *program) mayHaveLeftDaemon() bool {
 	r := p.run
 	exitedZero := r.Command == 0 && r.commandExit.status == exitZero

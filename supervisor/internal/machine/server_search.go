@@ -64,8 +64,8 @@ func (m *Machine) findServers(p *program, tree, unowned []model.Process, inPIDFi
 	for _, info := range found {
 		s := stop.Server{PID: info.PID, Group: info.Group, Born: m.now.Add(-info.Age), Daemon: info.PID == info.Root && info.PID != r.Command}
 		// A worker is reparented when its server ends, but stays in that server's process group, which a real daemon leaves.
-		forkedIt := func(e processExit) bool { return e.group == s.Group && e.pid < s.PID && s.Born.Before(e.at) }
-		isOrphanedWorker := s.Daemon && p.cfg.PIDFile == "" && slices.ContainsFunc(r.serverExits, forkedIt)
+		wasItsServer := func(e processExit) bool { return e.group == s.Group && e.pid < s.PID && s.Born.Before(e.at) }
+		isOrphanedWorker := s.Daemon && p.cfg.PIDFile == "" && slices.ContainsFunc(r.serverExits, wasItsServer)
 		if !r.IsServer(s.PID) && !isOrphanedWorker {
 			m.addServer(p, s, info)
 		}

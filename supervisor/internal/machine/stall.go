@@ -44,7 +44,8 @@ func (m *Machine) stopIfStalled(p *program, snapshot model.Snapshot) {
 	if unmeasurable || workerEnded || usedCPU || didIO {
 		p.run.lastProgress = current
 	} else if m.now.Sub(before.at) >= window {
-		m.stopForFailure(p, exitcode.NeverReady, fmt.Sprintf("%s was not ready (%s) and made no CPU or I/O progress for the --stall-timeout of %s",
-			p.cfg.Name, p.whyNotReady(), text.Duration(window)))
+		detail := fmt.Sprintf("%s was not ready (%s) and made no CPU or I/O progress for the --stall-timeout of %s",
+			p.cfg.Name, p.whyNotReady(), text.Duration(window))
+		m.stopForFailure(p, exitcode.NeverReady, detail)
 	}
 }

@@ -56,7 +56,7 @@ type player struct {
 	t    *testing.T
 	cfg  *model.Config
 	out  strings.Builder
-	read *SnapshotTaken // what a hung survey has seen, and will tell
+	read *SnapshotTaken // what a hung snapshot has seen, and will tell
 }
 
 func (p *player) do(verb string, args []string) {
@@ -154,7 +154,7 @@ func (p *player) do(verb string, args []string) {
 		p.read = nil
 		p.step(read)
 	case "proc-reads":
-		p.read = new(p.survey(TakeSnapshot{SnapshotQuery: model.SnapshotQuery{Usage: true}}))
+		p.read = new(p.snapshot(TakeSnapshot{SnapshotQuery: model.SnapshotQuery{Usage: true}}))
 	case "data-is-written":
 		p.written = true
 	case "output-ends-fatally":

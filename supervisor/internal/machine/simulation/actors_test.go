@@ -113,7 +113,7 @@ func (s *sim) launch(r *run) {
 		t.catch(func(syscall.Signal) {
 			s.deliver(r.server, term)
 			s.later(t, 2*time.Second, func() {
-				s.require(!r.server.alive() || s.lostTime > 0 || s.surveys > quickSurveys || len(s.requests) > 1, "su is not given the occasion to KILL the server")
+				s.require(!r.server.alive() || s.lostTime > 0 || s.snapshots > quickSnapshots || len(s.requests) > 1, "su is not given the occasion to KILL the server")
 				s.deliver(r.server, syscall.SIGKILL)
 			})
 		}, term, interrupt)
@@ -243,7 +243,7 @@ func (s *sim) addCompany(script *task) {
 	}
 }
 
-// hop replaces a process by its child, which a survey that is under way can miss.
+// hop replaces a process by its child, which a snapshot that is under way can miss.
 func (s *sim) hop(t *task, times int) {
 	s.later(t, s.upTo(40*time.Millisecond), func() {
 		next := s.fork(t, t.run, t.Name)
@@ -259,12 +259,12 @@ func (s *sim) nest(r *run) {
 	t := r.command
 	t.exec("candor")
 	s.serve(s.fork(t, r, "db"))
-	var news []machine.Event
+	var events []machine.Event
 	r.report = func(event machine.Event) {
-		news = append(news, event)
+		events = append(events, event)
 		s.answer(func() {
-			event := news[0]
-			news = news[1:]
+			event := events[0]
+			events = events[1:]
 			if t.alive() {
 				s.step(event)
 			}

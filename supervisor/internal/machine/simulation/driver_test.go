@@ -14,13 +14,13 @@ var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // driver does what the supervisor's loop does, with every answer late by a time of its own.
 type driver struct {
-	machine   *machine.Machine
-	runs      []*run // the latest of each program, or nil
-	wake      time.Time
-	childless bool
-	steps     int
-	surveys   int
-	surveyed  bool // the present step began with a survey's answer
+	machine       *machine.Machine
+	runs          []*run // the latest of each program, or nil
+	wake          time.Time
+	childless     bool
+	steps         int
+	snapshots     int
+	afterSnapshot bool // the present step began with a snapshot's answer
 
 	slowness    time.Duration // the longest that an answer usually takes
 	pausedUntil time.Duration // candor gets no CPU until then, while its programs do
@@ -38,7 +38,7 @@ type run struct {
 	serving           bool
 	flushing          bool
 	interrupted       bool // the server has had an INT, from anyone
-	killedUnseen      bool // the server got KILL before any survey could have shown it
+	killedUnseen      bool // the server got KILL before any snapshot could have shown it
 	askedToStop       bool // the server has had a stop signal, from anyone
 	statusLost        bool // candor could not read a server's status
 	managerStops      bool
@@ -80,14 +80,14 @@ func (s *sim) step(event machine.Event) {
 	now := epoch.Add(s.now)
 	effects, changed := s.machine.Step(now, event)
 	if _, tick := event.(machine.Tick); tick && s.now > 0 && (s.wake.IsZero() || s.wake.After(now)) {
-		s.require(!slices.ContainsFunc(effects, isNoSurvey), "the machine announces each of its deadlines")
+		s.require(!slices.ContainsFunc(effects, isNotTakeSnapshot), "the machine announces each of its deadlines")
 	}
 	var spawned []machine.Event
 	for _, effect := range effects {
 		if send, ok := effect.(machine.Send); ok && s.tracing {
 			s.say("   send %s to %d", signals.Name(send.Signal), send.To)
 		}
-		s.surveyed = isSurveyed(event)
+		s.afterSnapshot = isSnapshotTaken(event)
 		if s.firstBoot != nil {
 			s.judgeFirstBoot(effect)
 		} else {
@@ -113,14 +113,14 @@ func (s *sim) step(event machine.Event) {
 	}
 }
 
-func isSurveyed(event machine.Event) bool {
-	_, surveyed := event.(machine.SnapshotTaken)
-	return surveyed
+func isSnapshotTaken(event machine.Event) bool {
+	_, taken := event.(machine.SnapshotTaken)
+	return taken
 }
 
-func isNoSurvey(effect machine.Effect) bool {
-	_, survey := effect.(machine.TakeSnapshot)
-	return !survey
+func isNotTakeSnapshot(effect machine.Effect) bool {
+	_, snapshot := effect.(machine.TakeSnapshot)
+	return !snapshot
 }
 
 func (s *sim) trace(event machine.Event) {
@@ -145,7 +145,7 @@ func (s *sim) perform(effect machine.Effect) machine.Event {
 			s.deliver(t, e.Signal)
 		}
 	case machine.TakeSnapshot:
-		s.startSurvey(e)
+		s.startSnapshot(e)
 	case machine.WatchServer:
 		s.watchServer(s.runs[e.Run.Program], e.PID)
 	case machine.Follow:
@@ -209,31 +209,31 @@ func (s *sim) check(r *run) {
 	})
 }
 
-// startSurvey lists the processes, reads them a little later, and delivers the result later still.
-// After many surveys they become slow, or the waiting in long stops would be most of the work.
-func (s *sim) startSurvey(query machine.TakeSnapshot) {
-	s.surveys++
+// startSnapshot lists the processes, reads them a little later, and delivers the result later still.
+// After many snapshots they become slow, or the waiting in long stops would be most of the work.
+func (s *sim) startSnapshot(query machine.TakeSnapshot) {
+	s.snapshots++
 	delay := max(s.upTo(s.slowness), s.procHangs-s.now)
-	if s.surveys > quickSurveys && s.oneIn(2) {
-		delay += slowSurvey
+	if s.snapshots > quickSnapshots && s.oneIn(2) {
+		delay += slowSnapshot
 	}
 	s.after(delay, func() {
-		listed, sights := slices.Clone(s.tasks), s.sights(query.Runs)
+		listed, runFacts := slices.Clone(s.tasks), s.runFacts(query.Runs)
 		s.after(s.upTo(s.slowness), func() {
-			seen, readAt := s.survey(listed, query.SnapshotQuery), s.now
+			seen, readAt := s.snapshot(listed, query.SnapshotQuery), s.now
 			s.answer(func() {
 				for i, p := range seen.Processes {
 					if p.Age > 0 {
 						seen.Processes[i].Age += s.now - readAt
 					}
 				}
-				s.step(machine.SnapshotTaken{Snapshot: seen, Runs: sights})
+				s.step(machine.SnapshotTaken{Snapshot: seen, Runs: runFacts})
 			})
 		})
 	})
 }
 
-const quickSurveys, slowSurvey = 60, 2 * time.Second
+const quickSnapshots, slowSnapshot = 60, 2 * time.Second
 
 func (s *sim) reap() {
 	for s.finish == nil {
@@ -256,26 +256,26 @@ func (s *sim) reap() {
 	}
 }
 
-func (s *sim) sights(queries []machine.RunQuery) map[machine.RunID]machine.RunSight {
+func (s *sim) runFacts(queries []machine.RunQuery) map[machine.RunID]machine.RunSight {
 	if queries == nil {
 		return nil
 	}
-	sights := map[machine.RunID]machine.RunSight{}
+	runFacts := map[machine.RunID]machine.RunSight{}
 	for _, query := range queries {
 		r := s.runs[query.Run.Program]
-		var sight machine.RunSight
+		var facts machine.RunSight
 		if query.Written && s.firstBoot.written {
-			sight.WrittenDir = "/data"
+			facts.WrittenDir = "/data"
 		}
 		if query.PIDFile {
-			sight.PIDFile = r.pidFile
+			facts.PIDFile = r.pidFile
 		}
 		if query.Reach && r.serving && r.server.alive() {
-			sight.Reach = r.Reach
+			facts.Reach = r.Reach
 		}
-		sights[query.Run] = sight
+		runFacts[query.Run] = facts
 	}
-	return sights
+	return runFacts
 }
 
 // follow may come too late for the process, whose status is then lost on any kernel.

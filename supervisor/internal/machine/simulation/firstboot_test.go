@@ -129,7 +129,7 @@ func (s *sim) judgeFirstBoot(effect machine.Effect) {
 		for _, t := range s.reached(e.To) {
 			t.had = append(t.had, e.Signal)
 		}
-		// No look can show what began after it, and a stop takes a look of its own before it signals.
+		// No snapshot can show what began after it, and a stop takes a snapshot of its own before it signals.
 		unseen := !boot.written || s.now-boot.begunAt < 100*time.Millisecond+8*s.slowness
 		boot.signalledEarly = boot.signalledEarly || unseen
 		s.require(unseen || boot.finished || boot.impatient || !s.runs[0].command.alive(), "no signal cuts a set-up short")
@@ -146,6 +146,6 @@ func (s *sim) judgeFirstBoot(effect machine.Effect) {
 }
 
 func (s *sim) judgeFirstBootsEnd() {
-	absorbedUnseen := s.finish == nil && s.surveys > quickSurveys && len(s.runs[0].command.absorbed) > 0 // Surveys were too slow to show that it went to a script.
+	absorbedUnseen := s.finish == nil && s.snapshots > quickSnapshots && len(s.runs[0].command.absorbed) > 0 // Snapshots were too slow to show that it went to a script.
 	s.require(s.finish != nil || absorbedUnseen, "a stop in a first boot ends")
 }

@@ -160,8 +160,8 @@ func (s *sim) reached(to model.PID) (list []*task) {
 	return list
 }
 
-// survey reads those of the listed processes that are still there, as /proc is read: the list is older than the reading.
-func (s *sim) survey(listed []*task, query model.SnapshotQuery) (seen model.Snapshot) {
+// snapshot reads those of the listed processes that are still there, as /proc is read: the list is older than the reading.
+func (s *sim) snapshot(listed []*task, query model.SnapshotQuery) (seen model.Snapshot) {
 	seen.NoProc = s.blind
 	for _, t := range listed {
 		root, visible := t, slices.Contains(s.tasks, t)

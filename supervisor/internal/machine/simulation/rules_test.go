@@ -19,7 +19,7 @@ type history struct {
 	requests        []syscall.Signal
 	unanswered      int
 	lostTime        time.Duration // in pauses and hangs, for which no bound can hold
-	signalledUnseen bool          // a signal has gone out with no look at its recipient
+	signalledUnseen bool          // a signal has gone out with no snapshot of its recipient
 	joined          bool          // the request has come during a stop with another signal
 	procHung        bool
 	somethingStuck  bool
@@ -38,7 +38,7 @@ type account struct {
 // The figures that the manual promises.
 const (
 	ownStopTimeout = 5 * time.Minute
-	helpersTurn    = 5 * time.Second
+	nonMainTimeout = 5 * time.Second
 	wrappersTurn   = 5 * time.Second
 )
 
@@ -86,13 +86,13 @@ func (s *sim) judgeOverlap(program int) {
 func (s *sim) judgeSend(e machine.Send) {
 	s.require(e.To > 1 || e.To < -1, "no signal goes to everyone")
 	s.require(!slices.Contains(s.reused, e.To), "no signal goes to a pid that has been reaped")
-	s.signalledUnseen = s.signalledUnseen || !s.surveyed && e.Signal != syscall.SIGHUP
+	s.signalledUnseen = s.signalledUnseen || !s.afterSnapshot && e.Signal != syscall.SIGHUP
 	for _, t := range s.reached(e.To) {
 		stopSignal := e.Signal == term || e.Signal == interrupt
 		if e.Signal == syscall.SIGKILL {
 			s.judgeKill(t)
 		} else if t == t.run.server && stopSignal && len(s.requests) < 2 && s.sighted() && t.run.Wrapper != execs && (t.run.respawned == 0 || !t.run.cfg.SignalGroup) {
-			// A long pause makes a survey seem hung, and a run that is ended blind leaves its processes to the final sweep.
+			// A long pause makes a snapshot seem hung, and a run that is ended blind leaves its processes to the final sweep.
 			leftToTheSweep := t.run.released && s.lostTime > 0
 			s.require(!slices.Contains(t.had, e.Signal) || leftToTheSweep, "a server gets each stop signal once")
 			s.require(!s.calm || !t.run.draining || len(t.run.cfg.Stop.Steps) > 1 || t.run.cfg.SignalGroup || s.joined, "no drain is cut short")
@@ -160,11 +160,11 @@ func (s *sim) judgeEnding(e machine.Ended) {
 }
 
 // mayFailThoughCalm is true where the settings themselves make a failure of it, or
-// where a survey took so long that su had to be signalled, as any other init would.
+// where a snapshot took so long that su had to be signalled, as any other init would.
 func (s *sim) mayFailThoughCalm(r *run) bool {
 	liveBeforeReady := len(r.cfg.Checks) > 0 && !r.cfg.HasReadyChecks()
 	return liveBeforeReady && r.ending.Reason == exitcode.Unhealthy || s.blind && r.cfg.PIDFile != "" ||
-		r.Wrapper == su && s.surveys > quickSurveys && len(r.command.had) > 0
+		r.Wrapper == su && s.snapshots > quickSnapshots && len(r.command.had) > 0
 }
 
 // serverFailedInSight reports whether a run's server has failed in a way that candor is bound to notice.
@@ -221,22 +221,22 @@ func (s *sim) awaitTurn(program int) {
 func (s *sim) awaitSignal(r *run, since time.Duration) {
 	bound := time.Second + s.lostTime
 	if len(s.runs) > 1 {
-		bound += helpersTurn
+		bound += nonMainTimeout
 	}
 	if r.cfg.Stop.PreStop != nil {
 		bound += r.cfg.Stop.PreStopTimeout
 	}
 	if len(r.cfg.Server.Names) > 0 {
-		bound += 2 * slowSurvey // Only a survey can show who is to get the signal.
+		bound += 2 * slowSnapshot // Only a snapshot can show who is to get the signal.
 	}
 	if r.released {
 		s.awaitTurn(r.id.Program - 1)
 		return
 	}
 	if s.follows(r.cfg) && r.Wrapper != nests {
-		// A wrapper may go first, and surveys may be slow. Whoever signals the server, it has to come.
-		if server := r.server; server.alive() && s.sighted() && s.now-max(since, server.born) > bound+wrappersTurn+4*slowSurvey {
-			s.require(r.askedToStop || len(server.had)+len(server.pending) > 0 || r.draining && (r.command.alive() || s.now-r.command.died < 4*slowSurvey+s.lostTime) || s.mayKeepTheSignal(r) || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
+		// A wrapper may go first, and snapshots may be slow. Whoever signals the server, it has to come.
+		if server := r.server; server.alive() && s.sighted() && s.now-max(since, server.born) > bound+wrappersTurn+4*slowSnapshot {
+			s.require(r.askedToStop || len(server.had)+len(server.pending) > 0 || r.draining && (r.command.alive() || s.now-r.command.died < 4*slowSnapshot+s.lostTime) || s.mayKeepTheSignal(r) || r.Wrapper == execs && s.signalledUnseen, "a stop request reaches the server behind its wrapper in time")
 		}
 	} else if main := r.command; s.now-since > bound && main.alive() && r.cfg.PIDFile == "" {
 		want := s.requests[0]
@@ -253,7 +253,7 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 			want = main.had[0] // The request has joined a stop of leftovers, which may be past its first step.
 		}
 		s.require(slices.Contains(main.had, want) || slices.Contains(main.had, syscall.SIGKILL) || want == term && len(main.absorbed) > 0 && len(main.had) > 0 ||
-			slices.Contains(main.absorbed, want) && (len(main.had) > 0 || s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSurvey),
+			slices.Contains(main.absorbed, want) && (len(main.had) > 0 || s.mayHaveSignalledUnseen() || s.now-since < bound+2*slowSnapshot),
 			"a stop request reaches the database in time")
 	}
 	s.after(2*time.Second, func() { s.awaitSignal(r, since) })
@@ -261,7 +261,7 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 
 // mayKeepTheSignal is true while a server that a second TERM could harm is left to a wrapper that has had one.
 func (s *sim) mayKeepTheSignal(r *run) bool {
-	recent := r.command.alive() || s.now-r.command.died < r.cfg.Stop.LeftoverTimeout+s.lostTime+4*slowSurvey
+	recent := r.command.alive() || s.now-r.command.died < r.cfg.Stop.LeftoverTimeout+s.lostTime+4*slowSnapshot
 	return !r.cfg.Stop.Repeatable && recent && r.command.Caught.Has(term) && len(r.command.had) > 0 && r.server != r.command
 }
 

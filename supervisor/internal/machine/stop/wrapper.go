@@ -70,7 +70,9 @@ func (s *Stop) awaitsTurn(wrapper model.Process) bool {
 }
 
 func (s *Stop) beginTurn(wrapper model.Process, tree []model.Process) {
-	s.turn = wrapperTurn{wrapper: wrapper.PID, isShell: wrapper.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true, frozenSu: s.turn.frozenSu}
+	s.turn = wrapperTurn{
+		wrapper: wrapper.PID, isShell: wrapper.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true, frozenSu: s.turn.frozenSu,
+	}
 	s.signalledAt = time.Time{} // Commands that began after an earlier wrapper's signal are not this wrapper's work.
 	s.updateRecipients(tree)
 	s.sendOnce(wrapper, syscall.SIGTERM)
@@ -92,10 +94,10 @@ func (s *Stop) turnContinues(snapshot model.Snapshot, serverShuttingDown bool) b
 	}
 	busy := snapshot.TimedOut
 	for _, wrapper := range s.processes.Wrappers {
-		isItsWork := func(p model.Process) bool {
+		isWrappersWork := func(p model.Process) bool {
 			return p.Parent == wrapper.PID && s.isNewCommand(p) && (!serverShuttingDown || !p.OnlyWaits())
 		}
-		if !slices.ContainsFunc(snapshot.Processes, isItsWork) {
+		if !slices.ContainsFunc(snapshot.Processes, isWrappersWork) {
 			continue
 		}
 		busy = true
