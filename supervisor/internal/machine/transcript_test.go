@@ -56,7 +56,7 @@ type player struct {
 	t    *testing.T
 	cfg  *model.Config
 	out  strings.Builder
-	read *SnapshotTaken // what a hung survey has seen, and will tell
+	read *SnapshotTaken // what a hung snapshot has seen, and will tell
 }
 
 func (p *player) do(verb string, args []string) {
@@ -154,7 +154,7 @@ func (p *player) do(verb string, args []string) {
 		p.read = nil
 		p.step(read)
 	case "proc-reads":
-		p.read = new(p.survey(TakeSnapshot{SnapshotQuery: model.SnapshotQuery{Usage: true}}))
+		p.read = new(p.snapshot(TakeSnapshot{SnapshotQuery: model.SnapshotQuery{Usage: true}}))
 	case "data-is-written":
 		p.written = true
 	case "output-ends-fatally":
@@ -170,7 +170,7 @@ func (p *player) do(verb string, args []string) {
 	case "new-kernel":
 		p.newKernel = true
 	case "on-kubernetes":
-		p.machine.world.Kubernetes, p.machine.programs[0].run.world.Kubernetes = true, true
+		p.machine.env.Kubernetes, p.machine.programs[0].run.env.Kubernetes = true, true
 	case "message-has":
 		p.say("%t", strings.Contains(p.finish.Message, strings.Join(args, " ")))
 	case "routes":
