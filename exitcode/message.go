@@ -25,7 +25,7 @@ type Story struct {
 // WithStory returns the ending with another story, and the message for that.
 func (e Ending) WithStory(s Story) Ending {
 	e.Story = s
-	e.Message = text.Line("candor: "+string(e.Reason)+": "+s.Event+"."+s.Notes, maxStory) + text.ExitCode(e.Code, e.Unmapped())
+	e.Message = text.SafeLine("candor: "+string(e.Reason)+": "+s.Event+"."+s.Notes, maxStory) + text.ExitCodeSentence(e.Code, e.Unmapped())
 	return e
 }
 

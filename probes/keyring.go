@@ -36,7 +36,7 @@ const (
 // This type is for candor's own use, and may change in any release.
 type Keyring struct {
 	// Server is how the checked server was started. If it is nil, the server may be anyone's, and is sent none of the image's accounts.
-	Server *ProgramKeyring
+	Server *Launch
 	// DataDir is the server's data directory, where the official image keeps the password of its healthcheck account.
 	DataDir string
 

@@ -12,17 +12,17 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// ProgramKeyring is the arguments, environment and working directory with which a server was started. Any of them may be empty.
+// Launch is the arguments, environment and working directory with which a server was started. Any of them may be empty.
 // They yield the role or password that an image has given its server, so that a check needs no setting of its own.
 //
 // This type is for candor's own use, and may change in any release.
-type ProgramKeyring struct {
+type Launch struct {
 	Args, Environ []string
 	Dir           string
 }
 
 // Userinfo returns the login for a check with that URL scheme, or nil if there is none.
-func (p ProgramKeyring) Userinfo(scheme string) *url.Userinfo {
+func (p Launch) Userinfo(scheme string) *url.Userinfo {
 	switch strings.TrimSuffix(scheme, "+unix") {
 	case "postgres":
 		return url.User(p.postgresRole())
@@ -35,10 +35,10 @@ func (p ProgramKeyring) Userinfo(scheme string) *url.Userinfo {
 }
 
 // postgresRole returns the only role that the official image creates. The server logs each attempt with a role that does not exist.
-func (p ProgramKeyring) postgresRole() string { return cmp.Or(p.variable("POSTGRES_USER"), "postgres") }
+func (p Launch) postgresRole() string { return cmp.Or(p.variable("POSTGRES_USER"), "postgres") }
 
 // redisPassword returns the password of Redis's default user, or "". It tries the most reliable source first.
-func (p ProgramKeyring) redisPassword() string {
+func (p Launch) redisPassword() string {
 	inEnvironment := p.variable("REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD")
 	if password := cmp.Or(requirepassInArgs(p.Args), inEnvironment); password != "" {
 		return password
@@ -76,7 +76,7 @@ func requirepassInArgs(args []string) (password string) {
 }
 
 // requirepassInFile returns the value of the last requirepass line of a Redis configuration file, following includes to that depth.
-func (p ProgramKeyring) requirepassInFile(path string, depth int) (password string) {
+func (p Launch) requirepassInFile(path string, depth int) (password string) {
 	for line := range strings.Lines(p.readFile(path)) {
 		words, _ := text.SplitWords(line)
 		switch {
@@ -92,7 +92,7 @@ func (p ProgramKeyring) requirepassInFile(path string, depth int) (password stri
 
 // variable returns the value of the first of these variables that is set. As in the
 // official images, NAME_FILE may name a file that contains the value instead.
-func (p ProgramKeyring) variable(names ...string) string {
+func (p Launch) variable(names ...string) string {
 	for _, name := range names {
 		value := model.Getenv(p.Environ, name)
 		if value == "" {
@@ -108,7 +108,7 @@ func (p ProgramKeyring) variable(names ...string) string {
 }
 
 // readFile returns a regular file's content, or "". Reading a pipe would block, and would take the content away from the image's script.
-func (p ProgramKeyring) readFile(path string) string {
+func (p Launch) readFile(path string) string {
 	const maxSize = 1 << 20 // keeps a wrong path from costing memory
 	if path == "" {
 		return ""

@@ -33,22 +33,22 @@ func TestRedisPassword(t *testing.T) {
 		"an included file":             {"redis-server|" + dir + "/include.conf", "", "two words"},
 		"a file that includes itself":  {"redis-server|loop.conf", "", ""},
 	} {
-		assert.Equal(t, c.want, ProgramKeyring{strings.Split(c.args, "|"), []string{c.variable}, dir}.redisPassword(), name)
+		assert.Equal(t, c.want, Launch{strings.Split(c.args, "|"), []string{c.variable}, dir}.redisPassword(), name)
 	}
 }
 
 func FuzzRedisPassword(f *testing.F) {
 	f.Add(`redis-server --requirepass "${A}" 'b`)
 	f.Fuzz(func(t *testing.T, text string) {
-		ProgramKeyring{Args: []string{"sh", "-c", text}, Environ: []string{"REDIS_ARGS=" + text}}.redisPassword()
-		require.Equal(t, text, ProgramKeyring{Args: []string{"--requirepass", text}}.redisPassword())
+		Launch{Args: []string{"sh", "-c", text}, Environ: []string{"REDIS_ARGS=" + text}}.redisPassword()
+		require.Equal(t, text, Launch{Args: []string{"--requirepass", text}}.redisPassword())
 	})
 }
 
 func TestAKeyringGivesEachAccountOnce(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, ".my-healthcheck.cnf"), []byte("[mariadb-client]\nuser=healthcheck\npassword=\"a;$b\n"), 0o600))
-	own := &ProgramKeyring{Environ: []string{"MYSQL_ROOT_PASSWORD=secret"}}
+	own := &Launch{Environ: []string{"MYSQL_ROOT_PASSWORD=secret"}}
 	all := func(k Keyring, onThisMachine, atUnixSocket bool) (list []account) {
 		for ; k.current(onThisMachine, atUnixSocket).user != ""; k.dropCurrent() {
 			list = append(list, k.current(onThisMachine, atUnixSocket))

@@ -68,12 +68,12 @@ func Parse(spec string) (Check, error) {
 		}
 		c.user, c.password = u.User.Username(), password
 		if u.User == nil {
-			c.localPassword = ProgramKeyring{Environ: os.Environ()}.redisPassword()
+			c.localPassword = Launch{Environ: os.Environ()}.redisPassword()
 		}
 	case "postgres":
 		c.user = u.User.Username()
 		if c.user == "" {
-			c.user = ProgramKeyring{Environ: os.Environ()}.postgresRole()
+			c.user = Launch{Environ: os.Environ()}.postgresRole()
 		}
 		c.path = cmp.Or(strings.TrimPrefix(u.Path, "/"), "postgres")
 		c.name += strings.TrimSuffix(u.EscapedPath(), "/")

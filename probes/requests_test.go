@@ -117,7 +117,7 @@ func FuzzMariaDBLogin(f *testing.F) {
 			io.Reader
 			io.Writer
 		}{strings.NewReader(reply), &sent})
-		w.remote, w.keyring = netip.IPv6Loopback(), &Keyring{Server: &ProgramKeyring{Environ: []string{"MYSQL_ROOT_PASSWORD=" + password}}}
+		w.remote, w.keyring = netip.IPv6Loopback(), &Keyring{Server: &Launch{Environ: []string{"MYSQL_ROOT_PASSWORD=" + password}}}
 		result, _ := askMySQL(w, Check{})
 		require.NotContains(t, sent.String()+result.Detail, password)
 	})

@@ -39,7 +39,7 @@ func (l *loop) addCheck(e machine.AddCheck) {
 	}
 	program, checker := *r.cfg, l.newChecker(r)
 	program.Checks = []model.Check{e.Check}
-	checker.Program, checker.Own.Search = &program, check.Running(e.Database, r.command.Args, r.command.Env, l.otherProgramPIDs(r))
+	checker.Program, checker.OwnServer.Locator = &program, check.NewLocatorAfterStart(e.Database, r.command.Args, r.command.Env, l.otherProgramPIDs(r))
 	checker.Report = func(_ int, result model.CheckResult) {
 		l.postEvent(machine.Checked{Run: r.id, Check: e.Index, Result: result})
 	}
@@ -55,9 +55,9 @@ func (l *loop) newChecker(r *run) *check.Checker {
 	}
 	checker := &check.Checker{
 		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
-		Own: check.OwnServer{
-			Search: r.checkLocator.Fresh(), Command: r.commandPID,
-			Started: probes.ProgramKeyring{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
+		OwnServer: check.OwnServer{
+			Locator: r.checkLocator.CloneUnsearched(), Command: r.commandPID,
+			Launch: probes.Launch{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
 		Report: func(index int, result model.CheckResult) {
 			r.shutdown.verifySources(result.State == model.Serving && !r.cfg.Checks[index].Kind.OfVolume())
@@ -69,7 +69,7 @@ func (l *loop) newChecker(r *run) *check.Checker {
 			return l.runHelper(ctx, execCheck, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
 		},
 		Activity: func() string {
-			activity := linux.Activity(activityRoot, l.cgroup.Throttled)
+			activity := linux.SampleActivity(activityRoot, l.cgroup.ThrottledPeriods)
 			r.activity.Store(&activity)
 			return string(activity)
 		},
@@ -78,7 +78,7 @@ func (l *loop) newChecker(r *run) *check.Checker {
 	}
 	// An outer candor answers probes from this candor's last report, so under one no check can wait to be asked for.
 	if l.outer == nil {
-		checker.AwaitAsker = l.awaitCheckDemand
+		checker.AwaitDemand = l.awaitCheckDemand
 	}
 	return checker
 }

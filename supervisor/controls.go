@@ -27,7 +27,7 @@ func (c controls) Log(level model.Level, program, text string) {
 	c.loop.log.Print(level, program, text)
 }
 
-func (c controls) Announce(level model.Level, text string) { c.loop.log.Announce(level, text) }
+func (c controls) Announce(level model.Level, text string) { c.loop.log.PrintAlways(level, text) }
 
 func (c controls) SetLogLevel(level model.Level) { c.loop.log.SetLevel(level) }
 
@@ -67,7 +67,7 @@ func (c controls) Remove(ctx context.Context, names []string) error {
 
 // frontendCommand returns an error if a command was not carried out. As with supervisorctl, a stop that was not clean is no error.
 func (c controls) frontendCommand(ctx context.Context, command machine.AdminCommand) error {
-	if err := c.loop.outer.Consult(command.Verb, command.Program); err != nil {
+	if err := c.loop.outer.PrepareCommand(command.Verb, command.Program); err != nil {
 		c.Log(model.Error, command.Program, err.Error())
 		return err
 	}
@@ -136,7 +136,7 @@ func (a *adminCommands) sendReplies() {
 func (c controls) Answer(ctx context.Context, request control.Request) control.Response {
 	switch {
 	case request.Probe != "":
-		return control.Response{Problem: strings.Join(c.loop.shared.AnswerProbe(request.Probe), "\n")}
+		return control.Response{Error: strings.Join(c.loop.shared.AnswerProbe(request.Probe), "\n")}
 	case request.Verb != "":
 		return c.answerCommand(ctx, request)
 	}
@@ -153,23 +153,23 @@ func (c controls) answerCommand(ctx context.Context, request control.Request) co
 	var innerPID int
 	var names []string
 	if !l.call(func() { innerPID, names = l.inner.pid, l.programs.mainNames() }) {
-		return control.Response{Problem: containerEnding}
+		return control.Response{Error: containerEnding}
 	}
 	switch {
 	case innerPID != 0:
 		l.preStopForInner(request)
-		return control.Response{Nested: innerPID, Problem: l.admitForInner(request)}
+		return control.Response{NestedPID: innerPID, Error: l.admitForInner(request)}
 	case request.Program != "":
 		names = []string{request.Program}
 	case names == nil:
-		return control.Response{Problem: "no program is main; name one from candor status"}
+		return control.Response{Error: "no program is main; name one from candor status"}
 	case request.Verb == model.VerbHold:
 		slices.Reverse(names)
 	}
 	// The work goes on if the client leaves, or a Ctrl-C would leave some programs held and some not.
 	outcome := make(chan control.Response, 1)
 	l.background.Go(func() {
-		response := control.Response{Problem: internalError}
+		response := control.Response{Error: internalError}
 		defer func() { outcome <- response }()
 		response = c.executeEach(names, request)
 	})
@@ -177,7 +177,7 @@ func (c controls) answerCommand(ctx context.Context, request control.Request) co
 	case response := <-outcome:
 		return response
 	case <-ctx.Done():
-		return control.Response{Problem: "the client did not wait for the outcome"}
+		return control.Response{Error: "the client did not wait for the outcome"}
 	}
 }
 
@@ -197,6 +197,6 @@ func (c controls) executeEach(names []string, request control.Request) (response
 			problems = append(problems, fmt.Sprintf("the %s of %s was carried out, but its stop was not clean: %s", request.Verb, name, failure))
 		}
 	}
-	response.Problem = strings.Join(problems, "\n")
+	response.Error = strings.Join(problems, "\n")
 	return response
 }

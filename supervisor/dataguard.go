@@ -78,15 +78,15 @@ func (l *loop) recallDataState(r *run, empty bool) (model.DataState, error) {
 
 // awaitHistory waits for the saved history to be loaded. It runs off the loop.
 func (l *loop) awaitHistory(ctx context.Context, timeout time.Duration) {
-	var clock background.Clock
-	clock.SetAlarm(clock.Now().Add(timeout))
-	background.AwaitUnpaused(ctx, &clock, l.recorder.LoadDone())
+	var clock background.PauseAwareClock
+	clock.SetDeadline(clock.Now().Add(timeout))
+	background.ReceiveBeforeDeadline(ctx, &clock, l.recorder.LoadDone())
 }
 
 // awaitHistoryBlocked says why a start is blocked, and waits up to --lock-timeout for the saved history. It runs off the loop.
 func (l *loop) awaitHistoryBlocked(r *run, why string) {
 	timeout := r.cfg.Data.LockTimeout
-	l.postEvent(machine.Blocked{Run: r.id, Detail: why + "; waiting up to " + text.Duration(timeout) + " (--lock-timeout)"})
+	l.postEvent(machine.StartBlocked{Run: r.id, Detail: why + "; waiting up to " + text.Duration(timeout) + " (--lock-timeout)"})
 	l.awaitHistory(r.ctx, timeout)
 }
 
@@ -140,7 +140,7 @@ func (l *loop) recordDataAtExit() {
 			continue
 		}
 		hasData := false
-		if l.background.Within(volumeTimeout, func() { _, hasData = r.guard.Inspect(true) }) && hasData {
+		if l.background.RunWithTimeout(volumeTimeout, func() { _, hasData = r.guard.Inspect(true) }) && hasData {
 			l.recorder.SetDataState(dir, model.DataFilled)
 		}
 	}

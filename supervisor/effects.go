@@ -29,8 +29,8 @@ func (l *loop) submit(effect machine.Effect) {
 // isUrgent reports whether an effect acts on processes or serves a stop, and so must not wait for a volume that may hang.
 func isUrgent(effect machine.Effect) bool {
 	switch effect.(type) {
-	case machine.Send, machine.Suspend, machine.TakeSnapshot, machine.RunHook, machine.KillHook,
-		machine.EndChecks, machine.WatchServer, machine.Spawn, machine.Follow, machine.Admit, machine.AddCheck:
+	case machine.Send, machine.Suspend, machine.TakeSnapshot, machine.RunPreStop, machine.KillPreStop,
+		machine.EndChecks, machine.WatchServer, machine.Spawn, machine.WatchExit, machine.ValidateDataDir, machine.AddCheck:
 		return true
 	}
 	return false
@@ -47,9 +47,9 @@ func (l *loop) perform(effect machine.Effect) {
 		l.beginRun(e.Run)
 	case machine.Spawn:
 		l.spawn(l.programs.of(e.Run))
-	case machine.Follow:
+	case machine.WatchExit:
 		l.follow(e)
-	case machine.Admit:
+	case machine.ValidateDataDir:
 		l.admitRunningServer(e)
 	case machine.AddCheck:
 		l.addCheck(e)
@@ -60,9 +60,9 @@ func (l *loop) perform(effect machine.Effect) {
 		}
 	case machine.WatchServer:
 		l.watchStoppingServer(e)
-	case machine.RunHook:
+	case machine.RunPreStop:
 		l.beginPreStop(l.programs.of(e.Run).run)
-	case machine.KillHook:
+	case machine.KillPreStop:
 		l.shared.Errors[model.PreStopErrors].Add(1)
 		l.programs.of(e.Run).run.cancelPreStop()
 	case machine.Release:
@@ -88,9 +88,9 @@ func (l *loop) perform(effect machine.Effect) {
 		l.terminationLog.Stopping(l.programs.describe(), e.Detail, e.Requested)
 	case machine.Ended:
 		l.diagnose(e)
-	case machine.Added:
+	case machine.ProgramAdded:
 		l.addProgram(e)
-	case machine.Removed:
+	case machine.ProgramRemoved:
 		l.removeProgram(e)
 	case machine.Finish:
 		l.verdict = &e.Ending
@@ -104,7 +104,7 @@ func (l *loop) recordStart(e machine.Started) {
 		Main:  p.Main,
 		First: e.First && !l.removedAfterRunning[p.Name],
 	}
-	l.outer.Report(control.Report{Started: &start})
+	l.outer.Send(control.Report{Started: &start})
 	l.recorder.Started(start)
 }
 

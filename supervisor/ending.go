@@ -27,7 +27,7 @@ func (l *loop) diagnose(e machine.Ended) {
 		l.recordEnding(e, diagnosis) // No process ran.
 		return
 	}
-	evidence, reason, diedAt := &r.evidence, e.Ending.Reason, l.clock.Wall(e.DiedAt)
+	evidence, reason, diedAt := &r.evidence, e.Ending.Reason, l.clock.WallTime(e.DiedAt)
 	death := evidence.deathOf(e, diedAt)
 	diagnosis.RefusedStop = reason.Failure() && evidence.refusedStop
 	if record.EndedByItself(reason) {
@@ -36,7 +36,7 @@ func (l *loop) diagnose(e machine.Ended) {
 	hasFiles := evidence.serverLog != nil || evidence.inferredLog != "" || evidence.dataDir.Path() != ""
 	if r.output == nil && (!reason.Failure() || !hasFiles) {
 		if record.EndedByItself(reason) {
-			found := evidence.signs.Read(nil, death)
+			found := evidence.signs.FindCause(nil, death)
 			diagnosis.Cause, diagnosis.Advice = found.Cause, found.Advice
 		}
 		l.recordEnding(e, diagnosis)
@@ -55,14 +55,14 @@ func (l *loop) diagnose(e machine.Ended) {
 }
 
 // findCause fills in a failure's diagnosis from the run's output, its log file and its volume. It runs off the loop.
-func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, death database.Death, inferredLog *datadir.ServerLog) {
+func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, death database.Failure, inferredLog *datadir.ServerLog) {
 	lines := r.output.lines(time.Time{})
 	disk := r.evidence.readDisk(inferredLog)
 	lines = append(lines, disk.logLines...)
 	slices.SortStableFunc(lines, func(a, b database.LogLine) int { return a.At.Compare(b.At) })
 	quoter := l.newQuoter(r)
 	d.LastLines = quoter.Secrets.LastLines(lines)
-	found := r.evidence.signs.Read(lines, death)
+	found := r.evidence.signs.FindCause(lines, death)
 	if reason == exitcode.OOM && found.Cause != model.HeapExhausted {
 		return // The kernel's OOM kill is the whole explanation.
 	}
@@ -90,7 +90,7 @@ type diskEvidence struct {
 
 // readDisk returns the zero value if the volume hangs. It runs off the loop.
 func (e *runEvidence) readDisk(inferredLog *datadir.ServerLog) diskEvidence {
-	disk, _ := background.Within(&e.dataDir.Patient, volumeTimeout, func() (disk diskEvidence) {
+	disk, _ := background.CallWithTimeout(&e.dataDir.Reader, volumeTimeout, func() (disk diskEvidence) {
 		disk.volume = datadir.ReadVolume(e.dataDir.Path())
 		if e.serverLog != nil {
 			disk.logLines = e.serverLog.Lines()
@@ -140,7 +140,7 @@ func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
 		l.relayedLines = diagnosis.LastLines
 	} else {
 		end := model.ProgramEnd{Record: l.newEndingRecord(e, diagnosis, last), Last: last}
-		l.outer.Report(control.Report{Ended: &end})
+		l.outer.Send(control.Report{Ended: &end})
 		l.recorder.Ended(end)
 	}
 	ending := l.recorder.RecordOf(e.Ending)
@@ -149,7 +149,7 @@ func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
 	p.failedToStart = ending.Reason.Failure() && (e.NeverReady || ending.NeverReady || e.DiedAt.IsZero()) && !isClient
 	// The last ending of the only program is left to loop.finalize, which logs it as candor's last line.
 	if !last || l.programs.only() == nil {
-		l.log.Ending(logLevelOf(ending.Reason), p.cfg.Name, ending.Ending, e.Next)
+		l.log.PrintEnding(logLevelOf(ending.Reason), p.cfg.Name, ending.Ending, e.Next)
 	}
 }
 
@@ -159,7 +159,7 @@ func (l *loop) newEndingRecord(e machine.Ended, d record.Diagnosis, last bool) m
 	ending := model.EndingRecord{
 		Ending: model.Ending{
 			Program: p.cfg.Name, Reason: reason, Cause: d.Cause, Quote: d.Quote.Redacted,
-			StartedAt: l.clock.Wall(e.StartedAt).UTC(), EndedAt: l.clock.Wall(e.EndedAt).UTC(),
+			StartedAt: l.clock.WallTime(e.StartedAt).UTC(), EndedAt: l.clock.WallTime(e.EndedAt).UTC(),
 		},
 		Evidence: d.Evidence(e.Ending), KnownQuote: d.Quote.Known, LastLines: d.LastLines,
 		NeverReady: e.NeverReady, Bystander: e.Bystander, StopSeconds: e.StopTook.Seconds(),

@@ -20,9 +20,9 @@ import (
 
 // runEvidence is what the loop collects during a run, in order to find the cause of the run's ending.
 type runEvidence struct {
-	signs   *database.Signs // the patterns of this database's output
-	dataDir *datadir.Dir    // has an empty Path until a directory is known
-	began   time.Time       // when the run began
+	signs   *database.LogRules // the patterns of this database's output
+	dataDir *datadir.Dir       // has an empty Path until a directory is known
+	began   time.Time          // when the run began
 	// serverLog is the log file that --server-log or the data directory names, or nil.
 	serverLog *datadir.ServerLog
 	// inferredLog is a log file that the server's arguments or its redirected output show, as under mysqld_safe.
@@ -55,14 +55,14 @@ func databaseOf(p *model.Program) *database.Database {
 func (l *loop) newEvidence(p *program) runEvidence {
 	db, environ := databaseOf(p.cfg), environment(p.cfg)
 	if p.dataDir == nil {
-		p.dataDir = &datadir.Dir{Patient: background.Patient{Runner: l.background}}
-		p.dataDir.Learn(p.cfg.Data.Dir)
+		p.dataDir = &datadir.Dir{Reader: background.SerialCaller{Runner: l.background}}
+		p.dataDir.SetPath(p.cfg.Data.Dir)
 		if p.cfg.Preset != "" {
-			p.dataDir.Learn(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environ)), p.cfg.Data.Dir))
+			p.dataDir.SetPath(cmp.Or(p.cfg.Path(db.NamedDataDir(p.cfg.Command, environ)), p.cfg.Data.Dir))
 		}
 	}
 	start := database.Invocation{Args: p.cfg.Command, Environ: environ}
-	e := runEvidence{signs: db.Signs(), dataDir: p.dataDir, began: time.Now(), serverStart: start}
+	e := runEvidence{signs: db.LogRules(), dataDir: p.dataDir, began: time.Now(), serverStart: start}
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":
@@ -70,7 +70,7 @@ func (l *loop) newEvidence(p *program) runEvidence {
 	case p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path() != "":
 		e.serverLog = &datadir.ServerLog{Index: filepath.Join(p.dataDir.Path(), db.LogIndex)}
 	case p.cfg.Preset != "":
-		e.inferredLog = p.cfg.Path(db.FileOf(db.LogOption, p.cfg.Command))
+		e.inferredLog = p.cfg.Path(db.OptionPath(db.LogOption, p.cfg.Command))
 	}
 	return e
 }
@@ -79,8 +79,8 @@ func (l *loop) newEvidence(p *program) runEvidence {
 // If that times out, later reads of the volume queue behind it. It runs off the loop.
 func (e *runEvidence) skipOldLogLines() {
 	if log := e.serverLog; log != nil {
-		background.Within(&e.dataDir.Patient, volumeTimeout, func() bool {
-			log.Mark()
+		background.CallWithTimeout(&e.dataDir.Reader, volumeTimeout, func() bool {
+			log.SkipExisting()
 			return true
 		})
 	}
@@ -100,7 +100,7 @@ func (r *run) readScripts() {
 		script := linux.ReadScript(r.cfg.Path(file))
 		text += "\n" + script
 		if start.DB != db && !oneOff {
-			start = db.StartIn(script, args[i+1:], environ)
+			start = db.FindStartInScript(script, args[i+1:], environ)
 		}
 	}
 	if start.DB == db {
@@ -148,13 +148,13 @@ func (l *loop) scanOutputBeforeExit(exit machine.Exited) {
 			continue
 		}
 		r.output.catchUp()
-		e, found := &r.evidence, machine.LastWords{Run: r.id}
-		death := database.Death{At: time.Now(), LastHealthy: e.lastHealthy, Previous: e.lastDeath}
+		e, found := &r.evidence, machine.OutputMatched{Run: r.id}
+		death := database.Failure{At: time.Now(), LastHealthy: e.lastHealthy, PreviousFailure: e.lastDeath}
 		if e.signs.JVM && r.output.tail.Contains("OutOfMemoryError") {
-			found.HeapExhausted = e.signs.Read(r.output.tail.Lines(death.Horizon()), death).Cause == model.HeapExhausted
+			found.HeapExhausted = e.signs.FindCause(r.output.tail.Lines(death.OldestRelevant()), death).Cause == model.HeapExhausted
 		}
 		if exit.PID == r.commandPID && exit.Status == (exitcode.Status{}) && e.namesServer && !r.isReady() {
-			found.Fatal = e.signs.EndsFatally(r.output.tail.Lines(death.Horizon()), death.At)
+			found.Fatal = e.signs.EndsFatally(r.output.tail.Lines(death.OldestRelevant()), death.At)
 		}
 		if found.Fatal || found.HeapExhausted != e.heapExhausted {
 			e.heapExhausted = found.HeapExhausted
@@ -166,17 +166,17 @@ func (l *loop) scanOutputBeforeExit(exit machine.Exited) {
 // newQuoter returns a quoter that redacts the run's passwords from its output. It runs off the loop.
 func (l *loop) newQuoter(r *run) database.Quoter {
 	environ := r.command.Env
-	inFiles, _ := background.Within(&background.Patient{Runner: l.background}, volumeTimeout, func() database.Secrets {
+	inFiles, _ := background.CallWithTimeout(&background.SerialCaller{Runner: l.background}, volumeTimeout, func() database.Secrets {
 		return datadir.SecretFiles(environ)
 	})
 	secrets := slices.Concat(database.FindSecrets(r.cfg.Command, environ), inFiles)
-	return database.Quoter{Signs: r.evidence.signs, Command: r.cfg.Command, Secrets: secrets}
+	return database.Quoter{Rules: r.evidence.signs, Command: r.cfg.Command, Secrets: secrets}
 }
 
 // deathOf returns the facts of an ending that the search of the output for a cause depends on.
-func (e *runEvidence) deathOf(ended machine.Ended, at time.Time) database.Death {
-	death := database.Death{
-		At: at, Signal: ended.Status.Signal, LastHealthy: e.lastHealthy, Previous: e.lastDeath,
+func (e *runEvidence) deathOf(ended machine.Ended, at time.Time) database.Failure {
+	death := database.Failure{
+		At: at, Signal: ended.Status.Signal, LastHealthy: e.lastHealthy, PreviousFailure: e.lastDeath,
 		ExitedZero: ended.Status == exitcode.Status{},
 		Stuck:      !record.EndedByItself(ended.Ending.Reason) && ended.Ending.Reason != exitcode.OOM,
 	}

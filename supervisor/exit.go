@@ -38,7 +38,7 @@ func (l *loop) finalize(verdict exitcode.Ending) exitcode.Ending {
 	if l.terminal != nil {
 		l.terminal.Reclaim()
 	}
-	l.background.Survive(func() {
+	l.background.RunAndRecover(func() {
 		l.terminationLog.Ended(ending)
 		for _, p := range l.programs.list {
 			p.awaitMarkRemoval()
@@ -57,7 +57,7 @@ func (l *loop) finalize(verdict exitcode.Ending) exitcode.Ending {
 	level, program := logLevelOf(verdict.Reason), ""
 	if only := l.programs.only(); only != nil {
 		program = only.cfg.Name
-		if verdict.Reason == exitcode.Completed && !l.log.Used() {
+		if verdict.Reason == exitcode.Completed && !l.log.HasLogged() {
 			level = model.Debug // A plain command that succeeds gets no line from candor.
 		}
 	}
@@ -66,9 +66,9 @@ func (l *loop) finalize(verdict exitcode.Ending) exitcode.Ending {
 		l.log.Print(model.Info, program,
 			"the container ends once /metrics has been scraped, or in "+text.Duration(limit)+"; --linger 0 ends it at once")
 	}
-	l.log.Ending(level, program, ending.Ending, "")
+	l.log.PrintEnding(level, program, ending.Ending, "")
 	l.log.Flush(logFlushTimeout)
-	l.outer.Finish(verdict)
+	l.outer.SendFinalEnding(verdict)
 	if limit > 0 {
 		l.linger(limit)
 	}

@@ -26,9 +26,9 @@ func (l *loop) prepareFirstBoot(r *run, expected *expectedDir) {
 		return
 	}
 	if expected.named {
-		r.evidence.dataDir.Learn(expected.path)
+		r.evidence.dataDir.SetPath(expected.path)
 	} else {
-		r.evidence.dataDir.Learn("") // If a variable named a directory, the script has overridden that variable.
+		r.evidence.dataDir.SetPath("") // If a variable named a directory, the script has overridden that variable.
 	}
 	r.firstBoot.dir = datadir.OpenSetup(expected.path, expected.db, guardsSetup(expected.db, r.cfg.Data))
 	switch empty := expected.isEmpty(); {
@@ -59,4 +59,4 @@ func (l *loop) recordSetup(e machine.SetupChanged) {
 }
 
 // awaitMarkRemoval waits until the mark file of a finished set-up is gone, since the next start would refuse a directory that has one.
-func (p *program) awaitMarkRemoval() { background.Await(p.markRemover.Idle(), 10*volumeTimeout) }
+func (p *program) awaitMarkRemoval() { background.WaitClosed(p.markRemover.Idle(), 10*volumeTimeout) }

@@ -44,7 +44,7 @@ type helpers struct {
 	list    []*helper
 	started model.Mark // counts the helpers, to give each a mark of its own
 	// procReader takes the snapshots in which to find their descendants, so that a /proc that hangs costs one thread.
-	procReader background.Patient
+	procReader background.SerialCaller
 }
 
 // beginPreStop runs the pre-stop command in the background, and tells the machine when that has ended.
@@ -52,7 +52,7 @@ func (l *loop) beginPreStop(r *run) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	r.cancelPreStop = cancel
 	l.background.Go(func() {
-		defer l.postEvent(machine.HookDone{Run: r.id})
+		defer l.postEvent(machine.PreStopEnded{Run: r.id})
 		l.runPreStop(ctx, r)
 	})
 }
@@ -123,7 +123,7 @@ func (l *loop) runHelper(ctx context.Context, kind helperKind, p *model.Program,
 			err = errors.New("it did not finish in time, and was killed")
 		}
 	}
-	background.Await(consumed, 50*time.Millisecond) // A process that the helper left behind may keep the pipe open.
+	background.WaitClosed(consumed, 50*time.Millisecond) // A process that the helper left behind may keep the pipe open.
 	return err
 }
 
@@ -152,8 +152,8 @@ func (hs *helpers) remove(h *helper) {
 func (l *loop) killHelper(h *helper) {
 	const maxRounds = 10 // A process that outlasts them is stuck in the kernel, and becomes a leftover.
 	for round := range maxRounds {
-		snapshot, _ := background.Within(&l.helpers.procReader, time.Second, func() model.Snapshot {
-			return linux.Snapshot(model.SnapshotQuery{})
+		snapshot, _ := background.CallWithTimeout(&l.helpers.procReader, time.Second, func() model.Snapshot {
+			return linux.TakeSnapshot(model.SnapshotQuery{})
 		})
 		found := false
 		l.call(func() { found = l.killHelperIn(h, snapshot.Processes) })
@@ -182,7 +182,7 @@ func (l *loop) killHelperIn(h *helper, snapshot []model.Process) bool {
 // mayHaveDescendants reports whether an ended helper may have left a process behind. It costs much less than a snapshot.
 func (h *helper) mayHaveDescendants() bool {
 	groupIsEmpty := errors.Is(syscall.Kill(-h.pid, 0), syscall.ESRCH)
-	return !groupIsEmpty || linux.MayHaveChildMarked(h.mark)
+	return !groupIsEmpty || linux.MayHaveChildWithMark(h.mark)
 }
 
 // ownsChild reports whether a child of candor is the helper itself, or an orphan that the helper has left.
@@ -205,7 +205,7 @@ func (h *helper) treeIn(snapshot []model.Process) (tree []model.Process) {
 }
 
 // claimExit reports whether a reaped child was a helper or a helper's orphan. A helper's own exit status goes to its runHelper.
-func (hs *helpers) claimExit(change linux.Change, status exitcode.Status) bool {
+func (hs *helpers) claimExit(change linux.ChildEvent, status exitcode.Status) bool {
 	for _, h := range hs.list {
 		if h.pid == change.PID && !h.reaped {
 			h.reaped = true

@@ -38,7 +38,7 @@ type loop struct {
 	// pendingEvents are the immediate results of the current step's effects, which dispatch gives to the machine next.
 	pendingEvents []machine.Event
 	// clock gives the machine its time, which leaves out pauses. Use clock.Wall on any time that people will see.
-	clock   background.Clock
+	clock   background.PauseAwareClock
 	backlog backlog
 	verdict *exitcode.Ending // the container's ending, set by the machine's last effect
 
@@ -59,7 +59,7 @@ type loop struct {
 	adminCommands  adminCommands
 	recorder       *record.Recorder
 	terminationLog *record.TerminationLog
-	outer          *control.Outer // the candor further up the process tree that this one reports to, or nil
+	outer          *control.OuterLink // the candor further up the process tree that this one reports to, or nil
 	inner          innerCandor
 	// relayedLines is the last output that this candor saw before a nested candor's failure, which may be reported without any.
 	relayedLines []string
@@ -77,15 +77,15 @@ func newLoop(cfg *model.Config) *loop {
 	l.helpers.procReader.Runner = l.background
 	l.programs.byID = map[int]*program{}
 	for i, p := range cfg.Programs {
-		l.addProgram(machine.Added{ID: i, Position: i, Program: p})
+		l.addProgram(machine.ProgramAdded{ID: i, Position: i, Program: p})
 	}
 	l.takeTerminal()
 	l.log = output.NewLogger(cfg.LogLevel, cfg.LogJSON, l.errorCounter(model.LogErrors))
 	if cfg.Frontend != nil {
-		l.log.Copy = cfg.Frontend.Logged
+		l.log.OnLine = cfg.Frontend.Logged
 	}
 	l.joinOuter()
-	l.machine = machine.New(cfg, machine.World{
+	l.machine = machine.New(cfg, machine.Environment{
 		Terminal:   linux.IsTerminal(syscall.Stdin) || l.terminal != nil,
 		Kubernetes: inKubernetes(),
 	})
@@ -123,8 +123,8 @@ func (l *loop) run() (verdict exitcode.Ending) {
 			update()
 			l.publish()
 			continue // No child can have started.
-		case <-l.clock.Beats():
-			if l.clock.Rings() {
+		case <-l.clock.Ticks():
+			if l.clock.Expired() {
 				l.dispatch(machine.Tick{})
 			}
 		}
@@ -180,7 +180,7 @@ func (l *loop) step(event machine.Event) (changed bool) {
 // finishDispatch brings the timer, the history and the status up to date with the machine.
 func (l *loop) finishDispatch(changed bool) {
 	if changed {
-		l.clock.SetAlarm(l.machine.Wake())
+		l.clock.SetDeadline(l.machine.NextTickAt())
 		l.saveHistory()
 		l.publish()
 	}
@@ -202,13 +202,13 @@ func (l *loop) publish() {
 	}
 	programs := l.machine.Programs()
 	for i := range programs {
-		programs[i].StartedAt = l.clock.Wall(programs[i].StartedAt)
+		programs[i].StartedAt = l.clock.WallTime(programs[i].StartedAt)
 		programs[i].LastExit = l.recorder.LastEnding(programs[i].Name).Public()
 	}
 	if l.cfg.Frontend != nil {
 		l.cfg.Frontend.Observe(programs)
 	}
-	l.outer.Publish(programs)
+	l.outer.SendStates(programs)
 	l.shared.Latest.Store(&model.Status{
 		Version: model.Version(), Programs: l.inner.merge(programs), DataDirs: l.programs.dataDirs(),
 		History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(), HistoryLoading: l.recorder.TotalsPending(),

@@ -23,7 +23,7 @@ func (l *loop) watchOOMKills() {
 	l.memory.oomKills = kills
 	l.machine.Step(l.clock.Now(), machine.MemoryRead{Limit: l.cgroup.Limit()})
 	l.background.Go(func() {
-		l.cgroup.Watch(kills, func() { l.post(l.countOOMKills) })
+		l.cgroup.WatchOOMKills(kills, func() { l.post(l.countOOMKills) })
 	})
 }
 

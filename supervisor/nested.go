@@ -20,7 +20,7 @@ import (
 
 // joinOuter connects to an outer candor, if there is one, and drops the settings that the outer one carries out.
 func (l *loop) joinOuter() {
-	outer, err := control.Yield(l.cfg)
+	outer, err := control.DeferToOuter(l.cfg)
 	if err != nil {
 		l.warnAndCount(model.ControlErrors, "",
 			fmt.Sprintf("cannot report to the outer candor (%v), so a failure here may not end the container", err))
@@ -35,7 +35,7 @@ func (c controls) Join(pid int) (listen func(io.Reader), err error) {
 		if wrapper := l.programs.only(); wrapper != nil && l.inner.pid == 0 {
 			accepted = true
 			l.inner.join(pid, wrapper.cfg.Name)
-			l.dispatch(machine.Nested{})
+			l.dispatch(machine.NestedPresence{})
 		}
 	})
 	if !accepted {
@@ -59,7 +59,7 @@ func (l *loop) innerReported(report control.Report) {
 func (l *loop) innerLeft() {
 	l.inner.leave()
 	l.countOOMKills()
-	l.dispatch(machine.Nested{Gone: true})
+	l.dispatch(machine.NestedPresence{Gone: true})
 }
 
 // preStopForInner runs the pre-stop command ahead of a hold or restart that the inner candor will carry out. The inner
@@ -72,7 +72,7 @@ func (l *loop) preStopForInner(request control.Request) {
 	l.call(func() {
 		wrapper := l.programs.only()
 		if wrapper != nil && wrapper.cfg.Stop.PreStop != nil && !l.stopRequested && l.inner.runsMain(request.Program) {
-			l.dispatch(machine.NestedSilent) // A database that has been drained need not answer its checks.
+			l.dispatch(machine.NestedUnavailable) // A database that has been drained need not answer its checks.
 			r = wrapper.run
 		}
 	})
@@ -87,9 +87,9 @@ func (l *loop) preStopForInner(request control.Request) {
 		defer close(done)
 		l.runPreStop(ctx, r)
 	})
-	var clock background.Clock
-	clock.SetAlarm(model.Deadline(clock.Now(), r.cfg.Stop.PreStopTimeout))
-	if _, finished := background.AwaitUnpaused(ctx, &clock, done); !finished && ctx.Err() == nil {
+	var clock background.PauseAwareClock
+	clock.SetDeadline(model.Deadline(clock.Now(), r.cfg.Stop.PreStopTimeout))
+	if _, finished := background.ReceiveBeforeDeadline(ctx, &clock, done); !finished && ctx.Err() == nil {
 		l.warnAndCount(model.PreStopErrors, r.cfg.Name,
 			"the pre-stop command did not finish within its --pre-stop-timeout, and the stop goes on without it")
 	}
@@ -111,7 +111,7 @@ func (l *loop) admitForInner(request control.Request) (problem string) {
 		return ""
 	}
 	guard := datadir.NewGuard(guarded.Data, nil, l.volumeWarner(guarded))
-	if err := guard.Foresee(l.readDataHistory(guarded.Data.Dir).state); err != nil {
+	if err := guard.Preflight(l.readDataHistory(guarded.Data.Dir).state); err != nil {
 		return fmt.Sprintf("the database stays held: %v", err)
 	}
 	return ""
@@ -167,16 +167,16 @@ func (in *innerCandor) applyReport(report control.Report, recorder innerRecorder
 	if report.Ended != nil {
 		recorder.Ended(*report.Ended)
 	}
-	if report.Parting { // The inner candor was a daemon and has been shut down, but the wrapper goes on.
+	if report.ContainerGoesOn { // The inner candor was a daemon and has been shut down, but the wrapper goes on.
 		for _, p := range in.programs {
 			recorder.CloseRun(p.Name)
 		}
 		recorder.ReopenRun(in.wrapper)
 		in.programs = nil
-		return []machine.Event{machine.NestedParted{}}
+		return []machine.Event{machine.NestedDetached{}}
 	}
 	if report.Verdict != nil {
-		events = append(events, machine.Verdict{Ending: *report.Verdict})
+		events = append(events, machine.NestedEnding{Ending: *report.Verdict})
 	}
 	return append(events, in.state())
 }
@@ -187,7 +187,7 @@ func (in *innerCandor) state() machine.NestedState {
 	case in.hasMainIn("", model.Held):
 		return machine.NestedHeld
 	case in.hasMainIn("", model.Starting, model.Stopping, model.Backoff):
-		return machine.NestedSilent
+		return machine.NestedUnavailable
 	}
 	return machine.NestedServing
 }

@@ -64,7 +64,7 @@ func (l *loop) startRelays(r *run) {
 	}
 	o := &watchedOutput{}
 	for _, file := range r.relayTargets {
-		to := &output.Destination{File: file, Report: func(err error) {
+		to := &output.Destination{File: file, OnError: func(err error) {
 			l.warnAndCount(model.LogErrors, r.cfg.Name,
 				fmt.Sprintf("some output of %s is lost, as it cannot be written to %s (%v); check what reads it", r.cfg.Name, file.Name(), err))
 		}}
@@ -77,7 +77,7 @@ func (l *loop) startRelays(r *run) {
 		o.streams = append(o.streams, stream{relay, to})
 	}
 	r.output = o
-	r.command.Files[1], r.command.Files[2] = o.streams[0].relay.Input().Fd(), o.streams[len(o.streams)-1].relay.Input().Fd()
+	r.command.Files[1], r.command.Files[2] = o.streams[0].relay.WriteEnd().Fd(), o.streams[len(o.streams)-1].relay.WriteEnd().Fd()
 }
 
 // closeInputs closes candor's copy of each pipe's write end, so that a relay ends when the program's processes have closed theirs.
@@ -86,7 +86,7 @@ func (o *watchedOutput) closeInputs() {
 		return
 	}
 	for _, s := range o.streams {
-		s.relay.Input().Close()
+		s.relay.WriteEnd().Close()
 	}
 }
 
@@ -102,7 +102,7 @@ func (o *watchedOutput) lines(since time.Time) []database.LogLine {
 // catchUp reads what is in the pipes into the tail.
 func (o *watchedOutput) catchUp() {
 	for _, s := range o.streams {
-		s.relay.CatchUp()
+		s.relay.Flush()
 	}
 }
 
@@ -112,7 +112,7 @@ func (o *watchedOutput) flushBriefly() {
 		return
 	}
 	for _, s := range o.streams {
-		background.Await(s.relay.CatchUp(), 100*time.Millisecond)
+		background.WaitClosed(s.relay.Flush(), 100*time.Millisecond)
 	}
 }
 
@@ -127,7 +127,7 @@ func (l *loop) drainOutput(verdict exitcode.Ending) {
 	for _, p := range l.programs.list {
 		if p.run != nil && p.run.output != nil {
 			for _, s := range p.run.output.streams {
-				streams, sent = append(streams, s), append(sent, s.relay.CatchUp())
+				streams, sent = append(streams, s), append(sent, s.relay.Flush())
 			}
 		}
 	}

@@ -29,7 +29,7 @@ func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 		}
 		if change.PID != 0 {
 			if p := l.programs.clearPID(change); p != nil && p.cfg.Main && facts.Status.Unknown {
-				facts.Program, facts.Status = p.cfg.Name, linux.StatusOf(change.Status)
+				facts.Program, facts.Status = p.cfg.Name, linux.ExitStatusOf(change.Status)
 				l.kill(-change.PID, syscall.SIGTERM)
 				if facts.Trigger == "" {
 					l.forwardAfterPanic(l.cfg.StopOn[0], new(exitcode.Facts))

@@ -60,7 +60,7 @@ func listenError(address string, err error) error {
 
 // servePort serves the routes. A candor that has no server gives the port up when one that has a server asks for it. It runs off the loop.
 func (l *loop) servePort(port *control.Port) {
-	l.background.Go(func() { port.YieldUnless(l.hasServer) })
+	l.background.Go(func() { port.ReleaseOnRequest(l.hasServer) })
 	control.ServeHTTP(port, l.routes(), 10*time.Second, l.errorCounter(model.HTTPErrors))
 	l.retryPort("the server in another container has asked for " + l.cfg.Listen)
 }

@@ -81,7 +81,7 @@ func preflightProgram(cfg *model.Config, p *model.Program, warn func(string)) (r
 		refusals = append(refusals, Refusal{err, ending.Code})
 	}
 	if p.Data.Dir != "" {
-		if err := datadir.NewGuard(p.Data, nil, warn).Foresee(savedHistory(cfg).DataDirs[p.Data.Dir]); err != nil {
+		if err := datadir.NewGuard(p.Data, nil, warn).Preflight(savedHistory(cfg).DataDirs[p.Data.Dir]); err != nil {
 			refuse(exitcode.DataDir, 0, err)
 		}
 	}
@@ -91,7 +91,7 @@ func preflightProgram(cfg *model.Config, p *model.Program, warn func(string)) (r
 	if err := preflightServerDir(cfg, p); err != nil {
 		refuse(exitcode.DataDir, 0, err)
 	}
-	if err := commandOf(p, p.Dir).Foresee(); err != nil {
+	if err := commandOf(p, p.Dir).Validate(); err != nil {
 		refuse(exitcode.SpawnFailed, spawnErrorCode(err), err)
 	}
 	return refusals
@@ -107,12 +107,12 @@ func preflightServerDir(cfg *model.Config, p *model.Program) error {
 	dir, _ := datadir.ExpectedDir(p, start.DB, start)
 	refusesEmptied := start.DB.Setup.RefusesEmptied && !p.Data.AcceptEmptied
 	if refusesEmptied && savedHistory(cfg).Setups[dir] == model.SetupCreated && datadir.IsEmpty(dir, start.DB) {
-		return datadir.Emptied(dir)
+		return datadir.EmptiedError(dir)
 	}
 	if !p.Data.RequireSetup {
 		return nil
 	}
-	return datadir.ForeseeSetup(dir, start.DB)
+	return datadir.PreflightSetup(dir, start.DB)
 }
 
 // savedHistory returns the history in the state directory, or an empty one if that cannot be read.

@@ -24,7 +24,7 @@ type program struct {
 	guard   *datadir.Guard // nil without --data-dir
 	dataDir *datadir.Dir   // nil before the first run
 	// markRemover deletes the file that marks an unfinished set-up, in the background, once the set-up has finished.
-	markRemover background.Latest
+	markRemover background.LatestWriter
 }
 
 // programs is the container's current programs.
@@ -35,13 +35,13 @@ type programs struct {
 	byID map[int]*program
 }
 
-func (l *loop) addProgram(e machine.Added) {
-	p := &program{cfg: e.Program, markRemover: background.Latest{Runner: l.background}}
+func (l *loop) addProgram(e machine.ProgramAdded) {
+	p := &program{cfg: e.Program, markRemover: background.LatestWriter{Runner: l.background}}
 	l.programs.byID[e.ID] = p
 	l.programs.list = slices.Insert(l.programs.list, e.Position, p)
 }
 
-func (l *loop) removeProgram(e machine.Removed) {
+func (l *loop) removeProgram(e machine.ProgramRemoved) {
 	removed := l.programs.byID[e.ID]
 	delete(l.programs.byID, e.ID)
 	l.programs.list = slices.DeleteFunc(l.programs.list, func(p *program) bool { return p == removed })
@@ -102,7 +102,7 @@ func (ps *programs) dataDirs() map[string]model.VolumeReader {
 }
 
 // clearPID forgets the pid of a command or server that has ended, and returns its program. For any other change it returns nil.
-func (ps *programs) clearPID(change linux.Change) *program {
+func (ps *programs) clearPID(change linux.ChildEvent) *program {
 	if !change.Status.Exited() && !change.Status.Signaled() {
 		return nil
 	}

@@ -31,7 +31,7 @@ func newChildWatch() childWatch {
 	go func() {
 		for delay := range w.resumed {
 			time.Sleep(delay)
-			linux.AwaitChange()
+			linux.WaitForChildEvent()
 			w.changed <- struct{}{}
 		}
 	}()
@@ -80,13 +80,13 @@ func (l *loop) setChildless(childless bool) {
 	l.dispatch(machine.Childless(childless))
 }
 
-func (l *loop) childChanged(change linux.Change) {
+func (l *loop) childChanged(change linux.ChildEvent) {
 	pid := model.PID(change.PID)
 	if change.Status.Stopped() || change.Status.Continued() {
 		l.dispatch(machine.Frozen{PID: pid, Frozen: change.Status.Stopped()})
 		return
 	}
-	status := linux.StatusOf(change.Status)
+	status := linux.ExitStatusOf(change.Status)
 	if l.helpers.claimExit(change, status) {
 		return
 	}
@@ -111,7 +111,7 @@ func describeExit(status exitcode.Status) string {
 // dispatchExit tells the machine of an exit, after the OOM kills and output that may explain it.
 // The kernel's notification of an OOM kill may come later than the exit.
 func (l *loop) dispatchExit(event machine.Exited) {
-	if l.machine.Concerns(event) {
+	if l.machine.MayAffectEnding(event) {
 		l.countOOMKills()
 		l.scanOutputBeforeExit(event)
 	}

@@ -55,7 +55,7 @@ type run struct {
 	// activity is what the program's processes were doing when a liveness check last timed out.
 	activity atomic.Pointer[model.Activity]
 	// snapshotReader reads the pid file and the data directory for snapshots, so that a hung volume costs one thread.
-	snapshotReader background.Patient
+	snapshotReader background.SerialCaller
 
 	// serverDir is the data directory of the run's latest server, while that server lives.
 	serverDir atomic.Pointer[serverDir]
@@ -82,7 +82,7 @@ func (l *loop) beginRun(id machine.RunID) {
 	p.run = r
 	l.background.Go(func() {
 		// The machine gets an answer even if prepare panics.
-		var answer machine.Event = machine.Refused{Run: id, Reason: exitcode.SpawnFailed, Code: codeCannotExecute, Detail: internalError}
+		var answer machine.Event = machine.StartRefused{Run: id, Reason: exitcode.SpawnFailed, Code: codeCannotExecute, Detail: internalError}
 		defer l.post(func() {
 			l.receivePendingSignals() // A stop signal that has arrived by now calls the start off.
 			l.dispatch(answer)
@@ -96,7 +96,7 @@ func (l *loop) beginRun(id machine.RunID) {
 func (l *loop) prepare(r *run) machine.Event {
 	l.awaitHoldFile(r)
 	if err := l.admitDataDir(r); err != nil {
-		return machine.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
+		return machine.StartRefused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
 	}
 	if err := r.makeCommand(); err != nil {
 		return r.spawnFailed(err)
@@ -107,7 +107,7 @@ func (l *loop) prepare(r *run) machine.Event {
 		expected = r.expectedDir()
 	}
 	if err := l.admitExpectedDir(r, expected); err != nil {
-		return machine.Refused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
+		return machine.StartRefused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
 	}
 	l.prepareFirstBoot(r, expected)
 	if slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.FindsServer }) {
@@ -128,13 +128,13 @@ func (l *loop) awaitHoldFile(r *run) {
 	if path == "" || !exists() {
 		return
 	}
-	l.postEvent(machine.Blocked{Run: r.id, Held: true, Detail: "the hold file " + path + " exists; remove it to start"})
+	l.postEvent(machine.StartBlocked{Run: r.id, Held: true, Detail: "the hold file " + path + " exists; remove it to start"})
 	for exists() && background.Sleep(r.ctx, 250*time.Millisecond, nil) {
 	}
-	l.postEvent(machine.Blocked{Run: r.id})
+	l.postEvent(machine.StartBlocked{Run: r.id})
 }
 
 // blockedReporter returns a function that tells the machine what a run's start is waiting for. That function runs off the loop.
 func (l *loop) blockedReporter(r *run) func(why string) {
-	return func(why string) { l.postEvent(machine.Blocked{Run: r.id, Detail: why}) }
+	return func(why string) { l.postEvent(machine.StartBlocked{Run: r.id, Detail: why}) }
 }

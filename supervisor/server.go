@@ -28,8 +28,8 @@ func (l *loop) pollForKnownServer(r *run) {
 	}
 	l.background.Go(func() {
 		for delay := firstDelay; background.Sleep(r.ctx, delay, nil); delay = min(delay*3/2, longestDelay) {
-			if db := database.OfServer(linux.Args(r.commandPID)); db != nil {
-				l.postEvent(machine.Recognised{Run: r.id, Database: db})
+			if db := database.OfServer(linux.Cmdline(r.commandPID)); db != nil {
+				l.postEvent(machine.DatabaseRecognised{Run: r.id, Database: db})
 				return
 			}
 		}
@@ -49,7 +49,7 @@ type processEnd struct {
 
 // follow watches for the end of a process that need not be candor's child. The process is a server
 // or its canary, a child that the server replaces only when it resets itself after a crash.
-func (l *loop) follow(e machine.Follow) {
+func (l *loop) follow(e machine.WatchExit) {
 	p, end := l.programs.of(e.Run), processEnd{pid: e.Process.PID}
 	r := p.run
 	var reportFrozen func(bool)
@@ -66,10 +66,10 @@ func (l *loop) follow(e machine.Follow) {
 		l.background.Go(func() { r.shutdown.verifySources(false) })
 	}
 	l.background.Go(func() {
-		end.status = linux.Follow(r.ctx, int(end.pid), e.Process.StartTicks, reportFrozen, func() {
+		end.status = linux.WaitForExit(r.ctx, int(end.pid), e.Process.StartTicks, reportFrozen, func() {
 			end.at = time.Now()
 			if end.evidence != nil {
-				end.inFiles, _ = background.Within(&background.Patient{Runner: l.background}, volumeTimeout, end.evidence.InFiles)
+				end.inFiles, _ = background.CallWithTimeout(&background.SerialCaller{Runner: l.background}, volumeTimeout, end.evidence.FromFiles)
 			}
 		})
 		l.post(func() { l.followedProcessEnded(r, end) })

@@ -99,7 +99,7 @@ func (l *loop) refuseEmptied(r *run, expected *expectedDir) error {
 			continue
 		}
 		if !accept {
-			return datadir.Emptied(dir)
+			return datadir.EmptiedError(dir)
 		}
 		l.log.Print(model.Warn, r.cfg.Name,
 			dir+" held a database before and is empty now; --require-data=false accepts that, so it starts from nothing")
@@ -116,23 +116,23 @@ func (l *loop) forgetCreatedDir(dir string) {
 
 // serverDir is the data directory of one running server.
 type serverDir struct {
-	datadir.Own
+	datadir.ServerDir
 	recorded bool // the history has been told of the directory; only checkServerDir uses this field
 }
 
 // watchServerDir begins to watch the data directory of a server that has just been found.
 func (r *run) watchServerDir(server model.Process) {
-	if r.preset != nil && r.preset.CanBeWatched() {
+	if r.preset != nil && r.preset.CanWatchData() {
 		born := time.Now().Add(-server.Age - time.Second)
-		r.serverDir.Store(&serverDir{Own: datadir.Own{DB: r.preset, Server: server, Born: born, Data: r.cfg.Data}})
+		r.serverDir.Store(&serverDir{ServerDir: datadir.ServerDir{DB: r.preset, Server: server, StartedAt: born, Data: r.cfg.Data}})
 	}
 }
 
 // admitRunningServer tells the machine whether a server that has started may keep running on the directory that it reveals.
 // That covers a directory which could not be known before the start, as with PGDATA=$(...) in a script.
-func (l *loop) admitRunningServer(e machine.Admit) {
+func (l *loop) admitRunningServer(e machine.ValidateDataDir) {
 	r := l.programs.of(e.Run).run
-	server, answer := r.serverDir.Load(), machine.Admitted{Run: e.Run, PID: e.Server.PID}
+	server, answer := r.serverDir.Load(), machine.DataDirValidated{Run: e.Run, PID: e.Server.PID}
 	ctx, cancel := context.WithTimeout(r.ctx, time.Hour)
 	r.cancelDirWait()
 	r.cancelDirWait = cancel
@@ -142,7 +142,7 @@ func (l *loop) admitRunningServer(e machine.Admit) {
 		if dir == "" {
 			return
 		}
-		r.evidence.dataDir.Learn(dir)
+		r.evidence.dataDir.SetPath(dir)
 		needsLock := server.DB.NeedsLock && r.cfg.Data.WatchServerDir
 		if needsLock && l.locks.Take(r.ctx, dir, 0, func(string) {}, l.volumeWarner(r.cfg)) != nil {
 			answer.Shared = true
@@ -181,7 +181,7 @@ func (l *loop) checkServerDir(r *run) probes.Result {
 	}
 	if dir := server.Dir(); dir != "" && !server.recorded {
 		server.recorded = true
-		r.evidence.dataDir.Learn(dir)
+		r.evidence.dataDir.SetPath(dir)
 		refillable := server.DB.Setup != nil && datadir.IsRefillable(dir, server.DB)
 		l.post(func() { l.recordServerDir(dir, refillable) })
 	}

@@ -35,7 +35,7 @@ type shutdownState struct {
 
 	// unverified is the latest server's evidence, until that server has passed a check. Any goroutine may use it.
 	unverified atomic.Pointer[datadir.ShutdownEvidence]
-	verifier   background.Patient
+	verifier   background.SerialCaller
 }
 
 // newShutdownEvidence works out which log and files will show how a server ends. It reads none of them.
@@ -43,21 +43,21 @@ func (r *run) newShutdownEvidence(server model.Process) *datadir.ShutdownEvidenc
 	const clockTick = 10 * time.Millisecond // A process's age may be too low by one tick.
 	db := cmp.Or(r.preset, database.Recognise(server.Name, server.Args), &database.Database{})
 	s := &datadir.ShutdownEvidence{
-		Signs: db.Signs(), PID: server.PID, Born: time.Now().Add(-server.Age - clockTick),
+		Patterns: db.LogRules(), PID: server.PID, StartedAt: time.Now().Add(-server.Age - clockTick),
 		Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile),
 	}
 	// An entry point runs a temporary server and then execs the real one, whose process is thus older than the temporary one's lines.
-	if s.Born.Before(r.shutdown.lastServerEnd) {
-		s.Born = r.shutdown.lastServerEnd
+	if s.StartedAt.Before(r.shutdown.lastServerEnd) {
+		s.StartedAt = r.shutdown.lastServerEnd
 	}
 	args := slices.Concat(r.cfg.Command, server.Args) // Redis overwrites its own arguments with a process title.
 	if log := r.evidence.serverLog; log != nil {
 		s.LogFile.Pattern, s.LogFile.Index = log.Pattern, log.Index
 	} else if r.cfg.ServerLog != model.Off {
-		s.LogFile.Pattern = cmp.Or(r.cfg.Path(db.FileOf(db.LogOption, args)), server.OutputFile)
+		s.LogFile.Pattern = cmp.Or(r.cfg.Path(db.OptionPath(db.LogOption, args)), server.OutputFile)
 		r.evidence.inferredLog = s.LogFile.Pattern
 	}
-	if path := db.FileOf(db.PIDFileOption, args); path != "" {
+	if path := db.OptionPath(db.PIDFileOption, args); path != "" {
 		s.PIDFile, s.RemovesPIDFile = r.cfg.Path(path), true
 	}
 	if filepath.Base(s.PIDFile) == "postmaster.pid" {
@@ -72,8 +72,8 @@ func (r *run) newShutdownEvidence(server model.Process) *datadir.ShutdownEvidenc
 // It runs off the loop, before the machine gets a check's result, so the sources of a server that is ready have been verified.
 func (s *shutdownState) verifySources(serving bool) {
 	if evidence := s.unverified.Load(); evidence != nil {
-		background.Within(&s.verifier, volumeTimeout, func() bool {
-			evidence.Verify()
+		background.CallWithTimeout(&s.verifier, volumeTimeout, func() bool {
+			evidence.NoteWorkingSources()
 			return serving && s.unverified.CompareAndSwap(evidence, nil)
 		})
 	}
@@ -88,11 +88,11 @@ func (l *loop) inferShutdown(r *run, end processEnd) {
 	}
 	l.background.Go(func() {
 		shutdown := exitcode.ShutdownUnknown
-		defer func() { l.postEvent(machine.ShutdownRead{Run: r.id, PID: end.pid, Shutdown: shutdown}) }()
+		defer func() { l.postEvent(machine.ShutdownEvidence{Run: r.id, PID: end.pid, Shutdown: shutdown}) }()
 		for {
 			lastTry := ctx.Err() != nil
 			var final bool
-			shutdown, final = end.evidence.Weigh(end.inFiles, end.at)
+			shutdown, final = end.evidence.Decide(end.inFiles, end.at)
 			if final || lastTry {
 				return
 			}
@@ -115,7 +115,7 @@ func (l *loop) watchStoppingServer(e machine.WatchServer) {
 		checker := l.newChecker(r)
 		l.background.Go(func() {
 			if checker.AwaitAnswer(ctx) {
-				l.postEvent(machine.ServerSaid{Run: e.Run, PID: e.PID})
+				l.postEvent(machine.ServerReported{Run: e.Run, PID: e.PID})
 			}
 		})
 	}
@@ -123,12 +123,12 @@ func (l *loop) watchStoppingServer(e machine.WatchServer) {
 		defer cancel()
 		for starting := e.Starting; background.Sleep(ctx, logPollInterval, nil); {
 			if evidence.IsShuttingDown(began) {
-				l.postEvent(machine.ServerSaid{Run: e.Run, PID: e.PID, ShuttingDown: true})
+				l.postEvent(machine.ServerReported{Run: e.Run, PID: e.PID, ShuttingDown: true})
 				return
 			}
-			if starting && evidence.Log(evidence.Born, time.Time{}) == (database.Log{Started: true}) {
+			if starting && evidence.Log(evidence.StartedAt, time.Time{}) == (database.LogSummary{Started: true}) {
 				starting = false
-				l.postEvent(machine.ServerSaid{Run: e.Run, PID: e.PID})
+				l.postEvent(machine.ServerReported{Run: e.Run, PID: e.PID})
 			}
 		}
 	})
@@ -144,11 +144,11 @@ func (l *loop) watchForRefusedStop(r *run) {
 	l.background.Go(func() {
 		for background.Sleep(r.ctx, logPollInterval, nil) {
 			lines := output.lines(began)
-			refusal := signs.Refusal(lines)
+			refusal := signs.FindStopRefusal(lines)
 			if refusal == "" {
 				continue
 			}
-			if found := signs.Read(lines, database.Death{At: time.Now(), Stuck: true}); found.Cause != "" {
+			if found := signs.FindCause(lines, database.Failure{At: time.Now(), Stuck: true}); found.Cause != "" {
 				refusal = found.Line // A line that says why the save failed is of more use.
 			}
 			quote := l.newQuoter(r).Quote(refusal)

@@ -15,7 +15,7 @@ import (
 // takeTerminal finds out whether candor has a terminal to hand to the program.
 // A program that starts a new session can take the terminal only after candor has given it up.
 func (l *loop) takeTerminal() {
-	l.terminal = linux.Foreground()
+	l.terminal = linux.ForegroundTerminal()
 	if l.terminal == nil || len(l.programs.list) == 0 || !l.programs.list[0].cfg.Traits.NewSession {
 		return
 	}
@@ -60,7 +60,7 @@ func (l *loop) dispatchSignal(sig syscall.Signal) {
 		// An exit or an OOM kill that has happened already must not be taken for a result of the stop.
 		l.reap()
 		l.countOOMKills()
-		event.StartupRefused, event.LiveRefused = l.shared.LastProbesFailed()
+		event.StartupProbeFailed, event.LivenessProbeFailed = l.shared.LastProbesFailed()
 		if l.cfg.Frontend != nil {
 			event.Failure = l.cfg.Frontend.StopRequested()
 		}

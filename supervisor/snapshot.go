@@ -20,14 +20,14 @@ func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
 		runs[i] = l.programs.of(runQuery.Run).run
 	}
 	l.background.Go(func() {
-		background.Await(written, headStart)
-		taken := machine.SnapshotTaken{Runs: map[machine.RunID]machine.RunSight{}}
+		background.WaitClosed(written, headStart)
+		taken := machine.SnapshotTaken{Runs: map[machine.RunID]machine.RunFacts{}}
 		for i, runQuery := range query.Runs {
-			taken.Runs[runQuery.Run], _ = background.Within(&runs[i].snapshotReader, volumeTimeout, func() machine.RunSight {
+			taken.Runs[runQuery.Run], _ = background.CallWithTimeout(&runs[i].snapshotReader, volumeTimeout, func() machine.RunFacts {
 				return runs[i].answerQuery(runQuery)
 			})
 		}
-		taken.Snapshot = linux.Snapshot(query.SnapshotQuery)
+		taken.Snapshot = linux.TakeSnapshot(query.SnapshotQuery)
 		l.post(func() {
 			taken.Processes = l.helpers.removeFrom(taken.Processes)
 			linux.SetAges(taken.Processes)
@@ -37,15 +37,15 @@ func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
 }
 
 // answerQuery reads what the machine wants to know of a run besides its processes. It runs off the loop, and may hang with a volume.
-func (r *run) answerQuery(query machine.RunQuery) (answer machine.RunSight) {
+func (r *run) answerQuery(query machine.RunQuery) (answer machine.RunFacts) {
 	if query.PIDFile {
 		answer.PIDFile = model.PID(r.pidFile.Read())
 	}
 	if query.Written {
-		answer.WrittenDir, answer.Marked = r.firstBoot.dir.Look(query.Creators)
+		answer.WrittenDir, answer.Marked = r.firstBoot.dir.Poll(query.Creators)
 	}
 	if query.Fatal && r.output != nil && r.evidence.namesServer {
-		answer.Fatal = r.evidence.signs.SaysFatal(r.output.lines(time.Time{}), time.Now())
+		answer.Fatal = r.evidence.signs.HasFatalLine(r.output.lines(time.Time{}), time.Now())
 	}
 	if query.Reach {
 		switch listens, exposed := r.firstBoot.locator.Listening(); {

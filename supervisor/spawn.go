@@ -39,10 +39,10 @@ func (r *run) makeCommand() (err error) {
 		r.command.Files = [3]uintptr{r.streams[0].Fd(), r.streams[1].Fd(), r.streams[2].Fd()}
 	}
 	if p.User != nil {
-		linux.ShareStdio(p.User)
+		linux.ChownStdio(p.User)
 	}
 	if p.PIDFile != "" {
-		r.pidFile = linux.OpenPIDFile(p.Path(p.PIDFile))
+		r.pidFile = linux.NewPIDFile(p.Path(p.PIDFile))
 	}
 	if slices.ContainsFunc(p.Checks, func(c model.Check) bool { return c.Kind == model.NotifyCheck }) {
 		r.notify, err = check.ListenForNotify(r.ctx, fmt.Sprintf("%d/%d", r.id.Program, r.id.Serial))
@@ -53,13 +53,13 @@ func (r *run) makeCommand() (err error) {
 	}
 	// A server refuses to start if the pid in its old lock file is alive, and in a new container that pid may be
 	// an unrelated thread's. Postgres can be told to disregard the pid. For MySQL, candor uses the pid up first.
-	for _, lock := range database.Locks(p.Command, r.command.Env, p.Data.Dir) {
+	for _, lock := range database.PostgresLocks(p.Command, r.command.Env, p.Data.Dir) {
 		if pid := linux.StalePID(p.Path(lock.Path)); pid != 0 {
-			r.command.Env = setVariables(r.command.Env, lock.Disregard(pid))
+			r.command.Env = setVariables(r.command.Env, lock.OverrideVariable(pid))
 			break
 		}
 	}
-	linux.KeepFromProgram(linux.PIDsIn(database.SocketLocks(p.Preset, p.Command, r.command.Env, p.Dir, linux.ReadFiles)))
+	linux.KeepPIDsFromProgram(linux.ReadPIDFiles(database.MySQLSocketLocks(p.Preset, p.Command, r.command.Env, p.Dir, linux.ReadGlob)))
 	return nil
 }
 
@@ -110,12 +110,12 @@ func (l *loop) spawn(p *program) {
 }
 
 // spawnFailed returns the event for a command that could not be started.
-func (r *run) spawnFailed(err error) machine.Refused {
+func (r *run) spawnFailed(err error) machine.StartRefused {
 	code := spawnErrorCode(err)
 	if cause, ok := errors.AsType[*linux.StartError](err); ok && r.cfg.Traits.SpawnCode != nil {
 		code = r.cfg.Traits.SpawnCode(cause.Errno)
 	}
-	return machine.Refused{Run: r.id, Reason: exitcode.SpawnFailed, Code: code, Detail: err.Error()}
+	return machine.StartRefused{Run: r.id, Reason: exitcode.SpawnFailed, Code: code, Detail: err.Error()}
 }
 
 func spawnErrorCode(err error) int {

@@ -27,7 +27,7 @@ func (l *loop) start() error {
 		return err
 	}
 	l.logSettings()
-	if err := linux.Adopt(); err != nil {
+	if err := linux.BecomeSubreaper(); err != nil {
 		l.warnAndCount(model.InternalErrors, "", fmt.Sprintf("cannot become a subreaper (%v), so orphans escape candor; run it as PID 1", err))
 	}
 	servePort, err := l.claimPort()
@@ -76,7 +76,7 @@ func (l *loop) logSettings() {
 	if !slices.ContainsFunc(l.programs.list, func(p *program) bool { return tracksServer(p.cfg) }) {
 		return
 	}
-	if why := linux.ProcUnreadable(); why != "" {
+	if why := linux.WhyProcIsUnreadable(); why != "" {
 		l.log.Print(model.Warn, "", why+", so a server behind a wrapper may miss its stop signal, and its crash may go unseen; "+
 			"mount a plain /proc, or run the server as the command")
 	}
@@ -103,7 +103,7 @@ func (l *loop) threadsNeeded() int {
 		add(3, l.watchesOutput(p.cfg)) // to write to each of two streams, and to read the volume after a failure
 		add(1, p.cfg.PIDFile != "")
 	}
-	return min(n, linux.MostThreads)
+	return min(n, linux.MaxThreads)
 }
 
 // checkPIDLimits refuses a limit that leaves no room for that many threads and for each program's first process.
@@ -116,7 +116,7 @@ func checkPIDLimits(threads, programs int) error {
 			"raise it (%s) to at least %d, plus the server's own threads and processes", what, limit, threads, where, least)
 	}
 	for _, limit := range memory.PIDLimits() {
-		others := max(0, limit.Current-int(linux.ParseValue(linux.ReadText("/proc/self/status"), "Threads:")))
+		others := max(0, limit.Current-int(linux.NumberAfter(linux.ReadText("/proc/self/status"), "Threads:")))
 		if least := others + threads + programs; limit.Max < least {
 			return tooLow("the pids limit", limit.Max, least, "docker run --pids-limit, or the kubelet's podPidsLimit")
 		}

@@ -85,9 +85,9 @@ func addFlagsForCompletion(cmd *cobra.Command) {
 	cmd.Flags().String("config", "", "Run the programs of a YAML file")
 	for s := range config.All {
 		if s.Kind == config.Switch {
-			cmd.Flags().Bool(s.Name, false, s.Meaning())
+			cmd.Flags().Bool(s.Name, false, s.HelpText())
 		} else {
-			cmd.Flags().String(s.Name, "", s.Meaning())
+			cmd.Flags().String(s.Name, "", s.HelpText())
 		}
 	}
 }
@@ -100,7 +100,7 @@ func unknownSubcommandError(root *cobra.Command, args []string) error {
 	for _, cmd := range root.Commands() {
 		names = append(names, cmd.Name())
 	}
-	word := text.Line(text.Word(args[0]), 50)
+	word := text.SafeLine(text.CommandName(args[0]), 50)
 	if nearest, edits := text.Nearest(word, names); edits <= 2 && edits < len(word)/2+1 {
 		return fmt.Errorf("%q is not a subcommand; did you mean %s? To run it as a program, write: candor -- %s", word, nearest, word)
 	}

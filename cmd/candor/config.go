@@ -66,13 +66,13 @@ func isConfigFlag(arg string) bool { return arg == "--config" || strings.HasPref
 // loadConfig reads the settings as a real start does, except that the command may be missing and the file may be supervisord's.
 // For supervisord's file, summary says which programs are main and which options are ignored.
 func loadConfig(source config.Source, file string) (cfg *model.Config, summary string, err error) {
-	if supervisord.IsItsFile(file) {
+	if supervisord.IsConfigFile(file) {
 		plan, err := supervisord.Load(file, source)
 		if err != nil {
 			return nil, "", err
 		}
-		summary = "\n" + plan.Main + "\n"
-		for _, notice := range plan.Ignored {
+		summary = "\n" + plan.MainSummary + "\n"
+		for _, notice := range plan.Warnings {
 			summary += notice + "\n"
 		}
 		return plan.Config, summary, nil
@@ -139,7 +139,7 @@ func printNonDefaults(out io.Writer, cfg *model.Config) {
 		separator = "\n"
 		command := "-"
 		if len(p.Command) > 0 {
-			command = fmt.Sprintf("%s, with %s", filepath.Base(text.Word(p.Command[0])), text.Count(len(p.Command)-1, "argument"))
+			command = fmt.Sprintf("%s, with %s", filepath.Base(text.CommandName(p.Command[0])), text.Count(len(p.Command)-1, "argument"))
 		}
 		values := []model.EffectiveSetting{{Name: "command", Value: command}}
 		if len(p.After) > 0 {

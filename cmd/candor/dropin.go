@@ -44,7 +44,7 @@ func runAsInit(parse func(args, environ []string) (*model.Config, error), args [
 
 // reportNotStarted prints why a drop-in mode has started nothing, such as a usage error or --help, and returns the exit code.
 func reportNotStarted(err error) int {
-	answer, ok := errors.AsType[*dropin.Answer](err)
+	answer, ok := errors.AsType[*dropin.EarlyExit](err)
 	if !ok {
 		return fail(err, config.BadSettingCode)
 	}
@@ -58,7 +58,7 @@ func reportNotStarted(err error) int {
 
 // hintAtSupervisord replaces the YAML error with a hint if --config names a supervisord configuration file.
 func hintAtSupervisord(err error, args []string) error {
-	if _, file, _ := config.ParseArguments(args, os.Environ()); supervisord.IsItsFile(file) {
+	if _, file, _ := config.ParseArguments(args, os.Environ()); supervisord.IsConfigFile(file) {
 		return fmt.Errorf("%s looks like supervisord's file, and --config runs YAML; run it with: candor supervisord -c %[1]s", file)
 	}
 	return err

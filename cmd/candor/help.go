@@ -45,7 +45,7 @@ func writeHelp(out io.Writer, root *cobra.Command) {
 	for _, group := range config.Groups {
 		fmt.Fprintf(out, "\n%s:\n", group.Title)
 		for _, s := range group.Settings {
-			help := s.Meaning()
+			help := s.HelpText()
 			if s.Default != "" {
 				help += " (default " + s.Default + ")"
 			}

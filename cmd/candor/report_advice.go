@@ -20,7 +20,7 @@ func (r report) advice(e model.EndingRecord) string {
 	case onCause == "":
 		return r.adviceOnReason(e)
 	}
-	return strings.TrimSpace(onCause + " " + database.Find(e.Database).Signs().AdviceOn(e.Cause))
+	return strings.TrimSpace(onCause + " " + database.Find(e.Database).LogRules().AdviceOn(e.Cause))
 }
 
 // byPlatform chooses between the wording for Kubernetes and the wording for Docker and the like.

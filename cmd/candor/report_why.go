@@ -50,7 +50,7 @@ func (r report) writeWhy(out io.Writer) {
 	x := r.explain()
 	line := func(label, value string) {
 		if value != "" {
-			fmt.Fprintf(out, "%-10s%s\n", label+":", text.Line(value, 2048))
+			fmt.Fprintf(out, "%-10s%s\n", label+":", text.SafeLine(value, 2048))
 		}
 	}
 	if x.Ending == nil {
@@ -76,7 +76,7 @@ func (r report) writeWhy(out io.Writer) {
 		fmt.Fprintln(out, "\nThe last lines of that failure:")
 	}
 	for _, output := range x.LastLines {
-		fmt.Fprintln(out, "  "+text.Line(output, 4096))
+		fmt.Fprintln(out, "  "+text.SafeLine(output, 4096))
 	}
 }
 

@@ -41,16 +41,16 @@ func prepareToSupervise() (supervise func(*model.Config) int) {
 func avoidOldPIDs(programs []*model.Program) {
 	const readTimeout = 2 * time.Second // for a hung volume
 	for _, p := range programs {
-		if !database.LocksSockets(p.Preset) {
+		if !database.HasSocketLocks(p.Preset) {
 			continue
 		}
 		var old []int
 		// A panic is ignored here, because the supervisor reads the same files again and will report it.
 		reader := background.Runner{OnPanic: func(any) {}}
-		inTime := reader.Within(readTimeout, func() {
-			old = linux.PIDsIn(database.SocketLocks(p.Preset, p.Command, slices.Concat(p.Env, os.Environ()), p.Dir, linux.ReadFiles))
+		inTime := reader.RunWithTimeout(readTimeout, func() {
+			old = linux.ReadPIDFiles(database.MySQLSocketLocks(p.Preset, p.Command, slices.Concat(p.Env, os.Environ()), p.Dir, linux.ReadGlob))
 		})
-		if !inTime || !linux.KeepFromThreads(old) {
+		if !inTime || !linux.KeepPIDsFromThreads(old) {
 			continue
 		}
 		// An exec would lose a signal that has already arrived. Without the exec, the worst outcome is one failed start.

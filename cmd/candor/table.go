@@ -30,7 +30,7 @@ func writeTable(out io.Writer, colour bool, titles []string, rows []tableRow) {
 	widths := make([]int, len(titles))
 	for _, row := range rows {
 		for i, cell := range row.cells {
-			row.cells[i] = text.Line(cell, 1024)
+			row.cells[i] = text.SafeLine(cell, 1024)
 			widths[i] = max(widths[i], utf8.RuneCountInString(row.cells[i]))
 		}
 	}

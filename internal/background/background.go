@@ -18,10 +18,10 @@ type Runner struct {
 }
 
 // Go runs work on a new goroutine.
-func (r Runner) Go(work func()) { go r.Survive(work) }
+func (r Runner) Go(work func()) { go r.RunAndRecover(work) }
 
-// Survive runs work on the caller's goroutine, and returns normally even if work panics.
-func (r Runner) Survive(work func()) {
+// RunAndRecover runs work on the caller's goroutine, and returns normally even if work panics.
+func (r Runner) RunAndRecover(work func()) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			r.OnPanic(fault)
@@ -30,18 +30,18 @@ func (r Runner) Survive(work func()) {
 	work()
 }
 
-// Within runs work on a new goroutine, and reports whether it finished within the timeout.
-func (r Runner) Within(timeout time.Duration, work func()) bool {
+// RunWithTimeout runs work on a new goroutine, and reports whether it finished within the timeout.
+func (r Runner) RunWithTimeout(timeout time.Duration, work func()) bool {
 	done := make(chan struct{})
 	r.Go(func() {
 		work()
 		close(done)
 	})
-	return Await(done, timeout)
+	return WaitClosed(done, timeout)
 }
 
-// Await waits for done to be closed, and reports whether that happened within the timeout. A nil channel counts as closed.
-func Await(done <-chan struct{}, timeout time.Duration) bool {
+// WaitClosed waits for done to be closed, and reports whether that happened within the timeout. A nil channel counts as closed.
+func WaitClosed(done <-chan struct{}, timeout time.Duration) bool {
 	if done == nil || IsClosed(done) {
 		return true
 	}

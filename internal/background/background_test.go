@@ -10,7 +10,7 @@ import (
 
 func TestOnlyTheLatestWriteWaitsBehindOneThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var latest Latest
+		var latest LatestWriter
 		var written []int
 		thaw := make(chan struct{})
 		latest.Submit(func() { <-thaw })
@@ -18,10 +18,10 @@ func TestOnlyTheLatestWriteWaitsBehindOneThatHangs(t *testing.T) {
 		for n := range 100 {
 			latest.Submit(func() { written = append(written, n) })
 		}
-		require.False(t, Await(latest.Idle(), time.Hour))
+		require.False(t, WaitClosed(latest.Idle(), time.Hour))
 		close(thaw)
 		synctest.Wait()
-		require.True(t, Await(latest.Idle(), time.Hour))
+		require.True(t, WaitClosed(latest.Idle(), time.Hour))
 		require.Equal(t, []int{99}, written)
 	})
 }
@@ -29,7 +29,7 @@ func TestOnlyTheLatestWriteWaitsBehindOneThatHangs(t *testing.T) {
 func TestAPanicIsReportedAndTheNextWriteIsDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var seen []any
-		latest := Latest{Runner: Runner{OnPanic: func(fault any) { seen = append(seen, fault) }}}
+		latest := LatestWriter{Runner: Runner{OnPanic: func(fault any) { seen = append(seen, fault) }}}
 		latest.Submit(func() { panic("bug") })
 		synctest.Wait()
 		latest.Submit(func() { seen = append(seen, "written") })

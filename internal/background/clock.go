@@ -15,13 +15,13 @@ const (
 	maxPauses = 1000
 )
 
-// Clock is a clock that stands still while the container is paused, so that a pause does not count against a timeout.
+// PauseAwareClock is a clock that stands still while the container is paused, so that a pause does not count against a timeout.
 // It has one deadline. One goroutine owns it, and the zero value is ready for use.
 //
 // The kernel's clocks run on through a `docker pause` or a SIGSTOP, and nothing tells a process that it was frozen.
 // The process can only see that a timer fires far too late. So while a deadline is set, the clock ticks, and
 // subtracts the lateness of such ticks from its time. With no deadline it does not tick, and so costs nothing.
-type Clock struct {
+type PauseAwareClock struct {
 	lastNow  time.Time // the latest result of Now
 	deadline time.Time // in this clock's time
 	tickDue  time.Time // in wall time
@@ -35,30 +35,30 @@ type pause struct {
 }
 
 // Now returns the wall time minus the pauses that have been noticed. It never goes backward.
-func (c *Clock) Now() time.Time {
+func (c *PauseAwareClock) Now() time.Time {
 	now := time.Now()
 	if !c.tickDue.IsZero() && now.After(c.tickDue) {
 		if late := now.Sub(c.tickDue); late > maxLateness {
 			// One nanosecond of the pause counts, so that the times before the pause differ from those after it.
-			next := pause{start: c.tickDue.Add(-c.Paused()), totalPaused: c.Paused() + late - time.Nanosecond}
+			next := pause{start: c.tickDue.Add(-c.TotalPaused()), totalPaused: c.TotalPaused() + late - time.Nanosecond}
 			c.pauses = append(c.pauses[max(0, len(c.pauses)+1-maxPauses):], next)
 		}
 		c.tickDue = now
 	}
-	c.lastNow = now.Add(-c.Paused())
+	c.lastNow = now.Add(-c.TotalPaused())
 	return c.lastNow
 }
 
-// Paused returns the total length of the pauses that have been noticed.
-func (c *Clock) Paused() time.Duration {
+// TotalPaused returns the total length of the pauses that have been noticed.
+func (c *PauseAwareClock) TotalPaused() time.Duration {
 	if len(c.pauses) == 0 {
 		return 0
 	}
 	return c.pauses[len(c.pauses)-1].totalPaused
 }
 
-// Wall converts a time of this clock to wall time, which is the time to show to people.
-func (c *Clock) Wall(t time.Time) time.Time {
+// WallTime converts a time of this clock to wall time, which is the time to show to people.
+func (c *PauseAwareClock) WallTime(t time.Time) time.Time {
 	for _, p := range slices.Backward(c.pauses) {
 		if t.After(p.start) {
 			return t.Add(p.totalPaused)
@@ -67,9 +67,9 @@ func (c *Clock) Wall(t time.Time) time.Time {
 	return t
 }
 
-// SetAlarm sets the deadline, in this clock's time. The zero time clears it.
+// SetDeadline sets the deadline, in this clock's time. The zero time clears it.
 // Pauses are noticed from the last call of Now on, since the caller has computed the deadline from that result.
-func (c *Clock) SetAlarm(deadline time.Time) {
+func (c *PauseAwareClock) SetDeadline(deadline time.Time) {
 	switch {
 	case deadline.IsZero():
 		c.deadline, c.tickDue = time.Time{}, time.Time{}
@@ -82,16 +82,16 @@ func (c *Clock) SetAlarm(deadline time.Time) {
 	}
 }
 
-// Beats returns the channel of the clock's ticks. After each tick, the owner must call Expired.
-func (c *Clock) Beats() <-chan time.Time {
+// Ticks returns the channel of the clock's ticks. After each tick, the owner must call Expired.
+func (c *PauseAwareClock) Ticks() <-chan time.Time {
 	if c.timer == nil {
 		return nil
 	}
 	return c.timer.C
 }
 
-// Rings reports whether the deadline has passed. If so, the owner must call SetDeadline next. If not, it schedules the next tick.
-func (c *Clock) Rings() bool {
+// Expired reports whether the deadline has passed. If so, the owner must call SetDeadline next. If not, it schedules the next tick.
+func (c *PauseAwareClock) Expired() bool {
 	if c.Now().Before(c.deadline) {
 		c.scheduleTick()
 		return false
@@ -100,27 +100,27 @@ func (c *Clock) Rings() bool {
 	return true
 }
 
-func (c *Clock) scheduleTick() {
+func (c *PauseAwareClock) scheduleTick() {
 	left := max(0, c.deadline.Sub(c.lastNow))
 	interval := min(left, maxTickInterval, max(minTickInterval, left/10))
-	c.tickDue = c.lastNow.Add(c.Paused() + interval)
+	c.tickDue = c.lastNow.Add(c.TotalPaused() + interval)
 	if c.timer == nil {
 		c.timer = time.NewTimer(maxTickInterval)
 	}
 	c.timer.Reset(time.Until(c.tickDue))
 }
 
-// AwaitUnpaused receives from a channel, unless the clock's deadline passes or ctx is done first. It clears the deadline.
-func AwaitUnpaused[T any](ctx context.Context, clock *Clock, from <-chan T) (value T, received bool) {
-	defer clock.SetAlarm(time.Time{})
+// ReceiveBeforeDeadline receives from a channel, unless the clock's deadline passes or ctx is done first. It clears the deadline.
+func ReceiveBeforeDeadline[T any](ctx context.Context, clock *PauseAwareClock, from <-chan T) (value T, received bool) {
+	defer clock.SetDeadline(time.Time{})
 	for {
 		select {
 		case value = <-from:
 			return value, true
 		case <-ctx.Done():
 			return value, false
-		case <-clock.Beats():
-			if clock.Rings() {
+		case <-clock.Ticks():
+			if clock.Expired() {
 				return value, false
 			}
 		}

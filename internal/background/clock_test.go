@@ -9,11 +9,11 @@ import (
 )
 
 // runUntilRings is the owner's loop, and returns how often it woke.
-func runUntilRings(c *Clock) (beats int) {
+func runUntilRings(c *PauseAwareClock) (beats int) {
 	for {
-		<-c.Beats()
+		<-c.Ticks()
 		beats++
-		if c.Rings() {
+		if c.Expired() {
 			return beats
 		}
 	}
@@ -21,12 +21,12 @@ func runUntilRings(c *Clock) (beats int) {
 
 func TestWithoutAPauseTheAlarmIsOnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c Clock
+		var c PauseAwareClock
 		start := c.Now()
-		c.SetAlarm(start.Add(time.Minute))
+		c.SetDeadline(start.Add(time.Minute))
 		require.Less(t, runUntilRings(&c), 100)
 		require.Equal(t, time.Minute, time.Since(start))
-		require.Zero(t, c.Paused())
+		require.Zero(t, c.TotalPaused())
 	})
 }
 
@@ -34,13 +34,13 @@ func TestWithoutAPauseTheAlarmIsOnTime(t *testing.T) {
 func TestAPauseDoesNotCount(t *testing.T) {
 	for _, paused := range []time.Duration{8 * time.Second, 10 * time.Second, time.Hour} {
 		synctest.Test(t, func(t *testing.T) {
-			var c Clock
+			var c PauseAwareClock
 			start := c.Now()
-			c.SetAlarm(start.Add(10 * time.Second))
+			c.SetDeadline(start.Add(10 * time.Second))
 			time.Sleep(paused)
 			resumed := time.Now()
-			require.WithinDuration(t, resumed, c.Wall(c.Now()), 0)
-			require.WithinDuration(t, start, c.Wall(start), 0)
+			require.WithinDuration(t, resumed, c.WallTime(c.Now()), 0)
+			require.WithinDuration(t, start, c.WallTime(start), 0)
 			runUntilRings(&c)
 			require.InDelta(t, 9*time.Second, time.Since(resumed), float64(time.Millisecond), "all but one beat is left")
 		})
@@ -49,22 +49,22 @@ func TestAPauseDoesNotCount(t *testing.T) {
 
 func TestAPauseBetweenAReadingAndItsAlarmDoesNotCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c Clock
+		var c PauseAwareClock
 		deadline := c.Now().Add(10 * time.Second)
 		time.Sleep(time.Hour)
-		c.SetAlarm(deadline)
-		<-c.Beats()
-		require.False(t, c.Rings())
+		c.SetDeadline(deadline)
+		<-c.Ticks()
+		require.False(t, c.Expired())
 	})
 }
 
 func TestAnIdleClockNeverWakes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c Clock
-		c.SetAlarm(c.Now().Add(time.Second))
-		c.SetAlarm(time.Time{})
+		var c PauseAwareClock
+		c.SetDeadline(c.Now().Add(time.Second))
+		c.SetDeadline(time.Time{})
 		select {
-		case <-c.Beats():
+		case <-c.Ticks():
 			t.Fatal("it woke")
 		case <-time.After(24 * time.Hour):
 		}
@@ -74,10 +74,10 @@ func TestAnIdleClockNeverWakes(t *testing.T) {
 
 func TestAStarvedClockStillReachesItsAlarm(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var c Clock
+		var c PauseAwareClock
 		last := c.Now()
-		c.SetAlarm(last.Add(time.Hour))
-		for beats := 0; !c.Rings(); beats++ {
+		c.SetDeadline(last.Add(time.Hour))
+		for beats := 0; !c.Expired(); beats++ {
 			require.Less(t, beats, 4000)
 			time.Sleep(time.Minute)
 			require.True(t, c.Now().After(last))

@@ -5,17 +5,17 @@ import (
 	"time"
 )
 
-// Patient runs calls that may hang one at a time, so that a hung volume costs one thread however often it is read.
-type Patient struct {
+// SerialCaller runs calls that may hang one at a time, so that a hung volume costs one thread however often it is read.
+type SerialCaller struct {
 	Runner Runner
 
 	once sync.Once
 	busy chan struct{} // a semaphore that holds a value while a call runs
 }
 
-// Within runs work in the background, after any earlier call has ended, and returns its result.
+// CallWithTimeout runs work in the background, after any earlier call has ended, and returns its result.
 // It returns false if the timeout passes first. Work that has begun then runs on.
-func Within[T any](serial *Patient, timeout time.Duration, work func() T) (result T, ok bool) {
+func CallWithTimeout[T any](serial *SerialCaller, timeout time.Duration, work func() T) (result T, ok bool) {
 	serial.once.Do(func() { serial.busy = make(chan struct{}, 1) })
 	deadline := time.Now().Add(timeout)
 	select {
@@ -30,15 +30,15 @@ func Within[T any](serial *Patient, timeout time.Duration, work func() T) (resul
 		defer func() { <-serial.busy }()
 		value = work()
 	})
-	if !Await(done, time.Until(deadline)) {
+	if !WaitClosed(done, time.Until(deadline)) {
 		return result, false
 	}
 	return value, true
 }
 
-// Latest performs the writes to one file in the background, one at a time. A write that has not begun
+// LatestWriter performs the writes to one file in the background, one at a time. A write that has not begun
 // is replaced by a newer one, so a hung volume costs one thread and no growing queue.
-type Latest struct {
+type LatestWriter struct {
 	Runner Runner
 
 	mutex   sync.Mutex
@@ -47,7 +47,7 @@ type Latest struct {
 }
 
 // Submit schedules a write, in place of any write that has not begun.
-func (l *Latest) Submit(write func()) {
+func (l *LatestWriter) Submit(write func()) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.pending = write
@@ -58,19 +58,19 @@ func (l *Latest) Submit(write func()) {
 }
 
 // Idle returns a channel that is closed once no write is left, or nil if none is left now.
-func (l *Latest) Idle() <-chan struct{} {
+func (l *LatestWriter) Idle() <-chan struct{} {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return l.idle
 }
 
-func (l *Latest) drain() {
+func (l *LatestWriter) drain() {
 	for write := l.takePending(); write != nil; write = l.takePending() {
-		l.Runner.Survive(write)
+		l.Runner.RunAndRecover(write)
 	}
 }
 
-func (l *Latest) takePending() (write func()) {
+func (l *LatestWriter) takePending() (write func()) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	write, l.pending = l.pending, nil

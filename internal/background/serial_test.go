@@ -10,10 +10,10 @@ import (
 
 func TestAHungVolumeIsAskedOnceAndDelaysBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var patient Patient
+		var patient SerialCaller
 		calls, answer, start := 0, make(chan int), time.Now()
 		for range 5 {
-			_, ok := Within(&patient, time.Second, func() int {
+			_, ok := CallWithTimeout(&patient, time.Second, func() int {
 				calls++
 				return <-answer
 			})
@@ -21,7 +21,7 @@ func TestAHungVolumeIsAskedOnceAndDelaysBriefly(t *testing.T) {
 		}
 		assert.Equal(t, 5*time.Second, time.Since(start))
 		answer <- 1
-		got, _ := Within(&patient, time.Second, func() int { return calls })
+		got, _ := CallWithTimeout(&patient, time.Second, func() int { return calls })
 		assert.Equal(t, 1, got)
 	})
 }

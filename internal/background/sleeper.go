@@ -7,26 +7,26 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Sleeper is time.Sleep for a loop that sleeps often, or for less than a millisecond. The zero value is ready for use.
+// PreciseSleeper is time.Sleep for a loop that sleeps often, or for less than a millisecond. The zero value is ready for use.
 //
 // Go's own timers fire up to a millisecond late, and the runtime's monitor thread wakes every 20 µs during that time,
 // which costs more than the work after most sleeps. A timerfd avoids both, because the runtime does not know when it is due.
-type Sleeper struct {
+type PreciseSleeper struct {
 	fd    int
 	timer *os.File
 }
 
 // Sleep waits for the delay. It falls back on time.Sleep if no timerfd can be created.
-func (s *Sleeper) Sleep(delay time.Duration) {
+func (s *PreciseSleeper) Sleep(delay time.Duration) {
 	if delay <= 0 || s.wait(delay) != nil {
 		time.Sleep(delay)
 	}
 }
 
 // Close closes the timerfd, if one has been created.
-func (s *Sleeper) Close() { _ = s.timer.Close() }
+func (s *PreciseSleeper) Close() { _ = s.timer.Close() }
 
-func (s *Sleeper) wait(delay time.Duration) (err error) {
+func (s *PreciseSleeper) wait(delay time.Duration) (err error) {
 	if s.timer == nil {
 		s.fd, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK|unix.TFD_CLOEXEC)
 		if err != nil {

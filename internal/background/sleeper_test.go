@@ -8,7 +8,7 @@ import (
 )
 
 func TestASleeperNeverWakesEarly(t *testing.T) {
-	var s Sleeper
+	var s PreciseSleeper
 	sleep := func() {
 		for _, delay := range []time.Duration{5 * time.Millisecond, 0, -time.Second, time.Nanosecond, 10 * time.Millisecond} {
 			began := time.Now()

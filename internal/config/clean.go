@@ -38,8 +38,8 @@ func (s *Setting) Clean(value string) string {
 // IsOff reports whether a word switches something off.
 func IsOff(word string) bool { return isOneOf(word, "off", "none", "false", "no", "disabled") }
 
-// Items splits a list that a person wrote in a variable which is not a setting, such as CANDOR_MAIN.
-func Items(list string) []string {
+// SplitList splits a list that a person wrote in a variable which is not a setting, such as CANDOR_MAIN.
+func SplitList(list string) []string {
 	return strings.FieldsFunc(cleanList(trimAndUnquote(list)), func(r rune) bool { return r == ',' || r <= ' ' })
 }
 

@@ -69,7 +69,7 @@ func intendedVariable(variable, value string) string {
 
 // quoteIfOdd quotes a variable's name that has a stray space, which `NAME = VALUE` in an env file leaves, or is otherwise unfit to print.
 func quoteIfOdd(variable string) string {
-	if text.Line(variable, 100) == variable {
+	if text.SafeLine(variable, 100) == variable {
 		return variable
 	}
 	return fmt.Sprintf("%.100q", variable)

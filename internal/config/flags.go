@@ -77,7 +77,7 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 // badFlagError says what is wrong with an argument before the --. It repeats only the
 // argument's first word, since the rest may be a secret. lastSwitch is the switch just before the argument, if any.
 func badFlagError(argument, lastSwitch string) error {
-	word := text.Line(text.Word(argument), 50)
+	word := text.SafeLine(text.CommandName(argument), 50)
 	_, switchErr := ParseSwitch(argument)
 	switch {
 	case lastSwitch != "" && switchErr == nil:

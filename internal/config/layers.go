@@ -43,7 +43,7 @@ func (l Layer) setFromUser(s *Setting, raw, where string) {
 		warnings = append(warnings, "is given twice, and only the last one counts; write one list, with commas")
 	}
 	for i, warning := range warnings {
-		warnings[i] = fmt.Sprintf("%s %s (%s) %s", s.Name, text.Line(s.redacted(value), 200), where, warning)
+		warnings[i] = fmt.Sprintf("%s %s (%s) %s", s.Name, text.SafeLine(s.redacted(value), 200), where, warning)
 	}
 	l.add(s, value, where, warnings...)
 }

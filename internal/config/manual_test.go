@@ -26,7 +26,7 @@ func TestTheManualListsEverySetting(t *testing.T) {
 		for _, s := range group.Settings {
 			usage := strings.ReplaceAll(strings.TrimSpace("--"+s.Name+" "+s.Arg), "|", `\|`)
 			scope := map[Scope]string{Container: "container", AllPrograms: "all", MainPrograms: "main"}[s.Scope]
-			want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", usage, cmp.Or(s.Default, "-"), scope, s.Meaning())
+			want += fmt.Sprintf("| `%s` | %s | %s | %s |\n", usage, cmp.Or(s.Default, "-"), scope, s.HelpText())
 		}
 	}
 	if *writeManual {

@@ -202,7 +202,7 @@ func parsePreset(value string) (string, error) {
 	if name, likely := suggest(value, database.Names()); likely {
 		hint = "did you mean " + name + "? Else "
 	}
-	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, text.Or(database.Names()))
+	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, text.JoinOr(database.Names()))
 }
 
 // setServer stores one name of a server or several. Of a path it keeps the last part, as a process's name does.

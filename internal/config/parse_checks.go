@@ -28,7 +28,7 @@ func commandName(line string) string {
 	list, _ := text.SplitWords(line)
 	for _, word := range list {
 		if !strings.Contains(word, "=") { // Skip assignments such as PGPASSWORD=secret.
-			name, _, _ := strings.Cut(text.Word(strings.TrimSpace(word)), ";")
+			name, _, _ := strings.Cut(text.CommandName(strings.TrimSpace(word)), ";")
 			return strings.ToValidUTF8(filepath.Base(name), "?")
 		}
 	}

@@ -51,12 +51,12 @@ func (p *program) applyPresetRules(dbAddress string) {
 
 	// Only the preset's own signal is known to be harmless when it is sent twice.
 	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
-	p.Stop.MayBeRefused = p.Stop.Repeatable && db.Signs().RefusesStop != nil
+	p.Stop.MayBeRefused = p.Stop.Repeatable && db.LogRules().RefusesStop != nil
 	p.Stop.StepsFromPreset = fromPreset("stop-signal")
 	p.Stop.PreStopFromPreset = fromPreset("pre-stop")
 	p.OOMCodesOnceReady = fromPreset("oom-codes")
 
-	p.Data.WatchServerDir = p.Data.Dir == "" && db.CanBeWatched()
+	p.Data.WatchServerDir = p.Data.Dir == "" && db.CanWatchData()
 	p.Data.LockServerDir = p.Data.Dir != model.Off || p.userRequiresSetup()
 
 	for i, check := range p.Checks {

@@ -85,7 +85,7 @@ func newProgram(source ProgramSource, topLevel Source, variables Layer) program 
 	if source.Name != "" {
 		name.Set("name", source.Name, source.Origin) // A layer of its own keeps --name from renaming a file's program.
 	} else if len(source.Command) > 0 {
-		defaults.Set("name", text.Line(filepath.Base(text.Word(source.Command[0])), 100), "command")
+		defaults.Set("name", text.SafeLine(filepath.Base(text.CommandName(source.Command[0])), 100), "command")
 	}
 	all := layerStack{
 		{model.FromFile, name}, {model.FromFlag, topLevel.Flags}, {model.FromVariable, variables}, {model.FromFile, source.Settings},
@@ -170,7 +170,7 @@ func applySetting(s *Setting, layers layerStack, c *model.Config, p *model.Progr
 			if s.isUnexpanded(value) {
 				err = fmt.Errorf("it %s", unexpandedWarning)
 			}
-			return fmt.Errorf("bad %s %q (%s): %w", s.Name, text.Line(s.redacted(value), 200), entry.Where, err)
+			return fmt.Errorf("bad %s %q (%s): %w", s.Name, text.SafeLine(s.redacted(value), 200), entry.Where, err)
 		}
 	}
 	for _, warning := range entry.warnings {

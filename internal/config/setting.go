@@ -74,12 +74,12 @@ const (
 // Variable returns the name of the setting's environment variable.
 func (s Setting) Variable() string { return variableFor(s.Name) }
 
-// Meaning returns the setting's text for the help and the manual.
-func (s Setting) Meaning() string {
+// HelpText returns the setting's text for the help and the manual.
+func (s Setting) HelpText() string {
 	if s.choices == nil {
 		return s.Help
 	}
-	return s.Help + ": " + text.Or(s.choices())
+	return s.Help + ": " + text.JoinOr(s.choices())
 }
 
 // IsOffForAll reports whether a top-level value turns the setting off for every program, even one below a nested candor.

@@ -35,7 +35,7 @@ func (p *program) completeDataGuard(stateDir string) (err error) {
 	knowsSetup := p.db != nil && p.db.Setup != nil
 	if p.userRequiresSetup() && !knowsSetup {
 		presets := slices.DeleteFunc(database.Names(), func(name string) bool { return database.Find(name).Setup == nil })
-		return fmt.Errorf("require-setup needs a preset whose first boot candor knows: %s; give one with --preset", text.Or(presets))
+		return fmt.Errorf("require-setup needs a preset whose first boot candor knows: %s; give one with --preset", text.JoinOr(presets))
 	}
 	data := &p.Data
 	if data.Dir == model.Off {

@@ -166,7 +166,7 @@ func (p *program) unguardedDataDir(environ []string) (unguarded string) {
 		dir = filepath.Clean(p.Path(dir))
 		// Debian starts Postgres on a directory in /etc, whose files say where the data is.
 		isUnclear := !filepath.IsAbs(dir) || dirContains("/etc", dir)
-		if isUnclear || overlaps(dir, p.Data.Dir) || overlaps(linux.WithoutLinks(dir), linux.WithoutLinks(p.Data.Dir)) {
+		if isUnclear || overlaps(dir, p.Data.Dir) || overlaps(linux.ResolveSymlinks(dir), linux.ResolveSymlinks(p.Data.Dir)) {
 			return ""
 		}
 		unguarded = dir

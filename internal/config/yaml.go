@@ -102,7 +102,7 @@ func (r *yamlReader) readSetting(layer Layer, key, node *yaml.Node, validKeys []
 	s := Find(key.Value)
 	if s == nil {
 		nearest, _ := suggest(key.Value, validKeys)
-		r.fail(key, fmt.Sprintf("unknown key %q; did you mean %s?", text.Line(key.Value, 50), nearest))
+		r.fail(key, fmt.Sprintf("unknown key %q; did you mean %s?", text.SafeLine(key.Value, 50), nearest))
 		return
 	}
 	values, single := r.scalars(key, node)

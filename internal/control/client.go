@@ -27,8 +27,8 @@ func Ask(request Request) (Response, error) {
 	}
 	for _, pid := range pids {
 		response, err := askPID(pid, request)
-		if err == nil && response.Nested != 0 {
-			return askPID(response.Nested, request)
+		if err == nil && response.NestedPID != 0 {
+			return askPID(response.NestedPID, request)
 		}
 		if !errors.Is(err, ErrNotRunning) {
 			return response, err
@@ -92,8 +92,8 @@ func roundTrip(conn *net.UnixConn, pid int, request Request) (response Response,
 	if err := json.NewDecoder(conn).Decode(&response); err != nil {
 		return response, fmt.Errorf("candor (pid %d) did not answer (%w); the container may be ending, so see its log", pid, err)
 	}
-	if response.Problem != "" {
-		return response, errors.New(response.Problem)
+	if response.Error != "" {
+		return response, errors.New(response.Error)
 	}
 	return response, conn.SetDeadline(time.Time{})
 }

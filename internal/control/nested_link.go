@@ -22,14 +22,14 @@ type Report struct {
 	Ended    *model.ProgramEnd     `json:"ended,omitempty"`
 	// Verdict is the ending with which the nested candor exits. It is in the last report.
 	Verdict *exitcode.Ending `json:"verdict,omitempty"`
-	// Parting accompanies a Verdict that must not end the container: a daemon was shut down cleanly and
+	// ContainerGoesOn accompanies a Verdict that must not end the container: a daemon was shut down cleanly and
 	// the script that started it goes on, as one does that runs supervisord only for its set-up.
-	Parting bool `json:"parting,omitempty"`
+	ContainerGoesOn bool `json:"parting,omitempty"`
 }
 
-// Outer is a nested candor's connection to the outer one. Sending reports and states never blocks.
+// OuterLink is a nested candor's connection to the outer one. Sending reports and states never blocks.
 // A nil pointer stands for no outer candor, and its methods do nothing.
-type Outer struct {
+type OuterLink struct {
 	pid      int
 	reports  chan Report
 	programs chan []model.ProgramStatus // holds only the latest states
@@ -38,7 +38,7 @@ type Outer struct {
 }
 
 // joinOuter asks the candor with that pid to accept this candor's reports.
-func joinOuter(pid int) (*Outer, error) {
+func joinOuter(pid int) (*OuterLink, error) {
 	conn, err := dial(pid)
 	if err != nil {
 		return nil, err
@@ -50,8 +50,8 @@ func joinOuter(pid int) (*Outer, error) {
 	return startLink(conn, pid), nil
 }
 
-func startLink(conn net.Conn, pid int) *Outer {
-	outer := &Outer{
+func startLink(conn net.Conn, pid int) *OuterLink {
+	outer := &OuterLink{
 		pid: pid, closed: make(chan struct{}),
 		reports: make(chan Report, 4096), programs: make(chan []model.ProgramStatus, 1),
 	}
@@ -59,7 +59,7 @@ func startLink(conn net.Conn, pid int) *Outer {
 	return outer
 }
 
-func (o *Outer) writeReports(conn net.Conn) {
+func (o *OuterLink) writeReports(conn net.Conn) {
 	defer close(o.closed)
 	defer conn.Close()
 	encoder := json.NewEncoder(conn)
@@ -82,8 +82,8 @@ func (o *Outer) writeReports(conn net.Conn) {
 	}
 }
 
-// Report queues a report. It drops the report if the queue is full, which means that the outer candor has stopped reading.
-func (o *Outer) Report(report Report) {
+// Send queues a report. It drops the report if the queue is full, which means that the outer candor has stopped reading.
+func (o *OuterLink) Send(report Report) {
 	if o == nil {
 		return
 	}
@@ -93,8 +93,8 @@ func (o *Outer) Report(report Report) {
 	}
 }
 
-// Publish queues the programs' current states, in place of any that have not been sent yet.
-func (o *Outer) Publish(programs []model.ProgramStatus) {
+// SendStates queues the programs' current states, in place of any that have not been sent yet.
+func (o *OuterLink) SendStates(programs []model.ProgramStatus) {
 	if o == nil {
 		return
 	}
@@ -105,32 +105,32 @@ func (o *Outer) Publish(programs []model.ProgramStatus) {
 	o.programs <- programs
 }
 
-// Consult tells the outer candor of an admin command that came directly to this candor, as supervisorctl's do.
+// PrepareCommand tells the outer candor of an admin command that came directly to this candor, as supervisorctl's do.
 // The outer candor runs the pre-stop command or checks the data directory. An error is its refusal of the command.
-func (o *Outer) Consult(verb model.Verb, program string) error {
+func (o *OuterLink) PrepareCommand(verb model.Verb, program string) error {
 	// Once the connection has ended, the outer candor would carry out the command on its own programs.
 	if o == nil || verb == model.VerbSignal || background.IsClosed(o.closed) {
 		return nil
 	}
 	response, err := askPID(o.pid, Request{Verb: verb, Program: program})
-	if response.Nested == 0 {
+	if response.NestedPID == 0 {
 		return nil // The outer candor could not be asked, for example by another user, and so has not refused.
 	}
 	return err
 }
 
-// Finish sends this candor's final ending, and waits for the outer candor to act on it before this process exits.
-func (o *Outer) Finish(verdict exitcode.Ending) {
+// SendFinalEnding sends this candor's final ending, and waits for the outer candor to act on it before this process exits.
+func (o *OuterLink) SendFinalEnding(verdict exitcode.Ending) {
 	if o == nil {
 		return
 	}
-	o.Report(Report{Verdict: &verdict, Parting: o.isDaemon && !verdict.Reason.Failure()})
-	background.Await(o.closed, finishTimeout)
+	o.Send(Report{Verdict: &verdict, ContainerGoesOn: o.isDaemon && !verdict.Reason.Failure()})
+	background.WaitClosed(o.closed, finishTimeout)
 }
 
-// ReportRefusal tells an outer candor, if there is one, that this candor will start nothing because of an error.
+// ReportStartFailure tells an outer candor, if there is one, that this candor will start nothing because of an error.
 // The outer one then ends the container. The exit code alone is not enough, since a script in between may discard it.
-func ReportRefusal(name string, startErr error, code int) {
+func ReportStartFailure(name string, startErr error, code int) {
 	pid := OuterPID()
 	if pid == 0 {
 		return
@@ -141,11 +141,11 @@ func ReportRefusal(name string, startErr error, code int) {
 	})
 	now := time.Now().UTC()
 	ending.Program = name
-	outer.Report(Report{Ended: &model.ProgramEnd{Last: true, Record: model.EndingRecord{
+	outer.Send(Report{Ended: &model.ProgramEnd{Last: true, Record: model.EndingRecord{
 		Ending:   model.Ending{Program: name, Reason: ending.Reason, ExitCode: &code, StartedAt: now, EndedAt: now, Message: ending.Message},
-		Evidence: text.Line(ending.Story.Event+"."+ending.Story.Notes, model.MaxMessage),
+		Evidence: text.SafeLine(ending.Story.Event+"."+ending.Story.Notes, model.MaxMessage),
 	}}})
-	outer.Finish(ending)
+	outer.SendFinalEnding(ending)
 }
 
 // ReadReports calls deliver with each report that a nested candor sends, and returns after the last.

@@ -22,9 +22,9 @@ func overTheLink(verdict exitcode.Ending, before ...Report) (heard []Report) {
 	}()
 	outer := startLink(innerEnd, 0)
 	for _, report := range before {
-		outer.Report(report)
+		outer.Send(report)
 	}
-	outer.Finish(verdict)
+	outer.SendFinalEnding(verdict)
 	return heard
 }
 
@@ -53,11 +53,11 @@ func TestAnOuterCandorThatDoesNotListenDelaysOnlyTheExit(t *testing.T) {
 		defer outerEnd.Close()
 		outer, start := startLink(innerEnd, 0), time.Now()
 		for range 10000 {
-			outer.Publish([]model.ProgramStatus{{Name: "db"}})
-			outer.Report(Report{Started: &model.ProgramStart{}})
+			outer.SendStates([]model.ProgramStatus{{Name: "db"}})
+			outer.Send(Report{Started: &model.ProgramStart{}})
 		}
 		require.Zero(t, time.Since(start))
-		outer.Finish(exitcode.Ending{})
+		outer.SendFinalEnding(exitcode.Ending{})
 		require.Equal(t, finishTimeout, time.Since(start))
 	})
 }

@@ -6,10 +6,10 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Yield removes from cfg what an outer candor, if there is one, already does. A nested candor inherits the outer one's
+// DeferToOuter removes from cfg what an outer candor, if there is one, already does. A nested candor inherits the outer one's
 // CANDOR_* variables, and would otherwise do everything a second time. A setting from a flag or a file always stays.
 // The result is the connection for reports to the outer candor, or nil unless cfg asks for one.
-func Yield(cfg *model.Config) (*Outer, error) {
+func DeferToOuter(cfg *model.Config) (*OuterLink, error) {
 	pid := OuterPID()
 	if pid == 0 {
 		return nil, nil

@@ -47,9 +47,9 @@ func requestRelease(socketName string) {
 	}
 }
 
-// YieldUnless waits until another candor asks for a borrowed port, and then closes the port,
+// ReleaseOnRequest waits until another candor asks for a borrowed port, and then closes the port,
 // unless this candor has turned out to run a server after all. It returns at once if the port is not borrowed.
-func (p *Port) YieldUnless(runsServer func() bool) {
+func (p *Port) ReleaseOnRequest(runsServer func() bool) {
 	if p.requests == nil {
 		return
 	}

@@ -29,11 +29,11 @@ type Request struct {
 
 // Response answers a Request.
 type Response struct {
-	Problem string `json:"problem,omitempty"`
-	// Nested is the pid of a nested candor to which the client must send its request instead.
-	Nested   int            `json:"nested,omitempty"`
-	Programs []string       `json:"programs,omitempty"` // the programs on which the Verb was carried out
-	Status   *model.Status  `json:"snapshot,omitempty"`
-	History  *model.History `json:"history,omitempty"`
-	StateDir string         `json:"state_dir,omitempty"`
+	Error string `json:"problem,omitempty"`
+	// NestedPID is the pid of a nested candor to which the client must send its request instead.
+	NestedPID int            `json:"nested,omitempty"`
+	Programs  []string       `json:"programs,omitempty"` // the programs on which the Verb was carried out
+	Status    *model.Status  `json:"snapshot,omitempty"`
+	History   *model.History `json:"history,omitempty"`
+	StateDir  string         `json:"state_dir,omitempty"`
 }

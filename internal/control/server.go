@@ -73,7 +73,7 @@ func (c client) serve() (refused bool) {
 	mayOnlyJoin := errors.Is(err, errOtherUser) && isDescendant(pid)
 	if err != nil && !mayOnlyJoin {
 		// The refusal comes before the request is read, so that an untrusted client cannot occupy a slot by sending nothing.
-		c.respond(Response{Problem: err.Error()})
+		c.respond(Response{Error: err.Error()})
 		// An unknown peer is not counted as refused: a client that only tests whether candor listens hangs up at once.
 		return !errors.Is(err, errUnknownPeer)
 	}
@@ -87,10 +87,10 @@ func (c client) serve() (refused bool) {
 	case request.Join && isDescendant(pid):
 		c.serveNested(pid)
 	case request.Join:
-		c.respond(Response{Problem: "only a descendant may report to it"})
+		c.respond(Response{Error: "only a descendant may report to it"})
 		return true
 	case mayOnlyJoin:
-		c.respond(Response{Problem: errOtherUser.Error()})
+		c.respond(Response{Error: errOtherUser.Error()})
 		return true
 	case request.Verb != "":
 		c.respond(c.runCommand(request))
@@ -109,7 +109,7 @@ func (c client) runCommand(request Request) Response {
 		defer func() { <-c.commandSlots }()
 	default:
 		const tooMany = "%d commands are waiting already; end some of them, and see candor status for what they wait for"
-		return Response{Problem: fmt.Sprintf(tooMany, maxPendingCommands)}
+		return Response{Error: fmt.Sprintf(tooMany, maxPendingCommands)}
 	}
 	c.freeSlot()
 	ctx, cancel := context.WithCancel(context.Background())
@@ -123,7 +123,7 @@ func (c client) runCommand(request Request) Response {
 func (c client) serveNested(pid int) {
 	readReports, err := c.backend.Join(pid)
 	if err != nil {
-		c.respond(Response{Problem: err.Error()})
+		c.respond(Response{Error: err.Error()})
 		return
 	}
 	c.respond(Response{})

@@ -57,8 +57,8 @@ func InContainer(pid int) bool {
 	return pid > 0 && own != "" && firstMountID(strconv.Itoa(pid)) == own
 }
 
-// Inspectable reports whether a process's mounts can be read, which [InContainer] needs. They cannot once the process has exited.
-func Inspectable(pid int) bool { return firstMountID(strconv.Itoa(pid)) != "" }
+// MountsReadable reports whether a process's mounts can be read, which [InContainer] needs. They cannot once the process has exited.
+func MountsReadable(pid int) bool { return firstMountID(strconv.Itoa(pid)) != "" }
 
 // firstMountID returns the first id in the mount table of a process, which is given as a pid or as "self".
 func firstMountID(process string) string {
@@ -115,7 +115,7 @@ func exchangeCredentials(conn *net.UnixConn, raw syscall.RawConn, own *unix.Ucre
 		return nil, io.ErrUnexpectedEOF
 	}
 	if peer, err = unix.ParseUnixCredentials(&messages[0]); err == nil { // The credentials name the sending thread, so look up its process.
-		peer.Pid = int32(linux.ParseValue(linux.ReadText(fmt.Sprintf("/proc/%d/status", peer.Pid)), "Tgid:"))
+		peer.Pid = int32(linux.NumberAfter(linux.ReadText(fmt.Sprintf("/proc/%d/status", peer.Pid)), "Tgid:"))
 	}
 	return peer, err
 }

@@ -28,7 +28,7 @@ var cassandra = Database{
 	Log: &cassandraLog,
 }
 
-var cassandraLog = Signs{
+var cassandraLog = LogRules{
 	JVM: true,
 	Causes: []CauseRule{
 		{Cause: model.Permission, Lines: Patterns{

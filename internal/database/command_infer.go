@@ -104,7 +104,7 @@ func (db *Database) isStartedBy(path string, args, environ []string) bool {
 // runsMainClass reports whether a command starts a JVM on the server's main class.
 func (db *Database) runsMainClass(path string, args []string) bool {
 	name := filepath.Base(path)
-	if name != "java" && name != "kafka-run-class.sh" || !db.Signs().JVM {
+	if name != "java" && name != "kafka-run-class.sh" || !db.LogRules().JVM {
 		return false
 	}
 	return slices.ContainsFunc(args, func(arg string) bool {

@@ -43,11 +43,11 @@ func (db *Database) DataDir(args, environ []string, dataDirSetting string) strin
 	return ""
 }
 
-// CanBeWatched reports whether candor knows a file by which to tell that the server's data is still there.
-func (db *Database) CanBeWatched() bool { return db.Marker != "" || db.OpenFile != "" }
+// CanWatchData reports whether candor knows a file by which to tell that the server's data is still there.
+func (db *Database) CanWatchData() bool { return db.DataMarker != "" || db.OpenFile != "" }
 
-// FileOf returns the path that a server's arguments give for an option, or "". A relative path is taken from the data directory.
-func (db *Database) FileOf(option string, args []string) string {
+// OptionPath returns the path that a server's arguments give for an option, or "". A relative path is taken from the data directory.
+func (db *Database) OptionPath(option string, args []string) string {
 	paths := optionValues(args, option)
 	if option == "" || len(paths) == 0 {
 		return ""

@@ -28,8 +28,8 @@ func InferScript(script string, args, environ []string) Invocation {
 	return last
 }
 
-// StartIn returns the last command of a shell script that starts this database's server, whatever follows that command.
-func (db *Database) StartIn(script string, args, environ []string) Invocation {
+// FindStartInScript returns the last command of a shell script that starts this database's server, whatever follows that command.
+func (db *Database) FindStartInScript(script string, args, environ []string) Invocation {
 	for _, command := range slices.Backward(parseScript(script, args, environ)) {
 		if found := command.infer(); found.DB == db {
 			return found

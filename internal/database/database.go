@@ -89,8 +89,8 @@ type Database struct {
 	ConfiguredDataDirs func(args, environ []string, workDir string, read ReadFiles) []string
 	// UsualDataDirs are where images keep the data by default. The first that fits the command line counts.
 	UsualDataDirs []UsualDataDir
-	// Marker is a glob for an entry that the data directory has once it holds data. An entry point then skips its set-up.
-	Marker string
+	// DataMarker is a glob for an entry that the data directory has once it holds data. An entry point then skips its set-up.
+	DataMarker string
 	// OpenFile is a glob for a file in the data directory that the server keeps open whenever it has data to lose there.
 	OpenFile string
 	// NeedsLock has candor lock the data directory, because the server's own lock does not keep out another container's server.
@@ -101,7 +101,7 @@ type Database struct {
 	// Reading the log.
 
 	// Log says how to find a failure's cause and a shutdown in the server's output.
-	Log *Signs
+	Log *LogRules
 	// LogOption is the option that sends the log to a file.
 	LogOption string
 	// LogIndex is a file in the data directory whose first line holds a log format and the path of the current log file.
@@ -172,10 +172,10 @@ func (db *Database) isCalled(name string) bool {
 	return name == db.Name || slices.Contains(db.Commands, name)
 }
 
-// Signs returns the rules for reading the server's output. db may be nil, for a program that is no known database.
-func (db *Database) Signs() *Signs {
+// LogRules returns the rules for reading the server's output. db may be nil, for a program that is no known database.
+func (db *Database) LogRules() *LogRules {
 	if db == nil || db.Log == nil {
-		return &Unknown
+		return &GenericRules
 	}
 	return db.Log
 }

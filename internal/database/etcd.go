@@ -27,7 +27,7 @@ var etcd = Database{
 	Log: &etcdLog,
 }
 
-var etcdLog = Signs{
+var etcdLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.FileLimit, Lines: Patterns{"file descriptor limit*too low"}},
 		{Cause: model.Locked, Lines: Patterns{"file already locked"}},

@@ -22,13 +22,13 @@ var kafka = Database{
 	StopSignal: "TERM",
 	OOMCodes:   jvmOutOfMemory,
 
-	Marker:   "meta.properties",
-	OpenFile: ".lock",
+	DataMarker: "meta.properties",
+	OpenFile:   ".lock",
 
 	Log: &kafkaLog,
 }
 
-var kafkaLog = Signs{
+var kafkaLog = LogRules{
 	JVM: true,
 	Causes: []CauseRule{
 		{Cause: model.Locked, Lines: Patterns{"failed to acquire lock on file .lock"}},

@@ -21,8 +21,8 @@ type Finding struct {
 // causesOfWaiting are the causes that can leave a server stuck: it waits only for what the system may yet give it.
 var causesOfWaiting = []model.Cause{model.DiskFull, model.FileLimit, model.Permission, model.Locked, model.PortInUse}
 
-// Read finds the cause of a failure in the lines that led to it. A line counts only if it fits the way in which the server ended.
-func (r *Signs) Read(lines []LogLine, failure Death) Finding {
+// FindCause finds the cause of a failure in the lines that led to it. A line counts only if it fits the way in which the server ended.
+func (r *LogRules) FindCause(lines []LogLine, failure Failure) Finding {
 	entries := r.lastEntries(lines, failure, true)
 	rule, matched := r.rootCause(entries)
 	crashed := IsCrash(failure.Signal)
@@ -83,7 +83,7 @@ func (rule CauseRule) rank() int {
 const crashRank = 5
 
 // rootCause returns the best-ranked rule that any entry matches, and the first entry that does: later errors mostly follow from it.
-func (r *Signs) rootCause(entries []entry) (best CauseRule, matched entry) {
+func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 	lastError := 0
 	for i, e := range slices.Backward(entries) {
 		if r.isSpecificError(e) || e.level == noLevel && shellErrors.match(e.lower) || r.bestRule(e, false).rank() < crashRank {
@@ -120,7 +120,7 @@ func wasIgnored(e entry, later []entry) bool {
 }
 
 // bestRule returns the rule that fits one entry best: the first with advice, else the best-ranked, else the zero rule.
-func (r *Signs) bestRule(e entry, withSystemErrors bool) (best CauseRule) {
+func (r *LogRules) bestRule(e entry, withSystemErrors bool) (best CauseRule) {
 	if e.quoteOnly {
 		return CauseRule{}
 	}
@@ -145,22 +145,22 @@ func (r *Signs) bestRule(e entry, withSystemErrors bool) (best CauseRule) {
 }
 
 // namesCause reports whether an entry matches one of the server's own Causes.
-func (r *Signs) namesCause(e entry) bool {
+func (r *LogRules) namesCause(e entry) bool {
 	return slices.ContainsFunc(r.Causes, func(rule CauseRule) bool { return rule.Lines.match(e.lower) })
 }
 
-func (r *Signs) isCrashReport(e entry) bool {
+func (r *LogRules) isCrashReport(e entry) bool {
 	showsCrash := func(rule CauseRule) bool { return rule.Cause == model.Crash && rule.Lines.match(e.lower) }
 	return crashReports.match(e.lower) || slices.ContainsFunc(r.Causes, showsCrash)
 }
 
 // isSpecificError reports whether an entry is an error that says what went wrong, unlike "Aborting".
-func (r *Signs) isSpecificError(e entry) bool {
+func (r *LogRules) isSpecificError(e entry) bool {
 	return e.level == errorLevel && !r.VagueErrors.match(e.lower) && !jvmVagueErrors.match(e.lower)
 }
 
 // crashReport returns the first line of the crash report, or else the likeliest error.
-func (r *Signs) crashReport(entries []entry) string {
+func (r *LogRules) crashReport(entries []entry) string {
 	if i := slices.IndexFunc(entries, r.isCrashReport); i >= 0 {
 		return entries[i].Text
 	}
@@ -170,7 +170,7 @@ func (r *Signs) crashReport(entries []entry) string {
 // likeliestError returns the line to quote when no cause is known. If there is a fatal line, that is the first error,
 // since the others follow from it. Otherwise it is the last specific error, else the last line that reads like
 // an error, else the last vague error.
-func (r *Signs) likeliestError(entries []entry) string {
+func (r *LogRules) likeliestError(entries []entry) string {
 	for _, e := range entries[:slices.IndexFunc(entries, entry.isFatal)+1] {
 		if !e.quoteOnly && (r.isSpecificError(e) || e.fatal && e.level == noLevel) {
 			return r.withFollowUps(e)
@@ -193,7 +193,7 @@ func (r *Signs) likeliestError(entries []entry) string {
 
 // withFollowUps returns an entry's text with the lines that complete it: the text after a final colon, a hint,
 // or the innermost exception of a stack trace.
-func (r *Signs) withFollowUps(e entry) string {
+func (r *LogRules) withFollowUps(e entry) string {
 	const maxFollowUps = 3
 	if e.quoteOnly {
 		return e.Text // What follows a client's error may be the user's data.

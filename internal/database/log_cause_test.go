@@ -13,7 +13,7 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-var testSigns = Signs{
+var testSigns = LogRules{
 	Causes:       []CauseRule{{Cause: model.CorruptData, Lines: Patterns{"bad page"}}, {Cause: model.Crash, Lines: Patterns{"got signal"}}, {Lines: Patterns{"no ring"}, Advice: "Do without."}},
 	ClearsErrors: Patterns{"was killed"},
 	FollowUps:    Patterns{"^hint: "},
@@ -31,7 +31,7 @@ func TestWhichLineIsBlamed(t *testing.T) {
 	end := time.Now()
 	// A line may begin with how long before the end it came.
 	for name, c := range map[string]struct {
-		signs   *Signs
+		signs   *LogRules
 		output  string
 		signal  syscall.Signal
 		healthy time.Duration
@@ -91,11 +91,11 @@ func TestWhichLineIsBlamed(t *testing.T) {
 			want: Finding{Cause: model.FileLimit, Line: "terminate called after throwing\n what(): Too many open files"},
 		},
 		"a silent abort":                   {signal: syscall.SIGABRT, want: Finding{Cause: model.Crash}},
-		"a JVM's banner":                   {signs: &Unknown, output: heap, signal: syscall.SIGKILL, want: Finding{Cause: model.HeapExhausted, Line: heap}},
+		"a JVM's banner":                   {signs: &GenericRules, output: heap, signal: syscall.SIGKILL, want: Finding{Cause: model.HeapExhausted, Line: heap}},
 		"that banner from what is no JVM":  {output: heap, signal: syscall.SIGKILL, want: Finding{Line: heap}},
-		"that banner inside a logged line": {signs: &Unknown, output: "INFO created /" + heap, signal: syscall.SIGKILL},
+		"that banner inside a logged line": {signs: &GenericRules, output: "INFO created /" + heap, signal: syscall.SIGKILL},
 		"a JVM with no thread to be had": {
-			signs: &Unknown, output: "java.lang.OutOfMemoryError: unable to create native thread",
+			signs: &GenericRules, output: "java.lang.OutOfMemoryError: unable to create native thread",
 			want: Finding{Line: "java.lang.OutOfMemoryError: unable to create native thread"},
 		},
 	} {
@@ -109,14 +109,14 @@ func TestWhichLineIsBlamed(t *testing.T) {
 			}
 			lines = append(lines, line)
 		}
-		death, signs := Death{At: end, Signal: c.signal}, &testSigns
+		death, signs := Failure{At: end, Signal: c.signal}, &testSigns
 		if c.healthy != 0 {
 			death.LastHealthy = end.Add(-c.healthy)
 		}
 		if c.signs != nil {
 			signs = c.signs
 		}
-		assert.Equal(t, c.want, signs.Read(lines, death), name)
+		assert.Equal(t, c.want, signs.FindCause(lines, death), name)
 	}
 }
 

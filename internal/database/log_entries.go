@@ -18,8 +18,8 @@ const (
 	checkLag = time.Second
 )
 
-// Death is what candor itself saw of a server's failure.
-type Death struct {
+// Failure is what candor itself saw of a server's failure.
+type Failure struct {
 	At time.Time
 	// Signal is the signal that killed the server, or 0.
 	Signal syscall.Signal
@@ -29,13 +29,13 @@ type Death struct {
 	Stuck bool
 	// LastHealthy is when a check last passed.
 	LastHealthy time.Time
-	// Previous is when an earlier server that wrote to the same output failed.
-	Previous time.Time
+	// PreviousFailure is when an earlier server that wrote to the same output failed.
+	PreviousFailure time.Time
 }
 
-// Horizon returns the time of the oldest line that could explain the failure.
-func (f Death) Horizon() time.Time {
-	bounds := []time.Time{f.At.Add(-maxFatalAge), f.Previous}
+// OldestRelevant returns the time of the oldest line that could explain the failure.
+func (f Failure) OldestRelevant() time.Time {
+	bounds := []time.Time{f.At.Add(-maxFatalAge), f.PreviousFailure}
 	if f.LastHealthy.Before(f.At) { // A check after the failure was answered by the next server, and says nothing of this one.
 		bounds = append(bounds, f.LastHealthy.Add(-checkLag))
 	}
@@ -57,7 +57,7 @@ func (e entry) isFatal() bool { return e.fatal }
 
 // lastEntries returns the messages that came just before the failure, or just before the server said that it would end.
 // Unless the server is known to have failed, a failed start long ago does not count: a script may have started it again.
-func (r *Signs) lastEntries(lines []LogLine, failure Death, knownFailed bool) []entry {
+func (r *LogRules) lastEntries(lines []LogLine, failure Failure, knownFailed bool) []entry {
 	// A wrapper may pass the last lines on late, but may also have started another server since.
 	isFromNextServer := func(line LogLine) bool {
 		delay := line.At.Sub(failure.At)
@@ -66,7 +66,7 @@ func (r *Signs) lastEntries(lines []LogLine, failure Death, knownFailed bool) []
 	if i := slices.IndexFunc(lines, isFromNextServer); i >= 0 {
 		lines = lines[:i]
 	}
-	oldest := failure.Horizon()
+	oldest := failure.OldestRelevant()
 	recent := slices.DeleteFunc(slices.Clone(lines), func(line LogLine) bool { return line.At.Before(oldest) })
 	entries := r.classify(recent, failure)
 	if failure.Stuck {
@@ -85,9 +85,9 @@ func (r *Signs) lastEntries(lines []LogLine, failure Death, knownFailed bool) []
 }
 
 // classify turns lines into entries. It leaves out noise, and all that came before the server last recovered.
-func (r *Signs) classify(lines []LogLine, failure Death) (entries []entry) {
+func (r *LogRules) classify(lines []LogLine, failure Failure) (entries []entry) {
 	// A check that passed shows that the server was already serving when the lines begin.
-	serving := failure.LastHealthy.After(failure.Previous) && failure.LastHealthy.Before(failure.At)
+	serving := failure.LastHealthy.After(failure.PreviousFailure) && failure.LastHealthy.Before(failure.At)
 	lastLevel, isNoise := errorLevel, false
 	for len(lines) > 0 {
 		isClientError := clientErrors.match(strings.ToLower(lines[0].Text)) // Once normalised, Postgres's own ERROR looks the same.
@@ -129,7 +129,7 @@ func (r *Signs) classify(lines []LogLine, failure Death) (entries []entry) {
 }
 
 // nextEntry makes an entry of the first line, joined with any lines in which its message continues.
-func (r *Signs) nextEntry(lines []LogLine) entry {
+func (r *LogRules) nextEntry(lines []LogLine) entry {
 	const maxLines = 4
 	message := normalise(lines[0].Text)
 	lastLine, used := strings.ToLower(message), 1

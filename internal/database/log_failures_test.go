@@ -21,7 +21,7 @@ import (
 type failure struct {
 	name    string
 	db      *Database
-	death   Death
+	death   Failure
 	want    model.Cause
 	inQuote string
 	output  string
@@ -67,10 +67,10 @@ func (f failure) readAged(output string, age time.Duration) Finding {
 	for i := range lines {
 		lines[i].At = f.death.At.Add(-age)
 	}
-	return f.db.Signs().Read(lines, f.death)
+	return f.db.LogRules().FindCause(lines, f.death)
 }
 
-func (f failure) quote(line string) Quote { return Quoter{Signs: f.db.Signs()}.Quote(line) }
+func (f failure) quote(line string) Quote { return Quoter{Rules: f.db.LogRules()}.Quote(line) }
 
 // fallback is what Kubernetes keeps under FallbackToLogsOnError: 80 lines or 2048 bytes, whichever is less.
 func fallback(output string) string {
@@ -137,9 +137,9 @@ func FuzzFailure(f *testing.F) {
 		stream, cut := pieces.Stream(), min(int(split), len(output))
 		_, _ = stream.Write([]byte(output[:cut]))
 		_, _ = stream.Write([]byte(output[cut:]))
-		signs, death := All[int(db)%len(All)].Signs(), Death{At: time.Now(), Signal: syscall.Signal(signal % 32)}
-		found := signs.Read(whole.Lines(time.Time{}), death)
-		require.Equal(t, found, signs.Read(pieces.Lines(time.Time{}), death), "how the output was split must not matter")
+		signs, death := All[int(db)%len(All)].LogRules(), Failure{At: time.Now(), Signal: syscall.Signal(signal % 32)}
+		found := signs.FindCause(whole.Lines(time.Time{}), death)
+		require.Equal(t, found, signs.FindCause(pieces.Lines(time.Time{}), death), "how the output was split must not matter")
 		if death.Signal == syscall.SIGKILL {
 			require.Contains(t, []model.Cause{"", model.HeapExhausted}, found.Cause)
 		}
@@ -151,7 +151,7 @@ func FuzzFailure(f *testing.F) {
 
 func TestPatternsAreInLowerCase(t *testing.T) {
 	for _, db := range All {
-		signs := db.Signs()
+		signs := db.LogRules()
 		patterns := slices.Concat(signs.Noise, signs.Details, signs.SessionErrors, signs.StoppedServing, signs.VagueErrors, signs.UnmarkedErrors, signs.Fatal, signs.Recovered, signs.Continued, signs.RefusesStop, signs.ClearsErrors, signs.FollowUps)
 		for _, sign := range signs.Causes {
 			patterns = append(patterns, sign.Lines...)

@@ -116,7 +116,7 @@ func withoutColour(line string) string {
 // printable removes colour and control characters from a line, and squeezes its white space.
 func printable(line string) string {
 	line = withoutColour(line)
-	return text.Line(line, len(line))
+	return text.SafeLine(line, len(line))
 }
 
 // withoutPrefix removes a line's time and pid. Of a line in JSON it keeps only the message and the fields after it.

@@ -19,7 +19,7 @@ import (
 )
 
 func known(preset, line string, command ...string) string {
-	return Quoter{Signs: Find(preset).Signs(), Command: command, Secrets: FindSecrets(command, nil)}.knownText(line)
+	return Quoter{Rules: Find(preset).LogRules(), Command: command, Secrets: FindSecrets(command, nil)}.knownText(line)
 }
 
 const planted = "Zq7Xw9Kj"
@@ -40,7 +40,7 @@ func TestNoSecretInAnyLineReachesThePodsStatus(t *testing.T) {
 				continue
 			}
 			seen[shape] = true
-			line = Clip(line)
+			line = ClipLine(line)
 			places := words.FindAllStringIndex(line, -1)
 			for _, place := range quoted.FindAllStringIndex(line, -1) {
 				places = append(places, []int{place[0] + 1, place[1] - 1})
@@ -158,14 +158,14 @@ func TestACrashedQueryIsNotQuoted(t *testing.T) {
 
 func TestPhrasesAndAdviceAreWellFormed(t *testing.T) {
 	for _, db := range All {
-		for _, phrase := range db.Signs().SafePhrases {
+		for _, phrase := range db.LogRules().SafePhrases {
 			assert.Equal(t, strings.ToLower(phrase), phrase)
 			assert.NotContains(t, phrase, "*")
 			for _, part := range regexp.MustCompile(`\{([^|}]*)\}`).FindAllStringSubmatch(phrase, -1) {
 				assert.Contains(t, []string{"errno", "number", "path", "abspath", "name", "variable", "setting"}, part[1], phrase)
 			}
 		}
-		for _, sign := range db.Signs().Causes {
+		for _, sign := range db.LogRules().Causes {
 			assert.LessOrEqual(t, len(sign.Advice), 220, "it has to fit into a termination message")
 		}
 	}

@@ -21,7 +21,7 @@ type Quote struct {
 
 // Quoter quotes the output of one run.
 type Quoter struct {
-	Signs   *Signs
+	Rules   *LogRules
 	Command []string
 	Secrets Secrets
 }
@@ -40,7 +40,7 @@ func (q Quoter) Quote(lines string) Quote {
 func (q Quoter) knownText(lines string) string {
 	// A client's error echoes the user's data, which can look like a path. So only placeholders at the start of such a line are safe.
 	isClientError := clientErrors.match(strings.ToLower(lines))
-	patterns, phrases := q.Signs.quotablePatterns(), slices.Concat(q.Signs.SafePhrases, genericPhrases)
+	patterns, phrases := q.Rules.quotablePatterns(), slices.Concat(q.Rules.SafePhrases, genericPhrases)
 	var parts []string
 	for line := range strings.Lines(lines) {
 		masked := newMaskedLine(withoutPrefix(printable(line)))
@@ -64,7 +64,7 @@ func (q Quoter) knownText(lines string) string {
 }
 
 // quotablePatterns returns the patterns whose fixed text says what went wrong.
-func (r *Signs) quotablePatterns() Patterns {
+func (r *LogRules) quotablePatterns() Patterns {
 	patterns := slices.Concat(r.RefusesStop, crashReports, jvmOutOfMemoryErrors, shellErrors)
 	for _, rule := range slices.Concat(r.Causes, runtimeErrors, systemErrors) {
 		patterns = append(patterns, rule.Lines...)
@@ -102,7 +102,7 @@ func (q Quoter) isSetting(word string) bool {
 		return true
 	}
 	word = strings.ReplaceAll(strings.ToLower(word), "-", "_")
-	names := q.Signs.SettingNames()
+	names := q.Rules.SettingNames()
 	for _, prefix := range []string{"", "loose_", "skip_"} { // MySQL allows these two prefixes before any name.
 		name := strings.TrimPrefix(word, prefix)
 		if nearest, edits := text.Nearest(name, names); nearest != "" && edits <= min(2, len(name)/4) {
@@ -113,7 +113,7 @@ func (q Quoter) isSetting(word string) bool {
 }
 
 // SettingNames returns the names of the server's settings.
-func (r *Signs) SettingNames() (names []string) {
+func (r *LogRules) SettingNames() (names []string) {
 	for line := range strings.Lines(r.Settings) {
 		prefix, endings, _ := strings.Cut(strings.TrimSpace(line), " ")
 		for ending := range strings.SplitSeq(endings, " ") {
@@ -132,7 +132,7 @@ func (s Secrets) LastLines(lines []LogLine) (last []string) {
 	for size := 0; start > 0 && len(last) < kubeletLines && size < kubeletBytes; {
 		start--
 		line := printable(lines[start].Text)
-		last = append(last, text.Line(hideByPlace(s.hideByValue(line)), maxLine))
+		last = append(last, text.SafeLine(hideByPlace(s.hideByValue(line)), maxLine))
 		size += len(line)
 	}
 	errors, lastShown := 0, start

@@ -50,7 +50,7 @@ var echoes = []string{
 }
 
 func redacted(secrets Secrets, line string) string {
-	return Quoter{Signs: &Unknown, Secrets: secrets}.Quote(line).Redacted
+	return Quoter{Rules: &GenericRules, Secrets: secrets}.Quote(line).Redacted
 }
 
 func TestEchoedPasswordsAreHidden(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Signs says how to read the output of one kind of server. Every field is optional; begin with Causes, Fatal and Recovered.
+// LogRules says how to read the output of one kind of server. Every field is optional; begin with Causes, Fatal and Recovered.
 // The rules in log_generic.go, such as the one for "no space left on device", apply to every server and need not be repeated.
-type Signs struct {
+type LogRules struct {
 	// JVM says that the server runs in a JVM, so that an OutOfMemoryError in its output can be its own.
 	JVM bool
 	// Causes are the lines with which the server names the cause of a failure.
@@ -54,8 +54,8 @@ type Signs struct {
 	Settings string
 }
 
-// Unknown is the rules for a program of which candor knows nothing, and which may therefore be a JVM.
-var Unknown = Signs{JVM: true}
+// GenericRules is the rules for a program of which candor knows nothing, and which may therefore be a JVM.
+var GenericRules = LogRules{JVM: true}
 
 // CauseRule says that certain lines show a certain cause.
 type CauseRule struct {
@@ -72,7 +72,7 @@ type Advice struct {
 }
 
 // AdviceOn returns the server's advice for a cause, or "".
-func (r *Signs) AdviceOn(cause model.Cause) string {
+func (r *LogRules) AdviceOn(cause model.Cause) string {
 	for _, advice := range r.Advice {
 		if advice.Cause == cause {
 			return advice.Text

@@ -25,23 +25,23 @@ type Milestones struct {
 	IsFromOtherProcess func(line string, server model.PID) bool
 }
 
-// Log is which milestones the log of one server shows.
-type Log struct {
+// LogSummary is which milestones the log of one server shows.
+type LogSummary struct {
 	Started, Stopping bool
 	// Shutdown is unknown unless the lines themselves say how the server ended.
 	Shutdown exitcode.Shutdown
 }
 
-// Phase is what the caller already knows of the server whose log is read.
-type Phase struct {
+// ServerState is what the caller already knows of the server whose log is read.
+type ServerState struct {
 	PID model.PID
 	// Started says that the server is known to have started. A busy server's output pushes that line out of what is kept.
 	Started bool
 	EndedAt time.Time // zero while the server runs
 }
 
-// ReadLog finds one server's milestones in the lines since its process began, and skips those of the servers before and after it.
-func (r *Signs) ReadLog(lines []LogLine, server Phase) (summary Log) {
+// Summarise finds one server's milestones in the lines since its process began, and skips those of the servers before and after it.
+func (r *LogRules) Summarise(lines []LogLine, server ServerState) (summary LogSummary) {
 	// A log filter that buffers passes all lines on after the server's end, so a late start line alone is not the next server's.
 	startedBeforeEnd := false
 	milestones := &r.Milestones
@@ -56,7 +56,7 @@ func (r *Signs) ReadLog(lines []LogLine, server Phase) (summary Log) {
 				summary.Shutdown = cmp.Or(summary.Shutdown, exitcode.ShutdownFailed)
 				return summary
 			}
-			summary, startedBeforeEnd = Log{Started: true}, !afterEnd // Any earlier milestones were the previous server's.
+			summary, startedBeforeEnd = LogSummary{Started: true}, !afterEnd // Any earlier milestones were the previous server's.
 		case milestones.Stopping.match(lower):
 			summary.Stopping = true
 		case milestones.Aborted.match(lower):
@@ -72,17 +72,17 @@ func (r *Signs) ReadLog(lines []LogLine, server Phase) (summary Log) {
 }
 
 // EndsFatally reports whether the output ends like that of a failed server: with a failed shutdown, or else a fatal line.
-func (r *Signs) EndsFatally(lines []LogLine, end time.Time) bool {
-	if shutdown := r.ReadLog(newestLines(lines), Phase{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
+func (r *LogRules) EndsFatally(lines []LogLine, end time.Time) bool {
+	if shutdown := r.Summarise(newestLines(lines), ServerState{}).Shutdown; shutdown != exitcode.ShutdownUnknown {
 		return shutdown == exitcode.ShutdownFailed
 	}
-	return r.SaysFatal(lines, end)
+	return r.HasFatalLine(lines, end)
 }
 
-// SaysFatal reports whether the server printed a fatal line shortly before end. Only the server's own patterns count, since any
+// HasFatalLine reports whether the server printed a fatal line shortly before end. Only the server's own patterns count, since any
 // command may print the C library's errors. A shutdown with no start does not count, as `mysqld --wsrep-recover` prints one.
-func (r *Signs) SaysFatal(lines []LogLine, end time.Time) bool {
-	return slices.ContainsFunc(r.lastEntries(newestLines(lines), Death{At: end}, false), func(e entry) bool {
+func (r *LogRules) HasFatalLine(lines []LogLine, end time.Time) bool {
+	return slices.ContainsFunc(r.lastEntries(newestLines(lines), Failure{At: end}, false), func(e entry) bool {
 		return !e.quoteOnly && (r.Fatal.match(e.lower) || r.Milestones.Aborted.match(e.lower) || r.namesCause(e))
 	})
 }
@@ -93,8 +93,8 @@ func newestLines(lines []LogLine) []LogLine {
 	return lines[max(0, len(lines)-maxLines):]
 }
 
-// Refusal returns the last line in which the server declined to stop, or "".
-func (r *Signs) Refusal(lines []LogLine) string {
+// FindStopRefusal returns the last line in which the server declined to stop, or "".
+func (r *LogRules) FindStopRefusal(lines []LogLine) string {
 	for _, line := range slices.Backward(lines) {
 		if r.RefusesStop.match(strings.ToLower(line.Text)) {
 			return line.Text

@@ -41,6 +41,6 @@ func TestALogIsReadForOneServerOnly(t *testing.T) {
 				lines = append(lines, LogLine{Text: line, At: end.Add(time.Duration(i))})
 			}
 		}
-		assert.Equal(t, c.want, c.db.Signs().ReadLog(lines, Phase{PID: 45, Started: c.started, EndedAt: end}).Shutdown, name)
+		assert.Equal(t, c.want, c.db.LogRules().Summarise(lines, ServerState{PID: 45, Started: c.started, EndedAt: end}).Shutdown, name)
 	}
 }

@@ -78,8 +78,8 @@ func (t *Tail) add(line []byte, at time.Time) {
 	t.newer = append(append(t.newer, line...), '\n')
 }
 
-// Clip shortens a long line. It cuts between words, since the first half of a secret would not be recognised.
-func Clip(line string) string {
+// ClipLine shortens a long line. It cuts between words, since the first half of a secret would not be recognised.
+func ClipLine(line string) string {
 	if len(line) < maxLine {
 		return line
 	}
@@ -100,7 +100,7 @@ func (t *Tail) Lines(since time.Time) (lines []LogLine) {
 	defer t.mutex.Unlock()
 	keep := func(text []byte, at time.Time) {
 		if len(text) > 0 && !at.Before(since) {
-			lines = append(lines, LogLine{Clip(string(text)), at})
+			lines = append(lines, LogLine{ClipLine(string(text)), at})
 		}
 	}
 	for _, page := range [][]byte{t.older, t.newer} {

@@ -29,7 +29,7 @@ var mongodb = Database{
 
 	DataDirs:      mongodbDataDirs,
 	UsualDataDirs: []UsualDataDir{{"/opt/bitnami/", "/bitnami/mongodb/data/db"}, {"", "/data/db"}},
-	Marker:        "WiredTiger",
+	DataMarker:    "WiredTiger",
 	OpenFile:      "WiredTiger.lock",
 	Setup: &Setup{
 		ServerCreatesData: true,
@@ -49,7 +49,7 @@ func mongodbDataDirs(args, environ []string) []string {
 	return dirs
 }
 
-var mongodbLog = Signs{
+var mongodbLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"insufficient free space for journal"}},
 		{Cause: model.Permission, Lines: Patterns{"on a read-only directory", "read security file failed*error opening file"}},

@@ -52,8 +52,8 @@ var mysql = Database{
 		{"/bitnami/scripts/mariadb", "/bitnami/mariadb/data"}, {"/bitnami/scripts/mysql", "/bitnami/mysql/data"},
 		{"run-mysqld", "/var/lib/mysql/data"}, {"", "/var/lib/mysql"},
 	},
-	Marker:   "mysql",
-	OpenFile: "ibdata1",
+	DataMarker: "mysql",
+	OpenFile:   "ibdata1",
 	Setup: &Setup{
 		Tools:          []string{"mariadb-install-db", "mysql_install_db"},
 		ToolOptions:    []string{"--initialize", "-I", "--initialize-insecure", "--bootstrap"},
@@ -81,13 +81,13 @@ func mysqlConfiguredDataDirs(args, environ []string, workDir string, read ReadFi
 	return dataDirs
 }
 
-// LocksSockets reports whether a preset's server may have any [MySQLSocketLocks].
-func LocksSockets(preset string) bool { return preset == mysql.Name }
+// HasSocketLocks reports whether a preset's server may have any [MySQLSocketLocks].
+func HasSocketLocks(preset string) bool { return preset == mysql.Name }
 
-// SocketLocks returns the lock files beside MySQL's Unix sockets, in which an earlier container's server may have left its pid.
+// MySQLSocketLocks returns the lock files beside MySQL's Unix sockets, in which an earlier container's server may have left its pid.
 // MySQL refuses to start while a process has that pid, and no variable overrides that. A path too many does no harm.
-func SocketLocks(preset string, args, environ []string, workDir string, read ReadFiles) (locks []string) {
-	if !LocksSockets(preset) {
+func MySQLSocketLocks(preset string, args, environ []string, workDir string, read ReadFiles) (locks []string) {
+	if !HasSocketLocks(preset) {
 		return nil
 	}
 	sockets, dataDirs := readMySQLOptions(args, environ, workDir, read)
@@ -162,7 +162,7 @@ socket=/var/lib/mysql/mysql.sock
 socket=/var/lib/mysql/mysqlx.sock
 `
 
-var mysqlLog = Signs{
+var mysqlLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{
 			"error number 28 ", "errno: 28 ", "errno 28 ", "errcode: 28 ", "failed with error 28", "disk is full",

@@ -16,10 +16,10 @@ func TestSocketLocksAreFoundWhereverTheSocketIsSet(t *testing.T) {
 	}
 	read := func(pattern string) string { return files[pattern] }
 	args := []string{"sh", "-c", "mysqld --defaults-extra-file=extra.cnf --socket /word/s --mysqlx-socket=$RUN/x"}
-	locks := SocketLocks("mysql", args, []string{"HOME=/home/db", "PATH=/opt/mysql/bin", "RUN=/run", "MYSQL_UNIX_PORT=/variable/s"}, "/srv", read)
+	locks := MySQLSocketLocks("mysql", args, []string{"HOME=/home/db", "PATH=/opt/mysql/bin", "RUN=/run", "MYSQL_UNIX_PORT=/variable/s"}, "/srv", read)
 	for _, socket := range []string{"/quoted/s", "/included/x", "/data/relative", "/home/s", "/prefix/s", "/word/s", "/run/x", "/variable/s", "/tmp/mysqlx.sock"} {
 		require.Contains(t, locks, socket+".lock")
 	}
 	require.NotContains(t, locks, "/comment.lock")
-	require.Empty(t, SocketLocks("", args, nil, "", nil), "nothing is read for another program")
+	require.Empty(t, MySQLSocketLocks("", args, nil, "", nil), "nothing is read for another program")
 }

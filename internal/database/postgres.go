@@ -43,7 +43,7 @@ var postgres = Database{
 	UsualDataDirs: []UsualDataDir{
 		{"/opt/bitnami/", "/bitnami/postgresql/data"}, {"run-postgresql", "/var/lib/pgsql/data/userdata"}, {"", "/var/lib/postgresql/data"},
 	},
-	Marker: "PG_VERSION",
+	DataMarker: "PG_VERSION",
 	// Postgres's own lock relies on a pid and on System V memory, and containers share neither.
 	NeedsLock: true,
 	Setup: &Setup{
@@ -64,21 +64,23 @@ var postgres = Database{
 //go:embed settings/postgres.txt
 var postgresSettings string
 
-// Lock is a postmaster.pid in which an earlier container's Postgres may have left its pid. Postgres refuses to start
+// PostgresLock is a postmaster.pid in which an earlier container's Postgres may have left its pid. Postgres refuses to start
 // while a process has that pid, and in a new container any process may have it.
-type Lock struct {
+type PostgresLock struct {
 	Path string // may be relative to the program's working directory
 }
 
-// Disregard returns the NAME=VALUE with which Postgres starts although the lock's pid is in use.
-func (Lock) Disregard(pid int) string { return "PG_GRANDPARENT_PID=" + strconv.Itoa(pid) }
+// OverrideVariable returns the NAME=VALUE with which Postgres starts although the lock's pid is in use.
+func (PostgresLock) OverrideVariable(pid int) string {
+	return "PG_GRANDPARENT_PID=" + strconv.Itoa(pid)
+}
 
-// Locks returns the lock files that a Postgres started by this command may read, the likeliest first.
+// PostgresLocks returns the lock files that a Postgres started by this command may read, the likeliest first.
 // It takes no preset, so that it also helps a program that has none.
-func Locks(args, environ []string, dataDirSetting string) (locks []Lock) {
+func PostgresLocks(args, environ []string, dataDirSetting string) (locks []PostgresLock) {
 	for _, dir := range append(postgresDataDirs(args, environ), dataDirSetting) {
 		if dir != "" {
-			locks = append(locks, Lock{dir + "/postmaster.pid"})
+			locks = append(locks, PostgresLock{dir + "/postmaster.pid"})
 		}
 	}
 	return locks
@@ -131,7 +133,7 @@ func postgresConfiguredDataDirs(args, environ []string, workDir string, read Rea
 }
 
 // In Postgres's log, an ERROR ends only a statement, and a FATAL may end only a session. Both can repeat a client's words.
-var postgresLog = Signs{
+var postgresLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"hint:  check free disk space"}},
 		{Cause: model.FileLimit, Lines: Patterns{"insufficient file descriptors available"}},

@@ -39,14 +39,14 @@ func FuzzPostgresDirs(f *testing.F) {
 }
 
 func TestPostgresLocks(t *testing.T) {
-	locks := Locks([]string{"postgres", "-D", "data"}, []string{"PGDATA=/variable"}, "/guarded")
+	locks := PostgresLocks([]string{"postgres", "-D", "data"}, []string{"PGDATA=/variable"}, "/guarded")
 	var paths []string
 	for _, lock := range locks {
 		paths = append(paths, lock.Path)
-		require.Equal(t, "PG_GRANDPARENT_PID=7", lock.Disregard(7))
+		require.Equal(t, "PG_GRANDPARENT_PID=7", lock.OverrideVariable(7))
 	}
 	require.Equal(t, []string{"data/postmaster.pid", "/variable/postmaster.pid", "/guarded/postmaster.pid"}, paths)
-	require.Empty(t, Locks([]string{"redis-server"}, nil, ""))
+	require.Empty(t, PostgresLocks([]string{"redis-server"}, nil, ""))
 }
 
 func TestEveryFormOfPostgresLogIsReadAlike(t *testing.T) {

@@ -53,7 +53,7 @@ func redisIsFromOtherProcess(line string, server model.PID) bool {
 }
 
 // Redis marks both errors and mere advice with a #. Lines with ":C" come from a background save, whose failure never ends the server.
-var redisLog = Signs{
+var redisLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"short write while writing to the aof file"}},
 		{Cause: model.FileLimit, Lines: Patterns{"'ulimit -n' of * is not enough"}},

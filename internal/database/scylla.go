@@ -26,7 +26,7 @@ var scylla = Database{
 	Log: &scyllaLog,
 }
 
-var scyllaLog = Signs{
+var scyllaLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.Permission, Lines: Patterns{"file not owned by current euid"}},
 		{Cause: model.CorruptData, Lines: Patterns{"malformed_sstable_exception"}},

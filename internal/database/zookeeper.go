@@ -25,7 +25,7 @@ var zookeeper = Database{
 	OOMCodes:   jvmOutOfMemory,
 
 	ConfiguredDataDirs: zookeeperDataDirs,
-	Marker:             "version-2/snapshot.*",
+	DataMarker:         "version-2/snapshot.*",
 
 	Log: &zookeeperLog,
 }
@@ -39,7 +39,7 @@ func zookeeperDataDirs(args, _ []string, workDir string, read ReadFiles) []strin
 	return append(settingValues(read(resolvePath(workDir, last)), "dataDir"), last)
 }
 
-var zookeeperLog = Signs{
+var zookeeperLog = LogRules{
 	JVM: true,
 	Causes: []CauseRule{
 		{Cause: model.Permission, Lines: Patterns{

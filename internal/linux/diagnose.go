@@ -11,8 +11,8 @@ import (
 	"syscall"
 )
 
-// Foresee returns the error that Find or Start would return, as far as the files show it. It runs nothing.
-func (c *Command) Foresee() error {
+// Validate returns the error that Find or Start would return, as far as the files show it. It runs nothing.
+func (c *Command) Validate() error {
 	if err := c.Find(); err != nil {
 		return err
 	}

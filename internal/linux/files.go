@@ -29,8 +29,8 @@ func ReadText(path string) string {
 	}
 }
 
-// ParseValue returns the first number after key in a table such as /proc/PID/status, or 0 if no line starts with key.
-func ParseValue(table, key string) uint64 {
+// NumberAfter returns the first number after key in a table such as /proc/PID/status, or 0 if no line starts with key.
+func NumberAfter(table, key string) uint64 {
 	for line := range strings.Lines(table) {
 		if rest, ok := strings.CutPrefix(line, key); ok && rest != "" && (rest[0] == ' ' || rest[0] == '\t') {
 			for field := range strings.FieldsSeq(rest) {
@@ -56,9 +56,9 @@ func readRange(path string, offset, length int64) []byte {
 	return content
 }
 
-// ReadEnd returns a regular file's text from the offset start on.
+// ReadTail returns a regular file's text from the offset start on.
 // If that is more than limit bytes, it returns only the whole lines among the last limit bytes.
-func ReadEnd(path string, start, limit int64) string {
+func ReadTail(path string, start, limit int64) string {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return "" // Opening a FIFO or a device could disturb the process that uses it.
@@ -77,15 +77,15 @@ func ReadScript(path string) string {
 	if info, err := os.Stat(path); err != nil || info.Size() > maxSize {
 		return ""
 	}
-	if text := ReadEnd(path, 0, maxSize); strings.HasPrefix(text, "#!") || strings.HasSuffix(path, ".sh") {
+	if text := ReadTail(path, 0, maxSize); strings.HasPrefix(text, "#!") || strings.HasSuffix(path, ".sh") {
 		return text
 	}
 	return ""
 }
 
-// ReadFiles joins the text of the regular files that match a glob pattern.
+// ReadGlob joins the text of the regular files that match a glob pattern.
 // It skips a pipe, because reading one would take the text away from the server.
-func ReadFiles(pattern string) (text string) {
+func ReadGlob(pattern string) (text string) {
 	const maxSize = 1 << 20
 	paths, _ := filepath.Glob(pattern)
 	for _, path := range paths {
@@ -97,17 +97,17 @@ func ReadFiles(pattern string) (text string) {
 	return text
 }
 
-// WithoutLinks resolves the symbolic links in an absolute path. The end of the path need not exist.
-func WithoutLinks(path string) string {
+// ResolveSymlinks resolves the symbolic links in an absolute path. The end of the path need not exist.
+func ResolveSymlinks(path string) string {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil && path != filepath.Dir(path) {
-		return filepath.Join(WithoutLinks(filepath.Dir(path)), filepath.Base(path))
+		return filepath.Join(ResolveSymlinks(filepath.Dir(path)), filepath.Base(path))
 	}
 	return resolved
 }
 
-// InImage reports whether a path lies in the container's own file system layer, and not on a volume.
-func InImage(path string) bool { return mountOf(path) == mountOf("/") }
+// OnRootMount reports whether a path lies in the container's own file system layer, and not on a volume.
+func OnRootMount(path string) bool { return mountOf(path) == mountOf("/") }
 
 // mountID identifies a mount by its id in /proc. The device number is only a fallback, because a bind mount shares it.
 type mountID struct{ id, device uint64 }
@@ -119,7 +119,7 @@ func mountOf(path string) (mount mountID) {
 	}
 	defer unix.Close(fd)
 	var info unix.Stat_t
-	mount.id = ParseValue(ReadText("/proc/self/fdinfo/"+strconv.Itoa(fd)), "mnt_id:")
+	mount.id = NumberAfter(ReadText("/proc/self/fdinfo/"+strconv.Itoa(fd)), "mnt_id:")
 	if mount.id == 0 && unix.Fstat(fd, &info) == nil {
 		mount.device = info.Dev
 	}

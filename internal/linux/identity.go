@@ -21,7 +21,7 @@ func AsUser(uid, gid int, access func()) {
 // lack by default, the kernel shows a process's descriptors, environment and I/O counts only to that user.
 func asOwnerOf(pid int, read func()) {
 	status := readProc(pid, "status")
-	AsUser(int(ParseValue(status, "Uid:")), int(ParseValue(status, "Gid:")), read)
+	AsUser(int(NumberAfter(status, "Uid:")), int(NumberAfter(status, "Gid:")), read)
 }
 
 func setFileIdentity(uid, gid int) {

@@ -45,7 +45,7 @@ func killProcess(pid int, sig syscall.Signal) error {
 	if !errors.Is(err, unix.EPERM) || !hasCapability(unix.CAP_SETUID) {
 		return err
 	}
-	uid := int(ParseValue(readProc(pid, "status"), "Uid:"))
+	uid := int(NumberAfter(readProc(pid, "status"), "Uid:"))
 	// A uid of 0 is either a process that has just exited, or root. Switching to root is not safe,
 	// because the thread would lose its capabilities when it switches back.
 	if uid == 0 {

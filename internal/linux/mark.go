@@ -44,7 +44,7 @@ func markOf(pid int) model.Mark {
 	}
 	var limit unix.Rlimit
 	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil { // prlimit is refused for another user's process.
-		limit.Cur = ParseValue(readProc(pid, "limits"), "Max file locks")
+		limit.Cur = NumberAfter(readProc(pid, "limits"), "Max file locks")
 	}
 	if limit.Cur&^math.MaxUint32 != markBase() {
 		return model.NoMark
@@ -52,8 +52,8 @@ func markOf(pid int) model.Mark {
 	return model.Mark(limit.Cur)
 }
 
-// MayHaveChildMarked returns false if none of candor's own children has the mark. It costs much less than a snapshot.
-func MayHaveChildMarked(mark model.Mark) bool {
+// MayHaveChildWithMark returns false if none of candor's own children has the mark. It costs much less than a snapshot.
+func MayHaveChildWithMark(mark model.Mark) bool {
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
 		for child := range strings.FieldsSeq(ReadText(list)) {

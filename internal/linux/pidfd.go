@@ -18,12 +18,12 @@ const (
 	freezePollInterval = 2 * time.Second
 )
 
-// Follow waits for the exit of a process that need not be candor's child, and returns its exit status, which may be unknown.
+// WaitForExit waits for the exit of a process that need not be candor's child, and returns its exit status, which may be unknown.
 // startTicks, from a snapshot, guards against the reuse of the pid. The result is meaningless once ctx is done.
 //
 // onFreeze, unless nil, is called when the process is stopped or continued.
 // onExit is called as soon as the exit is seen, because finding the exit status can take longer.
-func Follow(ctx context.Context, pid int, startTicks uint64, onFreeze func(frozen bool), onExit func()) exitcode.Status {
+func WaitForExit(ctx context.Context, pid int, startTicks uint64, onFreeze func(frozen bool), onExit func()) exitcode.Status {
 	handle := openPidfd(pid)
 	defer handle.close()
 	defer context.AfterFunc(ctx, handle.close)()
@@ -61,7 +61,7 @@ func zombieExitStatus(pid int, startTicks uint64) (status exitcode.Status, known
 		s, ok := readStat(pid)
 		_, err := os.Readlink(procPath(pid, "ns/pid"))
 		trusted := s.exitStatus != 0 || err == nil && procShowsSignals()
-		status, known = StatusOf(s.exitStatus), ok && s.startTicks == startTicks && trusted
+		status, known = ExitStatusOf(s.exitStatus), ok && s.startTicks == startTicks && trusted
 	}
 	if read(); !known {
 		asOwnerOf(pid, read)
@@ -120,7 +120,7 @@ func (p pidfd) exitStatus() exitcode.Status {
 		_ = conn.Control(func(fd uintptr) {
 			info := unix.PidfdInfo{Mask: unix.PIDFD_INFO_EXIT}
 			if unix.IoctlPidfdInfo(int(fd), &info) == nil && info.Mask&unix.PIDFD_INFO_EXIT != 0 {
-				status = StatusOf(syscall.WaitStatus(info.Exit_code))
+				status = ExitStatusOf(syscall.WaitStatus(info.Exit_code))
 			}
 		})
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// ProcUnreadable returns why candor cannot see its descendants in /proc, worded as a clause, or "" if it can see them.
-func ProcUnreadable() string {
+// WhyProcIsUnreadable returns why candor cannot see its descendants in /proc, worded as a clause, or "" if it can see them.
+func WhyProcIsUnreadable() string {
 	switch {
 	case !procMatchesNamespace():
 		return "/proc is not mounted for this container"
@@ -141,28 +141,28 @@ func Ancestors(pid int) (list []int) {
 	return list
 }
 
-// Args returns a process's current command line, or nil if it cannot be read.
-func Args(pid model.PID) []string {
+// Cmdline returns a process's current command line, or nil if it cannot be read.
+func Cmdline(pid model.PID) []string {
 	if !procMatchesNamespace() {
 		return nil
 	}
 	return strings.FieldsFunc(readProc(int(pid), "cmdline"), func(r rune) bool { return r == 0 })
 }
 
-// Place is what /proc shows of where a process keeps its files.
+// ProcessFiles is what /proc shows of where a process keeps its files.
 // It is empty for a process that has switched user without an exec, because the kernel then hides all of this.
-type Place struct {
+type ProcessFiles struct {
 	WorkingDir string
 	Environ    []string
 	// OpenFiles are the paths of the process's lowest file descriptors. A deleted file's path ends in [DeletedSuffix].
 	OpenFiles []string
 }
 
-// Deleted is what the kernel appends to the path of an open file that has been deleted.
-const Deleted = " (deleted)"
+// DeletedSuffix is what the kernel appends to the path of an open file that has been deleted.
+const DeletedSuffix = " (deleted)"
 
-// PlaceOf reads a process's working directory, its environment, and up to maxDescriptors of its file descriptors.
-func PlaceOf(pid model.PID, maxDescriptors int) (found Place) {
+// ReadProcessFiles reads a process's working directory, its environment, and up to maxDescriptors of its file descriptors.
+func ReadProcessFiles(pid model.PID, maxDescriptors int) (found ProcessFiles) {
 	read := func() {
 		var err error
 		if found.WorkingDir, err = os.Readlink(procPath(int(pid), "cwd")); err != nil {

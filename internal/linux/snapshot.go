@@ -24,8 +24,8 @@ var launchers = []string{
 	"nice", "ionice", "chrt", "taskset", "numactl", "prlimit",
 }
 
-// Snapshot lists candor's descendants, parents before their children. It can block on a hung volume.
-func Snapshot(query model.SnapshotQuery) model.Snapshot {
+// TakeSnapshot lists candor's descendants, parents before their children. It can block on a hung volume.
+func TakeSnapshot(query model.SnapshotQuery) model.Snapshot {
 	self, stats := os.Getpid(), readStats(query)
 	// candor itself is missing if /proc is unusable or file descriptors have run out. All processes would then seem to have exited.
 	if _, ok := stats[self]; !ok {
@@ -67,7 +67,7 @@ func Snapshot(query model.SnapshotQuery) model.Snapshot {
 func newProcess(pid int, s stat, query model.SnapshotQuery) model.Process {
 	p := model.Process{
 		PID: model.PID(pid), Parent: model.PID(s.parent), Group: model.PID(s.group),
-		Name: text.Line(s.name, 32), StartTicks: s.startTicks, CPU: s.cpu,
+		Name: text.SafeLine(s.name, 32), StartTicks: s.startTicks, CPU: s.cpu,
 		Blocked: s.blocked, Ignored: s.ignored, Caught: s.caught, SignalsHidden: !procShowsSignals(),
 		Stopped: s.stopped(), Dying: s.dying(), Zombie: s.dead(),
 	}
@@ -94,7 +94,7 @@ func identify(p *model.Process, s stat) {
 	p.Pending = model.SignalSet(pending)
 
 	hash := fnv.New64a()
-	hash.Write([]byte(cmdline + strconv.FormatUint(s.stackAddress, 16) + " " + strconv.FormatUint(ParseValue(status, "Uid:"), 10)))
+	hash.Write([]byte(cmdline + strconv.FormatUint(s.stackAddress, 16) + " " + strconv.FormatUint(NumberAfter(status, "Uid:"), 10)))
 	p.ExecID = hash.Sum64()
 }
 

@@ -31,7 +31,7 @@ func TestASnapshotCountsWhatAProcessWritesAsItsIO(t *testing.T) {
 		require.NoError(t, err)
 	}
 
-	seen := Snapshot(model.SnapshotQuery{Usage: true}).Processes
+	seen := TakeSnapshot(model.SnapshotQuery{Usage: true}).Processes
 	i := slices.IndexFunc(seen, func(p model.Process) bool { return int(p.PID) == writer.Process.Pid })
 	require.NotEqual(t, -1, i, "cat is not among %v", seen)
 	require.False(t, seen[i].Uninspectable)

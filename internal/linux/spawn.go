@@ -83,9 +83,9 @@ func mayChangeGroups(u *model.User) bool {
 	return hasCapability(unix.CAP_SETGID) && string(policy) != "deny\n"
 }
 
-// ShareStdio makes a user the owner of candor's stdin, stdout and stderr pipes, as a container runtime does, so that
+// ChownStdio makes a user the owner of candor's stdin, stdout and stderr pipes, as a container runtime does, so that
 // the user can open /dev/stdout. A terminal is included only if candor is PID 1, because otherwise it is someone else's.
-func ShareStdio(u *model.User) {
+func ChownStdio(u *model.User) {
 	for fd, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		info, err := file.Stat()
 		if err == nil && (info.Mode()&fs.ModeNamedPipe != 0 || os.Getpid() == 1 && IsTerminal(fd)) {

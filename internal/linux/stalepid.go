@@ -27,8 +27,8 @@ func StalePID(path string) int {
 	return 0
 }
 
-// PIDsIn returns the pids that these pid files name, lowest first. It can block on a hung volume.
-func PIDsIn(paths []string) (pids []int) {
+// ReadPIDFiles returns the pids that these pid files name, lowest first. It can block on a hung volume.
+func ReadPIDFiles(paths []string) (pids []int) {
 	for _, path := range paths {
 		if pid := parsePID(readHead(path)); pid != 0 {
 			pids = append(pids, pid)
@@ -38,9 +38,9 @@ func PIDsIn(paths []string) (pids []int) {
 	return pids
 }
 
-// KeepFromThreads uses up any pid from old lock files that one of candor's future threads could get. old must be sorted.
+// KeepPIDsFromThreads uses up any pid from old lock files that one of candor's future threads could get. old must be sorted.
 // It reports whether a thread has one of the pids already, which only an exec of candor can undo.
-func KeepFromThreads(old []int) (taken bool) {
+func KeepPIDsFromThreads(old []int) (taken bool) {
 	if len(old) == 0 {
 		return false
 	}
@@ -55,9 +55,9 @@ func KeepFromThreads(old []int) (taken bool) {
 	return slices.ContainsFunc(old, isLaterThread)
 }
 
-// KeepFromProgram uses up any pid from old lock files that a thread or child of the next program could get. The very
+// KeepPIDsFromProgram uses up any pid from old lock files that a thread or child of the next program could get. The very
 // next pid is left alone: it will be the server's own or its parent's, and a server mistakes neither for another server.
-func KeepFromProgram(old []int) {
+func KeepPIDsFromProgram(old []int) {
 	const reach = 1000 // more pids than a start script and a server use before the server tests the old pid
 	for _, pid := range old {
 		if last := lastPID(); pid > last+1 && pid <= last+reach {
@@ -77,8 +77,8 @@ type pidFileVersion struct {
 	modified unix.Timespec
 }
 
-// OpenPIDFile is called before the server starts, and remembers the file's present content as stale.
-func OpenPIDFile(path string) *PIDFile { return &PIDFile{path, readPIDFile(path)} }
+// NewPIDFile is called before the server starts, and remembers the file's present content as stale.
+func NewPIDFile(path string) *PIDFile { return &PIDFile{path, readPIDFile(path)} }
 
 func readPIDFile(path string) pidFileVersion {
 	var info unix.Stat_t

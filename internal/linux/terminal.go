@@ -15,8 +15,8 @@ func IsTerminal(fd int) bool {
 	return err == nil
 }
 
-// Foreground returns the terminal whose foreground candor has, and so can hand to a child, or nil.
-func Foreground() *Terminal {
+// ForegroundTerminal returns the terminal whose foreground candor has, and so can hand to a child, or nil.
+func ForegroundTerminal() *Terminal {
 	for fd := range 3 {
 		// TIOCGPGRP and getpgrp both give 0 for a group whose leader is outside the PID namespace, so they still match.
 		if group, err := unix.IoctlGetUint32(fd, unix.TIOCGPGRP); err == nil && int(group) == unix.Getpgrp() {

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// MostThreads is the most that background.ReserveThreads should be asked for. The runtime has a few of its own besides.
-	MostThreads = 26
+	// MaxThreads is the most that background.ReserveThreads should be asked for. The runtime has a few of its own besides.
+	MaxThreads = 26
 	// threadPIDs is how many pids are set aside for candor's threads. It may grow in a later
 	// release only at a price: a pid file from an earlier one could then name a thread.
 	threadPIDs = 40

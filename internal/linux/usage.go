@@ -7,10 +7,10 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Activity samples one of candor's children and its descendants twice, and returns what they did in between, or "" if
+// SampleActivity samples one of candor's children and its descendants twice, and returns what they did in between, or "" if
 // /proc does not show them. A root of 0 samples all of candor's descendants.
 // throttleCount returns how often the cgroup's CPU limit has throttled the container.
-func Activity(root model.PID, throttleCount func() uint64) model.Activity {
+func SampleActivity(root model.PID, throttleCount func() uint64) model.Activity {
 	const interval = 200 * time.Millisecond // two periods of the kernel's CPU quota
 	throttledBefore, before := throttleCount(), sampleTree(root)
 	time.Sleep(interval)
@@ -42,7 +42,7 @@ type treeSample struct {
 func sampleTree(root model.PID) treeSample {
 	const maxThreads = 2000
 	sample, threads := treeSample{threadStates: map[byte]bool{}}, 0
-	for _, p := range Snapshot(model.SnapshotQuery{}).Processes {
+	for _, p := range TakeSnapshot(model.SnapshotQuery{}).Processes {
 		if p.Zombie || root != 0 && p.Root != root {
 			continue
 		}
@@ -66,7 +66,7 @@ func countIO(pid int) (bytes uint64, incomplete bool) {
 		asOwnerOf(pid, func() { table = readProc(pid, "io") })
 	}
 	if table != "" {
-		return ParseValue(table, "read_bytes:") + max(ParseValue(table, "write_bytes:"), ParseValue(table, "wchar:")), false
+		return NumberAfter(table, "read_bytes:") + max(NumberAfter(table, "write_bytes:"), NumberAfter(table, "wchar:")), false
 	}
 	if s, ok := readStat(pid); !ok || s.dead() || s.dying() {
 		return 0, false
@@ -84,7 +84,7 @@ func estimateIO(pid int) (bytes uint64, incomplete bool) {
 		if strings.Contains(status, "\nState:\tD") { // A thread can wait for minutes in one fsync.
 			return 0, true
 		}
-		bytes += bytesPerSwitch * (ParseValue(status, "voluntary_ctxt_switches:") + ParseValue(status, "nonvoluntary_ctxt_switches:"))
+		bytes += bytesPerSwitch * (NumberAfter(status, "voluntary_ctxt_switches:") + NumberAfter(status, "nonvoluntary_ctxt_switches:"))
 	}
 	return bytes, bytes == 0 // gVisor does not count context switches.
 }

@@ -14,16 +14,16 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Change says that one of candor's children has exited, been stopped or been continued.
-type Change struct {
+// ChildEvent says that one of candor's children has exited, been stopped or been continued.
+type ChildEvent struct {
 	PID, Group int
 	Mark       model.Mark
 	Status     syscall.WaitStatus
 	Name       string // from /proc/PID/comm, if Reap was asked to read it
 }
 
-// StatusOf converts the wait status of a process that has exited or been killed.
-func StatusOf(status syscall.WaitStatus) exitcode.Status {
+// ExitStatusOf converts the wait status of a process that has exited or been killed.
+func ExitStatusOf(status syscall.WaitStatus) exitcode.Status {
 	if status.Signaled() {
 		return exitcode.Status{Signal: status.Signal(), CoreDumped: status.CoreDump()}
 	}
@@ -48,9 +48,9 @@ func notifyForked() {
 	}
 }
 
-// Adopt has the kernel reparent orphaned descendants to candor, and sets up the signal actions for having children.
+// BecomeSubreaper has the kernel reparent orphaned descendants to candor, and sets up the signal actions for having children.
 // Call it once, after subscribing to signals and before the first fork.
-func Adopt() error {
+func BecomeSubreaper() error {
 	signal.Notify(sigchldReceived, syscall.SIGCHLD)
 	sigchldHandler = setSigaction(syscall.SIGCHLD, defaultAction)
 	// Go's runtime leaves signals 32 and 34 as it found them. If they were ignored, each child would inherit that.
@@ -62,9 +62,9 @@ func Adopt() error {
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// AwaitChange blocks until [Reap] may have an event to return. It reaps nothing itself,
+// WaitForChildEvent blocks until [Reap] may have an event to return. It reaps nothing itself,
 // so a child's pid cannot be reused, and stays safe to signal, until the caller of Reap has seen the exit.
-func AwaitChange() {
+func WaitForChildEvent() {
 	if _, childless := peekEvent(0); !childless {
 		return
 	}
@@ -80,10 +80,10 @@ func AwaitChange() {
 }
 
 // Reap collects one child's event without blocking. The event's PID is 0 if there is none.
-func Reap(readName bool) (event Change, childless bool) {
+func Reap(readName bool) (event ChildEvent, childless bool) {
 	pid, childless := peekEvent(unix.WNOHANG)
 	if pid == 0 {
-		return Change{}, childless
+		return ChildEvent{}, childless
 	}
 	// A zombie still has its group, mark and name, so they are read before it is reaped.
 	event.Group, _ = unix.Getpgid(pid)

@@ -76,14 +76,14 @@ const (
 func (r EndingRecord) Render(quote string, limit int) string {
 	start, rest := "candor: "+string(r.Reason)+": ", QuoteSentence(quote)
 	if r.Evidence == "" {
-		return start + text.Line(r.olderSummary(), max(leastEvidence, limit-len(start+rest))) + rest
+		return start + text.SafeLine(r.olderSummary(), max(leastEvidence, limit-len(start+rest))) + rest
 	}
 	if r.Advice != "" {
 		rest += " " + r.Advice
 	}
 	rest += r.howOften() + r.whereToLook(quote)
 	limit -= len(start) + len(r.code())
-	return start + text.Line(text.Line(r.Evidence, max(leastEvidence, limit-len(rest)))+rest, limit) + r.code()
+	return start + text.SafeLine(text.SafeLine(r.Evidence, max(leastEvidence, limit-len(rest)))+rest, limit) + r.code()
 }
 
 // Summary is the ending without its reason, quote and advice, for a page that shows those apart.
@@ -129,9 +129,9 @@ func (r EndingRecord) code() string {
 	case r.ExitCode == nil:
 		return ""
 	case r.MappedFrom != nil:
-		return text.ExitCode(*r.ExitCode, *r.MappedFrom)
+		return text.ExitCodeSentence(*r.ExitCode, *r.MappedFrom)
 	}
-	return text.ExitCode(*r.ExitCode, *r.ExitCode)
+	return text.ExitCodeSentence(*r.ExitCode, *r.ExitCode)
 }
 
 // whereToLook returns a sentence that points to the server's log, unless the line already has the cause and the whole quote.

@@ -78,13 +78,13 @@ func (s MemorySample) String() string {
 	if s.Limit == 0 {
 		figure = fmt.Sprintf("%s (no limit; the node has %s)", text.Bytes(s.Used), text.Bytes(s.NodeSize))
 	}
-	theText := fmt.Sprintf("its memory had been %s, and not growing, since %s", figure, text.Clock(s.At))
+	theText := fmt.Sprintf("its memory had been %s, and not growing, since %s", figure, text.TimeOfDay(s.At))
 	if s.Grew > 0 {
-		theText = fmt.Sprintf("its memory was %s at %s, up %s in %s", figure, text.Clock(s.At), text.Bytes(s.Grew), text.Duration(s.Over))
+		theText = fmt.Sprintf("its memory was %s at %s, up %s in %s", figure, text.TimeOfDay(s.At), text.Bytes(s.Grew), text.Duration(s.Over))
 	}
 	if s.Largest.PID != 0 {
 		const longestName = 32
-		theText += fmt.Sprintf(", and the largest process was %s (pid %d, %s)", text.Line(s.Largest.Name, longestName), s.Largest.PID, text.Bytes(s.Largest.Size))
+		theText += fmt.Sprintf(", and the largest process was %s (pid %d, %s)", text.SafeLine(s.Largest.Name, longestName), s.Largest.PID, text.Bytes(s.Largest.Size))
 	}
 	return theText
 }

@@ -85,10 +85,10 @@ func (c *OpenContainer) explain(now NodeEvidence) (Cause, string) {
 		return ProbableOOM, fmt.Sprintf("Probably out of memory: %s. The node's count of OOM kills then rose from %d to %d.", c.Memory, oomKills, now.OOMKills)
 	case !c.StoppingAt.IsZero() && c.StopRefusal != "":
 		return KilledWhileStopping, fmt.Sprintf("It had been asked to stop at %s, but refused because it could not save, so more time would not have helped.",
-			text.Clock(c.StoppingAt))
+			text.TimeOfDay(c.StoppingAt))
 	case !c.StoppingAt.IsZero():
 		return KilledWhileStopping, fmt.Sprintf("It had been stopping since %s (%s), so the grace period is probably too short.",
-			text.Clock(c.StoppingAt), c.StopDetail)
+			text.TimeOfDay(c.StoppingAt), c.StopDetail)
 	case !comparable:
 		return UnknownCause, "/proc gives no evidence of the cause."
 	case now.OOMKills > oomKills && c.Memory.At.IsZero():

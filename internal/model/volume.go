@@ -26,7 +26,7 @@ func (v *Volume) HasRoom() bool {
 }
 
 // Name returns the directory, cut to fit into a message.
-func (v *Volume) Name() string { return text.Line(v.Dir, 120) }
+func (v *Volume) Name() string { return text.SafeLine(v.Dir, 120) }
 
 // Space words the free space for a message: "0 B free of 46.5 MiB".
 func (v *Volume) Space() string {

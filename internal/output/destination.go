@@ -15,8 +15,8 @@ const maxAtomicWrite = 4096
 // Destination is a stream that other processes write to as well, such as the container's stderr.
 type Destination struct {
 	File *os.File
-	// Report is called for the first write error only. Output that cannot be written is dropped, and the program runs on.
-	Report func(error)
+	// OnError is called for the first write error only. Output that cannot be written is dropped, and the program runs on.
+	OnError func(error)
 
 	errorReported bool
 	written       atomic.Uint64
@@ -33,7 +33,7 @@ func (d *Destination) Deliver(data []byte) {
 	}
 	if err != nil && !d.errorReported {
 		d.errorReported = true
-		d.Report(err)
+		d.OnError(err)
 	}
 }
 

@@ -24,7 +24,7 @@ const maxQueuedBytes = 256 << 10
 // Logger writes candor's own lines to stderr, through a queue so that no caller ever blocks. Any goroutine may use it.
 type Logger struct {
 	// Copy, if not nil, is called with each line after it has been written to stderr. Set it before the first line is logged.
-	Copy func(line []byte)
+	OnLine func(line []byte)
 
 	level  atomic.Int32 // a model.Level
 	json   bool
@@ -57,13 +57,13 @@ func (l *Logger) Print(level model.Level, program, message string) {
 	}
 }
 
-// Announce logs a message even if its level is below the logger's.
-func (l *Logger) Announce(level model.Level, message string) {
+// PrintAlways logs a message even if its level is below the logger's.
+func (l *Logger) PrintAlways(level model.Level, message string) {
 	l.enqueue(l.encode(level, logEntry{Text: "candor: " + message}))
 }
 
-// Ending logs an ending's message, followed by next, which says what candor will do about it and may be empty.
-func (l *Logger) Ending(level model.Level, program string, e model.Ending, next string) {
+// PrintEnding logs an ending's message, followed by next, which says what candor will do about it and may be empty.
+func (l *Logger) PrintEnding(level model.Level, program string, e model.Ending, next string) {
 	if l.enabled(level) {
 		message := strings.TrimSpace(e.Message + " " + next)
 		l.enqueue(l.encode(level, logEntry{Program: program, Text: message, Reason: e.Reason, Cause: e.Cause, ExitCode: e.ExitCode}))
@@ -83,7 +83,7 @@ type logEntry struct {
 
 func (l *Logger) encode(level model.Level, e logEntry) []byte {
 	e.Level = [...]string{"debug", "info", "warn", "error"}[level-model.Debug]
-	e.Time, e.Text = time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), text.Line(e.Text, 2048)
+	e.Time, e.Text = time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), text.SafeLine(e.Text, 2048)
 	if !l.json {
 		return fmt.Appendln(nil, e.Time, strings.ToUpper(e.Level), e.Text) // The other fields would only repeat the message.
 	}
@@ -122,10 +122,10 @@ func (l *Logger) drain() {
 	}
 	for line := l.nextLine(); line != nil; line = l.nextLine() {
 		// Each line gets a new Destination, because one reports only its first error and every lost line must be counted.
-		stderr := Destination{File: os.Stderr, Report: func(error) { l.onLoss() }}
+		stderr := Destination{File: os.Stderr, OnError: func(error) { l.onLoss() }}
 		stderr.Deliver(line)
-		if l.Copy != nil {
-			l.Copy(line)
+		if l.OnLine != nil {
+			l.OnLine(line)
 		}
 	}
 }
@@ -152,11 +152,11 @@ func (l *Logger) Flush(timeout time.Duration) {
 	l.mutex.Lock()
 	drained := l.drained
 	l.mutex.Unlock()
-	background.Await(drained, timeout)
+	background.WaitClosed(drained, timeout)
 }
 
-// Used reports whether any line has been logged.
-func (l *Logger) Used() bool {
+// HasLogged reports whether any line has been logged.
+func (l *Logger) HasLogged() bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return l.hasLogged

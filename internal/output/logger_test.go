@@ -36,7 +36,7 @@ func TestAStalledLogDropsItsOldestLinesAndSaysSo(t *testing.T) {
 func TestForeignTextCannotForgeALine(t *testing.T) {
 	l := stalled(nil)
 	l.Print(model.Debug, "", "below the level")
-	require.False(t, l.Used())
+	require.False(t, l.HasLogged())
 	l.Print(model.Warn, "", "one\n\x1b[2Jtwo"+strings.Repeat("x", 5000))
 	line := string(l.nextLine())
 	require.Regexp(t, `^\S+Z WARN candor: one \[2Jtwox+\S*\n$`, line)

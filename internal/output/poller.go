@@ -18,7 +18,7 @@ type pipePoller struct {
 	epollFD, pipeFD int
 	epoll           *os.File // wraps epollFD; its read deadline interrupts a wait
 	epollConn       syscall.RawConn
-	sleeper         background.Sleeper
+	sleeper         background.PreciseSleeper
 }
 
 func newPipePoller(pipeFD int) (*pipePoller, error) {

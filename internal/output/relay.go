@@ -69,14 +69,14 @@ func StartRelay(deliver func([]byte), watcher io.Writer) (*Relay, error) {
 	return r, nil
 }
 
-// Input returns the pipe's write end. The relay ends once the write end and all its copies are closed.
-func (r *Relay) Input() *os.File { return r.writeEnd }
+// WriteEnd returns the pipe's write end. The relay ends once the write end and all its copies are closed.
+func (r *Relay) WriteEnd() *os.File { return r.writeEnd }
 
 // Done returns a channel that is closed when the relay has ended.
 func (r *Relay) Done() <-chan struct{} { return r.done }
 
-// Abandon ends the relay even if a process still has the pipe open for writing.
-func (r *Relay) Abandon() {
+// Stop ends the relay even if a process still has the pipe open for writing.
+func (r *Relay) Stop() {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.end()
@@ -90,10 +90,10 @@ func (r *Relay) end() {
 	}
 }
 
-// CatchUp passes all that has been written so far to the watcher, even if the destination is stalled. It does not block,
+// Flush passes all that has been written so far to the watcher, even if the destination is stalled. It does not block,
 // and returns a channel that is closed once those bytes have been delivered too. Use it to wait for a program's
 // last output: the end of the pipe may never come, because a background process can keep the pipe open.
-func (r *Relay) CatchUp() <-chan struct{} {
+func (r *Relay) Flush() <-chan struct{} {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.read()

@@ -19,7 +19,7 @@ func TestBytesPassUnchangedAndInOrder(t *testing.T) {
 		require.NoError(t, err)
 		defer reader.Close()
 		var watched, want bytes.Buffer
-		to := &Destination{File: writer, Report: func(err error) { t.Error(err) }}
+		to := &Destination{File: writer, OnError: func(err error) { t.Error(err) }}
 		r, err := StartRelay(to.Deliver, &watched)
 		require.NoError(t, err)
 		got := make(chan []byte)
@@ -30,16 +30,16 @@ func TestBytesPassUnchangedAndInOrder(t *testing.T) {
 		for range rapid.IntRange(0, 12).Draw(t, "writes") {
 			piece := bytes.Repeat(rapid.SliceOfN(rapid.Byte(), 1, 9).Draw(t, "text"), rapid.SampledFrom([]int{1, 500, 20000}).Draw(t, "times"))
 			want.Write(piece)
-			_, err := r.Input().Write(piece)
+			_, err := r.WriteEnd().Write(piece)
 			require.NoError(t, err)
 			if rapid.Bool().Draw(t, "catch up") {
-				<-r.CatchUp()
+				<-r.Flush()
 				require.Equal(t, uint64(want.Len()), to.Written())
 			}
 		}
-		r.Input().Close()
+		r.WriteEnd().Close()
 		<-r.Done()
-		<-r.CatchUp()
+		<-r.Flush()
 		writer.Close()
 		require.True(t, bytes.Equal(want.Bytes(), <-got))
 		require.True(t, bytes.Equal(want.Bytes(), watched.Bytes()))
@@ -54,10 +54,10 @@ func TestTheWatcherCatchesUpPastAStalledDestinationInBoundedMemory(t *testing.T)
 		<-release
 	}, &watched)
 	require.NoError(t, err)
-	_, _ = r.Input().WriteString("first\n")
+	_, _ = r.WriteEnd().WriteString("first\n")
 	<-entered
-	_, _ = r.Input().WriteString("last words\n")
-	sent := r.CatchUp()
+	_, _ = r.WriteEnd().WriteString("last words\n")
+	sent := r.Flush()
 	assert.Equal(t, "first\nlast words\n", watched.String())
 	select {
 	case <-sent:
@@ -65,26 +65,26 @@ func TestTheWatcherCatchesUpPastAStalledDestinationInBoundedMemory(t *testing.T)
 	default:
 	}
 
-	fd := int(r.Input().Fd())
+	fd := int(r.WriteEnd().Fd())
 	require.NoError(t, syscall.SetNonblock(fd, true))
 	for range 100 {
 		_, _ = syscall.Write(fd, make([]byte, largePipeSize))
-		r.CatchUp()
+		r.Flush()
 	}
 	assert.Less(t, watched.Len(), 2*maxUnsent)
 	close(release)
 	<-sent
-	r.Abandon()
+	r.Stop()
 }
 
 func TestAbandoningEndsARelayThatStillHasAWriter(t *testing.T) {
 	r, err := StartRelay(func([]byte) {}, nil)
 	require.NoError(t, err)
-	defer r.Input().Close()
-	r.Abandon()
+	defer r.WriteEnd().Close()
+	r.Stop()
 	<-r.Done()
-	<-r.CatchUp()
-	_, err = r.Input().WriteString("late\n")
+	<-r.Flush()
+	_, err = r.WriteEnd().WriteString("late\n")
 	assert.ErrorIs(t, err, syscall.EPIPE)
 }
 
@@ -92,9 +92,9 @@ func TestEveryLineOfABusyProgramArrivesWithNoFurtherWriteToPushIt(t *testing.T) 
 	got := make(chan string)
 	r, err := StartRelay(func(data []byte) { got <- string(data) }, nil)
 	require.NoError(t, err)
-	defer r.Input().Close()
+	defer r.WriteEnd().Close()
 	for range 200 {
-		_, _ = r.Input().WriteString("line\n")
+		_, _ = r.WriteEnd().WriteString("line\n")
 		require.Equal(t, "line\n", <-got)
 	}
 }
@@ -108,10 +108,10 @@ func TestAFaultInTheWatcherDoesNotStopTheCopy(t *testing.T) {
 	r, err := StartRelay(func(data []byte) { got.Write(data) }, panicking{})
 	require.NoError(t, err)
 	for _, line := range []string{"one\n", "two\n"} {
-		_, _ = r.Input().WriteString(line)
-		<-r.CatchUp()
+		_, _ = r.WriteEnd().WriteString(line)
+		<-r.Flush()
 	}
-	r.Input().Close()
+	r.WriteEnd().Close()
 	assert.Equal(t, "one\ntwo\n", got.String())
 }
 
@@ -120,7 +120,7 @@ func TestAFailingDestinationIsReportedOnce(t *testing.T) {
 	require.NoError(t, err)
 	defer full.Close()
 	var reports []error
-	to := &Destination{File: full, Report: func(err error) { reports = append(reports, err) }}
+	to := &Destination{File: full, OnError: func(err error) { reports = append(reports, err) }}
 	to.Deliver([]byte("one\n"))
 	to.Deliver([]byte("two\n"))
 	require.Len(t, reports, 1)

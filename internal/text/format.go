@@ -45,8 +45,8 @@ func Bytes(n uint64) string {
 	return fmt.Sprintf("%.1f %ciB", size, units[0])
 }
 
-// Clock formats the time of day in UTC: 10:02:11Z.
-func Clock(t time.Time) string { return t.UTC().Format("15:04:05Z") }
+// TimeOfDay formats the time of day in UTC: 10:02:11Z.
+func TimeOfDay(t time.Time) string { return t.UTC().Format("15:04:05Z") }
 
 // Count formats a number with its noun: "1 failure" or "4 failures".
 func Count(n int, noun string) string {
@@ -56,16 +56,16 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// ExitCode returns the last sentence of an ending's message, with a leading space. unmapped is the code before any configured mapping.
-func ExitCode(code, unmapped int) string {
+// ExitCodeSentence returns the last sentence of an ending's message, with a leading space. unmapped is the code before any configured mapping.
+func ExitCodeSentence(code, unmapped int) string {
 	if code != unmapped {
 		return fmt.Sprintf(" Exit code %d (mapped from %d).", code, unmapped)
 	}
 	return fmt.Sprintf(" Exit code %d.", code)
 }
 
-// Or joins words as "a, b or c".
-func Or(words []string) string {
+// JoinOr joins words as "a, b or c".
+func JoinOr(words []string) string {
 	last := len(words) - 1
 	if last < 1 {
 		return strings.Join(words, "")
@@ -73,8 +73,8 @@ func Or(words []string) string {
 	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
-// Line turns untrusted text into one printable line of at most limit bytes, so that it can neither forge a log line nor control a terminal.
-func Line(s string, limit int) string {
+// SafeLine turns untrusted text into one printable line of at most limit bytes, so that it can neither forge a log line nor control a terminal.
+func SafeLine(s string, limit int) string {
 	isGap := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
 	s = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(s, "?"), isGap), " ")
 	if len(s) > limit {
@@ -113,8 +113,8 @@ func editDistance(a, b string) int {
 	return row[len(b)]
 }
 
-// Word cuts a command's name at the first space or "=". What follows may be arguments or a variable's value, and so may be secret.
-func Word(name string) string {
+// CommandName cuts a command's name at the first space or "=". What follows may be arguments or a variable's value, and so may be secret.
+func CommandName(name string) string {
 	if end := strings.IndexFunc(name, func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); end > 0 {
 		return name[:end]
 	}

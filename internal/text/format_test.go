@@ -17,8 +17,8 @@ func TestDuration(t *testing.T) {
 }
 
 func TestLine(t *testing.T) {
-	require.Equal(t, "a [31m b?", Line("a\x1b[31m\n\tb\xff", 20))
-	require.Equal(t, "éé...", Line("ééééé", 8))
+	require.Equal(t, "a [31m b?", SafeLine("a\x1b[31m\n\tb\xff", 20))
+	require.Equal(t, "éé...", SafeLine("ééééé", 8))
 }
 
 func TestNearest(t *testing.T) {

@@ -160,5 +160,5 @@ func (in *instance) cpu() (sum time.Duration) {
 }
 
 func (in *instance) privateMiB() float64 {
-	return float64(linux.ParseValue(linux.ReadText("/proc/"+strconv.Itoa(in.cmd.Process.Pid)+"/status"), "RssAnon:")) / 1024
+	return float64(linux.NumberAfter(linux.ReadText("/proc/"+strconv.Itoa(in.cmd.Process.Pid)+"/status"), "RssAnon:")) / 1024
 }

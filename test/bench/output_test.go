@@ -95,7 +95,7 @@ func BenchmarkWatchedLongLine(b *testing.B) {
 		done := l.dir + "/done" + size
 		cmd, _ := l.logged(watched, nil, os.DevNull, "sh", "-c", "head -c "+size+" /dev/zero; touch "+done+"; exec sleep 1000")
 		container.Eventually(b, "the line's end", func() bool { return syscall.Access(done, 0) == nil })
-		kiB := linux.ParseValue(linux.ReadText(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)), "VmHWM:")
+		kiB := linux.NumberAfter(linux.ReadText(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)), "VmHWM:")
 		require.NoError(b, cmd.Process.Signal(syscall.SIGTERM))
 		require.NoError(b, cmd.Wait())
 		return float64(kiB) / 1024

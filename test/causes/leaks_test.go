@@ -231,7 +231,7 @@ func TestEverySettingOfTheRealServersIsKnownByName(t *testing.T) {
 		"redis":    regexp.MustCompile(`"([\w-]+)":`).FindAllStringSubmatch(got, -1),
 	} {
 		require.Greater(t, len(names), 100, preset)
-		known := database.Find(preset).Signs().SettingNames()
+		known := database.Find(preset).LogRules().SettingNames()
 		for _, name := range names {
 			require.Contains(t, known, strings.ReplaceAll(strings.ToLower(name[1]), "-", "_"))
 		}

@@ -29,7 +29,7 @@ func TestHistoryInTheImagesOwnLayer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := container.DiskDir(t)
-			if !linux.InImage(dir) {
+			if !linux.OnRootMount(dir) {
 				need.Skip(t, "/var/tmp on the root file system")
 			}
 			listen := container.Address()

@@ -136,7 +136,7 @@ func TestFrozenSubcommands(t *testing.T) {
 func TestFrozenPresets(t *testing.T) {
 	t.Parallel()
 	found := names{}
-	_, list, _ := strings.Cut(config.Find("preset").Meaning(), ":")
+	_, list, _ := strings.Cut(config.Find("preset").HelpText(), ":")
 	for _, preset := range strings.Fields(strings.NewReplacer(",", "", " or ", " ").Replace(list)) {
 		require.Contains(t, alone(t, "config", "--preset", preset), "preset "+preset)
 		found.add("%s", preset)

@@ -64,10 +64,10 @@ func TestAStopIsNotLostToAnOldSocketLock(t *testing.T) {
 		return pipe != nil
 	})
 	own := func(file string) string { return container.Read(fmt.Sprintf("/proc/%d/%s", c.PID(), file)) }
-	writes := linux.ParseValue(own("io"), "syscw:")
+	writes := linux.NumberAfter(own("io"), "syscw:")
 	c.Signal(syscall.SIGTERM)
 	c.Until("candor's handler ringing its bell", func() bool {
-		return !c.Running() || !strings.Contains(own("status"), "ShdPnd:\t0000000000004000") && linux.ParseValue(own("io"), "syscw:") > writes
+		return !c.Running() || !strings.Contains(own("status"), "ShdPnd:\t0000000000004000") && linux.NumberAfter(own("io"), "syscw:") > writes
 	})
 	_, _ = pipe.WriteString("programs: {db: {preset: mysql, command: [sleep, '999']}}\n")
 	require.NoError(t, pipe.Close())

@@ -31,13 +31,13 @@ type Checker struct {
 	// Report gets each result, with the check's index in Program.Checks.
 	Report func(check int, result model.CheckResult)
 	Warn   func(text string)
-	// Own makes the attempts of a check that has FindsServer set.
-	Own OwnServer
+	// OwnServer makes the attempts of a check that has FindsServer set.
+	OwnServer OwnServer
 	// Activity, if set, watches the server for a moment and says in a few words what it is doing, or returns "".
 	Activity func() string
-	// AwaitAsker, if set, blocks until a probe or a scrape wants a check's result. The function that it returns must be called
+	// AwaitDemand, if set, blocks until a probe or a scrape wants a check's result. The function that it returns must be called
 	// once that result has been reported. It is for a MariaDB with no usable account, which counts each attempt as an aborted connection.
-	AwaitAsker func(context.Context) (reported func())
+	AwaitDemand func(context.Context) (reported func())
 
 	// Exec runs the command of an exec check.
 	Exec func(ctx context.Context, command []string) error
@@ -57,7 +57,7 @@ func (c *Checker) Start(ctx context.Context) {
 			}
 		}
 		report := func(result model.CheckResult) {
-			result.MovedTo = c.Own.movedTo(check)
+			result.MovedTo = c.OwnServer.movedTo(check)
 			warnIfSlow(result)
 			c.Report(i, result)
 		}
@@ -91,7 +91,7 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 	}
 	keyring := c.newKeyring(check)
 	// A live check under --on-unhealthy exit has to notice a hang even if nobody asks.
-	mayRunOnDemand := c.AwaitAsker != nil && (!check.Live || !c.Program.ExitOnUnhealthy)
+	mayRunOnDemand := c.AwaitDemand != nil && (!check.Live || !c.Program.ExitOnUnhealthy)
 	answerDemand := func() {}
 	defer func() { answerDemand() }()
 
@@ -103,7 +103,7 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 	delay, becomesReady := firstDelay, c.Ready // becomesReady is nil once the run has been ready.
 	for background.Sleep(ctx, min(delay, interval), becomesReady) {
 		if noLogin && becomesReady == nil && mayRunOnDemand {
-			if answerDemand = sync.OnceFunc(c.AwaitAsker(ctx)); ctx.Err() != nil {
+			if answerDemand = sync.OnceFunc(c.AwaitDemand(ctx)); ctx.Err() != nil {
 				return
 			}
 		}
@@ -112,12 +112,12 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 			delay, becomesReady = interval, nil
 		}
 
-		began, clock := time.Now(), new(background.Clock)
-		clock.SetAlarm(clock.Now().Add(timeout + timeoutMargin))
+		began, clock := time.Now(), new(background.PauseAwareClock)
+		clock.SetDeadline(clock.Now().Add(timeout + timeoutMargin))
 		if pending == nil || len(pending) > 0 { // A result that came too late is stale, and is dropped.
 			pending = c.startAttempt(ctx, check, keyring, timeout)
 		}
-		result, finished := background.AwaitUnpaused(ctx, clock, pending)
+		result, finished := background.ReceiveBeforeDeadline(ctx, clock, pending)
 		if finished {
 			pending = nil
 		} else {
@@ -129,7 +129,7 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 
 		// A `docker pause` may have used up the attempt's time, which says nothing about the server. Two results
 		// in a row are never discarded, or a machine that stalls all the time would never get one.
-		if discarded = !discarded && finished && result.State == model.NoAnswer && clock.Paused() > 0; discarded {
+		if discarded = !discarded && finished && result.State == model.NoAnswer && clock.TotalPaused() > 0; discarded {
 			continue
 		}
 		result.TimedOut = result.State == model.NoAnswer && time.Since(began) >= timeout
@@ -171,7 +171,7 @@ func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probe
 		return model.CheckResult{State: model.Serving}
 	}
 	if check.FindsServer {
-		return c.Own.ask(ctx, keyring)
+		return c.OwnServer.ask(ctx, keyring)
 	}
 	parsed, _ := probes.Parse(check.Spec) // The spec was validated with the settings.
 	return keyring.Run(ctx, parsed)
@@ -179,7 +179,7 @@ func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probe
 
 // newKeyring returns a check's accounts for MariaDB. Only a preset's check gets the accounts of the image.
 func (c *Checker) newKeyring(check model.Check) *probes.Keyring {
-	p, server := c.Program, &c.Own.Started
+	p, server := c.Program, &c.OwnServer.Launch
 	presetReady := check.Ready && p.Effective.From("ready") == model.FromPreset
 	presetLive := check.Live && p.Effective.From("live") == model.FromPreset
 	if !presetReady && !presetLive && !check.FindsServer {
@@ -195,7 +195,7 @@ func (c *Checker) describeActivity(check model.Check) string {
 		return ""
 	}
 	// A read of /proc can hang with the server's volume.
-	activity, _ := background.Within(&background.Patient{Runner: c.Runner}, time.Second, c.Activity)
+	activity, _ := background.CallWithTimeout(&background.SerialCaller{Runner: c.Runner}, time.Second, c.Activity)
 	if activity == "" {
 		return ""
 	}

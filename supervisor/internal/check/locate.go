@@ -45,23 +45,23 @@ const (
 
 // NewLocator must be called before the program starts, to note the sockets that cannot be the program's own.
 func NewLocator(db *database.Database, args, environ []string, otherPrograms func() []model.PID) *Locator {
-	l := Running(db, args, environ, otherPrograms)
+	l := NewLocatorAfterStart(db, args, environ, otherPrograms)
 	l.preexisting, _ = listeningTCPSockets()
 	l.preexistingUnix = l.listeningUnixSockets()
 	return l
 }
 
-// Running returns a Locator for a server that may be listening already, so that no socket is ruled out for its age.
-func Running(db *database.Database, args, environ []string, otherPrograms func() []model.PID) *Locator {
+// NewLocatorAfterStart returns a Locator for a server that may be listening already, so that no socket is ruled out for its age.
+func NewLocatorAfterStart(db *database.Database, args, environ []string, otherPrograms func() []model.PID) *Locator {
 	return &Locator{db: db, args: args, environ: environ, otherPrograms: otherPrograms}
 }
 
-// Fresh returns a Locator for the same run that has found nothing yet, for use by another goroutine. For nil it returns nil.
-func (l *Locator) Fresh() *Locator {
+// CloneUnsearched returns a Locator for the same run that has found nothing yet, for use by another goroutine. For nil it returns nil.
+func (l *Locator) CloneUnsearched() *Locator {
 	if l == nil {
 		return nil
 	}
-	fresh := Running(l.db, l.args, l.environ, l.otherPrograms)
+	fresh := NewLocatorAfterStart(l.db, l.args, l.environ, l.otherPrograms)
 	fresh.preexisting, fresh.preexistingUnix = l.preexisting, l.preexistingUnix
 	return fresh
 }
@@ -167,7 +167,7 @@ func (l *Locator) next(addresses []netip.AddrPort) netip.AddrPort {
 // snapshot reads the program's processes from /proc. Orphans count among them, since a server that daemonises is one.
 func (l *Locator) snapshot(sockets []tcpSocket) socketSnapshot {
 	s := socketSnapshot{db: l.db, candorUID: uint64(os.Geteuid()), sockets: sockets, preexisting: l.preexisting}
-	tree := linux.Snapshot(model.SnapshotQuery{})
+	tree := linux.TakeSnapshot(model.SnapshotQuery{})
 	others, otherRoots := l.otherPrograms(), map[model.PID]bool{}
 	for _, p := range tree.Processes {
 		if slices.Contains(others, p.PID) {
@@ -179,7 +179,7 @@ func (l *Locator) snapshot(sockets []tcpSocket) socketSnapshot {
 			s.processes = append(s.processes, readProcess(p, l.environ))
 		}
 	}
-	if tree.NoProc || linux.ProcUnreadable() != "" {
+	if tree.NoProc || linux.WhyProcIsUnreadable() != "" {
 		// One stand-in takes the place of all the processes that candor cannot see.
 		ofCommand := func() settings { return parseSettings(l.args, l.environ, nil) }
 		s.processes = append(s.processes, process{uid: anyUID, fdsHidden: true, settings: ofCommand})

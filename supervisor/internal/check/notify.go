@@ -86,5 +86,5 @@ func sentFromContainer(oob []byte) bool {
 		return false
 	}
 	sender, err := unix.ParseUnixCredentials(&messages[0])
-	return err == nil && sender.Pid > 0 && (control.InContainer(int(sender.Pid)) || !control.Inspectable(int(sender.Pid)))
+	return err == nil && sender.Pid > 0 && (control.InContainer(int(sender.Pid)) || !control.MountsReadable(int(sender.Pid)))
 }

@@ -12,12 +12,12 @@ import (
 
 // OwnServer checks the program's own server, wherever that listens. It makes one attempt at a time.
 type OwnServer struct {
-	// Search finds the server's address.
-	Search *Locator
+	// Locator finds the server's address.
+	Locator *Locator
 	// Command is the process that candor started for the program.
 	Command model.PID
-	// Started is how the command was started, which yields the server's role or password.
-	Started probes.ProgramKeyring
+	// Launch is how the command was started, which yields the server's role or password.
+	Launch probes.Launch
 
 	// login is kept while loginWorks, since a server keeps its password when the file that it came from changes.
 	login      *url.Userinfo
@@ -32,19 +32,19 @@ type OwnServer struct {
 
 // ask makes one attempt, and tells the locator whether the server was at the address.
 func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) model.CheckResult {
-	address := s.Search.address(s.Command)
+	address := s.Locator.address(s.Command)
 	if address == nil {
-		return model.CheckResult{Detail: s.Search.whyNotFound()}
+		return model.CheckResult{Detail: s.Locator.whyNotFound()}
 	}
 	var sleeps uint64
 	if address.Scheme == "postgres" {
-		sleeps = sleepCount(s.Search.serverPID())
+		sleeps = sleepCount(s.Locator.serverPID())
 	}
 	if s.postmaster.stillServes(sleeps) {
 		return model.CheckResult{State: model.Serving}
 	}
 	if keyring.Refused() && !s.searchedUnixSocket {
-		if s.unixSocket, s.searchedUnixSocket = s.Search.alsoAtUnixSocket(), true; s.unixSocket != nil {
+		if s.unixSocket, s.searchedUnixSocket = s.Locator.alsoAtUnixSocket(), true; s.unixSocket != nil {
 			keyring.Reset()
 		}
 	}
@@ -58,11 +58,11 @@ func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) model.Chec
 	}
 	switch {
 	case result.State != model.NoAnswer:
-		s.Search.record(answered)
+		s.Locator.record(answered)
 	case ctx.Err() != nil:
-		s.Search.record(timedOut)
+		s.Locator.record(timedOut)
 	default:
-		s.Search.record(noServer)
+		s.Locator.record(noServer)
 		s.searchedUnixSocket = false
 	}
 	return result
@@ -70,7 +70,7 @@ func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) model.Chec
 
 func (s *OwnServer) askAt(ctx context.Context, address *url.URL, keyring *probes.Keyring) model.CheckResult {
 	if !s.loginWorks {
-		s.login = s.Started.Userinfo(address.Scheme)
+		s.login = s.Launch.Userinfo(address.Scheme)
 	}
 	address.User = s.login
 	check, err := probes.Parse(address.String())

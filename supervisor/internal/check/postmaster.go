@@ -53,5 +53,5 @@ func sleepCount(pid model.PID) uint64 {
 	if !strings.Contains(status, "\nState:\tS") {
 		return 0
 	}
-	return linux.ParseValue(status, "voluntary_ctxt_switches:")
+	return linux.NumberAfter(status, "voluntary_ctxt_switches:")
 }

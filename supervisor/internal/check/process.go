@@ -35,7 +35,7 @@ const anyUID = ^uint64(0)
 func readProcess(listed model.Process, environ []string) process {
 	dir := "/proc/" + strconv.Itoa(int(listed.PID))
 	status := linux.ReadText(dir + "/status")
-	p := process{pid: listed.PID, parent: listed.Parent, name: listed.Name, uid: linux.ParseValue(status, "Uid:")}
+	p := process{pid: listed.PID, parent: listed.Parent, name: listed.Name, uid: linux.NumberAfter(status, "Uid:")}
 	words := func(name string) []string { return strings.Split(linux.ReadText(dir+"/"+name), "\x00") }
 	// Only the process's own user may read its descriptors, working directory and environment.
 	var workingDir string
@@ -49,7 +49,7 @@ func readProcess(listed model.Process, environ []string) process {
 	}
 	readPrivate()
 	if p.fdsHidden { // Most images start as root and switch to another user.
-		linux.AsUser(int(p.uid), int(linux.ParseValue(status, "Gid:")), readPrivate)
+		linux.AsUser(int(p.uid), int(linux.NumberAfter(status, "Gid:")), readPrivate)
 	}
 	p.args = func() []string { return words("cmdline") }
 	p.settings = func() settings {

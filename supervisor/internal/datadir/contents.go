@@ -116,7 +116,7 @@ func IsEmpty(path string, db *database.Database) bool {
 	if db.Setup == nil {
 		return IsBare(path)
 	}
-	return errors.Is(statAsOwner(path, db.Marker), fs.ErrNotExist)
+	return errors.Is(statAsOwner(path, db.DataMarker), fs.ErrNotExist)
 }
 
 // IsBare reports whether a directory is missing, or has nothing but what a new volume

@@ -48,8 +48,8 @@ func (g *Guard) Admit(ctx context.Context, lookUp historyLookup, waiting func(wh
 	return g.decide(lookUp)
 }
 
-// Foresee returns the error that Admit would, without taking the lock. It must not be called on a guard that is in use.
-func (g *Guard) Foresee(remembered model.DataState) error {
+// Preflight returns the error that Admit would, without taking the lock. It must not be called on a guard that is in use.
+func (g *Guard) Preflight(remembered model.DataState) error {
 	if err := g.checkIsDir(); err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (g *Guard) contents() contents {
 
 // checkRequirements enforces --require-mount and --require-file.
 func (g *Guard) checkRequirements() error {
-	if g.cfg.RequireMount && linux.InImage(nearestExisting(g.dir)) {
+	if g.cfg.RequireMount && linux.OnRootMount(nearestExisting(g.dir)) {
 		return fmt.Errorf("%s is not on a mounted volume, so its data would end with the container. Mount the volume or, if that is intended, drop --require-mount", g.dir)
 	}
 	for _, name := range g.cfg.RequireFiles {
@@ -119,8 +119,8 @@ func nearestExisting(path string) string {
 	return path
 }
 
-// Emptied returns the error that refuses a directory in which a database was created, and which is empty now.
-func Emptied(dir string) error {
+// EmptiedError returns the error that refuses a directory in which a database was created, and which is empty now.
+func EmptiedError(dir string) error {
 	return fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced, and a new database would hide that. "+
 		"Restore it or, if that is intended, start once with CANDOR_REQUIRE_DATA=false; keep that set if the data is throwaway or the script restores it", dir)
 }

@@ -15,19 +15,19 @@ import (
 // named says that a setting, an argument or a variable names the directory, as opposed to an image's default.
 func ExpectedDir(p *model.Program, db *database.Database, start database.Invocation) (dir string, named bool) {
 	if db.Setup == nil {
-		return linux.WithoutLinks(p.Data.Dir), true
+		return linux.ResolveSymlinks(p.Data.Dir), true
 	}
 	dir = db.DataDir(start.Args, start.Environ, p.Data.Dir)
 	named = p.Data.Dir != "" || db.NamedDataDir(start.Args, start.Environ) != ""
 	// Postgres's configuration file overrides its -D, whereas MySQL's yields to an argument and to an image's own script.
 	fileDecides := db == database.Find("postgres") || !named && dir == db.DataDir(nil, nil, "")
 	if db.ConfiguredDataDirs != nil && fileDecides {
-		if configured := db.ConfiguredDataDirs(start.Args, start.Environ, p.Dir, linux.ReadFiles); configured != nil {
+		if configured := db.ConfiguredDataDirs(start.Args, start.Environ, p.Dir, linux.ReadGlob); configured != nil {
 			dir = configured[len(configured)-1]
 		}
 	}
 	dir, _ = filepath.Abs(p.Path(dir))
-	return linux.WithoutLinks(dir), named
+	return linux.ResolveSymlinks(dir), named
 }
 
 // lowDescriptors is how many of a server's descriptors are read to find its data files. A server
@@ -36,7 +36,7 @@ const lowDescriptors = 256
 
 // locate returns the data directory of a running server, or of a set-up tool such as initdb. It returns "" if /proc does not show one yet.
 func locate(db *database.Database, p model.Process, startedAt time.Time) string {
-	place := linux.PlaceOf(p.PID, lowDescriptors)
+	place := linux.ReadProcessFiles(p.PID, lowDescriptors)
 	candidates := []string{db.NamedDataDir(p.Args, place.Environ), dirOfOpenFile(db, place)}
 	if db.OpenFile == "" {
 		candidates = append(candidates, place.WorkingDir)
@@ -45,7 +45,7 @@ func locate(db *database.Database, p model.Process, startedAt time.Time) string 
 	// A configured or a default directory then counts if it has been modified since the process started.
 	// For a database with no set-up, such a directory always counts.
 	if hidden := place.WorkingDir == ""; db.ConfiguredDataDirs != nil && (hidden || db.Setup == nil) {
-		configured := db.ConfiguredDataDirs(p.Args, os.Environ(), place.WorkingDir, linux.ReadFiles)
+		configured := db.ConfiguredDataDirs(p.Args, os.Environ(), place.WorkingDir, linux.ReadGlob)
 		for _, dir := range append(configured, db.DataDir(p.Args, nil, "")) {
 			if info, err := os.Stat(dir); err == nil && (info.ModTime().After(startedAt) || db.Setup == nil) {
 				candidates = append(candidates, dir)
@@ -56,17 +56,17 @@ func locate(db *database.Database, p model.Process, startedAt time.Time) string 
 		if dir != "" && !filepath.IsAbs(dir) {
 			dir = filepath.Join(place.WorkingDir, dir)
 		}
-		if filepath.IsAbs(dir) && (db.Marker == "" || findEntry(dir, db.Marker) == someData) {
-			return linux.WithoutLinks(dir)
+		if filepath.IsAbs(dir) && (db.DataMarker == "" || findEntry(dir, db.DataMarker) == someData) {
+			return linux.ResolveSymlinks(dir)
 		}
 	}
 	return ""
 }
 
 // dirOfOpenFile returns the data directory that contains an open file which matches db.OpenFile, such as etcd's member/snap/db, or "".
-func dirOfOpenFile(db *database.Database, place linux.Place) string {
+func dirOfOpenFile(db *database.Database, place linux.ProcessFiles) string {
 	for _, file := range place.OpenFiles {
-		path := strings.TrimSuffix(file, linux.Deleted)
+		path := strings.TrimSuffix(file, linux.DeletedSuffix)
 		dir := path
 		for range strings.Count(db.OpenFile, "/") + 1 {
 			dir = filepath.Dir(dir)

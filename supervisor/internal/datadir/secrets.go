@@ -14,7 +14,7 @@ func SecretFiles(environ []string) (secrets database.Secrets) {
 		name, path, _ := strings.Cut(variable, "=")
 		name, isFile := strings.CutSuffix(name, "_FILE")
 		if isFile && database.IsSecretVariable(name) {
-			secrets = append(secrets, linux.ReadEnd(path, 0, 4096))
+			secrets = append(secrets, linux.ReadTail(path, 0, 4096))
 		}
 	}
 	return secrets

@@ -13,52 +13,52 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Own finds and watches the data directory that one server process uses, with no need for --data-dir. Each server
+// ServerDir finds and watches the data directory that one server process uses, with no need for --data-dir. Each server
 // process gets its own, because a manager may empty the directory on purpose between one server and the next.
-type Own struct {
-	DB     *database.Database
-	Server model.Process
-	Born   time.Time // when the server started
-	Data   model.DataGuard
+type ServerDir struct {
+	DB        *database.Database
+	Server    model.Process
+	StartedAt time.Time // when the server started
+	Data      model.DataGuard
 
 	mutex sync.Mutex
 	guard *Guard // nil until the directory is known
 }
 
 // Dir returns the directory, or "" if /proc does not show it yet.
-func (o *Own) Dir() string {
+func (o *ServerDir) Dir() string {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.guard == nil {
-		dir := locate(o.DB, o.Server, o.Born)
+		dir := locate(o.DB, o.Server, o.StartedAt)
 		if dir == "" {
 			return ""
 		}
-		o.guard = &Guard{cfg: o.Data, dir: dir, marker: cmp.Or(o.DB.Marker, o.DB.OpenFile), baseline: baseline{hadData: true}}
+		o.guard = &Guard{cfg: o.Data, dir: dir, marker: cmp.Or(o.DB.DataMarker, o.DB.OpenFile), baseline: baseline{hadData: true}}
 	}
 	return o.guard.dir
 }
 
 // Inspect is one attempt of the data check. It reports a loss of the directory as NotServing.
-func (o *Own) Inspect() model.CheckResult {
+func (o *ServerDir) Inspect() model.CheckResult {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	if o.guard == nil {
 		return model.CheckResult{State: model.Serving}
 	}
 	result, _ := o.guard.Inspect(true)
-	if result.State == model.Serving || o.DB.Marker != "" || o.guard.baseline.writable && isReadOnly(o.guard.dir) {
+	if result.State == model.Serving || o.DB.DataMarker != "" || o.guard.baseline.writable && isReadOnly(o.guard.dir) {
 		return result
 	}
 	// This database has no marker, and is watched by a file that it keeps open. It is no loss if the server has
 	// closed that file or replaced it on purpose, as Redis does when it turns off or rewrites its append-only file.
 	const allDescriptors = 1 << 20 // A file that was opened again may have any descriptor.
-	open := slices.DeleteFunc(linux.PlaceOf(o.Server.PID, allDescriptors).OpenFiles, func(file string) bool {
-		matches, _ := filepath.Match(filepath.Base(o.DB.OpenFile), filepath.Base(strings.TrimSuffix(file, linux.Deleted)))
+	open := slices.DeleteFunc(linux.ReadProcessFiles(o.Server.PID, allDescriptors).OpenFiles, func(file string) bool {
+		matches, _ := filepath.Match(filepath.Base(o.DB.OpenFile), filepath.Base(strings.TrimSuffix(file, linux.DeletedSuffix)))
 		return !matches
 	})
 	isInPlace := func(file string) bool {
-		return strings.HasPrefix(file, o.guard.dir+"/") && !strings.HasSuffix(file, linux.Deleted)
+		return strings.HasPrefix(file, o.guard.dir+"/") && !strings.HasSuffix(file, linux.DeletedSuffix)
 	}
 	if len(open) == 0 || slices.ContainsFunc(open, isInPlace) && o.guard.contents() == someData {
 		o.guard = nil // The directory will be located afresh.

@@ -28,8 +28,8 @@ type ServerLog struct {
 	before map[string]fs.FileInfo
 }
 
-// Mark notes where the log ends now, so that an earlier run's lines are not taken for this run's.
-func (s *ServerLog) Mark() {
+// SkipExisting notes where the log ends now, so that an earlier run's lines are not taken for this run's.
+func (s *ServerLog) SkipExisting() {
 	s.before = map[string]fs.FileInfo{}
 	for _, path := range s.paths() {
 		if info, err := os.Stat(path); err == nil {
@@ -56,7 +56,7 @@ func (s *ServerLog) paths() []string {
 	if s.Index == "" {
 		return nil
 	}
-	first, _, _ := strings.Cut(linux.ReadEnd(s.Index, 0, 4096), "\n")
+	first, _, _ := strings.Cut(linux.ReadTail(s.Index, 0, 4096), "\n")
 	_, path, found := strings.Cut(first, " ")
 	if !found {
 		return nil
@@ -87,7 +87,7 @@ func (s *ServerLog) Lines() []database.LogLine {
 			start = old.Size()
 		}
 	}
-	return dateLines(linux.ReadEnd(path, start, maxLogTail), newest.ModTime())
+	return dateLines(linux.ReadTail(path, start, maxLogTail), newest.ModTime())
 }
 
 // LinesSince selects lines by their timestamps, for a log that was found too late to note where it ended. A timestamp may be up to a second early.
@@ -112,7 +112,7 @@ func dateLines(text string, lastWritten time.Time) (lines []database.LogLine) {
 		if first.IsZero() {
 			first = current
 		}
-		lines = append(lines, database.LogLine{Text: database.Clip(strings.TrimSuffix(line, "\n")), At: current})
+		lines = append(lines, database.LogLine{Text: database.ClipLine(strings.TrimSuffix(line, "\n")), At: current})
 	}
 	for i, line := range lines {
 		if line.At.IsZero() {

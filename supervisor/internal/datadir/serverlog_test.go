@@ -35,7 +35,7 @@ func TestOnlyWhatThisRunWroteIsRead(t *testing.T) {
 	for _, pattern := range []string{path, dir + "/*.log"} {
 		require.NoError(t, os.WriteFile(path, []byte("earlier run\n"), 0o600))
 		log := ServerLog{Pattern: pattern}
-		log.Mark()
+		log.SkipExisting()
 		assert.Empty(t, log.Lines())
 
 		require.NoError(t, os.WriteFile(path, []byte("earlier run\nthis run\n"), 0o600))

@@ -35,9 +35,9 @@ func OpenSetup(path string, db *database.Database, mayMark bool) *Setup {
 	return s
 }
 
-// Look returns the directory if a set-up has written to it, or else "", and whether it has the mark. It also writes the mark when
+// Poll returns the directory if a set-up has written to it, or else "", and whether it has the mark. It also writes the mark when
 // that is due. creators are the processes that were last seen to create a new database, such as initdb.
-func (s *Setup) Look(creators []model.Process) (written string, marked bool) {
+func (s *Setup) Poll(creators []model.Process) (written string, marked bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, creator := range creators {
@@ -70,7 +70,7 @@ func (s *Setup) followCreator(creator model.Process) {
 	dir := locate(s.db, creator, s.startedAt)
 	var marker unix.Statx_t
 	stat := func() error {
-		return unix.Statx(unix.AT_FDCWD, filepath.Join(dir, s.db.Marker), 0, unix.STATX_BTIME|unix.STATX_MTIME, &marker)
+		return unix.Statx(unix.AT_FDCWD, filepath.Join(dir, s.db.DataMarker), 0, unix.STATX_BTIME|unix.STATX_MTIME, &marker)
 	}
 	if dir == "" || dir == s.path || asOwner(dir, stat) != nil {
 		return

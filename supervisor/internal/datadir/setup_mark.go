@@ -23,7 +23,7 @@ Empty the directory to have the set-up done again, or delete this file if the da
 // AdmitSetup refuses a directory whose set-up did not finish. If required (--require-setup) is false, it warns instead.
 // It removes the mark from any directory that it accepts.
 func AdmitSetup(dir string, db *database.Database, required bool) (warning string, refusal error) {
-	if err := ForeseeSetup(dir, db); err != nil && required {
+	if err := PreflightSetup(dir, db); err != nil && required {
 		return "", err
 	} else if err != nil {
 		warning = fmt.Sprintf("the first-time set-up of %s did not finish, and --require-setup=false accepts its data; check its passwords, users and tables", dir)
@@ -34,9 +34,9 @@ func AdmitSetup(dir string, db *database.Database, required bool) (warning strin
 	return warning, nil
 }
 
-// ForeseeSetup returns an error for a directory whose set-up did not finish, and changes nothing.
+// PreflightSetup returns an error for a directory whose set-up did not finish, and changes nothing.
 // A mark does not count in a copy of another server's directory, as in a Postgres standby.
-func ForeseeSetup(dir string, db *database.Database) error {
+func PreflightSetup(dir string, db *database.Database) error {
 	if !hasMark(dir) || IsBare(dir) || hasAny(dir, db.Setup.CopyFiles) {
 		return nil
 	}

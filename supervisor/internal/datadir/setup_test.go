@@ -27,7 +27,7 @@ func initdb(dir string) []model.Process {
 
 func requireLook(t *testing.T, d *Setup, creators []model.Process, wantDir string, wantMark bool) {
 	t.Helper()
-	dir, marked := d.Look(creators)
+	dir, marked := d.Poll(creators)
 	require.Equal(t, wantDir, dir)
 	require.Equal(t, wantMark, marked)
 	require.Equal(t, wantMark, hasMark(d.path))

@@ -20,11 +20,11 @@ import (
 // ShutdownEvidence gathers a database's own evidence of how one server process ends, for kernels that do not
 // give its exit status. It may be used from any goroutine, and any call may hang with a volume.
 type ShutdownEvidence struct {
-	// Signs is the patterns of the database's log lines.
-	Signs *database.Signs
-	PID   model.PID
-	// Born is when the server started.
-	Born time.Time
+	// Patterns is the patterns of the database's log lines.
+	Patterns *database.LogRules
+	PID      model.PID
+	// StartedAt is when the server started.
+	StartedAt time.Time
 	// Output returns what the program has printed since a time.
 	Output func(since time.Time) []database.LogLine
 	// LogFile is read from where it ended at its first use, since its timestamps are too coarse to tell one server from the next.
@@ -40,26 +40,26 @@ type ShutdownEvidence struct {
 	sawLog, sawPIDFile atomic.Bool
 }
 
-// Verify notes which sources work. It must be called while the server lives.
-func (s *ShutdownEvidence) Verify() {
+// NoteWorkingSources notes which sources work. It must be called while the server lives.
+func (s *ShutdownEvidence) NoteWorkingSources() {
 	if _, err := os.Stat(s.PIDFile); err == nil {
 		s.sawPIDFile.Store(true)
 	}
 	// The server may have started before it was found, and so before the end of its log file was noted.
-	earlier := s.LogFile.LinesSince(s.Born)
-	if s.Log(s.Born, time.Time{}).Started || s.Signs.ReadLog(earlier, database.Phase{PID: s.PID}) == (database.Log{Started: true}) {
+	earlier := s.LogFile.LinesSince(s.StartedAt)
+	if s.Log(s.StartedAt, time.Time{}).Started || s.Patterns.Summarise(earlier, database.ServerState{PID: s.PID}) == (database.LogSummary{Started: true}) {
 		s.sawLog.Store(true)
 	}
 }
 
 // Log returns what the server's output since a time, or else its log file, says of its start and shutdown.
 // endedAt is the zero time while the server lives.
-func (s *ShutdownEvidence) Log(since, endedAt time.Time) database.Log {
-	s.logMarked.Do(s.LogFile.Mark)
-	phase := database.Phase{PID: s.PID, Started: s.sawLog.Load(), EndedAt: endedAt}
-	printed, inFile := s.Signs.ReadLog(s.Output(since), phase), s.Signs.ReadLog(s.LogFile.Lines(), phase)
+func (s *ShutdownEvidence) Log(since, endedAt time.Time) database.LogSummary {
+	s.logMarked.Do(s.LogFile.SkipExisting)
+	phase := database.ServerState{PID: s.PID, Started: s.sawLog.Load(), EndedAt: endedAt}
+	printed, inFile := s.Patterns.Summarise(s.Output(since), phase), s.Patterns.Summarise(s.LogFile.Lines(), phase)
 	onlyFileKnows := printed.Shutdown == exitcode.ShutdownUnknown && inFile.Shutdown != exitcode.ShutdownUnknown
-	if printed == (database.Log{}) || onlyFileKnows {
+	if printed == (database.LogSummary{}) || onlyFileKnows {
 		return inFile
 	}
 	return printed
@@ -70,12 +70,12 @@ func (s *ShutdownEvidence) IsShuttingDown(since time.Time) bool {
 	if s.Log(since, time.Time{}).Stopping {
 		return true
 	}
-	return s.PostgresDir != "" && strings.Contains(linux.ReadEnd(filepath.Join(s.PostgresDir, "postmaster.pid"), 0, 4096), "\nstopping")
+	return s.PostgresDir != "" && strings.Contains(linux.ReadTail(filepath.Join(s.PostgresDir, "postmaster.pid"), 0, 4096), "\nstopping")
 }
 
-// InFiles returns what the pid file or Postgres's control file shows of the shutdown.
+// FromFiles returns what the pid file or Postgres's control file shows of the shutdown.
 // It must be called as soon as the server has ended, before a wrapper tidies up or starts another server.
-func (s *ShutdownEvidence) InFiles() exitcode.Shutdown {
+func (s *ShutdownEvidence) FromFiles() exitcode.Shutdown {
 	if s.PostgresDir != "" {
 		return s.inControlFile() // Postgres removes its pid file after a PANIC too.
 	}
@@ -94,10 +94,10 @@ func (s *ShutdownEvidence) inControlFile() exitcode.Shutdown {
 	const stateOffset, shutDown, shutDownInRecovery = 16, 1, 2
 	path := filepath.Join(s.PostgresDir, "global", "pg_control")
 	info, err := os.Stat(path)
-	if err != nil || info.ModTime().Before(s.Born) {
+	if err != nil || info.ModTime().Before(s.StartedAt) {
 		return exitcode.ShutdownUnknown // The file was last written by an earlier server.
 	}
-	if content := linux.ReadEnd(path, 0, info.Size()); len(content) >= stateOffset+4 {
+	if content := linux.ReadTail(path, 0, info.Size()); len(content) >= stateOffset+4 {
 		if state := binary.NativeEndian.Uint32([]byte(content[stateOffset:])); state == shutDown || state == shutDownInRecovery {
 			return exitcode.ShutdownClean
 		}
@@ -105,10 +105,10 @@ func (s *ShutdownEvidence) inControlFile() exitcode.Shutdown {
 	return exitcode.ShutdownFailed
 }
 
-// Weigh combines the log with inFiles, which is what the files showed when the server ended.
+// Decide combines the log with inFiles, which is what the files showed when the server ended.
 // final means that no log line that arrives later can change the result.
-func (s *ShutdownEvidence) Weigh(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown exitcode.Shutdown, final bool) {
-	switch log := s.Log(s.Born, endedAt); {
+func (s *ShutdownEvidence) Decide(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown exitcode.Shutdown, final bool) {
+	switch log := s.Log(s.StartedAt, endedAt); {
 	case log.Shutdown != exitcode.ShutdownUnknown:
 		return log.Shutdown, true
 	case !log.Started && !s.sawLog.Load(), s.LogFile.rotated():

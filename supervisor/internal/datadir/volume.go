@@ -13,13 +13,13 @@ import (
 
 // Dir is the path of a program's data directory, which may become known only while it runs. It may be used from any goroutine.
 type Dir struct {
-	// Patient runs the reads of the directory one at a time, so that a hung volume blocks only one thread.
-	Patient background.Patient
-	path    atomic.Pointer[string]
+	// Reader runs the reads of the directory one at a time, so that a hung volume blocks only one thread.
+	Reader background.SerialCaller
+	path   atomic.Pointer[string]
 }
 
-// Learn records the directory's path, which comes from the settings or from the running server.
-func (d *Dir) Learn(path string) { d.path.Store(&path) }
+// SetPath records the directory's path, which comes from the settings or from the running server.
+func (d *Dir) SetPath(path string) { d.path.Store(&path) }
 
 // Path returns the path, or "" until one is known.
 func (d *Dir) Path() string { return *cmp.Or(d.path.Load(), new("")) }
@@ -29,7 +29,7 @@ func (d *Dir) Stat(timeout time.Duration) *model.Volume {
 	if d.Path() == "" {
 		return nil
 	}
-	volume, _ := background.Within(&d.Patient, timeout, func() *model.Volume { return ReadVolume(d.Path()) })
+	volume, _ := background.CallWithTimeout(&d.Reader, timeout, func() *model.Volume { return ReadVolume(d.Path()) })
 	return volume
 }
 

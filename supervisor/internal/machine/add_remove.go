@@ -21,7 +21,7 @@ func (e AddPrograms) applyTo(m *Machine) {
 		position = len(m.programs)
 	}
 	for i, cfg := range e.Programs {
-		m.emit(Added{ID: m.nextID, Position: position + i, Program: cfg})
+		m.emit(ProgramAdded{ID: m.nextID, Position: position + i, Program: cfg})
 		m.insertProgram(position+i, cfg)
 	}
 	m.emit(Reply{Ticket: e.Ticket})
@@ -42,7 +42,7 @@ func (e RemovePrograms) applyTo(m *Machine) {
 		if p := m.byName[name]; p != nil {
 			delete(m.byName, name)
 			delete(m.byID, p.id.Program)
-			m.emit(Removed{p.id.Program})
+			m.emit(ProgramRemoved{p.id.Program})
 		}
 	}
 	m.programs = slices.DeleteFunc(m.programs, func(p *program) bool { return m.byName[p.cfg.Name] == nil })

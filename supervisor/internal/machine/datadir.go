@@ -12,11 +12,11 @@ import (
 func (m *Machine) validateDataDir(p *program, server model.Process) {
 	if p.run.marksSetup() && p.active() {
 		p.run.validating = server.PID
-		m.emit(Admit{p.id, server})
+		m.emit(ValidateDataDir{p.id, server})
 	}
 }
 
-func (e Admitted) applyTo(m *Machine) {
+func (e DataDirValidated) applyTo(m *Machine) {
 	p := m.programIn(e.Run, starting, running)
 	if p == nil {
 		return

@@ -18,14 +18,14 @@ type (
 	Prepare struct{ Run RunID }
 	// Spawn starts the command, its checks and the watch on its pid file.
 	Spawn struct{ Run RunID }
-	// Follow asks for an Exited event when a process ends, even if it is not candor's child.
-	Follow struct {
+	// WatchExit asks for an Exited event when a process ends, even if it is not candor's child.
+	WatchExit struct {
 		Run      RunID
 		Process  model.Process
 		IsServer bool // false for the server's canary, the child whose replacement shows a crash
 	}
-	// Admit asks whether a server may run on the data directory that it uses.
-	Admit struct {
+	// ValidateDataDir asks whether a server may run on the data directory that it uses.
+	ValidateDataDir struct {
 		Run    RunID
 		Server model.Process
 	}
@@ -55,10 +55,10 @@ type (
 		PID      model.PID
 		Starting bool
 	}
-	// RunHook starts the pre-stop command.
-	RunHook struct{ Run RunID }
-	// KillHook kills the pre-stop command.
-	KillHook struct{ Run RunID }
+	// RunPreStop starts the pre-stop command.
+	RunPreStop struct{ Run RunID }
+	// KillPreStop kills the pre-stop command.
+	KillPreStop struct{ Run RunID }
 	// Release ends all background work for a run.
 	Release struct{ Run RunID }
 	// Send sends a signal to a process, or to a process group if To is negative.
@@ -86,13 +86,13 @@ type (
 		Problem string // why the request was not carried out
 		Failure string // the request was carried out, but the program's stop ended in this failure
 	}
-	// Added tells the driver of a new program, before any effect that concerns it.
-	Added struct {
+	// ProgramAdded tells the driver of a new program, before any effect that concerns it.
+	ProgramAdded struct {
 		ID, Position int
 		Program      *model.Program
 	}
-	// Removed says that no further effect will concern a program.
-	Removed struct{ ID int }
+	// ProgramRemoved says that no further effect will concern a program.
+	ProgramRemoved struct{ ID int }
 	// Started records a start, the program's first in this container or a later one.
 	Started struct {
 		Run   RunID
@@ -154,27 +154,27 @@ const (
 	SetupUntouched  SetupState = "untouched"  // the directory is still empty, or empty again
 )
 
-func (Prepare) effect()       {}
-func (Spawn) effect()         {}
-func (Follow) effect()        {}
-func (Admit) effect()         {}
-func (AddCheck) effect()      {}
-func (EndChecks) effect()     {}
-func (TakeSnapshot) effect()  {}
-func (WatchServer) effect()   {}
-func (RunHook) effect()       {}
-func (KillHook) effect()      {}
-func (Release) effect()       {}
-func (Send) effect()          {}
-func (Suspend) effect()       {}
-func (Finish) effect()        {}
-func (Log) effect()           {}
-func (Reply) effect()         {}
-func (Added) effect()         {}
-func (Removed) effect()       {}
-func (Started) effect()       {}
-func (SetupChanged) effect()  {}
-func (BecameReady) effect()   {}
-func (BecameUnready) effect() {}
-func (Stopping) effect()      {}
-func (Ended) effect()         {}
+func (Prepare) effect()         {}
+func (Spawn) effect()           {}
+func (WatchExit) effect()       {}
+func (ValidateDataDir) effect() {}
+func (AddCheck) effect()        {}
+func (EndChecks) effect()       {}
+func (TakeSnapshot) effect()    {}
+func (WatchServer) effect()     {}
+func (RunPreStop) effect()      {}
+func (KillPreStop) effect()     {}
+func (Release) effect()         {}
+func (Send) effect()            {}
+func (Suspend) effect()         {}
+func (Finish) effect()          {}
+func (Log) effect()             {}
+func (Reply) effect()           {}
+func (ProgramAdded) effect()    {}
+func (ProgramRemoved) effect()  {}
+func (Started) effect()         {}
+func (SetupChanged) effect()    {}
+func (BecameReady) effect()     {}
+func (BecameUnready) effect()   {}
+func (Stopping) effect()        {}
+func (Ended) effect()           {}

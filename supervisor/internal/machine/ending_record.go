@@ -20,7 +20,7 @@ var (
 // and decide reads it whole, so the order in which the events arrive does not matter.
 type record struct {
 	cfg *model.Program // the settings that the run began with
-	env World
+	env Environment
 	// plainInit means that candor acts as an init such as tini would, and so looks for no server and waits for no leftover.
 	plainInit bool
 	stop.Processes
@@ -81,8 +81,8 @@ func (e processExit) unexplained() bool {
 	return e.status.Unknown && e.shutdown == exitcode.ShutdownUnknown
 }
 
-// Concerns reports whether a child's exit may be part of an ending, so that the driver should first read the cgroup and the output.
-func (m *Machine) Concerns(e Exited) bool {
+// MayAffectEnding reports whether a child's exit may be part of an ending, so that the driver should first read the cgroup and the output.
+func (m *Machine) MayAffectEnding(e Exited) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool {
 		return p.inStop() || p.active() && (p.supervises(e.PID) || p.mayBeUnseenServer(e))
 	})
@@ -166,13 +166,13 @@ func (r *record) serverExit(pid model.PID) *processExit {
 	return nil
 }
 
-func (e LastWords) applyTo(m *Machine) {
+func (e OutputMatched) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, starting, running, stopping, draining); p != nil {
 		p.run.heapExhausted, p.run.fatalLine = e.HeapExhausted, p.run.fatalLine || e.Fatal
 	}
 }
 
-func (e ShutdownRead) applyTo(m *Machine) {
+func (e ShutdownEvidence) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, starting, running, stopping, draining); p != nil {
 		if exit := p.run.serverExit(e.PID); exit != nil {
 			exit.shutdown, exit.shutdownPending = e.Shutdown, false

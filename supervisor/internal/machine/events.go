@@ -23,8 +23,8 @@ type Tick struct{}
 
 // The events of a start.
 type (
-	// Blocked says that the driver cannot finish a Prepare yet. With an empty Detail, it says that the wait is over.
-	Blocked struct {
+	// StartBlocked says that the driver cannot finish a Prepare yet. With an empty Detail, it says that the wait is over.
+	StartBlocked struct {
 		Run    RunID
 		Held   bool // a hold file is what keeps the program from starting
 		Detail string
@@ -40,22 +40,22 @@ type (
 		// NamesClient means that the command line, or the script that it runs, names one of the database's clients.
 		NamesClient bool
 	}
-	// Refused answers Prepare or Spawn: the program cannot be started.
-	Refused struct {
+	// StartRefused answers Prepare or Spawn: the program cannot be started.
+	StartRefused struct {
 		Run    RunID
 		Reason exitcode.Reason
 		Code   int
 		Detail string
 	}
-	// Admitted reports whether a server may run on the data directory that it uses.
-	Admitted struct {
+	// DataDirValidated reports whether a server may run on the data directory that it uses.
+	DataDirValidated struct {
 		Run     RunID
 		PID     model.PID
 		Refusal string // why the server may not run there; empty if it may
 		Shared  bool   // another container's server runs on the same directory
 	}
-	// Recognised says that a command with no preset has turned into a known database's server.
-	Recognised struct {
+	// DatabaseRecognised says that a command with no preset has turned into a known database's server.
+	DatabaseRecognised struct {
 		Run      RunID
 		Database *database.Database
 	}
@@ -71,15 +71,15 @@ type (
 		// Name is the name that a child last had. It is only given where a program has a server to look for.
 		Name string
 	}
-	// LastWords reports lines in a program's output that bear on its ending's reason. It comes just before an Exited.
-	LastWords struct {
+	// OutputMatched reports lines in a program's output that bear on its ending's reason. It comes just before an Exited.
+	OutputMatched struct {
 		Run           RunID
 		HeapExhausted bool // a JVM has printed an OutOfMemoryError
 		Fatal         bool // the output ends on a fatal error of the server's
 	}
-	// ShutdownRead says whether a server's log and files show a clean shutdown.
+	// ShutdownEvidence says whether a server's log and files show a clean shutdown.
 	// It follows the Exited of each watched server whose exit status is unknown.
-	ShutdownRead struct {
+	ShutdownEvidence struct {
 		Run      RunID
 		PID      model.PID
 		Shutdown exitcode.Shutdown
@@ -100,10 +100,10 @@ type (
 	// SnapshotTaken answers TakeSnapshot.
 	SnapshotTaken struct {
 		model.Snapshot
-		Runs map[RunID]RunSight
+		Runs map[RunID]RunFacts
 	}
-	// RunSight answers a RunQuery. The driver reads it just before it lists the processes.
-	RunSight struct {
+	// RunFacts answers a RunQuery. The driver reads it just before it lists the processes.
+	RunFacts struct {
 		PIDFile    model.PID // the process that the pid file has come to name since the start, or 0
 		WrittenDir string    // the data directory, if that was empty and has gained an entry
 		Marked     bool      // the data directory has the mark of an unfinished set-up
@@ -130,19 +130,19 @@ type (
 	// Signal is a signal that candor has received.
 	Signal struct {
 		Signal syscall.Signal
-		// StartupRefused means that candor failed the orchestrator's last start-up probe.
-		StartupRefused bool
-		// LiveRefused means that candor failed the orchestrator's last liveness probe.
-		LiveRefused bool
+		// StartupProbeFailed means that candor failed the orchestrator's last start-up probe.
+		StartupProbeFailed bool
+		// LivenessProbeFailed means that candor failed the orchestrator's last liveness probe.
+		LivenessProbeFailed bool
 		// Failure is the ending that the container exits with, if a front end requests the stop because of one.
 		Failure *exitcode.Ending
 	}
-	// HookDone says that the pre-stop command has ended.
-	HookDone struct{ Run RunID }
+	// PreStopEnded says that the pre-stop command has ended.
+	PreStopEnded struct{ Run RunID }
 	// StopRefused says that the server has declined to shut down, as Redis does when it cannot save.
 	StopRefused struct{ Run RunID }
-	// ServerSaid answers WatchServer: the server has finished starting, or else it is shutting down.
-	ServerSaid struct {
+	// ServerReported answers WatchServer: the server has finished starting, or else it is shutting down.
+	ServerReported struct {
 		Run          RunID
 		PID          model.PID
 		ShuttingDown bool
@@ -173,18 +173,18 @@ type (
 
 // The events about a nested candor, which is another candor further down the process tree.
 type (
-	// Nested says that a nested candor has connected to this one, or is gone.
-	Nested struct{ Gone bool }
-	// NestedParted says that the nested candor has disconnected without ending the run, and so will report no ending.
-	NestedParted struct{}
-	// Verdict is the ending that the nested candor has decided on.
-	Verdict struct{ Ending exitcode.Ending }
+	// NestedPresence says that a nested candor has connected to this one, or is gone.
+	NestedPresence struct{ Gone bool }
+	// NestedDetached says that the nested candor has disconnected without ending the run, and so will report no ending.
+	NestedDetached struct{}
+	// NestedEnding is the ending that the nested candor has decided on.
+	NestedEnding struct{ Ending exitcode.Ending }
 	// NestedState is the state of the nested candor's database, as far as it matters to this candor.
 	NestedState uint8
 )
 
 const (
-	NestedServing NestedState = iota
-	NestedSilent              // the database is starting, stopping or between two runs, so it need not answer checks
-	NestedHeld                // an administrator keeps the database down
+	NestedServing     NestedState = iota
+	NestedUnavailable             // the database is starting, stopping or between two runs, so it need not answer checks
+	NestedHeld                    // an administrator keeps the database down
 )

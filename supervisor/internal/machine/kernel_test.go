@@ -46,7 +46,7 @@ type simProcess struct {
 
 func newKernel(cfg *model.Config, onEffect func(Effect)) *kernel {
 	return &kernel{
-		machine: New(cfg, World{}), now: epoch, processes: map[model.PID]*simProcess{}, runs: map[int]RunID{}, nextPID: 10,
+		machine: New(cfg, Environment{}), now: epoch, processes: map[model.PID]*simProcess{}, runs: map[int]RunID{}, nextPID: 10,
 		onEffect: onEffect,
 	}
 }
@@ -79,8 +79,8 @@ func (k *kernel) perform(effect Effect) {
 		if !k.hung {
 			k.answers = append(k.answers, k.snapshot(e))
 		}
-	case Admit:
-		k.answers = append(k.answers, Admitted{e.Run, e.Server.PID, k.refusal, k.shared})
+	case ValidateDataDir:
+		k.answers = append(k.answers, DataDirValidated{e.Run, e.Server.PID, k.refusal, k.shared})
 	case Finish:
 		k.finish = &e.Ending
 	}
@@ -113,10 +113,10 @@ func (k *kernel) snapshot(query TakeSnapshot) SnapshotTaken {
 			list = append(list, p)
 		}
 	}
-	runFacts := map[RunID]RunSight{}
+	runFacts := map[RunID]RunFacts{}
 	for _, own := range query.Runs {
 		k.marks = k.marks || k.written && own.Creators != nil
-		facts := RunSight{Marked: own.Written && k.marks, Fatal: own.Fatal && k.fatal}
+		facts := RunFacts{Marked: own.Written && k.marks, Fatal: own.Fatal && k.fatal}
 		if own.Written && k.written {
 			facts.WrittenDir = k.emptyDir
 		}
@@ -162,7 +162,7 @@ func (k *kernel) die(pid model.PID, status exitcode.Status) {
 		}
 		k.answers = append(k.answers, Exited{PID: pid, Status: status})
 		if status.Unknown {
-			k.answers = append(k.answers, ShutdownRead{k.runs[0], pid, k.evidence})
+			k.answers = append(k.answers, ShutdownEvidence{k.runs[0], pid, k.evidence})
 		}
 	}
 	if len(k.processes) == 0 {
@@ -178,7 +178,7 @@ func (k *kernel) recipients(send Send) []model.PID {
 // wait moves the clock, giving the machine each Tick that it asks for.
 func (k *kernel) wait(d time.Duration) {
 	end := k.now.Add(d)
-	for wake := k.machine.Wake(); !wake.IsZero() && !wake.After(end); wake = k.machine.Wake() {
+	for wake := k.machine.NextTickAt(); !wake.IsZero() && !wake.After(end); wake = k.machine.NextTickAt() {
 		if !wake.After(k.now) {
 			panic("the machine asked for a Tick that is not in the future")
 		}

@@ -7,8 +7,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// World describes where the container runs.
-type World struct {
+// Environment describes where the container runs.
+type Environment struct {
 	Terminal   bool // candor is attached to a terminal, so a person is probably using it
 	Kubernetes bool
 }
@@ -16,7 +16,7 @@ type World struct {
 // Machine is the state of one container.
 type Machine struct {
 	cfg *model.Config
-	env World
+	env Environment
 
 	programs []*program // in start order
 	byID     map[int]*program
@@ -39,7 +39,7 @@ type Machine struct {
 }
 
 // New returns a machine that starts its programs at the first Tick. Their ids are their positions in cfg.
-func New(cfg *model.Config, env World) *Machine {
+func New(cfg *model.Config, env Environment) *Machine {
 	m := &Machine{cfg: cfg, env: env, childless: true, byID: map[int]*program{}, byName: map[string]*program{}}
 	m.snapshot.at = time.Unix(0, 0)
 	for i, p := range cfg.Programs {
@@ -64,8 +64,8 @@ func (m *Machine) Step(now time.Time, event Event) (effects []Effect, changed bo
 	return m.effects, !m.unchanged
 }
 
-// Wake returns when the machine needs a Tick, or the zero time for never.
-func (m *Machine) Wake() time.Time { return m.wakeAt }
+// NextTickAt returns when the machine needs a Tick, or the zero time for never.
+func (m *Machine) NextTickAt() time.Time { return m.wakeAt }
 
 func (Tick) applyTo(*Machine) {}
 

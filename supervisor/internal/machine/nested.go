@@ -15,7 +15,7 @@ type nestedCandor struct {
 
 func (r *run) heldByNested() bool { return r.nested.state == NestedHeld }
 
-func (e Nested) applyTo(m *Machine) {
+func (e NestedPresence) applyTo(m *Machine) {
 	switch p := m.programs[0]; {
 	case !p.hasRun():
 	case !e.Gone:
@@ -31,7 +31,7 @@ func (e Nested) applyTo(m *Machine) {
 	}
 }
 
-func (NestedParted) applyTo(m *Machine) {
+func (NestedDetached) applyTo(m *Machine) {
 	NestedServing.applyTo(m)
 	if p := m.programs[0]; p.hasRun() {
 		p.run.nested = nestedCandor{}
@@ -59,11 +59,11 @@ func (e NestedState) applyTo(m *Machine) {
 	}
 }
 
-func (e Verdict) applyTo(m *Machine) {
+func (e NestedEnding) applyTo(m *Machine) {
 	if p := m.programs[0]; p.hasRun() && p.run.nested.joined {
 		p.run.nested.ending = &e.Ending
 	}
-	Nested{Gone: true}.applyTo(m)
+	NestedPresence{Gone: true}.applyTo(m)
 }
 
 // decideWithNested decides the ending of a run with a nested candor. That candor's ending outranks the

@@ -89,7 +89,7 @@ func (e ending) play(cfg *model.Config, order []string) *exitcode.Ending {
 		"worker": Exited{PID: 12, Group: 10, Status: exitcode.Status{Code: 1}, Name: "redis-server"}, "evidence": Tick{},
 	}
 	if e.server.Unknown {
-		events["evidence"] = ShutdownRead{k.runs[0], 11, e.evidence}
+		events["evidence"] = ShutdownEvidence{k.runs[0], 11, e.evidence}
 	}
 	k.hung = true // so that a snapshot is answered only in its place in the order
 	for _, what := range order {

@@ -18,9 +18,9 @@ type program struct {
 	id          RunID          // identifies the latest run
 	state       state
 
-	blocked   Blocked   // in the state preparing, what the driver is waiting for
-	run       *run      // nil unless the state is starting, running, stopping or draining
-	restartAt time.Time // when the state backoff ends
+	blocked   StartBlocked // in the state preparing, what the driver is waiting for
+	run       *run         // nil unless the state is starting, running, stopping or draining
+	restartAt time.Time    // when the state backoff ends
 
 	starts          int
 	survivedCrashes int

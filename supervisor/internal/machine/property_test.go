@@ -162,7 +162,7 @@ func (l *life) happen() {
 	case what == "pid-file" && pid != 0:
 		l.pidFile = pid
 	case what == "hook":
-		l.step(HookDone{run})
+		l.step(PreStopEnded{run})
 	case what == "freeze" && pid != 0:
 		l.step(Frozen{pid, rapid.Bool().Draw(t, "frozen")})
 	case what == "oom":

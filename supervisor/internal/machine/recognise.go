@@ -12,7 +12,7 @@ import (
 // Once candor recognises the server, it is too late for most of the preset, but not for the stop signal and the checks.
 // The run's ending is still decided by the settings that the run began with.
 
-func (e Recognised) applyTo(m *Machine) {
+func (e DatabaseRecognised) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, starting, running); p != nil {
 		m.applyLatePreset(p, e.Database)
 	}

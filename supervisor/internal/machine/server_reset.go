@@ -42,7 +42,7 @@ func (m *Machine) findCanary(p *program, tree []model.Process) {
 	if found, ok := server.FindCanary(tree, r.Tracked(), p.cfg.Server); ok {
 		r.reset.canary = found.PID
 		m.log(model.Debug, p, "the %s of %s has pid %d", p.cfg.Server.Canary, p.cfg.Name, found.PID)
-		m.emit(Follow{Run: p.id, Process: found})
+		m.emit(WatchExit{Run: p.id, Process: found})
 		if r.reset.state == canaryLost {
 			m.handleReset(p)
 		}

@@ -88,7 +88,7 @@ func (m *Machine) addServer(p *program, s stop.Server, info model.Process) {
 	} else {
 		m.log(model.Debug, p, "the server of %s is pid %d", p.cfg.Name, s.PID)
 	}
-	m.emit(Follow{Run: p.id, Process: info, IsServer: true})
+	m.emit(WatchExit{Run: p.id, Process: info, IsServer: true})
 	m.validateDataDir(p, info)
 	if p.inStop() {
 		m.watchServerInStop(p, s)

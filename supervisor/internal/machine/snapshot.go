@@ -163,7 +163,7 @@ func (m *Machine) distributeSnapshot(e SnapshotTaken) {
 }
 
 // observe acts on a snapshot of one run's processes.
-func (m *Machine) observe(p *program, snapshot model.Snapshot, facts RunSight) {
+func (m *Machine) observe(p *program, snapshot model.Snapshot, facts RunFacts) {
 	r := p.run
 	if r.snapshotNeed == snapshotRequested || snapshot.TimedOut {
 		r.snapshotNeed = snapshotFresh

@@ -28,13 +28,13 @@ func (m *Machine) startNext() {
 		}
 		p.id.Serial++
 		p.transition(preparing)
-		p.blocked, p.cfg, p.checks = Blocked{}, p.originalCfg, p.checks[:len(p.originalCfg.Checks)]
+		p.blocked, p.cfg, p.checks = StartBlocked{}, p.originalCfg, p.checks[:len(p.originalCfg.Checks)]
 		for i := range p.checks {
 			p.checks[i].attempts = attempts{}
 		}
 		if dependency != nil {
 			detail := fmt.Sprintf("it comes after %s, which has ended (%s)", dependency.cfg.Name, dependency.lastEnding.Reason)
-			m.refuseStart(p, Refused{Reason: exitcode.NeverReady, Detail: detail})
+			m.refuseStart(p, StartRefused{Reason: exitcode.NeverReady, Detail: detail})
 		} else {
 			m.emit(Prepare{p.id})
 		}
@@ -70,7 +70,7 @@ func (m *Machine) downDependency(p *program) *program {
 	return nil
 }
 
-func (e Blocked) applyTo(m *Machine) {
+func (e StartBlocked) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, preparing); p != nil {
 		p.blocked = e
 		if e.Detail != "" {
@@ -112,7 +112,7 @@ func (m *Machine) countStart(p *program) {
 	m.emit(Started{p.id, p.starts == 1})
 }
 
-func (e Refused) applyTo(m *Machine) {
+func (e StartRefused) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, preparing); p != nil {
 		m.countStart(p) // Kubernetes counts a refused start too, and a loop of refusals has to show in the count.
 		m.refuseStart(p, e)
@@ -120,7 +120,7 @@ func (e Refused) applyTo(m *Machine) {
 }
 
 // refuseStart gives an ending to a start that will have no process.
-func (m *Machine) refuseStart(p *program, why Refused) {
+func (m *Machine) refuseStart(p *program, why StartRefused) {
 	o := outcome{startedAt: m.now, neverSpawned: true}
 	if why.Reason == exitcode.DataDir && len(p.awaitingStart) > 0 {
 		o.adminVerb = model.VerbHold // An administrator who is repairing the volume keeps the container, and their shell in it.

@@ -74,7 +74,7 @@ func (p *program) readyChecksPass() bool {
 	return p.cfg.HasReadyChecks()
 }
 
-func (m *Machine) observeStartup(p *program, snapshot model.Snapshot, facts RunSight) {
+func (m *Machine) observeStartup(p *program, snapshot model.Snapshot, facts RunFacts) {
 	r, s := p.run, p.run.startup
 	stageBefore, serverBefore := s.Stage(), s.Server()
 	if !snapshot.TimedOut && r.inFirstBoot() {

@@ -47,7 +47,7 @@ func (m *Machine) beginClosing(detail string) {
 func (m *Machine) requestStop(e Signal) {
 	detail := "SIG" + signals.Name(e.Signal) + " to candor"
 	m.beginClosing(detail)
-	m.closing.request = stopRequest{signal: e.Signal, at: m.now, startupProbeFailed: e.StartupRefused, livenessProbeFailed: e.LiveRefused}
+	m.closing.request = stopRequest{signal: e.Signal, at: m.now, startupProbeFailed: e.StartupProbeFailed, livenessProbeFailed: e.LivenessProbeFailed}
 	m.closing.ending = cmp.Or(m.closing.ending, e.Failure)
 	for s := range m.stops {
 		m.applyStopTimeout(s)
@@ -152,9 +152,9 @@ func (m *Machine) cancelStart(p *program) {
 		m.retire(p)
 	case m.closing.request.startupProbeFailed && p.publicState() != model.Held:
 		detail := "it had failed its start-up probe when the stop was requested (" + p.whyNotReady() + ")"
-		m.refuseStart(p, Refused{Reason: exitcode.NeverReady, Detail: detail})
+		m.refuseStart(p, StartRefused{Reason: exitcode.NeverReady, Detail: detail})
 	default:
-		m.refuseStart(p, Refused{Reason: exitcode.Stopped, Detail: "the container was stopped first (" + m.closing.detail + ")"})
+		m.refuseStart(p, StartRefused{Reason: exitcode.Stopped, Detail: "the container was stopped first (" + m.closing.detail + ")"})
 	}
 }
 

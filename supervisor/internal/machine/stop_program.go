@@ -146,7 +146,7 @@ func (m *Machine) watchServerInStop(p *program, server stop.Server) {
 	}
 }
 
-func (e ServerSaid) applyTo(m *Machine) {
+func (e ServerReported) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, stopping, draining); p != nil {
 		if s := p.run.Server(e.PID); s != nil {
 			s.NoSignalBefore, s.ShuttingDown = time.Time{}, s.ShuttingDown || e.ShuttingDown
@@ -154,7 +154,7 @@ func (e ServerSaid) applyTo(m *Machine) {
 	}
 }
 
-func (e HookDone) applyTo(m *Machine) {
+func (e PreStopEnded) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, stopping, draining); p != nil {
 		p.run.stop.PreStopEnded()
 	}
@@ -174,8 +174,8 @@ type stopHost struct {
 
 func (h stopHost) Now() time.Time                        { return h.m.now }
 func (h stopHost) Send(to model.PID, sig syscall.Signal) { h.m.emit(Send{to, sig}) }
-func (h stopHost) RunPreStop()                           { h.m.emit(RunHook{h.p.id}) }
-func (h stopHost) KillPreStop()                          { h.m.emit(KillHook{h.p.id}) }
+func (h stopHost) RunPreStop()                           { h.m.emit(RunPreStop{h.p.id}) }
+func (h stopHost) KillPreStop()                          { h.m.emit(KillPreStop{h.p.id}) }
 
 func (h stopHost) Log(level model.Level, format string, args ...any) {
 	h.m.log(level, h.p, format, args...)

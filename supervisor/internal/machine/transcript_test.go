@@ -80,7 +80,7 @@ func (p *player) do(verb string, args []string) {
 		p.step(MemoryRead{Limit: 1 << 30})
 		p.step(Tick{})
 	case "signal":
-		p.step(Signal{Signal: p.signal(args[0]), StartupRefused: len(args) > 1 && args[1] == "startup-refused", LiveRefused: len(args) > 1 && args[1] == "live-refused"})
+		p.step(Signal{Signal: p.signal(args[0]), StartupProbeFailed: len(args) > 1 && args[1] == "startup-refused", LivenessProbeFailed: len(args) > 1 && args[1] == "live-refused"})
 	case "wait":
 		d, err := time.ParseDuration(args[0])
 		require.NoError(p.t, err)
@@ -118,11 +118,11 @@ func (p *player) do(verb string, args []string) {
 	case "evidence":
 		p.evidence = map[string]exitcode.Shutdown{"clean": exitcode.ShutdownClean, "failed": exitcode.ShutdownFailed}[args[0]]
 	case "says":
-		p.step(ServerSaid{p.runs[0], p.pid(args[0]), args[1] == "shutting-down"})
+		p.step(ServerReported{p.runs[0], p.pid(args[0]), args[1] == "shutting-down"})
 	case "script-names-a-client":
 		p.machine.programs[0].run.namesClient = true
 	case "fatal-line":
-		p.step(LastWords{Run: p.runs[0], Fatal: true})
+		p.step(OutputMatched{Run: p.runs[0], Fatal: true})
 	case "order":
 		p.step(AdminCommand{Verb: model.Verb(args[0]), Program: args[1]})
 	case "add", "remove", "stop-for":
@@ -134,13 +134,13 @@ func (p *player) do(verb string, args []string) {
 	case "no-memory-limit":
 		p.step(MemoryRead{})
 	case "pre-stop-done":
-		p.step(HookDone{p.runs[0]})
+		p.step(PreStopEnded{p.runs[0]})
 	case "inner-joins":
-		p.step(Nested{})
+		p.step(NestedPresence{})
 	case "inner-is":
-		p.step(map[string]NestedState{"serving": NestedServing, "silent": NestedSilent, "held": NestedHeld}[args[0]])
+		p.step(map[string]NestedState{"serving": NestedServing, "silent": NestedUnavailable, "held": NestedHeld}[args[0]])
 	case "inner-verdict":
-		p.step(Verdict{exitcode.Ending{Reason: exitcode.Reason(args[0]), Code: int(p.pid(args[1]))}})
+		p.step(NestedEnding{exitcode.Ending{Reason: exitcode.Reason(args[0]), Code: int(p.pid(args[1]))}})
 	case "no-proc":
 		p.blind = true
 	case "proc-hangs":
@@ -164,7 +164,7 @@ func (p *player) do(verb string, args []string) {
 	case "refuses-to-stop":
 		p.step(StopRefused{p.runs[0]})
 	case "timer-finds":
-		p.step(Recognised{p.runs[0], database.Find(args[0])})
+		p.step(DatabaseRecognised{p.runs[0], database.Find(args[0])})
 	case "server-listens":
 		p.reach = map[string]server.Reach{"nowhere": server.Nobody, "on-loopback": server.Loopback, "on-the-network": server.Network}[args[0]]
 	case "new-kernel":
@@ -262,13 +262,13 @@ func (p *player) print(effect Effect) {
 				p.die(pid, exitcode.Status{Signal: e.Signal})
 			}
 		}
-	case Added:
+	case ProgramAdded:
 		p.cfg.Programs = append(p.cfg.Programs, e.Program) // so that its id is its position here
-	case RunHook:
+	case RunPreStop:
 		p.say("run pre-stop")
 	case AddCheck:
 		p.say("add check %s", e.Check.Name)
-	case KillHook:
+	case KillPreStop:
 		p.say("kill pre-stop")
 	case Log:
 		if e.Level >= model.Warn {

@@ -94,12 +94,12 @@ func (c *Cgroup) Peak() uint64 { return c.readNumber(c.files.peak) }
 // WorkingSet returns usage less inactive page cache, as the kubelet counts it.
 func (c *Cgroup) WorkingSet() uint64 {
 	usage := c.readNumber(c.files.usage)
-	return usage - min(usage, linux.ParseValue(linux.ReadText(c.dir+"memory.stat"), c.files.inactiveKey))
+	return usage - min(usage, linux.NumberAfter(linux.ReadText(c.dir+"memory.stat"), c.files.inactiveKey))
 }
 
-// Watch calls onKill whenever the count of OOM kills rises above seen, or above its last value. It never returns.
-func (c *Cgroup) Watch(seen uint64, onKill func()) {
-	var sleeper background.Sleeper
+// WatchOOMKills calls onKill whenever the count of OOM kills rises above seen, or above its last value. It never returns.
+func (c *Cgroup) WatchOOMKills(seen uint64, onKill func()) {
+	var sleeper background.PreciseSleeper
 	for {
 		// On v2 a read also arms the notification, so no other reader may share watchFD.
 		if kills := readOOMKills(c.watchFD); kills > seen {

@@ -42,7 +42,7 @@ func (d procDir) largest() (largest model.ProcessMemory) {
 
 func (d procDir) measure(pid int) model.ProcessMemory {
 	status := d.read(strconv.Itoa(pid), "status")
-	size := (linux.ParseValue(status, "RssAnon:") + linux.ParseValue(status, "RssShmem:")) << 10
+	size := (linux.NumberAfter(status, "RssAnon:") + linux.NumberAfter(status, "RssShmem:")) << 10
 	if size == 0 {
 		return model.ProcessMemory{}
 	}

@@ -6,14 +6,14 @@ import (
 	"github.com/candor-init/candor/internal/linux"
 )
 
-// Throttled counts the periods in which the container has used up its CPU limit. It returns 0 if that cannot be read.
+// ThrottledPeriods counts the periods in which the container has used up its CPU limit. It returns 0 if that cannot be read.
 // It also works on a nil Cgroup, since v1's CPU controller does not depend on the memory controller.
-func (c *Cgroup) Throttled() uint64 {
+func (c *Cgroup) ThrottledPeriods() uint64 {
 	path := "/sys/fs/cgroup/cpu/cpu.stat" // where a runtime mounts a container's own v1 controller
 	if c != nil && c.files == &v2Files {
 		path = c.dir + "cpu.stat"
 	}
-	return linux.ParseValue(linux.ReadText(path), "nr_throttled")
+	return linux.NumberAfter(linux.ReadText(path), "nr_throttled")
 }
 
 // PIDLimit is a cgroup's limit on processes and threads, and how many it has.

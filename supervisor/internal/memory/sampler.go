@@ -60,7 +60,7 @@ type Sampler struct {
 // NewSampler returns a sampler that has read nothing yet.
 func NewSampler(options SamplerOptions) *Sampler {
 	return &Sampler{
-		options: options, guard: stopGuard{threshold: options.StopAtPercent}, sleep: new(background.Sleeper).Sleep,
+		options: options, guard: stopGuard{threshold: options.StopAtPercent}, sleep: new(background.PreciseSleeper).Sleep,
 		processes: procDir("/proc"), countOOMKills: NodeOOMKills,
 	}
 }

@@ -46,12 +46,12 @@ func (d Diagnosis) Evidence(ending exitcode.Ending) string {
 	case d.Cause != model.DiskFull && d.Volume.Full():
 		s += fmt.Sprintf(" %s has %s.", d.Volume.Name(), d.Volume.Space())
 	case d.FailingCheck != "":
-		s += " It had been failing its check " + text.Line(d.FailingCheck, 160) + "."
+		s += " It had been failing its check " + text.SafeLine(d.FailingCheck, 160) + "."
 	}
 	if d.StopTook > 0 {
 		s += " The stop took " + text.Duration(d.StopTook) + "."
 	}
-	return text.Line(s, 1024)
+	return text.SafeLine(s, 1024)
 }
 
 // EndedByItself reports whether a reason means that the program failed on its own, so that only its output can give the cause.

@@ -29,7 +29,7 @@ func TestARefusedBindIsNotBlamedOnTheDataDirectory(t *testing.T) {
 		"Can't start server: Bind on TCP/IP port. Got error: 13: Permission denied":  false,
 		`FATAL: could not open file "/srv/bind/PG_VERSION": Permission denied`:       true,
 	} {
-		found := database.Unknown.Read([]database.LogLine{{Text: line}}, database.Death{})
+		found := database.GenericRules.FindCause([]database.LogLine{{Text: line}}, database.Failure{})
 		assert.Equal(t, model.Permission, found.Cause, line)
 		evidence := Diagnosis{Cause: found.Cause, Advice: found.Advice, Volume: &model.Volume{Owner: 7}}.Evidence(ending)
 		if aboutTheDirectory {

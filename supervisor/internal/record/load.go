@@ -89,7 +89,7 @@ func loadFrom(stateDir string, inUse func()) loadResult {
 	if err != nil {
 		return loadResult{err: err}
 	}
-	return loadResult{store: store, state: state, warning: warning, inImage: linux.InImage(dir)}
+	return loadResult{store: store, state: state, warning: warning, inImage: linux.OnRootMount(dir)}
 }
 
 // finishLoad merges what this container has recorded so far into the saved history. On a slow volume, programs have started by now.

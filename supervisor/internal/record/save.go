@@ -39,7 +39,7 @@ type diskState struct {
 	startedBeforeLoad []string
 
 	// Memory samples have a writer of their own, so that a sample never waits for the history's fsync.
-	historyWriter, sampleWriter background.Latest
+	historyWriter, sampleWriter background.LatestWriter
 	// Saves are numbered from 1, because the result of a slow save may arrive after that of a later one.
 	lastBegun, lastFinished int
 	lastError               error
@@ -50,8 +50,8 @@ func newDiskState(stateDir string, runner background.Runner) diskState {
 	return diskState{
 		updates: make(chan func()), closed: make(chan struct{}), loadDone: make(chan struct{}),
 		load:          func(inUse func()) loadResult { return loadFrom(stateDir, inUse) },
-		historyWriter: background.Latest{Runner: runner},
-		sampleWriter:  background.Latest{Runner: runner},
+		historyWriter: background.LatestWriter{Runner: runner},
+		sampleWriter:  background.LatestWriter{Runner: runner},
 	}
 }
 

@@ -26,7 +26,7 @@ type TerminationLog struct {
 
 	file        termlogFile
 	writeFile   func(message string) error // file.write, except in tests
-	writer      background.Latest
+	writer      background.LatestWriter
 	warnOnce    sync.Once
 	provisional provisionalMessage
 }
@@ -52,13 +52,13 @@ func (t *TerminationLog) Enabled() bool { return t.file.path != "" }
 // Running writes the provisional message for a container that is killed while these programs run.
 func (t *TerminationLog) Running(programs string) {
 	t.provisional.stopping = false
-	t.setActivity(fmt.Sprintf("running %s (since %s)", programs, text.Clock(time.Now())))
+	t.setActivity(fmt.Sprintf("running %s (since %s)", programs, text.TimeOfDay(time.Now())))
 }
 
 // Stopping writes the provisional message for a container that is killed during a stop. requested is false if candor began the stop itself.
 func (t *TerminationLog) Stopping(programs, detail string, requested bool) {
 	t.provisional.stopping = true
-	now := text.Clock(time.Now())
+	now := text.TimeOfDay(time.Now())
 	if requested {
 		t.setActivity(fmt.Sprintf("stopping %s (asked at %s); the grace period is probably too short. The stop: %s", programs, now, detail))
 	} else {
@@ -73,7 +73,7 @@ func (t *TerminationLog) StopRefused(program string, quote database.Quote) {
 		said = model.QuoteSentence(quote.Redacted)
 	}
 	t.setActivity(fmt.Sprintf("stopping %s, which refused at %s because it could not save, so more time would not help.%s",
-		program, text.Clock(time.Now()), strings.TrimSuffix(said, ".")))
+		program, text.TimeOfDay(time.Now()), strings.TrimSuffix(said, ".")))
 }
 
 func (t *TerminationLog) setActivity(activity string) {
@@ -120,7 +120,7 @@ func (t *TerminationLog) Written() <-chan struct{} { return t.writer.Idle() }
 
 // Flush waits up to flushTimeout for the last message to be written.
 func (t *TerminationLog) Flush() {
-	if !background.Await(t.Written(), flushTimeout) {
+	if !background.WaitClosed(t.Written(), flushTimeout) {
 		t.reportError("the write hangs")
 	}
 }

@@ -38,7 +38,7 @@ type provisionalMessage struct {
 
 func (m provisionalMessage) String() string {
 	const maxFirstSentence = 700 // leaves room for the sentence on memory
-	s := text.Line(prefix+"unreported: killed with no chance to report while "+m.activity, maxFirstSentence) + "."
+	s := text.SafeLine(prefix+"unreported: killed with no chance to report while "+m.activity, maxFirstSentence) + "."
 	// A stop already explains a kill, so during a stop the note gives the memory figures without suggesting an OOM kill.
 	if memory := m.memory.Note(m.oomKillsCandor && !m.stopping); memory != "" {
 		s += " " + memory
@@ -47,13 +47,13 @@ func (m provisionalMessage) String() string {
 	if !m.stopping {
 		end = " Run candor why in the next container." + labels(m.program, "")
 	}
-	return text.Line(s, model.MaxMessage-len(end)) + end
+	return text.SafeLine(s, model.MaxMessage-len(end)) + end
 }
 
 // labels returns the machine-readable end of candor's line. Characters of a name that could end a label are percent-encoded.
 func labels(program string, cause model.Cause) string {
 	escape := strings.NewReplacer("%", "%25", " ", "%20", "=", "%3D", "[", "%5B", "]", "%5D")
-	s := " [program=" + escape.Replace(text.Line(program, 100))
+	s := " [program=" + escape.Replace(text.SafeLine(program, 100))
 	if cause != "" {
 		s += " cause=" + string(cause)
 	}
@@ -67,7 +67,7 @@ func formatTail(lines []string) (tail string) {
 		if room < 80 {
 			break
 		}
-		tail = "\n" + tailPrefix + text.Line(line, room) + tail
+		tail = "\n" + tailPrefix + text.SafeLine(line, room) + tail
 	}
 	return tail
 }

@@ -65,10 +65,10 @@ func TestSamplesDoNotPileUpInAFileThatCanOnlyBeAddedTo(t *testing.T) {
 		w := NewTerminationLog(path, "", false, Services{})
 		w.Running("db")
 		for used := range uint64(5) {
-			background.Await(w.Written(), time.Hour)
+			background.WaitClosed(w.Written(), time.Hour)
 			w.Sampled(model.MemorySample{Used: 90 + used, Limit: 100}, true)
 		}
-		background.Await(w.Written(), time.Hour)
+		background.WaitClosed(w.Written(), time.Hour)
 		content, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.Equal(t, notes, strings.Count(string(content), "out of memory"), size)

@@ -11,18 +11,18 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Answer is the error for a command line that starts no program, such as --help or a usage error.
+// EarlyExit is the error for a command line that starts no program, such as --help or a usage error.
 // The caller prints Text and exits with Code.
-type Answer struct {
+type EarlyExit struct {
 	Text   string
 	Code   int
 	Stdout bool // Text goes to stdout if this is set, and otherwise to stderr.
 }
 
-func (a *Answer) Error() string { return a.Text }
+func (a *EarlyExit) Error() string { return a.Text }
 
-func usageError(tool, format string, args ...any) *Answer {
-	return &Answer{Code: 1, Text: fmt.Sprintf("candor as %s: %s; see %s -h", tool, fmt.Sprintf(format, args...), tool)}
+func usageError(tool, format string, args ...any) *EarlyExit {
+	return &EarlyExit{Code: 1, Text: fmt.Sprintf("candor as %s: %s; see %s -h", tool, fmt.Sprintf(format, args...), tool)}
 }
 
 // Strict reports whether CANDOR_STRICT_COMPAT is set, which makes candor keep the original tool's
@@ -58,7 +58,7 @@ func singleProgramConfig(tool string, command, environ []string, settings config
 
 // parseShortOptions calls apply for each option in a bundle such as "we143", and returns the arguments that remain.
 // The value of a letter in withValue is the rest of the bundle, or else the next argument.
-func parseShortOptions(letters, withValue string, args []string, apply func(letter byte, value string) *Answer) ([]string, *Answer) {
+func parseShortOptions(letters, withValue string, args []string, apply func(letter byte, value string) *EarlyExit) ([]string, *EarlyExit) {
 	for letters != "" {
 		letter, value := letters[0], ""
 		letters = letters[1:]

@@ -67,7 +67,7 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	return cfg, nil
 }
 
-func parseDumbInit(args []string) (o dumbInitOptions, answer *Answer) {
+func parseDumbInit(args []string) (o dumbInitOptions, answer *EarlyExit) {
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		letters := args[0][1:]
 		args = args[1:]
@@ -108,7 +108,7 @@ func shortForm(long string) (letters string) {
 	return letters
 }
 
-func (o *dumbInitOptions) apply(letter byte, value string) *Answer {
+func (o *dumbInitOptions) apply(letter byte, value string) *EarlyExit {
 	switch letter {
 	case 'c':
 		o.singleChild = true
@@ -117,16 +117,16 @@ func (o *dumbInitOptions) apply(letter byte, value string) *Answer {
 	case 'r':
 		return o.addRewrite(value)
 	case 'h':
-		return &Answer{Text: dumbInitUsage}
+		return &EarlyExit{Text: dumbInitUsage}
 	case 'V':
-		return &Answer{Text: "dumb-init v1.2.5 - candor " + model.Version()}
+		return &EarlyExit{Text: "dumb-init v1.2.5 - candor " + model.Version()}
 	default:
 		return usageError("dumb-init", "-%c is not an option", letter)
 	}
 	return nil
 }
 
-func (o *dumbInitOptions) addRewrite(rule string) *Answer {
+func (o *dumbInitOptions) addRewrite(rule string) *EarlyExit {
 	const signalBits = 5 // Five bits hold the signal numbers up to 31.
 	fromText, toText, _ := strings.Cut(rule, ":")
 	from, fromErr := strconv.ParseUint(fromText, 10, signalBits)

@@ -40,7 +40,7 @@ type tiniOptions struct {
 // Tini returns the config for the arguments that follow tini's name. It also sets the parent-death signal that -p asks for.
 func Tini(args, environ []string) (*model.Config, error) {
 	if len(args) == 1 && args[0] == "--version" {
-		return nil, &Answer{Stdout: true, Text: "tini version 0.19.0 - candor " + model.Version()}
+		return nil, &EarlyExit{Stdout: true, Text: "tini version 0.19.0 - candor " + model.Version()}
 	}
 	// Built with glibc, tini also takes options that follow the command's name; built with musl, it does not.
 	// A command line that is invalid under glibc's rule, such as `tini sh -c x`, must have been written for musl's.
@@ -61,13 +61,13 @@ func Tini(args, environ []string) (*model.Config, error) {
 	}
 	cfg.Traits.LogOrphans, cfg.Programs[0].Traits.SpawnCode = o.logOrphans, tiniSpawnCode
 	if o.parentDeathSignal != 0 && setParentDeathSignal(o.parentDeathSignal) != nil {
-		return nil, &Answer{Code: 1, Text: "candor as tini: the kernel refuses a parent-death signal; remove -p"}
+		return nil, &EarlyExit{Code: 1, Text: "candor as tini: the kernel refuses a parent-death signal; remove -p"}
 	}
 	return cfg, nil
 }
 
 // parseTini parses tini's arguments. With permute, options may also follow the command's name, as in GNU getopt.
-func parseTini(args []string, permute bool) (o tiniOptions, answer *Answer) {
+func parseTini(args []string, permute bool) (o tiniOptions, answer *EarlyExit) {
 	o.verbosity = 1
 	for len(args) > 0 && (permute || o.command == nil) {
 		word := args[0]
@@ -91,7 +91,7 @@ func parseTini(args []string, permute bool) (o tiniOptions, answer *Answer) {
 	return o, nil
 }
 
-func (o *tiniOptions) apply(letter byte, value string) *Answer {
+func (o *tiniOptions) apply(letter byte, value string) *EarlyExit {
 	switch letter {
 	case 's': // candor is always a subreaper.
 	case 'g':
@@ -112,9 +112,9 @@ func (o *tiniOptions) apply(letter byte, value string) *Answer {
 			return usageError("tini", "-p takes a signal's full name, like SIGKILL")
 		}
 	case 'h':
-		return &Answer{Stdout: true, Text: tiniUsage}
+		return &EarlyExit{Stdout: true, Text: tiniUsage}
 	case 'l':
-		return &Answer{Stdout: true, Text: "This is candor standing in for tini, under the Apache License, Version 2.0."}
+		return &EarlyExit{Stdout: true, Text: "This is candor standing in for tini, under the Apache License, Version 2.0."}
 	default:
 		return usageError("tini", "-%c is not an option", letter)
 	}

@@ -268,16 +268,16 @@ func (s *sim) nest(r *run) {
 			if t.alive() {
 				s.step(event)
 			}
-			if verdict, last := event.(machine.Verdict); last {
+			if verdict, last := event.(machine.NestedEnding); last {
 				s.exit(t, exitcode.Status{Code: verdict.Ending.Code})
 			}
 		})
 	}
-	r.report(machine.Nested{})
+	r.report(machine.NestedPresence{})
 	asked := false
 	t.catch(func(sig syscall.Signal) {
 		if !asked && r.innerHeld && !r.server.alive() {
-			r.report(machine.Verdict{Ending: exitcode.Policy{}.Decide(exitcode.Facts{Trigger: exitcode.Stopped})})
+			r.report(machine.NestedEnding{Ending: exitcode.Policy{}.Decide(exitcode.Facts{Trigger: exitcode.Stopped})})
 		}
 		asked, r.innerHeld = true, false
 		s.deliver(r.server, sig)
@@ -290,7 +290,7 @@ func (s *sim) nest(r *run) {
 			facts.Trigger = exitcode.Stopped
 		}
 		if !r.innerHeld {
-			r.report(machine.Verdict{Ending: exitcode.Policy{}.Decide(facts)})
+			r.report(machine.NestedEnding{Ending: exitcode.Policy{}.Decide(facts)})
 		}
 	}
 }

@@ -53,7 +53,7 @@ type run struct {
 }
 
 func (s *sim) boot() {
-	s.machine = machine.New(s.cfg, machine.World{Kubernetes: s.kubernetes})
+	s.machine = machine.New(s.cfg, machine.Environment{Kubernetes: s.kubernetes})
 	s.runs, s.childless = make([]*run, len(s.cfg.Programs)), true
 	s.slowness = pick(s, time.Millisecond, 20*time.Millisecond, 150*time.Millisecond)
 	s.step(machine.MemoryRead{Limit: 1 << 30})
@@ -97,7 +97,7 @@ func (s *sim) step(event machine.Event) {
 			spawned = append(spawned, answer)
 		}
 	}
-	if wake := s.machine.Wake(); changed && !wake.Equal(s.wake) {
+	if wake := s.machine.NextTickAt(); changed && !wake.Equal(s.wake) {
 		s.wake = wake
 		if !wake.IsZero() {
 			s.require(wake.After(now), "a deadline lies in the future")
@@ -148,13 +148,13 @@ func (s *sim) perform(effect machine.Effect) machine.Event {
 		s.startSnapshot(e)
 	case machine.WatchServer:
 		s.watchServer(s.runs[e.Run.Program], e.PID)
-	case machine.Follow:
+	case machine.WatchExit:
 		s.follow(e)
-	case machine.Admit:
-		answer := machine.Admitted{Run: e.Run, PID: e.Server.PID}
+	case machine.ValidateDataDir:
+		answer := machine.DataDirValidated{Run: e.Run, PID: e.Server.PID}
 		s.answer(func() { s.step(answer) })
-	case machine.RunHook:
-		s.onLoop(s.upTo(30*time.Second), func() { s.step(machine.HookDone(e)) })
+	case machine.RunPreStop:
+		s.onLoop(s.upTo(30*time.Second), func() { s.step(machine.PreStopEnded(e)) })
 	case machine.EndChecks:
 		s.runs[e.Run.Program].checking = false
 	case machine.Release:
@@ -174,7 +174,7 @@ func (s *sim) perform(effect machine.Effect) machine.Event {
 
 func (s *sim) spawn(id machine.RunID) machine.Event {
 	if !s.calm && s.oneIn(40) {
-		return machine.Refused{Run: id, Reason: exitcode.SpawnFailed, Code: 126, Detail: "no process could be created"}
+		return machine.StartRefused{Run: id, Reason: exitcode.SpawnFailed, Code: 126, Detail: "no process could be created"}
 	}
 	r := &run{image: s.images[id.Program], id: id, cfg: s.cfg.Programs[id.Program], checking: true}
 	s.runs[id.Program], s.childless = r, false
@@ -256,14 +256,14 @@ func (s *sim) reap() {
 	}
 }
 
-func (s *sim) runFacts(queries []machine.RunQuery) map[machine.RunID]machine.RunSight {
+func (s *sim) runFacts(queries []machine.RunQuery) map[machine.RunID]machine.RunFacts {
 	if queries == nil {
 		return nil
 	}
-	runFacts := map[machine.RunID]machine.RunSight{}
+	runFacts := map[machine.RunID]machine.RunFacts{}
 	for _, query := range queries {
 		r := s.runs[query.Run.Program]
-		var facts machine.RunSight
+		var facts machine.RunFacts
 		if query.Written && s.firstBoot.written {
 			facts.WrittenDir = "/data"
 		}
@@ -279,7 +279,7 @@ func (s *sim) runFacts(queries []machine.RunQuery) map[machine.RunID]machine.Run
 }
 
 // follow may come too late for the process, whose status is then lost on any kernel.
-func (s *sim) follow(e machine.Follow) {
+func (s *sim) follow(e machine.WatchExit) {
 	r := s.runs[e.Run.Program]
 	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.PID == e.Process.PID }); i >= 0 {
 		s.tasks[i].followed = true
@@ -304,7 +304,7 @@ func (s *sim) tellOfExit(t *task, statusLost bool) {
 		}
 		r.statusLost = true
 		s.step(machine.Exited{PID: t.PID, Status: exitcode.Status{Unknown: true}})
-		read := machine.ShutdownRead{Run: r.id, PID: t.PID}
+		read := machine.ShutdownEvidence{Run: r.id, PID: t.PID}
 		if r.Logs && t.status == success {
 			read.Shutdown = exitcode.ShutdownClean
 		} else if r.Logs {
@@ -320,7 +320,7 @@ func (s *sim) watchServer(r *run, pid model.PID) {
 		switch {
 		case !r.Logs || r.released || r.server.PID != pid || !r.server.alive():
 		case r.askedToStop:
-			s.step(machine.ServerSaid{Run: r.id, PID: pid, ShuttingDown: true})
+			s.step(machine.ServerReported{Run: r.id, PID: pid, ShuttingDown: true})
 		default:
 			s.watchServer(r, pid)
 		}

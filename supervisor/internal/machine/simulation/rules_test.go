@@ -59,7 +59,7 @@ func (s *sim) judge(effect machine.Effect) {
 	case machine.EndChecks:
 		r := s.runs[e.Run.Program]
 		r.stopBegan, r.endedUnasked = max(s.now, 1), r.mainEnded()
-	case machine.RunHook:
+	case machine.RunPreStop:
 		s.require(s.runs[e.Run.Program].heldSince == 0 || s.lostTime > 0, "pre-stop does not run for a database that is held")
 	case machine.Send:
 		s.judgeSend(e)

@@ -158,7 +158,7 @@ func startOutcome(process conf.Process, status model.ProgramStatus, requestedAt 
 // checkExecutable refuses a start whose command is missing or not executable. For a main program, trying it would end the container.
 func checkExecutable(p *model.Program) error {
 	command := linux.Command{Args: p.Command, Env: slices.Concat(p.Env, os.Environ()), Dir: p.Dir}
-	switch cause, refused := errors.AsType[*linux.StartError](command.Foresee()); {
+	switch cause, refused := errors.AsType[*linux.StartError](command.Validate()); {
 	case refused && cause.NotFound:
 		return rpc.NoFile
 	case refused && cause.Errno == syscall.EACCES:

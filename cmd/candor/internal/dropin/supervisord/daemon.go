@@ -96,10 +96,10 @@ func launchDaemon(plan *Plan) (code int, err error) {
 // printStartupLines repeats the daemon's warnings and its choice of main programs, since few users read a daemon's log file.
 func printStartupLines(plan *Plan) {
 	log := output.NewLogger(plan.Config.LogLevel, plan.Config.LogJSON, func() {})
-	for _, warning := range slices.Concat(plan.Ignored, plan.Config.Warnings) {
+	for _, warning := range slices.Concat(plan.Warnings, plan.Config.Warnings) {
 		log.Print(model.Warn, "", warning)
 	}
-	log.Announce(model.Info, plan.Main)
+	log.PrintAlways(model.Info, plan.MainSummary)
 	log.Flush(logFlushTimeout)
 }
 

@@ -84,7 +84,7 @@ func newFrontend(pl planner, plan *Plan) (*frontend, error) {
 		f.closeServers()
 		return nil, err
 	}
-	plan.Config.Frontend, plan.Config.Warnings = f, slices.Concat(plan.Ignored, plan.Config.Warnings)
+	plan.Config.Frontend, plan.Config.Warnings = f, slices.Concat(plan.Warnings, plan.Config.Warnings)
 	if !daemon.NoDaemon && !pl.isDaemon {
 		plan.Config.Warnings = append(plan.Config.Warnings,
 			"nodaemon is off, but candor stays in the foreground, or the container would end at once; set nodaemon=true")
@@ -172,7 +172,7 @@ func (f *frontend) announceMain(plan *Plan) {
 	if plan.choice.warn {
 		level = model.Warn
 	}
-	f.controls.Announce(level, plan.Main)
+	f.controls.Announce(level, plan.MainSummary)
 }
 
 func (f *frontend) warn(err error) { f.controls.Log(model.Warn, "", err.Error()) }

@@ -57,7 +57,7 @@ func startPump(log conf.Log, timeout time.Duration, warn func(error)) (*logPump,
 }
 
 // input returns the pipe's write end, which serves every run of the program. Only close may close it.
-func (p *logPump) input() *os.File { return p.relay.Input() }
+func (p *logPump) input() *os.File { return p.relay.WriteEnd() }
 
 // reopen makes later output go to the file that the path then names, as is needed after logrotate has moved it. It does not block.
 func (p *logPump) reopen() {
@@ -89,7 +89,7 @@ func (p *logPump) close(deadline time.Time) error {
 	case <-closed:
 		return nil
 	case <-time.After(time.Until(deadline)):
-		p.relay.Abandon()
+		p.relay.Stop()
 		return fmt.Errorf("the end of %s may be missing: the disk is slow, or a process still holds the output open", p.file.Path)
 	}
 }

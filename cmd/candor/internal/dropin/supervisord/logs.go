@@ -98,7 +98,7 @@ func (o *processOutput) prepare(log conf.Log, ownStream *os.File) (tee *output.R
 	if !log.Tee {
 		return nil
 	}
-	containerLog := &output.Destination{File: ownStream, Report: func(error) {}} // After an error, the file still has all output.
+	containerLog := &output.Destination{File: ownStream, OnError: func(error) {}} // After an error, the file still has all output.
 	tee, err := output.StartRelay(func(data []byte) {
 		_, _ = pump.input().Write(data) // The pump reports errors with the file.
 		containerLog.Deliver(data)
@@ -116,7 +116,7 @@ func (o *processOutput) tees() []*output.Relay {
 // catchUp waits until the tees have copied all that has been written so far.
 func (o *processOutput) catchUp(deadline time.Time) {
 	for _, tee := range o.tees() {
-		background.Await(tee.CatchUp(), time.Until(deadline))
+		background.WaitClosed(tee.Flush(), time.Until(deadline))
 	}
 }
 
@@ -124,7 +124,7 @@ func (o *processOutput) catchUp(deadline time.Time) {
 func (o *processOutput) release() {
 	o.catchUp(time.Now().Add(logFlushTimeout))
 	for _, tee := range o.tees() {
-		_ = tee.Input().Close()
+		_ = tee.WriteEnd().Close()
 	}
 	for _, pump := range o.pumps {
 		o.files.release(pump)
@@ -152,7 +152,7 @@ func (o *processOutput) open() (stdout, stderr *os.File) {
 func (o *processOutput) openStream(log conf.Log, tee *output.Relay, ownStream *os.File) *os.File {
 	switch {
 	case tee != nil:
-		return tee.Input()
+		return tee.WriteEnd()
 	case log.To == conf.ToStdout:
 		return os.Stdout
 	case log.To == conf.ToStderr:

@@ -37,7 +37,7 @@ func (c mainChoice) String() string {
 	return fmt.Sprintf("%s are the main programs (%s)", joinNames(c.names), c.why)
 }
 
-func joinNames(names []string) string { return text.Line(strings.Join(names, ", "), 300) }
+func joinNames(names []string) string { return text.SafeLine(strings.Join(names, ", "), 300) }
 
 // chooseMain returns the programs that CANDOR_MAIN names, and otherwise guesses.
 func (pl planner) chooseMain(processes []conf.Process) (mainChoice, error) {
@@ -59,7 +59,7 @@ func (pl planner) chooseMain(processes []conf.Process) (mainChoice, error) {
 			return mainChoice{why: "as " + config.MainVariable + " asks"}, nil
 		default:
 			return mainChoice{}, fmt.Errorf("%s names %q, which is not a program; use some of: %s, or none",
-				config.MainVariable, text.Line(name, 100), joinNames(fullNames(programs)))
+				config.MainVariable, text.SafeLine(name, 100), joinNames(fullNames(programs)))
 		}
 	}
 	return mainChoice{names: fullNames(filter(programs, pl.isNamedMain)), why: "named in " + config.MainVariable}, nil
@@ -170,7 +170,7 @@ func isClientOrTool(p conf.Process) bool {
 func inferFromScript(p conf.Process, environ []string) *database.Database {
 	for i, path := range p.Argv[:min(2, len(p.Argv))] { // The script is the second word if a shell comes first.
 		script, args := linux.ReadScript(resolvePath(p.Directory, path)), p.Argv[i+1:]
-		if db := database.Recognise(p.Section, nil); db != nil && db.StartIn(script, args, environ).DB != nil {
+		if db := database.Recognise(p.Section, nil); db != nil && db.FindStartInScript(script, args, environ).DB != nil {
 			return db
 		}
 		if script != "" {

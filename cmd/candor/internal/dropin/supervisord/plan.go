@@ -20,9 +20,9 @@ import (
 
 // Plan is a supervisord file translated into candor's config.
 type Plan struct {
-	Config  *model.Config // Config's programs are the file's processes, in the same order.
-	Main    string        // A sentence that says which programs are main, and why.
-	Ignored []string      // The warnings about keys and sections that have no effect.
+	Config      *model.Config // Config's programs are the file's processes, in the same order.
+	MainSummary string        // A sentence that says which programs are main, and why.
+	Warnings    []string      // The warnings about keys and sections that have no effect.
 
 	file   *conf.Config
 	choice mainChoice
@@ -55,7 +55,7 @@ func newPlanner(args conf.Args, source config.Source, environ []string) (planner
 	if err != nil {
 		return planner{}, settingError{err}
 	}
-	mainNames := config.Items(model.Getenv(environ, config.MainVariable))
+	mainNames := config.SplitList(model.Getenv(environ, config.MainVariable))
 	return planner{args: args, source: source, environ: environ, strict: strict, mainNames: mainNames}, nil
 }
 
@@ -110,12 +110,12 @@ func (pl planner) plan(file *conf.Config) (*Plan, error) {
 	for i, p := range cfg.Programs {
 		applyRemainingKeys(p, file.Processes[i], file.Daemon)
 	}
-	plan := &Plan{Config: cfg, Main: choice.String(), file: file, choice: choice}
+	plan := &Plan{Config: cfg, MainSummary: choice.String(), file: file, choice: choice}
 	if choice.names != nil && !pl.hasSetting("restart", pl.environ) {
-		plan.Main += "; autorestart is overridden, so an ending ends the container (CANDOR_RESTART restarts in place)"
+		plan.MainSummary += "; autorestart is overridden, so an ending ends the container (CANDOR_RESTART restarts in place)"
 	}
 	for _, warning := range file.Warnings {
-		plan.Ignored = append(plan.Ignored, warning.Error())
+		plan.Warnings = append(plan.Warnings, warning.Error())
 	}
 	return plan, nil
 }

@@ -133,6 +133,6 @@ func TestIsItsFile(t *testing.T) {
 		"[supervisord]": true, "\ufeff# note\r\n\r\n[unix_http_server]\r\n": true, "; note\n": true,
 		"# note\nprograms:\n  a: {command: [x]}\n": false, "": false,
 	} {
-		require.Equal(t, want, IsItsFile(save(t, text)), text)
+		require.Equal(t, want, IsConfigFile(save(t, text)), text)
 	}
 }

@@ -40,8 +40,8 @@ func (f *frontend) Reread() (changes rpc.Changes, err error) {
 
 // setLatestPlan stores a plan that has just been read, and logs the warnings that the previous plan did not have.
 func (f *frontend) setLatestPlan(plan *Plan) {
-	for _, warning := range plan.Ignored {
-		if !slices.Contains(f.latestPlan.Ignored, warning) {
+	for _, warning := range plan.Warnings {
+		if !slices.Contains(f.latestPlan.Warnings, warning) {
 			f.controls.Log(model.Warn, "", warning)
 		}
 	}

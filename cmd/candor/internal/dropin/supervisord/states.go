@@ -80,7 +80,7 @@ func (f *frontend) onSpawned(p *activeProcess, at time.Time) {
 			f.promoteToRunning(p, at.Add(p.MinUptime))
 		}
 	}
-	time.AfterFunc(p.MinUptime, func() { f.runner.Survive(promoteIfAlive) })
+	time.AfterFunc(p.MinUptime, func() { f.runner.RunAndRecover(promoteIfAlive) })
 }
 
 // promoteToRunning moves a process from STARTING to RUNNING if it had been up for startsecs at the given time.

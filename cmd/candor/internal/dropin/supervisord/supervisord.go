@@ -36,7 +36,7 @@ type settingError struct{ error }
 func Run(arguments, environ []string, supervise func(*model.Config) int) (int, error) {
 	arguments, detached := cutDetachedFlag(arguments)
 	code, err := run(arguments, environ, detached, supervise)
-	if _, isAnswer := errors.AsType[*dropin.Answer](err); isAnswer || err == nil {
+	if _, isAnswer := errors.AsType[*dropin.EarlyExit](err); isAnswer || err == nil {
 		return code, err
 	}
 	code = startFailureCode
@@ -44,10 +44,10 @@ func Run(arguments, environ []string, supervise func(*model.Config) int) (int, e
 		code = config.BadSettingCode
 	}
 	if strict, _ := dropin.Strict(environ); !strict && !detached {
-		control.ReportRefusal("supervisord", err, code)
+		control.ReportStartFailure("supervisord", err, code)
 	}
 	// A detached daemon's stdout is a pipe to its parent, which prints the error.
-	return 0, &dropin.Answer{Code: code, Stdout: detached, Text: "candor as supervisord: " + err.Error()}
+	return 0, &dropin.EarlyExit{Code: code, Stdout: detached, Text: "candor as supervisord: " + err.Error()}
 }
 
 // run does the work of Run. detached is true in the daemon that launchDaemon has started.
@@ -57,9 +57,9 @@ func run(arguments, environ []string, detached bool, supervise func(*model.Confi
 	case err != nil:
 		return 0, err
 	case args.Help:
-		return 0, &dropin.Answer{Stdout: true, Text: conf.Usage}
+		return 0, &dropin.EarlyExit{Stdout: true, Text: conf.Usage}
 	case args.Version:
-		return 0, &dropin.Answer{Stdout: true, Text: versionText()}
+		return 0, &dropin.EarlyExit{Stdout: true, Text: versionText()}
 	}
 	pl, err := newPlanner(args, dropin.ConfigSource(environ), environ)
 	if err != nil {
@@ -106,8 +106,8 @@ func Load(path string, source config.Source) (*Plan, error) {
 	return pl.load()
 }
 
-// IsItsFile reports whether a file is in supervisord's INI format and not in candor's YAML, which never begins with [ or ;.
-func IsItsFile(path string) bool {
+// IsConfigFile reports whether a file is in supervisord's INI format and not in candor's YAML, which never begins with [ or ;.
+func IsConfigFile(path string) bool {
 	for line := range firstLines(path) {
 		if line = strings.TrimLeft(line, "\ufeff \t"); line != "" && line[0] != '#' {
 			return line[0] == '[' || line[0] == ';'
