@@ -37,7 +37,7 @@ type loop struct {
 	machine *machine.Machine
 	// pendingEvents are the immediate results of the current step's effects, which dispatch gives to the machine next.
 	pendingEvents []machine.Event
-	// clock gives the machine its time, which leaves out pauses. Use clock.Wall on any time that people will see.
+	// clock gives the machine its time, which leaves out pauses. Use clock.WallTime on any time that people will see.
 	clock   background.PauseAwareClock
 	backlog backlog
 	verdict *exitcode.Ending // the container's ending, set by the machine's last effect

@@ -79,7 +79,7 @@ func (l *loop) preStopForInner(request control.Request) {
 	if r == nil {
 		return
 	}
-	defer l.post(func() { l.dispatch(l.inner.state()) }) // The inner candor's real state replaces NestedSilent.
+	defer l.post(func() { l.dispatch(l.inner.state()) }) // The inner candor's real state replaces NestedUnavailable.
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	done := make(chan struct{})

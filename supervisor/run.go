@@ -92,7 +92,7 @@ func (l *loop) beginRun(id machine.RunID) {
 	})
 }
 
-// prepare does all that precedes the fork, and returns machine.Prepared or machine.Refused. It runs off the loop.
+// prepare does all that precedes the fork, and returns machine.Prepared or machine.StartRefused. It runs off the loop.
 func (l *loop) prepare(r *run) machine.Event {
 	l.awaitHoldFile(r)
 	if err := l.admitDataDir(r); err != nil {

@@ -115,7 +115,7 @@ func (t *TerminationLog) write(message string) {
 	})
 }
 
-// Written returns a channel for [background.Await], which is closed once the last message is in the file.
+// Written returns a channel for [background.WaitClosed], which is closed once the last message is in the file.
 func (t *TerminationLog) Written() <-chan struct{} { return t.writer.Idle() }
 
 // Flush waits up to flushTimeout for the last message to be written.

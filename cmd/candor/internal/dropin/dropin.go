@@ -1,6 +1,6 @@
 // Package dropin lets candor stand in for tini and dumb-init: [Tini] and [DumbInit] turn those tools' command
 // lines into a config. Start reading at either. The stand-in for supervisord, in the directory below, also uses
-// [Answer], [Strict] and [ConfigSource].
+// [EarlyExit], [Strict] and [ConfigSource].
 package dropin
 
 import (

@@ -32,7 +32,7 @@ const startFailureCode = 2
 type settingError struct{ error }
 
 // Run acts as supervisord with the arguments that follow that name. It passes the config to supervise, and returns its exit code.
-// An error is always a *dropin.Answer.
+// An error is always a *dropin.EarlyExit.
 func Run(arguments, environ []string, supervise func(*model.Config) int) (int, error) {
 	arguments, detached := cutDetachedFlag(arguments)
 	code, err := run(arguments, environ, detached, supervise)
