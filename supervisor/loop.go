@@ -43,6 +43,7 @@ type loop struct {
 	verdict *exitcode.Ending // the container's ending, set by the machine's last effect
 
 	signals       <-chan syscall.Signal
+	cannotStart   error // what validate found, for start to return
 	stopRequested bool
 	ignoreOnce    []syscall.Signal // signals that candor has caused itself, and will not forward
 	failedSignals model.SignalSet  // signals whose failure to be sent has been logged
@@ -68,7 +69,7 @@ type loop struct {
 func newLoop(cfg *model.Config) *loop {
 	l := &loop{
 		cfg: cfg, shared: &model.SharedStatus{}, cgroup: memory.OwnCgroup(), inbox: make(chan func()), done: make(chan struct{}),
-		childless: true, removedAfterRunning: map[string]bool{}, signals: signals.Receive(),
+		childless: true, removedAfterRunning: map[string]bool{},
 	}
 	if l.cgroup != nil {
 		l.shared.Memory = l.cgroup
@@ -79,17 +80,23 @@ func newLoop(cfg *model.Config) *loop {
 	for i, p := range cfg.Programs {
 		l.addProgram(machine.ProgramAdded{ID: i, Position: i, Program: p})
 	}
-	l.takeTerminal()
 	l.log = output.NewLogger(cfg.LogLevel, cfg.LogJSON, l.errorCounter(model.LogErrors))
 	if cfg.Frontend != nil {
 		l.log.OnLine = cfg.Frontend.Logged
 	}
 	l.joinOuter()
+	l.recorder = record.NewRecorder(cfg.StateDir, inKubernetes(), l.recordServices(model.HistoryErrors))
+	l.terminationLog = record.NewTerminationLog(cfg.TerminationLog, l.programs.representative(), cfg.QuoteTail,
+		l.recordServices(model.TerminationLogErrors))
+	// Subscribing to signals takes threads, so the limits on those are checked first.
+	if l.cannotStart = l.validate(); l.cannotStart == nil {
+		l.signals = signals.Receive()
+		l.takeTerminal()
+	}
 	l.machine = machine.New(cfg, machine.Environment{
 		Terminal:   linux.IsTerminal(syscall.Stdin) || l.terminal != nil,
 		Kubernetes: inKubernetes(),
 	})
-	l.recorder = record.NewRecorder(cfg.StateDir, inKubernetes(), l.recordServices(model.HistoryErrors))
 	l.publish()
 	return l
 }

@@ -12,19 +12,21 @@ import (
 	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
 	"github.com/candor-init/candor/supervisor/internal/memory"
-	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// start does everything that comes before the loop and the first program. Whatever may hang has a timeout.
-func (l *loop) start() error {
+// validate returns why nothing can be started, if that is plain before any work has been done.
+func (l *loop) validate() error {
 	if len(l.programs.list) == 0 && l.cfg.Frontend == nil {
 		return errZeroConfig
 	}
-	l.terminationLog = record.NewTerminationLog(l.cfg.TerminationLog, l.programs.representative(), l.cfg.QuoteTail,
-		l.recordServices(model.TerminationLogErrors))
-	// The limits are checked first, as any step below may need a thread. The count assumes that there is a state directory.
-	if err := checkPIDLimits(l.threadsNeeded(), len(l.programs.list)); err != nil {
-		return err
+	// The count assumes that there is a state directory, as nothing has looked for one yet.
+	return checkPIDLimits(l.threadsNeeded(), len(l.programs.list))
+}
+
+// start does everything that comes before the loop and the first program. Whatever may hang has a timeout.
+func (l *loop) start() error {
+	if l.cannotStart != nil {
+		return l.cannotStart
 	}
 	l.logSettings()
 	if err := linux.BecomeSubreaper(); err != nil {
