@@ -27,9 +27,9 @@ const (
 func SkipThreadPIDs() {
 	last := lastPID()
 	for range firstThread(last) + threadPIDs - 1 - last {
-		// The child fails to exec, and is reaped. That is four times as fast as forkAndExit, which copies candor's
-		// page tables. But the loop would see this child and count an orphan, so it is only for before the loop runs.
-		_, _ = syscall.ForkExec("", nil, nil)
+		// The child cannot enter that directory, so it exits before any exec. ForkExec is several times as fast as forkAndExit,
+		// which copies candor's page tables. But the loop would count this child as an orphan, so it must not be running yet.
+		_, _ = syscall.ForkExec("", nil, &syscall.ProcAttr{Dir: os.DevNull})
 	}
 }
 
