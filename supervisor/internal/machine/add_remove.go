@@ -2,8 +2,8 @@ package machine
 
 import "slices"
 
-// A front end may add and remove programs while the container runs. Each request
-// is carried out whole or not at all, and disturbs no other program.
+// A front end, such as candor's stand-in for supervisord, may add and remove programs while the container runs.
+// Each request is carried out whole or not at all, and disturbs no other program.
 
 func (e AddPrograms) applyTo(m *Machine) {
 	if m.phase != open {

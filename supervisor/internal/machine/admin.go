@@ -36,6 +36,7 @@ func (m *Machine) adminSignal(p *program, e AdminCommand) {
 	m.emit(Reply{Ticket: e.Ticket})
 }
 
+// hold keeps a program down until `candor resume`. If the program runs, it is stopped first, and the reply waits for that.
 func (m *Machine) hold(p *program, ticket Ticket) {
 	m.replyToAll(&p.awaitingStart, Reply{Problem: p.cfg.Name + " was held before it started"})
 	if p.hasRun() {
@@ -77,7 +78,8 @@ func (m *Machine) adminStop(p *program, verb model.Verb) {
 	p.run.adminVerb = verb
 }
 
-// replyToHolds answers the holds that were waiting for a run's end. A restart is answered at the next spawn.
+// replyToHolds answers each `candor hold` that was waiting for the run to end, and tells it if the stop ended in a failure.
+// A `candor restart` is answered only at the next spawn, so for that the failure is kept in p.stopFailure.
 func (m *Machine) replyToHolds(p *program, o outcome) {
 	p.stopFailure = ""
 	if o.adminVerb != "" && o.Reason.Failure() {
@@ -89,7 +91,6 @@ func (m *Machine) replyToHolds(p *program, o outcome) {
 	}
 }
 
-// replyToAll sends the same reply for every ticket in a queue, and empties the queue.
 func (m *Machine) replyToAll(queue *[]Ticket, reply Reply) {
 	for _, ticket := range *queue {
 		reply.Ticket = ticket

@@ -7,11 +7,11 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// validateDataDir asks the driver whether a newly found server may use its data directory, and keeps the program unready meanwhile.
-// This cannot always be done before the start, because sometimes only the entry point's script knows the directory.
+// validateDataDir asks the loop whether a newly found server may use its data directory, and keeps the program unready meanwhile.
+// The check before the spawn is not enough, because sometimes only the entry point's script knows which directory that is.
 func (m *Machine) validateDataDir(p *program, server model.Process) {
-	if p.run.marksSetup() && p.active() {
-		p.run.validating = server.PID
+	if p.run.writesSetupMarker() && p.active() {
+		p.run.validatingPID = server.PID
 		m.emit(ValidateDataDir{p.id, server})
 	}
 }
@@ -21,8 +21,8 @@ func (e DataDirValidated) applyTo(m *Machine) {
 	if p == nil {
 		return
 	}
-	if p.run.validating == e.PID {
-		p.run.validating = 0
+	if p.run.validatingPID == e.PID {
+		p.run.validatingPID = 0
 	}
 	if e.Refusal == "" {
 		return

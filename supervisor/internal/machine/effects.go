@@ -9,57 +9,61 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Effect is work for the driver, to be done in order. This file has them all.
+// Effect is work that the machine hands to the supervisor's loop, which does it in order. This file has them all.
 type Effect interface{ effect() }
 
 // The effects that act on processes, or begin and end background work.
 type (
 	// Prepare asks for the work before a start that may block, such as locking the data directory.
 	Prepare struct{ Run RunID }
-	// Spawn starts the command, its checks and the watch on its pid file.
+	// Spawn starts the program's command, its health checks and the watch on its pid file.
 	Spawn struct{ Run RunID }
 	// WatchExit asks for an Exited event when a process ends, even if it is not candor's child.
 	WatchExit struct {
 		Run      RunID
 		Process  model.Process
-		IsServer bool // false for the server's canary, the child whose replacement shows a crash
+		IsServer bool // false for a child of the server that is watched because a new one shows a crash, such as Postgres's checkpointer
 	}
 	// ValidateDataDir asks whether a server may run on the data directory that it uses.
 	ValidateDataDir struct {
 		Run    RunID
 		Server model.Process
 	}
-	// AddCheck begins a further check of a run.
+	// AddCheck starts one more health check for a run whose database was recognised only after the spawn.
 	AddCheck struct {
 		Run      RunID
-		Index    int
+		Index    int // the check's position among the program's checks
 		Check    model.Check
 		Database *database.Database
 	}
-	// EndChecks ends a run's checks.
+	// EndChecks ends a run's health checks, because its stop has begun.
 	EndChecks struct{ Run RunID }
-	// TakeSnapshot asks for a list of candor's descendants, and for what some runs need to know besides.
+	// TakeSnapshot asks for a list of candor's descendants, and for the facts in Runs. SnapshotTaken answers it.
 	TakeSnapshot struct {
 		model.SnapshotQuery
 		Runs []RunQuery
 	}
 	// RunQuery is the part of TakeSnapshot that says which facts about one run are wanted.
 	RunQuery struct {
-		Run                            RunID
-		PIDFile, Written, Reach, Fatal bool
-		Creators                       []model.Process // the processes that are creating a new database, whose directory is to be marked
+		Run     RunID
+		PIDFile bool // which process does the pid file name?
+		Written bool // has the empty data directory gained an entry, and has it the set-up marker file?
+		Reach   bool // does the database's port listen, and on loopback or on the network?
+		Fatal   bool // does the output end on a fatal error of the server's?
+		// Creators are the processes that are creating a new database. Their directory is to get the set-up marker file.
+		Creators []model.Process
 	}
-	// WatchServer asks, during a stop, to be told when the server begins to shut down, and when one that is Starting answers.
+	// WatchServer asks, during a stop, for a ServerReported when the server begins to shut down, and, if Starting, when it first answers.
 	WatchServer struct {
 		Run      RunID
 		PID      model.PID
 		Starting bool
 	}
-	// RunPreStop starts the pre-stop command.
+	// RunPreStop starts the user's --pre-stop command, which runs before the stop signal.
 	RunPreStop struct{ Run RunID }
-	// KillPreStop kills the pre-stop command.
+	// KillPreStop kills that command.
 	KillPreStop struct{ Run RunID }
-	// Release ends all background work for a run.
+	// Release ends all that the loop does in the background for a run, which has ended or will not be spawned.
 	Release struct{ Run RunID }
 	// Send sends a signal to a process, or to a process group if To is negative.
 	Send struct {
@@ -80,53 +84,53 @@ type (
 		Program string
 		Text    string
 	}
-	// Reply answers the request that has the same Ticket. With neither text, all went well.
+	// Reply answers the request that has the same Ticket. If Problem and Failure are both empty, all went well.
 	Reply struct {
 		Ticket  Ticket
 		Problem string // why the request was not carried out
 		Failure string // the request was carried out, but the program's stop ended in this failure
 	}
-	// ProgramAdded tells the driver of a new program, before any effect that concerns it.
+	// ProgramAdded tells the loop of a new program, before any effect that concerns it.
 	ProgramAdded struct {
 		ID, Position int
 		Program      *model.Program
 	}
 	// ProgramRemoved says that no further effect will concern a program.
 	ProgramRemoved struct{ ID int }
-	// Started records a start, the program's first in this container or a later one.
+	// Started records a start of a program. First means that it is the program's first in this container.
 	Started struct {
 		Run   RunID
 		First bool
 	}
-	// SetupChanged records how the set-up of a new database stands.
+	// SetupChanged records how a set-up stands: an entry point's creation of a new database in the empty directory Dir.
 	SetupChanged struct {
 		Run     RunID
 		State   SetupState
 		Dir     string
 		Written bool // Dir has gained an entry
-		Marked  bool // Dir has the mark of an unfinished set-up
+		Marked  bool // Dir has the set-up marker file, which tells a later start that the set-up did not finish
 	}
 	// BecameReady records that a run has gone from starting to running.
 	BecameReady struct{ Run RunID }
-	// BecameUnready records that a nested candor holds the database, so the run counts as starting again.
+	// BecameUnready records that the run counts as starting again, because `candor hold` has stopped a nested candor's database.
 	BecameUnready struct{ Run RunID }
 	// Stopping records that a stop has begun which will probably end the container.
 	Stopping struct {
 		Detail    string
-		Requested bool
+		Requested bool // a stop signal to candor began the stop, and not a failure that candor found
 	}
-	// Ended records an ending.
+	// Ended records how a run ended, or a start was refused: the reason and the exit code.
 	Ended struct {
 		Run                RunID
 		Ending             exitcode.Ending
 		StartedAt, EndedAt time.Time
 		NeverReady         bool
 		Death
-		// Cause is set where the machine itself knows one. It outranks what the output suggests.
+		// Cause is set where the machine itself knows why the run failed. It outranks any cause that the loop finds in the output.
 		Cause model.Cause
 		// Bystander means that the program was stopped cleanly, because another program had ended.
 		Bystander bool
-		// Relayed means that the ending is a nested candor's, which has recorded it already.
+		// Relayed means that a candor nested below this one decided the ending, and has recorded it already.
 		Relayed bool
 		// Survived means that this was a crash within a run that goes on. A Started follows.
 		Survived bool
@@ -135,7 +139,7 @@ type (
 	}
 )
 
-// Death describes the exit that decided an ending, so that the driver can look for its cause. It is zero if no process ran.
+// Death describes the exit that decided an ending, so that the loop can look for its cause. It is zero if no process ran.
 type Death struct {
 	// DiedAt is when the server or the command ended with Status, which may be long before its last leftover did.
 	DiedAt time.Time
@@ -144,7 +148,7 @@ type Death struct {
 	StopTook time.Duration
 }
 
-// SetupState is what the history has to know of a set-up.
+// SetupState is how far the creation of a new database has come, as candor's history records it.
 type SetupState string
 
 const (

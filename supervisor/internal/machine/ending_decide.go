@@ -11,24 +11,25 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// maxEventLag is how far apart two events that belong together may arrive: the exits of a server and of its wrapper,
-// or of a launcher and of its daemon, or a shutdown by a pod's preStop hook and the kubelet's SIGTERM.
+// maxEventLag is how far apart two events that belong together may arrive: the exits of a server and of its wrapper script,
+// or of a daemonising command and of its daemon, or a shutdown by a pod's preStop hook and the kubelet's SIGTERM.
 const maxEventLag = 2 * time.Second
 
 // decision is the ending of a run, with what the restart policy needs to know of it.
 type decision struct {
 	exitcode.Ending
 	exit         processExit // the exit that the ending is based on
-	relayed      bool        // the ending is a nested candor's
+	relayed      bool        // the ending was decided by another candor, nested below this one
 	wantsRestart bool        // the program has asked for a restart by exiting 0, as FoundationDB does
 	failedStart  bool        // the run ended before its minimum uptime, such as supervisord's startsecs
 }
 
-// decide is the one place where a run gets its reason and its exit code. It depends on the record alone.
+// decide is the one place where a run gets its ending: a reason and an exit code. It depends on the record alone, and changes
+// only its own copy of that. r.trigger is why candor began to stop the run, and is empty if the program ended by itself.
 func decide(r record) decision {
 	e, whose := r.decisiveExit()
 	if e.status == exitZero && r.fatalLine && r.trigger == "" && r.serverExit(e.pid) == nil {
-		// `redis-server bad.conf | tee log` exits 0, and its server comes and goes between two snapshots.
+		// The fatal error in the output outranks the 0: `redis-server bad.conf | tee log` exits 0, with a server too brief to be seen.
 		e.status, e.shutdown, whose = unknownStatus, exitcode.ShutdownFailed, r.cfg.Name
 	}
 	switch failed := r.failed(e); {
@@ -42,9 +43,9 @@ func decide(r record) decision {
 	d.failedStart = r.cfg.Traits.RetryStarts && byItself && r.trackedEndedAt.Sub(r.startedAt) < r.cfg.Traits.MinUptime
 	facts := r.factsOf(e, whose)
 	facts.Server = d.failedStart || !d.wantsRestart && r.exitZeroIsFailure()
-	facts.Killed, facts.UnfinishedSetup, facts.SurvivedCrashes = r.killed, r.unfinishedSetupDir, r.earlierCrashes
+	facts.Killed, facts.UnfinishedSetup, facts.SurvivedCrashes = r.killedDetail, r.unfinishedSetupDir, r.earlierCrashes
 	if r.trigger == exitcode.Stopped && r.cfg.Traits.StopsBySIGKILL {
-		facts.Killed = ""
+		facts.Killed = "" // SIGKILL is how this program is meant to stop, so it is no failure.
 	}
 	if r.nested.joined {
 		d.Ending, d.relayed = r.decideWithNested(facts)
@@ -54,39 +55,46 @@ func decide(r record) decision {
 	return d
 }
 
-// decisiveExit picks the exit that the run's ending is based on: a server's, its wrapper's or a leftover's. whose names that process.
+// decisiveExit picks the exit that the run's ending is based on. whose names that process in the ending's message.
+// If a server has ended, its exit counts, except in three cases where that of its wrapper, the command that candor started, says more.
 func (r *record) decisiveExit() (e processExit, whose string) {
 	server, found := r.decisiveServerExit()
 	if !found {
 		return r.commandOrLeftoverExit()
 	}
+	// If the server ran out of memory, that explains the wrapper's exit too.
 	wrapper, wrapperName := r.commandExit, "the wrapper of "+r.cfg.Name
 	if server.oomKill.happened() {
 		wrapper.oomKill = server.oomKill
 	}
 	wrapper.heapExhausted = wrapper.heapExhausted || server.heapExhausted
-	endedTogether := !wrapper.at.IsZero() && r.trackedEndedAt.Sub(wrapper.at) <= maxEventLag
-	wrapperFailed := endedTogether && !wrapper.killed && !r.isClean(wrapper.status, wrapper.stopSignals)
-	stoppedByKubelet := len(server.stopSignals) == 0 && r.kubeletPreStopExplains(r.trackedEndedAt)
-	wrapperEndedByItself := !wrapper.afterTrigger && len(wrapper.stopSignals) == 0 && !stoppedByKubelet
-	serverUnknown := server.status.Unknown && server.shutdown != exitcode.ShutdownClean
+
+	serverFailed := r.failed(server)
+	serverStatusMissing := server.status.Unknown && server.shutdown != exitcode.ShutdownClean // and no log shows a clean end
+	serverStoppedByHook := len(server.stopSignals) == 0 && r.kubeletPreStopExplains(r.trackedEndedAt)
+	serverStoppedByCandor := len(server.stopSignals) > 0 || server.killed
+
+	wrapperLastedToEnd := !wrapper.at.IsZero() && r.trackedEndedAt.Sub(wrapper.at) <= maxEventLag // unlike one that left a daemon long ago
+	wrapperFailed := wrapperLastedToEnd && !wrapper.killed && !r.isClean(wrapper.status, wrapper.stopSignals)
+	wrapperEndedByItself := !wrapper.afterTrigger && len(wrapper.stopSignals) == 0 && !serverStoppedByHook
+	wrapperHasOwnFailure := wrapperFailed && !server.status.Same(wrapper.status) // It did not just pass the server's status on.
+	scriptRanToItsEnd := r.trigger == "" && wrapperEndedByItself
+
 	switch {
-	case server.pid == wrapper.pid, r.failed(server) && !serverUnknown:
-		return server, r.cfg.Name
-	case wrapperFailed && serverUnknown:
-		return wrapper, wrapperName // A wrapper's failure stands in for the server's unknown exit status. Its success never does.
-	case wrapperFailed && (wrapperEndedByItself || r.unfinishedSetupDir != "") && !server.status.Same(wrapper.status):
-		return wrapper, wrapperName // The wrapper failed by itself, and the server's clean end only followed from that.
-	case r.failed(server), r.trigger != "", !wrapperEndedByItself:
-		return server, r.cfg.Name
-	case len(server.stopSignals) > 0, server.killed, server.temporary, r.isJob():
-		return wrapper, wrapperName // The script had finished using the server.
+	case server.pid == wrapper.pid: // The command was the server, so there is no wrapper.
+	case serverFailed && !serverStatusMissing: // The server's own exit status shows its failure.
+	case wrapperFailed && serverStatusMissing:
+		return wrapper, wrapperName // 1. The wrapper's failure stands in for the server's missing status.
+	case wrapperHasOwnFailure && (wrapperEndedByItself || r.unfinishedSetupDir != ""):
+		return wrapper, wrapperName // 2. The server ended cleanly, but the wrapper failed unprompted, or left a new database half made.
+	case scriptRanToItsEnd && !serverFailed && (serverStoppedByCandor || server.temporary || r.isJob()):
+		return wrapper, wrapperName // 3. The script only used the server for its own work, and then stopped it or left it to candor.
 	}
 	return server, r.cfg.Name
 }
 
-// commandOrLeftoverExit picks the decisive exit of a run with no known server.
-// A script may have died of the stop signal while its database was still flushing, and then that leftover's failure counts.
+// commandOrLeftoverExit picks the exit that counts in a run with no known server. That is the command's, unless a leftover (a process
+// that outlived it) has failed and may be the database: a script can die of the stop signal while its database is still flushing.
 func (r *record) commandOrLeftoverExit() (e processExit, whose string) {
 	command := r.commandExit
 	if r.nested.joined && !command.afterTrigger && len(command.stopSignals) > 0 {
@@ -94,7 +102,8 @@ func (r *record) commandOrLeftoverExit() (e processExit, whose string) {
 	}
 	diedOfStopSignal := slices.ContainsFunc(command.stopSignals, command.status.By)
 	failures := slices.DeleteFunc(slices.Clone(r.leftoverExits), func(l processExit) bool {
-		// A script that is stopped before it has a server breaks the pipes of its $(...), and su forwards any signal as SIGTERM.
+		// Such a leftover is only a piece of a script that was stopped before it had a server: the stop breaks the pipes of
+		// its $(...), which gives SIGPIPE, and su forwards any signal as SIGTERM.
 		partOfScript := len(r.cfg.Server.Names) > 0 && (l.status.By(syscall.SIGPIPE) || r.looksLikeStop(l.status))
 		counts := diedOfStopSignal || l.blame == stop.Blamed && command.status == exitZero
 		return !counts || partOfScript || r.isClean(l.status, l.stopSignals)
@@ -107,7 +116,7 @@ func (r *record) commandOrLeftoverExit() (e processExit, whose string) {
 
 // failed reports whether a process has ended in a way that no stop explains.
 func (r *record) failed(e processExit) bool {
-	// MySQL exits with a code of its own in order that its wrapper start it again.
+	// MySQL's RESTART statement makes it exit with a special code, which asks its wrapper to start it again. That is no failure.
 	restartCode := r.cfg.Server.RestartCode
 	asksForRestart := restartCode != 0 && e.status == exitcode.Status{Code: restartCode} && e.pid != r.commandExit.pid
 	switch {
@@ -127,10 +136,9 @@ func (r *record) kubeletPreStopExplains(exitAt time.Time) bool {
 	return eligible && r.request.received() && !r.request.livenessProbeFailed && r.request.at.Sub(exitAt) <= maxEventLag
 }
 
-// isJob reports whether a script has only used its server, as in `pg_ctl start; psql; pg_ctl stop`.
-// A client may be too quick for any snapshot, so it is enough that the script names one and could have run it.
+// A client such as psql may be too quick for candor to see, so it is enough that the script's text names one and could have run it.
 func (r *record) isJob() bool {
-	return !r.idledWhileServing && (len(r.clients) > 0 || r.ranBesideServer && r.namesClient)
+	return !r.idledWhileServing && (len(r.clientPIDs) > 0 || r.ranBesideServer && r.namesClient)
 }
 
 // exitZeroIsFailure reports whether the run was meant to keep serving, so that an exit code 0 which nobody asked for is a failure.
@@ -155,8 +163,8 @@ func (r *record) factsOf(e processExit, whose string) exitcode.Facts {
 	if r.trigger == exitcode.Stopped {
 		facts.Uptime = r.stopBegan.Sub(r.startedAt)
 	}
-	// An OOM kill explains any ending of a main program, except a clean stop that began after the kill.
-	// For another program, it explains only a death by SIGKILL.
+	// The cgroup does not say whom the kernel killed. So for a main program (one whose end ends the container), an OOM kill is taken
+	// to explain any ending, except a clean stop that began after the kill. For other programs, it explains only a death by SIGKILL.
 	explainsMain := r.cfg.Main && (!e.oomKill.beforeStop || r.failed(e))
 	facts.OOMKilled = e.oomKill.happened() && !e.killed && (e.status.By(syscall.SIGKILL) || explainsMain)
 	if r.memory != nil {
@@ -166,6 +174,7 @@ func (r *record) factsOf(e processExit, whose string) exitcode.Facts {
 	return facts
 }
 
+// policy returns the rules that turn an exit into a reason and a code. Some exit codes mean "out of memory" only once the program was ready.
 func (r *record) policy() exitcode.Policy {
 	policy := r.cfg.Exit
 	if r.cfg.OOMCodesOnceReady && !r.wasReady {
@@ -204,7 +213,7 @@ func (r *record) looksLikeStop(status exitcode.Status) bool {
 	return r.isClean(status, r.usualStopSignals())
 }
 
-// isClean reports whether an exit status would be a clean end of a stop that had sent those signals.
+// isClean reports whether an exit status would count as a clean stop, if candor had asked for the stop with stopSignals.
 func (r *record) isClean(status exitcode.Status, stopSignals []syscall.Signal) bool {
 	return r.policy().Decide(exitcode.Facts{Trigger: exitcode.Stopped, Status: status, StopSignals: stopSignals}).Reason == exitcode.Stopped
 }

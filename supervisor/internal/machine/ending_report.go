@@ -12,17 +12,18 @@ import (
 // outcome is how a run, or a start that was refused, has ended: all that the restart policy and the history need.
 type outcome struct {
 	decision
-	stopTook      time.Duration
-	cause         model.Cause
-	startedAt     time.Time
-	wasReady      bool
-	adminVerb     model.Verb // what an administrator wants next, if anything
-	abandoned     bool       // some process of the run has survived SIGKILL, so nothing may start beside it
-	leftSetupMark bool       // the data directory has the mark of a set-up that did not finish
-	neverSpawned  bool
+	stopTook        time.Duration
+	cause           model.Cause
+	startedAt       time.Time
+	wasReady        bool
+	adminVerb       model.Verb // VerbHold or VerbRestart, if an administrator has said what follows
+	abandoned       bool       // some process of the run has survived SIGKILL, so nothing may start beside it
+	leftSetupMarker bool       // the data directory keeps the marker file which shows that a new database was left half made
+	neverSpawned    bool       // the start was refused, so there was no process
 }
 
-// decideAt returns when the record of a run is complete enough to decide its ending, or the zero time while its stop is not over.
+// decideAt returns when a run's ending is to be decided: as soon as its stop is over, or a little later if an event that bears on
+// the ending may still come. It returns the zero time while the stop is not over.
 func (p *program) decideAt() time.Time {
 	r := p.run
 	if r.stopOverAt.IsZero() {
@@ -30,9 +31,10 @@ func (p *program) decideAt() time.Time {
 	}
 	awaitsServerExit := len(r.Servers) > 0 && !r.plainInit
 	if r.stop.Stage() == stop.Finished && (awaitsServerExit || r.awaitsShutdownEvidence()) {
-		return r.stopOverAt.Add(driverTimeout)
+		return r.stopOverAt.Add(loopAnswerTimeout)
 	}
-	// Kubernetes sends SIGTERM only after the pod's preStop hook, so an ending that such a request would explain waits for one.
+	// A pod's preStop hook may have shut the server down, and Kubernetes sends SIGTERM only after the hook.
+	// So if a SIGTERM would turn this ending into a clean stop, wait a moment for one.
 	if r.env.Kubernetes && !r.request.received() {
 		ifRequested := r.record
 		ifRequested.request = stopRequest{signal: syscall.SIGTERM, at: r.trackedEndedAt}
@@ -48,13 +50,13 @@ func (m *Machine) endRun(p *program) {
 	r := p.run
 	p.lastUptime = r.trackedEndedAt.Sub(r.startedAt)
 	setupCause := m.reportFinalSetupState(p)
-	r.killed, r.memory, r.earlierCrashes = r.stop.Killed(), m.memory, p.survivedCrashes
+	r.killedDetail, r.memory, r.earlierCrashes = r.stop.KilledDetail(), m.memory, p.survivedCrashes
 	o := outcome{
 		decision: decide(r.record), cause: setupCause, startedAt: r.startedAt, wasReady: r.wasReady, adminVerb: r.adminVerb,
-		abandoned: r.stop.Stage() == stop.Abandoned, leftSetupMark: r.unfinishedSetupDir != "" && r.startup.dirMarked,
+		abandoned: r.stop.Stage() == stop.Abandoned, leftSetupMarker: r.unfinishedSetupDir != "" && r.startup.dirHasMarker,
 	}
 	if r.reset.state == stoppedForReset {
-		o.exit = r.reset.crash // The cause is to be sought at the crash, and not at the clean stop that followed the recovery.
+		o.exit = r.reset.crash // The server crashed, recovered, and was then stopped cleanly. The crash is the exit to report.
 	}
 	if r.trigger != "" && !o.ByItself {
 		o.stopTook = m.now.Sub(r.stopBegan)

@@ -8,10 +8,12 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// Many processes of a run may have the server's name: a launcher that forks a daemon and exits, an entry point's
-// temporary server, and the workers that outlive a server. This file says which of their exits are the database's.
+// Many processes of a run may have the server's name: a daemonising command, which forks a daemon and exits; the temporary server
+// that an entry point runs to create a database; and the workers that outlive a server. This file says which exits are the database's.
+// An exit is "unseen" if no snapshot of the process tree showed the process, and "unexplained" if neither status nor log says how it ended.
 
-// decisiveServerExit returns the exit of the first server that failed, or else the command's if that was a server, or else the latest.
+// decisiveServerExit returns the exit of the first server that failed. With no failure, it returns that of
+// the command that candor started, if that was itself a server, or else the latest.
 func (r *record) decisiveServerExit() (chosen processExit, found bool) {
 	for _, e := range r.serverExits {
 		switch {
@@ -41,33 +43,33 @@ func (r *record) isDatabaseExit(e processExit) bool {
 	if e.unseen() {
 		return r.wasUnseenDaemon(e)
 	}
-	// A server that a script's loop starts during the stop says nothing of how the stop went.
+	// A script such as `while :; do server; done` may start another server during the stop, which says nothing of how the stop went.
 	restarted := r.bornDuringStop(e) && r.anyOtherServerExit(e, func(other processExit) bool {
-		return other.pid < e.pid && !other.temporary && !r.wasLauncher(other)
+		return other.pid < e.pid && !other.temporary && !r.onlyForkedDaemon(other)
 	})
-	// The unexplained exit of a temporary server gives way to a later server's, or in a stop to the script's own.
+	// The unexplained exit of a temporary server does not count if another server ended later, or if the script's exit shows how a stop went.
 	scriptDecides := r.trigger != "" && !r.commandExit.killed
 	endedLater := func(other processExit) bool { return other.at.After(e.at) }
 	superseded := e.temporary && e.unexplained() && (scriptDecides || r.anyOtherServerExit(e, endedLater))
-	return !restarted && !superseded && !r.wasLauncher(e)
+	return !restarted && !superseded && !r.onlyForkedDaemon(e)
 }
 
 // wasUnseenDaemon reports whether an orphan that no snapshot showed was the database, and not a worker or a second server.
-// The orphan was the database if every other server could have been its launcher.
+// It was if no older server still runs, and every server that was seen to end could have been the command that forked it as a daemon.
 func (r *record) wasUnseenDaemon(e processExit) bool {
 	isOlder := func(live stop.Server) bool { return live.PID < e.pid }
-	isNoLauncher := func(other processExit) bool {
+	cannotHaveForkedIt := func(other processExit) bool {
 		outlivedOrphan := other.daemon && other.at.After(e.at) || other.at.Sub(e.at) >= maxEventLag
 		knownToHaveFailed := r.failed(other) && !other.unexplained()
 		return !other.unseen() && (outlivedOrphan || other.group == e.group || knownToHaveFailed)
 	}
-	return !slices.ContainsFunc(r.Servers, isOlder) && !r.anyOtherServerExit(e, isNoLauncher)
+	return !slices.ContainsFunc(r.Servers, isOlder) && !r.anyOtherServerExit(e, cannotHaveForkedIt)
 }
 
-// wasLauncher reports whether a process with an unknown exit status only forked a daemon, as `redis-server --daemonize yes` does.
-// An old kernel does not tell candor that the launcher exited 0, but its daemon shows what it was.
-func (r *record) wasLauncher(e processExit) bool {
-	// A daemon leaves its launcher's process group. The next server of a loop stays in the group, though it too may be reparented.
+// onlyForkedDaemon reports whether a process of unknown exit status only forked the server, as `redis-server --daemonize yes` does.
+// Before Linux 6.15 candor cannot see that such a process exited 0, so it looks for a daemon that began at about that time.
+func (r *record) onlyForkedDaemon(e processExit) bool {
+	// A daemon leaves its parent's process group. The next server of a restart loop stays in it, though that too may be reparented to candor.
 	isForkedDaemon := func(reparented bool, group model.PID, born time.Time) bool {
 		return reparented && group != e.group && !born.Before(e.born) && born.Sub(e.at) < maxEventLag
 	}

@@ -9,13 +9,13 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// Event is something that happened outside the machine. This file has them all, and each applyTo method is in the file of its topic.
+// Event is what the supervisor's loop tells the machine. This file has them all, and each applyTo method is in the file of its topic.
 type Event interface{ applyTo(*Machine) }
 
 // RunID identifies one start of one program, so that a late event about an earlier start is ignored.
 type RunID struct{ Program, Serial int }
 
-// Ticket pairs an administrator's or a front end's request with its Reply.
+// Ticket pairs a request, such as an administrator's `candor hold`, with its Reply.
 type Ticket uint64
 
 // Tick says only that time has passed. It is also the first event.
@@ -23,10 +23,10 @@ type Tick struct{}
 
 // The events of a start.
 type (
-	// StartBlocked says that the driver cannot finish a Prepare yet. With an empty Detail, it says that the wait is over.
+	// StartBlocked says that the loop cannot finish a Prepare yet. With an empty Detail, it says that the wait is over.
 	StartBlocked struct {
 		Run    RunID
-		Held   bool // a hold file is what keeps the program from starting
+		Held   bool // the reason is that the --hold-file exists
 		Detail string
 	}
 	// Prepared answers Prepare: the program may be spawned.
@@ -35,7 +35,7 @@ type (
 	Spawned struct {
 		Run RunID
 		PID model.PID
-		// EmptyDir names a known server's data directory, if that may still have to be set up.
+		// EmptyDir is the data directory of a known database, if the entry point may have yet to create a database in it.
 		EmptyDir string
 		// NamesClient means that the command line, or the script that it runs, names one of the database's clients.
 		NamesClient bool
@@ -54,7 +54,7 @@ type (
 		Refusal string // why the server may not run there; empty if it may
 		Shared  bool   // another container's server runs on the same directory
 	}
-	// DatabaseRecognised says that a command with no preset has turned into a known database's server.
+	// DatabaseRecognised says that a command which matched no preset (the settings for a known database) has exec'd a known server.
 	DatabaseRecognised struct {
 		Run      RunID
 		Database *database.Database
@@ -63,12 +63,12 @@ type (
 
 // The events about processes and their health.
 type (
-	// Exited is the end of a child of candor, or of a process whose exit the machine has asked the driver to watch.
+	// Exited is the end of a child of candor, or of a process whose exit the machine has asked the loop to watch.
 	Exited struct {
-		PID, Group model.PID // Group is 0 unless the process was candor's child
-		Mark       model.Mark
+		PID, Group model.PID  // Group is 0 unless the process was candor's child
+		Mark       model.Mark // the owner tag: an inherited number that traces an orphan to its program
 		Status     exitcode.Status
-		// Name is the name that a child last had. It is only given where a program has a server to look for.
+		// Name is a child's process name at its exit. It is only given where a program has a server to look for.
 		Name string
 	}
 	// OutputMatched reports lines in a program's output that bear on its ending's reason. It comes just before an Exited.
@@ -84,7 +84,7 @@ type (
 		PID      model.PID
 		Shutdown exitcode.Shutdown
 	}
-	// Frozen says that a child, or the process in a pid file, was stopped by a signal or continued.
+	// Frozen says that a child, or the process in a pid file, was suspended by a signal such as SIGSTOP (true) or continued (false).
 	Frozen struct {
 		PID    model.PID
 		Frozen bool
@@ -94,7 +94,7 @@ type (
 	// Checked is the result of one attempt of one of a program's checks.
 	Checked struct {
 		Run    RunID
-		Check  int
+		Check  int // the check's position among the program's checks
 		Result model.CheckResult
 	}
 	// SnapshotTaken answers TakeSnapshot.
@@ -102,13 +102,13 @@ type (
 		model.Snapshot
 		Runs map[RunID]RunFacts
 	}
-	// RunFacts answers a RunQuery. The driver reads it just before it lists the processes.
+	// RunFacts answers a RunQuery. The loop reads it just before it lists the processes.
 	RunFacts struct {
-		PIDFile    model.PID // the process that the pid file has come to name since the start, or 0
-		WrittenDir string    // the data directory, if that was empty and has gained an entry
-		Marked     bool      // the data directory has the mark of an unfinished set-up
-		Fatal      bool      // the output ends on the fatal error of a server that could not start
-		Reach      server.Reach
+		PIDFile    model.PID    // the process that the pid file has come to name since the start, or 0
+		WrittenDir string       // the data directory, if that was empty and has gained an entry
+		Marked     bool         // the data directory has the set-up marker file, which shows that a new database is not complete
+		Fatal      bool         // the output ends on the fatal error of a server that could not start
+		Reach      server.Reach // who could connect to the database's port
 	}
 )
 
@@ -134,14 +134,14 @@ type (
 		StartupProbeFailed bool
 		// LivenessProbeFailed means that candor failed the orchestrator's last liveness probe.
 		LivenessProbeFailed bool
-		// Failure is the ending that the container exits with, if a front end requests the stop because of one.
+		// Failure is set if a front end, such as the stand-in for supervisord, asks for the stop after a failure. The container exits with it.
 		Failure *exitcode.Ending
 	}
 	// PreStopEnded says that the pre-stop command has ended.
 	PreStopEnded struct{ Run RunID }
 	// StopRefused says that the server has declined to shut down, as Redis does when it cannot save.
 	StopRefused struct{ Run RunID }
-	// ServerReported answers WatchServer: the server has finished starting, or else it is shutting down.
+	// ServerReported answers WatchServer: the server has begun to shut down if ShuttingDown, and otherwise has finished starting.
 	ServerReported struct {
 		Run          RunID
 		PID          model.PID
@@ -175,7 +175,7 @@ type (
 type (
 	// NestedPresence says that a nested candor has connected to this one, or is gone.
 	NestedPresence struct{ Gone bool }
-	// NestedDetached says that the nested candor has disconnected without ending the run, and so will report no ending.
+	// NestedDetached says that the nested candor has disconnected while the program runs on, so no NestedEnding will come.
 	NestedDetached struct{}
 	// NestedEnding is the ending that the nested candor has decided on.
 	NestedEnding struct{ Ending exitcode.Ending }

@@ -6,7 +6,8 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// This file chooses which ending the container exits with. Each program's own ending comes from ending_decide.go.
+// This file chooses which ending (a reason and an exit code) the container exits with. Each program's own comes from ending_decide.go.
+// A main program is one whose end ends the container.
 
 // retire handles a program that will not start again by itself. If it is a main program, the container closes,
 // and exits with the first failure among the main programs, or else with the first of their endings.
@@ -19,7 +20,7 @@ func (m *Machine) retire(p *program) {
 	m.beginClosing(p.cfg.Name + " had ended")
 	later := m.programs[slices.Index(m.programs, p)+1:]
 	if !slices.ContainsFunc(later, func(other *program) bool { return other.cfg.Main && other.hasRun() }) {
-		m.closing.nonMainSince = m.now // The stops of the programs that come before p have been waiting for p.
+		m.closing.nonMainSince = m.now // The programs before p could not be stopped until p had ended, so their time limit starts here.
 	}
 	if first := m.closing.ending; first == nil || !first.Reason.Failure() && p.lastEnding.Reason.Failure() {
 		m.closing.ending = p.lastEnding
@@ -49,7 +50,7 @@ func (m *Machine) closeIfAllDown() {
 	}
 }
 
-// finish emits the container's ending. killed names what the final sweep had to kill, which turns a success into a failure.
+// finish emits the container's ending. killed names any process of no program that needed SIGKILL, which turns a success into a failure.
 func (m *Machine) finish(killed string) {
 	story := exitcode.Story{Event: "all programs were stopped (" + m.closing.detail + ")"}
 	ending := exitcode.Ending{Reason: exitcode.Stopped}.WithStory(story)

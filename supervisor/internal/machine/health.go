@@ -12,10 +12,10 @@ import (
 
 const frozenDetail = "frozen by SIGSTOP"
 
-// check is the results of one of a program's checks.
+// check is the results of one of a program's health checks. A ready check decides readiness, a live check liveness, and one can be both.
 type check struct {
 	attempts
-	// readyFailures and liveFailures count the failed attempts of all runs, from when each run was first ready.
+	// These count, over all runs, the attempts that were not serving and those with no answer, from when each run was first ready.
 	readyFailures, liveFailures uint64
 }
 
@@ -54,7 +54,6 @@ func (e Checked) applyTo(m *Machine) {
 	}
 }
 
-// recordAttempt updates a check's counters.
 func (p *program) recordAttempt(c *check, result model.CheckResult, now time.Time) {
 	r, answered := p.run, result.State != model.NoAnswer
 	c.tried, c.last, c.lastAt = true, result, now
@@ -81,14 +80,14 @@ func (p *program) recordAttempt(c *check, result model.CheckResult, now time.Tim
 func (p *program) recordAnswer(kind model.CheckKind, answer, previous model.CheckState) {
 	r := p.run
 	if answer != previous && p.searching() {
-		r.snapshotNeed = snapshotWanted // Something answers, so there may be a server to find.
+		r.snapshotNeed = snapshotWanted // The answer has changed, so read the process tree again: there may be a server to find.
 	}
 	if kind.OfVolume() {
 		return
 	}
 	p.hasAnswered = true
 	if tracked := r.Server(r.Tracked()); tracked != nil && kind == model.ProbeCheck {
-		tracked.NoSignalBefore = time.Time{}
+		tracked.NoSignalBefore = time.Time{} // A server that answers has finished starting, so a stop signal can no longer hang it.
 	}
 	if r.scriptIsIdle && answer == model.Serving {
 		r.idledWhileServing = true
@@ -125,7 +124,7 @@ func (m *Machine) logCheckChange(p *program, i int, before attempts) {
 	}
 }
 
-// satisfies reports whether a result passes every probe that the check serves.
+// satisfies reports whether a result passes a check. A ready check needs Serving, and any other check only needs an answer.
 func satisfies(result model.CheckResult, cfg model.Check) bool {
 	return result.State == model.Serving || result.State == model.NotServing && !cfg.Ready
 }
@@ -164,7 +163,7 @@ func (m *Machine) advanceStarting(p *program) {
 		}
 		for i, c := range p.checks {
 			if c.last.State == model.Serving {
-				m.logCheckChange(p, i, attempts{}) // A passing check's remark is not logged while the program is starting.
+				m.logCheckChange(p, i, attempts{}) // Logs any remark that came with the pass, which was held back during the start.
 			}
 		}
 	case m.reached(p.startDeadline()):
@@ -182,7 +181,7 @@ func (p *program) whyRunNotReady() string {
 	if p.cfg.PIDFile != "" && len(r.Servers) == 0 {
 		return "the pid file names no running process yet"
 	}
-	if r.crashed || r.HadServer && len(r.Servers) == 0 && !p.cfg.HasReadyChecks() {
+	if r.awaitsReplacement || r.HadServer && len(r.Servers) == 0 && !p.cfg.HasReadyChecks() {
 		return serverEndedDetail
 	}
 	for i, cfg := range p.cfg.Checks {
@@ -215,8 +214,8 @@ func (p *program) failingLiveCheck() string {
 	return ""
 }
 
-// hungCheck describes a live check that has been timing out for so long that a pod's own probe may have had the program
-// stopped, before --check-failures is reached. A refused connection does not count, as the pod's preStop hook may have drained the server.
+// hungCheck describes a live check that has been timing out for 10 s, or returns "". By then the pod's own probe may have made the kubelet
+// stop the container, even short of --check-failures. A refused connection does not count: a preStop hook may have shut the server down.
 func (p *program) hungCheck(now time.Time) string {
 	const tooLong = 10 * time.Second
 	for i, c := range p.checks {
@@ -237,7 +236,7 @@ func (p *program) frozenDeadline() time.Time {
 	return p.run.frozenAt.Add(failures * p.cfg.CheckInterval)
 }
 
-// stopIfUnhealthy acts on failing liveness, if the user has asked for that because no kubelet will.
+// stopIfUnhealthy stops a program that fails liveness, under --on-unhealthy exit, which is for where no kubelet would do so.
 func (m *Machine) stopIfUnhealthy(p *program) {
 	if p.cfg.ExitOnUnhealthy && (p.failingLiveCheck() != "" || m.reached(p.frozenDeadline())) {
 		m.stopForFailure(p, exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness (%s)", p.cfg.Name, p.livenessFailure()))

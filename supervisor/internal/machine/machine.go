@@ -24,13 +24,13 @@ type Machine struct {
 	nextID   int
 
 	phase   phase
-	closing closingState // set from the phase closingDown on
+	closing closingState // how the container is ending; set from the phase closingDown on
 
-	childless bool        // candor has no child process
-	abandoned bool        // some process has survived SIGKILL
-	memory    *MemoryRead // nil until the cgroup has been read
-	snapshot  snapshotState
-	wakeAt    time.Time
+	childless     bool        // candor has no child process
+	hasUnkillable bool        // some process has survived SIGKILL
+	memory        *MemoryRead // nil until the cgroup has been read
+	snapshot      snapshotState
+	wakeAt        time.Time // when the next Tick is needed; zero for never
 
 	// These fields are valid only during one Step.
 	now       time.Time
@@ -69,7 +69,7 @@ func (m *Machine) NextTickAt() time.Time { return m.wakeAt }
 
 func (Tick) applyTo(*Machine) {}
 
-// maxPassesPerProgram is far more transitions than a program can make with no answer from the driver.
+// maxPassesPerProgram bounds advance. It is far more changes of state than one program can go through within one Step.
 const maxPassesPerProgram = 50
 
 // advance does all that is due. It repeats until a pass adds no effect, as one program's transition may allow another's.
@@ -77,7 +77,7 @@ func (m *Machine) advance() {
 	m.timeOutSnapshot()
 	for pass, effectsBefore := 0, -1; effectsBefore != len(m.effects) && m.phase != finished; pass++ {
 		if pass > maxPassesPerProgram*(1+len(m.programs)) {
-			// Spinning would use up the container's memory, whereas the driver survives a panic.
+			// An endless loop here would fill the container's memory with effects, whereas Step's caller recovers from a panic.
 			panic("the state machine does not come to rest")
 		}
 		effectsBefore = len(m.effects)

@@ -27,7 +27,7 @@ func (e NestedPresence) applyTo(m *Machine) {
 				"remove --pid-file, or a supervisorctl stop will end the container")
 		}
 	case p.run.nested.joined && p.trackedAlive():
-		m.beginDrain(p) // The wrappers between the two candors have become leftovers.
+		m.beginStoppingLeftovers(p) // The nested candor is gone, so stop what remains, such as the scripts between the two candors.
 	}
 }
 
@@ -38,7 +38,8 @@ func (NestedDetached) applyTo(m *Machine) {
 	}
 }
 
-// applyTo treats a nested candor's hold like this candor's own: no timeout runs and no check counts during it, and a new start follows.
+// applyTo records the state of the nested candor's database. While `candor hold` keeps that down, the run goes back to the state starting,
+// no timeout runs and no failed check counts. The start and stall timeouts begin afresh when the hold ends.
 func (e NestedState) applyTo(m *Machine) {
 	p := m.programs[0]
 	if !p.hasRun() {
@@ -66,14 +67,14 @@ func (e NestedEnding) applyTo(m *Machine) {
 	NestedPresence{Gone: true}.applyTo(m)
 }
 
-// decideWithNested decides the ending of a run with a nested candor. That candor's ending outranks the
-// exit statuses of the wrappers around it, though not a failure for which this candor began the stop.
+// decideWithNested decides the ending (reason and exit code) of a run with a nested candor. The ending that the nested candor reported
+// outranks the exit statuses of the scripts around it, but not a different failure for which the outer candor began the stop.
 func (r *record) decideWithNested(facts exitcode.Facts) (ending exitcode.Ending, relayed bool) {
 	reported := r.nested.ending
 	switch ownFailure := facts.Trigger != "" && facts.Trigger != exitcode.Stopped; {
 	case reported == nil, ownFailure && reported.Reason != facts.Trigger:
 	case reported.Reason == exitcode.Completed && facts.Trigger == "" && facts.Server:
-		// Only this candor has the checks that tell a server from a job.
+		// The nested candor took an exit 0 for a finished job, but the outer candor's checks show a server, which should not have exited.
 		facts.Status = exitZero
 		return r.policy().Decide(facts), false
 	default:

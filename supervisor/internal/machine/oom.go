@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// oomWindow is how long after an OOM kill an ending still counts as its result:
-	// a wrapper needs a moment to notice that its server is gone.
+	// oomWindow is how long after an OOM kill a run's end still counts as its result:
+	// a script needs a moment to notice that its server is gone.
 	oomWindow = time.Second
 	// oomVictimTimeout bounds the wait for a large victim, which takes a while to free its memory and exit.
 	oomVictimTimeout = time.Minute
@@ -21,7 +21,7 @@ const (
 // oomKill is an OOM kill in the container that a run has not yet been seen to survive. The cgroup does not name the victim.
 type oomKill struct {
 	at         time.Time
-	recheckAt  time.Time // when a snapshot is to show whether the run has survived
+	recheckAt  time.Time // when to read the process tree, to see whether the run has survived
 	beforeStop bool      // the kill came before the run's stop began
 }
 
@@ -48,7 +48,8 @@ func (e OOMKilled) applyTo(m *Machine) {
 	}
 }
 
-// recheckOOMKill decides that the run has survived an OOM kill, once none of its processes is still dying.
+// recheckOOMKill forgets an OOM kill that the run has outlived, once no process in its tree is still dying.
+// It then stops the program if --on-oom asks for that.
 func (m *Machine) recheckOOMKill(p *program, tree []model.Process) {
 	r, kill := p.run, p.run.oomKill
 	if !kill.happened() || m.now.Before(kill.recheckAt) {
@@ -59,13 +60,14 @@ func (m *Machine) recheckOOMKill(p *program, tree []model.Process) {
 		return
 	}
 	r.oomKill = oomKill{}
-	// A server that the kill has made reset itself is stopped only once it has recovered; see server_reset.go.
+	// If the kill made the server drop its sessions and recover, as Postgres does, server_reset.go stops it after the recovery instead.
 	causedReset := r.reset.state != noReset && r.reset.crash.oomKill.happened()
 	if p.active() && m.stopsForSurvivedOOM(p, kill.at) && !causedReset {
 		m.stopForFailure(p, exitcode.OOM, p.survivedOOMDetail())
 	}
 }
 
+// actsOnOOM reports whether an OOM kill may make candor stop the program, and not only log the kill.
 func (m *Machine) actsOnOOM(p *program) bool {
 	return p.cfg.Main && m.cfg.OnOOM != model.ReactReport && m.memory != nil && m.memory.Limit > 0
 }
@@ -76,7 +78,7 @@ func (m *Machine) actsOnOOM(p *program) bool {
 func (m *Machine) stopsForSurvivedOOM(p *program, killedAt time.Time) bool {
 	r := p.run
 	serverUntouched := len(r.Servers) > 0 && r.Servers[0].Born.Before(killedAt) && r.reset.state == noReset
-	commandUntouched := r.recognised != nil && r.recognised.Canary == "" // The command is a server of a kind that never resets.
+	commandUntouched := r.recognisedDB != nil && r.recognisedDB.Canary == "" // The command is a known server that has no in-place recovery.
 	return m.actsOnOOM(p) && (m.cfg.OnOOM == model.ReactExit || !serverUntouched && !commandUntouched)
 }
 

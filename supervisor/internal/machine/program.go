@@ -13,26 +13,26 @@ import (
 
 // program is what the machine knows of one program, across its runs.
 type program struct {
-	cfg         *model.Program // the settings of the latest run, to which recognise.go may have added
+	cfg         *model.Program // the settings of the latest run: originalCfg, plus those of a database recognised after the spawn
 	originalCfg *model.Program // the settings that each run begins with
 	id          RunID          // identifies the latest run
 	state       state
 
-	blocked   StartBlocked // in the state preparing, what the driver is waiting for
+	blocked   StartBlocked // in the state preparing, what the loop is waiting for
 	run       *run         // nil unless the state is starting, running, stopping or draining
 	restartAt time.Time    // when the state backoff ends
 
-	starts          int
+	starts          int // counts spawns, refused starts and survived crashes
 	survivedCrashes int
 	lastEnding      *exitcode.Ending // nil until the program has ended once
-	ignoredEnding   *exitcode.Ending // an ending that closeIfAllDown is not to close the container for
+	ignoredEnding   *exitcode.Ending // lastEnding as of the last removal of programs; closeIfAllDown does not count it as a failure
 	lastUptime      time.Duration
 	recentRestarts  []time.Time // the restarts that still count against --max-restarts
 	failedStarts    int         // how many runs in a row have ended before their minimum uptime
 	checks          []check     // parallel to cfg.Checks
 	hasAnswered     bool        // the server has answered a check, so a start-up probe passes
 
-	// awaitingStop and awaitingStart are the administrators' commands that get their reply at the run's end, or at the next spawn.
+	// awaitingStop and awaitingStart are the administrators' requests that get their reply at the run's end, or at the next spawn.
 	awaitingStop, awaitingStart []Ticket
 	stopFailure                 string // the message of a failed stop during `candor restart`, kept for the reply
 }
@@ -41,31 +41,31 @@ type program struct {
 type run struct {
 	record
 	startingSince time.Time // when the run was spawned, or a nested candor's hold ended
-	frozenAt      time.Time
-	heapExhausted bool     // the output shows a JVM's OutOfMemoryError
-	oomKill       oomKill  // a recent OOM kill that may yet end the run
-	lastProgress  progress // the baseline for --stall-timeout
-	startup       *startup // nil once the entry point has no more to do
-	scriptIsIdle  bool     // the start-up ended with the script idle beside its server
+	frozenAt      time.Time // when SIGSTOP froze the tracked process (the server if known, else the command); valid while Frozen
+	heapExhausted bool      // the output shows a JVM's OutOfMemoryError
+	oomKill       oomKill   // a recent OOM kill that may yet end the run
+	lastProgress  progress  // the baseline for --stall-timeout
+	startup       *startup  // nil once the entry point has no more to do
+	scriptIsIdle  bool      // once the real server was up, the entry point's script was only waiting
 
-	snapshotNeed snapshotNeed
-	inSnapshot   bool // the snapshot that is under way covers this run
+	snapshotNeed snapshotNeed // whether the run waits for a new snapshot of the process tree
+	inSnapshot   bool         // the snapshot that is under way covers this run
 	// pendingSignals are to be forwarded once a snapshot has shown whether a wrapper handles them.
 	pendingSignals []syscall.Signal
 
-	searchSince   time.Time          // when the search for a server last began afresh
-	newestServer  model.PID          // the highest pid of any server found so far
-	crashed       bool               // a server has crashed, and no other has replaced it
-	managed       bool               // the tree has a manager such as Patroni, which replaces servers on purpose
-	validating    model.PID          // the server whose data directory the driver is validating, or 0
-	recognised    *database.Database // the database that a command with no preset has turned out to be
-	reset         serverReset
-	daemonMissing bool // the last snapshot showed nothing that could be the daemon in the pid file
-	daemonOverdue bool // the command has long ended, and the pid file still names nothing
+	searchSince       time.Time          // when the search for a server last began afresh
+	newestServer      model.PID          // the highest pid of any server found so far
+	awaitsReplacement bool               // a server has crashed, and no other has replaced it
+	hasManager        bool               // a cluster manager such as Patroni runs, which replaces servers on purpose
+	validatingPID     model.PID          // the server whose data directory the loop is validating, or 0
+	recognisedDB      *database.Database // the known database that the command turned out to be after the spawn, or nil
+	reset             serverReset        // detects a crash from which the server recovers in place
+	daemonMissing     bool               // the last snapshot showed nothing that could be the daemon in the pid file
+	daemonOverdue     bool               // the command has long ended, and the pid file still names nothing
 
 	// The remaining fields are set in the states stopping and draining.
 	stop       *stop.Stop
-	stopOverAt time.Time
+	stopOverAt time.Time  // when the stop had nothing more to do; zero until then
 	adminVerb  model.Verb // VerbHold or VerbRestart, if an administrator has said what follows the stop
 }
 
@@ -91,7 +91,7 @@ func (m *Machine) programIn(id RunID, states ...state) *program {
 func (p *program) isMain() bool { return p.cfg.Main }
 
 // leadProgram returns the program whose settings stand for the container's: the first main program, or else the first.
-// If a front end has removed every program, it returns a placeholder.
+// If every program has been removed, it returns a placeholder.
 func (m *Machine) leadProgram() *program {
 	const defaultLeftoverTimeout = 10 * time.Second
 	if len(m.programs) == 0 {

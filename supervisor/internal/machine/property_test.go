@@ -109,7 +109,7 @@ func (l *life) checkSend(e Send) {
 	// The shortest deadline that can be drawn is the default --leftover-timeout.
 	require.False(l.t, l.firstCause.IsZero(), "KILL with no cause")
 	require.GreaterOrEqual(l.t, l.now.Sub(l.firstCause), l.cfg.Programs[0].Stop.LeftoverTimeout, "KILL before its deadline")
-	if p := l.cfg.Programs[0]; len(l.cfg.Programs) == 1 && p.PIDFile == "" && l.machine.programs[0].run != nil && e.To == l.machine.programs[0].run.Command {
+	if p := l.cfg.Programs[0]; len(l.cfg.Programs) == 1 && p.PIDFile == "" && l.machine.programs[0].run != nil && e.To == l.machine.programs[0].run.CommandPID {
 		began := l.machine.programs[0].run.stop.Began()
 		require.GreaterOrEqual(l.t, l.now.Sub(began), cmp.Or(p.Stop.Timeout, stop.FallbackTimeout), "the database was killed before its deadline")
 		require.True(l.t, p.Stop.Timeout > 0 || l.ownStop, "a hidden kill timer")

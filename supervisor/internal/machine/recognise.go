@@ -8,9 +8,9 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// A user's own script may end in `exec postgres`, which its command line does not show, so no preset was chosen at the start.
+// A preset is the settings for a known database, and is chosen by the command line. A user's script that ends in `exec postgres` gets none.
 // Once candor recognises the server, it is too late for most of the preset, but not for the stop signal and the checks.
-// The run's ending is still decided by the settings that the run began with.
+// The run's exit code is still decided by the settings that the run began with.
 
 func (e DatabaseRecognised) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, starting, running); p != nil {
@@ -18,20 +18,20 @@ func (e DatabaseRecognised) applyTo(m *Machine) {
 	}
 }
 
-// recogniseInStop is the last chance to recognise the command, in the snapshot that comes before the stop signal.
+// recogniseInStop is the last chance to recognise the command, in the process tree as read just before the stop signal.
 func (m *Machine) recogniseInStop(p *program, tree []model.Process) {
-	i := slices.IndexFunc(tree, func(info model.Process) bool { return info.PID == p.run.Command })
+	i := slices.IndexFunc(tree, func(info model.Process) bool { return info.PID == p.run.CommandPID })
 	if i >= 0 && p.cfg.UnsetByUser.StopSignal {
 		m.applyLatePreset(p, database.OfServer(tree[i].Args))
 	}
 }
 
 func (m *Machine) applyLatePreset(p *program, db *database.Database) {
-	if db == nil || p.run.recognised != nil {
+	if db == nil || p.run.recognisedDB != nil {
 		return
 	}
 	cfg, unset := *p.cfg, p.cfg.UnsetByUser
-	p.cfg, p.run.recognised = &cfg, db
+	p.cfg, p.run.recognisedDB = &cfg, db
 	m.log(model.Info, p, "%s seems to have become a %s server, so it gets that preset's stop signal and checks; "+
 		"--preset %[2]s adds the rest, and --preset none turns this off", cfg.Name, db.Name)
 	if unset.StopSignal {

@@ -10,7 +10,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// stateAfter applies the restart policy to an ending. description says what follows, and is empty if the program stays down.
+// stateAfter applies the restart policy to a run that has ended. description says what follows, and is empty if the program stays down.
 func (m *Machine) stateAfter(p *program, o outcome) (next state, description string) {
 	policy := p.cfg.Restart
 	if !o.failedStart {
@@ -22,7 +22,7 @@ func (m *Machine) stateAfter(p *program, o outcome) (next state, description str
 		return held, "It is held until: candor resume"
 	case o.adminVerb == model.VerbRestart:
 		return m.restartIn(p, 0, "as ordered")
-	case policy.NotOn.Matches(o.Ending), o.leftSetupMark && p.cfg.Data.RequireSetup:
+	case policy.NotOn.Matches(o.Ending), o.leftSetupMarker && p.cfg.Data.RequireSetup:
 	case o.wantsRestart && !o.Reason.Failure():
 		return m.restartIn(p, 0, "as its exit code 0 asks")
 	case o.failedStart:
@@ -38,7 +38,7 @@ func modeRestarts(mode model.RestartMode, reason exitcode.Reason) bool {
 	case exitcode.Failed, exitcode.Signaled, exitcode.OOM, exitcode.UnexpectedExit, exitcode.Unhealthy, exitcode.NeverReady:
 		return mode != model.Never
 	case exitcode.DataDir:
-		return false // The database would come back empty, which is what the data directory's guard is there to prevent.
+		return false // The data directory was lost or refused, and a restart could bring the database back empty.
 	}
 	return mode == model.Always
 }
@@ -55,7 +55,7 @@ func (m *Machine) retryStart(p *program) (state, string) {
 
 // restartWithinBudget restarts a program with exponential backoff, unless it has used up --max-restarts.
 func (m *Machine) restartWithinBudget(p *program, neverSpawned bool) (state, string) {
-	// maxDoublings takes any backoff to its maximum, so an unlimited budget need not remember more restarts than that.
+	// Each recent restart doubles the delay, and 64 doublings reach any maximum. So with no limit on restarts, older ones can be forgotten.
 	const maxDoublings = 64
 	policy := p.cfg.Restart
 	if neverSpawned && policy.Backoff == 0 {

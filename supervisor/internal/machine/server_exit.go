@@ -14,53 +14,58 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// This file decides whether the exit of a command or a server ends its run. A run goes on while its command does,
-// or under a pid file while its server does. A crash is reported exactly once: as an ending within the run
-// if a wrapper replaces the server, or else as the ending of the run itself.
+// This file decides whether a run ends when its command (the process that candor started) or a server (the database's own) exits.
+// A run goes on while its command does, or under a pid file while its server does. beginStoppingLeftovers is what ends it.
+// A crash is reported exactly once: as a survived crash if a wrapper script replaces the server, or else as the ending of the run.
+// A set-up is an entry point's creation of a new database, for which it often runs a temporary server.
 
 // replacementTimeout is how long a wrapper has to replace a server that has crashed, and how long a pid file may name no server.
 const replacementTimeout = 30 * time.Second
 
 const serverEndedDetail = "its server has ended"
 
+// commandEnded records the exit of the command, whose last process name was name. That ends the run, unless a server carries it on.
 func (m *Machine) commandEnded(p *program, exit processExit, name string) {
 	r := p.run
 	if r.inFirstBoot() {
 		r.startup.CommandEnded(name)
 	}
 	wasServer := r.IsServer(exit.pid)
-	r.commandExit, r.Command = exit, 0
+	r.commandExit, r.CommandPID = exit, 0
 	if wasServer {
 		m.serverEnded(p, exit)
 	} else if p.isServerName(name) {
-		exit.born = r.startedAt // The command became the server after the last snapshot.
+		exit.born = r.startedAt // The command exec'd the server after candor last read the process tree.
 		r.addServerExit(exit)
 	}
 	if sig := p.mapSignal(syscall.SIGTERM); p.cfg.Traits.TermGroupAtEnd && sig != 0 && p.trackedAlive() {
-		m.emit(Send{-r.Group, sig})
+		m.emit(Send{-r.Group, sig}) // As dumb-init does when its child exits.
 	}
-	// A daemon is meant to outlive the command that launched it. But if that command is a manager or a set-up, its failure ends the run.
 	hasServer := len(r.Servers) > 0
-	mayBeLauncher := p.cfg.PIDFile != "" && !wasServer || p.mayHaveLeftDaemon()
-	launched := mayBeLauncher && (exit.status == exitZero || hasServer && !r.wasReady && !r.settingUp())
-	goesOn := p.state == stopping && hasServer || p.active() && launched
-	if p.trackedAlive() && !goesOn {
-		m.beginDrain(p)
+	mayHaveDaemonised := p.cfg.PIDFile != "" && !wasServer || p.mayHaveLeftDaemon()
+	// A daemon is meant to outlive its command, and may even outlive one that fails while the daemon starts. But a command that
+	// fails once the server has been ready was its manager, and one that fails in a set-up was the set-up. Both end the run.
+	daemonIsStarting := hasServer && !r.wasReady && !r.settingUp()
+	daemonCarriesOn := p.active() && mayHaveDaemonised && (exit.status == exitZero || daemonIsStarting)
+	serverIsStillStopping := p.state == stopping && hasServer
+	if p.trackedAlive() && !daemonCarriesOn && !serverIsStillStopping {
+		m.beginStoppingLeftovers(p)
 	}
 }
 
-// mayHaveLeftDaemon reports whether a script has exited 0 after something like `redis-server --daemonize yes`,
-// where candor stands in for a tool, such as supervisord, that would let that daemon run on.
+// mayHaveLeftDaemon reports whether the command has exited 0 after something like `redis-server --daemonize yes`. That counts only
+// where candor stands in for a tool such as supervisord, which would let the daemon run on (FollowsDaemon).
 func (p *program) mayHaveLeftDaemon() bool {
 	r := p.run
-	exitedZero := r.Command == 0 && r.commandExit.status == exitZero
+	exitedZero := r.CommandPID == 0 && r.commandExit.status == exitZero
 	return p.cfg.Traits.FollowsDaemon && p.seeksServerByName() && p.active() && exitedZero && (len(r.Servers) > 0 || !r.wasReady)
 }
 
+// serverEnded records a server's exit. If that was the last server, it ends the run, unless a wrapper may yet start another.
 func (m *Machine) serverEnded(p *program, exit processExit) {
 	r := p.run
 	live, wasChild := r.Server(exit.pid), exit.group != 0 // Only the exit of candor's own child comes with its group.
-	r.ranBesideServer = r.ranBesideServer || wasChild && r.Command != 0
+	r.ranBesideServer = r.ranBesideServer || wasChild && r.CommandPID != 0
 	exit.born, exit.group, exit.daemon = live.Born, live.Group, live.Daemon
 	// Any server of a set-up counts as temporary, because the script's commands may all have run between two snapshots.
 	exit.temporary, exit.setupServer = live.Temporary || r.settingUp(), live.Temporary && r.settingUp()
@@ -77,40 +82,42 @@ func (m *Machine) serverEnded(p *program, exit processExit) {
 	p.forgetAnswers(serverEndedDetail)
 	// With a pid file the user has asked for the run to end with that process, once the program has been ready.
 	endsRun := p.state == stopping && !p.stopAwaitsSetup() || p.cfg.PIDFile != "" && p.state == running
-	wasLauncher := !exit.daemon && p.mayHaveLeftDaemon()
-	if endsRun || r.Command == 0 && !wasLauncher {
-		m.beginDrain(p)
+	mayHaveForkedDaemon := !exit.daemon && p.mayHaveLeftDaemon()
+	if endsRun || r.CommandPID == 0 && !mayHaveForkedDaemon {
+		m.beginStoppingLeftovers(p)
 	} else if r.wasReady && !exit.shutdownPending && !r.failed(exit) {
 		m.log(model.Info, p, "the server of %s (pid %d) has shut down, and its wrapper still runs", p.cfg.Name, exit.pid)
 	}
 }
 
-// handleServerExits decides whether an active run goes on, given the servers that have ended or have yet to appear.
+// handleServerExits decides whether a run that is starting or running goes on, given the servers that have ended or have yet to appear.
 func (m *Machine) handleServerExits(p *program) {
 	r, crashes := p.run, p.run.crashes()
+	hasCrash, commandRuns, hasPIDFile := len(crashes) > 0, r.CommandPID != 0, p.cfg.PIDFile != ""
+	noReplacementInTime, noDaemonInTime := m.reached(p.replacementDeadline()), m.reached(p.daemonDeadline())
 	switch {
 	case slices.ContainsFunc(crashes, func(crash processExit) bool { return m.crashEndsRun(p, crash) }):
-		m.beginDrain(p)
-	case len(r.Servers) > 0:
+		m.beginStoppingLeftovers(p)
+	case len(r.Servers) > 0: // A server runs, so the run has survived any crash. In all later cases, none runs.
 		if !r.awaitsShutdownEvidence() {
 			m.settleServerExits(p, crashes)
 		}
-	case r.Command == 0 && (m.childless || len(crashes) > 0 && r.HadServer):
-		m.beginDrain(p)
-	case m.reached(p.replacementDeadline()) && len(crashes) == 0 && p.cfg.PIDFile != "" && r.Command != 0:
-		// The temporary server's clean exit must not pass for the whole run's.
+	case !commandRuns && (m.childless || hasCrash && r.HadServer): // Nothing runs at all, or no wrapper is left to replace the server.
+		m.beginStoppingLeftovers(p)
+	case noReplacementInTime && !hasCrash && hasPIDFile && commandRuns:
+		// A temporary server has exited cleanly, and no real one has followed. That clean exit must not pass for the whole run's.
 		m.stopForFailure(p, exitcode.NeverReady, fmt.Sprintf("the pid file named no successor within %s of the end of a temporary %s; "+
 			"if its set-up takes longer, drop --pid-file", text.Duration(replacementTimeout), p.cfg.Name))
-	case m.reached(p.replacementDeadline()):
-		m.beginDrain(p)
-	case len(crashes) > 0 && !r.crashed && r.Command != 0:
-		r.crashed = true
+	case noReplacementInTime:
+		m.beginStoppingLeftovers(p)
+	case hasCrash && commandRuns && !r.awaitsReplacement: // The wrapper still has time to replace the server. Say so once.
+		r.awaitsReplacement = true
 		m.log(model.Error, p, "the server of %s (pid %d) %s, and its wrapper still runs. "+
 			"Unless that starts another within %s, this is the ending (see --on-crash)",
 			p.cfg.Name, crashes[0].pid, crashes[0].status.Describe(crashes[0].shutdown), text.Duration(replacementTimeout))
-	case m.reached(p.daemonDeadline()) && p.cfg.PIDFile == "":
-		m.beginDrain(p)
-	case m.reached(p.daemonDeadline()):
+	case noDaemonInTime && !hasPIDFile: // The command has exited, and has left no process with the server's name.
+		m.beginStoppingLeftovers(p)
+	case noDaemonInTime: // The daemon may run although its pid file is missing, so only warn, once.
 		r.daemonOverdue = true
 		m.log(model.Warn, p, "the command has exited and left processes, but the pid file names none of them; "+
 			"check that --pid-file is the path that %s writes", p.cfg.Name)
@@ -122,11 +129,11 @@ func (m *Machine) handleServerExits(p *program) {
 // temporary server, since cutting a set-up short would leave the data half made.
 func (m *Machine) crashEndsRun(p *program, crash processExit) bool {
 	onCrash := p.run.cfg.Server.OnCrash
-	byDefault := onCrash == model.ReactAuto && !p.run.managed && !crash.setupServer
+	byDefault := onCrash == model.ReactAuto && !p.run.hasManager && !crash.setupServer
 	return byDefault || onCrash == model.ReactExit || crash.oomKill.happened() && m.actsOnOOM(p)
 }
 
-// settleServerExits reports the crashes that a run with a live server has survived, and drops the settled exits from the record.
+// settleServerExits reports the crashes that a run with a live server has survived, and forgets the exits of the earlier servers.
 func (m *Machine) settleServerExits(p *program, crashes []processExit) {
 	r := p.run
 	r.memory = m.memory
@@ -138,8 +145,8 @@ func (m *Machine) settleServerExits(p *program, crashes []processExit) {
 		facts.Uptime = crash.at.Sub(cmp.Or(crash.born, crash.at))
 		m.reportSurvivedCrash(p, crash, r.policy().Decide(facts), next)
 	}
-	r.crashed = false
-	// An unseen daemon's failure is kept for as long as the live server may still prove to be only its launcher.
+	r.awaitsReplacement = false
+	// Keep a recent failure of an orphan that no snapshot showed: it may have been the real daemon, and the live server only what forked it.
 	r.serverExits = slices.DeleteFunc(r.serverExits, func(e processExit) bool {
 		return !e.unseen() || e.pid < r.Servers[0].PID || m.now.Sub(e.at) >= maxEventLag
 	})
@@ -156,7 +163,8 @@ func (m *Machine) reportSurvivedCrash(p *program, crash processExit, ending exit
 	p.expectDowntime() // The server has to recover, which no liveness probe may cut short.
 }
 
-// replacementDeadline returns when a run ends for want of a new server, after its last one has failed or has left its pid file.
+// replacementDeadline returns when a run with no live server ends, unless a new server appears. It is the zero time
+// unless the last server has failed, or has ended in any way under a pid file.
 func (p *program) replacementDeadline() time.Time {
 	r := p.run
 	last, found := r.decisiveServerExit()
@@ -171,6 +179,7 @@ func (p *program) replacementDeadline() time.Time {
 // awaitsDaemon reports whether the command has ended, and the daemon that it launched has yet to be found.
 func (p *program) awaitsDaemon() bool { return p.active() && p.run.Tracked() == 0 }
 
+// daemonDeadline returns by when the daemon of a command that has ended should have been found, or the zero time if none is awaited.
 func (p *program) daemonDeadline() time.Time {
 	if !p.awaitsDaemon() || p.run.daemonOverdue {
 		return time.Time{}
@@ -181,8 +190,8 @@ func (p *program) daemonDeadline() time.Time {
 	return p.run.commandExit.at.Add(replacementTimeout)
 }
 
-// endIfDaemonMissing ends a run whose command has left no process that could write the pid file, not even one that seems to belong
-// to no program. With a single program there is no need, as candor is then childless.
+// endIfDaemonMissing ends a run whose command has left no process that could be its daemon, either in the run's own tree or among
+// the unowned processes, which belong to no program. With a single program, handleServerExits sees that from candor having no child.
 func (m *Machine) endIfDaemonMissing(p *program, tree, unowned []model.Process) {
 	if !p.awaitsDaemon() || len(m.programs) == 1 {
 		return
@@ -192,7 +201,7 @@ func (m *Machine) endIfDaemonMissing(p *program, tree, unowned []model.Process) 
 	missingBefore := r.daemonMissing
 	r.daemonMissing = len(tree) == 0 && (len(unowned) == 0 || r.daemonOverdue)
 	if missingBefore && r.daemonMissing {
-		m.beginDrain(p)
+		m.beginStoppingLeftovers(p)
 	}
 }
 
@@ -200,5 +209,5 @@ func (m *Machine) endIfDaemonMissing(p *program, tree, unowned []model.Process) 
 // Liveness does not fail meanwhile, because a restart of the container would not bring the server back.
 func (r *run) managerKeepsServerDown() bool {
 	isManager := func(wrapper model.Process) bool { return !wrapper.Launcher && server.HandlesStop(wrapper) }
-	return r.HadServer && len(r.Servers) == 0 && !r.crashed && slices.ContainsFunc(r.Wrappers, isManager)
+	return r.HadServer && len(r.Servers) == 0 && !r.awaitsReplacement && slices.ContainsFunc(r.Wrappers, isManager)
 }

@@ -12,26 +12,26 @@ import (
 )
 
 // serverReset detects a crash that the server itself survives. When one of its backends crashes, Postgres resets:
-// it ends all its children and recovers. candor sees that by a canary, a child that is replaced only then, such as the checkpointer.
+// it ends all its children and recovers. candor sees that by a canary: a child that is replaced only then, such as the checkpointer.
 type serverReset struct {
-	state  resetState
-	canary model.PID   // 0 while none is known
-	crash  processExit // stands for the crash; its time is that of the last canary's exit
+	state     resetState
+	canaryPID model.PID   // 0 while none is known
+	crash     processExit // a made-up exit for the process that crashed, which candor cannot see; dated at the canary's exit
 }
 
 type resetState uint8
 
 const (
 	noReset    resetState = iota
-	canaryLost            // the server is resetting, or shutting down
+	canaryLost            // the canary has exited, so the server is resetting or shutting down
 	// recovering means that the server has reset, and that candor will stop it for that once it is ready again.
 	// A stop before then would not be clean, and Postgres can hang in one.
 	recovering
-	stoppedForReset // that stop has begun
+	stoppedForReset // the server has reset, and candor has begun to stop it
 )
 
 func (p *program) lacksCanary() bool {
-	return p.cfg.Server.Canary != "" && p.state == running && len(p.run.Servers) > 0 && p.run.reset.canary == 0
+	return p.cfg.Server.Canary != "" && p.state == running && len(p.run.Servers) > 0 && p.run.reset.canaryPID == 0
 }
 
 func (m *Machine) findCanary(p *program, tree []model.Process) {
@@ -40,7 +40,7 @@ func (m *Machine) findCanary(p *program, tree []model.Process) {
 		return
 	}
 	if found, ok := server.FindCanary(tree, r.Tracked(), p.cfg.Server); ok {
-		r.reset.canary = found.PID
+		r.reset.canaryPID = found.PID
 		m.log(model.Debug, p, "the %s of %s has pid %d", p.cfg.Server.Canary, p.cfg.Name, found.PID)
 		m.emit(WatchExit{Run: p.id, Process: found})
 		if r.reset.state == canaryLost {
@@ -51,7 +51,7 @@ func (m *Machine) findCanary(p *program, tree []model.Process) {
 
 // canaryEnded begins the search for a new canary. Only a new one proves a reset, since a shutdown ends the canary too.
 func (r *run) canaryEnded(now time.Time) {
-	r.reset.canary, r.searchSince = 0, now
+	r.reset.canaryPID, r.searchSince = 0, now
 	if r.reset.state == noReset {
 		r.reset.state = canaryLost
 		r.reset.crash = processExit{status: unknownStatus, born: cmp.Or(r.reset.crash.at, r.startedAt), at: now, oomKill: r.oomKill}
@@ -68,6 +68,7 @@ func (p *program) resetReason() (exitcode.Reason, string) {
 		what, p.cfg.Server.Canary)
 }
 
+// handleReset acts on a proven reset: it plans a stop for after the recovery if --on-crash or --on-oom says so, or else only reports it.
 func (m *Machine) handleReset(p *program) {
 	reset := &p.run.reset
 	reason, detail := p.resetReason()

@@ -10,7 +10,7 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// candor searches for a server in snapshots, and only while there is reason to expect one.
+// candor searches for a run's server, the database's own process, in snapshots of the process tree, and only while one is to be expected.
 // Once the server is found, the kernel reports its exit, so an idle candor does not poll.
 
 // seeksServerByName is false where a pid file names the server, a nested candor tracks it, or candor acts as a plain init.
@@ -26,7 +26,8 @@ func (p *program) seeksServer() bool { return p.seeksServerByName() || p.cfg.PID
 
 func (p *program) lacksServer() bool { return len(p.run.Servers) == 0 && p.seeksServer() }
 
-// searching reports whether the run needs snapshots in order to find a process, or to follow its start-up.
+// searching reports whether the run needs snapshots: to find its server, or the server's canary (the child whose replacement
+// shows a crash), or to follow its entry point until the real server is up.
 func (p *program) searching() bool {
 	return p.active() && (p.lacksServer() || p.lacksCanary() || p.run.startup != nil) || p.state == stopping && p.run.inFirstBoot()
 }
@@ -39,8 +40,8 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 	interval := max((last.Sub(r.searchSince) / 8).Truncate(minInterval), minInterval)
 	justStarted := p.state == starting && last.Sub(r.startedAt) < time.Minute
 	switch {
-	case r.mustMarkSoon(last):
-		interval = 5 * time.Millisecond
+	case r.mustWriteMarkerSoon(last):
+		interval = 5 * time.Millisecond // A new database's first file is imminent, and the set-up marker file has to follow it closely.
 	case justStarted, r.settingUp(), p.state == stopping, p.awaitsDaemon() && !r.daemonOverdue:
 		interval = min(interval, 100*time.Millisecond) // A server that starts and fails between two snapshots would be missed.
 	case p.state == starting, last.Sub(r.searchSince) < replacementTimeout:
@@ -51,18 +52,18 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 	return last.Add(interval)
 }
 
-// findServers adds each server that is new in a snapshot. A pid file may also name a process that seemed to belong to no program.
+// findServers adds each server that is new in a snapshot. The pid file may also name one in unowned, the processes of no program.
 func (m *Machine) findServers(p *program, tree, unowned []model.Process, inPIDFile model.PID) {
 	r := p.run
 	found := slices.DeleteFunc(slices.Concat(tree, unowned), func(info model.Process) bool { return info.PID != inPIDFile || info.Zombie })
 	if p.seeksServerByName() {
 		found = server.Find(tree, p.cfg.Server, !r.HadServer && !r.wasReady)
-		// A Sentinel that was started before its Redis has passed for the server so far.
+		// Drop a companion, such as a Redis Sentinel, that was taken for the server only because it started before the real one.
 		r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return server.IsCompanion(tree, s.PID, found, p.cfg.Server) })
 	}
-	r.managed = r.managed || slices.ContainsFunc(tree, database.IsManager)
+	r.hasManager = r.hasManager || slices.ContainsFunc(tree, database.IsManager)
 	for _, info := range found {
-		s := stop.Server{PID: info.PID, Group: info.Group, Born: m.now.Add(-info.Age), Daemon: info.PID == info.Root && info.PID != r.Command}
+		s := stop.Server{PID: info.PID, Group: info.Group, Born: m.now.Add(-info.Age), Daemon: info.PID == info.Root && info.PID != r.CommandPID}
 		// A worker is reparented when its server ends, but stays in that server's process group, which a real daemon leaves.
 		wasItsServer := func(e processExit) bool { return e.group == s.Group && e.pid < s.PID && s.Born.Before(e.at) }
 		isOrphanedWorker := s.Daemon && p.cfg.PIDFile == "" && slices.ContainsFunc(r.serverExits, wasItsServer)
@@ -71,7 +72,7 @@ func (m *Machine) findServers(p *program, tree, unowned []model.Process, inPIDFi
 		}
 	}
 	if r.IsServer(r.Tracked()) && slices.ContainsFunc(tree, func(info model.Process) bool { return info.PID == r.Tracked() }) {
-		r.Wrappers = server.Wrappers(tree, r.Tracked(), r.Command)
+		r.Wrappers = server.Wrappers(tree, r.Tracked(), r.CommandPID)
 	}
 	m.findCanary(p, tree)
 }
@@ -81,7 +82,7 @@ func (m *Machine) addServer(p *program, s stop.Server, info model.Process) {
 	if p.cfg.Server.HangsIfStoppedEarly {
 		s.NoSignalBefore = m.now.Add(model.EarlyStopWait)
 	}
-	r.Frozen = r.Frozen && (len(r.Servers) > 0 || s.PID == r.Command)
+	r.Frozen = r.Frozen && (len(r.Servers) > 0 || s.PID == r.CommandPID)
 	r.Servers, r.newestServer = append(r.Servers, s), max(r.newestServer, s.PID)
 	if p.cfg.PIDFile != "" && p.trackedAlive() {
 		m.log(model.Info, p, "the pid file names pid %d as %s", s.PID, p.cfg.Name)

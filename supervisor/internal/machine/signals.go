@@ -36,8 +36,9 @@ func (m *Machine) forward(sig syscall.Signal) {
 	for _, p := range m.programs {
 		switch mapped := p.mapSignal(sig); {
 		case !p.cfg.Main || !p.trackedAlive() || mapped == 0:
-		case p.seeksServer() && !p.run.IsServer(p.run.Command) && !p.cfg.SignalGroup:
-			// Only a snapshot can show whether a wrapper handles the signal. Repeats merge meanwhile, as they do in the kernel.
+		case p.seeksServer() && !p.run.IsServer(p.run.CommandPID) && !p.cfg.SignalGroup:
+			// The signal waits for a snapshot of the process tree, which shows whether a script above the server handles it.
+			// Repeats of it merge meanwhile, as they do in the kernel.
 			m.unchanged = false
 			p.run.pendingSignals = appendUnique(p.run.pendingSignals, mapped)
 		default:
@@ -49,7 +50,7 @@ func (m *Machine) forward(sig syscall.Signal) {
 	}
 }
 
-// forwardTo sends a signal that is no stop request to a program's tracked process, or to its process group.
+// forwardTo sends a signal that is no stop request to the tracked process (the server if known, else the command), or to the process group.
 func (m *Machine) forwardTo(p *program, sig syscall.Signal) {
 	p.run.forwarded = appendUnique(p.run.forwarded, sig)
 	p.run.Signal(stopHost{m, p}, sig, p.cfg.SignalGroup)
@@ -62,7 +63,7 @@ func appendUnique(list []syscall.Signal, sig syscall.Signal) []syscall.Signal {
 	return append(list, sig)
 }
 
-// forwardPendingSignals sends each signal that has waited for a snapshot to the topmost wrapper that handles it, else to the tracked process.
+// forwardPendingSignals sends each waiting signal to the topmost wrapper of the server that handles it, else to the tracked process.
 func (m *Machine) forwardPendingSignals(p *program) {
 	r := p.run
 	for _, sig := range r.pendingSignals {
@@ -76,8 +77,8 @@ func (m *Machine) forwardPendingSignals(p *program) {
 	r.pendingSignals = nil
 }
 
-// repeatStopRequest handles a further stop signal. That ends a wait for a set-up, or else is forwarded
-// to the stops under way, except where a stop signal or a pre-stop command is configured.
+// repeatStopRequest handles a further stop signal. A stop that is waiting for a new database to be created waits no longer.
+// Any other stop forwards the signal, unless the program has a stop signal or a pre-stop command configured.
 func (m *Machine) repeatStopRequest(received syscall.Signal) {
 	for _, p := range m.programs {
 		if m.abortSetupWait(p, "a second stop request has come") {

@@ -7,8 +7,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// driverTimeout is how long the machine waits for an answer from the driver, which may be stuck on a hung disk.
-const driverTimeout = 5 * time.Second
+// loopAnswerTimeout is how long the machine waits for an answer from the loop, which may be stuck on a hung disk.
+const loopAnswerTimeout = 5 * time.Second
 
 // snapshotState tracks the reading of the process tree. At most one snapshot is under way, and an idle candor requests none.
 type snapshotState struct {
@@ -17,16 +17,16 @@ type snapshotState struct {
 	reaped  []model.PID // the processes that have ended since the request, whose pids are no longer safe to signal
 }
 
-// snapshotNeed says whether a run is waiting for a snapshot that is newer than some event.
+// snapshotNeed says whether a run is waiting for a snapshot from after some event, such as a check's first answer.
 type snapshotNeed uint8
 
 const (
 	snapshotFresh     snapshotNeed = iota // the last snapshot is new enough
-	snapshotWanted                        // a new one has yet to be requested
-	snapshotRequested                     // the pending one will do
+	snapshotWanted                        // a new snapshot is needed, and has yet to be requested
+	snapshotRequested                     // a new snapshot has been requested, and has yet to arrive
 )
 
-func (s *snapshotState) markReaped(pid model.PID) {
+func (s *snapshotState) recordReaped(pid model.PID) {
 	const maxReaped = 1 << 16
 	if s.pending && len(s.reaped) < maxReaped {
 		s.reaped = append(s.reaped, pid)
@@ -37,7 +37,7 @@ func (s *snapshotState) deadline() time.Time {
 	if !s.pending {
 		return time.Time{}
 	}
-	return s.at.Add(driverTimeout)
+	return s.at.Add(loopAnswerTimeout)
 }
 
 // nextSnapshotAt returns when a stop or a run needs the next snapshot, or the zero time if none does.
@@ -94,7 +94,7 @@ func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 	identify := p.inStop() || p.searching() || r.pendingSignals != nil
 	r.inSnapshot = identify || p.watchedForStall() || r.oomKill.happened()
 	if !r.inSnapshot {
-		query.Skip = append(query.Skip, r.Command)
+		query.Skip = append(query.Skip, r.CommandPID)
 		return
 	}
 	query.Usage, query.Identify = query.Usage || p.watchedForStall(), query.Identify || identify
@@ -105,13 +105,13 @@ func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 		query.Servers = append(query.Servers, server.PID)
 	}
 	if p.lacksCanary() {
-		query.Servers = nil // The canary is a worker, and a snapshot does not identify the workers of the servers in this list.
+		query.Servers = nil // The child that is sought (see serverReset) is a worker, and the workers of listed servers are not identified.
 	}
 	own := RunQuery{Run: p.id, PIDFile: p.cfg.PIDFile != "" && len(r.Servers) == 0, Written: r.inFirstBoot()}
 	if s := r.startup; s != nil {
-		// With no ready check and no set-up, a server that exists is taken to answer.
-		s.answers = p.active() && (p.readyChecksPass() || !p.cfg.HasReadyChecks() && s.dir == "" && len(r.Servers) > 0)
-		own.Reach = r.inFirstBoot() || p.state == starting && s.answers && !r.IsServer(r.Command)
+		// With no ready check and no new database to create, it is enough that a server exists.
+		s.checksPassed = p.active() && (p.readyChecksPass() || !p.cfg.HasReadyChecks() && s.dir == "" && len(r.Servers) > 0)
+		own.Reach = r.inFirstBoot() || p.state == starting && s.checksPassed && !r.IsServer(r.CommandPID)
 		own.Creators, own.Fatal = s.Creators(), p.mayHaveMissedServer()
 	}
 	if own.PIDFile || own.Written || own.Reach || own.Fatal {
@@ -119,7 +119,7 @@ func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 	}
 }
 
-// timeOutSnapshot substitutes an empty snapshot every driverTimeout while the real one hangs, so that a stop still goes on.
+// timeOutSnapshot substitutes an empty snapshot every loopAnswerTimeout while the real one hangs, so that a stop still goes on.
 func (m *Machine) timeOutSnapshot() {
 	if m.reached(m.snapshot.deadline()) {
 		m.snapshot.at = m.now
@@ -132,7 +132,7 @@ func (e SnapshotTaken) applyTo(m *Machine) {
 	m.snapshot = snapshotState{at: m.now}
 }
 
-// distributeSnapshot hands each program its own processes, and the final sweep those of no program.
+// distributeSnapshot hands each program its own processes, and the container's last stop, the sweep, those of no program.
 func (m *Machine) distributeSnapshot(e SnapshotTaken) {
 	slices.Sort(m.snapshot.reaped)
 	owners, trees := map[model.PID]*program{}, map[*program][]model.Process{}
@@ -155,15 +155,14 @@ func (m *Machine) distributeSnapshot(e SnapshotTaken) {
 			m.findServers(p, trees[p], unowned, e.Runs[p.id].PIDFile)
 			m.endIfDaemonMissing(p, trees[p], unowned)
 		}
-		m.observe(p, model.Snapshot{Processes: trees[p], NoProc: e.NoProc, TimedOut: e.TimedOut}, e.Runs[p.id])
+		m.observeRun(p, model.Snapshot{Processes: trees[p], NoProc: e.NoProc, TimedOut: e.TimedOut}, e.Runs[p.id])
 	}
 	if m.phase == sweeping {
 		m.closing.sweep.Observe(model.Snapshot{Processes: unowned, NoProc: e.NoProc, TimedOut: e.TimedOut})
 	}
 }
 
-// observe acts on a snapshot of one run's processes.
-func (m *Machine) observe(p *program, snapshot model.Snapshot, facts RunFacts) {
+func (m *Machine) observeRun(p *program, snapshot model.Snapshot, facts RunFacts) {
 	r := p.run
 	if r.snapshotNeed == snapshotRequested || snapshot.TimedOut {
 		r.snapshotNeed = snapshotFresh

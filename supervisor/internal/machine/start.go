@@ -42,7 +42,7 @@ func (m *Machine) startNext() {
 	}
 }
 
-// unmetDependency returns the first program that p comes after which is not ready, and has not completed its job either.
+// unmetDependency returns the first of p's dependencies (cfg.After) that is not ready, and has not exited successfully either.
 func (m *Machine) unmetDependency(p *program) *program {
 	for _, name := range p.cfg.After {
 		dependency := m.byName[name]
@@ -53,7 +53,7 @@ func (m *Machine) unmetDependency(p *program) *program {
 	return nil
 }
 
-// downDependency returns a program that p comes after, directly or not, and that is not on its way up.
+// downDependency returns a direct or indirect dependency of p that has failed, is held, or waits out a restart delay, or nil.
 func (m *Machine) downDependency(p *program) *program {
 	for _, name := range p.cfg.After {
 		dependency := m.byName[name]
@@ -90,10 +90,10 @@ func (e Prepared) applyTo(m *Machine) {
 
 func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
-	p := m.byID[e.Run.Program] // The driver answers Spawn before any other event, so this one cannot be stale.
+	p := m.byID[e.Run.Program] // The loop answers Spawn before any other event, so this one cannot be about an earlier run.
 	p.run = &run{startingSince: m.now, searchSince: m.now, lastProgress: progress{at: m.now}, record: record{
 		cfg: p.cfg, env: m.env, plainInit: m.cfg.Traits.AbandonLeftovers, startedAt: m.now, namesClient: e.NamesClient,
-		Processes: stop.Processes{Command: e.PID, Group: e.PID},
+		Processes: stop.Processes{CommandPID: e.PID, Group: e.PID},
 	}}
 	p.hasAnswered, p.run.startup = false, p.newStartup(e.EmptyDir, m.now)
 	p.transition(starting)
@@ -119,11 +119,11 @@ func (e StartRefused) applyTo(m *Machine) {
 	}
 }
 
-// refuseStart gives an ending to a start that will have no process.
+// refuseStart reports a reason and an exit code for a start that will spawn no process, and applies the restart policy.
 func (m *Machine) refuseStart(p *program, why StartRefused) {
 	o := outcome{startedAt: m.now, neverSpawned: true}
 	if why.Reason == exitcode.DataDir && len(p.awaitingStart) > 0 {
-		o.adminVerb = model.VerbHold // An administrator who is repairing the volume keeps the container, and their shell in it.
+		o.adminVerb = model.VerbHold // An administrator asked for this start, so hold the program: an exit would end their repair shell.
 	}
 	m.replyToAll(&p.awaitingStart, Reply{Problem: p.cfg.Name + " was not started: " + why.Detail})
 	p.lastUptime = 0

@@ -13,20 +13,20 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// startup is the state of a run whose entry point may still be at work. It keeps the program unready while
-// only a temporary server answers, and lets a stop wait for the set-up of a new database (stop_setup.go).
+// startup follows a run from its spawn until the real server is up. In between, the entry point may do a set-up: create a new database
+// in an empty directory, often with a temporary server. The program is unready meanwhile, and a stop waits for a set-up (stop_setup.go).
 type startup struct {
 	*server.Startup
 	dir           string    // the data directory, if that was empty at the start
 	dirWritten    bool      // dir has gained an entry
-	dirMarked     bool      // dir has the mark of an unfinished set-up
-	creatingSince time.Time // when a snapshot first showed a new database being created
-	answers       bool      // the ready checks were passing when the latest snapshot was requested
+	dirHasMarker  bool      // dir has the set-up marker file, which tells a later start that the set-up did not finish
+	creatingSince time.Time // when a snapshot of the process tree first showed a new database being created
+	checksPassed  bool      // the ready checks were passing when the latest snapshot was requested
 	serverSeenAt  time.Time // when the last snapshot that showed the current server was requested
 
-	stopMayWait bool // the stop is one that waits for a set-up, and nothing has ended that wait for good
-	waitLogged  bool
-	interrupted bool // a stop went ahead while the script ran
+	stopMayWait bool // a stop has begun that may wait for a set-up; a second request or half of --stop-timeout clears this
+	waitLogged  bool // the log has said that the stop is waiting
+	interrupted bool // a stop has signalled the script, or given up waiting for it, before the set-up was over
 }
 
 // newStartup returns nil if there is neither a set-up nor a server to look for.
@@ -37,8 +37,8 @@ func (p *program) newStartup(emptyDir string, now time.Time) *startup {
 	return &startup{Startup: server.NewStartup(database.Find(p.cfg.Preset), p.cfg.Server, emptyDir != "", now), dir: emptyDir}
 }
 
-// marksSetup reports whether candor marks the data directory during a set-up, so that a later start can tell if it was cut short.
-func (r *run) marksSetup() bool {
+// writesSetupMarker reports whether candor keeps the set-up marker file in the data directory while a set-up of this run is under way.
+func (r *run) writesSetupMarker() bool {
 	db := database.Find(r.cfg.Preset)
 	return db != nil && db.Setup != nil && r.cfg.Data.LockServerDir
 }
@@ -55,7 +55,7 @@ func (p *program) whyStartupNotReady() string {
 	switch r := p.run; {
 	case r.settingUp():
 		return "the first-time set-up of " + r.startup.dir + " is under way"
-	case r.validating != 0 && p.state == starting:
+	case r.validatingPID != 0 && p.state == starting:
 		return "candor is looking at the data directory of its server"
 	case r.startup == nil || r.startup.Stage() != server.NoSetup || p.state != starting || !p.readyChecksPass():
 		return ""
@@ -78,11 +78,11 @@ func (m *Machine) observeStartup(p *program, snapshot model.Snapshot, facts RunF
 	r, s := p.run, p.run.startup
 	stageBefore, serverBefore := s.Stage(), s.Server()
 	if !snapshot.TimedOut && r.inFirstBoot() {
-		s.dir, s.dirWritten, s.dirMarked = cmp.Or(facts.WrittenDir, s.dir), facts.WrittenDir != "", facts.Marked
+		s.dir, s.dirWritten, s.dirHasMarker = cmp.Or(facts.WrittenDir, s.dir), facts.WrittenDir != "", facts.Marked
 	}
 	s.Observe(m.now, server.Observation{
-		Tree: snapshot.Processes, NoProc: snapshot.NoProc, Command: r.Command, Tracked: r.Tracked(),
-		DirWritten: s.dirWritten, Reach: facts.Reach, Answers: s.answers, Stopping: p.inStop() && !p.stopAwaitsSetup(),
+		Tree: snapshot.Processes, NoProc: snapshot.NoProc, CommandPID: r.CommandPID, TrackedPID: r.Tracked(),
+		DirWritten: s.dirWritten, Reach: facts.Reach, ChecksPassed: s.checksPassed, Stopping: p.inStop() && !p.stopAwaitsSetup(),
 	})
 	if s.Creators() != nil {
 		s.creatingSince = cmp.Or(s.creatingSince, m.now)
@@ -97,8 +97,8 @@ func (m *Machine) observeStartup(p *program, snapshot model.Snapshot, facts RunF
 	for _, command := range s.CommandsBesideServer() {
 		const maxClients = 16
 		r.ranBesideServer = true
-		if !command.OnlyWaits() && !slices.Contains(r.clients, command.PID) && len(r.clients) < maxClients {
-			r.clients = append(r.clients, command.PID)
+		if !command.OnlyWaits() && !slices.Contains(r.clientPIDs, command.PID) && len(r.clientPIDs) < maxClients {
+			r.clientPIDs = append(r.clientPIDs, command.PID)
 		}
 	}
 	if facts.Fatal && p.mayHaveMissedServer() {
@@ -119,19 +119,18 @@ func (p *program) mayHaveMissedServer() bool {
 	return p.state == starting && r.newestServer == 0 && len(r.serverExits) == 0 && r.startup.ScriptOnlySleeps()
 }
 
-// mustMarkSoon reports whether a set-up may be about to write its first file. A SIGKILL between that file and candor's mark
-// would go unnoticed, and initdb needs only some 20 ms to get there, so candor polls often for a short while.
-func (r *run) mustMarkSoon(now time.Time) bool {
+// mustWriteMarkerSoon reports whether a set-up may be about to write its first file, which initdb does in some 20 ms. A SIGKILL between
+// that file and the marker file would leave half-made data that no later start detects, so candor polls often for a short while.
+func (r *run) mustWriteMarkerSoon(now time.Time) bool {
 	const window = 3 * time.Second
 	s := r.startup
-	if !r.inFirstBoot() || !r.marksSetup() || s.dirMarked {
+	if !r.inFirstBoot() || !r.writesSetupMarker() || s.dirHasMarker {
 		return false
 	}
 	return now.Sub(cmp.Or(s.creatingSince, r.startedAt)) < window && s.Stage() <= server.SettingUp && !s.ScriptOnlySleeps()
 }
 
-// forgetTemporaryAnswers drops a temporary server's check results, so that they do not make the next server ready.
-// A notify check's message comes only once, so one from after the temporary server was last seen is kept.
+// A notify check's READY=1 comes only once, so it is kept if it came after the temporary server was last seen.
 func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
 	for i, cfg := range p.cfg.Checks {
 		if !cfg.Kind.OfVolume() && (cfg.Kind != model.NotifyCheck || !p.checks[i].lastAt.After(serverSeenAt)) {
@@ -142,7 +141,7 @@ func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
 
 func (m *Machine) emitSetupState(p *program, state SetupState) {
 	s := p.run.startup
-	m.emit(SetupChanged{p.id, state, s.dir, s.dirWritten, s.dirMarked})
+	m.emit(SetupChanged{p.id, state, s.dir, s.dirWritten, s.dirHasMarker})
 }
 
 func (m *Machine) reportSetupStage(p *program, before server.Stage) {

@@ -9,12 +9,12 @@ import (
 type state uint8
 
 const (
-	waiting   state = iota // the program waits for its place in the start order, or for the programs that it comes after
-	preparing              // the driver is checking the program's files and volumes
-	starting               // the program has not been ready since it was spawned, or since a nested candor held it
+	waiting   state = iota // the program waits for its place in the start order, or for its dependencies to be ready
+	preparing              // the loop is checking the program's files and volumes
+	starting               // the program has not been ready since its spawn, or since a nested candor's `candor hold`
 	running                // the program has been ready
-	stopping               // a stop has begun, and the tracked process still lives
-	draining               // the tracked process is gone, and leftovers may remain
+	stopping               // a stop has begun, and the tracked process (the server if known, else the command) still lives
+	draining               // the tracked process is gone, and the run's other processes are being stopped
 	backoff                // the program has ended, and starts again at restartAt
 	held                   // the program stays down until an administrator resumes it
 	exited                 // the program has ended, and will not start again by itself
@@ -38,7 +38,7 @@ var transitions = [...][]state{
 }
 
 // transition is the only place where a program's state changes. An illegal transition is a bug in
-// candor. The driver survives the panic, and goes on forwarding signals until the program ends.
+// candor. The supervisor's loop recovers from the panic, and goes on forwarding signals until the program ends.
 func (p *program) transition(to state) {
 	if to != p.state && !slices.Contains(transitions[p.state], to) {
 		panic(fmt.Sprintf("%s cannot go from %s to %s", p.cfg.Name, p.state, to))
@@ -49,7 +49,7 @@ func (p *program) transition(to state) {
 	}
 }
 
-// active reports whether the program runs, and nothing has begun to end it.
+// active reports whether the program has been spawned, and nothing has begun to end it.
 func (p *program) active() bool { return p.state == starting || p.state == running }
 
 // trackedAlive reports whether the tracked process lives, or is still to appear in the pid file.

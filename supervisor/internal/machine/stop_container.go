@@ -14,7 +14,7 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// nonMainTimeout is how long the stops of the programs that are not main may, all together, delay a main program's.
+// nonMainTimeout is how long the other programs' stops may, all together, delay the stop of a main program (one whose end ends the container).
 const nonMainTimeout = 5 * time.Second
 
 // closingState is the state of a container that has begun to end.
@@ -22,21 +22,21 @@ type closingState struct {
 	detail       string // what began the closing, in words
 	request      stopRequest
 	nonMainSince time.Time        // when nonMainTimeout began to run
-	ending       *exitcode.Ending // the ending that the container exits with, so far; see exit_code.go
-	sweep        *stop.Stop       // stops the processes that belong to no program, in the phase sweeping
+	ending       *exitcode.Ending // the reason and code that the container exits with, so far; see exit_code.go
+	sweep        *stop.Stop       // the last stop, of the processes that belong to no program; set in the phase sweeping
 }
 
 // stopRequest is the first stop signal that candor has received. It is zero until there is one.
 type stopRequest struct {
 	signal syscall.Signal
 	at     time.Time
-	// A kubelet kills a container whose probe fails, so these fields may show why the request came.
+	// These say that candor had failed the kubelet's last probe of that kind, which may be why the kubelet sent the signal.
 	startupProbeFailed, livenessProbeFailed bool
 }
 
 func (r stopRequest) received() bool { return r.signal != 0 }
 
-// beginClosing begins the end of the container, unless that has begun.
+// beginClosing moves an open container to the phase closingDown. A later call changes nothing.
 func (m *Machine) beginClosing(detail string) {
 	if m.phase == open {
 		m.phase, m.closing.detail, m.closing.nonMainSince = closingDown, detail, m.now
@@ -47,7 +47,9 @@ func (m *Machine) beginClosing(detail string) {
 func (m *Machine) requestStop(e Signal) {
 	detail := "SIG" + signals.Name(e.Signal) + " to candor"
 	m.beginClosing(detail)
-	m.closing.request = stopRequest{signal: e.Signal, at: m.now, startupProbeFailed: e.StartupProbeFailed, livenessProbeFailed: e.LivenessProbeFailed}
+	m.closing.request = stopRequest{
+		signal: e.Signal, at: m.now, startupProbeFailed: e.StartupProbeFailed, livenessProbeFailed: e.LivenessProbeFailed,
+	}
 	m.closing.ending = cmp.Or(m.closing.ending, e.Failure)
 	for s := range m.stops {
 		m.applyStopTimeout(s)
@@ -61,8 +63,8 @@ func (m *Machine) requestStop(e Signal) {
 			p.run.stop.AddSignal(sig)
 		}
 		if p.cfg.Main && p.active() {
-			if trigger, evidence := m.closingTrigger(p); trigger != exitcode.Stopped {
-				detail = evidence
+			if trigger, failure := m.closingTrigger(p); trigger != exitcode.Stopped {
+				detail = failure
 			}
 		}
 	}
@@ -96,7 +98,7 @@ func (m *Machine) closingTrigger(p *program) (trigger exitcode.Reason, detail st
 	case p.run.oomKill.happened() && m.stopsForSurvivedOOM(p, p.run.oomKill.at):
 		return exitcode.OOM, p.survivedOOMDetail()
 	case p.livenessFailure() != "" && (request.livenessProbeFailed || p.failingLiveCheck() != ""):
-		// A SIGSTOP alone may be somebody's Ctrl-Z, so it counts only if it has failed a probe.
+		// A program that is only frozen may have had somebody's Ctrl-Z, so that counts only if the kubelet's liveness probe has failed too.
 		return exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness when the stop was requested (%s)", name, p.livenessFailure())
 	case p.hungCheck(request.at) != "":
 		return exitcode.Unhealthy, fmt.Sprintf("%s was not answering when the stop was requested (%s)", name, p.hungCheck(request.at))
@@ -134,7 +136,8 @@ func (m *Machine) stopPrograms() {
 	}
 }
 
-// stopAllAt returns when the order is given up and all programs are stopped at once, so that none gets SIGKILL before its stop signal.
+// stopAllAt returns when the reverse order is given up and all programs are stopped at once: halfway through --stop-timeout,
+// so that none gets SIGKILL before its stop signal.
 func (m *Machine) stopAllAt() time.Time {
 	if !m.closing.request.received() {
 		return time.Time{}
@@ -144,7 +147,7 @@ func (m *Machine) stopAllAt() time.Time {
 
 func (m *Machine) nonMainDeadline() time.Time { return m.closing.nonMainSince.Add(nonMainTimeout) }
 
-// cancelStart retires a program that has no process when the container closes. If the program ran before, that ending stands.
+// cancelStart moves a program that has no process to the state exited, as the container closes. If it ran before, it keeps that ending.
 func (m *Machine) cancelStart(p *program) {
 	switch {
 	case p.lastEnding != nil || !p.cfg.Main:
@@ -158,9 +161,9 @@ func (m *Machine) cancelStart(p *program) {
 	}
 }
 
-// beginSweep stops the processes that belong to no program, by treating them as the leftovers of one more stop.
+// beginSweep stops the processes that belong to no program. It uses a stop.Stop with no command, in which they are all leftovers.
 func (m *Machine) beginSweep() {
-	if m.childless || m.cfg.Traits.AbandonLeftovers || m.abandoned {
+	if m.childless || m.cfg.Traits.AbandonLeftovers || m.hasUnkillable {
 		m.finish("")
 		return
 	}
@@ -171,7 +174,7 @@ func (m *Machine) beginSweep() {
 		plan.Initiator = stop.ByRequest
 	}
 	sweep := stop.Begin(plan, &stop.Processes{}, stopHost{m: m})
-	sweep.BeginDrain()
+	sweep.BeginStoppingLeftovers()
 	m.applyStopTimeout(sweep)
 	m.phase, m.closing.sweep = sweeping, sweep
 	m.log(model.Debug, nil, "stopping the processes that belong to no program")
@@ -181,6 +184,6 @@ func (m *Machine) advanceSweep() {
 	sweep := m.closing.sweep
 	sweep.Advance(m.childless)
 	if sweep.Over() {
-		m.finish(sweep.Killed())
+		m.finish(sweep.KilledDetail())
 	}
 }

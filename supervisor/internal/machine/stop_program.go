@@ -14,8 +14,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// Every run ends through one stop.Stop. beginStop creates it if candor asks the program to end,
-// and beginDrain if the program has ended by itself. advanceStop then drives it until the run's ending can be decided.
+// Every run ends through one stop.Stop. beginStop creates it if candor asks the program to end, and beginStoppingLeftovers
+// if the program has ended by itself. advanceStop then drives it until the run's ending, its reason and exit code, can be decided.
 
 // planStop says how the program is stopped. With no --stop-signal, the program gets the signal that candor received, or else SIGTERM.
 func (m *Machine) planStop(p *program, initiator stop.Initiator) stop.Plan {
@@ -25,7 +25,7 @@ func (m *Machine) planStop(p *program, initiator stop.Initiator) stop.Plan {
 	}
 	received := cmp.Or(m.closing.request.signal, syscall.SIGTERM)
 	sig := cmp.Or(p.mapSignal(received), syscall.SIGTERM)
-	// A signal that --signal-map has rewritten outranks a preset's.
+	// Use sig if no stop signal is configured. A sig that --signal-map has rewritten also outranks the default of a known database's preset.
 	if len(plan.Steps) == 0 || plan.StepsFromPreset && p.cfg.SignalMap[received] != 0 && sig != plan.Steps[0].Signal {
 		plan.Steps, plan.Repeatable, plan.MayBeRefused = []model.StopStep{{Signal: sig}}, false, false
 	}
@@ -47,8 +47,8 @@ func (p *program) mayHaveServer() bool {
 
 // stopForFailure stops a program in which candor has found a failure. The failure is the ending's reason, however cleanly the stop goes.
 func (m *Machine) stopForFailure(p *program, failure exitcode.Reason, detail string) {
-	if p.run.crashed {
-		m.beginDrain(p)
+	if p.run.awaitsReplacement {
+		m.beginStoppingLeftovers(p)
 		return
 	}
 	plan := m.planStop(p, stop.ByCandor)
@@ -63,8 +63,8 @@ func (m *Machine) stopForFailure(p *program, failure exitcode.Reason, detail str
 // beginStop asks an active program to end. trigger becomes the ending's reason, if the stop goes well.
 func (m *Machine) beginStop(p *program, plan stop.Plan, trigger exitcode.Reason, detail string) {
 	r := p.run
-	if r.crashed {
-		m.beginDrain(p) // The server has crashed and has not been replaced, so the crash is what has ended the run.
+	if r.awaitsReplacement {
+		m.beginStoppingLeftovers(p) // The server has crashed and has not been replaced, so the crash is what has ended the run.
 		return
 	}
 	if r.reset.state == recovering {
@@ -78,18 +78,19 @@ func (m *Machine) beginStop(p *program, plan stop.Plan, trigger exitcode.Reason,
 	} else if plan.Initiator == stop.ByRequest {
 		m.log(model.Warn, p, "%s; stopping it", detail)
 	}
-	// A stop for a failure, such as a start timeout or running out of memory, cannot wait for a set-up.
+	// Let the entry point finish creating a new database, unless the stop is for a failure such as a start timeout, which cannot wait.
 	if r.inFirstBoot() && plan.Initiator != stop.ByCandor {
 		plan.AwaitSetup, r.startup.stopMayWait, r.snapshotNeed = true, true, snapshotWanted
 	}
 	m.createStop(p, plan)
 }
 
-// beginDrain moves on a run whose tracked process has ended, so that only leftovers remain to be stopped.
-func (m *Machine) beginDrain(p *program) {
+// beginStoppingLeftovers moves a run to the state draining. Its tracked process (the server if known, else the command)
+// has ended, and the leftovers are the processes that still run.
+func (m *Machine) beginStoppingLeftovers(p *program) {
 	r, byItself := p.run, p.active()
 	p.transition(draining)
-	r.trackedEndedAt, r.Frozen, r.reset.canary = m.now, false, 0
+	r.trackedEndedAt, r.Frozen, r.reset.canaryPID = m.now, false, 0
 	if byItself {
 		plan := m.planStop(p, stop.ByItself)
 		if r.commandExit.status == exitZero && p.cfg.PIDFile == "" && len(r.serverExits) == 0 && !r.nested.joined {
@@ -97,7 +98,7 @@ func (m *Machine) beginDrain(p *program) {
 		}
 		m.createStop(p, plan)
 	}
-	r.stop.BeginDrain()
+	r.stop.BeginStoppingLeftovers()
 }
 
 func (m *Machine) createStop(p *program, plan stop.Plan) {
@@ -113,7 +114,7 @@ func (m *Machine) advanceStop(p *program) {
 	r, s := p.run, p.run.stop
 	m.advanceSetupWait(p)
 	if p.state == stopping && r.Tracked() == 0 {
-		m.beginDrain(p) // The command has ended, and the pid file has named nothing yet.
+		m.beginStoppingLeftovers(p) // The command has ended, and the pid file has named nothing yet.
 	}
 	s.Advance(m.childless || r.plainInit)
 	if s.Over() && r.stopOverAt.IsZero() {
@@ -132,16 +133,16 @@ func (m *Machine) advanceStop(p *program) {
 
 // abandon records the command and the servers that have survived SIGKILL as if they had died of it.
 func (m *Machine) abandon(p *program) {
-	m.abandoned = true
+	m.hasUnkillable = true
 	for p.run.Tracked() != 0 {
 		Exited{PID: p.run.Tracked(), Status: exitcode.Status{Signal: syscall.SIGKILL}}.applyTo(m)
 	}
 }
 
-// watchServerInStop asks the driver to report a server's progress, if the stop depends on it:
+// watchServerInStop asks the loop to report a server's progress, if the stop depends on it:
 // a server that is starting may not be signalled yet, and a wrapped one may be signalled by its wrapper.
 func (m *Machine) watchServerInStop(p *program, server stop.Server) {
-	if isStarting := m.now.Before(server.NoSignalBefore); isStarting || server.PID != p.run.Command {
+	if isStarting := m.now.Before(server.NoSignalBefore); isStarting || server.PID != p.run.CommandPID {
 		m.emit(WatchServer{p.id, server.PID, isStarting})
 	}
 }
@@ -169,7 +170,7 @@ func (e StopRefused) applyTo(m *Machine) {
 // stopHost implements stop.Host, and so turns what a stop decides into effects.
 type stopHost struct {
 	m *Machine
-	p *program // nil in the container's final sweep
+	p *program // nil in the container's last stop, of the processes that belong to no program
 }
 
 func (h stopHost) Now() time.Time                        { return h.m.now }

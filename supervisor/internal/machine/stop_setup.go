@@ -10,20 +10,21 @@ func (p *program) stopAwaitsSetup() bool {
 	return p.inStop() && p.run.stop.Stage() == stop.AwaitingSetup
 }
 
-// advanceSetupWait keeps a stop from cutting the set-up of a new database short, and lets it go on once it can do no harm.
+// advanceSetupWait holds a stop back during a set-up, an entry point's creation of a new database, which a signal would leave half made.
+// The stop goes on once the set-up is over, the command has ended, there proves to be no set-up, or half of --stop-timeout has passed.
 func (m *Machine) advanceSetupWait(p *program) {
 	r, s := p.run, p.run.startup
-	if r.inFirstBoot() && r.Command != 0 && (len(r.stop.SentSignals()) > 0 || r.stop.Stage() >= stop.Killing) {
+	if r.inFirstBoot() && r.CommandPID != 0 && (len(r.stop.SentSignals()) > 0 || r.stop.Stage() >= stop.Killing) {
 		s.interrupted = true
 	}
 	switch {
 	case !p.stopAwaitsSetup():
-	case !r.inFirstBoot(), r.Command == 0:
+	case !r.inFirstBoot(), r.CommandPID == 0:
 		r.stop.EndSetupWait()
 	case m.reached(r.stop.HalfwayToKill()):
 		m.abortSetupWait(p, "half of --stop-timeout has passed")
 	case r.snapshotNeed != snapshotFresh, s.Stage() == server.ServerStarting, s.AwaitsFirstFile(m.now):
-		// These waits are short, so they are not logged.
+		// The stop waits for a new look at the processes, for the real server's port or for a first file. That is too brief to log.
 	case s.Stage() == server.NoSetup:
 		r.stop.EndSetupWait()
 	case !s.waitLogged:

@@ -8,19 +8,19 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// activity is what an entry point's processes are doing in one snapshot.
+// activity is what an entry point's processes are doing in one snapshot of the process tree. The command is the one that candor started.
 type activity struct {
-	server           model.Process // the tracked server, or else the topmost; its PID is 0 if there is none
-	hasTemporaryArgs bool          // the server has the arguments of the official image's temporary server
+	server           model.Process // the server that the machine already knows, or else the topmost; its PID is 0 if there is none
+	hasTemporaryArgs bool          // the server's arguments are those that the official image uses only while it creates a database
 	commandName      string        // empty if the snapshot does not show what the command runs
 	commandIsServer  bool
 	commandIsIdle    bool // the command is the only process, and only waits
 	hasClient        bool // one of the database's clients runs, such as psql
-	hasManager       bool // a manager runs, such as Patroni
+	hasManager       bool // a cluster manager runs, such as Patroni
 	// setupTools are the processes that create the data, such as initdb.
 	setupTools []model.Process
-	// working are the script's commands: the processes that neither serve, nor wait for a child, nor idle.
-	working []model.Process
+	// busyCommands are the script's commands: the processes that neither serve, nor wait for a child, nor idle.
+	busyCommands []model.Process
 }
 
 func classify(setup database.Setup, spec model.Server, obs Observation) (a activity) {
@@ -33,7 +33,7 @@ func classify(setup database.Setup, spec model.Server, obs Observation) (a activ
 	}
 	for _, p := range obs.Tree {
 		// In the middle of an exec or an exit, a process has a name but no arguments to tell a server from a tool by.
-		if p.PID == obs.Command && len(p.Args) > 0 {
+		if p.PID == obs.CommandPID && len(p.Args) > 0 {
 			a.commandName = p.Name
 		}
 		switch {
@@ -41,22 +41,22 @@ func classify(setup database.Setup, spec model.Server, obs Observation) (a activ
 		case inServerTree[p.Parent]:
 			inServerTree[p.PID] = true
 		case isOneOf(p.Name, setup.Tools), isOneOf(p.Name, spec.Names) && containsAny(p.Args, setup.ToolOptions):
-			a.setupTools, a.working = append(a.setupTools, p), append(a.working, p)
-		case isServer(p, spec), p.PID == obs.Tracked && p.PID != obs.Command:
+			a.setupTools, a.busyCommands = append(a.setupTools, p), append(a.busyCommands, p)
+		case isServer(p, spec), p.PID == obs.TrackedPID && p.PID != obs.CommandPID:
 			inServerTree[p.PID] = true
-			if !a.hasServer() || p.PID == obs.Tracked {
-				a.server, a.commandIsServer = p, p.PID == obs.Command
+			if !a.hasServer() || p.PID == obs.TrackedPID {
+				a.server, a.commandIsServer = p, p.PID == obs.CommandPID
 				a.hasTemporaryArgs = hasTemporaryArgs(setup, p.Args)
 			}
 		case isOneOf(p.Name, setup.Clients):
-			a.hasClient, a.working = true, append(a.working, p)
+			a.hasClient, a.busyCommands = true, append(a.busyCommands, p)
 		case database.IsManager(p):
 			a.hasManager = true
 		case hasChild[p.PID]:
 		case isIdle(p):
-			a.commandIsIdle = p.PID == obs.Command && len(obs.Tree) == 1
+			a.commandIsIdle = p.PID == obs.CommandPID && len(obs.Tree) == 1
 		default:
-			a.working = append(a.working, p)
+			a.busyCommands = append(a.busyCommands, p)
 		}
 	}
 	return a
@@ -65,10 +65,10 @@ func classify(setup database.Setup, spec model.Server, obs Observation) (a activ
 func (a activity) hasServer() bool { return a.server.PID != 0 }
 
 func (a activity) doesMoreThanSleep() bool {
-	return slices.ContainsFunc(a.working, func(p model.Process) bool { return !p.OnlyWaits() })
+	return slices.ContainsFunc(a.busyCommands, func(p model.Process) bool { return !p.OnlyWaits() })
 }
 
-// isOneOf reports whether the kernel's name for a process is one of the names. It ignores the address that mongosh appends to its name.
+// isOneOf reports whether the kernel's name for a process is one of names. Only its first word counts, as mongosh appends an address.
 func isOneOf(processName string, names []string) bool {
 	firstWord, _, _ := strings.Cut(processName, " ")
 	return slices.ContainsFunc(names, func(name string) bool { return firstWord == kernelName(name) })

@@ -27,7 +27,7 @@ func Find(tree []model.Process, spec model.Server, includeUnreaped bool) (found 
 	return found
 }
 
-// IsCompanion reports whether Find left a process out in favour of the servers that it found, as it does a Sentinel beside a Redis.
+// IsCompanion reports whether pid has the server's name but only assists a server in found, Find's result, as a Sentinel does a Redis.
 func IsCompanion(tree []model.Process, pid model.PID, found []model.Process, spec model.Server) bool {
 	matches := func(p model.Process) bool { return p.PID == pid && hasCompanionOption(p, spec) }
 	return slices.ContainsFunc(tree, matches) && len(found) > 0 && !slices.ContainsFunc(found, matches)
@@ -55,7 +55,7 @@ func isServer(p model.Process, spec model.Server) bool {
 // runsAs reports whether a process has the given name. It prefers the command line to the kernel's name for the process,
 // which is truncated, is a script's and not its interpreter's, and is inherited by all of a server's workers.
 func runsAs(p model.Process, name string, mayBeScript bool) bool {
-	// Redis appends its address to its first argument, and a Postgres worker's begins with "postgres:".
+	// Servers rewrite Args[0]: Redis to "redis-server *:6379", and a Postgres worker, which is no server, to "postgres: checkpointer".
 	title, _, _ := strings.Cut(p.Args[0], " ")
 	switch {
 	case strings.HasSuffix(title, ":"):
@@ -77,7 +77,7 @@ func baseName(path string) string { return path[strings.LastIndexByte(path, '/')
 // kernelName truncates a process's name to the 15 bytes that the kernel keeps.
 func kernelName(name string) string { return name[:min(len(name), 15)] }
 
-// FindCanary returns the child that the server replaces only when it resets itself after a crash, such as Postgres's checkpointer.
+// FindCanary returns the canary: a child that the server replaces only when it recovers from a crash, such as Postgres's checkpointer.
 func FindCanary(tree []model.Process, server model.PID, spec model.Server) (model.Process, bool) {
 	for _, p := range tree {
 		if p.Parent == server && !p.Dying && len(p.Args) > 0 && slices.Contains(strings.Fields(p.Args[0]), spec.Canary) {

@@ -9,7 +9,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Stage is how far a start-up has come. It moves back only if the data directory is emptied again.
+// Stage is how far a start-up has come, from the spawn until the real server is up. A start-up may include a set-up:
+// the entry point's creation of a new database. The stage moves back only if the data directory is emptied again.
 //
 //	NoSetup ──► SettingUp ──► ServerStarting ──► Over
 //	   └────────────┴─────────────────────────────▲
@@ -23,7 +24,7 @@ const (
 	// ServerStarting means that the set-up has finished, and that the real server does not listen yet.
 	// A server can lose a signal that comes this early, or die of it with its files open.
 	ServerStarting
-	// Over means that the set-up has finished, or that there turned out to be none.
+	// Over means that the real server is taken to be up, after a set-up or without one.
 	Over
 )
 
@@ -36,16 +37,16 @@ const (
 	Network
 )
 
-// Observation is one snapshot of a program, with what else was known when it was taken.
+// Observation is one snapshot of a program's process tree, with what else was known when it was taken.
 type Observation struct {
-	Tree       []model.Process // parents first
-	NoProc     bool            // /proc could not be read, so Tree is not to be used
-	Command    model.PID       // 0 once the command has ended
-	Tracked    model.PID       // the known server, or else the command
-	DirWritten bool            // the data directory was empty and has gained an entry
-	Reach      Reach
-	Answers    bool // the program's ready checks passed before the snapshot
-	Stopping   bool // the script has ended or is being stopped, so its going quiet does not show that it has finished
+	Tree         []model.Process // parents first
+	NoProc       bool            // /proc could not be read, so Tree is not to be used
+	CommandPID   model.PID       // the process that candor started, usually the entry point's script; 0 once it has ended
+	TrackedPID   model.PID       // the known server, or else the command
+	DirWritten   bool            // the data directory was empty and has gained an entry
+	Reach        Reach
+	ChecksPassed bool // the program's ready checks passed before the snapshot
+	Stopping     bool // the script has ended or is being stopped, so its going quiet does not show that it has finished
 }
 
 const (
@@ -59,8 +60,8 @@ const (
 	maxCommandNames = 1000
 )
 
-// setupTimeouts says when the set-up of a script that never execs its server counts as finished: once the script has been idle,
-// or has run no command of a new name, for that long. The more clients can reach the server, the likelier it is the real one.
+// setupTimeouts says, by Reach, when the set-up of a script that never execs its server counts as finished: once the script has been idle,
+// or has run only commands that it ran before, for that long. The more clients can reach the server, the likelier it is the real one.
 // A server that nobody can reach is nearly always temporary, and has timeouts only because candor may have the wrong port.
 var setupTimeouts = [...]struct{ idle, noNewCommand time.Duration }{
 	Nobody:   {30 * time.Second, 10 * time.Minute},
@@ -69,28 +70,28 @@ var setupTimeouts = [...]struct{ idle, noNewCommand time.Duration }{
 }
 
 // Startup follows the start of one run from snapshot to snapshot. On every start it tells whether a server is
-// only temporary, and on a first boot also how far the set-up has come.
+// only temporary, and if the data directory was empty also how far the set-up has come.
 //
 // No script announces the end of its work, so that is inferred. It is certain once the script has replaced itself
 // with the server. For a script that never does so, setupTimeouts decides.
 type Startup struct {
 	setup      database.Setup
-	setupKnown bool // the preset describes how this database is set up
-	spec       model.Server
-	firstBoot  bool // the data directory was empty at the start
+	setupKnown bool         // candor knows how this kind of database is set up, so setup lists more than its clients
+	spec       model.Server // how to recognise the server's process
+	firstBoot  bool         // the data directory was empty at the start
 	stage      Stage
 
 	last            activity  // what the last snapshot showed
 	serverFoundAt   time.Time // when a snapshot first showed the current server
-	temporaryUntil  time.Time // maxTemporaryTime after the current server first listened or answered
-	serverListened  bool
+	temporaryUntil  time.Time // maxTemporaryTime after the current server first listened or answered; zero until it has
+	serverListened  bool      // the database's port has been open while the current server ran
 	temporaryServer model.PID // the last server beside which the script has run a command
 	dirWritten      bool
-	commandName     string    // the last known name of the command
-	busyAt          time.Time // when the script last did more than wait
-	loadingAt       time.Time // when the script last ran a client or a set-up tool
-	newCommandAt    time.Time // when the script last ran a command whose name was not in commandNames
-	commandNames    map[string]bool
+	commandName     string          // the last known name of the command
+	busyAt          time.Time       // when the script last did more than wait
+	loadingAt       time.Time       // when the script last ran a client or a set-up tool
+	newCommandAt    time.Time       // when the script last ran a command whose name was not in commandNames
+	commandNames    map[string]bool // the names of all commands that the script has been seen to run
 }
 
 // NewStartup begins to follow a run that has just started. db may be nil.
@@ -105,7 +106,6 @@ func NewStartup(db *database.Database, spec model.Server, firstBoot bool, now ti
 	}
 }
 
-// Stage returns the stage as of the last snapshot.
 func (s *Startup) Stage() Stage { return s.stage }
 
 // Server returns the server that the last snapshot showed, temporary or not, or 0.
@@ -120,10 +120,10 @@ func (s *Startup) CommandsBesideServer() []model.Process {
 		return nil
 	}
 	// A shell that has just forked may be about to become the reader of a log.
-	return slices.DeleteFunc(slices.Clone(s.last.working), func(p model.Process) bool { return p.Launcher || len(p.Args) == 0 })
+	return slices.DeleteFunc(slices.Clone(s.last.busyCommands), func(p model.Process) bool { return p.Launcher || len(p.Args) == 0 })
 }
 
-// Creators returns the processes that the last snapshot showed to be creating a new database. A clone and a restore have none.
+// Creators returns the processes that the last snapshot showed to be creating a new database. Copying one does not count.
 func (s *Startup) Creators() []model.Process {
 	a := s.last
 	if !s.firstBoot || s.stage > SettingUp || a.commandIsServer {
@@ -160,7 +160,7 @@ func (s *Startup) AwaitsFirstFile(now time.Time) bool {
 	return s.stage == NoSetup && s.setup.ServerCreatesData && s.last.hasServer() && now.Sub(s.serverFoundAt) < serverStartTimeout
 }
 
-// CommandEnded takes the name under which the command ended, which may show that it had become the server since the last snapshot.
+// CommandEnded ends the start-up if the command's last process name shows that it had exec'd the server since the last snapshot.
 // Before a set-up has been seen, the name proves nothing for a database with a tool of that name, such as `mysqld --initialize`.
 func (s *Startup) CommandEnded(name string) {
 	conclusive := s.stage == SettingUp || s.stage == NoSetup && s.setup.ServerCreatesData
@@ -174,10 +174,11 @@ func (s *Startup) Observe(now time.Time, obs Observation) {
 	a := classify(s.setup, s.spec, obs)
 	if s.stage != SettingUp && a.hasServer() {
 		// A process that is older than the server, such as cron, is not the script's work on the server. Nor is a daemon.
-		a.working = slices.DeleteFunc(a.working, func(p model.Process) bool { return p.PID < a.server.PID || p.Root != obs.Command })
+		unrelated := func(p model.Process) bool { return p.PID < a.server.PID || p.Root != obs.CommandPID }
+		a.busyCommands = slices.DeleteFunc(a.busyCommands, unrelated)
 	}
 	if a.server.PID != s.Server() {
-		obs.Answers = obs.Answers && s.Server() == 0 && s.temporaryServer == 0 // An earlier server may have given the answer.
+		obs.ChecksPassed = obs.ChecksPassed && s.Server() == 0 && s.temporaryServer == 0 // An earlier server may have given the answer.
 		s.serverFoundAt, s.newCommandAt, s.busyAt = now, now, now
 		s.serverListened, s.temporaryUntil = false, time.Time{}
 	} else if len(a.server.Args) == 0 {
@@ -185,12 +186,12 @@ func (s *Startup) Observe(now time.Time, obs Observation) {
 	}
 	s.commandName, s.last = cmp.Or(a.commandName, s.commandName), a
 	if s.serverListened && obs.Reach == Nobody {
-		obs.Answers = false // The server is shutting down, which the checks have not found yet.
+		obs.ChecksPassed = false // The server is shutting down, which the checks have not found yet.
 	}
 	s.serverListened = s.serverListened || a.hasServer() && obs.Reach != Nobody
 	s.recordCommands(now)
 	reach := s.serverReach(obs)
-	if s.temporaryUntil.IsZero() && (reach != Nobody || obs.Answers) {
+	if s.temporaryUntil.IsZero() && (reach != Nobody || obs.ChecksPassed) {
 		s.temporaryUntil = now.Add(maxTemporaryTime)
 		if s.stage == SettingUp {
 			s.busyAt, s.newCommandAt = now, now // Until this moment the script was waiting for its server to start, as in `mongod --fork`.
@@ -200,13 +201,13 @@ func (s *Startup) Observe(now time.Time, obs Observation) {
 }
 
 func (s *Startup) recordCommands(now time.Time) {
-	if len(s.last.working) > 0 {
+	if len(s.last.busyCommands) > 0 {
 		s.busyAt, s.temporaryServer = now, cmp.Or(s.Server(), s.temporaryServer)
 	}
 	if s.last.hasClient || s.last.setupTools != nil {
 		s.loadingAt = now
 	}
-	for _, command := range s.last.working {
+	for _, command := range s.last.busyCommands {
 		if !s.commandNames[command.Name] && len(s.commandNames) < maxCommandNames {
 			s.commandNames[command.Name], s.newCommandAt = true, now
 		}
@@ -218,7 +219,7 @@ func (s *Startup) serverReach(obs Observation) Reach {
 	switch {
 	case !s.last.hasServer(), s.last.hasTemporaryArgs && !s.last.commandIsServer:
 		return Nobody
-	case obs.Answers, s.stage == SettingUp && !s.setupKnown:
+	case obs.ChecksPassed, s.stage == SettingUp && !s.setupKnown:
 		return max(obs.Reach, Loopback) // The server may listen on a Unix socket, or on a port that candor does not know.
 	}
 	return obs.Reach
@@ -226,7 +227,7 @@ func (s *Startup) serverReach(obs Observation) Reach {
 
 func (s *Startup) advanceStage(now time.Time, obs Observation, reach Reach) {
 	a := s.last
-	// If the command is only an idle shell, it is a person who has filled the directory.
+	// If the command is only an idle shell, somebody else has filled the directory, as by a kubectl exec, and no set-up is to come.
 	filledByOthers := s.stage == NoSetup && obs.DirWritten && a.commandIsIdle
 	// A pg_basebackup that fails removes its files, and the script may then wait for ever to try again.
 	emptiedAgain := s.dirWritten && !obs.DirWritten && !a.hasServer() && a.setupTools == nil
@@ -249,10 +250,10 @@ func (s *Startup) advanceStage(now time.Time, obs Observation, reach Reach) {
 }
 
 func (s *Startup) isOver(now time.Time, obs Observation, reach Reach) bool {
-	unknownServerAnswers := !s.last.hasServer() && obs.Answers // The server has a name that candor does not know.
+	unknownServerAnswers := !s.last.hasServer() && obs.ChecksPassed // The server has a name that candor does not know.
 	switch {
 	case obs.NoProc:
-		return obs.Answers
+		return obs.ChecksPassed
 	case s.stage == NoSetup:
 		// With no set-up, only a server that no other host can reach may be temporary.
 		wasReachable := !s.temporaryUntil.IsZero()

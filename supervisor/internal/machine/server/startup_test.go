@@ -50,7 +50,7 @@ func TestStages(t *testing.T) {
 	)
 	empty, written := Observation{}, Observation{DirWritten: true}
 	local, exposed := Observation{DirWritten: true, Reach: Loopback}, Observation{DirWritten: true, Reach: Network}
-	answering := Observation{DirWritten: true, Answers: true}
+	answering := Observation{DirWritten: true, ChecksPassed: true}
 	for _, c := range []struct {
 		name, preset string
 		phases       []phase
@@ -125,14 +125,14 @@ func TestStages(t *testing.T) {
 		}},
 		{"no /proc", "postgres", []phase{
 			{time.Minute, script, Observation{NoProc: true, DirWritten: true}, SettingUp},
-			{moment, script, Observation{NoProc: true, DirWritten: true, Answers: true}, Over},
+			{moment, script, Observation{NoProc: true, DirWritten: true, ChecksPassed: true}, Over},
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			now, pids := time.Unix(0, 0), map[string]model.PID{}
 			startup := NewStartup(database.Find(c.preset), model.Server{}, true, now)
 			for _, phase := range c.phases {
-				phase.obs.Tree, phase.obs.Command = tree(phase.tree, pids), 2
+				phase.obs.Tree, phase.obs.CommandPID = tree(phase.tree, pids), 2
 				for end := now.Add(phase.lasts); now.Before(end); {
 					now = now.Add(100 * time.Millisecond)
 					startup.Observe(now, phase.obs)
@@ -146,7 +146,7 @@ func TestStages(t *testing.T) {
 func TestATemporaryServerStaysSoWhileItExits(t *testing.T) {
 	db, now := database.Find("mongodb"), time.Unix(0, 0)
 	startup := NewStartup(db, model.Server{Names: []string{"mongod"}}, true, now)
-	obs := Observation{Command: 2, Tracked: 2, DirWritten: true, Reach: Loopback, Answers: true}
+	obs := Observation{CommandPID: 2, TrackedPID: 2, DirWritten: true, Reach: Loopback, ChecksPassed: true}
 	obs.Tree = tree("bash entry.sh; >mongod --fork --pidfilepath /tmp/docker-entrypoint-temp-mongod.pid", map[string]model.PID{})
 	startup.Observe(now, obs)
 	obs.Tree[1].Args = nil
@@ -158,10 +158,10 @@ func TestAStoppingScriptFinishesOnlyByBecomingTheServer(t *testing.T) {
 	start, pids := time.Unix(0, 0), map[string]model.PID{}
 	startup := NewStartup(database.Find("postgres"), model.Server{}, true, start)
 	for _, after := range []time.Duration{0, time.Hour} {
-		startup.Observe(start.Add(after), Observation{Tree: tree("bash entry.sh; >postgres", pids), Command: 2, DirWritten: true, Reach: Network, Stopping: true})
+		startup.Observe(start.Add(after), Observation{Tree: tree("bash entry.sh; >postgres", pids), CommandPID: 2, DirWritten: true, Reach: Network, Stopping: true})
 	}
 	require.Equal(t, SettingUp, startup.Stage())
-	startup.Observe(start.Add(2*time.Hour), Observation{Tree: tree("postgres", pids), Command: 2, DirWritten: true, Reach: Network, Stopping: true})
+	startup.Observe(start.Add(2*time.Hour), Observation{Tree: tree("postgres", pids), CommandPID: 2, DirWritten: true, Reach: Network, Stopping: true})
 	require.Equal(t, Over, startup.Stage())
 }
 
@@ -179,9 +179,9 @@ func TestTheNameThatACommandEndsUnderShowsThatItBecameTheServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			now := time.Unix(0, 0)
 			startup := NewStartup(database.Find("mysql"), model.Server{}, true, now)
-			startup.Observe(now, Observation{Tree: tree("bash entry.sh; >mariadb-install-db", map[string]model.PID{}), Command: 2, DirWritten: true})
+			startup.Observe(now, Observation{Tree: tree("bash entry.sh; >mariadb-install-db", map[string]model.PID{}), CommandPID: 2, DirWritten: true})
 			c.lastSeen.PID, c.lastSeen.Parent = 2, 1
-			startup.Observe(now.Add(time.Second), Observation{Tree: []model.Process{c.lastSeen}, Command: 2, DirWritten: true})
+			startup.Observe(now.Add(time.Second), Observation{Tree: []model.Process{c.lastSeen}, CommandPID: 2, DirWritten: true})
 			startup.CommandEnded("mysqld")
 			require.Equal(t, c.want, startup.Stage())
 		})

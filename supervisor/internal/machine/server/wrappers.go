@@ -8,8 +8,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Wrappers returns the processes between candor and the server, from the top down. A daemon does not descend from the
-// script or manager that started it, so for a daemon the list begins with the command, the command's only child, and so on.
+// Wrappers returns the processes between candor and the server, from the top down. command is the process that candor started.
+// A daemonised server no longer descends from that, so for it the list begins with command, command's only child, and so on.
 func Wrappers(tree []model.Process, server, command model.PID) (chain []model.Process) {
 	byPID := make(map[model.PID]model.Process, len(tree))
 	for _, p := range tree {

@@ -2,15 +2,17 @@
 // from the moment that the run has to end until its last process is gone. Package machine decides
 // whether to stop, and what the exit code is. Neither package does I/O or reads a clock.
 //
-// Start reading at stop.go. A stop takes these steps:
+// Start reading at stop.go. A stop goes as follows, numbered as under "A stop" in docs/reference/stopping.md:
 //
-//  1. Wait for a set-up, and run the pre-stop command (stop.go).
-//  2. Send SIGTERM to the topmost wrapper that handles it (wrapper.go).
-//  3. Wait while that wrapper runs commands that it began after the SIGTERM. This is the wrapper's turn.
-//  4. Signal the server, unless the wrapper may have done so and a repeat could harm the server (server.go).
-//  5. Once the server has ended, stop the leftovers (leftovers.go).
-//  6. Send SIGKILL if a deadline passes. A stop with no deadline never kills a server (kill.go).
+//  1. Wait for a set-up, an entry point's creation of a new database (stop.go; ../stop_setup.go decides how long).
+//  2. Run the pre-stop command (stop.go).
+//  3. Send SIGTERM to the topmost wrapper, a script or tool above the server, that handles it. Wait while it works (wrapper.go).
+//  4. Send the stop signal to the server, or to the command if no server is known. Hold it back if the wrapper may have
+//     signalled the server and a repeat could do harm (server.go; stop.go times a series such as TERM,30s,INT).
+//  5. Stop the leftovers, the processes that outlive the server (leftovers.go).
+//  6. Finish when no process is left that candor may signal (snapshot.go, and Advance in stop.go).
 //
+// At any point, a deadline that passes brings SIGKILL. A stop with no deadline never kills a server (kill.go).
 // A process gets each signal once, because a second one can abort a database's last save (send.go).
-// All steps go by snapshots of the process tree (snapshot.go).
+// The stop learns which processes there are from snapshots of the process tree (snapshot.go).
 package stop

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// FallbackTimeout bounds a stop that neither --stop-timeout nor an orchestrator's timer does.
+	// FallbackTimeout is the time until SIGKILL in a stop that has no --stop-timeout, and that no orchestrator will end by force.
 	FallbackTimeout = 5 * time.Minute
 	// abandonTimeout is how long candor waits for a process after SIGKILL, so that a stop ends even on a hung disk.
 	abandonTimeout = 10 * time.Second
@@ -33,12 +33,13 @@ func (s *Stop) KillAfter(from time.Time, timeout time.Duration) {
 	}
 }
 
-// HasDeadline reports whether the stop is sure to end.
+// HasDeadline reports whether KillAfter has set a time for SIGKILL.
 func (s *Stop) HasDeadline() bool { return len(s.timeouts) > 0 }
 
+// firstTimeout returns the timeout that expires first. --leftover-timeout is one only if the run ended by itself and no server lives.
 func (s *Stop) firstTimeout() (first killTimeout) {
 	if s.plan.Initiator == ByItself && len(s.processes.Servers) == 0 {
-		first = killTimeout{s.drain.began, s.plan.LeftoverTimeout, "--leftover-timeout"}
+		first = killTimeout{s.leftovers.began, s.plan.LeftoverTimeout, "--leftover-timeout"}
 	}
 	for _, t := range s.timeouts {
 		if first.flag == "" || t.deadline().Before(first.deadline()) {
@@ -60,14 +61,14 @@ func (s *Stop) HalfwayToKill() time.Time {
 // killState is the state of the stage Killing.
 type killState struct {
 	began       time.Time
-	why         string
+	why         string // which timeout or setting led to the killing, in words
 	firstVictim string // the first process that had to be killed, and why
 	// harmless means that the victims all ignore SIGTERM, so that killing them does not make the ending a failure.
 	harmless bool
 }
 
-// Killed says what had to be killed and why, for the ending's message. It is empty if nothing was.
-func (s *Stop) Killed() string { return s.kill.firstVictim }
+// KilledDetail says what had to be killed and why, for the ending's message. It is empty if nothing was.
+func (s *Stop) KilledDetail() string { return s.kill.firstVictim }
 
 // WasKilled reports whether candor has sent SIGKILL to a process, or is killing the whole run.
 func (s *Stop) WasKilled(pid model.PID) bool {
@@ -77,8 +78,8 @@ func (s *Stop) WasKilled(pid model.PID) bool {
 func (s *Stop) beginKilling(why string) {
 	preStopRuns := s.stage == PreStop
 	s.stage, s.kill, s.snapshotOutdated = Killing, killState{began: s.host.Now(), why: why}, true
-	if !s.draining() {
-		if s.processes.Command != 0 {
+	if !s.stoppingLeftovers() {
+		if s.processes.CommandPID != 0 {
 			s.host.Send(-s.processes.Group, syscall.SIGKILL)
 		}
 		s.killProcess(s.processes.Tracked(), s.plan.Program)
@@ -88,7 +89,8 @@ func (s *Stop) beginKilling(why string) {
 	}
 }
 
-// killTermIgnorers kills leftovers that all ignore SIGTERM. They go at once, because processes that keep forking would never go one by one.
+// killTermIgnorers kills the run's remaining processes, which all ignore SIGTERM. They are killed together,
+// because processes that keep forking would outrun a kill of one at a time.
 func (s *Stop) killTermIgnorers(tree []model.Process) {
 	s.stage, s.kill = Killing, killState{began: s.host.Now(), why: "ignoring TERM (--leftover-timeout)", harmless: true}
 	s.host.Log(model.Warn, "sending KILL to all that is left, such as %s (pid %d), which ignores TERM (--leftover-timeout)",
@@ -127,8 +129,8 @@ func (s *Stop) advanceKilling() {
 	if !s.reached(s.abandonAt()) {
 		return
 	}
-	if s.drain.emptySnapshots > 0 {
-		s.stage = Finished // One snapshot was empty, and /proc is too slow to confirm that with a second.
+	if s.leftovers.emptySnapshots > 0 {
+		s.stage = Finished // The last snapshot showed no process, and /proc is too slow to confirm that with a second.
 		return
 	}
 	s.stage, s.kill.firstVictim = Abandoned, cmp.Or(s.kill.firstVictim, "what was left, "+s.kill.why)

@@ -10,49 +10,50 @@ import (
 )
 
 const (
-	// leftoverDelay is how long a leftover has to end by itself before it is signalled.
+	// leftoverDelay is how long a leftover has to end by itself before it is signalled. A leftover is a process
+	// that outlives the tracked process, which is the server if one is known, else the command that candor started.
 	leftoverDelay = 200 * time.Millisecond
-	// wrapperDelay is the longer wait for a wrapper, which may have the server's exit status to pass on,
-	// and for the processes that a busy wrapper may need.
+	// wrapperDelay is the longer wait for a wrapper (a script or tool above the server), which may have the server's exit status
+	// to pass on, and for the processes that a busy wrapper may need.
 	wrapperDelay = 2 * time.Second
 	// maxKillsLogged keeps a crowd of leftovers from filling the log.
 	maxKillsLogged = 5
 )
 
-// drainState is the state of the second half of a stop, in which the tracked process has ended and only leftovers remain.
-type drainState struct {
+// leftoverState is the state of the second half of a stop, in which the tracked process has ended and only leftovers remain.
+type leftoverState struct {
 	began          time.Time // when the tracked process or the last server ended; zero until then
 	lastWorkAt     time.Time // when a shell or wrapper was last seen to work on its signal; --leftover-timeout runs from here
 	serverRestarts int       // how many servers that a wrapper started during the stop have ended
-	commandCaught  bool      // the command had a handler for its signal
-	signalled      bool      // some process has been signalled since the drain began
+	commandCaught  bool      // the command, now ended, had a handler for the stop signal that it was sent
+	signalled      bool      // some process has been signalled since the tracked process ended
 	emptySnapshots int       // how many snapshots in a row have shown no process
-	allIgnoreTerm  bool      // the last snapshot showed only processes that ignore SIGTERM
-	kills          int
-	loggedLeftover bool // the one log line about a leftover that still runs has been written
+	allIgnoreTerm  bool      // --leftover-timeout has passed, and the last snapshot of the tree showed only processes that ignore SIGTERM
+	kills          int       // how many processes killIfStuck has killed
+	loggedLeftover bool      // the one log line about a leftover that still runs has been written
 }
 
-func (s *Stop) draining() bool { return !s.drain.began.IsZero() }
+func (s *Stop) stoppingLeftovers() bool { return !s.leftovers.began.IsZero() }
 
-// BeginDrain tells the stop that the tracked process has ended.
-func (s *Stop) BeginDrain() {
+// BeginStoppingLeftovers tells the stop that the tracked process has ended.
+func (s *Stop) BeginStoppingLeftovers() {
 	s.unfreezeSu()
-	s.drain.began, s.drain.lastWorkAt, s.snapshotOutdated = s.host.Now(), s.host.Now(), true
+	s.leftovers.began, s.leftovers.lastWorkAt, s.snapshotOutdated = s.host.Now(), s.host.Now(), true
 }
 
 // ProcessEnded forgets a process, whose pid may be reused. Call it before the process is removed from Processes.
 func (s *Stop) ProcessEnded(pid model.PID, status exitcode.Status) {
 	r := s.recipient(pid)
-	if pid == s.processes.Command {
-		s.drain.commandCaught = r.caught
+	if pid == s.processes.CommandPID {
+		s.leftovers.commandCaught = r.hadHandler
 	}
-	if pid == s.turn.wrapper && slices.Contains(s.sentSignals, status.Signal) {
-		s.turn.mayHaveForwarded = false // The wrapper has died of the signal.
+	if pid == s.turn.wrapperPID && slices.Contains(s.sentSignals, status.Signal) {
+		s.turn.mayHaveForwarded = false // The wrapper has died of the signal, so it had no handler that could pass it on.
 	}
-	if s.draining() && s.processes.IsServer(pid) {
-		s.BeginDrain() // The timeouts of the other leftovers run from the last server's end.
+	if s.stoppingLeftovers() && s.processes.IsServer(pid) {
+		s.BeginStoppingLeftovers() // The timeouts of the other leftovers run from the last server's end.
 		if !r.predatesSignal {
-			s.drain.serverRestarts++
+			s.leftovers.serverRestarts++
 		}
 	}
 	delete(s.recipients, pid)
@@ -60,9 +61,9 @@ func (s *Stop) ProcessEnded(pid model.PID, status exitcode.Status) {
 
 // stopLeftovers signals candor's own children, and leaves each of them to stop its descendants.
 func (s *Stop) stopLeftovers(tree []model.Process) {
-	allIgnoredTermBefore := s.drain.allIgnoreTerm
-	s.drain.allIgnoreTerm = false
-	// candor may learn of a server's end later than of its wrapper's, so a server gets the delay too.
+	allIgnoredTermBefore := s.leftovers.allIgnoreTerm
+	s.leftovers.allIgnoreTerm = false
+	// If the run ended by itself, a server that seems alive may only be late to report its exit, so it gets leftoverDelay too.
 	if s.plan.Initiator != ByItself || s.since(s.began) >= leftoverDelay {
 		s.signalServers(tree)
 	}
@@ -71,10 +72,10 @@ func (s *Stop) stopLeftovers(tree []model.Process) {
 	}
 	s.recordWork(tree)
 	// If the run ended by itself, --leftover-timeout is a hard deadline (see firstTimeout). Otherwise it ends only idle processes.
-	overdue := s.plan.Initiator != ByItself && s.since(s.drain.lastWorkAt) >= s.plan.LeftoverTimeout
+	overdue := s.plan.Initiator != ByItself && s.since(s.leftovers.lastWorkAt) >= s.plan.LeftoverTimeout
 	anyAlive := slices.ContainsFunc(tree, func(p model.Process) bool { return !p.Zombie })
 	if overdue && anyAlive && !slices.ContainsFunc(tree, s.mayBeStopping) {
-		s.drain.allIgnoreTerm = true
+		s.leftovers.allIgnoreTerm = true
 		if allIgnoredTermBefore { // It takes two snapshots to be sure that no process was missed.
 			s.killTermIgnorers(tree)
 		}
@@ -83,40 +84,41 @@ func (s *Stop) stopLeftovers(tree []model.Process) {
 	s.stopChildren(tree)
 	for _, p := range slices.Backward(tree) {
 		if s.blocksShell(p, overdue) && s.sendOnce(p, syscall.SIGTERM) {
-			s.drain.lastWorkAt = s.host.Now() // The shell's trap has yet to run.
+			s.leftovers.lastWorkAt = s.host.Now() // The shell's trap has yet to run.
 			if overdue && !p.OnlyWaits() {
 				s.host.Log(model.Warn, "sending TERM to %s (pid %d), as the shell above it has not ended; "+
 					"if it needs longer, raise --leftover-timeout", p.Name, p.PID)
 			}
 		}
 	}
-	// One further server may belong to a last job, but a script that starts yet another is a loop that SIGTERM does not end.
-	restartLoop := s.drain.serverRestarts > 0 && len(s.processes.Servers) > 0
-	if overdue && s.since(s.drain.lastWorkAt) >= s.plan.LeftoverTimeout || restartLoop {
+	// One server that starts during the stop may belong to a last job. A second shows a restart loop, which SIGTERM does not end.
+	restartLoop := s.leftovers.serverRestarts > 0 && len(s.processes.Servers) > 0
+	if overdue && s.since(s.leftovers.lastWorkAt) >= s.plan.LeftoverTimeout || restartLoop {
 		for _, p := range tree {
 			s.killIfStuck(p, overdue)
 		}
 	}
 }
 
-// recordWork notes which shells and wrappers are acting on their signal. A sleep does not extend --leftover-timeout.
+// recordWork notes which shells and wrappers are running commands in response to their signal, as in a trap.
+// Such work restarts --leftover-timeout, unless the command is only a sleep.
 func (s *Stop) recordWork(tree []model.Process) {
 	for _, p := range tree {
 		r, parent := s.recipient(p.PID), s.recipient(p.Parent)
 		if !s.isSubcommand(p) {
 			continue
 		}
-		belowWrapper := s.turn.wrapper != 0 && s.isWrapper(p.Parent)
-		parentSignalled := belowWrapper || parent.launcher && !parent.ignored
+		belowWrapper := s.turn.wrapperPID != 0 && s.isWrapper(p.Parent)
+		parentSignalled := belowWrapper || parent.shellLike && !parent.ignoredSignal
 		if belowWrapper && s.isNewCommand(p) {
 			s.turn.busyAt = s.host.Now()
 		}
-		atWork := parentSignalled && (s.isNewCommand(p) || r.step > 0 && !r.ignored && !p.Launcher)
+		atWork := parentSignalled && (s.isNewCommand(p) || r.step > 0 && !r.ignoredSignal && !p.Launcher)
 		if atWork && !p.OnlyWaits() {
-			s.drain.lastWorkAt = s.host.Now()
+			s.leftovers.lastWorkAt = s.host.Now()
 		}
 		// A trap that has stopped the server may also be waiting for another child that it has signalled, such as a proxy.
-		if atWork || p.Parent == s.turn.wrapper && !s.turn.bypassed && !p.OnlyWaits() {
+		if atWork || p.Parent == s.turn.wrapperPID && !s.turn.bypassed && !p.OnlyWaits() {
 			parent.busyAt = s.host.Now()
 		}
 	}
@@ -128,15 +130,17 @@ func (s *Stop) isSubcommand(p model.Process) bool {
 	return p.PID != p.Root && !p.Zombie && !readsLog && !s.processes.IsServer(p.PID)
 }
 
-// mayBeStopping is false for a process that no stop signal has reached or can reach.
+// mayBeStopping reports whether a live process may yet end without SIGKILL: it is a server, or does not ignore
+// both SIGTERM and the stop signal, or got its signal before it began to ignore them.
 func (s *Stop) mayBeStopping(p model.Process) bool {
 	r := s.recipient(p.PID)
 	ignoresAll := p.Ignored.Has(syscall.SIGTERM) && p.Ignored.Has(s.stepSignal())
-	return !p.Zombie && (!ignoresAll || r.step > 0 && !r.ignored || s.processes.IsServer(p.PID))
+	return !p.Zombie && (!ignoresAll || r.step > 0 && !r.ignoredSignal || s.processes.IsServer(p.PID))
 }
 
+// stopChildren signals each child of candor whose delay has passed, except a server and an ancestor of the signalled wrapper.
 func (s *Stop) stopChildren(tree []model.Process) {
-	wrapper, wrapperAlive := findAlive(tree, s.turn.wrapper)
+	wrapper, wrapperAlive := findAlive(tree, s.turn.wrapperPID)
 	// In `db | tee`, ending tee first would end the database by SIGPIPE.
 	writerAlive := slices.ContainsFunc(tree, func(p model.Process) bool { return p.PID == p.Root && !p.ReadsPipe })
 	for _, p := range tree {
@@ -148,7 +152,7 @@ func (s *Stop) stopChildren(tree []model.Process) {
 		if r.delayBegan.IsZero() || p.ReadsPipe && writerAlive && r.step == 0 {
 			r.delayBegan = s.host.Now()
 		}
-		// A backup in a wrapper's trap may go through a daemon, such as a tunnel.
+		// While the wrapper's trap is at work, spare the other children: its backup may go through a daemon, such as a tunnel.
 		mayBeNeeded := wrapperAlive && s.since(s.turn.busyAt) < wrapperDelay
 		if !mayBeNeeded && s.since(r.delayBegan) >= s.signalDelay(p, tree) {
 			s.signalChild(p)
@@ -169,7 +173,8 @@ func (s *Stop) signalDelay(p model.Process, tree []model.Process) time.Duration 
 	return leftoverDelay
 }
 
-// likelyServerEnded reports whether a likely server is gone, which shows that the script did more than forward its signal and exit.
+// likelyServerEnded reports whether a process that was guessed to be the database is gone. That shows that
+// the script has seen to the database's stop, so its other children need no extra time.
 func (s *Stop) likelyServerEnded(tree []model.Process) bool {
 	for pid, r := range s.recipients {
 		if r.likelyServer && !isAlive(tree, pid) {
@@ -186,10 +191,10 @@ func (s *Stop) signalChild(p model.Process) {
 		sig = syscall.SIGTERM
 	}
 	if sig != s.stepSignal() && r.step > 0 {
-		r.step = s.step // The child has had its SIGTERM at an earlier step.
+		r.step = s.step // The child had SIGTERM at an earlier step of a series such as TERM,30s,INT, and gets no second.
 	}
-	if s.sendOnce(p, sig) && s.plan.CompletedText != "" && !s.drain.loggedLeftover {
-		s.drain.loggedLeftover = true
+	if s.sendOnce(p, sig) && s.plan.CompletedText != "" && !s.leftovers.loggedLeftover {
+		s.leftovers.loggedLeftover = true
 		s.host.Log(model.Warn, "%s but left %s (pid %d) running, which is stopped now. If that is the database, "+
 			"keep it in the foreground or name its --pid-file", s.plan.CompletedText, p.Name, p.PID)
 	}
@@ -200,7 +205,7 @@ func (s *Stop) signalChild(p model.Process) {
 func (s *Stop) blocksShell(p model.Process, overdue bool) bool {
 	r, shell := s.recipient(p.PID), s.recipient(p.Parent)
 	switch {
-	case !s.isSubcommand(p), r.step > 0, !shell.launcher, shell.ignored:
+	case !s.isSubcommand(p), r.step > 0, !shell.shellLike, shell.ignoredSignal:
 		return false
 	case overdue && s.processes.HadServer:
 		return r.predatesSignal
@@ -208,23 +213,23 @@ func (s *Stop) blocksShell(p model.Process, overdue bool) bool {
 		return p.OnlyWaits() // With no server known, any other command may be the database.
 	}
 	// If candor had to signal the server itself, the shell's trap has not run, so whatever the shell was running is in the way.
-	trapDidNotRun := p.Parent == s.turn.wrapper && s.turn.bypassed
+	trapDidNotRun := p.Parent == s.turn.wrapperPID && s.turn.bypassed
 	inTheWay := p.WaitsForEver() || r.predatesSignal && (p.OnlyWaits() || trapDidNotRun)
-	return inTheWay && s.since(shell.busyAt) >= wrapperDelay && s.since(s.drain.began) >= leftoverDelay
+	return inTheWay && s.since(shell.busyAt) >= wrapperDelay && s.since(s.leftovers.began) >= leftoverDelay
 }
 
-// killIfStuck kills a leftover that its signal will never end, without making the ending a failure. One that may be flushing is spared.
+// killIfStuck kills a leftover that its signal will never end, which does not count as a failure. One that may be flushing is spared.
 func (s *Stop) killIfStuck(p model.Process, overdue bool) {
 	r, why := s.recipient(p.PID), ""
 	switch {
 	case r.step == 0 || r.killed || p.Zombie || s.processes.IsServer(p.PID):
 	case !overdue && !s.isWrapper(p.PID):
-	case r.ignored && p.Ignored.Has(syscall.SIGTERM):
+	case r.ignoredSignal && p.Ignored.Has(syscall.SIGTERM):
 		why = "ignores TERM (--leftover-timeout)"
-	case s.processes.HadServer && (p.Launcher || p.PID == s.turn.wrapper && s.turn.bypassed):
+	case s.processes.HadServer && (p.Launcher || p.PID == s.turn.wrapperPID && s.turn.bypassed):
 		why = "runs on after the server's end; end its handler for TERM with an exit, or if that is still at work, raise --leftover-timeout"
-	case !s.drain.loggedLeftover:
-		s.drain.loggedLeftover = true
+	case !s.leftovers.loggedLeftover:
+		s.leftovers.loggedLeftover = true
 		s.host.Log(model.Info, "still waiting for %s (pid %d) to finish; --stop-timeout would put a limit on that", p.Name, p.PID)
 	}
 	if why == "" {
@@ -232,12 +237,12 @@ func (s *Stop) killIfStuck(p model.Process, overdue bool) {
 	}
 	r.killed = true
 	s.host.Send(p.PID, syscall.SIGKILL)
-	if s.drain.kills++; s.drain.kills <= maxKillsLogged {
+	if s.leftovers.kills++; s.leftovers.kills <= maxKillsLogged {
 		s.host.Log(model.Warn, "sending KILL to %s (pid %d), which %s", p.Name, p.PID, why)
 	}
 }
 
-// Blame says whether a leftover's failure may be the run's ending. With no server known, a leftover may be the database.
+// Blame says whether a leftover's failure may decide the run's exit code. With no server known, a leftover may be the database.
 type Blame uint8
 
 const (
@@ -245,7 +250,7 @@ const (
 	Blameless Blame = iota
 	// BlamedIfCommandDied counts only if the command died of the stop signal, instead of seeing the stop through.
 	BlamedIfCommandDied
-	// Blamed is a leftover that only its script can have asked to stop, as in `db & trap "kill $!" TERM; wait`.
+	// Blamed counts even if the command exited 0: the leftover seems to be the database, stopped as in `db & trap "kill $!" TERM; wait`.
 	Blamed
 )
 
@@ -258,8 +263,8 @@ func (s *Stop) BlameOf(pid, group model.PID) Blame {
 		return Blamed
 	case r.ofProgram, group == s.processes.Group:
 		return BlamedIfCommandDied
-	case r.step > 0 && !s.drain.commandCaught:
-		// A daemon that was reparented long ago looks like the orphan of a kubectl exec, but it lived until candor signalled it.
+	case r.step > 0 && !s.leftovers.commandCaught:
+		// This may be the program's daemon, or the orphan of a kubectl exec. It counts, because it ran until candor signalled it.
 		return BlamedIfCommandDied
 	}
 	return Blameless

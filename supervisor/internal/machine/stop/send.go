@@ -11,25 +11,25 @@ import (
 
 // recipient is what a stop knows of one process, above all which signal the process has been sent.
 type recipient struct {
-	step int // the last of the plan's steps whose signal the process was sent; 0 for none
+	step int // the last step whose signal the process was sent, from 1, or 0 for none; --stop-signal TERM,30s,INT has two steps
 
 	// These four fields describe the process at the moment of that signal.
-	execID   uint64 // model.Process.ExecID; 0 if no snapshot showed the process
-	launcher bool   // a shell or the like, which may have swallowed the signal
-	ignored  bool
-	caught   bool
+	execID        uint64 // changes with each exec; 0 if no snapshot of the process tree showed the process
+	shellLike     bool   // a shell or an exec tool such as gosu, which may have swallowed the signal
+	ignoredSignal bool
+	hadHandler    bool
 
 	inSnapshot     bool // some snapshot has shown the process
-	predatesSignal bool // the process started before Stop.signalledAt
+	predatesSignal bool // the process started before the stop's first signal (see Stop.signalledAt), so it is no trap's work
 	ofProgram      bool // the process surely descends from the command, unlike the orphan of somebody's kubectl exec
-	// likelyServer marks, where no server is known, a process that had a handler for the signal when its script was signalled.
+	// likelyServer guesses at the database where no server is known: a process that had a handler for the signal that its script was sent.
 	likelyServer bool
-	delayBegan   time.Time // when the wait before a leftover's signal began
+	delayBegan   time.Time // for a process that outlived the server or command, when its time to end by itself began
 	busyAt       time.Time // when a shell or wrapper was last seen to act on its signal
 	killed       bool
 }
 
-// unknownExecID is the execID of a process that a snapshot has shown without its ExecID.
+// unknownExecID is the execID of a process that a snapshot showed with no ExecID. It differs from 0, which means "never shown".
 const unknownExecID = 1
 
 // recipient returns the entry for a process, and creates one if there is none.
@@ -43,6 +43,7 @@ func (s *Stop) recipient(pid model.PID) *recipient {
 // HasSeen reports whether the stop has seen a process in its run's tree.
 func (s *Stop) HasSeen(pid model.PID) bool { return s.recipients[pid] != nil }
 
+// updateRecipients notes for each process in a snapshot whether it predates the signal, is the program's, and had its group's signal.
 func (s *Stop) updateRecipients(tree []model.Process) {
 	// candor is not told of the processes that another parent reaps, so their entries would pile up in a long stop.
 	if len(s.recipients) > 2*len(tree)+100 {
@@ -54,17 +55,17 @@ func (s *Stop) updateRecipients(tree []model.Process) {
 	}
 	for _, p := range tree {
 		r := s.recipient(p.PID)
-		// Only the age in the first snapshot counts, since a `docker pause` adds to a process's age and not to candor's time.
+		// A process is dated only when first seen, as a later `docker pause` would add to its age but not to candor's clock.
 		if s.signalledAt.IsZero() || !r.inSnapshot && p.Age > s.since(s.signalledAt) {
 			r.predatesSignal = true
 		}
 		r.inSnapshot = true
-		r.ofProgram = r.ofProgram || p.Root == s.processes.Command || p.Group == s.processes.Group || s.recipient(p.Root).ofProgram
+		r.ofProgram = r.ofProgram || p.Root == s.processes.CommandPID || p.Group == s.processes.Group || s.recipient(p.Root).ofProgram
 		// Without /proc the age is 0. Such a process is assumed to have had its group's signal, as a second one would be the worse mistake.
 		group := s.lastGroupSignal
 		predatesGroupSignal := r.predatesSignal || p.Age == 0 || p.Age > s.since(group.at)
 		if r.step < group.step && p.Group == s.processes.Group && predatesGroupSignal {
-			s.markSignalled(p, group.signal)
+			s.recordSignalled(p, group.signal)
 			r.step = group.step
 		}
 	}
@@ -75,24 +76,24 @@ func (s *Stop) updateRecipients(tree []model.Process) {
 func (s *Stop) sendOnce(p model.Process, sig syscall.Signal) (sent bool) {
 	r := s.recipient(p.PID)
 	if r.step > 0 && r.execID == 0 {
-		r.execID, r.launcher = p.ExecID, p.Launcher
+		r.execID, r.shellLike = p.ExecID, p.Launcher
 	}
-	wasLost := r.launcher && p.ExecID != r.execID || r.ignored && !p.Ignored.Has(sig)
+	wasLost := r.shellLike && p.ExecID != r.execID || r.ignoredSignal && !p.Ignored.Has(sig)
 	resend := wasLost && p.ExecID != 0 && !s.plan.NeverResend
 	if r.step == s.step && !resend {
 		return false
 	}
 	s.send(p.PID, sig)
-	s.markSignalled(p, sig)
+	s.recordSignalled(p, sig)
 	s.continueIfStopped(p)
-	s.drain.signalled = s.draining()
+	s.leftovers.signalled = s.stoppingLeftovers()
 	return true
 }
 
-func (s *Stop) markSignalled(p model.Process, sig syscall.Signal) {
+func (s *Stop) recordSignalled(p model.Process, sig syscall.Signal) {
 	r := s.recipient(p.PID)
-	r.step, r.execID, r.launcher = s.step, p.ExecID, p.Launcher
-	r.ignored, r.caught = p.Ignored.Has(sig), p.Caught.Has(sig)
+	r.step, r.execID, r.shellLike = s.step, p.ExecID, p.Launcher
+	r.ignoredSignal, r.hadHandler = p.Ignored.Has(sig), p.Caught.Has(sig)
 	if p.Name != "" {
 		r.execID = cmp.Or(r.execID, unknownExecID)
 	}

@@ -12,25 +12,26 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// snapshotTimeout is how long the command's signal waits for a snapshot, in case /proc hangs. The snapshot shows whether
-// the command is a shell, which may swallow the signal or forward it, and so decides who is signalled later.
+// snapshotTimeout is how long the signal for the command that candor started waits for a snapshot of the process tree, in case /proc hangs.
+// The snapshot shows whether the command is a shell, which may swallow the signal or forward it, and so decides who is signalled later.
 // The timeout has to outlast several of the 100 ms periods for which a CPU limit throttles a container.
 const snapshotTimeout = time.Second
 
 // snapshotDeadline returns when the command is signalled without a snapshot.
 // It is the zero time if only a snapshot can show which process to signal.
 func (s *Stop) snapshotDeadline() time.Time {
-	if s.draining() || s.stepSent || s.plan.SeeksServer && !s.processes.IsServer(s.processes.Command) {
+	if s.stoppingLeftovers() || s.stepSent || s.plan.SeeksServer && !s.processes.IsServer(s.processes.CommandPID) {
 		return time.Time{}
 	}
 	return s.stepBegan.Add(snapshotTimeout)
 }
 
-// trackedMayNeedSignal reports whether the tracked process or a server has yet to get the current step's signal, or may need it again.
+// trackedMayNeedSignal reports whether a server or the tracked process (the server if known, else the command) has yet to get
+// the current step's signal, or may need it again. A step is one signal of a series such as --stop-signal TERM,30s,INT.
 func (s *Stop) trackedMayNeedSignal() bool {
 	tracked := s.recipient(s.processes.Tracked())
 	serverMayAppear := s.plan.SeeksServer && len(s.processes.Servers) == 0
-	mayResend := tracked.launcher || tracked.ignored || tracked.execID == 0 || serverMayAppear
+	mayResend := tracked.shellLike || tracked.ignoredSignal || tracked.execID == 0 || serverMayAppear
 	unsignalled := slices.ContainsFunc(s.processes.Servers, func(server Server) bool { return s.recipient(server.PID).step < s.step })
 	return tracked.step < s.step || unsignalled || mayResend && !s.plan.NeverResend || len(s.turn.frozenSu) > 0
 }
@@ -44,7 +45,7 @@ func (s *Stop) stopTracked(snapshot model.Snapshot) {
 	if p.Tracked() == 0 || slices.ContainsFunc(p.Servers, s.isTooEarlyToSignal) {
 		return
 	}
-	if s.plan.SignalGroup && p.Command != 0 && s.lastGroupSignal.step < s.step {
+	if s.plan.SignalGroup && p.CommandPID != 0 && s.lastGroupSignal.step < s.step {
 		s.signalGroup()
 		s.updateRecipients(tree)
 		s.snapshotOutdated = s.snapshotOutdated || snapshot.NoProc // A snapshot that is under way may be from before the signal.
@@ -69,7 +70,7 @@ func (s *Stop) isTooEarlyToSignal(server Server) bool {
 	return s.host.Now().Before(server.NoSignalBefore) && s.recipient(server.PID).step == 0 && !s.reached(s.HalfwayToKill())
 }
 
-// findOrAssume returns a process from the snapshot, or else what is known of it without one, which includes no name.
+// findOrAssume returns a process from the snapshot. If it is not there, the result is made up from pid and group, and has an empty Name.
 func (s *Stop) findOrAssume(tree []model.Process, pid, group model.PID) model.Process {
 	p, found := findAlive(tree, pid)
 	if !found {
@@ -80,8 +81,8 @@ func (s *Stop) findOrAssume(tree []model.Process, pid, group model.PID) model.Pr
 }
 
 func (s *Stop) signalCommand(tree []model.Process) {
-	command, sig := s.findOrAssume(tree, s.processes.Command, s.processes.Group), s.stepSignal()
-	// A preset's signal is meant for its server, and bash defers a SIGINT for as long as it runs other commands.
+	command, sig := s.findOrAssume(tree, s.processes.CommandPID, s.processes.Group), s.stepSignal()
+	// A script gets SIGTERM: a database's own signal, such as Postgres's SIGINT, is for the server, and bash defers SIGINT while busy.
 	isPresetsScript := s.plan.SeeksServer && s.plan.Repeatable && command.Launcher
 	if s.step == 1 && (s.processes.HadServer || isPresetsScript) {
 		sig = syscall.SIGTERM
@@ -92,8 +93,9 @@ func (s *Stop) signalCommand(tree []model.Process) {
 		}
 		return
 	}
+	// A command that handles the signal, or may, is treated as a wrapper: a script that may pass the signal on to the database.
 	if blindly := command.Name == ""; command.Caught.Has(sig) || command.SignalsHidden || blindly {
-		s.turn = wrapperTurn{wrapper: command.PID, isShell: command.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true}
+		s.turn = wrapperTurn{wrapperPID: command.PID, isShell: command.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true}
 		if blindly {
 			s.turn.sentBlindly = sig
 		}
@@ -109,7 +111,7 @@ func (s *Stop) signalServers(tree []model.Process) {
 		switch {
 		case s.isTooEarlyToSignal(server):
 		case s.leavesToWrapper(server):
-			if wrapper, alive := findAlive(tree, s.turn.wrapper); alive && !server.ShuttingDown {
+			if wrapper, alive := findAlive(tree, s.turn.wrapperPID); alive && !server.ShuttingDown {
 				s.warnOfWrapper(wrapper, "have its handler do so. candor sends no second signal, which could abort the server's last save")
 			}
 		case s.signalTracked(p, s.safeSignal()):
@@ -122,7 +124,7 @@ func (s *Stop) signalServers(tree []model.Process) {
 func (s *Stop) signalTracked(p model.Process, sig syscall.Signal) (sent bool) {
 	first := s.recipient(p.PID).step < s.step
 	sent = s.sendOnce(p, sig)
-	// A preset's signal, which is Repeatable, needs no warning: its server ignores the signal only until it has started.
+	// Repeatable shows that the signal is a known database's own. That needs no warning, as the server ignores it only while it starts.
 	if first && p.Ignored.Has(sig) && !p.Launcher && !s.plan.Repeatable && s.step == len(s.plan.Steps) {
 		s.host.Log(model.Warn, "%s ignores SIG%s; if it does not stop, name its signal with --stop-signal", s.plan.Program, signals.Name(sig))
 	}
@@ -153,8 +155,8 @@ func (s *Stop) warnOfWrapper(wrapper model.Process, advice string) {
 // ServerRefused tells the stop that the server has declined to shut down, as Redis does when it cannot save.
 func (s *Stop) ServerRefused() { s.serverRefused = true }
 
-// retryAt returns when a Redis that could not save is signalled again, as its disk may have recovered. candor may not see
-// the refusal in Redis's log, so a stop that no request began retries without one.
+// retryAt returns when a Redis that refused to stop, because it could not save, is signalled again, as its disk may have recovered.
+// candor can miss the refusal in Redis's log, so a stop other than ByRequest retries even if no refusal was seen.
 func (s *Stop) retryAt() time.Time {
 	const retryInterval = 5 * time.Second
 	mayHaveRefused := s.serverRefused || s.plan.Initiator != ByRequest && !s.serverSignalledAt.IsZero()
@@ -178,19 +180,19 @@ func (s *Stop) TrackedFroze() {
 	}
 }
 
-// Repeat forwards the signal of a further stop request: to the leftovers that have been signalled already,
-// or to a wrapper that has its turn, or else to the tracked process.
+// Repeat forwards the signal of a further stop request. It goes to the signalled processes that have outlived the tracked one,
+// or to a wrapper for which the server's signal is still waiting, or else to the tracked process.
 func (s *Stop) Repeat(sig syscall.Signal) {
 	switch {
-	case s.draining():
+	case s.stoppingLeftovers():
 		s.recordSent(sig)
 		for _, pid := range slices.Sorted(maps.Keys(s.recipients)) {
 			if r := s.recipients[pid]; r.step > 0 && (!r.delayBegan.IsZero() || s.processes.IsServer(pid)) {
 				s.host.Send(pid, sig)
 			}
 		}
-	case !s.stepSent && s.snapshotDeadline().IsZero(): // No snapshot has shown yet who gets the first request's signal.
-	case len(s.processes.Servers) > 0 && s.turn.wrapper != 0 && !s.turn.over:
+	case !s.stepSent && s.snapshotDeadline().IsZero(): // Dropped: no snapshot has shown yet who gets even the first request's signal.
+	case len(s.processes.Servers) > 0 && s.turn.wrapperPID != 0 && !s.turn.over:
 		s.turn.pendingRepeat = sig
 	default:
 		if !s.stepSent {

@@ -7,8 +7,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// The kernel does not announce an exec or a reparenting, so a stop polls /proc:
-// quickly for a second after something has happened, and then slowly, to spare the database's CPU quota.
+// The kernel does not announce an exec or a reparenting, so a stop polls /proc for snapshots of the process tree: quickly
+// for a second after a new stop signal is due or the server has ended, and then slowly, to spare the database's CPU quota.
 const (
 	fastPoll = 25 * time.Millisecond
 	slowPoll = 200 * time.Millisecond
@@ -19,11 +19,11 @@ func (s *Stop) SnapshotInterval() (interval time.Duration, needed bool) {
 	switch {
 	case s.stage != Signalling && s.stage != Killing:
 		return 0, false
-	case s.snapshotOutdated, s.drain.emptySnapshots > 0, s.drain.allIgnoreTerm && s.stage == Signalling:
+	case s.snapshotOutdated, s.leftovers.emptySnapshots > 0, s.leftovers.allIgnoreTerm && s.stage == Signalling:
 		return 0, true
 	}
-	needed = s.stage == Killing || s.draining() || s.trackedMayNeedSignal()
-	if s.stage == Killing || min(s.since(s.stepBegan), s.since(s.drain.began)) < time.Second {
+	needed = s.stage == Killing || s.stoppingLeftovers() || s.trackedMayNeedSignal()
+	if s.stage == Killing || min(s.since(s.stepBegan), s.since(s.leftovers.began)) < time.Second {
 		return fastPoll, needed
 	}
 	return slowPoll, needed
@@ -45,18 +45,18 @@ func (s *Stop) Observe(snapshot model.Snapshot) {
 	}
 	tree := snapshot.Processes
 	s.updateRecipients(tree)
-	if s.turn.wrapper != 0 && s.turn.wrapperEndedAt.IsZero() && !snapshot.NoProc && !isAlive(tree, s.turn.wrapper) {
+	if s.turn.wrapperPID != 0 && s.turn.wrapperEndedAt.IsZero() && !snapshot.NoProc && !isAlive(tree, s.turn.wrapperPID) {
 		s.turn.wrapperEndedAt = s.host.Now()
 	}
 	switch {
-	case !s.draining() && s.stage == Signalling:
+	case !s.stoppingLeftovers() && s.stage == Signalling:
 		s.stopTracked(snapshot)
 	case snapshot.TimedOut:
 		s.stopGroup()
-	case s.draining() && len(tree) == 0:
+	case s.stoppingLeftovers() && len(tree) == 0:
 		// One snapshot can miss a process that forks and exits while /proc is being read.
-		s.drain.emptySnapshots++
-		if s.drain.emptySnapshots >= 2 {
+		s.leftovers.emptySnapshots++
+		if s.leftovers.emptySnapshots >= 2 {
 			s.stage = Finished
 		}
 		return
@@ -65,18 +65,18 @@ func (s *Stop) Observe(snapshot model.Snapshot) {
 	default:
 		s.stopLeftovers(tree)
 	}
-	s.drain.emptySnapshots = 0
+	s.leftovers.emptySnapshots = 0
 }
 
-// stopGroup signals the command's process group in place of the leftovers, which cannot be listed while /proc hangs.
+// stopGroup signals the command's process group, because the run's remaining processes cannot be listed while /proc hangs.
 func (s *Stop) stopGroup() {
-	s.drain.allIgnoreTerm = false
+	s.leftovers.allIgnoreTerm = false
 	switch {
 	case s.processes.Group == 0:
 		s.stage = Finished // This stop is of processes that belong to no program, so there is no group to signal.
 	case s.stage == Killing:
 		s.killProcess(-s.processes.Group, "its process group")
-	case s.lastGroupSignal.step < s.step && !s.drain.signalled:
+	case s.lastGroupSignal.step < s.step && !s.leftovers.signalled:
 		s.signalGroup()
 	}
 }

@@ -15,7 +15,7 @@ import (
 type Stage uint8
 
 const (
-	AwaitingSetup Stage = iota // a set-up may be under way, so nothing has been done yet
+	AwaitingSetup Stage = iota // the entry point may be creating a new database (a set-up), so nothing has been done yet
 	PreStop                    // the pre-stop command runs, and no signal has been sent
 	Signalling                 // the stop signals are going out
 	Killing                    // a deadline has passed, and all that is left gets SIGKILL
@@ -23,7 +23,7 @@ const (
 	Finished                   // no process is left
 )
 
-// Stop is the state of the stop of one run.
+// Stop is the state of the stop of one run. A step is one signal and the wait after it: --stop-signal TERM,30s,INT has two.
 type Stop struct {
 	plan       Plan
 	processes  *Processes
@@ -38,18 +38,18 @@ type Stop struct {
 	stepSent    bool // the current step's signal has gone to some process
 	sentSignals []syscall.Signal
 	recipients  map[model.PID]*recipient
-	// signalledAt is when the first signal was sent, or the latest wrapper's turn began.
+	// signalledAt is when the first signal was sent, or when the latest wrapper (a script or tool above the server) was sent SIGTERM.
 	// A process that started later may be working for the stop, as a trap's command does.
 	signalledAt       time.Time
 	serverSignalledAt time.Time // when candor last signalled a server
 	lastGroupSignal   groupSignal
-	snapshotOutdated  bool // no snapshot has been requested since the step began or the tracked process ended
-	warnedOfWrapper   bool
+	snapshotOutdated  bool // no snapshot of the process tree has been requested since the step began, or the server or command ended
+	warnedOfWrapper   bool // the log has said that a wrapper seems not to pass the signal on
 	serverRefused     bool // the server has reported that it will not stop
 
-	turn  wrapperTurn
-	drain drainState
-	kill  killState
+	turn      wrapperTurn   // the wait while a wrapper that was signalled first may stop the server itself
+	leftovers leftoverState // the stopping of the processes that outlive the server or the command
+	kill      killState
 }
 
 // Begin starts a stop. The first signal follows in Advance.
@@ -74,7 +74,7 @@ func (s *Stop) enter(stage Stage) { s.stage, s.stageBegan = stage, s.host.Now() 
 func (s *Stop) EndSetupWait() {
 	switch {
 	case s.stage != AwaitingSetup:
-	case s.plan.PreStop != nil && !s.draining():
+	case s.plan.PreStop != nil && !s.stoppingLeftovers():
 		s.enter(PreStop)
 		s.host.RunPreStop()
 	default:
@@ -97,13 +97,10 @@ func (s *Stop) AwaitSetupAgain() {
 	}
 }
 
-// Stage returns how far the stop has come.
 func (s *Stop) Stage() Stage { return s.stage }
 
-// Initiator returns who wanted the stop.
 func (s *Stop) Initiator() Initiator { return s.plan.Initiator }
 
-// Began returns when the stop began.
 func (s *Stop) Began() time.Time { return s.began }
 
 // Over reports whether the stop has nothing more to do.
@@ -119,7 +116,7 @@ func (s *Stop) PreStopEnded() {
 	}
 }
 
-// AddSignal adds the signal of a stop request to a stop that is under way, such as a hold's.
+// AddSignal adds the signal of a stop request to a stop that is under way, such as that of `candor hold`.
 // If no signal has been sent yet, sig replaces the planned ones.
 func (s *Stop) AddSignal(sig syscall.Signal) {
 	if len(s.sentSignals) == 0 {
@@ -147,7 +144,7 @@ func (s *Stop) Advance(nothingLeft bool) {
 	}
 	switch {
 	case s.stage <= PreStop || s.Over():
-	case s.draining() && nothingLeft:
+	case s.stoppingLeftovers() && nothingLeft:
 		s.stage = Finished
 	case s.stage == Killing:
 		s.advanceKilling()
@@ -199,7 +196,7 @@ func (s *Stop) nextStepAt() time.Time {
 	switch {
 	case s.step == 0:
 		return s.began
-	case s.step == len(s.plan.Steps), !s.stepSent && !s.draining():
+	case s.step == len(s.plan.Steps), !s.stepSent && !s.stoppingLeftovers():
 		return time.Time{}
 	}
 	return s.stepBegan.Add(s.plan.Steps[s.step-1].Wait)

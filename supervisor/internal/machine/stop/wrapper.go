@@ -9,30 +9,30 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// turnIdleTimeout ends the turn of a wrapper that has run no command for that long.
+// turnIdleTimeout is how long the server's signal waits for a signalled wrapper that runs no command.
 const turnIdleTimeout = 5 * time.Second
 
-// wrapperTurn is the time for which the server's signal waits, because a wrapper that handles SIGTERM has been signalled first.
-// Such a wrapper may drain the server, or hand its role to a replica as Patroni does.
+// wrapperTurn is a wrapper's chance to stop the server itself. A wrapper is a script or tool above the server. One that handles SIGTERM gets
+// that first, and the server's own signal waits: the wrapper may let clients finish, or hand its role to a replica as Patroni does.
 type wrapperTurn struct {
-	wrapper        model.PID // the wrapper that was signalled last, or 0
+	wrapperPID     model.PID // the wrapper that was signalled last, or 0
 	isShell        bool
 	busyAt         time.Time // when the wrapper was last seen to run a command that it began after its signal
 	wrapperEndedAt time.Time // when a snapshot first showed the wrapper to be gone
-	over           bool
+	over           bool      // the server's signal waits no longer, for this wrapper or any other
 	// pendingRepeat is the signal of a further stop request. It is sent once a snapshot shows that the wrapper is still there.
 	pendingRepeat syscall.Signal
 	// mayHaveForwarded stays true until there is proof that the wrapper has not passed its signal on to the server.
 	mayHaveForwarded bool
 	bypassed         bool           // candor had to signal the server itself
-	sentBlindly      syscall.Signal // the wrapper's signal, if no snapshot had shown whether the wrapper handles it
+	sentBlindly      syscall.Signal // the signal that the wrapper was sent, if no snapshot of the process tree had shown its handlers
 	frozenSu         []model.PID    // the su processes below the wrapper that freezeSu has stopped
 }
 
 // advanceTurn begins, continues or ends a wrapper's turn, and reports whether the server's signal has to wait.
 func (s *Stop) advanceTurn(snapshot model.Snapshot) (wait bool) {
 	t, tracked := &s.turn, s.processes.Server(s.processes.Tracked())
-	becameServer := t.wrapper == tracked.PID // The script has gone on to exec the server.
+	becameServer := t.wrapperPID == tracked.PID // The script has gone on to exec the server.
 	if becameServer || s.termIsPendingInSu(snapshot.Processes) || t.wrapperIgnoredSignal(snapshot.Processes) {
 		t.mayHaveForwarded = false
 	}
@@ -47,7 +47,7 @@ func (s *Stop) advanceTurn(snapshot model.Snapshot) (wait bool) {
 	// A shell runs no trap while it waits for a command such as Patroni, so the next wrapper down gets a turn too,
 	// provided that a second SIGTERM could do no harm.
 	nextMayFollow := t.isShell && !tracked.ShuttingDown && (s.plan.Repeatable || !t.mayHaveForwarded)
-	if t.wrapper == 0 || nextMayFollow {
+	if t.wrapperPID == 0 || nextMayFollow {
 		if i := slices.IndexFunc(s.processes.Wrappers, s.awaitsTurn); i >= 0 {
 			if s.freezeSu(s.processes.Wrappers[i:]) || snapshot.NoProc {
 				s.beginTurn(s.processes.Wrappers[i], snapshot.Processes)
@@ -61,7 +61,7 @@ func (s *Stop) advanceTurn(snapshot model.Snapshot) (wait bool) {
 
 // wrapperIgnoredSignal reports whether a wrapper that was signalled without a snapshot turns out to ignore that signal.
 func (t *wrapperTurn) wrapperIgnoredSignal(tree []model.Process) bool {
-	wrapper, alive := findAlive(tree, t.wrapper)
+	wrapper, alive := findAlive(tree, t.wrapperPID)
 	return alive && wrapper.Ignored.Has(t.sentBlindly)
 }
 
@@ -71,7 +71,7 @@ func (s *Stop) awaitsTurn(wrapper model.Process) bool {
 
 func (s *Stop) beginTurn(wrapper model.Process, tree []model.Process) {
 	s.turn = wrapperTurn{
-		wrapper: wrapper.PID, isShell: wrapper.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true, frozenSu: s.turn.frozenSu,
+		wrapperPID: wrapper.PID, isShell: wrapper.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true, frozenSu: s.turn.frozenSu,
 	}
 	s.signalledAt = time.Time{} // Commands that began after an earlier wrapper's signal are not this wrapper's work.
 	s.updateRecipients(tree)
@@ -79,7 +79,7 @@ func (s *Stop) beginTurn(wrapper model.Process, tree []model.Process) {
 	s.host.Log(model.Info, "%s (pid %d) handles TERM itself, so it goes first", wrapper.Name, wrapper.PID)
 }
 
-// turnContinues reports whether the wrapper may still be at work. A drain may take as long as it needs, and may sleep.
+// turnContinues reports whether the wrapper may still be at work. Its trap may take as long as it needs, and may sleep.
 // But a sleep does not count once the server is shutting down, because
 // `kill $p; while kill -0 $p; do sleep 1; done` waits in vain for a Postgres that needs SIGINT.
 func (s *Stop) turnContinues(snapshot model.Snapshot, serverShuttingDown bool) bool {
@@ -89,7 +89,7 @@ func (s *Stop) turnContinues(snapshot model.Snapshot, serverShuttingDown bool) b
 		return false
 	}
 	if t.pendingRepeat != 0 && t.wrapperEndedAt.IsZero() && !snapshot.NoProc {
-		s.send(t.wrapper, t.pendingRepeat)
+		s.send(t.wrapperPID, t.pendingRepeat)
 		t.pendingRepeat = 0
 	}
 	busy := snapshot.TimedOut
@@ -102,7 +102,7 @@ func (s *Stop) turnContinues(snapshot model.Snapshot, serverShuttingDown bool) b
 		}
 		busy = true
 		if s.awaitsTurn(wrapper) {
-			s.markSignalled(wrapper, syscall.SIGTERM) // The wrapper above has sent SIGTERM, and a second would run this one's trap again.
+			s.recordSignalled(wrapper, syscall.SIGTERM) // The wrapper above must have sent it SIGTERM. A second would rerun its trap.
 		}
 	}
 	if busy {
@@ -112,7 +112,7 @@ func (s *Stop) turnContinues(snapshot model.Snapshot, serverShuttingDown bool) b
 }
 
 func (s *Stop) isWrapper(pid model.PID) bool {
-	return pid == s.turn.wrapper || slices.ContainsFunc(s.processes.Wrappers, func(p model.Process) bool { return p.PID == pid })
+	return pid == s.turn.wrapperPID || slices.ContainsFunc(s.processes.Wrappers, func(p model.Process) bool { return p.PID == pid })
 }
 
 // isNewCommand reports whether a process other than a server started after the stop signal, and can be expected to end.
