@@ -21,14 +21,14 @@ func (l *loop) startChecks(r *run) {
 	l.newChecker(r).Start(ctx)
 }
 
-// restartChecks treats a run as just started, when a nested candor has put the database on hold.
+// restartChecks makes a run unready and begins its checks anew, after a nested candor (one below this one) has put the database on hold.
 func (l *loop) restartChecks(r *run) {
 	r.cancelChecks()
 	r.ready = make(chan struct{})
 	l.startChecks(r)
 }
 
-// addCheck starts the check of a server that was recognised after the start, beside any checks that the run has.
+// addCheck starts one more check, for a command that has turned out after its start to be a known database's server.
 func (l *loop) addCheck(e machine.AddCheck) {
 	r := l.programs.of(e.Run).run
 	ctx, cancel := context.WithCancel(r.ctx)
@@ -46,10 +46,10 @@ func (l *loop) addCheck(e machine.AddCheck) {
 	checker.Start(ctx)
 }
 
-// newChecker returns a checker for a run. The checker calls its functions off the loop.
+// newChecker returns a checker for a run. The checker calls the functions given here off the loop, on goroutines of its own.
 func (l *loop) newChecker(r *run) *check.Checker {
 	ready := r.ready
-	var activityRoot model.PID // 0 stands for all of candor's descendants
+	var activityRoot model.PID // the process whose tree Activity samples; 0 stands for all of candor's descendants
 	if l.programs.only() == nil {
 		activityRoot = r.commandPID
 	}
@@ -60,8 +60,8 @@ func (l *loop) newChecker(r *run) *check.Checker {
 			Launch: probes.Launch{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
 		Report: func(index int, result model.CheckResult) {
-			r.shutdown.verifySources(result.State == model.Serving && !r.cfg.Checks[index].Kind.OfVolume())
-			l.post(func() { l.checked(r, index, result) })
+			r.shutdown.noteReadableSources(result.State == model.Serving && !r.cfg.Checks[index].Kind.OfVolume())
+			l.post(func() { l.handleCheckResult(r, index, result) })
 		},
 		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
 		Exec: func(ctx context.Context, command []string) error {
@@ -76,15 +76,14 @@ func (l *loop) newChecker(r *run) *check.Checker {
 		InspectData: func() probes.Result { return l.checkDataDir(r, background.IsClosed(ready)) },
 		TryWrite:    r.guard.TryWrite,
 	}
-	// An outer candor answers probes from this candor's last report, so under one no check can wait to be asked for.
+	// Without AwaitDemand, every check runs on a timer. A nested candor needs that, as probes go to the outer candor and never reach it.
 	if l.outer == nil {
 		checker.AwaitDemand = l.awaitCheckDemand
 	}
 	return checker
 }
 
-// checked handles the result of one attempt of the run's check with that index.
-func (l *loop) checked(r *run, index int, result model.CheckResult) {
+func (l *loop) handleCheckResult(r *run, index int, result model.CheckResult) {
 	if result.State != model.NoAnswer && !r.cfg.Checks[index].Kind.OfVolume() {
 		r.cancelDirWait()
 	}
@@ -92,22 +91,23 @@ func (l *loop) checked(r *run, index int, result model.CheckResult) {
 	l.dispatch(machine.Checked{Run: r.id, Check: index, Result: result})
 }
 
-// awaitCheckDemand blocks an on-demand check until a probe or a scrape wants its result. It runs off the loop.
+// awaitCheckDemand blocks an on-demand check until a health probe or a scrape of /metrics wants its result.
+// The checker calls reported once it has posted that result, which lets the probe or scrape go on. It runs off the loop.
 func (l *loop) awaitCheckDemand(ctx context.Context) (reported func()) {
 	answered := l.shared.AwaitDemand(ctx)
 	return func() {
-		l.postEvent(machine.Tick{}) // Once the loop has accepted the Tick, the result that was posted before it is in the status.
+		l.postEvent(machine.Tick{}) // The loop takes posts in order, so once it takes this one, it has published the result.
 		answered()
 	}
 }
 
-// newLocator prepares to find where a run's server listens. It runs off the loop, before the start.
+// newLocator returns a Locator, which will find the address that a run's server listens on. It runs off the loop, before the start.
 func (l *loop) newLocator(r *run) *check.Locator {
 	db := cmp.Or(r.preset, &database.Database{Processes: r.cfg.Server.Names, MayTryPorts: true})
 	return check.NewLocator(db, r.command.Args, r.command.Env, l.otherProgramPIDs(r))
 }
 
-// otherProgramPIDs returns a function that lists the tracked processes of the other programs, leaving out a nested candor's.
+// otherProgramPIDs returns a function that lists one pid for each configured program but r's, so that a Locator can ignore their sockets.
 func (l *loop) otherProgramPIDs(r *run) func() []model.PID {
 	return func() (others []model.PID) {
 		for _, p := range l.shared.Latest.Load().Programs {

@@ -15,11 +15,11 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// controls is the loop's interface for a front end and for the local socket. Its methods run off the loop.
+// controls is how the local socket and a front end (such as the stand-in for supervisord) reach the loop. Its methods run off the loop.
 type controls struct{ loop *loop }
 
-// containerEnding is the reply to a command that comes after the loop has ended.
-const containerEnding = "the container is ending"
+// containerIsEnding is the reply to a request that comes after the loop has ended.
+const containerIsEnding = "the container is ending"
 
 func (c controls) Status() *model.Status { return c.loop.shared.Latest.Load() }
 
@@ -31,19 +31,19 @@ func (c controls) Announce(level model.Level, text string) { c.loop.log.PrintAlw
 
 func (c controls) SetLogLevel(level model.Level) { c.loop.log.SetLevel(level) }
 
-// Shutdown requests a stop of the container, as the first of its stop signals would.
+// Shutdown stops the container, as if candor had received the first of the signals that it stops on.
 func (c controls) Shutdown() { c.loop.post(func() { c.loop.dispatchSignal(c.loop.cfg.StopOn[0]) }) }
 
 func (c controls) Hold(ctx context.Context, program string) error {
-	return c.frontendCommand(ctx, machine.AdminCommand{Verb: model.VerbHold, Program: program})
+	return c.frontendRequest(ctx, machine.AdminCommand{Verb: model.VerbHold, Program: program})
 }
 
 func (c controls) Resume(ctx context.Context, program string) error {
-	return c.frontendCommand(ctx, machine.AdminCommand{Verb: model.VerbResume, Program: program})
+	return c.frontendRequest(ctx, machine.AdminCommand{Verb: model.VerbResume, Program: program})
 }
 
 func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal) error {
-	return c.frontendCommand(ctx, machine.AdminCommand{Verb: model.VerbSignal, Program: program, Signal: sig})
+	return c.frontendRequest(ctx, machine.AdminCommand{Verb: model.VerbSignal, Program: program, Signal: sig})
 }
 
 func (c controls) Add(ctx context.Context, programs []*model.Program, before string) error {
@@ -55,18 +55,19 @@ func (c controls) Add(ctx context.Context, programs []*model.Program, before str
 func (c controls) Remove(ctx context.Context, names []string) error {
 	l := c.loop
 	return replyError(ctx, c.awaitReply(ctx, func(ticket machine.Ticket) {
-		if l.inner.pid != 0 { // A nested candor's reports belong to the program that started it, so that program has to stay.
+		if l.nested.pid != 0 { // The nested candor runs below the only program, which must stay to take its reports.
 			l.perform(machine.Reply{Ticket: ticket, Problem: "a nested candor still reports to this one; stop it first"})
-			l.adminCommands.sendReplies()
+			l.pendingRequests.sendReplies()
 			return
 		}
-		l.inner = innerCandor{}
+		l.nested = nestedCandor{}
 		l.dispatch(machine.RemovePrograms{Ticket: ticket, Names: names})
 	}))
 }
 
-// frontendCommand returns an error if a command was not carried out. As with supervisorctl, a stop that was not clean is no error.
-func (c controls) frontendCommand(ctx context.Context, command machine.AdminCommand) error {
+// frontendRequest has the machine carry out a hold, resume or signal, and returns an error if it was refused.
+// As with supervisorctl, a program that fails while it stops is no error.
+func (c controls) frontendRequest(ctx context.Context, command machine.AdminCommand) error {
 	if err := c.loop.outer.PrepareCommand(command.Verb, command.Program); err != nil {
 		c.Log(model.Error, command.Program, err.Error())
 		return err
@@ -81,7 +82,7 @@ func replyError(ctx context.Context, reply machine.Reply) error {
 	return nil
 }
 
-// execute gives the machine a command, and waits for the reply. The command is carried out even if ctx ends first.
+// execute gives the state machine a request, and waits for the reply. The request is carried out even if ctx ends first.
 func (c controls) execute(ctx context.Context, command machine.AdminCommand) machine.Reply {
 	return c.awaitReply(ctx, func(ticket machine.Ticket) {
 		command.Ticket = ticket
@@ -89,10 +90,10 @@ func (c controls) execute(ctx context.Context, command machine.AdminCommand) mac
 	})
 }
 
-// awaitReply runs begin on the loop with a new ticket, and waits for the machine's reply with that ticket.
+// awaitReply runs begin on the loop with a new ticket (a request's serial number), and waits for the reply that carries that ticket.
 func (c controls) awaitReply(ctx context.Context, begin func(machine.Ticket)) machine.Reply {
 	replies := make(chan machine.Reply, 1)
-	c.loop.post(func() { begin(c.loop.adminCommands.newTicket(replies)) })
+	c.loop.post(func() { begin(c.loop.pendingRequests.newTicket(replies)) })
 	select {
 	case reply := <-replies:
 		return reply
@@ -100,20 +101,20 @@ func (c controls) awaitReply(ctx context.Context, begin func(machine.Ticket)) ma
 		return machine.Reply{Problem: ctx.Err().Error()}
 	case <-c.loop.done:
 	}
-	if len(replies) > 0 { // The reply came with the loop's last step.
+	if len(replies) > 0 { // The loop replied just before it ended, and select chose done.
 		return <-replies
 	}
-	return machine.Reply{Problem: containerEnding}
+	return machine.Reply{Problem: containerIsEnding}
 }
 
-// adminCommands pairs the machine's replies to commands with the goroutines that wait for them. The loop owns it.
-type adminCommands struct {
+// pendingRequests pairs the machine's replies with the goroutines that wait for them. The loop owns it.
+type pendingRequests struct {
 	lastTicket machine.Ticket
 	waiting    map[machine.Ticket]chan<- machine.Reply
-	replies    []machine.Reply // made in the current step, and not sent yet
+	replies    []machine.Reply // kept back until the status shows their outcome
 }
 
-func (a *adminCommands) newTicket(reply chan<- machine.Reply) machine.Ticket {
+func (a *pendingRequests) newTicket(reply chan<- machine.Reply) machine.Ticket {
 	if a.waiting == nil {
 		a.waiting = map[machine.Ticket]chan<- machine.Reply{}
 	}
@@ -122,7 +123,7 @@ func (a *adminCommands) newTicket(reply chan<- machine.Reply) machine.Ticket {
 	return a.lastTicket
 }
 
-func (a *adminCommands) sendReplies() {
+func (a *pendingRequests) sendReplies() {
 	for _, reply := range a.replies {
 		if waiter := a.waiting[reply.Ticket]; waiter != nil {
 			waiter <- reply
@@ -138,7 +139,7 @@ func (c controls) Answer(ctx context.Context, request control.Request) control.R
 	case request.Probe != "":
 		return control.Response{Error: strings.Join(c.loop.shared.AnswerProbe(request.Probe), "\n")}
 	case request.Verb != "":
-		return c.answerCommand(ctx, request)
+		return c.answerAdminRequest(ctx, request)
 	}
 	c.loop.shared.RunOnDemandChecks()
 	status := c.Status()
@@ -146,30 +147,30 @@ func (c controls) Answer(ctx context.Context, request control.Request) control.R
 	return control.Response{Status: status, History: status.History, StateDir: stateDir}
 }
 
-// answerCommand applies a command to the program that it names, or else to each main program in turn.
-// If there is a nested candor, the client is sent on to that one.
-func (c controls) answerCommand(ctx context.Context, request control.Request) control.Response {
+// answerAdminRequest holds, resumes, restarts or signals the program that a request names, or else each main program in turn.
+// If a nested candor runs the database, the response gives its pid, so that the client repeats the request there.
+func (c controls) answerAdminRequest(ctx context.Context, request control.Request) control.Response {
 	l := c.loop
-	var innerPID int
+	var nestedPID int
 	var names []string
-	if !l.call(func() { innerPID, names = l.inner.pid, l.programs.mainNames() }) {
-		return control.Response{Error: containerEnding}
+	if !l.call(func() { nestedPID, names = l.nested.pid, l.programs.mainNames() }) {
+		return control.Response{Error: containerIsEnding}
 	}
 	switch {
-	case innerPID != 0:
-		l.preStopForInner(request)
-		return control.Response{NestedPID: innerPID, Error: l.admitForInner(request)}
+	case nestedPID != 0:
+		l.preStopForNested(request)
+		return control.Response{NestedPID: nestedPID, Error: l.refusalForNested(request)}
 	case request.Program != "":
 		names = []string{request.Program}
 	case names == nil:
 		return control.Response{Error: "no program is main; name one from candor status"}
 	case request.Verb == model.VerbHold:
-		slices.Reverse(names)
+		slices.Reverse(names) // Programs stop in the reverse of their start order.
 	}
 	// The work goes on if the client leaves, or a Ctrl-C would leave some programs held and some not.
 	outcome := make(chan control.Response, 1)
 	l.background.Go(func() {
-		response := control.Response{Error: internalError}
+		response := control.Response{Error: internalErrorText}
 		defer func() { outcome <- response }()
 		response = c.executeEach(names, request)
 	})
@@ -181,7 +182,7 @@ func (c controls) answerCommand(ctx context.Context, request control.Request) co
 	}
 }
 
-// executeEach applies a command to each program in turn. It gives up at a refusal, but goes on after a stop that was not clean.
+// executeEach applies a request to each named program. It gives up at a refusal, but goes on if a program fails while it stops.
 func (c controls) executeEach(names []string, request control.Request) (response control.Response) {
 	var problems []string
 	for _, name := range names {

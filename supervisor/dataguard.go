@@ -13,10 +13,11 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// This file connects the guard of --data-dir to the history, which remembers whether the directory has held data.
+// This file connects the guard of --data-dir, which locks and checks that directory, to the history: the record that outlives the
+// container, in --state-dir. The history remembers whether the directory has held data.
 
-// handOverTimeout is how long a start waits for a history that another container has locked. A container that
-// ends releases its data directory and its state directory together, so the second lock follows the first closely.
+// handOverTimeout is how long a start waits for another container to unlock the history. It is short, because
+// a container that is ending unlocks its history at the same time as its data directory.
 const handOverTimeout = time.Second
 
 // admitDataDir locks the --data-dir, and returns an error if the program must not start on it. It runs off the loop.
@@ -28,14 +29,14 @@ func (l *loop) admitDataDir(r *run) error {
 	data, blocked := r.cfg.Data, l.blockedReporter(r)
 	hungTimer := time.AfterFunc(data.LockTimeout+hungAfter, func() { blocked(data.Dir + " does not answer; check its volume") })
 	defer hungTimer.Stop()
-	// With --require-data, the guard has a stricter rule of its own for an emptied directory.
-	if !data.RequireData && r.refusesEmptied() {
+	// With --require-data, Admit below refuses any directory that had data and is empty, which covers what refuseEmptied refuses.
+	if !data.RequireData && r.guardsAgainstEmptied() {
 		if err := l.refuseEmptied(r, r.expectedDir()); err != nil {
 			return err
 		}
 	}
 	recall := func(empty bool) (model.DataState, error) {
-		hungTimer.Stop() // A wait for the history is not the data volume's fault.
+		hungTimer.Stop() // The timer blames the data volume, so it is paused during the wait for the history.
 		defer hungTimer.Reset(hungAfter)
 		return l.recallDataState(r, empty)
 	}
@@ -49,24 +50,24 @@ func (l *loop) admitDataDir(r *run) error {
 	return err
 }
 
-// recallDataState returns what the history says that the --data-dir held. The history may still be loading, from a slow volume or
-// from a container that is ending. The full --lock-timeout is spent on that only if the answer decides the start. It runs off the loop.
+// recallDataState returns what the history says that the --data-dir held; empty says whether it is empty at present. If the history
+// is still loading, this waits up to --lock-timeout only when --require-data could refuse the start. It runs off the loop.
 func (l *loop) recallDataState(r *run, empty bool) (model.DataState, error) {
 	data := r.cfg.Data
 	decisive := data.RequireData && empty
-	if l.readDataHistory(data.Dir).source == record.InUse {
+	if l.readDataHistory(data.Dir).loadState == record.LockedByOther {
 		l.awaitHistory(r.ctx, handOverTimeout)
 	}
 	if decisive && !background.IsClosed(l.recorder.LoadDone()) {
 		l.awaitHistoryBlocked(r, data.Dir+" is empty, and the history that says if it held data has not been loaded")
 	}
 	history := l.readDataHistory(data.Dir)
-	unusable := history.source != record.InUse && (history.source != record.Disk || history.saveFailed)
+	unusable := history.loadState != record.LockedByOther && (history.loadState != record.Loaded || history.saveFailed)
 	switch {
 	case r.ctx.Err() != nil:
 		return model.NoData, r.ctx.Err()
 	case history.state != model.NoData:
-	case decisive && history.source == record.InUse:
+	case decisive && history.loadState == record.LockedByOther:
 		return model.NoData, fmt.Errorf("%s is empty, and another container still has the history that --require-data goes by. "+
 			"Stop that one first, or give each its own --state-dir", data.Dir)
 	case data.RequireData && unusable:
@@ -76,14 +77,13 @@ func (l *loop) recallDataState(r *run, empty bool) (model.DataState, error) {
 	return history.state, nil
 }
 
-// awaitHistory waits for the saved history to be loaded. It runs off the loop.
 func (l *loop) awaitHistory(ctx context.Context, timeout time.Duration) {
 	var clock background.PauseAwareClock
 	clock.SetDeadline(clock.Now().Add(timeout))
 	background.ReceiveBeforeDeadline(ctx, &clock, l.recorder.LoadDone())
 }
 
-// awaitHistoryBlocked says why a start is blocked, and waits up to --lock-timeout for the saved history. It runs off the loop.
+// awaitHistoryBlocked tells the user why the start is waiting, and waits up to --lock-timeout for the history. It runs off the loop.
 func (l *loop) awaitHistoryBlocked(r *run, why string) {
 	timeout := r.cfg.Data.LockTimeout
 	l.postEvent(machine.StartBlocked{Run: r.id, Detail: why + "; waiting up to " + text.Duration(timeout) + " (--lock-timeout)"})
@@ -94,19 +94,20 @@ func (l *loop) awaitHistoryBlocked(r *run, why string) {
 type dataHistory struct {
 	state       model.DataState // of the directory that was asked about
 	createdDirs []string        // all directories in which an entry point has created a database
-	source      record.Source
+	loadState   record.LoadState
 	saveFailed  bool
 }
 
 // readDataHistory fetches a dataHistory from the loop. It runs off the loop.
 func (l *loop) readDataHistory(dir string) (history dataHistory) {
 	l.call(func() {
-		history = dataHistory{l.recorder.DataState(dir), l.recorder.CreatedDirs(), l.recorder.Source(), l.recorder.LastSaveFailed()}
+		history = dataHistory{l.recorder.DataState(dir), l.recorder.CreatedDirs(), l.recorder.LoadState(), l.recorder.LastSaveFailed()}
 	})
 	return history
 }
 
-// checkDataDir is one attempt of the data-dir check. ready says whether the program has been ready. It runs off the loop.
+// checkDataDir is one attempt of the periodic check for a lost data directory. ready says whether the run has become ready.
+// It runs off the loop.
 func (l *loop) checkDataDir(r *run, ready bool) probes.Result {
 	result := probes.Result{State: probes.Serving}
 	if ready {
@@ -117,17 +118,17 @@ func (l *loop) checkDataDir(r *run, ready bool) probes.Result {
 	}
 	result, hasData := r.guard.Inspect(ready)
 	if ready {
-		l.post(func() { l.recordData(r.cfg.Data.Dir, hasData) })
+		l.post(func() { l.recordHasData(r.cfg.Data.Dir, hasData) })
 	}
 	return result
 }
 
-// recordData records whether the --data-dir of a program that has been ready holds data.
-func (l *loop) recordData(dir string, hasData bool) {
+// recordHasData puts into the history whether the --data-dir holds data, once the program has become ready.
+func (l *loop) recordHasData(dir string, hasData bool) {
 	if hasData {
 		l.recorder.SetDataState(dir, model.DataFilled)
 	} else if l.recorder.DataState(dir) == model.DataFilling {
-		l.recorder.SetDataState(dir, model.NoData) // The set-up is over, and wrote nothing.
+		l.recorder.SetDataState(dir, model.NoData) // The directory was empty at the start, and the server has come up without writing to it.
 	}
 	l.saveHistory()
 }

@@ -10,15 +10,15 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// backlog holds the effects that follow an ending, while the ending's cause is looked for in the
-// background. That keeps the log, the history and the status in the order of the machine's effects.
+// backlog holds back the state machine's effects while the cause of a program's ending is looked for in the background.
+// Otherwise a later effect, such as the log line of a restart, would be recorded ahead of the ending.
 type backlog struct {
-	waiting bool // a cause is being looked for
+	waiting bool // a cause is being looked for, so effects are held back
 	effects []machine.Effect
 }
 
-// submit performs an effect now, or adds it to the backlog.
-func (l *loop) submit(effect machine.Effect) {
+// performOrQueue performs an effect now, or adds it to the backlog.
+func (l *loop) performOrQueue(effect machine.Effect) {
 	if l.backlog.waiting && !isUrgent(effect) {
 		l.backlog.effects = append(l.backlog.effects, effect)
 	} else {
@@ -26,7 +26,8 @@ func (l *loop) submit(effect machine.Effect) {
 	}
 }
 
-// isUrgent reports whether an effect acts on processes or serves a stop, and so must not wait for a volume that may hang.
+// isUrgent reports whether an effect acts on processes or is needed to stop them. Such an effect
+// skips the backlog, since the search for a cause reads a volume that may hang.
 func isUrgent(effect machine.Effect) bool {
 	switch effect.(type) {
 	case machine.Send, machine.Suspend, machine.TakeSnapshot, machine.RunPreStop, machine.KillPreStop,
@@ -48,7 +49,7 @@ func (l *loop) perform(effect machine.Effect) {
 	case machine.Spawn:
 		l.spawn(l.programs.of(e.Run))
 	case machine.WatchExit:
-		l.follow(e)
+		l.watchExit(e)
 	case machine.ValidateDataDir:
 		l.admitRunningServer(e)
 	case machine.AddCheck:
@@ -76,7 +77,7 @@ func (l *loop) perform(effect machine.Effect) {
 	case machine.Log:
 		l.log.Print(e.Level, e.Program, e.Text)
 	case machine.Reply:
-		l.adminCommands.replies = append(l.adminCommands.replies, e)
+		l.pendingRequests.replies = append(l.pendingRequests.replies, e)
 	case machine.Started:
 		l.recordStart(e)
 	case machine.BecameReady:
@@ -84,8 +85,8 @@ func (l *loop) perform(effect machine.Effect) {
 	case machine.BecameUnready:
 		l.restartChecks(l.programs.of(e.Run).run)
 	case machine.Stopping:
-		l.recorder.Stopping(e.Detail)
-		l.terminationLog.Stopping(l.programs.describe(), e.Detail, e.Requested)
+		l.recorder.RecordStopBegun(e.Detail)
+		l.terminationLog.WriteStopping(l.programs.describe(), e.Detail, e.Requested)
 	case machine.Ended:
 		l.diagnose(e)
 	case machine.ProgramAdded:
@@ -93,7 +94,7 @@ func (l *loop) perform(effect machine.Effect) {
 	case machine.ProgramRemoved:
 		l.removeProgram(e)
 	case machine.Finish:
-		l.verdict = &e.Ending
+		l.finalEnding = &e.Ending
 	}
 }
 
@@ -105,13 +106,13 @@ func (l *loop) recordStart(e machine.Started) {
 		First: e.First && !l.removedAfterRunning[p.Name],
 	}
 	l.outer.Send(control.Report{Started: &start})
-	l.recorder.Started(start)
+	l.recorder.RecordStart(start)
 }
 
 func (l *loop) recordReady(p *program) {
 	close(p.run.ready)
 	if l.recorder.DataState(p.cfg.Data.Dir) == model.DataFilling {
-		l.recorder.SetDataState(p.cfg.Data.Dir, model.NoData) // The next data-dir check finds out whether there is any data.
+		l.recorder.SetDataState(p.cfg.Data.Dir, model.NoData) // DataFilling lasts only until ready. The next check records any data.
 	}
-	l.recorder.Ready(p.cfg.Name)
+	l.recorder.RecordReady(p.cfg.Name)
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// diagnose looks for the cause of an ending whose reason and code the machine has decided, and then records the ending.
-// If that means reading output or a volume, it is done in the background, and later effects wait in the backlog.
+// diagnose looks for the cause of an ending (why, such as disk-full), whose reason (what, such as failed) the machine has decided, and
+// records the ending. If that means reading output or a volume, it is done in the background, and later effects wait in l.backlog.
 func (l *loop) diagnose(e machine.Ended) {
 	r := l.programs.of(e.Run).run
 	diagnosis := record.Diagnosis{StopTook: e.StopTook}
@@ -28,7 +28,7 @@ func (l *loop) diagnose(e machine.Ended) {
 		return
 	}
 	evidence, reason, diedAt := &r.evidence, e.Ending.Reason, l.clock.WallTime(e.DiedAt)
-	death := evidence.deathOf(e, diedAt)
+	failure := evidence.failureOf(e, diedAt)
 	diagnosis.RefusedStop = reason.Failure() && evidence.refusedStop
 	if record.EndedByItself(reason) {
 		diagnosis.FailingCheck = evidence.longestFailingCheck(diedAt)
@@ -36,43 +36,43 @@ func (l *loop) diagnose(e machine.Ended) {
 	hasFiles := evidence.serverLog != nil || evidence.inferredLog != "" || evidence.dataDir.Path() != ""
 	if r.output == nil && (!reason.Failure() || !hasFiles) {
 		if record.EndedByItself(reason) {
-			found := evidence.signs.FindCause(nil, death)
+			found := evidence.logRules.FindCause(nil, failure)
 			diagnosis.Cause, diagnosis.Advice = found.Cause, found.Advice
 		}
 		l.recordEnding(e, diagnosis)
 		return
 	}
 	l.backlog.waiting = true
-	evidence.lastDeath = diedAt
+	evidence.previousFailure = diedAt
 	inferredLog := &datadir.ServerLog{Pattern: evidence.inferredLog}
 	l.background.Go(func() {
-		defer l.post(func() { l.finishDiagnosis(e, diagnosis) }) // The backlog is released even after a panic.
+		defer l.post(func() { l.finishDiagnosis(e, diagnosis) }) // Deferred, so that a panic cannot leave the backlog stuck.
 		if reason.Failure() {
-			l.findCause(r, &diagnosis, reason, death, inferredLog)
+			l.findCause(r, &diagnosis, reason, failure, inferredLog)
 		}
 		r.output.flushBriefly()
 	})
 }
 
 // findCause fills in a failure's diagnosis from the run's output, its log file and its volume. It runs off the loop.
-func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, death database.Failure, inferredLog *datadir.ServerLog) {
+func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, failure database.Failure, inferredLog *datadir.ServerLog) {
 	lines := r.output.lines(time.Time{})
 	disk := r.evidence.readDisk(inferredLog)
 	lines = append(lines, disk.logLines...)
 	slices.SortStableFunc(lines, func(a, b database.LogLine) int { return a.At.Compare(b.At) })
 	quoter := l.newQuoter(r)
 	d.LastLines = quoter.Secrets.LastLines(lines)
-	found := r.evidence.signs.FindCause(lines, death)
+	found := r.evidence.logRules.FindCause(lines, failure)
 	if reason == exitcode.OOM && found.Cause != model.HeapExhausted {
-		return // The kernel's OOM kill is the whole explanation.
+		return // An OOM kill needs no cause from the output, except that a JVM ran out of heap.
 	}
 	d.Cause, d.Advice, d.Quote = found.Cause, found.Advice, quoter.Quote(found.Line)
 	d.Volume, d.UID = disk.volume, serverUID(r.cfg)
 
-	// A server cannot write to its log that the disk is full, if the log is on that disk.
-	silent := found == database.Finding{} && reason == exitcode.Failed && death.Signal == 0
+	// The server failed and logged no error, as happens when its log is on the disk that is full.
+	silent := found == database.Finding{} && reason == exitcode.Failed && failure.Signal == 0
 	// Some servers abort without saying why a write failed, and a write to a mapped file on a full disk raises SIGBUS.
-	aborted := (found.Cause == "" || found.Cause == model.Crash) && (death.Signal == syscall.SIGABRT || death.Signal == syscall.SIGBUS)
+	aborted := (found.Cause == "" || found.Cause == model.Crash) && (failure.Signal == syscall.SIGABRT || failure.Signal == syscall.SIGBUS)
 	// MySQL, MongoDB and Redis can be told in their configuration files to log to a file, which candor then does not know of.
 	mayLogElsewhere := r.preset != nil && r.preset.LogOption != "" && r.evidence.namesServer && r.cfg.ServerLog == "" && disk.logLines == nil
 	if (silent || aborted) && disk.volume.Full() {
@@ -121,7 +121,7 @@ func (l *loop) finishDiagnosis(e machine.Ended, diagnosis record.Diagnosis) {
 	l.backlog = backlog{}
 	l.recordEnding(e, diagnosis)
 	for _, effect := range queued {
-		l.submit(effect)
+		l.performOrQueue(effect)
 	}
 	l.finishDispatch(true)
 }
@@ -131,23 +131,23 @@ func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
 	p := l.programs.of(e.Run)
 	diagnosis.Cause = cmp.Or(e.Cause, diagnosis.Cause)
 	e.Ending.Program = cmp.Or(e.Ending.Program, p.cfg.Name)
-	if e.Next != "" && p.cfg.Main && l.recorder.IsStopping() { // The stop has not ended the container after all.
+	if e.Next != "" && p.cfg.Main && l.recorder.IsStopping() { // The program goes on or restarts, so the container is not stopping after all.
 		l.recorder.ClearStop()
-		l.terminationLog.Running(l.programs.describe())
+		l.terminationLog.WriteRunning(l.programs.describe())
 	}
 	last := e.Next == "" && p.cfg.Main
-	if e.Relayed { // A nested candor has diagnosed the ending, and its report has put the ending into this history.
-		l.relayedLines = diagnosis.LastLines
+	if e.Relayed { // The ending is that of a nested candor's program, and its report has already put it into the history.
+		l.linesBeforeNestedFailure = diagnosis.LastLines
 	} else {
 		end := model.ProgramEnd{Record: l.newEndingRecord(e, diagnosis, last), Last: last}
 		l.outer.Send(control.Report{Ended: &end})
-		l.recorder.Ended(end)
+		l.recorder.RecordEnding(end)
 	}
 	ending := l.recorder.RecordOf(e.Ending)
 	// A client such as a backup is never ready, so its failure is not a failure to start.
 	isClient := p.run != nil && p.run.evidence.namesClient && !p.run.evidence.namesServer
 	p.failedToStart = ending.Reason.Failure() && (e.NeverReady || ending.NeverReady || e.DiedAt.IsZero()) && !isClient
-	// The last ending of the only program is left to loop.finalize, which logs it as candor's last line.
+	// If the only program's ending ends the container, loop.finalize logs it, as candor's last line.
 	if !last || l.programs.only() == nil {
 		l.log.PrintEnding(logLevelOf(ending.Reason), p.cfg.Name, ending.Ending, e.Next)
 	}

@@ -18,28 +18,29 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// runEvidence is what the loop collects during a run, in order to find the cause of the run's ending.
+// runEvidence is what the loop collects during a run (one start of a program), in order to find the cause of the run's ending.
 type runEvidence struct {
-	signs   *database.LogRules // the patterns of this database's output
-	dataDir *datadir.Dir       // has an empty Path until a directory is known
-	began   time.Time          // when the run began
+	logRules *database.LogRules // how to recognise errors in this database's output
+	dataDir  *datadir.Dir       // has an empty Path until a directory is known
+	began    time.Time          // when the run began
 	// serverLog is the log file that --server-log or the data directory names, or nil.
 	serverLog *datadir.ServerLog
-	// inferredLog is a log file that the server's arguments or its redirected output show, as under mysqld_safe.
-	// Lines in that file from before began are another run's.
+	// inferredLog is the path of a log file that was not configured, but seen in the server's arguments or as the target of its
+	// output, as under mysqld_safe. Lines in it from before began belong to an earlier run.
 	inferredLog string
 
 	// namesServer and namesClient say whether the command line, or a script in it, names the database's server or one of its clients.
 	namesServer, namesClient bool
-	// serverStart is the command that starts the server. If none was found, it is the program's command line, with a nil DB.
+	// serverStart is the command line that starts the server, perhaps from within a script.
+	// If none was found, it is the program's own command line, and its DB is nil.
 	serverStart database.Invocation
 
 	lastHealthy time.Time // when the server last passed a check
-	// lastDeath is when an earlier server of this run ended. Output from before then cannot explain a later ending.
-	lastDeath     time.Time
-	failingChecks map[int]failingCheck // by the check's index
-	heapExhausted bool                 // the machine was last told that a JVM has run out of heap
-	refusedStop   bool                 // the server has said that it will not stop
+	// previousFailure is when an earlier server of this run ended. Output from before then cannot explain a later ending.
+	previousFailure time.Time
+	failingChecks   map[int]failingCheck // by the check's index
+	heapExhausted   bool                 // what scanOutputBeforeExit last told the machine: has a JVM run out of heap?
+	refusedStop     bool                 // the server has said that it will not stop
 }
 
 type failingCheck struct {
@@ -62,7 +63,7 @@ func (l *loop) newEvidence(p *program) runEvidence {
 		}
 	}
 	start := database.Invocation{Args: p.cfg.Command, Environ: environ}
-	e := runEvidence{signs: db.LogRules(), dataDir: p.dataDir, began: time.Now(), serverStart: start}
+	e := runEvidence{logRules: db.LogRules(), dataDir: p.dataDir, began: time.Now(), serverStart: start}
 	switch {
 	case p.cfg.ServerLog == model.Off:
 	case p.cfg.ServerLog != "":
@@ -75,8 +76,8 @@ func (l *loop) newEvidence(p *program) runEvidence {
 	return e
 }
 
-// skipOldLogLines notes where the server's log file ends before the start, so that earlier lines are not blamed on this run.
-// If that times out, later reads of the volume queue behind it. It runs off the loop.
+// skipOldLogLines notes the size of the server's log file before the start, so that earlier lines are not blamed on this run.
+// If the volume hangs, the start goes ahead, and later reads of the log wait until the size is noted. It runs off the loop.
 func (e *runEvidence) skipOldLogLines() {
 	if log := e.serverLog; log != nil {
 		background.CallWithTimeout(&e.dataDir.Reader, volumeTimeout, func() bool {
@@ -86,7 +87,7 @@ func (e *runEvidence) skipOldLogLines() {
 	}
 }
 
-// readScripts looks for the preset's server and clients in the command line, and in any script that the command line names.
+// readScripts fills in serverStart, namesServer and namesClient, from the command line and from any script that it names.
 // It runs off the loop, before the start.
 func (r *run) readScripts() {
 	db, args, e := r.preset, r.cfg.Command, &r.evidence
@@ -139,7 +140,7 @@ func (e *runEvidence) longestFailingCheck(diedAt time.Time) string {
 	return oldest.summary
 }
 
-// scanOutputBeforeExit tells the machine of two kinds of line that change an ending's reason, and so must arrive before the exit:
+// scanOutputBeforeExit runs before the machine is told of an exit, and tells it of two kinds of output that change how it judges one:
 // a JVM's OutOfMemoryError, and a server's fatal line when the command exits 0, as `redis-server bad.conf | tee log` does.
 func (l *loop) scanOutputBeforeExit(exit machine.Exited) {
 	for _, p := range l.programs.list {
@@ -149,12 +150,12 @@ func (l *loop) scanOutputBeforeExit(exit machine.Exited) {
 		}
 		r.output.catchUp()
 		e, found := &r.evidence, machine.OutputMatched{Run: r.id}
-		death := database.Failure{At: time.Now(), LastHealthy: e.lastHealthy, PreviousFailure: e.lastDeath}
-		if e.signs.JVM && r.output.tail.Contains("OutOfMemoryError") {
-			found.HeapExhausted = e.signs.FindCause(r.output.tail.Lines(death.OldestRelevant()), death).Cause == model.HeapExhausted
+		failure := database.Failure{At: time.Now(), LastHealthy: e.lastHealthy, PreviousFailure: e.previousFailure}
+		if e.logRules.JVM && r.output.tail.Contains("OutOfMemoryError") {
+			found.HeapExhausted = e.logRules.FindCause(r.output.tail.Lines(failure.OldestRelevant()), failure).Cause == model.HeapExhausted
 		}
 		if exit.PID == r.commandPID && exit.Status == (exitcode.Status{}) && e.namesServer && !r.isReady() {
-			found.Fatal = e.signs.EndsFatally(r.output.tail.Lines(death.OldestRelevant()), death.At)
+			found.Fatal = e.logRules.EndsFatally(r.output.tail.Lines(failure.OldestRelevant()), failure.At)
 		}
 		if found.Fatal || found.HeapExhausted != e.heapExhausted {
 			e.heapExhausted = found.HeapExhausted
@@ -170,19 +171,19 @@ func (l *loop) newQuoter(r *run) database.Quoter {
 		return datadir.SecretFiles(environ)
 	})
 	secrets := slices.Concat(database.FindSecrets(r.cfg.Command, environ), inFiles)
-	return database.Quoter{Rules: r.evidence.signs, Command: r.cfg.Command, Secrets: secrets}
+	return database.Quoter{Rules: r.evidence.logRules, Command: r.cfg.Command, Secrets: secrets}
 }
 
-// deathOf returns the facts of an ending that the search of the output for a cause depends on.
-func (e *runEvidence) deathOf(ended machine.Ended, at time.Time) database.Failure {
-	death := database.Failure{
-		At: at, Signal: ended.Status.Signal, LastHealthy: e.lastHealthy, PreviousFailure: e.lastDeath,
+// failureOf returns how and when the server ended, which LogRules.FindCause needs in order to choose among the lines of output.
+func (e *runEvidence) failureOf(ended machine.Ended, at time.Time) database.Failure {
+	failure := database.Failure{
+		At: at, Signal: ended.Status.Signal, LastHealthy: e.lastHealthy, PreviousFailure: e.previousFailure,
 		ExitedZero: ended.Status == exitcode.Status{},
 		Stuck:      !record.EndedByItself(ended.Ending.Reason) && ended.Ending.Reason != exitcode.OOM,
 	}
 	// A shell whose child is killed by signal n exits with code 128 + n.
 	if sig := syscall.Signal(ended.Status.Code - 128); database.IsCrash(sig) || sig == syscall.SIGKILL || sig == syscall.SIGTERM {
-		death.Signal = sig
+		failure.Signal = sig
 	}
-	return death
+	return failure
 }

@@ -16,8 +16,8 @@ import (
 const (
 	// logFlushTimeout is how long candor's last lines may wait for a stderr that nobody reads.
 	logFlushTimeout = time.Second
-	// autoLinger is the limit of --linger auto. It covers Prometheus's default interval between scrapes.
-	autoLinger = 60 * time.Second
+	// autoLingerLimit is how long --linger auto delays the exit for a scrape of /metrics. It covers Prometheus's default interval.
+	autoLingerLimit = 60 * time.Second
 )
 
 // abortStart logs why candor can start no program, and returns the container's ending.
@@ -28,37 +28,37 @@ func (l *loop) abortStart(why error) exitcode.Ending {
 	return exitcode.Ending{Reason: exitcode.SpawnFailed, Code: config.BadSettingCode, Message: message}
 }
 
-// finalize runs after the loop. It writes the container's ending to the termination log,
-// the history, the log and any outer candor, and returns the ending with its full message.
-func (l *loop) finalize(verdict exitcode.Ending) exitcode.Ending {
-	ending := l.recorder.RecordOf(verdict)
+// finalize runs after the loop. It writes the container's final ending to the termination log, the history and the log, reports
+// it to any outer candor (one that this one runs under), and returns it with its full message.
+func (l *loop) finalize(finalEnding exitcode.Ending) exitcode.Ending {
+	ending := l.recorder.RecordOf(finalEnding)
 	if ending.LastLines == nil {
-		ending.LastLines = l.relayedLines
+		ending.LastLines = l.linesBeforeNestedFailure
 	}
 	if l.terminal != nil {
 		l.terminal.Reclaim()
 	}
 	l.background.RunAndRecover(func() {
-		l.terminationLog.Ended(ending)
+		l.terminationLog.WriteFinal(ending)
 		for _, p := range l.programs.list {
-			p.awaitMarkRemoval()
+			p.awaitSetupMarkerRemoval()
 		}
-		if l.recorder.Source() == record.Disk {
+		if l.recorder.LoadState() == record.Loaded {
 			l.recordDataAtExit()
 		}
 		l.recorder.Close()
 		l.terminationLog.Flush()
 		l.publish()
-		l.drainOutput(verdict)
+		l.flushOutputAtExit(finalEnding)
 		if l.cfg.Frontend != nil {
 			l.cfg.Frontend.Close()
 		}
 	})
-	level, program := logLevelOf(verdict.Reason), ""
+	level, program := logLevelOf(finalEnding.Reason), ""
 	if only := l.programs.only(); only != nil {
 		program = only.cfg.Name
-		if verdict.Reason == exitcode.Completed && !l.log.HasLogged() {
-			level = model.Debug // A plain command that succeeds gets no line from candor.
+		if finalEnding.Reason == exitcode.Completed && !l.log.HasLogged() {
+			level = model.Debug // A command that succeeds, and of which candor has logged nothing, ends as silently as without candor.
 		}
 	}
 	limit := l.lingerLimit(ending)
@@ -68,12 +68,12 @@ func (l *loop) finalize(verdict exitcode.Ending) exitcode.Ending {
 	}
 	l.log.PrintEnding(level, program, ending.Ending, "")
 	l.log.Flush(logFlushTimeout)
-	l.outer.SendFinalEnding(verdict)
+	l.outer.SendFinalEnding(finalEnding)
 	if limit > 0 {
 		l.linger(limit)
 	}
-	verdict.Message = ending.Message
-	return verdict
+	finalEnding.Message = ending.Message
+	return finalEnding
 }
 
 // lingerLimit returns the longest that the container's exit may wait for a scrape of /metrics. Without that wait,
@@ -85,26 +85,26 @@ func (l *loop) lingerLimit(ending model.EndingRecord) time.Duration {
 	case l.cfg.Linger != model.LingerAuto:
 		return l.cfg.Linger
 	case inKubernetes() && l.openedPortAtStart && l.childless && l.wouldGoUnscraped(ending):
-		return autoLinger
+		return autoLingerLimit
 	}
 	return 0
 }
 
-// wouldGoUnscraped reports whether a program has failed to start, and no later container is likely to serve that in its metrics.
-// A first failure is left to the next container, which has the history and may well start.
+// wouldGoUnscraped reports whether a program has failed to start, and no later container is likely to show that in its metrics:
+// either the history does not outlive this container, or this is the second failure in a row, so the next will probably fail too.
 func (l *loop) wouldGoUnscraped(ending model.EndingRecord) bool {
-	// With a single program the name need not match, since the ending may be that of a nested candor's program.
+	// With a single program the names need not match: the ending may name a program of a nested candor, which that program started.
 	failedToStart := slices.ContainsFunc(l.programs.list, func(p *program) bool {
 		return p.failedToStart && (p.cfg.Name == ending.Program || l.programs.only() != nil)
 	})
 	return failedToStart && (!l.recorder.Persistent() || l.recorder.FailedTwice(ending.Program))
 }
 
-// linger waits for one more scrape or a stop signal. It releases the data directories first, so that another container need not wait.
+// linger waits up to limit for one more scrape or a stop signal. It first unlocks the data directories for the next container.
 func (l *loop) linger(limit time.Duration) {
 	scraped := make(chan struct{})
 	l.shared.AfterNextScrape(sync.OnceFunc(func() { close(scraped) }))
-	if l.childless { // A leftover may still be writing to its data directory.
+	if l.childless { // Otherwise the locks stay, as a remaining process may still be writing data.
 		l.background.Go(l.locks.Release)
 	}
 	timeout := time.After(limit)

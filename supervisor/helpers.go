@@ -22,28 +22,28 @@ import (
 type helperKind uint8
 
 const (
-	// execCheck runs again and again, so the processes that it leaves are killed.
+	// execCheck is a health check that runs a command. It repeats, so any processes that it leaves are killed before they pile up.
 	execCheck helperKind = iota
-	// preStopCommand may leave processes that are still at work, which are stopped like any leftover.
+	// preStopCommand runs before the stop signal is sent. Processes that it leaves may work on, until the program's own are stopped.
 	preStopCommand
 )
 
 // helper is an exec check or a pre-stop command that candor runs beside a program. The machine
 // is never told of a helper or its descendants, so none of them can be blamed for an ending.
 type helper struct {
-	pid    int        // also the id of the helper's process group
-	mark   model.Mark // inherited by the helper's descendants
-	ended  chan exitcode.Status
-	reaped bool
-	// killed holds the descendants that were sent SIGKILL. One that has lost the mark, as through su, is known only by this.
+	pid        int        // also the id of the helper's process group
+	ownerTag   model.Mark // a number that its descendants inherit, and that traces an orphan to this helper
+	exitStatus chan exitcode.Status
+	reaped     bool
+	// killed holds the descendants that were sent SIGKILL. One that has lost the owner tag, as through su, is recognised only by this.
 	killed map[model.PID]bool
 }
 
 // helpers holds the helpers that are running, or whose descendants are still being killed.
 type helpers struct {
-	list    []*helper
-	started model.Mark // counts the helpers, to give each a mark of its own
-	// procReader takes the snapshots in which to find their descendants, so that a /proc that hangs costs one thread.
+	list       []*helper
+	startCount model.Mark // counts the helpers, to give each an owner tag of its own
+	// procReader takes snapshots of the process tree one at a time, so that a /proc that hangs blocks only one thread.
 	procReader background.SerialCaller
 }
 
@@ -110,7 +110,7 @@ func (l *loop) runHelper(ctx context.Context, kind helperKind, p *model.Program,
 	})
 	defer l.post(func() { l.helpers.remove(h) })
 	select {
-	case status := <-h.ended:
+	case status := <-h.exitStatus:
 		if status != (exitcode.Status{}) {
 			err = errors.New("it " + describeExit(status))
 		}
@@ -119,7 +119,7 @@ func (l *loop) runHelper(ctx context.Context, kind helperKind, p *model.Program,
 		}
 	case <-ctx.Done():
 		l.killHelper(h)
-		if <-h.ended != (exitcode.Status{}) {
+		if <-h.exitStatus != (exitcode.Status{}) {
 			err = errors.New("it did not finish in time, and was killed")
 		}
 	}
@@ -132,13 +132,13 @@ func (hs *helpers) start(ctx context.Context, command *linux.Command) (*helper, 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	hs.started++
-	command.Mark = model.FirstHelperMark | hs.started
+	hs.startCount++
+	command.Mark = model.FirstHelperMark | hs.startCount
 	pid, err := command.Start()
 	if err != nil {
 		return nil, err
 	}
-	h := &helper{pid: pid, mark: command.Mark, ended: make(chan exitcode.Status, 1), killed: map[model.PID]bool{}}
+	h := &helper{pid: pid, ownerTag: command.Mark, exitStatus: make(chan exitcode.Status, 1), killed: map[model.PID]bool{}}
 	hs.list = append(hs.list, h)
 	return h, nil
 }
@@ -147,10 +147,10 @@ func (hs *helpers) remove(h *helper) {
 	hs.list = slices.DeleteFunc(hs.list, func(other *helper) bool { return other == h })
 }
 
-// killHelper kills a helper and all its descendants. It takes a snapshot before each round, because su and timeout
-// put their child in another process group, and only its living parent shows whose it is. It runs off the loop.
+// killHelper kills a helper and all its descendants, in rounds until none is left. Each round reads the process tree before it kills,
+// because su and timeout put their child in another process group, where only its living parent gives it away. It runs off the loop.
 func (l *loop) killHelper(h *helper) {
-	const maxRounds = 10 // A process that outlasts them is stuck in the kernel, and becomes a leftover.
+	const maxRounds = 10 // A process that outlasts them is stuck in the kernel, and is left for the program's stop.
 	for round := range maxRounds {
 		snapshot, _ := background.CallWithTimeout(&l.helpers.procReader, time.Second, func() model.Snapshot {
 			return linux.TakeSnapshot(model.SnapshotQuery{})
@@ -182,15 +182,15 @@ func (l *loop) killHelperIn(h *helper, snapshot []model.Process) bool {
 // mayHaveDescendants reports whether an ended helper may have left a process behind. It costs much less than a snapshot.
 func (h *helper) mayHaveDescendants() bool {
 	groupIsEmpty := errors.Is(syscall.Kill(-h.pid, 0), syscall.ESRCH)
-	return !groupIsEmpty || linux.MayHaveChildWithMark(h.mark)
+	return !groupIsEmpty || linux.MayHaveChildWithMark(h.ownerTag)
 }
 
 // ownsChild reports whether a child of candor is the helper itself, or an orphan that the helper has left.
-func (h *helper) ownsChild(pid, group model.PID, mark model.Mark) bool {
-	return int(pid) == h.pid || int(group) == h.pid || mark == h.mark || h.killed[pid] || h.killed[group]
+func (h *helper) ownsChild(pid, group model.PID, ownerTag model.Mark) bool {
+	return int(pid) == h.pid || int(group) == h.pid || ownerTag == h.ownerTag || h.killed[pid] || h.killed[group]
 }
 
-// treeIn returns the helper's processes in a snapshot, which lists parents before their children.
+// treeIn returns the helper's processes in a snapshot, which lists parents first. A process's Root is the child of candor above it.
 func (h *helper) treeIn(snapshot []model.Process) (tree []model.Process) {
 	roots := map[model.PID]bool{}
 	for _, p := range snapshot {
@@ -204,12 +204,12 @@ func (h *helper) treeIn(snapshot []model.Process) (tree []model.Process) {
 	return tree
 }
 
-// claimExit reports whether a reaped child was a helper or a helper's orphan. A helper's own exit status goes to its runHelper.
+// claimExit reports whether a reaped child was a helper or a helper's orphan. If it was a helper, it passes the status on to runHelper.
 func (hs *helpers) claimExit(change linux.ChildEvent, status exitcode.Status) bool {
 	for _, h := range hs.list {
 		if h.pid == change.PID && !h.reaped {
 			h.reaped = true
-			h.ended <- status
+			h.exitStatus <- status
 		}
 		if h.ownsChild(model.PID(change.PID), model.PID(change.Group), change.Mark) {
 			return true

@@ -19,51 +19,51 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// loop turns the outside world into events for the state machine, and performs the machine's effects. It alone forks,
-// signals and reaps. One goroutine, "the loop", owns it and must never block. Other goroutines reach the loop's state
+// loop turns the outside world into events for the state machine, and performs the effects (actions) that the machine returns. It alone
+// forks, signals and reaps. One goroutine, "the loop", owns it and must never block. Other goroutines reach the loop's state
 // through post and call. Functions that such goroutines use say "off the loop" in their comments.
 type loop struct {
 	// The fields of this group may be used from any goroutine.
-	cfg        *model.Config // cfg.Programs is the list at start-up; the field programs has the current one
-	shared     *model.SharedStatus
-	cgroup     *memory.Cgroup // nil if the memory cgroup cannot be read
-	log        *output.Logger
-	background background.Runner
-	shrinkHeap sync.Once
-	locks      datadir.Locks
-	inbox      chan func()
-	done       chan struct{} // closed when the loop no longer reads inbox
+	cfg            *model.Config // cfg.Programs is the initial list; the field programs has the current one
+	shared         *model.SharedStatus
+	cgroup         *memory.Cgroup // nil if the memory cgroup cannot be read
+	log            *output.Logger
+	background     background.Runner
+	shrinkHeapOnce sync.Once
+	locks          datadir.Locks
+	inbox          chan func()   // work that post hands to the loop
+	done           chan struct{} // closed when the loop no longer reads inbox
 
 	machine *machine.Machine
-	// pendingEvents are the immediate results of the current step's effects, which dispatch gives to the machine next.
+	// pendingEvents are results that an effect has at once, such as Spawned for Spawn. dispatch gives them to the machine next.
 	pendingEvents []machine.Event
-	// clock gives the machine its time, which leaves out pauses. Use clock.WallTime on any time that people will see.
-	clock   background.PauseAwareClock
-	backlog backlog
-	verdict *exitcode.Ending // the container's ending, set by the machine's last effect
+	// clock gives the machine its time, which stands still while candor is frozen (docker pause). clock.WallTime converts it for display.
+	clock       background.PauseAwareClock
+	backlog     backlog
+	finalEnding *exitcode.Ending // the container's ending; nil until the machine's last effect sets it
 
 	signals       <-chan syscall.Signal
-	cannotStart   error // what validate found, for start to return
-	stopRequested bool
-	ignoreOnce    []syscall.Signal // signals that candor has caused itself, and will not forward
-	failedSignals model.SignalSet  // signals whose failure to be sent has been logged
+	validationErr error            // what validate found, for start to return
+	stopRequested bool             // candor has been asked to stop, by a signal or a front end
+	ignoreOnce    []syscall.Signal // signals that candor has caused itself; the next arrival of each is dropped
+	failedSignals model.SignalSet  // signals that could not be sent, so that each is logged only once
 	terminal      *linux.Terminal  // nil unless candor has a terminal to hand to the program
 
 	programs programs
-	// removedAfterRunning has the names of programs that ran and were removed. If one is added again, its start is not a first start.
+	// removedAfterRunning has the names of programs that ran and were removed. If one is added again, its start counts as a restart.
 	removedAfterRunning map[string]bool
-	helpers             helpers
-	childless           bool // candor has no child process
+	helpers             helpers // running exec checks and pre-stop commands
+	childless           bool    // candor has no child process
 	memory              memoryState
-	openedPortAtStart   bool // false for a one-off command, which leaves the --listen port to the server
+	openedPortAtStart   bool // start opened the --listen port; a one-off command, such as a backup, leaves it to the server
 
-	adminCommands  adminCommands
-	recorder       *record.Recorder
-	terminationLog *record.TerminationLog
-	outer          *control.OuterLink // the candor further up the process tree that this one reports to, or nil
-	inner          innerCandor
-	// relayedLines is the last output that this candor saw before a nested candor's failure, which may be reported without any.
-	relayedLines []string
+	pendingRequests pendingRequests
+	recorder        *record.Recorder
+	terminationLog  *record.TerminationLog
+	outer           *control.OuterLink // the candor further up the process tree that this one reports to, or nil
+	nested          nestedCandor       // the candor further down the process tree that reports to this one, if any
+	// linesBeforeNestedFailure is the last output before a nested candor's failure. It is quoted if that candor's report has no lines.
+	linesBeforeNestedFailure []string
 }
 
 func newLoop(cfg *model.Config) *loop {
@@ -85,11 +85,11 @@ func newLoop(cfg *model.Config) *loop {
 		l.log.OnLine = cfg.Frontend.Logged
 	}
 	l.joinOuter()
-	l.recorder = record.NewRecorder(cfg.StateDir, inKubernetes(), l.recordServices(model.HistoryErrors))
+	l.recorder = record.NewRecorder(cfg.StateDir, inKubernetes(), l.recorderServices(model.HistoryErrors))
 	l.terminationLog = record.NewTerminationLog(cfg.TerminationLog, l.programs.representative(), cfg.QuoteTail,
-		l.recordServices(model.TerminationLogErrors))
-	// Subscribing to signals takes threads, so the limits on those are checked first.
-	if l.cannotStart = l.validate(); l.cannotStart == nil {
+		l.recorderServices(model.TerminationLogErrors))
+	// signals.Receive starts threads, so validate first checks that the pid limits leave room for them.
+	if l.validationErr = l.validate(); l.validationErr == nil {
 		l.signals = signals.Receive()
 		l.takeTerminal()
 	}
@@ -104,21 +104,21 @@ func newLoop(cfg *model.Config) *loop {
 func inKubernetes() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
 
 // run is the loop itself. It returns the container's ending, once every program has ended.
-func (l *loop) run() (verdict exitcode.Ending) {
+func (l *loop) run() (finalEnding exitcode.Ending) {
 	defer close(l.done)
 	children := newChildWatch()
 	defer func() {
 		if fault := recover(); fault != nil {
-			verdict = l.runAfterPanic(fault, children)
+			finalEnding = l.runAfterPanic(fault, children)
 		}
 	}()
 	l.dispatch(machine.Tick{})
-	// Waiting for a child is cheaper once there is one, so if a start is under way, the watch begins after the next event.
+	// With no child, the watch needs a SIGCHLD handler. To avoid that, it begins only after the next event if a start is under way.
 	beginWatching := sync.OnceFunc(func() { children.resume(0) })
 	if !slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.run != nil }) {
 		beginWatching()
 	}
-	for l.verdict == nil {
+	for l.finalEnding == nil {
 		select {
 		case sig := <-l.signals:
 			l.receiveSignal(sig)
@@ -129,7 +129,7 @@ func (l *loop) run() (verdict exitcode.Ending) {
 		case update := <-l.recorder.Updates():
 			update()
 			l.publish()
-			continue // No child can have started.
+			continue // This event cannot have forked a child, so beginWatching can wait.
 		case <-l.clock.Ticks():
 			if l.clock.Expired() {
 				l.dispatch(machine.Tick{})
@@ -137,7 +137,7 @@ func (l *loop) run() (verdict exitcode.Ending) {
 		}
 		beginWatching()
 	}
-	return *l.verdict
+	return *l.finalEnding
 }
 
 // post has the loop run work, which must not block. It reports false if the loop has ended. It runs off the loop.
@@ -166,38 +166,38 @@ func (l *loop) call(work func()) bool {
 // postEvent has the loop dispatch an event. It runs off the loop.
 func (l *loop) postEvent(event machine.Event) { l.post(func() { l.dispatch(event) }) }
 
-// dispatch steps the machine with an event, and then with any events that the resulting effects produce at once.
+// dispatch gives the machine an event and performs its effects, and then does the same for any pendingEvents that those produce.
 func (l *loop) dispatch(event machine.Event) {
-	changed := l.step(event)
+	changed := l.stepMachine(event)
 	for len(l.pendingEvents) > 0 {
 		event, l.pendingEvents = l.pendingEvents[0], l.pendingEvents[1:]
-		changed = l.step(event) || changed
+		changed = l.stepMachine(event) || changed
 	}
 	l.finishDispatch(changed)
 }
 
-func (l *loop) step(event machine.Event) (changed bool) {
+func (l *loop) stepMachine(event machine.Event) (changed bool) {
 	effects, changed := l.machine.Step(l.clock.Now(), event)
 	for _, effect := range effects {
-		l.submit(effect)
+		l.performOrQueue(effect)
 	}
 	return changed
 }
 
-// finishDispatch brings the timer, the history and the status up to date with the machine.
+// finishDispatch brings the timer, the history and the status up to date if the machine has changed, and sends any replies.
 func (l *loop) finishDispatch(changed bool) {
 	if changed {
 		l.clock.SetDeadline(l.machine.NextTickAt())
 		l.saveHistory()
 		l.publish()
 	}
-	// Replies go last, so that a client finds its command's result in the status.
-	l.adminCommands.sendReplies()
+	// Replies go last, so that a client which then reads the status finds its request's outcome there.
+	l.pendingRequests.sendReplies()
 }
 
 // saveHistory begins to save what is new. Once the container's ending is known, the last save is left to loop.finalize.
 func (l *loop) saveHistory() {
-	if l.verdict == nil {
+	if l.finalEnding == nil {
 		l.recorder.Save()
 	}
 }
@@ -205,7 +205,7 @@ func (l *loop) saveHistory() {
 // publish replaces the status that routes, metrics and subcommands read.
 func (l *loop) publish() {
 	if l.backlog.waiting {
-		return // The machine knows of an ending that is not in the history yet.
+		return // An ending is still being diagnosed. The status must not show it before the history has it.
 	}
 	programs := l.machine.Programs()
 	for i := range programs {
@@ -217,7 +217,7 @@ func (l *loop) publish() {
 	}
 	l.outer.SendStates(programs)
 	l.shared.Latest.Store(&model.Status{
-		Version: model.Version(), Programs: l.inner.merge(programs), DataDirs: l.programs.dataDirs(),
+		Version: model.Version(), Programs: l.nested.merge(programs), DataDirs: l.programs.dataDirs(),
 		History: l.recorder.Published(), StatePersistent: l.recorder.Persistent(), HistoryLoading: l.recorder.TotalsPending(),
 	})
 }
@@ -226,7 +226,7 @@ func (l *loop) errorCounter(component model.Component) func() {
 	return func() { l.shared.Errors[component].Add(1) }
 }
 
-func (l *loop) recordServices(component model.Component) record.Services {
+func (l *loop) recorderServices(component model.Component) record.Services {
 	return record.Services{Runner: l.background, Log: l.log.Print, CountError: l.errorCounter(component)}
 }
 

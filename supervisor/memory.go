@@ -8,9 +8,9 @@ import (
 
 // memoryState is what the loop remembers of the container's memory.
 type memoryState struct {
-	oomKills uint64 // the cgroup's count, as far as the machine has been told of it
-	last     model.MemorySample
-	// peak is the last sample before usage began to fall, as usage does once an OOM kill has freed memory.
+	oomKills   uint64 // the cgroup's count of OOM kills when it was last read
+	lastSample model.MemorySample
+	// peak is the latest sample in which usage had risen. After an OOM kill has freed memory, it still shows the usage before the kill.
 	peak model.MemorySample
 }
 
@@ -40,14 +40,14 @@ func (l *loop) countOOMKills() {
 	l.memory.oomKills = total
 	l.recorder.AddOOMKills(kills)
 	figures := machine.MemoryRead{Limit: l.cgroup.Limit(), Peak: l.cgroup.Peak()}
-	if l.memory.peak.RunningOut() { // Otherwise the sampler has missed the rise that led to the kill.
+	if l.memory.peak.RunningOut() { // Quote the peak only if it was high or rising fast. A lower one does not explain the kill.
 		figures.Sample = l.memory.peak.String()
 	}
 	l.dispatch(figures)
 	l.dispatch(machine.OOMKilled{Kills: kills})
 }
 
-// samplesMemory reports whether anything would use a memory sample. If not, an idle candor need not wake up to take any.
+// samplesMemory reports whether the termination log, the history or --stop-at-memory needs samples. If not, an idle candor stays asleep.
 func (l *loop) samplesMemory() bool {
 	return l.cgroup != nil && (l.terminationLog.Enabled() || l.recorder.UsesDisk() || l.cfg.StopAtMemory > 0)
 }
@@ -84,12 +84,12 @@ func (l *loop) warnIfStopAtMemoryHasNoEffect() {
 }
 
 func (l *loop) recordSample(sample model.MemorySample, oomKillsCandor bool) {
-	l.terminationLog.Sampled(sample, oomKillsCandor)
-	l.recorder.Sampled(sample)
-	if sample.Used > l.memory.last.Used || sample.At.Equal(l.memory.peak.At) {
+	l.terminationLog.SetMemorySample(sample, oomKillsCandor)
+	l.recorder.SetMemorySample(sample)
+	if sample.Used > l.memory.lastSample.Used || sample.At.Equal(l.memory.peak.At) {
 		l.memory.peak = sample
 	}
-	l.memory.last = sample
+	l.memory.lastSample = sample
 }
 
 // stopAtMemory tells the machine that usage has reached --stop-at-memory.

@@ -15,10 +15,11 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// Two candors are nested when an entry script that runs under one starts another, say as a stand-in for supervisord.
-// The inner candor reports to the outer one, which keeps the history, the pre-stop command and the data directory's guard.
+// A nested candor is one that is started, say as a stand-in for supervisord, by a script that runs under another: the outer candor.
+// That script is the outer program. The nested candor reports to the outer one, which keeps the history, runs the pre-stop command and
+// guards the data directory. joinOuter is the nested candor's side; the rest of this file is the outer candor's.
 
-// joinOuter connects to an outer candor, if there is one, and drops the settings that the outer one carries out.
+// joinOuter connects to an outer candor, if there is one, and removes from l.cfg the settings that the outer one carries out.
 func (l *loop) joinOuter() {
 	outer, err := control.DeferToOuter(l.cfg)
 	if err != nil {
@@ -28,13 +29,13 @@ func (l *loop) joinOuter() {
 	l.outer = outer
 }
 
-// Join accepts an inner candor, and returns the function that reads its reports.
+// Join accepts a nested candor's connection, and returns the function that reads its reports.
 func (c controls) Join(pid int) (listen func(io.Reader), err error) {
 	l, accepted := c.loop, false
 	l.call(func() {
-		if wrapper := l.programs.only(); wrapper != nil && l.inner.pid == 0 {
+		if outerProgram := l.programs.only(); outerProgram != nil && l.nested.pid == 0 {
 			accepted = true
-			l.inner.join(pid, wrapper.cfg.Name)
+			l.nested.join(pid, outerProgram.cfg.Name)
 			l.dispatch(machine.NestedPresence{})
 		}
 	})
@@ -42,44 +43,44 @@ func (c controls) Join(pid int) (listen func(io.Reader), err error) {
 		return nil, errors.New("it takes reports from one nested candor, and only while it runs a single command")
 	}
 	return func(reports io.Reader) {
-		defer l.post(l.innerLeft)
-		control.ReadReports(reports, func(report control.Report) { l.post(func() { l.innerReported(report) }) })
+		defer l.post(l.handleNestedGone)
+		control.ReadReports(reports, func(report control.Report) { l.post(func() { l.handleNestedReport(report) }) })
 	}, nil
 }
 
-func (l *loop) innerReported(report control.Report) {
+func (l *loop) handleNestedReport(report control.Report) {
 	if report.Started != nil && report.Started.Main {
 		l.terminationLog.SetProgram(report.Started.Open.Name)
 	}
-	for _, event := range l.inner.applyReport(report, l.recorder) {
+	for _, event := range l.nested.applyReport(report, l.recorder) {
 		l.dispatch(event)
 	}
 }
 
-func (l *loop) innerLeft() {
-	l.inner.leave()
+func (l *loop) handleNestedGone() {
+	l.nested.leave()
 	l.countOOMKills()
 	l.dispatch(machine.NestedPresence{Gone: true})
 }
 
-// preStopForInner runs the pre-stop command ahead of a hold or restart that the inner candor will carry out. The inner
-// candor has left the pre-stop command to this one, and would otherwise stop the database without it. It runs off the loop.
-func (l *loop) preStopForInner(request control.Request) {
+// preStopForNested runs the pre-stop command ahead of a hold (a stop until `candor resume`) or restart that the nested
+// candor will carry out. That candor would otherwise stop the database without the command. It runs off the loop.
+func (l *loop) preStopForNested(request control.Request) {
 	if request.Verb != model.VerbHold && request.Verb != model.VerbRestart {
 		return
 	}
 	var r *run
 	l.call(func() {
-		wrapper := l.programs.only()
-		if wrapper != nil && wrapper.cfg.Stop.PreStop != nil && !l.stopRequested && l.inner.runsMain(request.Program) {
-			l.dispatch(machine.NestedUnavailable) // A database that has been drained need not answer its checks.
-			r = wrapper.run
+		outerProgram := l.programs.only()
+		if outerProgram != nil && outerProgram.cfg.Stop.PreStop != nil && !l.stopRequested && l.nested.runsMain(request.Program) {
+			l.dispatch(machine.NestedUnavailable) // The pre-stop command may drain the database, which then fails its checks.
+			r = outerProgram.run
 		}
 	})
 	if r == nil {
 		return
 	}
-	defer l.post(func() { l.dispatch(l.inner.state()) }) // The inner candor's real state replaces NestedUnavailable.
+	defer l.post(func() { l.dispatch(l.nested.stateEvent()) }) // The nested candor's real state replaces NestedUnavailable.
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	done := make(chan struct{})
@@ -95,16 +96,16 @@ func (l *loop) preStopForInner(request control.Request) {
 	}
 }
 
-// admitForInner says why the inner candor must not start its database after a hold, or else returns "". The data may have
-// been replaced during the hold, and the inner candor has left the guard of --data-dir to this one. It runs off the loop.
-func (l *loop) admitForInner(request control.Request) (problem string) {
+// refusalForNested says why the nested candor must not start its held database again, or else returns "". The data may have
+// been replaced during the hold, and only the outer candor checks the --data-dir. It runs off the loop.
+func (l *loop) refusalForNested(request control.Request) (problem string) {
 	if request.Verb != model.VerbResume && request.Verb != model.VerbRestart {
 		return ""
 	}
 	var guarded *model.Program
 	l.call(func() {
-		if wrapper := l.programs.only(); wrapper != nil && wrapper.guard != nil && l.inner.hasMainIn(request.Program, model.Held) {
-			guarded = wrapper.cfg
+		if outerProgram := l.programs.only(); outerProgram != nil && outerProgram.guard != nil && l.nested.hasMainIn(request.Program, model.Held) {
+			guarded = outerProgram.cfg
 		}
 	})
 	if guarded == nil {
@@ -117,30 +118,30 @@ func (l *loop) admitForInner(request control.Request) (problem string) {
 	return ""
 }
 
-// innerRecorder is the history that an inner candor's programs go into. It is a *record.Recorder, except in tests.
-type innerRecorder interface {
-	Started(model.ProgramStart)
-	Ready(program string)
-	Ended(model.ProgramEnd)
-	CloseRun(program string)
-	ReopenRun(program string)
+// nestedRecorder is the history that a nested candor's programs go into. It is a *record.Recorder, except in tests.
+type nestedRecorder interface {
+	RecordStart(model.ProgramStart)
+	RecordReady(program string)
+	RecordEnding(model.ProgramEnd)
+	UnlistAsRunning(program string)
+	RelistAsRunning(program string)
 }
 
-// innerCandor is what a candor knows of a nested candor further down its process tree.
+// nestedCandor is what a candor knows of a nested candor further down its process tree.
 // The zero value means that there is none. The loop owns it.
-type innerCandor struct {
-	pid      int                   // 0 unless an inner candor is connected
-	wrapper  string                // the outer candor's only program, whose command has started the inner candor
-	programs []model.ProgramStatus // as the inner candor last reported them
-	joins    int                   // how many inner candors have connected; more than one if the wrapper was restarted
+type nestedCandor struct {
+	pid          int                   // 0 unless a nested candor is connected
+	outerProgram string                // the name of the outer candor's only program
+	programs     []model.ProgramStatus // as the nested candor last reported them
+	joins        int                   // how many nested candors have connected; more than one if the outer program was restarted
 }
 
-func (in *innerCandor) join(pid int, wrapper string) {
-	*in = innerCandor{pid: pid, wrapper: wrapper, joins: in.joins + 1}
+func (in *nestedCandor) join(pid int, outerProgram string) {
+	*in = nestedCandor{pid: pid, outerProgram: outerProgram, joins: in.joins + 1}
 }
 
-// leave marks the inner candor's programs as exited, once its connection has closed.
-func (in *innerCandor) leave() {
+// leave sets the nested candor's programs to exited, once its connection has closed.
+func (in *nestedCandor) leave() {
 	in.pid = 0
 	for i, p := range in.programs {
 		if p.State != model.Exited {
@@ -151,38 +152,38 @@ func (in *innerCandor) leave() {
 	}
 }
 
-// applyReport records a report from the inner candor, and returns the events for the state machine.
-func (in *innerCandor) applyReport(report control.Report, recorder innerRecorder) (events []machine.Event) {
+// applyReport records a report from the nested candor, and returns the events for the state machine.
+func (in *nestedCandor) applyReport(report control.Report, recorder nestedRecorder) (events []machine.Event) {
 	if report.Programs != nil {
 		in.programs = report.Programs
 	}
 	for _, p := range report.Programs {
 		if p.Ready {
-			recorder.Ready(p.Name)
+			recorder.RecordReady(p.Name)
 		}
 	}
 	if report.Started != nil {
 		in.recordStart(*report.Started, recorder)
 	}
 	if report.Ended != nil {
-		recorder.Ended(*report.Ended)
+		recorder.RecordEnding(*report.Ended)
 	}
-	if report.ContainerGoesOn { // The inner candor was a daemon and has been shut down, but the wrapper goes on.
+	if report.ContainerGoesOn { // The nested candor was a daemon and has been shut down, but the outer program goes on.
 		for _, p := range in.programs {
-			recorder.CloseRun(p.Name)
+			recorder.UnlistAsRunning(p.Name)
 		}
-		recorder.ReopenRun(in.wrapper)
+		recorder.RelistAsRunning(in.outerProgram)
 		in.programs = nil
 		return []machine.Event{machine.NestedDetached{}}
 	}
 	if report.Verdict != nil {
 		events = append(events, machine.NestedEnding{Ending: *report.Verdict})
 	}
-	return append(events, in.state())
+	return append(events, in.stateEvent())
 }
 
-// state tells the machine whether the inner candor's main programs should be answering checks.
-func (in *innerCandor) state() machine.NestedState {
+// stateEvent returns the event that tells the machine whether the nested candor's main programs should be answering checks.
+func (in *nestedCandor) stateEvent() machine.NestedState {
 	switch {
 	case in.hasMainIn("", model.Held):
 		return machine.NestedHeld
@@ -192,64 +193,64 @@ func (in *innerCandor) state() machine.NestedState {
 	return machine.NestedServing
 }
 
-func (in *innerCandor) recordStart(start model.ProgramStart, recorder innerRecorder) {
-	if start.First && start.Open.Name == in.wrapper {
-		return // The wrapper has the same name, and its start has been counted.
+func (in *nestedCandor) recordStart(start model.ProgramStart, recorder nestedRecorder) {
+	if start.First && start.Open.Name == in.outerProgram {
+		return // The outer program's start has been recorded under this name already.
 	}
 	if start.Main {
-		recorder.CloseRun(in.wrapper) // A kill of the container is the database's ending, and not the wrapper's.
+		recorder.UnlistAsRunning(in.outerProgram) // If the container is killed, record that for the database, not the outer program.
 	}
 	start.First = start.First && in.joins == 1
-	recorder.Started(start)
+	recorder.RecordStart(start)
 }
 
-// runsMain reports whether the inner candor's main program of that name is up. An empty name matches any main program.
-func (in *innerCandor) runsMain(name string) bool {
+// runsMain reports whether the nested candor's main program of that name is up. An empty name matches any main program.
+func (in *nestedCandor) runsMain(name string) bool {
 	return slices.ContainsFunc(in.programs, func(p model.ProgramStatus) bool {
 		return p.Main && (name == "" || name == p.Name) && p.PID != 0 && p.State != model.Stopping
 	})
 }
 
-// hasMainIn reports whether the inner candor's main program of that name is in one of the states. An empty name matches any main program.
-func (in *innerCandor) hasMainIn(name string, states ...model.State) bool {
+// hasMainIn reports whether the nested candor's main program of that name is in one of the states. An empty name matches any.
+func (in *nestedCandor) hasMainIn(name string, states ...model.State) bool {
 	return slices.ContainsFunc(in.programs, func(p model.ProgramStatus) bool {
 		return p.Main && (name == "" || name == p.Name) && slices.Contains(states, p.State)
 	})
 }
 
-// merge returns the outer candor's programs and the inner candor's. An inner program with the wrapper's name replaces the wrapper.
-func (in *innerCandor) merge(own []model.ProgramStatus) []model.ProgramStatus {
+// merge returns the statuses of both candors' programs. A nested program with the outer program's name is combined with it into one.
+func (in *nestedCandor) merge(own []model.ProgramStatus) []model.ProgramStatus {
 	if len(in.programs) == 0 {
 		return own
 	}
-	wrapper := &own[0] // A candor that has an inner one runs a single program.
-	if in.pid == 0 && wrapper.State != model.Stopping && wrapper.State != model.Exited {
-		in.programs = nil // The inner candor belonged to an earlier run of the wrapper.
+	outerProgram := &own[0] // An outer candor runs a single program.
+	if in.pid == 0 && outerProgram.State != model.Stopping && outerProgram.State != model.Exited {
+		in.programs = nil // The nested candor belonged to an earlier run of the outer program.
 		return own
 	}
 	if in.hasMainIn("", model.Held) {
-		wrapper.NotStarted = ""
+		outerProgram.NotStarted = "" // The start-up probe must pass while the database is down on purpose.
 	}
-	i := slices.IndexFunc(in.programs, func(p model.ProgramStatus) bool { return p.Name == wrapper.Name })
+	i := slices.IndexFunc(in.programs, func(p model.ProgramStatus) bool { return p.Name == outerProgram.Name })
 	if i < 0 {
 		return slices.Concat(own, in.programs)
 	}
 	merged := slices.Clone(in.programs)
-	mergeWrapper(&merged[i], *wrapper)
+	mergeOuterProgram(&merged[i], *outerProgram)
 	return merged
 }
 
-// mergeWrapper adds a wrapper's checks and probe failures to the inner program of the same name.
-func mergeWrapper(p *model.ProgramStatus, wrapper model.ProgramStatus) {
-	p.NotStarted = cmp.Or(p.NotStarted, wrapper.NotStarted)
-	p.NotLive = cmp.Or(p.NotLive, wrapper.NotLive)
-	p.NotReady = cmp.Or(p.NotReady, wrapper.NotReady)
-	if p.State == model.Held { // The wrapper's checks cannot know that the database is down on purpose.
+// mergeOuterProgram adds the outer program's checks and probe failures to p, the nested program of the same name.
+func mergeOuterProgram(p *model.ProgramStatus, outerProgram model.ProgramStatus) {
+	p.NotStarted = cmp.Or(p.NotStarted, outerProgram.NotStarted)
+	p.NotLive = cmp.Or(p.NotLive, outerProgram.NotLive)
+	p.NotReady = cmp.Or(p.NotReady, outerProgram.NotReady)
+	if p.State == model.Held { // The database is down on purpose, so the start-up and liveness probes pass whatever the checks say.
 		p.NotStarted, p.NotLive = "", ""
 	}
-	p.Ready, p.DataDirUp = p.NotReady == "", cmp.Or(p.DataDirUp, wrapper.DataDirUp)
+	p.Ready, p.DataDirUp = p.NotReady == "", cmp.Or(p.DataDirUp, outerProgram.DataDirUp)
 	p.Checks = slices.Clone(p.Checks)
-	for _, check := range wrapper.Checks {
+	for _, check := range outerProgram.Checks {
 		if !slices.ContainsFunc(p.Checks, func(c model.CheckStatus) bool { return c.Name == check.Name && c.Probe == check.Probe }) {
 			p.Checks = append(p.Checks, check)
 		}

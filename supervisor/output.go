@@ -24,11 +24,10 @@ type watchedOutput struct {
 
 // stream is one pipe from the program, and the file that candor copies it to.
 type stream struct {
-	relay *output.Relay
-	to    *output.Destination
+	relay       *output.Relay
+	destination *output.Destination
 }
 
-// watchesOutput reports whether a program's output passes through candor.
 func (l *loop) watchesOutput(p *model.Program) bool {
 	if p.WatchOutput == model.WatchAuto {
 		return l.cfg.QuoteTail || p.Preset != "" && !l.isInteractive()
@@ -52,12 +51,13 @@ func (l *loop) relayTargets(r *run) []*os.File {
 	stdout, outErr := files[0].Stat()
 	stderr, errErr := files[1].Stat()
 	if errors.Join(outErr, errErr) == nil && os.SameFile(stdout, stderr) {
-		return files[:1] // Two pipes to one file would change the order of the lines.
+		return files[:1] // stdout and stderr share one pipe, since two pipes to one file could reorder the lines.
 	}
 	return files
 }
 
-// startRelays puts pipes between a command that is about to start and its output files. If that fails, the command starts unwatched.
+// startRelays gives a command that is about to start pipes for its output, each with a relay that copies it to the real file.
+// If that fails, the command writes to the files directly.
 func (l *loop) startRelays(r *run) {
 	if r.relayTargets == nil {
 		return
@@ -70,7 +70,7 @@ func (l *loop) startRelays(r *run) {
 		}}
 		relay, err := output.StartRelay(to.Deliver, o.tail.Stream())
 		if err != nil {
-			o.closeInputs()
+			o.closeWriteEnds()
 			l.warnAndCount(model.LogErrors, r.cfg.Name, fmt.Sprintf("the output of %s is not watched: %v", r.cfg.Name, err))
 			return
 		}
@@ -80,8 +80,8 @@ func (l *loop) startRelays(r *run) {
 	r.command.Files[1], r.command.Files[2] = o.streams[0].relay.WriteEnd().Fd(), o.streams[len(o.streams)-1].relay.WriteEnd().Fd()
 }
 
-// closeInputs closes candor's copy of each pipe's write end, so that a relay ends when the program's processes have closed theirs.
-func (o *watchedOutput) closeInputs() {
+// closeWriteEnds closes candor's copy of each pipe's write end, so that a relay ends when the program's processes have closed theirs.
+func (o *watchedOutput) closeWriteEnds() {
 	if o == nil {
 		return
 	}
@@ -99,14 +99,14 @@ func (o *watchedOutput) lines(since time.Time) []database.LogLine {
 	return o.tail.Lines(since)
 }
 
-// catchUp reads what is in the pipes into the tail.
+// catchUp reads whatever is waiting in the pipes, so that o.tail has the program's latest lines.
 func (o *watchedOutput) catchUp() {
 	for _, s := range o.streams {
 		s.relay.Flush()
 	}
 }
 
-// flushBriefly lets the program's last lines go ahead of candor's own, unless the reader of the output is slow.
+// flushBriefly waits a moment for the program's last lines to be delivered, so that they come before candor's line about its ending.
 func (o *watchedOutput) flushBriefly() {
 	if o == nil {
 		return
@@ -119,9 +119,9 @@ func (o *watchedOutput) flushBriefly() {
 // stalledReaderTimeout is how long candor's exit waits for a reader of the output that makes no progress.
 const stalledReaderTimeout = 3 * time.Second
 
-// drainOutput delivers the output that is still buffered at exit, for as long as the reader makes progress.
-// A job's output is its result, so after a success only a stop request ends the wait.
-func (l *loop) drainOutput(verdict exitcode.Ending) {
+// flushOutputAtExit delivers the output that is still buffered, and gives up if the reader stalls or a stop signal arrives.
+// After a command that completed, such as a dump, it waits even for a stalled reader, since the output is the command's result.
+func (l *loop) flushOutputAtExit(finalEnding exitcode.Ending) {
 	var streams []stream
 	var sent []<-chan struct{}
 	for _, p := range l.programs.list {
@@ -136,7 +136,7 @@ func (l *loop) drainOutput(verdict exitcode.Ending) {
 	}
 	written := func() (total uint64) {
 		for _, s := range streams {
-			total += s.to.Written()
+			total += s.destination.Written()
 		}
 		return total
 	}
@@ -152,7 +152,7 @@ func (l *loop) drainOutput(verdict exitcode.Ending) {
 				return
 			}
 		case <-ticker.C:
-			if written() == before && verdict.Reason != exitcode.Completed {
+			if written() == before && finalEnding.Reason != exitcode.Completed {
 				return
 			}
 			before = written()

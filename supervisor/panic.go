@@ -49,8 +49,8 @@ func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 	}
 }
 
-// forwardAfterPanic sends a signal to each program's tracked process. A stop signal
-// is replaced by the program's own first stop signal, and is noted in facts.
+// forwardAfterPanic sends a signal to each program's server, or to its command if no server is known. A signal that asks
+// candor to stop is replaced by the program's own first stop signal, and is noted in facts, from which the exit code is decided.
 func (l *loop) forwardAfterPanic(received syscall.Signal, facts *exitcode.Facts) {
 	for _, p := range l.programs.list {
 		sig := received

@@ -18,18 +18,19 @@ import (
 	"github.com/candor-init/candor/probes"
 )
 
-// This file opens the port of --listen. An image's ENTRYPOINT also runs one-off commands, such as backups and shells,
-// often in the server's own pod, and all of them are told to open the same port. The server's candor has to get it.
+// This file opens the port of --listen. An image's ENTRYPOINT also runs one-off commands, such as backups and shells, often in the
+// server's own pod. Each has its own candor with the same --listen, and the candor that runs the server has to get the port.
 
 const (
 	// serverHeadStart is how long a probable one-off command leaves the port to a server that starts beside it.
-	// If the command is a server after all, the delay is well within what the kubelet allows for liveness probes.
+	// If the command is a server after all, its port opens this much later, too little to fail the kubelet's liveness probe.
 	serverHeadStart = 5 * time.Second
 	// serverPollInterval is how often, during the head start, candor looks whether its command has turned out to be a server.
 	serverPollInterval = 250 * time.Millisecond
 )
 
-// claimPort opens the port of --listen, and returns the work of serving it, or nil if there is none.
+// claimPort opens the port of --listen, unless the command is probably a one-off. It returns a function
+// for the background that serves the port, opening it first if need be, or nil without --listen.
 func (l *loop) claimPort() (serve func(), err error) {
 	if l.cfg.Listen == "" {
 		return nil, nil
@@ -58,7 +59,8 @@ func listenError(address string, err error) error {
 	return fmt.Errorf("cannot listen on %q (%w); choose a free port with --listen", address, err)
 }
 
-// servePort serves the routes. A candor that has no server gives the port up when one that has a server asks for it. It runs off the loop.
+// servePort serves /metrics and the health probes. If this candor runs no server, it gives the port up
+// when one that does asks for it. It runs off the loop.
 func (l *loop) servePort(port *control.Port) {
 	l.background.Go(func() { port.ReleaseOnRequest(l.hasServer) })
 	control.ServeHTTP(port, l.routes(), 10*time.Second, l.errorCounter(model.HTTPErrors))
@@ -80,7 +82,7 @@ func (l *loop) servePortAfterHeadStart() {
 	}
 }
 
-// retryPort warns that candor has no port, and retries only while the command is a server.
+// retryPort warns that candor has no port, and then tries to open it every second, but only while hasServer is true.
 // A one-off command that retried would take the port from a server that restarts.
 func (l *loop) retryPort(why string) {
 	l.log.Print(model.Warn, "", "going on without the port, since this command may be a one-off beside the server: "+why)

@@ -18,17 +18,17 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// Refusal is why a start would end before its main program ran, and the code that it would exit with.
+// Refusal is a problem that would end the container before its main program ran, with the exit code that candor would give.
 type Refusal struct {
 	Err  error
 	Code int
 }
 
-// Preflight checks this machine as Run would, without starting or locking anything. It returns
+// Preflight checks this host as Run would, without starting or locking anything. It returns
 // the first problem that would end the container, if any, and a warning for whatever else would go wrong.
 //
-// Settings are also checked away from their image, as in CI. If a main program's command
-// is not installed, Preflight assumes that case, and returns every problem as a warning.
+// If a main program's command is not installed, Preflight assumes that it is running outside
+// the image that the settings are meant for, as in CI, and returns every problem as a warning.
 func Preflight(c Config) (first *Refusal, warnings []string) {
 	cfg := unseal(c)
 	warn := func(warning string) { warnings = append(warnings, warning) }
@@ -42,7 +42,7 @@ func Preflight(c Config) (first *Refusal, warnings []string) {
 		for _, refusal := range preflightProgram(cfg, p, warn) {
 			if p.Main && len(p.After) == 0 && !p.Traits.StartHeld {
 				refusals = append(refusals, refusal)
-			} else { // The container outlives this program, or another program may create what this one lacks.
+			} else { // Only a warning: this program is not main, or it starts later, when what it lacks may have been created.
 				warn(refusal.Err.Error())
 			}
 		}
@@ -97,16 +97,16 @@ func preflightProgram(cfg *model.Config, p *model.Program, warn func(string)) (r
 	return refusals
 }
 
-// preflightServerDir is the read-only counterpart of admitExpectedDir: it returns the error for a server's directory that
-// is emptied or half set up. It reads no script, so it goes by the command line alone.
+// preflightServerDir returns an error if the server's data directory has lost its database, or if the creation of one there was cut short.
+// Unlike admitExpectedDir, which a real start uses, it changes nothing and does not look into scripts that the command names.
 func preflightServerDir(cfg *model.Config, p *model.Program) error {
 	start := database.Infer(p.Command, slices.Concat(p.Env, os.Environ()))
 	if !guardsSetup(start.DB, p.Data) {
 		return nil
 	}
 	dir, _ := datadir.ExpectedDir(p, start.DB, start)
-	refusesEmptied := start.DB.Setup.RefusesEmptied && !p.Data.AcceptEmptied
-	if refusesEmptied && savedHistory(cfg).Setups[dir] == model.SetupCreated && datadir.IsEmpty(dir, start.DB) {
+	guardsAgainstEmptied := start.DB.Setup.RefusesEmptied && !p.Data.AcceptEmptied
+	if guardsAgainstEmptied && savedHistory(cfg).Setups[dir] == model.SetupCreated && datadir.IsEmpty(dir, start.DB) {
 		return datadir.EmptiedError(dir)
 	}
 	if !p.Data.RequireSetup {

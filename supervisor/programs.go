@@ -15,19 +15,18 @@ import (
 // program is what the loop keeps about a program, beside the machine's state.
 type program struct {
 	cfg *model.Program
-	run *run // the latest run; nil before the first
+	run *run // the program's latest start; nil before the first
 	// commandPID and serverPID are 0 unless that process is alive. They let runAfterPanic work without the machine.
 	commandPID, serverPID int
-	// failedToStart means that the last run failed without ever having been ready.
+	// failedToStart means that the last run failed without ever having been ready. It is false for a client, such as a backup.
 	failedToStart bool
 
-	guard   *datadir.Guard // nil without --data-dir
-	dataDir *datadir.Dir   // nil before the first run
-	// markRemover deletes the file that marks an unfinished set-up, in the background, once the set-up has finished.
-	markRemover background.LatestWriter
+	guard   *datadir.Guard // locks and checks the --data-dir; nil without one
+	dataDir *datadir.Dir   // the data directory, named or discovered; nil before the first run
+	// setupMarkerRemover deletes, in the background, the file that says that a database's creation is unfinished, once it has finished.
+	setupMarkerRemover background.LatestWriter
 }
 
-// programs is the container's current programs.
 type programs struct {
 	list []*program // in start order
 	// byID is keyed by the id in a machine.RunID. An id is not a position in list,
@@ -36,7 +35,7 @@ type programs struct {
 }
 
 func (l *loop) addProgram(e machine.ProgramAdded) {
-	p := &program{cfg: e.Program, markRemover: background.LatestWriter{Runner: l.background}}
+	p := &program{cfg: e.Program, setupMarkerRemover: background.LatestWriter{Runner: l.background}}
 	l.programs.byID[e.ID] = p
 	l.programs.list = slices.Insert(l.programs.list, e.Position, p)
 }
@@ -45,7 +44,7 @@ func (l *loop) removeProgram(e machine.ProgramRemoved) {
 	removed := l.programs.byID[e.ID]
 	delete(l.programs.byID, e.ID)
 	l.programs.list = slices.DeleteFunc(l.programs.list, func(p *program) bool { return p == removed })
-	l.recorder.Removed(removed.cfg.Name)
+	l.recorder.RemoveProgram(removed.cfg.Name)
 	if removed.run != nil {
 		l.removedAfterRunning[removed.cfg.Name] = true
 	}
@@ -71,7 +70,8 @@ func (ps *programs) mainNames() (names []string) {
 	return names
 }
 
-// representative names the program that stands for the whole container: the first main program, or else the first that is not auxiliary.
+// representative names the program that stands for the container in the termination message: the first main program
+// (one whose end ends the container), or else the first that does not merely serve the others, or else "candor".
 func (ps *programs) representative() string {
 	names := ps.mainNames()
 	for _, p := range ps.list {
@@ -82,7 +82,7 @@ func (ps *programs) representative() string {
 	return append(names, "candor")[0]
 }
 
-// describe lists the main programs for a message. With none or many of those, it gives the number of all programs.
+// describe names the main programs for a message. With none or more than three, it counts all programs instead: "5 programs".
 func (ps *programs) describe() string {
 	names := ps.mainNames()
 	if len(names) == 0 || len(names) > 3 {

@@ -13,8 +13,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// orphanPause lets ended orphans pile up between two rounds of reaping, since waking up costs more than reaping.
-// No exit status is lost.
+// orphanPause is the delay after reaping an orphan, so that the next wake-up, which costs more than the reaping, finds several.
+// Those that end meanwhile wait as zombies.
 const orphanPause = 5 * time.Millisecond
 
 // crashSignals are the signals that mean a crash. An orphan that one of them kills is logged.
@@ -22,14 +22,14 @@ var crashSignals = model.SignalSetOf(syscall.SIGSEGV, syscall.SIGBUS, syscall.SI
 
 // childWatch wakes the loop when a child has ended, stopped or continued. It reaps nothing itself, and after each wake-up waits for resume.
 type childWatch struct {
-	changed chan struct{}
-	resumed chan time.Duration
+	changed     chan struct{}
+	resumeAfter chan time.Duration
 }
 
 func newChildWatch() childWatch {
-	w := childWatch{changed: make(chan struct{}), resumed: make(chan time.Duration, 1)}
+	w := childWatch{changed: make(chan struct{}), resumeAfter: make(chan time.Duration, 1)}
 	go func() {
-		for delay := range w.resumed {
+		for delay := range w.resumeAfter {
 			time.Sleep(delay)
 			linux.WaitForChildEvent()
 			w.changed <- struct{}{}
@@ -41,7 +41,7 @@ func newChildWatch() childWatch {
 // resume makes the watch wait for the next change, after a delay.
 func (w childWatch) resume(delay time.Duration) {
 	select {
-	case w.resumed <- delay:
+	case w.resumeAfter <- delay:
 	default:
 	}
 }
@@ -51,7 +51,7 @@ func (w childWatch) resume(delay time.Duration) {
 func (l *loop) reap() (pause time.Duration) {
 	const batch = 256
 	orphans := l.shared.Orphans.Load()
-	// Only its name shows that an orphan was a server which ended before any snapshot saw it.
+	// A server may be orphaned and end before candor has found it in /proc. Then only the zombie's name shows that it was the server.
 	withName := slices.ContainsFunc(l.programs.list, func(p *program) bool { return expectsServer(p.cfg) })
 	for range batch {
 		change, childless := linux.Reap(withName)
@@ -108,8 +108,8 @@ func describeExit(status exitcode.Status) string {
 	return fmt.Sprintf("exited with code %d", status.Code)
 }
 
-// dispatchExit tells the machine of an exit, after the OOM kills and output that may explain it.
-// The kernel's notification of an OOM kill may come later than the exit.
+// dispatchExit tells the machine of an exit, after any OOM kills and output that may explain it.
+// It reads the count of OOM kills itself, because the kernel's notification may come later than the exit.
 func (l *loop) dispatchExit(event machine.Exited) {
 	if l.machine.MayAffectEnding(event) {
 		l.countOOMKills()

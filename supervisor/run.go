@@ -18,19 +18,19 @@ import (
 )
 
 const (
-	// volumeTimeout is the longest that a read from a hung volume may delay a start, a snapshot or the record of an ending.
+	// volumeTimeout is the longest that candor waits for one read from a volume, which may hang.
 	volumeTimeout = 500 * time.Millisecond
-	// internalError is what a user is told when the work that they wait for has panicked.
-	internalError = "candor had an internal error; see its log"
+	// internalErrorText is what a user is told when the work that they wait for has panicked.
+	internalErrorText = "candor had an internal error; see its log"
 )
 
-// run is the state of the background work for one start of a program.
+// run is what the loop keeps for one start of a program, up to its ending.
 type run struct {
 	id       machine.RunID
 	cfg      *model.Program
-	preset   *database.Database // nil if the program has no preset
+	preset   *database.Database // the built-in knowledge of the program's database; nil if it has no preset
 	guard    *datadir.Guard     // nil without --data-dir
-	evidence runEvidence
+	evidence runEvidence        // for finding the cause of the ending
 	// ready is closed when the program becomes ready. Only the loop may read the field, because restartChecks replaces the channel.
 	ready chan struct{}
 
@@ -41,12 +41,12 @@ type run struct {
 
 	// The fields of this group are set off the loop, by prepare, and are only read once that has returned.
 	command      linux.Command
-	streams      [3]*os.File // stdin, stdout and stderr, if a front end replaces candor's own
+	streams      [3]*os.File // stdin, stdout and stderr, if a front end (the stand-in for supervisord) supplies them
 	relayTargets []*os.File  // where the output goes, if it passes through candor
 	pidFile      *linux.PIDFile
 	notify       *check.NotifySocket
 	checkLocator *check.Locator // finds the server's address; nil unless a check needs that
-	firstBoot    firstBoot
+	startupWatch startupWatch
 
 	// The fields of this group are set by spawn.
 	commandPID model.PID
@@ -54,19 +54,19 @@ type run struct {
 
 	// activity is what the program's processes were doing when a liveness check last timed out.
 	activity atomic.Pointer[model.Activity]
-	// snapshotReader reads the pid file and the data directory for snapshots, so that a hung volume costs one thread.
-	snapshotReader background.SerialCaller
+	// factsReader runs readFacts one call at a time, so that a hung volume blocks only one thread.
+	factsReader background.SerialCaller
 
 	// serverDir is the data directory of the run's latest server, while that server lives.
 	serverDir atomic.Pointer[serverDir]
-	// cancelDirWait ends the wait for a new server to reveal its data directory.
+	// cancelDirWait ends awaitServerDir, which polls a new server's process to learn its data directory.
 	cancelDirWait context.CancelFunc
 	shutdown      shutdownState
 }
 
 func (r *run) isReady() bool { return background.IsClosed(r.ready) }
 
-// beginRun creates a run, and prepares it in the background, since any step before a start may hang with a volume.
+// beginRun creates a run, and prepares it in the background, since that reads volumes, which may hang.
 func (l *loop) beginRun(id machine.RunID) {
 	p := l.programs.of(id)
 	if p.guard == nil && p.cfg.Data.Dir != "" {
@@ -75,19 +75,19 @@ func (l *loop) beginRun(id machine.RunID) {
 	r := &run{
 		id: id, cfg: p.cfg, preset: database.Find(p.cfg.Preset), guard: p.guard, evidence: l.newEvidence(p),
 		ready: make(chan struct{}), cancelDirWait: func() {},
-		shutdown: shutdownState{byPID: map[model.PID]*datadir.ShutdownEvidence{}, cancelLastLineWait: func() {}},
+		shutdown: shutdownState{evidenceByPID: map[model.PID]*datadir.ShutdownEvidence{}, cancelLastLineWait: func() {}},
 	}
-	r.snapshotReader.Runner, r.shutdown.verifier.Runner = l.background, l.background
+	r.factsReader.Runner, r.shutdown.sourceReader.Runner = l.background, l.background
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	p.run = r
 	l.background.Go(func() {
-		// The machine gets an answer even if prepare panics.
-		var answer machine.Event = machine.StartRefused{Run: id, Reason: exitcode.SpawnFailed, Code: codeCannotExecute, Detail: internalError}
+		// This refusal is what the machine gets if prepare panics.
+		var answer machine.Event = machine.StartRefused{Run: id, Reason: exitcode.SpawnFailed, Code: codeCannotExecute, Detail: internalErrorText}
 		defer l.post(func() {
 			l.receivePendingSignals() // A stop signal that has arrived by now calls the start off.
 			l.dispatch(answer)
 		})
-		p.awaitMarkRemoval()
+		p.awaitSetupMarkerRemoval()
 		answer = l.prepare(r)
 	})
 }
@@ -109,7 +109,7 @@ func (l *loop) prepare(r *run) machine.Event {
 	if err := l.admitExpectedDir(r, expected); err != nil {
 		return machine.StartRefused{Run: r.id, Reason: exitcode.DataDir, Detail: err.Error()}
 	}
-	l.prepareFirstBoot(r, expected)
+	l.prepareStartupWatch(r, expected)
 	if slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.FindsServer }) {
 		r.checkLocator = l.newLocator(r)
 	}

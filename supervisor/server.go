@@ -19,8 +19,8 @@ func tracksServer(p *model.Program) bool { return p.PIDFile != "" || len(p.Serve
 // expectsServer reports whether a program is known to run a server.
 func expectsServer(p *model.Program) bool { return p.Preset != "" || tracksServer(p) }
 
-// pollForKnownServer tells the machine if the command of a main program with no preset execs a known database server.
-// The kernel does not announce an exec, so this polls, less and less often.
+// pollForKnownServer tells the machine if the command of a main program with no preset execs a known database server, whose preset
+// then fills in the settings in UnsetByUser. The kernel does not announce an exec, so this polls, less and less often.
 func (l *loop) pollForKnownServer(r *run) {
 	const firstDelay, longestDelay = 200 * time.Millisecond, time.Minute
 	if !r.cfg.Main || r.cfg.UnsetByUser == (model.UnsetByUser{}) {
@@ -36,20 +36,20 @@ func (l *loop) pollForKnownServer(r *run) {
 	})
 }
 
-// processEnd is the end of a followed process.
+// processEnd is what watchExit learns when a process ends.
 type processEnd struct {
 	pid    model.PID
 	status exitcode.Status
 	at     time.Time
-	// evidence is nil unless the process was a server.
+	// evidence reads the server's log and files for signs of a clean shutdown. It is nil unless the process was a server.
 	evidence *datadir.ShutdownEvidence
-	// inFiles is what the server's files showed of its shutdown at the moment that it ended.
+	// inFiles is whether the server's pid file or control file showed a clean shutdown at the moment that it ended.
 	inFiles exitcode.Shutdown
 }
 
-// follow watches for the end of a process that need not be candor's child. The process is a server
-// or its canary, a child that the server replaces only when it resets itself after a crash.
-func (l *loop) follow(e machine.WatchExit) {
+// watchExit watches for the end of a process that need not be candor's child. The process is a server, or the server's
+// canary: a child that the server replaces only when it resets itself after a crash, so that its end reveals the crash.
+func (l *loop) watchExit(e machine.WatchExit) {
 	p, end := l.programs.of(e.Run), processEnd{pid: e.Process.PID}
 	r := p.run
 	var reportFrozen func(bool)
@@ -57,13 +57,13 @@ func (l *loop) follow(e machine.WatchExit) {
 		r.shutdown.cancelLastLineWait()
 		r.watchServerDir(e.Process)
 		end.evidence = r.newShutdownEvidence(e.Process)
-		r.shutdown.byPID[end.pid] = end.evidence
+		r.shutdown.evidenceByPID[end.pid] = end.evidence
 		if int(end.pid) == p.commandPID {
 			return // The server is candor's own child, so the loop will reap it.
 		}
 		p.serverPID, reportFrozen = int(end.pid), l.freezeReporter(r, end.pid)
-		r.shutdown.unverified.Store(end.evidence)
-		l.background.Go(func() { r.shutdown.verifySources(false) })
+		r.shutdown.notYetServing.Store(end.evidence)
+		l.background.Go(func() { r.shutdown.noteReadableSources(false) })
 	}
 	l.background.Go(func() {
 		end.status = linux.WaitForExit(r.ctx, int(end.pid), e.Process.StartTicks, reportFrozen, func() {
@@ -72,12 +72,12 @@ func (l *loop) follow(e machine.WatchExit) {
 				end.inFiles, _ = background.CallWithTimeout(&background.SerialCaller{Runner: l.background}, volumeTimeout, end.evidence.FromFiles)
 			}
 		})
-		l.post(func() { l.followedProcessEnded(r, end) })
+		l.post(func() { l.handleWatchedExit(r, end) })
 	})
 }
 
-// freezeReporter returns a function that tells the machine when a server is stopped by a signal or continued. It returns nil,
-// which saves polling /proc, if a liveness check would notice that anyway, or if no setting asks for it.
+// freezeReporter returns a function that tells the machine when a server is frozen, as by SIGSTOP, or continued. That takes polling /proc,
+// so it returns nil if a liveness check would notice anyway, or if neither a pid file nor --on-unhealthy exit is set.
 func (l *loop) freezeReporter(r *run, pid model.PID) func(frozen bool) {
 	wanted := r.cfg.ExitOnUnhealthy || r.cfg.PIDFile != ""
 	if !wanted || slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {
@@ -86,7 +86,7 @@ func (l *loop) freezeReporter(r *run, pid model.PID) func(frozen bool) {
 	return func(frozen bool) { l.postEvent(machine.Frozen{PID: pid, Frozen: frozen}) }
 }
 
-func (l *loop) followedProcessEnded(r *run, end processEnd) {
+func (l *loop) handleWatchedExit(r *run, end processEnd) {
 	if p := l.programs.of(r.id); p != nil && p.serverPID == int(end.pid) {
 		p.serverPID = 0
 	}
@@ -94,7 +94,7 @@ func (l *loop) followedProcessEnded(r *run, end processEnd) {
 		if dir := r.serverDir.Load(); dir != nil && dir.Server.PID == end.pid {
 			r.serverDir.Store(nil)
 		}
-		delete(r.shutdown.byPID, end.pid)
+		delete(r.shutdown.evidenceByPID, end.pid)
 		r.shutdown.lastServerEnd = end.at
 	}
 	l.reap() // If the process was reparented to candor, reaping it gives its true exit status.

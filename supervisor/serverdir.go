@@ -15,14 +15,14 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// This file guards the data directory that a preset's server uses, which needs no --data-dir.
-// Before the start, candor works out where the directory should be. Afterwards the server's process reveals it.
+// This file guards the data directory of a known database's server, even without --data-dir. Before the start, candor predicts the
+// directory; afterwards it reads it from the server's process. A set-up is an entry point's creation of a new database there.
 
 // expectedDir is where a run's server should keep its data, going by the command line, the environment and the settings.
 type expectedDir struct {
 	db   *database.Database
 	path string
-	// named is false if nothing names a directory, so that path is only the image's usual one.
+	// named means that a setting, an argument or a variable gives path. Otherwise path is only the image's default.
 	named bool
 }
 
@@ -39,7 +39,7 @@ func (r *run) expectedDir() *expectedDir {
 
 func (d *expectedDir) isEmpty() bool { return datadir.IsEmpty(d.path, d.db) }
 
-// guardsSetup reports whether candor marks an unfinished set-up of db's directory, and may refuse to start on that directory.
+// guardsSetup reports whether candor keeps a marker file in db's directory during a set-up, and may refuse to start on that directory.
 func guardsSetup(db *database.Database, data model.DataGuard) bool {
 	return db != nil && db.Setup != nil && data.LockServerDir
 }
@@ -51,12 +51,13 @@ func (l *loop) admitExpectedDir(r *run, dir *expectedDir) error {
 	if !guardsSetup(r.preset, data) || r.evidence.serverStart.DB == nil || r.ctx.Err() != nil {
 		return nil
 	}
-	if r.guard == nil && r.refusesEmptied() { // With --data-dir, admitDataDir has done this.
+	if r.guard == nil && r.guardsAgainstEmptied() { // With --data-dir, admitDataDir has done this.
 		if err := l.refuseEmptied(r, dir); err != nil {
 			return err
 		}
 	}
-	// A directory with files but no database is not locked. Debian starts Postgres on one that has only settings, and servers may share it.
+	// Lock a directory that has a database, or is named and has no files yet. One with other files is not locked:
+	// Debian starts Postgres on a directory that has only settings, which servers may share.
 	if dir.db.NeedsLock && data.WatchServerDir && (!dir.isEmpty() || dir.named && datadir.IsBare(dir.path)) {
 		if err := l.locks.Take(r.ctx, dir.path, data.LockTimeout, l.blockedReporter(r), l.volumeWarner(r.cfg)); err != nil {
 			return err
@@ -74,26 +75,25 @@ func (l *loop) refuseUnfinishedSetup(r *run, dir string, db *database.Database) 
 	return refusal
 }
 
-// refusesEmptied reports whether refuseEmptied applies to the run's preset and settings.
-func (r *run) refusesEmptied() bool {
+func (r *run) guardsAgainstEmptied() bool {
 	data := r.cfg.Data
 	return guardsSetup(r.preset, data) && r.preset.Setup.RefusesEmptied && (data.Dir != "" || data.WatchServerDir)
 }
 
-// refuseEmptied returns an error if a directory in which a database was created is empty now.
+// refuseEmptied returns an error if the history says that a database was created in the directory, and it is empty.
 // The entry point would set up a new database there, and so hide the loss. It runs off the loop.
 func (l *loop) refuseEmptied(r *run, expected *expectedDir) error {
 	if expected.named && !expected.isEmpty() {
 		return nil
 	}
 	accept := r.cfg.Data.AcceptEmptied
-	if l.readDataHistory("").source == record.InUse {
+	if l.readDataHistory("").loadState == record.LockedByOther {
 		l.awaitHistory(r.ctx, handOverTimeout)
 	} else if !background.IsClosed(l.recorder.LoadDone()) && expected.isEmpty() && !accept {
 		l.awaitHistoryBlocked(r, "the history that says if it had data has not been loaded")
 	}
 	for _, dir := range l.readDataHistory("").createdDirs {
-		// If nothing names the directory, the script may choose any of those in the history.
+		// If nothing names the directory, the entry point may choose any in which it once created a database, so each counts.
 		emptied := expected.named && dir == expected.path || !expected.named && datadir.IsBare(dir)
 		if !emptied {
 			continue
@@ -117,10 +117,10 @@ func (l *loop) forgetCreatedDir(dir string) {
 // serverDir is the data directory of one running server.
 type serverDir struct {
 	datadir.ServerDir
-	recorded bool // the history has been told of the directory; only checkServerDir uses this field
+	recorded bool // checkServerDir has called recordServerDir for it; nothing else uses this field
 }
 
-// watchServerDir begins to watch the data directory of a server that has just been found.
+// watchServerDir makes a server that has just been found the one whose data directory checkServerDir inspects.
 func (r *run) watchServerDir(server model.Process) {
 	if r.preset != nil && r.preset.CanWatchData() {
 		born := time.Now().Add(-server.Age - time.Second)
@@ -128,7 +128,7 @@ func (r *run) watchServerDir(server model.Process) {
 	}
 }
 
-// admitRunningServer tells the machine whether a server that has started may keep running on the directory that it reveals.
+// admitRunningServer finds the directory that a started server really uses, and tells the machine whether it may keep running there.
 // That covers a directory which could not be known before the start, as with PGDATA=$(...) in a script.
 func (l *loop) admitRunningServer(e machine.ValidateDataDir) {
 	r := l.programs.of(e.Run).run
@@ -151,8 +151,8 @@ func (l *loop) admitRunningServer(e machine.ValidateDataDir) {
 				"With --data-dir %[1]s, this one would have waited", dir)
 			return
 		}
-		if r.firstBoot.dir.HasMarked(dir) {
-			return // The unfinished set-up is this run's own, and the server is a part of it.
+		if r.startupWatch.setup.HasMarked(dir) {
+			return // This run wrote the set-up marker file, so the set-up is still under way and was not cut short.
 		}
 		if err := l.refuseUnfinishedSetup(r, dir, server.DB); err != nil {
 			answer.Refusal = err.Error()
@@ -160,8 +160,8 @@ func (l *loop) admitRunningServer(e machine.ValidateDataDir) {
 	})
 }
 
-// awaitServerDir polls until a server reveals its directory. It returns "" if the server is replaced or ctx ends first.
-// ctx ends when the server answers a check, since one that has revealed no directory by then never will. It runs off the loop.
+// awaitServerDir polls until the server's process shows its data directory. It returns "" if the server is replaced or ctx ends first.
+// ctx ends when the server answers a check, since one that shows no directory by then never will. It runs off the loop.
 func (r *run) awaitServerDir(ctx context.Context, server *serverDir) string {
 	for delay := 5 * time.Millisecond; r.serverDir.Load() == server; delay = min(2*delay, time.Second) {
 		lastTry := ctx.Err() != nil
@@ -173,7 +173,7 @@ func (r *run) awaitServerDir(ctx context.Context, server *serverDir) string {
 	return ""
 }
 
-// checkServerDir looks for a loss of the server's directory, once the program has been ready. It runs off the loop.
+// checkServerDir checks that the running server's data directory has not been lost. It runs off the loop, once the program is ready.
 func (l *loop) checkServerDir(r *run) probes.Result {
 	server := r.serverDir.Load()
 	if server == nil {
@@ -191,8 +191,8 @@ func (l *loop) checkServerDir(r *run) probes.Result {
 	return server.Inspect()
 }
 
-// recordServerDir updates the history once a server is ready on inUse. Two kinds of directory may be emptied from then on:
-// one that the only program has moved away from, and a refillable one, such as a standby's, for which that is a normal repair.
+// recordServerDir runs once a server is ready on the directory inUse. It stops refuseEmptied from guarding two kinds of directory:
+// one that the only program no longer uses, and inUse itself if it is refillable, as a standby's is from its primary.
 func (l *loop) recordServerDir(inUse string, refillable bool) {
 	for _, dir := range l.recorder.CreatedDirs() {
 		if moved := dir != inUse && l.programs.only() != nil; moved || dir == inUse && refillable {

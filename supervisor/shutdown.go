@@ -16,8 +16,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// This file follows a server's shutdown in the server's own log and files. Before Linux 6.15 the exit status
-// of a wrapper's child cannot be read, so those are the only evidence of whether the shutdown was clean.
+// This file follows a server's shutdown in the server's own log and files. If the server is the child of a wrapper, such as a script,
+// candor cannot read its exit status before Linux 6.15, so those are the only evidence of whether the shutdown was clean.
 
 const (
 	// logPollInterval is how often a server's log is read for a line that candor waits for.
@@ -28,14 +28,14 @@ const (
 
 // shutdownState is what a run keeps in order to tell how its servers shut down.
 type shutdownState struct {
-	byPID         map[model.PID]*datadir.ShutdownEvidence // for each server that is being followed
+	evidenceByPID map[model.PID]*datadir.ShutdownEvidence // for each server whose exit is being watched
 	lastServerEnd time.Time
 	// cancelLastLineWait ends the wait for an ended server's last line, when another server has started or no process is left.
 	cancelLastLineWait context.CancelFunc
 
-	// unverified is the latest server's evidence, until that server has passed a check. Any goroutine may use it.
-	unverified atomic.Pointer[datadir.ShutdownEvidence]
-	verifier   background.SerialCaller
+	// notYetServing is the latest server's evidence, until that server has passed a check; then nil. Any goroutine may use it.
+	notYetServing atomic.Pointer[datadir.ShutdownEvidence]
+	sourceReader  background.SerialCaller // runs noteReadableSources one call at a time, as a volume may hang
 }
 
 // newShutdownEvidence works out which log and files will show how a server ends. It reads none of them.
@@ -46,7 +46,7 @@ func (r *run) newShutdownEvidence(server model.Process) *datadir.ShutdownEvidenc
 		Patterns: db.LogRules(), PID: server.PID, StartedAt: time.Now().Add(-server.Age - clockTick),
 		Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile),
 	}
-	// An entry point runs a temporary server and then execs the real one, whose process is thus older than the temporary one's lines.
+	// An entry point may run a temporary server and then exec the real one, which inherits the entry point's age. Skip the first one's lines.
 	if s.StartedAt.Before(r.shutdown.lastServerEnd) {
 		s.StartedAt = r.shutdown.lastServerEnd
 	}
@@ -68,22 +68,23 @@ func (r *run) newShutdownEvidence(server model.Process) *datadir.ShutdownEvidenc
 	return s
 }
 
-// verifySources notes which of the latest server's log and files can be read while it lives, until a call finds it serving.
-// It runs off the loop, before the machine gets a check's result, so the sources of a server that is ready have been verified.
-func (s *shutdownState) verifySources(serving bool) {
-	if evidence := s.unverified.Load(); evidence != nil {
-		background.CallWithTimeout(&s.verifier, volumeTimeout, func() bool {
+// noteReadableSources notes whether the latest server's log and pid file can be seen while it lives, since only then do they say
+// how it ended. It runs off the loop, also before each check's result is posted. The first call with serving true is the last to look.
+func (s *shutdownState) noteReadableSources(serving bool) {
+	if evidence := s.notYetServing.Load(); evidence != nil {
+		background.CallWithTimeout(&s.sourceReader, volumeTimeout, func() bool {
 			evidence.NoteWorkingSources()
-			return serving && s.unverified.CompareAndSwap(evidence, nil)
+			return serving && s.notYetServing.CompareAndSwap(evidence, nil)
 		})
 	}
 }
 
-// inferShutdown tells the machine, from the background, how a server with an unknown exit status shut down.
+// inferShutdown tells the machine whether a server with an unknown exit status shut down cleanly, going by its log and files.
+// It polls in the background for up to lastLineTimeout, as the deciding line may still be on its way.
 func (l *loop) inferShutdown(r *run, end processEnd) {
 	ctx, cancel := context.WithTimeout(r.ctx, lastLineTimeout)
 	r.shutdown.cancelLastLineWait = cancel
-	if l.childless || len(r.shutdown.byPID) > 0 {
+	if l.childless || len(r.shutdown.evidenceByPID) > 0 {
 		cancel()
 	}
 	l.background.Go(func() {
@@ -105,7 +106,7 @@ func (l *loop) inferShutdown(r *run, end processEnd) {
 // and when one that was still starting has come up. The run's regular checks have ended by then.
 func (l *loop) watchStoppingServer(e machine.WatchServer) {
 	r := l.programs.of(e.Run).run
-	evidence := r.shutdown.byPID[e.PID]
+	evidence := r.shutdown.evidenceByPID[e.PID]
 	if evidence == nil {
 		return
 	}
@@ -135,20 +136,20 @@ func (l *loop) watchStoppingServer(e machine.WatchServer) {
 }
 
 // watchForRefusedStop polls the output, during a stop, for a line in which the server refuses to stop, as Redis does when it
-// cannot save. Such a stop may end in a SIGKILL that takes candor too, so the refusal has to be recorded before the ending.
+// cannot save. The refusal is recorded at once, because such a stop may end in a SIGKILL of the whole container, candor included.
 func (l *loop) watchForRefusedStop(r *run) {
-	output, signs, began := r.output, r.evidence.signs, time.Now()
-	if output == nil || signs.RefusesStop == nil {
+	output, logRules, began := r.output, r.evidence.logRules, time.Now()
+	if output == nil || logRules.RefusesStop == nil {
 		return
 	}
 	l.background.Go(func() {
 		for background.Sleep(r.ctx, logPollInterval, nil) {
 			lines := output.lines(began)
-			refusal := signs.FindStopRefusal(lines)
+			refusal := logRules.FindStopRefusal(lines)
 			if refusal == "" {
 				continue
 			}
-			if found := signs.FindCause(lines, database.Failure{At: time.Now(), Stuck: true}); found.Cause != "" {
+			if found := logRules.FindCause(lines, database.Failure{At: time.Now(), Stuck: true}); found.Cause != "" {
 				refusal = found.Line // A line that says why the save failed is of more use.
 			}
 			quote := l.newQuoter(r).Quote(refusal)
@@ -168,8 +169,8 @@ func (l *loop) recordRefusedStop(r *run, quote database.Quote) {
 		" Mend that before KILL loses what is unsaved; under the preset's stop signal, candor goes on asking it")
 	l.dispatch(machine.StopRefused{Run: r.id})
 	if l.recorder.IsStopping() {
-		l.recorder.StopRefused(quote.Redacted)
-		l.terminationLog.StopRefused(name, quote)
+		l.recorder.RecordStopRefusal(quote.Redacted)
+		l.terminationLog.WriteStopRefused(name, quote)
 		l.saveHistory()
 	}
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// takeTerminal finds out whether candor has a terminal to hand to the program.
-// A program that starts a new session can take the terminal only after candor has given it up.
+// takeTerminal sets l.terminal if candor is in the foreground of a terminal that it can hand to the program.
+// If the program will start a new session, candor releases the terminal here, since a terminal belongs to one session.
 func (l *loop) takeTerminal() {
 	l.terminal = linux.ForegroundTerminal()
 	if l.terminal == nil || len(l.programs.list) == 0 || !l.programs.list[0].cfg.Traits.NewSession {
@@ -28,7 +28,6 @@ func (l *loop) takeTerminal() {
 
 func (l *loop) isStopSignal(sig syscall.Signal) bool { return slices.Contains(l.cfg.StopOn, sig) }
 
-// receiveSignal handles a signal that candor has received.
 func (l *loop) receiveSignal(sig syscall.Signal) {
 	if i := slices.Index(l.ignoreOnce, sig); i >= 0 {
 		l.ignoreOnce = slices.Delete(l.ignoreOnce, i, i+1)
@@ -52,12 +51,11 @@ func (l *loop) receivePendingSignals() {
 	}
 }
 
-// dispatchSignal tells the machine of a signal.
 func (l *loop) dispatchSignal(sig syscall.Signal) {
 	event := machine.Signal{Signal: sig}
 	if l.isStopSignal(sig) {
 		l.stopRequested = true
-		// An exit or an OOM kill that has happened already must not be taken for a result of the stop.
+		// Tell the machine first of any exit or OOM kill that has already happened, so that it is not taken for a result of the stop.
 		l.reap()
 		l.countOOMKills()
 		event.StartupProbeFailed, event.LivenessProbeFailed = l.shared.LastProbesFailed()
@@ -71,7 +69,7 @@ func (l *loop) dispatchSignal(sig syscall.Signal) {
 // kill sends a signal to a process, or to a group if pid is negative.
 func (l *loop) kill(pid int, sig syscall.Signal) {
 	if pid == 0 || pid == -1 || pid == -syscall.Getpgrp() {
-		return // To kill(2), these pids mean every process or candor's own group.
+		return // kill(2) would take these for every process or for candor's own group.
 	}
 	err := linux.Kill(pid, sig)
 	if err == nil || errors.Is(err, syscall.ESRCH) {

@@ -10,10 +10,10 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// takeSnapshot reads the process tree in the background, and gives it to the machine.
-// The processes are read last, so that they are fresh when the machine answers with a signal.
+// takeSnapshot reads the process tree, and the facts that the machine wants of each run, in the background, and gives them to the machine.
+// The tree is read last, so that its pids are fresh if the machine goes on to signal them.
 func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
-	// A program may respond to a stop signal by writing to the termination log, so candor's own write gets a short head start.
+	// The snapshot may lead to a stop signal, which a program may answer by writing to the termination log. Let candor's write finish first.
 	const headStart = 20 * time.Millisecond
 	written, runs := l.terminationLog.Written(), make([]*run, len(query.Runs))
 	for i, runQuery := range query.Runs {
@@ -23,8 +23,8 @@ func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
 		background.WaitClosed(written, headStart)
 		taken := machine.SnapshotTaken{Runs: map[machine.RunID]machine.RunFacts{}}
 		for i, runQuery := range query.Runs {
-			taken.Runs[runQuery.Run], _ = background.CallWithTimeout(&runs[i].snapshotReader, volumeTimeout, func() machine.RunFacts {
-				return runs[i].answerQuery(runQuery)
+			taken.Runs[runQuery.Run], _ = background.CallWithTimeout(&runs[i].factsReader, volumeTimeout, func() machine.RunFacts {
+				return runs[i].readFacts(runQuery)
 			})
 		}
 		taken.Snapshot = linux.TakeSnapshot(query.SnapshotQuery)
@@ -36,19 +36,19 @@ func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
 	})
 }
 
-// answerQuery reads what the machine wants to know of a run besides its processes. It runs off the loop, and may hang with a volume.
-func (r *run) answerQuery(query machine.RunQuery) (answer machine.RunFacts) {
+// readFacts reads a run's pid file, data directory, output and listening sockets, as far as query asks. It runs off the loop, and may hang.
+func (r *run) readFacts(query machine.RunQuery) (answer machine.RunFacts) {
 	if query.PIDFile {
 		answer.PIDFile = model.PID(r.pidFile.Read())
 	}
 	if query.Written {
-		answer.WrittenDir, answer.Marked = r.firstBoot.dir.Poll(query.Creators)
+		answer.WrittenDir, answer.Marked = r.startupWatch.setup.Poll(query.Creators)
 	}
 	if query.Fatal && r.output != nil && r.evidence.namesServer {
-		answer.Fatal = r.evidence.signs.HasFatalLine(r.output.lines(time.Time{}), time.Now())
+		answer.Fatal = r.evidence.logRules.HasFatalLine(r.output.lines(time.Time{}), time.Now())
 	}
 	if query.Reach {
-		switch listens, exposed := r.firstBoot.locator.Listening(); {
+		switch listens, exposed := r.startupWatch.locator.Listening(); {
 		case exposed:
 			answer.Reach = server.Network
 		case listens:

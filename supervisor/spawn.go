@@ -51,8 +51,8 @@ func (r *run) makeCommand() (err error) {
 		}
 		r.command.Env = setVariables(r.command.Env, "NOTIFY_SOCKET="+r.notify.Address)
 	}
-	// A server refuses to start if the pid in its old lock file is alive, and in a new container that pid may be
-	// an unrelated thread's. Postgres can be told to disregard the pid. For MySQL, candor uses the pid up first.
+	// A server refuses to start if the pid in its old lock file is alive, and in a new container that pid may be an unrelated thread's.
+	// Postgres is told by a variable to disregard the pid. For MySQL, candor uses the pid up, so that none of the program's threads gets it.
 	for _, lock := range database.PostgresLocks(p.Command, r.command.Env, p.Data.Dir) {
 		if pid := linux.StalePID(p.Path(lock.Path)); pid != 0 {
 			r.command.Env = setVariables(r.command.Env, lock.OverrideVariable(pid))
@@ -86,24 +86,24 @@ func (l *loop) spawn(p *program) {
 	r := p.run
 	switch {
 	case l.cfg.Frontend != nil:
-		// The processes get no mark, so a daemon that a program leaves behind runs on, as it does under supervisord.
+		// No owner tag (see below), so candor does not stop a daemon that a program leaves behind. Nor would supervisord.
 	case l.programs.only() != nil:
 		r.command.Terminal = l.terminal
 	default:
-		r.command.Mark = r.id.Mark() // The mark is inherited, and shows which program an orphan belongs to.
+		r.command.Mark = r.id.Mark() // Descendants inherit this owner tag, which traces an orphan to its program.
 	}
 	l.startRelays(r)
 	pid, err := r.command.Start()
-	r.output.closeInputs()
+	r.output.closeWriteEnds()
 	if err != nil {
 		l.pendingEvents = append(l.pendingEvents, r.spawnFailed(err))
 		return
 	}
 	p.commandPID, r.commandPID, l.childless = pid, model.PID(pid), false
-	spawned := machine.Spawned{Run: r.id, PID: r.commandPID, EmptyDir: r.firstBoot.emptyDir, NamesClient: r.evidence.namesClient}
+	spawned := machine.Spawned{Run: r.id, PID: r.commandPID, EmptyDir: r.startupWatch.emptyDir, NamesClient: r.evidence.namesClient}
 	l.pendingEvents = append(l.pendingEvents, spawned)
 	if l.cfg.ShrinkRuntime {
-		l.background.Go(func() { l.shrinkHeap.Do(linux.ShrinkHeap) })
+		l.background.Go(func() { l.shrinkHeapOnce.Do(linux.ShrinkHeap) })
 	}
 	l.startChecks(r)
 	l.pollForKnownServer(r)

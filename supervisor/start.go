@@ -14,19 +14,19 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/memory"
 )
 
-// validate returns why nothing can be started, if that is plain before any work has been done.
+// validate returns an error if there is no program to run, or if a limit on pids leaves no room for candor's threads.
 func (l *loop) validate() error {
 	if len(l.programs.list) == 0 && l.cfg.Frontend == nil {
 		return errZeroConfig
 	}
-	// The count assumes that there is a state directory, as nothing has looked for one yet.
+	// At this point threadsNeeded counts the threads for a state directory, even if there turns out to be none.
 	return checkPIDLimits(l.threadsNeeded(), len(l.programs.list))
 }
 
 // start does everything that comes before the loop and the first program. Whatever may hang has a timeout.
 func (l *loop) start() error {
-	if l.cannotStart != nil {
-		return l.cannotStart
+	if l.validationErr != nil {
+		return l.validationErr
 	}
 	l.logSettings()
 	if err := linux.BecomeSubreaper(); err != nil {
@@ -44,11 +44,11 @@ func (l *loop) start() error {
 	l.watchOOMKills()
 	socket, socketErr := control.Listen()
 	l.recorder.Open(l.cfg.Programs)
-	l.terminationLog.Running(l.programs.describe())
-	l.terminationLog.Flush() // The program may write to the file as soon as it starts.
+	l.terminationLog.WriteRunning(l.programs.describe())
+	l.terminationLog.Flush() // Finish candor's write first, as the program may write to the same file as soon as it starts.
 	l.publish()
 	if l.cfg.ShrinkRuntime {
-		linux.UseOneProcessor() // With one processor, no thread is still being created when ReserveThreads returns.
+		linux.UseOneProcessor() // GOMAXPROCS=1, so that no thread is still being created when ReserveThreads returns.
 	}
 	background.ReserveThreads(l.threadsNeeded())
 	linux.SkipThreadPIDs()
@@ -65,7 +65,7 @@ func (l *loop) start() error {
 	return nil
 }
 
-// logSettings logs the presets that were inferred, and warns of settings that may not work as meant.
+// logSettings logs each preset (a database's built-in settings) that was inferred from a command, and warns of doubtful settings.
 func (l *loop) logSettings() {
 	for _, warning := range l.cfg.Warnings {
 		l.log.Print(model.Warn, "", warning)

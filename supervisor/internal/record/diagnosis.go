@@ -10,26 +10,26 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Diagnosis is what candor has found out about an ending, beyond its reason.
+// Diagnosis is what candor has found out about why a program ended, beyond the reason (what happened, such as failed or oom).
 type Diagnosis struct {
 	Cause model.Cause
-	// Advice is set where the cause's usual advice would mislead.
+	// Advice replaces the standard advice for Cause, where that would mislead. It is usually empty.
 	Advice    string
-	Quote     database.Quote
-	LastLines []string
+	Quote     database.Quote // the line of the server's output that shows the cause
+	LastLines []string       // the end of the server's output, without secrets
 	// Guessed means that the cause was inferred from a full volume, and that the server did not state it.
 	Guessed bool
 	Volume  *model.Volume // of the data directory; nil if unknown
 	UID     *uint32       // the user that the server runs as; nil if unknown
 
-	// RefusedStop means that the server said that it would not stop.
+	// RefusedStop means that the server answered a stop signal by saying that it could not save, and kept running.
 	RefusedStop bool
 	StopTook    time.Duration
 	// FailingCheck is the name and result of a check that had been failing before the ending.
 	FailingCheck string
 }
 
-// Evidence describes an ending in candor's own words. It quotes none of the server's output, which may hold users' data.
+// Evidence returns the sentences that say how a program ended, and why. It quotes none of the server's output, which may hold users' data.
 func (d Diagnosis) Evidence(ending exitcode.Ending) string {
 	s := ending.Story.Event + "." + ending.Story.Notes
 	switch clause := d.causeClause(ending); {
@@ -54,12 +54,12 @@ func (d Diagnosis) Evidence(ending exitcode.Ending) string {
 	return text.SafeLine(s, 1024)
 }
 
-// EndedByItself reports whether a reason means that the program failed on its own, so that only its output can give the cause.
+// EndedByItself reports whether a reason means that the program failed on its own, and was not stopped by candor or OOM-killed.
 func EndedByItself(reason exitcode.Reason) bool {
 	return reason == exitcode.Failed || reason == exitcode.Signaled || reason == exitcode.UnexpectedExit
 }
 
-// causeClause words the cause, or returns "" if there is none or the ending already says it.
+// causeClause words the cause, as in "its port is taken". It returns "" if there is none, or if the ending's own text already says it.
 func (d Diagnosis) causeClause(ending exitcode.Ending) string {
 	switch d.Cause {
 	case model.DiskFull:
@@ -108,7 +108,7 @@ func (d Diagnosis) diskFullClause() string {
 // ownership describes the data directory's owner and mode, to follow a permission error.
 func (d Diagnosis) ownership() string {
 	v := d.Volume
-	// A permission error with its own advice is not about the directory: "bind: Permission denied" is about a port.
+	// Advice is set when the error is not about the directory: "bind: Permission denied" is about a port.
 	if v == nil || d.Advice != "" {
 		return ""
 	}

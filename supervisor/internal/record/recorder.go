@@ -18,27 +18,26 @@ type Services struct {
 	CountError func()
 }
 
-// Recorder keeps the history of this container and of those before it. The copy in memory
-// is always up to date, whatever the disk does.
+// Recorder keeps the history of this container and of those before it. The copy in memory is always up to date, whatever the disk does.
 //
 // One goroutine owns a Recorder. That goroutine records what happens, calls Save, and runs
 // each function that arrives on Updates. Only Open and Close ever wait.
 //
-// The history lists the "open runs": the main programs that are running. If the container is
-// killed before it can record their endings, the next container records each as unreported.
+// The history has a running list: the main programs with no ending recorded yet. If the container is killed, the next one
+// finds them still listed, and gives each an ending with the reason "unreported".
 type Recorder struct {
 	Services
 	stateDir   string // --state-dir: a directory, empty for the default one, or model.Off
 	kubernetes bool
 	disk       diskState
 
-	state *model.History
-	dirty bool // state has changed since the last save began
-	// published lags behind state until a save has finished, so that a kill cannot make a scraped counter go down.
+	history *model.History
+	dirty   bool // history has changed since the last save began
+	// published is history as of the last finished save. Metrics use it, so that no counter goes down after a kill loses unsaved changes.
 	published    *model.History
 	latestSample model.MemorySample
-	// endings has this container's latest ending for each program and reason. The container may exit
-	// with any of them, even after the history, which is limited in size, has dropped it.
+	// endings has this container's latest ending for each program and reason, for RecordOf. The history keeps
+	// only so many endings, and may have dropped the one that the container exits with.
 	endings map[endingKey]model.EndingRecord
 }
 
@@ -51,7 +50,7 @@ type endingKey struct {
 func NewRecorder(stateDir string, kubernetes bool, services Services) *Recorder {
 	return &Recorder{
 		Services: services, stateDir: stateDir, kubernetes: kubernetes, disk: newDiskState(stateDir, services.Runner),
-		state: model.NewHistory(), published: model.NewHistory(), endings: map[endingKey]model.EndingRecord{},
+		history: model.NewHistory(), published: model.NewHistory(), endings: map[endingKey]model.EndingRecord{},
 	}
 }
 
@@ -62,16 +61,16 @@ func (r *Recorder) Published() *model.History { return r.published }
 
 // LastEnding returns a program's last ending, in this container or an earlier one, or nil.
 func (r *Recorder) LastEnding(program string) *model.EndingRecord {
-	return r.state.Programs[program].Last
+	return r.history.Programs[program].Last
 }
 
-// RecordOf returns the full record of an ending in this container, with its message rendered.
+// RecordOf returns what RecordEnding stored for e's program and reason, or else a record made from e alone, with its message rendered.
 func (r *Recorder) RecordOf(e exitcode.Ending) model.EndingRecord {
 	record, found := r.endings[endingKey{e.Program, e.Reason}]
 	if !found {
 		record = model.EndingRecord{Ending: model.Ending{Program: e.Program, Reason: e.Reason}, Evidence: Diagnosis{}.Evidence(e)}
 	}
-	// The codes differ when an outer candor's --exit-map has replaced the code that a nested candor recorded.
+	// e's exit code wins. The stored one differs if a nested candor recorded the ending, and this candor's --exit-map has replaced the code.
 	if record.ExitCode == nil || *record.ExitCode != e.Code {
 		record.SetCode(e)
 	}
@@ -81,13 +80,12 @@ func (r *Recorder) RecordOf(e exitcode.Ending) model.EndingRecord {
 
 // FailedTwice reports whether a program's last two runs have failed.
 func (r *Recorder) FailedTwice(program string) bool {
-	return r.state.Programs[program].ConsecutiveFailures > 1
+	return r.history.Programs[program].ConsecutiveFailures > 1
 }
 
 // DataState returns what a data directory was last known to hold.
-func (r *Recorder) DataState(dir string) model.DataState { return r.state.DataDirs[dir] }
+func (r *Recorder) DataState(dir string) model.DataState { return r.history.DataDirs[dir] }
 
-// SetDataState records what a data directory holds.
 func (r *Recorder) SetDataState(dir string, data model.DataState) {
 	if r.DataState(dir) != data {
 		r.edit().SetData(dir, data)
@@ -96,7 +94,7 @@ func (r *Recorder) SetDataState(dir string, data model.DataState) {
 
 // CreatedDirs returns the directories in which an entry point is known to have created a database.
 func (r *Recorder) CreatedDirs() (dirs []string) {
-	for dir, setup := range r.state.Setups {
+	for dir, setup := range r.history.Setups {
 		if setup == model.SetupCreated {
 			dirs = append(dirs, dir)
 		}
@@ -107,96 +105,94 @@ func (r *Recorder) CreatedDirs() (dirs []string) {
 
 // SetSetupState records whether an entry point has created a database in a directory.
 func (r *Recorder) SetSetupState(dir string, setup model.SetupState) {
-	if r.state.Setups[dir] != setup {
+	if r.history.Setups[dir] != setup {
 		r.edit().SetSetup(dir, setup)
 	}
 }
 
-// AddOOMKills adds to the total of the kernel's OOM kills.
 func (r *Recorder) AddOOMKills(kills uint64) { r.edit().OOMKills += kills }
 
-// Started records a program's start.
-func (r *Recorder) Started(start model.ProgramStart) {
+// RecordStart counts a program's start, and puts a main program on the running list.
+func (r *Recorder) RecordStart(start model.ProgramStart) {
 	r.edit().Started(start.Open.Name, start.First)
 	if start.First && r.disk.store == nil {
 		r.disk.startedBeforeLoad = append(r.disk.startedBeforeLoad, start.Open.Name)
 	}
 	if start.Main {
-		r.openRun(start.Open)
+		r.listAsRunning(start.Open)
 	}
 }
 
-// Ready records that a program has become ready.
-func (r *Recorder) Ready(program string) {
-	if i := r.openRunIndex(program); i >= 0 && r.state.Container.Programs[i].NeverReady {
+func (r *Recorder) RecordReady(program string) {
+	if i := r.runningListIndex(program); i >= 0 && r.history.Container.Programs[i].NeverReady {
 		r.editContainer().Programs[i].NeverReady = false
 	}
 }
 
-// SetSettingUp records whether a program's set-up is under way, which would be the cause of an unreported ending.
+// SetSettingUp records whether a program is creating a new database, so that the next container can say if a kill interrupted that.
 func (r *Recorder) SetSettingUp(program string, underWay bool) {
-	if i := r.openRunIndex(program); i >= 0 && r.state.Container.Programs[i].SettingUp != underWay {
+	if i := r.runningListIndex(program); i >= 0 && r.history.Container.Programs[i].SettingUp != underWay {
 		r.editContainer().Programs[i].SettingUp = underWay
 	}
 }
 
-// Ended records a program's ending.
-func (r *Recorder) Ended(end model.ProgramEnd) {
-	record := r.state.Complete(end.Record)
+// RecordEnding adds a program's ending to the history, and takes the program off the running list if it will not start again.
+func (r *Recorder) RecordEnding(end model.ProgramEnd) {
+	record := r.history.Complete(end.Record)
 	r.endings[endingKey{record.Program, record.Reason}] = record
 	r.edit().Ended(record)
 	if end.Last {
-		r.CloseRun(end.Record.Program)
+		r.UnlistAsRunning(end.Record.Program)
 	}
 }
 
-// Removed drops a program that has been removed from the container. Its endings stay in the history.
-func (r *Recorder) Removed(program string) {
-	r.CloseRun(program)
+// RemoveProgram forgets a program that has been removed from the container. Its endings stay in the history.
+func (r *Recorder) RemoveProgram(program string) {
+	r.UnlistAsRunning(program)
 	maps.DeleteFunc(r.endings, func(key endingKey, _ model.EndingRecord) bool { return key.program == program })
 }
 
-// CloseRun takes a program off the open runs, so that a kill of the container is not recorded as that program's ending.
-func (r *Recorder) CloseRun(program string) {
+// UnlistAsRunning takes a program off the running list, so that a kill of the container is not recorded as that program's ending.
+func (r *Recorder) UnlistAsRunning(program string) {
 	container := r.editContainer()
 	container.Programs = slices.DeleteFunc(container.Programs, func(open model.OpenRun) bool { return open.Name == program })
 }
 
-// ReopenRun undoes CloseRun.
-func (r *Recorder) ReopenRun(program string) {
-	r.openRun(model.OpenRun{Name: program, StartedAt: time.Now().UTC()})
+// RelistAsRunning undoes UnlistAsRunning.
+func (r *Recorder) RelistAsRunning(program string) {
+	r.listAsRunning(model.OpenRun{Name: program, StartedAt: time.Now().UTC()})
 }
 
-func (r *Recorder) openRun(open model.OpenRun) {
-	r.CloseRun(open.Name)
+func (r *Recorder) listAsRunning(open model.OpenRun) {
+	r.UnlistAsRunning(open.Name)
 	container := r.editContainer()
 	container.Programs = append(container.Programs, open)
 }
 
-func (r *Recorder) openRunIndex(program string) int {
-	return slices.IndexFunc(r.state.Container.Programs, func(open model.OpenRun) bool { return open.Name == program })
+func (r *Recorder) runningListIndex(program string) int {
+	return slices.IndexFunc(r.history.Container.Programs, func(open model.OpenRun) bool { return open.Name == program })
 }
 
-// Stopping records that the container's stop has begun, which would explain an unreported ending.
-func (r *Recorder) Stopping(detail string) {
+// RecordStopBegun records that the container's stop has begun, so that the next container can say if a kill interrupted it.
+func (r *Recorder) RecordStopBegun(detail string) {
 	container := r.editContainer()
 	container.StoppingAt, container.StopDetail = time.Now().UTC(), detail
 }
 
-// IsStopping reports whether Stopping has been called since the last ClearStop.
-func (r *Recorder) IsStopping() bool { return !r.state.Container.StoppingAt.IsZero() }
+// IsStopping reports whether RecordStopBegun has been called since the last ClearStop.
+func (r *Recorder) IsStopping() bool { return !r.history.Container.StoppingAt.IsZero() }
 
-// StopRefused records the line with which the server refused the container's stop.
-func (r *Recorder) StopRefused(quote string) { r.editContainer().StopRefusal = quote }
+// RecordStopRefusal records the line of output in which the server refused to stop.
+func (r *Recorder) RecordStopRefusal(quote string) { r.editContainer().StopRefusal = quote }
 
-// ClearStop records that the container has outlived its stop, as it does when the program is restarted.
+// ClearStop undoes RecordStopBegun when the container goes on after all, as when the stopped program is restarted.
 func (r *Recorder) ClearStop() {
 	container := r.editContainer()
 	container.StoppingAt, container.StopDetail, container.StopRefusal = time.Time{}, "", ""
 }
 
-// openContainer lists the main programs as open runs, or the first program if none is main.
-func (r *Recorder) openContainer(programs []*model.Program) {
+// beginContainerRecord starts this container's running list, with the main programs, or the first program if none is main.
+func (r *Recorder) beginContainerRecord(programs []*model.Program) {
 	container, now := &model.OpenContainer{}, time.Now().UTC()
 	for _, p := range programs {
 		if p.Main {
@@ -209,15 +205,15 @@ func (r *Recorder) openContainer(programs []*model.Program) {
 	r.edit().Container = container
 }
 
-// edit returns the state for modification, and marks it as needing a save.
+// edit returns the history for modification, and notes that it needs a save.
 func (r *Recorder) edit() *model.History {
 	r.dirty = true
-	return r.state
+	return r.history
 }
 
 // editContainer returns the container's record for modification. It makes a copy, since a save may be reading the present one.
 func (r *Recorder) editContainer() *model.OpenContainer {
-	container := *r.state.Container
+	container := *r.history.Container
 	container.Programs = slices.Clone(container.Programs)
 	r.edit().Container = &container
 	return &container

@@ -31,13 +31,13 @@ func newFixture(beforeLoad func(inUse func())) *fakeVolume {
 	f.Recorder = NewRecorder("/state", false, Services{CountError: func() {}, Log: func(_ model.Level, _, text string) { f.lines = append(f.lines, text) }})
 	f.disk.load = func(inUse func()) loadResult {
 		beforeLoad(inUse)
-		state := model.NewHistory()
-		state.Ended(failure().Record)
-		state.SetData("/data", model.DataFilled)
-		return loadResult{store: f, state: state}
+		history := model.NewHistory()
+		history.Ended(failure().Record)
+		history.SetData("/data", model.DataFilled)
+		return loadResult{store: f, history: history}
 	}
 	f.Open([]*model.Program{{Name: "db", Main: true}})
-	f.Started(model.ProgramStart{Open: model.OpenRun{Name: "db"}, Main: true, First: true})
+	f.RecordStart(model.ProgramStart{Open: model.OpenRun{Name: "db"}, Main: true, First: true})
 	return f
 }
 
@@ -47,9 +47,9 @@ func failure() model.ProgramEnd {
 	return model.ProgramEnd{Record: model.EndingRecord{Ending: model.Ending{Program: "db", Reason: exitcode.Failed}}}
 }
 
-func failures(state *model.History) uint64 { return state.Programs["db"].Exits[exitcode.Failed] }
+func failures(history *model.History) uint64 { return history.Programs["db"].Exits[exitcode.Failed] }
 
-func (f *fakeVolume) save(state *model.History) error {
+func (f *fakeVolume) save(history *model.History) error {
 	f.mutex.Lock()
 	delay, err := f.delay, f.err
 	f.mutex.Unlock()
@@ -57,7 +57,7 @@ func (f *fakeVolume) save(state *model.History) error {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if err == nil {
-		f.stored = state
+		f.stored = history
 	}
 	return err
 }
@@ -94,7 +94,7 @@ func TestATotalIsPublishedOnlyOnceItIsSaved(t *testing.T) {
 		f := newFixture(atOnce)
 		require.NotNil(t, f.stored.Container, "a kill from now on has to be noticed")
 		f.setVolume(time.Second, nil)
-		f.Ended(failure())
+		f.RecordEnding(failure())
 		f.runFor(time.Second / 2)
 		require.EqualValues(t, 1, failures(f.Published()))
 		f.runFor(time.Second)
@@ -109,7 +109,7 @@ func TestAHungSaveHoldsUpNeitherTheTotalsNorTheExit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(atOnce)
 		f.setVolume(time.Hour, nil)
-		f.Ended(failure())
+		f.RecordEnding(failure())
 		f.runFor(diskTimeout + time.Millisecond)
 		require.EqualValues(t, 2, failures(f.Published()))
 		require.False(t, f.Persistent())
@@ -125,7 +125,7 @@ func TestAFailedSaveIsRepeatedUntilItWorks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(atOnce)
 		f.setVolume(0, syscall.ENOSPC)
-		f.Ended(failure())
+		f.RecordEnding(failure())
 		f.runFor(10*retryDelay + time.Second)
 		require.False(t, f.Persistent())
 		f.setVolume(0, nil)
@@ -140,9 +140,9 @@ func TestAFailedSaveIsRepeatedUntilItWorks(t *testing.T) {
 }
 
 func TestAHistoryThatComesLateGoesOn(t *testing.T) {
-	for source, beforeLoad := range map[Source]func(func()){
+	for source, beforeLoad := range map[LoadState]func(func()){
 		Loading: func(func()) { time.Sleep(time.Minute) },
-		InUse: func(inUse func()) {
+		LockedByOther: func(inUse func()) {
 			inUse()
 			time.Sleep(time.Minute)
 		},
@@ -151,11 +151,11 @@ func TestAHistoryThatComesLateGoesOn(t *testing.T) {
 			start := time.Now()
 			f := newFixture(beforeLoad)
 			require.LessOrEqual(t, time.Since(start), diskTimeout)
-			require.Equal(t, source, f.Source())
-			f.Ended(failure())
+			require.Equal(t, source, f.LoadState())
+			f.RecordEnding(failure())
 			f.runFor(2 * time.Minute)
 			<-f.LoadDone()
-			require.Equal(t, Disk, f.Source())
+			require.Equal(t, Loaded, f.LoadState())
 			require.Equal(t, model.DataFilled, f.DataState("/data"))
 			require.EqualValues(t, 2, failures(f.stored))
 			require.EqualValues(t, 1, f.stored.Programs["db"].ContainerRestarts)
@@ -170,7 +170,7 @@ func TestAnEndingWaitsBrieflyForTheLastContainerToLetGo(t *testing.T) {
 			inUse()
 			time.Sleep(diskTimeout / 2)
 		})
-		f.Ended(failure())
+		f.RecordEnding(failure())
 		f.Close()
 		require.EqualValues(t, 2, failures(f.stored))
 		require.Nil(t, f.stored.Container)
@@ -181,11 +181,11 @@ func TestASampleWaitsForTheVolumeButNotForASave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(func(func()) { time.Sleep(time.Minute) })
 		f.setVolume(time.Hour, nil)
-		f.Sampled(model.MemorySample{At: time.Now(), Used: 1})
+		f.SetMemorySample(model.MemorySample{At: time.Now(), Used: 1})
 		f.runFor(2 * time.Minute)
 		synctest.Wait()
 		require.EqualValues(t, 1, f.storedSample.Used)
-		f.Sampled(model.MemorySample{At: time.Now(), Used: 2})
+		f.SetMemorySample(model.MemorySample{At: time.Now(), Used: 2})
 		synctest.Wait()
 		require.EqualValues(t, 2, f.storedSample.Used)
 		require.Nil(t, f.stored)

@@ -29,10 +29,10 @@ type diskState struct {
 	updates chan func()   // results of the background work, for the Recorder's owner to run
 	closed  chan struct{} // closed when the owner no longer reads updates
 
-	load     func(inUse func()) loadResult // may hang
-	source   Source
-	loadDone chan struct{}
-	store    saver // nil until the saved history has been loaded
+	load      func(inUse func()) loadResult // may hang; calls inUse if it has to wait for another candor's lock
+	loadState LoadState
+	loadDone  chan struct{}
+	store     saver // nil until the saved history has been loaded
 	// ephemeral means that the state directory will be lost with the container.
 	ephemeral bool
 	// startedBeforeLoad names the programs whose first start came before the saved history was loaded.
@@ -41,9 +41,9 @@ type diskState struct {
 	// Memory samples have a writer of their own, so that a sample never waits for the history's fsync.
 	historyWriter, sampleWriter background.LatestWriter
 	// Saves are numbered from 1, because the result of a slow save may arrive after that of a later one.
-	lastBegun, lastFinished int
-	lastError               error
-	warned                  bool // the log says that the history is not being kept
+	lastSaveBegun, lastSaveFinished int
+	lastSaveError                   error // of save number lastSaveFinished
+	warned                          bool  // a warning that the history is not being kept has been logged, and still holds
 }
 
 func newDiskState(stateDir string, runner background.Runner) diskState {
@@ -69,11 +69,11 @@ func (r *Recorder) post(update func()) {
 
 // Persistent reports whether the last save reached a disk that outlives the container.
 func (r *Recorder) Persistent() bool {
-	return r.disk.lastFinished > 0 && r.disk.lastError == nil && !r.disk.ephemeral
+	return r.disk.lastSaveFinished > 0 && r.disk.lastSaveError == nil && !r.disk.ephemeral
 }
 
 // LastSaveFailed reports whether the last save returned an error or timed out.
-func (r *Recorder) LastSaveFailed() bool { return r.disk.lastError != nil }
+func (r *Recorder) LastSaveFailed() bool { return r.disk.lastSaveError != nil }
 
 // Save begins to save the history, if that has changed.
 func (r *Recorder) Save() {
@@ -84,44 +84,44 @@ func (r *Recorder) Save() {
 
 func (r *Recorder) beginSave(timeout time.Duration) {
 	r.dirty = false
-	d, state := &r.disk, r.state.Clone()
+	d, history := &r.disk, r.history.Clone()
 	if d.store == nil {
-		r.published = state
+		r.published = history
 		return
 	}
-	// The next container trusts only a sample that was written after the program's start, so write the sample again.
+	// The next container ignores a memory sample that was written before the program's start. This save may record a start, so rewrite it.
 	r.saveSample()
-	d.lastBegun++
-	number, store := d.lastBegun, d.store
-	finish := func(err error) { r.post(func() { r.finishSave(number, state, err) }) }
-	// A slow save finishes twice: when it times out, and again when the write returns.
+	d.lastSaveBegun++
+	number, store := d.lastSaveBegun, d.store
+	finish := func(err error) { r.post(func() { r.finishSave(number, history, err) }) }
+	// For a slow save, finish is called twice: with errHung at the timeout, and with the real result when the write returns.
 	timer := time.AfterFunc(timeout, func() { finish(errHung) })
 	d.historyWriter.Submit(func() {
-		err := store.save(withNodeEvidence(state))
+		err := store.save(withNodeEvidence(history))
 		timer.Stop()
 		finish(err)
 	})
 }
 
-// withNodeEvidence returns a copy of state with the node's present count of OOM kills,
-// so that the next container does not blame an earlier kill for the end of this one.
-func withNodeEvidence(state *model.History) *model.History {
-	stored := *state
-	if state.Container != nil {
-		container := *state.Container
+// withNodeEvidence returns a copy of history with the host's boot id and present count of OOM kills. If this container
+// is killed, the next one compares the counts, to see whether an OOM kill has happened since this save.
+func withNodeEvidence(history *model.History) *model.History {
+	stored := *history
+	if history.Container != nil {
+		container := *history.Container
 		container.Node = readNodeEvidence()
 		stored.Container = &container
 	}
 	return &stored
 }
 
-// finishSave publishes the state that a save wrote or failed to write, and schedules a retry after a failure.
-func (r *Recorder) finishSave(number int, state *model.History, err error) {
+// finishSave makes Published return the history that a save wrote or failed to write, and schedules a retry after a failure.
+func (r *Recorder) finishSave(number int, history *model.History, err error) {
 	d := &r.disk
-	if number < d.lastFinished || number == d.lastFinished && errors.Is(err, errHung) {
-		return // A more recent result has been applied.
+	if number < d.lastSaveFinished || number == d.lastSaveFinished && errors.Is(err, errHung) {
+		return // A later save has finished, or this is the timeout of a save whose real result has arrived.
 	}
-	d.lastFinished, d.lastError, r.published = number, err, state
+	d.lastSaveFinished, d.lastSaveError, r.published = number, err, history
 	if err != nil {
 		r.reportError(err)
 		time.AfterFunc(retryDelay, func() { r.post(func() { r.retrySave(number) }) })
@@ -133,14 +133,14 @@ func (r *Recorder) finishSave(number int, state *model.History, err error) {
 
 // retrySave repeats a failed save, unless it has succeeded after all or a later one has begun.
 func (r *Recorder) retrySave(number int) {
-	if r.disk.lastError != nil && number == r.disk.lastBegun {
+	if r.disk.lastSaveError != nil && number == r.disk.lastSaveBegun {
 		r.beginSave(diskTimeout)
 	}
 }
 
-// awaitSave runs updates until the last save has finished. Open and Close need it, as the owner is not reading Updates then.
+// awaitSave runs the functions from Updates until the last save has finished. Inside Open and Close, the owner cannot do that itself.
 func (r *Recorder) awaitSave() {
-	for r.disk.lastFinished < r.disk.lastBegun {
+	for r.disk.lastSaveFinished < r.disk.lastSaveBegun {
 		update := <-r.disk.updates
 		update()
 	}
@@ -156,8 +156,8 @@ func (r *Recorder) reportError(err error) {
 	}
 }
 
-// Sampled saves the latest memory sample, from which the next container can tell whether this one was probably OOM-killed.
-func (r *Recorder) Sampled(sample model.MemorySample) {
+// SetMemorySample saves the latest sample, from which the next container can tell whether this one was probably OOM-killed.
+func (r *Recorder) SetMemorySample(sample model.MemorySample) {
 	r.latestSample = sample
 	r.saveSample()
 }
@@ -178,12 +178,12 @@ func (r *Recorder) saveSample() {
 func (r *Recorder) Close() {
 	defer close(r.disk.closed)
 	r.edit().Container = nil
-	if r.disk.source == InUse {
-		r.awaitLoad() // The previous container may be about to release the directory, and this ending is worth a short wait.
+	if r.disk.loadState == LockedByOther {
+		r.awaitLoad() // The previous container may be about to unlock the directory, which would let this one save its ending.
 	}
 	timeout := diskTimeout
-	if errors.Is(r.disk.lastError, errHung) {
-		timeout /= 10
+	if errors.Is(r.disk.lastSaveError, errHung) {
+		timeout /= 10 // The volume is known to hang, so do not hold up the exit for long.
 	}
 	r.beginSave(timeout)
 	r.awaitSave()

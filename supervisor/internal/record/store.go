@@ -26,11 +26,11 @@ const (
 	maxFileSize = 16 << 20
 	// maxSetAside limits how many unreadable state files are kept under other names.
 	maxSetAside = 10
-	// reserveFile takes up the disk space that the next save will need.
+	// reserveFile is a filler that each save deletes first, so that there is room for the save even on a full disk.
 	reserveFile = stateFile + ".reserve"
-	// reserveMargin is about what a few more endings add to the state file.
+	// reserveMargin is how much larger the filler is than the state file: room for a few more endings.
 	reserveMargin = 24 << 10
-	// privateMode is the mode of every file, since the state quotes the server's output.
+	// privateMode is the mode of every file, since the history quotes the server's output.
 	privateMode = 0o600
 )
 
@@ -39,10 +39,10 @@ var errUnreadable = errors.New("is not readable as candor's state")
 // store is a state directory that this process has locked until it exits. Any call may hang with the volume.
 type store struct{ dir *os.File }
 
-// openStore locks dir, creating it if need be, and loads its state. After an error, nothing may be
+// openStore locks dir, creating it if need be, and loads its history. After an error, nothing may be
 // written to the directory. The warning is about a damaged state file that has been renamed.
 // If another candor has the lock, openStore calls inUse and waits until the lock is released.
-func openStore(dir string, inUse func()) (_ *store, state *model.History, warning string, err error) {
+func openStore(dir string, inUse func()) (_ *store, history *model.History, warning string, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, nil, "", err
 	}
@@ -52,21 +52,21 @@ func openStore(dir string, inUse func()) (_ *store, state *model.History, warnin
 	}
 	lock(handle, inUse)
 	makePrivate(dir)
-	state, err = load(dir)
+	history, err = readHistoryFiles(dir)
 	if errors.Is(err, errUnreadable) {
 		aside, asideErr := setAside(filepath.Join(dir, stateFile))
 		warning = fmt.Sprintf("%v; it was moved to %s, and the totals start again from 0", err, aside)
-		state, err = model.NewHistory(), asideErr
+		history, err = model.NewHistory(), asideErr
 	}
 	if err != nil {
 		return nil, nil, "", errors.Join(err, handle.Close())
 	}
-	return &store{handle}, state, warning, nil
+	return &store{handle}, history, warning, nil
 }
 
-// lock takes an exclusive flock on dir. On a file system that has no locks, it returns without one.
+// lock takes an exclusive flock on dir, and calls inUse before it blocks for one. On a file system with no locks, it returns without one.
 func lock(dir *os.File, inUse func()) {
-	// ReadHistory holds the lock for an instant, so retry before concluding that another candor has it.
+	// Try for half a second before calling inUse, since the holder may be only a ReadHistory, which has the lock for an instant.
 	for range 50 {
 		if !errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 			return
@@ -78,13 +78,13 @@ func lock(dir *os.File, inUse func()) {
 	}
 }
 
-// makePrivate resets the mode of files that an earlier release wrote, or that the kubelet has opened to a pod's fsGroup.
-// The next save would do that too, but may fail on a full disk. The directory itself is often a mount, and keeps its mode.
+// makePrivate sets candor's files in dir to privateMode: an earlier release or the kubelet (for a pod's fsGroup) may have left them
+// readable. The next save would do that too, but may fail on a full disk. The directory itself is often a mount, and keeps its mode.
 func makePrivate(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if name := entry.Name(); entry.Type().IsRegular() && (strings.HasPrefix(name, stateFile) || name == memoryFile) {
-			_ = os.Chmod(filepath.Join(dir, name), privateMode) // Another user's state file is replaced by the first save.
+			_ = os.Chmod(filepath.Join(dir, name), privateMode) // This fails on another user's state file, which the first save replaces.
 		}
 	}
 }
@@ -100,8 +100,8 @@ func setAside(path string) (string, error) {
 	return "", fmt.Errorf("%s %w, and %d such files are set aside already; delete them", path, errUnreadable, maxSetAside)
 }
 
-// ReadHistory loads the state without changing anything. A container that was killed with no
-// chance to report appears as the unreported ending that the next start will record.
+// ReadHistory loads the history in dir without changing any file. If no candor has the lock, and the last container was killed before
+// it could record its ending, the result includes the "unreported" ending that the next start will record for it.
 func ReadHistory(dir string) (*model.History, error) {
 	handle, err := os.Open(dir)
 	if err != nil {
@@ -109,14 +109,14 @@ func ReadHistory(dir string) (*model.History, error) {
 	}
 	defer handle.Close()
 	unlocked := unix.Flock(int(handle.Fd()), unix.LOCK_SH|unix.LOCK_NB) == nil
-	state, err := load(dir)
+	history, err := readHistoryFiles(dir)
 	if err == nil && unlocked {
-		state.RecordUnreported(time.Now(), readNodeEvidence())
+		history.RecordUnreported(time.Now(), readNodeEvidence())
 	}
-	return state, err
+	return history, err
 }
 
-func load(dir string) (*model.History, error) {
+func readHistoryFiles(dir string) (*model.History, error) {
 	path := filepath.Join(dir, stateFile)
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -131,14 +131,14 @@ func load(dir string) (*model.History, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := decode(content)
+	history, err := decode(content)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
-	if state.Container != nil {
-		loadMemory(state.Container, dir)
+	if history.Container != nil {
+		loadMemory(history.Container, dir)
 	}
-	return state, nil
+	return history, nil
 }
 
 func decode(content []byte) (*model.History, error) {
@@ -150,16 +150,16 @@ func decode(content []byte) (*model.History, error) {
 	if header.Format > model.HistoryFormat {
 		return nil, fmt.Errorf("has format %d, from a newer candor, and is left untouched; upgrade candor or use another directory", header.Format)
 	}
-	state := model.NewHistory()
-	if err := json.Unmarshal(content, state); err != nil || state.Programs == nil {
+	history := model.NewHistory()
+	if err := json.Unmarshal(content, history); err != nil || history.Programs == nil {
 		return nil, errUnreadable
 	}
-	return state, nil
+	return history, nil
 }
 
 // save replaces the state file, so that a kill or power cut leaves the old one or the new one.
-func (s *store) save(state *model.History) error {
-	content, err := json.Marshal(state)
+func (s *store) save(history *model.History) error {
+	content, err := json.Marshal(history)
 	if err != nil {
 		return err
 	}
@@ -169,7 +169,7 @@ func (s *store) save(state *model.History) error {
 	defer reserveSpace(reserve, len(content)+reserveMargin)
 	temporary := path + ".new" // The name is fixed, so that repeated kills cannot pile up files.
 	_ = os.Remove(temporary)
-	file, err := create(temporary)
+	file, err := createPrivate(temporary)
 	if err != nil {
 		return err
 	}
@@ -184,19 +184,19 @@ func (s *store) save(state *model.History) error {
 	return nil
 }
 
-// reserveSpace holds disk space for the next save: a database that fills the volume is about to have an ending worth recording.
+// reserveSpace writes the filler file, so that the ending of a database that fills the volume can still be saved.
 func reserveSpace(path string, size int) {
-	if file, err := create(path); err == nil {
+	if file, err := createPrivate(path); err == nil {
 		_, _ = file.Write(make([]byte, size)) // On a full disk, whatever fits is better than nothing.
 		_ = file.Close()
 	}
 }
 
-func create(path string) (*os.File, error) {
+func createPrivate(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, privateMode)
 }
 
-// readNodeEvidence reads the node's boot id and count of OOM kills, which may explain an unreported ending.
+// readNodeEvidence reads the host's boot id and count of OOM kills. A change in either may explain why a container vanished.
 func readNodeEvidence() model.NodeEvidence {
 	bootID := strings.TrimSpace(linux.ReadText("/proc/sys/kernel/random/boot_id"))
 	return model.NodeEvidence{BootID: bootID, OOMKills: memory.NodeOOMKills()}
@@ -204,7 +204,7 @@ func readNodeEvidence() model.NodeEvidence {
 
 const (
 	memoryFile = "memory.json"
-	// memoryFileSize is the size of every write. It is less than a page, so a kill cannot tear a write, and a full disk cannot refuse one.
+	// memoryFileSize is the size of every write, in place. It is under a page, so a kill cannot tear a write, and a rewrite needs no space.
 	memoryFileSize = 1024
 )
 

@@ -19,10 +19,10 @@ func causeWith(t *testing.T, memory []byte) model.Cause {
 	if memory != nil {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, memoryFile), memory, 0o644))
 	}
-	state, err := load(dir)
+	history, err := readHistoryFiles(dir)
 	require.NoError(t, err)
-	state.Container.StoppingAt = time.Time{}
-	return state.RecordUnreported(time.Now(), model.NodeEvidence{BootID: state.Container.Node.BootID, OOMKills: 9})[0].Cause
+	history.Container.StoppingAt = time.Time{}
+	return history.RecordUnreported(time.Now(), model.NodeEvidence{BootID: history.Container.Node.BootID, OOMKills: 9})[0].Cause
 }
 
 func memoryFixture(t testing.TB) string {

@@ -39,13 +39,13 @@ func contentOf(t *testing.T, dir, name string) string {
 
 func TestFormat1OpensAndSavesWhole(t *testing.T) {
 	dir := dirWith(t, fixture(t))
-	store, state, warning, err := openStore(dir, nil)
+	store, history, warning, err := openStore(dir, nil)
 	require.NoError(t, err)
 	require.Empty(t, warning)
-	require.EqualValues(t, 2, state.Programs["postgres"].Exits[exitcode.OOM])
-	require.Equal(t, map[string]model.DataState{"/data/new": model.DataFilling, "/data/pg": model.DataFilled}, state.DataDirs)
-	require.Equal(t, model.ProbableOOM, state.Endings[2].Cause)
-	require.NoError(t, store.save(state))
+	require.EqualValues(t, 2, history.Programs["postgres"].Exits[exitcode.OOM])
+	require.Equal(t, map[string]model.DataState{"/data/new": model.DataFilling, "/data/pg": model.DataFilled}, history.DataDirs)
+	require.Equal(t, model.ProbableOOM, history.Endings[2].Cause)
+	require.NoError(t, store.save(history))
 	require.JSONEq(t, string(fixture(t)), contentOf(t, dir, stateFile))
 }
 
@@ -57,9 +57,9 @@ func laterFixtures(t *testing.T) [][]byte {
 func TestLaterKeysOpenAndSaveWhole(t *testing.T) {
 	for _, content := range laterFixtures(t) {
 		dir := dirWith(t, content)
-		store, state, _, err := openStore(dir, nil)
+		store, history, _, err := openStore(dir, nil)
 		require.NoError(t, err)
-		require.NoError(t, store.save(state))
+		require.NoError(t, store.save(history))
 		require.JSONEq(t, string(content), contentOf(t, dir, stateFile))
 	}
 }
@@ -78,11 +78,11 @@ func TestAnEarlierReleasesFilesBecomePrivateBeforeAnySave(t *testing.T) {
 			require.Equal(t, entry.Name() != "another's", info.Mode() == 0o600, entry.Name())
 		}
 	}
-	store, state, _, err := openStore(dir, nil)
+	store, history, _, err := openStore(dir, nil)
 	require.NoError(t, err)
 	requirePrivate()
 	require.NoError(t, os.Remove(filepath.Join(dir, memoryFile)))
-	require.NoError(t, errors.Join(store.save(state), store.saveMemory(model.MemorySample{})))
+	require.NoError(t, errors.Join(store.save(history), store.saveMemory(model.MemorySample{})))
 	requirePrivate()
 }
 
@@ -107,9 +107,9 @@ func TestTheFixturesUseEveryField(t *testing.T) {
 		}
 	}
 	for _, content := range append(laterFixtures(t), fixture(t)) {
-		state, err := decode(content)
+		history, err := decode(content)
 		require.NoError(t, err)
-		visit(reflect.ValueOf(state))
+		visit(reflect.ValueOf(history))
 	}
 	require.Contains(t, used, "NodeEvidence.BootID")
 	for name, isUsed := range used {
@@ -123,7 +123,7 @@ func TestUnreadableStateIsSetAsideUpToALimit(t *testing.T) {
 	require.Len(t, damage, maxSetAside)
 	for i, content := range append(damage, "one too many") {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, stateFile), []byte(content), 0o644))
-		store, state, warning, err := openStore(dir, nil)
+		store, history, warning, err := openStore(dir, nil)
 		if i == maxSetAside {
 			require.ErrorContains(t, err, "delete them")
 			require.Equal(t, content, contentOf(t, dir, stateFile))
@@ -133,7 +133,7 @@ func TestUnreadableStateIsSetAsideUpToALimit(t *testing.T) {
 		aside := fmt.Sprintf("%s.unreadable-%d", stateFile, i+1)
 		require.Contains(t, warning, aside)
 		require.Equal(t, content, contentOf(t, dir, aside))
-		require.Equal(t, model.NewHistory(), state)
+		require.Equal(t, model.NewHistory(), history)
 		require.NoError(t, store.dir.Close())
 	}
 }
@@ -150,29 +150,29 @@ func TestReadClosesAContainerOnlyIfItsCandorIsGone(t *testing.T) {
 	dir := dirWith(t, fixture(t))
 	store, _, _, err := openStore(dir, nil)
 	require.NoError(t, err)
-	state, err := ReadHistory(dir)
+	history, err := ReadHistory(dir)
 	require.NoError(t, err)
-	require.Len(t, state.Endings, 3)
+	require.Len(t, history.Endings, 3)
 
 	require.NoError(t, store.dir.Close())
-	state, err = ReadHistory(dir)
+	history, err = ReadHistory(dir)
 	require.NoError(t, err)
-	require.Len(t, state.Endings, 4)
+	require.Len(t, history.Endings, 4)
 	require.Equal(t, string(fixture(t)), contentOf(t, dir, stateFile))
 }
 
 func TestTheLargestStateStillOpens(t *testing.T) {
-	state := model.NewHistory()
+	history := model.NewHistory()
 	for i := range model.MaxPrograms + 50 {
 		for _, reason := range exitcode.Reasons()[:2] {
-			state.Ended(model.EndingRecord{Ending: model.Ending{
+			history.Ended(model.EndingRecord{Ending: model.Ending{
 				Program: fmt.Sprintf("%0100d", i), Reason: reason, EndedAt: time.Unix(int64(i), 0), Message: strings.Repeat("x", 1024),
 			}})
 		}
 	}
-	require.Len(t, state.Programs, model.MaxPrograms)
-	require.NotContains(t, state.Programs, fmt.Sprintf("%0100d", 49), "the stalest go first")
-	content, err := json.Marshal(state)
+	require.Len(t, history.Programs, model.MaxPrograms)
+	require.NotContains(t, history.Programs, fmt.Sprintf("%0100d", 49), "the stalest go first")
+	content, err := json.Marshal(history)
 	require.NoError(t, err)
 	require.Less(t, len(content), maxFileSize)
 }
@@ -183,30 +183,30 @@ func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`{"format":1}`))
 	f.Add([]byte(`{"format":1,"programs":{"":{"exits":null,"last":{}}},"endings":[{}],"run":{"programs":[{}]}}`))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		state, err := decode(content)
+		history, err := decode(content)
 		if err != nil {
 			return
 		}
-		state.RecordUnreported(time.Unix(0, 0), model.NodeEvidence{})
-		state.Started("db", true)
-		state.Ended(model.EndingRecord{Ending: model.Ending{Program: "db", Reason: exitcode.Failed}})
-		state.SetData("/data", model.DataFilled)
-		state.Merge(model.NewHistory())
-		require.LessOrEqual(t, len(state.Endings), model.MaxEndings)
-		saved, err := json.Marshal(state)
+		history.RecordUnreported(time.Unix(0, 0), model.NodeEvidence{})
+		history.Started("db", true)
+		history.Ended(model.EndingRecord{Ending: model.Ending{Program: "db", Reason: exitcode.Failed}})
+		history.SetData("/data", model.DataFilled)
+		history.Merge(model.NewHistory())
+		require.LessOrEqual(t, len(history.Endings), model.MaxEndings)
+		saved, err := json.Marshal(history)
 		if err != nil {
 			return // a time zone that Go reads and will not write; the save fails with a warning
 		}
 		again, err := decode(saved)
 		require.NoError(t, err)
-		require.Equal(t, state.Programs["db"].Exits, again.Programs["db"].Exits)
+		require.Equal(t, history.Programs["db"].Exits, again.Programs["db"].Exits)
 	})
 }
 
 func TestAnEarlierReleasesQuoteStaysOffThePort(t *testing.T) {
-	state, err := decode(laterFixtures(t)[0])
+	history, err := decode(laterFixtures(t)[0])
 	require.NoError(t, err)
-	last := state.Programs["redis"].Last
+	last := history.Programs["redis"].Last
 	assert.Equal(t, "candor: stop-timeout: redis was killed by SIGKILL after 1h. Exit code 137.", last.Public().Message)
 	assert.Equal(t, "redis was killed by SIGKILL after 1h. Exit code 137.", last.Summary())
 	again := model.NewHistory().Complete(*last) // as when a nested candor of that release reports it
@@ -215,12 +215,12 @@ func TestAnEarlierReleasesQuoteStaysOffThePort(t *testing.T) {
 }
 
 func TestLaterChangesLeaveACloneAlone(t *testing.T) {
-	state, err := decode(fixture(t))
+	history, err := decode(fixture(t))
 	require.NoError(t, err)
-	clone := state.Clone()
-	state.RecordUnreported(time.Now(), model.NodeEvidence{})
-	state.Started("postgres", false)
-	state.SetData("/data/pg", model.NoData)
+	clone := history.Clone()
+	history.RecordUnreported(time.Now(), model.NodeEvidence{})
+	history.Started("postgres", false)
+	history.SetData("/data/pg", model.NoData)
 	original, _ := decode(fixture(t))
 	require.Equal(t, original, clone)
 }

@@ -17,12 +17,12 @@ import (
 // flushTimeout is the longest that a start or an exit waits for the termination log.
 const flushTimeout = time.Second
 
-// TerminationLog keeps the termination message up to date in the background. Kubernetes may kill candor along
-// with the database, so until the container ends the file holds a provisional message, which says that it was killed.
+// TerminationLog writes, in the background, the file that Kubernetes shows as a container's termination message. candor may be killed
+// along with the database, so until the container ends the file holds a provisional message, which says that it was killed.
 type TerminationLog struct {
 	Services
 	program   string // named by the final message if the ending belongs to no single program
-	quoteTail bool   // the message may quote any of the server's output
+	quoteTail bool   // the message may quote the server's output freely, and not only phrases known to be harmless
 
 	file        termlogFile
 	writeFile   func(message string) error // file.write, except in tests
@@ -49,14 +49,14 @@ func NewTerminationLog(path, program string, quoteTail bool, services Services) 
 // Enabled reports whether there is a file to write.
 func (t *TerminationLog) Enabled() bool { return t.file.path != "" }
 
-// Running writes the provisional message for a container that is killed while these programs run.
-func (t *TerminationLog) Running(programs string) {
+// WriteRunning writes the provisional message for a container that is killed while these programs run.
+func (t *TerminationLog) WriteRunning(programs string) {
 	t.provisional.stopping = false
 	t.setActivity(fmt.Sprintf("running %s (since %s)", programs, text.TimeOfDay(time.Now())))
 }
 
-// Stopping writes the provisional message for a container that is killed during a stop. requested is false if candor began the stop itself.
-func (t *TerminationLog) Stopping(programs, detail string, requested bool) {
+// WriteStopping writes the provisional message for a container that is killed during a stop. requested is false if candor chose to stop.
+func (t *TerminationLog) WriteStopping(programs, detail string, requested bool) {
 	t.provisional.stopping = true
 	now := text.TimeOfDay(time.Now())
 	if requested {
@@ -66,8 +66,8 @@ func (t *TerminationLog) Stopping(programs, detail string, requested bool) {
 	}
 }
 
-// StopRefused writes the provisional message for a container that is killed after its server has refused to stop.
-func (t *TerminationLog) StopRefused(program string, quote database.Quote) {
+// WriteStopRefused writes the provisional message for a container that is killed after its server has refused to stop.
+func (t *TerminationLog) WriteStopRefused(program string, quote database.Quote) {
 	said := model.QuoteSentence(quote.Known)
 	if t.quoteTail {
 		said = model.QuoteSentence(quote.Redacted)
@@ -81,15 +81,15 @@ func (t *TerminationLog) setActivity(activity string) {
 	t.write(t.provisional.String())
 }
 
-// SetProgram changes the program that the provisional message names, to a nested candor's program in place of its wrapper.
+// SetProgram changes the program that the provisional message names: to the database, when a nested candor reports that it runs one.
 func (t *TerminationLog) SetProgram(program string) {
 	t.provisional.program = program
 	t.write(t.provisional.String())
 }
 
-// Sampled puts the latest memory sample into the provisional message. It writes only if the text changes, since the
-// program may be writing to the file too, and never to a file that would grow with every sample.
-func (t *TerminationLog) Sampled(sample model.MemorySample, oomKillsCandor bool) {
+// SetMemorySample puts the latest sample into the provisional message. It writes only if the text changes, since the
+// program may be writing to the file too, and never to an append-only file, which would grow with every sample.
+func (t *TerminationLog) SetMemorySample(sample model.MemorySample, oomKillsCandor bool) {
 	before := t.provisional.String()
 	t.provisional.memory, t.provisional.oomKillsCandor = sample, oomKillsCandor
 	if after := t.provisional.String(); after != before && !t.file.appendOnly.Load() {
@@ -97,8 +97,8 @@ func (t *TerminationLog) Sampled(sample model.MemorySample, oomKillsCandor bool)
 	}
 }
 
-// Ended writes the final message.
-func (t *TerminationLog) Ended(r model.EndingRecord) {
+// WriteFinal replaces the provisional message with the container's real ending.
+func (t *TerminationLog) WriteFinal(r model.EndingRecord) {
 	r.Program = cmp.Or(r.Program, t.program)
 	t.write(finalMessage(r, t.quoteTail))
 }

@@ -18,7 +18,7 @@ const kubeletLimit = 4096
 type termlogFile struct {
 	path        string
 	file        *os.File // kept open, so that a write still works when descriptors have run out
-	lastMessage []byte
+	lastMessage []byte   // what candor last wrote
 	// appendOnly is set once a message had to be appended, because the file is too large to rewrite or is not a regular file.
 	appendOnly atomic.Bool
 }
@@ -54,7 +54,7 @@ func (f *termlogFile) replace(message []byte) error {
 	if err != nil {
 		return err
 	}
-	content := merge(withoutRemnant(old, f.lastMessage), message)
+	content := replaceOwnLines(withoutRemnant(old, f.lastMessage), message)
 	if _, err := f.file.WriteAt(content, 0); err != nil {
 		return err
 	}
@@ -62,7 +62,8 @@ func (f *termlogFile) replace(message []byte) error {
 	return f.file.Truncate(int64(len(content)))
 }
 
-// withoutRemnant removes what is left of candor's last message after a program has overwritten its start without truncating the file.
+// withoutRemnant removes the rest of lastMessage from content, after a program has overwritten its start without truncating the file.
+// For example, "oops\n" written over "candor: unreported..." leaves "r: unreported..." behind it.
 func withoutRemnant(content, lastMessage []byte) []byte {
 	const minRemnant = 8 // A shorter match may be a coincidence.
 	if len(content) < len(lastMessage) {
@@ -78,12 +79,13 @@ func withoutRemnant(content, lastMessage []byte) []byte {
 	return slices.Concat(content[:start], content[len(lastMessage):])
 }
 
-// merge replaces candor's lines in old with message. The message goes first, or last if the kubelet would cut off the start.
-func merge(old, message []byte) []byte {
+// replaceOwnLines replaces candor's lines in old with message, and keeps the program's. The message goes first,
+// or last if the result exceeds kubeletLimit.
+func replaceOwnLines(old, message []byte) []byte {
 	var theirs []byte
 	ours := false
 	for line := range bytes.Lines(old) {
-		ours = bytes.HasPrefix(line, []byte(prefix)) || ours && bytes.HasPrefix(line, []byte(tailPrefix))
+		ours = bytes.HasPrefix(line, []byte(ownLinePrefix)) || ours && bytes.HasPrefix(line, []byte(tailPrefix))
 		if !ours {
 			theirs = append(theirs, line...)
 		}

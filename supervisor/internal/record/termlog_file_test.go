@@ -64,15 +64,15 @@ func FuzzMerge(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, old []byte) {
 		line := []byte(verdict + "\n")
-		merged := merge(old, line)
+		merged := replaceOwnLines(old, line)
 		require.Contains(t, string(merged[max(0, len(merged)-kubeletLimit):]), string(line), "the kubelet shows it")
-		require.Equal(t, 1, strings.Count("\n"+string(merged), "\n"+prefix), "there is one verdict")
+		require.Equal(t, 1, strings.Count("\n"+string(merged), "\n"+ownLinePrefix), "there is one verdict")
 		for theirs := range bytes.Lines(old) {
-			if !bytes.HasPrefix(theirs, []byte(prefix)) {
+			if !bytes.HasPrefix(theirs, []byte(ownLinePrefix)) {
 				require.True(t, bytes.Contains(merged, theirs), "%q is lost", theirs)
 			}
 		}
-		require.Equal(t, merged, merge(merged, line))
+		require.Equal(t, merged, replaceOwnLines(merged, line))
 		require.Equal(t, string(old), string(withoutRemnant(append([]byte(note+"\n"), old...), []byte(note+"\n"))))
 	})
 }

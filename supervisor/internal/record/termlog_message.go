@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// prefix begins candor's own line in the termination log.
-	prefix = "candor: "
+	// ownLinePrefix begins candor's own line in the termination log.
+	ownLinePrefix = "candor: "
 	// tailPrefix begins each quoted line of the server's output, so that none can be mistaken for candor's own line.
 	tailPrefix = "| "
 )
 
 // finalMessage is the termination message of a container whose ending is known. Anyone who may list pods can read it,
-// so without quoteTail it quotes only phrases that candor knows, and nothing else of the server's output.
+// so unless quoteTail is set, it quotes from the server's output only phrases that are known to be harmless.
 func finalMessage(r model.EndingRecord, quoteTail bool) string {
 	quote, tail, end := r.KnownQuote, "", labels(r.Program, r.Cause)
 	if quoteTail {
@@ -38,8 +38,8 @@ type provisionalMessage struct {
 
 func (m provisionalMessage) String() string {
 	const maxFirstSentence = 700 // leaves room for the sentence on memory
-	s := text.SafeLine(prefix+"unreported: killed with no chance to report while "+m.activity, maxFirstSentence) + "."
-	// A stop already explains a kill, so during a stop the note gives the memory figures without suggesting an OOM kill.
+	s := text.SafeLine(ownLinePrefix+"unreported: killed with no chance to report while "+m.activity, maxFirstSentence) + "."
+	// A kill during a stop is probably the end of the grace period, so then Note gives the figures without suggesting an OOM kill.
 	if memory := m.memory.Note(m.oomKillsCandor && !m.stopping); memory != "" {
 		s += " " + memory
 	}
@@ -50,7 +50,7 @@ func (m provisionalMessage) String() string {
 	return text.SafeLine(s, model.MaxMessage-len(end)) + end
 }
 
-// labels returns the machine-readable end of candor's line. Characters of a name that could end a label are percent-encoded.
+// labels returns the end of candor's line, as in " [program=db cause=disk-full]". It percent-encodes what would break that syntax.
 func labels(program string, cause model.Cause) string {
 	escape := strings.NewReplacer("%", "%25", " ", "%20", "=", "%3D", "[", "%5B", "]", "%5D")
 	s := " [program=" + escape.Replace(text.SafeLine(program, 100))
@@ -60,7 +60,7 @@ func labels(program string, cause model.Cause) string {
 	return s + "]"
 }
 
-// formatTail returns as many of the server's last lines as the kubelet keeps beside the longest possible line of candor's own.
+// formatTail returns as many of the server's last lines as fit into kubeletLimit, after leaving model.MaxMessage for candor's own line.
 func formatTail(lines []string) (tail string) {
 	for _, line := range slices.Backward(lines) {
 		room := kubeletLimit - model.MaxMessage - len("\n"+tailPrefix+tail+"\n")

@@ -41,5 +41,5 @@ func TestTheLongestMessageIsKeptWholeByTheKubelet(t *testing.T) {
 
 func TestAnEarlierContainersLastLinesGoWithItsMessage(t *testing.T) {
 	old := finalMessage(failedRecord("db", "a row"), true) + "\nits own\n| table |\n"
-	assert.Equal(t, "candor: new\nits own\n| table |\n", string(merge([]byte(old), []byte("candor: new\n"))))
+	assert.Equal(t, "candor: new\nits own\n| table |\n", string(replaceOwnLines([]byte(old), []byte("candor: new\n"))))
 }

@@ -28,9 +28,9 @@ func TestAHungFileDelaysAFlushByASecondAndIsLoggedOnce(t *testing.T) {
 			return nil
 		}
 		start := time.Now()
-		w.Running("db")
+		w.WriteRunning("db")
 		w.Flush()
-		w.Stopping("db", "SIGTERM to candor", true)
+		w.WriteStopping("db", "SIGTERM to candor", true)
 		w.write("candor: stopped")
 		w.Flush()
 		require.Equal(t, 2*flushTimeout, time.Since(start))
@@ -53,7 +53,7 @@ func TestAWriterThatIsOffWritesNothing(t *testing.T) {
 			t.Error("it wrote")
 			return nil
 		}
-		w.Running("db")
+		w.WriteRunning("db")
 		w.Flush()
 	})
 }
@@ -63,10 +63,10 @@ func TestSamplesDoNotPileUpInAFileThatCanOnlyBeAddedTo(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "message")
 		require.NoError(t, os.WriteFile(path, make([]byte, size), 0o644))
 		w := NewTerminationLog(path, "", false, Services{})
-		w.Running("db")
+		w.WriteRunning("db")
 		for used := range uint64(5) {
 			background.WaitClosed(w.Written(), time.Hour)
-			w.Sampled(model.MemorySample{Used: 90 + used, Limit: 100}, true)
+			w.SetMemorySample(model.MemorySample{Used: 90 + used, Limit: 100}, true)
 		}
 		background.WaitClosed(w.Written(), time.Hour)
 		content, err := os.ReadFile(path)
