@@ -52,7 +52,7 @@ func Handler(feed Feed) http.Handler {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		w.Header().Set("Content-Length", strconv.Itoa(len(text)))
 		_, err = w.Write(text)
-		// An exiting candor may be waiting for one last scrape, which counts only once the whole page has been sent.
+		// afterScrape is set while an exiting candor waits for one last scrape. Call it only once the whole page has been sent.
 		if afterScrape != nil && r.Method == http.MethodGet && err == nil && http.NewResponseController(w).Flush() == nil {
 			afterScrape()
 		}

@@ -12,8 +12,8 @@ import (
 // attempt is one execution of a Check. It may open several connections, one after another.
 type attempt struct {
 	Check
-	keyring *Keyring // nil if the check has no accounts for MariaDB
-	server  *serverState
+	keyring *Keyring     // nil if the check has no accounts for MariaDB
+	server  *serverState // what earlier attempts have learnt of the server
 }
 
 func (a attempt) run(ctx context.Context) (result Result) {
@@ -30,7 +30,8 @@ func (a attempt) run(ctx context.Context) (result Result) {
 	return result
 }
 
-// askDatabase waits for any other attempt of the same check, and connects only if the server has closed the previous connection.
+// askDatabase waits for any other attempt of the same check. If the server has not yet closed the previous
+// attempt's connection, it opens no new one, and returns the result that was stored with that connection.
 func (a attempt) askDatabase(ctx context.Context) Result {
 	if a.server = a.lockServerState(ctx); a.server == nil {
 		return failure(ctx, ctx.Err())
@@ -39,7 +40,7 @@ func (a attempt) askDatabase(ctx context.Context) Result {
 
 	previous := a.server.lingering
 	if previous == nil {
-		return a.negotiate(ctx)
+		return a.askPlainOrTLS(ctx)
 	}
 	if previous.stillOpen(ctx, a.protocol) {
 		previous.wasDelayed = previous.mayBeDelayed
@@ -47,15 +48,15 @@ func (a attempt) askDatabase(ctx context.Context) Result {
 	}
 	a.server.connectionControl.observe(previous.wasDelayed)
 	a.server.lingering = nil
-	result := a.negotiate(ctx)
+	result := a.askPlainOrTLS(ctx)
 	if previous.wasDelayed && result == healthy {
-		result.Detail = delaysLogins // A detail that came and went would be logged at each change.
+		result.Detail = delaysLogins // Repeat the detail that the delay gave, since each change of detail is logged.
 	}
 	return result
 }
 
-// negotiate asks in plain text or over TLS, whichever worked last, and tries the other if the server does not understand.
-func (a attempt) negotiate(ctx context.Context) Result {
+// askPlainOrTLS asks in plain text or over TLS, whichever worked last, and tries the other if the server does not understand.
+func (a attempt) askPlainOrTLS(ctx context.Context) Result {
 	server := a.server
 	useTLS := server.useTLS
 	result, first := a.askWithFallback(ctx, useTLS)
@@ -85,7 +86,7 @@ func (a attempt) askWithFallback(ctx context.Context, useTLS bool) (Result, outc
 	}
 	firstCtx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
 	defer cancel()
-	// etcd takes seconds over the first question, so a throwaway state keeps that connection from blocking the next attempt.
+	// etcd may still be working on the first question after its timeout. With a throwaway serverState, the next attempt will not wait for it.
 	first := attempt{Check: a.Check, server: &serverState{}}
 	result, reached := first.connect(firstCtx, useTLS)
 	if result.State != NoAnswer || firstCtx.Err() == nil {
@@ -99,8 +100,8 @@ func (a attempt) askWithFallback(ctx context.Context, useTLS bool) (Result, outc
 type outcome uint8
 
 const (
-	unreachable outcome = iota
-	understood
+	unreachable outcome = iota // The dial failed.
+	understood                 // The server gave a valid reply.
 	// misunderstood means that the peer accepted the connection but gave no valid
 	// reply. It may want TLS in place of plain text, or the reverse.
 	misunderstood
@@ -110,6 +111,7 @@ const (
 
 // connect asks the server over one new connection.
 func (a attempt) connect(ctx context.Context, useTLS bool) (Result, outcome) {
+	// A MySQL that delays failed logins and has no account for the check must not see a connection. Only its listening is tested.
 	portOnly := a.server.connectionControl.loginRefused
 	if portOnly && a.network == "unix" {
 		return checkSocketOnly(ctx, a.address)
@@ -156,7 +158,7 @@ func (a attempt) ask(ctx context.Context, conn net.Conn, w *wire, useTLS bool) (
 	})
 	defer func() {
 		if !stop() {
-			<-interrupted // The caller may clear the deadline, which must not be set again afterwards.
+			<-interrupted // Wait for SetDeadline above, or it could land after disconnect has cleared the deadline.
 		}
 	}()
 	if useTLS {
@@ -198,7 +200,7 @@ func (c *observedConn) Read(data []byte) (int, error) {
 	return n, err
 }
 
-// failure turns an error into a result. The detail leaves out the local port, which would make each failure look like a new one.
+// failure turns an error into a result. The detail leaves out the local port, which differs each time and would make a repeat look new.
 func failure(ctx context.Context, err error) Result {
 	op, isOp := errors.AsType[*net.OpError](err)
 	errno, isErrno := errors.AsType[syscall.Errno](err)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// To MySQL's connection_control plugin, a check with no account is one failed login after another. Waiting out the plugin's
+// MySQL's connection_control plugin delays clients whose logins keep failing, as a check with no account does. Waiting out the
 // delays is not enough: they grow without end, and from MySQL 9.2 the server's shutdown waits for them too. So the check of
 // such a server only tests that the port is open. It aborts the TCP handshake before the final ACK, so the server never sees it.
 
@@ -18,22 +18,21 @@ const onlyPortChecked = "delays failed logins (connection_control), so the check
 
 // connectionControl is what a check has learnt about whether its server delays failed logins.
 type connectionControl struct {
-	// delays counts the consecutive connections that the server has delayed.
-	delays int
-	// detected is set by two such connections, since a single one may be a stall.
+	consecutiveDelays int
+	// detected means that the server has the plugin. It takes two delayed connections in a row, since one may be a mere stall.
 	detected bool
-	// loginRefused means that the server has refused checkUser too, so the check tests only the port.
+	// loginRefused means that a login as checkUser, which would avoid the delays, has failed, so the check tests only the port.
 	// A background login sets it with no lock, which is safe because no attempt reads it until that connection has closed.
 	loginRefused bool
 }
 
 // observe records whether the server delayed the last connection.
 func (c *connectionControl) observe(delayed bool) {
-	c.delays++
+	c.consecutiveDelays++
 	if !delayed {
-		c.delays = 0
+		c.consecutiveDelays = 0
 	}
-	c.detected = c.detected || c.delays >= 2
+	c.detected = c.detected || c.consecutiveDelays >= 2
 }
 
 // checkSocketOnly tests that a server has a Unix socket open, without reaching the server.

@@ -2,13 +2,13 @@ package probes
 
 import "net/http"
 
-// askEtcd asks whether the member can read through the cluster. From etcd 3.5 on, a member
-// that cannot takes 7 s to say so, which is longer than a check usually has.
+// askEtcd asks whether this etcd member can make a read that needs the cluster's quorum. From etcd 3.5 on,
+// a member that cannot takes 7 s to say so, which is longer than a check's usual timeout.
 func askEtcd(w *wire, c Check) (Result, error) {
 	return etcdResult(httpGet(w, c.address, "/health", ""))
 }
 
-// askEtcdMemberOnly is the fallback after askEtcd has timed out. It reads the member's own copy, which needs no other member.
+// askEtcdMemberOnly is the fallback after askEtcd has timed out. It asks for a read of the member's own data, which needs no quorum.
 func askEtcdMemberOnly(w *wire, c Check) (Result, error) {
 	result, err := etcdResult(httpGet(w, c.address, "/health?serializable=true", ""))
 	if result == healthy {

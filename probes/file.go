@@ -19,9 +19,9 @@ var stat = os.Stat // Tests replace this with a stat that hangs.
 
 // checkFile passes if path exists.
 func checkFile(ctx context.Context, path string) Result {
-	entry, joined := pendingStats.LoadOrStore(path, &pendingStat{done: make(chan struct{})})
+	entry, alreadyPending := pendingStats.LoadOrStore(path, &pendingStat{done: make(chan struct{})})
 	pending := entry.(*pendingStat)
-	if !joined {
+	if !alreadyPending {
 		go func() {
 			_, pending.err = stat(path)
 			pendingStats.Delete(path)

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// askHTTP passes on a status below 400, and follows no redirect.
+// askHTTP counts any status below 400 as serving, and follows no redirect.
 func askHTTP(w *wire, c Check) (Result, error) {
 	target, header := c.path, ""
 	if c.query != "" {
@@ -40,8 +40,8 @@ func httpGet(w *wire, address, target, header string) (int, error) {
 			break
 		}
 		if reply.StatusCode >= http.StatusOK {
-			// Closing on unread data resets the connection, which servers log.
-			// A stream has no length, and is not waited for.
+			// Read the body, since a close with unread data resets the connection, which servers log.
+			// A body of unknown length (-1) may never end, and is not read.
 			_, _ = io.CopyN(io.Discard, w, reply.ContentLength)
 			return reply.StatusCode, nil
 		}

@@ -8,8 +8,7 @@ const (
 	kafkaAPIVersions = "\x00\x00\x00\x10" + "\x00\x12" + "\x00\x00" + kafkaCorrelationID + "\x00\x06candor"
 )
 
-// askKafka sends the one request that a broker answers before any login.
-// The reply says nothing of the broker's state.
+// askKafka sends ApiVersions, which a broker answers before any login. Any valid reply passes, since it says nothing of the broker's state.
 func askKafka(w *wire, _ Check) (Result, error) {
 	header, err := w.exchange(kafkaAPIVersions, 8)
 	if err != nil {

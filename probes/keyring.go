@@ -10,7 +10,7 @@ import (
 // So the check of a MariaDB logs in where it can, although the server's greeting has already given the result.
 
 const (
-	// checkUser is an account with no password, which exists only if the user has created it for candor.
+	// checkUser is an account with no password, which exists only if the database's administrator has created it for candor.
 	checkUser = "candor_check"
 	// lockedUser is the locked account that owns MariaDB's own views. A login with it counts as aborted, but logs no warning.
 	lockedUser = "mariadb.sys"
@@ -24,7 +24,7 @@ type accountSource uint8
 const (
 	fromHealthcheckFile accountSource = iota
 	rootWithPassword
-	rootWithoutPassword // MariaDB's unix_socket plugin also lets this one in if candor runs as root
+	rootWithoutPassword // works if root has no password, or through the unix_socket plugin if candor runs as root
 	asCheckUser
 	asLockedUser
 	noSourceLeft
@@ -35,15 +35,15 @@ const (
 //
 // This type is for candor's own use, and may change in any release.
 type Keyring struct {
-	// Server is how the checked server was started. If it is nil, the server may be anyone's, and is sent none of the image's accounts.
+	// Server is how the checked server was started. If it is nil, the server may be anyone's, so only checkUser and lockedUser are tried.
 	Server *Launch
 	// DataDir is the server's data directory, where the official image keeps the password of its healthcheck account.
 	DataDir string
 
 	source accountSource
-	// account is kept for as long as it works, since a server keeps a password when the file that it came from changes.
-	account account
-	refused bool
+	// account is what source gave. It is not read again while it works, since a change to the password's file does not reach the server.
+	account    account
+	refusedAny bool
 }
 
 // Run is [Check.Run] with a login from the keyring, if the server is a MariaDB.
@@ -52,7 +52,7 @@ func (k *Keyring) Run(ctx context.Context, c Check) Result {
 }
 
 // Refused reports whether the server has refused any account.
-func (k *Keyring) Refused() bool { return k.refused }
+func (k *Keyring) Refused() bool { return k.refusedAny }
 
 // Exhausted reports whether no account is left that could log in, so that each further attempt is an aborted connection.
 func (k *Keyring) Exhausted() bool { return k.source >= asLockedUser }
@@ -60,7 +60,7 @@ func (k *Keyring) Exhausted() bool { return k.source >= asLockedUser }
 // Reset starts again at the first account, for a new server or another address of the same one.
 func (k *Keyring) Reset() { *k = Keyring{Server: k.Server, DataDir: k.DataDir} }
 
-// current returns the account to try, or the zero account if none is left.
+// current returns the account to try, or the zero account if none is left. No password goes to a server on another machine.
 func (k *Keyring) current(onThisMachine, atUnixSocket bool) account {
 	if (k.Server == nil || !onThisMachine) && k.source < asCheckUser {
 		k.source, k.account = asCheckUser, account{}
@@ -75,16 +75,16 @@ func (k *Keyring) current(onThisMachine, atUnixSocket bool) account {
 
 // dropCurrent moves on from an account that the server has refused.
 func (k *Keyring) dropCurrent() {
-	k.source, k.account, k.refused = min(k.source+1, noSourceLeft), account{}, true
+	k.source, k.account, k.refusedAny = min(k.source+1, noSourceLeft), account{}, true
 }
 
 // readSource returns the account of the present source, or the zero account if that source has none.
 func (k *Keyring) readSource(atUnixSocket bool) account {
 	switch k.source {
 	case fromHealthcheckFile:
-		return parseClientFile(k.Server.readFile(filepath.Join(k.DataDir, ".my-healthcheck.cnf")))
+		return parseOptionFile(k.Server.readFile(filepath.Join(k.DataDir, ".my-healthcheck.cnf")))
 	case rootWithPassword:
-		if password := k.Server.variable("MARIADB_ROOT_PASSWORD", "MYSQL_ROOT_PASSWORD"); password != "" {
+		if password := k.Server.firstVariable("MARIADB_ROOT_PASSWORD", "MYSQL_ROOT_PASSWORD"); password != "" {
 			return account{"root", password}
 		}
 	case rootWithoutPassword:
@@ -99,8 +99,8 @@ func (k *Keyring) readSource(atUnixSocket bool) account {
 	return account{}
 }
 
-// parseClientFile parses a MariaDB option file as the official image writes it, with no quotes or escapes.
-func parseClientFile(text string) (found account) {
+// parseOptionFile parses a MariaDB option file as the official image writes it, with no quotes or escapes.
+func parseOptionFile(text string) (found account) {
 	for line := range strings.Lines(text) {
 		switch name, value, _ := strings.Cut(strings.TrimSpace(line), "="); {
 		case strings.Contains(value, "\x00"): // A NUL would end the user name early in the login packet.

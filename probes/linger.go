@@ -16,10 +16,11 @@ import (
 const (
 	// promptCloseTimeout is ample for a server that closes at once, and half of the shortest delay of MySQL's connection_control.
 	promptCloseTimeout = 500 * time.Millisecond
-	// abandonAfter is how long to wait for a server that ties up no worker for a connection. Giving up costs
-	// such a server a descriptor at most, whereas a connection that it has lost would block the check for ever.
+	// abandonAfter is how long to wait for the close of a server that has no process or thread per connection. Giving up costs
+	// such a server one descriptor at most, whereas waiting for a connection that it has forgotten would block the check for ever.
 	abandonAfter = time.Minute
 
+	// delaysLogins is the Detail of a result while the server keeps a closeMayBeDelayed connection open.
 	delaysLogins = "holds on to the check's connection, probably to delay a failed login (connection_control, auth_delay)" +
 		stateUnknown + " meanwhile"
 )
@@ -39,13 +40,13 @@ const (
 // lingeringConn is a connection that the check has half-closed, and that the server may not have closed yet.
 type lingeringConn struct {
 	conn   net.Conn
-	since  time.Time
-	closed chan struct{}
+	since  time.Time     // when the check was done with the connection
+	closed chan struct{} // closed once the connection has ended
 	// result is what attempts return for as long as the server keeps the connection open.
 	result Result
 	// mayBeDelayed means that a healthy server may keep the connection open, to delay a failed login.
 	mayBeDelayed bool
-	// wasDelayed means that the server did delay the login, for so long that an attempt had to do without a connection.
+	// wasDelayed means that mayBeDelayed came true: a later attempt found the connection still open, and so made none of its own.
 	wasDelayed bool
 }
 

@@ -35,16 +35,16 @@ func (p Launch) Userinfo(scheme string) *url.Userinfo {
 }
 
 // postgresRole returns the only role that the official image creates. The server logs each attempt with a role that does not exist.
-func (p Launch) postgresRole() string { return cmp.Or(p.variable("POSTGRES_USER"), "postgres") }
+func (p Launch) postgresRole() string { return cmp.Or(p.firstVariable("POSTGRES_USER"), "postgres") }
 
 // redisPassword returns the password of Redis's default user, or "". It tries the most reliable source first.
 func (p Launch) redisPassword() string {
-	inEnvironment := p.variable("REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD")
+	inEnvironment := p.firstVariable("REDISCLI_AUTH", "VALKEYCLI_AUTH", "REDIS_PASSWORD", "VALKEY_PASSWORD")
 	if password := cmp.Or(requirepassInArgs(p.Args), inEnvironment); password != "" {
 		return password
 	}
-	// Images add these variables to the server's arguments. An argument may be a command line too, as in `sh -c 'redis-server ...'`.
-	extraArgs := p.variable("REDIS_ARGS", "REDIS_EXTRA_FLAGS", "VALKEY_EXTRA_FLAGS")
+	// Some images add these variables to the arguments. Split them, and each argument, into words, as for `sh -c 'redis-server ...'`.
+	extraArgs := p.firstVariable("REDIS_ARGS", "REDIS_EXTRA_FLAGS", "VALKEY_EXTRA_FLAGS")
 	allWords := slices.Clone(p.Args)
 	for _, line := range slices.Concat([]string{extraArgs}, p.Args) {
 		words, _ := text.SplitWords(line)
@@ -75,7 +75,7 @@ func requirepassInArgs(args []string) (password string) {
 	return password
 }
 
-// requirepassInFile returns the value of the last requirepass line of a Redis configuration file, following includes to that depth.
+// requirepassInFile returns the value of the last requirepass line of a Redis configuration file, following includes depth levels down.
 func (p Launch) requirepassInFile(path string, depth int) (password string) {
 	for line := range strings.Lines(p.readFile(path)) {
 		words, _ := text.SplitWords(line)
@@ -90,13 +90,13 @@ func (p Launch) requirepassInFile(path string, depth int) (password string) {
 	return password
 }
 
-// variable returns the value of the first of these variables that is set. As in the
+// firstVariable returns the value of the first of these variables that is set. As in the
 // official images, NAME_FILE may name a file that contains the value instead.
-func (p Launch) variable(names ...string) string {
+func (p Launch) firstVariable(names ...string) string {
 	for _, name := range names {
 		value := model.Getenv(p.Environ, name)
 		if value == "" {
-			// An image's script reads the file with $(<FILE), which drops NUL bytes and trailing newlines.
+			// An image's entry point reads the file with $(<FILE), which drops NUL bytes and trailing newlines.
 			content := p.readFile(model.Getenv(p.Environ, name+"_FILE"))
 			value = strings.TrimRight(strings.ReplaceAll(content, "\x00", ""), "\n")
 		}
@@ -107,7 +107,7 @@ func (p Launch) variable(names ...string) string {
 	return ""
 }
 
-// readFile returns a regular file's content, or "". Reading a pipe would block, and would take the content away from the image's script.
+// readFile returns a regular file's content, or "". Reading a pipe could block, or consume a secret that the entry point has yet to read.
 func (p Launch) readFile(path string) string {
 	const maxSize = 1 << 20 // keeps a wrong path from costing memory
 	if path == "" {

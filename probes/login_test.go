@@ -64,7 +64,7 @@ func TestAKeyringGivesEachAccountOnce(t *testing.T) {
 func FuzzClientFile(f *testing.F) {
 	f.Add("[mariadb-client]\nuser=healthcheck\npassword=a=b\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		account := parseClientFile(text)
+		account := parseOptionFile(text)
 		require.False(t, strings.ContainsAny(account.user+account.password, "\x00\n"))
 	})
 }

@@ -8,7 +8,8 @@ import (
 const (
 	mongoRequestID = "\x01\x00\x00\x00"
 	mongoOpMsg     = "\xdd\x07\x00\x00"
-	mongoHello     = "\x34\x00\x00\x00" + mongoRequestID + "\x00\x00\x00\x00" + mongoOpMsg +
+	// mongoHello is the whole message: its length, its id, the id that it replies to (none), the opcode and the content.
+	mongoHello = "\x34\x00\x00\x00" + mongoRequestID + "\x00\x00\x00\x00" + mongoOpMsg +
 		"\x00\x00\x00\x00" + "\x00" + // no flags; one body section, {hello: 1, $db: "admin"}
 		"\x1f\x00\x00\x00" + "\x10hello\x00\x01\x00\x00\x00" + "\x02$db\x00\x06\x00\x00\x00admin\x00" + "\x00"
 )

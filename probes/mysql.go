@@ -18,7 +18,7 @@ const (
 	mysqlGreeting   = 0x0a // the protocol's version, 10
 	mysqlAuthSwitch = 0xfe
 	mysqlERR        = 0xff
-	mysqlQuit       = "\x01"
+	mysqlQuit       = "\x01" // COM_QUIT, which the client sends
 )
 
 // These are the server's error codes.
@@ -47,7 +47,7 @@ func askMySQL(w *wire, c Check) (Result, error) {
 	case packet[0] == mysqlGreeting && bytes.IndexByte(packet, 0) > 1: // The server's version follows, as a C string.
 		w.serverClose = closeMayBeDelayed
 		if isMariaDB {
-			w.serverClose = closePrompt // MariaDB has no connection_control.
+			w.serverClose = closePrompt // MariaDB lacks MySQL's connection_control plugin, which delays failed logins.
 			if result, tried := logInToMariaDB(w, c, packet); tried {
 				return result, nil
 			}
@@ -72,7 +72,8 @@ func askMySQL(w *wire, c Check) (Result, error) {
 	}
 }
 
-// backgroundLogin returns a function that logs in as checkUser, or nil if just hanging up does the server less harm.
+// backgroundLogin returns a function that logs in as checkUser, candor's optional account with no password.
+// It returns nil if hanging up after the greeting is harmless.
 func backgroundLogin(w *wire) func() {
 	logInAsCheckUser := func() (accepted bool) {
 		reply, _ := logIn(w, account{user: checkUser}, "caching_sha2_password", "")
@@ -80,10 +81,10 @@ func backgroundLogin(w *wire) func() {
 	}
 	switch {
 	case w.connectionControl.detected:
-		// Only a login that succeeds escapes the delay of connection_control.
+		// The server's connection_control plugin delays a hang-up as a failed login. Only a login that succeeds avoids that.
 		return func() { w.connectionControl.loginRefused = !logInAsCheckUser() }
 	case w.local != netip.AddrFrom4([4]byte{127, 0, 0, 1}) && w.local != netip.IPv6Loopback():
-		// The server blocks any address but these two after max_connect_errors hang-ups. A refused login does not count as one.
+		// The server blocks any client address but 127.0.0.1 and ::1 after max_connect_errors hang-ups. A refused login is not counted.
 		return func() { logInAsCheckUser() }
 	}
 	return nil
@@ -103,7 +104,7 @@ func logInToMariaDB(w *wire, c Check, greeting []byte) (result Result, tried boo
 	case code == mysqlTooManyConnections:
 		return serving(tooManyConnections), true
 	case isMySQLPacket(reply, mysqlOK), code == mysqlAccountLocked && as.user == lockedUser:
-	case errors.Is(err, os.ErrDeadlineExceeded): // The account is not at fault. The next attempt will find the connection still open.
+	case errors.Is(err, os.ErrDeadlineExceeded): // A slow server is not the account's fault, so the account is kept.
 	default:
 		w.keyring.dropCurrent()
 	}

@@ -21,7 +21,7 @@ const acceptedSpecs = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file
 // as do mysql+unix, redis+unix and mongodb+unix. A Postgres URL with no role gets
 // $POSTGRES_USER, or else postgres. A Redis URL with no password gets that of
 // $REDISCLI_AUTH or $REDIS_PASSWORD, or of their Valkey equivalents, and uses it
-// only with a server on this machine. NAME_FILE may stand for any of these.
+// only with a server on this machine. Each variable may instead be given as a file, as in $POSTGRES_USER_FILE.
 //
 // An error quotes no part of spec, since a malformed URL can hold a password anywhere.
 func Parse(spec string) (Check, error) {
@@ -30,13 +30,13 @@ func Parse(spec string) (Check, error) {
 	}
 	scheme, rest, ok := strings.Cut(spec, "://")
 	scheme, overUnix := strings.CutSuffix(strings.ToLower(scheme), "+unix")
-	i := slices.IndexFunc(protocols, func(p protocol) bool { return p.scheme == scheme && (p.overUnix || !overUnix) })
+	i := slices.IndexFunc(protocols, func(p protocol) bool { return p.scheme == scheme && (p.hasUnixScheme || !overUnix) })
 	if !ok || i < 0 {
 		return Check{}, errors.New("unknown kind of check; " + acceptedSpecs)
 	}
 	p := &protocols[i]
 
-	// An @ after the authority is refused: in redis://user:12/34@host, half of the password would pass for a port.
+	// An @ after the first /, ? or # is refused: redis://user:12/34@host has the password 12/34, but would parse as host "user", port 12.
 	authorityEnd := strings.IndexAny(rest, "/?#")
 	u, err := url.Parse(spec)
 	if err != nil || authorityEnd >= 0 && strings.Contains(rest[authorityEnd:], "@") {

@@ -60,7 +60,7 @@ func askPostgres(w *wire, c Check) (Result, error) {
 	}
 }
 
-// queryPostgres sends an empty query, since a pooler such as PgBouncer opens a session by itself and only then looks for a backend.
+// queryPostgres sends an empty query. A pooler such as PgBouncer opens a session by itself, and needs Postgres only for a query.
 func queryPostgres(w *wire) (Result, error) {
 	_ = w.send(postgresEmptyQuery)
 	for {
@@ -84,7 +84,7 @@ func readPostgresMessage(w *wire) (kind byte, body []byte, err error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	if string(header) == "Ecoul" { // The error "could not fork" has no length field.
+	if string(header) == "Ecoul" { // 'E' and the start of "could not fork", an error that comes with no length field.
 		return 0, nil, errCannotFork
 	}
 	body, err = w.receive(binary.BigEndian.Uint32(header[1:]) - 4)
@@ -103,7 +103,7 @@ func postgresErrorResult(body []byte) (Result, error) {
 	if len(code) != 5 {
 		return Result{}, errWrongProtocol
 	}
-	// Most messages name the role, so only that of cannot_connect_now, which never does, is passed on.
+	// Most messages name the role, which must stay out of a result. So only the message of 57P03, which never does, is quoted.
 	refused := serving("refuses the check's role or database (SQLSTATE " + code + ")")
 	switch code {
 	case "57P03": // cannot_connect_now
@@ -112,7 +112,7 @@ func postgresErrorResult(body []byte) (Result, error) {
 		return serving(tooManyConnections), nil
 	case "28000": // invalid_authorization_specification
 		if strings.HasSuffix(message, "no encryption") || strings.HasSuffix(message, "SSL off") {
-			return refused, errors.New("pg_hba.conf may want TLS")
+			return refused, errors.New("pg_hba.conf may want TLS") // The error makes the caller retry over TLS.
 		}
 		return refused, nil
 	case "28P01", "3D000", "42501", "55000": // a wrong password, no such database, no right to connect, a database that allows no connections

@@ -11,12 +11,12 @@ type protocol struct {
 	stateless bool
 	// workerPerConnection means that each connection ties up one of the server's limited number of processes or threads.
 	workerPerConnection bool
-	// overUnix means that the scheme also has a form SCHEME+unix, for a Unix socket.
-	overUnix bool
+	// hasUnixScheme means that there is also a scheme SCHEME+unix, for a Unix socket.
+	hasUnixScheme bool
 	// hangsUpWhenFull means that at its connection limit the server may close a new connection with no reply. Redis does so only over TLS.
 	hangsUpWhenFull bool
 	// ask speaks the protocol on an open connection. It returns an error if it got no reply that it understands.
-	// It may return a result together with the error, and that result stands unless a retry over TLS gives a better one.
+	// It may return a result together with the error. That result is used unless a retry, with TLS switched on or off, gets an answer.
 	ask func(*wire, Check) (Result, error)
 	// startTLS, if set, makes the plain-text exchange that comes before a TLS handshake.
 	startTLS func(io.ReadWriter) error
@@ -36,13 +36,13 @@ var protocols = []protocol{
 	{scheme: "tcp", ask: askTCP, tls: tlsNever, stateless: true},
 	{scheme: "http", defaultPort: "80", ask: askHTTP, tls: tlsNever, stateless: true},
 	{scheme: "https", defaultPort: "443", ask: askHTTP, tls: tlsAlways, stateless: true},
-	{scheme: "postgres", defaultPort: "5432", ask: askPostgres, startTLS: startPostgresTLS, workerPerConnection: true, overUnix: true},
+	{scheme: "postgres", defaultPort: "5432", ask: askPostgres, startTLS: startPostgresTLS, workerPerConnection: true, hasUnixScheme: true},
 	// MySQL sends its greeting in plain text even if it demands TLS.
-	{scheme: "mysql", defaultPort: "3306", ask: askMySQL, tls: tlsNever, workerPerConnection: true, overUnix: true},
-	{scheme: "redis", defaultPort: "6379", ask: askRedis, overUnix: true, hangsUpWhenFull: true},
+	{scheme: "mysql", defaultPort: "3306", ask: askMySQL, tls: tlsNever, workerPerConnection: true, hasUnixScheme: true},
+	{scheme: "redis", defaultPort: "6379", ask: askRedis, hasUnixScheme: true, hangsUpWhenFull: true},
 	{scheme: "zookeeper", defaultPort: "2181", ask: askZooKeeper, hangsUpWhenFull: true},
 	{scheme: "etcd", defaultPort: "2379", ask: askEtcd, fallback: &protocol{ask: askEtcdMemberOnly}},
-	{scheme: "mongodb", defaultPort: "27017", ask: askMongoDB, hangsUpWhenFull: true, workerPerConnection: true, overUnix: true},
+	{scheme: "mongodb", defaultPort: "27017", ask: askMongoDB, hangsUpWhenFull: true, workerPerConnection: true, hasUnixScheme: true},
 	{scheme: "cql", defaultPort: "9042", ask: askCQL},
 	{scheme: "kafka", defaultPort: "9092", ask: askKafka},
 }

@@ -7,29 +7,29 @@ import (
 	"strings"
 )
 
-const passwordAdvice = "; set REDISCLI_AUTH, or use a redis://USER:PASSWORD@ check"
+const redisPasswordAdvice = "; set REDISCLI_AUTH, or use a redis://USER:PASSWORD@ check"
 
 // askRedis sends PING, logs in if the server demands that, and after a PONG goes on to INFO.
 func askRedis(w *wire, c Check) (Result, error) {
 	if c.localPassword != "" && isLocal(w.remote) {
 		c.password = c.localPassword
 	}
-	reply, err := redisCommand(w, "PING")
-	// The password goes only to a server that asks, so never in plain text to a TLS port.
+	reply, err := redisLine(w, "PING")
+	// The password is sent only after the server has demanded it in Redis's protocol, so a TLS port never gets it in plain text.
 	demandsLogin := strings.HasPrefix(reply, "-NOAUTH") || strings.HasPrefix(reply, "-NOPERM")
 	if err == nil && demandsLogin && c.user+c.password != "" {
 		auth := []string{"AUTH", c.user, c.password}
 		if c.user == "" { // Redis before 6 knows only this form.
 			auth = []string{"AUTH", c.password}
 		}
-		reply, err = redisCommand(w, auth...)
+		reply, err = redisLine(w, auth...)
 		if err != nil {
 			return Result{}, err
 		}
 		if reply != "+OK" {
-			return serving("rejects the check's password" + stateUnknown + passwordAdvice), nil
+			return serving("rejects the check's password" + stateUnknown + redisPasswordAdvice), nil
 		}
-		reply, err = redisCommand(w, "PING")
+		reply, err = redisLine(w, "PING")
 	}
 	if err != nil {
 		return Result{}, err
@@ -52,7 +52,7 @@ func askRedisInfo(w *wire) (Result, error) {
 		return healthy, nil
 	}
 	if info["master_link_status"] == "down" {
-		// For a link that was never up, Redis reports -1 seconds, and before 6.2 the seconds since 1970.
+		// If the link to the primary was never up, downFor is -1, or before Redis 6.2 the seconds since 1970, which exceeds the uptime.
 		downFor, _ := strconv.Atoi(info["master_link_down_since_seconds"])
 		uptime, _ := strconv.Atoi(info["uptime_in_seconds"])
 		switch {
@@ -74,7 +74,7 @@ func askRedisInfo(w *wire) (Result, error) {
 	return healthy, nil
 }
 
-// clusterDown does not fail readiness, because a cluster can form or recover only if its nodes are reachable.
+// clusterDown is a detail that goes with Serving. Failing readiness would cut off the nodes, which must reach each other to recover.
 const clusterDown = "CLUSTERDOWN: its cluster has not formed, or has lost a slot"
 
 func hasKeys(info map[string]string) bool {
@@ -113,8 +113,8 @@ func redisFields(w *wire, words ...string) (map[string]string, error) {
 	return fields, nil
 }
 
-// redisCommand runs a command whose reply is one line.
-func redisCommand(w *wire, words ...string) (string, error) { return redisExchange(w, "+-", words) }
+// redisLine runs a command whose reply is one line.
+func redisLine(w *wire, words ...string) (string, error) { return redisExchange(w, "+-", words) }
 
 // redisExchange returns the first line of a reply, which must start with one of the bytes in kinds.
 func redisExchange(w *wire, kinds string, words []string) (string, error) {
@@ -136,14 +136,14 @@ func redisExchange(w *wire, kinds string, words []string) (string, error) {
 	return strings.TrimRight(line, "\r\n"), err
 }
 
-// redisErrorResult passes on no more than an error's code, as its text can quote a command or a user.
+// redisErrorResult turns an error reply into a result. It quotes at most the error's code, since the text may name a command or a user.
 func redisErrorResult(reply string) (Result, error) {
 	code, text, _ := strings.Cut(reply, " ")
 	switch {
 	case code == "-CLUSTERDOWN":
 		return serving(clusterDown), nil
 	case code == "-NOAUTH", code == "-NOPERM":
-		return serving("demands a login that may PING" + stateUnknown + passwordAdvice), nil
+		return serving("demands a login that may PING" + stateUnknown + redisPasswordAdvice), nil
 	case strings.HasPrefix(text, "max number of clients"):
 		return serving(tooManyConnections), nil
 	case strings.HasPrefix(text, "unknown command"):

@@ -51,7 +51,7 @@ func TestRedisLogin(t *testing.T) {
 	assert.Equal(t, ping+"*2\r\n$4\r\nAUTH\r\n$5\r\na b\r\n\r\n"+ping, sent)
 
 	result, sent = sentTo(t, "redis://probe:secret@db", noAuth+"-ERR unknown command 'AUTH', with args 'secret'\r\n")
-	assert.Equal(t, Result{State: Serving, Detail: "rejects the check's password, so its state is unknown" + passwordAdvice}, result)
+	assert.Equal(t, Result{State: Serving, Detail: "rejects the check's password, so its state is unknown" + redisPasswordAdvice}, result)
 	assert.Equal(t, ping+"*3\r\n$4\r\nAUTH\r\n$5\r\nprobe\r\n$6\r\nsecret\r\n", sent)
 }
 

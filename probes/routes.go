@@ -13,7 +13,8 @@ import (
 type Feed = model.Feed
 
 // Handler serves a supervisor's health routes. /livez, /readyz and /startupz answer 200, or 503 with what failed, and /status
-// gives the JSON of `candor status`. It answers from the checks' last results, and waits only for a check that runs on demand.
+// gives the JSON of `candor status`. It answers from the checks' last results. It waits only for a check that runs
+// when asked and not on a timer, as that of a MariaDB with no usable account does.
 func Handler(feed Feed) http.Handler {
 	shared := model.SharedOf(feed)
 	probeAt := map[string]model.Probe{"/livez": model.LiveProbe, "/readyz": model.ReadyProbe, "/startupz": model.StartupProbe}

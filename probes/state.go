@@ -41,7 +41,7 @@ func (s *serverState) unlock() { <-s.lock }
 
 // presumeFull is the result for a local server that accepts connections and closes them with no reply, as a full MongoDB does.
 // Such a server is alive: a dead one would refuse the connection, and a frozen one would let it time out.
-// The result keeps a server ready but never makes it so, because another kind of server on a wrong port hangs up too.
+// The result is Serving only if the server was serving before, because another kind of server on a wrong port hangs up too.
 func (s *serverState) presumeFull() Result {
 	const detail = "hangs up without a word, which probably means " + tooManyConnections
 	if s.wasServing {

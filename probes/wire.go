@@ -22,13 +22,13 @@ type wire struct {
 	out           io.Writer
 	local, remote netip.Addr
 
-	// Only the MySQL protocol uses connectionControl and keyring. keyring may be nil.
+	// For MySQL only: whether the server delays failed logins, and the accounts to try on a MariaDB (which may be nil).
 	connectionControl *connectionControl
 	keyring           *Keyring
 
-	// serverClose is set by a protocol whose check hangs up at the login, as Postgres's and MySQL's do.
+	// serverClose tells the attempt whether to wait for the server to close its end. Only Postgres's and MySQL's ask functions set it.
 	serverClose serverClose
-	// beforeClose, if set together with serverClose, finishes a login in the background after the attempt has returned.
+	// beforeClose, if set together with serverClose, logs in to MySQL in the background, after the check has returned its result.
 	beforeClose func()
 }
 
@@ -38,6 +38,7 @@ func newWire(conn io.ReadWriter) *wire {
 	return w
 }
 
+// attach makes w read from and write to conn, with a fresh allowance of maxReply bytes.
 func (w *wire) attach(conn io.ReadWriter) {
 	w.Reset(io.LimitReader(conn, maxReply))
 	w.out = conn
@@ -77,7 +78,7 @@ func (c Check) askOverTLS(conn net.Conn, w *wire) (Result, error) {
 	wantsCertificate := false
 	secured := tls.Client(conn, &tls.Config{
 		ServerName:         host,
-		InsecureSkipVerify: true, // The kubelet does not verify either, since a certificate rarely names 127.0.0.1.
+		InsecureSkipVerify: true, // A certificate rarely names 127.0.0.1. The kubelet's HTTPS probes skip verification too.
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			wantsCertificate = true
 			return &tls.Certificate{}, nil
@@ -94,7 +95,7 @@ func (c Check) askOverTLS(conn net.Conn, w *wire) (Result, error) {
 	if err == nil || result.State != NoAnswer || c.protocol.tls == tlsAlways {
 		return result, err
 	}
-	// Only a running server asks for a client certificate, or refuses a handshake with a TLS alert.
+	// Only a running server asks for a client certificate or sends a TLS alert, so either passes although the check got no reply.
 	switch {
 	case wantsCertificate && (isTLSAlert(err) || isClosed(err)):
 		return serving("demands a TLS client certificate" + stateUnknown), nil

@@ -2,9 +2,9 @@ package probes
 
 import "strings"
 
-// askZooKeeper uses srvr, since ruok is off by default and says imok without a quorum.
+// askZooKeeper sends the four-letter command srvr. The usual one, ruok, is off by default, and answers "imok" even with no quorum.
 func askZooKeeper(w *wire, _ Check) (Result, error) {
-	// The newline is a fifth byte, without which a TLS port would wait for ever for the rest of a record header.
+	// The newline makes five bytes, the size of a TLS record header. With only four, a TLS port would wait for ever.
 	if err := w.send("srvr\n"); err != nil {
 		return Result{}, err
 	}

@@ -22,7 +22,7 @@ const (
 	timeoutMargin = 100 * time.Millisecond
 )
 
-// Checker runs the checks of one run of one program. The functions in its fields are called from many goroutines.
+// Checker runs a program's checks during one run (one start) of it. The functions in its fields are called from many goroutines.
 type Checker struct {
 	Program *model.Program
 	// Ready is closed when the run is first ready.
@@ -31,17 +31,17 @@ type Checker struct {
 	// Report gets each result, with the check's index in Program.Checks.
 	Report func(check int, result model.CheckResult)
 	Warn   func(text string)
-	// OwnServer makes the attempts of a check that has FindsServer set.
+	// OwnServer makes the attempts of a check that has FindsServer set, which goes to wherever the program's server listens.
 	OwnServer OwnServer
 	// Activity, if set, watches the server for a moment and says in a few words what it is doing, or returns "".
 	Activity func() string
-	// AwaitDemand, if set, blocks until a probe or a scrape wants a check's result. The function that it returns must be called
-	// once that result has been reported. It is for a MariaDB with no usable account, which counts each attempt as an aborted connection.
+	// AwaitDemand, if set, blocks until a health probe or a metrics scrape wants a check's result. Call reported once that result is out.
+	// It keeps attempts rare on a MariaDB with no usable account, which counts each one as an aborted connection.
 	AwaitDemand func(context.Context) (reported func())
 
 	// Exec runs the command of an exec check.
 	Exec func(ctx context.Context, command []string) error
-	// InspectData makes one attempt of the data check, and TryWrite one of the disk check.
+	// InspectData makes one attempt of the data check (is the data directory intact?), and TryWrite of the disk check (can it be written?).
 	InspectData, TryWrite func() model.CheckResult
 	// Notify is the socket of a notify check.
 	Notify *NotifySocket
@@ -90,14 +90,14 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 		timeout = c.Program.Data.DiskTimeout
 	}
 	keyring := c.newKeyring(check)
-	// A live check under --on-unhealthy exit has to notice a hang even if nobody asks.
+	// A liveness check under --on-unhealthy exit never waits for demand, since it has to notice a hang even if nobody asks.
 	mayRunOnDemand := c.AwaitDemand != nil && (!check.Live || !c.Program.ExitOnUnhealthy)
 	answerDemand := func() {}
 	defer func() { answerDemand() }()
 
 	var (
-		pending   <-chan model.CheckResult // A stuck attempt holds back the next, so that a hung volume costs one thread.
-		discarded bool                     // The last result was not reported.
+		pending   <-chan model.CheckResult // the unfinished attempt; no other starts beside it, so a hung volume costs one thread
+		discarded bool                     // The last result was dropped because the container was paused.
 		noLogin   bool                     // The server is a MariaDB that serves, but counts each attempt as an aborted connection.
 	)
 	delay, becomesReady := firstDelay, c.Ready // becomesReady is nil once the run has been ready.
@@ -114,7 +114,7 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 
 		began, clock := time.Now(), new(background.PauseAwareClock)
 		clock.SetDeadline(clock.Now().Add(timeout + timeoutMargin))
-		if pending == nil || len(pending) > 0 { // A result that came too late is stale, and is dropped.
+		if pending == nil || len(pending) > 0 { // Start afresh unless an attempt is still stuck. A late result is stale, and is dropped.
 			pending = c.startAttempt(ctx, check, keyring, timeout)
 		}
 		result, finished := background.ReceiveBeforeDeadline(ctx, clock, pending)
@@ -127,8 +127,8 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 			delay = interval
 		}
 
-		// A `docker pause` may have used up the attempt's time, which says nothing about the server. Two results
-		// in a row are never discarded, or a machine that stalls all the time would never get one.
+		// Discard a failure during which the container was paused (`docker pause`), since it says nothing about the server.
+		// Never discard two in a row, or a machine that stalls all the time would report nothing.
 		if discarded = !discarded && finished && result.State == model.NoAnswer && clock.TotalPaused() > 0; discarded {
 			continue
 		}
@@ -177,7 +177,8 @@ func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probe
 	return keyring.Run(ctx, parsed)
 }
 
-// newKeyring returns a check's accounts for MariaDB. Only a preset's check gets the accounts of the image.
+// newKeyring returns the accounts that a check may try on a MariaDB. Only a check that comes from
+// the --preset gets the image's passwords, since one that the user wrote may go to any server.
 func (c *Checker) newKeyring(check model.Check) *probes.Keyring {
 	p, server := c.Program, &c.OwnServer.Launch
 	presetReady := check.Ready && p.Effective.From("ready") == model.FromPreset
@@ -194,7 +195,7 @@ func (c *Checker) describeActivity(check model.Check) string {
 	if c.Activity == nil || check.Kind.OfVolume() || !background.IsClosed(c.Ready) {
 		return ""
 	}
-	// A read of /proc can hang with the server's volume.
+	// Activity reads /proc, which can block if the server's volume hangs.
 	activity, _ := background.CallWithTimeout(&background.SerialCaller{Runner: c.Runner}, time.Second, c.Activity)
 	if activity == "" {
 		return ""

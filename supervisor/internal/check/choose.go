@@ -9,8 +9,8 @@ import (
 	"github.com/candor-init/candor/internal/database"
 )
 
-// socketSnapshot is one reading of a program's processes, and of the TCP sockets that listen in the pod.
-type socketSnapshot struct {
+// socketList is the TCP sockets that listen in the pod at one moment, with the program's processes, which may own them.
+type socketList struct {
 	db          *database.Database
 	candorUID   uint64
 	processes   []process // parents first
@@ -18,20 +18,20 @@ type socketSnapshot struct {
 	preexisting []tcpSocket // the sockets that listened before the program started
 }
 
-// rank says why a socket may be the one for clients. A lower rank is a better reason.
+// rank says how likely a socket is to be the one at which the database takes clients. The lowest rank wins.
 type rank uint8
 
 const (
-	configuredPort        rank = iota // The server has the port, and its settings name it.
-	usualPort                         // The server has the database's usual port.
-	guessedPort                       // The server has the port, and a check there can do no harm.
-	configuredPortOfOther             // A process that is not the server, such as a pooler or an exporter, has a port that its settings name.
-	usualPortOfOther                  // A process that is not the server has the usual port.
+	configuredPort        rank = iota // The server listens on the port, and its settings name it.
+	usualPort                         // The server listens on the database's usual port, such as 5432.
+	guessedPort                       // The server listens on some other port, where a stray check does no harm.
+	configuredPortOfOther             // Like configuredPort, for a process that is not the server, such as a pooler.
+	usualPortOfOther                  // Like usualPort, for a process that is not the server.
 	unsuitable
 )
 
 // choose returns the addresses to try, the likeliest first, and all the addresses to which the program's sockets are bound.
-func (s socketSnapshot) choose() (addresses, bound []netip.AddrPort) {
+func (s socketList) choose() (addresses, bound []netip.AddrPort) {
 	best, chosen := unsuitable, []tcpSocket(nil)
 	for _, p := range s.processes {
 		var given settings // read only for a process that has a socket
@@ -73,8 +73,8 @@ func sortAddresses(addresses []netip.AddrPort) []netip.AddrPort {
 	return slices.Compact(addresses)
 }
 
-// serverAt returns the topmost server process that has a port, or the zero process if only another one has it, such as a pooler.
-func (s socketSnapshot) serverAt(port uint16) process {
+// serverAt returns the server process that listens on port, a parent before its children, or the zero process if no server does.
+func (s socketList) serverAt(port uint16) process {
 	for _, p := range s.processes {
 		for _, socket := range s.sockets {
 			if socket.address.Port() == port && s.db.IsServer(p.name) && s.owns(p, socket) {
@@ -85,9 +85,9 @@ func (s socketSnapshot) serverAt(port uint16) process {
 	return process{}
 }
 
-// owns reports whether a process has a socket open. A process whose descriptors are
-// hidden is assumed to have every socket that its user has opened since the program started.
-func (s socketSnapshot) owns(p process, socket tcpSocket) bool {
+// owns reports whether a process has a socket open. If /proc hides the process's descriptors,
+// it is assumed to own every socket that its user has opened since the program started.
+func (s socketList) owns(p process, socket tcpSocket) bool {
 	if p.fdsHidden {
 		return (p.uid == socket.uid || p.uid == anyUID) && !slices.Contains(s.preexisting, socket)
 	}
@@ -95,14 +95,14 @@ func (s socketSnapshot) owns(p process, socket tcpSocket) bool {
 }
 
 // rank rates a port that a process listens on. given is that process's settings.
-func (s socketSnapshot) rank(p process, port uint16, given settings) rank {
+func (s socketList) rank(p process, port uint16, given settings) rank {
 	isUsual := func(port uint16) bool { return strconv.Itoa(int(port)) == s.db.Port }
 	clientPorts, healthPorts := given.clientPorts(s.db), given.ports(s.db, s.db.HealthPortSettings)
-	// Of several listeners that all take clients, as Kafka may have, the usual one is the least likely to demand a certificate.
+	// If several configured ports take clients, as in Kafka, prefer the usual one: it is the least likely to demand a certificate.
 	yieldsToUsual := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(clientPorts, isUsual)
 	isConfigured := slices.Contains(clientPorts, port) && !yieldsToUsual
 	isServer := s.db.IsServer(p.name) || len(s.db.Processes) == 0
-	// The containers of a pod often share one user, so a socket may be another container's although it has candor's own uid.
+	// With hidden descriptors, owns went by the uid. That proves nothing for candor's own uid, which other containers of the pod often share.
 	surelyOwned := !p.fdsHidden || p.uid != s.candorUID
 	switch {
 	case slices.Contains(healthPorts, port):
@@ -113,7 +113,7 @@ func (s socketSnapshot) rank(p process, port uint16, given settings) rank {
 		return configuredPort
 	case isConfigured:
 		return configuredPortOfOther
-	case p.fdsHidden && len(clientPorts) > 0: // The configured port is yet to open, so this one is probably another container's.
+	case p.fdsHidden && len(clientPorts) > 0: // The settings name other ports, so this is probably another container's.
 		return unsuitable
 	case isUsual(port) && isServer:
 		return usualPort
@@ -126,7 +126,7 @@ func (s socketSnapshot) rank(p process, port uint16, given settings) rank {
 }
 
 // dialAddresses returns the addresses at which a connection may reach a socket, and cannot reach any other socket.
-func (s socketSnapshot) dialAddresses(socket tcpSocket) []netip.AddrPort {
+func (s socketList) dialAddresses(socket tcpSocket) []netip.AddrPort {
 	port := socket.address.Port()
 	loopback4 := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), port)
 	loopback6 := netip.AddrPortFrom(netip.IPv6Loopback(), port)

@@ -1,5 +1,5 @@
 // Package check runs a program's checks, each on a goroutine of its own, and reports the results.
-// The state machine decides what the results mean. Start reading at checker.go.
+// Package machine decides what the results mean. Start reading at checker.go.
 //
 // The package also finds the address at which a program's own server takes clients, so that a preset's check needs
 // no setting (locate.go). It goes by the sockets of candor's descendants, so that it does not check the server of another

@@ -12,21 +12,21 @@ import (
 // hintAfter is longer than most servers take to open their port, and shorter than most people will wait for an explanation.
 const hintAfter = 20 * time.Second
 
-// hinter warns about a check that is slow to pass for the first time. Failures before the first pass
-// are not logged, and a check that gets no answer more often has a wrong address than a slow server.
+// hinter warns about a check that is slow to pass for the first time. Nothing else logs failures before the first pass,
+// and if a check gets no answer at all, a wrong address is likelier than a slow server.
 type hinter struct {
 	program string
 	check   model.Check
-	since   time.Time
+	since   time.Time // when the check began
 
-	answered bool // Some attempt has had an answer.
-	done     bool // The hint has been given, or is not needed.
+	gotAnswer bool // Some attempt has had an answer.
+	done      bool // The hint has been given, or is not needed.
 }
 
 // hint takes each result, and returns a warning for the user at most once, and otherwise "".
 func (h *hinter) hint(result model.CheckResult) string {
-	h.answered = h.answered || result.State != model.NoAnswer
-	passed := result.State == model.Serving || h.answered && !h.check.Ready // Any answer passes a live check.
+	h.gotAnswer = h.gotAnswer || result.State != model.NoAnswer
+	passed := result.State == model.Serving || h.gotAnswer && !h.check.Ready // Any answer passes a check that is only for liveness.
 	h.done = h.done || passed || h.check.Kind.OfVolume()
 	waited := time.Since(h.since)
 	if h.done || waited < hintAfter {
@@ -34,7 +34,7 @@ func (h *hinter) hint(result model.CheckResult) string {
 	}
 	h.done = true
 	finding := fmt.Sprintf("%s (%s: %s)", text.Duration(waited), result.Name(h.check), result.Detail)
-	if h.answered {
+	if h.gotAnswer {
 		return h.program + " is still not ready after " + finding
 	}
 	return h.program + " has not answered its check in " + finding + ". If it is still starting, wait. Otherwise " + advice(h.check)

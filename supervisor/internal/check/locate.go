@@ -12,12 +12,13 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Locator finds where the server of one run listens. Its methods may hang with a volume, and are for one goroutine at a time.
+// Locator finds the address at which a program's database server listens, during one run (one start) of that program.
+// Its methods read files, so a hung volume may block them. They are for one goroutine at a time.
 type Locator struct {
 	db            *database.Database
-	args, environ []string
-	// otherPrograms returns a process of each of the container's other programs, whose sockets do not count.
-	otherPrograms func() []model.PID
+	args, environ []string // those with which candor starts the program
+	// otherProgramPIDs returns a process of each of the container's other programs, whose sockets do not count.
+	otherProgramPIDs func() []model.PID
 	// preexisting and preexistingUnix listened before the program started, and so are not its own.
 	preexisting     []tcpSocket
 	preexistingUnix []unixSocket
@@ -25,7 +26,7 @@ type Locator struct {
 	// The last attempt went to the Unix socket at unixPath or, if that is empty, to tcpAddress.
 	unixPath   string
 	tcpAddress netip.AddrPort
-	// server is the topmost server process that has the port of tcpAddress, or the zero process.
+	// server is the server process that listens at tcpAddress (the parent, if several do), or the zero process.
 	server      process
 	lastOutcome outcome
 	// confirmed means that the server has answered at the last address, and that no attempt since has found it absent.
@@ -44,16 +45,16 @@ const (
 )
 
 // NewLocator must be called before the program starts, to note the sockets that cannot be the program's own.
-func NewLocator(db *database.Database, args, environ []string, otherPrograms func() []model.PID) *Locator {
-	l := NewLocatorAfterStart(db, args, environ, otherPrograms)
+func NewLocator(db *database.Database, args, environ []string, otherProgramPIDs func() []model.PID) *Locator {
+	l := NewLocatorAfterStart(db, args, environ, otherProgramPIDs)
 	l.preexisting, _ = listeningTCPSockets()
 	l.preexistingUnix = l.listeningUnixSockets()
 	return l
 }
 
 // NewLocatorAfterStart returns a Locator for a server that may be listening already, so that no socket is ruled out for its age.
-func NewLocatorAfterStart(db *database.Database, args, environ []string, otherPrograms func() []model.PID) *Locator {
-	return &Locator{db: db, args: args, environ: environ, otherPrograms: otherPrograms}
+func NewLocatorAfterStart(db *database.Database, args, environ []string, otherProgramPIDs func() []model.PID) *Locator {
+	return &Locator{db: db, args: args, environ: environ, otherProgramPIDs: otherProgramPIDs}
 }
 
 // CloneUnsearched returns a Locator for the same run that has found nothing yet, for use by another goroutine. For nil it returns nil.
@@ -61,7 +62,7 @@ func (l *Locator) CloneUnsearched() *Locator {
 	if l == nil {
 		return nil
 	}
-	fresh := NewLocatorAfterStart(l.db, l.args, l.environ, l.otherPrograms)
+	fresh := NewLocatorAfterStart(l.db, l.args, l.environ, l.otherProgramPIDs)
 	fresh.preexisting, fresh.preexistingUnix = l.preexisting, l.preexistingUnix
 	return fresh
 }
@@ -73,7 +74,7 @@ func (l *Locator) Listening() (listens, exposed bool) {
 	if !slices.ContainsFunc(sockets, isNew) {
 		return false, false
 	}
-	addresses, bound := l.snapshot(sockets).choose()
+	addresses, bound := l.withProcesses(sockets).choose()
 	exposed = slices.ContainsFunc(bound, func(b netip.AddrPort) bool {
 		forClients := slices.ContainsFunc(addresses, func(address netip.AddrPort) bool { return address.Port() == b.Port() })
 		return forClients && !b.Addr().IsLoopback()
@@ -92,8 +93,8 @@ func (l *Locator) address(command model.PID) *url.URL {
 	return &url.URL{Scheme: l.db.Scheme, Host: l.tcpAddress.String()}
 }
 
-// record takes the outcome of an attempt at the last address. A server that has answered there and then times out is still there.
-func (l *Locator) record(result outcome) {
+// recordOutcome notes how the attempt at the last address went. A timeout does not undo confirmed, since the server is just slow.
+func (l *Locator) recordOutcome(result outcome) {
 	l.lastOutcome = result
 	l.confirmed = result == answered || result == timedOut && l.confirmed
 }
@@ -119,10 +120,10 @@ func (l *Locator) whyNotFound() string {
 	return "this container listens only on " + strings.Join(list, ", ")
 }
 
-// search picks the next address to try, and reports whether there is one. A Unix socket is the last resort.
+// search sets tcpAddress or unixPath to the next address to try, and reports whether there is one. A Unix socket is the last resort.
 func (l *Locator) search(command model.PID) bool {
 	l.unixPath, l.bound, l.server = "", nil, process{}
-	// A server opens its TCP port before its Unix socket. Read in this order, one that has both never seems to have only the socket.
+	// A server opens its TCP port before its Unix socket. So read the Unix sockets first, or a starting server could seem to have no port.
 	unixSockets := l.listeningUnixSockets()
 	sockets, readable := listeningTCPSockets()
 	if !readable {
@@ -132,16 +133,16 @@ func (l *Locator) search(command model.PID) bool {
 	if len(sockets)+len(unixSockets) == 0 {
 		return false
 	}
-	now := l.snapshot(sockets)
-	addresses, bound := now.choose()
+	list := l.withProcesses(sockets)
+	addresses, bound := list.choose()
 	l.bound = bound
 	if len(addresses) > 0 {
-		l.tcpAddress = l.next(addresses)
-		l.server = now.serverAt(l.tcpAddress.Port())
+		l.tcpAddress = l.nextAddress(addresses)
+		l.server = list.serverAt(l.tcpAddress.Port())
 		return true
 	}
-	for _, p := range now.processes {
-		if path := l.unixSocketOf(p, unixSockets); path != "" && l.isFinalServer(p, command, now.processes) {
+	for _, p := range list.processes {
+		if path := l.unixSocketOf(p, unixSockets); path != "" && l.isFinalServer(p, command, list.processes) {
 			l.unixPath = path
 			return true
 		}
@@ -149,9 +150,9 @@ func (l *Locator) search(command model.PID) bool {
 	return false
 }
 
-// next returns the address after the last one tried, round robin. After a timeout it skips other addresses
+// nextAddress returns the address after the last one tried, round robin. After a timeout it skips other addresses
 // with the same port, since trying one would leave a second connection waiting on the same server.
-func (l *Locator) next(addresses []netip.AddrPort) netip.AddrPort {
+func (l *Locator) nextAddress(addresses []netip.AddrPort) netip.AddrPort {
 	last := slices.Index(addresses, l.tcpAddress)
 	if last < 0 {
 		return addresses[0]
@@ -164,11 +165,11 @@ func (l *Locator) next(addresses []netip.AddrPort) netip.AddrPort {
 	return l.tcpAddress
 }
 
-// snapshot reads the program's processes from /proc. Orphans count among them, since a server that daemonises is one.
-func (l *Locator) snapshot(sockets []tcpSocket) socketSnapshot {
-	s := socketSnapshot{db: l.db, candorUID: uint64(os.Geteuid()), sockets: sockets, preexisting: l.preexisting}
+// withProcesses pairs sockets with the program's processes from /proc. Orphans count among those, since a daemonised server is one.
+func (l *Locator) withProcesses(sockets []tcpSocket) socketList {
+	s := socketList{db: l.db, candorUID: uint64(os.Geteuid()), sockets: sockets, preexisting: l.preexisting}
 	tree := linux.TakeSnapshot(model.SnapshotQuery{})
-	others, otherRoots := l.otherPrograms(), map[model.PID]bool{}
+	others, otherRoots := l.otherProgramPIDs(), map[model.PID]bool{}
 	for _, p := range tree.Processes {
 		if slices.Contains(others, p.PID) {
 			otherRoots[p.Root] = true

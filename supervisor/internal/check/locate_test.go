@@ -77,7 +77,7 @@ func TestTheServerComesBeforeAProgramBesideIt(t *testing.T) {
 	holding := func(inode uint64, args ...string) process {
 		return process{name: args[0], socketInodes: []uint64{inode}, settings: func() settings { return parseSettings(args, nil, nil) }}
 	}
-	addresses, _ := socketSnapshot{
+	addresses, _ := socketList{
 		db:        database.Find("postgres"),
 		sockets:   []tcpSocket{{netip.MustParseAddrPort("0.0.0.0:80"), 0, 1}, {netip.MustParseAddrPort("0.0.0.0:5433"), 0, 2}},
 		processes: []process{holding(1, "exporter", "--port", "80"), holding(2, "postgres")},
@@ -135,7 +135,7 @@ func TestChoose(t *testing.T) {
 		"hidden, in a pod of one user":   {preset: "postgres", command: "postgres", fdsHidden: true, candorUID: serverUID, own: "0.0.0.0:9187", want: "[]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, args := socketSnapshot{db: database.Find(c.preset), candorUID: c.candorUID}, strings.Fields(c.command)
+			s, args := socketList{db: database.Find(c.preset), candorUID: c.candorUID}, strings.Fields(c.command)
 			listen := func(addresses string, uid uint64) (added []tcpSocket) {
 				for address := range strings.FieldsSeq(addresses) {
 					added = append(added, tcpSocket{netip.MustParseAddrPort(address), uid, uint64(len(s.sockets) + len(added))})
@@ -160,12 +160,12 @@ func TestAKnownAddressIsKeptUntilTheServerIsMissedThere(t *testing.T) {
 	four, six, other := netip.MustParseAddrPort("127.0.0.1:1"), netip.MustParseAddrPort("[::1]:1"), netip.MustParseAddrPort("127.0.0.1:2")
 	s := &Locator{db: database.Find("redis"), tcpAddress: four} // with no other programs to ask for, a search would panic
 	for _, outcome := range []outcome{answered, timedOut} {
-		s.record(outcome)
+		s.recordOutcome(outcome)
 		assert.Equal(t, "redis://127.0.0.1:1", s.address(0).String())
 	}
-	assert.Equal(t, four, s.next([]netip.AddrPort{four, six}))
-	assert.Equal(t, other, s.next([]netip.AddrPort{four, six, other}))
-	s.record(noServer)
+	assert.Equal(t, four, s.nextAddress([]netip.AddrPort{four, six}))
+	assert.Equal(t, other, s.nextAddress([]netip.AddrPort{four, six, other}))
+	s.recordOutcome(noServer)
 	assert.False(t, s.confirmed)
-	assert.Equal(t, six, s.next([]netip.AddrPort{four, six, other}))
+	assert.Equal(t, six, s.nextAddress([]netip.AddrPort{four, six, other}))
 }

@@ -17,12 +17,12 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// NotifySocket receives the sd_notify messages of one run.
+// NotifySocket receives the sd_notify messages, such as READY=1, of one run (one start) of a program.
 type NotifySocket struct {
 	// Address is the value for NOTIFY_SOCKET.
 	Address string
 	conn    *net.UnixConn
-	// hasReader keeps a restart of the run's checks from adding a second reader, since the first goes on until the socket closes.
+	// hasReader is set by the first receiveNotifications, which reads until the socket closes. If the checks restart, no second one reads.
 	hasReader atomic.Bool
 }
 
@@ -79,7 +79,7 @@ func (c *Checker) receiveNotifications(report, warnIfSlow func(model.CheckResult
 }
 
 // sentFromContainer reports whether a message's credentials are those of a process in this container.
-// It also accepts a sender in this PID namespace that has exited already, as systemd-notify may have.
+// It also accepts a sender in this PID namespace whose mounts cannot be read, as when systemd-notify has exited already.
 func sentFromContainer(oob []byte) bool {
 	messages, _ := unix.ParseSocketControlMessage(oob)
 	if len(messages) == 0 {

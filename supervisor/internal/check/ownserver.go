@@ -10,24 +10,24 @@ import (
 	"github.com/candor-init/candor/probes"
 )
 
-// OwnServer checks the program's own server, wherever that listens. It makes one attempt at a time.
+// OwnServer checks the database server that the supervised program runs, wherever that listens. It makes one attempt at a time.
 type OwnServer struct {
-	// Locator finds the server's address.
 	Locator *Locator
 	// Command is the process that candor started for the program.
 	Command model.PID
 	// Launch is how the command was started, which yields the server's role or password.
 	Launch probes.Launch
 
-	// login is kept while loginWorks, since a server keeps its password when the file that it came from changes.
+	// login is the role or password from Launch. It is not read again while loginWorks, since
+	// a change to the password's file does not reach the running server.
 	login      *url.Userinfo
 	loginWorks bool
 	// unixSocket, if set, is used in place of a MariaDB's TCP port, because many accounts may log in only at the socket.
 	unixSocket         *url.URL
 	searchedUnixSocket bool
-	postmaster         postmaster
-	// lastName is the name of the check that the last attempt ran, such as redis://127.0.0.1:7000.
-	lastName atomic.Pointer[string]
+	postmaster         postmaster // lets some attempts on an idle Postgres skip the connection
+	// lastCheckName is the name of the check that the last attempt ran, such as redis://127.0.0.1:7000.
+	lastCheckName atomic.Pointer[string]
 }
 
 // ask makes one attempt, and tells the locator whether the server was at the address.
@@ -40,7 +40,7 @@ func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) model.Chec
 	if address.Scheme == "postgres" {
 		sleeps = sleepCount(s.Locator.serverPID())
 	}
-	if s.postmaster.stillServes(sleeps) {
+	if s.postmaster.trySkip(sleeps) {
 		return model.CheckResult{State: model.Serving}
 	}
 	if keyring.Refused() && !s.searchedUnixSocket {
@@ -54,15 +54,15 @@ func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) model.Chec
 		result = s.askAt(ctx, address, keyring)
 	}
 	if result == (model.CheckResult{State: model.Serving}) {
-		s.postmaster.served(sleeps)
+		s.postmaster.recordServing(sleeps)
 	}
 	switch {
 	case result.State != model.NoAnswer:
-		s.Locator.record(answered)
+		s.Locator.recordOutcome(answered)
 	case ctx.Err() != nil:
-		s.Locator.record(timedOut)
+		s.Locator.recordOutcome(timedOut)
 	default:
-		s.Locator.record(noServer)
+		s.Locator.recordOutcome(noServer)
 		s.searchedUnixSocket = false
 	}
 	return result
@@ -77,7 +77,7 @@ func (s *OwnServer) askAt(ctx context.Context, address *url.URL, keyring *probes
 	if err != nil {
 		return model.CheckResult{Detail: err.Error()}
 	}
-	s.lastName.Store(new(check.String()))
+	s.lastCheckName.Store(new(check.String()))
 	result := keyring.Run(ctx, check)
 	if result.State == model.Serving {
 		s.loginWorks = result.Detail == "" // A server that refuses a login is Serving too, but with a detail.
@@ -90,9 +90,9 @@ func foundNoServer(ctx context.Context, result model.CheckResult) bool {
 	return result.State == model.NoAnswer && ctx.Err() == nil
 }
 
-// movedTo returns the name to show for a check that went to another address than the one in its own name, or else "".
+// movedTo returns lastCheckName if the server was found at another address than the one in check.Name, or else "".
 func (s *OwnServer) movedTo(check model.Check) string {
-	if name := s.lastName.Load(); check.FindsServer && name != nil && *name != check.Name {
+	if name := s.lastCheckName.Load(); check.FindsServer && name != nil && *name != check.Name {
 		return *name
 	}
 	return ""

@@ -11,11 +11,11 @@ import (
 )
 
 // settings maps the name of an option or a configuration key, normalized, to all its values. A variable's key is $NAME.
-// The parsing is loose, since a port that it yields counts only if the server does listen there.
+// The parsing can afford to be loose, since a port found here is used only if the server does listen on it.
 type settings map[string][]string
 
 // parseSettings combines arguments, variables and the lines of configuration files. An argument overrides a line.
-// A variable keeps its exact name, since a platform's PORT has nothing to do with the option --port.
+// A variable's name is not normalized, or the PORT that a hosting platform sets would be taken for the option --port.
 func parseSettings(args, environ, lines []string) settings {
 	var options []string
 	for i, arg := range args {
@@ -34,7 +34,7 @@ func parseSettings(args, environ, lines []string) settings {
 		for _, text := range source {
 			text = strings.TrimSpace(text)
 			if end := strings.IndexAny(text, "=: \t"); end > 0 {
-				name := normalizeName(filepath.Base(text[:end])) // Redis's title is like "/usr/bin/redis-server *:6380".
+				name := normalizeName(filepath.Base(text[:end])) // Redis rewrites its arguments to "/usr/bin/redis-server *:6380".
 				found[name] = append(found[name], strings.TrimLeft(text[end:], "=: \t"))
 			}
 		}
@@ -63,7 +63,7 @@ func (s settings) clientPorts(db *database.Database) []uint16 {
 	return settings{"member": addresses}.ports(db, []string{"member"})
 }
 
-// ports returns the ports that these settings name, each written alone or at the end of an address.
+// ports returns the ports in the settings with these names, each written alone (6380) or at the end of an address (host:6380).
 func (s settings) ports(db *database.Database, names []string) (ports []uint16) {
 	var internal []uint16
 	for _, name := range names {

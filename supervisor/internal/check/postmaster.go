@@ -15,7 +15,7 @@ import (
 const (
 	// wakesPerConnection is how often a check wakes the postmaster: once to fork the backend, and once to reap it.
 	wakesPerConnection = 2
-	// maxSkipped limits the consecutive attempts with no connection, since only a connection shows logins that wait for a lock.
+	// maxSkipped limits the consecutive attempts with no connection, since only a real login shows that logins are stuck behind a lock.
 	maxSkipped = 2
 )
 
@@ -23,11 +23,11 @@ const (
 type postmaster struct {
 	// expectedSleeps is the postmaster's sleep count if only the check's last connection has woken it, or 0 if that is unknown.
 	expectedSleeps uint64
-	skipped        int
+	skipped        int // consecutive attempts that made no connection
 }
 
-// stillServes takes the present sleep count, and reports whether this attempt can pass without a connection.
-func (p *postmaster) stillServes(sleeps uint64) bool {
+// trySkip takes the present sleep count, and reports whether this attempt can pass without a connection.
+func (p *postmaster) trySkip(sleeps uint64) bool {
 	if sleeps != 0 && sleeps == p.expectedSleeps && p.skipped < maxSkipped {
 		p.skipped++
 		return true
@@ -36,14 +36,14 @@ func (p *postmaster) stillServes(sleeps uint64) bool {
 	return false
 }
 
-// served records that a connection found the server serving. sleeps is the count from just before that connection.
-func (p *postmaster) served(sleeps uint64) {
+// recordServing records that a connection found the server serving. sleeps is the count from just before that connection.
+func (p *postmaster) recordServing(sleeps uint64) {
 	if sleeps != 0 {
 		p.expectedSleeps = sleeps + wakesPerConnection
 	}
 }
 
-// sleepCount returns how often a process has gone to sleep. It returns 0 for pid 0,
+// sleepCount returns how often a process has gone to sleep, which rises by one after each waking. It returns 0 for pid 0,
 // and for a process that is not simply asleep: one that is running, stopped, in disk wait or gone.
 func sleepCount(pid model.PID) uint64 {
 	if pid == 0 {

@@ -20,11 +20,11 @@ func TestOnlyAPostmasterThatHasSleptOnIsSpared(t *testing.T) {
 		var p postmaster
 		got := ""
 		for _, sleeps := range c.sleeps {
-			if p.stillServes(sleeps) {
+			if p.trySkip(sleeps) {
 				got += "-"
 			} else {
 				got += "c"
-				p.served(sleeps)
+				p.recordServing(sleeps)
 			}
 		}
 		require.Equal(t, c.want, got, name)

@@ -15,10 +15,9 @@ import (
 
 // process is what candor can read about one of a program's processes, in order to find the server's socket.
 type process struct {
-	pid, parent model.PID
-	name        string
-	uid         uint64
-	// socketInodes identifies the sockets that the process has open.
+	pid, parent  model.PID
+	name         string
+	uid          uint64
 	socketInodes []uint64
 	// fdsHidden means that candor may not list the process's descriptors. That is so if the process has switched
 	// user by itself, as under `mysqld --user`, or if it is another user's and candor is not root.

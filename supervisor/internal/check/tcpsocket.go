@@ -29,8 +29,8 @@ func listeningTCPSockets() (list []tcpSocket, ok bool) {
 	return list, ok
 }
 
-// parseTCPSockets parses /proc/net/tcp or tcp6, and stops early, since a busy server has very many connections. Linux lists
-// the listening sockets first. A sandbox that imitates Linux need not, so the parser reads on through a few connections.
+// parseTCPSockets returns the listening sockets in /proc/net/tcp or tcp6. A busy server has very many connections, so it stops after
+// maxConnections of them. It does not stop at the first: Linux lists the listening sockets first, but a sandbox that imitates it need not.
 func parseTCPSockets(table io.Reader) (list []tcpSocket) {
 	const (
 		local, state, uid, inode = 1, 3, 7, 9 // the columns

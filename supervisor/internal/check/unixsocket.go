@@ -71,12 +71,12 @@ func (l *Locator) unixSocketOf(p process, sockets []unixSocket) string {
 	given := p.settings()
 	for _, candidate := range sockets {
 		owned := slices.Contains(p.socketInodes, candidate.inode)
-		// With hidden descriptors, the owner of the socket's file has to do, since the kernel's table names no user.
+		// If /proc hides the process's descriptors, go by who owns the socket's file, since /proc/net/unix names no user.
 		var file syscall.Stat_t
 		if p.fdsHidden && !slices.Contains(l.preexistingUnix, candidate) && syscall.Stat(candidate.path, &file) == nil {
 			owned = uint64(file.Uid) == p.uid && (given["socket"] == nil || slices.Contains(given["socket"], candidate.path))
 		}
-		// MySQL has a second socket, for its X protocol.
+		// Skip MySQL's second socket, which speaks its X protocol.
 		if owned && !strings.HasSuffix(candidate.path, "/mysqlx.sock") && !slices.Contains(given["mysqlxsocket"], candidate.path) {
 			return candidate.path
 		}
@@ -84,9 +84,9 @@ func (l *Locator) unixSocketOf(p process, sockets []unixSocket) string {
 	return ""
 }
 
-// isFinalServer tells a server that has no TCP port from the temporary server of a set-up, which has none either.
-// A temporary server is never the command, nor the child of a command that is a launcher such as mysqld_safe.
-// It also has an option such as --skip-networking, which the entry point's script has added to the program's own arguments.
+// isFinalServer reports whether a server with no TCP port is the real one, and not the temporary server that an entry point runs
+// while it creates a new database. The real one is the command (the process that candor started), or the child of a command such
+// as mysqld_safe, or has no option such as --skip-networking beyond those in the program's own arguments.
 func (l *Locator) isFinalServer(server process, command model.PID, processes []process) bool {
 	switch {
 	case l.db.Setup == nil, server.pid == command:

@@ -42,8 +42,8 @@ func openDir(path string) (dir *os.File, err error) {
 type contents uint8
 
 const (
-	noData contents = iota
-	someData
+	holdsNoData contents = iota
+	holdsData
 	unreadable
 )
 
@@ -63,15 +63,15 @@ func findAnyFile(dir string) contents {
 				continue
 			}
 			if !entry.IsDir() || len(queue) == maxDirectories {
-				return someData
+				return holdsData
 			}
 			queue = append(queue, filepath.Join(queue[i], entry.Name()))
 		}
 		if len(entries) == maxEntries {
-			return someData
+			return holdsData
 		}
 	}
-	return noData
+	return holdsNoData
 }
 
 // findEntry looks for one entry below dir. The last element of pattern may be a glob.
@@ -85,16 +85,16 @@ func findEntry(dir, pattern string) contents {
 			return ok
 		}
 		if err == nil && !slices.ContainsFunc(entries, matches) {
-			return noData
+			return holdsNoData
 		}
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
-		return noData
+		return holdsNoData
 	case err != nil:
 		return unreadable
 	}
-	return someData
+	return holdsData
 }
 
 func firstEntries(path string) ([]fs.DirEntry, error) {
@@ -110,8 +110,8 @@ func firstEntries(path string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-// IsEmpty reports whether an entry point would set a directory up. It does so if the database's marker,
-// such as PG_VERSION, is missing. For a database whose set-up is unknown, any entry counts as data.
+// IsEmpty reports whether an entry point would create a new database in a directory. It does so if db.DataMarker,
+// such as PG_VERSION, is missing. If candor does not know how the database is created, IsBare decides.
 func IsEmpty(path string, db *database.Database) bool {
 	if db.Setup == nil {
 		return IsBare(path)
@@ -120,7 +120,7 @@ func IsEmpty(path string, db *database.Database) bool {
 }
 
 // IsBare reports whether a directory is missing, or has nothing but what a new volume
-// may come with (lost+found and hidden files) and candor's own mark of a set-up.
+// may come with (lost+found and hidden files) and candor's own file candor-setup-unfinished.
 func IsBare(path string) bool {
 	dir, err := openDir(path)
 	if err != nil {
@@ -129,12 +129,12 @@ func IsBare(path string) bool {
 	defer dir.Close()
 	names, _ := dir.Readdirnames(maxEntries)
 	return !slices.ContainsFunc(names, func(name string) bool {
-		return name != "lost+found" && name != markName && !strings.HasPrefix(name, ".")
+		return name != "lost+found" && name != setupMarkerName && !strings.HasPrefix(name, ".")
 	})
 }
 
-// hasAny reports whether dir has an entry with any of these names. It follows no link.
-func hasAny(dir string, names []string) bool {
+// hasAnyEntry reports whether dir has an entry with any of these names. It follows no link.
+func hasAnyEntry(dir string, names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		return asOwner(dir, func() error { return unix.Lstat(filepath.Join(dir, name), new(unix.Stat_t)) }) == nil
 	})

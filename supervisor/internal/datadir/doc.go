@@ -1,10 +1,10 @@
-// Package datadir does all that candor does with a database's files. Any call may hang with the volume, so none belongs on the loop.
-// The only file that the package leaves in a data directory is the mark of an unfinished set-up.
+// Package datadir does all that candor does with a database's files. A hung volume may block any call, so none belongs on the
+// supervisor's event loop. The only file that the package leaves in a data directory is the set-up marker file, candor-setup-unfinished.
 //
 //   - Before a start, it locks the directory against other containers, and refuses one that has lost its data: guard.go, lock.go.
 //   - While the server runs, it watches for the loss of the directory: inspect.go, serverdir.go.
-//   - During a first boot, it follows the set-up and marks it as unfinished: setup.go, setup_mark.go.
-//   - After an ending, it reads what the files say about it: shutdown.go, serverlog.go, volume.go.
+//   - While an entry point creates a new database (the set-up), it keeps the marker file there: setup.go, setup_mark.go.
+//   - After a server has ended, it reads what the files say about why: shutdown.go, serverlog.go, volume.go.
 //
 // Start reading at guard.go.
 package datadir

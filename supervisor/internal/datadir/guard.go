@@ -18,9 +18,9 @@ type Guard struct {
 	cfg   model.DataGuard
 	dir   string
 	locks *Locks // nil for a guard that takes no lock
-	// marker, if set, is a pattern for the entry that shows that the directory has data, such as PG_VERSION. Otherwise any file shows that.
-	marker string
-	warn   func(text string)
+	// dataMarker, if set, is a glob for the entry that shows that the directory has data, such as PG_VERSION. Otherwise any file does.
+	dataMarker string
+	warn       func(text string)
 
 	mutex    sync.Mutex
 	baseline baseline
@@ -31,11 +31,12 @@ func NewGuard(cfg model.DataGuard, locks *Locks, warn func(text string)) *Guard 
 	return &Guard{cfg: cfg, dir: cfg.Dir, locks: locks, warn: warn}
 }
 
-// historyLookup returns what the history remembers of the directory, and may block. empty says whether the directory is empty now.
+// historyLookup returns whether the directory had data before, according to the history that candor saves across containers.
+// It may block. empty says whether the directory is empty at present.
 type historyLookup func(empty bool) (model.DataState, error)
 
 // Admit locks the directory and decides whether the program may start on it. It returns the state to store in the history.
-// It reads the history only once it has the lock, since the lock's last owner may have been writing to both.
+// It reads the history only once it has the lock, since the container that had the lock may have been updating the history.
 func (g *Guard) Admit(ctx context.Context, lookUp historyLookup, waiting func(why string)) (model.DataState, error) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
@@ -48,7 +49,7 @@ func (g *Guard) Admit(ctx context.Context, lookUp historyLookup, waiting func(wh
 	return g.decide(lookUp)
 }
 
-// Preflight returns the error that Admit would, without taking the lock. It must not be called on a guard that is in use.
+// Preflight returns the error that Admit would, without taking the lock. It resets the guard, so it must not be called on one in use.
 func (g *Guard) Preflight(remembered model.DataState) error {
 	if err := g.checkIsDir(); err != nil {
 		return err
@@ -64,13 +65,14 @@ func (g *Guard) checkIsDir() error {
 	return nil
 }
 
-// decide compares the directory's contents with the history. The contents are read again after the lookup, which may take long.
+// decide refuses or warns of a directory that the history says had data and that is empty, and returns the state to store.
+// It reads the contents again after the lookup, which may take long.
 func (g *Guard) decide(lookUp historyLookup) (model.DataState, error) {
 	if err := g.checkRequirements(); err != nil {
 		return model.NoData, err
 	}
 	g.baseline = baseline{}
-	remembered, err := lookUp(g.contents() == noData)
+	remembered, err := lookUp(g.contents() == holdsNoData)
 	if err != nil {
 		return model.NoData, err
 	}
@@ -78,10 +80,10 @@ func (g *Guard) decide(lookUp historyLookup) (model.DataState, error) {
 	case found == unreadable:
 		g.warn(fmt.Sprintf("candor cannot read %s, so it may miss a loss of data or a second container; run candor as a user who can", g.dir))
 		return remembered, nil
-	case found == someData && remembered == model.DataFilling:
+	case found == holdsData && remembered == model.DataFilling:
 		g.warn(fmt.Sprintf("the run that first filled %s never became ready, so its set-up may be incomplete; if the database misbehaves, empty it and start again", g.dir))
 		return remembered, nil
-	case found == someData:
+	case found == holdsData:
 		return model.DataFilled, nil
 	case remembered == model.DataFilled && g.cfg.RequireData:
 		return remembered, fmt.Errorf("%s held data before and is empty now; the volume may be lost or replaced. Restore it or, if that is intended, start once with --require-data=false", g.dir)
@@ -92,8 +94,8 @@ func (g *Guard) decide(lookUp historyLookup) (model.DataState, error) {
 }
 
 func (g *Guard) contents() contents {
-	if g.marker != "" {
-		return findEntry(g.dir, g.marker)
+	if g.dataMarker != "" {
+		return findEntry(g.dir, g.dataMarker)
 	}
 	return findAnyFile(g.dir)
 }

@@ -41,20 +41,20 @@ func create(t *testing.T, dir string, names ...string) {
 
 func TestWhatCountsAsData(t *testing.T) {
 	for names, want := range map[string]contents{
-		"": noData, "version-2/ a/b/c/": noData, "lost+found/7 disk2/lost+found/8": noData,
-		"empty-file": someData, ".hidden": someData, "a/ b/c/d/table": someData,
+		"": holdsNoData, "version-2/ a/b/c/": holdsNoData, "lost+found/7 disk2/lost+found/8": holdsNoData,
+		"empty-file": holdsData, ".hidden": holdsData, "a/ b/c/d/table": holdsData,
 	} {
 		dir := t.TempDir()
 		create(t, dir, strings.Fields(names)...)
 		require.Equal(t, want, guard(t, dir).contents(), names)
 	}
-	require.Equal(t, noData, guard(t, t.TempDir()+"/missing").contents())
+	require.Equal(t, holdsNoData, guard(t, t.TempDir()+"/missing").contents())
 
 	dir := t.TempDir()
 	for i := range maxEntries {
 		create(t, dir, strconv.Itoa(i)+"/")
 	}
-	require.Equal(t, someData, guard(t, dir).contents(), "what is too large to search is not called empty")
+	require.Equal(t, holdsData, guard(t, dir).contents(), "what is too large to search is not called empty")
 }
 
 func TestALossShowsAtTheFirstLookButOnlyOnceReady(t *testing.T) {

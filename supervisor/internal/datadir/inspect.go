@@ -10,7 +10,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// baseline is what the directory has been like since the program became ready. A loss is a departure from it.
+// baseline is what the data directory has been like since the program became ready. A loss is a change from that:
+// the directory is deleted, replaced, emptied, unreadable or read-only.
 type baseline struct {
 	identity fs.FileInfo // nil until the directory has been seen to exist
 	hadData  bool
@@ -18,16 +19,16 @@ type baseline struct {
 	missing  bool // The directory has not existed at any inspection so far.
 }
 
-// Inspect is one attempt of the data check. It reports a loss of the directory as NotServing. Until the
+// Inspect is one attempt of the data check, which reports a loss of the directory as NotServing. Until the
 // program is ready nothing counts as a loss, since an entry point may create, move and empty what it likes.
 func (g *Guard) Inspect(ready bool) (result model.CheckResult, hasData bool) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if !ready || g.baseline.identity == nil {
-		_, _ = g.locks.setLock(g.dir, unix.F_RDLCK) // The directory may have just been created.
+		_, _ = g.locks.setLock(g.dir, unix.F_RDLCK) // Lock again, since the directory may have just been created.
 	}
 	if !ready {
-		g.baseline = baseline{} // The program may have been ready in an earlier run, before a hold.
+		g.baseline = baseline{} // Forget what was seen during an earlier start of the program.
 		return model.CheckResult{State: model.Serving}, false
 	}
 	// The contents are read before the stat. In the other order, a directory that appears in between
@@ -44,20 +45,20 @@ func (g *Guard) Inspect(ready bool) (result model.CheckResult, hasData bool) {
 		loss = "cannot be read (" + errors.Unwrap(err).Error() + ")"
 	case was.identity != nil && !os.SameFile(was.identity, info):
 		loss = "was replaced by another directory"
-	case was.hadData && found == noData:
+	case was.hadData && found == holdsNoData:
 		loss = "was emptied"
 	case was.writable && readOnly:
 		loss = "became read-only"
 	}
 	if loss != "" {
-		_, _ = g.locks.setLock(g.dir, unix.F_RDLCK) // The server may go on to write to whatever is at that path now.
+		_, _ = g.locks.setLock(g.dir, unix.F_RDLCK) // Lock whatever is at the path, since the server may go on writing there.
 		if !g.cfg.ExitOnLoss {
 			loss += "; the server's memory may hold the only copy, so save that before a restart if you can"
 		}
 		return model.CheckResult{State: model.NotServing, Detail: g.dir + " " + loss}, false
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		// A program with no ready check is ready before it has made the directory, so a single absence says nothing.
+		// Remark only on the second absence, since a program with no ready check counts as ready before it has made the directory.
 		g.baseline.missing = true
 		if was.missing {
 			detail := g.dir + " does not exist although the program is ready, so no data is guarded; check --data-dir"
@@ -65,9 +66,9 @@ func (g *Guard) Inspect(ready bool) (result model.CheckResult, hasData bool) {
 		}
 	}
 	if err == nil {
-		g.baseline = baseline{identity: info, hadData: was.hadData || found == someData, writable: !readOnly}
+		g.baseline = baseline{identity: info, hadData: was.hadData || found == holdsData, writable: !readOnly}
 	}
-	return model.CheckResult{State: model.Serving}, found == someData
+	return model.CheckResult{State: model.Serving}, found == holdsData
 }
 
 // TryWrite is one attempt of the disk check: it writes and syncs a file that has no name.
@@ -81,7 +82,7 @@ func (g *Guard) TryWrite() model.CheckResult {
 			err = unix.Fsync(fd)
 		}
 	} else if !isFull(err) && !errors.Is(err, unix.EIO) {
-		// The directory may be closed to candor, or its file system may lack O_TMPFILE. statfs still shows errors and a full disk.
+		// candor may lack the permission, or the file system may lack O_TMPFILE. statfs still shows I/O errors and a full disk.
 		var filesystem unix.Statfs_t
 		err = unix.Statfs(g.dir, &filesystem)
 		if err == nil && filesystem.Bavail == 0 && filesystem.Blocks > 0 {

@@ -19,7 +19,8 @@ func ExpectedDir(p *model.Program, db *database.Database, start database.Invocat
 	}
 	dir = db.DataDir(start.Args, start.Environ, p.Data.Dir)
 	named = p.Data.Dir != "" || db.NamedDataDir(start.Args, start.Environ) != ""
-	// Postgres's configuration file overrides its -D, whereas MySQL's yields to an argument and to an image's own script.
+	// A directory in Postgres's configuration file overrides even its -D. One in MySQL's counts only if
+	// nothing else names a directory, and the command line does not select a particular image's default.
 	fileDecides := db == database.Find("postgres") || !named && dir == db.DataDir(nil, nil, "")
 	if db.ConfiguredDataDirs != nil && fileDecides {
 		if configured := db.ConfiguredDataDirs(start.Args, start.Environ, p.Dir, linux.ReadGlob); configured != nil {
@@ -30,22 +31,22 @@ func ExpectedDir(p *model.Program, db *database.Database, start database.Invocat
 	return linux.ResolveSymlinks(dir), named
 }
 
-// lowDescriptors is how many of a server's descriptors are read to find its data files. A server
-// opens those before it takes clients, so they have its lowest descriptors, after a JVM's jars.
+// lowDescriptors is how many of a server's descriptors, lowest first, are searched for its data files. A server
+// opens those files before it takes clients, so they have low numbers, even after a JVM's jar files.
 const lowDescriptors = 256
 
-// locate returns the data directory of a running server, or of a set-up tool such as initdb. It returns "" if /proc does not show one yet.
+// locate returns the data directory of a running server, or of a tool that creates one, such as initdb. It is "" until /proc shows it.
 func locate(db *database.Database, p model.Process, startedAt time.Time) string {
-	place := linux.ReadProcessFiles(p.PID, lowDescriptors)
-	candidates := []string{db.NamedDataDir(p.Args, place.Environ), dirOfOpenFile(db, place)}
+	files := linux.ReadProcessFiles(p.PID, lowDescriptors)
+	candidates := []string{db.NamedDataDir(p.Args, files.Environ), dirOfOpenFile(db, files)}
 	if db.OpenFile == "" {
-		candidates = append(candidates, place.WorkingDir)
+		candidates = append(candidates, files.WorkingDir)
 	}
 	// /proc hides the files of a process that has switched user by itself, as under `mysqld --user`.
 	// A configured or a default directory then counts if it has been modified since the process started.
-	// For a database with no set-up, such a directory always counts.
-	if hidden := place.WorkingDir == ""; db.ConfiguredDataDirs != nil && (hidden || db.Setup == nil) {
-		configured := db.ConfiguredDataDirs(p.Args, os.Environ(), place.WorkingDir, linux.ReadGlob)
+	// If candor does not know how the database is first created (db.Setup is nil), such a directory always counts.
+	if hidden := files.WorkingDir == ""; db.ConfiguredDataDirs != nil && (hidden || db.Setup == nil) {
+		configured := db.ConfiguredDataDirs(p.Args, os.Environ(), files.WorkingDir, linux.ReadGlob)
 		for _, dir := range append(configured, db.DataDir(p.Args, nil, "")) {
 			if info, err := os.Stat(dir); err == nil && (info.ModTime().After(startedAt) || db.Setup == nil) {
 				candidates = append(candidates, dir)
@@ -54,9 +55,9 @@ func locate(db *database.Database, p model.Process, startedAt time.Time) string 
 	}
 	for _, dir := range candidates {
 		if dir != "" && !filepath.IsAbs(dir) {
-			dir = filepath.Join(place.WorkingDir, dir)
+			dir = filepath.Join(files.WorkingDir, dir)
 		}
-		if filepath.IsAbs(dir) && (db.DataMarker == "" || findEntry(dir, db.DataMarker) == someData) {
+		if filepath.IsAbs(dir) && (db.DataMarker == "" || findEntry(dir, db.DataMarker) == holdsData) {
 			return linux.ResolveSymlinks(dir)
 		}
 	}
@@ -64,8 +65,8 @@ func locate(db *database.Database, p model.Process, startedAt time.Time) string 
 }
 
 // dirOfOpenFile returns the data directory that contains an open file which matches db.OpenFile, such as etcd's member/snap/db, or "".
-func dirOfOpenFile(db *database.Database, place linux.ProcessFiles) string {
-	for _, file := range place.OpenFiles {
+func dirOfOpenFile(db *database.Database, files linux.ProcessFiles) string {
+	for _, file := range files.OpenFiles {
 		path := strings.TrimSuffix(file, linux.DeletedSuffix)
 		dir := path
 		for range strings.Count(db.OpenFile, "/") + 1 {

@@ -36,7 +36,7 @@ type openedDir struct {
 	info os.FileInfo
 }
 
-// Take locks a directory until the container ends, and waits for up to timeout while another container has it.
+// Take locks a directory until Release or the container's end, and waits for up to timeout while another container has it.
 // It calls waiting once if it has to wait, and warn if the lock cannot be relied on.
 func (l *Locks) Take(ctx context.Context, dir string, timeout time.Duration, waiting, warn func(text string)) error {
 	l.mutex.Lock()
@@ -55,7 +55,9 @@ func (l *Locks) Take(ctx context.Context, dir string, timeout time.Duration, wai
 			return nil
 		case !contested:
 			return nil
-		case isFirstTake: // Back off. At a later Take this container is the owner, and sees only another's brief attempt.
+		case isFirstTake:
+			// Unlock before the retry, or two waiting containers would block each other. A container that
+			// took dir earlier keeps its lock, and retries only until the other's brief attempt is over.
 			_, _ = l.setLock(dir, unix.F_UNLCK)
 		}
 		if attempt == 1 {
@@ -74,7 +76,7 @@ func (l *Locks) Take(ctx context.Context, dir string, timeout time.Duration, wai
 	}
 }
 
-// Release gives up every lock before the container's end.
+// Release gives up every lock, so that another container need not wait for this one to end.
 func (l *Locks) Release() {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -95,7 +97,7 @@ func warnOfWeakLock(dir string, lockErr error, warn func(text string)) {
 	}
 }
 
-// lockRange returns the byte that stands for dir in one of its ancestors, or in dir itself.
+// lockRange returns the byte of ancestor whose lock stands for dir. ancestor may be dir itself.
 func lockRange(kind int16, ancestor, dir string) *unix.Flock_t {
 	rest, _ := filepath.Rel(ancestor, dir)
 	hash := fnv.New32a()
@@ -103,13 +105,13 @@ func lockRange(kind int16, ancestor, dir string) *unix.Flock_t {
 	return &unix.Flock_t{Type: kind, Whence: io.SeekStart, Start: int64(hash.Sum32()), Len: 1}
 }
 
-// setLock with F_RDLCK locks dir or its nearest ancestor that exists, and with F_UNLCK unlocks them all.
-// It reports whether another container has locked dir at any of those levels. On nil Locks it does nothing.
+// setLock with F_RDLCK locks dir or, if that is missing, its nearest ancestor that exists. With F_UNLCK it unlocks dir's byte in dir and
+// every ancestor. It reports whether another container has locked dir at any of those levels. On nil Locks it does nothing.
 func (l *Locks) setLock(dir string, kind int16) (contested bool, err error) {
 	applied := false
 	for path := dir; l != nil; path = filepath.Dir(path) {
 		if ancestor := l.openOnce(path); ancestor != nil {
-			if !applied || kind == unix.F_UNLCK { // The directory may have appeared since its parent was locked.
+			if !applied || kind == unix.F_UNLCK { // Unlock every level, since dir may have appeared after its parent was locked.
 				applied, err = true, unix.FcntlFlock(ancestor.Fd(), unix.F_OFD_SETLK, lockRange(kind, path, dir))
 			}
 			// Each container locks first and tests second, so of two that do so at once, at least one sees the other.
@@ -123,7 +125,7 @@ func (l *Locks) setLock(dir string, kind int16) (contested bool, err error) {
 	return contested, err
 }
 
-// openOnce returns the directory that is at path now, or nil. The directory stays open, and so keeps its lock.
+// openOnce opens the directory at path, reusing its descriptor if it is open already, or returns nil. Closing it would drop its lock.
 func (l *Locks) openOnce(path string) *os.File {
 	file, err := openDir(path)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 // ServerDir finds and watches the data directory that one server process uses, with no need for --data-dir. Each server
-// process gets its own, because a manager may empty the directory on purpose between one server and the next.
+// process gets its own, because a manager such as Patroni may empty the directory on purpose between one server and the next.
 type ServerDir struct {
 	DB        *database.Database
 	Server    model.Process
@@ -34,12 +34,12 @@ func (o *ServerDir) Dir() string {
 		if dir == "" {
 			return ""
 		}
-		o.guard = &Guard{cfg: o.Data, dir: dir, marker: cmp.Or(o.DB.DataMarker, o.DB.OpenFile), baseline: baseline{hadData: true}}
+		o.guard = &Guard{cfg: o.Data, dir: dir, dataMarker: cmp.Or(o.DB.DataMarker, o.DB.OpenFile), baseline: baseline{hadData: true}}
 	}
 	return o.guard.dir
 }
 
-// Inspect is one attempt of the data check. It reports a loss of the directory as NotServing.
+// Inspect is one attempt of the data check. It reports NotServing if the directory was deleted, replaced, emptied or made read-only.
 func (o *ServerDir) Inspect() model.CheckResult {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
@@ -50,8 +50,8 @@ func (o *ServerDir) Inspect() model.CheckResult {
 	if result.State == model.Serving || o.DB.DataMarker != "" || o.guard.baseline.writable && isReadOnly(o.guard.dir) {
 		return result
 	}
-	// This database has no marker, and is watched by a file that it keeps open. It is no loss if the server has
-	// closed that file or replaced it on purpose, as Redis does when it turns off or rewrites its append-only file.
+	// The guard saw a loss, but this database has no fixed entry like PG_VERSION, so the guard went by a file that the server keeps open.
+	// It is no loss if the server closed or replaced that file on purpose, as Redis does when it turns off or rewrites its append-only file.
 	const allDescriptors = 1 << 20 // A file that was opened again may have any descriptor.
 	open := slices.DeleteFunc(linux.ReadProcessFiles(o.Server.PID, allDescriptors).OpenFiles, func(file string) bool {
 		matches, _ := filepath.Match(filepath.Base(o.DB.OpenFile), filepath.Base(strings.TrimSuffix(file, linux.DeletedSuffix)))
@@ -60,7 +60,7 @@ func (o *ServerDir) Inspect() model.CheckResult {
 	isInPlace := func(file string) bool {
 		return strings.HasPrefix(file, o.guard.dir+"/") && !strings.HasSuffix(file, linux.DeletedSuffix)
 	}
-	if len(open) == 0 || slices.ContainsFunc(open, isInPlace) && o.guard.contents() == someData {
+	if len(open) == 0 || slices.ContainsFunc(open, isInPlace) && o.guard.contents() == holdsData {
 		o.guard = nil // The directory will be located afresh.
 		return model.CheckResult{State: model.Serving}
 	}

@@ -17,30 +17,30 @@ import (
 // maxLogTail is how many bytes at the end of a log file are read.
 const maxLogTail = 256 << 10
 
-// ServerLog is the file in which a server writes its log, for one run.
+// ServerLog is the file in which a server writes its log, as read during one run (one start) of a program.
 type ServerLog struct {
 	// Pattern is the log's path, or a glob.
 	Pattern string
 	// Index is used if Pattern is empty. It is a file like Postgres's current_logfiles, whose lines are a format and a log's path.
 	Index string
 
-	// before is the log files as they were when the run began.
-	before map[string]fs.FileInfo
+	// skipped is each log file's size and identity at SkipExisting, by path.
+	skipped map[string]fs.FileInfo
 }
 
 // SkipExisting notes where the log ends now, so that an earlier run's lines are not taken for this run's.
 func (s *ServerLog) SkipExisting() {
-	s.before = map[string]fs.FileInfo{}
+	s.skipped = map[string]fs.FileInfo{}
 	for _, path := range s.paths() {
 		if info, err := os.Stat(path); err == nil {
-			s.before[path] = info
+			s.skipped[path] = info
 		}
 	}
 }
 
-// rotated reports whether a file has been rotated away since the run began, so that the server may be writing where candor does not look.
+// rotated reports whether a file has been rotated away since SkipExisting, so that the server may be writing where candor does not look.
 func (s *ServerLog) rotated() bool {
-	for path, before := range s.before {
+	for path, before := range s.skipped {
 		if now, err := os.Stat(path); err != nil || !os.SameFile(before, now) {
 			return true
 		}
@@ -67,7 +67,7 @@ func (s *ServerLog) paths() []string {
 	return []string{path}
 }
 
-// Lines returns the end of what this run has written, in the file that was written last.
+// Lines returns the lines written since SkipExisting, up to maxLogTail bytes. Of several files it reads the one modified last.
 func (s *ServerLog) Lines() []database.LogLine {
 	var path string
 	var newest fs.FileInfo
@@ -81,8 +81,8 @@ func (s *ServerLog) Lines() []database.LogLine {
 		return nil
 	}
 	var start int64
-	if old := s.before[path]; old != nil && os.SameFile(old, newest) {
-		// A file that has changed and not grown was written anew from its start.
+	if old := s.skipped[path]; old != nil && os.SameFile(old, newest) {
+		// Skip the old content, unless the file was modified and has not grown: then it was rewritten from its start.
 		if newest.Size() > old.Size() || newest.ModTime().Equal(old.ModTime()) {
 			start = old.Size()
 		}
@@ -90,7 +90,7 @@ func (s *ServerLog) Lines() []database.LogLine {
 	return dateLines(linux.ReadTail(path, start, maxLogTail), newest.ModTime())
 }
 
-// LinesSince selects lines by their timestamps, for a log that was found too late to note where it ended. A timestamp may be up to a second early.
+// LinesSince returns the lines dated since a time, or up to a second earlier, whether or not SkipExisting has passed over them.
 func (s *ServerLog) LinesSince(since time.Time) []database.LogLine {
 	whole := ServerLog{Pattern: s.Pattern, Index: s.Index}
 	return slices.DeleteFunc(whole.Lines(), func(line database.LogLine) bool { return since.Sub(line.At) > time.Second })

@@ -13,30 +13,31 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Setup follows the data directory in which one run may create a new database, and marks it while that set-up is unfinished.
+// Setup follows the data directory in which one start of a program may run a set-up: an entry point's creation of a new database.
+// Until that finishes, it keeps the set-up marker file (candor-setup-unfinished) there, so that a later start can refuse partial data.
 type Setup struct {
-	db        *database.Database
-	mayMark   bool
-	startedAt time.Time
-	throwaway atomic.Bool
+	db             *database.Database
+	mayWriteMarker bool
+	startedAt      time.Time
+	throwaway      atomic.Bool // see IsThrowaway
 
 	mutex sync.Mutex
 	path  string
 	// wasEmpty and wasBare describe path before the start: it had no database, and it had no other files either.
 	wasEmpty, wasBare bool
-	marked            []string // each directory that has had this run's mark
-	finished          bool
+	markerDirs        []string // each directory that has had this run's marker file
+	finished          bool     // Finish has been called
 }
 
-// OpenSetup reads the directory where a run's data is expected, before the start. Without mayMark, it is never written to.
-func OpenSetup(path string, db *database.Database, mayMark bool) *Setup {
-	s := &Setup{db: db, mayMark: mayMark, startedAt: time.Now(), path: path, wasEmpty: IsEmpty(path, db)}
+// OpenSetup reads the directory where a run's data is expected, before the start. Only with mayWriteMarker is anything written.
+func OpenSetup(path string, db *database.Database, mayWriteMarker bool) *Setup {
+	s := &Setup{db: db, mayWriteMarker: mayWriteMarker, startedAt: time.Now(), path: path, wasEmpty: IsEmpty(path, db)}
 	s.wasBare = s.wasEmpty && IsBare(path)
 	return s
 }
 
-// Poll returns the directory if a set-up has written to it, or else "", and whether it has the mark. It also writes the mark when
-// that is due. creators are the processes that were last seen to create a new database, such as initdb.
+// Poll returns the directory if a set-up has written to it, or else "", and whether the marker file is there. It writes that file
+// once a creator has begun to fill the directory. creators are the processes last seen to create a new database, such as initdb.
 func (s *Setup) Poll(creators []model.Process) (written string, marked bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -45,74 +46,74 @@ func (s *Setup) Poll(creators []model.Process) (written string, marked bool) {
 			s.followCreator(creator)
 		}
 	}
-	marked = len(s.marked) > 0 && hasMark(s.path)
+	marked = len(s.markerDirs) > 0 && hasSetupMarker(s.path)
 	touched := s.db.Setup != nil && !IsEmpty(s.path, s.db) || s.wasBare && !IsBare(s.path)
 	switch {
 	case !s.wasEmpty:
 		return "", false
 	case !touched:
 		if marked {
-			removeMark(s.path) // The set-up tool has failed and tidied up, and would refuse to try again beside the mark.
+			removeSetupMarker(s.path) // A failed initdb has removed its files, and would refuse to retry in a non-empty directory.
 		}
 		return "", false
-	case !marked && len(creators) > 0 && s.mayMark && !s.finished && writeMark(s.path):
+	case !marked && len(creators) > 0 && s.mayWriteMarker && !s.finished && writeSetupMarker(s.path):
 		filesystem := statfs(s.path).Type
 		s.throwaway.Store(filesystem == unix.TMPFS_MAGIC || filesystem == unix.OVERLAYFS_SUPER_MAGIC)
-		s.marked, marked = append(s.marked, s.path), true
+		s.markerDirs, marked = append(s.markerDirs, s.path), true
 	}
 	return s.path, marked
 }
 
-// followCreator switches to the directory that a set-up tool is really filling, unless
-// that had a database before the start: some scripts run the tool at every boot.
+// followCreator switches s.path to the directory that a creator such as initdb is really filling, unless
+// that had a database before the start: some entry points run the creator at every start.
 func (s *Setup) followCreator(creator model.Process) {
 	const fileTimeResolution = time.Second
 	dir := locate(s.db, creator, s.startedAt)
-	var marker unix.Statx_t
+	var dataMarker unix.Statx_t
 	stat := func() error {
-		return unix.Statx(unix.AT_FDCWD, filepath.Join(dir, s.db.DataMarker), 0, unix.STATX_BTIME|unix.STATX_MTIME, &marker)
+		return unix.Statx(unix.AT_FDCWD, filepath.Join(dir, s.db.DataMarker), 0, unix.STATX_BTIME|unix.STATX_MTIME, &dataMarker)
 	}
 	if dir == "" || dir == s.path || asOwner(dir, stat) != nil {
 		return
 	}
-	created := marker.Btime
-	if marker.Mask&unix.STATX_BTIME == 0 {
-		created = marker.Mtime
+	created := dataMarker.Btime
+	if dataMarker.Mask&unix.STATX_BTIME == 0 {
+		created = dataMarker.Mtime
 	}
 	if s.startedAt.Sub(time.Unix(created.Sec, int64(created.Nsec))) < fileTimeResolution {
-		if slices.Contains(s.marked, s.path) {
-			removeMark(s.path) // The expected directory was only the parent of the real one.
+		if slices.Contains(s.markerDirs, s.path) {
+			removeSetupMarker(s.path) // The expected directory was only the parent of the real one.
 		}
 		s.path, s.wasEmpty, s.wasBare = dir, true, false
 	}
 }
 
-// IsThrowaway reports whether the marked directory is on tmpfs or in the container's
-// own layer, and so is meant to be lost. It does not block.
+// IsThrowaway reports whether the marker file went to tmpfs or to the container's
+// own overlay layer, where data is meant to be lost. It does not block.
 func (s *Setup) IsThrowaway() bool { return s.throwaway.Load() }
 
-// Finish removes this run's marks, once its set-up is over.
+// Finish removes this run's marker files, once its set-up is over.
 func (s *Setup) Finish() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.finished = true
-	for _, dir := range s.marked {
-		removeMark(dir)
+	for _, dir := range s.markerDirs {
+		removeSetupMarker(dir)
 	}
 }
 
-// HasMarked reports whether this run has written a mark. If so, a mark in dir, which a server of this run uses,
-// counts as the run's own and is removed with the others, since the entry point may have moved the data there.
+// HasMarked reports whether this run has written a marker file. If so, one in dir, which a server of this run uses, counts as the run's
+// own, since the entry point may have moved the data there. It is removed by Finish, or at once if Finish has been called.
 func (s *Setup) HasMarked(dir string) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch {
-	case len(s.marked) == 0:
+	case len(s.markerDirs) == 0:
 		return false
 	case s.finished:
-		removeMark(dir)
-	case !slices.Contains(s.marked, dir):
-		s.marked = append(s.marked, dir)
+		removeSetupMarker(dir)
+	case !slices.Contains(s.markerDirs, dir):
+		s.markerDirs = append(s.markerDirs, dir)
 	}
 	return true
 }

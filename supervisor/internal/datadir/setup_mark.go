@@ -10,61 +10,61 @@ import (
 	"github.com/candor-init/candor/internal/database"
 )
 
-// markName names the mark: a file that candor keeps in a data directory while its set-up is unfinished. The name has no
-// leading dot, so that `rm -r DIR/*` removes it. The mark is written only after the set-up tool has made its
-// first entry, since initdb refuses a directory that is not empty.
-const markName = "candor-setup-unfinished"
+// setupMarkerName names the set-up marker file. candor keeps it in a data directory while the set-up, an entry point's creation
+// of a new database, is unfinished. The name has no leading dot, so that `rm -r DIR/*` removes it. The file is written only after
+// the set-up has made its first entry, since initdb refuses a directory that is not empty.
+const setupMarkerName = "candor-setup-unfinished"
 
-const markText = `The first-time set-up of this database has begun, and candor has not seen it finish.
+const setupMarkerText = `The first-time set-up of this database has begun, and candor has not seen it finish.
 While this file is here, candor refuses to start a server on this directory.
 Empty the directory to have the set-up done again, or delete this file if the data is good.
 `
 
 // AdmitSetup refuses a directory whose set-up did not finish. If required (--require-setup) is false, it warns instead.
-// It removes the mark from any directory that it accepts.
+// It removes the set-up marker file from any directory that it accepts.
 func AdmitSetup(dir string, db *database.Database, required bool) (warning string, refusal error) {
 	if err := PreflightSetup(dir, db); err != nil && required {
 		return "", err
 	} else if err != nil {
 		warning = fmt.Sprintf("the first-time set-up of %s did not finish, and --require-setup=false accepts its data; check its passwords, users and tables", dir)
 	}
-	if hasMark(dir) {
-		removeMark(dir)
+	if hasSetupMarker(dir) {
+		removeSetupMarker(dir)
 	}
 	return warning, nil
 }
 
 // PreflightSetup returns an error for a directory whose set-up did not finish, and changes nothing.
-// A mark does not count in a copy of another server's directory, as in a Postgres standby.
+// A marker file does not count in a copy of another server's directory, such as a Postgres standby's: it was copied with the data.
 func PreflightSetup(dir string, db *database.Database) error {
-	if !hasMark(dir) || IsBare(dir) || hasAny(dir, db.Setup.CopyFiles) {
+	if !hasSetupMarker(dir) || IsBare(dir) || hasAnyEntry(dir, db.Setup.CopyFiles) {
 		return nil
 	}
 	return fmt.Errorf("the first-time set-up of %s did not finish, as the file %s there shows. Passwords, users or tables may be missing, and entry points do not resume a set-up. "+
-		"To have it done again, start on an empty volume (in Kubernetes, delete the claim and the pod). If the data is good, start once with CANDOR_REQUIRE_SETUP=false", dir, markName)
+		"To have it done again, start on an empty volume (in Kubernetes, delete the claim and the pod). If the data is good, start once with CANDOR_REQUIRE_SETUP=false", dir, setupMarkerName)
 }
 
 // IsRefillable reports whether a directory is a copy of another server's, or a cluster member's, so that emptying it is a normal repair.
 func IsRefillable(dir string, db *database.Database) bool {
-	return hasAny(dir, db.Setup.CopyFiles) || hasAny(dir, db.Setup.MemberFiles)
+	return hasAnyEntry(dir, db.Setup.CopyFiles) || hasAnyEntry(dir, db.Setup.MemberFiles)
 }
 
-func hasMark(dir string) bool { return hasAny(dir, []string{markName}) }
+func hasSetupMarker(dir string) bool { return hasAnyEntry(dir, []string{setupMarkerName}) }
 
-// writeMark creates the mark, following no link, and reports whether it could.
+// writeSetupMarker creates the set-up marker file, following no link, and reports whether it could.
 // The server's user must be able to read the file, or pg_basebackup would fail on it.
-func writeMark(dir string) bool {
+func writeSetupMarker(dir string) bool {
 	return asOwner(dir, func() error {
-		file, err := os.OpenFile(filepath.Join(dir, markName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		file, err := os.OpenFile(filepath.Join(dir, setupMarkerName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 		if err != nil {
 			return err
 		}
-		_, _ = file.WriteString(markText) // On a full disk, the name is enough.
+		_, _ = file.WriteString(setupMarkerText) // This may fail on a full disk, but an empty file serves as well.
 		_ = file.Close()
 		return nil
 	}) == nil
 }
 
-func removeMark(dir string) {
-	_ = asOwner(dir, func() error { return unix.Unlink(filepath.Join(dir, markName)) })
+func removeSetupMarker(dir string) {
+	_ = asOwner(dir, func() error { return unix.Unlink(filepath.Join(dir, setupMarkerName)) })
 }

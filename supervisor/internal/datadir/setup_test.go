@@ -30,7 +30,7 @@ func requireLook(t *testing.T, d *Setup, creators []model.Process, wantDir strin
 	dir, marked := d.Poll(creators)
 	require.Equal(t, wantDir, dir)
 	require.Equal(t, wantMark, marked)
-	require.Equal(t, wantMark, hasMark(d.path))
+	require.Equal(t, wantMark, hasSetupMarker(d.path))
 }
 
 func TestAVolumeWithFilesOfItsOwnIsEmpty(t *testing.T) {
@@ -68,13 +68,13 @@ func TestTheToolShowsTheDirectory(t *testing.T) {
 	dir := OpenSetup(assumed, postgres, true)
 	touch(t, used, "PG_VERSION")
 	requireLook(t, dir, initdb(used), used, true)
-	require.False(t, hasMark(assumed))
+	require.False(t, hasSetupMarker(assumed))
 
 	dir.Finish()
 	later := OpenSetup(assumed, postgres, true)
 	later.startedAt = time.Now().Add(time.Hour)
 	requireLook(t, later, initdb(used), "", false) // Some scripts run the tool at every boot.
-	require.False(t, hasMark(used))
+	require.False(t, hasSetupMarker(used))
 }
 
 func TestAdmit(t *testing.T) {
@@ -83,20 +83,20 @@ func TestAdmit(t *testing.T) {
 		refused bool
 	}{
 		{[]string{"PG_VERSION"}, false},
-		{[]string{"PG_VERSION", markName}, true},
-		{[]string{"global", markName}, true},
-		{[]string{"lost+found", markName}, false},
-		{[]string{"PG_VERSION", markName, "standby.signal"}, false},
+		{[]string{"PG_VERSION", setupMarkerName}, true},
+		{[]string{"global", setupMarkerName}, true},
+		{[]string{"lost+found", setupMarkerName}, false},
+		{[]string{"PG_VERSION", setupMarkerName, "standby.signal"}, false},
 	} {
 		path := t.TempDir()
 		touch(t, path, c.files...)
 		_, refusal := AdmitSetup(path, postgres, true)
 		require.Equal(t, c.refused, refusal != nil, c.files)
-		require.Equal(t, c.refused, hasMark(path), c.files)
+		require.Equal(t, c.refused, hasSetupMarker(path), c.files)
 
 		warning, refusal := AdmitSetup(path, postgres, false)
 		require.NoError(t, refusal)
 		require.Equal(t, c.refused, warning != "", c.files)
-		require.False(t, hasMark(path), c.files)
+		require.False(t, hasSetupMarker(path), c.files)
 	}
 }

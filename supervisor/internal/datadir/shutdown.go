@@ -17,35 +17,35 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// ShutdownEvidence gathers a database's own evidence of how one server process ends, for kernels that do not
-// give its exit status. It may be used from any goroutine, and any call may hang with a volume.
+// ShutdownEvidence tells from a database's log, pid file and control file whether one server process shut down cleanly, for kernels
+// that do not give its exit status. It may be used from any goroutine, and any call may block on a hung volume.
 type ShutdownEvidence struct {
-	// Patterns is the patterns of the database's log lines.
-	Patterns *database.LogRules
-	PID      model.PID
-	// StartedAt is when the server started.
+	// Patterns recognises the log lines of a start and of a shutdown.
+	Patterns  *database.LogRules
+	PID       model.PID
 	StartedAt time.Time
 	// Output returns what the program has printed since a time.
 	Output func(since time.Time) []database.LogLine
-	// LogFile is read from where it ended at its first use, since its timestamps are too coarse to tell one server from the next.
+	// LogFile is read only past the size that it had at the first call of Log. Its timestamps are too coarse to tell one server from the next.
 	LogFile ServerLog
 	// PostgresDir is the data directory if the server is a Postgres, and otherwise empty.
 	PostgresDir string
-	// PIDFile is a file that the server may remove as it shuts down. With RemovesPIDFile it always does.
+	// PIDFile is a file that the server may remove as it shuts down. RemovesPIDFile means that a clean shutdown always does.
 	PIDFile        string
 	RemovesPIDFile bool
 
-	logMarked sync.Once
-	// sawLog and sawPIDFile say which sources worked while the server lived. Only then is a source's silence evidence of a crash.
+	skipExistingLog sync.Once
+	// sawLog and sawPIDFile mean that the log's start line, and the pid file, were seen while the server lived.
+	// Only then does a missing shutdown line, or a missing pid file, show anything.
 	sawLog, sawPIDFile atomic.Bool
 }
 
-// NoteWorkingSources notes which sources work. It must be called while the server lives.
+// NoteWorkingSources sets sawLog and sawPIDFile if the log and the pid file can be seen. It must be called while the server lives.
 func (s *ShutdownEvidence) NoteWorkingSources() {
 	if _, err := os.Stat(s.PIDFile); err == nil {
 		s.sawPIDFile.Store(true)
 	}
-	// The server may have started before it was found, and so before the end of its log file was noted.
+	// The server may have logged its start before candor found it. Log skips such lines of the file, so select them by timestamp.
 	earlier := s.LogFile.LinesSince(s.StartedAt)
 	if s.Log(s.StartedAt, time.Time{}).Started || s.Patterns.Summarise(earlier, database.ServerState{PID: s.PID}) == (database.LogSummary{Started: true}) {
 		s.sawLog.Store(true)
@@ -55,7 +55,7 @@ func (s *ShutdownEvidence) NoteWorkingSources() {
 // Log returns what the server's output since a time, or else its log file, says of its start and shutdown.
 // endedAt is the zero time while the server lives.
 func (s *ShutdownEvidence) Log(since, endedAt time.Time) database.LogSummary {
-	s.logMarked.Do(s.LogFile.SkipExisting)
+	s.skipExistingLog.Do(s.LogFile.SkipExisting)
 	phase := database.ServerState{PID: s.PID, Started: s.sawLog.Load(), EndedAt: endedAt}
 	printed, inFile := s.Patterns.Summarise(s.Output(since), phase), s.Patterns.Summarise(s.LogFile.Lines(), phase)
 	onlyFileKnows := printed.Shutdown == exitcode.ShutdownUnknown && inFile.Shutdown != exitcode.ShutdownUnknown
@@ -74,10 +74,10 @@ func (s *ShutdownEvidence) IsShuttingDown(since time.Time) bool {
 }
 
 // FromFiles returns what the pid file or Postgres's control file shows of the shutdown.
-// It must be called as soon as the server has ended, before a wrapper tidies up or starts another server.
+// It must be called as soon as the server has ended, before a script around it removes the pid file or starts another server.
 func (s *ShutdownEvidence) FromFiles() exitcode.Shutdown {
 	if s.PostgresDir != "" {
-		return s.inControlFile() // Postgres removes its pid file after a PANIC too.
+		return s.inControlFile() // The pid file shows nothing: Postgres removes it after a PANIC too.
 	}
 	switch _, err := os.Stat(s.PIDFile); {
 	case !s.sawPIDFile.Load():
@@ -105,7 +105,7 @@ func (s *ShutdownEvidence) inControlFile() exitcode.Shutdown {
 	return exitcode.ShutdownFailed
 }
 
-// Decide combines the log with inFiles, which is what the files showed when the server ended.
+// Decide returns how the server shut down, from its log and from inFiles, which is what FromFiles returned when the server ended.
 // final means that no log line that arrives later can change the result.
 func (s *ShutdownEvidence) Decide(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown exitcode.Shutdown, final bool) {
 	switch log := s.Log(s.StartedAt, endedAt); {
@@ -114,7 +114,7 @@ func (s *ShutdownEvidence) Decide(inFiles exitcode.Shutdown, endedAt time.Time) 
 	case !log.Started && !s.sawLog.Load(), s.LogFile.rotated():
 		return inFiles, inFiles == exitcode.ShutdownClean
 	case inFiles == exitcode.ShutdownClean && (log.Stopping || s.PostgresDir != ""):
-		// A missing pid file counts only if the server logged that it was stopping, since a wrapper may have removed the file.
+		// A missing pid file counts only if the server logged that it was stopping, since a script may have removed the file.
 		return inFiles, false
 	}
 	return exitcode.ShutdownFailed, false

@@ -1,7 +1,7 @@
 // Package memory reads candor's own cgroup, v1 or v2: its memory use, its limits and its OOM kills. Start at cgroup.go.
 //
 // It also samples the container's memory (sampler.go). An OOM kill may take candor
-// too, so the samples are saved ahead of it as evidence. They also drive --stop-at-memory.
+// too, so samples are saved in advance, for the next container to explain the death. They also drive --stop-at-memory.
 package memory
 
 import (
@@ -21,7 +21,7 @@ import (
 type Cgroup struct {
 	dir   string
 	files *fileNames // &v1Files or &v2Files
-	// eventsFD and watchFD are both the events file, kept open so that it can be read when no descriptor is free.
+	// eventsFD (for OOMKills) and watchFD (for WatchOOMKills) keep the events file open, so that it can be read when no descriptor is free.
 	eventsFD, watchFD int
 	// statFD and limitFD open their files on first use and keep them open, which saves a third of the cost of a sample.
 	statFD, limitFD func() int
@@ -52,7 +52,7 @@ func openCgroup(dir string, v1 bool) *Cgroup {
 	if v1 {
 		c.files = &v1Files
 	}
-	c.statFD, c.limitFD = c.keepOpen("memory.stat"), c.keepOpen(c.files.limit)
+	c.statFD, c.limitFD = c.openOnFirstUse("memory.stat"), c.openOnFirstUse(c.files.limit)
 	for _, fd := range []*int{&c.eventsFD, &c.watchFD} {
 		var err error
 		*fd, err = unix.Open(c.dir+c.files.events, unix.O_RDONLY|unix.O_CLOEXEC, 0)
@@ -63,7 +63,7 @@ func openCgroup(dir string, v1 bool) *Cgroup {
 	return c
 }
 
-func (c *Cgroup) keepOpen(file string) func() int {
+func (c *Cgroup) openOnFirstUse(file string) func() int {
 	return sync.OnceValue(func() int {
 		fd, _ := unix.Open(c.dir+file, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		return fd
@@ -101,22 +101,22 @@ func (c *Cgroup) WorkingSet() uint64 {
 func (c *Cgroup) WatchOOMKills(seen uint64, onKill func()) {
 	var sleeper background.PreciseSleeper
 	for {
-		// On v2 a read also arms the notification, so no other reader may share watchFD.
+		// On v2, poll wakes for changes since the descriptor's last read, so another reader of watchFD could hide a kill.
 		if kills := readOOMKills(c.watchFD); kills > seen {
 			seen = kills
 			onKill()
 		}
 		if c.files == &v1Files {
-			// v1 notifies only through a writable mount, which containers do not get.
+			// Poll on a timer, since v1 notifies only through a writable mount, which containers do not get.
 			sleeper.Sleep(2 * time.Second)
 			continue
 		}
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(c.watchFD), Events: unix.POLLPRI}}, -1)
-		time.Sleep(50 * time.Millisecond) // At its limit, a cgroup notifies a hundred times a second.
+		time.Sleep(50 * time.Millisecond) // Limit the rate: at its memory limit, a cgroup notifies a hundred times a second.
 	}
 }
 
-// NodeOOMKills returns the OOM kills on the whole node since it booted. It allocates next to nothing, since the sampler calls it.
+// NodeOOMKills returns the OOM kills on the whole machine since it booted. It barely allocates, since it runs when memory is short.
 func NodeOOMKills() uint64 {
 	fd, err := unix.Open("/proc/vmstat", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -143,7 +143,7 @@ func (c *Cgroup) KillsTogether() bool {
 }
 
 // Unreclaimable returns the memory that the kernel cannot free by dropping caches, which is
-// what leads to an OOM kill. It allocates nothing, so that sampling never wakes Go's collector.
+// what leads to an OOM kill. It allocates nothing, so that sampling never starts a garbage collection.
 func (c *Cgroup) Unreclaimable() (size uint64, known bool) {
 	var buffer [4096]byte
 	stat := readFromStart(c.statFD(), buffer[:])

@@ -9,15 +9,15 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// processTable measures the memory of the container's processes. Tests replace procDir with a fake.
+// processTable measures the memory of the container's processes. procDir is the real one, and tests have a fake.
 type processTable interface {
 	largest() model.ProcessMemory
 	// measure returns the zero value if no process has that pid, or if the process has no memory.
 	measure(pid int) model.ProcessMemory
 }
 
-// procDir is the path of /proc. Its methods avoid the files that wait for the lock
-// on a process's memory map, which is taken much of the time near the memory limit.
+// procDir is the path of /proc. Its methods read only status and cgroup files. Others, such as smaps and cmdline,
+// wait for the lock on a process's memory map, which is taken much of the time near the memory limit.
 type procDir string
 
 func (d procDir) read(pid, file string) string {

@@ -6,7 +6,7 @@ import (
 	"github.com/candor-init/candor/internal/linux"
 )
 
-// ThrottledPeriods counts the periods in which the container has used up its CPU limit. It returns 0 if that cannot be read.
+// ThrottledPeriods counts the scheduler periods in which the container has used up its CPU limit. It returns 0 if that cannot be read.
 // It also works on a nil Cgroup, since v1's CPU controller does not depend on the memory controller.
 func (c *Cgroup) ThrottledPeriods() uint64 {
 	path := "/sys/fs/cgroup/cpu/cpu.stat" // where a runtime mounts a container's own v1 controller
@@ -16,7 +16,7 @@ func (c *Cgroup) ThrottledPeriods() uint64 {
 	return linux.NumberAfter(linux.ReadText(path), "nr_throttled")
 }
 
-// PIDLimit is a cgroup's limit on processes and threads, and how many it has.
+// PIDLimit is a cgroup's limit on processes and threads (pids.max), and their present number (pids.current).
 type PIDLimit struct{ Max, Current int }
 
 // PIDLimits returns the limits of candor's own cgroup and of those above it, as far as they are visible.

@@ -14,7 +14,7 @@ const (
 	idleInterval = 850 * time.Millisecond
 	// A search for the largest process is repeated only after searchBackoff times its own duration, or after maxSearchInterval.
 	searchBackoff, maxSearchInterval = 100, 5 * time.Second
-	// oomSurvivalTime is how long this container has to live on after an OOM kill on the node, to show that the victim was another.
+	// oomSurvivalTime is how long this container has to live on after an OOM kill on the machine, to show that it was not the victim.
 	oomSurvivalTime = 5 * time.Second
 )
 
@@ -49,19 +49,20 @@ type Sampler struct {
 
 	processes  processTable
 	largest    model.ProcessMemory
-	nextSearch time.Time
+	nextSearch time.Time // when all processes may next be searched for the largest
 
-	countOOMKills func() uint64
-	// counted is the node's count of OOM kills at countedAt. outlived is the count before that, whose kills this container has survived.
-	counted, outlived uint64
-	countedAt         time.Time
+	readNodeOOMKills func() uint64
+	// countedKills is the machine's count of OOM kills at countedAt. outlivedKills is the count
+	// taken at least oomSurvivalTime before that, so this container has survived all of those kills.
+	countedKills, outlivedKills uint64
+	countedAt                   time.Time
 }
 
 // NewSampler returns a sampler that has read nothing yet.
 func NewSampler(options SamplerOptions) *Sampler {
 	return &Sampler{
 		options: options, guard: stopGuard{threshold: options.StopAtPercent}, sleep: new(background.PreciseSleeper).Sleep,
-		processes: procDir("/proc"), countOOMKills: NodeOOMKills,
+		processes: procDir("/proc"), readNodeOOMKills: NodeOOMKills,
 	}
 }
 
@@ -69,8 +70,8 @@ func NewSampler(options SamplerOptions) *Sampler {
 func (s *Sampler) Run(done <-chan struct{}) {
 	idle := idleInterval
 	if !s.options.KilledTogether {
-		// candor will survive an OOM kill and see it, so samples matter less. On cgroup
-		// v1, polling for kills also uses a third of the CPU budget.
+		// Read half as often: candor will survive an OOM kill and see it, so samples matter
+		// less. On cgroup v1, this also makes up for the CPU time of polling for kills.
 		idle *= 2
 	}
 	for interval := minInterval; ; {
@@ -96,10 +97,11 @@ func (s *Sampler) read() (reading model.MemorySample, known bool) {
 	return reading, known
 }
 
-// handle reports a reading before it looks up anything else, because near the limit candor may stall or die at any moment.
+// handle passes a reading to Changed and Stop as needed. Only then does it look up the largest process
+// and the machine's OOM kills, because near the limit candor may stall or die at any moment.
 func (s *Sampler) handle(reading model.MemorySample) {
 	changed := s.trend.add(reading)
-	nearLimit := s.trend.sample.RunningOut() || s.guard.above(reading)
+	nearLimit := s.trend.sample.RunningOut() || s.guard.aboveThreshold(reading)
 	if !nearLimit {
 		s.largest = model.ProcessMemory{}
 	}
@@ -108,7 +110,7 @@ func (s *Sampler) handle(reading model.MemorySample) {
 	}
 	if s.guard.shouldStop(reading, s.options.Started()) {
 		sample := s.sample()
-		if sample.Grew == 0 { // The guard acts on growth that is too little or too slow for the trend.
+		if sample.Grew == 0 { // The trend has ignored growth this small or slow, so take the figures from the guard.
 			sample.At, sample.Used = reading.At, reading.Used
 			sample.Grew, sample.Over = reading.Used-s.guard.base.Used, reading.At.Sub(s.guard.base.At)
 		}
@@ -130,7 +132,7 @@ func (s *Sampler) handle(reading model.MemorySample) {
 // sample returns the trend's sample, with the details that are looked up only near the limit.
 func (s *Sampler) sample() model.MemorySample {
 	sample := s.trend.sample
-	sample.Largest, sample.OutlivedOOMKills = s.largest, s.outlived
+	sample.Largest, sample.OutlivedOOMKills = s.largest, s.outlivedKills
 	return sample
 }
 
@@ -146,17 +148,17 @@ func (s *Sampler) updateLargest() {
 	s.nextSearch = began.Add(min(searchBackoff*time.Since(began), maxSearchInterval))
 }
 
-// setLargest records p, unless the previous largest process seems to have vanished while memory still grows.
-// An OOM kill's victim shows no memory a moment before the cgroup stops counting it, and a bystander would be blamed.
+// setLargest records p, unless p is under half the size of the previous largest while memory still grows. An OOM kill's victim
+// shows no memory a moment before the cgroup stops counting it, and the next largest process would be blamed.
 func (s *Sampler) setLargest(p model.ProcessMemory) {
 	if s.trend.sample.Grew == 0 || p.Size >= s.largest.Size/2 {
 		s.largest = p
 	}
 }
 
-// countNodeOOMKills keeps a neighbour's OOM kill from being blamed on a server that always sits near its limit.
+// countNodeOOMKills updates outlivedKills. If this container later dies near its limit, those kills of others are not taken for its own.
 func (s *Sampler) countNodeOOMKills() {
 	if time.Since(s.countedAt) >= oomSurvivalTime {
-		s.outlived, s.counted, s.countedAt = s.counted, s.countOOMKills(), time.Now()
+		s.outlivedKills, s.countedKills, s.countedAt = s.countedKills, s.readNodeOOMKills(), time.Now()
 	}
 }

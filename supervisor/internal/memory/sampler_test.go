@@ -88,7 +88,7 @@ func play(t *testing.T, s scene) *scene {
 			},
 		})
 		sampler.processes, sampler.sleep = &s, time.Sleep
-		sampler.countOOMKills = func() uint64 {
+		sampler.readNodeOOMKills = func() uint64 {
 			if s.neighbour > 0 && time.Since(s.began) > s.neighbour {
 				return 1
 			}
@@ -171,7 +171,7 @@ func TestRestlessMemoryCostsABoundedAmount(t *testing.T) {
 	for i := range 100_000 {
 		used := uint64(i%1000*8 + random.IntN(1+i%700))
 		trend.add(model.MemorySample{At: time.Unix(int64(i), 0), Used: used, Limit: 10_000})
-		require.LessOrEqual(t, len(trend.climb), 100)
+		require.LessOrEqual(t, len(trend.beforeRises), 100)
 		require.LessOrEqual(t, trend.sample.Grew, trend.sample.Used)
 	}
 }

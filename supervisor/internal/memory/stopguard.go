@@ -7,8 +7,8 @@ const (
 	flatRise = 0.25
 	// allocationReadings is how many consecutive readings a single large allocation may span. A longer rise is a leak.
 	allocationReadings = 3
-	// Memory counts as growing once it is above its plateau by marginShare of the room that was left, or by maxMargin
-	// percentage points if that is less. A smaller rise may be normal fluctuation, or a cache that is filling.
+	// Memory counts as growing once it exceeds its plateau (or else the threshold) by a margin: marginShare of the room above that level,
+	// but at most maxMargin percentage points. A smaller rise may be normal fluctuation, or a cache that is filling.
 	marginShare, maxMargin = 0.4, 4.0
 )
 
@@ -17,38 +17,38 @@ const (
 type stopGuard struct {
 	threshold float64 // the value of --stop-at-memory; 0 is off
 
-	previous float64            // the last reading
-	readings int                // the number of readings since memory passed the threshold, or since the limit changed
-	plateau  float64            // where memory was first flat above the threshold; zero until then
-	base     model.MemorySample // the reading at the plateau or, until there is one, the first above the threshold
+	previousPercent        float64            // the percentage at the last reading
+	readingsAboveThreshold int                // counted anew when the limit changes
+	plateau                float64            // where memory was first flat above the threshold, or last caused a stop; else zero
+	base                   model.MemorySample // the first flat reading above the threshold or, until there is one, the first above it
 }
 
-func (g *stopGuard) above(reading model.MemorySample) bool {
+func (g *stopGuard) aboveThreshold(reading model.MemorySample) bool {
 	return g.threshold > 0 && reading.Limit > 0 && reading.Percent() > g.threshold
 }
 
 // shouldStop takes the next reading, and reports whether to stop. A server that
 // is still starting may be allocating its memory in advance, and is left alone.
 func (g *stopGuard) shouldStop(reading model.MemorySample, started bool) bool {
-	if !started || !g.above(reading) {
+	if !started || !g.aboveThreshold(reading) {
 		*g = stopGuard{threshold: g.threshold}
 		return false
 	}
 	if reading.Limit != g.base.Limit {
-		// This is the first reading, or the first after a resize, which moves every percentage without any growth.
-		g.previous, g.readings, g.plateau, g.base = 0, 0, 0, reading
+		// Start afresh at the first reading above the threshold, and after a change of limit, which moves every percentage.
+		g.previousPercent, g.readingsAboveThreshold, g.plateau, g.base = 0, 0, 0, reading
 	}
 	now := reading.Percent()
-	if g.plateau == 0 && now-g.previous < flatRise {
+	if g.plateau == 0 && now-g.previousPercent < flatRise {
 		g.plateau, g.base = now, reading
 	}
-	g.previous = now
-	g.readings++
+	g.previousPercent = now
+	g.readingsAboveThreshold++
 	from := max(g.threshold, g.plateau)
 	margin := min(marginShare*max(0, 100-from), maxMargin)
-	if g.readings <= allocationReadings || now <= from+margin {
+	if g.readingsAboveThreshold <= allocationReadings || now <= from+margin {
 		return false
 	}
-	g.plateau = now // Further growth asks for another stop, in case this stop came at a moment when nothing was running.
+	g.plateau = now // Ask again only after further growth. That matters if this stop finds no program running.
 	return true
 }
