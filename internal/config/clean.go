@@ -27,7 +27,7 @@ func (s *Setting) Clean(value string) string {
 		return cleanList(value)
 	case s.Kind == Check:
 		return cleanCheck(value)
-	case s.Kind == Command && IsOff(unquote(value)) && value != "false": // false is also a program.
+	case s.Kind == Command && IsOff(unquote(value)) && value != "false": // "false" means /bin/false here, and not off.
 		return "none"
 	case s.Kind == Command:
 		return cleanCommand(value)
@@ -35,7 +35,6 @@ func (s *Setting) Clean(value string) string {
 	return value
 }
 
-// IsOff reports whether a word switches something off.
 func IsOff(word string) bool { return isOneOf(word, "off", "none", "false", "no", "disabled") }
 
 // SplitList splits a list that a person wrote in a variable which is not a setting, such as CANDOR_MAIN.
@@ -113,7 +112,7 @@ func foldName(word string) string {
 	}, strings.ToLower(word))
 }
 
-// cleanCheck writes a check's kind in lower case, and turns a database's name into its protocol's, as cassandra:// into cql://.
+// cleanCheck tidies a value of --ready or --live: it turns EXEC: into exec:, off into none, and cassandra:// into its protocol, cql://.
 func cleanCheck(spec string) string {
 	kind, rest, found := strings.Cut(spec, ":")
 	db := database.Find(kind)

@@ -8,11 +8,11 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// These variables have our prefix, but no row in the table of settings.
+// These variables begin with CANDOR_, but have no row in the table of settings.
 const (
-	ConfigVariable = variablePrefix + "CONFIG"
-	MainVariable   = variablePrefix + "MAIN"
-	StrictVariable = variablePrefix + "STRICT_COMPAT"
+	ConfigVariable = variablePrefix + "CONFIG"        // the config file's path, like --config
+	MainVariable   = variablePrefix + "MAIN"          // the programs of a supervisord file whose end ends the container
+	StrictVariable = variablePrefix + "STRICT_COMPAT" // has candor keep to the behaviour of the tool it stands in for, such as tini
 )
 
 const variablePrefix = "CANDOR_"
@@ -53,7 +53,7 @@ func hasOurPrefix(variable string) bool {
 
 // intendedVariable returns the variable that an unknown one was probably meant to be, or "".
 // An unknown variable is never an error: images set CANDOR_VERSION, and Kubernetes injects
-// CANDOR_PORT, CANDOR_LIVE_SERVICE_HOST and more for Services with names like those.
+// CANDOR_PORT, CANDOR_LIVE_SERVICE_HOST and more if there is a Service called candor or candor-live.
 func intendedVariable(variable, value string) string {
 	injected := strings.Contains(value, "://") && strings.HasSuffix(variable, "_PORT") ||
 		strings.Contains(variable, "_SERVICE_") || strings.Contains(variable, "_PORT_")

@@ -12,13 +12,11 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// ErrHelp is the error for a command line that asks for help.
 var ErrHelp = errors.New("help was requested")
 
-// ErrNoCommand is the error for a command line that names nothing to run.
 var ErrNoCommand = errors.New("there is nothing to run; put the command after --, as in: candor -- postgres")
 
-// FromArguments resolves candor's own command line: flags, then -- and a command, or --config.
+// FromArguments builds the config from candor's own command line, which has flags and then either `-- COMMAND` or a --config file.
 func FromArguments(args, environ []string) (*model.Config, error) {
 	source, file, err := ParseArguments(args, environ)
 	if err == nil && file != "" {
@@ -36,7 +34,7 @@ func FromArguments(args, environ []string) (*model.Config, error) {
 // ParseArguments reads the flags and the command, and returns the path of the config file, if any.
 func ParseArguments(args, environ []string) (source Source, file string, err error) {
 	source = Source{Flags: Layer{}, Environ: environ}
-	lastSwitch := "" // the previous argument, if that was a switch with no value
+	lastSwitch := "" // the previous argument, if it was an on-or-off flag with no =VALUE; for the error about `--signal-group true`
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		flag, value, hasValue := strings.Cut(strings.TrimSpace(args[0]), "=")
 		name, isFlag := strings.CutPrefix(flag, "--")
@@ -75,7 +73,7 @@ func ParseArguments(args, environ []string) (source Source, file string, err err
 }
 
 // badFlagError says what is wrong with an argument before the --. It repeats only the
-// argument's first word, since the rest may be a secret. lastSwitch is the switch just before the argument, if any.
+// argument's first word, since the rest may be a secret. lastSwitch is the on-or-off flag just before the argument, if any.
 func badFlagError(argument, lastSwitch string) error {
 	word := text.SafeLine(text.CommandName(argument), 50)
 	_, switchErr := ParseSwitch(argument)

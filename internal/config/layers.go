@@ -8,7 +8,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Layer is the settings that one source gives, such as the flags or a preset, by name.
+// Layer is the settings that one source gives, such as the flags or a config file, keyed by the setting's name.
 type Layer map[string]Entry
 
 // Entry is the unparsed values of one setting in a layer. Only a repeatable setting has more than one.
@@ -16,7 +16,7 @@ type Entry struct {
 	Values []string
 	Where  string // where a person would find the values, such as "flag --listen" or "candor.yaml:3"
 
-	warnings []string // shown only if no stronger layer overrides the values
+	warnings []string // likely mistakes in Values; shown only if no other layer overrides this entry
 }
 
 // Set gives a setting a value. That replaces an earlier value, unless the setting is repeatable.
@@ -48,7 +48,7 @@ func (l Layer) setFromUser(s *Setting, raw, where string) {
 	l.add(s, value, where, warnings...)
 }
 
-// layerStack is the layers that may give a setting, the strongest first.
+// layerStack is the layers that may give a setting, the strongest first: a layer overrides those after it.
 type layerStack []struct {
 	source model.Source
 	layer  Layer

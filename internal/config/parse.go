@@ -19,11 +19,10 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// This file and its parse_*.go neighbours hold the parsers that the table of settings names. Each gets a cleaned value.
+// The parse*.go files hold the parsers that the table of settings names. A user's value has already been through [Setting.Clean].
 
 func parseText(value string) (string, error) { return value, nil }
 
-// ParseSwitch reads an on-or-off value.
 func ParseSwitch(value string) (bool, error) {
 	switch strings.ToLower(unquote(value)) {
 	case "true", "yes", "on", "1":
@@ -46,8 +45,8 @@ func oneOf[T ~string](choices ...T) func(string) (T, error) {
 	}
 }
 
-// either returns a parser that accepts two words, and gives true for the second.
-func either(no, yes string) func(string) (bool, error) {
+// boolOf returns a parser that accepts two words, and gives false for the first and true for the second.
+func boolOf(no, yes string) func(string) (bool, error) {
 	return func(value string) (bool, error) {
 		choice, err := oneOf(no, yes)(value)
 		return choice == yes, err
@@ -101,7 +100,8 @@ func parseRestartLimit(value string) (int, error) {
 	return n, nil
 }
 
-// parseStatusList reads a list that is matched against an exit status before the ending has a reason, so most reasons could never match.
+// parseStatusList reads --ok-codes and its like. It refuses reasons such as oom, which other lists allow: these lists are matched
+// against the bare exit status, before candor has worked out a reason. Only failed and signaled follow from the status alone.
 func parseStatusList(value string) (exitcode.List, error) {
 	for item := range strings.SplitSeq(strings.ToLower(value), ",") {
 		reason := exitcode.Reason(strings.TrimSpace(item))
@@ -115,7 +115,7 @@ func parseStatusList(value string) (exitcode.List, error) {
 
 func parseAddress(value string) (string, error) {
 	_, port, err := net.SplitHostPort(value)
-	if strings.Contains(value, "@") { // The error must say so, since it shows the value only from the @ on.
+	if strings.Contains(value, "@") { // The message names the @, since redactAddress hides it from the value that is shown.
 		return "", errors.New("leave out the user, the password and the @; use HOST:PORT or a port")
 	}
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.Contains(value, "/") {
@@ -205,7 +205,7 @@ func parsePreset(value string) (string, error) {
 	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, text.JoinOr(database.Names()))
 }
 
-// setServer stores one name of a server or several. Of a path it keeps the last part, as a process's name does.
+// setServer stores the comma-separated process names of --server. It drops a directory, as in /usr/sbin/mysqld, since a name has none.
 func setServer(server *model.Server, value string) error {
 	if isOneOf(value, "none", "off") {
 		return nil

@@ -35,10 +35,10 @@ func commandName(line string) string {
 	return "sh"
 }
 
-// addCheck adds a ready or a live check. A check that is given as both is run once.
+// addCheck adds the check of a --live if live is true, else of a --ready. A check that is given as both is run once.
 // Checks that would have the same name get a number, since metrics tell them apart by name.
 func addCheck(p *model.Program, spec string, live bool) error {
-	if spec == "none" { // The value only serves to override a preset's checks.
+	if spec == "none" { // Add nothing. A user writes none to be rid of the checks that --preset would add.
 		return nil
 	}
 	i := slices.IndexFunc(p.Checks, func(c model.Check) bool { return c.Spec == spec })
@@ -65,7 +65,7 @@ func redactCheck(spec string) string {
 	if check, err := parseCheck(spec); err == nil {
 		return check.Name
 	}
-	// A malformed URL can hold a password anywhere after its scheme.
+	// Show only the scheme, since a malformed URL can hold a password anywhere after that.
 	if end := strings.IndexAny(spec, ":@ ?"); end >= 0 {
 		return spec[:end+1] + "..."
 	}

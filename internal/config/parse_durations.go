@@ -63,6 +63,7 @@ func parseTimeout(value string) (time.Duration, error) {
 	return d, err
 }
 
+// parseLinger reads --linger: how long candor keeps serving its metrics after a failure.
 func parseLinger(value string) (time.Duration, error) {
 	switch {
 	case isOneOf(value, "auto"):

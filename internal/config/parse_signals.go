@@ -51,6 +51,7 @@ func parseSignalMap(value string) (map[syscall.Signal]syscall.Signal, error) {
 	return rules, nil
 }
 
+// parseStopSteps reads --stop-signal, as in TERM,30s,INT. Each step is a signal, and how long to wait before the next one.
 func parseStopSteps(value string) (steps []model.StopStep, err error) {
 	const form = "signals and waits alternate, and a signal comes last: INT, or TERM,30s,INT"
 	items := strings.Split(value, ",")

@@ -9,8 +9,8 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// fillPresetLayer gives the preset's values as a layer, so that the user can override each like any other setting.
-// The checks go to dbAddress, or else to the database's usual port.
+// fillPresetLayer writes the preset, which is the default settings for the program's database, into p.presetLayer. Any flag,
+// variable or file overrides a value there. The health checks go to dbAddress (--db-address), or else to the database's usual port.
 func (p *program) fillPresetLayer(dbAddress string) {
 	db := p.db
 	dbAddress = cmp.Or(dbAddress, ":"+db.Port)
@@ -49,7 +49,7 @@ func (p *program) applyPresetRules(dbAddress string) {
 		p.Server.Canary = db.Canary
 	}
 
-	// Only the preset's own signal is known to be harmless when it is sent twice.
+	// candor may send the first stop signal again only if it is the preset's own, the only one known to be harmless when sent twice.
 	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
 	p.Stop.MayBeRefused = p.Stop.Repeatable && db.LogRules().RefusesStop != nil
 	p.Stop.StepsFromPreset = fromPreset("stop-signal")
@@ -60,11 +60,12 @@ func (p *program) applyPresetRules(dbAddress string) {
 	p.Data.LockServerDir = p.Data.Dir != model.Off || p.userRequiresSetup()
 
 	for i, check := range p.Checks {
-		isUsers := check.Ready && !fromPreset("ready") || check.Live && !fromPreset("live")
-		p.Checks[i].FindsServer = check.Kind == model.ProbeCheck && !isUsers && dbAddress == ""
+		givenByUser := check.Ready && !fromPreset("ready") || check.Live && !fromPreset("live")
+		p.Checks[i].FindsServer = check.Kind == model.ProbeCheck && !givenByUser && dbAddress == ""
 	}
 
-	// Without a way to become ready, a one-off command would pass for the server, and be restarted for ever.
+	// A restart after exit code 0 needs a ready check or a pid file. With neither, any command is ready as soon as it runs,
+	// so one that does a job and exits would be restarted for ever.
 	canBecomeReady := p.HasReadyChecks() || p.PIDFile != ""
 	userSaysNever := p.sourceOf("restart") > model.FromPreset && p.Restart.Mode == model.Never
 	p.Restart.AfterCleanExit = db.ExitsZeroToRestart && canBecomeReady && !userSaysNever && p.ExitZero != model.ExitZeroFail

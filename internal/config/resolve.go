@@ -12,14 +12,14 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// BadSettingCode is the exit code for a setting that keeps candor from starting anything.
+// BadSettingCode is candor's exit code if a setting is invalid, so that it starts nothing.
 const BadSettingCode = 125
 
 // Source is everything that the user has given, before it is parsed and validated.
 type Source struct {
 	Flags    Layer
 	Environ  []string
-	File     Layer // the top level of a file, or a front end's defaults
+	File     Layer // a config file's keys outside any program, or the options that a front end (a stand-in for tini, say) has translated
 	Programs []ProgramSource
 }
 
@@ -28,12 +28,12 @@ type ProgramSource struct {
 	Name    string // empty for the one program of a command line
 	Origin  string // where a person would find the program, such as "candor.yaml:3"
 	Command []string
-	Main    bool
+	Main    bool     // the program's end ends the container
 	After   []string // the names of the programs that start before this one
-	Env     []string
-	// Settings override a preset, and a preset overrides Defaults.
+	Env     []string // NAME=VALUE, added to candor's own environment
+	// Settings and Defaults are for this program alone. Settings override a preset (a database's defaults), which overrides Defaults.
 	Settings, Defaults Layer
-	// Database is a front end's guess, from a script for example. It counts if no preset is given or inferred from Command.
+	// Database is the caller's guess at which database this is, or nil. It selects the preset if none is given or inferred from Command.
 	Database *database.Database
 }
 
@@ -60,22 +60,23 @@ func Resolve(source Source) (*model.Config, error) {
 		c.Programs = append(c.Programs, p.Program)
 	}
 	if value := topLevel.value("stop-timeout"); value != "" {
-		c.StopTimeout, _ = parseTimeout(value) // A bad value has been reported by any program that it reaches.
+		c.StopTimeout, _ = parseTimeout(value) // If the value is bad and any program uses it, p.resolve has already failed.
 	}
 	return c, validate(c, programs, source.Environ)
 }
 
-// program is a program of the model while it is being resolved.
+// program is a model.Program while it is being filled in, with the layers from which its settings come.
 type program struct {
 	*model.Program
 	db *database.Database // the database of its preset, or nil
-	// layers has the stack for each scope of a program's settings.
+	// layers is indexed by a setting's Scope, AllPrograms or MainPrograms. The two stacks differ only for a program that is not main.
 	layers [MainPrograms + 1]layerStack
 	// presetLayer is in both stacks. It stays empty until the other layers have said which preset applies.
 	presetLayer Layer
 }
 
-// newProgram stacks the layers that apply to one program.
+// newProgram stacks the layers that apply to one program, the strongest first. A program that is not main gets
+// no MainPrograms setting from the top level (flags, variables and Source.File), except an "off" that is meant for all.
 func newProgram(source ProgramSource, topLevel Source, variables Layer) program {
 	name, preset, defaults := Layer{}, Layer{}, Layer{}
 	maps.Copy(defaults, source.Defaults)
@@ -107,13 +108,13 @@ func newProgram(source ProgramSource, topLevel Source, variables Layer) program 
 	return p
 }
 
-// sourceOf returns which source decides one of the program's settings.
+// sourceOf returns where one of the program's settings gets its value: from a flag, a variable, a file, the preset or the default.
 func (p *program) sourceOf(name string) model.Source {
 	_, source := p.layers[Find(name).Scope].lookUp(name)
 	return source
 }
 
-// resolve chooses the program's preset, and applies all its settings. guess is a front end's guess at the database.
+// resolve chooses the program's preset, and applies all its settings. guess is ProgramSource.Database.
 func (p *program) resolve(c *model.Config, environ []string, guess *database.Database) error {
 	layers := p.layers[MainPrograms]
 	presetEntry, _ := layers.lookUp("preset")
@@ -142,7 +143,7 @@ func (p *program) resolve(c *model.Config, environ []string, guess *database.Dat
 		p.applyPresetRules(address)
 		p.describePresetRules()
 	} else if !presetGiven && isUnset("server") && p.PIDFile == "" {
-		// The command may still exec a known server, whose preset then fills in these settings.
+		// The command may later exec a known server. Record which settings that server's preset may then fill in.
 		p.UnsetByUser = model.UnsetByUser{StopSignal: isUnset("stop-signal"), Ready: isUnset("ready"), Live: isUnset("live")}
 	}
 	return nil
@@ -174,7 +175,7 @@ func applySetting(s *Setting, layers layerStack, c *model.Config, p *model.Progr
 		}
 	}
 	for _, warning := range entry.warnings {
-		if !slices.Contains(c.Warnings, warning) { // A top-level setting is applied once for each program.
+		if !slices.Contains(c.Warnings, warning) { // A top-level setting is applied once for each program, but should warn only once.
 			c.Warnings = append(c.Warnings, warning)
 		}
 	}
@@ -184,8 +185,7 @@ func applySetting(s *Setting, layers layerStack, c *model.Config, p *model.Progr
 // Sealed carries a Config through public packages without making the Config's fields part of their API.
 type Sealed struct{ config *model.Config }
 
-// Seal wraps a config.
+// Seal wraps a config, so that only code which may import this internal package can read it.
 func Seal(c *model.Config) Sealed { return Sealed{c} }
 
-// Unseal unwraps a config.
 func Unseal(s Sealed) *model.Config { return s.config }

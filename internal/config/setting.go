@@ -5,19 +5,20 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Setting is one row of the table: a flag, a variable and a YAML key with one meaning.
+// Setting is one row of the table in table.go: a flag, a variable and a YAML key with one meaning.
 type Setting struct {
-	Name       string
+	Name       string // as in stop-signal, for --stop-signal and CANDOR_STOP_SIGNAL
 	Arg        string // what the help shows in place of the value
 	Kind       Kind
 	Default    string
 	Help       string
 	Scope      Scope
-	Repeatable bool
-	// KeepsOff stores "off" in the model, for a path that candor uses by default. For any other path, off means unset.
+	Repeatable bool // may be given several times, and all values count
+	// KeepsOff stores the value "off" as it is, for a path such as --state-dir where unset would mean a default path.
+	// For any other path, "off" is stored as unset.
 	KeepsOff bool
 	// OffReachesAll lets a top-level "off" reach every program, although the scope is MainPrograms. It is for what is on
-	// by default, since a program in a front end's file, such as supervisord's, may have no other way to turn that off.
+	// by default, such as the preset, since a program in a supervisord file has no key of its own with which to turn that off.
 	OffReachesAll bool
 
 	apply   func(assignment) error    // parses a value and stores it in the model
@@ -47,7 +48,7 @@ const (
 	Container Scope = iota
 	// AllPrograms settings reach every program from the top level.
 	AllPrograms
-	// MainPrograms settings reach only the main programs from the top level. Any other program needs its own key.
+	// MainPrograms settings reach only the main programs, whose end ends the container. Any other program needs its own key.
 	MainPrograms
 )
 
@@ -65,16 +66,13 @@ const (
 	Command
 	// Check is a URL, exec:COMMAND, notify or none. In a YAML file, an empty sequence means none.
 	Check
-	// Path is a file or a directory.
 	Path
 	// Address is HOST:PORT, or a port alone.
 	Address
 )
 
-// Variable returns the name of the setting's environment variable.
 func (s Setting) Variable() string { return variableFor(s.Name) }
 
-// HelpText returns the setting's text for the help and the manual.
 func (s Setting) HelpText() string {
 	if s.choices == nil {
 		return s.Help
@@ -82,7 +80,8 @@ func (s Setting) HelpText() string {
 	return s.Help + ": " + text.JoinOr(s.choices())
 }
 
-// IsOffForAll reports whether a top-level value turns the setting off for every program, even one below a nested candor.
+// IsOffForAll reports whether a top-level value turns the setting off for every program, even those of a nested candor
+// (one that a program of this candor starts).
 func (s *Setting) IsOffForAll(value string) bool {
 	if !s.OffReachesAll {
 		return false
@@ -91,7 +90,7 @@ func (s *Setting) IsOffForAll(value string) bool {
 	return IsOff(value) || err == nil && !on
 }
 
-// canBeOff reports whether the setting is one path or address, for which off undoes a weaker source such as the image's ENV.
+// canBeOff reports whether the setting is one path or address. A flag can then say "off" to undo a value from the image's ENV.
 func (s *Setting) canBeOff() bool { return (s.Kind == Path || s.Kind == Address) && !s.Repeatable }
 
 // redacted returns as much of a value as is safe to print.
@@ -119,7 +118,6 @@ func All(yield func(*Setting) bool) {
 	}
 }
 
-// Find returns the setting with that name, or nil.
 func Find(name string) *Setting {
 	for s := range All {
 		if s.Name == name {
@@ -129,7 +127,6 @@ func Find(name string) *Setting {
 	return nil
 }
 
-// settingNames returns the name of every setting, followed by extra.
 func settingNames(extra ...string) (names []string) {
 	for s := range All {
 		names = append(names, s.Name)

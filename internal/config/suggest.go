@@ -7,7 +7,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// foreignNames are what Docker, Compose, Kubernetes, systemd and supervisord call our settings and keys.
+// foreignNames are what Docker, Compose, Kubernetes, systemd and supervisord call candor's settings; theirs has spaces between names.
 // They are only suggested and never accepted, since most mean something slightly different in those tools.
 var foreignNames = []struct{ ours, theirs string }{
 	{"chdir", "workdir working-dir working-directory directory cwd"},
@@ -31,7 +31,7 @@ var foreignNames = []struct{ ours, theirs string }{
 	{"after", "depends-on"},
 }
 
-// suggest returns the valid name that an unknown name most likely stands for, and whether that is more than a guess.
+// suggest returns the valid name that an unknown name most likely stands for. likely is false if it is merely the nearest in spelling.
 func suggest(unknown string, valid []string) (name string, likely bool) {
 	unknown = foldName(unknown)
 	for _, names := range foreignNames {
@@ -48,9 +48,9 @@ func suggest(unknown string, valid []string) (name string, likely bool) {
 	if edits <= 2 && 2*edits < len(unknown) {
 		return valid[slices.Index(folded, nearest)], true
 	}
-	// People add a word to a name, as in restart-policy and data-directory.
-	for i, start := range folded {
-		if strings.HasPrefix(unknown, start) && len(valid[i]) > len(name) {
+	// Take the longest valid name with which the unknown one begins, as people write restart-policy and data-directory.
+	for i, prefix := range folded {
+		if strings.HasPrefix(unknown, prefix) && len(valid[i]) > len(name) {
 			name = valid[i]
 		}
 	}

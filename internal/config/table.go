@@ -6,13 +6,13 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Groups is the table of settings, in the order of the help. A row that names no Scope is a Container setting.
+// Groups is the table of settings, in the order of `candor --help`. A row that names no Scope is for the container as a whole.
 var Groups = []Group{
 	{"Database", []Setting{
 		{Name: "preset", Arg: "NAME", Scope: MainPrograms, OffReachesAll: true, choices: database.Names,
 			Help:  "Defaults for one database; else inferred from the command, unless this is none",
 			apply: func(a assignment) error { return store(&a.program.Preset, parsePreset, a.value) }},
-		// The address is only validated here. It takes effect through the checks that fillPresetLayer makes of it.
+		// apply only validates this address, and stores nothing. fillPresetLayer puts it into the preset's ready and live checks.
 		{Name: "db-address", Arg: "HOST:PORT", Kind: Address, Scope: MainPrograms, redact: redactAddress,
 			Help:  "Where the preset's checks find the database",
 			apply: func(a assignment) error { return store(new(string), parseAddress, a.value) }},
@@ -146,7 +146,7 @@ var Groups = []Group{
 			apply: func(a assignment) error { return store(&a.program.StallTimeout, parseTimeout, a.value) }},
 		{Name: "on-unhealthy", Arg: "report|exit", Default: "report", Scope: AllPrograms,
 			Help:  "What follows failing liveness; exit where no kubelet acts on /livez",
-			apply: func(a assignment) error { return store(&a.program.ExitOnUnhealthy, either("report", "exit"), a.value) }},
+			apply: func(a assignment) error { return store(&a.program.ExitOnUnhealthy, boolOf("report", "exit"), a.value) }},
 		{Name: "linger", Arg: "auto|D", Default: "auto",
 			Help:  "After a failure, keep serving until one more scrape, or this long; auto: up to 60s, in a crash loop under Kubernetes",
 			apply: func(a assignment) error { return store(&a.config.Linger, parseLinger, a.value) }},
@@ -160,7 +160,7 @@ var Groups = []Group{
 			apply: func(a assignment) error { return store(&a.program.Data.LockTimeout, parseDuration, a.value) }},
 		{Name: "on-data-loss", Arg: "report|exit", Default: "report", Scope: AllPrograms,
 			Help:  "What follows when it is deleted, emptied, replaced or made read-only",
-			apply: func(a assignment) error { return store(&a.program.Data.ExitOnLoss, either("report", "exit"), a.value) }},
+			apply: func(a assignment) error { return store(&a.program.Data.ExitOnLoss, boolOf("report", "exit"), a.value) }},
 		{Name: "require-data", Kind: Switch, Scope: MainPrograms, OffReachesAll: true,
 			Help: "Refuse to start when it held data before and is empty now; " +
 				"by default only for a Postgres or MySQL that was created there",
@@ -195,10 +195,10 @@ var Groups = []Group{
 		{Name: "quote", Arg: "known|tail", Default: "known",
 			Help: "What the termination message has of the server's output: only text that candor knows, " +
 				"or its error and last lines, which may hold secrets",
-			apply: func(a assignment) error { return store(&a.config.QuoteTail, either("known", "tail"), a.value) }},
+			apply: func(a assignment) error { return store(&a.config.QuoteTail, boolOf("known", "tail"), a.value) }},
 		{Name: "log-format", Arg: "text|json", Default: "text",
 			Help:  "The form of candor's own lines on stderr",
-			apply: func(a assignment) error { return store(&a.config.LogJSON, either("text", "json"), a.value) }},
+			apply: func(a assignment) error { return store(&a.config.LogJSON, boolOf("text", "json"), a.value) }},
 		{Name: "log-level", Arg: "debug|info|warn|error", Default: "info",
 			Help:  "The least severe of them to print",
 			apply: func(a assignment) error { return store(&a.config.LogLevel, parseLogLevel, a.value) }},

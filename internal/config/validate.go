@@ -13,7 +13,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// validate checks the settings against each other, completes the programs' data guards, and puts the programs in start order.
+// validate checks the settings against each other, completes those for each data directory, and puts the programs in start order.
 func validate(c *model.Config, programs []program, environ []string) error {
 	if c.Linger > 0 && c.Listen == "" {
 		c.Warnings = append(c.Warnings, "linger has no effect without a port to scrape; add --listen")
@@ -30,7 +30,8 @@ func validate(c *model.Config, programs []program, environ []string) error {
 	return orderPrograms(c)
 }
 
-// completeDataGuard validates the settings for the data directory, makes its path absolute, and adds its checks.
+// completeDataGuard validates the settings that protect the data directory, makes its path absolute, and adds the health checks
+// that watch it: that the data is still there and, with --disk-timeout, that the disk answers.
 func (p *program) completeDataGuard(stateDir string) (err error) {
 	knowsSetup := p.db != nil && p.db.Setup != nil
 	if p.userRequiresSetup() && !knowsSetup {
@@ -45,7 +46,7 @@ func (p *program) completeDataGuard(stateDir string) (err error) {
 		p.Checks = append(p.Checks, model.Check{Name: model.DataCheckName, Kind: model.DataCheck, Ready: true})
 	}
 	if data.Dir == "" {
-		// require-data and on-data-loss can also guard the directory that a preset's server turns out to use.
+		// Refuse the settings that need --data-dir. require-data and on-data-loss do not, if candor can find the server's own directory.
 		requireDataNeedsDir := data.RequireData && (!data.LockServerDir || !knowsSetup || !p.db.Setup.RefusesEmptied)
 		onLossNeedsDir := data.ExitOnLoss && p.Main && !data.WatchServerDir
 		if requireDataNeedsDir || onLossNeedsDir || data.RequireMount || len(data.RequireFiles) > 0 || data.DiskTimeout > 0 {
@@ -77,7 +78,7 @@ func dirContains(dir, path string) bool {
 	return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/")
 }
 
-// orderPrograms keeps the given order, except that each program follows the programs in its After.
+// orderPrograms sorts c.Programs so that each follows the programs in its After, and otherwise keeps the given order.
 func orderPrograms(c *model.Config) error {
 	var names []string
 	for _, p := range c.Programs {

@@ -59,7 +59,7 @@ func (s *Setting) valueWarnings(raw, value string) (warnings []string) {
 	return warnings
 }
 
-// commandLine returns the command line that a value is or holds, or "".
+// commandLine returns the command line in a value: all of --pre-stop, or what follows exec: in a check. For other values it returns "".
 func (s *Setting) commandLine(value string) string {
 	if line, ok := strings.CutPrefix(value, "exec:"); s.Kind == Command || s.Kind == Check && ok {
 		return line
@@ -97,7 +97,7 @@ func isOneWordByMistake(line string) bool {
 	return err != nil
 }
 
-// warnIfZeroIsNotOK catches an --ok-codes that was meant to add a code to 0, as systemd's SuccessExitStatus does.
+// warnIfZeroIsNotOK warns of an --ok-codes without 0. The list replaces the default of 0, whereas systemd's SuccessExitStatus adds to it.
 func warnIfZeroIsNotOK(value string) string {
 	list, err := exitcode.ParseList(value)
 	if err != nil || list.Matches(exitcode.Ending{Code: 0}) {
@@ -138,8 +138,8 @@ func (p *program) warnings(environ []string) (warnings []string) {
 	return warnings
 }
 
-// unexpandedArgument returns the name of a variable that is set, and that an argument names in place of its value.
-// Arguments may be secret, so nothing else is reported. What follows an option like -c is a script, and is left to its shell.
+// unexpandedArgument returns NAME if an argument has a literal $NAME and that variable is set, or else "". An unset name could
+// be a part of a password, so it is not reported. What follows an option like -c is a script, and is left to its shell.
 func unexpandedArgument(command, environ []string) string {
 	for _, word := range command {
 		isShortOptions := strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
@@ -156,7 +156,8 @@ func unexpandedArgument(command, environ []string) string {
 	return ""
 }
 
-// unguardedDataDir returns the data directory that the command names, if --data-dir overlaps none that it names, or else "".
+// unguardedDataDir returns the data directory that the command or its variables name, if --data-dir points somewhere else.
+// It returns "" if --data-dir contains or lies inside any directory that they name, or if it cannot tell.
 func (p *program) unguardedDataDir(environ []string) (unguarded string) {
 	if p.db == nil || p.db.DataDirs == nil || p.Data.Dir == "" {
 		return ""

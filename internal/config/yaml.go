@@ -19,7 +19,6 @@ const (
 	maxPrograms = 1000
 )
 
-// AddYAML adds a config file's settings and programs.
 func (s *Source) AddYAML(path string) error {
 	var content []byte
 	file, err := os.Open(path)
@@ -37,7 +36,7 @@ func (s *Source) AddYAML(path string) error {
 }
 
 func (s *Source) addYAML(path string, content []byte) error {
-	decoder := yaml.NewDecoder(bytes.NewReader(untab(content)))
+	decoder := yaml.NewDecoder(bytes.NewReader(tabsToSpaces(content)))
 	var document, extra yaml.Node
 	err := decoder.Decode(&document)
 	if err == nil {
@@ -67,10 +66,10 @@ func (s *Source) addYAML(path string, content []byte) error {
 	return nil
 }
 
-// whitespaceHint returns a note for an error message on a no-break space or a tab, which an editor does not show, or "".
+// whitespaceHint returns a note to append to an error if the file has a no-break space or a stray tab, which editors hide, or else "".
 func whitespaceHint(content []byte) string {
 	number := 0
-	for line := range strings.Lines(string(untab(content))) {
+	for line := range strings.Lines(string(tabsToSpaces(content))) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
 		if strings.Contains(line, noBreakSpace) {
@@ -83,9 +82,9 @@ func whitespaceHint(content []byte) string {
 	return ""
 }
 
-// untab replaces the tabs that indent a line, which YAML forbids and editors insert.
-// A file that also indents with spaces is left alone: no one can tell what it means.
-func untab(content []byte) []byte {
+// tabsToSpaces replaces each tab that indents a line with two spaces, since YAML forbids such tabs and editors insert them.
+// A file that also indents with spaces is left alone: how deep its lines are would depend on the width of a tab.
+func tabsToSpaces(content []byte) []byte {
 	var clean []byte
 	for line := range bytes.Lines(content) {
 		rest := bytes.TrimLeft(line, "\t")

@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	maxExpandedSize = 8 * maxFileSize // how far aliases may expand a file
-	maxDepth        = 20
+	maxExpandedSize = 8 * maxFileSize // the most bytes that a file may have once its YAML aliases (*name) are expanded
+	maxDepth        = 20              // how deep mappings and merges may nest; it stops a mapping that merges itself
 )
 
 // yamlReader walks a YAML document's nodes, following aliases and merges. It keeps the first error, and then reads nothing more.
 type yamlReader struct {
 	path         string
 	expandedSize int // roughly the bytes read so far, counting an anchor again for each alias
-	depth        int
+	depth        int // how many calls of eachKey are in progress
 	err          error
 }
 
@@ -29,9 +29,9 @@ func (r *yamlReader) fail(node *yaml.Node, problem string) {
 	}
 }
 
-// visit returns a node, or the node that an alias stands for. It returns nil once there has been an error.
+// visit returns a node, or the node that an alias stands for, and counts it towards the limits. It returns nil after any error.
 func (r *yamlReader) visit(node *yaml.Node) *yaml.Node {
-	const nodeCost = 16
+	const nodeCost = 16 // bytes, so that empty nodes count too
 	target := node
 	if node.Kind == yaml.AliasNode {
 		target = node.Alias
@@ -49,7 +49,7 @@ func (r *yamlReader) visit(node *yaml.Node) *yaml.Node {
 	return target
 }
 
-// isMisreadAsTagOrAnchor reports whether YAML has swallowed a value that begins with ! or &, which is mostly a password.
+// isMisreadAsTagOrAnchor reports whether YAML took an unquoted value for a tag (!) or an anchor (&), as with the password !s3cret.
 func isMisreadAsTagOrAnchor(node *yaml.Node) bool {
 	standardTags := []string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!timestamp", "!!merge"}
 	isBareAnchor := node.Anchor != "" && isNull(node) && node.Value == ""
@@ -97,7 +97,7 @@ func (r *yamlReader) eachKey(node *yaml.Node, each func(key, value *yaml.Node)) 
 	}
 }
 
-// scalars reads the value of a key, which may be a single scalar or a sequence of them.
+// scalars reads node, the value of key, which may be one scalar or a sequence of them. single says that it was no sequence.
 func (r *yamlReader) scalars(key, node *yaml.Node) (values []string, single bool) {
 	node = r.visit(node)
 	if node == nil || isNull(node) {

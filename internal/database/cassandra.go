@@ -5,23 +5,23 @@ import "github.com/candor-init/candor/internal/model"
 var cassandra = Database{
 	Name: "cassandra",
 
-	Launchers:      []string{"cassandra", "scripts/cassandra/run.sh"},
+	StartScripts:   []string{"cassandra", "scripts/cassandra/run.sh"},
 	ImageVariables: []string{"CASSANDRA_VERSION"},
 
 	Processes:   []string{"CassandraDaemon"},
-	ToolOptions: []string{"-v", "-h"}, // These are options of the launcher script.
+	ToolOptions: []string{"-v", "-h"}, // These are options of the start script, bin/cassandra.
 
 	Scheme: "cql",
 	Port:   "9042",
 
 	PortSettings: []string{"cassandra.native_transport_port"},
 
-	// Operators drain a node before a stop, which closes the CQL port of a healthy server.
+	// There is no live check: `nodetool drain`, which operators run before a stop, closes the CQL port of a healthy server.
 	ReadyOnly: true,
 
 	StopSignal: "TERM",
 	PreStop:    "nodetool drain",
-	OOMCodes:   jvmOutOfMemory,
+	OOMCodes:   jvmOutOfMemoryCode,
 
 	OpenFile: "CommitLog-*.log",
 

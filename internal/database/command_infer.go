@@ -8,17 +8,17 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Invocation is the command that starts a server, with the variables that the command will have.
+// Invocation is the command that starts a server, with the environment that the command will have.
 type Invocation struct {
 	DB            *Database // nil if no command starts a known server
 	Args, Environ []string
 }
 
-// Infer finds the server that a command line exists to run. It follows the line from each wrapper to the command that
-// the wrapper runs, and ignores a name that is only mentioned, as in `pg_dump -h postgres`.
+// Infer finds the database server that a command line is meant to run. It looks through wrappers such as gosu, `sh -c` and
+// entry points to the command that they run, and ignores a name that is only mentioned, as in `pg_dump -h postgres`.
 func Infer(command, environ []string) Invocation {
 	for ; len(command) > 0 && isAssignment(command[0]); command = command[1:] {
-		environ = assign(command[0], environ)
+		environ = withAssignment(command[0], environ)
 	}
 	if len(command) == 0 {
 		return Invocation{}
@@ -30,7 +30,7 @@ func Infer(command, environ []string) Invocation {
 	if wrapped, found := unwrap(name, args); found {
 		return Infer(wrapped, environ)
 	}
-	if db := first(func(db *Database) bool { return db.isStartedBy(command[0], args, environ) }); db != nil {
+	if db := findFirst(func(db *Database) bool { return db.isStartedBy(command[0], args, environ) }); db != nil {
 		return Invocation{db, command, environ}
 	}
 	if len(args) > 0 && args[0] == "--" {
@@ -48,9 +48,9 @@ func Infer(command, environ []string) Invocation {
 	return Infer(args, environ)
 }
 
-// OfImage returns the database whose official image sets one of these variables, or nil.
+// OfImage returns the database whose official image this is, judging by a variable such as PG_MAJOR in environ, or nil.
 func OfImage(environ []string) *Database {
-	return first(func(db *Database) bool { return len(variableValues(environ, db.ImageVariables...)) > 0 })
+	return findFirst(func(db *Database) bool { return len(variableValues(environ, db.ImageVariables...)) > 0 })
 }
 
 // OfServer returns the database whose server a running process is, judging by the process's arguments, or nil.
@@ -63,7 +63,7 @@ func OfServer(args []string) *Database {
 		return nil
 	}
 	path, args := words[0], words[1:]
-	return first(func(db *Database) bool {
+	return findFirst(func(db *Database) bool {
 		return (db.IsServer(path) || db.runsMainClass(path, args)) && !db.isOneOff(args)
 	})
 }
@@ -73,17 +73,17 @@ func (db *Database) IsServer(path string) bool {
 	return slices.Contains(db.Processes, filepath.Base(path))
 }
 
-// sharedLaunchers have the same path in all of a vendor's images, and a variable names the server that they start.
-var sharedLaunchers = [...]struct{ path, variable string }{
+// sharedStartScripts have one path in all of a vendor's images (Confluent's, Bitnami's), so a variable tells which server they start.
+var sharedStartScripts = [...]struct{ path, variable string }{
 	{"/etc/confluent/docker/run", "COMPONENT"},
 	{"/scripts/setup.sh", "BITNAMI_APP_NAME"},
 }
 
 // isStartedBy reports whether the program at path starts this database's server when it is given these arguments.
 func (db *Database) isStartedBy(path string, args, environ []string) bool {
-	for _, launcher := range sharedLaunchers {
-		if path == launcher.path {
-			return Find(model.Getenv(environ, launcher.variable)) == db
+	for _, script := range sharedStartScripts {
+		if path == script.path {
+			return Find(model.Getenv(environ, script.variable)) == db
 		}
 	}
 	name := filepath.Base(path)
@@ -97,8 +97,8 @@ func (db *Database) isStartedBy(path string, args, environ []string) bool {
 		return saysStart
 	}
 	endsPath := func(suffix string) bool { return strings.HasSuffix("/"+path, "/"+suffix) }
-	isLauncher := slices.ContainsFunc(db.Launchers, endsPath) || slices.ContainsFunc(db.Managers, endsPath)
-	return (isLauncher || db.IsServer(name) || db.runsMainClass(path, args)) && !db.isOneOff(args)
+	runsServer := slices.ContainsFunc(db.StartScripts, endsPath) || slices.ContainsFunc(db.Managers, endsPath)
+	return (runsServer || db.IsServer(name) || db.runsMainClass(path, args)) && !db.isOneOff(args)
 }
 
 // runsMainClass reports whether a command starts a JVM on the server's main class.
@@ -113,7 +113,7 @@ func (db *Database) runsMainClass(path string, args []string) bool {
 	})
 }
 
-// isOneOff reports whether these arguments make the server's binary do something other than serve.
+// isOneOff reports whether these arguments make the server's binary do something other than serve, such as --version or --sentinel.
 func (db *Database) isOneOff(args []string) bool {
 	// A server's first argument is an option or a file. A plain word is a subcommand, as in `etcd gateway`,
 	// or shows that the server's name was a host's, as in `entrypoint.sh postgres npm run dev`.
@@ -129,11 +129,11 @@ func (db *Database) isOneOff(args []string) bool {
 type Role uint8
 
 const (
-	// SurelyServer starts the server by its name, or passes an entry point only the server's flags.
+	// SurelyServer is a command that names the server's binary, or that gives an entry point nothing but flags for the server.
 	SurelyServer Role = iota
 	// PerhapsServer is a command that candor cannot judge, such as a script of the user's own.
 	PerhapsServer
-	// ProbablyOneOff hands an image's entry point another command to run in the server's place, or uses the server as a tool.
+	// ProbablyOneOff is a command that does one job and exits, as `docker-entrypoint.sh psql` and `postgres --version` do.
 	ProbablyOneOff
 )
 
@@ -152,7 +152,7 @@ func (db *Database) RoleOf(command []string) Role {
 	return SurelyServer
 }
 
-// IsManager reports whether a process stops and replaces a server on purpose, as Patroni does.
+// IsManager reports whether a process is a program such as Patroni, which stops and replaces a server on purpose.
 func IsManager(p model.Process) bool {
 	names := []string{p.Name}
 	if strings.HasPrefix(p.Name, "python") { // as in `python3 /usr/bin/patroni` and `python3 -m patroni`

@@ -10,8 +10,6 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// This file finds the paths that a server's arguments, variables and configuration files name.
-
 // ReadFiles returns the text of the files that match a glob. The caller provides it, since this package does no I/O.
 type ReadFiles func(glob string) string
 
@@ -43,7 +41,7 @@ func (db *Database) DataDir(args, environ []string, dataDirSetting string) strin
 	return ""
 }
 
-// CanWatchData reports whether candor knows a file by which to tell that the server's data is still there.
+// CanWatchData reports whether candor knows a file, such as PG_VERSION, whose presence shows that the server's data is still there.
 func (db *Database) CanWatchData() bool { return db.DataMarker != "" || db.OpenFile != "" }
 
 // OptionPath returns the path that a server's arguments give for an option, or "". A relative path is taken from the data directory.
@@ -85,7 +83,7 @@ func argsAndWords(args []string) []string {
 	return words
 }
 
-// trimShellSyntax removes the quotes and the semicolon that stick to a word which was cut from a script.
+// trimShellSyntax removes the quotes and the semicolon that are left on a word when a script is split at spaces, as in "/data";.
 func trimShellSyntax(word string) string { return strings.Trim(word, `"';`) }
 
 // optionValues returns what a command line gives for an option, as `--name VALUE` or `--name=VALUE`.
@@ -127,7 +125,7 @@ func settingValues(file, name string) (values []string) {
 // splitSetting parses a line of a configuration file, such as `name = 'value' # comment` or `name value`.
 func splitSetting(line string) (name, value string) {
 	line, _, _ = strings.Cut(line, "#")
-	line = strings.TrimSpace(line) + "=" // so that a name with no value has an end too
+	line = strings.TrimSpace(line) + "=" // so that IndexAny finds a separator even after a name with no value
 	end := strings.IndexAny(line, "= \t")
 	return line[:end], strings.Trim(line[end:], "=\"'; \t")
 }

@@ -11,8 +11,8 @@ import (
 
 // This file finds the commands that shell scripts and wrappers such as gosu run.
 
-// InferScript is [Infer] for a shell script and its arguments. Only waiting or logging may follow the server.
-// A script like `redis-server --daemonize yes && npm start` is an application, which has started a server for its own use.
+// InferScript finds the database server that a shell script is meant to run. That must be its last command, apart from any that
+// only wait or log. So `redis-server --daemonize yes && npm start` yields none: it is an application with a server for its own use.
 func InferScript(script string, args, environ []string) Invocation {
 	commands := parseScript(script, args, environ)
 	commands = slices.DeleteFunc(commands, func(c scriptCommand) bool { return onlyWaitsOrLogs(c.words) })
@@ -62,7 +62,7 @@ func parseScript(script string, args, environ []string) (commands []scriptComman
 	for _, words := range text.ScriptCommands(script) {
 		commandEnviron := environ
 		for ; len(words) > 0 && (slices.Contains(shellKeywords, words[0]) || isAssignment(words[0])); words = words[1:] {
-			commandEnviron = assign(words[0], commandEnviron)
+			commandEnviron = withAssignment(words[0], commandEnviron)
 		}
 		if len(words) == 0 { // Assignments with no command hold for the rest of the script.
 			environ = commandEnviron
@@ -80,8 +80,8 @@ func isAssignment(word string) bool {
 	return found && !strings.ContainsAny(name, "/-")
 }
 
-// assign returns environ with a NAME=VALUE added. A value that only the shell can work out, such as $(hostname), counts as unset.
-func assign(word string, environ []string) []string {
+// withAssignment returns environ with a NAME=VALUE in front. A value that only a shell can work out, such as $(hostname), becomes "".
+func withAssignment(word string, environ []string) []string {
 	const maxValueLength, maxVariables = 4096, 1000 // so that no script can make the variables grow without bound
 	name, value, found := strings.Cut(word, "=")
 	if !found || len(environ) > maxVariables {
@@ -127,7 +127,7 @@ var wrappers = [...]struct {
 	{[]string{"tini", "tini-static", "docker-init", "dumb-init"}, 0, []string{"-e", "-p", "-r", "--rewrite"}},
 }
 
-// unwrap returns the command that a wrapper runs.
+// unwrap returns the command that one of the wrappers runs: for `gosu postgres pg_ctl start`, that is `pg_ctl start`.
 func unwrap(name string, args []string) (command []string, isWrapper bool) {
 	for _, wrapper := range wrappers {
 		if !slices.Contains(wrapper.names, name) {
@@ -144,7 +144,7 @@ func unwrap(name string, args []string) (command []string, isWrapper bool) {
 	return nil, false
 }
 
-// inlineScript returns the script that a shell, su, runuser or script is given with -c, and the script's "$@".
+// inlineScript returns the script that follows -c, and its "$@", if the program called name is a shell, su, runuser or script(1).
 func inlineScript(name string, args []string) (script string, scriptArgs []string, found bool) {
 	isShell := slices.Contains(shells, name)
 	if !isShell && name != "su" && name != "runuser" && name != "script" {

@@ -1,5 +1,9 @@
-// Package database holds all that candor knows of particular databases: how to recognise, check and stop each one,
+// Package database holds most of what candor knows of particular databases: how to recognise, check and stop each one,
 // where it keeps its data, and how to read its log. The package does no I/O, so any other package may import it.
+//
+// A little is elsewhere. Package probes speaks the protocols. supervisor/internal/check watches Postgres's postmaster and skips
+// MySQL's X socket, and supervisor/internal/datadir reads Postgres's own files, such as pg_control. The stand-in for supervisord
+// names some databases and their tools in mainprogram.go, to guess which program is the main one.
 //
 // Start reading at [Database], and then at etcd.go, which is a short example of one. The files are of three kinds:
 //
@@ -9,13 +13,13 @@
 //
 // # Adding a database
 //
-//  1. Copy foundationdb.go, the smallest, to NAME.go, and add the variable to [All]. The preset, the help and the
-//     settings page follow from that.
+//  1. Copy foundationdb.go, the smallest, to NAME.go, and add the variable to [All]. The preset (the
+//     database's default settings), the help and the settings page follow from that.
 //  2. Fill in Name, Processes, Scheme, Port and StopSignal. Every other field may stay empty.
-//  3. To have the preset inferred from an image's command, add Launchers and ToolOptions, and put that command into
+//  3. To have the preset inferred from an image's command, add StartScripts and ToolOptions, and put that command into
 //     command_infer_test.go.
 //  4. To have failures explained, add [LogRules], and put the output of real failures into testdata/failures/NAME.
-//  5. To have the data directory guarded, add DataMarker or OpenFile, and a [Setup] if images create the data at first boot.
+//  5. To have the data directory guarded, add DataMarker or OpenFile, and a [Setup] if an image's entry point creates the data.
 //
 // Keep a Database a plain literal of constants and named functions. The compiler lays such a literal out in the binary,
 // so it costs nothing at start-up. docs/contributing.md has the steps outside this package, such as a new protocol.

@@ -5,7 +5,7 @@ import "github.com/candor-init/candor/internal/model"
 var etcd = Database{
 	Name: "etcd",
 
-	Launchers: []string{"scripts/etcd/run.sh"},
+	StartScripts: []string{"scripts/etcd/run.sh"},
 
 	Processes:   []string{"etcd"},
 	ToolOptions: []string{"--version", "--help"},
@@ -15,7 +15,7 @@ var etcd = Database{
 	Port:   "2379",
 
 	PortSettings: []string{"listen-client-urls", "ETCD_LISTEN_CLIENT_URLS"},
-	// The clients' port may demand a certificate, and serves no /health at all if HTTP has a port of its own.
+	// A check prefers these ports. The clients' port may demand a certificate, and has no /health if listen-client-http-urls is set.
 	HealthPortSettings: []string{
 		"listen-metrics-urls", "ETCD_LISTEN_METRICS_URLS", "listen-client-http-urls", "ETCD_LISTEN_CLIENT_HTTP_URLS",
 	},
@@ -56,10 +56,10 @@ var etcdLog = LogRules{
 			"auth: invalid auth options", "tls: failed to find any pem data",
 		}},
 	},
-	Noise:          Patterns{"apply request took too long", "failed to apply request", "rejected connection", `"msg":"request stats"`},
-	UnmarkedErrors: Patterns{" c | ", " e | "},
-	Fatal:          Patterns{`"level":"fatal"`, `"level":"panic"`, "data-dir used by this member must be removed"},
-	Recovered:      Patterns{"ready to serve client requests"},
+	Noise:              Patterns{"apply request took too long", "failed to apply request", "rejected connection", `"msg":"request stats"`},
+	ErrorsWithoutLevel: Patterns{" c | ", " e | "},
+	Fatal:              Patterns{`"level":"fatal"`, `"level":"panic"`, "data-dir used by this member must be removed"},
+	Recovered:          Patterns{"ready to serve client requests"},
 	SafePhrases: Phrases{
 		`"{discovery failed|failed to start etcd|listener failed|failed to open database|failed to create wal|failed to commit tx}"`,
 		`"path":"{abspath}"`, "cannot access data directory",

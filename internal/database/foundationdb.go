@@ -5,7 +5,7 @@ var foundationdb = Database{
 	Aliases:  []string{"fdb"},
 	Commands: []string{"fdbserver"},
 
-	Launchers: []string{"fdbmonitor", "fdb.bash"},
+	StartScripts: []string{"fdbmonitor", "fdb.bash"},
 
 	Processes:   []string{"fdbserver"},
 	ToolOptions: []string{"--version", "-v", "--help"},
@@ -15,7 +15,7 @@ var foundationdb = Database{
 
 	PortSettings: []string{"listen-address", "public-address"},
 
-	// An open port shows that the server has started, but says nothing of the server's health.
+	// There is no live check: an open TCP port shows that the server has started, but says nothing of its health.
 	ReadyOnly: true,
 
 	StopSignal:         "TERM",

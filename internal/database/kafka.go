@@ -6,7 +6,7 @@ var kafka = Database{
 	Name:     "kafka",
 	Commands: []string{"kafka-server-start.sh"},
 
-	Launchers: []string{
+	StartScripts: []string{
 		"kafka-server-start.sh", "kafka-server-start", "kafka_run.sh", "start-kafka.sh", "etc/kafka/docker/run", "scripts/kafka/run.sh",
 	},
 
@@ -16,11 +16,11 @@ var kafka = Database{
 	Port:   "9092",
 
 	PortSettings: []string{"listeners"},
-	// A controller's listener answers while the broker in the same process is still recovering.
+	// A check avoids a listener named like CONTROLLER, which answers while the broker in the same process is still recovering.
 	InternalListener: "CONTROL",
 
 	StopSignal: "TERM",
-	OOMCodes:   jvmOutOfMemory,
+	OOMCodes:   jvmOutOfMemoryCode,
 
 	DataMarker: "meta.properties",
 	OpenFile:   ".lock",

@@ -14,37 +14,38 @@ type Finding struct {
 	Cause model.Cause
 	// Line is the line that shows the cause, or else the likeliest error, with any lines that belong to it. It may hold secrets.
 	Line string
-	// Advice is that of the rule which matched Line.
+	// Advice tells the operator what to do about this very Line. Most lines have none.
 	Advice string
 }
 
-// causesOfWaiting are the causes that can leave a server stuck: it waits only for what the system may yet give it.
-var causesOfWaiting = []model.Cause{model.DiskFull, model.FileLimit, model.Permission, model.Locked, model.PortInUse}
+// causesOfBeingStuck can leave a server waiting, as for disk space or a lock. Any other cause, such as a bad setting, would end it.
+var causesOfBeingStuck = []model.Cause{model.DiskFull, model.FileLimit, model.Permission, model.Locked, model.PortInUse}
 
-// FindCause finds the cause of a failure in the lines that led to it. A line counts only if it fits the way in which the server ended.
+// FindCause finds the cause of a failure in the lines that led to it. It takes the rule that best matches those lines, and drops
+// that rule if it does not fit how the server ended: a full disk does not explain a SIGKILL. A rule with no Lines means no match.
 func (r *LogRules) FindCause(lines []LogLine, failure Failure) Finding {
 	entries := r.lastEntries(lines, failure, true)
 	rule, matched := r.rootCause(entries)
 	crashed := IsCrash(failure.Signal)
 	switch {
 	case rule.Cause == model.HeapExhausted:
-		// This fits any ending, since a JVM's launcher may have the JVM kill itself when the heap runs out.
+		// Keep the rule however the server ended, since a start script may have the JVM send itself SIGKILL when the heap runs out.
 	case failure.Stuck:
-		if !slices.Contains(causesOfWaiting, rule.Cause) {
+		if !slices.Contains(causesOfBeingStuck, rule.Cause) {
 			rule = CauseRule{}
 		}
-	case failure.ExitedZero && !slices.ContainsFunc(entries, func(e entry) bool { return e.fatal || e.endsStart }):
-		rule = CauseRule{}
+	case failure.ExitedZero && !slices.ContainsFunc(entries, func(e entry) bool { return e.fatal || e.failsStartUp }):
+		rule = CauseRule{} // After exit code 0, only a line that announced the server's end can be the cause.
 	case failure.Signal != 0 && !crashed:
 		rule = CauseRule{} // No error makes a server die of SIGKILL or SIGTERM.
 	case failure.Signal == syscall.SIGILL:
-		return Finding{Line: r.crashReport(entries), Advice: oldCPUAdvice}
+		return Finding{Line: r.crashReportLine(entries), Advice: oldCPUAdvice}
 	case rule.Advice != "":
-		// A rule with advice explains the signal too, as Postgres's rule for a bus error does.
+		// Keep the rule. One with advice is specific enough to explain a crash signal too, as Postgres's rule for a bus error does.
 	case failure.Signal == syscall.SIGBUS && rule.Lines == nil:
-		// SIGBUS mostly means that a mapped file or huge pages were not available, so it does not count as a crash.
+		// Name no cause. SIGBUS alone mostly means that a mapped file or huge pages were not available, and not that there is a bug.
 	case crashed && failure.Signal != syscall.SIGABRT && !matched.fatal:
-		return Finding{Cause: model.Crash, Line: r.crashReport(entries)} // An error that happened to precede a fault does not explain it.
+		return Finding{Cause: model.Crash, Line: r.crashReportLine(entries)} // An earlier error does not explain a fault.
 	case crashed && rule.Cause == "" && !slices.ContainsFunc(entries, entry.isFatal):
 		rule.Cause = model.Crash
 	}
@@ -59,8 +60,8 @@ func IsCrash(sig syscall.Signal) bool {
 	return slices.Contains([]syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT}, sig)
 }
 
-// rank orders the rules that match one failure's lines, and the lowest wins. A server that has met another version's
-// data, or that the system has refused something, goes on to call its files corrupt or its settings bad.
+// rank orders the rules that match one failure's lines, and the lowest wins. A root cause ranks before its symptoms: a server
+// that has met another version's data or a full disk often goes on to call its files corrupt or its settings bad.
 func (rule CauseRule) rank() int {
 	switch rule.Cause {
 	case model.WrongVersion:
@@ -80,9 +81,10 @@ func (rule CauseRule) rank() int {
 	return crashRank + 1
 }
 
-const crashRank = 5
+const crashRank = 5 // after every other cause; only a rule with no cause and no advice ranks later
 
-// rootCause returns the best-ranked rule that any entry matches, and the first entry that does: later errors mostly follow from it.
+// rootCause returns the best-ranked rule that any entry matches, and the first entry that matches it.
+// It stops at a crash report, which may overrule the errors above it.
 func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 	lastError := 0
 	for i, e := range slices.Backward(entries) {
@@ -92,7 +94,8 @@ func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 		}
 	}
 	for i, e := range entries {
-		// A script complains and goes on, so its line counts only if no error of the server's or the shell's follows.
+		// A line with no level comes from a script, which may print "permission denied" and go on. So such a system
+		// error counts only if no later error, of the server or the shell, shows that the script did go on.
 		endedScript := e.level == noLevel && i >= lastError && !wasIgnored(e, entries[i+1:])
 		if rule := r.bestRule(e, e.level == errorLevel || endedScript); rule.rank() < best.rank() {
 			best, matched = rule, e
@@ -100,9 +103,9 @@ func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 		if !r.isCrashReport(e) {
 			continue
 		}
-		switch isSegfault := segfaults.match(e.lower); {
+		switch isSegfault := segfaultReports.match(e.lower); {
 		case isSegfault && best.Cause != model.HeapExhausted && best.Advice == "" && !matched.fatal:
-			return CauseRule{Cause: model.Crash, Lines: segfaults}, e // An error that happened to precede a segfault does not explain it.
+			return CauseRule{Cause: model.Crash, Lines: segfaultReports}, e // An earlier error does not explain a segfault.
 		case !isSegfault && best.Cause == model.Crash && slices.ContainsFunc(entries[:i], entry.isFatal):
 			return CauseRule{}, entry{} // The server has aborted on purpose, for a reason that no rule knows.
 		}
@@ -112,7 +115,7 @@ func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 }
 
 // wasIgnored reports whether an entry is a failed chmod or chown after which the script went on.
-// A later line with a level, such as "INFO bye", does not show that, as a script may print one on its way out.
+// Only a later line with no level shows that it went on: a script may log something like "INFO bye" as it exits.
 func wasIgnored(e entry, later []entry) bool {
 	return chmodErrors.match(e.lower) && slices.ContainsFunc(later, func(next entry) bool {
 		return next.level == noLevel && strings.TrimSpace(next.Text) != "" && !chmodErrors.match(next.lower)
@@ -120,6 +123,7 @@ func wasIgnored(e entry, later []entry) bool {
 }
 
 // bestRule returns the rule that fits one entry best: the first with advice, else the best-ranked, else the zero rule.
+// withSystemErrors also tries the C library's texts, such as "permission denied".
 func (r *LogRules) bestRule(e entry, withSystemErrors bool) (best CauseRule) {
 	if e.quoteOnly {
 		return CauseRule{}
@@ -128,7 +132,7 @@ func (r *LogRules) bestRule(e entry, withSystemErrors bool) (best CauseRule) {
 		return CauseRule{Cause: model.HeapExhausted, Lines: jvmOutOfMemoryErrors}
 	}
 	var serverRules, systemRules []CauseRule
-	if !r.JVM || e.level != belowError { // Java's loggers give every line a level, so a JVM's warning is never the cause.
+	if !r.JVM || e.level != belowError { // Java's loggers state levels reliably, so a line below ERROR is not the cause.
 		serverRules = r.Causes
 	}
 	if withSystemErrors {
@@ -159,24 +163,24 @@ func (r *LogRules) isSpecificError(e entry) bool {
 	return e.level == errorLevel && !r.VagueErrors.match(e.lower) && !jvmVagueErrors.match(e.lower)
 }
 
-// crashReport returns the first line of the crash report, or else the likeliest error.
-func (r *LogRules) crashReport(entries []entry) string {
+// crashReportLine returns the first line of the crash report, or else the likeliest error.
+func (r *LogRules) crashReportLine(entries []entry) string {
 	if i := slices.IndexFunc(entries, r.isCrashReport); i >= 0 {
 		return entries[i].Text
 	}
 	return r.likeliestError(entries)
 }
 
-// likeliestError returns the line to quote when no cause is known. If there is a fatal line, that is the first error,
-// since the others follow from it. Otherwise it is the last specific error, else the last line that reads like
-// an error, else the last vague error.
+// likeliestError returns the line to quote when no cause is known. If there is a fatal line, it returns the first error up to
+// that line, since the others follow from the first. Otherwise it returns the last specific error, else the last line with
+// no level that reads like an error, else the last vague error, such as "Aborting".
 func (r *LogRules) likeliestError(entries []entry) string {
 	for _, e := range entries[:slices.IndexFunc(entries, entry.isFatal)+1] {
 		if !e.quoteOnly && (r.isSpecificError(e) || e.fatal && e.level == noLevel) {
 			return r.withFollowUps(e)
 		}
 	}
-	var unmarked, vague string
+	var errorLike, vague string
 	for _, e := range slices.Backward(entries) {
 		isIndented := strings.HasPrefix(e.lower, "\t") // such as a frame of a stack trace
 		switch {
@@ -184,11 +188,11 @@ func (r *LogRules) likeliestError(entries []entry) string {
 			return r.withFollowUps(e)
 		case e.level == errorLevel:
 			vague = cmp.Or(vague, e.Text)
-		case unmarked == "" && e.level == noLevel && !isIndented && (errorWords.match(e.lower) || shellErrors.match(e.lower)):
-			unmarked = r.withFollowUps(e)
+		case errorLike == "" && e.level == noLevel && !isIndented && (errorWords.match(e.lower) || shellErrors.match(e.lower)):
+			errorLike = r.withFollowUps(e)
 		}
 	}
-	return cmp.Or(unmarked, vague)
+	return cmp.Or(errorLike, vague)
 }
 
 // withFollowUps returns an entry's text with the lines that complete it: the text after a final colon, a hint,
@@ -196,16 +200,16 @@ func (r *LogRules) likeliestError(entries []entry) string {
 func (r *LogRules) withFollowUps(e entry) string {
 	const maxFollowUps = 3
 	if e.quoteOnly {
-		return e.Text // What follows a client's error may be the user's data.
+		return e.Text // The entry may be an error of a client such as psql, whose next lines repeat the user's data.
 	}
 	text, innermost := e.Text, ""
-	for i, line := range e.below {
+	for i, line := range e.linesAfter {
 		next := normalise(line.Text)
 		switch lower := strings.ToLower(next); {
 		case javaExceptions.match(lower):
 			innermost = "\n" + next
 		case r.Details.match(lower) && r.Noise.match(lower):
-			return text + innermost // Such a detail repeats a client's statement, as "Failed process was running" does.
+			return text + innermost // Stop at a detail that repeats a client's SQL, such as "DETAIL: Failed process was running".
 		case javaStackFrames.match(strings.TrimSpace(lower)):
 		case i < maxFollowUps && innermost == "" && (strings.HasSuffix(strings.TrimSpace(text), ":") || r.FollowUps.match(lower)):
 			text += "\n" + next

@@ -136,7 +136,7 @@ func TestATailKeepsStreamsApartAndItsSizeBounded(t *testing.T) {
 	for range 1000 {
 		fmt.Fprint(stdout, strings.Repeat("x", 64<<10))
 	}
-	assert.Equal(t, []string{"two", "one line", strings.Repeat("x", maxLine/2)}, texts(tail.Lines(time.Time{})))
+	assert.Equal(t, []string{"two", "one line", strings.Repeat("x", maxLineBytes/2)}, texts(tail.Lines(time.Time{})))
 
 	for i := range 200000 {
 		fmt.Fprintln(stderr, i)
@@ -144,6 +144,6 @@ func TestATailKeepsStreamsApartAndItsSizeBounded(t *testing.T) {
 	lines := tail.Lines(time.Time{})
 	assert.Equal(t, "199999", lines[len(lines)-2].Text)
 	assert.Greater(t, len(lines), 10000)
-	assert.Less(t, cap(tail.older)+cap(tail.newer), 3*pageSize)
+	assert.Less(t, cap(tail.older)+cap(tail.newer), 3*bufferSize)
 	assert.Empty(t, tail.Lines(time.Now().Add(time.Second)))
 }

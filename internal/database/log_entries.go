@@ -14,7 +14,7 @@ const (
 	maxErrorAge = 2 * time.Second
 	// maxFatalAge is how long a server may take to end after a fatal line. Kafka and Cassandra flush and close for many seconds.
 	maxFatalAge = 2 * time.Minute
-	// checkLag is how long after a fatal error a check may still pass, because another thread of the server answers it.
+	// checkLag is how long after a fatal error a health check may still pass, because another thread of the server answers it.
 	checkLag = time.Second
 )
 
@@ -23,11 +23,11 @@ type Failure struct {
 	At time.Time
 	// Signal is the signal that killed the server, or 0.
 	Signal syscall.Signal
-	// ExitedZero says that the exit code was 0, as it is after a requested shutdown whatever errors came earlier.
+	// ExitedZero says that the exit code was 0. The server was then probably shut down, and earlier errors do not explain its end.
 	ExitedZero bool
 	// Stuck says that the server did not end by itself: it would not start, answer or stop.
 	Stuck bool
-	// LastHealthy is when a check last passed.
+	// LastHealthy is when a health check last passed.
 	LastHealthy time.Time
 	// PreviousFailure is when an earlier server that wrote to the same output failed.
 	PreviousFailure time.Time
@@ -45,20 +45,21 @@ func (f Failure) OldestRelevant() time.Time {
 // entry is one message in the log that may explain a failure.
 type entry struct {
 	LogLine
-	lower     string // Text in lower case, for matching
-	level     level
-	fatal     bool      // the server does not go on after this message
-	endsStart bool      // the message ends a server that was not serving yet, though a wrapper may run on for a while
-	quoteOnly bool      // the message may be quoted, but never names a cause
-	below     []LogLine // all the later lines, noise included
+	lower        string // Text in lower case, for matching
+	level        level
+	fatal        bool      // the server does not go on after this message
+	failsStartUp bool      // the server was not serving yet and gives up after this message; a script around it may run on
+	quoteOnly    bool      // the message may be shown as the likeliest error, but no cause is derived from it
+	linesAfter   []LogLine // all the later lines, even those that classify leaves out
 }
 
 func (e entry) isFatal() bool { return e.fatal }
 
-// lastEntries returns the messages that came just before the failure, or just before the server said that it would end.
-// Unless the server is known to have failed, a failed start long ago does not count: a script may have started it again.
+// lastEntries returns the messages from maxErrorAge before the failure onwards. It counts back from a fatal line instead, if there
+// is one, or from a failed start-up if knownFailed: otherwise a script may have started the server again since that start-up.
+// For a stuck server, there is no such limit.
 func (r *LogRules) lastEntries(lines []LogLine, failure Failure, knownFailed bool) []entry {
-	// A wrapper may pass the last lines on late, but may also have started another server since.
+	// Lines just after the failure count, as a pipe may deliver them late. But a script may also have started another server since.
 	isFromNextServer := func(line LogLine) bool {
 		delay := line.At.Sub(failure.At)
 		return delay > maxErrorAge || delay > 0 && r.Recovered.match(strings.ToLower(line.Text))
@@ -74,7 +75,7 @@ func (r *LogRules) lastEntries(lines []LogLine, failure Failure, knownFailed boo
 	}
 	end := failure.At
 	for _, e := range entries {
-		if (e.fatal || e.endsStart && knownFailed) && e.At.Before(failure.At) {
+		if (e.fatal || e.failsStartUp && knownFailed) && e.At.Before(failure.At) {
 			end = e.At
 		}
 		if e.fatal {
@@ -84,18 +85,19 @@ func (r *LogRules) lastEntries(lines []LogLine, failure Failure, knownFailed boo
 	return slices.DeleteFunc(entries, func(e entry) bool { return end.Sub(e.At) > maxErrorAge })
 }
 
-// classify turns lines into entries. It leaves out noise, and all that came before the server last recovered.
+// classify turns lines into entries. It leaves out noise (lines that never explain a failure, such as a client's statements),
+// and all that came before the last line which shows that the server survived, such as "ready to accept connections".
 func (r *LogRules) classify(lines []LogLine, failure Failure) (entries []entry) {
-	// A check that passed shows that the server was already serving when the lines begin.
+	// If this server has passed a health check, the lines begin at about that time, so it was already serving.
 	serving := failure.LastHealthy.After(failure.PreviousFailure) && failure.LastHealthy.Before(failure.At)
 	lastLevel, isNoise := errorLevel, false
 	for len(lines) > 0 {
-		isClientError := clientErrors.match(strings.ToLower(lines[0].Text)) // Once normalised, Postgres's own ERROR looks the same.
+		isClientError := clientErrors.match(strings.ToLower(lines[0].Text)) // raw, as normalise makes Postgres's errors look like psql's
 		e := r.nextEntry(lines)
-		lines = e.below
+		lines = e.linesAfter
 		if r.ClearsErrors.match(e.lower) {
 			e.quoteOnly = true
-			if !e.At.After(failure.At) { // A later line may come from the next server.
+			if !e.At.After(failure.At) { // A line after the failure may come from the next server, and then clears nothing.
 				entries = entries[:0]
 			}
 		}
@@ -111,7 +113,7 @@ func (r *LogRules) classify(lines []LogLine, failure Failure) (entries []entry) 
 			continue
 		case r.StoppedServing.match(e.lower):
 			serving = false
-		case r.UnmarkedErrors.match(e.lower), uncaughtExceptions.match(e.lower), errorHeadings.match(e.lower):
+		case r.ErrorsWithoutLevel.match(e.lower), uncaughtExceptions.match(e.lower), errorHeadings.match(e.lower):
 			e.level = errorLevel
 		case javaExceptions.match(e.lower):
 			e.level = lastLevel
@@ -121,7 +123,7 @@ func (r *LogRules) classify(lines []LogLine, failure Failure) (entries []entry) 
 		}
 		e.fatal = r.Fatal.match(e.lower) || r.JVM && jvmFatal.match(e.lower) || r.isCrashReport(e)
 		if !serving && !e.quoteOnly && e.level != belowError {
-			e.endsStart = fatalWords.match(e.lower) || r.Milestones.Aborted.match(e.lower) || r.namesCause(e)
+			e.failsStartUp = fatalWords.match(e.lower) || r.Milestones.Aborted.match(e.lower) || r.namesCause(e)
 		}
 		entries = append(entries, e)
 	}
@@ -137,5 +139,5 @@ func (r *LogRules) nextEntry(lines []LogLine) entry {
 		next := withoutColour(lines[used].Text)
 		message, lastLine = message+"\n"+next, strings.ToLower(next)
 	}
-	return entry{LogLine: LogLine{message, lines[0].At}, lower: strings.ToLower(message), level: levelOf(message), below: lines[used:]}
+	return entry{LogLine: LogLine{message, lines[0].At}, lower: strings.ToLower(message), level: levelOf(message), linesAfter: lines[used:]}
 }

@@ -42,7 +42,7 @@ func levelOf(line string) level {
 	return noLevel
 }
 
-// isLevelPosition reports whether the word between these two texts stands where log formats put a level.
+// isLevelPosition reports whether a word stands where log formats put a level, given the text before it and the text after it.
 func isLevelPosition(before, after string) bool {
 	return before == "" || strings.HasPrefix(after, ":") || strings.HasPrefix(after, "]") ||
 		strings.HasSuffix(before, "level=") || strings.HasSuffix(before, `"level":"`)
@@ -58,7 +58,8 @@ func parseLevel(word string) level {
 	return noLevel
 }
 
-// logFormat is an optional format of a server's log, with the template that turns a line into the server's default format.
+// logFormat is a log format that a server can be switched to, such as JSON. line matches a line in that format,
+// and template rewrites the match in the server's default format.
 type logFormat struct {
 	line     *regexp.Regexp
 	template string
@@ -70,8 +71,8 @@ type formatRegexps struct {
 	formats []logFormat
 }
 
-// formatting compiles its expressions at first use, so that start-up does not pay for them.
-var formatting = sync.OnceValue(func() (r formatRegexps) {
+// lineRegexps compiles its expressions at first use, so that they do not slow candor's start.
+var lineRegexps = sync.OnceValue(func() (r formatRegexps) {
 	const (
 		severity    = `(DEBUG|INFO|NOTICE|WARNING|ERROR|LOG|FATAL|PANIC)`
 		escaped     = `((?:[^"\\]|\\.)*)`
@@ -86,7 +87,7 @@ var formatting = sync.OnceValue(func() (r formatRegexps) {
 		{re(`^\{"timestamp":.*?"error_severity":"` + severity + `",(?:"state_code":"\w+",)?"message":"` + escaped), "$1:  $2"},
 		{re(`^\d{4}-\S+ [\d:.]+ [\w+-]+,.*?,` + severity + `,[0-9A-Z]{5},"((?:[^"]|"")*)`), "$1:  $2"},
 		{re(`^(?:\S+ )*?\S*?\b` + severity + `:  [0-9A-Z]{5}: (.*)`), "$1:  $2"},
-		// These are Valkey's json and logfmt, which call its errors warnings.
+		// These are Valkey's json and logfmt. Its errors have the level "warning", which the default format writes as #.
 		{re(`^\{"pid":(\d+),"role":"[^"]*","timestamp":"([^"]*)","level":"warning","message":"` + escaped), "$1:M $2 # $3"},
 		{re(`^pid=(\d+) role=\S+ timestamp="([^"]*)" level=warning message="` + escaped), "$1:M $2 # $3"},
 	}
@@ -97,7 +98,7 @@ var formatting = sync.OnceValue(func() (r formatRegexps) {
 // That also drops the fields of a structured line that hold a client's statement.
 func normalise(line string) string {
 	line = withoutColour(line)
-	for _, format := range formatting().formats {
+	for _, format := range lineRegexps().formats {
 		if match := format.line.FindStringSubmatchIndex(line); match != nil {
 			converted := format.line.ExpandString(nil, format.template, line, match)
 			return strings.NewReplacer(`\"`, `"`, `\\`, `\`, `\n`, " ", `\t`, " ", `""`, `"`).Replace(string(converted))
@@ -110,7 +111,7 @@ func withoutColour(line string) string {
 	if !strings.Contains(line, "\x1b") {
 		return line
 	}
-	return formatting().colour.ReplaceAllString(line, "")
+	return lineRegexps().colour.ReplaceAllString(line, "")
 }
 
 // printable removes colour and control characters from a line, and squeezes its white space.
@@ -121,7 +122,7 @@ func printable(line string) string {
 
 // withoutPrefix removes a line's time and pid. Of a line in JSON it keeps only the message and the fields after it.
 func withoutPrefix(line string) string {
-	line = formatting().prefix.ReplaceAllString(line, "")
+	line = lineRegexps().prefix.ReplaceAllString(line, "")
 	if message := strings.LastIndex(line, `"msg":`); message > 0 && line[0] == '{' {
 		line, _, _ = strings.Cut(line[message+len(`"msg":`):], `,"stacktrace":`)
 		line = strings.TrimRight(line, "}")

@@ -8,7 +8,6 @@ import (
 
 // This file holds the patterns that apply to any program's output: those of the C library, shells, Go and the JVM.
 
-// These texts are the advice that several rules share.
 const (
 	oldCPUAdvice = "This CPU probably lacks instructions that the image was built for, such as AVX. " +
 		"Use a newer node, let its virtual machine pass the host's CPU through, or use a build for older ones."
@@ -27,8 +26,8 @@ var systemErrors = []CauseRule{
 	}},
 	{Cause: model.FileLimit, Lines: Patterns{"too many open files", "no file descriptors available"}},
 	{Cause: model.Permission, Lines: Patterns{"permission denied", "read-only file system", "accessdeniedexception"}},
-	// "Not permitted" counts only for owners, modes and users. A seccomp filter gives the same error,
-	// and Galera prints a script's exit code 1 as that error.
+	// "Operation not permitted" (EPERM) counts only from a change of owner, mode or user, or from MongoDB opening a file.
+	// Elsewhere it may come from a seccomp filter, or from Galera, which prints a script's exit code 1 as errno 1.
 	{Cause: model.Permission, Lines: Patterns{
 		"chown*not permitted", "chmod*not permitted", "chgrp*not permitted", "permissions*not permitted",
 		"failed switching to*not permitted", "setgroups*not permitted", "setresuid*not permitted", "handle-open*not permitted",
@@ -70,16 +69,15 @@ var bugReports = Patterns{
 	": line * segmentation fault", "stack smashing detected", "^double free or corruption", ": assertion `*' failed.",
 }
 
-// crashReports matches the first line of any crash report. Go and C++ programs also panic or abort on purpose, with no bug.
+// crashReports adds to bugReports the first lines that need not show a bug: a deliberate panic or abort, or an unsuitable CPU.
 var crashReports = slices.Concat(bugReports, Patterns{
 	"^panic: ", "^terminate called ", "^sigill: ", "^illegal instruction", ": line * illegal instruction",
 })
 
-// segfaults matches a crash report that names SIGSEGV.
-var segfaults = Patterns{"signal 11", "signal: 11", "sigsegv", "segmentation fault", "invalid access at address"}
+var segfaultReports = Patterns{"signal 11", "signal: 11", "sigsegv", "segmentation fault", "invalid access at address"}
 
-// jvmOutOfMemoryErrors matches what the JVM itself prints. Each pattern is tied to the start of the line,
-// where a logger puts its own prefix and a client can put nothing.
+// jvmOutOfMemoryErrors matches an OutOfMemoryError as the JVM itself prints it. Each pattern is tied to the start of the line,
+// so that a client's text, which is logged behind the logger's prefix, cannot match.
 var jvmOutOfMemoryErrors = Patterns{
 	"^java.lang.outofmemoryerror", "^# java.lang.outofmemoryerror", "^caused by: java.lang.outofmemoryerror",
 	"^terminating due to java.lang.outofmemoryerror", "^aborting due to java.lang.outofmemoryerror",
@@ -116,7 +114,8 @@ var shellErrors = Patterns{
 // shellTraces matches the commands that a shell echoes under `set -x`.
 var shellTraces = Patterns{"^+ ", "^++ ", "^+++ "}
 
-// clientErrors matches what psql and mysql print when an init script's statement or login fails. That ends the script, not the server.
+// clientErrors matches what psql and mysql print when a statement or a login fails in one of an image's init scripts.
+// That ends the script, not the server.
 var clientErrors = Patterns{
 	"^psql:*: error:  ", "^error:  ", "^error 104*): access denied", "^error *: duplicate entry ",
 	"^error *: you have an error in your sql",
@@ -134,7 +133,8 @@ var errorWords = Patterns{
 	"not permitted", "refus", "must be set", "is not set", "null or not set", "is required",
 }
 
-// genericPhrases is the text of the C library, shells, common tools, Go and Java that a pod's status may quote.
+// genericPhrases are error texts of the C library, shells, common tools, Go and Java that hold no secret, so that candor may
+// quote them in a pod's status. [Phrases] explains the braces.
 var genericPhrases = Phrases{
 	"{errno}",
 	"{connection refused|connection timed out|connection reset by peer|name or service not known|" +
@@ -163,7 +163,7 @@ var genericPhrases = Phrases{
 	"invalid integer value", "for connection option",
 }
 
-// labelPhrases are the levels and tags with which lines begin. They are kept only in a line of which something else is kept.
+// labelPhrases are the levels and tags with which lines begin. A pod's status quotes them only if it quotes more of the same line.
 var labelPhrases = Phrases{
 	"{fatal|panic|error|log|detail|hint|context|warning}: ", "{fatal|ssl|got} error", "[{error|fatal|warning}]",
 	"[my-{number}] [{server|innodb}]", "innodb: ", "wsrep: ", "caused by: ",

@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// maskedLine is a line of output of which nothing is shown until a pattern or a phrase has revealed it.
+// maskedLine is a line of a server's output that may hold secrets. All of it starts hidden, and only the parts that match
+// known text are revealed: one of [Patterns], such as "bind*denied", or one of [Phrases], such as "got signal {number}".
 type maskedLine struct {
 	text, lower string
 	visible     []bool // for each byte of text
@@ -28,9 +29,9 @@ func (m maskedLine) reveal(start, end int) {
 	}
 }
 
-// revealPattern reveals the fixed text of one of [Patterns], if that pattern matches the line.
+// revealPattern reveals the fixed text of a pattern, but not what its * stands for, if the pattern matches the line.
 func (m maskedLine) revealPattern(pattern string) {
-	pattern = strings.ReplaceAll(pattern, "  ", " ") // The line's white space has been squeezed.
+	pattern = strings.ReplaceAll(pattern, "  ", " ") // In the line, runs of spaces have already been cut to one.
 	if !matchPattern(pattern, m.lower) {
 		return
 	}
@@ -42,11 +43,11 @@ func (m maskedLine) revealPattern(pattern string) {
 	}
 }
 
-// revealPhrase reveals one of [Phrases] wherever it stands in the line, except for the placeholders' values that allow refuses.
+// revealPhrase reveals a phrase wherever it stands in the line. What a placeholder such as {path} matched stays hidden if allow says no.
 func (m maskedLine) revealPhrase(phrase string, allow func(placeholder, value string) bool) {
 	pattern, expression := translatePhrase(phrase)
 	if !matchPattern(pattern, m.lower) {
-		return // Most phrases end here, which saves compiling them.
+		return // Most phrases fail this cheap test, which saves compiling their regular expressions.
 	}
 	re := regexp.MustCompile(expression)
 	for _, match := range re.FindAllStringSubmatchIndex(m.text, -1) {
@@ -65,7 +66,7 @@ const errnoTexts = "no such file or directory|permission denied|operation not pe
 	"disk quota exceeded|too many open files|input/output error|i/o error|not a directory|is a directory|file exists|" +
 	"exec format error|stale file handle|file too large"
 
-// placeholders has the regular expression for each placeholder of [Phrases]. A capturing group marks text that could be a secret.
+// placeholders has the regular expression for each placeholder of [Phrases]. A capturing group holds text that could be a secret.
 var placeholders = map[string]string{
 	"errno":    "(?:" + errnoTexts + ")",
 	"number":   `([0-9]+(?:\.[0-9]+)*)`,

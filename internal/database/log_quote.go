@@ -8,25 +8,24 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// maxQuote is the most bytes that a quote may have.
-const maxQuote = 400
+const maxQuoteBytes = 400
 
 // Quote is a server's error in the two forms in which it is shown. Each is one short printable line with no time in front.
 type Quote struct {
-	// Redacted lacks the secrets that candor can recognise, and is for whoever may read the container's log.
+	// Redacted is the whole error, with *** for the secrets that candor can recognise. It is for whoever may read the container's log.
 	Redacted string
-	// Known has only text that is known to be harmless. It is for the termination message, which anyone who may list pods can read.
+	// Known has only the parts that are on a list of harmless texts, with ... for the rest. It is for Kubernetes's
+	// termination message, which anyone who may list pods can read.
 	Known string
 }
 
-// Quoter quotes the output of one run.
+// Quoter makes quotes from the output of one run of a program.
 type Quoter struct {
 	Rules   *LogRules
-	Command []string
+	Command []string // the program's command line; the names of its options may be quoted
 	Secrets Secrets
 }
 
-// Quote turns one or a few lines of output into a quote.
 func (q Quoter) Quote(lines string) Quote {
 	var redacted []string
 	for line := range strings.Lines(lines) {
@@ -38,7 +37,8 @@ func (q Quoter) Quote(lines string) Quote {
 // knownText keeps the parts of the lines that match a pattern or a phrase, with ... in place of all else, or returns "".
 // It works from a list of what may be shown, because no list of what to hide is complete.
 func (q Quoter) knownText(lines string) string {
-	// A client's error echoes the user's data, which can look like a path. So only placeholders at the start of such a line are safe.
+	// An error of psql or mysql echoes the user's data, which can look like a path. So in such a line, what a placeholder
+	// such as {path} matched is shown only if its phrase is tied to the start of the line with ^.
 	isClientError := clientErrors.match(strings.ToLower(lines))
 	patterns, phrases := q.Rules.quotablePatterns(), slices.Concat(q.Rules.SafePhrases, genericPhrases)
 	var parts []string
@@ -77,7 +77,7 @@ func (q Quoter) isSafe(placeholder, value string) bool {
 	return q.Secrets.hideByValue(value) == value && !looksRandom(value) && (placeholder != "setting" || q.isSetting(value))
 }
 
-// looksRandom tells a key from the name of its file, for which it is often given by mistake, as in `mongod --keyFile $KEY`.
+// looksRandom reports whether a word looks like a key, which people give by mistake in place of a path: `mongod --keyFile $KEY`.
 // Hex and base64 change between letters and digits, or from lower to upper case, at almost every other character.
 func looksRandom(word string) bool {
 	changes, last := 0, ' '
@@ -91,7 +91,8 @@ func looksRandom(word string) bool {
 	return changes >= 6 && changes*4 >= len(word)
 }
 
-// isSetting tells the name of a setting, perhaps misspelt, from a password that has slipped onto a line of its own.
+// isSetting reports whether a word that the server rejected is an option on its command line, or close to a known setting's name.
+// Any other word may be a password that has slipped onto a line of its own in a configuration file.
 func (q Quoter) isSetting(word string) bool {
 	isOption := func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
@@ -112,7 +113,7 @@ func (q Quoter) isSetting(word string) bool {
 	return false
 }
 
-// SettingNames returns the names of the server's settings.
+// SettingNames expands r.Settings, in which the line "archive_ mode timeout" stands for archive_mode and archive_timeout.
 func (r *LogRules) SettingNames() (names []string) {
 	for line := range strings.Lines(r.Settings) {
 		prefix, endings, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -123,8 +124,8 @@ func (r *LogRules) SettingNames() (names []string) {
 	return names
 }
 
-// LastLines returns the end of the output with secrets hidden. That is at least what Kubernetes shows under
-// FallbackToLogsOnError, and above it a few errors which a stack trace or a shutdown has just pushed out.
+// LastLines returns the end of the output with secrets hidden. It returns at least as much as Kubernetes shows under
+// FallbackToLogsOnError, and above that a few error lines from just before, which a long stack trace would otherwise push out.
 func (s Secrets) LastLines(lines []LogLine) (last []string) {
 	const kubeletLines, kubeletBytes, maxErrors = 80, 2048, 5
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line LogLine) bool { return strings.TrimSpace(line.Text) == "" })
@@ -132,11 +133,11 @@ func (s Secrets) LastLines(lines []LogLine) (last []string) {
 	for size := 0; start > 0 && len(last) < kubeletLines && size < kubeletBytes; {
 		start--
 		line := printable(lines[start].Text)
-		last = append(last, text.SafeLine(hideByPlace(s.hideByValue(line)), maxLine))
+		last = append(last, text.SafeLine(hideByPlace(s.hideByValue(line)), maxLineBytes))
 		size += len(line)
 	}
-	errors, lastShown := 0, start
-	for i := start - 1; i >= 0 && errors < maxErrors && lines[start].At.Sub(lines[i].At) <= maxErrorAge; i-- {
+	errorsAdded, lastShown := 0, start
+	for i := start - 1; i >= 0 && errorsAdded < maxErrors && lines[start].At.Sub(lines[i].At) <= maxErrorAge; i-- {
 		line := printable(lines[i].Text)
 		if levelOf(line) != errorLevel && !javaExceptions.match(strings.ToLower(line)) {
 			continue
@@ -145,18 +146,18 @@ func (s Secrets) LastLines(lines []LogLine) (last []string) {
 			last = append(last, "...")
 		}
 		last = append(last, shorten(hideByPlace(s.hideByValue(line))))
-		errors, lastShown = errors+1, i
+		errorsAdded, lastShown = errorsAdded+1, i
 	}
 	slices.Reverse(last)
 	return last
 }
 
-// shorten cuts the middle out of a long quote, because the system's error text is at the end.
+// shorten cuts the middle out of a long quote, and not the end, where the reason stands, as in "...: Permission denied".
 func shorten(quote string) string {
 	const gap = " ... "
-	if len(quote) <= maxQuote {
+	if len(quote) <= maxQuoteBytes {
 		return quote
 	}
-	half := (maxQuote - len(gap)) / 2
+	half := (maxQuoteBytes - len(gap)) / 2
 	return strings.ToValidUTF8(quote[:half]+gap+quote[len(quote)-half:], "")
 }

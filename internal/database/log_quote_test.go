@@ -58,7 +58,7 @@ func TestEchoedPasswordsAreHidden(t *testing.T) {
 		for _, password := range []string{"hunter2", "hunter2@hunter2/:hunter2"} {
 			quote := redacted(nil, strings.ReplaceAll(echo, "%s", password))
 			assert.NotContains(t, quote, "hunter2")
-			assert.Contains(t, quote, hidden)
+			assert.Contains(t, quote, secretMask)
 		}
 	}
 }
@@ -117,7 +117,7 @@ func FuzzQuote(f *testing.F) {
 		}
 		quote := redacted(Secrets{secret}, before+secret+after)
 		require.NotContains(t, quote, secret)
-		require.LessOrEqual(t, len(quote), maxQuote)
+		require.LessOrEqual(t, len(quote), maxQuoteBytes)
 		require.True(t, utf8.ValidString(quote))
 		require.False(t, strings.ContainsFunc(quote, func(r rune) bool { return !unicode.IsPrint(r) }))
 		// A password that candor was never told of is hidden by its setting alone, whatever follows.

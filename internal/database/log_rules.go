@@ -19,11 +19,11 @@ type LogRules struct {
 
 	// Fatal matches lines after which the server does not go on, though it may take a while to end.
 	Fatal Patterns
-	// UnmarkedErrors matches errors that carry no level such as ERROR.
-	UnmarkedErrors Patterns
+	// ErrorsWithoutLevel matches errors whose line has no word such as ERROR or FATAL to show that it is one.
+	ErrorsWithoutLevel Patterns
 	// VagueErrors matches errors that only say that there has been an error, such as "Aborting". They are quoted as a last resort.
 	VagueErrors Patterns
-	// Noise matches lines that never explain an ending: those that repeat a client's words, and errors that the server survives.
+	// Noise matches lines that never explain a failure: those that repeat a client's words, and errors that the server survives.
 	Noise Patterns
 	// SessionErrors matches errors that end a starting server. Once the server serves they end only a session, and are noise.
 	SessionErrors Patterns
@@ -36,28 +36,28 @@ type LogRules struct {
 	StoppedServing Patterns
 	// RefusesStop matches lines with which the server declines a stop signal, and goes on serving.
 	RefusesStop Patterns
-	// Milestones tell a clean shutdown from a crash where the exit status cannot be had.
+	// Milestones are the lines of a start and a shutdown. They tell a clean end from a crash if candor cannot get the exit status.
 	Milestones Milestones
 
 	// Continued matches lines whose message goes on in the next line. The lines are joined before they are matched.
 	Continued Patterns
 	// FollowUps matches lines that are quoted together with the error above them, such as a hint.
 	FollowUps Patterns
-	// Details matches lines that are noise if the line above them is.
+	// Details matches lines that elaborate on the line above, such as Postgres's DETAIL. They are Noise if that line is.
 	Details Patterns
 
 	// SafePhrases is the text of the server's errors that a pod's status may quote, besides the fixed text of Causes.
 	SafePhrases Phrases
 	// Settings lists the settings that the server knows or once knew, in lower case and with _ for -. A line is a name, or a
-	// prefix and its endings. A server echoes a word that it rejects, which may be a password, so a pod's status quotes
-	// the word only if it resembles one of these names.
+	// prefix and its endings, as in "archive_ mode timeout". A server echoes a word that it rejects, which may be a password,
+	// so a pod's status quotes the word only if it resembles one of these names.
 	Settings string
 }
 
-// GenericRules is the rules for a program of which candor knows nothing, and which may therefore be a JVM.
+// GenericRules applies to a program with no rules of its own. JVM is set because such a program may be one.
 var GenericRules = LogRules{JVM: true}
 
-// CauseRule says that certain lines show a certain cause.
+// CauseRule says that a line which matches Lines shows Cause, as "disk is full" shows a full disk.
 type CauseRule struct {
 	Cause model.Cause
 	Lines Patterns
@@ -71,7 +71,6 @@ type Advice struct {
 	Text  string
 }
 
-// AdviceOn returns the server's advice for a cause, or "".
 func (r *LogRules) AdviceOn(cause model.Cause) string {
 	for _, advice := range r.Advice {
 		if advice.Cause == cause {
@@ -108,8 +107,8 @@ func matchPattern(pattern, lowerLine string) bool {
 //	{errno}    one of the C library's texts for an error
 //	{number}   digits, perhaps with dots between
 //	{path}     a file's name, with no space, colon or @
-//	{abspath}  a path that begins with / or ./, for a place where a misplaced password could stand as well
+//	{abspath}  a path that begins with / or ./, stricter than {path}, for where the server might be echoing a password
 //	{name}     a name that the server has accepted as valid
-//	{variable} a name like DATA_DIR, and nothing looser, since a shell takes what follows a $ in a password for a variable
+//	{variable} a name like DATA_DIR; it is strict because a shell reports the rest of a password like pa$word as an unset variable
 //	{setting}  a word that the server has rejected, which is shown only if it resembles the name of a setting
 type Phrases []string

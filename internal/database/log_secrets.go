@@ -10,21 +10,24 @@ import (
 
 // This file hides the secrets in a line that candor can recognise, by their value or by their place in the line.
 
-// hidden is what a quote has in place of a secret.
-const hidden = "***"
+// secretMask is what candor prints in place of a secret.
+const secretMask = "***"
 
-// secretName matches a setting, flag or variable whose value may be a secret, and the misspellings that make a server echo one.
+// secretName is a regular expression for the name of a setting, flag or variable whose value may be a secret.
+// It allows misspellings such as pasword, since a server echoes the setting that it does not know, value and all.
 const secretName = `[\w.-]*(?:pas+w|pas+(?:phrase)?\b|pass_|requirepa|pwd|\bpw\b|_pw\b|secret|token|credential|auth\b|authorization|` +
 	`[_.-]key\b|(?:api|access|private)key|jaas)[\w.-]*`
 
 type secretRegexps struct {
-	variable, flag, urlPassword, commonWord *regexp.Regexp
+	variable, flag *regexp.Regexp // the name of a variable, or of a flag, whose value is a secret
+	urlPassword    *regexp.Regexp
+	commonWord     *regexp.Regexp // a secret so short or plain that it may also be a part of an ordinary word
 	// Each of places has two groups, and the secret is the text between them. Most reach to the end of the line,
 	// because nothing tells where a mistyped secret ends.
 	places []*regexp.Regexp
 }
 
-// secretPatterns compiles its expressions at first use, so that start-up does not pay for them.
+// secretPatterns compiles its expressions at first use, so that they do not slow candor's start.
 var secretPatterns = sync.OnceValue(func() *secretRegexps {
 	re := regexp.MustCompile
 	return &secretRegexps{
@@ -36,20 +39,20 @@ var secretPatterns = sync.OnceValue(func() *secretRegexps {
 			// A URL, and a MySQL address as Go programs write it: root:SECRET@tcp(db:3306).
 			re(`(://[^\s:/]*:)\S+(@)`),
 			re(`([\w.-]:)\S+(@(?:tcp|unix)\()`),
-			// A line of Redis's settings, and the settings that MySQL does not know.
-			// A first word that is unlike a directive may be a password that has slipped onto a line of its own.
+			// The value in a setting that Redis (after >>>) or MySQL ("unknown variable") rejects and echoes. Redis's whole line
+			// is hidden if its first word is unlike a setting's name: it may be a password that has slipped onto a line of its own.
 			re(`(>>> '?)[a-z_.-]*[^a-z_.\s'=:-].*?('?)$`),
 			re(`(>>> '?[\w-]*[^\w'*-]).*?('?)$`),
 			re(`(?i)((?:user declaration|acl rule\b|modifier|unknown (?:variable|option) '[^=']*=) ?).*?('?)$`),
-			// SQL, and the piece of it that a syntax error shows.
+			// SQL that can set a password, from its first quote on, and the piece of SQL that a syntax error shows after "near".
 			re(`(?i)(\b(?:(?:create|alter) (?:user|role|subscription|server)|identified|change (?:master|replication)|` +
 				`set password)\b[^'"$]*)['"$].*()`),
 			re(`(?i)(\bnear (?:token )?)['"].*()`),
-			// The second word of an unquoted value, in a file of variables that a script has sourced.
+			// A shell that sources a .env file with PASSWORD=two words reports "words: command not found".
 			re(`(\.env: (?:line )?\d+: ).*(: (?:command )?not found)`),
 			re(`(missing "=" after |not in name=value format: ).*()`),
 			re(`(?i)(\bpas+wo?r?d ?\(? ?)(?:[eu]&?)?['"$].*()`),
-			// name=value, name: value and "name":"value", but not the colon after a file's name.
+			// name=value, name: value and "name":"value", but not a path and its error, as in /run/secret: not found.
 			re(`(?i)(` + secretName + `\\?['"]? ?= ?).*()`),
 			re(`(?i)((?:^|[^\w./-])` + secretName + ` ?: ?).*()`),
 			re(`(?i)(` + secretName + `\\?['"] ?: ?)[\\'"\d[{].*()`),
@@ -60,7 +63,7 @@ var secretPatterns = sync.OnceValue(func() *secretRegexps {
 	}
 })
 
-// Secrets are values that no quote may show.
+// Secrets are values, such as passwords, that candor hides wherever it repeats a program's output.
 type Secrets []string
 
 // IsSecretVariable reports whether a variable's name suggests a secret.
@@ -68,7 +71,7 @@ func IsSecretVariable(name string) bool {
 	return name != "OLDPWD" && secretPatterns().variable.MatchString(name)
 }
 
-// FindSecrets returns the values of variables and flags whose names suggest a secret, and the password of any URL among them all.
+// FindSecrets returns the values of variables and flags whose names suggest a secret, and the password of a URL in any of args and environ.
 func FindSecrets(args, environ []string) (secrets Secrets) {
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
@@ -108,12 +111,12 @@ func (s Secrets) hideByValue(text string) string {
 	for _, value := range values {
 		switch {
 		case slices.Contains([]string{"", "0", "1", "yes", "no", "true", "false", "on", "off"}, strings.ToLower(value)):
-			// This is the value of a switch, such as ALLOW_EMPTY_PASSWORD.
+			// Hide nothing: this is the value of a switch, such as ALLOW_EMPTY_PASSWORD.
 		case secretPatterns().commonWord.MatchString(value):
 			// A common word is hidden only as a whole word, or "***ql.conf" would give away the password "postgres".
-			text = regexp.MustCompile(`\b`+value+`\b`).ReplaceAllString(text, hidden)
+			text = regexp.MustCompile(`\b`+value+`\b`).ReplaceAllString(text, secretMask)
 		default:
-			text = strings.ReplaceAll(text, value, hidden)
+			text = strings.ReplaceAll(text, value, secretMask)
 		}
 	}
 	return text
@@ -122,7 +125,7 @@ func (s Secrets) hideByValue(text string) string {
 // hideByPlace replaces whatever stands where a secret would, such as the text after "password=".
 func hideByPlace(line string) string {
 	for _, place := range secretPatterns().places {
-		line = place.ReplaceAllString(line, "${1}"+hidden+"${2}")
+		line = place.ReplaceAllString(line, "${1}"+secretMask+"${2}")
 	}
 	return line
 }

@@ -17,15 +17,16 @@ type Milestones struct {
 	Started Patterns
 	// Stopping matches lines with which an orderly shutdown begins.
 	Stopping Patterns
-	// Stopped matches lines with which a shutdown ends. Postgres ends a failed start with the same line, so one alone proves nothing.
+	// Stopped matches lines with which a shutdown ends. Postgres prints that line after a failed start too, so it shows a clean
+	// shutdown only if the server had started or begun to stop.
 	Stopped Patterns
 	// Aborted matches lines after which the server's exit status will not be 0.
 	Aborted Patterns
-	// IsFromOtherProcess reports whether a line names another writer than the server, for processes that share one log.
+	// IsFromOtherProcess reports whether a line bears another pid than the server's, for processes that share one log. It may be nil.
 	IsFromOtherProcess func(line string, server model.PID) bool
 }
 
-// LogSummary is which milestones the log of one server shows.
+// LogSummary says which [Milestones] the log of one server process shows.
 type LogSummary struct {
 	Started, Stopping bool
 	// Shutdown is unknown unless the lines themselves say how the server ended.
@@ -35,14 +36,15 @@ type LogSummary struct {
 // ServerState is what the caller already knows of the server whose log is read.
 type ServerState struct {
 	PID model.PID
-	// Started says that the server is known to have started. A busy server's output pushes that line out of what is kept.
+	// Started says that the server is known to have started. Its log may not show that, since only the newest lines are kept.
 	Started bool
 	EndedAt time.Time // zero while the server runs
 }
 
 // Summarise finds one server's milestones in the lines since its process began, and skips those of the servers before and after it.
 func (r *LogRules) Summarise(lines []LogLine, server ServerState) (summary LogSummary) {
-	// A log filter that buffers passes all lines on after the server's end, so a late start line alone is not the next server's.
+	// If the output goes through a buffering filter, even this server's start line may arrive after its end. So a start line
+	// after the end is taken for the next server's only if this server's own start or stop has been seen.
 	startedBeforeEnd := false
 	milestones := &r.Milestones
 	for _, line := range lines {
@@ -52,7 +54,7 @@ func (r *LogRules) Summarise(lines []LogLine, server ServerState) (summary LogSu
 		case milestones.Started.match(lower):
 			afterEnd := !server.EndedAt.IsZero() && line.At.After(server.EndedAt)
 			if afterEnd && (startedBeforeEnd || summary.Stopping) {
-				// The next server has started, so no more lines of this one will come.
+				// The next server has started. If this one has not logged a shutdown by now, it never will, and so has failed.
 				summary.Shutdown = cmp.Or(summary.Shutdown, exitcode.ShutdownFailed)
 				return summary
 			}
@@ -80,14 +82,15 @@ func (r *LogRules) EndsFatally(lines []LogLine, end time.Time) bool {
 }
 
 // HasFatalLine reports whether the server printed a fatal line shortly before end. Only the server's own patterns count, since any
-// command may print the C library's errors. A shutdown with no start does not count, as `mysqld --wsrep-recover` prints one.
+// command may print the C library's errors. Unlike EndsFatally, it does not take a shutdown with no start for a failure:
+// a successful `mysqld --wsrep-recover` prints one.
 func (r *LogRules) HasFatalLine(lines []LogLine, end time.Time) bool {
 	return slices.ContainsFunc(r.lastEntries(newestLines(lines), Failure{At: end}, false), func(e entry) bool {
 		return !e.quoteOnly && (r.Fatal.match(e.lower) || r.Milestones.Aborted.match(e.lower) || r.namesCause(e))
 	})
 }
 
-// newestLines bounds the work of matching, which an ending has to wait for.
+// newestLines keeps only the last lines, because candor cannot report how a server ended until they have been matched.
 func newestLines(lines []LogLine) []LogLine {
 	const maxLines = 200
 	return lines[max(0, len(lines)-maxLines):]

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// pageSize is the size of each of a Tail's two buffers, and so the least output that a Tail keeps.
-	// The longest crash reports, Go's and MongoDB's, take about a quarter of a page.
-	pageSize = 256 << 10
-	// maxLine is how much of a line is kept, so that one long line cannot push the others out.
-	maxLine = 2048
-	// timestampSize is the bytes that the time of a line takes in a page.
+	// bufferSize is the size of each of a Tail's two buffers, and so the least output that a Tail keeps.
+	// The longest crash reports, Go's and MongoDB's, take about a quarter of that.
+	bufferSize = 256 << 10
+	// maxLineBytes is how much of a line is kept, so that one long line cannot push the others out.
+	maxLineBytes = 2048
+	// timestampSize is the bytes that the time of a line takes in a buffer.
 	timestampSize = 8
 )
 
@@ -26,11 +26,11 @@ type LogLine struct {
 	At   time.Time
 }
 
-// Tail keeps the end of a run's output in bounded memory. Writing to it costs
-// a copy and no matching, so it does not slow the output down.
+// Tail keeps the end of a program's output in bounded memory. A write only copies bytes, and searches
+// for no errors, so it does not slow the output down.
 type Tail struct {
 	mutex sync.Mutex
-	// A page holds lines, each with its time in front and a newline behind. A full newer page becomes the older.
+	// These buffers hold lines, each with its time in front and a newline behind. When newer is full, it replaces older.
 	older, newer []byte
 	streams      []*stream
 	epoch        time.Time // Times are stored as durations since epoch, so that setting the clock does not affect them.
@@ -43,7 +43,7 @@ type stream struct {
 	lastWrite  time.Time
 }
 
-// Stream returns a writer for one of the run's streams.
+// Stream returns a new writer, for the program's stdout or stderr. Each has its own, so that their unfinished lines do not mix.
 func (t *Tail) Stream() io.Writer {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
@@ -61,7 +61,7 @@ func (s *stream) Write(data []byte) (int, error) {
 	s.lastWrite = time.Now()
 	for piece := range bytes.Lines(data) {
 		text, finished := bytes.CutSuffix(piece, []byte("\n"))
-		s.unfinished = append(s.unfinished, text[:min(len(text), maxLine-len(s.unfinished))]...)
+		s.unfinished = append(s.unfinished, text[:min(len(text), maxLineBytes-len(s.unfinished))]...)
 		if finished {
 			s.tail.add(s.unfinished, s.lastWrite)
 			s.unfinished = s.unfinished[:0]
@@ -71,19 +71,19 @@ func (s *stream) Write(data []byte) (int, error) {
 }
 
 func (t *Tail) add(line []byte, at time.Time) {
-	if len(t.newer) >= pageSize {
+	if len(t.newer) >= bufferSize {
 		t.older, t.newer = t.newer, t.older[:0]
 	}
 	t.newer = binary.LittleEndian.AppendUint64(t.newer, uint64(at.Sub(t.epoch)))
 	t.newer = append(append(t.newer, line...), '\n')
 }
 
-// ClipLine shortens a long line. It cuts between words, since the first half of a secret would not be recognised.
+// ClipLine shortens a long line. It cuts between words, since a secret that was cut in half could not be found and hidden later.
 func ClipLine(line string) string {
-	if len(line) < maxLine {
+	if len(line) < maxLineBytes {
 		return line
 	}
-	return line[:max(strings.LastIndexAny(line[:maxLine], " ,"), maxLine/2)]
+	return line[:max(strings.LastIndexAny(line[:maxLineBytes], " ,"), maxLineBytes/2)]
 }
 
 // Contains reports whether any kept line has the text. It is much cheaper than searching Lines.
@@ -103,11 +103,11 @@ func (t *Tail) Lines(since time.Time) (lines []LogLine) {
 			lines = append(lines, LogLine{ClipLine(string(text)), at})
 		}
 	}
-	for _, page := range [][]byte{t.older, t.newer} {
-		for len(page) > 0 {
-			text, rest, _ := bytes.Cut(page[timestampSize:], []byte("\n"))
-			keep(text, t.epoch.Add(time.Duration(binary.LittleEndian.Uint64(page))))
-			page = rest
+	for _, buffer := range [][]byte{t.older, t.newer} {
+		for len(buffer) > 0 {
+			text, rest, _ := bytes.Cut(buffer[timestampSize:], []byte("\n"))
+			keep(text, t.epoch.Add(time.Duration(binary.LittleEndian.Uint64(buffer))))
+			buffer = rest
 		}
 	}
 	for _, s := range t.streams {

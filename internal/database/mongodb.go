@@ -11,7 +11,7 @@ var mongodb = Database{
 	Aliases:  []string{"mongo"},
 	Commands: []string{"mongo", "mongod"},
 
-	Launchers:      []string{"run-mongod", "scripts/mongodb/run.sh"},
+	StartScripts:   []string{"run-mongod", "scripts/mongodb/run.sh"},
 	ImageVariables: []string{"MONGO_MAJOR"},
 
 	Processes:   []string{"mongod"},
@@ -76,15 +76,15 @@ var mongodbLog = LogRules{
 		{Cause: model.Crash, Lines: Patterns{"got signal: ", "invalid access at address", "invariant failure"}},
 		{Cause: model.Cluster, Lines: Patterns{"node * did not become available", "as primary node in the replica set scenario"}},
 	},
-	// This error is only quoted, as it does not say whether the log's directory is missing or not writable.
+	// Listing this error here has it quoted with no cause named: it does not say whether the log's directory is missing or not writable.
 	ClearsErrors: Patterns{"can't initialize rotatable log file"},
 	Noise: Patterns{
 		`"msg":"slow query"`, `"c":"access"*"ctx":"conn`, `"msg":"client metadata"`, `"msg":"options set by command line"`,
 		`"s":"i",*"ctx":"conn`, `"s":"w",*"ctx":"conn`,
 	},
-	UnmarkedErrors: Patterns{`"s":"e"`, `"s":"f"`, "exception in initandlisten", " e storage ", " f storage ", " f control "},
-	VagueErrors:    Patterns{"aborting after ", `"msg":"fatal assertion"`},
-	Fatal:          Patterns{`"s":"f"`, "exception in initandlisten", "wt_panic"},
+	ErrorsWithoutLevel: Patterns{`"s":"e"`, `"s":"f"`, "exception in initandlisten", " e storage ", " f storage ", " f control "},
+	VagueErrors:        Patterns{"aborting after ", `"msg":"fatal assertion"`},
+	Fatal:              Patterns{`"s":"f"`, "exception in initandlisten", "wt_panic"},
 	Milestones: Milestones{
 		Started:  Patterns{`"msg":"waiting for connections"`},
 		Stopping: Patterns{`"msg":"received signal"`, `"msg":"terminating via shutdown command"`},

@@ -13,7 +13,7 @@ var mysql = Database{
 	Aliases:  []string{"mariadb"},
 	Commands: []string{"mysqld", "mysqld_safe", "mariadb", "mariadbd", "mariadbd-safe"},
 
-	Launchers: []string{
+	StartScripts: []string{
 		"mysqld_safe", "mariadbd-safe", "run-mysqld", "run-mysqld-master", "run-mysqld-slave",
 		"scripts/mysql/run.sh", "scripts/mariadb/run.sh", "scripts/mariadb-galera/run.sh",
 	},
@@ -32,7 +32,7 @@ var mysql = Database{
 
 	PortSettings: []string{"port", "P", "MYSQL_TCP_PORT"},
 	MayTryPorts:  true,
-	// The first three are Galera's, whose state transfer a stray connection breaks.
+	// A check never tries these ports. The first three are Galera's, where a stray connection breaks a state transfer.
 	// The others are for the X protocol, group replication and administration.
 	PeerPorts: []uint16{4444, 4567, 4568, 33060, 33061, 33062},
 
@@ -40,7 +40,7 @@ var mysql = Database{
 	NoPortOption:     "--skip-networking",
 
 	StopSignal: "TERM",
-	// MariaDB 10.11 can hang even when its port is already open, and then only SIGKILL ends it.
+	// MariaDB 10.11 can hang on a SIGTERM that comes while it starts, even if its port is already open. Only SIGKILL ends it then.
 	HangsIfStoppedEarly: true,
 	// MySQL exits with this code after a RESTART statement or a clone.
 	RestartCode: 16,
@@ -67,7 +67,7 @@ var mysql = Database{
 	LogOption: "--log-error",
 }
 
-// mysqlSettings leaves out the settings of plugins, and some rare ones.
+// mysqlSettings lists the names of the server's settings, except those of plugins and some rare ones.
 //
 //go:embed settings/mysql.txt
 var mysqlSettings string
@@ -85,7 +85,8 @@ func mysqlConfiguredDataDirs(args, environ []string, workDir string, read ReadFi
 func HasSocketLocks(preset string) bool { return preset == mysql.Name }
 
 // MySQLSocketLocks returns the lock files beside MySQL's Unix sockets, in which an earlier container's server may have left its pid.
-// MySQL refuses to start while a process has that pid, and no variable overrides that. A path too many does no harm.
+// MySQL refuses to start while any process has that pid, so the caller keeps new processes from getting it.
+// The list has every path that such a file may have; most will not exist.
 func MySQLSocketLocks(preset string, args, environ []string, workDir string, read ReadFiles) (locks []string) {
 	if !HasSocketLocks(preset) {
 		return nil
@@ -101,10 +102,10 @@ func MySQLSocketLocks(preset string, args, environ []string, workDir string, rea
 }
 
 // readMySQLOptions returns every socket and data directory that the defaults, the arguments and the option files name.
-// It reads loosely: every group of every file counts.
+// It reads loosely: every [group] of every file counts, and not only [mysqld].
 func readMySQLOptions(args, environ []string, workDir string, read ReadFiles) (sockets, dataDirs []string) {
 	unread := mysqlDefaults + mysqlCommandAsOptions(args, environ)
-	for includesLeft := 100; unread != ""; { // The limit is for files that include each other.
+	for includesLeft := 100; unread != ""; { // The limit ends the loop if files include each other.
 		var line string
 		line, unread, _ = strings.Cut(unread, "\n")
 		name, value := splitSetting(line)
@@ -126,7 +127,8 @@ func readMySQLOptions(args, environ []string, workDir string, read ReadFiles) (s
 	return sockets, dataDirs
 }
 
-// mysqlCommandAsOptions writes a command as an option file: the my.cnf of each place where the binary may be, then a line per argument.
+// mysqlCommandAsOptions turns a command into the text of an option file, so that one parser reads both. The text includes
+// ../etc/my.cnf for each directory in which the binary may be, and then has a line for each argument.
 func mysqlCommandAsOptions(args, environ []string) (options string) {
 	commandDir := "."
 	if len(args) > 0 {
@@ -213,7 +215,7 @@ var mysqlLog = LogRules{
 		{Cause: model.Crash, Lines: Patterns{" got signal ", "assertion failure"}},
 		{Lines: Patterns{"--initialize specified but the data directory has files"}, Advice: strayFilesAdvice},
 	},
-	// The server goes on without a general or slow log that it cannot open. MySQL also goes on without TLS.
+	// These lines show that the server has survived the errors above them, by doing without its general or slow log, or without TLS.
 	ClearsErrors: Patterns{"could not use *turning logging off", "[warning]*failed to set up ssl because"},
 	Noise: Patterns{
 		"] event scheduler: ", "access denied for user", "aborted connection", "plugin mysqlx reported", " query\t", "^query (",

@@ -13,7 +13,7 @@ var postgres = Database{
 	Aliases:  []string{"postgresql", "pg", "pgsql"},
 	Commands: []string{"postgresql", "postmaster"},
 
-	Launchers: []string{
+	StartScripts: []string{
 		"run-postgresql", "run-postgresql-master", "run-postgresql-slave", "scripts/postgresql/run.sh", "scripts/postgresql-repmgr/run.sh",
 	},
 	Controllers:    []string{"pg_ctl", "pg_ctlcluster"},
@@ -35,7 +35,7 @@ var postgres = Database{
 	MayTryPorts:      true,
 	MayTryUnixSocket: true,
 
-	// After SIGTERM, Postgres waits for every idle client to leave.
+	// SIGINT is the fast shutdown. After SIGTERM, Postgres would wait for every idle client to leave.
 	StopSignal: "INT",
 
 	DataDirs:           postgresDataDirs,
@@ -44,12 +44,12 @@ var postgres = Database{
 		{"/opt/bitnami/", "/bitnami/postgresql/data"}, {"run-postgresql", "/var/lib/pgsql/data/userdata"}, {"", "/var/lib/postgresql/data"},
 	},
 	DataMarker: "PG_VERSION",
-	// Postgres's own lock relies on a pid and on System V memory, and containers share neither.
+	// candor locks the data directory, as Postgres's own lock relies on a pid and on System V memory, and containers share neither.
 	NeedsLock: true,
 	Setup: &Setup{
 		Tools:       []string{"initdb"},
 		ToolOptions: []string{"--boot"},
-		// pg_basebackup is not among Tools, because a replica may retry it for as long as the primary is away.
+		// pg_basebackup creates data too, but is listed here and not in Tools: a replica may retry it for as long as the primary is away.
 		Clients:        []string{"psql", "pg_restore", "createdb", "createuser", "pg_basebackup"},
 		TemporaryArgs:  []string{"listen_addresses=", "-p"},
 		CopyFiles:      []string{"standby.signal", "recovery.signal", "backup_label", "recovery.conf"},
@@ -76,7 +76,7 @@ func (PostgresLock) OverrideVariable(pid int) string {
 }
 
 // PostgresLocks returns the lock files that a Postgres started by this command may read, the likeliest first.
-// It takes no preset, so that it also helps a program that has none.
+// It does not ask whether the command is known to be Postgres, so it also covers a script that starts one. dataDirSetting is --data-dir.
 func PostgresLocks(args, environ []string, dataDirSetting string) (locks []PostgresLock) {
 	for _, dir := range append(postgresDataDirs(args, environ), dataDirSetting) {
 		if dir != "" {
@@ -86,7 +86,7 @@ func PostgresLocks(args, environ []string, dataDirSetting string) (locks []Postg
 	return locks
 }
 
-// ExplainSecondReady returns a clause on why a server may announce a second time that it is ready.
+// ExplainSecondReady returns a clause for the warning about a server that has sent sd_notify's READY=1 a second time.
 func ExplainSecondReady() string { return "Postgres does so after a crash of one of its processes" }
 
 func postgresDataDirs(args, environ []string) (dirs []string) {
@@ -209,8 +209,8 @@ var postgresLog = LogRules{
 		},
 	},
 	ClearsErrors: Patterns{
-		"log:  *) was terminated by signal 9", // No error makes a process die of SIGKILL, which is mostly the OOM killer's.
-		"log:  listening on unix socket",      // Postgres gets this far if it has bound any one of its addresses.
+		"log:  *) was terminated by signal 9", // Earlier errors do not explain a SIGKILL, which mostly comes from the OOM killer.
+		"log:  listening on unix socket",      // Earlier bind errors were not fatal: one bound TCP address is enough for Postgres.
 	},
 	Noise: Patterns{
 		"^\t", " error:  ", "^error:  ", "location:  ", "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ",
@@ -221,7 +221,7 @@ var postgresLog = LogRules{
 		"fatal:  sorry, too many", "fatal:  remaining connection slots", "fatal:  unsupported frontend",
 	},
 	Details: Patterns{"detail:  "},
-	// A client can send settings as it connects, and a reload that fails leaves the old ones in force.
+	// A bad setting ends only a server that is starting. Later it comes from a client's connection, or from a reload that is ignored.
 	SessionErrors: Patterns{
 		"fatal:  *parameter \"", "fatal:  invalid command-line argument", "fatal:  -* requires a value", "fatal:  could not access file \"",
 		"log:  *parameter \"", "log:  *configuration file \"", "log:  syntax error in file", "log:  invalid ",
@@ -237,7 +237,7 @@ var postgresLog = LogRules{
 	},
 	StoppedServing: Patterns{"database system is shut down"},
 
-	UnmarkedErrors: Patterns{
+	ErrorsWithoutLevel: Patterns{
 		"log:  could not bind", "log:  could not open", "log:  could not write", "log:  could not create", "was terminated by signal",
 	},
 	VagueErrors: Patterns{"startup process*was terminated by signal 6"},

@@ -13,7 +13,7 @@ var redis = Database{
 	Aliases:  []string{"valkey"},
 	Commands: []string{"redis-server", "valkey", "valkey-server"},
 
-	Launchers: []string{
+	StartScripts: []string{
 		"redis-stack-server", "run-redis", "run-valkey", "scripts/redis/run.sh", "scripts/redis-cluster/run.sh", "scripts/valkey/run.sh",
 		"scripts/valkey-cluster/run.sh", "start-scripts/start-master.sh", "start-scripts/start-primary.sh",
 		"start-scripts/start-replica.sh", "start-scripts/start-node.sh",
@@ -28,14 +28,14 @@ var redis = Database{
 	Scheme: "redis",
 	Port:   "6379",
 
-	// The names of the binaries are here because Redis replaces its arguments with a title like "redis-server *:6380".
+	// Redis replaces its arguments with a title like "redis-server *:6380", which is read as a setting named after the binary.
 	PortSettings:     []string{"port", "tls-port", "redis-server", "valkey-server", "redis-sentinel", "valkey-sentinel"},
 	MayTryPorts:      true,
 	MayTryUnixSocket: true,
 
 	StopSignal: "TERM",
 
-	// Only an append-only file is guarded. With RDB files alone, the next save replaces a lost file.
+	// candor watches for lost data only if there is an append-only file. With RDB files alone, the next save replaces a lost file.
 	OpenFile: "*.aof",
 
 	Log:       &redisLog,
@@ -45,14 +45,16 @@ var redis = Database{
 //go:embed settings/redis.txt
 var redisSettings string
 
-// redisIsFromOtherProcess goes by the pid with which a line begins, as in "45:M". A Sentinel logs its exit in the same words as a server.
+// redisIsFromOtherProcess reports whether a line begins with another pid than the server's, as in "45:X".
+// That keeps a Sentinel's exit, which is logged in the same words, from passing for the server's.
 func redisIsFromOtherProcess(line string, server model.PID) bool {
 	prefix, rest, _ := strings.Cut(line, ":")
 	pid, err := strconv.Atoi(prefix)
 	return err == nil && strings.Index(rest, " ") == 1 && model.PID(pid) != server
 }
 
-// Redis marks both errors and mere advice with a #. Lines with ":C" come from a background save, whose failure never ends the server.
+// Redis puts a # before both errors and mere advice, so Noise lists the advice. Lines that begin with PID:C come from
+// the child that saves in the background, whose failure never ends the server.
 var redisLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"short write while writing to the aof file"}},
@@ -77,16 +79,16 @@ var redisLog = LogRules{
 		}},
 		{Cause: model.Crash, Lines: Patterns{" crashed by signal", "=== assertion failed", "guru meditation"}},
 	},
-	// Redis gets this far although it could not bind an optional address, such as IPv6's, or write its pid file.
+	// Errors above this line were not fatal, such as a failure to bind an optional IPv6 address or to write the pid file.
 	ClearsErrors: Patterns{"server initialized"},
 	Noise: Patterns{
 		"# warning ", "# warning: the tcp backlog", "# warning: no config file", "can't set maximum open files", "you requested maxclients",
 		"possible security attack", "error accepting a client", " is starting oo0", "just started", "# configuration loaded",
 		"# server initialized", "is now ready to exit", ":c * # failed opening the ", ":c * # write error", ":c * # error moving temp",
 	},
-	UnmarkedErrors: Patterns{"^*:* # ", "^>>> '", "^reading the configuration file"},
-	Continued:      Patterns{"^reading the configuration file", "^>>> '"},
-	Recovered:      Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
+	ErrorsWithoutLevel: Patterns{"^*:* # ", "^>>> '", "^reading the configuration file"},
+	Continued:          Patterns{"^reading the configuration file", "^>>> '"},
+	Recovered:          Patterns{"ready to accept connections", "db saved on disk", "aof write error looks solved"},
 	Milestones: Milestones{
 		Started:  Patterns{"server initialized", "ready to accept connections", "sentinel id is "},
 		Stopping: Patterns{"user requested shutdown..."},

@@ -7,7 +7,7 @@ var scylla = Database{
 	Aliases:  []string{"scylladb"},
 	Commands: []string{"scylla-server", "scylla-service.sh"},
 
-	Launchers: []string{"scylla-server.sh", "scylla-service.sh", "scripts/scylladb/run.sh"},
+	StartScripts: []string{"scylla-server.sh", "scylla-service.sh", "scripts/scylladb/run.sh"},
 
 	Processes:   []string{"scylla"},
 	ToolOptions: []string{"--version", "--help", "--build-id"},
@@ -17,7 +17,7 @@ var scylla = Database{
 
 	PortSettings: []string{"native-transport-port"},
 
-	// Operators drain a node before a stop, which closes the CQL port of a healthy server.
+	// There is no live check: `nodetool drain`, which operators run before a stop, closes the CQL port of a healthy server.
 	ReadyOnly: true,
 
 	StopSignal: "TERM",

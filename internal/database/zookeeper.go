@@ -7,7 +7,7 @@ var zookeeper = Database{
 	Aliases:  []string{"zk"},
 	Commands: []string{"zkServer.sh", "zookeeper-server-start.sh"},
 
-	Launchers: []string{
+	StartScripts: []string{
 		"zookeeper-server-start.sh", "zookeeper-server-start", "zookeeper_run.sh", "start-zookeeper", "start-zk.sh",
 		"scripts/zookeeper/run.sh",
 	},
@@ -22,7 +22,7 @@ var zookeeper = Database{
 	MemberSetting: "server.",
 
 	StopSignal: "TERM",
-	OOMCodes:   jvmOutOfMemory,
+	OOMCodes:   jvmOutOfMemoryCode,
 
 	ConfiguredDataDirs: zookeeperDataDirs,
 	DataMarker:         "version-2/snapshot.*",
@@ -30,7 +30,7 @@ var zookeeper = Database{
 	Log: &zookeeperLog,
 }
 
-// zookeeperDataDirs tries the server's last argument both as its configuration file and as the data directory itself.
+// zookeeperDataDirs tries the server's last argument both as zoo.cfg and, for the form `PORT DATADIR`, as the data directory itself.
 func zookeeperDataDirs(args, _ []string, workDir string, read ReadFiles) []string {
 	if len(args) == 0 {
 		return nil
