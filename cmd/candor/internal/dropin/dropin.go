@@ -25,8 +25,8 @@ func usageError(tool, format string, args ...any) *EarlyExit {
 	return &EarlyExit{Code: 1, Text: fmt.Sprintf("candor as %s: %s; see %s -h", tool, fmt.Sprintf(format, args...), tool)}
 }
 
-// Strict reports whether CANDOR_STRICT_COMPAT is set, which makes candor keep the original tool's
-// exit codes, and end the container when that tool would.
+// Strict reports whether CANDOR_STRICT_COMPAT is on, which makes candor keep the exit codes of
+// the tool that it stands in for, and end the container when that tool would.
 func Strict(environ []string) (bool, error) {
 	value := strings.TrimSpace(model.Getenv(environ, config.StrictVariable))
 	if value == "" {
@@ -39,7 +39,7 @@ func Strict(environ []string) (bool, error) {
 	return strict, err
 }
 
-// singleProgramConfig builds the config for tini or dumb-init. CANDOR_* variables override the given settings.
+// singleProgramConfig builds the config for tini or dumb-init. settings comes from the tool's options; CANDOR_* variables override it.
 func singleProgramConfig(tool string, command, environ []string, settings config.Layer, strict bool) (*model.Config, error) {
 	settings.Set("on-oom", "report", tool)
 	if strict {
@@ -56,8 +56,8 @@ func singleProgramConfig(tool string, command, environ []string, settings config
 	return cfg, nil
 }
 
-// parseShortOptions calls apply for each option in a bundle such as "we143", and returns the arguments that remain.
-// The value of a letter in withValue is the rest of the bundle, or else the next argument.
+// parseShortOptions calls apply for each option in letters, such as "we143" for -w -e 143, and returns the unused args.
+// A letter in withValue takes a value: the rest of letters, or else the next of args.
 func parseShortOptions(letters, withValue string, args []string, apply func(letter byte, value string) *EarlyExit) ([]string, *EarlyExit) {
 	for letters != "" {
 		letter, value := letters[0], ""
@@ -68,8 +68,8 @@ func parseShortOptions(letters, withValue string, args []string, apply func(lett
 				value, args = args[0], args[1:]
 			}
 		}
-		if answer := apply(letter, value); answer != nil {
-			return nil, answer
+		if exit := apply(letter, value); exit != nil {
+			return nil, exit
 		}
 	}
 	return args, nil

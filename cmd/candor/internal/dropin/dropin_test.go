@@ -33,11 +33,11 @@ func FuzzCommandLines(f *testing.F) {
 			require.NoError(t, err)
 		}
 		for _, permute := range []bool{false, true} {
-			if o, answer := parseTini(args, permute); answer == nil {
+			if o, exit := parseTini(args, permute); exit == nil {
 				check(o.command, o.settings(nil, permute))
 			}
 		}
-		if o, answer := parseDumbInit(args); answer == nil {
+		if o, exit := parseDumbInit(args); exit == nil {
 			settings := config.Layer{}
 			settings.Set("signal-map", strings.Join(o.rewrites, ","), "-r")
 			check(o.command, settings)

@@ -27,22 +27,22 @@ This is candor standing in for dumb-init. CANDOR_* variables work here too; see 
 type dumbInitOptions struct {
 	command              []string
 	singleChild, verbose bool
-	rewrites             []string // The -r options as rules for --signal-map, in which a later rule wins.
+	rewrites             []string // The -r options as rules of candor's signal-map setting, such as "TERM=QUIT". A later rule wins.
 	warnings             []string
 }
 
 // DumbInit returns the config for the arguments that follow dumb-init's name.
 // Like dumb-init, it also changes candor's own working directory to /.
 func DumbInit(args, environ []string) (*model.Config, error) {
-	o, answer := parseDumbInit(args)
-	if answer != nil {
-		return nil, answer
+	o, exit := parseDumbInit(args)
+	if exit != nil {
+		return nil, exit
 	}
 	settings := config.Layer{}
-	session := !o.singleChild && model.Getenv(environ, "DUMB_INIT_SETSID") != "0"
-	if session {
+	newSession := !o.singleChild && model.Getenv(environ, "DUMB_INIT_SETSID") != "0"
+	if newSession {
 		settings.Set("signal-group", "true", "dumb-init")
-		// The kernel discards job-control stop signals for a process group whose parent is in another session.
+		// The kernel would ignore these three for a command in a session of its own, so they are forwarded as SIGSTOP.
 		o.rewrites = append([]string{"TSTP=STOP", "TTIN=STOP", "TTOU=STOP"}, o.rewrites...)
 	}
 	if o.rewrites != nil {
@@ -60,14 +60,14 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 		return nil, err
 	}
 	cfg.Traits.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
-	cfg.Programs[0].Traits.NewSession, cfg.Programs[0].Traits.SpawnCode = session, func(syscall.Errno) int { return 2 }
-	// dumb-init sends SIGTERM to the command's leftovers and exits. Unless strict, candor stops them and waits.
-	cfg.Programs[0].Traits.TermGroupAtEnd = strict && session
+	cfg.Programs[0].Traits.NewSession, cfg.Programs[0].Traits.SpawnCode = newSession, func(syscall.Errno) int { return 2 }
+	// When the command ends, dumb-init sends its process group SIGTERM and exits. Unless strict, candor also waits for what is left.
+	cfg.Programs[0].Traits.TermGroupAtEnd = strict && newSession
 	chdirToRoot(cfg)
 	return cfg, nil
 }
 
-func parseDumbInit(args []string) (o dumbInitOptions, answer *EarlyExit) {
+func parseDumbInit(args []string) (o dumbInitOptions, exit *EarlyExit) {
 	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		letters := args[0][1:]
 		args = args[1:]
@@ -80,9 +80,9 @@ func parseDumbInit(args []string) (o dumbInitOptions, answer *EarlyExit) {
 				return o, usageError("dumb-init", "a long option is unknown, ambiguous or has a wrong value")
 			}
 		}
-		args, answer = parseShortOptions(letters, "r", args, o.apply)
-		if answer != nil {
-			return o, answer
+		args, exit = parseShortOptions(letters, "r", args, o.applyOption)
+		if exit != nil {
+			return o, exit
 		}
 	}
 	o.command = args
@@ -108,7 +108,7 @@ func shortForm(long string) (letters string) {
 	return letters
 }
 
-func (o *dumbInitOptions) apply(letter byte, value string) *EarlyExit {
+func (o *dumbInitOptions) applyOption(letter byte, value string) *EarlyExit {
 	switch letter {
 	case 'c':
 		o.singleChild = true
@@ -127,7 +127,7 @@ func (o *dumbInitOptions) apply(letter byte, value string) *EarlyExit {
 }
 
 func (o *dumbInitOptions) addRewrite(rule string) *EarlyExit {
-	const signalBits = 5 // Five bits hold the signal numbers up to 31.
+	const signalBits = 5 // This makes ParseUint refuse a number over 31, as dumb-init does.
 	fromText, toText, _ := strings.Cut(rule, ":")
 	from, fromErr := strconv.ParseUint(fromText, 10, signalBits)
 	to, toErr := strconv.ParseUint(toText, 10, signalBits)

@@ -11,18 +11,20 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// innerSettings names the settings that a nested candor applies even if the outer candor has the same variable.
-// Only the database's own parent sees its exit status and sends it signals, and each candor writes its own log.
-var innerSettings = []string{
+// A nested candor is one that has another, the outer candor, among its ancestors, and so inherits that one's CANDOR_* variables.
+
+// settingsKeptWhenNested apply in a nested candor even if inherited, because only the
+// database's own parent sees its exit status and sends it signals, and each candor writes its own log.
+var settingsKeptWhenNested = []string{
 	"preset", "ok-codes", "stop-codes", "oom-codes", "on-exit-zero", "watch-output", "server-log", "quote",
 	"server", "on-crash", "stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "lock-timeout", "log-format", "log-level",
 }
 
-// outerPresetSettings names the settings of a preset that a nested candor turns off, because the outer candor runs them.
-// That is so if the outer candor has the same CANDOR_PRESET, or the same variable for the setting itself.
-var outerPresetSettings = []string{"ready", "live", "pre-stop"}
+// settingsRunByOuter are the checks and the command that a preset (one database's defaults) may supply. A nested candor turns
+// each off if it has inherited CANDOR_PRESET or that setting's own variable, because the outer candor then runs it.
+var settingsRunByOuter = []string{"ready", "live", "pre-stop"}
 
-// ConfigSource returns the CANDOR_* variables that a drop-in mode should read. Below another candor it omits
+// ConfigSource returns the CANDOR_* variables to obey when standing in for another tool. In a nested candor it omits
 // those that the outer one acts on, so that no check, pre-stop command, restart or exit-code mapping happens twice.
 func ConfigSource(environ []string) config.Source {
 	outer := control.OuterPID()
@@ -36,7 +38,7 @@ func ConfigSource(environ []string) config.Source {
 	return withoutInherited(environ, strings.Split(string(outerEnviron), "\x00"))
 }
 
-// withoutInherited returns environ less the settings that are left to an outer candor whose environment is outer.
+// withoutInherited drops the variables left to the outer candor. One is inherited if environ and outer give it the same value.
 func withoutInherited(environ, outer []string) config.Source {
 	source := config.Source{Flags: config.Layer{}, Environ: slices.Clone(environ)}
 	inherited := func(s *config.Setting) bool {
@@ -44,7 +46,7 @@ func withoutInherited(environ, outer []string) config.Source {
 		return value != "" && value == model.Getenv(outer, s.Variable())
 	}
 	for s := range config.All {
-		if !inherited(s) || slices.Contains(innerSettings, s.Name) {
+		if !inherited(s) || slices.Contains(settingsKeptWhenNested, s.Name) {
 			continue
 		}
 		// A variable that turns a safeguard off, such as CANDOR_REQUIRE_SETUP=false, has to reach both candors.
@@ -53,7 +55,7 @@ func withoutInherited(environ, outer []string) config.Source {
 			source.Environ = slices.DeleteFunc(source.Environ, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
 		}
 	}
-	for _, name := range outerPresetSettings {
+	for _, name := range settingsRunByOuter {
 		s := config.Find(name)
 		outerRunsIt := inherited(s) || inherited(config.Find("preset"))
 		if outerRunsIt && model.Getenv(source.Environ, s.Variable()) == "" {

@@ -42,14 +42,14 @@ func Tini(args, environ []string) (*model.Config, error) {
 	if len(args) == 1 && args[0] == "--version" {
 		return nil, &EarlyExit{Stdout: true, Text: "tini version 0.19.0 - candor " + model.Version()}
 	}
-	// Built with glibc, tini also takes options that follow the command's name; built with musl, it does not.
-	// A command line that is invalid under glibc's rule, such as `tini sh -c x`, must have been written for musl's.
-	o, answer := parseTini(args, !isSet(environ, "POSIXLY_CORRECT"))
-	if answer != nil && answer.Code != 0 {
-		o, answer = parseTini(args, false)
+	// Built with glibc, tini also takes options that follow the command's name; built with musl, it does not. So try glibc's
+	// rule first, and then musl's: `tini sh -c x` must have been written for musl, since -c is not an option of tini's.
+	o, exit := parseTini(args, !isSet(environ, "POSIXLY_CORRECT"))
+	if exit != nil && exit.Code != 0 {
+		o, exit = parseTini(args, false)
 	}
-	if answer != nil {
-		return nil, answer
+	if exit != nil {
+		return nil, exit
 	}
 	strict, err := Strict(environ)
 	if err != nil {
@@ -67,7 +67,7 @@ func Tini(args, environ []string) (*model.Config, error) {
 }
 
 // parseTini parses tini's arguments. With permute, options may also follow the command's name, as in GNU getopt.
-func parseTini(args []string, permute bool) (o tiniOptions, answer *EarlyExit) {
+func parseTini(args []string, permute bool) (o tiniOptions, exit *EarlyExit) {
 	o.verbosity = 1
 	for len(args) > 0 && (permute || o.command == nil) {
 		word := args[0]
@@ -79,9 +79,9 @@ func parseTini(args []string, permute bool) (o tiniOptions, answer *EarlyExit) {
 			o.command = append(o.command, word)
 			continue
 		}
-		args, answer = parseShortOptions(word[1:], "ep", args, o.apply)
-		if answer != nil {
-			return o, answer
+		args, exit = parseShortOptions(word[1:], "ep", args, o.applyOption)
+		if exit != nil {
+			return o, exit
 		}
 	}
 	o.command = append(o.command, args...)
@@ -91,9 +91,9 @@ func parseTini(args []string, permute bool) (o tiniOptions, answer *EarlyExit) {
 	return o, nil
 }
 
-func (o *tiniOptions) apply(letter byte, value string) *EarlyExit {
+func (o *tiniOptions) applyOption(letter byte, value string) *EarlyExit {
 	switch letter {
-	case 's': // candor is always a subreaper.
+	case 's': // -s asks tini to adopt orphans, which candor always does.
 	case 'g':
 		o.signalGroup = true
 	case 'w':
@@ -123,7 +123,7 @@ func (o *tiniOptions) apply(letter byte, value string) *EarlyExit {
 
 func (o *tiniOptions) settings(environ []string, strict bool) config.Layer {
 	settings := config.Layer{}
-	// tini does not forward fault signals, SIGTTIN or SIGTTOU.
+	// Like tini, forward neither the signals of a program fault, such as SIGSEGV, nor SIGTTIN and SIGTTOU.
 	settings.Set("signal-map", "ILL=none,TRAP=none,ABRT=none,BUS=none,FPE=none,SEGV=none,SYS=none,TTIN=none,TTOU=none", "tini")
 	if o.signalGroup || isSet(environ, "TINI_KILL_PROCESS_GROUP") {
 		settings.Set("signal-group", "true", "tini -g")
@@ -169,13 +169,13 @@ func tiniSpawnCode(errno syscall.Errno) int {
 	return 1
 }
 
-// setParentDeathSignal calls prctl on a thread that never ends, because the kernel keeps the setting per thread.
+// setParentDeathSignal has the kernel send candor sig when its parent dies. The setting is per thread, so that thread never ends.
 func setParentDeathSignal(sig syscall.Signal) error {
-	armed := make(chan error)
+	result := make(chan error)
 	go func() {
 		runtime.LockOSThread()
-		armed <- unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0)
+		result <- unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0)
 		select {}
 	}()
-	return <-armed
+	return <-result
 }

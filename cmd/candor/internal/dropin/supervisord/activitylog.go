@@ -10,7 +10,7 @@ import (
 	"github.com/candor-init/candor/cmd/candor/internal/dropin/supervisord/rpc"
 )
 
-// activityLogTailSize is the least amount of the activity log's end that is kept in memory.
+// activityLogTailSize is how many of the log's latest bytes are always in memory. Up to twice as many may be.
 const activityLogTailSize = 64 << 10
 
 // activityLog is supervisord's own log, the logfile of [supervisord]. It has candor's lines, and supervisord's line
@@ -21,11 +21,11 @@ type activityLog struct {
 	size  int64 // The number of bytes ever added.
 
 	fileMutex sync.Mutex // Guards file and flushed, and keeps the lines in the file in order.
-	file      io.Writer  // Nil until candor has changed its user, and if the log goes to no file.
-	flushed   int64      // The number of bytes that have been flushed.
+	file      io.Writer  // Nil until setFile is called, which is never if the log goes to no file.
+	flushed   int64      // How many of the size bytes have been passed to file.
 }
 
-// printf adds a line in supervisord's format. It never waits for the file, so the loop may call it.
+// printf adds a line in supervisord's format. It never waits for the file, so the supervisor's loop may call it.
 func (l *activityLog) printf(level, format string, args ...any) {
 	l.add(fmt.Appendf(nil, "%s %s %s\n", time.Now().Format("2006-01-02 15:04:05,000"), level, fmt.Sprintf(format, args...)))
 	go l.flush()
@@ -53,11 +53,11 @@ func (l *activityLog) flush() {
 	if l.file != nil {
 		unwritten, _ := l.read(l.flushed, 4*activityLogTailSize)
 		l.flushed = unwritten.Next
-		_, _ = l.file.Write(unwritten.Data) // The file is a logPump's pipe, and the pump reports errors.
+		_, _ = l.file.Write(unwritten.Data) // file is a pipe to a logPump, which writes to the disk and reports errors.
 	}
 }
 
-// read is an rpc.LogReader for the part of the log that is in memory.
+// read returns up to limit bytes from offset, which counts from the end if negative. It skips what is no longer in memory.
 func (l *activityLog) read(offset int64, limit int) (rpc.Excerpt, error) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

@@ -19,8 +19,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// This file and reconfigure.go implement rpc.Backend. Queries are answered
-// from the status that the supervisor publishes, and actions become commands to its loop.
+// This file and reconfigure.go implement rpc.Backend, which serves supervisorctl. Queries are
+// answered from the status that candor's supervisor publishes, and actions become requests to its loop.
 
 func (f *frontend) PID() int  { return os.Getpid() }
 func (f *frontend) Shutdown() { f.controls.Shutdown() }
@@ -61,8 +61,8 @@ func (f *frontend) ProcessLog(id conf.ProcessID, channel rpc.Channel) rpc.LogRea
 	return fileReader("")
 }
 
-// processInfo translates a program's status for supervisorctl. As in supervisord,
-// a process is RUNNING once it has been up for startsecs, even if its ready check has yet to pass.
+// processInfo translates a program's status for supervisorctl. As in supervisord, a process is
+// RUNNING once it has been up for startsecs (MinUptime), even if candor's ready check has yet to pass.
 func processInfo(process conf.Process, status model.ProgramStatus) rpc.ProcessInfo {
 	info := rpc.ProcessInfo{
 		ProcessID: process.ProcessID, PID: status.PID, StartedAt: status.StartedAt.Local(),
@@ -103,7 +103,7 @@ func wasStopped(e *model.Ending) bool {
 	return e.Reason == exitcode.Stopped || e.Reason == exitcode.StopTimeout
 }
 
-// spawnError returns supervisord's words, which scripts look for, for a run that ended before RUNNING. For any other it returns "".
+// spawnError returns supervisord's message, which scripts look for, for a run that failed before startsecs were over, and else "".
 func spawnError(process conf.Process, e *model.Ending) string {
 	switch {
 	case e == nil || wasStopped(e):
@@ -138,12 +138,12 @@ func (f *frontend) StartProcess(id conf.ProcessID) (rpc.Wait, error) {
 	}, nil
 }
 
-// startOutcome reports whether the start that was requested at the given time is over, and its fault if it has failed.
+// startOutcome reports whether the start that was requested at requestedAt is over. If it failed, err is an rpc.FaultCode.
 func startOutcome(process conf.Process, status model.ProgramStatus, requestedAt time.Time) (done bool, err error) {
 	switch e := status.LastExit; {
 	case e == nil || e.StartedAt.Before(requestedAt):
 		state := processInfo(process, status).State
-		if state == rpc.Stopped || state == rpc.Exited || state == rpc.Fatal { // The request joined an earlier start, which has ended.
+		if state == rpc.Stopped || state == rpc.Exited || state == rpc.Fatal { // A start was under way already, and its run has ended.
 			return true, rpc.AbnormalTermination
 		}
 		return state == rpc.Running, nil
@@ -155,7 +155,7 @@ func startOutcome(process conf.Process, status model.ProgramStatus, requestedAt 
 	return true, nil
 }
 
-// checkExecutable refuses a start whose command is missing or not executable. For a main program, trying it would end the container.
+// checkExecutable refuses a command that is missing or not executable, since a main program's failed start would end the container.
 func checkExecutable(p *model.Program) error {
 	command := linux.Command{Args: p.Command, Env: slices.Concat(p.Env, os.Environ()), Dir: p.Dir}
 	switch cause, refused := errors.AsType[*linux.StartError](command.Validate()); {
@@ -174,7 +174,7 @@ func (f *frontend) StopProcess(id conf.ProcessID) (rpc.Wait, error) {
 	}
 	stopped := make(chan error, 1)
 	go func() { stopped <- f.controls.Hold(context.Background(), id.FullName()) }()
-	// Even a client that does not wait must find the process STOPPING or STOPPED with its next call.
+	// Wait until the stop has begun, so that even a client that skips the rpc.Wait finds the process STOPPING or STOPPED.
 	_ = poll(context.Background(), func() bool {
 		return len(stopped) > 0 || f.statusOf(p).State == model.Stopping
 	})
@@ -192,8 +192,7 @@ func (f *frontend) SignalProcess(id conf.ProcessID, sig syscall.Signal) error {
 	return f.controls.Signal(context.Background(), id.FullName(), sig)
 }
 
-// poll calls done, with a backoff, until it returns true. The published status
-// offers no notification of changes, and polling costs nothing outside a client's call.
+// poll calls done at growing intervals until it returns true or ctx ends. The supervisor gives no notice when its status changes.
 func poll(ctx context.Context, done func() bool) error {
 	for delay := 200 * time.Microsecond; !done(); delay = min(2*delay, 25*time.Millisecond) {
 		if !background.Sleep(ctx, delay, nil) {

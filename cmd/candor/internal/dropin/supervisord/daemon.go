@@ -21,17 +21,17 @@ import (
 	"github.com/candor-init/candor/internal/output"
 )
 
-// A Go program cannot fork without exec, so for daemon mode candor executes itself again in a new session.
-// The daemon's stdout is at first a pipe to its parent, on which it writes startedMessage or why it could not start.
+// Without nodaemon=true, supervisord goes into the background. Go cannot fork without exec, so candor executes itself again in a new
+// session. That daemon's stdout is at first a pipe to its parent, on which it writes startedMessage or why it could not start.
 // Afterwards its streams are /dev/null, so that no caller waits for them to close, unless logfile is /dev/stdout.
 const (
-	// detachedFlag ends the daemon's command line. A variable would be inherited by every program.
+	// detachedFlag, as the last argument, tells the daemon that it is one. An environment variable would reach every program.
 	detachedFlag   = "--detached-by-candor"
 	startedMessage = "started"
 	ownBinary      = "/proc/self/exe"
 )
 
-// cutDetachedFlag reports whether this process is the daemon, and if so gives it the name that its parent was called by.
+// cutDetachedFlag removes detachedFlag, and reports whether it was there. If so, it also sets the process's name from os.Args[0].
 func cutDetachedFlag(arguments []string) (rest []string, detached bool) {
 	last := len(arguments) - 1
 	if last < 0 || arguments[last] != detachedFlag {
@@ -93,7 +93,7 @@ func launchDaemon(plan *Plan) (code int, err error) {
 	return max(status.ExitStatus(), 1), nil
 }
 
-// printStartupLines repeats the daemon's warnings and its choice of main programs, since few users read a daemon's log file.
+// printStartupLines has the parent print the warnings, and which programs' end ends the container: few users read a daemon's log.
 func printStartupLines(plan *Plan) {
 	log := output.NewLogger(plan.Config.LogLevel, plan.Config.LogJSON, func() {})
 	for _, warning := range slices.Concat(plan.Warnings, plan.Config.Warnings) {
@@ -107,13 +107,13 @@ func detachError(err error) error {
 	return fmt.Errorf("cannot go into the background (%w); mount /proc and /dev, or run it with -n", err)
 }
 
-// reportStartedToParent lets the daemon's launchDaemon return, and closes the pipe to it.
+// reportStartedToParent lets launchDaemon return in the parent: it writes startedMessage, and closes the pipe by replacing stdout.
 func reportStartedToParent() {
 	_, _ = os.Stdout.WriteString(startedMessage) // The write fails only if the parent has gone.
 	_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
 }
 
-// assignDaemonLogFiles sends the activity log and each AUTO log to a file, since a daemon has no stdout or stderr for them.
+// assignDaemonLogFiles sends supervisord's own log and each AUTO log (one with no path given) to a file, as a daemon has no stdout.
 func assignDaemonLogFiles(file *conf.Config, suffix string) {
 	file.Daemon.LogGiven = true
 	dir := cmp.Or(file.Daemon.ChildLogDir, os.TempDir())

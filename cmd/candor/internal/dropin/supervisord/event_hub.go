@@ -12,7 +12,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// event is one of supervisord's event notifications.
+// event is a notification for event listeners, the processes of [eventlistener:x] sections.
 type event struct {
 	eventType conf.EventType
 	payload   string
@@ -21,10 +21,10 @@ type event struct {
 	serial, poolSerial int
 }
 
-// eventHub queues each event for the pools that subscribe to it. It may be used from any goroutine. Publishing only
-// touches memory: each listener has a goroutine that waits on its pipes, so a slow or dead listener holds up nothing else.
+// eventHub queues each event for the pools (one per listener section) that subscribe to it. It may be used from any goroutine.
+// Publishing only touches memory: each listener has a goroutine for its pipes, so a slow or dead listener holds up nothing else.
 type eventHub struct {
-	identifier string      // The key identifier of [supervisord], which each event's header repeats.
+	identifier string      // The value of identifier= in [supervisord], which is sent with each event.
 	warn       func(error) // Must not block.
 	runner     background.Runner
 
@@ -102,7 +102,7 @@ func (p *eventPool) insert(at int, e event) {
 	p.changed.Broadcast()
 }
 
-// scheduleTicks publishes TICK_5, TICK_60 and TICK_3600 from the Unix time last on, each at the multiples of its period.
+// scheduleTicks publishes TICK_5, TICK_60 and TICK_3600 whenever the Unix time passes a multiple of that many seconds after last.
 func (h *eventHub) scheduleTicks(last int64) {
 	const shortest = 5
 	time.AfterFunc(time.Until(time.Unix(last-last%shortest+shortest, 0)), func() {

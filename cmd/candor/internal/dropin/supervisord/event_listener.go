@@ -17,8 +17,8 @@ const (
 	retryDelay = 100 * time.Millisecond
 	// lastResultTimeout limits the wait for an ended listener's result, since a child process may keep its stdout open.
 	lastResultTimeout = time.Second
-	// maxLine is the size of the buffer for a listener's output, and so the limit on a RESULT line.
-	maxLine = 256
+	// maxResultLine is the size of the buffer for a listener's output, and so the limit on a RESULT line.
+	maxResultLine = 256
 )
 
 var (
@@ -26,8 +26,8 @@ var (
 	errNotResult = errors.New("it wrote something else where RESULT and a length were due")
 )
 
-// eventListener is candor's side of one process of an [eventlistener:x] section, for all of its runs.
-// In the protocol, the process writes READY, is sent one event, writes a RESULT, and begins again.
+// eventListener is candor's side of one process of an [eventlistener:x] section, for all of its runs. Its pool is that section's
+// queue of events. The process writes READY to stdout, reads one event from stdin, writes a RESULT, and begins again.
 type eventListener struct {
 	pool *eventPool
 	name string
@@ -39,7 +39,7 @@ type eventListener struct {
 
 // listenerPipes are the two pipes of one run.
 type listenerPipes struct {
-	events, answers *os.File // candor's ends.
+	events, replies *os.File // candor's ends: it writes events, and reads READY and RESULT from replies.
 	stdin, stdout   *os.File // The listener's ends.
 }
 
@@ -56,7 +56,7 @@ func (l *eventListener) connect() (stdin, stdout *os.File, err error) {
 	pipes := &listenerPipes{}
 	pipes.stdin, pipes.events, err = os.Pipe()
 	if err == nil {
-		pipes.answers, pipes.stdout, err = os.Pipe()
+		pipes.replies, pipes.stdout, err = os.Pipe()
 	}
 	if err != nil {
 		closeAll(pipes.stdin, pipes.events)
@@ -86,11 +86,11 @@ func (l *eventListener) setRunning(running bool) {
 	l.pool.changed.Broadcast()
 }
 
-// disconnect lets the goroutine of the latest run end. The caller holds the hub's mutex.
+// disconnect closes the latest run's pipes, so that its serve goroutine ends. The caller holds the hub's mutex.
 func (l *eventListener) disconnect() {
 	if pipes := l.pipes; pipes != nil {
 		closeAll(pipes.stdin, pipes.stdout, pipes.events)
-		_ = pipes.answers.SetReadDeadline(time.Now().Add(lastResultTimeout)) // This fails only if the goroutine has ended.
+		_ = pipes.replies.SetReadDeadline(time.Now().Add(lastResultTimeout)) // This fails only if serve has returned.
 	}
 	l.pipes, l.running = nil, false
 	l.pool.changed.Broadcast()
@@ -104,22 +104,22 @@ func closeAll(files ...*os.File) {
 
 // serve sends events until the listener exits, is disconnected or violates the protocol.
 func (l *eventListener) serve(pipes *listenerPipes) {
-	defer closeAll(pipes.events, pipes.answers)
-	answers := bufio.NewReaderSize(pipes.answers, maxLine)
+	defer closeAll(pipes.events, pipes.replies)
+	replies := bufio.NewReaderSize(pipes.replies, maxResultLine)
 	var err error
 	for err == nil {
-		err = l.sendOne(pipes, answers)
+		err = l.sendOne(pipes, replies)
 	}
 	if errors.Is(err, errNotReady) || errors.Is(err, errNotResult) {
 		l.pool.hub.warn(fmt.Errorf("the event listener %s gets no more events until it is restarted: %w; "+
 			"have it write its own messages to stderr", l.name, err))
 	}
-	_, _ = io.Copy(io.Discard, answers) // A full pipe would block the listener.
+	_, _ = io.Copy(io.Discard, replies) // A full pipe would block the listener.
 }
 
-// sendOne is one round of the protocol. An event that is not accepted goes back to the head of the queue.
-func (l *eventListener) sendOne(pipes *listenerPipes, answers *bufio.Reader) error {
-	err := readReady(answers)
+// sendOne reads READY, sends one event and reads its RESULT. An event that is not accepted goes back to the head of the queue.
+func (l *eventListener) sendOne(pipes *listenerPipes, replies *bufio.Reader) error {
+	err := readReady(replies)
 	l.finishDelivery()
 	if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (l *eventListener) sendOne(pipes *listenerPipes, answers *bufio.Reader) err
 	accepted := false
 	_, err = pipes.events.Write(message)
 	if err == nil {
-		accepted, err = readResult(answers)
+		accepted, err = readResult(replies)
 	}
 	if err == nil && (accepted || l.pool.AcceptAnyResult) {
 		return nil

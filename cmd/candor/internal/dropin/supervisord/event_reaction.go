@@ -9,23 +9,23 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// Many images end the container from an event listener, which sends supervisord a SIGTERM when it gets an event about a failure.
-// A Go program cannot see who sent a signal, so candor attributes a stop request to a listener that is handling such an event.
+// Many images have an event listener (a process that is told of events) send supervisord a SIGTERM when a program fails. The container
+// should then end with that failure. Go cannot see who sent a signal, so candor blames a listener that is handling a failure event.
 const (
 	// reactionTimeout keeps a listener that hangs from being blamed for a stop request that comes much later.
 	reactionTimeout = 10 * time.Second
-	// signalLag allows for a signal that the listener sent before its next READY, but that candor sees only afterwards.
+	// signalLag allows for a signal that the listener sent before it asked for its next event, but that candor sees only afterwards.
 	signalLag = 250 * time.Millisecond
 )
 
 // failureDelivery records that an event about a failure was written to a listener.
 type failureDelivery struct {
-	listener string
-	failure  exitcode.Ending
-	sentAt   time.Time
-	deadline time.Time // A stop request that comes later is not attributed to the listener.
-	pipe     *os.File  // The listener's input, or nil once the listener has asked for its next event.
-	size     int       // The length of the event in bytes.
+	listener   string
+	failure    exitcode.Ending
+	sentAt     time.Time
+	blameUntil time.Time // A stop request that comes later is not attributed to the listener.
+	pipe       *os.File  // candor's end of the listener's stdin, or nil once the listener has asked for its next event.
+	size       int       // The length of the event in bytes.
 }
 
 // failureBeingHandled returns a failure that a listener has read and is probably still acting on, or nil.
@@ -34,7 +34,7 @@ func (h *eventHub) failureBeingHandled() *failureDelivery {
 	defer h.mutex.Unlock()
 	for _, p := range h.pools {
 		for _, l := range p.listeners {
-			if d := l.lastFailure; d != nil && time.Now().Before(d.deadline) && !d.unread() {
+			if d := l.lastFailure; d != nil && time.Now().Before(d.blameUntil) && !d.isUnread() {
 				return d
 			}
 		}
@@ -53,17 +53,17 @@ func (l *eventListener) beginDelivery(failure *exitcode.Ending, pipe *os.File, s
 	l.lastFailure = &failureDelivery{l.name, *failure, now, now.Add(reactionTimeout), pipe, size}
 }
 
-// finishDelivery records that the listener has asked for its next event, which leaves it only signalLag to react.
+// finishDelivery records that the listener has asked for its next event. It is blamed for at most signalLag more.
 func (l *eventListener) finishDelivery() {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
 	if d := l.lastFailure; d != nil && d.pipe != nil {
-		d.pipe, d.deadline = nil, time.Now().Add(min(signalLag, time.Until(d.deadline)))
+		d.pipe, d.blameUntil = nil, time.Now().Add(min(signalLag, time.Until(d.blameUntil)))
 	}
 }
 
-// unread reports whether the whole event is still in the pipe.
-func (d *failureDelivery) unread() bool {
+// isUnread reports whether the whole event is still in the pipe. TIOCINQ gives the number of bytes waiting there.
+func (d *failureDelivery) isUnread() bool {
 	pending := 0
 	if raw, err := d.pipe.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { pending, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })

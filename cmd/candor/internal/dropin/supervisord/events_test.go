@@ -124,7 +124,7 @@ func TestAListenerReactsOnlyBetweenReadingAFailureAndAskingForMore(t *testing.T)
 	require.Eventually(t, func() bool {
 		hub.mutex.Lock()
 		defer hub.mutex.Unlock()
-		return listener.lastFailure != nil && listener.lastFailure.unread()
+		return listener.lastFailure != nil && listener.lastFailure.isUnread()
 	}, time.Minute, time.Millisecond)
 	require.Nil(t, hub.failureBeingHandled())
 
@@ -135,7 +135,7 @@ func TestAListenerReactsOnlyBetweenReadingAFailureAndAskingForMore(t *testing.T)
 	p.say("RESULT 2\nOK")
 	publish(pool, "next")
 	p.next()
-	require.WithinDuration(t, time.Now(), listener.lastFailure.deadline, reactionTimeout/2)
+	require.WithinDuration(t, time.Now(), listener.lastFailure.blameUntil, reactionTimeout/2)
 	require.Eventually(t, func() bool { return hub.failureBeingHandled() == nil }, time.Minute, time.Millisecond)
 }
 
@@ -146,7 +146,7 @@ func FuzzListenerOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, output []byte) {
 		// Whatever comes, the parser ends, and sees OK no more often than it was written.
 		accepted := 0
-		for r := bufio.NewReaderSize(bytes.NewReader(output), maxLine); readReady(r) == nil; {
+		for r := bufio.NewReaderSize(bytes.NewReader(output), maxResultLine); readReady(r) == nil; {
 			ok, err := readResult(r)
 			if err != nil {
 				break
@@ -158,7 +158,7 @@ func FuzzListenerOutput(f *testing.F) {
 		require.LessOrEqual(t, accepted, bytes.Count(output, []byte("\nOK")))
 
 		// As the body of a result, the same bytes never throw it out of step.
-		r := bufio.NewReaderSize(strings.NewReader(fmt.Sprintf("RESULT %d\n%sREADY\n", len(output), output)), maxLine)
+		r := bufio.NewReaderSize(strings.NewReader(fmt.Sprintf("RESULT %d\n%sREADY\n", len(output), output)), maxResultLine)
 		ok, err := readResult(r)
 		require.NoError(t, err)
 		require.Equal(t, string(output) == "OK", ok)

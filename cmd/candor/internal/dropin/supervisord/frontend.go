@@ -25,8 +25,8 @@ import (
 // logFlushTimeout is how long candor waits for the last output to reach a log file.
 const logFlushTimeout = 5 * time.Second
 
-// frontend provides supervisord's features while the programs run. It is
-// the model.Frontend that the supervisor's loop calls, and the rpc.Backend that serves supervisorctl.
+// frontend provides supervisord's features while the programs run. It is the model.Frontend that candor's supervisor calls
+// from its one goroutine, the loop, and the rpc.Backend that serves supervisorctl. A plan is the file as candor's config.
 type frontend struct {
 	planner     planner
 	initialPlan *Plan // The first plan's HTTP servers, pid file, user and activity log apply even after a reload.
@@ -35,7 +35,7 @@ type frontend struct {
 	httpServers  []httpServer
 	logFiles     logFiles
 	activityLog  activityLog
-	activityPump *logPump // Nil unless the activity log goes to a file.
+	activityPump *logPump // Copies the activity log (supervisord's own log) to its file; nil if it has none.
 	hub          *eventHub
 	runner       background.Runner
 	started      bool // Start has succeeded.
@@ -44,10 +44,10 @@ type frontend struct {
 	// sighupPending keeps a burst of SIGHUPs from reading the files many times at once.
 	sighupPending atomic.Bool
 
-	// reconfiguring lets one reread, add, remove or reload run at a time, and guards the next two fields. The loop never takes it.
-	reconfiguring sync.Mutex
-	latestPlan    *Plan      // The plan that was read last.
-	mainChoice    mainChoice // The choice made at the start or at the last reload.
+	// reconfigureMutex lets one reread, add, remove or reload run at a time, and guards the next two fields. The loop never takes it.
+	reconfigureMutex sync.Mutex
+	latestPlan       *Plan      // The plan that was read last.
+	mainChoice       mainChoice // The programs whose end ends the container, as chosen at the start or at the last reload.
 
 	// mutex guards the fields below. The loop takes it, so nothing that may block is done under it.
 	mutex  sync.Mutex
@@ -67,7 +67,7 @@ type httpServer struct {
 func newFrontend(pl planner, plan *Plan) (*frontend, error) {
 	daemon := plan.file.Daemon
 	f := &frontend{
-		planner: pl, initialPlan: plan, latestPlan: plan, mainChoice: plan.choice,
+		planner: pl, initialPlan: plan, latestPlan: plan, mainChoice: plan.mainChoice,
 		byName: map[string]*activeProcess{}, state: rpc.SupervisorRunning,
 	}
 	f.runner.OnPanic = func(value any) { f.warn(fmt.Errorf("internal error, please report it: %v %s", value, debug.Stack())) }
@@ -119,8 +119,8 @@ func (f *frontend) closeServers() {
 	}
 }
 
-// Start changes the user, opens the log files and begins to serve. The user changes
-// no earlier, because registering with an outer candor, which comes before Start, may need root.
+// Start switches to the user of [supervisord], opens the log files and begins to serve. The switch comes no
+// earlier, because a candor nested below another registers with that one before Start, and may need root for it.
 func (f *frontend) Start(controls model.Controls) error {
 	f.controls = controls
 	daemon := f.initialPlan.file.Daemon
@@ -169,7 +169,7 @@ func (f *frontend) pidFile() string {
 
 func (f *frontend) announceMain(plan *Plan) {
 	level := model.Info
-	if plan.choice.warn {
+	if plan.mainChoice.needsWarning {
 		level = model.Warn
 	}
 	f.controls.Announce(level, plan.MainSummary)
@@ -200,8 +200,8 @@ func (f *frontend) Intercept(sig syscall.Signal) bool {
 	return true
 }
 
-// StopRequested begins the shutdown. If an event listener has probably sent
-// the request in reaction to a program's failure, it returns that failure, and otherwise nil.
+// StopRequested begins the shutdown. If an event listener was just told of a program's failure, it has probably
+// sent the stop signal, so StopRequested returns that failure for the container to end with. Otherwise it returns nil.
 func (f *frontend) StopRequested() *exitcode.Ending {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -252,11 +252,11 @@ func (f *frontend) Close() {
 	f.closeServers()
 	deadline := time.Now().Add(logFlushTimeout)
 	for _, p := range f.activeProcesses() {
-		p.output.catchUp(deadline)
+		p.output.flushTees(deadline)
 	}
 	for _, pump := range f.logFiles.all() {
 		if pump == f.activityPump {
-			continue // candor has yet to log its last line.
+			continue // closeActivityLog closes this one, after candor's last line.
 		}
 		if err := pump.close(deadline); err != nil {
 			f.warn(err)
@@ -267,7 +267,7 @@ func (f *frontend) Close() {
 	}
 }
 
-// closeActivityLog is called after candor has logged its last line.
+// closeActivityLog flushes and closes the log after candor's last line. A daemon that failed to start sends the log to its parent.
 func (f *frontend) closeActivityLog() {
 	if f.planner.isDaemon && !f.started {
 		f.closeServers()

@@ -11,7 +11,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// activeProcess is a process whose group has been added to the supervisor, whether the process runs or not.
+// activeProcess is a process of the supervisord file that has been added to candor's supervisor, whether it runs or not.
+// Processes are added and removed by group: a [group:x] section, or a program's section that is in none.
 type activeProcess struct {
 	conf.Process
 	program       *model.Program
@@ -21,8 +22,8 @@ type activeProcess struct {
 	reportedState                // Guarded by the frontend's mutex.
 }
 
-// withoutStaleEnding drops from a program's status an ending that is older than
-// the process. Such an ending is from an earlier container, or from a removed process of the same name.
+// withoutStaleEnding clears status.LastExit if that was before the process was added.
+// Such an ending is from an earlier run of the container, or from a removed process of the same name.
 func (p *activeProcess) withoutStaleEnding(status model.ProgramStatus) model.ProgramStatus {
 	if status.LastExit != nil && status.LastExit.EndedAt.Before(p.addedAt) {
 		status.LastExit = nil
@@ -37,7 +38,7 @@ func (f *frontend) activeProcesses() []*activeProcess {
 	return slices.Clone(f.active)
 }
 
-// findProcess returns the active process with a full name, or nil.
+// findProcess returns the active process with that NAME or GROUP:NAME, or nil.
 func (f *frontend) findProcess(name string) *activeProcess {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -84,7 +85,7 @@ func (f *frontend) activate(plan *Plan, group string) (programs []*model.Program
 	return programs, next
 }
 
-// activateAll activates every group of a plan, at start-up and after a reload.
+// activateAll activates every group of a plan, when candor starts and after a reload.
 func (f *frontend) activateAll(plan *Plan) (all []*model.Program) {
 	for _, group := range plan.groupNames() {
 		programs, _ := f.activate(plan, group)
@@ -118,7 +119,7 @@ func (f *frontend) deactivate(processes []*activeProcess) error {
 	return nil
 }
 
-// openStreams opens the standard streams for one run. An event listener's stdin and stdout carry the event protocol.
+// openStreams opens the standard streams for one run. An event listener's stdin and stdout are pipes to candor.
 func (p *activeProcess) openStreams(sharedStdin *os.File) (stdin, stdout, stderr *os.File, err error) {
 	stdin = sharedStdin
 	stdout, stderr = p.output.open()

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// maxPumpThreads is how many threads all pumps together may block in file system calls. An idle pump blocks none.
+	// maxPumpThreads is how many threads all logPumps together may block in file system calls. An idle pump blocks none.
 	maxPumpThreads = 4
-	bufferSize     = 32 << 10
+	maxWriteSize   = 32 << 10
 	// diskTimeout is how long one write to a log file may block the program.
 	diskTimeout = 5 * time.Second
 )
@@ -29,10 +29,10 @@ var diskSlots = make(chan struct{}, maxPumpThreads)
 
 // logPump copies output from a pipe to a rotated file. When the disk fails or hangs, it drops the output, and the program runs on.
 type logPump struct {
-	relay   *output.Relay
-	timeout time.Duration // How long a write may take before output is dropped.
-	warn    func(error)   // Gets the first error, and the first after each reopen. It must not block.
-	users   int           // The reference count, guarded by the mutex of logFiles.
+	relay    *output.Relay // The pipe, and the goroutine that reads it.
+	timeout  time.Duration // How long a write may take before output is dropped.
+	warn     func(error)   // Gets only the first error since the last reopen. It must not block.
+	refCount int           // The reference count, guarded by the mutex of logFiles.
 
 	reopenPending, warned atomic.Bool
 	timedOut              bool // The current write has outlasted the timeout. Only the relay's goroutine uses this field.
@@ -56,7 +56,7 @@ func startPump(log conf.Log, timeout time.Duration, warn func(error)) (*logPump,
 	return p, nil
 }
 
-// input returns the pipe's write end, which serves every run of the program. Only close may close it.
+// input returns the pipe's write end, which serves every run of the program. Callers must not close it.
 func (p *logPump) input() *os.File { return p.relay.WriteEnd() }
 
 // reopen makes later output go to the file that the path then names, as is needed after logrotate has moved it. It does not block.
@@ -96,7 +96,7 @@ func (p *logPump) close(deadline time.Time) error {
 
 // writeInBackground passes output to the disk. Once a write has outlasted the timeout, output is dropped until that write ends.
 func (p *logPump) writeInBackground(data []byte) {
-	for piece := range slices.Chunk(data, bufferSize) {
+	for piece := range slices.Chunk(data, maxWriteSize) {
 		if !p.tryLockFile() {
 			continue
 		}
@@ -108,7 +108,7 @@ func (p *logPump) writeInBackground(data []byte) {
 	}
 }
 
-// tryLockFile waits up to the timeout for the previous write, and does not wait again for a write that has timed out.
+// tryLockFile takes fileLock, and reports whether it could. It waits up to the timeout, but only once for the same slow write.
 func (p *logPump) tryLockFile() bool {
 	select {
 	case p.fileLock <- struct{}{}:
@@ -233,7 +233,7 @@ func (r *rotatingFile) rotate() error {
 	if r.Backups <= 0 {
 		return r.file.Truncate(0)
 	}
-	// Only the backups below the first gap move, so a rotation that keeps failing loses no more of them.
+	// Shift the backups up only as far as the first unused number, so that a rotation that keeps failing does not push them all out.
 	last := 1
 	for ; last < r.Backups; last++ {
 		if _, err := os.Lstat(r.backupPath(last)); err != nil {

@@ -90,7 +90,7 @@ func TestOutputWithoutNewlinesStillRotates(t *testing.T) {
 	total := 0
 	for n := 0; content(p.file.backupPath(n)) != "missing"; n++ {
 		size := len(content(p.file.backupPath(n)))
-		assert.Less(t, size, 1000+maxOvershoot+bufferSize)
+		assert.Less(t, size, 1000+maxOvershoot+maxWriteSize)
 		total += size
 	}
 	assert.Equal(t, 1<<20, total)

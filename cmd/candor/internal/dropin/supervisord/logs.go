@@ -15,8 +15,8 @@ import (
 	"github.com/candor-init/candor/internal/output"
 )
 
-// logFiles holds a pump for each log file that candor writes itself: the activity log, and the
-// programs' logs that are rotated or teed. A program writes any other log file directly.
+// logFiles holds a pump (a pipe that is copied to a file) for each log that candor writes itself: its own, and the programs' logs that
+// are rotated or teed (also copied to candor's stdout or stderr). A program writes any other log file directly.
 type logFiles struct {
 	warn func(error)
 
@@ -36,7 +36,7 @@ func (l *logFiles) acquire(log conf.Log) *logPump {
 		}
 		l.pumps[log.Path] = pump
 	}
-	l.pumps[log.Path].users++
+	l.pumps[log.Path].refCount++
 	return l.pumps[log.Path]
 }
 
@@ -44,8 +44,8 @@ func (l *logFiles) acquire(log conf.Log) *logPump {
 func (l *logFiles) release(pump *logPump) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	pump.users--
-	if pump.users == 0 {
+	pump.refCount--
+	if pump.refCount == 0 {
 		delete(l.pumps, pump.file.Path)
 		// There is no deadline, since a daemon that the program has left behind may still write.
 		go func() { _ = pump.close(time.Now().Add(math.MaxInt64)) }()
@@ -63,26 +63,26 @@ type processOutput struct {
 	files   *logFiles
 	process conf.Process
 	pumps   []*logPump // The pumps that this process has acquired.
-	// A stream with conf.Log.Tee goes through a relay, which copies it to its file and to candor's own stream.
+	// The relays (pipes that candor reads) that copy a teed stream to its pump and to candor's own stream. Nil if not teed.
 	stdoutTee, stderrTee *output.Relay
 
-	mutex       sync.Mutex // Guards directFiles, which a cancelled start may still be opening.
-	directFiles []*os.File // The files that the last run writes to without a pump.
+	mutex       sync.Mutex // Guards directFiles, since open may still run for a start that has been cancelled.
+	directFiles []*os.File // The files that the latest run writes to without a pump.
 }
 
 func newProcessOutput(files *logFiles, p conf.Process) *processOutput {
 	o := &processOutput{files: files, process: p}
-	o.stdoutTee = o.prepare(p.Stdout, os.Stdout)
+	o.stdoutTee = o.acquirePumpAndTee(p.Stdout, os.Stdout)
 	if !p.RedirectStderr {
-		o.stderrTee = o.prepare(p.Stderr, os.Stderr)
+		o.stderrTee = o.acquirePumpAndTee(p.Stderr, os.Stderr)
 	}
 	return o
 }
 
-// prepare acquires a pump for a log that needs one. If the log is teed to ownStream, it returns the relay for that.
-func (o *processOutput) prepare(log conf.Log, ownStream *os.File) (tee *output.Relay) {
+// acquirePumpAndTee acquires a pump if the log needs one. For a teed log it also starts and returns the relay to ownStream.
+func (o *processOutput) acquirePumpAndTee(log conf.Log, ownStream *os.File) (tee *output.Relay) {
 	if log.To == conf.ToFile && log.Auto {
-		// An AUTO log is usually in /tmp, so it is made readable by its owner only. Opening it again later reports any error.
+		// An AUTO log, whose path candor chose, is usually in /tmp, so create it for its owner only. The next open reports any error.
 		if file, err := os.OpenFile(log.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			_ = file.Close()
 		}
@@ -98,7 +98,7 @@ func (o *processOutput) prepare(log conf.Log, ownStream *os.File) (tee *output.R
 	if !log.Tee {
 		return nil
 	}
-	containerLog := &output.Destination{File: ownStream, OnError: func(error) {}} // After an error, the file still has all output.
+	containerLog := &output.Destination{File: ownStream, OnError: func(error) {}} // The log file still gets all output.
 	tee, err := output.StartRelay(func(data []byte) {
 		_, _ = pump.input().Write(data) // The pump reports errors with the file.
 		containerLog.Deliver(data)
@@ -113,8 +113,8 @@ func (o *processOutput) tees() []*output.Relay {
 	return slices.DeleteFunc([]*output.Relay{o.stdoutTee, o.stderrTee}, func(r *output.Relay) bool { return r == nil })
 }
 
-// catchUp waits until the tees have copied all that has been written so far.
-func (o *processOutput) catchUp(deadline time.Time) {
+// flushTees waits until the tees have copied all that has been written so far, or until the deadline.
+func (o *processOutput) flushTees(deadline time.Time) {
 	for _, tee := range o.tees() {
 		background.WaitClosed(tee.Flush(), time.Until(deadline))
 	}
@@ -122,7 +122,7 @@ func (o *processOutput) catchUp(deadline time.Time) {
 
 // release closes the output of a process that has been removed.
 func (o *processOutput) release() {
-	o.catchUp(time.Now().Add(logFlushTimeout))
+	o.flushTees(time.Now().Add(logFlushTimeout))
 	for _, tee := range o.tees() {
 		_ = tee.WriteEnd().Close()
 	}
@@ -148,7 +148,7 @@ func (o *processOutput) open() (stdout, stderr *os.File) {
 	return stdout, o.openStream(o.process.Stderr, o.stderrTee, os.Stderr)
 }
 
-// openStream falls back on candor's ownStream if the log's file cannot be opened, since that is no reason to keep a database down.
+// openStream returns what a program writes a log to. If the file cannot be opened, that is candor's ownStream, so the program can start.
 func (o *processOutput) openStream(log conf.Log, tee *output.Relay, ownStream *os.File) *os.File {
 	switch {
 	case tee != nil:

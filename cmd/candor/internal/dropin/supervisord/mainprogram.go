@@ -16,16 +16,16 @@ import (
 // mainChoice says which programs are main, so that their end ends the container. No key in a supervisord file says that.
 type mainChoice struct {
 	names []string // The full names of the main programs.
-	why   string   // The end of the sentence that String returns.
-	// warn means that no program is main although the user did not ask for that, which is logged as a warning.
-	warn bool
-	// hasBackgroundServer means that a launcher's server may still run when every program has ended.
+	why   string   // The reason for the choice, worded to fit into the sentence that String returns.
+	// needsWarning means that no program is main although the user did not ask for that.
+	needsWarning bool
+	// hasBackgroundServer means that a command such as `service mysql start` may leave a server running after every program has ended.
 	hasBackgroundServer bool
 }
 
-// daemonChoice makes no program main. It is for a daemon whose exit would not end the container,
-// where a main program that crashed would stay down for good unless its autorestart applied.
-var daemonChoice = mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}
+// noMainForDaemon is the choice when candor runs in the background, where its exit would not end the container.
+// A main program ignores autorestart, so after a crash it would stay down in a container that runs on.
+var noMainForDaemon = mainChoice{why: "as supervisord runs as a daemon, so each follows its autorestart"}
 
 func (c mainChoice) String() string {
 	switch len(c.names) {
@@ -45,10 +45,10 @@ func (pl planner) chooseMain(processes []conf.Process) (mainChoice, error) {
 	switch {
 	case pl.strict:
 		return mainChoice{why: "as " + config.StrictVariable + " asks"}, nil
-	case pl.currentChoice != nil:
-		return pl.keepMain(programs), nil
+	case pl.currentMain != nil:
+		return pl.keepCurrentMain(programs), nil
 	case len(pl.mainNames) == 0 && pl.exitUnnoticed:
-		return daemonChoice, nil
+		return noMainForDaemon, nil
 	case len(pl.mainNames) == 0:
 		return pl.guessMain(programs), nil
 	}
@@ -65,12 +65,12 @@ func (pl planner) chooseMain(processes []conf.Process) (mainChoice, error) {
 	return mainChoice{names: fullNames(filter(programs, pl.isNamedMain)), why: "named in " + config.MainVariable}, nil
 }
 
-// keepMain returns the current choice, less removed programs and plus new ones that CANDOR_MAIN names.
-// It makes no new guess, because an update must not change the rules for programs that it leaves running.
-func (pl planner) keepMain(programs []conf.Process) mainChoice {
-	kept := *pl.currentChoice
+// keepCurrentMain returns the current choice, less removed programs and plus new ones that CANDOR_MAIN names. It makes
+// no new guess, because `supervisorctl update` must not change the rules for programs that it leaves running.
+func (pl planner) keepCurrentMain(programs []conf.Process) mainChoice {
+	kept := *pl.currentMain
 	kept.names = fullNames(filter(programs, func(p conf.Process) bool {
-		return slices.Contains(pl.currentChoice.names, p.FullName()) || pl.isNamedMain(p)
+		return slices.Contains(pl.currentMain.names, p.FullName()) || pl.isNamedMain(p)
 	}))
 	return kept
 }
@@ -111,11 +111,11 @@ func sectionNames(processes []conf.Process) (names []string) {
 func (pl planner) guessMain(programs []conf.Process) mainChoice {
 	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable + ", or set that to none"
 	started := filter(programs, func(p conf.Process) bool { return p.AutoStart })
-	// A launcher that is taken for the database would end the container within milliseconds, unless a pid file leads to its server.
-	var launchers []conf.Process
+	// Set daemonising commands aside: as main, their prompt exit would end the container, unless a pid file leads to their server.
+	var daemonizing []conf.Process
 	if !pl.hasSetting("pid-file", pl.source.Environ) {
-		launchers = filter(started, isLauncher)
-		started = filter(started, func(p conf.Process) bool { return !isLauncher(p) })
+		daemonizing = filter(started, isDaemonizing)
+		started = filter(started, func(p conf.Process) bool { return !isDaemonizing(p) })
 	}
 	databases := filter(started, func(p conf.Process) bool {
 		return database.Infer(p.Argv, pl.environ).DB != nil || database.Recognise(p.Section, p.Argv) != nil && !isClientOrTool(p)
@@ -126,18 +126,18 @@ func (pl planner) guessMain(programs []conf.Process) mainChoice {
 		return mainChoice{names: fullNames(filter(started, isKafkaOrZooKeeper)), why: "recognised as Kafka and its ZooKeeper"}
 	case len(sections) == 1:
 		return mainChoice{names: fullNames(databases), why: "recognised as a database"}
-	case pl.isDaemon: // The script that started the daemon goes on, probably to run what the container is for.
-		return daemonChoice
+	case pl.isDaemon: // Whatever started candor in the background goes on, probably to run what the container is for.
+		return noMainForDaemon
 	case len(sections) > 1:
-		return mainChoice{why: "as several look like databases (" + joinNames(sections) + "), " + advice, warn: true}
-	case len(launchers) > 0:
-		why := "as " + joinNames(sectionNames(launchers)) + " seems to leave its server in the background, where a crash goes unseen; " +
+		return mainChoice{why: "as several look like databases (" + joinNames(sections) + "), " + advice, needsWarning: true}
+	case len(daemonizing) > 0:
+		why := "as " + joinNames(sectionNames(daemonizing)) + " seems to leave its server in the background, where a crash goes unseen; " +
 			"run that in the foreground, or set " + config.MainVariable + " and CANDOR_PID_FILE"
-		return mainChoice{why: why, warn: true, hasBackgroundServer: true}
-	case len(programs) == 1 && len(started) > 0: // One section with numprocs over 1 does not count: such workers often exit on purpose.
+		return mainChoice{why: why, needsWarning: true, hasBackgroundServer: true}
+	case len(programs) == 1 && len(started) > 0: // One process, not one section: numprocs workers often exit on purpose.
 		return mainChoice{names: fullNames(programs), why: "there is no other"}
 	}
-	return mainChoice{why: advice, warn: true}
+	return mainChoice{why: advice, needsWarning: true}
 }
 
 func isKafkaOrZooKeeper(p conf.Process) bool { return isKafka(p) || isZooKeeper(p) }
@@ -150,12 +150,12 @@ func isZooKeeper(p conf.Process) bool {
 	return runsDatabase(p, "zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain")
 }
 
-// runsDatabase reports whether a process is recognised as the preset's database, or its command line contains one
-// of the markers. The markers find a server behind a shell, as in bash -c 'sleep 3; exec kafka-server-start ...'.
-func runsDatabase(p conf.Process, preset string, markers ...string) bool {
+// runsDatabase reports whether a process is recognised as the database that preset names, or its command line contains
+// one of the substrings. Those find a server behind a shell, as in bash -c 'sleep 3; exec kafka-server-start ...'.
+func runsDatabase(p conf.Process, preset string, substrings ...string) bool {
 	line := strings.Join(p.Argv, " ")
 	return database.Recognise(p.Section, p.Argv) == database.Find(preset) ||
-		slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(line, marker) })
+		slices.ContainsFunc(substrings, func(substring string) bool { return strings.Contains(line, substring) })
 }
 
 // isClientOrTool reports whether a command that looks like a database starts no lasting server.
@@ -165,8 +165,8 @@ func isClientOrTool(p conf.Process) bool {
 		containsAny(p.Argv, "--initialize", "--initialize-insecure", "--bootstrap", "--repair")
 }
 
-// inferFromScript returns the database that a program's script runs, or nil. If the section has a database's
-// name, as [program:redis] does, the script may start that server anywhere, and need not end with it.
+// inferFromScript returns the database that a program runs if its command is a shell script, or nil. The server must be
+// the script's last real command, unless the section is named after it, as [program:redis] is: then it may be on any line.
 func inferFromScript(p conf.Process, environ []string) *database.Database {
 	for i, path := range p.Argv[:min(2, len(p.Argv))] { // The script is the second word if a shell comes first.
 		script, args := linux.ReadScript(resolvePath(p.Directory, path)), p.Argv[i+1:]
@@ -180,9 +180,9 @@ func inferFromScript(p conf.Process, environ []string) *database.Database {
 	return nil
 }
 
-// isLauncher reports whether a process starts a server in the background and exits, as `service mysql start` does.
-// In a shell's command line only the last command counts, so `service postgresql start && tail -f log` is no launcher.
-func isLauncher(p conf.Process) bool {
+// isDaemonizing reports whether a command starts a server in the background and exits, as `service mysql start` does.
+// In a shell's command line only the last command counts, so `service postgresql start && tail -f log` does not.
+func isDaemonizing(p conf.Process) bool {
 	// The & of a redirection such as 2>&1 does not separate commands.
 	line := strings.TrimRight(strings.NewReplacer(">&", " ", "&>", " ").Replace(strings.Join(p.Argv, " ")), "; \n")
 	lastCommand := line[strings.LastIndexAny(line, ";&|\n")+1:]

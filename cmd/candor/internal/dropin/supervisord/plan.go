@@ -21,11 +21,11 @@ import (
 // Plan is a supervisord file translated into candor's config.
 type Plan struct {
 	Config      *model.Config // Config's programs are the file's processes, in the same order.
-	MainSummary string        // A sentence that says which programs are main, and why.
+	MainSummary string        // A sentence that says which programs are main (their end ends the container), and why.
 	Warnings    []string      // The warnings about keys and sections that have no effect.
 
-	file   *conf.Config
-	choice mainChoice
+	file       *conf.Config
+	mainChoice mainChoice
 }
 
 // groupNames returns the names of the plan's groups, in start order.
@@ -36,18 +36,18 @@ func (p *Plan) groupNames() (names []string) {
 	return slices.Compact(names)
 }
 
-// planner holds all that a Plan depends on, apart from the files. The front end keeps it for reread and reload.
+// planner holds all that a Plan depends on, apart from the files. It is kept for supervisorctl's reread and reload.
 type planner struct {
 	args      conf.Args
 	source    config.Source // The flags and CANDOR_* variables that apply to this candor.
 	environ   []string
-	strict    bool     // CANDOR_STRICT_COMPAT is set.
-	mainNames []string // The items of CANDOR_MAIN.
+	strict    bool     // CANDOR_STRICT_COMPAT is on, so the container ends only when supervisord's would.
+	mainNames []string // The programs that CANDOR_MAIN lists.
 
-	isDaemon      bool
-	exitUnnoticed bool        // This is a daemon that reports to no outer candor, so its exit would not end the container.
-	autoLogSuffix string      // The random part in the file names of a daemon's AUTO logs.
-	currentChoice *mainChoice // Set for a reread, which keeps the main programs that were chosen earlier.
+	isDaemon      bool        // This candor runs, or is about to run, in the background.
+	exitUnnoticed bool        // This is a daemon, and no outer candor (one among its ancestors) would end the container at its exit.
+	autoLogSuffix string      // The random part in the file names of a daemon's AUTO logs, which have no path given.
+	currentMain   *mainChoice // Set for a reread, which keeps the main programs that were chosen earlier.
 }
 
 func newPlanner(args conf.Args, source config.Source, environ []string) (planner, error) {
@@ -99,7 +99,7 @@ func (pl planner) plan(file *conf.Config) (*Plan, error) {
 	if err != nil {
 		return nil, settingError{err}
 	}
-	// A daemon with no main program does not report, so that an outer candor goes on following its own command.
+	// A daemon with no main program sends an outer candor no reports, so that the outer one's own command decides when it ends.
 	independent := pl.strict || pl.isDaemon && choice.names == nil
 	cfg.Traits = model.ContainerTraits{
 		ReportToOuter:    !independent,
@@ -110,7 +110,7 @@ func (pl planner) plan(file *conf.Config) (*Plan, error) {
 	for i, p := range cfg.Programs {
 		applyRemainingKeys(p, file.Processes[i], file.Daemon)
 	}
-	plan := &Plan{Config: cfg, MainSummary: choice.String(), file: file, choice: choice}
+	plan := &Plan{Config: cfg, MainSummary: choice.String(), file: file, mainChoice: choice}
 	if choice.names != nil && !pl.hasSetting("restart", pl.environ) {
 		plan.MainSummary += "; autorestart is overridden, so an ending ends the container (CANDOR_RESTART restarts in place)"
 	}
@@ -120,15 +120,15 @@ func (pl planner) plan(file *conf.Config) (*Plan, error) {
 	return plan, nil
 }
 
-// programSource describes one process to config.Resolve. Its Settings override a preset, and a preset overrides its Defaults.
+// programSource describes one process to config.Resolve. Settings override a preset (a database's defaults), which overrides Defaults.
 func (pl planner) programSource(file *conf.Config, p conf.Process, main, hasExitListener bool) config.ProgramSource {
 	program := config.ProgramSource{
 		Name: p.FullName(), Origin: p.SectionPosition.String(), Command: p.Argv, Main: main, Env: file.Environment(p),
 		Settings: programSettings(p, file.Daemon, main), Defaults: config.Layer{},
 	}
-	// A launcher that is not main, such as `service mysql start`, leaves a daemon that has to run on.
-	// With a preset, candor would take that daemon for the program's server, and stop it when the launcher exits.
-	if pl.strict || !main && isLauncher(p) {
+	// A daemonising command that is not main, such as `service mysql start`, leaves a server that has to run on.
+	// With a preset, candor would recognise that server as the program's, and stop it when the command exits.
+	if pl.strict || !main && isDaemonizing(p) {
 		program.Settings.Set("preset", "none", "supervisord")
 	}
 	// A program with autorestart=true is meant never to end, so its exit with 0 is a failure if it can end the container.
@@ -204,7 +204,7 @@ func programSettings(p conf.Process, daemon conf.Daemon, main bool) config.Layer
 	return settings
 }
 
-// applyRemainingKeys applies the keys for which candor has no setting, and lists them for `candor config`.
+// applyRemainingKeys applies the keys that have no candor setting, such as startsecs, and lists them for `candor config`.
 func applyRemainingKeys(p *model.Program, from conf.Process, daemon conf.Daemon) {
 	show := func(key, value string) {
 		origin := model.Origin{Kind: model.FromFile, Where: from.SectionPosition.String()}
@@ -225,14 +225,13 @@ func applyRemainingKeys(p *model.Program, from conf.Process, daemon conf.Daemon)
 		show("umask", fmt.Sprintf("%03o", *mask))
 	}
 	if p.Effective.From("user") == model.FromFile {
-		// For the key user, supervisord leaves HOME alone, and adds the primary group to the supplementary groups.
-		p.User.Home, p.User.Groups = "", withGroup(p.User.Groups, p.User.GID)
+		// For user=, supervisord leaves HOME alone, and adds the primary group to the supplementary groups.
+		p.User.Home, p.User.Groups = "", appendGIDIfMissing(p.User.Groups, p.User.GID)
 	}
 	show("stdout_logfile", describeLog(from.Stdout))
 	show("stderr_logfile", describeLog(from.Stderr))
 }
 
-// resolvePath interprets a relative path from dir.
 func resolvePath(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -240,7 +239,7 @@ func resolvePath(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-func withGroup(groups []uint32, gid uint32) []uint32 {
+func appendGIDIfMissing(groups []uint32, gid uint32) []uint32 {
 	if slices.Contains(groups, gid) {
 		return groups
 	}

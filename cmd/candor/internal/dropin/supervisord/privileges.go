@@ -9,13 +9,13 @@ import (
 	"github.com/candor-init/candor/internal/config"
 )
 
-// raiseFileLimit gives candor, and so its children, a soft limit on open files of at least minfds.
+// raiseFileLimit raises the limit on open files, for candor and so its children, to minimum: the minfds of [supervisord].
 func raiseFileLimit(minimum uint64) error {
 	const defaultMinFDs = 1024
 	if minimum <= defaultMinFDs {
 		return nil // If the limit is left alone, Go gives children the one that candor inherited.
 	}
-	// Go's runtime raises the soft limit at start-up, and hides the original. syscall.Exec restores
+	// Go's runtime raises the soft limit as it starts, and hides the original. syscall.Exec restores
 	// the original before it calls execve, so an Exec that is sure to fail lets Getrlimit read it.
 	_ = syscall.Exec("", nil, nil)
 	var limit syscall.Rlimit
@@ -30,7 +30,7 @@ func raiseFileLimit(minimum uint64) error {
 	return nil
 }
 
-// switchUser changes candor's own user and groups permanently, for the key user of [supervisord].
+// switchUser changes candor's own user and groups permanently, as user= in [supervisord] asks.
 func switchUser(user *conf.User) error {
 	if user == nil || user.UID == os.Geteuid() {
 		return nil
@@ -38,7 +38,7 @@ func switchUser(user *conf.User) error {
 	found, err := config.LookUpUser(user.Name)
 	if err == nil {
 		var groups []int
-		for _, gid := range withGroup(found.Groups, found.GID) {
+		for _, gid := range appendGIDIfMissing(found.Groups, found.GID) {
 			groups = append(groups, int(gid))
 		}
 		err = syscall.Setgroups(groups)

@@ -12,10 +12,10 @@ import (
 )
 
 func (f *frontend) Reread() (changes rpc.Changes, err error) {
-	f.reconfiguring.Lock()
-	defer f.reconfiguring.Unlock()
+	f.reconfigureMutex.Lock()
+	defer f.reconfigureMutex.Unlock()
 	pl := f.planner
-	pl.currentChoice = &f.mainChoice
+	pl.currentMain = &f.mainChoice
 	plan, err := pl.load()
 	if err != nil {
 		return changes, err
@@ -38,7 +38,7 @@ func (f *frontend) Reread() (changes rpc.Changes, err error) {
 	return changes, nil
 }
 
-// setLatestPlan stores a plan that has just been read, and logs the warnings that the previous plan did not have.
+// setLatestPlan stores the plan (the file as candor's config) that was just read, and logs the warnings that are new in it.
 func (f *frontend) setLatestPlan(plan *Plan) {
 	for _, warning := range plan.Warnings {
 		if !slices.Contains(f.latestPlan.Warnings, warning) {
@@ -50,21 +50,21 @@ func (f *frontend) setLatestPlan(plan *Plan) {
 
 // groupChanged reports whether a group's active processes differ from those that a file defines for it.
 func groupChanged(active []*activeProcess, file *conf.Config, group string) bool {
-	// supervisord compares only values, and ignores a section's position and whether a default is spelt out.
-	values := func(p conf.Process) conf.Process {
+	// Like supervisord, ignore where a section stands and whether a default is spelt out. The environment is compared in full below.
+	withoutIgnored := func(p conf.Process) conf.Process {
 		p.SectionPosition, p.Environment, p.StopSignalGiven, p.StopWaitGiven = conf.Position{}, nil, false, false
 		p.Stdout.Tee, p.Stderr.Tee = false, false
 		return p
 	}
 	wanted := filter(file.Processes, func(p conf.Process) bool { return p.Group == group })
 	return !slices.EqualFunc(active, wanted, func(a *activeProcess, w conf.Process) bool {
-		return reflect.DeepEqual(values(a.Process), values(w)) && slices.Equal(a.program.Env, file.Environment(w))
+		return reflect.DeepEqual(withoutIgnored(a.Process), withoutIgnored(w)) && slices.Equal(a.program.Env, file.Environment(w))
 	})
 }
 
 func (f *frontend) AddGroup(name string) error {
-	f.reconfiguring.Lock()
-	defer f.reconfiguring.Unlock()
+	f.reconfigureMutex.Lock()
+	defer f.reconfigureMutex.Unlock()
 	switch {
 	case !slices.Contains(f.latestPlan.groupNames(), name):
 		return rpc.BadName
@@ -73,14 +73,14 @@ func (f *frontend) AddGroup(name string) error {
 	}
 	programs, next := f.activate(f.latestPlan, name)
 	if f.controls.Add(context.Background(), programs, next) != nil {
-		return rpc.ShutdownState // The names are free, so only a shutdown makes Add fail.
+		return rpc.ShutdownState // No active program has these names, so only a shutdown makes Add fail.
 	}
 	return nil
 }
 
 func (f *frontend) RemoveGroup(name string) error {
-	f.reconfiguring.Lock()
-	defer f.reconfiguring.Unlock()
+	f.reconfigureMutex.Lock()
+	defer f.reconfigureMutex.Unlock()
 	group := f.activeInGroup(name)
 	if len(group) == 0 {
 		return rpc.BadName
@@ -90,16 +90,16 @@ func (f *frontend) RemoveGroup(name string) error {
 		return rpc.StillRunning
 	}
 	f.hub.publish(event{eventType: conf.EventGroupRemoved, payload: "groupname:" + name + "\n"})
-	if slices.ContainsFunc(group, func(p *activeProcess) bool { return p.program.Main }) && f.latestPlan.choice.names == nil {
+	if slices.ContainsFunc(group, func(p *activeProcess) bool { return p.program.Main }) && f.latestPlan.mainChoice.names == nil {
 		f.controls.Announce(model.Warn, "no program is main now that "+name+" is removed, so no crash ends the container; "+
 			"supervisorctl reload chooses anew")
 	}
 	return nil
 }
 
-// awaitLeftovers waits, by a hold, for the programs that have exited while candor still stops their leftovers.
-// Their removal would fail until then, and a client cannot stop a process that has exited. It holds no
-// program if the removal will be refused anyway, or if a main program's ending is about to end the container.
+// awaitLeftovers waits for the group's programs that have exited while candor still stops their leftover processes, since
+// their removal would fail until then. It waits with Hold, which returns once a program has stopped. It does nothing if
+// another of the group runs, as the removal then fails anyway, or if a main program is stopping, as that ends the container.
 func (f *frontend) awaitLeftovers(group []*activeProcess) {
 	var names []string
 	for _, p := range group {
@@ -130,13 +130,13 @@ func (f *frontend) Reload() (restart func(), err error) {
 }
 
 // replaceAllPrograms stops and removes every program, and then adds those of the plan.
-// It gives up at any error, because the only possible cause is that the container has begun to end.
+// It gives up if Hold (a stop) or Add fails, which happens only once the container has begun to end.
 func (f *frontend) replaceAllPrograms(plan *Plan) {
-	f.reconfiguring.Lock()
-	defer f.reconfiguring.Unlock()
+	f.reconfigureMutex.Lock()
+	defer f.reconfigureMutex.Unlock()
 	old := f.activeProcesses()
-	// A start that was accepted just before the reload may take effect after its program's hold.
-	// The removal then fails, and the loop retries.
+	// A `supervisorctl start` from just before the reload may start a program again after its Hold.
+	// deactivate then fails, so the programs are stopped once more.
 	for removed := false; !removed; removed = f.deactivate(old) == nil {
 		for _, p := range slices.Backward(old) {
 			if f.controls.Hold(context.Background(), p.FullName()) != nil {
@@ -148,7 +148,7 @@ func (f *frontend) replaceAllPrograms(plan *Plan) {
 		}
 	}
 	f.setLatestPlan(plan)
-	f.mainChoice = plan.choice
+	f.mainChoice = plan.mainChoice
 	f.controls.SetLogLevel(plan.Config.LogLevel)
 	f.announceMain(plan)
 	if f.controls.Add(context.Background(), f.activateAll(plan), "") == nil {

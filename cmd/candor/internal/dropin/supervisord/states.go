@@ -23,7 +23,7 @@ type reportedState struct {
 	lastEnding   *model.Ending
 }
 
-// Observe reports the state changes that follow from the programs' status. The loop calls it after each change.
+// Observe turns changes in the programs' status into supervisord's events and log lines. The supervisor's loop calls it.
 func (f *frontend) Observe(programs []model.ProgramStatus) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -40,11 +40,11 @@ func (f *frontend) Observe(programs []model.ProgramStatus) {
 }
 
 // updateState brings a process's reported state in line with its status. The caller holds f.mutex, as it does for
-// onSpawned, onEnded, promoteToRunning and enter.
+// onSpawned, onEnded, promoteToRunning and enterState.
 func (f *frontend) updateState(p *activeProcess, status model.ProgramStatus) {
 	if e := status.LastExit; e != nil && (p.lastEnding == nil || !e.EndedAt.Equal(p.lastEnding.EndedAt)) {
 		p.lastEnding = e
-		// A server's crash below a wrapper that keeps running is an ending to candor, but supervisord would not notice it.
+		// If the same run goes on, only a server below a wrapper script has crashed. supervisord would not notice, so report nothing.
 		if status.StartedAt.IsZero() || !status.StartedAt.Equal(p.startedAt) {
 			f.onEnded(p, e)
 		}
@@ -58,11 +58,11 @@ func (f *frontend) updateState(p *activeProcess, status model.ProgramStatus) {
 	}
 	switch {
 	case status.State == model.Stopping && p.alive:
-		f.enter(p, rpc.Stopping)
+		f.enterState(p, rpc.Stopping)
 	case status.State == model.Held && p.state == rpc.Backoff:
-		f.enter(p, rpc.Stopped)
+		f.enterState(p, rpc.Stopped)
 	case status.State == model.Exited && p.state == rpc.Backoff:
-		f.enter(p, rpc.Fatal)
+		f.enterState(p, rpc.Fatal)
 	}
 }
 
@@ -71,7 +71,7 @@ func (f *frontend) onSpawned(p *activeProcess, at time.Time) {
 	if p.listener != nil {
 		p.listener.closeChildEnds()
 	}
-	f.enter(p, rpc.Starting)
+	f.enterState(p, rpc.Starting)
 	f.activityLog.printf("INFO", "spawned: '%s' with pid %d", p.Name, p.pid)
 	promoteIfAlive := func() {
 		f.mutex.Lock()
@@ -86,26 +86,26 @@ func (f *frontend) onSpawned(p *activeProcess, at time.Time) {
 // promoteToRunning moves a process from STARTING to RUNNING if it had been up for startsecs at the given time.
 func (f *frontend) promoteToRunning(p *activeProcess, at time.Time) {
 	if p.state == rpc.Starting && at.Sub(p.startedAt) >= p.MinUptime {
-		f.enter(p, rpc.Running)
+		f.enterState(p, rpc.Running)
 	}
 }
 
 func (f *frontend) onEnded(p *activeProcess, e *model.Ending) {
 	if p.state == rpc.Stopping || wasStopped(e) {
-		f.enter(p, rpc.Stopped)
+		f.enterState(p, rpc.Stopped)
 		return
 	}
 	f.promoteToRunning(p, e.EndedAt)
 	if p.state == rpc.Running {
-		f.enter(p, rpc.Exited)
+		f.enterState(p, rpc.Exited)
 		return
 	}
-	f.enter(p, rpc.Starting) // This changes the state only if the process could not even be spawned.
-	f.enter(p, rpc.Backoff)
+	f.enterState(p, rpc.Starting) // This changes the state only if the process could not even be spawned.
+	f.enterState(p, rpc.Backoff)
 }
 
-// enter reports a new state. Other programs parse both the event's payload and the log line, so both have supervisord's exact form.
-func (f *frontend) enter(p *activeProcess, state rpc.ProcessState) {
+// enterState logs a change of state and publishes its event. Other programs parse both, so both have supervisord's exact form.
+func (f *frontend) enterState(p *activeProcess, state rpc.ProcessState) {
 	if p.state == state {
 		return
 	}
@@ -134,7 +134,7 @@ func (f *frontend) enter(p *activeProcess, state rpc.ProcessState) {
 		f.activityLog.printf("INFO", "gave up: %s entered FATAL state, too many start retries too quickly", p.Name)
 	case rpc.Exited:
 		failure = asFailure(p.lastEnding)
-		// UnexpectedExit has a code that is among exitcodes, so it is a failure only to candor.
+		// UnexpectedExit means that a server exited unasked with one of its exitcodes: a failure to candor, but expected to supervisord.
 		if failure == nil || p.lastEnding.Reason == exitcode.UnexpectedExit {
 			details = " expected:1" + details
 			f.activityLog.printf("INFO", "exited: %s (exit status 0; expected)", p.Name)
@@ -162,8 +162,8 @@ func describeExit(e *model.Ending) string {
 	return fmt.Sprint("exit status ", *e.ExitCode)
 }
 
-// asFailure returns an ending in the form in which the container could end with it, or nil if it is no failure.
-// The supervisor looks the details up by the program's name, and uses this Story only if the program has been removed.
+// asFailure converts a run's ending into one for the whole container, or returns nil if it is no failure. The Story
+// is a fallback: the supervisor uses its own record of the program's failure, unless the program has been removed.
 func asFailure(e *model.Ending) *exitcode.Ending {
 	if !e.Reason.Failure() || e.ExitCode == nil {
 		return nil

@@ -1,13 +1,14 @@
 // Package supervisord lets candor stand in for supervisord. Start reading at [Run].
 //
 // Before any program starts, package conf parses supervisord's file, and plan.go turns the result into candor's
-// config. That includes choosing the main programs (mainprogram.go), which the file does not name.
+// config. That includes choosing the main programs (mainprogram.go): those whose end ends the container.
 //
 // While the programs run, the front end (frontend.go) provides what supervisord would: its process states
 // (states.go), log files (logs.go), event listeners (event_hub.go) and XML-RPC interface (backend.go, package rpc).
 //
-// Section, group, process, event listener and activity log have supervisord's meanings here.
-// Each process in that sense is one program to the rest of candor.
+// In supervisord's terms, a [program:x] section defines one or more processes, each of which is one program to the rest
+// of candor. A group is the processes that are added and removed together. An event listener is a process that
+// is told of events, such as another's exit, on its stdin. The activity log is supervisord's own log.
 package supervisord
 
 import (
@@ -28,15 +29,15 @@ import (
 // startFailureCode is supervisord's exit code for any error that keeps it from starting.
 const startFailureCode = 2
 
-// settingError is an error in one of candor's own settings, such as a CANDOR_* variable. Its exit code is the same in every mode.
+// settingError is an error in one of candor's own settings, such as a CANDOR_* variable. It exits with config.BadSettingCode.
 type settingError struct{ error }
 
-// Run acts as supervisord with the arguments that follow that name. It passes the config to supervise, and returns its exit code.
-// An error is always a *dropin.EarlyExit.
+// Run acts as supervisord, given the arguments that follow that name. It builds a config, calls
+// supervise to run the programs, and returns supervise's exit code. An error is always a *dropin.EarlyExit.
 func Run(arguments, environ []string, supervise func(*model.Config) int) (int, error) {
 	arguments, detached := cutDetachedFlag(arguments)
 	code, err := run(arguments, environ, detached, supervise)
-	if _, isAnswer := errors.AsType[*dropin.EarlyExit](err); isAnswer || err == nil {
+	if _, isEarlyExit := errors.AsType[*dropin.EarlyExit](err); isEarlyExit || err == nil {
 		return code, err
 	}
 	code = startFailureCode
@@ -50,7 +51,7 @@ func Run(arguments, environ []string, supervise func(*model.Config) int) (int, e
 	return 0, &dropin.EarlyExit{Code: code, Stdout: detached, Text: "candor as supervisord: " + err.Error()}
 }
 
-// run does the work of Run. detached is true in the daemon that launchDaemon has started.
+// run does the work of Run. detached is true in the background copy of candor that launchDaemon starts.
 func run(arguments, environ []string, detached bool, supervise func(*model.Config) int) (int, error) {
 	args, err := conf.ParseArgs(arguments)
 	switch {
@@ -83,7 +84,7 @@ func run(arguments, environ []string, detached bool, supervise func(*model.Confi
 		return launchDaemon(plan)
 	}
 	if pl.isDaemon && !plan.Config.Traits.ReportToOuter {
-		pl.exitUnnoticed = true // A reload cannot begin to report to the outer candor, so its plan must not count on that.
+		pl.exitUnnoticed = true // Only at its start can candor link to an outer one, so a reload must not rely on that.
 	}
 	f, err := newFrontend(pl, plan)
 	if err != nil {
@@ -97,7 +98,7 @@ func run(arguments, environ []string, detached bool, supervise func(*model.Confi
 // versionText starts with the release of supervisor whose behaviour candor follows, since scripts compare versions.
 func versionText() string { return "4.2.5+candor." + model.Version() }
 
-// Load returns the plan for a supervisord file under the flags and variables of source. It starts nothing.
+// Load translates a supervisord file into candor's config, under the flags and variables of source. It starts nothing.
 func Load(path string, source config.Source) (*Plan, error) {
 	pl, err := newPlanner(conf.Args{File: path}, source, source.Environ)
 	if err != nil {

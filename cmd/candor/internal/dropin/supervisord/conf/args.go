@@ -36,7 +36,7 @@ Accepted, with a warning and no effect: -k, -t, --minprocs, --profile_options.
 type Args struct {
 	File          string // The value of -c; empty means the default paths.
 	Help, Version bool
-	overrides     map[string]string // The other options, each of which overrides the key of [supervisord] with its name.
+	overrides     map[string]string // The other options by long name. Each overrides the [supervisord] key of that name.
 }
 
 // ParseArgs parses the arguments that follow supervisord's name. Load validates their values.
@@ -72,7 +72,7 @@ type Option struct {
 // long name, and an option that takes no value maps to "true".
 func Getopt(args []string, options []Option) (given map[string]string, rest []string, err error) {
 	given = map[string]string{}
-	bundle := "" // The letters of the current word that remain to be parsed.
+	bundle := "" // The letters that remain to be parsed in a word of short options, such as -ns.
 	for bundle != "" || len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
 		var option Option
 		value, attached := "", false // A value is attached if it is in the same word as its option.

@@ -28,8 +28,8 @@ func (c *Config) Environment(p Process) []string {
 }
 
 func (s *sectionReader) parseEnvironment(text string) (map[string]string, error) {
-	pairs, lossy, err := parseEnvironment(text)
-	if lossy {
+	pairs, droppedToken, err := parseEnvironment(text)
+	if droppedToken {
 		s.warn("environment", "has something other than a comma after a value, which is dropped; quote the value")
 	}
 	return pairs, err
@@ -39,8 +39,8 @@ var errEnvironmentSyntax = errors.New(`must look like A="x",B=y; ` +
 	"quote every value that is empty or has more than letters, digits and _/.+-(): in it")
 
 // parseEnvironment parses A="x",B=y. supervisord accepts any token in place of the comma,
-// so A=x! silently loses its "!". The result lossy reports that such a token was dropped.
-func parseEnvironment(text string) (pairs map[string]string, lossy bool, err error) {
+// so A=x! silently loses its "!". droppedToken reports that this happened.
+func parseEnvironment(text string) (pairs map[string]string, droppedToken bool, err error) {
 	tokens, err := environmentTokens(text)
 	if err != nil {
 		return nil, false, err
@@ -51,9 +51,9 @@ func parseEnvironment(text string) (pairs map[string]string, lossy bool, err err
 			return nil, false, errEnvironmentSyntax
 		}
 		pairs[tokens[0]] = strings.Trim(tokens[2], `'"`)
-		lossy = lossy || len(tokens) > 3 && tokens[3] != ","
+		droppedToken = droppedToken || len(tokens) > 3 && tokens[3] != ","
 	}
-	return pairs, lossy, nil
+	return pairs, droppedToken, nil
 }
 
 // environmentTokens splits text as Python's shlex does outside POSIX mode: there are no

@@ -48,7 +48,7 @@ func expand(text string, lookup func(name string) (binding, bool)) (string, erro
 			return "", errors.New("has an unknown %(name); there are here, host_node_name and ENV_X, " +
 				"and for a process program_name, group_name, process_num and numprocs")
 		}
-		formatted, rest, err := format(value, rest)
+		formatted, rest, err := applyConversion(value, rest)
 		if err != nil {
 			return "", err
 		}
@@ -57,8 +57,8 @@ func expand(text string, lookup func(name string) (binding, bool)) (string, erro
 	}
 }
 
-// format formats value by the flags, width, precision and conversion at the start of spec, and returns the rest of spec.
-func format(value binding, spec string) (text, rest string, err error) {
+// applyConversion formats value by the start of spec, such as the 03d of %(process_num)03d, and returns the rest of spec.
+func applyConversion(value binding, spec string) (text, rest string, err error) {
 	consume := func(set string) string {
 		start := spec
 		spec = strings.TrimLeft(spec, set)

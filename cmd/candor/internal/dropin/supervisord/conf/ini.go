@@ -10,7 +10,7 @@ import (
 type document struct {
 	sections []*section // In order of first appearance, without [DEFAULT].
 	byName   map[string]*section
-	defaults *section
+	defaults *section // [DEFAULT], whose keys apply to every section that lacks them.
 	files    []string // The paths of the files, in the order in which they were read.
 }
 
@@ -24,14 +24,14 @@ type section struct {
 	origin
 	name    string
 	entries map[string]*entry
-	used    bool // A section that stays unused gets a warning.
+	used    bool // The loader has read this section. One that it never reads gets a warning.
 }
 
 // entry is the value of one key, which may continue over several lines.
 type entry struct {
 	origin
 	lines []string
-	used  bool // An entry that stays unused gets a warning.
+	used  bool // The loader has read this key. One that it never reads gets a warning.
 }
 
 func (e *entry) value() string { return strings.TrimRightFunc(strings.Join(e.lines, "\n"), isSpace) }
@@ -52,25 +52,25 @@ func (d *document) parse(file, text string) error {
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	var (
 		current    *section
-		open       *entry // The value that a line indented beyond openIndent would continue.
-		openIndent int
+		lastEntry  *entry // A line that is indented beyond lastIndent continues this entry's value.
+		lastIndent int
 	)
 	for line := range strings.SplitSeq(text, "\n") {
 		at.Line++
 		line, hadComment := cutComment(line)
 		content := trim(line)
 		if content == "" {
-			if open != nil && !hadComment {
-				open.lines = append(open.lines, "")
+			if lastEntry != nil && !hadComment {
+				lastEntry.lines = append(lastEntry.lines, "")
 			}
 			continue
 		}
 		indent := utf8.RuneCountInString(line) - utf8.RuneCountInString(strings.TrimLeftFunc(line, isSpace))
-		if open != nil && indent > openIndent {
-			open.lines = append(open.lines, content)
+		if lastEntry != nil && indent > lastIndent {
+			lastEntry.lines = append(lastEntry.lines, content)
 			continue
 		}
-		open, openIndent = nil, indent
+		lastEntry, lastIndent = nil, indent
 		if end := strings.LastIndexByte(content, ']'); content[0] == '[' && end > 1 {
 			current = d.findOrAddSection(content[1:end], at)
 			continue
@@ -82,8 +82,8 @@ func (d *document) parse(file, text string) error {
 		case delimiter < 1:
 			return Diagnostic{at.Position, "expected [section] or key=value; indent a line that continues a value"}
 		}
-		open = &entry{origin: at, lines: []string{trim(content[delimiter+1:])}}
-		current.entries[strings.ToLower(trim(content[:delimiter]))] = open
+		lastEntry = &entry{origin: at, lines: []string{trim(content[delimiter+1:])}}
+		current.entries[strings.ToLower(trim(content[:delimiter]))] = lastEntry
 	}
 	return nil
 }

@@ -37,11 +37,11 @@ const (
 
 func (t EventType) isIn(list string) bool { return slices.Contains(strings.Fields(list), string(t)) }
 
-// Subscription is what an [eventlistener:x] section asks for.
+// Subscription is the events that an [eventlistener:x] section wants its processes, the listeners, to be told of.
 type Subscription struct {
 	Types      []EventType
-	BufferSize int
-	// AcceptAnyResult is set for a section with a result_handler, whose listener may report success with a word other than OK.
+	BufferSize int // How many events may wait in the queue.
+	// AcceptAnyResult counts every reply to an event as OK. It stands in for a result_handler, which is Python code that judges replies.
 	AcceptAnyResult bool
 }
 
@@ -58,8 +58,8 @@ const (
 	maxBufferSize    = 10_000
 )
 
-// listeners reads an [eventlistener:x] section, which is a program with a subscription.
-func (s *sectionReader) listeners(pool string) []Process {
+// readListeners reads an [eventlistener:x] section, which is a program with a subscription.
+func (s *sectionReader) readListeners(pool string) []Process {
 	s.require("events")
 	subscription := &Subscription{
 		Types:      get(s, "events", nil, parseEventTypes),
@@ -80,7 +80,7 @@ func (s *sectionReader) listeners(pool string) []Process {
 	if get(s, "redirect_stderr", false, parseBool) {
 		s.fail("redirect_stderr", "must be false, because a listener's stdout carries the protocol")
 	}
-	processes := s.program(pool)
+	processes := s.readProgram(pool)
 	for i := range processes {
 		processes[i].Listener = subscription
 	}
@@ -105,8 +105,8 @@ func HasSubscriber(processes []Process, t EventType) bool {
 	return slices.ContainsFunc(processes, func(p Process) bool { return p.Listener != nil && p.Listener.Includes(t) })
 }
 
-// markTeedLogs sets Log.Tee on each stream that supervisord would send to a listener as log events.
-func markTeedLogs(processes []Process) {
+// setTeeOnLogs has each stream copied to the container's log (Log.Tee) if supervisord would send it to a listener as events.
+func setTeeOnLogs(processes []Process) {
 	stdout, stderr := HasSubscriber(processes, eventLogStdout), HasSubscriber(processes, eventLogStderr)
 	for i := range processes {
 		p := &processes[i]

@@ -21,8 +21,8 @@ const (
 	maxIncludes  = 2000 // The sum of the [include] patterns and the files that they match.
 )
 
-// commandLine is the position of a value that an option gave.
-var commandLine = Position{File: "command line"}
+// commandLinePosition stands in for the file and line of a value that came from an option.
+var commandLinePosition = Position{File: "command line"}
 
 var defaultPaths = []string{"supervisord.conf", "etc/supervisord.conf", "/etc/supervisord.conf", "/etc/supervisor/supervisord.conf"}
 
@@ -30,13 +30,13 @@ var defaultPaths = []string{"supervisord.conf", "etc/supervisord.conf", "/etc/su
 type loader struct {
 	doc          *document
 	hostname     string
-	locale       string // The LC_CTYPE that Python would export, or "".
+	locale       string // The LC_CTYPE that the real supervisord, being Python, would export to its programs, or "".
 	inheritedEnv map[string]string
-	expansionEnv map[string]string // The values of %(ENV_X)s: inheritedEnv, overridden by the environment of [supervisord].
+	expansionEnv map[string]string // What %(ENV_X)s in a value expands to: inheritedEnv, overridden by environment= in [supervisord].
 	warnings     []Diagnostic
 	err          error // The first error. Once it is set, every key reads as its default.
 
-	totalSize, processCount int
+	totalSize, processCount int // The running totals for maxTotalSize and maxProcesses.
 }
 
 // Load reads the file that args names, or else the first default file that exists.
@@ -54,11 +54,11 @@ func Load(args Args, environ []string) (*Config, error) {
 	}
 	for key, value := range args.overrides {
 		s.markUsed(key)
-		s.section.entries[key] = &entry{origin: origin{Position: commandLine}, lines: []string{value}}
+		s.section.entries[key] = &entry{origin: origin{Position: commandLinePosition}, lines: []string{value}}
 	}
-	config := &Config{File: l.doc.files[0], Daemon: s.daemon(), locale: l.locale}
+	config := &Config{File: l.doc.files[0], Daemon: s.readDaemon(), locale: l.locale}
 	maps.Copy(l.expansionEnv, config.Daemon.Environment)
-	config.UnixServers, config.InetServers = l.servers()
+	config.UnixServers, config.InetServers = l.readServers()
 	config.Processes = l.allProcesses(config.serverURL())
 	if l.err != nil {
 		return nil, l.err
@@ -163,7 +163,7 @@ func glob(pattern string) []string {
 	translated := strings.NewReplacer(`\`, `\\`, "[!", "[^", "[^", `[\^`).Replace(pattern)
 	matches, err := filepath.Glob(translated)
 	if _, missing := os.Lstat(pattern); err != nil && missing == nil {
-		return []string{pattern} // An unclosed [ is literal.
+		return []string{pattern} // Go refuses an unclosed [, which Python takes literally.
 	}
 	wanted := strings.Split(pattern, "/")
 	matches = slices.DeleteFunc(matches, func(match string) bool {
@@ -204,12 +204,12 @@ func (l *loader) addToTotalSize(at Position, size int) {
 	}
 }
 
-// daemon reads the [supervisord] section.
-func (s *sectionReader) daemon() Daemon {
+// readDaemon reads the [supervisord] section.
+func (s *sectionReader) readDaemon() Daemon {
 	d := Daemon{
 		NoDaemon:     get(s, "nodaemon", false, parseBool),
 		Identifier:   get(s, "identifier", "supervisor", parseText),
-		Log:          s.log("logfile", ToStderr, Log{To: ToFile, Path: absolute("supervisord.log")}),
+		Log:          s.readLog("logfile", ToStderr, Log{To: ToFile, Path: absolute("supervisord.log")}),
 		LogGiven:     s.has("logfile"),
 		LogLevel:     get(s, "loglevel", LevelInfo, parseLevel),
 		Silent:       get(s, "silent", false, parseBool),

@@ -165,7 +165,7 @@ func FuzzINI(f *testing.F) {
 		if l.doc.parse("f", text) != nil {
 			return
 		}
-		l.servers()
+		l.readServers()
 		processes := l.allProcesses("")
 		l.allWarnings()
 		for _, p := range processes {

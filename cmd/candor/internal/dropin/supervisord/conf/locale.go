@@ -10,7 +10,7 @@ import (
 const localeDir = "/usr/lib/locale"
 
 // coercedLocale returns the LC_CTYPE that Python exports as it starts (PEP 538), or "" if it exports none.
-// Python sets C.UTF-8 where the C library would fall back to ASCII. The real supervisord's programs
+// Python sets C.UTF-8 where the C library would fall back to ASCII. supervisord is written in Python, so its programs
 // inherit that value, and Postgres's initdb takes a new cluster's encoding from it.
 func coercedLocale(environ map[string]string) string {
 	const utf8 = "C.UTF-8"

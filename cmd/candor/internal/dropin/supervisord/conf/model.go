@@ -1,7 +1,7 @@
 // Package conf parses supervisord's command line and configuration files as supervisor 4.2.5 does. Start reading
 // at [Load]: it merges the INI files (ini.go), reads each section's keys (section.go), and returns the types in this file.
 //
-// No error or warning quotes a value, since any value may hold a password.
+// Apart from the paths of [include], no error or warning quotes a value, since any value may hold a password.
 package conf
 
 import (
@@ -30,17 +30,17 @@ type Config struct {
 
 // Daemon is the [supervisord] section with the command line applied.
 type Daemon struct {
-	NoDaemon    bool
+	NoDaemon    bool   // Stay in the foreground.
 	Identifier  string // The name of this supervisord in the header of each event.
-	ChildLogDir string // Where a daemon keeps AUTO logs; empty means the temporary directory.
+	ChildLogDir string // Where a daemon keeps the logs that have Log.Auto; empty means the temporary directory.
 
 	Log      Log
 	LogLevel LogLevel
-	Silent   bool
+	Silent   bool // Log errors only.
 	PidFile  string
 	// LogGiven and PidFileGiven are false if Log and PidFile are supervisord's defaults, in the working directory.
 	LogGiven, PidFileGiven bool
-	MinFDs                 int
+	MinFDs                 int   // The lowest acceptable limit on open files.
 	User                   *User // Nil means that supervisord keeps its user.
 	// Directory and Umask are unset under nodaemon, where supervisord ignores them.
 	Directory   string
@@ -65,21 +65,21 @@ type Process struct {
 	Section         string // The x of [program:x].
 	SectionPosition Position
 	Argv            []string // The command, which is never empty.
-	Priority        int
+	Priority        int      // A lower number starts earlier and stops later.
 	GroupPriority   int
-	Listener        *Subscription // Nil unless the process is an event listener.
+	Listener        *Subscription // Nil unless the process is an event listener, which is told of events such as another's exit.
 
 	AutoStart       bool
-	AutoRestart     model.RestartMode // The values true, false and unexpected are Always, Never and OnFailure.
+	AutoRestart     model.RestartMode // autorestart=true is Always, false is Never, and unexpected is OnFailure.
 	MinUptime       time.Duration     // How long the process must stay up to count as RUNNING (startsecs).
 	StartRetries    int
-	ExitCodes       []int
+	ExitCodes       []int // The codes that count as an expected exit.
 	StopSignal      syscall.Signal
-	StopSignalGiven bool
+	StopSignalGiven bool          // The file sets stopsignal, so StopSignal is not just the default.
 	StopWait        time.Duration // The timeout between StopSignal and SIGKILL (stopwaitsecs).
 	StopWaitGiven   bool
-	StopAsGroup     bool
-	KillAsGroup     bool
+	StopAsGroup     bool // Send StopSignal to the whole Unix process group.
+	KillAsGroup     bool // Only checked against StopAsGroup; candor does not act on it.
 
 	// User, Directory and Umask are unset if the process inherits them from supervisord.
 	User      *User
@@ -111,8 +111,8 @@ type Log struct {
 	Path     string // Empty unless To is ToFile.
 	MaxBytes int64  // The size at which the file is rotated; 0 means never.
 	Backups  int    // How many rotated files are kept, as Path.1 (the newest) to Path.N.
-	Auto     bool   // The key is AUTO or missing, so supervisord would choose a file.
-	// EventsEnabled is the key stdout_events_enabled or stderr_events_enabled.
+	Auto     bool   // The path is given as AUTO or not at all, so supervisord would make up a file name.
+	// EventsEnabled (stdout_events_enabled or stderr_events_enabled) asks for the output to be sent to event listeners.
 	EventsEnabled bool
 	// Tee means that EventsEnabled is set and a listener subscribes to this stream's log events.
 	// candor sends no such events, and instead copies the output to the container's log itself.

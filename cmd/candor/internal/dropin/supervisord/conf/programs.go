@@ -13,7 +13,7 @@ import (
 
 const defaultPriority = 999
 
-// group is a [group:x] section, or the implicit group of a program or an event listener.
+// group is a [group:x] section, or the group that a [program:x] or [eventlistener:x] section forms by itself.
 type group struct {
 	name      string
 	position  Position
@@ -21,24 +21,24 @@ type group struct {
 	processes []Process
 }
 
-// groups reads all groups, and returns them in start order.
-func (l *loader) groups() []group {
+// readGroups returns all groups in start order.
+func (l *loader) readGroups() []group {
 	var groups []group
 	for _, kind := range []string{"group:", "program:", "eventlistener:"} {
 		for _, section := range l.doc.sections {
-			// A [program:x] that is marked as used has been read as a member of a [group:x].
+			// A [program:x] that is already used has been read as a member of a [group:x].
 			if !strings.HasPrefix(section.name, kind) || section.used || l.err != nil {
 				continue
 			}
 			s := l.openSection(section)
-			g := group{name: s.name(), position: section.Position, priority: defaultPriority}
+			g := group{name: s.nameAfterColon(), position: section.Position, priority: defaultPriority}
 			switch kind {
 			case "group:":
 				g.processes = s.groupMembers(g.name)
 			case "program:":
-				g.processes = s.program(g.name)
+				g.processes = s.readProgram(g.name)
 			default:
-				g.processes, g.priority = s.listeners(g.name), listenerPriority
+				g.processes, g.priority = s.readListeners(g.name), listenerPriority
 			}
 			g.priority = get(s, "priority", g.priority, parseInt)
 			groups = append(groups, g)
@@ -55,7 +55,7 @@ func (l *loader) groups() []group {
 func (l *loader) allProcesses(serverURL string) []Process {
 	var all []Process
 	groupSeen, processSeen := map[string]bool{}, map[ProcessID]bool{}
-	for _, g := range l.groups() {
+	for _, g := range l.readGroups() {
 		if groupSeen[g.name] {
 			l.warnAt(g.position, "this section is ignored: another group or program has the same name")
 			continue
@@ -75,12 +75,12 @@ func (l *loader) allProcesses(serverURL string) []Process {
 			all = append(all, p)
 		}
 	}
-	markTeedLogs(all)
+	setTeeOnLogs(all)
 	return all
 }
 
-// name returns the x of [kind:x].
-func (s *sectionReader) name() string {
+// nameAfterColon returns the x of [kind:x].
+func (s *sectionReader) nameAfterColon() string {
 	_, text, _ := strings.Cut(s.section.name, ":")
 	name, err := parseName(text)
 	if err != nil {
@@ -101,7 +101,7 @@ func (s *sectionReader) groupMembers(groupName string) []Process {
 		case s.err != nil:
 			return nil
 		case section != nil:
-			processes = append(processes, s.openSection(section).program(groupName)...)
+			processes = append(processes, s.openSection(section).readProgram(groupName)...)
 		case s.doc.byName["fcgi-program:"+trim(name)] == nil:
 			s.fail("programs", "has no [program:x] section for its name number "+strconv.Itoa(i+1)+"; add one or remove the name")
 		}
@@ -109,9 +109,9 @@ func (s *sectionReader) groupMembers(groupName string) []Process {
 	return processes
 }
 
-// program reads a [program:x] section, and returns its numprocs processes.
-func (s *sectionReader) program(groupName string) []Process {
-	p := Process{ProcessID: ProcessID{Group: groupName}, Section: s.name(), SectionPosition: s.section.Position}
+// readProgram returns the processes of a [program:x] section. The key numprocs says how many there are.
+func (s *sectionReader) readProgram(groupName string) []Process {
+	p := Process{ProcessID: ProcessID{Group: groupName}, Section: s.nameAfterColon(), SectionPosition: s.section.Position}
 	s.bindings["program_name"], s.bindings["group_name"] = binding{text: p.Section}, binding{text: groupName}
 
 	p.Priority = get(s, "priority", defaultPriority, parseInt)
@@ -146,25 +146,25 @@ func (s *sectionReader) program(groupName string) []Process {
 	var processes []Process
 	for i := 0; i < count && s.err == nil; i++ {
 		s.bindings["process_num"] = binding{strconv.Itoa(first + i), true}
-		processes = append(processes, s.process(p))
+		processes = append(processes, s.completeProcess(p))
 		s.processCount++
 	}
 	return processes
 }
 
-// process completes p with the keys that can differ between a section's processes.
-func (s *sectionReader) process(p Process) Process {
+// completeProcess fills in p from the keys that can differ between a section's processes.
+func (s *sectionReader) completeProcess(p Process) Process {
 	p.Environment = get(s, "environment", nil, s.parseEnvironment)
 	s.processEnv = p.Environment
 	s.require("command")
 	p.Argv = get(s, "command", nil, parseCommand)
 	p.Name = get(s, "process_name", p.Section, parseName)
 	p.Directory = get(s, "directory", "", parseText)
-	p.Stdout = s.log("stdout_logfile", ToStdout, Log{To: ToStdout, Auto: true})
+	p.Stdout = s.readLog("stdout_logfile", ToStdout, Log{To: ToStdout, Auto: true})
 	p.Stdout.EventsEnabled = get(s, "stdout_events_enabled", false, parseBool)
 	p.Stderr = p.Stdout
 	if !p.RedirectStderr {
-		p.Stderr = s.log("stderr_logfile", ToStderr, Log{To: ToStderr, Auto: true})
+		p.Stderr = s.readLog("stderr_logfile", ToStderr, Log{To: ToStderr, Auto: true})
 		p.Stderr.EventsEnabled = get(s, "stderr_events_enabled", false, parseBool)
 	}
 	s.processEnv = nil

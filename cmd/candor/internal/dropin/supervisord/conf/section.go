@@ -12,7 +12,7 @@ import (
 type sectionReader struct {
 	*loader
 	section    *section
-	bindings   map[string]binding // The values of %(name)s, apart from here and ENV_X.
+	bindings   map[string]binding // What %(name)s in a value expands to, except for %(here)s and %(ENV_X)s.
 	processEnv map[string]string  // The environment of the process being read, which %(ENV_X)s looks in first.
 }
 
@@ -44,25 +44,25 @@ func (s *sectionReader) markUsed(keys ...string) {
 	}
 }
 
-// sentenceAbout returns the position of a key, and text with the key's name in front.
-func (s *sectionReader) sentenceAbout(key, text string) (Position, string) {
+// messageAboutKey returns the position of a key, and text with the key's name in front.
+func (s *sectionReader) messageAboutKey(key, text string) (Position, string) {
 	at := s.section.Position
 	if e := s.entry(key); e != nil {
 		at = e.Position
 	}
-	if at == commandLine {
+	if at == commandLinePosition {
 		return at, "--" + key + " " + text
 	}
 	return at, "[" + s.section.name + "] " + key + " " + text
 }
 
-func (s *sectionReader) fail(key, text string) { s.failAt(s.sentenceAbout(key, text)) }
-func (s *sectionReader) warn(key, text string) { s.warnAt(s.sentenceAbout(key, text)) }
+func (s *sectionReader) fail(key, text string) { s.failAt(s.messageAboutKey(key, text)) }
+func (s *sectionReader) warn(key, text string) { s.warnAt(s.messageAboutKey(key, text)) }
 
-// expand replaces each %(name)s in text, which is the value of key or derives from it. An option's value is never expanded.
+// expand replaces each %(name)s in text, which is the value of key or derives from it. Command-line values stay as they are.
 func (s *sectionReader) expand(key, text string) (string, error) {
 	e := s.entry(key)
-	if e.Position == commandLine {
+	if e.Position == commandLinePosition {
 		return text, nil
 	}
 	expanded, err := expand(text, func(name string) (binding, bool) {
@@ -74,7 +74,7 @@ func (s *sectionReader) expand(key, text string) (string, error) {
 			return binding{text: value}, known
 		}
 		if name == "here" {
-			// In a [DEFAULT] key that a section of an included file inherits, here is the included file's directory.
+			// %(here)s is the directory of the key's file or of its section's, whichever was read later. They differ for [DEFAULT].
 			return binding{text: filepath.Dir(s.doc.files[max(e.fileIndex, s.section.fileIndex)])}, true
 		}
 		value, known := s.bindings[name]
@@ -114,8 +114,8 @@ func expandAgain[T any](s *sectionReader, key string, parse func(string) (T, err
 	}
 }
 
-// log reads a key such as stdout_logfile, with its _maxbytes and _backups. AUTO and syslog go to ownStream, which is one of candor's.
-func (s *sectionReader) log(key string, ownStream Destination, fallback Log) Log {
+// readLog reads a key such as stdout_logfile, with its _maxbytes and _backups. The values AUTO and syslog give candor's ownStream.
+func (s *sectionReader) readLog(key string, ownStream Destination, fallback Log) Log {
 	isProcessLog := key != "logfile"
 	parse := func(text string) (Log, error) {
 		if text == "" && isProcessLog { // For example, stdout_logfile=%(ENV_LOG)s with LOG empty.

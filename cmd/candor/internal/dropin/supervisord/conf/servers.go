@@ -10,8 +10,8 @@ import (
 	"github.com/moby/sys/user"
 )
 
-// servers reads the HTTP server sections. It returns none without [rpcinterface:supervisor], since candor serves only XML-RPC.
-func (l *loader) servers() (unix []UnixServer, inet []InetServer) {
+// readServers returns the HTTP server sections, or none unless [rpcinterface:supervisor] turns on XML-RPC: candor has no web page.
+func (l *loader) readServers() (unix []UnixServer, inet []InetServer) {
 	enabled := false
 	if section := l.doc.byName["rpcinterface:supervisor"]; section != nil {
 		factory := get(l.openSection(section), "supervisor.rpcinterface_factory", "", parseText)
@@ -99,7 +99,7 @@ func (s *sectionReader) credentials() Credentials {
 	return Credentials{get(s, "username", "", parseText), get(s, "password", "", parseText)}
 }
 
-// serverURL returns the default for SUPERVISOR_SERVER_URL: the first Unix socket, or else the last port, as in supervisord.
+// serverURL returns what programs get as SUPERVISOR_SERVER_URL by default: the first Unix server, or else the last TCP one.
 func (c *Config) serverURL() string {
 	if len(c.UnixServers) > 0 {
 		return "unix://" + c.UnixServers[0].Path

@@ -51,7 +51,7 @@ func parseInt(text string) (int, error) {
 	return int(n), nil
 }
 
-// parseCount parses a number that cannot be negative. A negative one becomes 0, which is how it acts in supervisord.
+// parseCount parses a whole number, and turns a negative one into 0, which is how that acts in supervisord.
 func parseCount(text string) (int, error) {
 	n, err := parseInt(text)
 	return max(n, 0), err

@@ -16,8 +16,8 @@ import (
 
 // Backend is the supervisor that a Handler serves. It is called from many goroutines.
 //
-// The handler has already validated each process's name and state against Processes. An error may be or wrap
-// a FaultCode. Any other error is reported as SpawnError for a start, and otherwise as Failed.
+// The handler has already validated each process's name and state against Processes. An error may be or wrap a FaultCode
+// (an XML-RPC error number). Any other error is reported as the code SpawnError for a start, and otherwise as Failed.
 type Backend interface {
 	// Processes returns a new slice of all processes, in start order.
 	Processes() []ProcessInfo
@@ -31,9 +31,9 @@ type Backend interface {
 	State() SupervisorState
 	PID() int
 
-	// Reread reads the configuration again, and compares it with the active groups. It changes no program.
+	// Reread reads the configuration again, and compares it with the groups of processes in use. It changes no program.
 	Reread() (Changes, error)
-	// AddGroup activates a group of the configuration that was read last.
+	// AddGroup puts a group into use, as the configuration that was read last defines it.
 	AddGroup(name string) error
 	RemoveGroup(name string) error
 	// Reload reads the configuration again. Unless that fails, the caller must call restart, which replaces every program.
@@ -70,8 +70,8 @@ type ProcessInfo struct {
 	State                  ProcessState
 	PID                    int       // Zero unless the process is alive.
 	StartedAt, StoppedAt   time.Time // The latest start and stop; zero if there has been none.
-	ExitStatus             int
-	SpawnError             string // Why the start failed, in the states Backoff and Fatal.
+	ExitStatus             int       // The last exit code, or -1 if a signal ended the process or the code is unknown.
+	SpawnError             string    // Why the start failed, in the states Backoff and Fatal.
 	StdoutFile, StderrFile string
 }
 
@@ -79,13 +79,13 @@ type ProcessInfo struct {
 type ProcessState int
 
 const (
-	Stopped  ProcessState = 0
+	Stopped  ProcessState = 0 // Stopped on request, or never started.
 	Starting ProcessState = 10
 	Running  ProcessState = 20
-	Backoff  ProcessState = 30
+	Backoff  ProcessState = 30 // A start has failed, and will be retried.
 	Stopping ProcessState = 40
-	Exited   ProcessState = 100
-	Fatal    ProcessState = 200
+	Exited   ProcessState = 100 // Ended by itself after it had reached Running.
+	Fatal    ProcessState = 200 // A start has failed, and will not be retried.
 )
 
 func (s ProcessState) String() string {

@@ -149,7 +149,7 @@ func decodeCall(body []byte) (method string, params []value, err error) {
 	return method, params, err
 }
 
-// decodeResponse returns the result in the body of a response. A fault is returned as a *fault.
+// decodeResponse returns the result in the body of a response. An error response is returned as a *fault.
 func decodeResponse(body []byte) (value, error) {
 	root, err := parseXML(body)
 	if err != nil {
@@ -176,7 +176,7 @@ type element struct {
 // parseXML returns a nameless element whose child is the document's root. The caller must limit the size of body.
 func parseXML(body []byte) (*element, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(body))
-	// Other encodings work as far as they agree with UTF-8.
+	// Whatever encoding the document declares, read it as UTF-8.
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
 	open := []*element{{}} // The stack of elements that have begun and not yet ended.
 	for {

@@ -42,17 +42,17 @@ This is candor standing in for supervisorctl. A NAME is a process, GROUP:PROCESS
 
 const actionHint = "use one of " + actionList
 
-// supervisorctl's exit codes, which it takes from the LSB's rules for init scripts.
+// supervisorctl's exit codes, which it takes from the Linux Standard Base's rules for init scripts.
 const (
-	exitFailure       = 1
-	exitUsage         = 2
-	exitUnimplemented = 3
-	exitRefused       = 4
-	exitWrongVersion  = 5
-	exitNotRunning    = 7
+	exitFailure           = 1
+	exitUsage             = 2
+	exitUnimplemented     = 3
+	exitConnectionRefused = 4
+	exitWrongVersion      = 5
+	exitNotRunning        = 7
 
-	exitStatusStopped = 3
-	exitStatusUnknown = 4
+	exitStatusStopped = 3 // For the action status: a listed process is not running.
+	exitStatusUnknown = 4 // For the action status: there is no such process, or no usable server.
 )
 
 // Supervisorctl runs supervisorctl with the arguments that follow its name, and returns its exit code.
@@ -91,7 +91,7 @@ func Supervisorctl(args []string, stdout, stderr io.Writer) int {
 	return s.exitCode
 }
 
-// exitError ends an action with one of supervisorctl's own messages, which is printed with no prefix.
+// exitError ends an action with an exit code and a line that is printed as it is, without the "error: " of other errors.
 type exitError struct {
 	code int
 	line string
@@ -163,13 +163,13 @@ func (s *session) checkServerAndRun(action string, args []string) error {
 		}
 		return err
 	}
-	return s.control(action, args)
+	return s.startStopOrSignal(action, args)
 }
 
 func (s *session) checkServer() error {
 	switch version, err := s.call("getVersion"); {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return exitError{exitRefused, s.url + " refused connection"}
+		return exitError{exitConnectionRefused, s.url + " refused connection"}
 	case errors.Is(err, syscall.ENOENT):
 		return exitError{exitNotRunning, s.url + " no such file"}
 	case codeOf(err) == UnknownMethod:

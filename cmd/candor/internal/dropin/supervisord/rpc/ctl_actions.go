@@ -27,7 +27,7 @@ func (s *session) shutdown() error {
 	return nil
 }
 
-// idOf returns the process that a struct in a reply is about.
+// idOf returns the group and the name in an XML-RPC struct that describes a process.
 func idOf(info value) conf.ProcessID {
 	return conf.ProcessID{Group: info.member("group").text, Name: info.member("name").text}
 }
@@ -107,10 +107,10 @@ func (s *session) pid(names []string) error {
 
 // controlVerb holds what differs between the actions start, stop and signal.
 type controlVerb struct {
-	methodPrefix    string
-	successWord     string
-	harmlessFault   FaultCode // This fault is printed as an error, but leaves the exit code at 0.
-	noGroupExitCode int
+	methodPrefix         string
+	successWord          string
+	harmlessFault        FaultCode // This error from the server is printed, but does not change the exit code.
+	unknownGroupExitCode int
 }
 
 var (
@@ -119,8 +119,7 @@ var (
 	signalVerb = controlVerb{"signal", "signalled", Success, exitFailure}
 )
 
-// control runs the actions start, stop, restart and signal.
-func (s *session) control(action string, args []string) error {
+func (s *session) startStopOrSignal(action string, args []string) error {
 	switch {
 	case action == "signal" && len(args) < 2:
 		return exitError{exitFailure, "Error: signal requires a signal name and a process name"}
@@ -159,7 +158,7 @@ func (s *session) callForEach(verb controlVerb, names []string, extra ...value) 
 		}
 		results, err := s.call(verb.methodPrefix+"ProcessGroup", append([]value{stringValue(id.Group)}, extra...)...)
 		if codeOf(err) == BadName {
-			s.printFailure(verb.noGroupExitCode, id.Group+": ERROR (no such group)")
+			s.printFailure(verb.unknownGroupExitCode, id.Group+": ERROR (no such group)")
 		} else if err != nil {
 			return err
 		}

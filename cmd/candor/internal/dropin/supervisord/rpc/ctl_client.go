@@ -53,7 +53,7 @@ func newClient(options map[string]string) (*client, error) {
 	return &client{"tcp", address, parsed.String(), settings.Credentials}, nil
 }
 
-// call calls a method of the namespace "supervisor". A fault is returned as a *fault.
+// call calls a method of the namespace "supervisor". An XML-RPC error response is returned as a *fault.
 func (c *client) call(method string, params ...value) (value, error) {
 	reply, err := c.request("POST /RPC2", encodeCall("supervisor."+method, params...))
 	if err != nil {

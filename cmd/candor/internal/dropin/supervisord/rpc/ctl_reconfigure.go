@@ -45,7 +45,7 @@ func (s *session) reread() error {
 	return nil
 }
 
-// update applies the changes to the named groups, or to all if none is named.
+// update brings the named groups of processes, or all if none is named, in line with the configuration file.
 // The server has no method for that, so the client stops, removes and adds each group.
 func (s *session) update(only []string) error {
 	changes, err := s.fetchChanges()
@@ -55,8 +55,8 @@ func (s *session) update(only []string) error {
 	if err == nil && len(only) > 0 && !slices.Contains(only, "all") {
 		err = s.restrictToGroups(&changes, only)
 	}
-	// step calls a method and prints its message, unless an earlier step has failed.
-	step := func(method, group, message string) {
+	// callAndPrint does nothing once a call has failed.
+	callAndPrint := func(method, group, message string) {
 		if err == nil {
 			_, err = s.call(method, stringValue(group))
 		}
@@ -65,16 +65,16 @@ func (s *session) update(only []string) error {
 		}
 	}
 	for _, group := range changes.Removed {
-		step("stopProcessGroup", group, "stopped")
-		step("removeProcessGroup", group, "removed process group")
+		callAndPrint("stopProcessGroup", group, "stopped")
+		callAndPrint("removeProcessGroup", group, "removed process group")
 	}
 	for _, group := range changes.Changed {
-		step("stopProcessGroup", group, "stopped")
-		step("removeProcessGroup", group, "")
-		step("addProcessGroup", group, "updated process group")
+		callAndPrint("stopProcessGroup", group, "stopped")
+		callAndPrint("removeProcessGroup", group, "")
+		callAndPrint("addProcessGroup", group, "updated process group")
 	}
 	for _, group := range changes.Added {
-		step("addProcessGroup", group, "added process group")
+		callAndPrint("addProcessGroup", group, "added process group")
 	}
 	return err
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// logSource says how to fetch a log, which is all that differs between tail and maintail.
+// logSource says how to fetch a log, which is all that differs between tail (a process's log) and maintail (supervisord's).
 type logSource struct {
 	name       string // The log's name in error messages.
 	method     string
@@ -77,7 +77,7 @@ func (s *session) printLog(source logSource, option string) error {
 	return nil
 }
 
-// follow streams a log for -f. As in the original, an error leaves the exit code at 0.
+// follow streams a log for -f. As in the real supervisorctl, an error leaves the exit code at 0.
 func (s *session) follow(path string) {
 	s.print("==> Press Ctrl-C to exit <==")
 	log, err := s.request("GET "+path, nil)

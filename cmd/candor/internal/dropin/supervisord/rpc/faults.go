@@ -2,27 +2,27 @@ package rpc
 
 import "errors"
 
-// FaultCode is one of supervisord's fault codes. A Backend returns it as an error.
+// FaultCode is supervisord's number for a fault, which is XML-RPC's word for an error. A Backend returns it as an error.
 type FaultCode int
 
 const (
 	UnknownMethod       FaultCode = 1
 	IncorrectParameters FaultCode = 2
 	BadArguments        FaultCode = 3
-	ShutdownState       FaultCode = 6
-	BadName             FaultCode = 10
+	ShutdownState       FaultCode = 6  // A shutdown or a reload is under way.
+	BadName             FaultCode = 10 // There is no such process or group.
 	BadSignal           FaultCode = 11
-	NoFile              FaultCode = 20
+	NoFile              FaultCode = 20 // The command or the log file does not exist.
 	NotExecutable       FaultCode = 21
 	Failed              FaultCode = 30
-	AbnormalTermination FaultCode = 40
+	AbnormalTermination FaultCode = 40 // The process was stopped, or had ended, before its start was complete.
 	SpawnError          FaultCode = 50
 	AlreadyStarted      FaultCode = 60
 	NotRunning          FaultCode = 70
-	Success             FaultCode = 80
+	Success             FaultCode = 80 // No fault: the result for one process in a call about several.
 	AlreadyAdded        FaultCode = 90
 	StillRunning        FaultCode = 91
-	CantReread          FaultCode = 92
+	CantReread          FaultCode = 92 // The configuration cannot be read, or is invalid.
 )
 
 func (c FaultCode) Error() string {
@@ -46,7 +46,7 @@ func (f *fault) Error() string { return f.text }
 // fault returns the code's response, with a text such as "BAD_NAME: detail".
 func (c FaultCode) fault(detail string) *fault { return &fault{c, c.Error() + ": " + detail} }
 
-// faultOf turns a Backend's error into a fault about subject, and nil into nil. An error that has no code gets the fallback.
+// faultOf turns a Backend's error into a fault about subject, such as a process's name, and nil into nil. fallback is for a plain error.
 func faultOf(err error, subject string, fallback FaultCode) *fault {
 	if err == nil {
 		return nil

@@ -19,8 +19,8 @@ const (
 	replyTimeout   = 10 * time.Second
 )
 
-// Handler serves POST /RPC2, and the GET requests of `supervisorctl tail -f`. A call may wait for as long
-// as a program takes to stop, so the handler replaces the HTTP server's WriteTimeout with its own.
+// Handler serves XML-RPC at POST /RPC2, and the GET requests of `supervisorctl tail -f`. A call may wait
+// as long as a program takes to stop, so the handler lifts the write deadline during a call, and allows replyTimeout after it.
 type Handler struct {
 	Backend     Backend
 	Version     string           // The text that `supervisorctl version` prints.
@@ -36,7 +36,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "give the username and password of the server's section", http.StatusUnauthorized)
 		return
 	}
-	if log, found := h.logAt(r.URL.Path); found && r.Method == http.MethodGet {
+	if log, found := h.logAtURL(r.URL.Path); found && r.Method == http.MethodGet {
 		streamLog(w, r, log)
 		return
 	}

@@ -49,8 +49,8 @@ func listenUnix(server conf.UnixServer) (net.Listener, error) {
 	}
 	socket := os.NewFile(uintptr(fd), server.Path)
 	defer socket.Close()
-	// Nobody may connect before the socket has its owner and mode. Linux creates the file with the socket's
-	// own mode, here 0. In a sandbox that does not, it is enough that listen comes after chown and chmod.
+	// Nobody may connect before the socket has its owner and mode. Linux gives the file that Bind creates the mode
+	// set here, 0. A sandboxed kernel may not, but there too connections are refused until Listen, which comes last.
 	_ = socket.Chmod(0)
 	if err := syscall.Bind(fd, &syscall.SockaddrUnix{Name: server.Path}); err != nil {
 		return nil, err

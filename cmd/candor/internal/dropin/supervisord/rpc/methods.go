@@ -18,8 +18,8 @@ const (
 	supportedHint = "candor supports " + actionList
 )
 
-// call runs an XML-RPC method. A shutdown or a reload could end the client or candor
-// before the reply is sent, so call leaves those in afterReply for its caller to run.
+// call runs an XML-RPC method, and returns its result or its fault (an XML-RPC error). A shutdown or a reload could end
+// the client or candor before the reply is sent, so call leaves those in afterReply for its caller to run.
 func (h *Handler) call(ctx context.Context, method string, params []value, afterReply *func()) (value, *fault) {
 	name, inNamespace := strings.CutPrefix(method, "supervisor.")
 	if !inNamespace {
@@ -28,7 +28,7 @@ func (h *Handler) call(ctx context.Context, method string, params []value, after
 	for _, verb := range []string{"start", "stop", "signal"} {
 		scope, ok := strings.CutPrefix(name, verb)
 		if ok && (scope == "Process" || scope == "ProcessGroup" || scope == "AllProcesses") {
-			return h.control(ctx, verb, scope, params)
+			return h.startStopOrSignal(ctx, verb, scope, params)
 		}
 	}
 	var result value // The cases that set result are the methods that take no parameters.
@@ -60,7 +60,7 @@ func (h *Handler) call(ctx context.Context, method string, params []value, after
 	case "readProcessStderrLog":
 		return h.readProcessLog(Stderr, params)
 	case "clearProcessLogs", "clearProcessLog":
-		// For any code but Failed, the real `supervisorctl clear` prints only a Python error.
+		// Unsupported too, but for UnknownMethod the real `supervisorctl clear` would print only a Python error.
 		return value{}, Failed.fault(supportedHint)
 	default:
 		return value{}, UnknownMethod.fault(supportedHint)
@@ -102,7 +102,7 @@ func (h *Handler) reconfigure(method string, params []value, afterReply *func())
 	return arrayValue(lists), faultOf(err, "nothing was changed", CantReread)
 }
 
-// findProcess returns the process with a NAME or GROUP:NAME. A whole group is never found.
+// findProcess returns the process with a NAME or GROUP:NAME. GROUP:* finds nothing.
 func (h *Handler) findProcess(name string) (p ProcessInfo, found bool) {
 	id := parseID(name)
 	for _, p := range h.Backend.Processes() {

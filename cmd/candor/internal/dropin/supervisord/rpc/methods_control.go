@@ -12,15 +12,15 @@ import (
 // operation is what a start, stop or signal method does to each of its processes.
 type operation struct {
 	appliesTo       func(ProcessState) bool
-	wrongStateFault FaultCode // The fault for a process to which the operation does not apply.
-	fallbackFault   FaultCode // The fault for a Backend's error that has no code.
+	wrongStateFault FaultCode // The XML-RPC error for a process in a state that appliesTo refuses.
+	fallbackFault   FaultCode // The XML-RPC error when the Backend's own error is no FaultCode.
 	begin           func(conf.ProcessID) (Wait, error)
-	wait            bool // The client wants its reply only when the operation is complete.
+	clientWaits     bool // The client wants its reply only when the operation is complete.
 }
 
-// control runs the nine methods whose names join a verb (start, stop or signal) and a scope (Process, ProcessGroup
-// or AllProcesses). For one process, a failure is the call's fault. For several, the reply lists the result of each.
-func (h *Handler) control(ctx context.Context, verb, scope string, params []value) (value, *fault) {
+// startStopOrSignal runs the nine methods whose names join a verb and a scope (Process, ProcessGroup
+// or AllProcesses). For one process, a failure fails the call. For several, the reply lists the result of each.
+func (h *Handler) startStopOrSignal(ctx context.Context, verb, scope string, params []value) (value, *fault) {
 	targets, single := h.Backend.Processes(), false
 	if scope != "AllProcesses" {
 		if len(params) == 0 || params[0].kind != kindString {
@@ -77,7 +77,7 @@ func (h *Handler) parseOperation(verb string, params []value) (operation, *fault
 	return operation{notStarted, AlreadyStarted, SpawnError, h.Backend.StartProcess, wait}, nil
 }
 
-// signalOperation reports an unknown signal once for each process, whatever its state, because supervisorctl expects that.
+// signalOperation returns the operation that sends a signal. An unknown signal fails for every process, as supervisorctl expects.
 func (h *Handler) signalOperation(name string) operation {
 	sig, err := conf.ParseSignal(name)
 	if err != nil {
@@ -102,7 +102,7 @@ func (op operation) run(ctx context.Context, targets []ProcessInfo) []*fault {
 	faults := make([]*fault, len(targets))
 	for i, p := range targets {
 		err := errs[i]
-		if err == nil && op.wait && waits[i] != nil {
+		if err == nil && op.clientWaits && waits[i] != nil {
 			err = waits[i](ctx)
 		}
 		faults[i] = faultOf(err, p.FullName(), op.fallbackFault)

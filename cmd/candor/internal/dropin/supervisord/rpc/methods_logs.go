@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// maxRead bounds the memory that one call can take from PID 1.
-	maxRead = 1 << 20
+	// maxLogRead limits the bytes of a log in one reply, and so the memory that one call can take from PID 1.
+	maxLogRead = 1 << 20
 	// `tail -f` begins with a log's last followBacklog bytes, and then polls for more every followInterval.
 	followBacklog  = 1024
 	followInterval = 100 * time.Millisecond
@@ -64,12 +64,12 @@ func readLog(log LogReader, name string, params []value) (value, *fault) {
 	if length < 0 || offset < 0 && length != 0 {
 		return value{}, BadArguments.fault("the length must not be negative, and must be 0 with a negative offset")
 	}
-	excerpt, err := log(int64(max(offset, -maxRead)), min(cmp.Or(length, maxRead), maxRead))
+	excerpt, err := log(int64(max(offset, -maxLogRead)), min(cmp.Or(length, maxLogRead), maxLogRead))
 	return stringValue(string(excerpt.Data)), faultOf(err, name, Failed)
 }
 
-// logAt returns the log at /mainlogtail or /logtail/NAME/CHANNEL.
-func (h *Handler) logAt(path string) (log LogReader, found bool) {
+// logAtURL returns the log for the URL path /mainlogtail or /logtail/NAME/CHANNEL.
+func (h *Handler) logAtURL(path string) (log LogReader, found bool) {
 	if path == "/mainlogtail" {
 		return h.Backend.ActivityLog(), true
 	}
