@@ -8,14 +8,14 @@ import (
 
 // Policy says what a program's exit codes mean. The zero Policy is candor's default.
 type Policy struct {
-	OK   List // success at any time; only 0 when empty
-	Stop List // also clean, after a requested stop
-	OOM  List // the program's own way to say out of memory
+	OK   List // the statuses that count as success; if empty, only exit code 0
+	Stop List // the statuses that also count as success after a requested stop
+	OOM  List // the statuses by which the program says that it ran out of memory
 	Map  Map
 
-	// KeepStopCode gives a requested stop the program's own code, such as 143, unless Stop lists it.
+	// KeepStopCode makes a clean requested stop exit with the program's own code, such as 143, instead of 0, unless Stop lists it.
 	KeepStopCode bool
-	// KeepCode gives every ending the program's own code.
+	// KeepCode makes every ending exit with the program's own code, instead of the code for its reason.
 	KeepCode bool
 }
 
@@ -23,37 +23,37 @@ type Policy struct {
 type Facts struct {
 	Program string
 	Status  Status
-	// Shutdown is what the database's own evidence shows. It decides if the Status is unknown.
+	// Shutdown says whether the database's log or files show a clean shutdown. It is for when Status is unknown.
 	Shutdown Shutdown
 	Uptime   time.Duration
-	// NeverStarted means that there was no process, so Detail tells the whole story.
+	// NeverStarted means that there was no process, and Detail says why.
 	NeverStarted bool
-	// Server means that an unrequested success is a failure.
+	// Server means that the program should run until it is asked to stop, so even exit code 0 is a failure before that.
 	Server bool
 
 	// Trigger is what began the ending: empty for the program itself, Stopped for
 	// a request, and otherwise the reason for which the supervisor ended it.
 	Trigger Reason
-	Detail  string // the evidence for Trigger
+	Detail  string // Trigger in words, for the message
 
 	StopSignals []syscall.Signal // sent in order to stop the program
-	Forwarded   []syscall.Signal // merely passed on to it
-	Killed      string           // what the supervisor had to KILL and why, if anything
+	Forwarded   []syscall.Signal // received by the supervisor and passed on, with no intent to stop the program
+	Killed      string           // what the supervisor had to send SIGKILL to and why, in words; empty if nothing
 
-	// UnfinishedSetup is the data directory whose first-time set-up the ending has left half done, if any.
+	// UnfinishedSetup is the data directory in which the ending has left a new database half created, if any.
 	UnfinishedSetup string
 
 	// SurvivedCrashes counts the crashes that the program came back from before this ending.
 	SurvivedCrashes int
 
-	// OOMKilled means that the cgroup's OOM-kill count rose with the ending.
+	// OOMKilled means that the cgroup's OOM-kill count rose when the program ended.
 	OOMKilled bool
 	// HeapExhausted means that the program is a JVM, and had just said that it is out of memory.
 	HeapExhausted bool
-	// MemoryKnown means that the cgroup was readable. Sizes are in bytes, or 0.
+	// MemoryKnown means that the cgroup was readable. MemoryLimit and MemoryPeak are in bytes; 0 is no limit or no known peak.
 	MemoryKnown             bool
 	MemoryLimit, MemoryPeak uint64
-	// MemoryDetail is a clause on how memory stood before it ran out, if that is known.
+	// MemoryDetail is a clause for the message, such as "its memory was 91 MiB of 96 MiB", on the time before memory ran out.
 	MemoryDetail string
 }
 
@@ -64,14 +64,14 @@ type Ending struct {
 	Signal  syscall.Signal // that killed the program, unless the supervisor sent it
 	Message string         // one paragraph that starts with "candor: REASON:"
 	Story   Story          // what Message is made from
-	Program string         // whose ending it is; a supervisor sets it, unless it is the whole container's
+	Program string         // the program that ended, set by the caller; empty for an ending of the whole container
 
-	// ByItself means that nothing asked the program to end. Status is then how it did, and is otherwise zero.
+	// ByItself means that nothing asked the program to end. Only then is Status set, to its exit status.
 	ByItself bool
 	Status   Status
 
 	mapped   bool // a Map has replaced the code
-	unmapped int
+	unmapped int  // Code before that replacement
 }
 
 // Decide gives the one reason, code and message for an ending.
@@ -106,7 +106,7 @@ func (p Policy) reason(f Facts) Reason {
 	case p.OOM.has(f.Status):
 		return OOM
 	case !p.ok(f.Status) && (!requested || !p.cleanStop(f)):
-		return plainReason(f.Status)
+		return failedOrSignaled(f.Status)
 	case f.Server && !requested:
 		return UnexpectedExit
 	case killed:
@@ -119,7 +119,7 @@ func (p Policy) reason(f Facts) Reason {
 	return Completed
 }
 
-func plainReason(s Status) Reason {
+func failedOrSignaled(s Status) Reason {
 	if s.Signal != 0 {
 		return Signaled
 	}
@@ -133,8 +133,10 @@ func (p Policy) ok(s Status) bool {
 	return p.OK.has(s)
 }
 
+// cleanStop reports whether the status counts as success after a requested stop.
 func (p Policy) cleanStop(f Facts) bool {
-	return f.Status == Status{} || f.Status.Unknown && f.Shutdown != ShutdownFailed || p.Stop.has(f.Status) ||
+	presumedClean := f.Status.Unknown && f.Shutdown != ShutdownFailed
+	return f.Status == Status{} || presumedClean || p.Stop.has(f.Status) ||
 		slices.ContainsFunc(f.StopSignals, func(sig syscall.Signal) bool {
 			return sig != syscall.SIGKILL && f.Status.By(sig)
 		})
@@ -152,7 +154,7 @@ func (p Policy) code(reason Reason, f Facts) int {
 	case Stopped, Completed:
 		return 0
 	case OOM, StopTimeout:
-		return signalBase + int(syscall.SIGKILL)
+		return shellSignalBase + int(syscall.SIGKILL)
 	case Unhealthy:
 		return 69 // EX_UNAVAILABLE
 	case UnexpectedExit:

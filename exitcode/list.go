@@ -13,7 +13,7 @@ import (
 // List selects endings by exit code, signal or reason. The zero List is empty.
 type List struct{ items []selector }
 
-// selector is a reason, else a signal, else a range of codes.
+// selector is one item of a List. It selects by reason if that is set, else by signal if that is set, else by the codes low to high.
 type selector struct {
 	reason    Reason
 	signal    syscall.Signal
@@ -66,14 +66,14 @@ func (s selector) matches(reason Reason, status Status) bool {
 	return !status.Unknown && s.low <= status.shellCode() && status.shellCode() <= s.high
 }
 
-// matchesEnding looks at the ending's code before any mapping, and at the signal only where it killed the program.
+// matchesEnding compares s with the ending's reason, its code before any Map, or the signal that killed the program.
 func (s selector) matchesEnding(e Ending) bool {
 	return s.matches(e.Reason, Status{Code: e.Unmapped()}) || s.signal != 0 && s.signal == e.Signal
 }
 
-// has reports whether the list names a process's exit status. The reasons failed and signaled name any code and any signal.
+// has reports whether the list names a process's exit status. The item "failed" matches any exit code, and "signaled" any signal.
 func (l List) has(status Status) bool {
-	return slices.ContainsFunc(l.items, func(s selector) bool { return s.matches(plainReason(status), status) })
+	return slices.ContainsFunc(l.items, func(s selector) bool { return s.matches(failedOrSignaled(status), status) })
 }
 
 // Matches reports whether the list names the ending's reason, its code before

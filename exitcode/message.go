@@ -9,10 +9,10 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// maxStory leaves room for the exit code and a newline within 1024 bytes.
-const maxStory = 980
+// maxStoryBytes limits a message's bytes, so that with the exit code and a newline it fits a 1024-byte termination message.
+const maxStoryBytes = 980
 
-// Story is the parts of a message, so that whoever knows more can add to it.
+// Story is the parts of a message, kept apart so that a caller can add to them and call [Ending.WithStory].
 type Story struct {
 	Event string // what happened, as one sentence with no full stop
 	Notes string // further sentences, each with a space in front
@@ -22,10 +22,10 @@ type Story struct {
 	StraySignal bool
 }
 
-// WithStory returns the ending with another story, and the message for that.
+// WithStory returns the ending with s as its Story, and its Message rebuilt from s.
 func (e Ending) WithStory(s Story) Ending {
 	e.Story = s
-	e.Message = text.SafeLine("candor: "+string(e.Reason)+": "+s.Event+"."+s.Notes, maxStory) + text.ExitCodeSentence(e.Code, e.Unmapped())
+	e.Message = text.SafeLine("candor: "+string(e.Reason)+": "+s.Event+"."+s.Notes, maxStoryBytes) + text.ExitCodeSentence(e.Code, e.Unmapped())
 	return e
 }
 
@@ -39,7 +39,7 @@ func (e Ending) Unmapped() int {
 
 // storyOf words an ending: the event itself, and then whatever else the person on call should know.
 func storyOf(reason Reason, f Facts) Story {
-	s := outline(reason, f)
+	s := eventOf(reason, f)
 	if f.MemoryDetail != "" && (f.OOMKilled || f.Trigger == OOM) {
 		s.Notes += " Before that, " + f.MemoryDetail + "."
 	}
@@ -57,8 +57,8 @@ func storyOf(reason Reason, f Facts) Story {
 	return s
 }
 
-// outline words the event itself.
-func outline(reason Reason, f Facts) Story {
+// eventOf words what happened to the program, without the notes that storyOf adds.
+func eventOf(reason Reason, f Facts) Story {
 	if f.NeverStarted {
 		return Story{Event: f.Program + " was not started: " + f.Detail}
 	}
@@ -81,7 +81,7 @@ func outline(reason Reason, f Facts) Story {
 	case reason == Completed:
 		return Story{Event: ended}
 	case reason == UnexpectedExit && slices.Contains(f.Forwarded, syscall.SIGQUIT):
-		return Story{Event: ended + ", but it is a server", Notes: " candor had forwarded SIGQUIT" + notARequest(syscall.SIGQUIT), StraySignal: true}
+		return Story{Event: ended + ", but it is a server", Notes: " candor had forwarded SIGQUIT" + notAStopClause(syscall.SIGQUIT), StraySignal: true}
 	case reason == UnexpectedExit:
 		return Story{Event: ended + ", but it is a server and nobody asked candor to stop it"}
 	case reason == Failed && f.Status == Status{} && f.UnfinishedSetup == "":
@@ -95,15 +95,15 @@ func outline(reason Reason, f Facts) Story {
 	case reason == OOM:
 		return Story{Event: ended + ", just as the kernel killed a process in this container, out of memory" + memoryFigures(f)}
 	}
-	return withSender(Story{Event: ended}, f)
+	return withSignalOrigin(Story{Event: ended}, f)
 }
 
 // mayBeStopSignal reports whether a forwarded signal could be the image's STOPSIGNAL. SIGTERM and SIGINT cannot:
 // they are only forwarded if an administrator sent them, or if --stop-on leaves them out on purpose.
 func mayBeStopSignal(sig syscall.Signal) bool { return sig != syscall.SIGTERM && sig != syscall.SIGINT }
 
-// notARequest ends a sentence on a forwarded signal, with advice in case that signal is the image's STOPSIGNAL.
-func notARequest(sig syscall.Signal) string {
+// notAStopClause ends a sentence on a forwarded signal, with advice in case that signal is the image's STOPSIGNAL.
+func notAStopClause(sig syscall.Signal) string {
 	if !mayBeStopSignal(sig) {
 		return ", which was not a stop request."
 	}
@@ -142,11 +142,11 @@ func memoryFigures(f Facts) string {
 	return s + ")"
 }
 
-// withSender adds what is known about the origin of the signal that a status points to.
-func withSender(s Story, f Facts) Story {
+// withSignalOrigin adds a note on who sent the signal, if the program died of one or exited with 128 plus a signal's number.
+func withSignalOrigin(s Story, f Facts) Story {
 	sig := f.Status.Signal
 	if sig == 0 {
-		sig = syscall.Signal(f.Status.Code - signalBase)
+		sig = syscall.Signal(f.Status.Code - shellSignalBase)
 		if sig < 1 || sig > syscall.SIGSYS {
 			return s
 		}
@@ -156,7 +156,7 @@ func withSender(s Story, f Facts) Story {
 	case f.Trigger == Stopped && sig != syscall.SIGKILL && slices.Contains(f.StopSignals, sig):
 		s.Notes += " candor had sent one for the stop."
 	case slices.Contains(f.Forwarded, sig):
-		s.Notes, s.StraySignal = s.Notes+" candor had forwarded one"+notARequest(sig), mayBeStopSignal(sig)
+		s.Notes, s.StraySignal = s.Notes+" candor had forwarded one"+notAStopClause(sig), mayBeStopSignal(sig)
 	case sig == syscall.SIGILL:
 		s.Notes += " SIGILL is an instruction that the CPU refused."
 	case slices.Contains([]syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGABRT}, sig):

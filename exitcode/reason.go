@@ -10,9 +10,9 @@ type Reason string
 
 // The reasons. docs/reference/endings.md defines each.
 const (
-	Stopped        Reason = "stopped"
-	Completed      Reason = "completed"
-	UnexpectedExit Reason = "unexpected-exit"
+	Stopped        Reason = "stopped"         // it was asked to stop, and did so cleanly
+	Completed      Reason = "completed"       // it succeeded by itself, and is no server
+	UnexpectedExit Reason = "unexpected-exit" // a server exited with success, although nobody asked it to
 	Failed         Reason = "failed"
 	Signaled       Reason = "signaled"
 	OOM            Reason = "oom"
@@ -20,8 +20,8 @@ const (
 	SpawnFailed    Reason = "spawn-failed"
 	Unhealthy      Reason = "unhealthy"
 	NeverReady     Reason = "never-ready"
-	DataDir        Reason = "data-dir"
-	Unreported     Reason = "unreported"
+	DataDir        Reason = "data-dir"   // its data directory was refused or lost
+	Unreported     Reason = "unreported" // the supervisor itself was killed, and a later one found out
 )
 
 // Reasons lists every reason.
@@ -41,26 +41,26 @@ type Status struct {
 	Signal syscall.Signal
 	// Unknown means that the process is gone and its status went to another parent.
 	Unknown bool
-	// CoreDumped means that the kernel wrote a core file, or handed one to its helper.
+	// CoreDumped means that the kernel wrote a core file, or piped one to the program in core_pattern.
 	CoreDumped bool
 }
 
-// Shutdown is what a database's own evidence shows of an end whose [Status] is unknown.
+// Shutdown says whether a database shut down cleanly, for when its exit [Status] is unknown.
 type Shutdown uint8
 
-// The evidence is the server's last log line, its control file, or a pid file that it removes.
+// A Shutdown is read from the server's last log line, its control file, or whether it has removed its pid file.
 const (
-	ShutdownUnknown Shutdown = iota // there is none
+	ShutdownUnknown Shutdown = iota // none of these tells
 	ShutdownClean                   // counts as exit code 0
 	ShutdownFailed                  // counts as a failure, also in a requested stop
 )
 
-const signalBase = 128
+const shellSignalBase = 128 // a shell reports a death by signal n as exit code 128+n
 
 // shellCode is the status as a shell reports it.
 func (s Status) shellCode() int {
 	if s.Signal != 0 {
-		return signalBase + int(s.Signal)
+		return shellSignalBase + int(s.Signal)
 	}
 	return s.Code
 }
@@ -72,5 +72,5 @@ func (s Status) Same(other Status) bool {
 
 // By reports whether the process died of sig, or said so with its exit code.
 func (s Status) By(sig syscall.Signal) bool {
-	return !s.Unknown && s.shellCode() == signalBase+int(sig)
+	return !s.Unknown && s.shellCode() == shellSignalBase+int(sig)
 }

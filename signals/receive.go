@@ -17,7 +17,7 @@ var (
 // Receive subscribes the process, for the rest of its life, to every [Receivable] signal.
 // Repeats of one signal may merge, as they do in the kernel, but a storm of one never
 // crowds out another standard signal. A write to a closed pipe fails with EPIPE from then on, instead of
-// ending the process. Every call returns the same channel, and other users of os/signal keep theirs.
+// ending the process. Every call returns the same channel, and other users of os/signal still get their signals.
 func Receive() <-chan syscall.Signal {
 	subscribed.Do(subscribe)
 	return received
@@ -39,7 +39,7 @@ func AnyArrived() bool { return anyArrived.Load() }
 
 func subscribe() {
 	var realTime []os.Signal
-	// Each signal costs the runtime two thread switches, which is milliseconds in all. So the stop requests go first.
+	// Subscribing costs two thread switches per signal, which is milliseconds in all. So SIGTERM and SIGINT go first.
 	subscribeTo(syscall.SIGTERM)
 	subscribeTo(syscall.SIGINT)
 	for sig := range lastRealTime + 1 {

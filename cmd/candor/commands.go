@@ -80,7 +80,7 @@ func rootCommand() *cobra.Command {
 	return root
 }
 
-// addFlagsForCompletion declares the settings to cobra, only for shell completion. The config package parses them.
+// addFlagsForCompletion declares candor's flags to cobra, only for shell completion. Package config is what parses them.
 func addFlagsForCompletion(cmd *cobra.Command) {
 	cmd.Flags().String("config", "", "Run the programs of a YAML file")
 	for s := range config.All {

@@ -64,7 +64,7 @@ func runConfigCommand(cmd *cobra.Command, args []string) error {
 func isConfigFlag(arg string) bool { return arg == "--config" || strings.HasPrefix(arg, "--config=") }
 
 // loadConfig reads the settings as a real start does, except that the command may be missing and the file may be supervisord's.
-// For supervisord's file, summary says which programs are main and which options are ignored.
+// For supervisord's file, summary says which programs end the container and which options are ignored.
 func loadConfig(source config.Source, file string) (cfg *model.Config, summary string, err error) {
 	if supervisord.IsConfigFile(file) {
 		plan, err := supervisord.Load(file, source)

@@ -42,18 +42,18 @@ func runAsInit(parse func(args, environ []string) (*model.Config, error), args [
 	return supervise(cfg)
 }
 
-// reportNotStarted prints why a drop-in mode has started nothing, such as a usage error or --help, and returns the exit code.
+// reportNotStarted prints why candor, acting as another tool, started nothing, such as a usage error or --help. It returns the exit code.
 func reportNotStarted(err error) int {
-	answer, ok := errors.AsType[*dropin.EarlyExit](err)
+	exit, ok := errors.AsType[*dropin.EarlyExit](err)
 	if !ok {
 		return fail(err, config.BadSettingCode)
 	}
 	out := os.Stderr
-	if answer.Stdout {
+	if exit.Stdout {
 		out = os.Stdout
 	}
-	fmt.Fprintln(out, strings.TrimSuffix(answer.Text, "\n"))
-	return answer.Code
+	fmt.Fprintln(out, strings.TrimSuffix(exit.Text, "\n"))
+	return exit.Code
 }
 
 // hintAtSupervisord replaces the YAML error with a hint if --config names a supervisord configuration file.

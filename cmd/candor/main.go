@@ -14,7 +14,7 @@ import (
 )
 
 // The kernel delivers a signal to the first thread even while that thread is blocked on a hung disk, and wakes no other.
-// So the first thread is reserved for the main goroutine, which does nothing.
+// So this locks the first thread to the main goroutine, which does nothing and so is never blocked on a disk.
 func init() { runtime.LockOSThread() }
 
 func main() {
@@ -30,7 +30,7 @@ func run(args []string) int {
 	if !asksToSupervise(args) {
 		return runSubcommand(args)
 	}
-	// Supervising does not go through cobra, whose set-up would delay every start.
+	// Supervising does not go through cobra, since building its commands would delay every start.
 	supervise := prepareToSupervise()
 	cfg, err := config.FromArguments(args, os.Environ())
 	if errors.Is(err, config.ErrHelp) {

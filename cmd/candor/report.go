@@ -24,7 +24,7 @@ import (
 	"github.com/candor-init/candor/supervisor"
 )
 
-// report is what the subcommands why, status and history print from.
+// report holds the data that the subcommands why, status and history print.
 type report struct {
 	live         *model.Status // nil if no running candor has answered
 	history      *model.History
@@ -42,10 +42,10 @@ func (r report) status() *model.Status {
 	for name := range r.history.Programs {
 		programs[name] = model.ProgramStatus{State: model.Exited, NotLive: r.whyNoLiveStatus()}
 	}
-	if run := r.history.Container; run != nil {
-		for _, open := range run.Programs {
+	if container := r.history.Container; container != nil {
+		for _, open := range container.Programs {
 			p := model.ProgramStatus{Main: true, State: model.Running, StartedAt: open.StartedAt}
-			if !run.StoppingAt.IsZero() {
+			if !container.StoppingAt.IsZero() {
 				p.State = model.Stopping
 			} else if open.NeverReady {
 				p.State = model.Starting

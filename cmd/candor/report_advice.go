@@ -128,6 +128,7 @@ func (r report) adviceOnReason(e model.EndingRecord) string {
 	return readLog + " To repair it by hand, --hold-file keeps the container up."
 }
 
+// adviceOnHang advises on a server that failed liveness, by what it was doing when its checks timed out.
 func adviceOnHang(activity model.Activity) string {
 	const ifSlow = "if it was only slow, raise --check-timeout or --check-failures."
 	switch activity {

@@ -22,10 +22,10 @@ type explanation struct {
 	// LastLines is the end of the output of the program's last failure.
 	LastLines []string `json:"last_lines,omitempty"`
 
-	evidence string // printed only in the text form
+	evidence string // what happened, in candor's words; printed only in the text form
 }
 
-// explain describes the last relevant ending. If that was clean, Next points to a recent failure, if there is one.
+// explain describes the ending that lastRelevantEnding picks. If that was clean, Next gives the latest failure of the last day, if any.
 func (r report) explain() explanation {
 	record, ok := r.lastRelevantEnding()
 	if !ok {

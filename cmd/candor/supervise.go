@@ -17,7 +17,7 @@ import (
 	"github.com/candor-init/candor/supervisor"
 )
 
-// slowSettingsTimeout is how long a signal is left pending while candor reads the settings, which say what the signal means.
+// slowSettingsTimeout is how long a signal waits for the settings, which say what it means. After that, exitOnStopSignal takes it.
 const slowSettingsTimeout = time.Second
 
 // prepareToSupervise is called before the settings are read, and returns the function that supervises with them.
@@ -37,7 +37,7 @@ func prepareToSupervise() (supervise func(*model.Config) int) {
 
 // avoidOldPIDs keeps candor's threads from having a pid that one of MySQL's old socket lock files names, because MySQL would
 // take the thread for a running server. If a thread has such a pid already, candor execs itself to get new threads.
-// Package supervisor cannot do this, since it may be embedded in another program.
+// Package supervisor must not exec, since it may be a library in another program.
 func avoidOldPIDs(programs []*model.Program) {
 	const readTimeout = 2 * time.Second // for a hung volume
 	for _, p := range programs {
@@ -53,7 +53,7 @@ func avoidOldPIDs(programs []*model.Program) {
 		if !inTime || !linux.KeepPIDsFromThreads(old) {
 			continue
 		}
-		// An exec would lose a signal that has already arrived. Without the exec, the worst outcome is one failed start.
+		// The exec is skipped if a signal has arrived, since it would lose the signal. At worst, MySQL then refuses to start this once.
 		if self, err := os.Executable(); err == nil && !signals.AnyArrived() {
 			_ = syscall.Exec(self, os.Args, os.Environ())
 		}

@@ -1,5 +1,5 @@
 // Package background runs work that may hang or panic away from the goroutine that forwards signals,
-// so that neither fault ends the database. It also has the timers with which candor waits for such work.
+// so that neither a hang nor a panic ends the database. It also has the timers with which candor waits for such work.
 //
 // Start at [Runner]. serial.go limits the threads that a hung volume can cost, and clock.go keeps a container's pauses out of timeouts.
 package background

@@ -9,9 +9,9 @@ import (
 const (
 	// maxLateness is how late a tick can be on a busy or throttled machine. A later one is taken for a pause.
 	maxLateness = 250 * time.Millisecond
-	// The tick interval is a tenth of the time to the deadline, within these bounds. Up to one interval of each pause goes unnoticed.
+	// The tick interval is a tenth of the time to the deadline, within these bounds. A pause is noticed only from the next tick on.
 	minTickInterval, maxTickInterval = 50 * time.Millisecond, time.Second
-	// maxPauses is how many pauses are remembered. Older times convert wrongly to wall time.
+	// maxPauses is how many pauses are remembered. WallTime is wrong for a time before the oldest of them.
 	maxPauses = 1000
 )
 
@@ -39,7 +39,7 @@ func (c *PauseAwareClock) Now() time.Time {
 	now := time.Now()
 	if !c.tickDue.IsZero() && now.After(c.tickDue) {
 		if late := now.Sub(c.tickDue); late > maxLateness {
-			// One nanosecond of the pause counts, so that the times before the pause differ from those after it.
+			// The clock advances 1 ns during the pause, so that WallTime can tell a time before the pause from one after it.
 			next := pause{start: c.tickDue.Add(-c.TotalPaused()), totalPaused: c.TotalPaused() + late - time.Nanosecond}
 			c.pauses = append(c.pauses[max(0, len(c.pauses)+1-maxPauses):], next)
 		}
@@ -68,7 +68,7 @@ func (c *PauseAwareClock) WallTime(t time.Time) time.Time {
 }
 
 // SetDeadline sets the deadline, in this clock's time. The zero time clears it.
-// Pauses are noticed from the last call of Now on, since the caller has computed the deadline from that result.
+// The first tick is timed from the last result of Now, on which the caller based the deadline, so a pause since then is noticed.
 func (c *PauseAwareClock) SetDeadline(deadline time.Time) {
 	switch {
 	case deadline.IsZero():

@@ -53,7 +53,7 @@ func (l *LatestWriter) Submit(write func()) {
 	l.pending = write
 	if l.idle == nil {
 		l.idle = make(chan struct{})
-		go l.drain()
+		go l.writeUntilIdle()
 	}
 }
 
@@ -64,7 +64,7 @@ func (l *LatestWriter) Idle() <-chan struct{} {
 	return l.idle
 }
 
-func (l *LatestWriter) drain() {
+func (l *LatestWriter) writeUntilIdle() {
 	for write := l.takePending(); write != nil; write = l.takePending() {
 		l.Runner.RunAndRecover(write)
 	}

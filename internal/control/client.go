@@ -22,7 +22,7 @@ func Ask(request Request) (Response, error) {
 	if len(pids) == 0 {
 		pids = runningCandors()
 	}
-	if request.Verb != "" && isAmbiguous(pids) {
+	if request.Verb != "" && runSideBySide(pids) {
 		return Response{}, fmt.Errorf("several candors run here (pids %v), so it is unclear which one is meant; run each in a container of its own", pids)
 	}
 	for _, pid := range pids {
@@ -37,8 +37,8 @@ func Ask(request Request) (Response, error) {
 	return Response{}, ErrNotRunning
 }
 
-// isAmbiguous reports whether several candors run side by side: the first is neither PID 1 nor an ancestor of the last.
-func isAmbiguous(pids []int) bool {
+// runSideBySide reports whether several candors run side by side: the first is neither PID 1 nor an ancestor of the last.
+func runSideBySide(pids []int) bool {
 	return len(pids) > 1 && pids[0] != 1 && !slices.Contains(linux.Ancestors(pids[len(pids)-1]), pids[0])
 }
 
@@ -85,7 +85,7 @@ func roundTrip(conn *net.UnixConn, pid int, request Request) (response Response,
 	} else if peer != pid {
 		return response, ErrNotRunning // Another process has bound the socket's name.
 	}
-	if request.Verb == "" { // An admin command has no timeout, because it takes as long as the database does.
+	if request.Verb == "" { // A request such as hold gets no timeout: it lasts until the database has stopped or started.
 		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 	}
 	_ = json.NewEncoder(conn).Encode(request) // The write fails if candor has refused and hung up, but the refusal can still be read.

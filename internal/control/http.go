@@ -55,10 +55,10 @@ func ServeHTTP(listener net.Listener, handler http.Handler, writeTimeout time.Du
 		ErrorLog: log.New(callbackWriter(onError), "", 0), // The default log would quote the client, and could block on stderr.
 	}
 	_ = server.Serve(listener)
-	server.SetKeepAlivesEnabled(false) // Otherwise a scraper would stay connected to a candor that has given up the port.
+	server.SetKeepAlivesEnabled(false) // This closes idle connections, or a scraper would stay connected after the port is closed.
 }
 
-// callbackWriter discards what is written to it, and calls itself once for each write.
+// callbackWriter discards what is written to it, and calls the function once for each write.
 type callbackWriter func()
 
 func (c callbackWriter) Write(line []byte) (int, error) {

@@ -12,18 +12,18 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// finishTimeout is the longest that a nested candor delays its exit for the outer one.
-const finishTimeout = 5 * time.Second
+// finalEndingTimeout is how long an exiting nested candor waits for the outer one to act on its final ending.
+const finalEndingTimeout = 5 * time.Second
 
-// Report is one message from a nested candor to the outer one.
+// Report is one message from a nested candor to the outer candor, which is among its ancestors in the process tree.
 type Report struct {
 	Programs []model.ProgramStatus `json:"programs,omitempty"`
 	Started  *model.ProgramStart   `json:"started,omitempty"`
 	Ended    *model.ProgramEnd     `json:"ended,omitempty"`
 	// Verdict is the ending with which the nested candor exits. It is in the last report.
 	Verdict *exitcode.Ending `json:"verdict,omitempty"`
-	// ContainerGoesOn accompanies a Verdict that must not end the container: a daemon was shut down cleanly and
-	// the script that started it goes on, as one does that runs supervisord only for its set-up.
+	// ContainerGoesOn is set with a final ending that must not end the container: the nested candor ran as a daemon and was shut
+	// down cleanly, as by an entry point that runs supervisord only while it creates the database.
 	ContainerGoesOn bool `json:"parting,omitempty"`
 }
 
@@ -105,27 +105,27 @@ func (o *OuterLink) SendStates(programs []model.ProgramStatus) {
 	o.programs <- programs
 }
 
-// PrepareCommand tells the outer candor of an admin command that came directly to this candor, as supervisorctl's do.
-// The outer candor runs the pre-stop command or checks the data directory. An error is its refusal of the command.
+// PrepareCommand tells the outer candor of a request, such as a hold, that came directly to this candor, as supervisorctl's do.
+// The outer candor first runs its pre-stop command or checks the data directory. An error means that it refuses the request.
 func (o *OuterLink) PrepareCommand(verb model.Verb, program string) error {
-	// Once the connection has ended, the outer candor would carry out the command on its own programs.
+	// Once the connection has ended, the outer candor would apply the request to its own programs, so it is not asked.
 	if o == nil || verb == model.VerbSignal || background.IsClosed(o.closed) {
 		return nil
 	}
 	response, err := askPID(o.pid, Request{Verb: verb, Program: program})
 	if response.NestedPID == 0 {
-		return nil // The outer candor could not be asked, for example by another user, and so has not refused.
+		return nil // No answer about this candor, as when it runs as another user, is not a refusal.
 	}
 	return err
 }
 
 // SendFinalEnding sends this candor's final ending, and waits for the outer candor to act on it before this process exits.
-func (o *OuterLink) SendFinalEnding(verdict exitcode.Ending) {
+func (o *OuterLink) SendFinalEnding(ending exitcode.Ending) {
 	if o == nil {
 		return
 	}
-	o.Send(Report{Verdict: &verdict, ContainerGoesOn: o.isDaemon && !verdict.Reason.Failure()})
-	background.WaitClosed(o.closed, finishTimeout)
+	o.Send(Report{Verdict: &ending, ContainerGoesOn: o.isDaemon && !ending.Reason.Failure()})
+	background.WaitClosed(o.closed, finalEndingTimeout)
 }
 
 // ReportStartFailure tells an outer candor, if there is one, that this candor will start nothing because of an error.

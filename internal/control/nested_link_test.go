@@ -58,7 +58,7 @@ func TestAnOuterCandorThatDoesNotListenDelaysOnlyTheExit(t *testing.T) {
 		}
 		require.Zero(t, time.Since(start))
 		outer.SendFinalEnding(exitcode.Ending{})
-		require.Equal(t, finishTimeout, time.Since(start))
+		require.Equal(t, finalEndingTimeout, time.Since(start))
 	})
 }
 

@@ -6,9 +6,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// DeferToOuter removes from cfg what an outer candor, if there is one, already does. A nested candor inherits the outer one's
+// DeferToOuter removes from cfg what an outer candor (one among this process's ancestors) already does. This candor inherits its
 // CANDOR_* variables, and would otherwise do everything a second time. A setting from a flag or a file always stays.
-// The result is the connection for reports to the outer candor, or nil unless cfg asks for one.
+// It returns the connection for reports to the outer candor, or nil if there is no outer candor or cfg asks for no reports.
 func DeferToOuter(cfg *model.Config) (*OuterLink, error) {
 	pid := OuterPID()
 	if pid == 0 {
@@ -53,7 +53,8 @@ func dropContainerWideSettings(cfg *model.Config) {
 	}
 }
 
-// dropSharedPreset turns off an inferred preset's checks and pre-stop command, if a program of the outer candor has the same preset.
+// dropSharedPreset turns off the checks and the pre-stop command of a preset (a known database's built-in settings)
+// that was inferred from the command, if a program of the outer candor has the same preset.
 func dropSharedPreset(outer []model.ProgramStatus, cfg *model.Config) {
 	for _, theirs := range outer {
 		outerGuardsData := slices.ContainsFunc(theirs.Checks, func(c model.CheckStatus) bool { return c.Name == model.DataCheckName })

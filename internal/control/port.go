@@ -11,14 +11,14 @@ import (
 // Port is a listener on the TCP port of --listen.
 //
 // An image's ENTRYPOINT also runs backups and shells, often in the server's own pod, so several candors may want the same port.
-// A candor that may not be running the server only borrows the port. It also listens on an abstract socket,
+// A candor that is not known to run the database server only borrows the port. It also listens on an abstract Unix socket,
 // which the whole pod shares just as it does the port, and through which the server's candor can ask for the port.
 type Port struct {
 	net.Listener
 	requests net.Listener // the abstract socket; nil unless the port is borrowed
 }
 
-// ClaimPort opens a port. A candor that runs the server takes the port from any borrower. Any other borrows it if it is free.
+// ClaimPort opens a port. A candor that runs the server takes the port from any borrower. Any other candor borrows it if free.
 func ClaimPort(address string, runsServer bool) (*Port, error) {
 	_, number, _ := net.SplitHostPort(address)
 	socketName := "@candor-port/" + number

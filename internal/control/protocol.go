@@ -19,10 +19,10 @@ import (
 
 // Request is the first JSON value that a client sends on the local socket. An empty Request asks for the status.
 type Request struct {
-	Probe   model.Probe    `json:"probe,omitempty"`
-	Verb    model.Verb     `json:"verb,omitempty"`    // an admin command: hold, resume, restart or signal
+	Probe   model.Probe    `json:"probe,omitempty"`   // asks whether this probe passes
+	Verb    model.Verb     `json:"verb,omitempty"`    // makes it an admin request: hold, resume, restart or signal
 	Program string         `json:"program,omitempty"` // the target of Verb; empty for all main programs
-	Signal  syscall.Signal `json:"signal,omitempty"`
+	Signal  syscall.Signal `json:"signal,omitempty"`  // for the Verb signal
 	// Join says that the client is a nested candor, which will send a stream of Reports next.
 	Join bool `json:"join,omitempty"`
 }

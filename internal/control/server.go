@@ -17,16 +17,16 @@ import (
 
 const (
 	maxClients = 32
-	// maxPendingCommands limits the clients that wait for an admin command such as hold, which takes as long
-	// as the database does. They do not count against maxClients, so that they cannot keep a probe waiting.
-	maxPendingCommands = 128
+	// maxAdminRequests limits the clients that wait for an admin request such as hold, which lasts until the database
+	// has stopped. They do not count against maxClients, so that they cannot keep a probe waiting.
+	maxAdminRequests = 128
 )
 
 // Backend is the supervisor, as the local socket's server needs it.
 type Backend interface {
-	// Answer handles a request. ctx is cancelled if the client of an admin command hangs up.
+	// Answer handles a request. ctx is cancelled if the client of an admin request hangs up.
 	Answer(ctx context.Context, request Request) Response
-	// Join accepts or refuses the nested candor with that pid. readReports returns after that candor's last report.
+	// Join accepts or refuses a nested candor: a descendant that wants to report its programs. readReports returns after its last report.
 	Join(pid int) (readReports func(io.Reader), err error)
 }
 
@@ -38,7 +38,7 @@ func Listen() (*net.UnixListener, error) {
 // Serve answers clients until the listener is closed. spawn must start a goroutine and recover from its panic.
 // onRefusal is called for each client that is denied access.
 func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRefusal func()) {
-	slots, commandSlots := make(chan struct{}, maxClients), make(chan struct{}, maxPendingCommands)
+	slots, adminSlots := make(chan struct{}, maxClients), make(chan struct{}, maxAdminRequests)
 	for {
 		conn, err := listener.AcceptUnix()
 		if errors.Is(err, net.ErrClosed) {
@@ -49,7 +49,7 @@ func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRe
 		}
 		slots <- struct{}{}
 		spawn(func() {
-			c := client{conn: conn, backend: backend, freeSlot: sync.OnceFunc(func() { <-slots }), commandSlots: commandSlots}
+			c := client{conn: conn, backend: backend, freeSlot: sync.OnceFunc(func() { <-slots }), adminSlots: adminSlots}
 			defer c.freeSlot()
 			defer conn.Close()
 			if refused := c.serve(); refused {
@@ -61,10 +61,10 @@ func Serve(listener *net.UnixListener, backend Backend, spawn func(func()), onRe
 
 // client is the server's end of one connection.
 type client struct {
-	conn         *net.UnixConn
-	backend      Backend
-	freeSlot     func()        // stops counting this client against maxClients
-	commandSlots chan struct{} // a semaphore for maxPendingCommands
+	conn       *net.UnixConn
+	backend    Backend
+	freeSlot   func()        // stops counting this client against maxClients
+	adminSlots chan struct{} // a semaphore for maxAdminRequests
 }
 
 func (c client) serve() (refused bool) {
@@ -74,7 +74,7 @@ func (c client) serve() (refused bool) {
 	if err != nil && !mayOnlyJoin {
 		// The refusal comes before the request is read, so that an untrusted client cannot occupy a slot by sending nothing.
 		c.respond(Response{Error: err.Error()})
-		// An unknown peer is not counted as refused: a client that only tests whether candor listens hangs up at once.
+		// A peer that cannot be identified does not count as refused. It may have only tested whether candor listens, and hung up.
 		return !errors.Is(err, errUnknownPeer)
 	}
 	var request Request
@@ -93,7 +93,7 @@ func (c client) serve() (refused bool) {
 		c.respond(Response{Error: errOtherUser.Error()})
 		return true
 	case request.Verb != "":
-		c.respond(c.runCommand(request))
+		c.respond(c.runAdminRequest(request))
 	default:
 		c.respond(c.backend.Answer(context.Background(), request))
 	}
@@ -102,14 +102,14 @@ func (c client) serve() (refused bool) {
 
 func isDescendant(pid int) bool { return slices.Contains(linux.Ancestors(pid), os.Getpid()) }
 
-// runCommand passes an admin command to the backend, and waits for the outcome until the client hangs up.
-func (c client) runCommand(request Request) Response {
+// runAdminRequest passes an admin request to the backend, and waits for the outcome unless the client hangs up first.
+func (c client) runAdminRequest(request Request) Response {
 	select {
-	case c.commandSlots <- struct{}{}:
-		defer func() { <-c.commandSlots }()
+	case c.adminSlots <- struct{}{}:
+		defer func() { <-c.adminSlots }()
 	default:
 		const tooMany = "%d commands are waiting already; end some of them, and see candor status for what they wait for"
-		return Response{Error: fmt.Sprintf(tooMany, maxPendingCommands)}
+		return Response{Error: fmt.Sprintf(tooMany, maxAdminRequests)}
 	}
 	c.freeSlot()
 	ctx, cancel := context.WithCancel(context.Background())

@@ -23,7 +23,7 @@ const peerTimeout = 5 * time.Second
 // addressPrefix returns a prefix for socket names that is unique to the container.
 // Abstract names belong to the network namespace, which a whole pod or node may share.
 func addressPrefix() string {
-	// gVisor makes up a new inode number at each stat of a namespace. A mount id serves instead, as it is unique in the pod too.
+	// The prefix has the inode numbers of the PID and mount namespaces. gVisor makes up new ones at each stat, so there a mount id is used.
 	var filesystem unix.Statfs_t
 	if unix.Statfs("/proc/self/ns/pid", &filesystem) != nil || filesystem.Type != unix.NSFS_MAGIC {
 		return "@candor/mount/" + firstMountID("self") + "/"
@@ -99,7 +99,7 @@ func peerCredentials(conn *net.UnixConn) (peer *unix.Ucred, err error) {
 }
 
 // exchangeCredentials is for gVisor, which answers SO_PEERCRED with the caller's own credentials and so would let anyone in.
-// Both ends notice that, and send each other one byte with SCM_CREDENTIALS, which gVisor does verify.
+// Both ends see their own pid as the peer's, and send each other a byte with SCM_CREDENTIALS, which gVisor does verify.
 func exchangeCredentials(conn *net.UnixConn, raw syscall.RawConn, own *unix.Ucred) (peer *unix.Ucred, err error) {
 	_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_PASSCRED, 1) })
 	_ = conn.SetDeadline(time.Now().Add(peerTimeout))

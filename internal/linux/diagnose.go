@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-// Validate returns the error that Find or Start would return, as far as the files show it. It runs nothing.
+// Validate returns the error that Find or Start would return, as far as the executable and its interpreter show it. It runs nothing.
 func (c *Command) Validate() error {
 	if err := c.Find(); err != nil {
 		return err
@@ -83,7 +83,7 @@ func interpreterOf(head []byte) string {
 	return string(line)
 }
 
-// parseELF returns the architecture and the dynamic loader that the head of a 64-bit little-endian ELF file names.
+// parseELF returns the architecture and the dynamic loader named in the first bytes of a 64-bit little-endian ELF file.
 func parseELF(head []byte) (machine, loader string) {
 	const headerSize, entrySize, ptInterp = 64, 56, 3
 	if len(head) < headerSize || !bytes.HasPrefix(head, []byte("\x7fELF")) {

@@ -84,7 +84,7 @@ func ReadScript(path string) string {
 }
 
 // ReadGlob joins the text of the regular files that match a glob pattern.
-// It skips a pipe, because reading one would take the text away from the server.
+// It skips a named pipe, because reading one would take the text away from its intended reader.
 func ReadGlob(pattern string) (text string) {
 	const maxSize = 1 << 20
 	paths, _ := filepath.Glob(pattern)
@@ -109,7 +109,7 @@ func ResolveSymlinks(path string) string {
 // OnRootMount reports whether a path lies in the container's own file system layer, and not on a volume.
 func OnRootMount(path string) bool { return mountOf(path) == mountOf("/") }
 
-// mountID identifies a mount by its id in /proc. The device number is only a fallback, because a bind mount shares it.
+// mountID identifies a mount by its id in /proc. The device number is only a fallback, as a bind mount has its source's number.
 type mountID struct{ id, device uint64 }
 
 func mountOf(path string) (mount mountID) {

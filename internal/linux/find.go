@@ -19,7 +19,7 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 // StartError says why a command could not be run, and what to do about it.
 type StartError struct {
 	Errno    syscall.Errno
-	NotFound bool
+	NotFound bool // the command itself is missing, whereas ENOENT may also be about its interpreter
 	text     string
 }
 
@@ -66,7 +66,7 @@ func (c *Command) notFoundError() *StartError {
 	name := c.Args[0]
 	err := startError(syscall.ENOENT, "%s does not exist; check the path", name)
 	switch target, _ := os.Readlink(c.inDir(name)); {
-	case strings.ContainsAny(name, " \t\n"): // The name probably includes arguments, which may be secret, so it is not quoted.
+	case strings.ContainsAny(name, " \t\n"): // The name probably includes arguments, which may be secret, so the error omits it.
 		err.text = "the command's name has a space in it, and no such file exists; give each argument as a word of its own"
 	case strings.Contains(name, "="):
 		err.text = "the command looks like NAME=VALUE, and no such file exists; set it in the environment, or put env before it"

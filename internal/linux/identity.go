@@ -31,8 +31,8 @@ func setFileIdentity(uid, gid int) {
 	_ = unix.Setfsuid(uid)
 }
 
-// preserveParentDeathSignal goes around a change of uid or gid, which clears the thread's parent-death signal.
-// Whoever started candor may have set one.
+// preserveParentDeathSignal saves the thread's parent-death signal, which whoever started candor may have set.
+// A change of uid or gid clears it, so call this before the change, and restore after it.
 func preserveParentDeathSignal() (restore func()) {
 	sig := parentDeathSignal()
 	return func() { _ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(sig), 0, 0, 0) }
@@ -43,13 +43,14 @@ func parentDeathSignal() (sig int32) {
 	return sig
 }
 
+// identityChanges counts the changes of uid or gid that are under way, and holds the dumpable flag from before the first.
 var identityChanges struct {
 	sync.Mutex
 	inProgress     int
 	dumpableBefore int
 }
 
-// preserveDumpable goes around a change of uid or gid, which clears the process's dumpable flag. Without the flag
+// preserveDumpable saves the process's dumpable flag, which a change of uid or gid clears, until restore. Without the flag
 // the kernel hides candor's descriptors, and scripts that log to /proc/1/fd/1 fail.
 //
 // A child that switches user clears the flag too, because it shares candor's memory until its exec.

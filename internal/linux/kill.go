@@ -12,7 +12,7 @@ import (
 // Kill is kill(2) for a process, or for a process group if pid is negative. Any goroutine may call it.
 //
 // Without CAP_KILL even root may signal only its own user's processes, and hardened containers often keep
-// just what the entry point needs to switch user. Kill then uses CAP_SETUID to send the signal as the
+// only the CAP_SETUID that the entry point needs to switch user. Kill then uses that to send the signal as the
 // target's user. It returns EPERM if it cannot do that either.
 func Kill(pid int, sig syscall.Signal) error {
 	if pid > 0 {
@@ -46,7 +46,7 @@ func killProcess(pid int, sig syscall.Signal) error {
 		return err
 	}
 	uid := int(NumberAfter(readProc(pid, "status"), "Uid:"))
-	// A uid of 0 is either a process that has just exited, or root. Switching to root is not safe,
+	// The uid reads as 0 for root, and for a process that has just exited. So retry without switching: switching to root is not safe,
 	// because the thread would lose its capabilities when it switches back.
 	if uid == 0 {
 		return unix.Kill(pid, sig)

@@ -13,54 +13,54 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// A mark (model.Mark) shows which program or helper an orphan came from. The kernel does not record that, and a daemon
-// leaves its process group and session. The mark is stored in the soft limit on file locks (RLIMIT_LOCKS): children
-// inherit the limit, anyone may read it, a zombie still has it, and Linux has not enforced it since 2.4.
-// A process that resets its limits, as su and runuser do, loses the mark.
+// An owner tag is a number that shows which program, exec check or pre-stop command an orphan came from. The kernel does not
+// record that, and a daemon leaves its process group and session. The tag is stored in the soft limit on file locks (RLIMIT_LOCKS):
+// children inherit the limit, anyone may read it, a zombie still has it, and Linux has not enforced it since 2.4.
+// A process that resets its limits, as su and runuser do, loses the tag.
 
-// marksInUse is set once a child has been marked. Until then, markOf saves its system call.
-var marksInUse atomic.Bool
+// ownerTagsInUse is set once a child has been given an owner tag. Until then, ownerTagOf skips its system call.
+var ownerTagsInUse atomic.Bool
 
-// markBase returns the high bits of a limit that holds a mark. They put it far above any limit
-// that someone would choose, and include candor's pid so that nested candors do not confuse their marks.
-func markBase() uint64 { return 1<<60 | uint64(os.Getpid())<<32 }
+// ownerTagBase returns the high bits of a limit that holds an owner tag. They put it far above any limit
+// that someone would choose, and include candor's pid so that a candor under another does not mistake that one's tags for its own.
+func ownerTagBase() uint64 { return 1<<60 | uint64(os.Getpid())<<32 }
 
-// setMark marks candor itself until restore is called, so that a child forked meanwhile inherits the mark.
+// setOwnerTag gives candor itself an owner tag until restore is called, so that a child forked meanwhile inherits the tag.
 // It does nothing if the hard limit is too low.
-func setMark(mark model.Mark) (restore func()) {
+func setOwnerTag(tag model.Mark) (restore func()) {
 	var old unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &old) != nil ||
-		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: markBase() | uint64(mark), Max: old.Max}) != nil {
+		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: ownerTagBase() | uint64(tag), Max: old.Max}) != nil {
 		return func() {}
 	}
-	marksInUse.Store(true)
+	ownerTagsInUse.Store(true)
 	return func() { _ = unix.Setrlimit(unix.RLIMIT_LOCKS, &old) }
 }
 
-// markOf returns the mark that this candor gave to a process or to its ancestor, if any.
-func markOf(pid int) model.Mark {
-	if !marksInUse.Load() {
+// ownerTagOf returns the owner tag that this candor gave to a process or to its ancestor, if any.
+func ownerTagOf(pid int) model.Mark {
+	if !ownerTagsInUse.Load() {
 		return model.NoMark
 	}
 	var limit unix.Rlimit
 	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil { // prlimit is refused for another user's process.
 		limit.Cur = NumberAfter(readProc(pid, "limits"), "Max file locks")
 	}
-	if limit.Cur&^math.MaxUint32 != markBase() {
+	if limit.Cur&^math.MaxUint32 != ownerTagBase() {
 		return model.NoMark
 	}
 	return model.Mark(limit.Cur)
 }
 
-// MayHaveChildWithMark returns false if none of candor's own children has the mark. It costs much less than a snapshot.
-func MayHaveChildWithMark(mark model.Mark) bool {
+// MayHaveChildWithMark returns false if none of candor's own children has the tag. It is cheaper than reading the process tree.
+func MayHaveChildWithMark(tag model.Mark) bool {
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
 		for child := range strings.FieldsSeq(ReadText(list)) {
-			if pid, _ := strconv.Atoi(child); markOf(pid) == mark {
+			if pid, _ := strconv.Atoi(child); ownerTagOf(pid) == tag {
 				return true
 			}
 		}
 	}
-	return len(lists) == 0 && procMatchesNamespace() // A kernel may be built without the lists of children.
+	return len(lists) == 0 && procMatchesNamespace() // A kernel built without these lists cannot rule such a child out.
 }

@@ -19,9 +19,9 @@ const (
 )
 
 // WaitForExit waits for the exit of a process that need not be candor's child, and returns its exit status, which may be unknown.
-// startTicks, from a snapshot, guards against the reuse of the pid. The result is meaningless once ctx is done.
+// startTicks, its start time in /proc/PID/stat, guards against the reuse of the pid. The result is meaningless once ctx is done.
 //
-// onFreeze, unless nil, is called when the process is stopped or continued.
+// onFreeze, unless nil, is called when the process is frozen by a signal such as SIGSTOP, or continued.
 // onExit is called as soon as the exit is seen, because finding the exit status can take longer.
 func WaitForExit(ctx context.Context, pid int, startTicks uint64, onFreeze func(frozen bool), onExit func()) exitcode.Status {
 	handle := openPidfd(pid)
@@ -69,8 +69,8 @@ func zombieExitStatus(pid int, startTicks uint64) (status exitcode.Status, known
 	return status, known
 }
 
-// letParentReap gives a parent time to reap its child, since a pidfd has the exit status only after that. It waits longer
-// while the parent is frozen: a stop freezes su so that su cannot kill the server, and continues it after the next snapshot.
+// letParentReap gives a parent 20 ms to reap its child, since a pidfd has the exit status only after that. It waits up to 500 ms
+// while the parent is frozen, because during a stop candor briefly freezes a parent such as su, which would kill the server.
 func letParentReap(parent int) {
 	const interval, maxPolls = 20 * time.Millisecond, 25
 	for range maxPolls {

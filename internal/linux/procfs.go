@@ -33,6 +33,7 @@ func procMatchesNamespace() bool {
 // procShowsSignals is false under gVisor, whose /proc has zeros for signal masks and exit statuses.
 var procShowsSignals = sync.OnceValue(func() bool { return strings.Contains(ReadText("/proc/self/status"), "\nSigCgt:") })
 
+// procHidesProcesses reports whether the mount option hidepid keeps other users' processes from candor.
 var procHidesProcesses = sync.OnceValue(func() (hides bool) {
 	for mount := range strings.Lines(ReadText("/proc/self/mounts")) {
 		if fields := strings.Fields(mount); len(fields) > 3 && fields[1] == "/proc" {
@@ -123,7 +124,7 @@ func parseStat(line string) (stat, bool) {
 // stopped reports whether a signal such as SIGSTOP has stopped the process.
 func (s stat) stopped() bool { return s.state == 'T' }
 
-// dead reports whether the whole process has exited. /proc also shows a zombie if only the first thread has.
+// dead reports whether the whole process has exited. /proc also shows a zombie while the first thread has exited and others run.
 func (s stat) dead() bool { return (s.state == 'Z' || s.state == 'X') && s.threads <= 1 }
 
 // dying reports whether the process has begun to exit, but has not finished.

@@ -17,8 +17,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// launchers are the shells and tools that exec another program. A stop signal that reaches one just before its exec may be lost.
-var launchers = []string{
+// shellsAndExecTools are the shells and tools that exec another program. A stop signal that reaches one just before its exec may be lost.
+var shellsAndExecTools = []string{
 	"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "busybox",
 	"gosu", "su-exec", "setpriv", "chpst", "s6-setuidgid", "chroot", "env", "nohup", "setsid", "stdbuf",
 	"nice", "ionice", "chrt", "taskset", "numactl", "prlimit",
@@ -43,7 +43,7 @@ func TakeSnapshot(query model.SnapshotQuery) model.Snapshot {
 	var list []model.Process
 	for _, pid := range children[self] {
 		p := newProcess(pid, stats[pid], query)
-		p.Root, p.Mark = p.PID, markOf(pid)
+		p.Root, p.Mark = p.PID, ownerTagOf(pid)
 		p.Unsignalable = errors.Is(Kill(pid, 0), unix.EPERM)
 		list = append(list, p)
 	}
@@ -54,7 +54,7 @@ func TakeSnapshot(query model.SnapshotQuery) model.Snapshot {
 			list = append(list, p)
 		}
 	}
-	// Going backward reads candor's own children last, so that their details are fresh when a signal is sent to them.
+	// The list starts with candor's own children. Going backward reads them last, so their details are fresh if they are signalled next.
 	for i, p := range slices.Backward(list) {
 		if i < ownChildren || query.Identify && !slices.Contains(query.Servers, p.Parent) {
 			identify(&list[i], stats[int(p.PID)])
@@ -77,15 +77,15 @@ func newProcess(pid int, s stat, query model.SnapshotQuery) model.Process {
 	return p
 }
 
-// identify fills in what program a process runs, and its pending signals. The source is /proc/PID/cmdline,
-// because exe is not readable across users, and comm names the script where the shell's name is needed.
+// identify fills in what program a process runs, and its pending signals. It reads /proc/PID/cmdline, because
+// /proc/PID/exe is not readable across users, and for a shell script /proc/PID/comm names the script and not the shell.
 func identify(p *model.Process, s stat) {
 	cmdline := readProc(int(p.PID), "cmdline")
 	if cmdline == "" {
 		return // The process is in the middle of an exec, or has exited.
 	}
 	p.Args = strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
-	p.Launcher = slices.Contains(launchers, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
+	p.Launcher = slices.Contains(shellsAndExecTools, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
 
 	status := readProc(int(p.PID), "status")
 	_, rest, _ := strings.Cut(status, "\nShdPnd:\t")
@@ -99,7 +99,7 @@ func identify(p *model.Process, s stat) {
 }
 
 // snapshotWithoutProc lists only candor's own children, by trying waitid on one pid after another, which needs
-// no file descriptor. It gives up maxGap pids after the last child found. Any others show once those have exited.
+// no file descriptor. It gives up maxGap pids after the last child found, so a child beyond that is listed only by a later call.
 func snapshotWithoutProc() model.Snapshot {
 	const maxPID, maxGap = 1 << 22, 1 << 15
 	hasChild := func(idType, pid int) bool {
@@ -113,7 +113,7 @@ func snapshotWithoutProc() model.Snapshot {
 		if hasChild(unix.P_PID, pid) {
 			group, _ := unix.Getpgid(pid)
 			list = append(list, model.Process{
-				PID: model.PID(pid), Root: model.PID(pid), Group: model.PID(group), Name: "a process", Mark: markOf(pid),
+				PID: model.PID(pid), Root: model.PID(pid), Group: model.PID(group), Name: "a process", Mark: ownerTagOf(pid),
 			})
 			last = pid + maxGap
 		}
@@ -132,7 +132,7 @@ func SetAges(list []model.Process) {
 	}
 }
 
-// workerThreshold is more children or threads than a script has, and fewer than a busy server has.
+// workerThreshold is the number of children or threads above which a process is taken for a busy server, and its children for workers.
 const workerThreshold = 64
 
 // readStats reads /proc/PID/stat, by pid, for at least the processes that a snapshot has to list.
@@ -186,7 +186,7 @@ func readStatsWithoutWorkers(query model.SnapshotQuery) map[int]stat {
 		if isAncestor[pid] {
 			queue = append(queue, childrenOf(pid, ReadText)...)
 		} else if s.threads <= workerThreshold {
-			if children := childrenOf(pid, readFirstChildren); len(children) <= workerThreshold {
+			if children := childrenOf(pid, readChildListHead); len(children) <= workerThreshold {
 				queue = append(queue, children...)
 			}
 		}
@@ -205,8 +205,8 @@ func childrenOf(pid int, read func(path string) string) (children []int) {
 	return children
 }
 
-// readFirstChildren reads just enough of a list of children to show whether it has more than workerThreshold entries.
-func readFirstChildren(path string) string {
+// readChildListHead reads just enough of a list of children to show whether it has more than workerThreshold entries.
+func readChildListHead(path string) string {
 	const longestPID = len("4194304 ")
 	list, err := os.Open(path)
 	if err != nil {

@@ -21,8 +21,8 @@ type Command struct {
 	Dir   string
 	User  *model.User
 	Umask *int
-	Files [3]uintptr
-	Mark  model.Mark
+	Files [3]uintptr // the descriptors that become its stdin, stdout and stderr
+	Mark  model.Mark // inherited by its descendants, so that an orphan can be traced to this command
 
 	NewSession bool
 	Terminal   *Terminal // if not nil, the process becomes this terminal's foreground group
@@ -62,7 +62,7 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 		defer unix.Umask(unix.Umask(*c.Umask))
 	}
 	if c.Mark != model.NoMark {
-		defer setMark(c.Mark)()
+		defer setOwnerTag(c.Mark)()
 	}
 	// The child inherits the signal mask of the thread that forks, so the mask is emptied for the fork.
 	runtime.LockOSThread()
@@ -74,7 +74,7 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 }
 
 // mayChangeGroups reports whether the child should call setgroups. It should not if candor
-// already runs as the user and is not allowed that call, which would make the start fail.
+// already runs as the user and may not call setgroups, because the refused call would make the start fail.
 func mayChangeGroups(u *model.User) bool {
 	if int(u.UID) != os.Geteuid() || int(u.GID) != os.Getegid() {
 		return true
@@ -84,7 +84,7 @@ func mayChangeGroups(u *model.User) bool {
 }
 
 // ChownStdio makes a user the owner of candor's stdin, stdout and stderr pipes, as a container runtime does, so that
-// the user can open /dev/stdout. A terminal is included only if candor is PID 1, because otherwise it is someone else's.
+// the user can open /dev/stdout. A terminal is included only if candor is PID 1, as otherwise it belongs to candor's caller.
 func ChownStdio(u *model.User) {
 	for fd, file := range []*os.File{os.Stdin, os.Stdout, os.Stderr} {
 		info, err := file.Stat()

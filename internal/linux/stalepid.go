@@ -13,7 +13,7 @@ import (
 // StalePID returns the pid in a server's old lock file if that pid cannot be a running server's, or else 0.
 //
 // A server tests the old pid with kill(pid, 0), and refuses to start if that succeeds, as it does for one of candor's threads.
-// [SkipThreadPIDs] prevents such a match if the old server ran under candor, but not if it ran under another init.
+// [SkipThreadPIDs] keeps threads off the pids of servers that ran under candor, but not of those that ran under another init.
 // An unused pid is stale too, since a new process may get it before the server tests it.
 // A pid that belongs to another process is left for the server to judge.
 func StalePID(path string) int {
@@ -38,8 +38,8 @@ func ReadPIDFiles(paths []string) (pids []int) {
 	return pids
 }
 
-// KeepPIDsFromThreads uses up any pid from old lock files that one of candor's future threads could get. old must be sorted.
-// It reports whether a thread has one of the pids already, which only an exec of candor can undo.
+// KeepPIDsFromThreads keeps candor's future threads from getting a pid in old, the sorted pids from old lock files, by forking until
+// the kernel has handed those pids out. It reports whether a thread has one already, which only an exec of candor can undo.
 func KeepPIDsFromThreads(old []int) (taken bool) {
 	if len(old) == 0 {
 		return false
@@ -55,7 +55,7 @@ func KeepPIDsFromThreads(old []int) (taken bool) {
 	return slices.ContainsFunc(old, isLaterThread)
 }
 
-// KeepPIDsFromProgram uses up any pid from old lock files that a thread or child of the next program could get. The very
+// KeepPIDsFromProgram forks until no thread or child of the next program can get a pid in old, the pids from old lock files. The very
 // next pid is left alone: it will be the server's own or its parent's, and a server mistakes neither for another server.
 func KeepPIDsFromProgram(old []int) {
 	const reach = 1000 // more pids than a start script and a server use before the server tests the old pid

@@ -13,7 +13,7 @@ import (
 )
 
 // inspectStreams sets OutputFile and ReadsPipe for the processes of a snapshot, so that a stop can spare the
-// `tee` in `server | tee log` until the server's last lines are through. The list starts with candor's ownChildren.
+// `tee` in `server | tee log` until it has copied the server's last lines. The first ownChildren entries are candor's children.
 func inspectStreams(list []model.Process, ownChildren int) {
 	if len(list) < 2 {
 		return
@@ -32,7 +32,7 @@ func inspectStreams(list []model.Process, ownChildren int) {
 			}
 		}
 	}
-	// A shell that runs only log filters carries output too, as in `while :; do cat fifo; done`.
+	// A shell that runs only log filters (cat, tee, sed and the like) passes on output too, as in `while :; do cat fifo; done`.
 	runsOnlyFilters := map[model.PID]bool{}
 	for _, p := range list[ownChildren:] {
 		only, seen := runsOnlyFilters[p.Root]
@@ -43,7 +43,7 @@ func inspectStreams(list []model.Process, ownChildren int) {
 		switch {
 		case hasWriter && writer != p.PID && strings.HasPrefix(stdins[i], "pipe:"):
 			list[i].ReadsPipe = true
-		case model.IsLogFilter(p.Name): // The name has to do for a process that hides its descriptors by switching user.
+		case model.IsLogFilter(p.Name): // Go by the name, since a process that has switched user hides its descriptors.
 			list[i].ReadsPipe = true
 		case i < ownChildren && ownChildren > 1:
 			list[i].ReadsPipe = p.Launcher && runsOnlyFilters[p.PID] || readsFIFO(int(p.PID))
@@ -74,7 +74,7 @@ func readsFIFO(pid int) bool {
 		if fd == 1 || fd == 2 || unix.Lstat(path, &link) != nil {
 			continue
 		}
-		// The link's mode shows how the file was opened. A writable one may be a data file, whose stat can block on a hung volume.
+		// The link's mode shows how the file was opened. A writable file is skipped: stat on a data file can block on a hung volume.
 		name, _ := os.Readlink(path)
 		isInput := link.Mode&unix.S_IRUSR != 0 && (fd == 0 || link.Mode&unix.S_IWUSR == 0)
 		if isInput && strings.HasPrefix(name, "/") && unix.Stat(path, &target) == nil && target.Mode&unix.S_IFMT == unix.S_IFIFO {

@@ -15,7 +15,7 @@ func IsTerminal(fd int) bool {
 	return err == nil
 }
 
-// ForegroundTerminal returns the terminal whose foreground candor has, and so can hand to a child, or nil.
+// ForegroundTerminal returns the terminal on which candor is the foreground process group, or nil. A child can take that role over.
 func ForegroundTerminal() *Terminal {
 	for fd := range 3 {
 		// TIOCGPGRP and getpgrp both give 0 for a group whose leader is outside the PID namespace, so they still match.

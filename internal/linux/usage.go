@@ -76,12 +76,12 @@ func countIO(pid int) (bytes uint64, incomplete bool) {
 
 // estimateIO overestimates the I/O of a process that hides /proc/PID/io even from its own user, as one does after
 // switching user without an exec (mariadbd --user). All that is certain is that a thread which stays asleep starts
-// no I/O. So each context switch counts as enough bytes to keep the stall timeout from expiring.
+// no I/O. So each context switch counts as enough bytes to look like progress to --stall-timeout.
 func estimateIO(pid int) (bytes uint64, incomplete bool) {
 	const bytesPerSwitch = 1 << 30
 	for _, path := range threadPaths(pid, "status") {
 		status := ReadText(path)
-		if strings.Contains(status, "\nState:\tD") { // A thread can wait for minutes in one fsync.
+		if strings.Contains(status, "\nState:\tD") { // It waits for the disk, and one fsync can take minutes with no context switch.
 			return 0, true
 		}
 		bytes += bytesPerSwitch * (NumberAfter(status, "voluntary_ctxt_switches:") + NumberAfter(status, "nonvoluntary_ctxt_switches:"))

@@ -17,7 +17,7 @@ import (
 // ChildEvent says that one of candor's children has exited, been stopped or been continued.
 type ChildEvent struct {
 	PID, Group int
-	Mark       model.Mark
+	Mark       model.Mark // shows which program an orphan came from
 	Status     syscall.WaitStatus
 	Name       string // from /proc/PID/comm, if Reap was asked to read it
 }
@@ -48,7 +48,7 @@ func notifyForked() {
 	}
 }
 
-// BecomeSubreaper has the kernel reparent orphaned descendants to candor, and sets up the signal actions for having children.
+// BecomeSubreaper has the kernel reparent orphaned descendants to candor, and resets the actions of SIGCHLD and of signals 32 and 34.
 // Call it once, after subscribing to signals and before the first fork.
 func BecomeSubreaper() error {
 	signal.Notify(sigchldReceived, syscall.SIGCHLD)
@@ -85,9 +85,9 @@ func Reap(readName bool) (event ChildEvent, childless bool) {
 	if pid == 0 {
 		return ChildEvent{}, childless
 	}
-	// A zombie still has its group, mark and name, so they are read before it is reaped.
+	// A zombie still has its group, owner tag and name, so they are read before it is reaped.
 	event.Group, _ = unix.Getpgid(pid)
-	event.Mark = markOf(pid)
+	event.Mark = ownerTagOf(pid)
 	if readName {
 		event.Name = strings.TrimSpace(readProc(pid, "comm"))
 	}

@@ -2,10 +2,10 @@ package model
 
 import "strings"
 
-// Cause is the one word for what lay behind an ending. It is empty when candor does not know.
+// Cause is one word for what lay behind an ending, such as disk-full behind the reason "failed". It is empty when candor does not know.
 type Cause string
 
-// The causes that a server's output or its volume can show. The runbook defines each.
+// The causes that a server's output or its volume can show. The runbook in docs/ says what to do about each.
 const (
 	DiskFull      Cause = "disk-full"
 	CorruptData   Cause = "corrupt-data"
@@ -13,12 +13,12 @@ const (
 	Permission    Cause = "permission"
 	BadConfig     Cause = "bad-config"
 	PortInUse     Cause = "port-in-use"
-	Locked        Cause = "locked"
-	FileLimit     Cause = "file-limit"
-	HeapExhausted Cause = "heap-exhausted"
+	Locked        Cause = "locked"         // another server has the data directory
+	FileLimit     Cause = "file-limit"     // too many open files
+	HeapExhausted Cause = "heap-exhausted" // a JVM ran out of memory
 	Crash         Cause = "crash"
-	Cluster       Cause = "cluster"
-	// SetupInterrupted comes from the state machine, and never from output.
+	Cluster       Cause = "cluster" // it cannot reach its peers, or disagrees with them on who is a member
+	// SetupInterrupted means that an entry point did not finish creating a new database. It is never read from output.
 	SetupInterrupted Cause = "setup-interrupted"
 )
 
@@ -34,7 +34,7 @@ const (
 	ActivityAsleep    Activity = "asleep"
 )
 
-// QuoteSentence is the sentence that gives a quote in a message, with a space in front. It is empty for no quote.
+// QuoteSentence words a line of the server's output for a message, as " It said: LINE.". It returns "" for an empty line.
 func QuoteSentence(quote string) string {
 	if quote == "" {
 		return ""

@@ -13,20 +13,20 @@ const (
 	DiskCheck                    // the data directory takes a write in time
 )
 
-// DataCheckName is the name of the DataCheck.
+// DataCheckName is the name under which the status lists a check of the kind DataCheck.
 const DataCheckName = "data-dir"
 
 // OfVolume reports whether a check of this kind tests the data directory, and so says nothing of the server.
 func (k CheckKind) OfVolume() bool { return k == DataCheck || k == DiskCheck }
 
-// Check is one check, serving readiness, liveness or both with a single attempt.
+// Check is a test that candor repeats on a program. One attempt can count for both readiness and liveness.
 type Check struct {
 	Name        string // safe to show
 	Kind        CheckKind
-	Spec        string // as the user wrote it, so it may hold a password
-	Command     []string
-	Ready, Live bool
-	// FindsServer marks a preset's check that goes to wherever the program's own server listens, not to the address in Spec.
+	Spec        string   // such as tcp://HOST:PORT, as the user wrote it, so it may hold a password
+	Command     []string // for an ExecCheck
+	Ready, Live bool     // whether it counts for readiness, and for liveness
+	// FindsServer is set for a built-in check that connects to wherever the program's server is found to listen, not to Spec's address.
 	FindsServer bool
 }
 
@@ -47,7 +47,7 @@ type CheckResult struct {
 	Detail string // one short printable line with no secret in it
 	// TimedOut means that the attempt got no answer in all of its time.
 	TimedOut bool
-	// MovedTo is the check's name with the address at which the server was found, if that is not the one in its Spec.
+	// MovedTo replaces the check's name if the server was found at another address than the check's Spec has. It names that address.
 	MovedTo string
 }
 

@@ -11,27 +11,27 @@ type Config struct {
 
 	StopOn         []syscall.Signal // the signals that request a stop; all others are only forwarded
 	StopTimeout    time.Duration    // for all programs together; 0 is none
-	OnOOM          Reaction
-	StopAtMemory   float64 // a percentage of the memory limit; 0 is off
-	TerminationLog string  // empty for the default, or Off
+	OnOOM          Reaction         // to an OOM kill that the program survives
+	StopAtMemory   float64          // stop cleanly above this percentage of the memory limit; 0 is off
+	TerminationLog string           // the file from which Kubernetes reads why a container ended; empty for the default, or Off
 	LogJSON        bool
 	LogLevel       Level
-	StateDir       string        // empty for the default, or Off
+	StateDir       string        // where the history of endings is saved; empty for the default, or Off
 	Listen         string        // the address for probes and metrics, or empty
-	Linger         time.Duration // how long a failed container waits for a scrape, or LingerAuto
-	// QuoteTail lets the termination message have the server's own words, and its last lines.
+	Linger         time.Duration // how long a failed container stays up for one more Prometheus scrape, or LingerAuto
+	// QuoteTail lets the termination log have the server's last lines of output, and not only phrases that candor knows.
 	QuoteTail bool
 
 	Traits   ContainerTraits
 	Frontend Frontend
-	// ShrinkRuntime tunes Go's scheduler and collector for an idle init. Only cmd/candor sets it, since an embedder's runtime is its own.
+	// ShrinkRuntime tunes Go's scheduler and collector for an idle init. It is off when candor is a library in another program.
 	ShrinkRuntime bool
 
 	Warnings  []string
 	Effective EffectiveSettings // what `candor config` prints
 }
 
-// LingerAuto has a failed container wait for a scrape only where Prometheus would otherwise never see the failure.
+// LingerAuto has a failed container wait for a scrape only in a Kubernetes crash loop, which Prometheus could otherwise miss.
 const LingerAuto time.Duration = -1
 
 // Off, given as the termination log or the state directory, keeps candor from using the default path.
@@ -70,10 +70,10 @@ type Origin struct {
 type Source uint8
 
 const (
-	FromDefault Source = iota
-	FromPreset         // also the source of the setting "preset" itself, if that was inferred
-	FromFile           // a config file, or the options that a front end has translated
-	FromVariable
+	FromDefault  Source = iota
+	FromPreset          // the built-in settings for a known database; also the setting "preset" itself, if that was inferred
+	FromFile            // a config file, or the options of a tool that candor stands in for
+	FromVariable        // a CANDOR_* environment variable
 	FromFlag
 )
 

@@ -16,10 +16,9 @@ func Deadline(start time.Time, timeout time.Duration) time.Time {
 	return start.Add(timeout)
 }
 
-// NextDeadline finds the earliest of some deadlines that is later than Now.
+// NextDeadline keeps in Earliest the first deadline after Now, of all those given to Add.
 type NextDeadline struct{ Now, Earliest time.Time }
 
-// Add takes more deadlines into account.
 func (n *NextDeadline) Add(deadlines ...time.Time) {
 	for _, t := range deadlines {
 		if t.After(n.Now) && (n.Earliest.IsZero() || t.Before(n.Earliest)) {

@@ -9,17 +9,17 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Ending is one ending as `candor history --json` prints it.
+// Ending is how one run of a program ended, as `candor history --json` prints it.
 type Ending struct {
 	Program   string          `json:"program"`
 	Reason    exitcode.Reason `json:"reason"`
-	ExitCode  *int            `json:"exit_code"` // none when unreported
+	ExitCode  *int            `json:"exit_code"` // nil if candor itself was killed, and so saw none
 	Signal    string          `json:"signal"`
 	Cause     Cause           `json:"cause"`
 	StartedAt time.Time       `json:"started_at"`
 	EndedAt   time.Time       `json:"ended_at"`
 	Message   string          `json:"message"`
-	// Quote is the server's own line. Message holds it too.
+	// Quote is the line of the server's output that explains the ending. Message holds it too.
 	Quote string `json:"quote,omitempty"`
 }
 
@@ -27,9 +27,9 @@ type Ending struct {
 // message, `candor why` and the JSON are all rendered from it.
 type EndingRecord struct {
 	Ending
-	// Evidence is what happened, in candor's own words and with none of the server's. An older state file has only the Message.
+	// Evidence says what happened, in candor's own words. It is empty in a record that an older release saved.
 	Evidence string `json:"evidence,omitempty"`
-	// KnownQuote is the part of the Quote that matches a pattern of ours, and so is safe for a pod's status.
+	// KnownQuote is the part of Quote that matches one of candor's patterns. It holds no user data, so a pod's status may show it.
 	KnownQuote string `json:"known_quote,omitempty"`
 	// LastLines is the end of the output, with secrets removed. Only a program's latest failure keeps it.
 	LastLines []string `json:"last_lines,omitempty"`
@@ -37,7 +37,8 @@ type EndingRecord struct {
 	LogCommand string `json:"log_command,omitempty"`
 	// MappedFrom is the exit code that --exit-map has replaced.
 	MappedFrom *int `json:"mapped_from,omitempty"`
-	// Failures counts the program's failures of the last day, this one included, and FailingSince is the first one's time. Both are zero if there was no other.
+	// Failures counts the program's failures of the last 24 hours, this one included, and FailingSince is when the first ended.
+	// Both are zero unless there were at least two.
 	Failures     int       `json:"failures,omitempty"`
 	FailingSince time.Time `json:"failing_since,omitzero"`
 
@@ -45,18 +46,18 @@ type EndingRecord struct {
 	NeverReady bool `json:"never_ready,omitempty"`
 	// Bystander is set when the program was stopped cleanly because another program had ended.
 	Bystander bool `json:"bystander,omitempty"`
-	// StopSeconds is how long its stop took, if it had one.
+	// StopSeconds is how long the program took to stop, or 0 if it was not being stopped.
 	StopSeconds float64 `json:"stop_seconds,omitempty"`
 
 	// The remaining fields choose the advice that `candor why` gives.
 
-	// Advice replaces the cause's usual advice, where that would mislead.
+	// Advice is shown instead of the standard advice for the Cause, where that would mislead.
 	Advice string `json:"advice,omitempty"`
-	// Database names the preset whose advice fits.
+	// Database, such as "postgres", selects the advice that is specific to one database.
 	Database string `json:"database,omitempty"`
 	// RefusedStop is set when the server had said that it would not stop.
 	RefusedStop bool `json:"refused_stop,omitempty"`
-	// AnotherDisk is set when the disk that is full cannot be the data directory's.
+	// AnotherDisk is set when the server said "disk full" although the data directory's volume has room.
 	AnotherDisk bool `json:"another_disk,omitempty"`
 	// StraySignal is set when the program ended on a forwarded signal that may have been meant as a stop request.
 	StraySignal bool `json:"stray_signal,omitempty"`
@@ -68,34 +69,34 @@ type EndingRecord struct {
 const MaxMessage = 1023
 
 const (
-	leastEvidence = 200 // bytes of the evidence are kept, however long the quote and the advice
-	seeOutput     = " See its last output: "
+	minEvidenceBytes = 200 // Render keeps this much of Evidence, however long the quote and the advice are
+	seeOutput        = " See its last output: "
 )
 
-// Render returns the ending as one line of at most limit bytes. The caller chooses the quote, by what the line's reader may see.
+// Render returns the ending as one line of at most limit bytes. quote is Quote, KnownQuote or "", by what the reader may see.
 func (r EndingRecord) Render(quote string, limit int) string {
 	start, rest := "candor: "+string(r.Reason)+": ", QuoteSentence(quote)
 	if r.Evidence == "" {
-		return start + text.SafeLine(r.olderSummary(), max(leastEvidence, limit-len(start+rest))) + rest
+		return start + text.SafeLine(r.summaryFromMessage(), max(minEvidenceBytes, limit-len(start+rest))) + rest
 	}
 	if r.Advice != "" {
 		rest += " " + r.Advice
 	}
-	rest += r.howOften() + r.whereToLook(quote)
-	limit -= len(start) + len(r.code())
-	return start + text.SafeLine(text.SafeLine(r.Evidence, max(leastEvidence, limit-len(rest)))+rest, limit) + r.code()
+	rest += r.failureCountSentence() + r.whereToLook(quote)
+	limit -= len(start) + len(r.exitCodeSentence())
+	return start + text.SafeLine(text.SafeLine(r.Evidence, max(minEvidenceBytes, limit-len(rest)))+rest, limit) + r.exitCodeSentence()
 }
 
 // Summary is the ending without its reason, quote and advice, for a page that shows those apart.
 func (r EndingRecord) Summary() string {
 	if r.Evidence == "" {
-		return r.olderSummary()
+		return r.summaryFromMessage()
 	}
-	return r.Evidence + r.howOften() + r.code()
+	return r.Evidence + r.failureCountSentence() + r.exitCodeSentence()
 }
 
-// olderSummary extracts the summary from the Message, for an older state file that has no Evidence.
-func (r EndingRecord) olderSummary() string {
+// summaryFromMessage extracts the summary from the Message, for a record that an older release saved with no Evidence.
+func (r EndingRecord) summaryFromMessage() string {
 	text := strings.Replace(r.Message, QuoteSentence(r.Quote), "", 1)
 	if before, rest, found := strings.Cut(text, seeOutput); found {
 		_, after, _ := strings.Cut(rest, ".")
@@ -124,7 +125,7 @@ func (r *EndingRecord) SetCode(e exitcode.Ending) {
 	}
 }
 
-func (r EndingRecord) code() string {
+func (r EndingRecord) exitCodeSentence() string {
 	switch {
 	case r.ExitCode == nil:
 		return ""
@@ -134,7 +135,7 @@ func (r EndingRecord) code() string {
 	return text.ExitCodeSentence(*r.ExitCode, *r.ExitCode)
 }
 
-// whereToLook returns a sentence that points to the server's log, unless the line already has the cause and the whole quote.
+// whereToLook returns a sentence that points to the server's log, unless a cause or advice and the whole Quote explain the ending.
 func (r EndingRecord) whereToLook(quote string) string {
 	explained := r.Cause != "" || r.Advice != ""
 	switch {
@@ -146,11 +147,12 @@ func (r EndingRecord) whereToLook(quote string) string {
 	return seeOutput + r.LogCommand + "."
 }
 
-func (r EndingRecord) howOften() string {
+// failureCountSentence returns a sentence such as " 4th failure in 48s.", or "" for a first failure.
+func (r EndingRecord) failureCountSentence() string {
 	if r.Failures < 2 {
 		return ""
 	}
-	return fmt.Sprintf(" %s failure in %s.", ordinal(r.Failures), roughly(max(0, r.EndedAt.Sub(r.FailingSince))))
+	return fmt.Sprintf(" %s failure in %s.", ordinal(r.Failures), formatRoundedUp(max(0, r.EndedAt.Sub(r.FailingSince))))
 }
 
 func ordinal(n int) string {
@@ -161,8 +163,8 @@ func ordinal(n int) string {
 	return fmt.Sprint(n, suffix)
 }
 
-// roughly rounds a time up to seconds or minutes, so that "4th failure in 48s" stays true.
-func roughly(span time.Duration) string {
+// formatRoundedUp formats a span, rounded up to a second or a minute, so that all the failures in "4th failure in 48s" lie within it.
+func formatRoundedUp(span time.Duration) string {
 	unit := time.Second
 	if span > time.Minute {
 		unit = time.Minute

@@ -7,15 +7,16 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// Frontend is code that runs beside the supervisor's loop, such as the stand-in for supervisord with its RPC server.
+// Frontend adds another tool's behaviour to candor, as the stand-in for supervisord does with its RPC server.
+// "The loop" is the supervisor's one goroutine that handles all signals and exits.
 type Frontend interface {
-	// Start is called before any program starts. An error ends candor with 125.
+	// Start is called before any program starts. An error ends candor with exit code 125.
 	Start(Controls) error
-	// Intercept reports whether it has dealt with a signal. It runs on the loop, and must not block.
+	// Intercept sees a received signal, and returns true to keep candor from acting on it. It runs on the loop, and must not block.
 	Intercept(syscall.Signal) bool
 	// Observe sees the programs after each change, and must not keep or alter the list. It runs on the loop, and must not block.
 	Observe([]ProgramStatus)
-	// StopRequested is called at a stop request. It returns the failure that the container must end with, or nil.
+	// StopRequested is called when the container is asked to stop. It returns the failure that the container must end with, or nil.
 	// It runs on the loop, and must not block.
 	StopRequested() *exitcode.Ending
 	// Logged gets each line of candor's own log, on the logger's goroutine, also before Start and after Close.
@@ -27,16 +28,16 @@ type Frontend interface {
 // Controls is what a Frontend may ask of the supervisor, from any goroutine but the loop.
 type Controls interface {
 	Status() *Status
-	// Hold returns once the program has stopped, and Resume once it has been spawned.
+	// Hold stops a program, keeps it from restarting, and returns once it has stopped. Resume returns once it has been spawned again.
 	Hold(ctx context.Context, program string) error
 	Resume(ctx context.Context, program string) error
 	Signal(ctx context.Context, program string, sig syscall.Signal) error
-	// Add puts programs ahead of the one named before, or else last. Remove refuses those that have not stopped.
+	// Add inserts programs into the start order, ahead of the program `before` or else last. Remove takes only stopped programs.
 	Add(ctx context.Context, programs []*Program, before string) error
 	Remove(ctx context.Context, programs []string) error
 	// Shutdown requests a stop of the container.
 	Shutdown()
-	// Log may also be called on the loop.
+	// Log writes to candor's own log. Unlike the methods above, it may also be called on the loop.
 	Log(level Level, program, text string)
 	SetLogLevel(Level)
 	// Announce logs a line whatever the log level.

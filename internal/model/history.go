@@ -9,57 +9,57 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// The limits keep the state file, and the time to load it, from growing without end.
 const (
-	HistoryFormat = 1
-	MaxEndings    = 100
-	MaxPrograms   = 2000
+	HistoryFormat = 1 // the version of the state file's format
+	// MaxEndings and MaxPrograms keep the state file, and the time to load it, from growing without end.
+	MaxEndings  = 100
+	MaxPrograms = 2000
 )
 
-// ProgramStart is a program's start, as the history takes it. A nested candor sends it to the outer one as JSON.
+// ProgramStart tells the history that a program has started. A candor that runs under another sends it to that one as JSON.
 type ProgramStart struct {
-	Open  OpenRun `json:"open"`
-	Main  bool    `json:"main"`
-	First bool    `json:"first"` // in this container
+	Open  OpenRun `json:"open"`  // the run that has begun
+	Main  bool    `json:"main"`  // the program's end ends the container
+	First bool    `json:"first"` // the program's first start in this container
 }
 
-// ProgramEnd is a program's ending, as the history takes it. A nested candor sends it to the outer one as JSON.
+// ProgramEnd tells the history that a program has ended. A candor that runs under another sends it to that one as JSON.
 type ProgramEnd struct {
 	Record EndingRecord `json:"record"`
-	Last   bool         `json:"last"` // it will not start again
+	Last   bool         `json:"last"` // the program will not start again
 }
 
 // Totals is all that is remembered about one program.
 type Totals struct {
 	Exits               map[exitcode.Reason]uint64 `json:"exits,omitempty"`
-	ContainerRestarts   uint64                     `json:"container_restarts"`
-	ProcessRestarts     uint64                     `json:"process_restarts"`
+	ContainerRestarts   uint64                     `json:"container_restarts"` // starts in a new container after a failure
+	ProcessRestarts     uint64                     `json:"process_restarts"`   // restarts within one container
 	ConsecutiveFailures uint64                     `json:"consecutive_failures"`
 	Last                *EndingRecord              `json:"last,omitempty"`
-	LastStopSeconds     float64                    `json:"last_stop_seconds,omitempty"`
+	LastStopSeconds     float64                    `json:"last_stop_seconds,omitempty"` // how long its latest stop took
 }
 
-// DataState is what is remembered about a data directory.
+// DataState says whether a data directory is known to have held data, so that candor can notice that it has been emptied.
 type DataState string
 
 const (
-	NoData      DataState = ""
-	DataFilling DataState = "filling" // it was empty at a start, and that run has not been ready
-	DataFilled  DataState = "filled"
+	NoData      DataState = ""        // nothing is remembered about it
+	DataFilling DataState = "filling" // it was empty when the program started, and that run has not become ready
+	DataFilled  DataState = "filled"  // it has held data
 )
 
-// History is the content of the state file.
+// History is what candor remembers from one container to the next. It is saved as the state file.
 type History struct {
 	Format    int                   `json:"format"`
 	Programs  map[string]Totals     `json:"programs"`
 	OOMKills  uint64                `json:"oom_kills"`
 	Endings   []EndingRecord        `json:"endings"`
-	Setups    map[string]SetupState `json:"setups,omitempty"`
+	Setups    map[string]SetupState `json:"setups,omitempty"` // by data directory
 	DataDirs  map[string]DataState  `json:"data_dirs,omitempty"`
-	Container *OpenContainer        `json:"run,omitempty"`
+	Container *OpenContainer        `json:"run,omitempty"` // the container with no ending recorded yet, or nil
 }
 
-// NewHistory returns the state of a first start.
+// NewHistory returns an empty history.
 func NewHistory() *History { return &History{Format: HistoryFormat, Programs: map[string]Totals{}} }
 
 // Clone returns a copy that later changes to s leave alone.
@@ -69,7 +69,7 @@ func (s *History) Clone() *History {
 	return &c
 }
 
-// Started counts a start, which is the program's first in this container or a later one.
+// Started counts a start as a restart, if it is one. first means the program's first start in this container.
 func (s *History) Started(program string, first bool) {
 	totals := s.Programs[program]
 	switch {
@@ -83,7 +83,7 @@ func (s *History) Started(program string, first bool) {
 	s.Programs[program] = totals
 }
 
-// Complete returns an ending that is about to be recorded, with its count of failures and its message.
+// Complete fills in Failures, FailingSince and Message of an ending that is about to be recorded.
 func (s *History) Complete(r EndingRecord) EndingRecord {
 	r.Failures, r.FailingSince = 0, time.Time{}
 	if earlier := s.RecentFailures(r.Program, r.EndedAt); len(earlier) > 0 && r.Reason.Failure() {
@@ -93,7 +93,7 @@ func (s *History) Complete(r EndingRecord) EndingRecord {
 	return r
 }
 
-// Ended records an ending.
+// Ended records an ending and updates its program's totals. Only a program's latest failure keeps its LastLines.
 func (s *History) Ended(r EndingRecord) {
 	last, totals := r, s.Programs[r.Program]
 	last.LastLines = nil
@@ -111,7 +111,7 @@ func (s *History) Ended(r EndingRecord) {
 		}
 	}
 	if len(s.Programs) > MaxPrograms {
-		s.forgetStalestProgram()
+		s.forgetLongestEndedProgram()
 	}
 }
 
@@ -122,14 +122,14 @@ func (s *History) RecentFailures(program string, now time.Time) []EndingRecord {
 	})
 }
 
-// Merge adds the recent history, which this container began from empty because the state file was slow to load.
+// Merge adds recent to s. If the state file is slow to load, a container records into an empty history, recent, until s is loaded.
 func (s *History) Merge(recent *History) {
 	for name, since := range recent.Programs {
 		totals, endings := s.Programs[name], uint64(0)
 		for reason, n := range since.Exits {
 			totals.Exits, endings = withKey(totals.Exits, reason, totals.Exits[reason]+n), endings+n
 		}
-		if since.ConsecutiveFailures < endings {
+		if since.ConsecutiveFailures < endings { // A recent ending was clean, which breaks the older series of failures.
 			totals.ConsecutiveFailures = 0
 		}
 		totals.ConsecutiveFailures += since.ConsecutiveFailures
@@ -148,7 +148,7 @@ func (s *History) Merge(recent *History) {
 	s.OOMKills, s.Container = s.OOMKills+recent.OOMKills, recent.Container
 }
 
-func (s *History) forgetStalestProgram() {
+func (s *History) forgetLongestEndedProgram() {
 	lastEnded := func(name string) time.Time {
 		if last := s.Programs[name].Last; last != nil {
 			return last.EndedAt
@@ -160,7 +160,6 @@ func (s *History) forgetStalestProgram() {
 	}))
 }
 
-// SetData remembers what a data directory holds.
 func (s *History) SetData(dir string, data DataState) {
 	s.DataDirs = withKey(s.DataDirs, dir, data)
 	if data == NoData {
@@ -176,17 +175,16 @@ func withKey[K comparable, V uint64 | DataState | SetupState](m map[K]V, key K, 
 	return changed
 }
 
-// SetupState is what is remembered about the first-time set-up of a preset's data directory.
+// SetupState is what is remembered about a data directory's set-up: an entry point's creation of a new database there.
 type SetupState string
 
-// An older state file may hold other values. They do not say who filled the directory, and so count as NoSetup.
+// An older state file may hold other values. Only SetupCreated has any effect.
 const (
 	NoSetup SetupState = ""
-	// SetupCreated means that an entry point has created a new database there, which is no copy of another.
+	// SetupCreated means that an entry point has created a new database there, as opposed to copying or restoring one.
 	SetupCreated SetupState = "created"
 )
 
-// SetSetup remembers how far the set-up of a directory came.
 func (s *History) SetSetup(dir string, setup SetupState) {
 	s.Setups = withKey(s.Setups, dir, setup)
 	if setup == NoSetup {

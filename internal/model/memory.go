@@ -9,30 +9,30 @@ import (
 )
 
 const (
-	// highPercent of the limit counts as high. It leaves room for what a fast leak adds between the last sample and the kill.
+	// highPercent of the limit counts as high use. The rest is what a fast leak may add between the last sample and an OOM kill.
 	highPercent = 80
-	// highPercentOfNode is lower, because a container with no limit shares the node with others.
+	// highPercentOfNode of the node's memory counts as high use for a container with no limit. It is lower, as the node is shared.
 	highPercentOfNode = 50
-	// horizon is how soon growth has to reach the limit in order to count as climbing.
-	horizon = 10 * time.Second
+	// growthHorizon is how far ahead growth is projected, to see whether it reaches the limit.
+	growthHorizon = 10 * time.Second
 )
 
-// MemorySample is the container's unreclaimable memory at one time. Sizes are in bytes. Its JSON is stored.
+// MemorySample is the container's unreclaimable memory at one time. Sizes are in bytes. It is saved to disk as JSON.
 // On cgroup v2 an OOM kill takes candor along with the database, so the last sample is the only evidence of one.
 type MemorySample struct {
-	// At is when Used was measured. It has changed by less than a Step since.
+	// At is when Used was measured. Use has changed by less than 1% of the Ceiling since, or there would be a newer sample.
 	At   time.Time `json:"at"`
 	Used uint64    `json:"used"`
-	// Limit is the container's. If it has none, NodeSize is the memory of the whole node.
+	// Limit is the container's memory limit. If it has none, NodeSize is the memory of the whole node.
 	Limit    uint64 `json:"limit,omitempty"`
 	NodeSize uint64 `json:"node_size,omitempty"`
-	// Used rose by Grew in the time Over, which ended at At. Both are zero once it has stopped growing.
+	// Used rose by Grew bytes during the span Over, which ended at At. Both are zero once it has stopped growing.
 	Grew uint64        `json:"grew,omitempty"`
 	Over time.Duration `json:"over_ns,omitempty"`
 
-	// Largest and OutlivedOOMKills are looked up only while memory is running out.
+	// Largest and OutlivedOOMKills are looked up only near the limit, and are zero otherwise.
 	Largest ProcessMemory `json:"largest,omitzero"`
-	// OutlivedOOMKills is a count of the node's OOM kills that this container is known to have outlived.
+	// OutlivedOOMKills is the node's count of OOM kills at a time that this container survived. Only a later kill can have ended it.
 	OutlivedOOMKills uint64 `json:"outlived_oom_kills,omitempty"`
 }
 
@@ -50,7 +50,7 @@ func (s MemorySample) Headroom() uint64 { return s.Ceiling() - min(s.Ceiling(), 
 
 func (s MemorySample) Percent() float64 { return 100 * float64(s.Used) / float64(s.Ceiling()) }
 
-// RunningOut reports whether memory is high or climbing, so that an OOM kill could have followed.
+// RunningOut reports whether memory use is high or growing fast, so that an OOM kill could have followed.
 func (s MemorySample) RunningOut() bool { return s.High() || s.Climbing() }
 
 func (s MemorySample) High() bool {
@@ -60,13 +60,13 @@ func (s MemorySample) High() bool {
 	return s.Percent() >= highPercent
 }
 
-// Climbing reports whether memory would reach the limit within the horizon at its present rate.
-// It takes a whole Stride of growth, since any one allocation is steep for a moment.
+// Climbing reports whether memory use would reach the limit within 10 s at its present rate.
+// Growth by less than a tenth of the Ceiling does not count, since any one allocation is steep for a moment.
 func (s MemorySample) Climbing() bool {
-	return s.Grew > 0 && s.Grew >= s.Stride() && float64(s.Grew)*horizon.Seconds() >= float64(s.Headroom())*s.Over.Seconds()
+	return s.Grew > 0 && s.Grew >= s.Stride() && float64(s.Grew)*growthHorizon.Seconds() >= float64(s.Headroom())*s.Over.Seconds()
 }
 
-// Step is the least change that is worth a new sample.
+// Step is the least change in Used that is worth a new sample.
 func (s MemorySample) Step() uint64 { return max(1, s.Ceiling()/100) }
 
 // Stride is the amount of growth over which the rate is measured: enough to even out single allocations, and still recent.
@@ -78,24 +78,24 @@ func (s MemorySample) String() string {
 	if s.Limit == 0 {
 		figure = fmt.Sprintf("%s (no limit; the node has %s)", text.Bytes(s.Used), text.Bytes(s.NodeSize))
 	}
-	theText := fmt.Sprintf("its memory had been %s, and not growing, since %s", figure, text.TimeOfDay(s.At))
+	clause := fmt.Sprintf("its memory had been %s, and not growing, since %s", figure, text.TimeOfDay(s.At))
 	if s.Grew > 0 {
-		theText = fmt.Sprintf("its memory was %s at %s, up %s in %s", figure, text.TimeOfDay(s.At), text.Bytes(s.Grew), text.Duration(s.Over))
+		clause = fmt.Sprintf("its memory was %s at %s, up %s in %s", figure, text.TimeOfDay(s.At), text.Bytes(s.Grew), text.Duration(s.Over))
 	}
 	if s.Largest.PID != 0 {
 		const longestName = 32
-		theText += fmt.Sprintf(", and the largest process was %s (pid %d, %s)", text.SafeLine(s.Largest.Name, longestName), s.Largest.PID, text.Bytes(s.Largest.Size))
+		clause += fmt.Sprintf(", and the largest process was %s (pid %d, %s)", text.SafeLine(s.Largest.Name, longestName), s.Largest.PID, text.Bytes(s.Largest.Size))
 	}
-	return theText
+	return clause
 }
 
-// Note returns a sentence for the termination message that candor writes in advance, in case it is killed.
-// It is "" unless memory is running out. It suggests an OOM kill only with infer, and only under a limit.
-func (s MemorySample) Note(infer bool) string {
+// Note returns a sentence for the termination message that candor writes in advance, in case it is killed. It is "" unless memory
+// is running out. It names an OOM kill as the likely cause only if the container has a limit and mayBlameOOM is set.
+func (s MemorySample) Note(mayBlameOOM bool) string {
 	switch {
 	case !s.RunningOut():
 		return ""
-	case s.Limit == 0 || !infer:
+	case s.Limit == 0 || !mayBlameOOM:
 		return "When last sampled, " + s.String() + "."
 	case s.Grew == 0:
 		return "Possibly out of memory: " + s.String() + "."

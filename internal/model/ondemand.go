@@ -6,14 +6,14 @@ import (
 )
 
 const (
-	// briefWait is how long a liveness probe or a scrape waits for on-demand checks. It is well within the kubelet's default timeout of 1 s.
-	briefWait = 500 * time.Millisecond
-	// readyWait is how long a readiness probe waits for them: longer than a check's default timeout, and shorter than `candor probe` waits.
+	// liveOrScrapeWait is how long a liveness probe or a scrape waits for on-demand checks. The kubelet's default timeout is 1 s.
+	liveOrScrapeWait = 500 * time.Millisecond
+	// readyWait is how long a readiness probe waits for on-demand checks: over a check's default timeout, and under `candor probe`'s.
 	readyWait = 4 * time.Second
 )
 
 // onDemandCheck is a check that runs only when a probe, a scrape or a subcommand wants its result.
-// MariaDB's is one if it has no account, because the server logs every attempt as an aborted connection.
+// MariaDB's check is one if candor has no account to log in with, because the server logs every attempt as an aborted connection.
 type onDemandCheck struct{ demanded, answered chan struct{} }
 
 // AwaitDemand returns when somebody wants a check's result, or ctx ends.
@@ -32,9 +32,9 @@ func (s *SharedStatus) AwaitDemand(ctx context.Context) (answered func()) {
 }
 
 // RunOnDemandChecks has each on-demand check make an attempt, and waits briefly for the results to show in the Status.
-func (s *SharedStatus) RunOnDemandChecks() { s.runOnDemandChecksWithin(briefWait) }
+func (s *SharedStatus) RunOnDemandChecks() { s.runOnDemandChecksWithin(liveOrScrapeWait) }
 
-func (s *SharedStatus) runOnDemandChecksWithin(limit time.Duration) (fresh bool) {
+func (s *SharedStatus) runOnDemandChecksWithin(limit time.Duration) (allAnswered bool) {
 	var awaited []chan struct{}
 	s.onDemand.Range(func(key, _ any) bool {
 		check := key.(*onDemandCheck)

@@ -10,12 +10,12 @@ import (
 type PID int
 
 // Mark is a number that candor gives to a child, and that the child's descendants inherit.
-// It shows which program an orphan belongs to, also after the orphan has left its process group.
+// This owner tag shows which program an orphan belongs to, also after the orphan has left its process group.
 type Mark uint32
 
 const (
 	NoMark Mark = 0
-	// FirstHelperMark and those above it are for exec checks and pre-stop commands. Those below are for programs.
+	// FirstHelperMark and higher tags are for helpers: exec checks and pre-stop commands. Lower tags are for programs.
 	FirstHelperMark Mark = 1 << 31
 )
 
@@ -47,28 +47,27 @@ type Process struct {
 	Parent                   PID
 	Name                     string
 	StartTicks               uint64        // the start time in clock ticks since boot; with the pid, it is unique
-	Age                      time.Duration // when the snapshot reaches the state machine; up to a tick too low, and 0 if unknown
+	Age                      time.Duration // up to one clock tick too low, and 0 if unknown
 	Blocked, Ignored, Caught SignalSet
-	SignalsHidden            bool // /proc does not show those three sets, as under gVisor
-	Stopped                  bool
+	SignalsHidden            bool // /proc does not show Blocked, Ignored and Caught, as under gVisor
+	Stopped                  bool // by a signal such as SIGSTOP
 	Dying                    bool // it has begun to exit, and is no zombie yet
 	Zombie                   bool
 	Unsignalable             bool // candor lacks the permission to signal its Root
 
-	// These four are known for candor's own children, and for all processes if the query has Identify.
+	// These four are known for candor's own children, and for other processes only with SnapshotQuery.Identify.
 	Args     []string
 	ExecID   uint64 // changes with each exec; 0 if unknown
-	Launcher bool   // a shell, or a tool that execs its arguments
+	Launcher bool   // a shell, or a tool such as gosu or env that execs its arguments
 	Pending  SignalSet
 
-	// Mark is known for candor's own children.
-	Mark Mark
+	Mark Mark // known only for candor's own children
 	// OutputFile is the file to which its stderr or stdout is redirected, if any.
 	OutputFile string
-	// ReadsPipe marks a process that carries another's output, such as tee in `server | tee log`.
+	// ReadsPipe is set for a process that passes on another's output, such as tee in `server | tee log`.
 	ReadsPipe bool
 
-	// These three are known if the query has Usage.
+	// These three are known with SnapshotQuery.Usage.
 	CPU           time.Duration
 	IO            uint64 // bytes read from storage, and written anywhere
 	Uninspectable bool   // candor lacks the permission to read its IO
@@ -81,9 +80,9 @@ type SnapshotQuery struct {
 	// SkipWorkers leaves out the children of a process that has very many children or threads,
 	// so that the snapshot costs the same however many connections a server has.
 	SkipWorkers bool
-	// Servers are listed with all their ancestors in any case. Their workers need not be identified.
+	// Servers and their ancestors are listed even with SkipWorkers. Identify does not apply to the children of Servers.
 	Servers []PID
-	Skip    []PID // children that may be left out, with their trees
+	Skip    []PID // children of candor that may be left out, with their descendants
 }
 
 // Snapshot is one reading of candor's descendants from /proc, parents first.

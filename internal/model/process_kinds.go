@@ -17,10 +17,10 @@ func (p Process) WaitsForEver() bool {
 	return false
 }
 
-// OnlyWaits reports whether a process does no work that its end could spoil.
+// OnlyWaits reports whether a process is a `sleep` or a `tail -f`, so that killing it interrupts no work.
 func (p Process) OnlyWaits() bool { return p.Name == "sleep" || p.WaitsForEver() }
 
-// isEndless reports whether an argument of sleep means for ever: infinity, days, or five digits.
+// isEndless reports whether an argument of sleep means for ever: "infinity", a number of days, or five digits or more.
 func isEndless(length string) bool {
 	digits := len(length) - len(strings.TrimLeft(length, "0123456789"))
 	return strings.HasPrefix(length, "inf") || strings.HasSuffix(length, "d") || digits >= 5
@@ -28,7 +28,7 @@ func isEndless(length string) bool {
 
 var logFilters = []string{
 	"tee", "cat", "sed", "grep", "awk", "gawk", "mawk", "ts", "logger", "rotatelogs", "cronolog", "multilog", "svlogd", "s6-log",
-	"mariadbd-safe-h", "mysqld_safe_hel", // as the kernel cuts the names of mysqld_safe's log writer
+	"mariadbd-safe-h", "mysqld_safe_hel", // mysqld_safe's log writers, cut to the 15 bytes that the kernel keeps of a name
 }
 
 // IsLogFilter reports whether a program of that name usually reads a log from a pipe and passes it on.

@@ -12,8 +12,8 @@ import (
 // Program is one command and how to treat it.
 type Program struct {
 	Name   string
-	Preset string // the name of its database in package database, or empty
-	// UnsetByUser is what candor may still fill in, if a command with no preset later execs a known server.
+	Preset string // the known database whose built-in settings apply, such as "postgres", or empty
+	// UnsetByUser says which settings candor may still take from a preset, if a command with none later execs a known server.
 	UnsetByUser UnsetByUser
 	Command     []string
 	Main        bool     // its end ends the container
@@ -24,8 +24,8 @@ type Program struct {
 
 	Exit     exitcode.Policy
 	ExitZero ExitZero
-	// OOMCodesOnceReady applies Exit.OOM only to a run that has been ready. It is set for a preset's
-	// exit codes, which mean other things when a one-off command or a failing start gives them.
+	// OOMCodesOnceReady has the codes in Exit.OOM mean "out of memory" only once the run has been ready. It is set for a
+	// preset's codes, which mean other things when a one-off command or a failing start exits with them.
 	OOMCodesOnceReady bool
 
 	Restart Restart
@@ -37,18 +37,18 @@ type Program struct {
 	Checks          []Check
 	CheckInterval   time.Duration
 	CheckTimeout    time.Duration
-	CheckFailures   int           // how many in a row fail a probe
+	CheckFailures   int           // how many failed attempts in a row fail a probe
 	StartTimeout    time.Duration // for becoming ready
-	StallTimeout    time.Duration // for a start that uses no CPU and does no I/O
-	ExitOnUnhealthy bool
+	StallTimeout    time.Duration // how long a start may go with no CPU use and no I/O
+	ExitOnUnhealthy bool          // end the program when it fails liveness
 
 	Server   Server
-	PIDFile  string
+	PIDFile  string // names the server's process
 	HoldFile string // the program is not started while this file exists
 	Data     DataGuard
 
 	WatchOutput Watch
-	ServerLog   string // a file or a glob
+	ServerLog   string // a file or a glob, whose end is read after a failure
 
 	Traits    ProgramTraits
 	Effective EffectiveSettings
@@ -56,20 +56,21 @@ type Program struct {
 
 // Server says how to recognise the database's own process among a program's, and what follows its crash.
 type Server struct {
-	Names []string
-	// MayBeScript lets a script match Names. It is off for a preset's names, since a script called redis-server is more likely a wrapper.
+	Names []string // the process names that the server may have
+	// MayBeScript lets a script match Names. It is off for a preset, since a script called redis-server probably only starts it.
 	MayBeScript bool
 	// ToolOptions, such as --version, make the server's binary do some job and exit, instead of serving.
 	ToolOptions []string
-	// CompanionOptions, such as Redis's --sentinel, mark a process that is the server only if no other server runs beside it.
+	// CompanionOptions, such as Redis's --sentinel, make a process count as the server only if no other server runs beside it.
 	CompanionOptions []string
 	// Canary is a word in the process title of a child that the server replaces only when it recovers
 	// from a crash, such as Postgres's checkpointer. A new pid for that child shows a crash that the server survived.
 	Canary string
-	// HangsIfStoppedEarly means that a stop signal during start-up can hang the server. A stop then waits until it answers, or for EarlyStopWait.
+	// HangsIfStoppedEarly means that a stop signal can hang the server before it is up.
+	// A stop then holds the signal back until the server answers, or is as old as EarlyStopWait.
 	HangsIfStoppedEarly bool
 	OnCrash             Reaction
-	// RestartCode is the exit code with which the server asks its wrapper for a restart, or 0.
+	// RestartCode is the exit code with which the server asks the script that started it for a restart, or 0.
 	RestartCode int
 }
 
@@ -77,37 +78,37 @@ type Server struct {
 type Reaction string
 
 const (
-	ReactAuto   Reaction = "auto"
-	ReactReport Reaction = "report"
-	ReactExit   Reaction = "exit"
+	ReactAuto   Reaction = "auto"   // exit, unless the server came through unharmed or is known to recover
+	ReactReport Reaction = "report" // report it, and keep running
+	ReactExit   Reaction = "exit"   // end the container
 )
 
-// UnsetByUser marks which of --stop-signal, --ready and --live the user has left at their defaults.
+// UnsetByUser says which of --stop-signal, --ready and --live the user has left at their defaults.
 type UnsetByUser struct{ StopSignal, Ready, Live bool }
 
-// EarlyStopWait is the age up to which a stop waits for a server that HangsIfStoppedEarly.
+// EarlyStopWait is the server's age at which a stop no longer waits for it to come up (see HangsIfStoppedEarly).
 // There must be a limit, as a server with no port that logs to a file never shows that it is up.
 const EarlyStopWait = time.Minute
 
-// ExitZero says whether an unrequested success is a failure.
+// ExitZero says whether exit code 0 counts as a failure when nobody asked the program to stop.
 type ExitZero string
 
 const (
-	ExitZeroAuto ExitZero = "auto"
+	ExitZeroAuto ExitZero = "auto" // as a rule a failure, once a ready check has passed and if there is no terminal
 	ExitZeroFail ExitZero = "fail"
 	ExitZeroPass ExitZero = "pass"
 )
 
-// Watch says whether a program's output passes through candor.
+// Watch says whether a program's output passes through candor, which then looks in it for the cause of a failure.
 type Watch string
 
 const (
-	WatchAuto Watch = "auto"
+	WatchAuto Watch = "auto" // on for a preset with no terminal, and whenever Config.QuoteTail is set
 	WatchOn   Watch = "on"
 	WatchOff  Watch = "off"
 )
 
-// RestartMode says which endings lead to a restart in place.
+// RestartMode says which endings lead to a restart within the same container.
 type RestartMode string
 
 const (
@@ -119,13 +120,13 @@ const (
 // Unlimited, as Restart.Max, allows any number of restarts.
 const Unlimited = -1
 
-// Restart is the policy for restarts in place.
+// Restart is the policy for restarts within the same container.
 type Restart struct {
 	Mode                RestartMode
 	On, NotOn           exitcode.List // the endings that may, and may not, be restarted
 	Max                 int           // restarts within Window
 	Window              time.Duration
-	Backoff, BackoffMax time.Duration
+	Backoff, BackoffMax time.Duration // the wait before a restart, which doubles each time up to BackoffMax
 	// AfterCleanExit restarts a program that exits 0 after it was ready, and does not count that towards Max.
 	AfterCleanExit bool
 }
@@ -133,7 +134,7 @@ type Restart struct {
 // Stop says how a program is stopped.
 type Stop struct {
 	Steps []StopStep // if empty, the program gets the signal that candor received
-	// Repeatable means that the server is known to come to no harm from getting the first step twice.
+	// Repeatable means that the server is known to come to no harm from getting the first step's signal twice.
 	Repeatable bool
 	// MayBeRefused means that the server ignores its stop signal while it cannot save, as Redis does, and has to be sent it again.
 	MayBeRefused bool
@@ -141,7 +142,8 @@ type Stop struct {
 	StepsFromPreset bool
 	Timeout         time.Duration // until SIGKILL; 0 is none
 	PreStop         []string      // a command that runs before the first step
-	// PreStopFromPreset skips PreStop if this container has no server. In a sidecar, `nodetool drain` would drain another container's.
+	// PreStopFromPreset means that the user did not choose PreStop, so it is skipped if this container runs no server.
+	// Otherwise a sidecar's `nodetool drain` would drain the Cassandra in another container of the pod.
 	PreStopFromPreset bool
 	PreStopTimeout    time.Duration
 	LeftoverTimeout   time.Duration // until SIGKILL, for processes that outlive the server or the command
@@ -153,25 +155,26 @@ type StopStep struct {
 	Wait   time.Duration
 }
 
-// DataGuard holds the settings that protect a data directory against loss, sharing and an unfinished set-up.
+// DataGuard holds the settings that protect a data directory against loss, a second server, and an unfinished
+// set-up (an entry point's creation of a new database).
 type DataGuard struct {
 	Dir string // as --data-dir names it
-	// WatchServerDir guards the directory that a preset's server turns out to use, where Dir is empty.
+	// WatchServerDir guards the directory that a preset's server turns out to use, if Dir is "".
 	WatchServerDir bool
-	// LockServerDir lets candor also lock the server's directory, mark its set-up, and refuse to start on it.
+	// LockServerDir lets candor also lock that directory, keep the set-up marker file in it, and refuse to start on it.
 	LockServerDir bool
-	LockTimeout   time.Duration
-	ExitOnLoss    bool
-	RequireSetup  bool
+	LockTimeout   time.Duration // how long to wait for another container to unlock the directory
+	ExitOnLoss    bool          // end the program if the directory is deleted, emptied, replaced or made read-only
+	RequireSetup  bool          // refuse a directory whose set-up did not finish
 	// RequireData refuses a directory that once had data and is now empty, and AcceptEmptied accepts it.
 	// With neither, it is refused only if candor saw a database being created there.
 	RequireData, AcceptEmptied bool
-	RequireMount               bool
-	RequireFiles               []string
-	DiskTimeout                time.Duration
+	RequireMount               bool          // refuse a directory that is not on a mounted volume
+	RequireFiles               []string      // refuse a directory that lacks one of these
+	DiskTimeout                time.Duration // fail liveness if a write and fsync there takes longer
 }
 
-// HasReadyChecks reports whether the user gave the program a way to become ready.
+// HasReadyChecks reports whether the program has a readiness check, apart from the one on its data directory.
 func (p *Program) HasReadyChecks() bool {
 	return slices.ContainsFunc(p.Checks, func(c Check) bool { return c.Ready && c.Kind != DataCheck })
 }

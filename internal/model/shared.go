@@ -19,30 +19,30 @@ const (
 	ControlErrors
 	VolumeErrors
 	InternalErrors
-	components
+	components // the number of components
 )
 
 func (c Component) String() string {
 	return [components]string{"signal", "log", "history", "termination-log", "pre-stop", "http", "control", "data-dir", "internal"}[c]
 }
 
-// SharedStatus is what the loop and its readers share, without locks. Counters that
-// move on hot paths live here, so that they cost no new Status.
+// SharedStatus is what the supervisor's loop shares with the goroutines that answer probes and scrapes, without locks.
+// Counters that change often are kept here, so that a change does not need a new Status.
 type SharedStatus struct {
 	Latest atomic.Pointer[Status]
 	Memory MemoryReader // nil with no readable cgroup
 
-	Signals [65]atomic.Uint64 // how often each was received
-	Orphans atomic.Uint64
+	Signals [65]atomic.Uint64 // by signal number, how often it was received
+	Orphans atomic.Uint64     // how many were reaped
 	Errors  [components]atomic.Uint64
 
-	startupFailed, liveFailed atomic.Bool
-	awaitedScrape             atomic.Pointer[func()]
-	onDemand                  sync.Map // a set of *onDemandCheck
+	startupFailed, liveFailed atomic.Bool            // the last answer to that probe was a failure
+	awaitedScrape             atomic.Pointer[func()] // set by AfterNextScrape
+	onDemand                  sync.Map               // a set of *onDemandCheck
 }
 
 // AnswerProbe returns why a probe fails, or nothing if it passes. It remembers a failed start-up or
-// liveness probe, because the kubelet's SIGTERM that follows one is no ordinary stop request.
+// liveness probe, because a SIGTERM after that is probably the kubelet giving up on the container, and no ordinary stop.
 func (s *SharedStatus) AnswerProbe(probe Probe) []string {
 	if probe == ReadyProbe && !s.runOnDemandChecksWithin(readyWait) {
 		return []string{"a check that runs only on demand has no result yet"}
@@ -64,10 +64,10 @@ func (s *SharedStatus) LastProbesFailed() (startup, live bool) {
 	return s.startupFailed.Load(), s.liveFailed.Load()
 }
 
-// AfterNextScrape has done called when a scrape that begins from now on is over.
+// AfterNextScrape arranges for done to be called once a Prometheus scrape that has not begun yet has been answered.
 func (s *SharedStatus) AfterNextScrape(done func()) { s.awaitedScrape.Store(&done) }
 
-// BeginScrape brings the checks up to date. It returns what to call, if anything, once the scrape has been sent.
+// BeginScrape runs the on-demand checks. It returns AfterNextScrape's function, if any, to be called once the scrape has been sent.
 func (s *SharedStatus) BeginScrape() (done func()) {
 	s.RunOnDemandChecks()
 	if awaited := s.awaitedScrape.Load(); awaited != nil {
@@ -79,10 +79,8 @@ func (s *SharedStatus) BeginScrape() (done func()) {
 // Feed carries the shared status through public packages without making it part of their API.
 type Feed struct{ shared *SharedStatus }
 
-// FeedOf wraps the shared status.
 func FeedOf(s *SharedStatus) Feed { return Feed{s} }
 
-// SharedOf unwraps a feed.
 func SharedOf(f Feed) *SharedStatus { return f.shared }
 
 // MemoryReader reads the figures of the container's cgroup, in bytes, when a scrape asks for them.

@@ -13,8 +13,8 @@ const (
 	Starting State = "starting"
 	Running  State = "running"
 	Stopping State = "stopping"
-	Backoff  State = "backoff"
-	Held     State = "held"
+	Backoff  State = "backoff" // waiting before a restart
+	Held     State = "held"    // kept stopped until it is resumed
 	Exited   State = "exited"
 )
 
@@ -30,23 +30,23 @@ const (
 	ReadyProbe   Probe = "ready"
 )
 
-// Status is the state of the whole container, as the loop last published it. It is never changed afterwards. Its JSON is /status.
+// Status is the state of the whole container, and never changes once it is published. The HTTP route /status serves its JSON.
 type Status struct {
 	Version         string          `json:"version"`
 	Programs        []ProgramStatus `json:"programs"`
-	StatePersistent bool            `json:"state_persistent"`
+	StatePersistent bool            `json:"state_persistent"` // the history is being saved to disk
 
 	History *History `json:"-"`
 	// HistoryLoading means that History still lacks what earlier containers saved.
 	HistoryLoading bool `json:"-"`
-	// DataDirs holds the data directories, by program. Their paths may be unknown.
+	// DataDirs reads the free space of each program's data directory, by program name.
 	DataDirs map[string]VolumeReader `json:"-"`
 }
 
 // ProgramStatus is one program's present condition.
 type ProgramStatus struct {
 	Name      string    `json:"name"`
-	Main      bool      `json:"main"`
+	Main      bool      `json:"main"` // its end ends the container
 	Preset    string    `json:"preset,omitempty"`
 	State     State     `json:"state"`
 	Detail    string    `json:"detail,omitempty"`
@@ -59,7 +59,7 @@ type ProgramStatus struct {
 	NotReady   string        `json:"not_ready,omitempty"`
 	Ready      bool          `json:"ready"`
 	Checks     []CheckStatus `json:"checks,omitempty"`
-	DataDirUp  *bool         `json:"data_dir_up,omitempty"`
+	DataDirUp  *bool         `json:"data_dir_up,omitempty"` // no check of its data directory is failing; nil if it has none
 	LastExit   *Ending       `json:"last_exit,omitempty"`
 }
 
@@ -69,11 +69,11 @@ type CheckStatus struct {
 	Name     string `json:"check"`
 	Up       bool   `json:"up"`
 	Detail   string `json:"detail,omitempty"`
-	Failures uint64 `json:"failures"`
+	Failures uint64 `json:"failures"` // failed attempts in all runs, each counted from when it was first ready
 }
 
-// ProbeFailures lists why a probe fails, and is empty if it passes. Main programs
-// decide; where none is main, all but the held and exited ones do.
+// ProbeFailures lists why a probe fails, and is empty if it passes. Only main programs count.
+// If no program is main, all count except the held and exited ones.
 func (s *Status) ProbeFailures(probe Probe) []string {
 	hasMain := slices.ContainsFunc(s.Programs, func(p ProgramStatus) bool { return p.Main })
 	var list []string

@@ -16,35 +16,35 @@ const (
 	UnknownCause        Cause = "unknown"
 )
 
-// OpenContainer is the record of a container that has not ended yet. It holds what
-// the next one needs to explain an unreported ending, and an orderly end removes it.
+// OpenContainer is the saved record of a container with no ending recorded yet. An orderly end removes it,
+// so the next container finds it only after an unreported ending, and explains that ending from it.
 type OpenContainer struct {
 	Programs   []OpenRun    `json:"programs"`
 	Node       NodeEvidence `json:"node"` // as of the last save
 	StoppingAt time.Time    `json:"stopping_at,omitzero"`
-	StopDetail string       `json:"stop_detail,omitempty"`
-	// StopRefusal is the quote in which the server refused to stop.
+	StopDetail string       `json:"stop_detail,omitempty"` // a few words on the stop that began at StoppingAt
+	// StopRefusal is the line of output in which the server refused to stop.
 	StopRefusal string `json:"stop_refusal,omitempty"`
 
-	// Memory is the container's last sample, which is stored in a file of its own. It is zero if there is none.
+	// Memory is the last sample of the container's memory use, which is stored in a file of its own. It is zero if there is none.
 	Memory MemorySample `json:"-"`
 }
 
-// OpenRun is a program whose last ending is still to come.
+// OpenRun is a program that has started and has no final ending recorded yet.
 type OpenRun struct {
 	Name       string    `json:"name"`
 	StartedAt  time.Time `json:"started_at"`
-	NeverReady bool      `json:"never_ready,omitempty"`
-	SettingUp  bool      `json:"setting_up,omitempty"`
+	NeverReady bool      `json:"never_ready,omitempty"` // it has ready checks, and has not passed them
+	SettingUp  bool      `json:"setting_up,omitempty"`  // its entry point is creating a new database
 }
 
 // NodeEvidence is what the kernel keeps beyond a container's life. A change in it hints at what killed the container.
 type NodeEvidence struct {
 	BootID   string `json:"boot_id"`
-	OOMKills uint64 `json:"oom_kills"`
+	OOMKills uint64 `json:"oom_kills"` // in all containers of the node
 }
 
-// RecordUnreported gives an unreported ending to each program that the last container left open, and returns those endings.
+// RecordUnreported records and returns an unreported ending for each program that the last container recorded no final ending for.
 func (s *History) RecordUnreported(now time.Time, node NodeEvidence) []Ending {
 	container := s.Container
 	if container == nil {
@@ -101,8 +101,8 @@ func (c *OpenContainer) explain(now NodeEvidence) (Cause, string) {
 	return UnknownCause, "Probably not out of memory (the node's count of OOM kills is unchanged), and no stop had begun: something sent KILL, unless the state directory had stopped taking writes."
 }
 
-// explainWithSetup adds to the explanation of an unreported ending that it came during a set-up.
-// That is then the cause, unless more is known of what did the killing.
+// explainWithSetup extends the explanation of an unreported ending, if the program was creating a new database then.
+// The cause becomes SetupInterrupted, unless it is an OOM kill or a restart of the node.
 func (o OpenRun) explainWithSetup(inferred Cause, evidence string) (Cause, string) {
 	if !o.SettingUp {
 		return inferred, evidence

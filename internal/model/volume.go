@@ -9,12 +9,12 @@ import (
 // Volume is a data directory and its file system, as candor found them.
 type Volume struct {
 	Dir                string
-	Free, Size         uint64
+	Free, Size         uint64 // in bytes
 	NoInodes, ReadOnly bool
-	Owner, Mode        uint32
+	Owner, Mode        uint32 // the directory's uid and mode
 }
 
-// Full reports whether next to nothing can be written. A nil Volume is not full.
+// Full reports whether a writable volume is out of inodes, or has under 1 MiB and under 1% free. A nil Volume is not full.
 func (v *Volume) Full() bool {
 	return v != nil && v.Size > 0 && !v.ReadOnly && (v.NoInodes || v.Free < min(1<<20, v.Size/100))
 }

@@ -23,7 +23,7 @@ const maxQueuedBytes = 256 << 10
 
 // Logger writes candor's own lines to stderr, through a queue so that no caller ever blocks. Any goroutine may use it.
 type Logger struct {
-	// Copy, if not nil, is called with each line after it has been written to stderr. Set it before the first line is logged.
+	// OnLine, if not nil, is called with each line after it has been written to stderr. Set it before the first line is logged.
 	OnLine func(line []byte)
 
 	level  atomic.Int32 // a model.Level
@@ -35,7 +35,7 @@ type Logger struct {
 	queuedBytes int
 	dropped     int // lines dropped since the last warning about that
 	hasLogged   bool
-	drained     chan struct{} // closed when the queue is empty again; nil unless drain is running
+	emptied     chan struct{} // closed when the queue is empty again; nil unless writeQueue is running
 }
 
 // NewLogger returns a logger that calls onLoss for each line that it drops or fails to write.
@@ -104,9 +104,9 @@ func (l *Logger) enqueue(line []byte) {
 		l.dropped++
 		l.onLoss()
 	}
-	if l.drained == nil {
-		l.drained = make(chan struct{})
-		go l.drain()
+	if l.emptied == nil {
+		l.emptied = make(chan struct{})
+		go l.writeQueue()
 	}
 }
 
@@ -116,7 +116,7 @@ func (l *Logger) pop() (line []byte) {
 	return line
 }
 
-func (l *Logger) drain() {
+func (l *Logger) writeQueue() {
 	if linux.IsTerminal(unix.Stderr) {
 		defer linux.AllowBackgroundWrites()()
 	}
@@ -130,7 +130,7 @@ func (l *Logger) drain() {
 	}
 }
 
-// nextLine returns the next line to write, or nil when there is none, after which drain must return.
+// nextLine returns the next line to write, or nil when there is none, after which writeQueue must return.
 func (l *Logger) nextLine() []byte {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -142,17 +142,17 @@ func (l *Logger) nextLine() []byte {
 	if len(l.queue) > 0 {
 		return l.pop()
 	}
-	close(l.drained)
-	l.queue, l.drained = nil, nil
+	close(l.emptied)
+	l.queue, l.emptied = nil, nil
 	return nil
 }
 
 // Flush waits until the queue is written, or for at most the timeout.
 func (l *Logger) Flush(timeout time.Duration) {
 	l.mutex.Lock()
-	drained := l.drained
+	emptied := l.emptied
 	l.mutex.Unlock()
-	background.WaitClosed(drained, timeout)
+	background.WaitClosed(emptied, timeout)
 }
 
 // HasLogged reports whether any line has been logged.

@@ -13,7 +13,7 @@ import (
 // stalled returns a logger that behaves as if its writer were stuck on stderr.
 func stalled(onLoss func()) *Logger {
 	l := NewLogger(model.Info, false, onLoss)
-	l.drained = make(chan struct{})
+	l.emptied = make(chan struct{})
 	return l
 }
 

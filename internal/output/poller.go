@@ -44,7 +44,7 @@ func (p *pipePoller) interrupt() { _ = p.epoll.SetReadDeadline(time.Now()) }
 
 func (p *pipePoller) clearInterrupt() error { return p.epoll.SetReadDeadline(time.Time{}) }
 
-// rearm has the epoll instance check the pipe again. While it still counts an emptied pipe as readable, it may not report the next write.
+// rearm has the epoll instance notice that the pipe has been emptied. Until it does, the next write may not wake Go's poller.
 func (p *pipePoller) rearm() {
 	var events [1]unix.EpollEvent
 	_, _ = unix.EpollWait(p.epollFD, events[:], 0)

@@ -19,11 +19,11 @@ import (
 const (
 	// largePipeSize is the capacity that a busy program's pipe is given. A flood of output fills the default 64 KiB in a millisecond.
 	largePipeSize = 256 << 10
-	// growPipeAt is the size of a batch from which a program gets a large pipe. Not all get one, as pipes count against their user's quota.
+	// A pipe is enlarged once growPipeAt bytes are read from it in one go. Others stay small, as pipes count against a per-user quota.
 	growPipeAt = 16 << 10
 	// maxUnsent limits the bytes that are read ahead for the watcher while the destination is stalled.
 	maxUnsent = 3 * largePipeSize
-	// batchDelay lets a busy program's lines accumulate in the pipe, since waking up for each line costs more than writing it did.
+	// batchDelay lets a busy program's lines accumulate in the pipe, as waking up for a line costs more than the program's write.
 	batchDelay = 500 * time.Microsecond
 )
 
@@ -37,9 +37,9 @@ type Relay struct {
 
 	// The mutex is held while reading the pipe, which never blocks, but not during deliver, which may block.
 	mutex     sync.Mutex
-	readEnd   int // closed once ended is set
-	watcher   io.Writer
-	unsent    []byte
+	readEnd   int           // closed once ended is set
+	watcher   io.Writer     // sees the output before deliver does, to look for the cause of a failure; may be nil
+	unsent    []byte        // read from the pipe, and not yet passed to deliver
 	sent      chan struct{} // closed once unsent has been delivered; nil if nobody waits for that
 	pipeGrown bool
 	ended     bool // every writer has closed the pipe, or the relay was stopped
@@ -111,10 +111,10 @@ func (r *Relay) run() {
 	defer close(r.done)
 	defer r.poller.close()
 	var batch []byte
-	readIfIdle := r.readIfIdle // The method value is made once, so that the loop does not allocate.
+	readUnlessUnsent := r.readUnlessUnsent // The method value is made once, so that the loop does not allocate.
 	for ended := false; !ended; {
 		began := time.Now()
-		err := r.poller.waitUntil(readIfIdle)
+		err := r.poller.waitUntil(readUnlessUnsent)
 		busy := time.Since(began) < batchDelay
 		r.mutex.Lock()
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -146,8 +146,8 @@ func (r *Relay) run() {
 	}
 }
 
-// readIfIdle reads the pipe unless bytes are already waiting for delivery. It reports whether run has anything to do.
-func (r *Relay) readIfIdle(uintptr) bool {
+// readUnlessUnsent reads the pipe unless bytes are already waiting for delivery. It reports whether run has anything to do.
+func (r *Relay) readUnlessUnsent(uintptr) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if len(r.unsent) == 0 {

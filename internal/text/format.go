@@ -56,7 +56,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// ExitCodeSentence returns the last sentence of an ending's message, with a leading space. unmapped is the code before any configured mapping.
+// ExitCodeSentence returns " Exit code 1.", to end a message with. unmapped is the code before --exit-map.
 func ExitCodeSentence(code, unmapped int) string {
 	if code != unmapped {
 		return fmt.Sprintf(" Exit code %d (mapped from %d).", code, unmapped)
