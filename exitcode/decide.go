@@ -101,7 +101,7 @@ func (p Policy) reason(f Facts) Reason {
 		return f.Trigger
 	case f.OOMKilled:
 		return OOM
-	case requested && killed && f.Status.By(syscall.SIGKILL):
+	case requested && killed && f.Status.EndedBy(syscall.SIGKILL):
 		return StopTimeout
 	case p.OOM.has(f.Status):
 		return OOM
@@ -138,7 +138,7 @@ func (p Policy) cleanStop(f Facts) bool {
 	presumedClean := f.Status.Unknown && f.Shutdown != ShutdownFailed
 	return f.Status == Status{} || presumedClean || p.Stop.has(f.Status) ||
 		slices.ContainsFunc(f.StopSignals, func(sig syscall.Signal) bool {
-			return sig != syscall.SIGKILL && f.Status.By(sig)
+			return sig != syscall.SIGKILL && f.Status.EndedBy(sig)
 		})
 }
 

@@ -65,12 +65,12 @@ func (s Status) shellCode() int {
 	return s.Code
 }
 
-// Same reports whether a shell would give both statuses as the same code.
-func (s Status) Same(other Status) bool {
+// SameShellCode reports whether a shell would give both statuses as the same code.
+func (s Status) SameShellCode(other Status) bool {
 	return s.Unknown == other.Unknown && s.shellCode() == other.shellCode()
 }
 
-// By reports whether the process died of sig, or said so with its exit code.
-func (s Status) By(sig syscall.Signal) bool {
+// EndedBy reports whether the process died of sig, or said so with its exit code.
+func (s Status) EndedBy(sig syscall.Signal) bool {
 	return !s.Unknown && s.shellCode() == shellSignalBase+int(sig)
 }

@@ -56,7 +56,7 @@ func (l *loop) newChecker(r *run) *check.Checker {
 	checker := &check.Checker{
 		Program: r.cfg, Ready: ready, Runner: l.background, Notify: r.notify,
 		OwnServer: check.OwnServer{
-			Locator: r.checkLocator.CloneUnsearched(), Command: r.commandPID,
+			Locator: r.checkLocator.CloneUnsearched(), CommandPID: r.commandPID,
 			Launch: probes.Launch{Args: r.command.Args, Environ: r.command.Env, Dir: r.cfg.Dir},
 		},
 		Report: func(index int, result model.CheckResult) {

@@ -35,15 +35,15 @@ func (c controls) SetLogLevel(level model.Level) { c.loop.log.SetLevel(level) }
 func (c controls) Shutdown() { c.loop.post(func() { c.loop.dispatchSignal(c.loop.cfg.StopOn[0]) }) }
 
 func (c controls) Hold(ctx context.Context, program string) error {
-	return c.frontendRequest(ctx, machine.AdminCommand{Verb: model.VerbHold, Program: program})
+	return c.frontendRequest(ctx, machine.AdminRequest{Verb: model.VerbHold, Program: program})
 }
 
 func (c controls) Resume(ctx context.Context, program string) error {
-	return c.frontendRequest(ctx, machine.AdminCommand{Verb: model.VerbResume, Program: program})
+	return c.frontendRequest(ctx, machine.AdminRequest{Verb: model.VerbResume, Program: program})
 }
 
 func (c controls) Signal(ctx context.Context, program string, sig syscall.Signal) error {
-	return c.frontendRequest(ctx, machine.AdminCommand{Verb: model.VerbSignal, Program: program, Signal: sig})
+	return c.frontendRequest(ctx, machine.AdminRequest{Verb: model.VerbSignal, Program: program, Signal: sig})
 }
 
 func (c controls) Add(ctx context.Context, programs []*model.Program, before string) error {
@@ -67,8 +67,8 @@ func (c controls) Remove(ctx context.Context, names []string) error {
 
 // frontendRequest has the machine carry out a hold, resume or signal, and returns an error if it was refused.
 // As with supervisorctl, a program that fails while it stops is no error.
-func (c controls) frontendRequest(ctx context.Context, command machine.AdminCommand) error {
-	if err := c.loop.outer.PrepareCommand(command.Verb, command.Program); err != nil {
+func (c controls) frontendRequest(ctx context.Context, command machine.AdminRequest) error {
+	if err := c.loop.outer.PrepareAdminRequest(command.Verb, command.Program); err != nil {
 		c.Log(model.Error, command.Program, err.Error())
 		return err
 	}
@@ -83,7 +83,7 @@ func replyError(ctx context.Context, reply machine.Reply) error {
 }
 
 // execute gives the state machine a request, and waits for the reply. The request is carried out even if ctx ends first.
-func (c controls) execute(ctx context.Context, command machine.AdminCommand) machine.Reply {
+func (c controls) execute(ctx context.Context, command machine.AdminRequest) machine.Reply {
 	return c.awaitReply(ctx, func(ticket machine.Ticket) {
 		command.Ticket = ticket
 		c.loop.dispatch(command)
@@ -186,7 +186,7 @@ func (c controls) answerAdminRequest(ctx context.Context, request control.Reques
 func (c controls) executeEach(names []string, request control.Request) (response control.Response) {
 	var problems []string
 	for _, name := range names {
-		reply := c.execute(context.Background(), machine.AdminCommand{Verb: request.Verb, Program: name, Signal: request.Signal})
+		reply := c.execute(context.Background(), machine.AdminRequest{Verb: request.Verb, Program: name, Signal: request.Signal})
 		if reply.Problem != "" {
 			problems = append(problems, reply.Problem)
 			break

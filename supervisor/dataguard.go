@@ -65,10 +65,10 @@ func (l *loop) recallDataState(r *run, empty bool) (model.DataState, error) {
 	unusable := history.loadState != record.LockedByOther && (history.loadState != record.Loaded || history.saveFailed)
 	switch {
 	case r.ctx.Err() != nil:
-		return model.NoData, r.ctx.Err()
-	case history.state != model.NoData:
+		return model.NoDataRecorded, r.ctx.Err()
+	case history.state != model.NoDataRecorded:
 	case decisive && history.loadState == record.LockedByOther:
-		return model.NoData, fmt.Errorf("%s is empty, and another container still has the history that --require-data goes by. "+
+		return model.NoDataRecorded, fmt.Errorf("%s is empty, and another container still has the history that --require-data goes by. "+
 			"Stop that one first, or give each its own --state-dir", data.Dir)
 	case data.RequireData && unusable:
 		l.warnAndCount(model.VolumeErrors, r.cfg.Name,
@@ -128,7 +128,7 @@ func (l *loop) recordHasData(dir string, hasData bool) {
 	if hasData {
 		l.recorder.SetDataState(dir, model.DataFilled)
 	} else if l.recorder.DataState(dir) == model.DataFilling {
-		l.recorder.SetDataState(dir, model.NoData) // The directory was empty at the start, and the server has come up without writing to it.
+		l.recorder.SetDataState(dir, model.NoDataRecorded) // The directory was empty at the start, and the server has come up without writing to it.
 	}
 	l.saveHistory()
 }

@@ -84,7 +84,7 @@ func (l *loop) perform(effect machine.Effect) {
 		l.recordReady(l.programs.of(e.Run))
 	case machine.BecameUnready:
 		l.restartChecks(l.programs.of(e.Run).run)
-	case machine.Stopping:
+	case machine.StopBegan:
 		l.recorder.RecordStopBegun(e.Detail)
 		l.terminationLog.WriteStopping(l.programs.describe(), e.Detail, e.Requested)
 	case machine.Ended:
@@ -112,7 +112,7 @@ func (l *loop) recordStart(e machine.Started) {
 func (l *loop) recordReady(p *program) {
 	close(p.run.ready)
 	if l.recorder.DataState(p.cfg.Data.Dir) == model.DataFilling {
-		l.recorder.SetDataState(p.cfg.Data.Dir, model.NoData) // DataFilling lasts only until ready. The next check records any data.
+		l.recorder.SetDataState(p.cfg.Data.Dir, model.NoDataRecorded) // DataFilling lasts only until ready. The next check records any data.
 	}
 	l.recorder.RecordReady(p.cfg.Name)
 }

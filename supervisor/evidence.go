@@ -69,7 +69,7 @@ func (l *loop) newEvidence(p *program) runEvidence {
 	case p.cfg.ServerLog != "":
 		e.serverLog = &datadir.ServerLog{Pattern: p.cfg.Path(p.cfg.ServerLog)}
 	case p.cfg.Preset != "" && db.LogIndex != "" && p.dataDir.Path() != "":
-		e.serverLog = &datadir.ServerLog{Index: filepath.Join(p.dataDir.Path(), db.LogIndex)}
+		e.serverLog = &datadir.ServerLog{IndexFile: filepath.Join(p.dataDir.Path(), db.LogIndex)}
 	case p.cfg.Preset != "":
 		e.inferredLog = p.cfg.Path(db.OptionPath(db.LogOption, p.cfg.Command))
 	}

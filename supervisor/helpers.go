@@ -31,8 +31,8 @@ const (
 // helper is an exec check or a pre-stop command that candor runs beside a program. The machine
 // is never told of a helper or its descendants, so none of them can be blamed for an ending.
 type helper struct {
-	pid        int        // also the id of the helper's process group
-	ownerTag   model.Mark // a number that its descendants inherit, and that traces an orphan to this helper
+	pid        int            // also the id of the helper's process group
+	ownerTag   model.OwnerTag // a number that its descendants inherit, and that traces an orphan to this helper
 	exitStatus chan exitcode.Status
 	reaped     bool
 	// killed holds the descendants that were sent SIGKILL. One that has lost the owner tag, as through su, is recognised only by this.
@@ -42,7 +42,7 @@ type helper struct {
 // helpers holds the helpers that are running, or whose descendants are still being killed.
 type helpers struct {
 	list       []*helper
-	startCount model.Mark // counts the helpers, to give each an owner tag of its own
+	startCount model.OwnerTag // counts the helpers, to give each an owner tag of its own
 	// procReader takes snapshots of the process tree one at a time, so that a /proc that hangs blocks only one thread.
 	procReader background.SerialCaller
 }
@@ -133,12 +133,12 @@ func (hs *helpers) start(ctx context.Context, command *linux.Command) (*helper, 
 		return nil, err
 	}
 	hs.startCount++
-	command.Mark = model.FirstHelperMark | hs.startCount
+	command.OwnerTag = model.FirstHelperTag | hs.startCount
 	pid, err := command.Start()
 	if err != nil {
 		return nil, err
 	}
-	h := &helper{pid: pid, ownerTag: command.Mark, exitStatus: make(chan exitcode.Status, 1), killed: map[model.PID]bool{}}
+	h := &helper{pid: pid, ownerTag: command.OwnerTag, exitStatus: make(chan exitcode.Status, 1), killed: map[model.PID]bool{}}
 	hs.list = append(hs.list, h)
 	return h, nil
 }
@@ -182,11 +182,11 @@ func (l *loop) killHelperIn(h *helper, snapshot []model.Process) bool {
 // mayHaveDescendants reports whether an ended helper may have left a process behind. It costs much less than a snapshot.
 func (h *helper) mayHaveDescendants() bool {
 	groupIsEmpty := errors.Is(syscall.Kill(-h.pid, 0), syscall.ESRCH)
-	return !groupIsEmpty || linux.MayHaveChildWithMark(h.ownerTag)
+	return !groupIsEmpty || linux.MayHaveChildWithTag(h.ownerTag)
 }
 
 // ownsChild reports whether a child of candor is the helper itself, or an orphan that the helper has left.
-func (h *helper) ownsChild(pid, group model.PID, ownerTag model.Mark) bool {
+func (h *helper) ownsChild(pid, group model.PID, ownerTag model.OwnerTag) bool {
 	return int(pid) == h.pid || int(group) == h.pid || ownerTag == h.ownerTag || h.killed[pid] || h.killed[group]
 }
 
@@ -195,7 +195,7 @@ func (h *helper) treeIn(snapshot []model.Process) (tree []model.Process) {
 	roots := map[model.PID]bool{}
 	for _, p := range snapshot {
 		if p.PID == p.Root {
-			roots[p.PID] = h.ownsChild(p.PID, p.Group, p.Mark)
+			roots[p.PID] = h.ownsChild(p.PID, p.Group, p.OwnerTag)
 		}
 		if roots[p.Root] {
 			tree = append(tree, p)
@@ -211,11 +211,11 @@ func (hs *helpers) claimExit(change linux.ChildEvent, status exitcode.Status) bo
 			h.reaped = true
 			h.exitStatus <- status
 		}
-		if h.ownsChild(model.PID(change.PID), model.PID(change.Group), change.Mark) {
+		if h.ownsChild(model.PID(change.PID), model.PID(change.Group), change.OwnerTag) {
 			return true
 		}
 	}
-	return change.Mark >= model.FirstHelperMark
+	return change.OwnerTag >= model.FirstHelperTag
 }
 
 // removeFrom returns a snapshot without the processes of any helper.

@@ -41,7 +41,7 @@ func (l *loop) countOOMKills() {
 	l.recorder.AddOOMKills(kills)
 	figures := machine.MemoryRead{Limit: l.cgroup.Limit(), Peak: l.cgroup.Peak()}
 	if l.memory.peak.RunningOut() { // Quote the peak only if it was high or rising fast. A lower one does not explain the kill.
-		figures.Sample = l.memory.peak.String()
+		figures.Detail = l.memory.peak.String()
 	}
 	l.dispatch(figures)
 	l.dispatch(machine.OOMKilled{Kills: kills})
@@ -94,6 +94,6 @@ func (l *loop) recordSample(sample model.MemorySample, oomKillsCandor bool) {
 
 // stopAtMemory tells the machine that usage has reached --stop-at-memory.
 func (l *loop) stopAtMemory(sample model.MemorySample) {
-	l.dispatch(machine.MemoryRead{Limit: sample.Limit, Sample: sample.String()})
+	l.dispatch(machine.MemoryRead{Limit: sample.Limit, Detail: sample.String()})
 	l.dispatch(machine.MemoryRunningOut{})
 }

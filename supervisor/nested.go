@@ -176,8 +176,8 @@ func (in *nestedCandor) applyReport(report control.Report, recorder nestedRecord
 		in.programs = nil
 		return []machine.Event{machine.NestedDetached{}}
 	}
-	if report.Verdict != nil {
-		events = append(events, machine.NestedEnding{Ending: *report.Verdict})
+	if report.FinalEnding != nil {
+		events = append(events, machine.NestedEnding{Ending: *report.FinalEnding})
 	}
 	return append(events, in.stateEvent())
 }

@@ -33,7 +33,7 @@ func TestTheOuterCandorRecordsTheNestedOnesPrograms(t *testing.T) {
 	end := control.Report{Ended: &model.ProgramEnd{Record: model.EndingRecord{Ending: model.Ending{Program: "db"}}}}
 	for range 2 {
 		nested.join(7, "entry")
-		for _, report := range []control.Report{start, {Programs: []model.ProgramStatus{{Name: "db", Ready: true}}}, end, {Verdict: &exitcode.Ending{}}} {
+		for _, report := range []control.Report{start, {Programs: []model.ProgramStatus{{Name: "db", Ready: true}}}, end, {FinalEnding: &exitcode.Ending{}}} {
 			nested.applyReport(report, &recorded)
 		}
 		nested.leave()

@@ -106,7 +106,7 @@ func preflightServerDir(cfg *model.Config, p *model.Program) error {
 	}
 	dir, _ := datadir.ExpectedDir(p, start.DB, start)
 	guardsAgainstEmptied := start.DB.Setup.RefusesEmptied && !p.Data.AcceptEmptied
-	if guardsAgainstEmptied && savedHistory(cfg).Setups[dir] == model.SetupCreated && datadir.IsEmpty(dir, start.DB) {
+	if guardsAgainstEmptied && savedHistory(cfg).Setups[dir] == model.SetupCreated && datadir.HasNoDatabase(dir, start.DB) {
 		return datadir.EmptiedError(dir)
 	}
 	if !p.Data.RequireSetup {

@@ -97,7 +97,7 @@ func (l *loop) childChanged(change linux.ChildEvent) {
 		}
 	}
 	l.programs.clearPID(change)
-	l.dispatchExit(machine.Exited{PID: pid, Group: model.PID(change.Group), Mark: change.Mark, Status: status, Name: change.Name})
+	l.dispatchExit(machine.Exited{PID: pid, Group: model.PID(change.Group), OwnerTag: change.OwnerTag, Status: status, Name: change.Name})
 }
 
 // describeExit words the exit status of an orphan or a helper, to follow "it" or "which".

@@ -37,7 +37,7 @@ func (r *run) expectedDir() *expectedDir {
 	return &expectedDir{db, path, named}
 }
 
-func (d *expectedDir) isEmpty() bool { return datadir.IsEmpty(d.path, d.db) }
+func (d *expectedDir) isEmpty() bool { return datadir.HasNoDatabase(d.path, d.db) }
 
 // guardsSetup reports whether candor keeps a marker file in db's directory during a set-up, and may refuse to start on that directory.
 func guardsSetup(db *database.Database, data model.DataGuard) bool {
@@ -110,7 +110,7 @@ func (l *loop) refuseEmptied(r *run, expected *expectedDir) error {
 
 // forgetCreatedDir removes from the history that a database was created in dir, so that an empty dir is accepted.
 func (l *loop) forgetCreatedDir(dir string) {
-	l.recorder.SetSetupState(dir, model.NoSetup)
+	l.recorder.SetSetupState(dir, model.NoSetupRecorded)
 	l.saveHistory()
 }
 
@@ -151,7 +151,7 @@ func (l *loop) admitRunningServer(e machine.ValidateDataDir) {
 				"With --data-dir %[1]s, this one would have waited", dir)
 			return
 		}
-		if r.startupWatch.setup.HasMarked(dir) {
+		if r.startupWatch.setup.ClaimMarkerIn(dir) {
 			return // This run wrote the set-up marker file, so the set-up is still under way and was not cut short.
 		}
 		if err := l.refuseUnfinishedSetup(r, dir, server.DB); err != nil {

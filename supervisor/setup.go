@@ -51,7 +51,7 @@ func (l *loop) recordSetup(e machine.SetupChanged) {
 		return
 	}
 	p.setupMarkerRemover.Submit(r.startupWatch.setup.Finish)
-	if e.Marked && (r.cfg.Data.RequireData || !r.startupWatch.setup.IsThrowaway()) {
+	if e.HasMarker && (r.cfg.Data.RequireData || !r.startupWatch.setup.IsThrowaway()) {
 		l.recorder.SetSetupState(e.Dir, model.SetupCreated)
 	}
 	// Record the data at once. If a stop came before the server is ready, the next start would take DataFilling for an unfinished set-up.

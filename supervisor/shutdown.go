@@ -43,7 +43,7 @@ func (r *run) newShutdownEvidence(server model.Process) *datadir.ShutdownEvidenc
 	const clockTick = 10 * time.Millisecond // A process's age may be too low by one tick.
 	db := cmp.Or(r.preset, database.Recognise(server.Name, server.Args), &database.Database{})
 	s := &datadir.ShutdownEvidence{
-		Patterns: db.LogRules(), PID: server.PID, StartedAt: time.Now().Add(-server.Age - clockTick),
+		LogRules: db.LogRules(), PID: server.PID, StartedAt: time.Now().Add(-server.Age - clockTick),
 		Output: r.output.lines, PIDFile: r.cfg.Path(r.cfg.PIDFile),
 	}
 	// An entry point may run a temporary server and then exec the real one, which inherits the entry point's age. Skip the first one's lines.
@@ -52,7 +52,7 @@ func (r *run) newShutdownEvidence(server model.Process) *datadir.ShutdownEvidenc
 	}
 	args := slices.Concat(r.cfg.Command, server.Args) // Redis overwrites its own arguments with a process title.
 	if log := r.evidence.serverLog; log != nil {
-		s.LogFile.Pattern, s.LogFile.Index = log.Pattern, log.Index
+		s.LogFile.Pattern, s.LogFile.IndexFile = log.Pattern, log.IndexFile
 	} else if r.cfg.ServerLog != model.Off {
 		s.LogFile.Pattern = cmp.Or(r.cfg.Path(db.OptionPath(db.LogOption, args)), server.OutputFile)
 		r.evidence.inferredLog = s.LogFile.Pattern
@@ -127,7 +127,7 @@ func (l *loop) watchStoppingServer(e machine.WatchServer) {
 				l.postEvent(machine.ServerReported{Run: e.Run, PID: e.PID, ShuttingDown: true})
 				return
 			}
-			if starting && evidence.Log(evidence.StartedAt, time.Time{}) == (database.LogSummary{Started: true}) {
+			if starting && evidence.SummariseLog(evidence.StartedAt, time.Time{}) == (database.LogSummary{Started: true}) {
 				starting = false
 				l.postEvent(machine.ServerReported{Run: e.Run, PID: e.PID})
 			}

@@ -39,10 +39,10 @@ func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
 // readFacts reads a run's pid file, data directory, output and listening sockets, as far as query asks. It runs off the loop, and may hang.
 func (r *run) readFacts(query machine.RunQuery) (answer machine.RunFacts) {
 	if query.PIDFile {
-		answer.PIDFile = model.PID(r.pidFile.Read())
+		answer.PIDInFile = model.PID(r.pidFile.Read())
 	}
 	if query.Written {
-		answer.WrittenDir, answer.Marked = r.startupWatch.setup.Poll(query.Creators)
+		answer.WrittenDir, answer.HasMarker = r.startupWatch.setup.Poll(query.Creators)
 	}
 	if query.Fatal && r.output != nil && r.evidence.namesServer {
 		answer.Fatal = r.evidence.logRules.HasFatalLine(r.output.lines(time.Time{}), time.Now())

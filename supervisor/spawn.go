@@ -90,7 +90,7 @@ func (l *loop) spawn(p *program) {
 	case l.programs.only() != nil:
 		r.command.Terminal = l.terminal
 	default:
-		r.command.Mark = r.id.Mark() // Descendants inherit this owner tag, which traces an orphan to its program.
+		r.command.OwnerTag = r.id.OwnerTag() // Descendants inherit this owner tag, which traces an orphan to its program.
 	}
 	l.startRelays(r)
 	pid, err := r.command.Start()

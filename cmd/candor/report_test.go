@@ -25,7 +25,7 @@ func ended(reason exitcode.Reason, ago time.Duration) model.EndingRecord {
 func source(records ...model.EndingRecord) report {
 	state := model.NewHistory()
 	for _, record := range records {
-		state.Ended(record)
+		state.RecordEnding(record)
 	}
 	return report{history: state, now: now}
 }

@@ -30,7 +30,7 @@ func (p *program) fillPresetLayer(dbAddress string) {
 	set("pre-stop", db.PreStop)
 	set("oom-codes", db.OOMCodes)
 	set("ready", db.Scheme+"://"+dbAddress)
-	if !db.ReadyOnly {
+	if !db.NoLiveCheck {
 		set("live", db.Scheme+"://"+dbAddress)
 	}
 }

@@ -20,8 +20,8 @@ type Report struct {
 	Programs []model.ProgramStatus `json:"programs,omitempty"`
 	Started  *model.ProgramStart   `json:"started,omitempty"`
 	Ended    *model.ProgramEnd     `json:"ended,omitempty"`
-	// Verdict is the ending with which the nested candor exits. It is in the last report.
-	Verdict *exitcode.Ending `json:"verdict,omitempty"`
+	// FinalEnding is the ending with which the nested candor exits. It is in the last report.
+	FinalEnding *exitcode.Ending `json:"verdict,omitempty"`
 	// ContainerGoesOn is set with a final ending that must not end the container: the nested candor ran as a daemon and was shut
 	// down cleanly, as by an entry point that runs supervisord only while it creates the database.
 	ContainerGoesOn bool `json:"parting,omitempty"`
@@ -69,13 +69,13 @@ func (o *OuterLink) writeReports(conn net.Conn) {
 		case report = <-o.reports:
 		case report.Programs = <-o.programs:
 		}
-		if report.Verdict != nil && len(o.programs) > 0 {
+		if report.FinalEnding != nil && len(o.programs) > 0 {
 			report.Programs = <-o.programs
 		}
 		if encoder.Encode(report) != nil {
 			return
 		}
-		if report.Verdict != nil {
+		if report.FinalEnding != nil {
 			_, _ = conn.Read(make([]byte, 1)) // The outer candor hangs up once it has acted on the final ending.
 			return
 		}
@@ -105,9 +105,9 @@ func (o *OuterLink) SendStates(programs []model.ProgramStatus) {
 	o.programs <- programs
 }
 
-// PrepareCommand tells the outer candor of a request, such as a hold, that came directly to this candor, as supervisorctl's do.
+// PrepareAdminRequest tells the outer candor of a request, such as a hold, that came directly to this candor, as supervisorctl's do.
 // The outer candor first runs its pre-stop command or checks the data directory. An error means that it refuses the request.
-func (o *OuterLink) PrepareCommand(verb model.Verb, program string) error {
+func (o *OuterLink) PrepareAdminRequest(verb model.Verb, program string) error {
 	// Once the connection has ended, the outer candor would apply the request to its own programs, so it is not asked.
 	if o == nil || verb == model.VerbSignal || background.IsClosed(o.closed) {
 		return nil
@@ -124,7 +124,7 @@ func (o *OuterLink) SendFinalEnding(ending exitcode.Ending) {
 	if o == nil {
 		return
 	}
-	o.Send(Report{Verdict: &ending, ContainerGoesOn: o.isDaemon && !ending.Reason.Failure()})
+	o.Send(Report{FinalEnding: &ending, ContainerGoesOn: o.isDaemon && !ending.Reason.Failure()})
 	background.WaitClosed(o.closed, finalEndingTimeout)
 }
 
@@ -157,7 +157,7 @@ func ReadReports(reports io.Reader, deliver func(Report)) {
 			return
 		}
 		deliver(report)
-		if report.Verdict != nil {
+		if report.FinalEnding != nil {
 			return
 		}
 	}

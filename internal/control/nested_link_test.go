@@ -37,7 +37,7 @@ func TestAVerdictMatchesTheSameListsOnBothSidesOfTheLink(t *testing.T) {
 			{Trigger: exitcode.Unhealthy},
 		} {
 			sent := exitcode.Policy{}.Decide(facts)
-			heard := *overTheLink(sent)[0].Verdict
+			heard := *overTheLink(sent)[0].FinalEnding
 			for _, text := range []string{"0", "3", "69", "70", "SEGV", "failed"} {
 				list, err := exitcode.ParseList(text)
 				require.NoError(t, err)
@@ -67,6 +67,6 @@ func TestReportsArriveInOrderWithTheVerdictLast(t *testing.T) {
 		start := Report{Started: &model.ProgramStart{Open: model.OpenRun{Name: "db"}, Main: true, First: true}}
 		ready := Report{Programs: []model.ProgramStatus{{Name: "db", Ready: true}}}
 		end := Report{Ended: &model.ProgramEnd{Record: model.EndingRecord{Ending: model.Ending{Program: "db"}}}}
-		require.Equal(t, []Report{start, ready, end, {Verdict: &exitcode.Ending{}}}, overTheLink(exitcode.Ending{}, start, ready, end))
+		require.Equal(t, []Report{start, ready, end, {FinalEnding: &exitcode.Ending{}}}, overTheLink(exitcode.Ending{}, start, ready, end))
 	})
 }

@@ -17,7 +17,7 @@ var cassandra = Database{
 	PortSettings: []string{"cassandra.native_transport_port"},
 
 	// There is no live check: `nodetool drain`, which operators run before a stop, closes the CQL port of a healthy server.
-	ReadyOnly: true,
+	NoLiveCheck: true,
 
 	StopSignal: "TERM",
 	PreStop:    "nodetool drain",

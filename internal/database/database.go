@@ -18,8 +18,8 @@ type Database struct {
 
 	// Recognising a command that starts the server.
 
-	// Commands are names of programs and executables, besides Name, that suggest this database, such as mysqld. See [Recognise].
-	Commands []string
+	// CommandNames are names of programs and executables, besides Name, that suggest this database, such as mysqld. See [Recognise].
+	CommandNames []string
 	// StartScripts are path suffixes of scripts, and of a few binaries, whose only job is to run the server, such as mysqld_safe.
 	StartScripts []string
 	// Controllers are programs that run the server only when given the argument "start", such as pg_ctl.
@@ -48,8 +48,8 @@ type Database struct {
 
 	// Scheme is the URL scheme of the preset's health checks, such as cql (see package probes). Port is the clients' usual port.
 	Scheme, Port string
-	// ReadyOnly leaves out the preset's live check, for a server that may be healthy although it stops answering.
-	ReadyOnly bool
+	// NoLiveCheck leaves out the preset's live check, for a server that may be healthy although it stops answering.
+	NoLiveCheck bool
 	// PortSettings are the options, variables and configuration keys that set the clients' port.
 	PortSettings []string
 	// InternalListener is how a value of PortSettings begins if its port is not for clients, as in Kafka's CONTROLLER://:9093.
@@ -171,7 +171,7 @@ func Names() []string {
 }
 
 func (db *Database) isCalled(name string) bool {
-	return name == db.Name || slices.Contains(db.Commands, name)
+	return name == db.Name || slices.Contains(db.CommandNames, name)
 }
 
 // LogRules returns the rules for reading the server's output. db may be nil, for a program that is no known database.

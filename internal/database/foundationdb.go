@@ -1,9 +1,9 @@
 package database
 
 var foundationdb = Database{
-	Name:     "foundationdb",
-	Aliases:  []string{"fdb"},
-	Commands: []string{"fdbserver"},
+	Name:         "foundationdb",
+	Aliases:      []string{"fdb"},
+	CommandNames: []string{"fdbserver"},
 
 	StartScripts: []string{"fdbmonitor", "fdb.bash"},
 
@@ -16,7 +16,7 @@ var foundationdb = Database{
 	PortSettings: []string{"listen-address", "public-address"},
 
 	// There is no live check: an open TCP port shows that the server has started, but says nothing of its health.
-	ReadyOnly: true,
+	NoLiveCheck: true,
 
 	StopSignal:         "TERM",
 	OOMCodes:           "20",

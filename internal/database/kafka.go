@@ -3,8 +3,8 @@ package database
 import "github.com/candor-init/candor/internal/model"
 
 var kafka = Database{
-	Name:     "kafka",
-	Commands: []string{"kafka-server-start.sh"},
+	Name:         "kafka",
+	CommandNames: []string{"kafka-server-start.sh"},
 
 	StartScripts: []string{
 		"kafka-server-start.sh", "kafka-server-start", "kafka_run.sh", "start-kafka.sh", "etc/kafka/docker/run", "scripts/kafka/run.sh",

@@ -60,7 +60,7 @@ func TestNoSecretInAnyLineReachesThePodsStatus(t *testing.T) {
 				}
 			}
 			quote := f.quote(variants[0])
-			record := model.NewHistory().Complete(model.EndingRecord{Ending: model.Ending{Quote: quote.Redacted}, KnownQuote: quote.Known, LastLines: variants[:1], Evidence: "it failed."})
+			record := model.NewHistory().CompleteEnding(model.EndingRecord{Ending: model.Ending{Quote: quote.Redacted}, KnownQuote: quote.Known, LastLines: variants[:1], Evidence: "it failed."})
 			require.NotContains(t, fmt.Sprint(record.Public()), planted, "the port has %s", variants[0])
 		}
 	}

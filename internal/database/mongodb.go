@@ -7,9 +7,9 @@ import (
 )
 
 var mongodb = Database{
-	Name:     "mongodb",
-	Aliases:  []string{"mongo"},
-	Commands: []string{"mongo", "mongod"},
+	Name:         "mongodb",
+	Aliases:      []string{"mongo"},
+	CommandNames: []string{"mongo", "mongod"},
 
 	StartScripts:   []string{"run-mongod", "scripts/mongodb/run.sh"},
 	ImageVariables: []string{"MONGO_MAJOR"},

@@ -9,9 +9,9 @@ import (
 )
 
 var mysql = Database{
-	Name:     "mysql",
-	Aliases:  []string{"mariadb"},
-	Commands: []string{"mysqld", "mysqld_safe", "mariadb", "mariadbd", "mariadbd-safe"},
+	Name:         "mysql",
+	Aliases:      []string{"mariadb"},
+	CommandNames: []string{"mysqld", "mysqld_safe", "mariadb", "mariadbd", "mariadbd-safe"},
 
 	StartScripts: []string{
 		"mysqld_safe", "mariadbd-safe", "run-mysqld", "run-mysqld-master", "run-mysqld-slave",

@@ -9,9 +9,9 @@ import (
 )
 
 var postgres = Database{
-	Name:     "postgres",
-	Aliases:  []string{"postgresql", "pg", "pgsql"},
-	Commands: []string{"postgresql", "postmaster"},
+	Name:         "postgres",
+	Aliases:      []string{"postgresql", "pg", "pgsql"},
+	CommandNames: []string{"postgresql", "postmaster"},
 
 	StartScripts: []string{
 		"run-postgresql", "run-postgresql-master", "run-postgresql-slave", "scripts/postgresql/run.sh", "scripts/postgresql-repmgr/run.sh",

@@ -9,9 +9,9 @@ import (
 )
 
 var redis = Database{
-	Name:     "redis",
-	Aliases:  []string{"valkey"},
-	Commands: []string{"redis-server", "valkey", "valkey-server"},
+	Name:         "redis",
+	Aliases:      []string{"valkey"},
+	CommandNames: []string{"redis-server", "valkey", "valkey-server"},
 
 	StartScripts: []string{
 		"redis-stack-server", "run-redis", "run-valkey", "scripts/redis/run.sh", "scripts/redis-cluster/run.sh", "scripts/valkey/run.sh",

@@ -3,9 +3,9 @@ package database
 import "github.com/candor-init/candor/internal/model"
 
 var scylla = Database{
-	Name:     "scylla",
-	Aliases:  []string{"scylladb"},
-	Commands: []string{"scylla-server", "scylla-service.sh"},
+	Name:         "scylla",
+	Aliases:      []string{"scylladb"},
+	CommandNames: []string{"scylla-server", "scylla-service.sh"},
 
 	StartScripts: []string{"scylla-server.sh", "scylla-service.sh", "scripts/scylladb/run.sh"},
 
@@ -18,7 +18,7 @@ var scylla = Database{
 	PortSettings: []string{"native-transport-port"},
 
 	// There is no live check: `nodetool drain`, which operators run before a stop, closes the CQL port of a healthy server.
-	ReadyOnly: true,
+	NoLiveCheck: true,
 
 	StopSignal: "TERM",
 	PreStop:    "nodetool drain",

@@ -3,9 +3,9 @@ package database
 import "github.com/candor-init/candor/internal/model"
 
 var zookeeper = Database{
-	Name:     "zookeeper",
-	Aliases:  []string{"zk"},
-	Commands: []string{"zkServer.sh", "zookeeper-server-start.sh"},
+	Name:         "zookeeper",
+	Aliases:      []string{"zk"},
+	CommandNames: []string{"zkServer.sh", "zookeeper-server-start.sh"},
 
 	StartScripts: []string{
 		"zookeeper-server-start.sh", "zookeeper-server-start", "zookeeper_run.sh", "start-zookeeper", "start-zk.sh",

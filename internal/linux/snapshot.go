@@ -43,7 +43,7 @@ func TakeSnapshot(query model.SnapshotQuery) model.Snapshot {
 	var list []model.Process
 	for _, pid := range children[self] {
 		p := newProcess(pid, stats[pid], query)
-		p.Root, p.Mark = p.PID, ownerTagOf(pid)
+		p.Root, p.OwnerTag = p.PID, ownerTagOf(pid)
 		p.Unsignalable = errors.Is(Kill(pid, 0), unix.EPERM)
 		list = append(list, p)
 	}
@@ -72,7 +72,7 @@ func newProcess(pid int, s stat, query model.SnapshotQuery) model.Process {
 		Stopped: s.stopped(), Dying: s.dying(), Zombie: s.dead(),
 	}
 	if query.Usage && !p.Zombie {
-		p.IO, p.Uninspectable = countIO(pid)
+		p.IO, p.IOUnreadable = countIO(pid)
 	}
 	return p
 }
@@ -85,7 +85,7 @@ func identify(p *model.Process, s stat) {
 		return // The process is in the middle of an exec, or has exited.
 	}
 	p.Args = strings.Split(strings.TrimRight(cmdline, "\x00"), "\x00")
-	p.Launcher = slices.Contains(shellsAndExecTools, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
+	p.ShellOrExecTool = slices.Contains(shellsAndExecTools, strings.TrimPrefix(filepath.Base(p.Args[0]), "-"))
 
 	status := readProc(int(p.PID), "status")
 	_, rest, _ := strings.Cut(status, "\nShdPnd:\t")
@@ -113,7 +113,7 @@ func snapshotWithoutProc() model.Snapshot {
 		if hasChild(unix.P_PID, pid) {
 			group, _ := unix.Getpgid(pid)
 			list = append(list, model.Process{
-				PID: model.PID(pid), Root: model.PID(pid), Group: model.PID(group), Name: "a process", Mark: ownerTagOf(pid),
+				PID: model.PID(pid), Root: model.PID(pid), Group: model.PID(group), Name: "a process", OwnerTag: ownerTagOf(pid),
 			})
 			last = pid + maxGap
 		}

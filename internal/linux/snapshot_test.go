@@ -34,6 +34,6 @@ func TestASnapshotCountsWhatAProcessWritesAsItsIO(t *testing.T) {
 	seen := TakeSnapshot(model.SnapshotQuery{Usage: true}).Processes
 	i := slices.IndexFunc(seen, func(p model.Process) bool { return int(p.PID) == writer.Process.Pid })
 	require.NotEqual(t, -1, i, "cat is not among %v", seen)
-	require.False(t, seen[i].Uninspectable)
+	require.False(t, seen[i].IOUnreadable)
 	require.GreaterOrEqual(t, seen[i].IO, uint64(written))
 }

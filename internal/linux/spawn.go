@@ -16,13 +16,13 @@ import (
 
 // Command describes a process to start. The process will lead a new process group.
 type Command struct {
-	Args  []string
-	Env   []string
-	Dir   string
-	User  *model.User
-	Umask *int
-	Files [3]uintptr // the descriptors that become its stdin, stdout and stderr
-	Mark  model.Mark // inherited by its descendants, so that an orphan can be traced to this command
+	Args     []string
+	Env      []string
+	Dir      string
+	User     *model.User
+	Umask    *int
+	Files    [3]uintptr     // the descriptors that become its stdin, stdout and stderr
+	OwnerTag model.OwnerTag // inherited by its descendants, so that an orphan can be traced to this command
 
 	NewSession bool
 	Terminal   *Terminal // if not nil, the process becomes this terminal's foreground group
@@ -61,8 +61,8 @@ func (c *Command) forkExec(path string, args []string) (int, error) {
 	if c.Umask != nil {
 		defer unix.Umask(unix.Umask(*c.Umask))
 	}
-	if c.Mark != model.NoMark {
-		defer setOwnerTag(c.Mark)()
+	if c.OwnerTag != model.NoOwnerTag {
+		defer setOwnerTag(c.OwnerTag)()
 	}
 	// The child inherits the signal mask of the thread that forks, so the mask is emptied for the fork.
 	runtime.LockOSThread()

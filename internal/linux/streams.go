@@ -46,7 +46,7 @@ func inspectStreams(list []model.Process, ownChildren int) {
 		case model.IsLogFilter(p.Name): // Go by the name, since a process that has switched user hides its descriptors.
 			list[i].ReadsPipe = true
 		case i < ownChildren && ownChildren > 1:
-			list[i].ReadsPipe = p.Launcher && runsOnlyFilters[p.PID] || readsFIFO(int(p.PID))
+			list[i].ReadsPipe = p.ShellOrExecTool && runsOnlyFilters[p.PID] || readsFIFO(int(p.PID))
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 // ChildEvent says that one of candor's children has exited, been stopped or been continued.
 type ChildEvent struct {
 	PID, Group int
-	Mark       model.Mark // shows which program an orphan came from
+	OwnerTag   model.OwnerTag // shows which program an orphan came from
 	Status     syscall.WaitStatus
 	Name       string // from /proc/PID/comm, if Reap was asked to read it
 }
@@ -87,7 +87,7 @@ func Reap(readName bool) (event ChildEvent, childless bool) {
 	}
 	// A zombie still has its group, owner tag and name, so they are read before it is reaped.
 	event.Group, _ = unix.Getpgid(pid)
-	event.Mark = ownerTagOf(pid)
+	event.OwnerTag = ownerTagOf(pid)
 	if readName {
 		event.Name = strings.TrimSpace(readProc(pid, "comm"))
 	}

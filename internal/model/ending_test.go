@@ -16,9 +16,9 @@ func TestEachTextIsMadeFromTheOneRecord(t *testing.T) {
 		Ending:   Ending{Program: "pg", Reason: exitcode.Failed, Cause: "disk-full", ExitCode: new(1), Quote: "FATAL: a row. Exit code 0", EndedAt: now},
 		Evidence: "pg exited: the disk is full.", KnownQuote: "FATAL: ...", LogCommand: "kubectl logs", LastLines: []string{"a row"},
 	}
-	state.Ended(state.Complete(r))
+	state.RecordEnding(state.CompleteEnding(r))
 	r.EndedAt = now.Add(330 * time.Second)
-	r = state.Complete(r)
+	r = state.CompleteEnding(r)
 	const start = "candor: failed: pg exited: the disk is full."
 	assert.Equal(t, start+" It said: FATAL: a row. Exit code 0. 2nd failure in 6m. Exit code 1.", r.Message)
 	assert.Equal(t, start+" It said: FATAL: ... 2nd failure in 6m. See its last output: kubectl logs. Exit code 1.", r.Render(r.KnownQuote, MaxMessage))
@@ -26,8 +26,8 @@ func TestEachTextIsMadeFromTheOneRecord(t *testing.T) {
 	assert.Empty(t, r.Public().Quote)
 	assert.Equal(t, "pg exited: the disk is full. 2nd failure in 6m. Exit code 1.", r.Summary())
 
-	state.Ended(r)
-	state.Ended(EndingRecord{Ending: Ending{Program: "pg", Reason: exitcode.Stopped}})
+	state.RecordEnding(r)
+	state.RecordEnding(EndingRecord{Ending: Ending{Program: "pg", Reason: exitcode.Stopped}})
 	assert.Equal(t, [][]string{nil, {"a row"}}, [][]string{state.Endings[0].LastLines, state.Endings[1].LastLines}, "only the last failure keeps its lines")
 }
 

@@ -43,9 +43,9 @@ type Totals struct {
 type DataState string
 
 const (
-	NoData      DataState = ""        // nothing is remembered about it
-	DataFilling DataState = "filling" // it was empty when the program started, and that run has not become ready
-	DataFilled  DataState = "filled"  // it has held data
+	NoDataRecorded DataState = ""        // nothing is remembered about it
+	DataFilling    DataState = "filling" // it was empty when the program started, and that run has not become ready
+	DataFilled     DataState = "filled"  // it has held data
 )
 
 // History is what candor remembers from one container to the next. It is saved as the state file.
@@ -69,8 +69,8 @@ func (s *History) Clone() *History {
 	return &c
 }
 
-// Started counts a start as a restart, if it is one. first means the program's first start in this container.
-func (s *History) Started(program string, first bool) {
+// CountIfRestart counts a start as a restart, if it is one. first means the program's first start in this container.
+func (s *History) CountIfRestart(program string, first bool) {
 	totals := s.Programs[program]
 	switch {
 	case !first:
@@ -83,8 +83,8 @@ func (s *History) Started(program string, first bool) {
 	s.Programs[program] = totals
 }
 
-// Complete fills in Failures, FailingSince and Message of an ending that is about to be recorded.
-func (s *History) Complete(r EndingRecord) EndingRecord {
+// CompleteEnding fills in Failures, FailingSince and Message of an ending that is about to be recorded.
+func (s *History) CompleteEnding(r EndingRecord) EndingRecord {
 	r.Failures, r.FailingSince = 0, time.Time{}
 	if earlier := s.RecentFailures(r.Program, r.EndedAt); len(earlier) > 0 && r.Reason.Failure() {
 		r.Failures, r.FailingSince = len(earlier)+1, earlier[0].EndedAt
@@ -93,8 +93,8 @@ func (s *History) Complete(r EndingRecord) EndingRecord {
 	return r
 }
 
-// Ended records an ending and updates its program's totals. Only a program's latest failure keeps its LastLines.
-func (s *History) Ended(r EndingRecord) {
+// RecordEnding records an ending and updates its program's totals. Only a program's latest failure keeps its LastLines.
+func (s *History) RecordEnding(r EndingRecord) {
 	last, totals := r, s.Programs[r.Program]
 	last.LastLines = nil
 	totals.Exits = withKey(totals.Exits, r.Reason, totals.Exits[r.Reason]+1)
@@ -162,7 +162,7 @@ func (s *History) forgetLongestEndedProgram() {
 
 func (s *History) SetData(dir string, data DataState) {
 	s.DataDirs = withKey(s.DataDirs, dir, data)
-	if data == NoData {
+	if data == NoDataRecorded {
 		delete(s.DataDirs, dir)
 	}
 }
@@ -180,14 +180,14 @@ type SetupState string
 
 // An older state file may hold other values. Only SetupCreated has any effect.
 const (
-	NoSetup SetupState = ""
+	NoSetupRecorded SetupState = ""
 	// SetupCreated means that an entry point has created a new database there, as opposed to copying or restoring one.
 	SetupCreated SetupState = "created"
 )
 
 func (s *History) SetSetup(dir string, setup SetupState) {
 	s.Setups = withKey(s.Setups, dir, setup)
-	if setup == NoSetup {
+	if setup == NoSetupRecorded {
 		delete(s.Setups, dir)
 	}
 }

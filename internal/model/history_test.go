@@ -20,9 +20,9 @@ func TestOnlyAStartAfterAFailureIsAContainerRestart(t *testing.T) {
 		if reason == exitcode.Stopped || reason == exitcode.Completed {
 			want = 0
 		}
-		state.Started("db", true)
-		state.Ended(ending(reason))
-		state.Started("db", true)
+		state.CountIfRestart("db", true)
+		state.RecordEnding(ending(reason))
+		state.CountIfRestart("db", true)
 		require.Equal(t, want, state.Programs["db"].ContainerRestarts, reason)
 		require.Equal(t, want, state.Programs["db"].ConsecutiveFailures, reason)
 		require.Zero(t, state.Programs["db"].ProcessRestarts)
@@ -35,8 +35,8 @@ func TestContinueEqualsHavingLoadedInTime(t *testing.T) {
 		for range random.IntN(1 << random.IntN(9)) {
 			reason := exitcode.Reasons()[random.IntN(12)]
 			for _, s := range states {
-				s.Ended(ending(reason))
-				s.Started("db", false)
+				s.RecordEnding(ending(reason))
+				s.CountIfRestart("db", false)
 				s.SetData("/data", DataFilled)
 				s.OOMKills++
 			}

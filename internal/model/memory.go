@@ -51,7 +51,7 @@ func (s MemorySample) Headroom() uint64 { return s.Ceiling() - min(s.Ceiling(), 
 func (s MemorySample) Percent() float64 { return 100 * float64(s.Used) / float64(s.Ceiling()) }
 
 // RunningOut reports whether memory use is high or growing fast, so that an OOM kill could have followed.
-func (s MemorySample) RunningOut() bool { return s.High() || s.Climbing() }
+func (s MemorySample) RunningOut() bool { return s.High() || s.GrowingFast() }
 
 func (s MemorySample) High() bool {
 	if s.Limit == 0 {
@@ -60,17 +60,17 @@ func (s MemorySample) High() bool {
 	return s.Percent() >= highPercent
 }
 
-// Climbing reports whether memory use would reach the limit within 10 s at its present rate.
+// GrowingFast reports whether memory use would reach the limit within 10 s at its present rate.
 // Growth by less than a tenth of the Ceiling does not count, since any one allocation is steep for a moment.
-func (s MemorySample) Climbing() bool {
-	return s.Grew > 0 && s.Grew >= s.Stride() && float64(s.Grew)*growthHorizon.Seconds() >= float64(s.Headroom())*s.Over.Seconds()
+func (s MemorySample) GrowingFast() bool {
+	return s.Grew > 0 && s.Grew >= s.GrowthForRate() && float64(s.Grew)*growthHorizon.Seconds() >= float64(s.Headroom())*s.Over.Seconds()
 }
 
-// Step is the least change in Used that is worth a new sample.
-func (s MemorySample) Step() uint64 { return max(1, s.Ceiling()/100) }
+// MinChange is the least change in Used that is worth a new sample.
+func (s MemorySample) MinChange() uint64 { return max(1, s.Ceiling()/100) }
 
-// Stride is the amount of growth over which the rate is measured: enough to even out single allocations, and still recent.
-func (s MemorySample) Stride() uint64 { return s.Ceiling() / 10 }
+// GrowthForRate is the amount of growth over which the rate is measured: enough to even out single allocations, and still recent.
+func (s MemorySample) GrowthForRate() uint64 { return s.Ceiling() / 10 }
 
 // String gives the figures as a clause: "its memory was 91.2 MiB of 96.0 MiB (95%) at 10:02:11Z, up 9.8 MiB in 12s".
 func (s MemorySample) String() string {

@@ -9,14 +9,14 @@ import (
 // PID is a process id. As the target of a signal, its negative is a process group.
 type PID int
 
-// Mark is a number that candor gives to a child, and that the child's descendants inherit.
+// OwnerTag is a number that candor gives to a child, and that the child's descendants inherit.
 // This owner tag shows which program an orphan belongs to, also after the orphan has left its process group.
-type Mark uint32
+type OwnerTag uint32
 
 const (
-	NoMark Mark = 0
-	// FirstHelperMark and higher tags are for helpers: exec checks and pre-stop commands. Lower tags are for programs.
-	FirstHelperMark Mark = 1 << 31
+	NoOwnerTag OwnerTag = 0
+	// FirstHelperTag and higher tags are for helpers: exec checks and pre-stop commands. Lower tags are for programs.
+	FirstHelperTag OwnerTag = 1 << 31
 )
 
 // User is who a process runs as.
@@ -56,21 +56,21 @@ type Process struct {
 	Unsignalable             bool // candor lacks the permission to signal its Root
 
 	// These four are known for candor's own children, and for other processes only with SnapshotQuery.Identify.
-	Args     []string
-	ExecID   uint64 // changes with each exec; 0 if unknown
-	Launcher bool   // a shell, or a tool such as gosu or env that execs its arguments
-	Pending  SignalSet
+	Args            []string
+	ExecID          uint64 // changes with each exec; 0 if unknown
+	ShellOrExecTool bool   // a shell, or a tool such as gosu or env that execs its arguments
+	Pending         SignalSet
 
-	Mark Mark // known only for candor's own children
+	OwnerTag OwnerTag // known only for candor's own children
 	// OutputFile is the file to which its stderr or stdout is redirected, if any.
 	OutputFile string
 	// ReadsPipe is set for a process that passes on another's output, such as tee in `server | tee log`.
 	ReadsPipe bool
 
 	// These three are known with SnapshotQuery.Usage.
-	CPU           time.Duration
-	IO            uint64 // bytes read from storage, and written anywhere
-	Uninspectable bool   // candor lacks the permission to read its IO
+	CPU          time.Duration
+	IO           uint64 // bytes read from storage, and written anywhere
+	IOUnreadable bool   // candor lacks the permission to read its IO
 }
 
 // SnapshotQuery says what a snapshot has to include.

@@ -67,8 +67,8 @@ func (s *History) RecordUnreported(now time.Time, node NodeEvidence) []Ending {
 		if refused {
 			record.Quote = container.StopRefusal
 		}
-		record = s.Complete(record)
-		s.Ended(record)
+		record = s.CompleteEnding(record)
+		s.RecordEnding(record)
 		endings = append(endings, record.Ending)
 	}
 	return endings

@@ -28,8 +28,8 @@ func (v *Volume) HasRoom() bool {
 // Name returns the directory, cut to fit into a message.
 func (v *Volume) Name() string { return text.SafeLine(v.Dir, 120) }
 
-// Space words the free space for a message: "0 B free of 46.5 MiB".
-func (v *Volume) Space() string {
+// DescribeSpace words the free space for a message: "0 B free of 46.5 MiB".
+func (v *Volume) DescribeSpace() string {
 	space := fmt.Sprintf("%s free of %s", text.Bytes(v.Free), text.Bytes(v.Size))
 	if v.NoInodes {
 		space += ", but no inode"

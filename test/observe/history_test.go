@@ -242,13 +242,13 @@ func TestASecondContainerLeavesAStateDirectoryInUseAlone(t *testing.T) {
 func aged(t testing.TB, dir string, n int) string {
 	t.Helper()
 	state, now := model.NewHistory(), time.Date(2026, 1, 1, 0, 0, 0, 123456789, time.UTC)
-	record := state.Complete(model.EndingRecord{
+	record := state.CompleteEnding(model.EndingRecord{
 		Ending:   model.Ending{Program: "db", Reason: exitcode.Failed, ExitCode: new(3), StartedAt: now, EndedAt: now},
 		Evidence: "db exited with code 3 after 3h12m.", LogCommand: "kubectl logs --previous",
 	})
 	for range n {
-		state.Started("db", true)
-		state.Ended(record)
+		state.CountIfRestart("db", true)
+		state.RecordEnding(record)
 	}
 	content, err := json.Marshal(state)
 	require.NoError(t, err)

@@ -13,8 +13,8 @@ import (
 // OwnServer checks the database server that the supervised program runs, wherever that listens. It makes one attempt at a time.
 type OwnServer struct {
 	Locator *Locator
-	// Command is the process that candor started for the program.
-	Command model.PID
+	// CommandPID is the process that candor started for the program.
+	CommandPID model.PID
 	// Launch is how the command was started, which yields the server's role or password.
 	Launch probes.Launch
 
@@ -32,7 +32,7 @@ type OwnServer struct {
 
 // ask makes one attempt, and tells the locator whether the server was at the address.
 func (s *OwnServer) ask(ctx context.Context, keyring *probes.Keyring) model.CheckResult {
-	address := s.Locator.address(s.Command)
+	address := s.Locator.address(s.CommandPID)
 	if address == nil {
 		return model.CheckResult{Detail: s.Locator.whyNotFound()}
 	}

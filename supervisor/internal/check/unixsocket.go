@@ -95,7 +95,7 @@ func (l *Locator) isFinalServer(server process, command model.PID, processes []p
 		return false
 	}
 	for _, p := range processes {
-		if p.pid == command && p.pid == server.parent && slices.Contains(l.db.Commands, p.name) {
+		if p.pid == command && p.pid == server.parent && slices.Contains(l.db.CommandNames, p.name) {
 			return true
 		}
 	}

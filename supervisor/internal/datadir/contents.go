@@ -110,9 +110,9 @@ func firstEntries(path string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-// IsEmpty reports whether an entry point would create a new database in a directory. It does so if db.DataMarker,
+// HasNoDatabase reports whether an entry point would create a new database in a directory. It does so if db.DataMarker,
 // such as PG_VERSION, is missing. If candor does not know how the database is created, IsBare decides.
-func IsEmpty(path string, db *database.Database) bool {
+func HasNoDatabase(path string, db *database.Database) bool {
 	if db.Setup == nil {
 		return IsBare(path)
 	}

@@ -41,10 +41,10 @@ func (g *Guard) Admit(ctx context.Context, lookUp historyLookup, waiting func(wh
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if err := g.checkIsDir(); err != nil {
-		return model.NoData, err
+		return model.NoDataRecorded, err
 	}
 	if err := g.locks.Take(ctx, g.dir, g.cfg.LockTimeout, waiting, g.warn); err != nil {
-		return model.NoData, err
+		return model.NoDataRecorded, err
 	}
 	return g.decide(lookUp)
 }
@@ -69,12 +69,12 @@ func (g *Guard) checkIsDir() error {
 // It reads the contents again after the lookup, which may take long.
 func (g *Guard) decide(lookUp historyLookup) (model.DataState, error) {
 	if err := g.checkRequirements(); err != nil {
-		return model.NoData, err
+		return model.NoDataRecorded, err
 	}
 	g.baseline = baseline{}
 	remembered, err := lookUp(g.contents() == holdsNoData)
 	if err != nil {
-		return model.NoData, err
+		return model.NoDataRecorded, err
 	}
 	switch found := g.contents(); {
 	case found == unreadable:

@@ -25,7 +25,7 @@ func guard(t *testing.T, dir string) *Guard {
 }
 
 func admit(t *testing.T, g *Guard) error {
-	_, err := g.Admit(t.Context(), func(bool) (model.DataState, error) { return model.NoData, nil }, func(string) {})
+	_, err := g.Admit(t.Context(), func(bool) (model.DataState, error) { return model.NoDataRecorded, nil }, func(string) {})
 	return err
 }
 

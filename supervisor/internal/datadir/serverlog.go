@@ -21,8 +21,8 @@ const maxLogTail = 256 << 10
 type ServerLog struct {
 	// Pattern is the log's path, or a glob.
 	Pattern string
-	// Index is used if Pattern is empty. It is a file like Postgres's current_logfiles, whose lines are a format and a log's path.
-	Index string
+	// IndexFile is used if Pattern is empty. It is a file like Postgres's current_logfiles, whose lines are a format and a log's path.
+	IndexFile string
 
 	// skipped is each log file's size and identity at SkipExisting, by path.
 	skipped map[string]fs.FileInfo
@@ -53,16 +53,16 @@ func (s *ServerLog) paths() []string {
 		matches, _ := filepath.Glob(s.Pattern)
 		return append(matches, s.Pattern) // Pattern may also be a plain name that contains brackets.
 	}
-	if s.Index == "" {
+	if s.IndexFile == "" {
 		return nil
 	}
-	first, _, _ := strings.Cut(linux.ReadTail(s.Index, 0, 4096), "\n")
+	first, _, _ := strings.Cut(linux.ReadTail(s.IndexFile, 0, 4096), "\n")
 	_, path, found := strings.Cut(first, " ")
 	if !found {
 		return nil
 	}
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(s.Index), path)
+		path = filepath.Join(filepath.Dir(s.IndexFile), path)
 	}
 	return []string{path}
 }
@@ -92,7 +92,7 @@ func (s *ServerLog) Lines() []database.LogLine {
 
 // LinesSince returns the lines dated since a time, or up to a second earlier, whether or not SkipExisting has passed over them.
 func (s *ServerLog) LinesSince(since time.Time) []database.LogLine {
-	whole := ServerLog{Pattern: s.Pattern, Index: s.Index}
+	whole := ServerLog{Pattern: s.Pattern, IndexFile: s.IndexFile}
 	return slices.DeleteFunc(whole.Lines(), func(line database.LogLine) bool { return since.Sub(line.At) > time.Second })
 }
 

@@ -31,7 +31,7 @@ type Setup struct {
 
 // OpenSetup reads the directory where a run's data is expected, before the start. Only with mayWriteMarker is anything written.
 func OpenSetup(path string, db *database.Database, mayWriteMarker bool) *Setup {
-	s := &Setup{db: db, mayWriteMarker: mayWriteMarker, startedAt: time.Now(), path: path, wasEmpty: IsEmpty(path, db)}
+	s := &Setup{db: db, mayWriteMarker: mayWriteMarker, startedAt: time.Now(), path: path, wasEmpty: HasNoDatabase(path, db)}
 	s.wasBare = s.wasEmpty && IsBare(path)
 	return s
 }
@@ -42,12 +42,12 @@ func (s *Setup) Poll(creators []model.Process) (written string, marked bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, creator := range creators {
-		if !s.wasEmpty || IsEmpty(s.path, s.db) {
+		if !s.wasEmpty || HasNoDatabase(s.path, s.db) {
 			s.followCreator(creator)
 		}
 	}
 	marked = len(s.markerDirs) > 0 && hasSetupMarker(s.path)
-	touched := s.db.Setup != nil && !IsEmpty(s.path, s.db) || s.wasBare && !IsBare(s.path)
+	touched := s.db.Setup != nil && !HasNoDatabase(s.path, s.db) || s.wasBare && !IsBare(s.path)
 	switch {
 	case !s.wasEmpty:
 		return "", false
@@ -102,9 +102,9 @@ func (s *Setup) Finish() {
 	}
 }
 
-// HasMarked reports whether this run has written a marker file. If so, one in dir, which a server of this run uses, counts as the run's
+// ClaimMarkerIn reports whether this run has written a marker file. If so, one in dir, which a server of this run uses, counts as the run's
 // own, since the entry point may have moved the data there. It is removed by Finish, or at once if Finish has been called.
-func (s *Setup) HasMarked(dir string) bool {
+func (s *Setup) ClaimMarkerIn(dir string) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	switch {

@@ -20,8 +20,8 @@ import (
 // ShutdownEvidence tells from a database's log, pid file and control file whether one server process shut down cleanly, for kernels
 // that do not give its exit status. It may be used from any goroutine, and any call may block on a hung volume.
 type ShutdownEvidence struct {
-	// Patterns recognises the log lines of a start and of a shutdown.
-	Patterns  *database.LogRules
+	// LogRules recognises the log lines of a start and of a shutdown.
+	LogRules  *database.LogRules
 	PID       model.PID
 	StartedAt time.Time
 	// Output returns what the program has printed since a time.
@@ -47,17 +47,17 @@ func (s *ShutdownEvidence) NoteWorkingSources() {
 	}
 	// The server may have logged its start before candor found it. Log skips such lines of the file, so select them by timestamp.
 	earlier := s.LogFile.LinesSince(s.StartedAt)
-	if s.Log(s.StartedAt, time.Time{}).Started || s.Patterns.Summarise(earlier, database.ServerState{PID: s.PID}) == (database.LogSummary{Started: true}) {
+	if s.SummariseLog(s.StartedAt, time.Time{}).Started || s.LogRules.Summarise(earlier, database.ServerState{PID: s.PID}) == (database.LogSummary{Started: true}) {
 		s.sawLog.Store(true)
 	}
 }
 
-// Log returns what the server's output since a time, or else its log file, says of its start and shutdown.
+// SummariseLog returns what the server's output since a time, or else its log file, says of its start and shutdown.
 // endedAt is the zero time while the server lives.
-func (s *ShutdownEvidence) Log(since, endedAt time.Time) database.LogSummary {
+func (s *ShutdownEvidence) SummariseLog(since, endedAt time.Time) database.LogSummary {
 	s.skipExistingLog.Do(s.LogFile.SkipExisting)
 	phase := database.ServerState{PID: s.PID, Started: s.sawLog.Load(), EndedAt: endedAt}
-	printed, inFile := s.Patterns.Summarise(s.Output(since), phase), s.Patterns.Summarise(s.LogFile.Lines(), phase)
+	printed, inFile := s.LogRules.Summarise(s.Output(since), phase), s.LogRules.Summarise(s.LogFile.Lines(), phase)
 	onlyFileKnows := printed.Shutdown == exitcode.ShutdownUnknown && inFile.Shutdown != exitcode.ShutdownUnknown
 	if printed == (database.LogSummary{}) || onlyFileKnows {
 		return inFile
@@ -67,7 +67,7 @@ func (s *ShutdownEvidence) Log(since, endedAt time.Time) database.LogSummary {
 
 // IsShuttingDown reports whether the server has logged since a time that it is shutting down, or its postmaster.pid says so.
 func (s *ShutdownEvidence) IsShuttingDown(since time.Time) bool {
-	if s.Log(since, time.Time{}).Stopping {
+	if s.SummariseLog(since, time.Time{}).Stopping {
 		return true
 	}
 	return s.PostgresDir != "" && strings.Contains(linux.ReadTail(filepath.Join(s.PostgresDir, "postmaster.pid"), 0, 4096), "\nstopping")
@@ -108,7 +108,7 @@ func (s *ShutdownEvidence) inControlFile() exitcode.Shutdown {
 // Decide returns how the server shut down, from its log and from inFiles, which is what FromFiles returned when the server ended.
 // final means that no log line that arrives later can change the result.
 func (s *ShutdownEvidence) Decide(inFiles exitcode.Shutdown, endedAt time.Time) (shutdown exitcode.Shutdown, final bool) {
-	switch log := s.Log(s.StartedAt, endedAt); {
+	switch log := s.SummariseLog(s.StartedAt, endedAt); {
 	case log.Shutdown != exitcode.ShutdownUnknown:
 		return log.Shutdown, true
 	case !log.Started && !s.sawLog.Load(), s.LogFile.rotated():

@@ -9,7 +9,7 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-func (e AdminCommand) applyTo(m *Machine) {
+func (e AdminRequest) applyTo(m *Machine) {
 	switch p := m.byName[e.Program]; {
 	case p == nil:
 		m.reject(e.Ticket, fmt.Sprintf("there is no program %q; candor status lists them", e.Program))
@@ -26,7 +26,7 @@ func (e AdminCommand) applyTo(m *Machine) {
 	}
 }
 
-func (m *Machine) adminSignal(p *program, e AdminCommand) {
+func (m *Machine) adminSignal(p *program, e AdminRequest) {
 	if !p.trackedAlive() || p.run.Tracked() == 0 {
 		m.reject(e.Ticket, p.cfg.Name+" is not running; see candor status")
 		return
@@ -49,7 +49,7 @@ func (m *Machine) hold(p *program, ticket Ticket) {
 	m.emit(Reply{Ticket: ticket})
 }
 
-func (m *Machine) restartOrResume(p *program, e AdminCommand) {
+func (m *Machine) restartOrResume(p *program, e AdminRequest) {
 	switch down := m.downDependency(p); {
 	case p.active() && e.Verb == model.VerbResume:
 		m.emit(Reply{Ticket: e.Ticket})

@@ -104,18 +104,18 @@ type (
 	}
 	// SetupChanged records how a set-up stands: an entry point's creation of a new database in the empty directory Dir.
 	SetupChanged struct {
-		Run     RunID
-		State   SetupState
-		Dir     string
-		Written bool // Dir has gained an entry
-		Marked  bool // Dir has the set-up marker file, which tells a later start that the set-up did not finish
+		Run       RunID
+		State     SetupState
+		Dir       string
+		Written   bool // Dir has gained an entry
+		HasMarker bool // Dir has the set-up marker file, which tells a later start that the set-up did not finish
 	}
 	// BecameReady records that a run has gone from starting to running.
 	BecameReady struct{ Run RunID }
 	// BecameUnready records that the run counts as starting again, because `candor hold` has stopped a nested candor's database.
 	BecameUnready struct{ Run RunID }
-	// Stopping records that a stop has begun which will probably end the container.
-	Stopping struct {
+	// StopBegan records that a stop has begun which will probably end the container.
+	StopBegan struct {
 		Detail    string
 		Requested bool // a stop signal to candor began the stop, and not a failure that candor found
 	}
@@ -180,5 +180,5 @@ func (Started) effect()         {}
 func (SetupChanged) effect()    {}
 func (BecameReady) effect()     {}
 func (BecameUnready) effect()   {}
-func (Stopping) effect()        {}
+func (StopBegan) effect()       {}
 func (Ended) effect()           {}

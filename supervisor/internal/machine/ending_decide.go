@@ -77,7 +77,7 @@ func (r *record) decisiveExit() (e processExit, whose string) {
 	wrapperLastedToEnd := !wrapper.at.IsZero() && r.trackedEndedAt.Sub(wrapper.at) <= maxEventLag // unlike one that left a daemon long ago
 	wrapperFailed := wrapperLastedToEnd && !wrapper.killed && !r.isClean(wrapper.status, wrapper.stopSignals)
 	wrapperEndedByItself := !wrapper.afterTrigger && len(wrapper.stopSignals) == 0 && !serverStoppedByHook
-	wrapperHasOwnFailure := wrapperFailed && !server.status.Same(wrapper.status) // It did not just pass the server's status on.
+	wrapperHasOwnFailure := wrapperFailed && !server.status.SameShellCode(wrapper.status) // It did not just pass the server's status on.
 	scriptRanToItsEnd := r.trigger == "" && wrapperEndedByItself
 
 	switch {
@@ -100,11 +100,11 @@ func (r *record) commandOrLeftoverExit() (e processExit, whose string) {
 	if r.nested.joined && !command.afterTrigger && len(command.stopSignals) > 0 {
 		return processExit{at: r.trackedEndedAt}, r.cfg.Name // candor itself stopped the wrappers, after the nested candor had gone.
 	}
-	diedOfStopSignal := slices.ContainsFunc(command.stopSignals, command.status.By)
+	diedOfStopSignal := slices.ContainsFunc(command.stopSignals, command.status.EndedBy)
 	failures := slices.DeleteFunc(slices.Clone(r.leftoverExits), func(l processExit) bool {
 		// Such a leftover is only a piece of a script that was stopped before it had a server: the stop breaks the pipes of
 		// its $(...), which gives SIGPIPE, and su forwards any signal as SIGTERM.
-		partOfScript := len(r.cfg.Server.Names) > 0 && (l.status.By(syscall.SIGPIPE) || r.looksLikeStop(l.status))
+		partOfScript := len(r.cfg.Server.Names) > 0 && (l.status.EndedBy(syscall.SIGPIPE) || r.looksLikeStop(l.status))
 		counts := diedOfStopSignal || l.blame == stop.Blamed && command.status == exitZero
 		return !counts || partOfScript || r.isClean(l.status, l.stopSignals)
 	})
@@ -136,6 +136,7 @@ func (r *record) kubeletPreStopExplains(exitAt time.Time) bool {
 	return eligible && r.request.received() && !r.request.livenessProbeFailed && r.request.at.Sub(exitAt) <= maxEventLag
 }
 
+// isJob reports whether a script has only used its server for some work, as in `pg_ctl start; psql; pg_ctl stop`.
 // A client such as psql may be too quick for candor to see, so it is enough that the script's text names one and could have run it.
 func (r *record) isJob() bool {
 	return !r.idledWhileServing && (len(r.clientPIDs) > 0 || r.ranBesideServer && r.namesClient)
@@ -166,9 +167,9 @@ func (r *record) factsOf(e processExit, whose string) exitcode.Facts {
 	// The cgroup does not say whom the kernel killed. So for a main program (one whose end ends the container), an OOM kill is taken
 	// to explain any ending, except a clean stop that began after the kill. For other programs, it explains only a death by SIGKILL.
 	explainsMain := r.cfg.Main && (!e.oomKill.beforeStop || r.failed(e))
-	facts.OOMKilled = e.oomKill.happened() && !e.killed && (e.status.By(syscall.SIGKILL) || explainsMain)
+	facts.OOMKilled = e.oomKill.happened() && !e.killed && (e.status.EndedBy(syscall.SIGKILL) || explainsMain)
 	if r.memory != nil {
-		facts.MemoryKnown, facts.MemoryDetail = true, r.memory.Sample
+		facts.MemoryKnown, facts.MemoryDetail = true, r.memory.Detail
 		facts.MemoryLimit, facts.MemoryPeak = r.memory.Limit, r.memory.Peak
 	}
 	return facts

@@ -96,7 +96,7 @@ func (e Exited) applyTo(m *Machine) {
 		m.closing.sweep.ProcessEnded(e.PID, e.Status)
 		return
 	}
-	p := m.owner(model.Process{PID: e.PID, Group: e.Group, Mark: e.Mark})
+	p := m.owner(model.Process{PID: e.PID, Group: e.Group, OwnerTag: e.OwnerTag})
 	if p == nil {
 		m.unchanged = true
 		return
@@ -133,7 +133,7 @@ func (r *run) describeExit(e Exited, now time.Time) processExit {
 	if s := r.stop; s != nil {
 		exit.stopSignals, exit.blame = s.SentSignals(), s.BlameOf(e.PID, e.Group)
 		// Any other exit status shows that the process ended by itself, just before the SIGKILL.
-		if s.WasKilled(e.PID) && (e.Status.Unknown || e.Status.By(syscall.SIGKILL)) {
+		if s.WasKilled(e.PID) && (e.Status.Unknown || e.Status.EndedBy(syscall.SIGKILL)) {
 			exit.killed, exit.blame, exit.status = true, stop.Blameless, exitcode.Status{Signal: syscall.SIGKILL}
 		}
 	}

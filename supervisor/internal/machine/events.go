@@ -65,8 +65,8 @@ type (
 type (
 	// Exited is the end of a child of candor, or of a process whose exit the machine has asked the loop to watch.
 	Exited struct {
-		PID, Group model.PID  // Group is 0 unless the process was candor's child
-		Mark       model.Mark // the owner tag: an inherited number that traces an orphan to its program
+		PID, Group model.PID      // Group is 0 unless the process was candor's child
+		OwnerTag   model.OwnerTag // the owner tag: an inherited number that traces an orphan to its program
 		Status     exitcode.Status
 		// Name is a child's process name at its exit. It is only given where a program has a server to look for.
 		Name string
@@ -104,9 +104,9 @@ type (
 	}
 	// RunFacts answers a RunQuery. The loop reads it just before it lists the processes.
 	RunFacts struct {
-		PIDFile    model.PID    // the process that the pid file has come to name since the start, or 0
+		PIDInFile  model.PID    // the process that the pid file has come to name since the start, or 0
 		WrittenDir string       // the data directory, if that was empty and has gained an entry
-		Marked     bool         // the data directory has the set-up marker file, which shows that a new database is not complete
+		HasMarker  bool         // the data directory has the set-up marker file, which shows that a new database is not complete
 		Fatal      bool         // the output ends on the fatal error of a server that could not start
 		Reach      server.Reach // who could connect to the database's port
 	}
@@ -119,7 +119,7 @@ type (
 	// MemoryRead gives the cgroup's figures, ahead of an ending that may cite them.
 	MemoryRead struct {
 		Limit, Peak uint64
-		Sample      string // how memory stood before it ran out, if that is known
+		Detail      string // how memory stood before it ran out, if that is known
 	}
 	// MemoryRunningOut says that memory is above --stop-at-memory and still growing. A MemoryRead with the figures comes first.
 	MemoryRunningOut struct{}
@@ -151,8 +151,8 @@ type (
 
 // The requests of administrators and front ends. Each is answered by a Reply with its Ticket.
 type (
-	// AdminCommand is `candor hold`, `resume`, `restart` or `signal`.
-	AdminCommand struct {
+	// AdminRequest is `candor hold`, `resume`, `restart` or `signal`.
+	AdminRequest struct {
 		Ticket  Ticket
 		Verb    model.Verb
 		Program string

@@ -105,7 +105,7 @@ func (k *kernel) snapshot(query TakeSnapshot) SnapshotTaken {
 			p.Args = own
 		}
 		if !query.Usage {
-			p.IO, p.Uninspectable = 0, false
+			p.IO, p.IOUnreadable = 0, false
 		}
 		if k.processes[pid].missedOnce {
 			k.processes[pid].missedOnce = false
@@ -116,12 +116,12 @@ func (k *kernel) snapshot(query TakeSnapshot) SnapshotTaken {
 	runFacts := map[RunID]RunFacts{}
 	for _, own := range query.Runs {
 		k.marks = k.marks || k.written && own.Creators != nil
-		facts := RunFacts{Marked: own.Written && k.marks, Fatal: own.Fatal && k.fatal}
+		facts := RunFacts{HasMarker: own.Written && k.marks, Fatal: own.Fatal && k.fatal}
 		if own.Written && k.written {
 			facts.WrittenDir = k.emptyDir
 		}
 		if own.PIDFile && own.Run.Program == 0 {
-			facts.PIDFile = k.pidFile
+			facts.PIDInFile = k.pidFile
 		}
 		if own.Reach {
 			facts.Reach = k.reach

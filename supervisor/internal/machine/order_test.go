@@ -73,7 +73,7 @@ func (e ending) play(cfg *model.Config, order []string) *exitcode.Ending {
 	k := newKernel(cfg, func(Effect) {})
 	k.machine.env.Kubernetes, k.reach, k.pidFile = e.kubernetes, server.Network, 11
 	k.step(Tick{})
-	k.processes[10].Launcher = true
+	k.processes[10].ShellOrExecTool = true
 	k.fork(10, 11).Name = "redis-server"
 	k.fork(11, 12).Name = "worker"
 	k.wait(time.Second)

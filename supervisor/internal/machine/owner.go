@@ -6,8 +6,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Mark returns the run's owner tag: a number that its command's descendants inherit, so that an orphan can be traced to its program.
-func (id RunID) Mark() model.Mark { return model.Mark(id.Program + 1) }
+// OwnerTag returns the run's owner tag: a number that its command's descendants inherit, so that an orphan can be traced to its program.
+func (id RunID) OwnerTag() model.OwnerTag { return model.OwnerTag(id.Program + 1) }
 
 // Supervises reports whether pid is a program's command, a server, or the child of a server that is watched for crashes.
 func (m *Machine) Supervises(pid model.PID) bool {
@@ -31,7 +31,7 @@ func (m *Machine) owner(child model.Process) *program {
 			related = p
 		}
 	}
-	if related != nil || child.Mark != model.NoMark || m.cfg.Traits.AbandonLeftovers {
+	if related != nil || child.OwnerTag != model.NoOwnerTag || m.cfg.Traits.AbandonLeftovers {
 		return related
 	}
 	// The child has left its process group and has no owner tag, as happens behind su. A guess counts only if it fits one program alone.
@@ -48,7 +48,7 @@ func (m *Machine) owner(child model.Process) *program {
 }
 
 func (p *program) isRelatedTo(child model.Process) bool {
-	return child.Mark == p.id.Mark() || child.Group == p.run.Group || p.inStop() && p.run.stop.HasSeen(child.PID)
+	return child.OwnerTag == p.id.OwnerTag() || child.Group == p.run.Group || p.inStop() && p.run.stop.HasSeen(child.PID)
 }
 
 // soleMatch returns the program that matches, if it has a run and no other program matches.

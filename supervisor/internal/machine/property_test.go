@@ -79,7 +79,7 @@ func (l *life) check(effect Effect) {
 		}
 	case Send:
 		l.checkSend(e)
-	case Stopping:
+	case StopBegan:
 		l.ownStop = l.ownStop || !e.Requested
 	case Reply:
 		l.unanswered--
@@ -155,7 +155,7 @@ func (l *life) happen() {
 		}
 	case what == "exec" && pid != 0:
 		l.processes[pid].ExecID++
-		l.processes[pid].Launcher = rapid.Bool().Draw(t, "launcher")
+		l.processes[pid].ShellOrExecTool = rapid.Bool().Draw(t, "launcher")
 	case what == "check" && len(program.Checks) > 0:
 		l.cause(0)
 		l.step(Checked{run, 0, model.CheckResult{State: model.CheckState(rapid.IntRange(0, 2).Draw(t, "state"))}})
@@ -171,7 +171,7 @@ func (l *life) happen() {
 	case what == "order":
 		l.cause(0)
 		l.unanswered++
-		l.step(AdminCommand{Verb: rapid.SampledFrom([]model.Verb{model.VerbHold, model.VerbResume, model.VerbRestart, model.VerbSignal}).Draw(t, "verb"), Program: program.Name, Signal: syscall.SIGHUP})
+		l.step(AdminRequest{Verb: rapid.SampledFrom([]model.Verb{model.VerbHold, model.VerbResume, model.VerbRestart, model.VerbSignal}).Draw(t, "verb"), Program: program.Name, Signal: syscall.SIGHUP})
 	case what == "hup":
 		l.step(Signal{Signal: syscall.SIGHUP})
 	case what == "stop":

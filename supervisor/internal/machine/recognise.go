@@ -39,7 +39,7 @@ func (m *Machine) applyLatePreset(p *program, db *database.Database) {
 		cfg.Stop.Steps, cfg.Stop.Repeatable, cfg.Stop.StepsFromPreset = []model.StopStep{{Signal: sig}}, true, true
 	}
 	address := db.Scheme + "://127.0.0.1:" + db.Port
-	added := model.Check{Name: address, Spec: address, Ready: unset.Ready, Live: unset.Live && !db.ReadyOnly, FindsServer: true}
+	added := model.Check{Name: address, Spec: address, Ready: unset.Ready, Live: unset.Live && !db.NoLiveCheck, FindsServer: true}
 	switch isNew := !slices.ContainsFunc(cfg.Checks, func(c model.Check) bool { return c.Name == address }); {
 	case p.inStop():
 		p.run.stop.ReplaceSteps(m.planStop(p, p.run.stop.Initiator()))

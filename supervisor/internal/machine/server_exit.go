@@ -208,6 +208,6 @@ func (m *Machine) endIfDaemonMissing(p *program, tree, unowned []model.Process) 
 // managerKeepsServerDown reports whether a wrapper that is no shell, such as Patroni, has stopped the server on purpose.
 // Liveness does not fail meanwhile, because a restart of the container would not bring the server back.
 func (r *run) managerKeepsServerDown() bool {
-	isManager := func(wrapper model.Process) bool { return !wrapper.Launcher && server.HandlesStop(wrapper) }
+	isManager := func(wrapper model.Process) bool { return !wrapper.ShellOrExecTool && server.HandlesStop(wrapper) }
 	return r.HadServer && len(r.Servers) == 0 && !r.awaitsReplacement && slices.ContainsFunc(r.Wrappers, isManager)
 }

@@ -152,7 +152,7 @@ func (m *Machine) distributeSnapshot(e SnapshotTaken) {
 			continue
 		}
 		if !e.NoProc {
-			m.findServers(p, trees[p], unowned, e.Runs[p.id].PIDFile)
+			m.findServers(p, trees[p], unowned, e.Runs[p.id].PIDInFile)
 			m.endIfDaemonMissing(p, trees[p], unowned)
 		}
 		m.observeRun(p, model.Snapshot{Processes: trees[p], NoProc: e.NoProc, TimedOut: e.TimedOut}, e.Runs[p.id])

@@ -35,7 +35,7 @@ func (m *Machine) stopIfStalled(p *program, snapshot model.Snapshot) {
 	for _, member := range snapshot.Processes {
 		current.cpu += member.CPU
 		current.io += member.IO
-		unmeasurable = unmeasurable || member.Uninspectable
+		unmeasurable = unmeasurable || member.IOUnreadable
 	}
 	window, before := p.cfg.StallTimeout, p.run.lastProgress
 	workerEnded := current.cpu < before.cpu || current.io < before.io // A total falls when a process that had done work exits.

@@ -78,7 +78,7 @@ func (m *Machine) observeStartup(p *program, snapshot model.Snapshot, facts RunF
 	r, s := p.run, p.run.startup
 	stageBefore, serverBefore := s.Stage(), s.Server()
 	if !snapshot.TimedOut && r.inFirstBoot() {
-		s.dir, s.dirWritten, s.dirHasMarker = cmp.Or(facts.WrittenDir, s.dir), facts.WrittenDir != "", facts.Marked
+		s.dir, s.dirWritten, s.dirHasMarker = cmp.Or(facts.WrittenDir, s.dir), facts.WrittenDir != "", facts.HasMarker
 	}
 	s.Observe(m.now, server.Observation{
 		Tree: snapshot.Processes, NoProc: snapshot.NoProc, CommandPID: r.CommandPID, TrackedPID: r.Tracked(),

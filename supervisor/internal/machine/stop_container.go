@@ -68,7 +68,7 @@ func (m *Machine) requestStop(e Signal) {
 			}
 		}
 	}
-	m.emit(Stopping{Detail: detail, Requested: true})
+	m.emit(StopBegan{Detail: detail, Requested: true})
 }
 
 // applyStopTimeout gives a stop the container's --stop-timeout, which runs from the stop request.

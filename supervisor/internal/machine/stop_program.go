@@ -55,7 +55,7 @@ func (m *Machine) stopForFailure(p *program, failure exitcode.Reason, detail str
 	plan.Timeout = cmp.Or(plan.Timeout, stop.FallbackTimeout)
 	m.log(model.Error, p, "%s; stopping it, with KILL after %s (--stop-timeout)", detail, text.Duration(plan.Timeout))
 	if p.cfg.Main {
-		m.emit(Stopping{Detail: detail})
+		m.emit(StopBegan{Detail: detail})
 	}
 	m.beginStop(p, plan, failure, detail)
 }

@@ -32,7 +32,7 @@ func (m *Machine) advanceSetupWait(p *program) {
 		m.log(model.Warn, p, "the stop is waiting for the first-time set-up of %s to finish, "+
 			"as cutting it short would leave the data half made. A second request, or half of --stop-timeout, ends the wait", s.dir)
 		if p.cfg.Main && m.closing.request.received() {
-			m.emit(Stopping{Detail: r.triggerDetail + ", during the first-time set-up of " + s.dir, Requested: true})
+			m.emit(StopBegan{Detail: r.triggerDetail + ", during the first-time set-up of " + s.dir, Requested: true})
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (p *player) do(verb string, args []string) {
 	case "exec":
 		simProcess := p.processes[p.pid(args[0])]
 		simProcess.ExecID++
-		simProcess.Launcher = false
+		simProcess.ShellOrExecTool = false
 		p.shape(simProcess, args[1:])
 	case "is":
 		p.shape(p.processes[p.pid(args[0])], args[1:])
@@ -124,7 +124,7 @@ func (p *player) do(verb string, args []string) {
 	case "fatal-line":
 		p.step(OutputMatched{Run: p.runs[0], Fatal: true})
 	case "order":
-		p.step(AdminCommand{Verb: model.Verb(args[0]), Program: args[1]})
+		p.step(AdminRequest{Verb: model.Verb(args[0]), Program: args[1]})
 	case "add", "remove", "stop-for":
 		p.rearrange(verb, args)
 	case "oom-kill":
@@ -184,7 +184,7 @@ func (p *player) shape(simProcess *simProcess, traits []string) {
 	for _, trait := range traits {
 		switch name, value, _ := strings.Cut(trait, "="); name {
 		case "shell":
-			simProcess.Launcher = true
+			simProcess.ShellOrExecTool = true
 		case "ignoring":
 			simProcess.Ignored |= model.SignalSetOf(p.signal(value))
 		case "catching":
@@ -212,7 +212,7 @@ func (p *player) shape(simProcess *simProcess, traits []string) {
 		case "forbidden":
 			simProcess.Unsignalable = true
 		case "opaque":
-			simProcess.Uninspectable = true
+			simProcess.IOUnreadable = true
 		case "working":
 			simProcess.IO += 1 << 20
 		default:

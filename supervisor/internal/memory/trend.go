@@ -35,12 +35,12 @@ func (t *trend) add(reading model.MemorySample) (changed bool) {
 	switch {
 	case last.At.IsZero() || reading.Limit != last.Limit:
 		t.sample, t.beforeRises = reading, nil
-	case reading.Used >= last.Used+reading.Step():
+	case reading.Used >= last.Used+reading.MinChange():
 		t.beforeRises = append(t.below(before.Used), before)
 		start := t.startOfStride()
 		t.sample = reading
 		t.sample.Grew, t.sample.Over = reading.Used-start.Used, reading.At.Sub(start.At)
-	case reading.Used+reading.Step() <= last.Used:
+	case reading.Used+reading.MinChange() <= last.Used:
 		t.sample = reading
 	case last.Grew > 0 && reading.At.Sub(last.At) > max(minFlatTime, last.Over):
 		// Growth has ended. A slow leak takes long over each step, so memory must stay flat for as long as the measured growth took.
@@ -53,13 +53,13 @@ func (t *trend) add(reading model.MemorySample) (changed bool) {
 
 // below returns those of beforeRises that lie a step or more below used.
 func (t *trend) below(used uint64) []model.MemorySample {
-	return slices.DeleteFunc(t.beforeRises, func(past model.MemorySample) bool { return past.Used+past.Step() > used })
+	return slices.DeleteFunc(t.beforeRises, func(past model.MemorySample) bool { return past.Used+past.MinChange() > used })
 }
 
 // startOfStride returns the latest reading that is a stride below the present one, or else the lowest.
 func (t *trend) startOfStride() model.MemorySample {
 	for _, past := range slices.Backward(t.beforeRises) {
-		if past.Used+past.Stride() <= t.latestReading.Used {
+		if past.Used+past.GrowthForRate() <= t.latestReading.Used {
 			return past
 		}
 	}

@@ -44,7 +44,7 @@ func (d Diagnosis) Evidence(ending exitcode.Ending) string {
 	}
 	switch {
 	case d.Cause != model.DiskFull && d.Volume.Full():
-		s += fmt.Sprintf(" %s has %s.", d.Volume.Name(), d.Volume.Space())
+		s += fmt.Sprintf(" %s has %s.", d.Volume.Name(), d.Volume.DescribeSpace())
 	case d.FailingCheck != "":
 		s += " It had been failing its check " + text.SafeLine(d.FailingCheck, 160) + "."
 	}
@@ -97,11 +97,11 @@ func (d Diagnosis) diskFullClause() string {
 	case v == nil:
 		return "the disk is full"
 	case v.HasRoom():
-		return fmt.Sprintf("a disk or a quota is full (though %s has %s)", v.Name(), v.Space())
+		return fmt.Sprintf("a disk or a quota is full (though %s has %s)", v.Name(), v.DescribeSpace())
 	case d.Guessed:
-		return fmt.Sprintf("the disk is full (%s, %s), which is probably why", v.Name(), v.Space())
+		return fmt.Sprintf("the disk is full (%s, %s), which is probably why", v.Name(), v.DescribeSpace())
 	default:
-		return fmt.Sprintf("the disk is full (%s, %s)", v.Name(), v.Space())
+		return fmt.Sprintf("the disk is full (%s, %s)", v.Name(), v.DescribeSpace())
 	}
 }
 

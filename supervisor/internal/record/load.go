@@ -118,7 +118,7 @@ func (r *Recorder) finishLoad(loaded loadResult) {
 	}
 	// Only the saved history shows whether these starts followed a failure, and so count as restarts of the container.
 	for _, program := range r.disk.startedBeforeLoad {
-		loaded.history.Started(program, true)
+		loaded.history.CountIfRestart(program, true)
 	}
 	loaded.history.Merge(r.edit())
 	r.disk.loadState, r.disk.store, r.history = Loaded, loaded.store, loaded.history

@@ -114,7 +114,7 @@ func (r *Recorder) AddOOMKills(kills uint64) { r.edit().OOMKills += kills }
 
 // RecordStart counts a program's start, and puts a main program on the running list.
 func (r *Recorder) RecordStart(start model.ProgramStart) {
-	r.edit().Started(start.Open.Name, start.First)
+	r.edit().CountIfRestart(start.Open.Name, start.First)
 	if start.First && r.disk.store == nil {
 		r.disk.startedBeforeLoad = append(r.disk.startedBeforeLoad, start.Open.Name)
 	}
@@ -138,9 +138,9 @@ func (r *Recorder) SetSettingUp(program string, underWay bool) {
 
 // RecordEnding adds a program's ending to the history, and takes the program off the running list if it will not start again.
 func (r *Recorder) RecordEnding(end model.ProgramEnd) {
-	record := r.history.Complete(end.Record)
+	record := r.history.CompleteEnding(end.Record)
 	r.endings[endingKey{record.Program, record.Reason}] = record
-	r.edit().Ended(record)
+	r.edit().RecordEnding(record)
 	if end.Last {
 		r.UnlistAsRunning(end.Record.Program)
 	}

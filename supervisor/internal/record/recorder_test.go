@@ -32,7 +32,7 @@ func newFixture(beforeLoad func(inUse func())) *fakeVolume {
 	f.disk.load = func(inUse func()) loadResult {
 		beforeLoad(inUse)
 		history := model.NewHistory()
-		history.Ended(failure().Record)
+		history.RecordEnding(failure().Record)
 		history.SetData("/data", model.DataFilled)
 		return loadResult{store: f, history: history}
 	}

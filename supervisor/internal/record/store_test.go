@@ -165,7 +165,7 @@ func TestTheLargestStateStillOpens(t *testing.T) {
 	history := model.NewHistory()
 	for i := range model.MaxPrograms + 50 {
 		for _, reason := range exitcode.Reasons()[:2] {
-			history.Ended(model.EndingRecord{Ending: model.Ending{
+			history.RecordEnding(model.EndingRecord{Ending: model.Ending{
 				Program: fmt.Sprintf("%0100d", i), Reason: reason, EndedAt: time.Unix(int64(i), 0), Message: strings.Repeat("x", 1024),
 			}})
 		}
@@ -188,8 +188,8 @@ func FuzzDecode(f *testing.F) {
 			return
 		}
 		history.RecordUnreported(time.Unix(0, 0), model.NodeEvidence{})
-		history.Started("db", true)
-		history.Ended(model.EndingRecord{Ending: model.Ending{Program: "db", Reason: exitcode.Failed}})
+		history.CountIfRestart("db", true)
+		history.RecordEnding(model.EndingRecord{Ending: model.Ending{Program: "db", Reason: exitcode.Failed}})
 		history.SetData("/data", model.DataFilled)
 		history.Merge(model.NewHistory())
 		require.LessOrEqual(t, len(history.Endings), model.MaxEndings)
@@ -209,7 +209,7 @@ func TestAnEarlierReleasesQuoteStaysOffThePort(t *testing.T) {
 	last := history.Programs["redis"].Last
 	assert.Equal(t, "candor: stop-timeout: redis was killed by SIGKILL after 1h. Exit code 137.", last.Public().Message)
 	assert.Equal(t, "redis was killed by SIGKILL after 1h. Exit code 137.", last.Summary())
-	again := model.NewHistory().Complete(*last) // as when a nested candor of that release reports it
+	again := model.NewHistory().CompleteEnding(*last) // as when a nested candor of that release reports it
 	assert.Contains(t, again.Message, last.Quote)
 	assert.Equal(t, last.Public(), again.Public())
 }
@@ -219,8 +219,8 @@ func TestLaterChangesLeaveACloneAlone(t *testing.T) {
 	require.NoError(t, err)
 	clone := history.Clone()
 	history.RecordUnreported(time.Now(), model.NodeEvidence{})
-	history.Started("postgres", false)
-	history.SetData("/data/pg", model.NoData)
+	history.CountIfRestart("postgres", false)
+	history.SetData("/data/pg", model.NoDataRecorded)
 	original, _ := decode(fixture(t))
 	require.Equal(t, original, clone)
 }

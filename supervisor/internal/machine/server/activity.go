@@ -90,7 +90,7 @@ func isIdle(p model.Process) bool {
 		return true
 	case p.Name == "sleep", p.Name == "tail":
 		return p.WaitsForEver()
-	case p.Launcher:
+	case p.ShellOrExecTool:
 		// A shell with only options, and so no script, is interactive.
 		return len(p.Args) > 0 && !slices.ContainsFunc(p.Args[1:], func(arg string) bool { return !strings.HasPrefix(arg, "-") })
 	}

@@ -56,7 +56,7 @@ func TestWhoHandlesASignal(t *testing.T) {
 	require.True(t, HandlesStop(model.Process{Name: "patroni", Caught: caught}))
 	require.False(t, HandlesStop(model.Process{Name: "su", Caught: caught}))
 	require.True(t, HandlesStop(model.Process{Name: "s6-svscan", Blocked: caught}))
-	require.False(t, HandlesStop(model.Process{Name: "bash", Launcher: true, Blocked: caught}))
+	require.False(t, HandlesStop(model.Process{Name: "bash", ShellOrExecTool: true, Blocked: caught}))
 	require.False(t, HandlesStop(model.Process{Name: "dumb-init", Args: []string{"dumb-init", "su"}, Caught: caught}))
 	require.True(t, HandlesStop(model.Process{Name: "dumb-init", Args: []string{"dumb-init", "--rewrite", "15:3", "db"}, Caught: caught}))
 	require.True(t, Handles(model.Process{Name: "bash", Caught: caught}, syscall.SIGHUP))

@@ -120,7 +120,7 @@ func (s *Startup) CommandsBesideServer() []model.Process {
 		return nil
 	}
 	// A shell that has just forked may be about to become the reader of a log.
-	return slices.DeleteFunc(slices.Clone(s.last.busyCommands), func(p model.Process) bool { return p.Launcher || len(p.Args) == 0 })
+	return slices.DeleteFunc(slices.Clone(s.last.busyCommands), func(p model.Process) bool { return p.ShellOrExecTool || len(p.Args) == 0 })
 }
 
 // Creators returns the processes that the last snapshot showed to be creating a new database. Copying one does not count.

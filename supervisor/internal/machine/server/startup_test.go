@@ -26,7 +26,7 @@ func tree(text string, pids map[string]model.PID) (list []model.Process) {
 			pid = 2
 		}
 		list = append(list, model.Process{
-			PID: pid, Parent: parents[depth], Name: args[0][:min(15, len(args[0]))], Args: args, Launcher: args[0] == "bash",
+			PID: pid, Parent: parents[depth], Name: args[0][:min(15, len(args[0]))], Args: args, ShellOrExecTool: args[0] == "bash",
 		})
 		parents = append(parents[:depth+1], pid)
 	}

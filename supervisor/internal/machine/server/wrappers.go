@@ -50,13 +50,13 @@ func isRelay(p model.Process) bool {
 		return strings.HasPrefix(arg, "-r") || strings.HasPrefix(arg, "--rewrite")
 	})
 	// A shell has the name of its script, which may happen to be a relay's.
-	return slices.Contains(relays, p.Name) && !p.Launcher || slices.Contains(model.InitNames, p.Name) && !rewrites
+	return slices.Contains(relays, p.Name) && !p.ShellOrExecTool || slices.Contains(model.InitNames, p.Name) && !rewrites
 }
 
 // catches reports whether a wrapper has a handler for a signal, or blocks the signal in order to read it
 // from a signalfd, as s6 does. A shell blocks signals only for the moment of a fork.
 func catches(wrapper model.Process, sig syscall.Signal) bool {
-	return wrapper.Caught.Has(sig) || wrapper.Blocked.Has(sig) && !wrapper.Launcher
+	return wrapper.Caught.Has(sig) || wrapper.Blocked.Has(sig) && !wrapper.ShellOrExecTool
 }
 
 // HandlesStop reports whether a wrapper acts on SIGTERM, and so may have an orderly stop of its own.
@@ -70,5 +70,5 @@ func Handles(wrapper model.Process, sig syscall.Signal) bool {
 	// Nobody writes a handler for SIGVTALRM, so one shows that all signals are caught, as by Go's runtime or bash with an EXIT trap.
 	catchesAll := catches(wrapper, syscall.SIGVTALRM)
 	// A shell catches SIGINT for its own purposes.
-	return catches(wrapper, sig) && !catchesAll && !isRelay(wrapper) && (sig != syscall.SIGINT || !wrapper.Launcher)
+	return catches(wrapper, sig) && !catchesAll && !isRelay(wrapper) && (sig != syscall.SIGINT || !wrapper.ShellOrExecTool)
 }

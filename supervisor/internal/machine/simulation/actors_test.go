@@ -81,7 +81,7 @@ func (s *sim) launch(r *run) {
 		s.serve(t)
 		return
 	}
-	t.Name, t.Launcher = "sh", true
+	t.Name, t.ShellOrExecTool = "sh", true
 	passOn := func(child *task) {
 		if child == r.server {
 			s.exit(t, asShell(child.status))

@@ -180,7 +180,7 @@ func (s *sim) spawn(id machine.RunID) machine.Event {
 	s.runs[id.Program], s.childless = r, false
 	r.command = s.fork(nil, r, "command")
 	if len(s.runs) > 1 {
-		r.command.Mark = id.Mark()
+		r.command.OwnerTag = id.OwnerTag()
 	}
 	spawned := machine.Spawned{Run: id, PID: r.command.PID}
 	if s.firstBoot != nil {
@@ -244,7 +244,7 @@ func (s *sim) reap() {
 		t := s.tasks[i]
 		s.remove(t)
 		s.reused = append(s.reused, t.PID)
-		exited := machine.Exited{PID: t.PID, Group: t.Group, Mark: t.Mark, Status: t.status}
+		exited := machine.Exited{PID: t.PID, Group: t.Group, OwnerTag: t.OwnerTag, Status: t.status}
 		if !s.blind { // The name of a child comes from /proc.
 			exited.Name = t.Name
 		}
@@ -268,7 +268,7 @@ func (s *sim) runFacts(queries []machine.RunQuery) map[machine.RunID]machine.Run
 			facts.WrittenDir = "/data"
 		}
 		if query.PIDFile {
-			facts.PIDFile = r.pidFile
+			facts.PIDInFile = r.pidFile
 		}
 		if query.Reach && r.serving && r.server.alive() {
 			facts.Reach = r.Reach

@@ -51,11 +51,11 @@ func (s *sim) requestStop() {
 func (s *sim) command(r *run) {
 	s.unanswered++
 	verb := pick(s, model.VerbHold, model.VerbHold, model.VerbResume, model.VerbRestart)
-	s.step(machine.AdminCommand{Verb: verb, Program: r.cfg.Name})
+	s.step(machine.AdminRequest{Verb: verb, Program: r.cfg.Name})
 	if verb == model.VerbHold && s.oneIn(2) {
 		s.onLoop(s.upTo(20*time.Second), func() {
 			s.unanswered++
-			s.step(machine.AdminCommand{Verb: model.VerbResume, Program: r.cfg.Name})
+			s.step(machine.AdminRequest{Verb: model.VerbResume, Program: r.cfg.Name})
 		})
 	}
 }

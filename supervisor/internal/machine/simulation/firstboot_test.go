@@ -70,7 +70,7 @@ func (s *sim) beginFirstBoot() {
 // runEntryPoint makes the command go through the stages of a set-up. A step that fails ends it.
 func (s *sim) runEntryPoint(r *run) {
 	boot, script := s.firstBoot, r.command
-	script.Name, script.Args, script.Launcher = "entry.sh", []string{"sh", "entry.sh"}, true
+	script.Name, script.Args, script.ShellOrExecTool = "entry.sh", []string{"sh", "entry.sh"}, true
 	if s.oneIn(2) {
 		script.catch(func(syscall.Signal) {}, interrupt) // as bash does, while a child runs
 	}

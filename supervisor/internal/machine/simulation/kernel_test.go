@@ -54,7 +54,7 @@ func (t *task) catch(handler func(sig syscall.Signal), signals ...syscall.Signal
 
 func (t *task) exec(name string) {
 	t.absorbed = t.had
-	t.Name, t.Launcher, t.Ignored, t.handlers, t.onChildExit, t.had = name, false, 0, nil, nil, nil
+	t.Name, t.ShellOrExecTool, t.Ignored, t.handlers, t.onChildExit, t.had = name, false, 0, nil, nil, nil
 	t.Caught, t.Args = 0, []string{name}
 	t.ExecID++
 }
@@ -64,7 +64,7 @@ func (s *sim) fork(parent *task, r *run, name string) *task {
 	s.lastPID++
 	t := &task{Process: model.Process{PID: s.lastPID + 1, Group: s.lastPID + 1, Name: name, Args: []string{name}, ExecID: 2}, parent: parent, run: r, born: s.now}
 	if parent != nil {
-		t.Group, t.Mark = parent.Group, parent.Mark
+		t.Group, t.OwnerTag = parent.Group, parent.OwnerTag
 	}
 	s.tasks = append(s.tasks, t)
 	if s.tracing && parent != nil {
@@ -177,9 +177,9 @@ func (s *sim) snapshot(listed []*task, query model.SnapshotQuery) (seen model.Sn
 		case !visible || slices.Contains(query.Skip, root.PID):
 			continue
 		case s.blind:
-			info = model.Process{PID: t.PID, Group: t.Group, Root: t.PID, Mark: t.Mark}
+			info = model.Process{PID: t.PID, Group: t.Group, Root: t.PID, OwnerTag: t.OwnerTag}
 		case t.Zombie, root != t && (!query.Identify || slices.Contains(query.Servers, info.Parent)):
-			info.ExecID, info.Launcher, info.Args = 0, false, nil
+			info.ExecID, info.ShellOrExecTool, info.Args = 0, false, nil
 		}
 		seen.Processes = append(seen.Processes, info)
 	}

@@ -63,7 +63,7 @@ func (s *sim) judge(effect machine.Effect) {
 		s.require(s.runs[e.Run.Program].heldSince == 0 || s.lostTime > 0, "pre-stop does not run for a database that is held")
 	case machine.Send:
 		s.judgeSend(e)
-	case machine.Stopping:
+	case machine.StopBegan:
 		s.gaveUp = s.gaveUp || !e.Requested
 	case machine.Reply:
 		s.unanswered--
@@ -246,7 +246,7 @@ func (s *sim) awaitSignal(r *run, since time.Duration) {
 		if r.Wrapper == nests && s.follows(r.cfg) && slices.Contains(main.had, term) {
 			want = term // It had its turn as a wrapper before it joined, and stops the server itself.
 		}
-		if r.cfg.Stop.Repeatable && (slices.Contains(main.had, term) && main.Launcher || slices.Contains(main.absorbed, term)) {
+		if r.cfg.Stop.Repeatable && (slices.Contains(main.had, term) && main.ShellOrExecTool || slices.Contains(main.absorbed, term)) {
 			want = term // A preset's own signal is for its server, and not for a script.
 		}
 		if r.endedUnasked && len(main.had) > 0 {

@@ -113,7 +113,7 @@ func (s *Stop) recordWork(tree []model.Process) {
 		if belowWrapper && s.isNewCommand(p) {
 			s.turn.busyAt = s.host.Now()
 		}
-		atWork := parentSignalled && (s.isNewCommand(p) || r.step > 0 && !r.ignoredSignal && !p.Launcher)
+		atWork := parentSignalled && (s.isNewCommand(p) || r.step > 0 && !r.ignoredSignal && !p.ShellOrExecTool)
 		if atWork && !p.OnlyWaits() {
 			s.leftovers.lastWorkAt = s.host.Now()
 		}
@@ -187,7 +187,7 @@ func (s *Stop) likelyServerEnded(tree []model.Process) bool {
 // signalChild sends the stop signal to a child that may be the database, and SIGTERM to any other.
 func (s *Stop) signalChild(p model.Process) {
 	sig, r := s.safeSignal(), s.recipient(p.PID)
-	if p.Ignored.Has(sig) || p.Launcher || s.processes.HadServer {
+	if p.Ignored.Has(sig) || p.ShellOrExecTool || s.processes.HadServer {
 		sig = syscall.SIGTERM
 	}
 	if sig != s.stepSignal() && r.step > 0 {
@@ -226,7 +226,7 @@ func (s *Stop) killIfStuck(p model.Process, overdue bool) {
 	case !overdue && !s.isWrapper(p.PID):
 	case r.ignoredSignal && p.Ignored.Has(syscall.SIGTERM):
 		why = "ignores TERM (--leftover-timeout)"
-	case s.processes.HadServer && (p.Launcher || p.PID == s.turn.wrapperPID && s.turn.bypassed):
+	case s.processes.HadServer && (p.ShellOrExecTool || p.PID == s.turn.wrapperPID && s.turn.bypassed):
 		why = "runs on after the server's end; end its handler for TERM with an exit, or if that is still at work, raise --leftover-timeout"
 	case !s.leftovers.loggedLeftover:
 		s.leftovers.loggedLeftover = true

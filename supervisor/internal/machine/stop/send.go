@@ -76,7 +76,7 @@ func (s *Stop) updateRecipients(tree []model.Process) {
 func (s *Stop) sendOnce(p model.Process, sig syscall.Signal) (sent bool) {
 	r := s.recipient(p.PID)
 	if r.step > 0 && r.execID == 0 {
-		r.execID, r.shellLike = p.ExecID, p.Launcher
+		r.execID, r.shellLike = p.ExecID, p.ShellOrExecTool
 	}
 	wasLost := r.shellLike && p.ExecID != r.execID || r.ignoredSignal && !p.Ignored.Has(sig)
 	resend := wasLost && p.ExecID != 0 && !s.plan.NeverResend
@@ -92,7 +92,7 @@ func (s *Stop) sendOnce(p model.Process, sig syscall.Signal) (sent bool) {
 
 func (s *Stop) recordSignalled(p model.Process, sig syscall.Signal) {
 	r := s.recipient(p.PID)
-	r.step, r.execID, r.shellLike = s.step, p.ExecID, p.Launcher
+	r.step, r.execID, r.shellLike = s.step, p.ExecID, p.ShellOrExecTool
 	r.ignoredSignal, r.hadHandler = p.Ignored.Has(sig), p.Caught.Has(sig)
 	if p.Name != "" {
 		r.execID = cmp.Or(r.execID, unknownExecID)

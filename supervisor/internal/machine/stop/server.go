@@ -83,24 +83,24 @@ func (s *Stop) findOrAssume(tree []model.Process, pid, group model.PID) model.Pr
 func (s *Stop) signalCommand(tree []model.Process) {
 	command, sig := s.findOrAssume(tree, s.processes.CommandPID, s.processes.Group), s.stepSignal()
 	// A script gets SIGTERM: a database's own signal, such as Postgres's SIGINT, is for the server, and bash defers SIGINT while busy.
-	isPresetsScript := s.plan.SeeksServer && s.plan.Repeatable && command.Launcher
+	isPresetsScript := s.plan.SeeksServer && s.plan.Repeatable && command.ShellOrExecTool
 	if s.step == 1 && (s.processes.HadServer || isPresetsScript) {
 		sig = syscall.SIGTERM
 	}
 	if !s.signalTracked(command, sig) {
-		if command.Launcher {
+		if command.ShellOrExecTool {
 			s.warnOfWrapper(command, "use exec in the script, --preset, --server, --signal-group or --pid-file")
 		}
 		return
 	}
 	// A command that handles the signal, or may, is treated as a wrapper: a script that may pass the signal on to the database.
 	if blindly := command.Name == ""; command.Caught.Has(sig) || command.SignalsHidden || blindly {
-		s.turn = wrapperTurn{wrapperPID: command.PID, isShell: command.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true}
+		s.turn = wrapperTurn{wrapperPID: command.PID, isShell: command.ShellOrExecTool, busyAt: s.host.Now(), mayHaveForwarded: true}
 		if blindly {
 			s.turn.sentBlindly = sig
 		}
 		for _, p := range tree {
-			s.recipient(p.PID).likelyServer = command.Launcher && p.Root == command.PID && p.Caught.Has(sig) && !p.Launcher
+			s.recipient(p.PID).likelyServer = command.ShellOrExecTool && p.Root == command.PID && p.Caught.Has(sig) && !p.ShellOrExecTool
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (s *Stop) signalTracked(p model.Process, sig syscall.Signal) (sent bool) {
 	first := s.recipient(p.PID).step < s.step
 	sent = s.sendOnce(p, sig)
 	// Repeatable shows that the signal is a known database's own. That needs no warning, as the server ignores it only while it starts.
-	if first && p.Ignored.Has(sig) && !p.Launcher && !s.plan.Repeatable && s.step == len(s.plan.Steps) {
+	if first && p.Ignored.Has(sig) && !p.ShellOrExecTool && !s.plan.Repeatable && s.step == len(s.plan.Steps) {
 		s.host.Log(model.Warn, "%s ignores SIG%s; if it does not stop, name its signal with --stop-signal", s.plan.Program, signals.Name(sig))
 	}
 	return sent

@@ -71,7 +71,7 @@ func (s *Stop) awaitsTurn(wrapper model.Process) bool {
 
 func (s *Stop) beginTurn(wrapper model.Process, tree []model.Process) {
 	s.turn = wrapperTurn{
-		wrapperPID: wrapper.PID, isShell: wrapper.Launcher, busyAt: s.host.Now(), mayHaveForwarded: true, frozenSu: s.turn.frozenSu,
+		wrapperPID: wrapper.PID, isShell: wrapper.ShellOrExecTool, busyAt: s.host.Now(), mayHaveForwarded: true, frozenSu: s.turn.frozenSu,
 	}
 	s.signalledAt = time.Time{} // Commands that began after an earlier wrapper's signal are not this wrapper's work.
 	s.updateRecipients(tree)
@@ -127,7 +127,7 @@ func (s *Stop) freezeSu(wrappers []model.Process) (allStopped bool) {
 	allStopped = true
 	for i, p := range wrappers[1:] {
 		// Job control would notice the SIGSTOP: sudo stops itself too, and a shell with `set -m` stops waiting.
-		unnoticed := p.Group == s.processes.Group && (wrappers[i].Launcher || i == 0)
+		unnoticed := p.Group == s.processes.Group && (wrappers[i].ShellOrExecTool || i == 0)
 		isSu, known := p.Name == "su" || p.Name == "runuser", slices.Contains(s.turn.frozenSu, p.PID)
 		if !isSu || !unnoticed || p.SignalsHidden || known && p.Stopped {
 			continue

@@ -27,7 +27,7 @@ func ownerTagBase() uint64 { return 1<<60 | uint64(os.Getpid())<<32 }
 
 // setOwnerTag gives candor itself an owner tag until restore is called, so that a child forked meanwhile inherits the tag.
 // It does nothing if the hard limit is too low.
-func setOwnerTag(tag model.Mark) (restore func()) {
+func setOwnerTag(tag model.OwnerTag) (restore func()) {
 	var old unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &old) != nil ||
 		unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: ownerTagBase() | uint64(tag), Max: old.Max}) != nil {
@@ -38,22 +38,22 @@ func setOwnerTag(tag model.Mark) (restore func()) {
 }
 
 // ownerTagOf returns the owner tag that this candor gave to a process or to its ancestor, if any.
-func ownerTagOf(pid int) model.Mark {
+func ownerTagOf(pid int) model.OwnerTag {
 	if !ownerTagsInUse.Load() {
-		return model.NoMark
+		return model.NoOwnerTag
 	}
 	var limit unix.Rlimit
 	if unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) != nil { // prlimit is refused for another user's process.
 		limit.Cur = NumberAfter(readProc(pid, "limits"), "Max file locks")
 	}
 	if limit.Cur&^math.MaxUint32 != ownerTagBase() {
-		return model.NoMark
+		return model.NoOwnerTag
 	}
-	return model.Mark(limit.Cur)
+	return model.OwnerTag(limit.Cur)
 }
 
-// MayHaveChildWithMark returns false if none of candor's own children has the tag. It is cheaper than reading the process tree.
-func MayHaveChildWithMark(tag model.Mark) bool {
+// MayHaveChildWithTag returns false if none of candor's own children has the tag. It is cheaper than reading the process tree.
+func MayHaveChildWithTag(tag model.OwnerTag) bool {
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
 		for child := range strings.FieldsSeq(ReadText(list)) {
