@@ -26,7 +26,7 @@ type ShutdownEvidence struct {
 	StartedAt time.Time
 	// Output returns what the program has printed since a time.
 	Output func(since time.Time) []database.LogLine
-	// LogFile is read only past the size that it had at the first call of Log. Its timestamps are too coarse to tell one server from the next.
+	// LogFile is read only past the size that it had at the first call of SummariseLog. Its timestamps are too coarse to tell one server from the next.
 	LogFile ServerLog
 	// PostgresDir is the data directory if the server is a Postgres, and otherwise empty.
 	PostgresDir string

@@ -1,4 +1,9 @@
-package standin
+// Command standin stands in for a server in an operator's image:
+//
+//	standin -name NAME [-http PORT]... [-cql PORT] [-term-code N]
+//
+// It prints "NAME: serving as PID" once its ports are open. Every HTTP path answers 200, until /sicken has been asked.
+package main
 
 import (
 	"flag"
@@ -63,10 +68,3 @@ func serveCQL(listener net.Listener) error {
 		_ = conn.Close()
 	}
 }
-
-// OLD PACKAGE COMMENT, to be folded in:
-// Command standin stands in for a server in an operator's image:
-//
-//	standin -name NAME [-http PORT]... [-cql PORT] [-term-code N]
-//
-// It prints "NAME: serving as PID" once its ports are open. Every HTTP path answers 200, until /sicken has been asked.
