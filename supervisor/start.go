@@ -47,11 +47,11 @@ func (l *loop) start() error {
 	l.terminationLog.WriteRunning(l.programs.describe())
 	l.terminationLog.Flush() // Finish candor's write first, as the program may write to the same file as soon as it starts.
 	l.publish()
-	if l.cfg.ShrinkRuntime {
-		linux.UseOneProcessor() // GOMAXPROCS=1, so that no thread is still being created when ReserveThreads returns.
-	}
 	background.ReserveThreads(l.threadsNeeded())
 	linux.SkipThreadPIDs()
+	if l.cfg.ShrinkRuntime {
+		linux.UseOneProcessor()
+	}
 	l.startMemorySampler()
 	if socketErr != nil {
 		l.warnAndCount(model.ControlErrors, "", fmt.Sprintf("cannot open the local socket (%v), "+
@@ -111,7 +111,7 @@ func (l *loop) threadsNeeded() int {
 // checkPIDLimits refuses a limit that leaves no room for that many threads and for each program's first process.
 // Go's runtime dies with a stack dump if it cannot create a thread, and that would take the database along.
 func checkPIDLimits(threads, programs int) error {
-	const runtimeThreads = 6 // the first thread, sysmon, the template thread, two for os/signal, and one that the scheduler may add
+	const runtimeThreads = 7 // the first thread, sysmon, the template thread, two for os/signal, and two that the scheduler may add
 	threads += runtimeThreads
 	tooLow := func(what string, limit, least int, where string) error {
 		return fmt.Errorf("%s of %d is too low, as candor needs up to %d threads with these settings; "+

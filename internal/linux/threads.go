@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -24,11 +25,26 @@ const (
 // both. Go's runtime makes a varying number of threads. So a pid that a server had in one container
 // could be a thread's in the next, and its launcher would take the old pid file for a live server's.
 // After background.ReserveThreads and this, the threads lie below a fixed number, and the programs start at it.
+//
+// It must be called before anything reaps children, which would count these as orphans.
 func SkipThreadPIDs() {
 	last := lastPID()
-	for range firstThread(last) + threadPIDs - 1 - last {
-		// The child cannot enter that directory, so it exits before any exec. ForkExec is several times as fast as forkAndExit,
-		// which copies candor's page tables. But the loop would count this child as an orphan, so it must not be running yet.
+	end := firstThread(last) + threadPIDs - 1
+	// The forks are a third of candor's start, so two goroutines share them. They stop a little
+	// short, since the runtime may meanwhile take a pid for a thread, and the rest is counted afresh.
+	const short = 3
+	half := (end - short - last) / 2
+	var other sync.WaitGroup
+	other.Go(func() { forkToFail(half) })
+	forkToFail(half)
+	other.Wait()
+	forkToFail(end - lastPID())
+}
+
+// forkToFail makes and reaps n children that exit before any exec, as they cannot enter their working directory.
+// That is several times as fast as forkAndExit, which copies candor's page tables.
+func forkToFail(n int) {
+	for range n {
 		_, _ = syscall.ForkExec("", nil, &syscall.ProcAttr{Dir: os.DevNull})
 	}
 }
@@ -42,7 +58,7 @@ func lastPID() int {
 	return last
 }
 
-// skipPIDs uses up the next n pids, or as many as it can.
+// skipPIDs uses up the next n pids, or as many as it can. It is safe while another goroutine reaps children.
 func skipPIDs(n int) {
 	for n > 0 && forkAndExit() != 0 {
 		n--

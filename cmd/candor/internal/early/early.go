@@ -7,7 +7,6 @@ package early
 import (
 	"os"
 	"runtime"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -15,18 +14,15 @@ import (
 )
 
 func init() {
-	if !supervises(os.Args) {
-		return
+	switch {
+	case !supervises(os.Args):
+	case fewThreadsAllowed():
+		runtime.GOMAXPROCS(1)
+	default:
+		// Two processors let the subscription run beside the libraries' initialisers. Each further one would keep memory for good.
+		runtime.GOMAXPROCS(2)
+		go signals.Receive()
 	}
-	// Each processor that a goroutine has touched keeps memory, and takes a thread before the pids limit has been checked.
-	runtime.GOMAXPROCS(1)
-	if fewThreadsAllowed() {
-		return
-	}
-	// The main goroutine is locked to its thread during init, which would make each subscription half as slow again.
-	var subscribed sync.WaitGroup
-	subscribed.Go(func() { signals.Receive() })
-	subscribed.Wait()
 }
 
 // fewThreadsAllowed reports whether `ulimit -u` may leave no room for the threads that os/signal takes.
