@@ -1,7 +1,7 @@
 // Package memory reads candor's own cgroup, v1 or v2: its memory use, its limits and its OOM kills. Start at cgroup.go.
 //
-// It also samples the container's memory (sampler.go). An OOM kill may take candor
-// too, so samples are saved in advance, for the next container to explain the death. They also drive --stop-at-memory.
+// It also samples the container's memory (sampler.go). An OOM kill may kill candor too, so the samples are saved as they come, and
+// the restarted container's candor uses them to explain the death. They also drive --stop-at-memory, a clean stop before an OOM kill.
 package memory
 
 import (
@@ -21,7 +21,7 @@ import (
 type Cgroup struct {
 	dir   string
 	files *fileNames // &v1Files or &v2Files
-	// eventsFD (for OOMKills) and watchFD (for WatchOOMKills) keep the events file open, so that it can be read when no descriptor is free.
+	// eventsFD (for OOMKills) and watchFD (for WatchOOMKills) hold files.events open, so that it can be read when no descriptor is free.
 	eventsFD, watchFD int
 	// statFD and limitFD open their files on first use and keep them open, which saves a third of the cost of a sample.
 	statFD, limitFD func() int
@@ -97,7 +97,7 @@ func (c *Cgroup) WorkingSet() uint64 {
 	return usage - min(usage, linux.NumberAfter(linux.ReadText(c.dir+"memory.stat"), c.files.inactiveKey))
 }
 
-// WatchOOMKills calls onKill whenever the count of OOM kills rises above seen, or above its last value. It never returns.
+// WatchOOMKills calls onKill each time that the count of OOM kills rises. seen is the count to start from. It never returns.
 func (c *Cgroup) WatchOOMKills(seen uint64, onKill func()) {
 	var sleeper background.PreciseSleeper
 	for {

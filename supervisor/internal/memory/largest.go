@@ -9,7 +9,7 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// processTable measures the memory of the container's processes. procDir is the real one, and tests have a fake.
+// processTable measures the memory of the container's processes. procDir implements it, and tests have a fake.
 type processTable interface {
 	largest() model.ProcessMemory
 	// measure returns the zero value if no process has that pid, or if the process has no memory.

@@ -12,7 +12,8 @@ import (
 const (
 	// idleInterval is the time between readings while memory is flat and near its limit. It keeps their cost under 0.05% of a core.
 	idleInterval = 850 * time.Millisecond
-	// A search for the largest process is repeated only after searchBackoff times its own duration, or after maxSearchInterval.
+	// After a search of /proc for the process with the most memory, the next waits searchBackoff times as long as that search took,
+	// but at most maxSearchInterval.
 	searchBackoff, maxSearchInterval = 100, 5 * time.Second
 	// oomSurvivalTime is how long this container has to live on after an OOM kill on the machine, to show that it was not the victim.
 	oomSurvivalTime = 5 * time.Second
@@ -27,14 +28,14 @@ type usageReader interface {
 // SamplerOptions is what a Sampler needs from its owner. The functions are called on the sampler's goroutine.
 type SamplerOptions struct {
 	Cgroup usageReader
-	// KilledTogether means that an OOM kill would take candor too.
+	// KilledTogether means that an OOM kill would kill every process in the cgroup, including candor.
 	KilledTogether bool
 	// Changed gets every sample that differs from the one before.
 	Changed func(model.MemorySample)
 
-	// StopAtPercent is the value of --stop-at-memory, or 0.
+	// StopAtPercent is --stop-at-memory, the percentage of the limit above which the database is stopped cleanly. 0 is off.
 	StopAtPercent float64
-	// Started reports whether the programs have finished starting. Until then Stop is not called.
+	// Started reports whether the programs that candor supervises have finished starting. Until then Stop is not called.
 	Started func() bool
 	// Stop is called when memory is above StopAtPercent and still growing.
 	Stop func(model.MemorySample)
@@ -110,7 +111,7 @@ func (s *Sampler) handle(reading model.MemorySample) {
 	}
 	if s.guard.shouldStop(reading, s.options.Started()) {
 		sample := s.sample()
-		if sample.Grew == 0 { // The trend has ignored growth this small or slow, so take the figures from the guard.
+		if sample.Grew == 0 { // s.trend ignores growth this small or slow, so measure it from s.guard's base reading.
 			sample.At, sample.Used = reading.At, reading.Used
 			sample.Grew, sample.Over = reading.Used-s.guard.base.Used, reading.At.Sub(s.guard.base.At)
 		}
@@ -129,7 +130,7 @@ func (s *Sampler) handle(reading model.MemorySample) {
 	}
 }
 
-// sample returns the trend's sample, with the details that are looked up only near the limit.
+// sample returns the last significant reading, plus what is looked up only near the limit: the largest process and outlivedKills.
 func (s *Sampler) sample() model.MemorySample {
 	sample := s.trend.sample
 	sample.Largest, sample.OutlivedOOMKills = s.largest, s.outlivedKills
@@ -156,7 +157,8 @@ func (s *Sampler) setLargest(p model.ProcessMemory) {
 	}
 }
 
-// countNodeOOMKills updates outlivedKills. If this container later dies near its limit, those kills of others are not taken for its own.
+// countNodeOOMKills updates outlivedKills, which is saved with each sample. If this container later dies near its limit,
+// the next candor suspects only the machine's OOM kills beyond that count.
 func (s *Sampler) countNodeOOMKills() {
 	if time.Since(s.countedAt) >= oomSurvivalTime {
 		s.outlivedKills, s.countedKills, s.countedAt = s.countedKills, s.readNodeOOMKills(), time.Now()

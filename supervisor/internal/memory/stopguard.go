@@ -7,20 +7,20 @@ const (
 	flatRise = 0.25
 	// allocationReadings is how many consecutive readings a single large allocation may span. A longer rise is a leak.
 	allocationReadings = 3
-	// Memory counts as growing once it exceeds its plateau (or else the threshold) by a margin: marginShare of the room above that level,
-	// but at most maxMargin percentage points. A smaller rise may be normal fluctuation, or a cache that is filling.
+	// Memory counts as growing once it exceeds stopGuard.plateau (or else stopGuard.threshold) by a margin: marginShare of the way from there
+	// to 100%, but at most maxMargin percentage points. A smaller rise may be normal fluctuation, or a cache that is filling.
 	marginShare, maxMargin = 0.4, 4.0
 )
 
-// stopGuard decides when --stop-at-memory applies: when memory is above the threshold and still growing.
-// Its figures are percentages of the limit.
+// stopGuard decides when --stop-at-memory stops the database, to forestall an OOM kill: when memory is above the threshold and
+// still growing. Its figures are percentages of the cgroup's memory limit.
 type stopGuard struct {
 	threshold float64 // the value of --stop-at-memory; 0 is off
 
 	previousPercent        float64            // the percentage at the last reading
-	readingsAboveThreshold int                // counted anew when the limit changes
+	readingsAboveThreshold int                // how many readings in a row were above the threshold, under the present limit
 	plateau                float64            // where memory was first flat above the threshold, or last caused a stop; else zero
-	base                   model.MemorySample // the first flat reading above the threshold or, until there is one, the first above it
+	base                   model.MemorySample // where growth starts: the first flat reading above the threshold, else the first above it
 }
 
 func (g *stopGuard) aboveThreshold(reading model.MemorySample) bool {
@@ -49,6 +49,6 @@ func (g *stopGuard) shouldStop(reading model.MemorySample, started bool) bool {
 	if g.readingsAboveThreshold <= allocationReadings || now <= from+margin {
 		return false
 	}
-	g.plateau = now // Ask again only after further growth. That matters if this stop finds no program running.
+	g.plateau = now // Return true again only after further growth. Memory may stay high, as when no program was running to be stopped.
 	return true
 }

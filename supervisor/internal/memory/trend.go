@@ -23,8 +23,8 @@ const (
 type trend struct {
 	sample        model.MemorySample // the reading at the last change of a step or more, with its rate of growth
 	latestReading model.MemorySample
-	// beforeRises has the reading from just before each rise of a step, lowest first, unless memory has since fallen back to it.
-	// Its readings lie about a step apart, so there are about a hundred at most.
+	// beforeRises holds the points from which growth can be measured, lowest first: the reading just before each rise of a step.
+	// A reading is dropped once memory has fallen back to it. They lie about a step apart, so there are about a hundred at most.
 	beforeRises []model.MemorySample
 }
 

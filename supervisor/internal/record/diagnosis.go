@@ -12,20 +12,20 @@ import (
 
 // Diagnosis is what candor has found out about why a program ended, beyond the reason (what happened, such as failed or oom).
 type Diagnosis struct {
-	Cause model.Cause
-	// Advice replaces the standard advice for Cause, where that would mislead. It is usually empty.
+	Cause model.Cause // what lay behind the ending, such as a full disk or a port in use
+	// Advice is shown to the operator in place of candor's usual advice for Cause, where that would mislead. It is usually empty.
 	Advice    string
 	Quote     database.Quote // the line of the server's output that shows the cause
 	LastLines []string       // the end of the server's output, without secrets
 	// Guessed means that the cause was inferred from a full volume, and that the server did not state it.
 	Guessed bool
-	Volume  *model.Volume // of the data directory; nil if unknown
+	Volume  *model.Volume // the file system of the data directory, and the directory's owner and mode; nil if unknown
 	UID     *uint32       // the user that the server runs as; nil if unknown
 
 	// RefusedStop means that the server answered a stop signal by saying that it could not save, and kept running.
 	RefusedStop bool
 	StopTook    time.Duration
-	// FailingCheck is the name and result of a check that had been failing before the ending.
+	// FailingCheck is the name and result of a health check that had been failing before the program ended.
 	FailingCheck string
 }
 
@@ -108,7 +108,7 @@ func (d Diagnosis) diskFullClause() string {
 // ownership describes the data directory's owner and mode, to follow a permission error.
 func (d Diagnosis) ownership() string {
 	v := d.Volume
-	// Advice is set when the error is not about the directory: "bind: Permission denied" is about a port.
+	// A permission error comes with Advice only if it is not about the data directory: "bind: Permission denied" is about a port.
 	if v == nil || d.Advice != "" {
 		return ""
 	}

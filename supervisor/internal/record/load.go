@@ -10,11 +10,12 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// LoadState says how far a Recorder has come in loading the history that earlier containers saved in the state directory.
+// LoadState says how far a Recorder has come in loading the history (programs' exits and restarts) that earlier containers
+// saved in the state directory, --state-dir.
 type LoadState uint8
 
 const (
-	// Loading means that the state directory has not answered yet.
+	// Loading means that the read of the state directory has not returned yet.
 	Loading LoadState = iota
 	// LockedByOther means that another candor has locked the state directory, as the previous container does until it has stopped.
 	LockedByOther
@@ -30,14 +31,14 @@ func (r *Recorder) LoadState() LoadState { return r.disk.loadState }
 // LoadDone is closed once the state is MemoryOnly or Loaded, which are final. Any goroutine may call it.
 func (r *Recorder) LoadDone() <-chan struct{} { return r.disk.loadDone }
 
-// UsesDisk reports whether the state directory is in use or still being loaded, so that a thread may block on it.
+// UsesDisk reports whether the state directory is in use or still being loaded. If so, a hung volume may tie up an OS thread.
 func (r *Recorder) UsesDisk() bool { return r.disk.loadState != MemoryOnly }
 
-// TotalsPending reports whether Published may still lack the saved history, so that its counts of exits and restarts are too low.
+// TotalsPending reports whether Recorder.Published may still lack the saved history, and so give too few exits and restarts.
 func (r *Recorder) TotalsPending() bool { return r.UsesDisk() && r.disk.lastSaveFinished == 0 }
 
 // Open loads the saved history, and records that these programs are about to run.
-// If the volume is slow or in use, Open returns early, and the history arrives through Updates.
+// If the volume is slow or another candor has locked it, Open returns early. The load then ends in a function sent on Recorder.Updates.
 func (r *Recorder) Open(programs []*model.Program) {
 	r.beginContainerRecord(programs)
 	if r.stateDir == model.Off {
@@ -116,7 +117,7 @@ func (r *Recorder) finishLoad(loaded loadResult) {
 	for _, ending := range loaded.history.RecordUnreported(time.Now(), readNodeEvidence()) {
 		r.Log(model.Warn, ending.Program, "the previous container's ending: "+strings.TrimPrefix(ending.Message, ownLinePrefix))
 	}
-	// Only the saved history shows whether these starts followed a failure, and so count as restarts of the container.
+	// A program's first start in this container counts as a restart if its last run failed, which only the saved history shows.
 	for _, program := range r.disk.startedBeforeLoad {
 		loaded.history.CountIfRestart(program, true)
 	}

@@ -15,16 +15,17 @@ import (
 type Services struct {
 	Runner     background.Runner
 	Log        func(level model.Level, program, text string)
-	CountError func()
+	CountError func() // adds one to candor's count of its own errors
 }
 
-// Recorder keeps the history of this container and of those before it. The copy in memory is always up to date, whatever the disk does.
+// Recorder keeps the history of this container and of those before it: the programs' starts and endings (when, how and why each exited).
+// The copy in memory is always up to date, whatever the disk does.
 //
 // One goroutine owns a Recorder. That goroutine records what happens, calls Save, and runs
 // each function that arrives on Updates. Only Open and Close ever wait.
 //
-// The history has a running list: the main programs with no ending recorded yet. If the container is killed, the next one
-// finds them still listed, and gives each an ending with the reason "unreported".
+// The history has a running list: the main programs (those whose end ends the container) with no ending recorded yet. If the
+// container is killed, the next one finds them still listed, and gives each an ending with the reason "unreported".
 type Recorder struct {
 	Services
 	stateDir   string // --state-dir: a directory, empty for the default one, or model.Off
@@ -70,7 +71,8 @@ func (r *Recorder) RecordOf(e exitcode.Ending) model.EndingRecord {
 	if !found {
 		record = model.EndingRecord{Ending: model.Ending{Program: e.Program, Reason: e.Reason}, Evidence: Diagnosis{}.Evidence(e)}
 	}
-	// e's exit code wins. The stored one differs if a nested candor recorded the ending, and this candor's --exit-map has replaced the code.
+	// e's exit code wins. The stored one differs if it came from a second candor that runs below this one,
+	// and this candor's --exit-map has since translated that code.
 	if record.ExitCode == nil || *record.ExitCode != e.Code {
 		record.SetCode(e)
 	}
@@ -83,7 +85,7 @@ func (r *Recorder) FailedTwice(program string) bool {
 	return r.history.Programs[program].ConsecutiveFailures > 1
 }
 
-// DataState returns what a data directory was last known to hold.
+// DataState returns whether a data directory is known to have held data, so that candor can notice that it has been emptied.
 func (r *Recorder) DataState(dir string) model.DataState { return r.history.DataDirs[dir] }
 
 func (r *Recorder) SetDataState(dir string, data model.DataState) {
@@ -112,7 +114,7 @@ func (r *Recorder) SetSetupState(dir string, setup model.SetupState) {
 
 func (r *Recorder) AddOOMKills(kills uint64) { r.edit().OOMKills += kills }
 
-// RecordStart counts a program's start, and puts a main program on the running list.
+// RecordStart counts a program's start if it is a restart, and puts a main program on the running list.
 func (r *Recorder) RecordStart(start model.ProgramStart) {
 	r.edit().CountIfRestart(start.Open.Name, start.First)
 	if start.First && r.disk.store == nil {

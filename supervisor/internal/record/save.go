@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// diskTimeout is the longest that a start or an exit waits for the state directory.
+	// diskTimeout is the longest that candor's start or exit waits for the state directory (--state-dir), where the history is saved.
 	diskTimeout = 2 * time.Second
 	// retryDelay is the time between a failed save and the next attempt.
 	retryDelay = 30 * time.Second
@@ -26,8 +26,8 @@ type saver interface {
 
 // diskState is the progress of a Recorder's load and saves, which run in the background.
 type diskState struct {
-	updates chan func()   // results of the background work, for the Recorder's owner to run
-	closed  chan struct{} // closed when the owner no longer reads updates
+	updates chan func()   // results of the background work, for the one goroutine that owns the Recorder to run
+	closed  chan struct{} // closed when that goroutine no longer reads updates
 
 	load      func(inUse func()) loadResult // may hang; calls inUse if it has to wait for another candor's lock
 	loadState LoadState
@@ -38,7 +38,7 @@ type diskState struct {
 	// startedBeforeLoad names the programs whose first start came before the saved history was loaded.
 	startedBeforeLoad []string
 
-	// Memory samples have a writer of their own, so that a sample never waits for the history's fsync.
+	// Samples of the container's memory use have a writer of their own, so that a sample never waits for the history's fsync.
 	historyWriter, sampleWriter background.LatestWriter
 	// Saves are numbered from 1, because the result of a slow save may arrive after that of a later one.
 	lastSaveBegun, lastSaveFinished int
@@ -55,8 +55,8 @@ func newDiskState(stateDir string, runner background.Runner) diskState {
 	}
 }
 
-// Updates delivers the results of the background load and saves. The Recorder's owner
-// must run each function, which may change what Published returns.
+// Updates delivers the results of the background load and saves. The goroutine that owns the Recorder must run
+// each function, which may change the history that Recorder.Published gives to other goroutines.
 func (r *Recorder) Updates() <-chan func() { return r.disk.updates }
 
 // post has the Recorder's owner run update. Background goroutines call it.
@@ -89,7 +89,8 @@ func (r *Recorder) beginSave(timeout time.Duration) {
 		r.published = history
 		return
 	}
-	// The next container ignores a memory sample that was written before the program's start. This save may record a start, so rewrite it.
+	// The next container takes a memory sample that was written before the programs started for an earlier container's, and ignores it.
+	// This save may record a program's restart, so write the sample again.
 	r.saveSample()
 	d.lastSaveBegun++
 	number, store := d.lastSaveBegun, d.store
@@ -115,7 +116,7 @@ func withNodeEvidence(history *model.History) *model.History {
 	return &stored
 }
 
-// finishSave makes Published return the history that a save wrote or failed to write, and schedules a retry after a failure.
+// finishSave publishes a save's history to other goroutines, even if the write failed, and schedules a retry after a failure.
 func (r *Recorder) finishSave(number int, history *model.History, err error) {
 	d := &r.disk
 	if number < d.lastSaveFinished || number == d.lastSaveFinished && errors.Is(err, errHung) {
@@ -138,7 +139,8 @@ func (r *Recorder) retrySave(number int) {
 	}
 }
 
-// awaitSave runs the functions from Updates until the last save has finished. Inside Open and Close, the owner cannot do that itself.
+// awaitSave runs the functions from Updates until the last save has finished. It is called from
+// Recorder.Open and Close, during which the goroutine that usually runs those functions is blocked.
 func (r *Recorder) awaitSave() {
 	for r.disk.lastSaveFinished < r.disk.lastSaveBegun {
 		update := <-r.disk.updates
@@ -156,7 +158,7 @@ func (r *Recorder) reportError(err error) {
 	}
 }
 
-// SetMemorySample saves the latest sample, from which the next container can tell whether this one was probably OOM-killed.
+// SetMemorySample saves a sample of memory use, from which the next container can tell whether this one was probably OOM-killed.
 func (r *Recorder) SetMemorySample(sample model.MemorySample) {
 	r.latestSample = sample
 	r.saveSample()

@@ -30,13 +30,13 @@ const (
 	reserveFile = stateFile + ".reserve"
 	// reserveMargin is how much larger the filler is than the state file: room for a few more endings.
 	reserveMargin = 24 << 10
-	// privateMode is the mode of every file, since the history quotes the server's output.
+	// privateMode is the mode of every file, since the history of programs' exits quotes the database's log, which may hold users' data.
 	privateMode = 0o600
 )
 
 var errUnreadable = errors.New("is not readable as candor's state")
 
-// store is a state directory that this process has locked until it exits. Any call may hang with the volume.
+// store is a state directory (--state-dir) that this process has locked until it exits. Any call may hang if the volume does.
 type store struct{ dir *os.File }
 
 // openStore locks dir, creating it if need be, and loads its history. After an error, nothing may be
@@ -101,7 +101,7 @@ func setAside(path string) (string, error) {
 }
 
 // ReadHistory loads the history in dir without changing any file. If no candor has the lock, and the last container was killed before
-// it could record its ending, the result includes the "unreported" ending that the next start will record for it.
+// it could record how its programs ended, the result lists them with the reason "unreported", as the next candor to start will.
 func ReadHistory(dir string) (*model.History, error) {
 	handle, err := os.Open(dir)
 	if err != nil {
@@ -142,7 +142,7 @@ func readHistoryFiles(dir string) (*model.History, error) {
 }
 
 func decode(content []byte) (*model.History, error) {
-	// The format is read alone first, because a newer one may give other keys other types.
+	// The format's version is read alone first, because in a newer version the other keys may have types that would fail to decode.
 	var header struct{ Format int }
 	if err := json.Unmarshal(content, &header); err != nil || header.Format < 1 {
 		return nil, errUnreadable
@@ -204,7 +204,8 @@ func readNodeEvidence() model.NodeEvidence {
 
 const (
 	memoryFile = "memory.json"
-	// memoryFileSize is the size of every write, in place. It is under a page, so a kill cannot tear a write, and a rewrite needs no space.
+	// memoryFileSize is the size to which every write of memoryFile is padded. It is under a page, so a kill cannot tear a write,
+	// and overwriting the file in place needs no free space.
 	memoryFileSize = 1024
 )
 
@@ -232,7 +233,8 @@ func (s *store) saveMemory(sample model.MemorySample) error {
 	return errors.Join(err, file.Close())
 }
 
-// loadMemory adds the last memory sample to a container's record. It ignores a file that is missing, damaged or an earlier container's.
+// loadMemory adds the last memory sample to c, the saved record of a container that may have been killed.
+// It ignores a file that is missing or damaged, or that was written before c's programs started.
 func loadMemory(c *model.OpenContainer, dir string) {
 	file, err := os.OpenFile(filepath.Join(dir, memoryFile), os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {

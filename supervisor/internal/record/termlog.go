@@ -14,14 +14,14 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// flushTimeout is the longest that a start or an exit waits for the termination log.
+// flushTimeout is the longest that candor's start or exit waits for a write of the termination log.
 const flushTimeout = time.Second
 
 // TerminationLog writes, in the background, the file that Kubernetes shows as a container's termination message. candor may be killed
 // along with the database, so until the container ends the file holds a provisional message, which says that it was killed.
 type TerminationLog struct {
 	Services
-	program   string // named by the final message if the ending belongs to no single program
+	program   string // the name for the final message to use if no single program ended the container
 	quoteTail bool   // the message may quote the server's output freely, and not only phrases known to be harmless
 
 	file        termlogFile
@@ -81,14 +81,15 @@ func (t *TerminationLog) setActivity(activity string) {
 	t.write(t.provisional.String())
 }
 
-// SetProgram changes the program that the provisional message names: to the database, when a nested candor reports that it runs one.
+// SetProgram changes the program that the provisional message names. It is called when this candor's program, such as
+// an entry point, has started a second candor, and that one reports the name of the database that it runs.
 func (t *TerminationLog) SetProgram(program string) {
 	t.provisional.program = program
 	t.write(t.provisional.String())
 }
 
-// SetMemorySample puts the latest sample into the provisional message. It writes only if the text changes, since the
-// program may be writing to the file too, and never to an append-only file, which would grow with every sample.
+// SetMemorySample puts the latest sample of memory use into the provisional message. It writes only if the text changes, since the
+// program may be writing to the file too. It skips a file that can only be appended to, such as a pipe, which would get every sample.
 func (t *TerminationLog) SetMemorySample(sample model.MemorySample, oomKillsCandor bool) {
 	before := t.provisional.String()
 	t.provisional.memory, t.provisional.oomKillsCandor = sample, oomKillsCandor
@@ -115,7 +116,7 @@ func (t *TerminationLog) write(message string) {
 	})
 }
 
-// Written returns a channel for [background.WaitClosed], which is closed once the last message is in the file.
+// Written returns a channel that is closed once the last message is in the file, or nil if no write is pending.
 func (t *TerminationLog) Written() <-chan struct{} { return t.writer.Idle() }
 
 // Flush waits up to flushTimeout for the last message to be written.

@@ -14,7 +14,8 @@ import (
 // kubeletLimit is how many bytes the kubelet keeps, from the end of the termination log.
 const kubeletLimit = 4096
 
-// termlogFile is the termination log, which the program may write to as well. Only one goroutine at a time may call write.
+// termlogFile is the file that Kubernetes shows as the container's termination message. The program that candor
+// supervises may write to it as well. Only one goroutine at a time may call write.
 type termlogFile struct {
 	path        string
 	file        *os.File // kept open, so that a write still works when descriptors have run out
@@ -24,7 +25,7 @@ type termlogFile struct {
 }
 
 // write replaces candor's message in the file, and keeps whatever the program put there.
-// It writes in place, because the file is a bind mount. It may hang with the volume.
+// It writes in place, because the file is a bind mount, which a rename cannot replace. It may hang if the file system does.
 func (f *termlogFile) write(message string) error {
 	// The file is opened anew, since the program may have replaced it. O_NONBLOCK is for a FIFO with no reader.
 	file, err := os.OpenFile(f.path, os.O_RDWR|os.O_CREATE|unix.O_NONBLOCK, 0o644)
@@ -80,7 +81,7 @@ func withoutRemnant(content, lastMessage []byte) []byte {
 }
 
 // replaceOwnLines replaces candor's lines in old with message, and keeps the program's. The message goes first,
-// or last if the result exceeds kubeletLimit.
+// or last if the result exceeds kubeletLimit, as the kubelet cuts off the start.
 func replaceOwnLines(old, message []byte) []byte {
 	var theirs []byte
 	ours := false

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// ownLinePrefix begins candor's own line in the termination log.
+	// ownLinePrefix begins candor's own line in the termination log, the file that Kubernetes shows as a container's termination message.
 	ownLinePrefix = "candor: "
 	// tailPrefix begins each quoted line of the server's output, so that none can be mistaken for candor's own line.
 	tailPrefix = "| "
@@ -29,7 +29,7 @@ func finalMessage(r model.EndingRecord, quoteTail bool) string {
 type provisionalMessage struct {
 	program  string
 	activity string // as in "running postgres (since 10:02:11Z)"
-	stopping bool
+	stopping bool   // candor had begun to stop the container's programs
 
 	memory model.MemorySample
 	// oomKillsCandor means that an OOM kill takes the whole container. Otherwise candor would survive the kill and report it.
@@ -39,7 +39,7 @@ type provisionalMessage struct {
 func (m provisionalMessage) String() string {
 	const maxFirstSentence = 700 // leaves room for the sentence on memory
 	s := text.SafeLine(ownLinePrefix+"unreported: killed with no chance to report while "+m.activity, maxFirstSentence) + "."
-	// A kill during a stop is probably the end of the grace period, so then Note gives the figures without suggesting an OOM kill.
+	// A kill during a stop is probably the kubelet's, at the end of the pod's grace period, so then the text does not suggest an OOM kill.
 	if memory := m.memory.Note(m.oomKillsCandor && !m.stopping); memory != "" {
 		s += " " + memory
 	}
@@ -60,7 +60,7 @@ func labels(program string, cause model.Cause) string {
 	return s + "]"
 }
 
-// formatTail returns as many of the server's last lines as fit into kubeletLimit, after leaving model.MaxMessage for candor's own line.
+// formatTail returns as many of the server's last lines as fit into the bytes that the kubelet keeps, less room for candor's own line.
 func formatTail(lines []string) (tail string) {
 	for _, line := range slices.Backward(lines) {
 		room := kubeletLimit - model.MaxMessage - len("\n"+tailPrefix+tail+"\n")

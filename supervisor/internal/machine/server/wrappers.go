@@ -8,8 +8,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Wrappers returns the processes between candor and the server, from the top down. command is the process that candor started.
-// A daemonised server no longer descends from that, so for it the list begins with command, command's only child, and so on.
+// Wrappers returns the processes between candor and the database's server, from the top down. command is the process that candor started.
+// If the server has daemonised, and so does not descend from command, the list begins with command, command's only child, and so on.
 func Wrappers(tree []model.Process, server, command model.PID) (chain []model.Process) {
 	byPID := make(map[model.PID]model.Process, len(tree))
 	for _, p := range tree {
@@ -49,7 +49,7 @@ func isRelay(p model.Process) bool {
 	rewrites := p.Name == "dumb-init" && slices.ContainsFunc(p.Args, func(arg string) bool {
 		return strings.HasPrefix(arg, "-r") || strings.HasPrefix(arg, "--rewrite")
 	})
-	// A shell has the name of its script, which may happen to be a relay's.
+	// A shell process is named after its script, so a script called "timeout" must not be taken for that tool.
 	return slices.Contains(relays, p.Name) && !p.ShellOrExecTool || slices.Contains(model.InitNames, p.Name) && !rewrites
 }
 
@@ -65,10 +65,10 @@ func HandlesStop(wrapper model.Process) bool {
 	return (catches(wrapper, syscall.SIGTERM) || wrapper.SignalsHidden) && !isRelay(wrapper)
 }
 
-// Handles reports whether a wrapper means to act on a signal that is no stop request.
+// Handles reports whether a wrapper has a deliberate handler for sig, which is a signal to forward (such as SIGHUP) and not a stop request.
 func Handles(wrapper model.Process, sig syscall.Signal) bool {
 	// Nobody writes a handler for SIGVTALRM, so one shows that all signals are caught, as by Go's runtime or bash with an EXIT trap.
 	catchesAll := catches(wrapper, syscall.SIGVTALRM)
-	// A shell catches SIGINT for its own purposes.
+	// A shell catches SIGINT even if its script has no trap for it, so that handler proves nothing.
 	return catches(wrapper, sig) && !catchesAll && !isRelay(wrapper) && (sig != syscall.SIGINT || !wrapper.ShellOrExecTool)
 }

@@ -5,9 +5,9 @@
 // Start reading at stop.go. A stop goes as follows, numbered as under "A stop" in docs/reference/stopping.md:
 //
 //  1. Wait for a set-up, an entry point's creation of a new database (stop.go; ../stop_setup.go decides how long).
-//  2. Run the pre-stop command (stop.go).
-//  3. Send SIGTERM to the topmost wrapper, a script or tool above the server, that handles it. Wait while it works (wrapper.go).
-//  4. Send the stop signal to the server, or to the command if no server is known. Hold it back if the wrapper may have
+//  2. Run the user's --pre-stop command (stop.go).
+//  3. Send SIGTERM to the topmost wrapper (a script or tool above the database's server) that handles it, and let it work (wrapper.go).
+//  4. Send the stop signal to the server or, if none is known, to the process that candor started. Hold it back if the wrapper may have
 //     signalled the server and a repeat could do harm (server.go; stop.go times a series such as TERM,30s,INT).
 //  5. Stop the leftovers, the processes that outlive the server (leftovers.go).
 //  6. Finish when no process is left that candor may signal (snapshot.go, and Advance in stop.go).

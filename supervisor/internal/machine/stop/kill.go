@@ -36,7 +36,8 @@ func (s *Stop) KillAfter(from time.Time, timeout time.Duration) {
 // HasDeadline reports whether KillAfter has set a time for SIGKILL.
 func (s *Stop) HasDeadline() bool { return len(s.timeouts) > 0 }
 
-// firstTimeout returns the timeout that expires first. --leftover-timeout is one only if the run ended by itself and no server lives.
+// firstTimeout returns the timeout that expires first. --leftover-timeout, the limit for processes that outlive the database's server,
+// counts only if the program ended without being asked to and no server is alive.
 func (s *Stop) firstTimeout() (first killTimeout) {
 	if s.plan.Initiator == ByItself && len(s.processes.Servers) == 0 {
 		first = killTimeout{s.leftovers.began, s.plan.LeftoverTimeout, "--leftover-timeout"}
@@ -50,7 +51,7 @@ func (s *Stop) firstTimeout() (first killTimeout) {
 }
 
 // HalfwayToKill returns the midpoint between the start of the current stage and SIGKILL, or the zero time if there is no deadline.
-// Whatever delays the server's signal ends then, so that the server has the other half for its shutdown.
+// Any wait before the database's server is signalled, such as for its script's trap, ends then, leaving the server half of the time.
 func (s *Stop) HalfwayToKill() time.Time {
 	if killAt := s.firstTimeout().deadline(); !killAt.IsZero() {
 		return s.stageBegan.Add(killAt.Sub(s.stageBegan) / 2)
@@ -63,14 +64,14 @@ type killState struct {
 	began       time.Time
 	why         string // which timeout or setting led to the killing, in words
 	firstVictim string // the first process that had to be killed, and why
-	// harmless means that the victims all ignore SIGTERM, so that killing them does not make the ending a failure.
+	// harmless means that the killed processes all ignored SIGTERM, so killing them does not make the program count as failed.
 	harmless bool
 }
 
-// KilledDetail says what had to be killed and why, for the ending's message. It is empty if nothing was.
+// KilledDetail says what had to be killed and why, for the message on how the program ended. It is empty if nothing was killed.
 func (s *Stop) KilledDetail() string { return s.kill.firstVictim }
 
-// WasKilled reports whether candor has sent SIGKILL to a process, or is killing the whole run.
+// WasKilled reports whether candor has sent SIGKILL to pid, or has begun to kill all of the program's processes.
 func (s *Stop) WasKilled(pid model.PID) bool {
 	return s.recipient(pid).killed || !s.kill.began.IsZero()
 }
@@ -89,7 +90,7 @@ func (s *Stop) beginKilling(why string) {
 	}
 }
 
-// killTermIgnorers kills the run's remaining processes, which all ignore SIGTERM. They are killed together,
+// killTermIgnorers kills the program's remaining processes, which all ignore SIGTERM. They are killed together,
 // because processes that keep forking would outrun a kill of one at a time.
 func (s *Stop) killTermIgnorers(tree []model.Process) {
 	s.stage, s.kill = Killing, killState{began: s.host.Now(), why: "ignoring TERM (--leftover-timeout)", harmless: true}
@@ -130,7 +131,7 @@ func (s *Stop) advanceKilling() {
 		return
 	}
 	if s.leftovers.emptySnapshots > 0 {
-		s.stage = Finished // The last snapshot showed no process, and /proc is too slow to confirm that with a second.
+		s.stage = Finished // The last scan of /proc showed no process. A second scan should confirm that, but has not come in time.
 		return
 	}
 	s.stage, s.kill.firstVictim = Abandoned, cmp.Or(s.kill.firstVictim, "what was left, "+s.kill.why)

@@ -23,14 +23,14 @@ const (
 // leftoverState is the state of the second half of a stop, in which the tracked process has ended and only leftovers remain.
 type leftoverState struct {
 	began          time.Time // when the tracked process or the last server ended; zero until then
-	lastWorkAt     time.Time // when a shell or wrapper was last seen to work on its signal; --leftover-timeout runs from here
-	serverRestarts int       // how many servers that a wrapper started during the stop have ended
+	lastWorkAt     time.Time // when a shell or wrapper was last seen running a command for its trap; --leftover-timeout runs from here
+	serverRestarts int       // how many servers have both started and ended during the stop, as under a script's restart loop
 	commandCaught  bool      // the command, now ended, had a handler for the stop signal that it was sent
 	signalled      bool      // some process has been signalled since the tracked process ended
 	emptySnapshots int       // how many snapshots in a row have shown no process
 	allIgnoreTerm  bool      // --leftover-timeout has passed, and the last snapshot of the tree showed only processes that ignore SIGTERM
 	kills          int       // how many processes killIfStuck has killed
-	loggedLeftover bool      // the one log line about a leftover that still runs has been written
+	loggedLeftover bool      // a leftover that still runs has been logged, which happens once in a stop
 }
 
 func (s *Stop) stoppingLeftovers() bool { return !s.leftovers.began.IsZero() }
@@ -41,7 +41,7 @@ func (s *Stop) BeginStoppingLeftovers() {
 	s.leftovers.began, s.leftovers.lastWorkAt, s.snapshotOutdated = s.host.Now(), s.host.Now(), true
 }
 
-// ProcessEnded forgets a process, whose pid may be reused. Call it before the process is removed from Processes.
+// ProcessEnded forgets a process, whose pid may be reused. Call it while s.processes still lists that pid as the command or a server.
 func (s *Stop) ProcessEnded(pid model.PID, status exitcode.Status) {
 	r := s.recipient(pid)
 	if pid == s.processes.CommandPID {
@@ -63,7 +63,7 @@ func (s *Stop) ProcessEnded(pid model.PID, status exitcode.Status) {
 func (s *Stop) stopLeftovers(tree []model.Process) {
 	allIgnoredTermBefore := s.leftovers.allIgnoreTerm
 	s.leftovers.allIgnoreTerm = false
-	// If the run ended by itself, a server that seems alive may only be late to report its exit, so it gets leftoverDelay too.
+	// If nobody asked for the stop, a server that seems alive may have exited without candor having heard yet, so it gets leftoverDelay too.
 	if s.plan.Initiator != ByItself || s.since(s.began) >= leftoverDelay {
 		s.signalServers(tree)
 	}
@@ -71,7 +71,7 @@ func (s *Stop) stopLeftovers(tree []model.Process) {
 		return // A server that is still shutting down may need the other leftovers, such as the reader of its log.
 	}
 	s.recordWork(tree)
-	// If the run ended by itself, --leftover-timeout is a hard deadline (see firstTimeout). Otherwise it ends only idle processes.
+	// If nobody asked for the stop, firstTimeout makes --leftover-timeout a hard deadline. Otherwise that timeout ends only idle processes.
 	overdue := s.plan.Initiator != ByItself && s.since(s.leftovers.lastWorkAt) >= s.plan.LeftoverTimeout
 	anyAlive := slices.ContainsFunc(tree, func(p model.Process) bool { return !p.Zombie })
 	if overdue && anyAlive && !slices.ContainsFunc(tree, s.mayBeStopping) {
@@ -91,7 +91,7 @@ func (s *Stop) stopLeftovers(tree []model.Process) {
 			}
 		}
 	}
-	// One server that starts during the stop may belong to a last job. A second shows a restart loop, which SIGTERM does not end.
+	// A script may start one server during the stop to finish a last job. A second server shows a restart loop, which SIGTERM does not end.
 	restartLoop := s.leftovers.serverRestarts > 0 && len(s.processes.Servers) > 0
 	if overdue && s.since(s.leftovers.lastWorkAt) >= s.plan.LeftoverTimeout || restartLoop {
 		for _, p := range tree {
@@ -100,8 +100,8 @@ func (s *Stop) stopLeftovers(tree []model.Process) {
 	}
 }
 
-// recordWork notes which shells and wrappers are running commands in response to their signal, as in a trap.
-// Such work restarts --leftover-timeout, unless the command is only a sleep.
+// recordWork notes which shells and wrappers are running child processes in response to the stop signal, as in a trap.
+// Such work restarts --leftover-timeout, unless the child only waits, as sleep does.
 func (s *Stop) recordWork(tree []model.Process) {
 	for _, p := range tree {
 		r, parent := s.recipient(p.PID), s.recipient(p.Parent)
@@ -138,7 +138,7 @@ func (s *Stop) mayBeStopping(p model.Process) bool {
 	return !p.Zombie && (!ignoresAll || r.step > 0 && !r.ignoredSignal || s.processes.IsServer(p.PID))
 }
 
-// stopChildren signals each child of candor whose delay has passed, except a server and an ancestor of the signalled wrapper.
+// stopChildren signals each child of candor whose signalDelay has passed. It skips servers, and an ancestor of the wrapper that had SIGTERM.
 func (s *Stop) stopChildren(tree []model.Process) {
 	wrapper, wrapperAlive := findAlive(tree, s.turn.wrapperPID)
 	// In `db | tee`, ending tee first would end the database by SIGPIPE.
@@ -152,7 +152,7 @@ func (s *Stop) stopChildren(tree []model.Process) {
 		if r.delayBegan.IsZero() || p.ReadsPipe && writerAlive && r.step == 0 {
 			r.delayBegan = s.host.Now()
 		}
-		// While the wrapper's trap is at work, spare the other children: its backup may go through a daemon, such as a tunnel.
+		// While the wrapper's trap is at work, spare candor's other children: the trap may be sending a backup through one, such as an ssh tunnel.
 		mayBeNeeded := wrapperAlive && s.since(s.turn.busyAt) < wrapperDelay
 		if !mayBeNeeded && s.since(r.delayBegan) >= s.signalDelay(p, tree) {
 			s.signalChild(p)
@@ -173,8 +173,8 @@ func (s *Stop) signalDelay(p model.Process, tree []model.Process) time.Duration 
 	return leftoverDelay
 }
 
-// likelyServerEnded reports whether a process that was guessed to be the database is gone. That shows that
-// the script has seen to the database's stop, so its other children need no extra time.
+// likelyServerEnded reports whether, with no server known, a process that was guessed to be the database is gone. That shows that
+// the entry point's script has passed the stop signal on, so the script's other children need no extra time.
 func (s *Stop) likelyServerEnded(tree []model.Process) bool {
 	for pid, r := range s.recipients {
 		if r.likelyServer && !isAlive(tree, pid) {
@@ -200,7 +200,7 @@ func (s *Stop) signalChild(p model.Process) {
 	}
 }
 
-// blocksShell reports whether a command keeps a signalled shell from ending, as `tail -f` does in `trap exit TERM; tail -f log`.
+// blocksShell reports whether p keeps its parent, a signalled shell, from ending, as `tail -f` does in `trap exit TERM; tail -f log`.
 // A shell runs no trap while its foreground command runs, and a trap that ends in `wait` waits for all of the shell's children.
 func (s *Stop) blocksShell(p model.Process, overdue bool) bool {
 	r, shell := s.recipient(p.PID), s.recipient(p.Parent)
@@ -210,7 +210,7 @@ func (s *Stop) blocksShell(p model.Process, overdue bool) bool {
 	case overdue && s.processes.HadServer:
 		return r.predatesSignal
 	case overdue:
-		return p.OnlyWaits() // With no server known, any other command may be the database.
+		return p.OnlyWaits() // With no server known, a child that does more than wait may be the database.
 	}
 	// If candor had to signal the server itself, the shell's trap has not run, so whatever the shell was running is in the way.
 	trapDidNotRun := p.Parent == s.turn.wrapperPID && s.turn.bypassed
@@ -218,7 +218,8 @@ func (s *Stop) blocksShell(p model.Process, overdue bool) bool {
 	return inTheWay && s.since(shell.busyAt) >= wrapperDelay && s.since(s.leftovers.began) >= leftoverDelay
 }
 
-// killIfStuck kills a leftover that its signal will never end, which does not count as a failure. One that may be flushing is spared.
+// killIfStuck kills a leftover that its signal will never end, but spares one that may still be writing data.
+// Such a kill does not make the program count as failed. overdue means that --leftover-timeout has passed.
 func (s *Stop) killIfStuck(p model.Process, overdue bool) {
 	r, why := s.recipient(p.PID), ""
 	switch {
@@ -248,13 +249,13 @@ type Blame uint8
 const (
 	// Blameless is a leftover whose exit status never counts.
 	Blameless Blame = iota
-	// BlamedIfCommandDied counts only if the command died of the stop signal, instead of seeing the stop through.
+	// BlamedIfCommandDied counts only if the stop signal killed the command, which so had no chance to wait for this leftover.
 	BlamedIfCommandDied
 	// Blamed counts even if the command exited 0: the leftover seems to be the database, stopped as in `db & trap "kill $!" TERM; wait`.
 	Blamed
 )
 
-// BlameOf classifies a child of candor that has just ended.
+// BlameOf says whether the failure of a child of candor that has just ended may decide the exit code. group is its process group.
 func (s *Stop) BlameOf(pid, group model.PID) Blame {
 	switch r := s.recipient(pid); {
 	case s.plan.Initiator == ByItself, len(s.sentSignals) == 0:
@@ -264,7 +265,8 @@ func (s *Stop) BlameOf(pid, group model.PID) Blame {
 	case r.ofProgram, group == s.processes.Group:
 		return BlamedIfCommandDied
 	case r.step > 0 && !s.leftovers.commandCaught:
-		// This may be the program's daemon, or the orphan of a kubectl exec. It counts, because it ran until candor signalled it.
+		// Nothing shows whether this is the program's daemon or the orphan of a kubectl exec. Its exit status counts
+		// all the same, because it ran until candor signalled it, and so may be the database.
 		return BlamedIfCommandDied
 	}
 	return Blameless

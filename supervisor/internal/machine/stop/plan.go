@@ -8,17 +8,18 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Initiator says who wanted the run to end.
+// Initiator says who wanted the run to end. A run is one execution of a program, from its start until its last process is gone.
 type Initiator uint8
 
 const (
-	// ByItself means that the server or the command ended without being asked to, so only the processes that it left are stopped.
+	// ByItself means that the database's server or the command (the process that candor started) ended without being asked to,
+	// so only the processes that it left are stopped.
 	ByItself Initiator = iota
-	// ByRequest means that the container is ending, on a signal or because a main program has ended.
+	// ByRequest means that the container is ending: candor got a stop signal, or a program that is configured as main has ended.
 	ByRequest
 	// ByAdministrator means `candor hold` or `candor restart`.
 	ByAdministrator
-	// ByCandor means that candor found a failure, such as failing liveness. No orchestrator's timer bounds such a stop.
+	// ByCandor means that candor found a failure, such as a failing liveness check. No kubelet or Docker follows such a stop with SIGKILL.
 	ByCandor
 )
 
@@ -27,23 +28,23 @@ type Plan struct {
 	model.Stop         // must have at least one step: a signal and the wait after it, as in TERM,30s,INT
 	Program     string // the program's name, for messages
 	Initiator   Initiator
-	AwaitSetup  bool // a new database may be being created, so do nothing until EndSetupWait is called
+	AwaitSetup  bool // the entry point may be creating a new database, so do nothing until Stop.EndSetupWait is called
 	SignalGroup bool // send each step's signal to the command's whole process group
-	SeeksServer bool // the server may be another process than the command
-	NeverResend bool // do not send a signal again after an exec, as a plain init such as tini would not
+	SeeksServer bool // candor looks for a server among the processes, as the command may be only a script that starts one
+	NeverResend bool // behave like tini: do not resend a signal that may have been lost, as when a shell got it and then called exec
 	// CompletedText, such as "db completed after 2s", is set if the command exited 0 with no known server.
 	// It begins the warning that a process which the command left may be the database.
 	CompletedText string
 }
 
-// Processes are the processes of a run whose role is known. The machine keeps them up to date, and the stop only reads them.
+// Processes are the processes of a run whose role is known. The state machine (see Host) keeps them up to date; the stop only reads them.
 type Processes struct {
 	CommandPID model.PID // the process that candor started; 0 once it has ended
 	Group      model.PID // the process group that the command leads or led
 	Servers    []Server  // the live servers; there is usually one
-	// Wrappers are the processes between candor and the tracked server, from the top down, as of the last snapshot that showed the server.
+	// Wrappers are the scripts and tools between candor and the server that Tracked returns, from the top down, as last seen in /proc.
 	Wrappers  []model.Process
-	HadServer bool // a server has ended, so a command that still runs is only a wrapper
+	HadServer bool // a server has ended, so a command that still runs is a script or tool that ran it, and not the database
 	Frozen    bool // SIGSTOP has suspended the process that Tracked returns
 }
 
@@ -52,8 +53,9 @@ type Server struct {
 	PID, Group model.PID
 	Born       time.Time
 	Daemon     bool // the server had been reparented to candor when it was found
-	Temporary  bool // the entry point has run commands beside this server, so it may stop it and start the real one
-	// NoSignalBefore protects a server that a signal can hang while it starts, such as MariaDB. It is zeroed once the server answers.
+	Temporary  bool // the entry point may be using this server only to prepare the database, and may stop it and start the real one
+	// NoSignalBefore holds back the stop signal from a server that hangs if signalled while it starts, as MariaDB does.
+	// It is zeroed once the server shows that it has started, as by answering a health check.
 	NoSignalBefore time.Time
 	ShuttingDown   bool // the server has reported, during the stop, that it is shutting down
 }
@@ -91,7 +93,7 @@ func (p *Processes) Signal(host Host, sig syscall.Signal, toGroup bool) {
 	}
 }
 
-// Host is what a stop needs from the state machine that owns it. The methods that act only queue effects.
+// Host is what a stop needs from the state machine that owns it. Send, Log, RunPreStop and KillPreStop only queue their work for later.
 type Host interface {
 	Now() time.Time
 	Send(to model.PID, sig syscall.Signal)

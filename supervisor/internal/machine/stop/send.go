@@ -13,19 +13,20 @@ import (
 type recipient struct {
 	step int // the last step whose signal the process was sent, from 1, or 0 for none; --stop-signal TERM,30s,INT has two steps
 
-	// These four fields describe the process at the moment of that signal.
+	// These four fields describe the process at the moment when it was last signalled.
 	execID        uint64 // changes with each exec; 0 if no snapshot of the process tree showed the process
 	shellLike     bool   // a shell or an exec tool such as gosu, which may have swallowed the signal
 	ignoredSignal bool
 	hadHandler    bool
 
 	inSnapshot     bool // some snapshot has shown the process
-	predatesSignal bool // the process started before the stop's first signal (see Stop.signalledAt), so it is no trap's work
-	ofProgram      bool // the process surely descends from the command, unlike the orphan of somebody's kubectl exec
-	// likelyServer guesses at the database where no server is known: a process that had a handler for the signal that its script was sent.
+	predatesSignal bool // the process started before the stop's first signal, so no shell's trap started it in response
+	ofProgram      bool // the process surely descends from the one that candor started, unlike the orphan of somebody's kubectl exec
+	// likelyServer is a guess that the process is the database, made if candor knows of no server process: it descends
+	// from the shell script that candor signalled, is no shell itself, and has a handler for that signal.
 	likelyServer bool
-	delayBegan   time.Time // for a process that outlived the server or command, when its time to end by itself began
-	busyAt       time.Time // when a shell or wrapper was last seen to act on its signal
+	delayBegan   time.Time // for a process that outlived the database or its script, the start of a short wait before it is signalled
+	busyAt       time.Time // when the process, a shell or another ancestor of the server, last had a child at work on the stop
 	killed       bool
 }
 
@@ -40,10 +41,11 @@ func (s *Stop) recipient(pid model.PID) *recipient {
 	return s.recipients[pid]
 }
 
-// HasSeen reports whether the stop has seen a process in its run's tree.
+// HasSeen reports whether the stop has come across pid among the processes of the program that it is stopping.
 func (s *Stop) HasSeen(pid model.PID) bool { return s.recipients[pid] != nil }
 
-// updateRecipients notes for each process in a snapshot whether it predates the signal, is the program's, and had its group's signal.
+// updateRecipients sets predatesSignal and ofProgram for each process in tree. It also marks as signalled
+// each process that was in the program's process group when candor signalled that whole group.
 func (s *Stop) updateRecipients(tree []model.Process) {
 	// candor is not told of the processes that another parent reaps, so their entries would pile up in a long stop.
 	if len(s.recipients) > 2*len(tree)+100 {
@@ -55,13 +57,13 @@ func (s *Stop) updateRecipients(tree []model.Process) {
 	}
 	for _, p := range tree {
 		r := s.recipient(p.PID)
-		// A process is dated only when first seen, as a later `docker pause` would add to its age but not to candor's clock.
+		// Age is compared only at first sight: a later `docker pause` would add to the age but not to candor's clock, making p seem too old.
 		if s.signalledAt.IsZero() || !r.inSnapshot && p.Age > s.since(s.signalledAt) {
 			r.predatesSignal = true
 		}
 		r.inSnapshot = true
 		r.ofProgram = r.ofProgram || p.Root == s.processes.CommandPID || p.Group == s.processes.Group || s.recipient(p.Root).ofProgram
-		// Without /proc the age is 0. Such a process is assumed to have had its group's signal, as a second one would be the worse mistake.
+		// Without /proc the age is 0. Assume then that p got the group's signal, as a second signal could abort a database's last save.
 		group := s.lastGroupSignal
 		predatesGroupSignal := r.predatesSignal || p.Age == 0 || p.Age > s.since(group.at)
 		if r.step < group.step && p.Group == s.processes.Group && predatesGroupSignal {
@@ -124,7 +126,7 @@ func (s *Stop) continueIfStopped(p model.Process) {
 	}
 }
 
-// groupSignal is a signal that went to the command's whole process group.
+// groupSignal is a signal that went to the whole process group of the process that candor started.
 type groupSignal struct {
 	step   int
 	signal syscall.Signal
@@ -136,7 +138,7 @@ func (s *Stop) signalGroup() {
 	s.send(-s.processes.Group, s.lastGroupSignal.signal)
 }
 
-// safeSignal returns the current step's signal, but SIGTERM in place of a SIGINT that a wrapper may have sent already.
+// safeSignal returns the current step's signal, but SIGTERM in place of a SIGINT that the server's script may have passed on already.
 // A second SIGINT is how a user says "abort", and Redis abandons its last save on one.
 func (s *Stop) safeSignal() syscall.Signal {
 	if s.turn.mayHaveForwarded && s.step == 1 && s.stepSignal() == syscall.SIGINT && !s.plan.Repeatable {

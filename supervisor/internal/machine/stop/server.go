@@ -12,8 +12,8 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// snapshotTimeout is how long the signal for the command that candor started waits for a snapshot of the process tree, in case /proc hangs.
-// The snapshot shows whether the command is a shell, which may swallow the signal or forward it, and so decides who is signalled later.
+// snapshotTimeout is how long candor waits for a snapshot of the process tree before it signals the command (the process that it
+// started) anyway, as /proc may hang. The snapshot shows whether the command is a shell, which may swallow or forward the signal.
 // The timeout has to outlast several of the 100 ms periods for which a CPU limit throttles a container.
 const snapshotTimeout = time.Second
 
@@ -26,8 +26,8 @@ func (s *Stop) snapshotDeadline() time.Time {
 	return s.stepBegan.Add(snapshotTimeout)
 }
 
-// trackedMayNeedSignal reports whether a server or the tracked process (the server if known, else the command) has yet to get
-// the current step's signal, or may need it again. A step is one signal of a series such as --stop-signal TERM,30s,INT.
+// trackedMayNeedSignal reports whether a server (a database's own process) or the tracked process (the server if known, else the command)
+// has yet to get the current step's signal, or may need it again. A step is one signal of a series such as --stop-signal TERM,30s,INT.
 func (s *Stop) trackedMayNeedSignal() bool {
 	tracked := s.recipient(s.processes.Tracked())
 	serverMayAppear := s.plan.SeeksServer && len(s.processes.Servers) == 0
@@ -48,7 +48,7 @@ func (s *Stop) stopTracked(snapshot model.Snapshot) {
 	if s.plan.SignalGroup && p.CommandPID != 0 && s.lastGroupSignal.step < s.step {
 		s.signalGroup()
 		s.updateRecipients(tree)
-		s.snapshotOutdated = s.snapshotOutdated || snapshot.NoProc // A snapshot that is under way may be from before the signal.
+		s.snapshotOutdated = s.snapshotOutdated || snapshot.NoProc // Ask for a new snapshot, as one being read may predate the group's signal.
 	}
 	switch {
 	case len(p.Servers) == 0:
@@ -124,16 +124,16 @@ func (s *Stop) signalServers(tree []model.Process) {
 func (s *Stop) signalTracked(p model.Process, sig syscall.Signal) (sent bool) {
 	first := s.recipient(p.PID).step < s.step
 	sent = s.sendOnce(p, sig)
-	// Repeatable shows that the signal is a known database's own. That needs no warning, as the server ignores it only while it starts.
+	// plan.Repeatable is set only for a known database's usual stop signal. Such a server ignores it only while starting, so do not warn.
 	if first && p.Ignored.Has(sig) && !p.ShellOrExecTool && !s.plan.Repeatable && s.step == len(s.plan.Steps) {
 		s.host.Log(model.Warn, "%s ignores SIG%s; if it does not stop, name its signal with --stop-signal", s.plan.Program, signals.Name(sig))
 	}
 	return sent
 }
 
-// leavesToWrapper reports whether candor sends a server no signal, because a wrapper may have forwarded its SIGTERM.
-// Nothing shows whether it has: `db & trap "kill $!" TERM; wait` forwards and exits at once, and `trap exit TERM` only exits.
-// So once the wrapper has ended, the server has --leftover-timeout to end too, and is then signalled.
+// leavesToWrapper reports whether candor sends a server no signal, because a wrapper (a script above it) may have forwarded SIGTERM to it.
+// Nothing shows whether the wrapper has: `db & trap "kill $!" TERM; wait` forwards and exits at once, and `trap exit TERM` only exits.
+// So, unless a second signal is known to be harmless, the server is signalled only --leftover-timeout after the wrapper has ended.
 func (s *Stop) leavesToWrapper(server Server) bool {
 	t, r := s.turn, s.recipient(server.PID)
 	if !t.mayHaveForwarded || !r.predatesSignal || r.step != 0 || s.step != 1 {
@@ -156,7 +156,7 @@ func (s *Stop) warnOfWrapper(wrapper model.Process, advice string) {
 func (s *Stop) ServerRefused() { s.serverRefused = true }
 
 // retryAt returns when a Redis that refused to stop, because it could not save, is signalled again, as its disk may have recovered.
-// candor can miss the refusal in Redis's log, so a stop other than ByRequest retries even if no refusal was seen.
+// candor can miss the refusal in Redis's log, so unless the container is ending (ByRequest), it retries even if no refusal was seen.
 func (s *Stop) retryAt() time.Time {
 	const retryInterval = 5 * time.Second
 	mayHaveRefused := s.serverRefused || s.plan.Initiator != ByRequest && !s.serverSignalledAt.IsZero()
@@ -173,15 +173,16 @@ func (s *Stop) retrySignal() {
 	}
 }
 
-// TrackedFroze continues a tracked process that a SIGSTOP keeps from acting on its stop signal.
+// TrackedFroze is called when SIGSTOP has suspended the tracked process. Once a stop signal is out, it sends SIGCONT so that it can act.
 func (s *Stop) TrackedFroze() {
 	if len(s.sentSignals) > 0 {
 		s.host.Send(s.processes.Tracked(), syscall.SIGCONT)
 	}
 }
 
-// Repeat forwards the signal of a further stop request. It goes to the signalled processes that have outlived the tracked one,
-// or to a wrapper for which the server's signal is still waiting, or else to the tracked process.
+// Repeat forwards sig when candor gets a further stop request, such as a second SIGTERM. If the tracked process has ended, sig goes to the
+// processes that are left and were signalled. Otherwise it goes to a wrapper that is being given time to stop the server, if there is one,
+// or else to the tracked process.
 func (s *Stop) Repeat(sig syscall.Signal) {
 	switch {
 	case s.stoppingLeftovers():
@@ -191,7 +192,7 @@ func (s *Stop) Repeat(sig syscall.Signal) {
 				s.host.Send(pid, sig)
 			}
 		}
-	case !s.stepSent && s.snapshotDeadline().IsZero(): // Dropped: no snapshot has shown yet who gets even the first request's signal.
+	case !s.stepSent && s.snapshotDeadline().IsZero(): // Drop sig: it is not known yet which process gets even the first request's signal.
 	case len(s.processes.Servers) > 0 && s.turn.wrapperPID != 0 && !s.turn.over:
 		s.turn.pendingRepeat = sig
 	default:

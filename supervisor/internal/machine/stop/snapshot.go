@@ -29,10 +29,10 @@ func (s *Stop) SnapshotInterval() (interval time.Duration, needed bool) {
 	return slowPoll, needed
 }
 
-// SnapshotRequested tells the stop that the next snapshot will be newer than all that has happened so far.
+// SnapshotRequested tells the stop that a new scan of /proc has been asked for, so the next snapshot will not be out of date.
 func (s *Stop) SnapshotRequested() { s.snapshotOutdated = false }
 
-// Observe acts on a snapshot of the run's processes. Nearly every signal of a stop is sent from here.
+// Observe acts on a snapshot of the processes of the program that is being stopped. Nearly every signal of a stop is sent from here.
 func (s *Stop) Observe(snapshot model.Snapshot) {
 	outdated := s.snapshotOutdated && !snapshot.NoProc
 	tooEarly := s.stage <= PreStop || s.step == 0 && s.stage != Killing
@@ -68,12 +68,12 @@ func (s *Stop) Observe(snapshot model.Snapshot) {
 	s.leftovers.emptySnapshots = 0
 }
 
-// stopGroup signals the command's process group, because the run's remaining processes cannot be listed while /proc hangs.
+// stopGroup signals the process group in which the program was started, as its remaining processes cannot be listed while /proc hangs.
 func (s *Stop) stopGroup() {
 	s.leftovers.allIgnoreTerm = false
 	switch {
 	case s.processes.Group == 0:
-		s.stage = Finished // This stop is of processes that belong to no program, so there is no group to signal.
+		s.stage = Finished // This is the container's last stop, of strays such as a kubectl exec's orphans. They have no known group.
 	case s.stage == Killing:
 		s.killProcess(-s.processes.Group, "its process group")
 	case s.lastGroupSignal.step < s.step && !s.leftovers.signalled:

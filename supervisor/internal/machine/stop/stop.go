@@ -16,14 +16,15 @@ type Stage uint8
 
 const (
 	AwaitingSetup Stage = iota // the entry point may be creating a new database (a set-up), so nothing has been done yet
-	PreStop                    // the pre-stop command runs, and no signal has been sent
+	PreStop                    // the user's --pre-stop command runs, and no signal has been sent
 	Signalling                 // the stop signals are going out
 	Killing                    // a deadline has passed, and all that is left gets SIGKILL
 	Abandoned                  // some process has survived SIGKILL, and candor has stopped waiting for it
 	Finished                   // no process is left
 )
 
-// Stop is the state of the stop of one run. A step is one signal and the wait after it: --stop-signal TERM,30s,INT has two.
+// Stop is the state of stopping all processes of one program. The command is the process that candor started, and the server is
+// the database's own process. A step is one signal and the wait after it: --stop-signal TERM,30s,INT has two.
 type Stop struct {
 	plan       Plan
 	processes  *Processes
@@ -43,7 +44,7 @@ type Stop struct {
 	signalledAt       time.Time
 	serverSignalledAt time.Time // when candor last signalled a server
 	lastGroupSignal   groupSignal
-	snapshotOutdated  bool // no snapshot of the process tree has been requested since the step began, or the server or command ended
+	snapshotOutdated  bool // a step began, or the server or command ended, and no new scan of /proc has been requested since
 	warnedOfWrapper   bool // the log has said that a wrapper seems not to pass the signal on
 	serverRefused     bool // the server has reported that it will not stop
 
@@ -82,8 +83,8 @@ func (s *Stop) EndSetupWait() {
 	}
 }
 
-// AwaitSetupAgain returns a stop to the stage AwaitingSetup, because the script has survived its signal
-// and has begun a set-up. Only the stop's deadlines are kept.
+// AwaitSetupAgain returns a stop to the stage AwaitingSetup, because the entry point has survived the stop signal
+// and has begun to create a database. The stop forgets its progress, but keeps its deadlines.
 func (s *Stop) AwaitSetupAgain() {
 	if s.stage == PreStop {
 		s.host.KillPreStop()
@@ -106,7 +107,7 @@ func (s *Stop) Began() time.Time { return s.began }
 // Over reports whether the stop has nothing more to do.
 func (s *Stop) Over() bool { return s.stage == Finished || s.stage == Abandoned }
 
-// SentSignals returns the signals that were sent in order to stop the program. A death by one of them is clean.
+// SentSignals returns the signals that were sent in order to stop the program. Dying of one of them does not count as a failure.
 func (s *Stop) SentSignals() []syscall.Signal { return s.sentSignals }
 
 // PreStopEnded tells the stop that the pre-stop command has ended, with whatever exit status.
@@ -116,8 +117,8 @@ func (s *Stop) PreStopEnded() {
 	}
 }
 
-// AddSignal adds the signal of a stop request to a stop that is under way, such as that of `candor hold`.
-// If no signal has been sent yet, sig replaces the planned ones.
+// AddSignal takes a stop signal, such as the kubelet's SIGTERM, that arrives while a stop such as that of `candor hold` is under way.
+// If no signal has been sent yet, sig replaces the planned ones. Otherwise it becomes a further step.
 func (s *Stop) AddSignal(sig syscall.Signal) {
 	if len(s.sentSignals) == 0 {
 		s.plan.Steps = []model.StopStep{{Signal: sig}}
@@ -126,14 +127,15 @@ func (s *Stop) AddSignal(sig syscall.Signal) {
 	}
 }
 
-// ReplaceSteps switches to the signal of a new plan, because the command has turned out to be a known database's server.
+// ReplaceSteps switches to plan's stop signal when candor recognises the database only during the stop, as SIGINT for Postgres.
+// A series of several steps is kept.
 func (s *Stop) ReplaceSteps(plan Plan) {
 	if len(s.plan.Steps) == 1 {
 		s.plan.Steps, s.plan.Repeatable = plan.Steps, plan.Repeatable
 	}
 }
 
-// Advance does what has become due. nothingLeft means that the run is known to have no process to wait for.
+// Advance does what has become due. nothingLeft means that the program is known to have no process to wait for.
 func (s *Stop) Advance(nothingLeft bool) {
 	if first := s.firstTimeout(); s.stage < Killing && s.reached(first.deadline()) {
 		s.beginKilling(fmt.Sprintf("still running after %s (%s)", text.Duration(first.length), first.flag))
@@ -175,7 +177,7 @@ func (s *Stop) AddDeadlines(next *model.NextDeadline) {
 }
 
 // preStopDeadline returns when the pre-stop command is killed. If --pre-stop-timeout would use up all that is left
-// of --stop-timeout, the command gets only half of that, so that the stop signal has time to work before SIGKILL.
+// of --stop-timeout, the pre-stop command gets only half of what is left, so that the stop signal has time to work before SIGKILL.
 func (s *Stop) preStopDeadline() time.Time {
 	if left := s.plan.Timeout - s.stageBegan.Sub(s.began); s.plan.Timeout > 0 && s.plan.PreStopTimeout >= left {
 		return s.stageBegan.Add(left / 2)

@@ -9,23 +9,23 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// turnIdleTimeout is how long the server's signal waits for a signalled wrapper that runs no command.
+// turnIdleTimeout is how long candor waits for a signalled wrapper (see wrapperTurn) that seems idle, before it signals the server itself.
 const turnIdleTimeout = 5 * time.Second
 
-// wrapperTurn is a wrapper's chance to stop the server itself. A wrapper is a script or tool above the server. One that handles SIGTERM gets
-// that first, and the server's own signal waits: the wrapper may let clients finish, or hand its role to a replica as Patroni does.
+// wrapperTurn is a wrapper's chance to stop the database's server itself. A wrapper is a script or tool above the server. If it handles
+// SIGTERM, it is signalled before the server, because it may let clients finish, or hand the primary's role to a replica as Patroni does.
 type wrapperTurn struct {
 	wrapperPID     model.PID // the wrapper that was signalled last, or 0
 	isShell        bool
 	busyAt         time.Time // when the wrapper was last seen to run a command that it began after its signal
 	wrapperEndedAt time.Time // when a snapshot first showed the wrapper to be gone
 	over           bool      // the server's signal waits no longer, for this wrapper or any other
-	// pendingRepeat is the signal of a further stop request. It is sent once a snapshot shows that the wrapper is still there.
+	// pendingRepeat is a further stop signal that candor has received. It goes to the wrapper once a scan of /proc shows that to be alive.
 	pendingRepeat syscall.Signal
 	// mayHaveForwarded stays true until there is proof that the wrapper has not passed its signal on to the server.
 	mayHaveForwarded bool
 	bypassed         bool           // candor had to signal the server itself
-	sentBlindly      syscall.Signal // the signal that the wrapper was sent, if no snapshot of the process tree had shown its handlers
+	sentBlindly      syscall.Signal // the signal that the wrapper got before any snapshot (scan of /proc) had shown its handlers, or 0
 	frozenSu         []model.PID    // the su processes below the wrapper that freezeSu has stopped
 }
 
@@ -44,8 +44,8 @@ func (s *Stop) advanceTurn(snapshot model.Snapshot) (wait bool) {
 	if t.mayHaveForwarded && s.turnContinues(snapshot, tracked.ShuttingDown) {
 		return true
 	}
-	// A shell runs no trap while it waits for a command such as Patroni, so the next wrapper down gets a turn too,
-	// provided that a second SIGTERM could do no harm.
+	// A shell runs no trap while it waits for a foreground child such as Patroni, so the next wrapper down gets a turn too,
+	// provided that the server cannot get SIGTERM twice that way, or is known to take no harm from that (plan.Repeatable).
 	nextMayFollow := t.isShell && !tracked.ShuttingDown && (s.plan.Repeatable || !t.mayHaveForwarded)
 	if t.wrapperPID == 0 || nextMayFollow {
 		if i := slices.IndexFunc(s.processes.Wrappers, s.awaitsTurn); i >= 0 {
@@ -59,7 +59,7 @@ func (s *Stop) advanceTurn(snapshot model.Snapshot) (wait bool) {
 	return false
 }
 
-// wrapperIgnoredSignal reports whether a wrapper that was signalled without a snapshot turns out to ignore that signal.
+// wrapperIgnoredSignal reports whether the wrapper turns out to ignore sentBlindly, and so cannot have forwarded it.
 func (t *wrapperTurn) wrapperIgnoredSignal(tree []model.Process) bool {
 	wrapper, alive := findAlive(tree, t.wrapperPID)
 	return alive && wrapper.Ignored.Has(t.sentBlindly)
@@ -126,7 +126,7 @@ func (s *Stop) isNewCommand(p model.Process) bool {
 func (s *Stop) freezeSu(wrappers []model.Process) (allStopped bool) {
 	allStopped = true
 	for i, p := range wrappers[1:] {
-		// Job control would notice the SIGSTOP: sudo stops itself too, and a shell with `set -m` stops waiting.
+		// Freeze su only if its parent will not notice: sudo would stop itself too, and a shell with `set -m` would stop waiting for su.
 		unnoticed := p.Group == s.processes.Group && (wrappers[i].ShellOrExecTool || i == 0)
 		isSu, known := p.Name == "su" || p.Name == "runuser", slices.Contains(s.turn.frozenSu, p.PID)
 		if !isSu || !unnoticed || p.SignalsHidden || known && p.Stopped {
