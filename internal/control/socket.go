@@ -20,10 +20,11 @@ import (
 // peerTimeout is how long either end of the local socket waits for the other.
 const peerTimeout = 5 * time.Second
 
-// addressPrefix returns a prefix for socket names that is unique to the container.
-// Abstract names belong to the network namespace, which a whole pod or node may share.
+// addressPrefix returns a prefix for abstract Unix socket names that is unique to the container. Such names belong to
+// the network namespace, which a whole pod or node may share, so without the prefix two containers' names could collide.
 func addressPrefix() string {
-	// The prefix has the inode numbers of the PID and mount namespaces. gVisor makes up new ones at each stat, so there a mount id is used.
+	// The prefix has the inode numbers of the PID and mount namespaces. The gVisor sandbox makes up new inode numbers
+	// at each stat, so under gVisor the prefix has a mount id instead.
 	var filesystem unix.Statfs_t
 	if unix.Statfs("/proc/self/ns/pid", &filesystem) != nil || filesystem.Type != unix.NSFS_MAGIC {
 		return "@candor/mount/" + firstMountID("self") + "/"
@@ -57,7 +58,7 @@ func InContainer(pid int) bool {
 	return pid > 0 && own != "" && firstMountID(strconv.Itoa(pid)) == own
 }
 
-// MountsReadable reports whether a process's mounts can be read, which [InContainer] needs. They cannot once the process has exited.
+// MountsReadable reports whether /proc/PID/mountinfo, on which [InContainer] relies, can be read. It cannot once the process has exited.
 func MountsReadable(pid int) bool { return firstMountID(strconv.Itoa(pid)) != "" }
 
 // firstMountID returns the first id in the mount table of a process, which is given as a pid or as "self".

@@ -16,7 +16,7 @@ var cassandra = Database{
 
 	PortSettings: []string{"cassandra.native_transport_port"},
 
-	// There is no live check: `nodetool drain`, which operators run before a stop, closes the CQL port of a healthy server.
+	// candor runs no liveness check by default: `nodetool drain`, which operators run before a stop, closes a healthy server's CQL port.
 	NoLiveCheck: true,
 
 	StopSignal: "TERM",

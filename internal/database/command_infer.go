@@ -10,7 +10,7 @@ import (
 
 // Invocation is the command that starts a server, with the environment that the command will have.
 type Invocation struct {
-	DB            *Database // nil if no command starts a known server
+	DB            *Database // which database the server is, such as Postgres; nil if the command starts no known server
 	Args, Environ []string
 }
 
@@ -73,7 +73,8 @@ func (db *Database) IsServer(path string) bool {
 	return slices.Contains(db.Processes, filepath.Base(path))
 }
 
-// sharedStartScripts have one path in all of a vendor's images (Confluent's, Bitnami's), so a variable tells which server they start.
+// sharedStartScripts are scripts that Confluent or Bitnami put at the same path in the images of different databases.
+// The environment variable tells which server the script starts, as in COMPONENT=kafka.
 var sharedStartScripts = [...]struct{ path, variable string }{
 	{"/etc/confluent/docker/run", "COMPONENT"},
 	{"/scripts/setup.sh", "BITNAMI_APP_NAME"},
@@ -115,8 +116,8 @@ func (db *Database) runsMainClass(path string, args []string) bool {
 
 // isOneOff reports whether these arguments make the server's binary do something other than serve, such as --version or --sentinel.
 func (db *Database) isOneOff(args []string) bool {
-	// A server's first argument is an option or a file. A plain word is a subcommand, as in `etcd gateway`,
-	// or shows that the server's name was a host's, as in `entrypoint.sh postgres npm run dev`.
+	// A server's first argument is an option or a file. A plain word there is a subcommand, as in `etcd gateway`, or shows that what
+	// looked like the server's binary is a host name, as in `entrypoint.sh postgres npm run dev`, which waits for the host postgres.
 	isPlainWord := len(args) > 0 && args[0] != "" && args[0][0] != '-' && !strings.ContainsAny(args[0], "$/.:")
 	return isPlainWord || slices.ContainsFunc(args, func(arg string) bool {
 		option, _, _ := strings.Cut(arg, "=")

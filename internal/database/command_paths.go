@@ -27,8 +27,8 @@ func (db *Database) NamedDataDir(args, environ []string) string {
 	return ""
 }
 
-// DataDir returns the directory that the command names, else the value of --data-dir, else the image's usual directory.
-// The usual directory is only a guess, so a message must not name it unless data was found there. db may be nil.
+// DataDir returns the data directory that the command names, else dataDirSetting (candor's own --data-dir flag), else the image's
+// default. That default is only a guess, so a message to the user must not name it unless data was found there. db may be nil.
 func (db *Database) DataDir(args, environ []string, dataDirSetting string) string {
 	if dir := cmp.Or(db.NamedDataDir(args, environ), dataDirSetting); dir != "" || db == nil {
 		return dir
@@ -83,7 +83,7 @@ func argsAndWords(args []string) []string {
 	return words
 }
 
-// trimShellSyntax removes the quotes and the semicolon that are left on a word when a script is split at spaces, as in "/data";.
+// trimShellSyntax removes the quotes and the semicolon that stay on a word when a script is split at spaces: `"/data";` becomes `/data`.
 func trimShellSyntax(word string) string { return strings.Trim(word, `"';`) }
 
 // optionValues returns what a command line gives for an option, as `--name VALUE` or `--name=VALUE`.

@@ -11,8 +11,8 @@ import (
 
 // This file finds the commands that shell scripts and wrappers such as gosu run.
 
-// InferScript finds the database server that a shell script is meant to run. That must be its last command, apart from any that
-// only wait or log. So `redis-server --daemonize yes && npm start` yields none: it is an application with a server for its own use.
+// InferScript finds the database server that a shell script is meant to run. The server must be the script's last command, apart from
+// any that only wait or log. So `redis-server --daemonize yes && npm start` yields none: that script is meant to run the application.
 func InferScript(script string, args, environ []string) Invocation {
 	commands := parseScript(script, args, environ)
 	commands = slices.DeleteFunc(commands, func(c scriptCommand) bool { return onlyWaitsOrLogs(c.words) })

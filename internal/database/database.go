@@ -11,14 +11,14 @@ var All = []*Database{&postgres, &mysql, &redis, &mongodb, &etcd, &zookeeper, &k
 
 // Database is what candor knows of one kind of server. Only Name, Processes, Scheme, Port and StopSignal are required.
 type Database struct {
-	// Name is the value of --preset, which selects this database's default settings. NAME.go holds the database's description.
+	// Name is the value of candor's --preset flag that selects this database's preset (its default settings), such as postgres.
 	Name string
-	// Aliases are other values that --preset accepts, such as mariadb for mysql. A released alias must stay.
+	// Aliases are other values that --preset accepts, such as mariadb for mysql. Never remove one that users may rely on.
 	Aliases []string
 
 	// Recognising a command that starts the server.
 
-	// CommandNames are names of programs and executables, besides Name, that suggest this database, such as mysqld. See [Recognise].
+	// CommandNames are other words than Name that suggest this database in a program's name or its executable's, such as mysqld.
 	CommandNames []string
 	// StartScripts are path suffixes of scripts, and of a few binaries, whose only job is to run the server, such as mysqld_safe.
 	StartScripts []string
@@ -35,10 +35,11 @@ type Database struct {
 	Processes []string
 	// ToolOptions make the server's binary or start script do one job and exit, such as --version.
 	ToolOptions []string
-	// CompanionOptions make the binary run as another service, such as Redis Sentinel, which counts as the server only if no other runs.
+	// CompanionOptions make the server's binary run as another service, as --sentinel does for Redis.
+	// candor takes a process with such an option for the server only if it finds no server process without one.
 	CompanionOptions []string
-	// Clients are the programs through which a script uses the server, such as psql. A script is searched for these words,
-	// so leave out any that is also a user's or a directory's name, such as mysql.
+	// Clients are the programs through which a script uses the server, such as psql. candor searches a start script's text for these
+	// words, so leave out any that is also the name of a user or a directory, such as mysql.
 	Clients []string
 	// Canary is a word in the process title of a child that the server replaces only after a crash, such as Postgres's
 	// checkpointer. A new pid for that child thus shows a crash that the server has survived.
@@ -48,13 +49,14 @@ type Database struct {
 
 	// Scheme is the URL scheme of the preset's health checks, such as cql (see package probes). Port is the clients' usual port.
 	Scheme, Port string
-	// NoLiveCheck leaves out the preset's live check, for a server that may be healthy although it stops answering.
+	// NoLiveCheck leaves the liveness check out of the preset, as for Cassandra, which closes its port after `nodetool drain`.
 	NoLiveCheck bool
 	// PortSettings are the options, variables and configuration keys that set the clients' port.
 	PortSettings []string
 	// InternalListener is how a value of PortSettings begins if its port is not for clients, as in Kafka's CONTROLLER://:9093.
 	InternalListener string
-	// MemberSetting is how the keys for a cluster's members begin. In ZooKeeper's server.1=a:2888:3888;2181 the clients' port is last.
+	// MemberSetting is the prefix of the configuration keys that list a cluster's members, such as "server." for ZooKeeper.
+	// If no PortSettings are set, candor reads the clients' port from such a line: 2181 in server.1=host:2888:3888;2181.
 	MemberSetting string
 	// HealthPortSettings name a separate port for health checks. If one is set, the check goes there and not to the clients' port.
 	HealthPortSettings []string
@@ -64,16 +66,17 @@ type Database struct {
 	PeerPorts []uint16
 	// MayTryUnixSocket allows a check at the Unix socket of a server that has no TCP port.
 	MayTryUnixSocket bool
-	// NoPortOption is the option that an entry point adds to keep the temporary server of a [Setup] off TCP, such as
-	// --skip-networking. It tells that server from a real one that has only a Unix socket.
+	// NoPortOption is the option, such as --skip-networking, that an entry point adds to keep the temporary server of a [Setup] off TCP.
+	// candor uses it to tell the temporary server from a real server that listens only on a Unix socket.
 	NoPortOption string
 
-	// Stopping and restarting the server. There is no field for a timeout, as a preset never sets one.
+	// Stopping and restarting the server.
 
-	// StopSignal is the preset's --stop-signal. The server must tolerate getting it twice, since a wrapper may send it too.
-	// Name one even if it is SIGTERM: with none, candor forwards a second stop request, which could abort the server's last save.
+	// StopSignal is the preset's --stop-signal. The server must tolerate getting it twice, since a start script may forward it too.
+	// Name one even if it is SIGTERM. With none, candor forwards each stop signal that it gets, and a second could abort a final save.
 	StopSignal string
-	// PreStop and OOMCodes are the preset's --pre-stop and --oom-codes, written as a user would write them.
+	// PreStop is a command to run before the stop signal, and OOMCodes lists the exit codes that mean "out of memory".
+	// They are written as a user would write the flags --pre-stop and --oom-codes.
 	PreStop, OOMCodes string
 	// HangsIfStoppedEarly says that a stop signal can hang the server until SIGKILL, if it comes before the server answers a check.
 	HangsIfStoppedEarly bool
@@ -94,8 +97,8 @@ type Database struct {
 	UsualDataDirs []UsualDataDir
 	// DataMarker is a glob for an entry that the data directory has once it holds a database, such as PG_VERSION.
 	DataMarker string
-	// OpenFile is a glob for a file in the data directory that the server keeps open whenever it has data to lose there.
-	// candor finds the directory by that open file.
+	// OpenFile is a glob for a file in the data directory that the running server keeps open, such as MySQL's ibdata1. candor finds the
+	// directory from that file's path in /proc/PID/fd. If there is no DataMarker, it also watches the file to detect deleted data.
 	OpenFile string
 	// NeedsLock has candor lock the data directory, because the server's own lock does not keep out another container's server.
 	NeedsLock bool
@@ -129,10 +132,10 @@ type Setup struct {
 	Clients []string
 	// TemporaryArgs are suffixes of arguments. A server that has all of them is the official image's temporary server.
 	TemporaryArgs []string
-	// CopyFiles are files which show that a directory was cloned or restored, such as backup_label. candor's set-up marker file
-	// (candor-setup-unfinished) is ignored in such a directory, since it was copied along with the data.
+	// CopyFiles are files which show that a directory was cloned or restored, such as backup_label. candor marks a directory with a file
+	// while its set-up is unfinished, but ignores that mark beside any of CopyFiles, since the mark was then copied along with the data.
 	CopyFiles []string
-	// MemberFiles are files which show that a directory belongs to a cluster member, which refills it from its peers if it is emptied.
+	// MemberFiles are files which show that the server is a cluster member, and so can refill an emptied directory from its peers.
 	MemberFiles []string
 	// RefusesEmptied has candor refuse to start on a directory that held data and is empty, unless it had CopyFiles or MemberFiles.
 	RefusesEmptied bool

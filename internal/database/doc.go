@@ -1,9 +1,10 @@
 // Package database holds most of what candor knows of particular databases: how to recognise, check and stop each one,
 // where it keeps its data, and how to read its log. The package does no I/O, so any other package may import it.
 //
-// A little is elsewhere. Package probes speaks the protocols. supervisor/internal/check watches Postgres's postmaster and skips
-// MySQL's X socket, and supervisor/internal/datadir reads Postgres's own files, such as pg_control. The stand-in for supervisord
-// names some databases and their tools in mainprogram.go, to guess which program is the main one.
+// Some knowledge of databases is in other packages. Package probes speaks their protocols. supervisor/internal/check watches
+// Postgres's postmaster and skips MySQL's X Protocol socket, and supervisor/internal/datadir reads Postgres's own files, such as
+// pg_control. cmd/candor/internal/dropin/supervisord/mainprogram.go names some databases and their tools, to guess which program
+// in a supervisord.conf should end the container when it exits.
 //
 // Start reading at [Database], and then at etcd.go, which is a short example of one. The files are of three kinds:
 //

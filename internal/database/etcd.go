@@ -15,7 +15,8 @@ var etcd = Database{
 	Port:   "2379",
 
 	PortSettings: []string{"listen-client-urls", "ETCD_LISTEN_CLIENT_URLS"},
-	// A check prefers these ports. The clients' port may demand a certificate, and has no /health if listen-client-http-urls is set.
+	// candor's health check prefers a port from these settings to the clients' port, which may demand a TLS certificate,
+	// and which does not serve /health if listen-client-http-urls is set.
 	HealthPortSettings: []string{
 		"listen-metrics-urls", "ETCD_LISTEN_METRICS_URLS", "listen-client-http-urls", "ETCD_LISTEN_CLIENT_HTTP_URLS",
 	},

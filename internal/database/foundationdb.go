@@ -15,7 +15,7 @@ var foundationdb = Database{
 
 	PortSettings: []string{"listen-address", "public-address"},
 
-	// There is no live check: an open TCP port shows that the server has started, but says nothing of its health.
+	// candor runs no liveness check by default: it could only test that the TCP port is open, which says nothing of the server's health.
 	NoLiveCheck: true,
 
 	StopSignal:         "TERM",

@@ -16,7 +16,8 @@ var kafka = Database{
 	Port:   "9092",
 
 	PortSettings: []string{"listeners"},
-	// A check avoids a listener named like CONTROLLER, which answers while the broker in the same process is still recovering.
+	// candor's health check avoids a listener whose name begins with this, as in CONTROLLER://:9093. That port belongs to
+	// Kafka's controller, which answers even while the broker in the same process is still recovering.
 	InternalListener: "CONTROL",
 
 	StopSignal: "TERM",

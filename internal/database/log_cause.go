@@ -14,15 +14,15 @@ type Finding struct {
 	Cause model.Cause
 	// Line is the line that shows the cause, or else the likeliest error, with any lines that belong to it. It may hold secrets.
 	Line string
-	// Advice tells the operator what to do about this very Line. Most lines have none.
+	// Advice tells the operator what to do about the specific error in Line, and not about Cause in general. It is mostly empty.
 	Advice string
 }
 
 // causesOfBeingStuck can leave a server waiting, as for disk space or a lock. Any other cause, such as a bad setting, would end it.
 var causesOfBeingStuck = []model.Cause{model.DiskFull, model.FileLimit, model.Permission, model.Locked, model.PortInUse}
 
-// FindCause finds the cause of a failure in the lines that led to it. It takes the rule that best matches those lines, and drops
-// that rule if it does not fit how the server ended: a full disk does not explain a SIGKILL. A rule with no Lines means no match.
+// FindCause finds the cause of a failure in the log lines that led to it. It takes the CauseRule that best matches those lines, and drops
+// that rule if it does not fit how the server ended: a full disk does not explain a SIGKILL. Below, rule.Lines is nil if no rule applies.
 func (r *LogRules) FindCause(lines []LogLine, failure Failure) Finding {
 	entries := r.lastEntries(lines, failure, true)
 	rule, matched := r.rootCause(entries)
@@ -41,7 +41,7 @@ func (r *LogRules) FindCause(lines []LogLine, failure Failure) Finding {
 	case failure.Signal == syscall.SIGILL:
 		return Finding{Line: r.crashReportLine(entries), Advice: oldCPUAdvice}
 	case rule.Advice != "":
-		// Keep the rule. One with advice is specific enough to explain a crash signal too, as Postgres's rule for a bus error does.
+		// Keep the rule. A rule with advice is specific enough to explain even a crash signal, as "a full /dev/shm" explains a SIGBUS.
 	case failure.Signal == syscall.SIGBUS && rule.Lines == nil:
 		// Name no cause. SIGBUS alone mostly means that a mapped file or huge pages were not available, and not that there is a bug.
 	case crashed && failure.Signal != syscall.SIGABRT && !matched.fatal:
@@ -84,7 +84,7 @@ func (rule CauseRule) rank() int {
 const crashRank = 5 // after every other cause; only a rule with no cause and no advice ranks later
 
 // rootCause returns the best-ranked rule that any entry matches, and the first entry that matches it.
-// It stops at a crash report, which may overrule the errors above it.
+// It reads no further than the first line of a crash report, such as "Segmentation fault", which may overrule the errors above it.
 func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 	lastError := 0
 	for i, e := range slices.Backward(entries) {
@@ -94,8 +94,8 @@ func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 		}
 	}
 	for i, e := range entries {
-		// A line with no level comes from a script, which may print "permission denied" and go on. So such a system
-		// error counts only if no later error, of the server or the shell, shows that the script did go on.
+		// A line with no log level, such as INFO or ERROR, comes from a script, which may print "permission denied" and go on.
+		// So that text counts as a cause only if no later error, of the server or the shell, shows that the script did go on.
 		endedScript := e.level == noLevel && i >= lastError && !wasIgnored(e, entries[i+1:])
 		if rule := r.bestRule(e, e.level == errorLevel || endedScript); rule.rank() < best.rank() {
 			best, matched = rule, e
@@ -114,8 +114,8 @@ func (r *LogRules) rootCause(entries []entry) (best CauseRule, matched entry) {
 	return best, matched
 }
 
-// wasIgnored reports whether an entry is a failed chmod or chown after which the script went on.
-// Only a later line with no level shows that it went on: a script may log something like "INFO bye" as it exits.
+// wasIgnored reports whether a log entry is a script's failed chmod or chown, after which the script went on. Only a later line
+// with no log level is taken as proof of that, because a script that is exiting may still log something like "INFO bye".
 func wasIgnored(e entry, later []entry) bool {
 	return chmodErrors.match(e.lower) && slices.ContainsFunc(later, func(next entry) bool {
 		return next.level == noLevel && strings.TrimSpace(next.Text) != "" && !chmodErrors.match(next.lower)
@@ -172,8 +172,8 @@ func (r *LogRules) crashReportLine(entries []entry) string {
 }
 
 // likeliestError returns the line to quote when no cause is known. If there is a fatal line, it returns the first error up to
-// that line, since the others follow from the first. Otherwise it returns the last specific error, else the last line with
-// no level that reads like an error, else the last vague error, such as "Aborting".
+// that line, since later errors follow from the first. Otherwise it returns the last specific error, else the last line that has
+// no log level but has a word such as "failed", else the last vague error, such as "Aborting".
 func (r *LogRules) likeliestError(entries []entry) string {
 	for _, e := range entries[:slices.IndexFunc(entries, entry.isFatal)+1] {
 		if !e.quoteOnly && (r.isSpecificError(e) || e.fatal && e.level == noLevel) {

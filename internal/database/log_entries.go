@@ -55,11 +55,12 @@ type entry struct {
 
 func (e entry) isFatal() bool { return e.fatal }
 
-// lastEntries returns the messages from maxErrorAge before the failure onwards. It counts back from a fatal line instead, if there
-// is one, or from a failed start-up if knownFailed: otherwise a script may have started the server again since that start-up.
-// For a stuck server, there is no such limit.
+// lastEntries returns the messages that may explain a failure: those from maxErrorAge before the server gave up, or all recent ones
+// if it is stuck. The server gave up at its first fatal message, or else at failure.At. If the caller knows that the server has failed
+// (knownFailed), a failsStartUp message counts as giving up too. Without that knowledge, a script may since have retried the start.
 func (r *LogRules) lastEntries(lines []LogLine, failure Failure, knownFailed bool) []entry {
-	// Lines just after the failure count, as a pipe may deliver them late. But a script may also have started another server since.
+	// Lines just after the failure count, as a pipe may deliver them late. But a script may have restarted the server, so stop at
+	// a line that comes much later, or that says after the failure that a server is ready.
 	isFromNextServer := func(line LogLine) bool {
 		delay := line.At.Sub(failure.At)
 		return delay > maxErrorAge || delay > 0 && r.Recovered.match(strings.ToLower(line.Text))
@@ -88,11 +89,12 @@ func (r *LogRules) lastEntries(lines []LogLine, failure Failure, knownFailed boo
 // classify turns lines into entries. It leaves out noise (lines that never explain a failure, such as a client's statements),
 // and all that came before the last line which shows that the server survived, such as "ready to accept connections".
 func (r *LogRules) classify(lines []LogLine, failure Failure) (entries []entry) {
-	// If this server has passed a health check, the lines begin at about that time, so it was already serving.
+	// If this server has passed a health check, lastEntries has dropped the older lines, so the server was serving when these begin.
 	serving := failure.LastHealthy.After(failure.PreviousFailure) && failure.LastHealthy.Before(failure.At)
 	lastLevel, isNoise := errorLevel, false
 	for len(lines) > 0 {
-		isClientError := clientErrors.match(strings.ToLower(lines[0].Text)) // raw, as normalise makes Postgres's errors look like psql's
+		// Match the raw line: normalise can rewrite a Postgres server's error to begin with "ERROR:", as the errors of psql do.
+		isClientError := clientErrors.match(strings.ToLower(lines[0].Text))
 		e := r.nextEntry(lines)
 		lines = e.linesAfter
 		if r.ClearsErrors.match(e.lower) {

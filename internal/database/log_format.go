@@ -95,7 +95,7 @@ var lineRegexps = sync.OnceValue(func() (r formatRegexps) {
 })
 
 // normalise returns a line without colour and in its server's default format, so that one set of patterns reads every format.
-// That also drops the fields of a structured line that hold a client's statement.
+// Of a JSON or CSV line it keeps the message, and drops other fields such as the client's SQL statement.
 func normalise(line string) string {
 	line = withoutColour(line)
 	for _, format := range lineRegexps().formats {

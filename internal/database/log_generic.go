@@ -26,8 +26,8 @@ var systemErrors = []CauseRule{
 	}},
 	{Cause: model.FileLimit, Lines: Patterns{"too many open files", "no file descriptors available"}},
 	{Cause: model.Permission, Lines: Patterns{"permission denied", "read-only file system", "accessdeniedexception"}},
-	// "Operation not permitted" (EPERM) counts only from a change of owner, mode or user, or from MongoDB opening a file.
-	// Elsewhere it may come from a seccomp filter, or from Galera, which prints a script's exit code 1 as errno 1.
+	// "Operation not permitted" (EPERM) shows a permission problem only after a change of owner, mode or user, or when MongoDB opens
+	// a file. Elsewhere it may come from a seccomp filter, or from MySQL's Galera plugin, which prints a script's exit code 1 as errno 1.
 	{Cause: model.Permission, Lines: Patterns{
 		"chown*not permitted", "chmod*not permitted", "chgrp*not permitted", "permissions*not permitted",
 		"failed switching to*not permitted", "setgroups*not permitted", "setresuid*not permitted", "handle-open*not permitted",
@@ -50,7 +50,8 @@ var systemErrors = []CauseRule{
 	},
 }
 
-// runtimeErrors are what the JVM, Go, the C library and shells print when they end a program. They count in any line.
+// runtimeErrors are what the JVM, Go, the C library and shells print when they end a program.
+// Unlike systemErrors, they count as the cause of a failure even in a line that has no level such as ERROR.
 var runtimeErrors = []CauseRule{
 	{Cause: model.BadConfig, Lines: Patterns{
 		"^unrecognized vm option", "^unrecognized option: ", "^improperly specified vm option", "^invalid maximum heap size",
@@ -93,7 +94,8 @@ var jvmFatal = Patterns{"^# java.lang.outofmemoryerror", "^terminating due to ja
 // jvmVagueErrors matches the lines that follow a JVM's real error, and add nothing to it.
 var jvmVagueErrors = Patterns{"could not create the java virtual machine", "a fatal exception has occurred"}
 
-// javaExceptions matches the lines of a stack trace that name an exception. They take the level of the log line above them.
+// javaExceptions matches the lines of a stack trace that name an exception. Such a line states no level, such as WARN or ERROR,
+// so candor gives it the level of the log line above it.
 var javaExceptions = Patterns{"^java.", "^javax.", "^org.", "^com.", "^io.", "^kafka.", "^caused by: "}
 
 // javaStackFrames matches the other lines of a stack trace, once their indent is removed.
@@ -127,7 +129,8 @@ var fatalWords = Patterns{"fatal: ", "fatal error", "[fatal]", " fatal ", "^fata
 // chmodErrors matches errors that scripts often ignore, as the official images do when they do not run as root.
 var chmodErrors = Patterns{"^chmod: ", "^chown: ", "^chgrp: "}
 
-// errorWords matches lines that carry no level but read like an error. They are quoted when nothing better is found.
+// errorWords matches lines that state no log level but read like an error. candor quotes one if it finds no line at level ERROR
+// that says what went wrong.
 var errorWords = Patterns{
 	"error", "exception", "fail", "cannot ", "can't ", "could not ", "unable to ", "not found", "no such ", "invalid ", "denied",
 	"not permitted", "refus", "must be set", "is not set", "null or not set", "is required",
@@ -155,7 +158,7 @@ var genericPhrases = Phrases{
 	"^{multiple garbage collectors selected|too small maximum heap|could not reserve enough space}",
 	"runtime error: {invalid memory address or nil pointer dereference|index out of range|slice bounds out of range}",
 	"segmentation {fault|violation}", "(core dumped)", "bus error",
-	// The rest comes from psql and mysql, which an entry point runs for its init scripts.
+	// The phrases below are from the errors of psql and mysql, which an image's entry point runs for its init scripts.
 	"^psql:{path}:{number}: ", "^psql: error: ", "^error {number} ({name}) at line {number}", "^error {number} ({name})",
 	"duplicate {entry|key value}", "violates {unique|not-null|foreign key|check} constraint", "syntax error",
 	"you have an error in your sql syntax", "access denied for user", "password authentication failed",
@@ -163,7 +166,8 @@ var genericPhrases = Phrases{
 	"invalid integer value", "for connection option",
 }
 
-// labelPhrases are the levels and tags with which lines begin. A pod's status quotes them only if it quotes more of the same line.
+// labelPhrases are the levels and tags with which log lines begin, such as "FATAL: ". Alone they say nothing, so candor quotes
+// one in a pod's status only if some other part of the same line is safe to quote too.
 var labelPhrases = Phrases{
 	"{fatal|panic|error|log|detail|hint|context|warning}: ", "{fatal|ssl|got} error", "[{error|fatal|warning}]",
 	"[my-{number}] [{server|innodb}]", "innodb: ", "wsrep: ", "caused by: ",

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// maskedLine is a line of a server's output that may hold secrets. All of it starts hidden, and only the parts that match
-// known text are revealed: one of [Patterns], such as "bind*denied", or one of [Phrases], such as "got signal {number}".
+// maskedLine is a line of a server's output that may hold secrets. All of it starts hidden, and only the parts that match harmless
+// text are revealed: a pattern, in which * is a wildcard ("bind*denied"), or a phrase, which has placeholders ("got signal {number}").
 type maskedLine struct {
 	text, lower string
 	visible     []bool // for each byte of text
@@ -31,7 +31,7 @@ func (m maskedLine) reveal(start, end int) {
 
 // revealPattern reveals the fixed text of a pattern, but not what its * stands for, if the pattern matches the line.
 func (m maskedLine) revealPattern(pattern string) {
-	pattern = strings.ReplaceAll(pattern, "  ", " ") // In the line, runs of spaces have already been cut to one.
+	pattern = strings.ReplaceAll(pattern, "  ", " ") // The caller of newMaskedLine has cut each run of spaces in m.text to one.
 	if !matchPattern(pattern, m.lower) {
 		return
 	}

@@ -10,7 +10,7 @@ import (
 
 const maxQuoteBytes = 400
 
-// Quote is a server's error in the two forms in which it is shown. Each is one short printable line with no time in front.
+// Quote is an error from a server's log, in the two forms in which candor shows it. Each is one short printable line with no timestamp.
 type Quote struct {
 	// Redacted is the whole error, with *** for the secrets that candor can recognise. It is for whoever may read the container's log.
 	Redacted string
@@ -19,7 +19,7 @@ type Quote struct {
 	Known string
 }
 
-// Quoter makes quotes from the output of one run of a program.
+// Quoter makes a [Quote] from lines that a supervised program has printed.
 type Quoter struct {
 	Rules   *LogRules
 	Command []string // the program's command line; the names of its options may be quoted
@@ -34,11 +34,11 @@ func (q Quoter) Quote(lines string) Quote {
 	return Quote{Redacted: shorten(printable(strings.Join(redacted, " "))), Known: q.knownText(lines)}
 }
 
-// knownText keeps the parts of the lines that match a pattern or a phrase, with ... in place of all else, or returns "".
-// It works from a list of what may be shown, because no list of what to hide is complete.
+// knownText returns [Quote.Known]: the parts of the lines that match a known error text, with ... in place of all else, or "".
+// It works from lists of what may be shown, because no list of what to hide is complete.
 func (q Quoter) knownText(lines string) string {
-	// An error of psql or mysql echoes the user's data, which can look like a path. So in such a line, what a placeholder
-	// such as {path} matched is shown only if its phrase is tied to the start of the line with ^.
+	// A phrase is a harmless text with placeholders, such as "in file {path}". An error of psql or mysql echoes the user's data, which
+	// can look like a path. So in such an error, a placeholder's value is shown only if ^ ties its phrase to the start of the line.
 	isClientError := clientErrors.match(strings.ToLower(lines))
 	patterns, phrases := q.Rules.quotablePatterns(), slices.Concat(q.Rules.SafePhrases, genericPhrases)
 	var parts []string
@@ -63,7 +63,7 @@ func (q Quoter) knownText(lines string) string {
 	return shorten(strings.ReplaceAll(strings.Join(parts, " "), "... ...", "..."))
 }
 
-// quotablePatterns returns the patterns whose fixed text says what went wrong.
+// quotablePatterns returns the patterns for errors, such as "bind*permission denied", whose text outside the * is safe and useful to show.
 func (r *LogRules) quotablePatterns() Patterns {
 	patterns := slices.Concat(r.RefusesStop, crashReports, jvmOutOfMemoryErrors, shellErrors)
 	for _, rule := range slices.Concat(r.Causes, runtimeErrors, systemErrors) {
@@ -124,8 +124,8 @@ func (r *LogRules) SettingNames() (names []string) {
 	return names
 }
 
-// LastLines returns the end of the output with secrets hidden. It returns at least as much as Kubernetes shows under
-// FallbackToLogsOnError, and above that a few error lines from just before, which a long stack trace would otherwise push out.
+// LastLines returns the end of the output with secrets hidden: as many lines as Kubernetes would show under terminationMessagePolicy
+// FallbackToLogsOnError. In front of those it puts a few earlier error lines, which a long stack trace would otherwise push out.
 func (s Secrets) LastLines(lines []LogLine) (last []string) {
 	const kubeletLines, kubeletBytes, maxErrors = 80, 2048, 5
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line LogLine) bool { return strings.TrimSpace(line.Text) == "" })

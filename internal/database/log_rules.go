@@ -25,12 +25,14 @@ type LogRules struct {
 	VagueErrors Patterns
 	// Noise matches lines that never explain a failure: those that repeat a client's words, and errors that the server survives.
 	Noise Patterns
-	// SessionErrors matches errors that end a starting server. Once the server serves they end only a session, and are noise.
+	// SessionErrors matches errors, such as a bad setting, that end a server only while it starts. Later they end at most
+	// one client's session, and are treated as Noise.
 	SessionErrors Patterns
 
 	// Recovered matches lines which show that the server serves, and so has survived all earlier errors.
 	Recovered Patterns
-	// ClearsErrors matches lines which show that earlier errors did not end the server. Such a line may be quoted, but names no cause.
+	// ClearsErrors matches lines which show that earlier errors did not end the server, such as Redis's "Server initialized".
+	// candor may show such a line as the likeliest error, but never derives a cause from it.
 	ClearsErrors Patterns
 	// StoppedServing matches lines after which the server serves no more, so that later lines belong to the next start.
 	StoppedServing Patterns
@@ -46,7 +48,8 @@ type LogRules struct {
 	// Details matches lines that elaborate on the line above, such as Postgres's DETAIL. They are Noise if that line is.
 	Details Patterns
 
-	// SafePhrases is the text of the server's errors that a pod's status may quote, besides the fixed text of Causes.
+	// SafePhrases are the parts of the server's errors that hold no secret, so that candor may copy them into a Kubernetes pod's status.
+	// The text of the patterns in Causes may be copied too, and need not be repeated here.
 	SafePhrases Phrases
 	// Settings lists the settings that the server knows or once knew, in lower case and with _ for -. A line is a name, or a
 	// prefix and its endings, as in "archive_ mode timeout". A server echoes a word that it rejects, which may be a password,
@@ -54,7 +57,7 @@ type LogRules struct {
 	Settings string
 }
 
-// GenericRules applies to a program with no rules of its own. JVM is set because such a program may be one.
+// GenericRules applies to a program with no rules of its own. JVM is set because such a program may be written in Java.
 var GenericRules = LogRules{JVM: true}
 
 // CauseRule says that a line which matches Lines shows Cause, as "disk is full" shows a full disk.
@@ -107,8 +110,8 @@ func matchPattern(pattern, lowerLine string) bool {
 //	{errno}    one of the C library's texts for an error
 //	{number}   digits, perhaps with dots between
 //	{path}     a file's name, with no space, colon or @
-//	{abspath}  a path that begins with / or ./, stricter than {path}, for where the server might be echoing a password
+//	{abspath}  a path that begins with / or ./; use it where the server might echo a password, which {path} would match
 //	{name}     a name that the server has accepted as valid
-//	{variable} a name like DATA_DIR; it is strict because a shell reports the rest of a password like pa$word as an unset variable
+//	{variable} an upper-case name like DATA_DIR, so that a shell's "word: unbound variable" does not leak the password pa$word
 //	{setting}  a word that the server has rejected, which is shown only if it resembles the name of a setting
 type Phrases []string

@@ -14,7 +14,7 @@ import (
 const secretMask = "***"
 
 // secretName is a regular expression for the name of a setting, flag or variable whose value may be a secret.
-// It allows misspellings such as pasword, since a server echoes the setting that it does not know, value and all.
+// It allows misspellings such as pasword, since a server that rejects a misspelt setting prints it together with its value.
 const secretName = `[\w.-]*(?:pas+w|pas+(?:phrase)?\b|pass_|requirepa|pwd|\bpw\b|_pw\b|secret|token|credential|auth\b|authorization|` +
 	`[_.-]key\b|(?:api|access|private)key|jaas)[\w.-]*`
 
@@ -56,7 +56,7 @@ var secretPatterns = sync.OnceValue(func() *secretRegexps {
 			re(`(?i)(` + secretName + `\\?['"]? ?= ?).*()`),
 			re(`(?i)((?:^|[^\w./-])` + secretName + ` ?: ?).*()`),
 			re(`(?i)(` + secretName + `\\?['"] ?: ?)[\\'"\d[{].*()`),
-			// A name and a value with a space between, and a client's -p or -a.
+			// A name and a value with a space between, as in --password SECRET, and a password after -p or -a, as in `redis-cli -a SECRET`.
 			re(`(?i)((?:\B--?` + secretName + `|\b(?:requirepa\w*|masterauth|primaryauth|auth-pass|bearer)|(?-i:\bAUTH))['"]? )[^*].*()`),
 			re(`(\b(?:mysql|mariadb|mongo|redis-cli|valkey-cli)\w* (?:.* )?-[pa]).+()`),
 		},

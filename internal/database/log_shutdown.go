@@ -17,8 +17,8 @@ type Milestones struct {
 	Started Patterns
 	// Stopping matches lines with which an orderly shutdown begins.
 	Stopping Patterns
-	// Stopped matches lines with which a shutdown ends. Postgres prints that line after a failed start too, so it shows a clean
-	// shutdown only if the server had started or begun to stop.
+	// Stopped matches lines with which a shutdown ends. Postgres prints "database system is shut down" after a failed start too,
+	// so a match shows a clean shutdown only if the server had started or begun to stop.
 	Stopped Patterns
 	// Aborted matches lines after which the server's exit status will not be 0.
 	Aborted Patterns
@@ -43,8 +43,8 @@ type ServerState struct {
 
 // Summarise finds one server's milestones in the lines since its process began, and skips those of the servers before and after it.
 func (r *LogRules) Summarise(lines []LogLine, server ServerState) (summary LogSummary) {
-	// If the output goes through a buffering filter, even this server's start line may arrive after its end. So a start line
-	// after the end is taken for the next server's only if this server's own start or stop has been seen.
+	// If the output goes through a pipe to a program that buffers, such as sed, even this server's Started line may arrive after
+	// server.EndedAt. So such a late line is taken for a restarted server's only if this server's start or stop has already been seen.
 	startedBeforeEnd := false
 	milestones := &r.Milestones
 	for _, line := range lines {
@@ -81,16 +81,16 @@ func (r *LogRules) EndsFatally(lines []LogLine, end time.Time) bool {
 	return r.HasFatalLine(lines, end)
 }
 
-// HasFatalLine reports whether the server printed a fatal line shortly before end. Only the server's own patterns count, since any
-// command may print the C library's errors. Unlike EndsFatally, it does not take a shutdown with no start for a failure:
-// a successful `mysqld --wsrep-recover` prints one.
+// HasFatalLine reports whether the server printed a fatal line shortly before end. Only this database's own patterns count, since any
+// command in a script may print "permission denied". Unlike EndsFatally, it does not treat a Stopped line with no Started line
+// as a failure, because a successful `mysqld --wsrep-recover` logs exactly that.
 func (r *LogRules) HasFatalLine(lines []LogLine, end time.Time) bool {
 	return slices.ContainsFunc(r.lastEntries(newestLines(lines), Failure{At: end}, false), func(e entry) bool {
 		return !e.quoteOnly && (r.Fatal.match(e.lower) || r.Milestones.Aborted.match(e.lower) || r.namesCause(e))
 	})
 }
 
-// newestLines keeps only the last lines, because candor cannot report how a server ended until they have been matched.
+// newestLines keeps only the last lines, to limit the time spent matching patterns, which delays the report of how a server ended.
 func newestLines(lines []LogLine) []LogLine {
 	const maxLines = 200
 	return lines[max(0, len(lines)-maxLines):]

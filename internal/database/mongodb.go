@@ -76,7 +76,8 @@ var mongodbLog = LogRules{
 		{Cause: model.Crash, Lines: Patterns{"got signal: ", "invalid access at address", "invariant failure"}},
 		{Cause: model.Cluster, Lines: Patterns{"node * did not become available", "as primary node in the replica set scenario"}},
 	},
-	// Listing this error here has it quoted with no cause named: it does not say whether the log's directory is missing or not writable.
+	// This error does not say whether the log's directory is missing or not writable. candor shows a line that matches ClearsErrors
+	// to the user, but derives no cause from it, and so cannot name the wrong one.
 	ClearsErrors: Patterns{"can't initialize rotatable log file"},
 	Noise: Patterns{
 		`"msg":"slow query"`, `"c":"access"*"ctx":"conn`, `"msg":"client metadata"`, `"msg":"options set by command line"`,

@@ -32,8 +32,8 @@ var mysql = Database{
 
 	PortSettings: []string{"port", "P", "MYSQL_TCP_PORT"},
 	MayTryPorts:  true,
-	// A check never tries these ports. The first three are Galera's, where a stray connection breaks a state transfer.
-	// The others are for the X protocol, group replication and administration.
+	// When candor looks for a port at which to check the server's health, it skips these. The first three are Galera's, where a stray
+	// connection breaks a state transfer. The others are for the X protocol, group replication and administration.
 	PeerPorts: []uint16{4444, 4567, 4568, 33060, 33061, 33062},
 
 	MayTryUnixSocket: true,
@@ -42,7 +42,7 @@ var mysql = Database{
 	StopSignal: "TERM",
 	// MariaDB 10.11 can hang on a SIGTERM that comes while it starts, even if its port is already open. Only SIGKILL ends it then.
 	HangsIfStoppedEarly: true,
-	// MySQL exits with this code after a RESTART statement or a clone.
+	// MySQL exits with this code to ask for a restart, after the SQL statement RESTART or CLONE INSTANCE.
 	RestartCode: 16,
 
 	DataDirs:           mysqlDataDirs,
@@ -81,7 +81,7 @@ func mysqlConfiguredDataDirs(args, environ []string, workDir string, read ReadFi
 	return dataDirs
 }
 
-// HasSocketLocks reports whether a preset's server may have any [MySQLSocketLocks].
+// HasSocketLocks reports whether the database that candor's --preset flag names may have any [MySQLSocketLocks]. Only MySQL does.
 func HasSocketLocks(preset string) bool { return preset == mysql.Name }
 
 // MySQLSocketLocks returns the lock files beside MySQL's Unix sockets, in which an earlier container's server may have left its pid.
@@ -127,8 +127,8 @@ func readMySQLOptions(args, environ []string, workDir string, read ReadFiles) (s
 	return sockets, dataDirs
 }
 
-// mysqlCommandAsOptions turns a command into the text of an option file, so that one parser reads both. The text includes
-// ../etc/my.cnf for each directory in which the binary may be, and then has a line for each argument.
+// mysqlCommandAsOptions turns a command line into the text of an option file, so that readMySQLOptions can parse it like one. The text has
+// an !include of ../etc/my.cnf for each directory in which the server's binary may be, and then a line for each argument.
 func mysqlCommandAsOptions(args, environ []string) (options string) {
 	commandDir := "."
 	if len(args) > 0 {

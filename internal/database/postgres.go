@@ -23,7 +23,7 @@ var postgres = Database{
 	Processes: []string{"postgres", "postmaster"},
 	ToolOptions: []string{
 		"--version", "-V", "--help", "--boot", "--check", "--single", "-C", "--describe-config",
-		"--validate-config", "--generate-config", // These are Patroni's.
+		"--validate-config", "--generate-config", // These two are options of Patroni, which manages a Postgres server.
 	},
 	Clients: []string{"psql", "pg_ctl", "pg_dump", "pg_dumpall", "pg_restore", "pgbench"},
 	Canary:  "checkpointer",
@@ -31,7 +31,7 @@ var postgres = Database{
 	Scheme: "postgres",
 	Port:   "5432",
 
-	PortSettings:     []string{"PGPORT", "port", "p", "listen_port"}, // listen_port is PgBouncer's.
+	PortSettings:     []string{"PGPORT", "port", "p", "listen_port"}, // listen_port is the setting of the PgBouncer connection pooler.
 	MayTryPorts:      true,
 	MayTryUnixSocket: true,
 
@@ -49,7 +49,8 @@ var postgres = Database{
 	Setup: &Setup{
 		Tools:       []string{"initdb"},
 		ToolOptions: []string{"--boot"},
-		// pg_basebackup creates data too, but is listed here and not in Tools: a replica may retry it for as long as the primary is away.
+		// pg_basebackup creates data too, but is not in Tools, because candor takes any running tool as proof that a database is
+		// being created. A replica may retry pg_basebackup, and write nothing, for as long as its primary is down.
 		Clients:        []string{"psql", "pg_restore", "createdb", "createuser", "pg_basebackup"},
 		TemporaryArgs:  []string{"listen_addresses=", "-p"},
 		CopyFiles:      []string{"standby.signal", "recovery.signal", "backup_label", "recovery.conf"},
@@ -76,7 +77,8 @@ func (PostgresLock) OverrideVariable(pid int) string {
 }
 
 // PostgresLocks returns the lock files that a Postgres started by this command may read, the likeliest first.
-// It does not ask whether the command is known to be Postgres, so it also covers a script that starts one. dataDirSetting is --data-dir.
+// It does not require the command to be recognisable as Postgres, so it also covers a script that starts Postgres.
+// dataDirSetting is the value of candor's own --data-dir flag.
 func PostgresLocks(args, environ []string, dataDirSetting string) (locks []PostgresLock) {
 	for _, dir := range append(postgresDataDirs(args, environ), dataDirSetting) {
 		if dir != "" {
@@ -86,7 +88,7 @@ func PostgresLocks(args, environ []string, dataDirSetting string) (locks []Postg
 	return locks
 }
 
-// ExplainSecondReady returns a clause for the warning about a server that has sent sd_notify's READY=1 a second time.
+// ExplainSecondReady returns the likely reason why a server has sent sd_notify's READY=1 a second time, for use in a warning about that.
 func ExplainSecondReady() string { return "Postgres does so after a crash of one of its processes" }
 
 func postgresDataDirs(args, environ []string) (dirs []string) {

@@ -28,14 +28,16 @@ var redis = Database{
 	Scheme: "redis",
 	Port:   "6379",
 
-	// Redis replaces its arguments with a title like "redis-server *:6380", which is read as a setting named after the binary.
+	// The binaries' names are listed because Redis replaces its command line with a title like "redis-server *:6380".
+	// candor parses that title as a setting "redis-server" with the value "*:6380", and so finds the port.
 	PortSettings:     []string{"port", "tls-port", "redis-server", "valkey-server", "redis-sentinel", "valkey-sentinel"},
 	MayTryPorts:      true,
 	MayTryUnixSocket: true,
 
 	StopSignal: "TERM",
 
-	// candor watches for lost data only if there is an append-only file. With RDB files alone, the next save replaces a lost file.
+	// candor detects deleted data by watching a file that the server keeps open, and Redis keeps its append-only file (AOF) open.
+	// The RDB snapshot file is not watched: if it is deleted, the next save writes it again from memory.
 	OpenFile: "*.aof",
 
 	Log:       &redisLog,
@@ -45,16 +47,16 @@ var redis = Database{
 //go:embed settings/redis.txt
 var redisSettings string
 
-// redisIsFromOtherProcess reports whether a line begins with another pid than the server's, as in "45:X".
-// That keeps a Sentinel's exit, which is logged in the same words, from passing for the server's.
+// redisIsFromOtherProcess reports whether a log line's PID:ROLE prefix, such as "45:X", has another pid than the server's.
+// A Redis Sentinel that shares the log announces its exit in the same words as the server, and must not be mistaken for it.
 func redisIsFromOtherProcess(line string, server model.PID) bool {
 	prefix, rest, _ := strings.Cut(line, ":")
 	pid, err := strconv.Atoi(prefix)
 	return err == nil && strings.Index(rest, " ") == 1 && model.PID(pid) != server
 }
 
-// Redis puts a # before both errors and mere advice, so Noise lists the advice. Lines that begin with PID:C come from
-// the child that saves in the background, whose failure never ends the server.
+// Redis marks both errors and harmless warnings with a #, so Noise, the lines to ignore, lists the warnings. It also lists errors
+// with the prefix PID:C, which come from the child that saves in the background, whose failure never ends the server.
 var redisLog = LogRules{
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"short write while writing to the aof file"}},

@@ -17,7 +17,7 @@ var scylla = Database{
 
 	PortSettings: []string{"native-transport-port"},
 
-	// There is no live check: `nodetool drain`, which operators run before a stop, closes the CQL port of a healthy server.
+	// candor runs no liveness check by default: `nodetool drain`, which operators run before a stop, closes a healthy server's CQL port.
 	NoLiveCheck: true,
 
 	StopSignal: "TERM",

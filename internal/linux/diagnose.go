@@ -11,7 +11,8 @@ import (
 	"syscall"
 )
 
-// Validate returns the error that Find or Start would return, as far as the executable and its interpreter show it. It runs nothing.
+// Validate predicts, without running anything, whether the command can be started. It returns the error that starting would give
+// if the executable is missing or not executable, or if the interpreter on its #! line is missing.
 func (c *Command) Validate() error {
 	if err := c.Find(); err != nil {
 		return err

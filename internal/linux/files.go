@@ -109,7 +109,8 @@ func ResolveSymlinks(path string) string {
 // OnRootMount reports whether a path lies in the container's own file system layer, and not on a volume.
 func OnRootMount(path string) bool { return mountOf(path) == mountOf("/") }
 
-// mountID identifies a mount by its id in /proc. The device number is only a fallback, as a bind mount has its source's number.
+// mountID identifies a mount by the mnt_id in /proc/self/fdinfo. The device number is used only if that is unavailable,
+// because a bind mount has the same device number as the file system that it comes from.
 type mountID struct{ id, device uint64 }
 
 func mountOf(path string) (mount mountID) {

@@ -29,8 +29,8 @@ func startError(errno syscall.Errno, format string, args ...any) *StartError {
 	return &StartError{Errno: errno, text: fmt.Sprintf(format, args...)}
 }
 
-// Find locates the command's executable as a shell would. It can block on a hung volume,
-// so it is separate from Start, which the supervisor's loop calls and which should not block.
+// Find locates the command's executable as a shell would. It can block on a hung volume, so it is separate from [Command.Start],
+// which runs on the goroutine that also reaps candor's children, and so must not block.
 func (c *Command) Find() error {
 	if c.Dir != "" {
 		if err := unix.Access(c.Dir+"/.", unix.F_OK); err != nil {

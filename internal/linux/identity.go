@@ -53,8 +53,8 @@ var identityChanges struct {
 // preserveDumpable saves the process's dumpable flag, which a change of uid or gid clears, until restore. Without the flag
 // the kernel hides candor's descriptors, and scripts that log to /proc/1/fd/1 fail.
 //
-// A child that switches user clears the flag too, because it shares candor's memory until its exec.
-// That user must not get at the memory, so the flag is restored only once no change is in progress.
+// A child that candor starts as another user clears the flag too, because it shares candor's memory until its exec. Setting the flag
+// meanwhile could let that user read the memory through the child, so it is restored only once no change of uid is in progress.
 func preserveDumpable() (restore func()) {
 	c := &identityChanges
 	c.Lock()

@@ -11,9 +11,9 @@ import (
 
 // Kill is kill(2) for a process, or for a process group if pid is negative. Any goroutine may call it.
 //
-// Without CAP_KILL even root may signal only its own user's processes, and hardened containers often keep
-// only the CAP_SETUID that the entry point needs to switch user. Kill then uses that to send the signal as the
-// target's user. It returns EPERM if it cannot do that either.
+// Without CAP_KILL even root may signal only its own user's processes. Hardened containers often drop CAP_KILL but keep
+// CAP_SETUID, which the image's entry point needs to switch user. Kill then switches to the target's user to send the signal.
+// It returns EPERM if it cannot switch either.
 func Kill(pid int, sig syscall.Signal) error {
 	if pid > 0 {
 		return killProcess(pid, sig)
@@ -28,8 +28,8 @@ func Kill(pid int, sig syscall.Signal) error {
 	if !slices.ContainsFunc(members, func(member int) bool { return errors.Is(unix.Kill(member, 0), unix.EPERM) }) {
 		return unix.Kill(pid, sig)
 	}
-	// Each member is signalled by itself. Signalling the group once as each user would reach some members twice,
-	// because candor's real uid also grants permission.
+	// Signal the members one by one. Signalling the whole group once under each member's uid would reach some members twice,
+	// because candor keeps its real uid when it switches, and so every call would also reach the members that run under that uid.
 	var result error = unix.ESRCH
 	for _, member := range members {
 		// As with kill(2), the call succeeds if any member got the signal.
@@ -46,8 +46,8 @@ func killProcess(pid int, sig syscall.Signal) error {
 		return err
 	}
 	uid := int(NumberAfter(readProc(pid, "status"), "Uid:"))
-	// The uid reads as 0 for root, and for a process that has just exited. So retry without switching: switching to root is not safe,
-	// because the thread would lose its capabilities when it switches back.
+	// uid is 0 if the target runs as root, or has just exited and left no status file. In either case retry as candor's own user.
+	// Switching to root is not safe: the kernel clears a thread's effective capabilities when it switches back from uid 0.
 	if uid == 0 {
 		return unix.Kill(pid, sig)
 	}

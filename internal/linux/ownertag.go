@@ -13,16 +13,16 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// An owner tag is a number that shows which program, exec check or pre-stop command an orphan came from. The kernel does not
-// record that, and a daemon leaves its process group and session. The tag is stored in the soft limit on file locks (RLIMIT_LOCKS):
-// children inherit the limit, anyone may read it, a zombie still has it, and Linux has not enforced it since 2.4.
+// An owner tag is a number that shows which of candor's children, such as a database or a health-check command, an orphan descends from.
+// The kernel does not record that, and a daemon leaves its process group and session. The tag is stored in the soft limit on file locks
+// (RLIMIT_LOCKS): children inherit the limit, anyone may read it, a zombie still has it, and Linux has not enforced it since 2.4.
 // A process that resets its limits, as su and runuser do, loses the tag.
 
 // ownerTagsInUse is set once a child has been given an owner tag. Until then, ownerTagOf skips its system call.
 var ownerTagsInUse atomic.Bool
 
-// ownerTagBase returns the high bits of a limit that holds an owner tag. They put it far above any limit
-// that someone would choose, and include candor's pid so that a candor under another does not mistake that one's tags for its own.
+// ownerTagBase returns the high bits of an RLIMIT_LOCKS value that holds an owner tag. Bit 60 puts the value far above any real limit.
+// The pid is included so that a candor that descends from another candor does not mistake an inherited tag for one of its own.
 func ownerTagBase() uint64 { return 1<<60 | uint64(os.Getpid())<<32 }
 
 // setOwnerTag gives candor itself an owner tag until restore is called, so that a child forked meanwhile inherits the tag.
@@ -62,5 +62,5 @@ func MayHaveChildWithTag(tag model.OwnerTag) bool {
 			}
 		}
 	}
-	return len(lists) == 0 && procMatchesNamespace() // A kernel built without these lists cannot rule such a child out.
+	return len(lists) == 0 && procMatchesNamespace() // On a kernel without the "children" files, any child may have the tag.
 }

@@ -69,8 +69,8 @@ func zombieExitStatus(pid int, startTicks uint64) (status exitcode.Status, known
 	return status, known
 }
 
-// letParentReap gives a parent 20 ms to reap its child, since a pidfd has the exit status only after that. It waits up to 500 ms
-// while the parent is frozen, because during a stop candor briefly freezes a parent such as su, which would kill the server.
+// letParentReap gives a parent 20 ms to reap its child, since a pidfd has the exit status only after that. It waits up to 500 ms while
+// the parent is frozen by SIGSTOP. candor briefly does that to su during a shutdown, as su kills its child 2 s after a SIGTERM.
 func letParentReap(parent int) {
 	const interval, maxPolls = 20 * time.Millisecond, 25
 	for range maxPolls {

@@ -30,7 +30,7 @@ func procMatchesNamespace() bool {
 	return self == strconv.Itoa(os.Getpid())
 }
 
-// procShowsSignals is false under gVisor, whose /proc has zeros for signal masks and exit statuses.
+// procShowsSignals reports whether /proc has real signal masks and exit statuses. The gVisor sandbox shows zeros in their place.
 var procShowsSignals = sync.OnceValue(func() bool { return strings.Contains(ReadText("/proc/self/status"), "\nSigCgt:") })
 
 // procHidesProcesses reports whether the mount option hidepid keeps other users' processes from candor.
