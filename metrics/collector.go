@@ -85,7 +85,8 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 	for _, p := range status.Programs {
 		c.collectProgram(out, p)
 		c.collectLastEnding(out, p.Name, status.History.Programs[p.Name])
-		// The totals come from the history file, and are left out until it has loaded. A jump from 0 would make old exits look new.
+		// The counts of exits and restarts include earlier containers, so they are left out until candor has loaded them from disk. Otherwise
+		// Prometheus would see them jump from 0, and take old exits for new ones.
 		if !status.HistoryLoading {
 			c.collectTotals(out, p.Name, status.History.Programs[p.Name])
 		}

@@ -1,7 +1,7 @@
-// Package metrics lets a Go program that embeds a supervisor serve candor's metrics to Prometheus, on a port of its own:
-// whether each program is up and ready, how its runs have ended, and the container's memory and disk. See [Handler].
+// Package metrics lets a Go program that embeds a supervisor serve candor's metrics to Prometheus, on a port of its own: whether each
+// program is up and ready, how its runs have ended, and the container's memory and disk. See [Handler].
 //
-// Only what the examples show is promised to other programs. collector.go lists the metrics, and docs/reference/metrics.md describes them.
+// Only the API that example_test.go uses is stable. collector.go lists the metrics, and docs/reference/metrics.md describes them.
 package metrics
 
 import (

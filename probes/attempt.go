@@ -12,7 +12,7 @@ import (
 // attempt is one execution of a Check. It may open several connections, one after another.
 type attempt struct {
 	Check
-	keyring *Keyring     // nil if the check has no accounts for MariaDB
+	keyring *Keyring     // the accounts to log in with if the server is a MariaDB; may be nil
 	server  *serverState // what earlier attempts have learnt of the server
 }
 
@@ -30,8 +30,8 @@ func (a attempt) run(ctx context.Context) (result Result) {
 	return result
 }
 
-// askDatabase waits for any other attempt of the same check. If the server has not yet closed the previous
-// attempt's connection, it opens no new one, and returns the result that was stored with that connection.
+// askDatabase asks the server, once any other attempt of the same check has finished. If the server has not yet closed the previous
+// attempt's connection, askDatabase opens no new one, lest they pile up, and returns the result stored with the old one.
 func (a attempt) askDatabase(ctx context.Context) Result {
 	if a.server = a.lockServerState(ctx); a.server == nil {
 		return failure(ctx, ctx.Err())
@@ -50,7 +50,8 @@ func (a attempt) askDatabase(ctx context.Context) Result {
 	a.server.lingering = nil
 	result := a.askPlainOrTLS(ctx)
 	if previous.wasDelayed && result == healthy {
-		result.Detail = delaysLogins // Repeat the detail that the delay gave, since each change of detail is logged.
+		// The last attempt reported that the server delays logins. Say so again, or a flapping Detail would fill candor's log.
+		result.Detail = delaysLogins
 	}
 	return result
 }
@@ -69,7 +70,8 @@ func (a attempt) askPlainOrTLS(ctx context.Context) Result {
 		}
 	}
 	if first == unreachable {
-		server.connectionControl = connectionControl{} // The next server at this address may not have the plugin.
+		// The server is gone. Its successor may not have MySQL's connection_control plugin, which delays failed logins.
+		server.connectionControl = connectionControl{}
 	}
 	if result.State != NoAnswer || first == unreachable {
 		server.wasServing = result.State == Serving
@@ -78,7 +80,8 @@ func (a attempt) askPlainOrTLS(ctx context.Context) Result {
 	return result
 }
 
-// askWithFallback keeps the last third of the timeout for the protocol's fallback question, if it has one.
+// askWithFallback asks the server. If the protocol has a fallback (a cheaper request, such as etcd's read with no quorum), the first
+// request gets two thirds of the timeout, and the fallback is sent if that time runs out.
 func (a attempt) askWithFallback(ctx context.Context, useTLS bool) (Result, outcome) {
 	deadline, hasDeadline := ctx.Deadline()
 	if a.protocol.fallback == nil || !hasDeadline {
@@ -86,7 +89,8 @@ func (a attempt) askWithFallback(ctx context.Context, useTLS bool) (Result, outc
 	}
 	firstCtx, cancel := context.WithTimeout(ctx, time.Until(deadline)*2/3)
 	defer cancel()
-	// etcd may still be working on the first question after its timeout. With a throwaway serverState, the next attempt will not wait for it.
+	// etcd may keep the first request's connection open after the timeout. A throwaway serverState forgets that connection, so that the next
+	// attempt does not wait for it to close.
 	first := attempt{Check: a.Check, server: &serverState{}}
 	result, reached := first.connect(firstCtx, useTLS)
 	if result.State != NoAnswer || firstCtx.Err() == nil {
@@ -111,7 +115,8 @@ const (
 
 // connect asks the server over one new connection.
 func (a attempt) connect(ctx context.Context, useTLS bool) (Result, outcome) {
-	// A MySQL that delays failed logins and has no account for the check must not see a connection. Only its listening is tested.
+	// If MySQL delays failed logins and has refused the check's account, each connection would lengthen the delay. So only test that the port
+	// or socket is open, in a way that the server does not notice.
 	portOnly := a.server.connectionControl.loginRefused
 	if portOnly && a.network == "unix" {
 		return checkSocketOnly(ctx, a.address)

@@ -19,8 +19,8 @@ const (
 	Serving = model.Serving
 )
 
-// Result is the outcome of one attempt. Its field State is a [State]. Its field Detail is one short printable line with no secret
-// in it, which may be set with Serving too, as in "too many connections". The rest of the type is for candor's own use.
+// Result is the outcome of one attempt. Its field State is a [State]. Its field Detail is one short printable line with no secret in it,
+// such as "too many connections", and may be set even if State is Serving. The rest of the type is for candor's own use.
 type Result = model.CheckResult
 
 // healthy is the result for a server that serves, with nothing to remark on.
@@ -45,8 +45,8 @@ type Check struct {
 	localPassword string
 }
 
-// String names the check without its user, password, query or fragment, so
-// that it is safe in logs, routes and metric labels.
+// String names the check by its URL, without the user, password, query or fragment, so that the name is safe in logs, HTTP responses and
+// metric labels.
 func (c Check) String() string { return c.name }
 
 // Run makes one attempt, and returns no later than the end of ctx.

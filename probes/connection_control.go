@@ -21,8 +21,9 @@ type connectionControl struct {
 	consecutiveDelays int
 	// detected means that the server has the plugin. It takes two delayed connections in a row, since one may be a mere stall.
 	detected bool
-	// loginRefused means that a login as checkUser, which would avoid the delays, has failed, so the check tests only the port.
-	// A background login sets it with no lock, which is safe because no attempt reads it until that connection has closed.
+	// loginRefused means that the server has refused checkUser, the optional account whose login would avoid the delays. The check then tests
+	// only the port. The goroutine that logs in sets this field with no lock, which is safe because no attempt reads it until that login's
+	// connection has closed.
 	loginRefused bool
 }
 

@@ -7,7 +7,7 @@ import (
 
 const (
 	cqlOptions   = "\x04\x00\x00\x01\x05\x00\x00\x00\x00" // version 4, no flags, stream 1, OPTIONS, no body
-	cqlError     = 0x00                                   // an opcode
+	cqlError     = 0x00                                   // the opcode of an error reply
 	cqlSupported = 0x06                                   // the opcode of the reply to OPTIONS
 	cqlResponse  = 0x80                                   // the bit of the version byte that is set in a response
 )
@@ -36,7 +36,7 @@ func askCQL(w *wire, _ Check) (Result, error) {
 		return serving("does not speak version 4 of the protocol" + stateUnknown), nil
 	case 0x0100: // authentication error
 		return serving("demands a login" + stateUnknown), nil
-	case 0x1001: // overloaded, which is a passing state and so must not fail readiness
+	case 0x1001: // overloaded, which is temporary and so must not fail readiness
 		return serving("overloaded"), nil
 	default:
 		return notServing(fmt.Sprintf("answers with error 0x%04x", code)), nil

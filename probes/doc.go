@@ -6,7 +6,7 @@
 //
 // It can serve a supervisor's health routes on a port of its own, for the kubelet or Docker to probe: see [Handler].
 //
-// Only what the examples show is promised to other programs. [Launch] and [Keyring] are exported for candor's own use.
+// Only the API that example_test.go uses is stable. [Launch] and [Keyring] are exported for candor's own use.
 //
 // To read the code, start at check.go, then attempt.go. protocol.go lists the protocols, each of which has a file of its own.
 package probes

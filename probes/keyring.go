@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// MariaDB counts every connection that does not log in as aborted, and logs a warning.
-// So the check of a MariaDB logs in where it can, although the server's greeting has already given the result.
+// MariaDB counts every connection that does not log in as aborted, and logs a warning. So a health check of MariaDB logs in where it can,
+// although the server's first packet has already shown that it is serving.
 
 const (
 	// checkUser is an account with no password, which exists only if the database's administrator has created it for candor.
@@ -35,13 +35,15 @@ const (
 //
 // This type is for candor's own use, and may change in any release.
 type Keyring struct {
-	// Server is how the checked server was started. If it is nil, the server may be anyone's, so only checkUser and lockedUser are tried.
+	// Server is the arguments and environment with which candor started the checked server. It is nil if candor did not start that server.
+	// Then no password is sent, and only checkUser and lockedUser are tried.
 	Server *Launch
 	// DataDir is the server's data directory, where the official image keeps the password of its healthcheck account.
 	DataDir string
 
 	source accountSource
-	// account is what source gave. It is not read again while it works, since a change to the password's file does not reach the server.
+	// account is the user and password that were read from source. They are kept while they work, since the server keeps its old password
+	// even if the file that held it changes.
 	account    account
 	refusedAny bool
 }

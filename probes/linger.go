@@ -9,12 +9,14 @@ import (
 	"github.com/candor-init/candor/internal/background"
 )
 
-// A client that closes a connection does not always free it on the server. A Postgres backend that waits for a lock does not
-// notice, and Postgres's auth_delay or MySQL's connection_control sleeps on it on purpose. One more such connection at each interval
-// would use up all that the server allows. So the check half-closes its connection, and opens no other until the server has closed it.
+// A client that closes a connection does not always free it on the server. A Postgres backend that waits for a lock does not notice the
+// close, and Postgres's auth_delay and MySQL's connection_control hold a failed login open on purpose. A health check that left one such
+// connection at each attempt would use up the server's connection limit. So the check half-closes its connection, and opens no other until
+// the server has closed its own end.
 
 const (
-	// promptCloseTimeout is ample for a server that closes at once, and half of the shortest delay of MySQL's connection_control.
+	// promptCloseTimeout is how long a server may take to close before the check concludes that it is delaying a failed login. It is half of
+	// the shortest delay of MySQL's connection_control.
 	promptCloseTimeout = 500 * time.Millisecond
 	// abandonAfter is how long to wait for the close of a server that has no process or thread per connection. Giving up costs
 	// such a server one descriptor at most, whereas waiting for a connection that it has forgotten would block the check for ever.

@@ -43,7 +43,8 @@ func (p Launch) redisPassword() string {
 	if password := cmp.Or(requirepassInArgs(p.Args), inEnvironment); password != "" {
 		return password
 	}
-	// Some images add these variables to the arguments. Split them, and each argument, into words, as for `sh -c 'redis-server ...'`.
+	// Some images append these variables to redis-server's arguments. Search their words for the password, and also the words within each
+	// argument, which may be a whole command line, as in `sh -c 'redis-server --requirepass x'`.
 	extraArgs := p.firstVariable("REDIS_ARGS", "REDIS_EXTRA_FLAGS", "VALKEY_EXTRA_FLAGS")
 	allWords := slices.Clone(p.Args)
 	for _, line := range slices.Concat([]string{extraArgs}, p.Args) {

@@ -72,8 +72,8 @@ func askMySQL(w *wire, c Check) (Result, error) {
 	}
 }
 
-// backgroundLogin returns a function that logs in as checkUser, candor's optional account with no password.
-// It returns nil if hanging up after the greeting is harmless.
+// backgroundLogin returns a function that logs in as checkUser, an optional account with no password that exists for candor. The function
+// runs after the check has its result. It is nil if the server does not penalise a hang-up after its greeting.
 func backgroundLogin(w *wire) func() {
 	logInAsCheckUser := func() (accepted bool) {
 		reply, _ := logIn(w, account{user: checkUser}, "caching_sha2_password", "")
@@ -90,7 +90,8 @@ func backgroundLogin(w *wire) func() {
 	return nil
 }
 
-// logInToMariaDB logs in with the keyring's current account, if there is one, and drops that account if the server refuses it.
+// logInToMariaDB logs in, since MariaDB logs a warning for each connection that does not. It uses the current account in w.keyring, the
+// list of accounts to try, and drops that account if the server refuses it. tried is false if there is no account.
 func logInToMariaDB(w *wire, c Check, greeting []byte) (result Result, tried bool) {
 	if w.keyring == nil {
 		return Result{}, false

@@ -36,7 +36,8 @@ func Parse(spec string) (Check, error) {
 	}
 	p := &protocols[i]
 
-	// An @ after the first /, ? or # is refused: redis://user:12/34@host has the password 12/34, but would parse as host "user", port 12.
+	// An @ after the first /, ? or # is refused. In redis://user:12/34@host the writer means the password 12/34, but url.Parse would read
+	// host "user" and port 12.
 	authorityEnd := strings.IndexAny(rest, "/?#")
 	u, err := url.Parse(spec)
 	if err != nil || authorityEnd >= 0 && strings.Contains(rest[authorityEnd:], "@") {

@@ -60,7 +60,8 @@ func askPostgres(w *wire, c Check) (Result, error) {
 	}
 }
 
-// queryPostgres sends an empty query. A pooler such as PgBouncer opens a session by itself, and needs Postgres only for a query.
+// queryPostgres sends an empty query, because an open session proves too little: a pooler such as PgBouncer opens one by itself, and
+// contacts Postgres only for a query.
 func queryPostgres(w *wire) (Result, error) {
 	_ = w.send(postgresEmptyQuery)
 	for {
@@ -103,7 +104,8 @@ func postgresErrorResult(body []byte) (Result, error) {
 	if len(code) != 5 {
 		return Result{}, errWrongProtocol
 	}
-	// Most messages name the role, which must stay out of a result. So only the message of 57P03, which never does, is quoted.
+	// Most error messages name the role, which must stay out of a Result because results are logged and served over HTTP. So only the message
+	// of 57P03, which never names the role, is quoted.
 	refused := serving("refuses the check's role or database (SQLSTATE " + code + ")")
 	switch code {
 	case "57P03": // cannot_connect_now

@@ -7,7 +7,8 @@ type protocol struct {
 	scheme      string
 	defaultPort string
 	tls         tlsMode
-	// stateless means that nothing is remembered between attempts, because any kind of server may be behind the address.
+	// stateless means that an attempt remembers nothing from earlier ones, such as whether the server wanted TLS. It is set for tcp and
+	// http(s), where candor does not know what kind of server it is talking to.
 	stateless bool
 	// workerPerConnection means that each connection ties up one of the server's limited number of processes or threads.
 	workerPerConnection bool

@@ -74,7 +74,8 @@ func askRedisInfo(w *wire) (Result, error) {
 	return healthy, nil
 }
 
-// clusterDown is a detail that goes with Serving. Failing readiness would cut off the nodes, which must reach each other to recover.
+// clusterDown is the Detail for a node whose cluster is down. The node still counts as Serving: failing readiness would take it out of its
+// Kubernetes Service, and the nodes must reach each other to recover.
 const clusterDown = "CLUSTERDOWN: its cluster has not formed, or has lost a slot"
 
 func hasKeys(info map[string]string) bool {
@@ -136,7 +137,8 @@ func redisExchange(w *wire, kinds string, words []string) (string, error) {
 	return strings.TrimRight(line, "\r\n"), err
 }
 
-// redisErrorResult turns an error reply into a result. It quotes at most the error's code, since the text may name a command or a user.
+// redisErrorResult turns an error reply into a result. It quotes at most the error's code, such as LOADING, since results are logged and
+// served over HTTP, and the rest of the reply may name a command or a user.
 func redisErrorResult(reply string) (Result, error) {
 	code, text, _ := strings.Cut(reply, " ")
 	switch {

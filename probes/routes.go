@@ -12,9 +12,9 @@ import (
 // Feed is the live status of a supervisor, as its Feed method returns it.
 type Feed = model.Feed
 
-// Handler serves a supervisor's health routes. /livez, /readyz and /startupz answer 200, or 503 with what failed, and /status
-// gives the JSON of `candor status`. It answers from the checks' last results. It waits only for a check that runs
-// when asked and not on a timer, as that of a MariaDB with no usable account does.
+// Handler serves a supervisor's health routes. /livez, /readyz and /startupz answer 200, or 503 with what failed, and /status gives the
+// JSON of `candor status`. Most health checks run on a timer, and Handler answers from their last results. It waits only for a check that
+// runs on demand, as MariaDB's does if candor cannot log in, since that server counts each attempt as aborted.
 func Handler(feed Feed) http.Handler {
 	shared := model.SharedOf(feed)
 	probeAt := map[string]model.Probe{"/livez": model.LiveProbe, "/readyz": model.ReadyProbe, "/startupz": model.StartupProbe}

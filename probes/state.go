@@ -10,8 +10,8 @@ import (
 type serverState struct {
 	// lock is a mutex that can be waited for with a context. An attempt has it from start to end, and it guards the other fields.
 	lock chan struct{}
-	// useTLS means that the last answer came over TLS. A TLS-only server logs
-	// every plain-text request, so it should get only one, and not one per interval.
+	// useTLS means that the last answer came over TLS, so the next attempt starts with TLS. A TLS-only server logs every plain-text request,
+	// and would otherwise log one for each attempt.
 	useTLS bool
 	// wasServing means that the server's last answer was Serving, and that its port has been open ever since.
 	wasServing        bool

@@ -16,7 +16,7 @@ const maxReply = 64 << 10
 
 var errWrongProtocol = errors.New("the reply is not in this protocol; is the port right?")
 
-// wire is a connection as a protocol's ask function sees it: buffered, limited to maxReply, and decrypted if it uses TLS.
+// wire is a connection as askPostgres, askRedis and the like see it: buffered, limited to maxReply, and decrypted if it uses TLS.
 type wire struct {
 	*bufio.Reader
 	out           io.Writer
@@ -26,9 +26,11 @@ type wire struct {
 	connectionControl *connectionControl
 	keyring           *Keyring
 
-	// serverClose tells the attempt whether to wait for the server to close its end. Only Postgres's and MySQL's ask functions set it.
+	// serverClose says whether the check, once it has its answer, waits for the server to close its end before it connects again. Only
+	// askPostgres and askMySQL set it. The zero value means no wait.
 	serverClose serverClose
-	// beforeClose, if set together with serverClose, logs in to MySQL in the background, after the check has returned its result.
+	// beforeClose, if set together with serverClose, runs in the background after the check has returned its result. askMySQL uses it to log
+	// in, so that the server does not count the connection as a failure.
 	beforeClose func()
 }
 
@@ -95,7 +97,8 @@ func (c Check) askOverTLS(conn net.Conn, w *wire) (Result, error) {
 	if err == nil || result.State != NoAnswer || c.protocol.tls == tlsAlways {
 		return result, err
 	}
-	// Only a running server asks for a client certificate or sends a TLS alert, so either passes although the check got no reply.
+	// Only a running server asks for a client certificate or sends a TLS alert. So either one counts as Serving, although the request itself
+	// got no reply.
 	switch {
 	case wantsCertificate && (isTLSAlert(err) || isClosed(err)):
 		return serving("demands a TLS client certificate" + stateUnknown), nil

@@ -16,7 +16,7 @@ func askZooKeeper(w *wire, _ Check) (Result, error) {
 			result = notServing("read-only: has no quorum")
 		case strings.HasPrefix(line, "Mode: "):
 			result = healthy
-		case strings.Contains(line, "not currently serving"): // A server that is starting may never hang up.
+		case strings.Contains(line, "not currently serving"): // Return at once, as a server that is starting may never hang up.
 			return notServing("not currently serving requests: starting, or has no quorum"), nil
 		case strings.Contains(line, "not in the whitelist"):
 			result = serving("has srvr disabled" + stateUnknown)

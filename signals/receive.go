@@ -23,9 +23,9 @@ func Receive() <-chan syscall.Signal {
 	return received
 }
 
-// Receivable reports whether [Receive] can deliver sig. SIGKILL and SIGSTOP cannot be caught, and Go's
-// runtime keeps SIGPROF and 32 to 34. SIGCHLD, SIGPIPE and SIGURG are about the receiver itself
-// (the runtime sends itself SIGURG to preempt goroutines), so they are nothing to pass on.
+// Receivable reports whether [Receive] can deliver sig. SIGKILL and SIGSTOP cannot be caught, and Go's runtime keeps SIGPROF and 32 to 34.
+// SIGCHLD, SIGPIPE and SIGURG (with which the runtime preempts goroutines) concern only this process, so an init has no reason to forward
+// them to its children.
 func Receivable(sig syscall.Signal) bool {
 	switch sig {
 	case syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGPROF, 32, 33, firstRealTime, syscall.SIGCHLD, syscall.SIGPIPE, syscall.SIGURG:
@@ -39,7 +39,8 @@ func AnyArrived() bool { return anyArrived.Load() }
 
 func subscribe() {
 	var realTime []os.Signal
-	// Subscribing costs two thread switches per signal, which is milliseconds in all. So SIGTERM and SIGINT go first.
+	// Subscribing costs two thread switches per signal, which is milliseconds in all. SIGTERM and SIGINT go first, so that a request to stop
+	// during that time is caught.
 	subscribeTo(syscall.SIGTERM)
 	subscribeTo(syscall.SIGINT)
 	for sig := range lastRealTime + 1 {

@@ -21,14 +21,16 @@ func (l *loop) startChecks(r *run) {
 	l.newChecker(r).Start(ctx)
 }
 
-// restartChecks makes a run unready and begins its checks anew, after a nested candor (one below this one) has put the database on hold.
+// restartChecks makes a run (one start of a program) unready, and begins its health checks anew. It is used when the program has started a
+// second candor, and that one has stopped the database for `candor hold`.
 func (l *loop) restartChecks(r *run) {
 	r.cancelChecks()
 	r.ready = make(chan struct{})
 	l.startChecks(r)
 }
 
-// addCheck starts one more check, for a command that has turned out after its start to be a known database's server.
+// addCheck starts one more health check for a running program. It is used when a command that candor did not recognise at its start, such
+// as a script, has since executed a known database server.
 func (l *loop) addCheck(e machine.AddCheck) {
 	r := l.programs.of(e.Run).run
 	ctx, cancel := context.WithCancel(r.ctx)
@@ -46,10 +48,12 @@ func (l *loop) addCheck(e machine.AddCheck) {
 	checker.Start(ctx)
 }
 
-// newChecker returns a checker for a run. The checker calls the functions given here off the loop, on goroutines of its own.
+// newChecker returns a Checker, which repeats a run's health checks. The Checker calls the functions given here on its own goroutines, so
+// they run off the loop (the one goroutine that owns l's state).
 func (l *loop) newChecker(r *run) *check.Checker {
 	ready := r.ready
-	var activityRoot model.PID // the process whose tree Activity samples; 0 stands for all of candor's descendants
+	// Activity, below, describes what this process and its descendants are doing. 0 stands for all of candor's descendants.
+	var activityRoot model.PID
 	if l.programs.only() == nil {
 		activityRoot = r.commandPID
 	}
@@ -76,7 +80,8 @@ func (l *loop) newChecker(r *run) *check.Checker {
 		InspectData: func() probes.Result { return l.checkDataDir(r, background.IsClosed(ready)) },
 		TryWrite:    r.guard.TryWrite,
 	}
-	// Without AwaitDemand, every check runs on a timer. A nested candor needs that, as probes go to the outer candor and never reach it.
+	// AwaitDemand lets a check run only when an HTTP probe or a scrape wants its result. If this candor runs under another (l.outer), those
+	// requests go to the outer one. AwaitDemand then stays nil, which makes every check run on a timer.
 	if l.outer == nil {
 		checker.AwaitDemand = l.awaitCheckDemand
 	}
@@ -91,17 +96,19 @@ func (l *loop) handleCheckResult(r *run, index int, result model.CheckResult) {
 	l.dispatch(machine.Checked{Run: r.id, Check: index, Result: result})
 }
 
-// awaitCheckDemand blocks an on-demand check until a health probe or a scrape of /metrics wants its result.
-// The checker calls reported once it has posted that result, which lets the probe or scrape go on. It runs off the loop.
+// awaitCheckDemand blocks a check that has no timer until an HTTP probe or a scrape of /metrics wants its result. The Checker calls
+// reported once it has handed that result to the loop, which lets the probe or scrape go on. It runs off the loop.
 func (l *loop) awaitCheckDemand(ctx context.Context) (reported func()) {
 	answered := l.shared.AwaitDemand(ctx)
 	return func() {
-		l.postEvent(machine.Tick{}) // The loop takes posts in order, so once it takes this one, it has published the result.
+		// The Tick is only a barrier. The loop works in order, so once it takes the Tick, the status shows the check's result.
+		l.postEvent(machine.Tick{})
 		answered()
 	}
 }
 
-// newLocator returns a Locator, which will find the address that a run's server listens on. It runs off the loop, before the start.
+// newLocator returns a Locator, which will find the address that a run's server listens on. It runs off the loop, before the program is
+// spawned.
 func (l *loop) newLocator(r *run) *check.Locator {
 	db := cmp.Or(r.preset, &database.Database{Processes: r.cfg.Server.Names, MayTryPorts: true})
 	return check.NewLocator(db, r.command.Args, r.command.Env, l.otherProgramPIDs(r))

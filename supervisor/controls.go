@@ -15,7 +15,9 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// controls is how the local socket and a front end (such as the stand-in for supervisord) reach the loop. Its methods run off the loop.
+// controls carries requests to the loop, the one goroutine that owns the supervisor's state. They come from subcommands such as `candor
+// status`, over a Unix socket, or from a front end (candor's imitation of another tool, such as supervisord). Its methods run on the
+// callers' goroutines.
 type controls struct{ loop *loop }
 
 // containerIsEnding is the reply to a request that comes after the loop has ended.
@@ -55,7 +57,8 @@ func (c controls) Add(ctx context.Context, programs []*model.Program, before str
 func (c controls) Remove(ctx context.Context, names []string) error {
 	l := c.loop
 	return replyError(ctx, c.awaitReply(ctx, func(ticket machine.Ticket) {
-		if l.nested.pid != 0 { // The nested candor runs below the only program, which must stay to take its reports.
+		// The only program has started a second candor, whose reports to this one need that program to stay configured.
+		if l.nested.pid != 0 {
 			l.perform(machine.Reply{Ticket: ticket, Problem: "a nested candor still reports to this one; stop it first"})
 			l.pendingRequests.sendReplies()
 			return
@@ -65,8 +68,8 @@ func (c controls) Remove(ctx context.Context, names []string) error {
 	}))
 }
 
-// frontendRequest has the machine carry out a hold, resume or signal, and returns an error if it was refused.
-// As with supervisorctl, a program that fails while it stops is no error.
+// frontendRequest has the state machine hold (stop and keep down), resume or signal a program, and returns an error if it refuses. As with
+// `supervisorctl stop`, a program that fails while it stops is no error.
 func (c controls) frontendRequest(ctx context.Context, command machine.AdminRequest) error {
 	if err := c.loop.outer.PrepareAdminRequest(command.Verb, command.Program); err != nil {
 		c.Log(model.Error, command.Program, err.Error())
@@ -111,7 +114,7 @@ func (c controls) awaitReply(ctx context.Context, begin func(machine.Ticket)) ma
 type pendingRequests struct {
 	lastTicket machine.Ticket
 	waiting    map[machine.Ticket]chan<- machine.Reply
-	replies    []machine.Reply // kept back until the status shows their outcome
+	replies    []machine.Reply // sent only once `candor status` would show the outcome of their requests
 }
 
 func (a *pendingRequests) newTicket(reply chan<- machine.Reply) machine.Ticket {
@@ -147,8 +150,9 @@ func (c controls) Answer(ctx context.Context, request control.Request) control.R
 	return control.Response{Status: status, History: status.History, StateDir: stateDir}
 }
 
-// answerAdminRequest holds, resumes, restarts or signals the program that a request names, or else each main program in turn.
-// If a nested candor runs the database, the response gives its pid, so that the client repeats the request there.
+// answerAdminRequest holds, resumes, restarts or signals the program that a request names, or else each main program (one whose end ends
+// the container) in turn. If a nested candor (a descendant of this one) runs the database, the response gives that candor's pid, so that
+// the client repeats the request there.
 func (c controls) answerAdminRequest(ctx context.Context, request control.Request) control.Response {
 	l := c.loop
 	var nestedPID int

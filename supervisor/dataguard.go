@@ -13,8 +13,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// This file connects the guard of --data-dir, which locks and checks that directory, to the history: the record that outlives the
-// container, in --state-dir. The history remembers whether the directory has held data.
+// This file connects r.guard, which locks and checks the --data-dir, to the history: the record that outlives the container, in
+// --state-dir. The history remembers whether the directory has held data. "Off the loop" means outside the goroutine that owns l's state.
 
 // handOverTimeout is how long a start waits for another container to unlock the history. It is short, because
 // a container that is ending unlocks its history at the same time as its data directory.
@@ -29,14 +29,16 @@ func (l *loop) admitDataDir(r *run) error {
 	data, blocked := r.cfg.Data, l.blockedReporter(r)
 	hungTimer := time.AfterFunc(data.LockTimeout+hungAfter, func() { blocked(data.Dir + " does not answer; check its volume") })
 	defer hungTimer.Stop()
-	// With --require-data, Admit below refuses any directory that had data and is empty, which covers what refuseEmptied refuses.
+	// refuseEmptied refuses a directory in which a database was once created and that is empty. With --require-data it is not needed, since
+	// Admit, below, refuses any empty directory that has held data.
 	if !data.RequireData && r.guardsAgainstEmptied() {
 		if err := l.refuseEmptied(r, r.expectedDir()); err != nil {
 			return err
 		}
 	}
 	recall := func(empty bool) (model.DataState, error) {
-		hungTimer.Stop() // The timer blames the data volume, so it is paused during the wait for the history.
+		// The timer's message blames the data volume, so pause it while waiting for the history, which may be on another volume.
+		hungTimer.Stop()
 		defer hungTimer.Reset(hungAfter)
 		return l.recallDataState(r, empty)
 	}
@@ -50,8 +52,9 @@ func (l *loop) admitDataDir(r *run) error {
 	return err
 }
 
-// recallDataState returns what the history says that the --data-dir held; empty says whether it is empty at present. If the history
-// is still loading, this waits up to --lock-timeout only when --require-data could refuse the start. It runs off the loop.
+// recallDataState returns what the history says that the --data-dir held; empty says whether the directory is empty at present. If it is
+// empty and --require-data is set, the history decides whether the program may start, so recallDataState waits up to --lock-timeout for the
+// history to load. It runs off the loop.
 func (l *loop) recallDataState(r *run, empty bool) (model.DataState, error) {
 	data := r.cfg.Data
 	decisive := data.RequireData && empty
@@ -90,9 +93,9 @@ func (l *loop) awaitHistoryBlocked(r *run, why string) {
 	l.awaitHistory(r.ctx, timeout)
 }
 
-// dataHistory is a copy of what the recorder knows of data directories, for use off the loop.
+// dataHistory is a copy of what the history says about data directories, for use off the loop.
 type dataHistory struct {
-	state       model.DataState // of the directory that was asked about
+	state       model.DataState // whether the directory given to readDataHistory has held data
 	createdDirs []string        // all directories in which an entry point has created a database
 	loadState   record.LoadState
 	saveFailed  bool

@@ -10,8 +10,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// backlog holds back the state machine's effects while the cause of a program's ending is looked for in the background.
-// Otherwise a later effect, such as the log line of a restart, would be recorded ahead of the ending.
+// backlog holds back effects (the actions that the state machine asks for) while a goroutine searches a program's output and volume for why
+// the program ended. Otherwise a later effect, such as the log line of a restart, would be recorded ahead of the ending.
 type backlog struct {
 	waiting bool // a cause is being looked for, so effects are held back
 	effects []machine.Effect
@@ -37,7 +37,7 @@ func isUrgent(effect machine.Effect) bool {
 	return false
 }
 
-// perform carries out one effect of the machine. Whatever may block is begun in the background.
+// perform carries out one effect of the state machine. Whatever may block is begun in the background.
 func (l *loop) perform(effect machine.Effect) {
 	switch e := effect.(type) {
 	case machine.Send:
@@ -111,8 +111,10 @@ func (l *loop) recordStart(e machine.Started) {
 
 func (l *loop) recordReady(p *program) {
 	close(p.run.ready)
+	// DataFilling means that the data directory was empty at the start and the program is not yet ready, so it no longer applies. The
+	// periodic check of the directory will record whether it holds data.
 	if l.recorder.DataState(p.cfg.Data.Dir) == model.DataFilling {
-		l.recorder.SetDataState(p.cfg.Data.Dir, model.NoDataRecorded) // DataFilling lasts only until ready. The next check records any data.
+		l.recorder.SetDataState(p.cfg.Data.Dir, model.NoDataRecorded)
 	}
 	l.recorder.RecordReady(p.cfg.Name)
 }

@@ -18,8 +18,9 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// diagnose looks for the cause of an ending (why, such as disk-full), whose reason (what, such as failed) the machine has decided, and
-// records the ending. If that means reading output or a volume, it is done in the background, and later effects wait in l.backlog.
+// diagnose records the ending of a run (one start of a program). The state machine has decided the ending's reason, such as "failed".
+// diagnose adds the cause, such as "disk-full". If it must read output or a volume for that, it does so in the background, and the state
+// machine's later effects (actions) wait in l.backlog.
 func (l *loop) diagnose(e machine.Ended) {
 	r := l.programs.of(e.Run).run
 	diagnosis := record.Diagnosis{StopTook: e.StopTook}
@@ -54,7 +55,8 @@ func (l *loop) diagnose(e machine.Ended) {
 	})
 }
 
-// findCause fills in a failure's diagnosis from the run's output, its log file and its volume. It runs off the loop.
+// findCause fills in a failure's diagnosis from the run's output, its log file and its volume. It may block, so it runs off the loop (the
+// goroutine that owns l's state).
 func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, failure database.Failure, inferredLog *datadir.ServerLog) {
 	lines := r.output.lines(time.Time{})
 	disk := r.evidence.readDisk(inferredLog)
@@ -64,7 +66,7 @@ func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, fa
 	d.LastLines = quoter.Secrets.LastLines(lines)
 	found := r.evidence.logRules.FindCause(lines, failure)
 	if reason == exitcode.OOM && found.Cause != model.HeapExhausted {
-		return // An OOM kill needs no cause from the output, except that a JVM ran out of heap.
+		return // An OOM kill explains itself. The only cause worth adding is that a JVM ran out of heap.
 	}
 	d.Cause, d.Advice, d.Quote = found.Cause, found.Advice, quoter.Quote(found.Line)
 	d.Volume, d.UID = disk.volume, serverUID(r.cfg)
@@ -88,7 +90,7 @@ type diskEvidence struct {
 	logLines []database.LogLine
 }
 
-// readDisk returns the zero value if the volume hangs. It runs off the loop.
+// readDisk reads the data volume's state and the server's log file. It returns the zero value if the volume hangs. It runs off the loop.
 func (e *runEvidence) readDisk(inferredLog *datadir.ServerLog) diskEvidence {
 	disk, _ := background.CallWithTimeout(&e.dataDir.Reader, volumeTimeout, func() (disk diskEvidence) {
 		disk.volume = datadir.ReadVolume(e.dataDir.Path())
@@ -126,7 +128,8 @@ func (l *loop) finishDiagnosis(e machine.Ended, diagnosis record.Diagnosis) {
 	l.finishDispatch(true)
 }
 
-// recordEnding puts an ending into the history and the log, and reports it to any outer candor.
+// recordEnding puts an ending into candor's log and the history (the record that outlives the container). If this candor runs under
+// another, it also reports the ending to that outer candor.
 func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
 	p := l.programs.of(e.Run)
 	diagnosis.Cause = cmp.Or(e.Cause, diagnosis.Cause)
@@ -136,7 +139,7 @@ func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
 		l.terminationLog.WriteRunning(l.programs.describe())
 	}
 	last := e.Next == "" && p.cfg.Main
-	if e.Relayed { // The ending is that of a nested candor's program, and its report has already put it into the history.
+	if e.Relayed { // A candor below this one ran the program that ended, and has already reported the ending to the history.
 		l.linesBeforeNestedFailure = diagnosis.LastLines
 	} else {
 		end := model.ProgramEnd{Record: l.newEndingRecord(e, diagnosis, last), Last: last}
@@ -144,7 +147,7 @@ func (l *loop) recordEnding(e machine.Ended, diagnosis record.Diagnosis) {
 		l.recorder.RecordEnding(end)
 	}
 	ending := l.recorder.RecordOf(e.Ending)
-	// A client such as a backup is never ready, so its failure is not a failure to start.
+	// A database client, such as pg_dump, never becomes ready, so its failure does not count as a failure to start.
 	isClient := p.run != nil && p.run.evidence.namesClient && !p.run.evidence.namesServer
 	p.failedToStart = ending.Reason.Failure() && (e.NeverReady || ending.NeverReady || e.DiedAt.IsZero()) && !isClient
 	// If the only program's ending ends the container, loop.finalize logs it, as candor's last line.

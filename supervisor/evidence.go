@@ -18,29 +18,31 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// runEvidence is what the loop collects during a run (one start of a program), in order to find the cause of the run's ending.
+// runEvidence is what candor collects during a run (one start of a program), in order to find the cause of the run's ending. It belongs to
+// the loop, the goroutine that owns the supervisor's state. Functions that other goroutines call say "off the loop".
 type runEvidence struct {
 	logRules *database.LogRules // how to recognise errors in this database's output
 	dataDir  *datadir.Dir       // has an empty Path until a directory is known
 	began    time.Time          // when the run began
-	// serverLog is the log file that --server-log or the data directory names, or nil.
+	// serverLog is the server's log file, as named by --server-log or by a file in the data directory (Postgres's current_logfiles), or nil.
 	serverLog *datadir.ServerLog
-	// inferredLog is the path of a log file that was not configured, but seen in the server's arguments or as the target of its
-	// output, as under mysqld_safe. Lines in it from before began belong to an earlier run.
+	// inferredLog is the path of a log file that candor found by itself: in the server's arguments, or as the target of the server's output,
+	// as under mysqld_safe. Lines in it that are older than the field began belong to an earlier run.
 	inferredLog string
 
 	// namesServer and namesClient say whether the command line, or a script in it, names the database's server or one of its clients.
 	namesServer, namesClient bool
-	// serverStart is the command line that starts the server, perhaps from within a script.
-	// If none was found, it is the program's own command line, and its DB is nil.
+	// serverStart is the command line that starts the server, perhaps from within a script. If none was found, it is the program's own
+	// command line, and serverStart.DB (which database it starts) is nil.
 	serverStart database.Invocation
 
 	lastHealthy time.Time // when the server last passed a check
-	// previousFailure is when an earlier server of this run ended. Output from before then cannot explain a later ending.
+	// previousFailure is the time of the last ending already diagnosed in this run, as when a wrapper script outlives one server and starts
+	// another. Output from before then cannot explain a later ending.
 	previousFailure time.Time
 	failingChecks   map[int]failingCheck // by the check's index
-	heapExhausted   bool                 // what scanOutputBeforeExit last told the machine: has a JVM run out of heap?
-	refusedStop     bool                 // the server has said that it will not stop
+	heapExhausted   bool                 // whether the state machine was last told that a JVM has run out of heap
+	refusedStop     bool                 // the server has logged that it will not stop, as Redis does if it cannot save
 }
 
 type failingCheck struct {
@@ -48,7 +50,8 @@ type failingCheck struct {
 	summary string // the check's name and its first failing result
 }
 
-// databaseOf returns the database of a program's preset, or else the one that its name or command suggests, or nil.
+// databaseOf returns the database named by a program's preset (built-in settings, such as "postgres"), or else the database that the
+// program's name or command suggests, or nil.
 func databaseOf(p *model.Program) *database.Database {
 	return cmp.Or(database.Find(p.Preset), database.Recognise(p.Name, p.Command))
 }
@@ -140,8 +143,8 @@ func (e *runEvidence) longestFailingCheck(diedAt time.Time) string {
 	return oldest.summary
 }
 
-// scanOutputBeforeExit runs before the machine is told of an exit, and tells it of two kinds of output that change how it judges one:
-// a JVM's OutOfMemoryError, and a server's fatal line when the command exits 0, as `redis-server bad.conf | tee log` does.
+// scanOutputBeforeExit runs just before the state machine is told of an exit. It reports two kinds of output that change how the exit is
+// judged: a JVM's OutOfMemoryError, and a server's fatal line when the command exits 0, as `redis-server bad.conf | tee log` does.
 func (l *loop) scanOutputBeforeExit(exit machine.Exited) {
 	for _, p := range l.programs.list {
 		r := p.run

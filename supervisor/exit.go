@@ -28,8 +28,9 @@ func (l *loop) abortStart(why error) exitcode.Ending {
 	return exitcode.Ending{Reason: exitcode.SpawnFailed, Code: config.BadSettingCode, Message: message}
 }
 
-// finalize runs after the loop. It writes the container's final ending to the termination log, the history and the log, reports
-// it to any outer candor (one that this one runs under), and returns it with its full message.
+// finalize runs once every program has ended. It writes how the container ended to Kubernetes's termination log, to the history (the record
+// that outlives the container) and to candor's log. It reports that ending to any candor that this one runs under, and returns the ending
+// with its full message.
 func (l *loop) finalize(finalEnding exitcode.Ending) exitcode.Ending {
 	ending := l.recorder.RecordOf(finalEnding)
 	if ending.LastLines == nil {
@@ -93,7 +94,8 @@ func (l *loop) lingerLimit(ending model.EndingRecord) time.Duration {
 // wouldGoUnscraped reports whether a program has failed to start, and no later container is likely to show that in its metrics:
 // either the history does not outlive this container, or this is the second failure in a row, so the next will probably fail too.
 func (l *loop) wouldGoUnscraped(ending model.EndingRecord) bool {
-	// With a single program the names need not match: the ending may name a program of a nested candor, which that program started.
+	// If there is only one program, accept any ending.Program. That program may have started a second candor, which reports endings under its
+	// own programs' names.
 	failedToStart := slices.ContainsFunc(l.programs.list, func(p *program) bool {
 		return p.failedToStart && (p.cfg.Name == ending.Program || l.programs.only() != nil)
 	})
@@ -104,7 +106,7 @@ func (l *loop) wouldGoUnscraped(ending model.EndingRecord) bool {
 func (l *loop) linger(limit time.Duration) {
 	scraped := make(chan struct{})
 	l.shared.AfterNextScrape(sync.OnceFunc(func() { close(scraped) }))
-	if l.childless { // Otherwise the locks stay, as a remaining process may still be writing data.
+	if l.childless { // While candor still has a child, the locks stay, as that process may be writing data.
 		l.background.Go(l.locks.Release)
 	}
 	timeout := time.After(limit)

@@ -24,18 +24,19 @@ type helperKind uint8
 const (
 	// execCheck is a health check that runs a command. It repeats, so any processes that it leaves are killed before they pile up.
 	execCheck helperKind = iota
-	// preStopCommand runs before the stop signal is sent. Processes that it leaves may work on, until the program's own are stopped.
+	// preStopCommand runs before a program is sent its stop signal. Any processes that it leaves run on until the program's are stopped.
 	preStopCommand
 )
 
-// helper is an exec check or a pre-stop command that candor runs beside a program. The machine
-// is never told of a helper or its descendants, so none of them can be blamed for an ending.
+// helper is an exec check or a pre-stop command that candor runs beside a program. The state machine, which decides why a program ended, is
+// never told of a helper or its descendants, so their exits cannot be taken for the program's.
 type helper struct {
 	pid        int            // also the id of the helper's process group
-	ownerTag   model.OwnerTag // a number that its descendants inherit, and that traces an orphan to this helper
+	ownerTag   model.OwnerTag // a number that the helper's descendants inherit, which traces an orphan to it
 	exitStatus chan exitcode.Status
 	reaped     bool
-	// killed holds the descendants that were sent SIGKILL. One that has lost the owner tag, as through su, is recognised only by this.
+	// killed holds the descendants that were sent SIGKILL. A descendant that has lost its ownerTag, as by running su, and is then orphaned
+	// can be traced to this helper only through this map.
 	killed map[model.PID]bool
 }
 
@@ -47,7 +48,7 @@ type helpers struct {
 	procReader background.SerialCaller
 }
 
-// beginPreStop runs the pre-stop command in the background, and tells the machine when that has ended.
+// beginPreStop runs the pre-stop command in the background, and tells the state machine when the command has ended.
 func (l *loop) beginPreStop(r *run) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	r.cancelPreStop = cancel
@@ -57,7 +58,8 @@ func (l *loop) beginPreStop(r *run) {
 	})
 }
 
-// runPreStop runs the pre-stop command, and copies its output to candor's log. It runs off the loop.
+// runPreStop runs the pre-stop command, and copies its output to candor's log. It runs off the loop (the one goroutine that forks, signals
+// and reaps).
 func (l *loop) runPreStop(ctx context.Context, r *run) {
 	logLines := func(output io.Reader) {
 		lines := bufio.NewReaderSize(output, 1024)
@@ -147,10 +149,11 @@ func (hs *helpers) remove(h *helper) {
 	hs.list = slices.DeleteFunc(hs.list, func(other *helper) bool { return other == h })
 }
 
-// killHelper kills a helper and all its descendants, in rounds until none is left. Each round reads the process tree before it kills,
-// because su and timeout put their child in another process group, where only its living parent gives it away. It runs off the loop.
+// killHelper kills a helper and all its descendants, in rounds until none is left. Each round reads the process tree before it kills: su
+// and timeout put their child in another process group, so that child may be traceable to the helper only while its parent lives. It runs
+// off the loop.
 func (l *loop) killHelper(h *helper) {
-	const maxRounds = 10 // A process that outlasts them is stuck in the kernel, and is left for the program's stop.
+	const maxRounds = 10 // A process that outlasts them is stuck in the kernel, and is dealt with when the program stops.
 	for round := range maxRounds {
 		snapshot, _ := background.CallWithTimeout(&l.helpers.procReader, time.Second, func() model.Snapshot {
 			return linux.TakeSnapshot(model.SnapshotQuery{})

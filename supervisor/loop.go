@@ -35,17 +35,19 @@ type loop struct {
 	done           chan struct{} // closed when the loop no longer reads inbox
 
 	machine *machine.Machine
-	// pendingEvents are results that an effect has at once, such as Spawned for Spawn. dispatch gives them to the machine next.
+	// pendingEvents are events that arose while an effect was performed, such as the event Spawned from the effect Spawn. dispatch gives them
+	// to the machine next.
 	pendingEvents []machine.Event
 	// clock gives the machine its time, which stands still while candor is frozen (docker pause). clock.WallTime converts it for display.
-	clock       background.PauseAwareClock
+	clock background.PauseAwareClock
+	// backlog holds effects back while a goroutine searches for why a program ended.
 	backlog     backlog
 	finalEnding *exitcode.Ending // the container's ending; nil until the machine's last effect sets it
 
 	signals       <-chan syscall.Signal
-	validationErr error            // what validate found, for start to return
-	stopRequested bool             // candor has been asked to stop, by a signal or a front end
-	ignoreOnce    []syscall.Signal // signals that candor has caused itself; the next arrival of each is dropped
+	validationErr error            // why no program can start, such as a low pid limit; newLoop sets it and loop.start returns it
+	stopRequested bool             // candor has been asked to stop, by a signal or by a request such as `supervisorctl shutdown`
+	ignoreOnce    []syscall.Signal // the SIGHUP and SIGCONT that the kernel sends when candor gives up its terminal; each is dropped once
 	failedSignals model.SignalSet  // signals that could not be sent, so that each is logged only once
 	terminal      *linux.Terminal  // nil unless candor has a terminal to hand to the program
 
@@ -55,14 +57,18 @@ type loop struct {
 	helpers             helpers // running exec checks and pre-stop commands
 	childless           bool    // candor has no child process
 	memory              memoryState
-	openedPortAtStart   bool // start opened the --listen port; a one-off command, such as a backup, leaves it to the server
+	// openedPortAtStart says that candor opened the --listen port before it started any program. It does not if the command looks like a
+	// one-off, such as a backup, since a database server in the same pod may need the port.
+	openedPortAtStart bool
 
 	pendingRequests pendingRequests
-	recorder        *record.Recorder
-	terminationLog  *record.TerminationLog
-	outer           *control.OuterLink // the candor further up the process tree that this one reports to, or nil
-	nested          nestedCandor       // the candor further down the process tree that reports to this one, if any
-	// linesBeforeNestedFailure is the last output before a nested candor's failure. It is quoted if that candor's report has no lines.
+	// recorder keeps the history: the record of starts and endings that outlives the container.
+	recorder       *record.Recorder
+	terminationLog *record.TerminationLog
+	outer          *control.OuterLink // the candor further up the process tree that this one reports to, or nil
+	nested         nestedCandor       // the candor further down the process tree that reports to this one, if any
+	// linesBeforeNestedFailure is the last output that this candor saw before a program of the nested candor failed. It goes into the
+	// container's final ending if the nested candor's own report of the failure quotes no output.
 	linesBeforeNestedFailure []string
 }
 
@@ -113,7 +119,8 @@ func (l *loop) run() (finalEnding exitcode.Ending) {
 		}
 	}()
 	l.dispatch(machine.Tick{})
-	// With no child, the watch needs a SIGCHLD handler. To avoid that, it begins only after the next event if a start is under way.
+	// children wakes the loop when a child changes state. It uses waitid if candor has a child, and must otherwise install a SIGCHLD handler.
+	// To avoid the handler, if a program is about to be forked, watching begins only after the loop's next event.
 	beginWatching := sync.OnceFunc(func() { children.resume(0) })
 	if !slices.ContainsFunc(l.programs.list, func(p *program) bool { return p.run != nil }) {
 		beginWatching()
@@ -184,7 +191,8 @@ func (l *loop) stepMachine(event machine.Event) (changed bool) {
 	return changed
 }
 
-// finishDispatch brings the timer, the history and the status up to date if the machine has changed, and sends any replies.
+// finishDispatch brings the machine's timer, the history and the status up to date if the machine has changed. It then answers any finished
+// requests, such as `candor hold`.
 func (l *loop) finishDispatch(changed bool) {
 	if changed {
 		l.clock.SetDeadline(l.machine.NextTickAt())
@@ -202,10 +210,10 @@ func (l *loop) saveHistory() {
 	}
 }
 
-// publish replaces the status that routes, metrics and subcommands read.
+// publish replaces the status that the HTTP health routes, /metrics and subcommands such as `candor status` read.
 func (l *loop) publish() {
 	if l.backlog.waiting {
-		return // An ending is still being diagnosed. The status must not show it before the history has it.
+		return // candor is still finding out why a program ended. The status must not show that ending before the history has it.
 	}
 	programs := l.machine.Programs()
 	for i := range programs {

@@ -6,7 +6,7 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/memory"
 )
 
-// memoryState is what the loop remembers of the container's memory.
+// memoryState is what the supervisor remembers of the container's memory.
 type memoryState struct {
 	oomKills   uint64 // the cgroup's count of OOM kills when it was last read
 	lastSample model.MemorySample
@@ -14,7 +14,7 @@ type memoryState struct {
 	peak model.MemorySample
 }
 
-// watchOOMKills gives the machine the memory limit, and begins to watch the cgroup's count of OOM kills.
+// watchOOMKills gives the state machine the memory limit, and begins to watch the cgroup's count of OOM kills.
 func (l *loop) watchOOMKills() {
 	if l.cgroup == nil {
 		return
@@ -27,7 +27,7 @@ func (l *loop) watchOOMKills() {
 	})
 }
 
-// countOOMKills tells the machine and the history of any OOM kills since the last call.
+// countOOMKills reports any OOM kills since the last call to the state machine, and to l.recorder, which totals them across containers.
 func (l *loop) countOOMKills() {
 	if l.cgroup == nil {
 		return
@@ -40,14 +40,16 @@ func (l *loop) countOOMKills() {
 	l.memory.oomKills = total
 	l.recorder.AddOOMKills(kills)
 	figures := machine.MemoryRead{Limit: l.cgroup.Limit(), Peak: l.cgroup.Peak()}
-	if l.memory.peak.RunningOut() { // Quote the peak only if it was high or rising fast. A lower one does not explain the kill.
+	// Put the peak into the message about the kill only if usage was high or rising fast. A low, steady figure explains nothing.
+	if l.memory.peak.RunningOut() {
 		figures.Detail = l.memory.peak.String()
 	}
 	l.dispatch(figures)
 	l.dispatch(machine.OOMKilled{Kills: kills})
 }
 
-// samplesMemory reports whether the termination log, the history or --stop-at-memory needs samples. If not, an idle candor stays asleep.
+// samplesMemory reports whether memory usage must be sampled: for --stop-at-memory, or to leave the last figure on disk (in the termination
+// log or the state directory) in case an OOM kill takes candor too. If not, an idle candor need not wake up.
 func (l *loop) samplesMemory() bool {
 	return l.cgroup != nil && (l.terminationLog.Enabled() || l.recorder.UsesDisk() || l.cfg.StopAtMemory > 0)
 }
@@ -92,7 +94,7 @@ func (l *loop) recordSample(sample model.MemorySample, oomKillsCandor bool) {
 	l.memory.lastSample = sample
 }
 
-// stopAtMemory tells the machine that usage has reached --stop-at-memory.
+// stopAtMemory tells the state machine that usage has reached --stop-at-memory.
 func (l *loop) stopAtMemory(sample model.MemorySample) {
 	l.dispatch(machine.MemoryRead{Limit: sample.Limit, Detail: sample.String()})
 	l.dispatch(machine.MemoryRunningOut{})

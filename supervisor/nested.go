@@ -15,9 +15,11 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// A nested candor is one that is started, say as a stand-in for supervisord, by a script that runs under another: the outer candor.
-// That script is the outer program. The nested candor reports to the outer one, which keeps the history, runs the pre-stop command and
-// guards the data directory. joinOuter is the nested candor's side; the rest of this file is the outer candor's.
+// A candor is nested if it descends from another, the outer candor, as when candor is PID 1 and also replaces the supervisord that the
+// entry point runs. The outer candor's one program, here the entry point, is the outer program. The nested candor reports to the outer one,
+// which keeps the history of starts and endings, runs the pre-stop command and guards the data directory. joinOuter is the nested candor's
+// side; the rest of this file is the outer candor's.
+// A main program is one whose end ends the container. "Off the loop" means outside the goroutine that owns l's state.
 
 // joinOuter connects to an outer candor, if there is one, and removes from l.cfg the settings that the outer one carries out.
 func (l *loop) joinOuter() {
@@ -63,8 +65,8 @@ func (l *loop) handleNestedGone() {
 	l.dispatch(machine.NestedPresence{Gone: true})
 }
 
-// preStopForNested runs the pre-stop command ahead of a hold (a stop until `candor resume`) or restart that the nested
-// candor will carry out. That candor would otherwise stop the database without the command. It runs off the loop.
+// preStopForNested runs the pre-stop command ahead of a hold (a stop until `candor resume`) or restart that the nested candor will carry
+// out. Only the outer candor has that command, so it would otherwise be skipped. It runs off the loop.
 func (l *loop) preStopForNested(request control.Request) {
 	if request.Verb != model.VerbHold && request.Verb != model.VerbRestart {
 		return
@@ -73,7 +75,7 @@ func (l *loop) preStopForNested(request control.Request) {
 	l.call(func() {
 		outerProgram := l.programs.only()
 		if outerProgram != nil && outerProgram.cfg.Stop.PreStop != nil && !l.stopRequested && l.nested.runsMain(request.Program) {
-			l.dispatch(machine.NestedUnavailable) // The pre-stop command may drain the database, which then fails its checks.
+			l.dispatch(machine.NestedUnavailable) // Excuse failed checks, as the pre-stop command may drain the database.
 			r = outerProgram.run
 		}
 	})
@@ -168,7 +170,9 @@ func (in *nestedCandor) applyReport(report control.Report, recorder nestedRecord
 	if report.Ended != nil {
 		recorder.RecordEnding(*report.Ended)
 	}
-	if report.ContainerGoesOn { // The nested candor was a daemon and has been shut down, but the outer program goes on.
+	// The nested candor has exited cleanly and the outer program goes on, as when an entry point runs supervisord as a daemon only while it
+	// creates the database.
+	if report.ContainerGoesOn {
 		for _, p := range in.programs {
 			recorder.UnlistAsRunning(p.Name)
 		}
@@ -198,7 +202,9 @@ func (in *nestedCandor) recordStart(start model.ProgramStart, recorder nestedRec
 		return // The outer program's start has been recorded under this name already.
 	}
 	if start.Main {
-		recorder.UnlistAsRunning(in.outerProgram) // If the container is killed, record that for the database, not the outer program.
+		// If the container is killed, the history records an ending for each program listed as running. That should be the database, and not
+		// the script that started it.
+		recorder.UnlistAsRunning(in.outerProgram)
 	}
 	start.First = start.First && in.joins == 1
 	recorder.RecordStart(start)

@@ -15,8 +15,8 @@ import (
 	"github.com/candor-init/candor/internal/output"
 )
 
-// watchedOutput is a run's stdout and stderr, which pass through candor so that their last lines can explain a failure.
-// A nil *watchedOutput stands for output that goes straight to its destination.
+// watchedOutput is the stdout and stderr of a run (one start of a program), which pass through candor so that their last lines can explain
+// a failure. A nil *watchedOutput stands for output that goes straight to its destination.
 type watchedOutput struct {
 	tail    database.Tail
 	streams []stream
@@ -39,7 +39,8 @@ func (l *loop) isInteractive() bool {
 	return l.terminal != nil || linux.IsTerminal(syscall.Stdout) || linux.IsTerminal(syscall.Stderr)
 }
 
-// relayTargets returns the files that a run's output is copied to, or nil if the output is not watched. It runs off the loop.
+// relayTargets returns the files that a run's output is copied to, or nil if the output does not pass through candor. It may block, so it
+// must not run on the supervisor's event loop.
 func (l *loop) relayTargets(r *run) []*os.File {
 	if !l.watchesOutput(r.cfg) {
 		return nil
@@ -51,13 +52,13 @@ func (l *loop) relayTargets(r *run) []*os.File {
 	stdout, outErr := files[0].Stat()
 	stderr, errErr := files[1].Stat()
 	if errors.Join(outErr, errErr) == nil && os.SameFile(stdout, stderr) {
-		return files[:1] // stdout and stderr share one pipe, since two pipes to one file could reorder the lines.
+		return files[:1] // Give stdout and stderr one pipe, since two pipes to one file could reorder the lines.
 	}
 	return files
 }
 
-// startRelays gives a command that is about to start pipes for its output, each with a relay that copies it to the real file.
-// If that fails, the command writes to the files directly.
+// startRelays replaces the stdout and stderr of a command that is about to start with pipes. Each pipe gets a relay, which copies it to one
+// of r.relayTargets. If a relay cannot be started, the command writes to those files directly.
 func (l *loop) startRelays(r *run) {
 	if r.relayTargets == nil {
 		return
@@ -90,7 +91,7 @@ func (o *watchedOutput) closeWriteEnds() {
 	}
 }
 
-// lines returns the last lines that the program has written since a time. It does not wait for them to be delivered.
+// lines returns the last lines that the program has written since a time. It does not wait for them to reach their destination files.
 func (o *watchedOutput) lines(since time.Time) []database.LogLine {
 	if o == nil {
 		return nil
@@ -119,8 +120,8 @@ func (o *watchedOutput) flushBriefly() {
 // stalledReaderTimeout is how long candor's exit waits for a reader of the output that makes no progress.
 const stalledReaderTimeout = 3 * time.Second
 
-// flushOutputAtExit delivers the output that is still buffered, and gives up if the reader stalls or a stop signal arrives.
-// After a command that completed, such as a dump, it waits even for a stalled reader, since the output is the command's result.
+// flushOutputAtExit delivers the output that is still buffered, and gives up if the reader stalls or a stop signal arrives. After a one-off
+// command that succeeded, such as pg_dump, it waits even for a stalled reader, since the output is the command's result.
 func (l *loop) flushOutputAtExit(finalEnding exitcode.Ending) {
 	var streams []stream
 	var sent []<-chan struct{}

@@ -16,8 +16,8 @@ func (l *loop) reportPanic(fault any) {
 	l.warnAndCount(model.InternalErrors, "", fmt.Sprintf("internal error, please report it: %v %s", fault, debug.Stack()))
 }
 
-// runAfterPanic takes over after a panic on the loop. It trusts no state but the programs'
-// pids, and does the least that an init must: forward signals, reap, and outlive its children.
+// runAfterPanic takes over after a panic in the supervisor's event loop. It trusts no state but the programs' pids, and does the least that
+// an init must: forward signals, reap, and outlive its children.
 func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 	l.reportPanic(fault)
 	facts := exitcode.Facts{Program: "the program", Status: exitcode.Status{Unknown: true}}
@@ -49,8 +49,8 @@ func (l *loop) runAfterPanic(fault any, children childWatch) exitcode.Ending {
 	}
 }
 
-// forwardAfterPanic sends a signal to each program's server, or to its command if no server is known. A signal that asks
-// candor to stop is replaced by the program's own first stop signal, and is noted in facts, from which the exit code is decided.
+// forwardAfterPanic sends a signal to each program's database server, or if none is known, to the process that candor spawned. A signal
+// that asks candor to stop is replaced by the program's own first stop signal, and is noted in facts, which decide the exit code.
 func (l *loop) forwardAfterPanic(received syscall.Signal, facts *exitcode.Facts) {
 	for _, p := range l.programs.list {
 		sig := received

@@ -29,8 +29,8 @@ const (
 	serverPollInterval = 250 * time.Millisecond
 )
 
-// claimPort opens the port of --listen, unless the command is probably a one-off. It returns a function
-// for the background that serves the port, opening it first if need be, or nil without --listen.
+// claimPort opens the port of --listen, unless the command is probably a one-off. The caller runs serve in a goroutine, which serves the
+// port, and first opens it if claimPort has not. serve is nil without --listen.
 func (l *loop) claimPort() (serve func(), err error) {
 	if l.cfg.Listen == "" {
 		return nil, nil
@@ -59,8 +59,8 @@ func listenError(address string, err error) error {
 	return fmt.Errorf("cannot listen on %q (%w); choose a free port with --listen", address, err)
 }
 
-// servePort serves /metrics and the health probes. If this candor runs no server, it gives the port up
-// when one that does asks for it. It runs off the loop.
+// servePort serves /metrics and the health probes. If this candor runs no database server, it gives the port up when another candor, which
+// does run one, asks for it. It blocks for as long as it serves.
 func (l *loop) servePort(port *control.Port) {
 	l.background.Go(func() { port.ReleaseOnRequest(l.hasServer) })
 	control.ServeHTTP(port, l.routes(), 10*time.Second, l.errorCounter(model.HTTPErrors))

@@ -18,7 +18,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/record"
 )
 
-// Refusal is a problem that would end the container before its main program ran, with the exit code that candor would give.
+// Refusal is a problem that would end the container before its main program (one whose end ends the container) ran. Code is the exit code
+// that candor would give.
 type Refusal struct {
 	Err  error
 	Code int
@@ -42,7 +43,8 @@ func Preflight(c Config) (first *Refusal, warnings []string) {
 		for _, refusal := range preflightProgram(cfg, p, warn) {
 			if p.Main && len(p.After) == 0 && !p.Traits.StartHeld {
 				refusals = append(refusals, refusal)
-			} else { // Only a warning: this program is not main, or it starts later, when what it lacks may have been created.
+			} else {
+				// Only warn: either the container can run without this program, or the program starts later, when a missing file may exist.
 				warn(refusal.Err.Error())
 			}
 		}
@@ -97,8 +99,8 @@ func preflightProgram(cfg *model.Config, p *model.Program, warn func(string)) (r
 	return refusals
 }
 
-// preflightServerDir returns an error if the server's data directory has lost its database, or if the creation of one there was cut short.
-// Unlike admitExpectedDir, which a real start uses, it changes nothing and does not look into scripts that the command names.
+// preflightServerDir returns an error if the server's data directory has lost its database, or if the creation of a database there (as by
+// initdb) was cut short. Unlike the check before a real start, it changes nothing and does not read scripts that the command names.
 func preflightServerDir(cfg *model.Config, p *model.Program) error {
 	start := database.Infer(p.Command, slices.Concat(p.Env, os.Environ()))
 	if !guardsSetup(start.DB, p.Data) {
@@ -115,7 +117,8 @@ func preflightServerDir(cfg *model.Config, p *model.Program) error {
 	return datadir.PreflightSetup(dir, start.DB)
 }
 
-// savedHistory returns the history in the state directory, or an empty one if that cannot be read.
+// savedHistory returns what earlier containers have recorded in --state-dir, such as which directories have held data. It returns an empty
+// History if that cannot be read.
 func savedHistory(cfg *model.Config) *model.History {
 	if cfg.StateDir != model.Off {
 		if state, err := record.ReadHistory(cmp.Or(cfg.StateDir, model.DefaultStateDir)); err == nil {

@@ -2,9 +2,9 @@ package text
 
 import "strings"
 
-// ScriptCommands returns the words of each simple command in a shell script, in the order written. It leaves out
-// comments, redirections and here-documents, keeps keywords as words, and expands nothing. The parsing is
-// approximate, since it only serves to guess what a script is for.
+// ScriptCommands returns the words of each simple command in a shell script, in the order written. It leaves out comments, redirections and
+// here-documents, keeps keywords as words, and expands nothing. The parsing is approximate, since it only serves to guess whether a script
+// starts a database server, and with which arguments.
 func ScriptCommands(script string) (commands [][]string) {
 	var (
 		command    []string
