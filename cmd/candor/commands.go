@@ -145,7 +145,8 @@ func signalCommand() *cobra.Command {
 	}
 }
 
-// sendAdminRequest sends a request to the running candor, and prints successText for each program on which it was carried out.
+// sendAdminRequest sends a request to the candor that supervises this container, and prints successText for each program on which
+// the request was carried out.
 func sendAdminRequest(cmd *cobra.Command, request control.Request, successText string) error {
 	response, err := control.Ask(request)
 	for _, program := range response.Programs {

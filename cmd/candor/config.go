@@ -44,7 +44,8 @@ func runConfigCommand(cmd *cobra.Command, args []string) error {
 	if found != nil {
 		refusal = exitError{found.Err, found.Code}
 	}
-	// Only a file given by --config must have programs. One named by CANDOR_CONFIG may hold the settings for a command given elsewhere.
+	// A file given by --config must have programs. A file named by CANDOR_CONFIG need not: it may hold only settings, for a command
+	// that the container's command line supplies, as in `candor -- postgres`.
 	hasNoCommand := len(cfg.Programs) == 1 && cfg.Programs[0].Command == nil
 	if hasNoCommand && file != "" && slices.ContainsFunc(args, isConfigFlag) {
 		refusal = fmt.Errorf("%s has no programs, so %w", file, config.ErrNoCommand)
@@ -63,8 +64,8 @@ func runConfigCommand(cmd *cobra.Command, args []string) error {
 
 func isConfigFlag(arg string) bool { return arg == "--config" || strings.HasPrefix(arg, "--config=") }
 
-// loadConfig reads the settings as a real start does, except that the command may be missing and the file may be supervisord's.
-// For supervisord's file, summary says which programs end the container and which options are ignored.
+// loadConfig reads the settings as candor does before it runs programs, but allows a missing command and a supervisord.conf. For a
+// supervisord.conf, summary says which programs end the container when they exit, and which keys have no effect.
 func loadConfig(source config.Source, file string) (cfg *model.Config, summary string, err error) {
 	if supervisord.IsConfigFile(file) {
 		plan, err := supervisord.Load(file, source)
@@ -89,7 +90,8 @@ func loadConfig(source config.Source, file string) (cfg *model.Config, summary s
 	return cfg, "", err
 }
 
-// isPlainDefault reports whether a setting has its fixed default. A default that depends on the program, such as its name, is not one.
+// isPlainDefault reports whether a setting was left at a default that is a constant. It is false for a computed default, such as a
+// program's name when that is taken from its command.
 func isPlainDefault(v model.EffectiveSetting) bool {
 	s := config.Find(v.Name)
 	return v.Origin.Kind == model.FromDefault && s != nil && v.Value == s.Default

@@ -42,7 +42,8 @@ func runAsInit(parse func(args, environ []string) (*model.Config, error), args [
 	return supervise(cfg)
 }
 
-// reportNotStarted prints why candor, acting as another tool, started nothing, such as a usage error or --help. It returns the exit code.
+// reportNotStarted prints why candor, acting as another tool such as tini, started no program: a usage error, say, or the text that
+// --help asks for. It returns the exit code.
 func reportNotStarted(err error) int {
 	exit, ok := errors.AsType[*dropin.EarlyExit](err)
 	if !ok {

@@ -1,7 +1,7 @@
-// Command candor is a PID 1 for database containers, whose exit code and message tell the truth.
+// Command candor is a PID 1 for database containers. Its exit code and last message say why the database ended, such as an OOM kill.
 //
-// Start at run, which chooses among three things to do: stand in for another init (dropin.go),
-// supervise a command (supervise.go), or run a subcommand (commands.go).
+// Start reading at the function run, which does one of three things: act as tini, dumb-init, supervisord or supervisorctl
+// (dropin.go), supervise a command (supervise.go), or run a subcommand (commands.go).
 package main
 
 import (
@@ -13,8 +13,8 @@ import (
 	"github.com/candor-init/candor/internal/config"
 )
 
-// The kernel delivers a signal to the first thread even while that thread is blocked on a hung disk, and wakes no other.
-// So this locks the first thread to the main goroutine, which does nothing and so is never blocked on a disk.
+// The kernel prefers a process's first thread for a signal, even if that thread is blocked on a hung disk; the signal then waits.
+// So init reserves the first thread for the main goroutine, which only sleeps while another goroutine does the work.
 func init() { runtime.LockOSThread() }
 
 func main() {

@@ -24,13 +24,14 @@ import (
 	"github.com/candor-init/candor/supervisor"
 )
 
-// report holds the data that the subcommands why, status and history print.
+// report holds the data that the subcommands why, status and history print. An ending is the record of how one run of a program
+// ended. The history is the list of past endings, which candor saves in its state directory (--state-dir).
 type report struct {
-	live         *model.Status // nil if no running candor has answered
+	live         *model.Status // the status from the candor that supervises this container; nil if it did not answer
 	history      *model.History
 	now          time.Time
 	colour       bool
-	inKubernetes bool // advice names kubectl and a pod's fields, and not Docker's commands
+	inKubernetes bool // if set, the advice of `candor why` names kubectl and pod fields instead of Docker commands
 }
 
 // status returns the running candor's status, or else one that is reconstructed from the saved history.
@@ -65,8 +66,8 @@ func (r report) status() *model.Status {
 	return status
 }
 
-// whyNoLiveStatus explains why no candor has answered. A saved history shows a container
-// as still running only while a candor has the state directory locked.
+// whyNoLiveStatus explains why no supervising candor has answered. history.Container describes a container that has not ended;
+// supervisor.ReadHistory leaves that field set only if some candor still holds the lock on the state directory.
 func (r report) whyNoLiveStatus() string {
 	if r.history.Container != nil {
 		return "a candor is using this state directory, but cannot be asked from here"

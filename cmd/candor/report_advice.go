@@ -8,7 +8,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// advice says what the user should do about an ending. No advice may tell anyone to delete or repair data without making a copy.
+// advice returns what `candor why` tells the user to do about an ending, the record of how a program's run ended. No advice may
+// tell anyone to delete or repair data without making a copy.
 func (r report) advice(e model.EndingRecord) string {
 	onCause := r.adviceOnCause(e)
 	switch {
@@ -128,7 +129,7 @@ func (r report) adviceOnReason(e model.EndingRecord) string {
 	return readLog + " To repair it by hand, --hold-file keeps the container up."
 }
 
-// adviceOnHang advises on a server that failed liveness, by what it was doing when its checks timed out.
+// adviceOnHang advises on a database server that failed its liveness checks. activity is what the server was doing at the time.
 func adviceOnHang(activity model.Activity) string {
 	const ifSlow = "if it was only slow, raise --check-timeout or --check-failures."
 	switch activity {

@@ -13,7 +13,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// explanation is what `candor why --json` prints.
+// explanation is what `candor why --json` prints. An ending is the record of how one run of a program ended.
 type explanation struct {
 	Ending  *model.Ending `json:"ending"`  // null if no ending is recorded
 	Pattern string        `json:"pattern"` // how often the program has failed lately
@@ -22,10 +22,11 @@ type explanation struct {
 	// LastLines is the end of the output of the program's last failure.
 	LastLines []string `json:"last_lines,omitempty"`
 
-	evidence string // what happened, in candor's words; printed only in the text form
+	evidence string // candor's summary of the ending, for the "Evidence:" line of `candor why`; not in the JSON
 }
 
-// explain describes the ending that lastRelevantEnding picks. If that was clean, Next gives the latest failure of the last day, if any.
+// explain describes the ending that lastRelevantEnding picks. If that ending was no failure, but the same program has failed in the
+// last 24 hours, the field Next describes the latest such failure instead of giving advice.
 func (r report) explain() explanation {
 	record, ok := r.lastRelevantEnding()
 	if !ok {

@@ -17,11 +17,12 @@ import (
 	"github.com/candor-init/candor/supervisor"
 )
 
-// slowSettingsTimeout is how long a signal waits for the settings, which say what it means. After that, exitOnStopSignal takes it.
+// slowSettingsTimeout is how long reading the settings may take before exitOnStopSignal begins to handle signals. Until then,
+// signals stay queued, because the settings (--stop-on) say which signals are requests to stop.
 const slowSettingsTimeout = time.Second
 
-// prepareToSupervise is called before the settings are read, and returns the function that supervises with them.
-// In between, a watchdog lets a stop signal end candor even if a settings file is on a hung volume.
+// prepareToSupervise is called before the settings are read, and returns the function that runs the programs under those settings.
+// Until that function is called, a watchdog lets SIGTERM, SIGINT or SIGQUIT end candor even if a settings file is on a hung volume.
 func prepareToSupervise() (supervise func(*model.Config) int) {
 	settingsRead := make(chan struct{})
 	watchdog := time.AfterFunc(slowSettingsTimeout, func() { exitOnStopSignal(settingsRead) })
@@ -35,17 +36,17 @@ func prepareToSupervise() (supervise func(*model.Config) int) {
 	}
 }
 
-// avoidOldPIDs keeps candor's threads from having a pid that one of MySQL's old socket lock files names, because MySQL would
-// take the thread for a running server. If a thread has such a pid already, candor execs itself to get new threads.
-// Package supervisor must not exec, since it may be a library in another program.
+// avoidOldPIDs keeps candor's threads off the pids that an earlier container's MySQL left in its socket lock files. MySQL would
+// take such a thread for a running server, and refuse to start. If a thread has such a pid already, candor execs itself to get new
+// threads. This is done here because package supervisor may be a library in another program, and so must not exec.
 func avoidOldPIDs(programs []*model.Program) {
-	const readTimeout = 2 * time.Second // for a hung volume
+	const readTimeout = 2 * time.Second // limits the wait for lock files on a hung volume
 	for _, p := range programs {
 		if !database.HasSocketLocks(p.Preset) {
 			continue
 		}
 		var old []int
-		// A panic is ignored here, because the supervisor reads the same files again and will report it.
+		// A panic while reading the lock files is ignored, because package supervisor reads them again and will report it then.
 		reader := background.Runner{OnPanic: func(any) {}}
 		inTime := reader.RunWithTimeout(readTimeout, func() {
 			old = linux.ReadPIDFiles(database.MySQLSocketLocks(p.Preset, p.Command, slices.Concat(p.Env, os.Environ()), p.Dir, linux.ReadGlob))
@@ -53,14 +54,14 @@ func avoidOldPIDs(programs []*model.Program) {
 		if !inTime || !linux.KeepPIDsFromThreads(old) {
 			continue
 		}
-		// The exec is skipped if a signal has arrived, since it would lose the signal. At worst, MySQL then refuses to start this once.
+		// Skip the exec if a signal is queued, since the exec would lose it. At worst, MySQL then refuses to start in this one container.
 		if self, err := os.Executable(); err == nil && !signals.AnyArrived() {
 			_ = syscall.Exec(self, os.Args, os.Environ())
 		}
 	}
 }
 
-// exitOnStopSignal warns that the settings are slow, and exits if a stop signal arrives before they have been read.
+// exitOnStopSignal warns that reading the settings is slow, and exits if SIGTERM, SIGINT or SIGQUIT arrives before they are read.
 func exitOnStopSignal(settingsRead <-chan struct{}) {
 	go fmt.Fprintf(os.Stderr, "candor: still reading its settings after %s; check that the files they name are not on a volume that hangs\n",
 		slowSettingsTimeout)

@@ -21,7 +21,7 @@ const (
 
 type tableRow struct {
 	cells []string
-	style style // bold applies to the whole row, and a colour only to the second cell
+	style style // bold applies to the whole row; a colour only to the second cell, which holds the outcome, such as "failing"
 }
 
 // writeTable prints aligned columns. Unlike text/tabwriter, it does not count colour codes as width.

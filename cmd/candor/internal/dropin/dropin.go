@@ -1,6 +1,5 @@
-// Package dropin lets candor stand in for tini and dumb-init: [Tini] and [DumbInit] turn those tools' command
-// lines into a config. Start reading at either. The stand-in for supervisord, in the directory below, also uses
-// [EarlyExit], [Strict] and [ConfigSource].
+// Package dropin lets candor stand in for tini and dumb-init. Start reading at [Tini] or [DumbInit], which turn those tools'
+// command lines into candor's config. The subpackage supervisord also uses [EarlyExit], [Strict] and [ConfigSource].
 package dropin
 
 import (

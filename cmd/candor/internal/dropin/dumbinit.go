@@ -42,7 +42,7 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	newSession := !o.singleChild && model.Getenv(environ, "DUMB_INIT_SETSID") != "0"
 	if newSession {
 		settings.Set("signal-group", "true", "dumb-init")
-		// The kernel would ignore these three for a command in a session of its own, so they are forwarded as SIGSTOP.
+		// In a new session the command's process group is orphaned, so SIGTSTP, SIGTTIN and SIGTTOU would not stop it. Send SIGSTOP.
 		o.rewrites = append([]string{"TSTP=STOP", "TTIN=STOP", "TTOU=STOP"}, o.rewrites...)
 	}
 	if o.rewrites != nil {
@@ -61,7 +61,8 @@ func DumbInit(args, environ []string) (*model.Config, error) {
 	}
 	cfg.Traits.SuspendAlong, cfg.Warnings = true, append(cfg.Warnings, o.warnings...)
 	cfg.Programs[0].Traits.NewSession, cfg.Programs[0].Traits.SpawnCode = newSession, func(syscall.Errno) int { return 2 }
-	// When the command ends, dumb-init sends its process group SIGTERM and exits. Unless strict, candor also waits for what is left.
+	// When the command ends, dumb-init sends the command's process group SIGTERM and exits at once. candor copies that only under
+	// CANDOR_STRICT_COMPAT (strict). Otherwise it also waits for the processes that the command has left behind.
 	cfg.Programs[0].Traits.TermGroupAtEnd = strict && newSession
 	chdirToRoot(cfg)
 	return cfg, nil
@@ -147,8 +148,9 @@ func (o *dumbInitOptions) addRewrite(rule string) *EarlyExit {
 	return nil
 }
 
-// chdirToRoot moves candor to /, so that it keeps no mount busy, and makes the command start in the original directory.
-// It does nothing if a setting may be relative to that directory, or if the command might be unable to enter it again.
+// chdirToRoot moves candor to /, so that it keeps no mount busy, and makes the command start in the original directory. It does
+// nothing if a path setting or a health check may be relative to the original directory, or if the command might be unable to enter
+// that directory, as when it runs as another user.
 func chdirToRoot(cfg *model.Config) {
 	p := cfg.Programs[0]
 	relative := func(path string) bool { return path != "" && path != model.Off && !filepath.IsAbs(path) }

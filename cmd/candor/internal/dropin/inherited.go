@@ -11,17 +11,19 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// A nested candor is one that has another, the outer candor, among its ancestors, and so inherits that one's CANDOR_* variables.
+// A candor is nested if it descends from another, the outer candor, as when candor is PID 1 and also replaces the tini that the
+// entry point runs. The nested candor inherits the outer candor's CANDOR_* variables.
 
-// settingsKeptWhenNested apply in a nested candor even if inherited, because only the
-// database's own parent sees its exit status and sends it signals, and each candor writes its own log.
+// settingsKeptWhenNested are the settings that a nested candor obeys even if it has inherited their variables. The nested candor is
+// the database's parent, so only it sees the exit status and sends the signals. It also writes a log of its own.
 var settingsKeptWhenNested = []string{
 	"preset", "ok-codes", "stop-codes", "oom-codes", "on-exit-zero", "watch-output", "server-log", "quote",
 	"server", "on-crash", "stop-on", "stop-signal", "stop-timeout", "leftover-timeout", "lock-timeout", "log-format", "log-level",
 }
 
-// settingsRunByOuter are the checks and the command that a preset (one database's defaults) may supply. A nested candor turns
-// each off if it has inherited CANDOR_PRESET or that setting's own variable, because the outer candor then runs it.
+// settingsRunByOuter are the readiness check, the liveness check and the command that runs before a stop. A preset (one database's
+// defaults) may supply them. If a nested candor has inherited CANDOR_PRESET, or the setting's own variable such as CANDOR_READY, it
+// turns that setting off, because the outer candor already runs the check or command.
 var settingsRunByOuter = []string{"ready", "live", "pre-stop"}
 
 // ConfigSource returns the CANDOR_* variables to obey when standing in for another tool. In a nested candor it omits
@@ -38,7 +40,8 @@ func ConfigSource(environ []string) config.Source {
 	return withoutInherited(environ, strings.Split(string(outerEnviron), "\x00"))
 }
 
-// withoutInherited drops the variables left to the outer candor. One is inherited if environ and outer give it the same value.
+// withoutInherited returns environ without the inherited variables that only the outer candor should act on. outer is the outer
+// candor's environment. A variable counts as inherited if it has the same value in environ and in outer.
 func withoutInherited(environ, outer []string) config.Source {
 	source := config.Source{Flags: config.Layer{}, Environ: slices.Clone(environ)}
 	inherited := func(s *config.Setting) bool {
@@ -49,7 +52,7 @@ func withoutInherited(environ, outer []string) config.Source {
 		if !inherited(s) || slices.Contains(settingsKeptWhenNested, s.Name) {
 			continue
 		}
-		// A variable that turns a safeguard off, such as CANDOR_REQUIRE_SETUP=false, has to reach both candors.
+		// Keep a variable that turns a safeguard off, such as CANDOR_REQUIRE_SETUP=false, or the nested candor would apply the safeguard.
 		if !s.IsOffForAll(s.Clean(model.Getenv(environ, s.Variable()))) {
 			prefix := s.Variable() + "="
 			source.Environ = slices.DeleteFunc(source.Environ, func(entry string) bool { return strings.HasPrefix(entry, prefix) })

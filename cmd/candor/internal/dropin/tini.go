@@ -137,7 +137,8 @@ func (o *tiniOptions) settings(environ []string, strict bool) config.Layer {
 	} else if verbosity > 1 {
 		settings.Set("log-level", "debug", "tini -v")
 	}
-	// Unless strict, -e 143 and -e 130 apply only after a requested stop, so that an unrequested SIGTERM or SIGINT is still a failure.
+	// tini -e CODE turns that exit code into 0. Unless CANDOR_STRICT_COMPAT is on (strict), candor does so for 143 and 130 only if
+	// the container was asked to stop, so that a command killed by a stray SIGTERM or SIGINT still counts as failed.
 	var afterStop, always []string
 	for _, code := range o.codesMappedToZero {
 		afterStop = append(afterStop, strconv.Itoa(code))
@@ -169,7 +170,8 @@ func tiniSpawnCode(errno syscall.Errno) int {
 	return 1
 }
 
-// setParentDeathSignal has the kernel send candor sig when its parent dies. The setting is per thread, so that thread never ends.
+// setParentDeathSignal has the kernel send candor sig when its parent dies. The kernel keeps this setting per thread, so a
+// goroutine locks itself to a thread, calls prctl, and blocks for ever to keep that thread alive.
 func setParentDeathSignal(sig syscall.Signal) error {
 	result := make(chan error)
 	go func() {

@@ -13,8 +13,9 @@ import (
 // activityLogTailSize is how many of the log's latest bytes are always in memory. Up to twice as many may be.
 const activityLogTailSize = 64 << 10
 
-// activityLog is supervisord's own log, the logfile of [supervisord]. It has candor's lines, and supervisord's line
-// for each change of state. Its end stays in memory, for `supervisorctl maintail` and until the file has been opened.
+// activityLog is supervisord's own log, which logfile= in [supervisord] names. It gets candor's log lines, and the lines that
+// supervisord writes when a process changes state, such as "spawned: 'redis' with pid 7". The latest lines stay in memory, to serve
+// `supervisorctl maintail` and to be written once the file has been opened.
 type activityLog struct {
 	mutex sync.Mutex // Guards tail and size, and is never held during I/O.
 	tail  []byte
@@ -22,10 +23,10 @@ type activityLog struct {
 
 	fileMutex sync.Mutex // Guards file and flushed, and keeps the lines in the file in order.
 	file      io.Writer  // Nil until setFile is called, which is never if the log goes to no file.
-	flushed   int64      // How many of the size bytes have been passed to file.
+	flushed   int64      // The offset in the log, counted like size, up to which lines have been written to file.
 }
 
-// printf adds a line in supervisord's format. It never waits for the file, so the supervisor's loop may call it.
+// printf adds a line in supervisord's format. It never waits for the file, so the goroutine that handles signals and exits may call it.
 func (l *activityLog) printf(level, format string, args ...any) {
 	l.add(fmt.Appendf(nil, "%s %s %s\n", time.Now().Format("2006-01-02 15:04:05,000"), level, fmt.Sprintf(format, args...)))
 	go l.flush()
@@ -53,7 +54,7 @@ func (l *activityLog) flush() {
 	if l.file != nil {
 		unwritten, _ := l.read(l.flushed, 4*activityLogTailSize)
 		l.flushed = unwritten.Next
-		_, _ = l.file.Write(unwritten.Data) // file is a pipe to a logPump, which writes to the disk and reports errors.
+		_, _ = l.file.Write(unwritten.Data) // file is a pipe, whose reader writes to the disk and reports any error.
 	}
 }
 

@@ -19,8 +19,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// This file and reconfigure.go implement rpc.Backend, which serves supervisorctl. Queries are
-// answered from the status that candor's supervisor publishes, and actions become requests to its loop.
+// This file and reconfigure.go implement rpc.Backend, which serves supervisorctl. f.controls is the link to the supervisor, the part of
+// candor that runs the programs. Queries are answered from the supervisor's latest status, and actions become requests to it.
 
 func (f *frontend) PID() int  { return os.Getpid() }
 func (f *frontend) Shutdown() { f.controls.Shutdown() }
@@ -103,7 +103,8 @@ func wasStopped(e *model.Ending) bool {
 	return e.Reason == exitcode.Stopped || e.Reason == exitcode.StopTimeout
 }
 
-// spawnError returns supervisord's message, which scripts look for, for a run that failed before startsecs were over, and else "".
+// spawnError returns supervisord's exact error text, which scripts match, if the run that e describes could not be spawned or
+// exited by itself within startsecs. Otherwise it returns "".
 func spawnError(process conf.Process, e *model.Ending) string {
 	switch {
 	case e == nil || wasStopped(e):
@@ -143,7 +144,8 @@ func startOutcome(process conf.Process, status model.ProgramStatus, requestedAt 
 	switch e := status.LastExit; {
 	case e == nil || e.StartedAt.Before(requestedAt):
 		state := processInfo(process, status).State
-		if state == rpc.Stopped || state == rpc.Exited || state == rpc.Fatal { // A start was under way already, and its run has ended.
+		if state == rpc.Stopped || state == rpc.Exited || state == rpc.Fatal {
+			// The process was already starting when the request came, and that earlier run has since ended.
 			return true, rpc.AbnormalTermination
 		}
 		return state == rpc.Running, nil
@@ -155,7 +157,8 @@ func startOutcome(process conf.Process, status model.ProgramStatus, requestedAt 
 	return true, nil
 }
 
-// checkExecutable refuses a command that is missing or not executable, since a main program's failed start would end the container.
+// checkExecutable refuses a command that is missing or not executable, before any attempt to start it. For a main program (one
+// whose end ends the container), a failed `supervisorctl start` would otherwise end the container.
 func checkExecutable(p *model.Program) error {
 	command := linux.Command{Args: p.Command, Env: slices.Concat(p.Env, os.Environ()), Dir: p.Dir}
 	switch cause, refused := errors.AsType[*linux.StartError](command.Validate()); {
@@ -174,7 +177,8 @@ func (f *frontend) StopProcess(id conf.ProcessID) (rpc.Wait, error) {
 	}
 	stopped := make(chan error, 1)
 	go func() { stopped <- f.controls.Hold(context.Background(), id.FullName()) }()
-	// Wait until the stop has begun, so that even a client that skips the rpc.Wait finds the process STOPPING or STOPPED.
+	// Wait until the stop has begun, so that the process shows as STOPPING or STOPPED even to a client that asked not to wait, for
+	// which the function returned below is never called.
 	_ = poll(context.Background(), func() bool {
 		return len(stopped) > 0 || f.statusOf(p).State == model.Stopping
 	})

@@ -21,11 +21,13 @@ import (
 	"github.com/candor-init/candor/internal/output"
 )
 
-// Without nodaemon=true, supervisord goes into the background. Go cannot fork without exec, so candor executes itself again in a new
-// session. That daemon's stdout is at first a pipe to its parent, on which it writes startedMessage or why it could not start.
-// Afterwards its streams are /dev/null, so that no caller waits for them to close, unless logfile is /dev/stdout.
+// Without nodaemon=true, supervisord goes into the background. Go cannot fork without exec, so candor executes itself again in a
+// new session; that copy is the daemon. Its stdout is at first a pipe to its parent, on which it writes startedMessage or why it
+// could not start. Afterwards its streams are /dev/null, so that a caller such as $(supervisord) does not wait for them to close.
+// The exception is logfile=/dev/stdout, with which the daemon keeps the caller's stdout.
 const (
-	// detachedFlag, as the last argument, tells the daemon that it is one. An environment variable would reach every program.
+	// detachedFlag, as the last argument, tells the new copy of candor that it is the daemon. It is not an environment variable,
+	// because every supervised program would inherit that.
 	detachedFlag   = "--detached-by-candor"
 	startedMessage = "started"
 	ownBinary      = "/proc/self/exe"
@@ -42,14 +44,15 @@ func cutDetachedFlag(arguments []string) (rest []string, detached bool) {
 	return arguments[:last], true
 }
 
-// mustStayInForeground reports whether candor is PID 1 or the child of an init, whose container would end if candor detached.
+// mustStayInForeground reports whether candor is PID 1 or the child of an init such as tini. Going into the background makes the
+// original process exit, which would then end the container.
 func mustStayInForeground() bool {
 	parent := os.Getppid()
 	if os.Getpid() == 1 || parent != 0 && parent == control.OuterPID() {
 		return true
 	}
 	command, _, _ := strings.Cut(linux.ReadText("/proc/"+strconv.Itoa(parent)+"/cmdline"), "\x00")
-	// A prefix is enough, because a downloaded init often keeps its version or architecture in its name.
+	// Match by prefix, because a downloaded init often keeps its version or architecture in its name, as tini-amd64 does.
 	inits := append([]string{"candor", "runsv", "s6-supervise"}, model.InitNames...)
 	isInit := slices.ContainsFunc(inits, func(name string) bool { return strings.HasPrefix(filepath.Base(command), name) })
 	return isInit || command == "/dev/init"
@@ -93,7 +96,8 @@ func launchDaemon(plan *Plan) (code int, err error) {
 	return max(status.ExitStatus(), 1), nil
 }
 
-// printStartupLines has the parent print the warnings, and which programs' end ends the container: few users read a daemon's log.
+// printStartupLines prints the configuration warnings, and the line that says which programs end the container when they exit. The
+// daemon's parent prints them because few users read a daemon's log file.
 func printStartupLines(plan *Plan) {
 	log := output.NewLogger(plan.Config.LogLevel, plan.Config.LogJSON, func() {})
 	for _, warning := range slices.Concat(plan.Warnings, plan.Config.Warnings) {

@@ -17,7 +17,7 @@ type event struct {
 	eventType conf.EventType
 	payload   string
 	failure   *exitcode.Ending // Set if the event reports a program's failure.
-	// publish numbers each event: serial among all events that any pool has queued, and poolSerial within one pool.
+	// serial and poolSerial are set by publish. serial counts the events queued for any pool, and poolSerial those of one pool.
 	serial, poolSerial int
 }
 
@@ -25,7 +25,7 @@ type event struct {
 // Publishing only touches memory: each listener has a goroutine for its pipes, so a slow or dead listener holds up nothing else.
 type eventHub struct {
 	identifier string      // The value of identifier= in [supervisord], which is sent with each event.
-	warn       func(error) // Must not block.
+	warn       func(error) // Logs a warning. It is called with mutex held, so it must not block.
 	runner     background.Runner
 
 	mutex      sync.Mutex // Guards the fields below, and those of the pools and their listeners.
@@ -102,7 +102,8 @@ func (p *eventPool) insert(at int, e event) {
 	p.changed.Broadcast()
 }
 
-// scheduleTicks publishes TICK_5, TICK_60 and TICK_3600 whenever the Unix time passes a multiple of that many seconds after last.
+// scheduleTicks publishes the event TICK_n (n is 5, 60 or 3600) each time the Unix time passes a multiple of n seconds. last is the
+// Unix time up to which ticks have been dealt with.
 func (h *eventHub) scheduleTicks(last int64) {
 	const shortest = 5
 	time.AfterFunc(time.Until(time.Unix(last-last%shortest+shortest, 0)), func() {

@@ -15,7 +15,8 @@ import (
 const (
 	// retryDelay keeps a listener that rejects every event from using a whole processor.
 	retryDelay = 100 * time.Millisecond
-	// lastResultTimeout limits the wait for an ended listener's result, since a child process may keep its stdout open.
+	// lastResultTimeout limits how long candor goes on reading, for a last RESULT, from a listener that has exited. EOF may never
+	// come, since a child of the listener may keep the pipe open.
 	lastResultTimeout = time.Second
 	// maxResultLine is the size of the buffer for a listener's output, and so the limit on a RESULT line.
 	maxResultLine = 256
@@ -34,7 +35,7 @@ type eventListener struct {
 
 	running     bool             // The process is RUNNING, which is the only state in which it is sent events.
 	pipes       *listenerPipes   // The pipes of the latest run.
-	lastFailure *failureDelivery // The last event about a failure that the process was sent.
+	lastFailure *failureDelivery // The last event sent to this listener that reported a program's failure, or nil.
 }
 
 // listenerPipes are the two pipes of one run.
@@ -70,7 +71,7 @@ func (l *eventListener) connect() (stdin, stdout *os.File, err error) {
 	return pipes.stdin, pipes.stdout, nil
 }
 
-// closeChildEnds closes candor's copies of the listener's ends once it has been spawned, so that its exit gives EOF.
+// closeChildEnds closes candor's copies of pipes.stdin and pipes.stdout after the spawn, so that the listener's exit gives candor EOF.
 func (l *eventListener) closeChildEnds() {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()
@@ -90,7 +91,7 @@ func (l *eventListener) setRunning(running bool) {
 func (l *eventListener) disconnect() {
 	if pipes := l.pipes; pipes != nil {
 		closeAll(pipes.stdin, pipes.stdout, pipes.events)
-		_ = pipes.replies.SetReadDeadline(time.Now().Add(lastResultTimeout)) // This fails only if serve has returned.
+		_ = pipes.replies.SetReadDeadline(time.Now().Add(lastResultTimeout)) // This fails only if serve has already closed replies.
 	}
 	l.pipes, l.running = nil, false
 	l.pool.changed.Broadcast()

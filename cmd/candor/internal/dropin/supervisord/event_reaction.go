@@ -10,7 +10,8 @@ import (
 )
 
 // Many images have an event listener (a process that is told of events) send supervisord a SIGTERM when a program fails. The container
-// should then end with that failure. Go cannot see who sent a signal, so candor blames a listener that is handling a failure event.
+// should then exit with that program's failure, not with 0. Go cannot see who sent a signal, so candor blames the listener: if one is
+// handling an event about a failure when a stop request (the SIGTERM) arrives, candor assumes that it sent the request.
 const (
 	// reactionTimeout keeps a listener that hangs from being blamed for a stop request that comes much later.
 	reactionTimeout = 10 * time.Second
@@ -53,7 +54,7 @@ func (l *eventListener) beginDelivery(failure *exitcode.Ending, pipe *os.File, s
 	l.lastFailure = &failureDelivery{l.name, *failure, now, now.Add(reactionTimeout), pipe, size}
 }
 
-// finishDelivery records that the listener has asked for its next event. It is blamed for at most signalLag more.
+// finishDelivery records that the listener has asked for its next event. A stop request is blamed on it for at most signalLag longer.
 func (l *eventListener) finishDelivery() {
 	l.pool.hub.mutex.Lock()
 	defer l.pool.hub.mutex.Unlock()

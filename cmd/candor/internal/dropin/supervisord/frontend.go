@@ -25,11 +25,12 @@ import (
 // logFlushTimeout is how long candor waits for the last output to reach a log file.
 const logFlushTimeout = 5 * time.Second
 
-// frontend provides supervisord's features while the programs run. It is the model.Frontend that candor's supervisor calls
-// from its one goroutine, the loop, and the rpc.Backend that serves supervisorctl. A plan is the file as candor's config.
+// frontend provides supervisord's features while the programs run. It is the rpc.Backend that serves supervisorctl. It is also the
+// model.Frontend of the supervisor, the part of candor that runs the programs; the loop is the supervisor's goroutine that handles
+// signals and exits, and must never block. A plan is supervisord.conf translated into candor's config.
 type frontend struct {
 	planner     planner
-	initialPlan *Plan // The first plan's HTTP servers, pid file, user and activity log apply even after a reload.
+	initialPlan *Plan // The plan read at the start. Its HTTP servers, pid file, user and logfile= stay in force after a reload.
 
 	controls     model.Controls
 	httpServers  []httpServer
@@ -41,17 +42,18 @@ type frontend struct {
 	started      bool // Start has succeeded.
 	// stdin is every program's input. stdinWriter stays open so that it never ends, since a server with a console exits on EOF.
 	stdin, stdinWriter *os.File
-	// sighupPending keeps a burst of SIGHUPs from reading the files many times at once.
+	// sighupPending is set while a SIGHUP's reload is reading the configuration files. Further SIGHUPs are dropped meanwhile.
 	sighupPending atomic.Bool
 
-	// reconfigureMutex lets one reread, add, remove or reload run at a time, and guards the next two fields. The loop never takes it.
+	// reconfigureMutex lets one supervisorctl reread, add, remove or reload run at a time. It guards latestPlan and mainChoice. The
+	// loop never takes it.
 	reconfigureMutex sync.Mutex
 	latestPlan       *Plan      // The plan that was read last.
 	mainChoice       mainChoice // The programs whose end ends the container, as chosen at the start or at the last reload.
 
 	// mutex guards the fields below. The loop takes it, so nothing that may block is done under it.
 	mutex  sync.Mutex
-	active []*activeProcess          // In start order.
+	active []*activeProcess          // The processes that have been added to the supervisor, running or not, in start order.
 	byName map[string]*activeProcess // The active processes by their full names.
 	state  rpc.SupervisorState
 }
@@ -62,8 +64,8 @@ type httpServer struct {
 	credentials conf.Credentials
 }
 
-// newFrontend attaches a front end to the plan's config. It raises the file limit and opens the sockets
-// here and not in Start, so that a failure to do so exits with supervisord's code and not with candor's.
+// newFrontend makes a frontend and sets it in the plan's config. It raises the limit on open files and opens the sockets here, so
+// that a failure exits with 2, as in supervisord. An error from Start would exit with candor's own code, 125.
 func newFrontend(pl planner, plan *Plan) (*frontend, error) {
 	daemon := plan.file.Daemon
 	f := &frontend{
@@ -119,8 +121,8 @@ func (f *frontend) closeServers() {
 	}
 }
 
-// Start switches to the user of [supervisord], opens the log files and begins to serve. The switch comes no
-// earlier, because a candor nested below another registers with that one before Start, and may need root for it.
+// Start switches to the user= of [supervisord], opens the log files and begins to serve supervisorctl. The user is not switched in
+// newFrontend, because a candor that descends from another candor connects to that ancestor before Start, and may need root to do so.
 func (f *frontend) Start(controls model.Controls) error {
 	f.controls = controls
 	daemon := f.initialPlan.file.Daemon
@@ -177,8 +179,8 @@ func (f *frontend) announceMain(plan *Plan) {
 
 func (f *frontend) warn(err error) { f.controls.Log(model.Warn, "", err.Error()) }
 
-// Intercept handles a signal as supervisord does, and reports whether it has.
-// It leaves to the supervisor only the stop signals and those that CANDOR_SIGNAL_MAP names.
+// Intercept handles a signal as supervisord does, and returns true. It returns false, so that the supervisor handles the signal
+// instead, for a signal that asks the container to stop, such as SIGTERM, and for one that CANDOR_SIGNAL_MAP says to forward.
 func (f *frontend) Intercept(sig syscall.Signal) bool {
 	switch {
 	case slices.Contains(f.initialPlan.Config.StopOn, sig):
@@ -256,7 +258,7 @@ func (f *frontend) Close() {
 	}
 	for _, pump := range f.logFiles.all() {
 		if pump == f.activityPump {
-			continue // closeActivityLog closes this one, after candor's last line.
+			continue // This file stays open until closeActivityLog, because candor has yet to log why the container ends.
 		}
 		if err := pump.close(deadline); err != nil {
 			f.warn(err)
@@ -267,7 +269,8 @@ func (f *frontend) Close() {
 	}
 }
 
-// closeActivityLog flushes and closes the log after candor's last line. A daemon that failed to start sends the log to its parent.
+// closeActivityLog flushes and closes supervisord's own log, once candor has logged its last line. If this candor is the background
+// copy (the daemon) and failed to start, the log also goes to stdout, which is a pipe to the candor that launched it.
 func (f *frontend) closeActivityLog() {
 	if f.planner.isDaemon && !f.started {
 		f.closeServers()

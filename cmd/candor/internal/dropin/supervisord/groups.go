@@ -11,8 +11,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// activeProcess is a process of the supervisord file that has been added to candor's supervisor, whether it runs or not.
-// Processes are added and removed by group: a [group:x] section, or a program's section that is in none.
+// activeProcess is a process from supervisord.conf that has been added to the supervisor (the part of candor that runs programs),
+// whether it runs or not. Processes are added and removed by group. A group is a [group:x] section, or else a [program:x] or
+// [eventlistener:x] section that no [group:x] lists.
 type activeProcess struct {
 	conf.Process
 	program       *model.Program
@@ -22,8 +23,8 @@ type activeProcess struct {
 	reportedState                // Guarded by the frontend's mutex.
 }
 
-// withoutStaleEnding clears status.LastExit if that was before the process was added.
-// Such an ending is from an earlier run of the container, or from a removed process of the same name.
+// withoutStaleEnding clears status.LastExit if that exit happened before the process was added. Such an exit comes from the saved
+// history of an earlier container, or from a removed process of the same name.
 func (p *activeProcess) withoutStaleEnding(status model.ProgramStatus) model.ProgramStatus {
 	if status.LastExit != nil && status.LastExit.EndedAt.Before(p.addedAt) {
 		status.LastExit = nil
@@ -49,8 +50,9 @@ func (f *frontend) activeInGroup(group string) []*activeProcess {
 	return slices.DeleteFunc(f.activeProcesses(), func(p *activeProcess) bool { return p.Group != group })
 }
 
-// activate makes the processes of one of a plan's groups active, and sets up their logs and event listeners.
-// It returns their programs for the supervisor, and the name of the program that follows them in start order, or "".
+// activate adds the processes of one group to f.active, and sets up their logs and event listeners. plan is supervisord.conf
+// translated into candor's config. activate returns the programs for the caller to add to the supervisor, and the name of the
+// program that follows them in start order, or "".
 func (f *frontend) activate(plan *Plan, group string) (programs []*model.Program, next string) {
 	var added []*activeProcess
 	var pool *eventPool

@@ -20,7 +20,7 @@ const (
 	// maxPumpThreads is how many threads all logPumps together may block in file system calls. An idle pump blocks none.
 	maxPumpThreads = 4
 	maxWriteSize   = 32 << 10
-	// diskTimeout is how long one write to a log file may block the program.
+	// diskTimeout is how long a stuck write to a log file may hold up the program whose output it is. After that, output is dropped.
 	diskTimeout = 5 * time.Second
 )
 
@@ -32,7 +32,7 @@ type logPump struct {
 	relay    *output.Relay // The pipe, and the goroutine that reads it.
 	timeout  time.Duration // How long a write may take before output is dropped.
 	warn     func(error)   // Gets only the first error since the last reopen. It must not block.
-	refCount int           // The reference count, guarded by the mutex of logFiles.
+	refCount int           // How many logs share this pump because they name the same path. logFiles.mutex (logs.go) guards it.
 
 	reopenPending, warned atomic.Bool
 	timedOut              bool // The current write has outlasted the timeout. Only the relay's goroutine uses this field.
@@ -52,14 +52,14 @@ func startPump(log conf.Log, timeout time.Duration, warn func(error)) (*logPump,
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", log.Path, err)
 	}
-	p.reopen() // This creates the file.
+	p.reopen() // This creates the log file, even if no output ever comes.
 	return p, nil
 }
 
 // input returns the pipe's write end, which serves every run of the program. Callers must not close it.
 func (p *logPump) input() *os.File { return p.relay.WriteEnd() }
 
-// reopen makes later output go to the file that the path then names, as is needed after logrotate has moved it. It does not block.
+// reopen closes the file and opens its path again, as is needed after logrotate has moved the file away. It does not block.
 func (p *logPump) reopen() {
 	p.warned.Store(false)
 	if !p.reopenPending.Swap(true) {
@@ -162,7 +162,7 @@ const maxOvershoot = 64 << 10
 // It is opened on demand, so that each write retries after a failure.
 type rotatingFile struct {
 	conf.Log
-	warn func(error) // Gets the errors that lose no output.
+	warn func(error) // Gets the errors of rotating and closing the file. write returns the errors that lose output.
 	file *os.File    // Nil while the file is closed.
 }
 
@@ -233,7 +233,8 @@ func (r *rotatingFile) rotate() error {
 	if r.Backups <= 0 {
 		return r.file.Truncate(0)
 	}
-	// Shift the backups up only as far as the first unused number, so that a rotation that keeps failing does not push them all out.
+	// Rename log to log.1, log.1 to log.2 and so on, but stop at the first unused number. Otherwise, if renaming the log itself
+	// kept failing, each new attempt would shift the backups again and overwrite the oldest, until none was left.
 	last := 1
 	for ; last < r.Backups; last++ {
 		if _, err := os.Lstat(r.backupPath(last)); err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/candor-init/candor/internal/output"
 )
 
-// logFiles holds a pump (a pipe that is copied to a file) for each log that candor writes itself: its own, and the programs' logs that
-// are rotated or teed (also copied to candor's stdout or stderr). A program writes any other log file directly.
+// logFiles holds a pump (a pipe that is copied to a file) for each log file that candor writes itself. Those are supervisord's own log, and
+// each program's log that is rotated or teed (also copied to candor's stdout or stderr). A program writes any other log file directly.
 type logFiles struct {
 	warn func(error)
 
@@ -47,7 +47,7 @@ func (l *logFiles) release(pump *logPump) {
 	pump.refCount--
 	if pump.refCount == 0 {
 		delete(l.pumps, pump.file.Path)
-		// There is no deadline, since a daemon that the program has left behind may still write.
+		// Close without a deadline, since a background child of the removed program may still be writing to the pipe.
 		go func() { _ = pump.close(time.Now().Add(math.MaxInt64)) }()
 	}
 }
@@ -63,10 +63,10 @@ type processOutput struct {
 	files   *logFiles
 	process conf.Process
 	pumps   []*logPump // The pumps that this process has acquired.
-	// The relays (pipes that candor reads) that copy a teed stream to its pump and to candor's own stream. Nil if not teed.
+	// stdoutTee and stderrTee are pipes that candor copies both to the log's pump and to its own stdout or stderr. Nil if not teed.
 	stdoutTee, stderrTee *output.Relay
 
-	mutex       sync.Mutex // Guards directFiles, since open may still run for a start that has been cancelled.
+	mutex       sync.Mutex // Guards directFiles: open may still be running, for a cancelled start, when open or release is called.
 	directFiles []*os.File // The files that the latest run writes to without a pump.
 }
 
@@ -79,10 +79,12 @@ func newProcessOutput(files *logFiles, p conf.Process) *processOutput {
 	return o
 }
 
-// acquirePumpAndTee acquires a pump if the log needs one. For a teed log it also starts and returns the relay to ownStream.
+// acquirePumpAndTee acquires a pump if the log needs one. For a teed log it also returns a pipe whose contents are copied to that
+// pump and to ownStream, which is candor's stdout or stderr.
 func (o *processOutput) acquirePumpAndTee(log conf.Log, ownStream *os.File) (tee *output.Relay) {
 	if log.To == conf.ToFile && log.Auto {
-		// An AUTO log, whose path candor chose, is usually in /tmp, so create it for its owner only. The next open reports any error.
+		// log.Auto means that candor chose the path, usually in /tmp, so the file is created readable by its owner only. An error
+		// is ignored here, because it is reported when the file is opened for writing.
 		if file, err := os.OpenFile(log.Path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 			_ = file.Close()
 		}
@@ -98,9 +100,9 @@ func (o *processOutput) acquirePumpAndTee(log conf.Log, ownStream *os.File) (tee
 	if !log.Tee {
 		return nil
 	}
-	containerLog := &output.Destination{File: ownStream, OnError: func(error) {}} // The log file still gets all output.
+	containerLog := &output.Destination{File: ownStream, OnError: func(error) {}} // Ignore errors: the log file still gets all output.
 	tee, err := output.StartRelay(func(data []byte) {
-		_, _ = pump.input().Write(data) // The pump reports errors with the file.
+		_, _ = pump.input().Write(data) // The pump itself warns if the log file cannot be written.
 		containerLog.Deliver(data)
 	}, nil)
 	if err != nil {
@@ -148,7 +150,8 @@ func (o *processOutput) open() (stdout, stderr *os.File) {
 	return stdout, o.openStream(o.process.Stderr, o.stderrTee, os.Stderr)
 }
 
-// openStream returns what a program writes a log to. If the file cannot be opened, that is candor's ownStream, so the program can start.
+// openStream returns the file to give a program as its stdout or stderr. If the log file cannot be opened, openStream returns
+// ownStream, candor's own stdout or stderr, so that the program can still start.
 func (o *processOutput) openStream(log conf.Log, tee *output.Relay, ownStream *os.File) *os.File {
 	switch {
 	case tee != nil:

@@ -13,7 +13,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// mainChoice says which programs are main, so that their end ends the container. No key in a supervisord file says that.
+// mainChoice says which programs are main. When a main program ends, so does the container. supervisord.conf has no key for this,
+// so the choice comes from the variable CANDOR_MAIN or from a guess.
 type mainChoice struct {
 	names []string // The full names of the main programs.
 	why   string   // The reason for the choice, worded to fit into the sentence that String returns.
@@ -65,8 +66,9 @@ func (pl planner) chooseMain(processes []conf.Process) (mainChoice, error) {
 	return mainChoice{names: fullNames(filter(programs, pl.isNamedMain)), why: "named in " + config.MainVariable}, nil
 }
 
-// keepCurrentMain returns the current choice, less removed programs and plus new ones that CANDOR_MAIN names. It makes
-// no new guess, because `supervisorctl update` must not change the rules for programs that it leaves running.
+// keepCurrentMain returns the main programs after `supervisorctl reread`: those chosen earlier that are still in the file, and any
+// new ones that CANDOR_MAIN names. It makes no new guess, because `supervisorctl update` must not change whether a program that it
+// leaves running is main.
 func (pl planner) keepCurrentMain(programs []conf.Process) mainChoice {
 	kept := *pl.currentMain
 	kept.names = fullNames(filter(programs, func(p conf.Process) bool {
@@ -111,7 +113,8 @@ func sectionNames(processes []conf.Process) (names []string) {
 func (pl planner) guessMain(programs []conf.Process) mainChoice {
 	const advice = "so a database's crash does not end the container; name the database in " + config.MainVariable + ", or set that to none"
 	started := filter(programs, func(p conf.Process) bool { return p.AutoStart })
-	// Set daemonising commands aside: as main, their prompt exit would end the container, unless a pid file leads to their server.
+	// Leave out commands such as `service mysql start`, which exit at once and so, if main, would end the container. They stay in
+	// if CANDOR_PID_FILE is set, because candor then watches the server that the pid file names.
 	var daemonizing []conf.Process
 	if !pl.hasSetting("pid-file", pl.source.Environ) {
 		daemonizing = filter(started, isDaemonizing)
@@ -126,7 +129,7 @@ func (pl planner) guessMain(programs []conf.Process) mainChoice {
 		return mainChoice{names: fullNames(filter(started, isKafkaOrZooKeeper)), why: "recognised as Kafka and its ZooKeeper"}
 	case len(sections) == 1:
 		return mainChoice{names: fullNames(databases), why: "recognised as a database"}
-	case pl.isDaemon: // Whatever started candor in the background goes on, probably to run what the container is for.
+	case pl.isDaemon: // The script that put candor in the background goes on, and probably runs the container's real workload.
 		return noMainForDaemon
 	case len(sections) > 1:
 		return mainChoice{why: "as several look like databases (" + joinNames(sections) + "), " + advice, needsWarning: true}
@@ -134,7 +137,7 @@ func (pl planner) guessMain(programs []conf.Process) mainChoice {
 		why := "as " + joinNames(sectionNames(daemonizing)) + " seems to leave its server in the background, where a crash goes unseen; " +
 			"run that in the foreground, or set " + config.MainVariable + " and CANDOR_PID_FILE"
 		return mainChoice{why: why, needsWarning: true, hasBackgroundServer: true}
-	case len(programs) == 1 && len(started) > 0: // One process, not one section: numprocs workers often exit on purpose.
+	case len(programs) == 1 && len(started) > 0: // A section with numprocs > 1 does not qualify: its workers often exit on purpose.
 		return mainChoice{names: fullNames(programs), why: "there is no other"}
 	}
 	return mainChoice{why: advice, needsWarning: true}
@@ -150,8 +153,8 @@ func isZooKeeper(p conf.Process) bool {
 	return runsDatabase(p, "zookeeper", "zookeeper-server-start", "zkServer", "QuorumPeerMain")
 }
 
-// runsDatabase reports whether a process is recognised as the database that preset names, or its command line contains
-// one of the substrings. Those find a server behind a shell, as in bash -c 'sleep 3; exec kafka-server-start ...'.
+// runsDatabase reports whether a process is recognised as the database named by preset, such as "kafka", or its command line contains one
+// of the substrings. The substrings find a server behind a shell, as in bash -c 'sleep 3; exec kafka-server-start ...'.
 func runsDatabase(p conf.Process, preset string, substrings ...string) bool {
 	line := strings.Join(p.Argv, " ")
 	return database.Recognise(p.Section, p.Argv) == database.Find(preset) ||
@@ -165,8 +168,8 @@ func isClientOrTool(p conf.Process) bool {
 		containsAny(p.Argv, "--initialize", "--initialize-insecure", "--bootstrap", "--repair")
 }
 
-// inferFromScript returns the database that a program runs if its command is a shell script, or nil. The server must be
-// the script's last real command, unless the section is named after it, as [program:redis] is: then it may be on any line.
+// inferFromScript returns the database that a program runs if its command is a shell script, or nil. Normally the script must end by
+// starting the server. If the section is named after a database, as [program:redis] is, any line may start that database's server.
 func inferFromScript(p conf.Process, environ []string) *database.Database {
 	for i, path := range p.Argv[:min(2, len(p.Argv))] { // The script is the second word if a shell comes first.
 		script, args := linux.ReadScript(resolvePath(p.Directory, path)), p.Argv[i+1:]

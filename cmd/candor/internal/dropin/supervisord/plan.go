@@ -18,7 +18,7 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// Plan is a supervisord file translated into candor's config.
+// Plan is a supervisord.conf, with the files that it includes, translated into candor's config.
 type Plan struct {
 	Config      *model.Config // Config's programs are the file's processes, in the same order.
 	MainSummary string        // A sentence that says which programs are main (their end ends the container), and why.
@@ -36,7 +36,7 @@ func (p *Plan) groupNames() (names []string) {
 	return slices.Compact(names)
 }
 
-// planner holds all that a Plan depends on, apart from the files. It is kept for supervisorctl's reread and reload.
+// planner holds all that a Plan depends on, apart from the configuration files. It is kept for supervisorctl's reread and reload.
 type planner struct {
 	args      conf.Args
 	source    config.Source // The flags and CANDOR_* variables that apply to this candor.
@@ -45,8 +45,8 @@ type planner struct {
 	mainNames []string // The programs that CANDOR_MAIN lists.
 
 	isDaemon      bool        // This candor runs, or is about to run, in the background.
-	exitUnnoticed bool        // This is a daemon, and no outer candor (one among its ancestors) would end the container at its exit.
-	autoLogSuffix string      // The random part in the file names of a daemon's AUTO logs, which have no path given.
+	exitUnnoticed bool        // This candor is in the background, and no ancestor candor would end the container if it exited.
+	autoLogSuffix string      // The random part of the log file names that a background candor makes up where no path is given.
 	currentMain   *mainChoice // Set for a reread, which keeps the main programs that were chosen earlier.
 }
 
@@ -99,7 +99,8 @@ func (pl planner) plan(file *conf.Config) (*Plan, error) {
 	if err != nil {
 		return nil, settingError{err}
 	}
-	// A daemon with no main program sends an outer candor no reports, so that the outer one's own command decides when it ends.
+	// This candor may descend from another, which is PID 1 and runs the entry point. If this one is in the background and has no main
+	// program, it does not report its programs' states to that ancestor, so the container lasts as long as the entry point does.
 	independent := pl.strict || pl.isDaemon && choice.names == nil
 	cfg.Traits = model.ContainerTraits{
 		ReportToOuter:    !independent,
@@ -120,7 +121,8 @@ func (pl planner) plan(file *conf.Config) (*Plan, error) {
 	return plan, nil
 }
 
-// programSource describes one process to config.Resolve. Settings override a preset (a database's defaults), which overrides Defaults.
+// programSource describes one process to config.Resolve. In the result, the field Settings overrides the preset (candor's built-in
+// settings for a known database), and the preset overrides the field Defaults.
 func (pl planner) programSource(file *conf.Config, p conf.Process, main, hasExitListener bool) config.ProgramSource {
 	program := config.ProgramSource{
 		Name: p.FullName(), Origin: p.SectionPosition.String(), Command: p.Argv, Main: main, Env: file.Environment(p),
@@ -131,8 +133,8 @@ func (pl planner) programSource(file *conf.Config, p conf.Process, main, hasExit
 	if pl.strict || !main && isDaemonizing(p) {
 		program.Settings.Set("preset", "none", "supervisord")
 	}
-	// A program with autorestart=true is meant never to end, so its exit with 0 is a failure if it can end the container.
-	// It can if it is main, or if an event listener may react to the exit by stopping supervisord.
+	// A program with autorestart=true is meant never to end. So even exit code 0 counts as a failure where the exit can end the
+	// container: if the program is main, or if an event listener is told of the exit and may react by stopping supervisord.
 	if p.AutoRestart == model.Always && (main || hasExitListener && p.Listener == nil) {
 		program.Settings.Set("on-exit-zero", string(model.ExitZeroFail), p.SectionPosition.String()+" autorestart")
 	}

@@ -13,7 +13,7 @@ import (
 func raiseFileLimit(minimum uint64) error {
 	const defaultMinFDs = 1024
 	if minimum <= defaultMinFDs {
-		return nil // If the limit is left alone, Go gives children the one that candor inherited.
+		return nil // Do not call Setrlimit: without that call, Go gives children the limit that candor inherited.
 	}
 	// Go's runtime raises the soft limit as it starts, and hides the original. syscall.Exec restores
 	// the original before it calls execve, so an Exec that is sure to fail lets Getrlimit read it.

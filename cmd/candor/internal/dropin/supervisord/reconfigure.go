@@ -38,7 +38,7 @@ func (f *frontend) Reread() (changes rpc.Changes, err error) {
 	return changes, nil
 }
 
-// setLatestPlan stores the plan (the file as candor's config) that was just read, and logs the warnings that are new in it.
+// setLatestPlan stores a plan (supervisord.conf translated into candor's config), and logs the warnings that the last plan lacked.
 func (f *frontend) setLatestPlan(plan *Plan) {
 	for _, warning := range plan.Warnings {
 		if !slices.Contains(f.latestPlan.Warnings, warning) {
@@ -50,7 +50,8 @@ func (f *frontend) setLatestPlan(plan *Plan) {
 
 // groupChanged reports whether a group's active processes differ from those that a file defines for it.
 func groupChanged(active []*activeProcess, file *conf.Config, group string) bool {
-	// Like supervisord, ignore where a section stands and whether a default is spelt out. The environment is compared in full below.
+	// Like supervisord, ignore a section's file and line, and whether a default such as stopsignal=TERM is written out. Environment
+	// is cleared because the full environment, with the variables of [supervisord], is compared below.
 	withoutIgnored := func(p conf.Process) conf.Process {
 		p.SectionPosition, p.Environment, p.StopSignalGiven, p.StopWaitGiven = conf.Position{}, nil, false, false
 		p.Stdout.Tee, p.Stderr.Tee = false, false
@@ -97,9 +98,9 @@ func (f *frontend) RemoveGroup(name string) error {
 	return nil
 }
 
-// awaitLeftovers waits for the group's programs that have exited while candor still stops their leftover processes, since
-// their removal would fail until then. It waits with Hold, which returns once a program has stopped. It does nothing if
-// another of the group runs, as the removal then fails anyway, or if a main program is stopping, as that ends the container.
+// awaitLeftovers waits while candor stops the processes that the group's exited programs have left behind, since the group cannot be
+// removed until those are gone. It waits by calling Hold, which returns once a program has fully stopped. It does not wait if a program of
+// the group still runs, as the removal then fails anyway, or if a main program (one whose end ends the container) is stopping.
 func (f *frontend) awaitLeftovers(group []*activeProcess) {
 	var names []string
 	for _, p := range group {
@@ -115,7 +116,8 @@ func (f *frontend) awaitLeftovers(group []*activeProcess) {
 	}
 }
 
-// Reload reads the file before it stops anything, so that a bad file changes nothing.
+// Reload serves `supervisorctl reload`. It reads supervisord.conf first, so that a bad file stops nothing. The function that it
+// returns stops every program and starts those of the new file.
 func (f *frontend) Reload() (restart func(), err error) {
 	plan, err := f.planner.load()
 	if err != nil {

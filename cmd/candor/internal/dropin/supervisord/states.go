@@ -11,9 +11,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// reportedState is a process's state as it was last reported to the event listeners and the activity log.
-// One change of candor's status may be several of supervisord's: a command that
-// cannot be executed goes through STARTING and BACKOFF to FATAL.
+// reportedState is a process's supervisord state, as last reported to the event listeners and in supervisord's own log. One change
+// of candor's model.ProgramStatus may be several changes of supervisord state: a command that cannot be executed goes through
+// STARTING and BACKOFF to FATAL.
 type reportedState struct {
 	state        rpc.ProcessState
 	pid          int // The pid of the current or the last run.
@@ -23,7 +23,7 @@ type reportedState struct {
 	lastEnding   *model.Ending
 }
 
-// Observe turns changes in the programs' status into supervisord's events and log lines. The supervisor's loop calls it.
+// Observe turns changes in the programs' status into supervisord's events and log lines. candor calls it after each change.
 func (f *frontend) Observe(programs []model.ProgramStatus) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -44,7 +44,8 @@ func (f *frontend) Observe(programs []model.ProgramStatus) {
 func (f *frontend) updateState(p *activeProcess, status model.ProgramStatus) {
 	if e := status.LastExit; e != nil && (p.lastEnding == nil || !e.EndedAt.Equal(p.lastEnding.EndedAt)) {
 		p.lastEnding = e
-		// If the same run goes on, only a server below a wrapper script has crashed. supervisord would not notice, so report nothing.
+		// If StartedAt is unchanged, the spawned process is still alive: it is a wrapper script, and LastExit is the crash of the
+		// database server that it started. supervisord would not notice that crash, so report nothing.
 		if status.StartedAt.IsZero() || !status.StartedAt.Equal(p.startedAt) {
 			f.onEnded(p, e)
 		}
@@ -104,7 +105,8 @@ func (f *frontend) onEnded(p *activeProcess, e *model.Ending) {
 	f.enterState(p, rpc.Backoff)
 }
 
-// enterState logs a change of state and publishes its event. Other programs parse both, so both have supervisord's exact form.
+// enterState logs a change of state and publishes its event. Scripts parse the log line and event listeners parse the event, so
+// each has supervisord's exact form.
 func (f *frontend) enterState(p *activeProcess, state rpc.ProcessState) {
 	if p.state == state {
 		return
@@ -134,7 +136,8 @@ func (f *frontend) enterState(p *activeProcess, state rpc.ProcessState) {
 		f.activityLog.printf("INFO", "gave up: %s entered FATAL state, too many start retries too quickly", p.Name)
 	case rpc.Exited:
 		failure = asFailure(p.lastEnding)
-		// UnexpectedExit means that a server exited unasked with one of its exitcodes: a failure to candor, but expected to supervisord.
+		// UnexpectedExit means that the program exited, without being asked to stop, with a code that its exitcodes= lists, such as
+		// 0. candor counts that as a failure, but supervisord reports it as expected.
 		if failure == nil || p.lastEnding.Reason == exitcode.UnexpectedExit {
 			details = " expected:1" + details
 			f.activityLog.printf("INFO", "exited: %s (exit status 0; expected)", p.Name)
@@ -162,8 +165,9 @@ func describeExit(e *model.Ending) string {
 	return fmt.Sprint("exit status ", *e.ExitCode)
 }
 
-// asFailure converts a run's ending into one for the whole container, or returns nil if it is no failure. The Story
-// is a fallback: the supervisor uses its own record of the program's failure, unless the program has been removed.
+// asFailure converts the record of a program's exit into the exit code and reason for the whole container, or returns nil if the exit was
+// no failure. The result is used if an event listener reacts to the failure by stopping candor. Its Story, the text of the exit message,
+// shows only if the program has been removed by then; otherwise candor uses the message that it recorded for the program.
 func asFailure(e *model.Ending) *exitcode.Ending {
 	if !e.Reason.Failure() || e.ExitCode == nil {
 		return nil

@@ -29,7 +29,8 @@ import (
 // startFailureCode is supervisord's exit code for any error that keeps it from starting.
 const startFailureCode = 2
 
-// settingError is an error in one of candor's own settings, such as a CANDOR_* variable. It exits with config.BadSettingCode.
+// settingError is an error in one of candor's own settings, such as a CANDOR_* variable. For such an error, candor exits with
+// config.BadSettingCode instead of startFailureCode.
 type settingError struct{ error }
 
 // Run acts as supervisord, given the arguments that follow that name. It builds a config, calls
@@ -47,7 +48,7 @@ func Run(arguments, environ []string, supervise func(*model.Config) int) (int, e
 	if strict, _ := dropin.Strict(environ); !strict && !detached {
 		control.ReportStartFailure("supervisord", err, code)
 	}
-	// A detached daemon's stdout is a pipe to its parent, which prints the error.
+	// detached means that this is the background copy of candor. Its stdout is a pipe to its parent, which prints the error.
 	return 0, &dropin.EarlyExit{Code: code, Stdout: detached, Text: "candor as supervisord: " + err.Error()}
 }
 
@@ -84,7 +85,9 @@ func run(arguments, environ []string, detached bool, supervise func(*model.Confi
 		return launchDaemon(plan)
 	}
 	if pl.isDaemon && !plan.Config.Traits.ReportToOuter {
-		pl.exitUnnoticed = true // Only at its start can candor link to an outer one, so a reload must not rely on that.
+		// A candor connects to an ancestor candor only at its start, and this one will not. So no ancestor will end the container
+		// when this candor exits, even if a later `supervisorctl reload` finds a main program.
+		pl.exitUnnoticed = true
 	}
 	f, err := newFrontend(pl, plan)
 	if err != nil {
@@ -95,7 +98,7 @@ func run(arguments, environ []string, detached bool, supervise func(*model.Confi
 	return code, nil
 }
 
-// versionText starts with the release of supervisor whose behaviour candor follows, since scripts compare versions.
+// versionText starts with the supervisord release whose behaviour candor follows, since scripts compare versions.
 func versionText() string { return "4.2.5+candor." + model.Version() }
 
 // Load translates a supervisord file into candor's config, under the flags and variables of source. It starts nothing.

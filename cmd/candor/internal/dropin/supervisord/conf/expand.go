@@ -105,7 +105,8 @@ func applyConversion(value binding, spec string) (text, rest string, err error) 
 	return fmt.Sprintf("%*s", width, text), spec[1:], nil
 }
 
-// isIdentifier reports whether text looks like a name, and so is safe to quote in a message. Other text may be part of a secret.
+// isIdentifier reports whether text looks like the name of a key or variable, and so is safe to quote in an error message. Other
+// text may be a piece of a mistyped value, such as a password.
 func isIdentifier(text string) bool {
 	return len(text) <= 64 && strings.Trim(text, alphanumeric+"._-") == ""
 }

@@ -24,14 +24,14 @@ type section struct {
 	origin
 	name    string
 	entries map[string]*entry
-	used    bool // The loader has read this section. One that it never reads gets a warning.
+	used    bool // Load has acted on this section. The user is warned that any other section is ignored.
 }
 
 // entry is the value of one key, which may continue over several lines.
 type entry struct {
 	origin
 	lines []string
-	used  bool // The loader has read this key. One that it never reads gets a warning.
+	used  bool // Load has acted on this key. The user is warned that any other key is ignored.
 }
 
 func (e *entry) value() string { return strings.TrimRightFunc(strings.Join(e.lines, "\n"), isSpace) }

@@ -20,7 +20,8 @@ const (
 	EventSupervisorRunning  EventType = "SUPERVISOR_STATE_CHANGE_RUNNING"
 	EventSupervisorStopping EventType = "SUPERVISOR_STATE_CHANGE_STOPPING"
 
-	// candor never sends log events. If a listener subscribes to them, candor copies the output to the container's log.
+	// These two events carry a program's output, and candor never sends them. If a listener subscribes to them, candor instead
+	// copies the output of programs that enable these events to its own stdout or stderr, the container's log.
 	eventLogStdout EventType = "PROCESS_LOG_STDOUT"
 	eventLogStderr EventType = "PROCESS_LOG_STDERR"
 )
@@ -105,7 +106,8 @@ func HasSubscriber(processes []Process, t EventType) bool {
 	return slices.ContainsFunc(processes, func(p Process) bool { return p.Listener != nil && p.Listener.Includes(t) })
 }
 
-// setTeeOnLogs has each stream copied to the container's log (Log.Tee) if supervisord would send it to a listener as events.
+// setTeeOnLogs sets Log.Tee on each program's stdout or stderr that supervisord would send to a listener as PROCESS_LOG events. Tee
+// makes candor copy that output to the container's log instead.
 func setTeeOnLogs(processes []Process) {
 	stdout, stderr := HasSubscriber(processes, eventLogStdout), HasSubscriber(processes, eventLogStderr)
 	for i := range processes {

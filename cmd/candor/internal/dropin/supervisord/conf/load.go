@@ -13,12 +13,12 @@ import (
 	"strings"
 )
 
-// These limits bound the memory and the time that a wrong file can cost PID 1.
+// These limits bound the memory and time that candor, as PID 1, can spend on a faulty configuration or on a huge file named by mistake.
 const (
 	maxFileSize  = 1 << 20
 	maxTotalSize = 16 << 20 // The sum of all files and all expanded values.
 	maxProcesses = 1000
-	maxIncludes  = 2000 // The sum of the [include] patterns and the files that they match.
+	maxIncludes  = 2000 // The number of [include] patterns plus the number of files that they match.
 )
 
 // commandLinePosition stands in for the file and line of a value that came from an option.
@@ -133,7 +133,7 @@ func (l *loader) readIncludes() {
 	for i, pattern := range strings.FieldsFunc(get(s, "files", "", parseText), isSpace) {
 		shown := "pattern " + strconv.Itoa(i+1)
 		if slices.Contains(files.lines, pattern) {
-			shown = pattern // The pattern is unexpanded, so showing it reveals no variable's value.
+			shown = pattern // The file has this exact text, so it holds no secret that came from a %(ENV_X)s.
 		}
 		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(filepath.Dir(l.doc.files[0]), pattern)

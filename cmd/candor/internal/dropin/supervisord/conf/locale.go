@@ -48,7 +48,7 @@ func archivedLocales() string {
 		return ""
 	}
 	defer archive.Close()
-	var table [8]byte // The header's fields for the offset and the length of the table of names.
+	var table [8]byte // Two uint32s from the archive's header: the offset and the length of the table of locale names.
 	const offsetInHeader = 20
 	_, _ = archive.ReadAt(table[:], offsetInHeader)
 	offset, length := binary.NativeEndian.Uint32(table[:]), binary.NativeEndian.Uint32(table[4:])

@@ -25,20 +25,20 @@ type Config struct {
 	// Warnings name each key and section that has no effect.
 	Warnings []Diagnostic
 
-	locale string // The LC_CTYPE that Python would export to the programs, or "".
+	locale string // The LC_CTYPE that the real supervisord, being Python, would export to its programs (PEP 538), or "".
 }
 
 // Daemon is the [supervisord] section with the command line applied.
 type Daemon struct {
 	NoDaemon    bool   // Stay in the foreground.
 	Identifier  string // The name of this supervisord in the header of each event.
-	ChildLogDir string // Where a daemon keeps the logs that have Log.Auto; empty means the temporary directory.
+	ChildLogDir string // Where logs with Log.Auto go when running in the background; empty means the temporary directory.
 
 	Log      Log
 	LogLevel LogLevel
 	Silent   bool // Log errors only.
 	PidFile  string
-	// LogGiven and PidFileGiven are false if Log and PidFile are supervisord's defaults, in the working directory.
+	// LogGiven and PidFileGiven say that the user set logfile and pidfile. If not, the paths are defaults in the working directory.
 	LogGiven, PidFileGiven bool
 	MinFDs                 int   // The lowest acceptable limit on open files.
 	User                   *User // Nil means that supervisord keeps its user.
@@ -79,7 +79,7 @@ type Process struct {
 	StopWait        time.Duration // The timeout between StopSignal and SIGKILL (stopwaitsecs).
 	StopWaitGiven   bool
 	StopAsGroup     bool // Send StopSignal to the whole Unix process group.
-	KillAsGroup     bool // Only checked against StopAsGroup; candor does not act on it.
+	KillAsGroup     bool // Read only to refuse stopasgroup=true with killasgroup=false; it has no other effect.
 
 	// User, Directory and Umask are unset if the process inherits them from supervisord.
 	User      *User
@@ -122,7 +122,8 @@ type Log struct {
 // Destination is the kind of place that a log goes to.
 type Destination string
 
-// The destinations. ToStdout and ToStderr are candor's own streams, which stand in for AUTO, /dev/stdout and the like.
+// The destinations. ToStdout and ToStderr are candor's own stdout and stderr. A log goes there if its path is /dev/stdout,
+// /dev/stderr or the like, or is AUTO (see Log.Auto).
 const (
 	ToStdout  Destination = "stdout"
 	ToStderr  Destination = "stderr"

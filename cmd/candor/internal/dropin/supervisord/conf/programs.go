@@ -26,7 +26,7 @@ func (l *loader) readGroups() []group {
 	var groups []group
 	for _, kind := range []string{"group:", "program:", "eventlistener:"} {
 		for _, section := range l.doc.sections {
-			// A [program:x] that is already used has been read as a member of a [group:x].
+			// Groups are read first, so section.used is set for a [program:x] that a [group:x] has already taken as a member.
 			if !strings.HasPrefix(section.name, kind) || section.used || l.err != nil {
 				continue
 			}

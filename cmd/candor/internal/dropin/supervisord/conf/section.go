@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// sectionReader reads the keys of one section, and marks them as used so that the others can be warned of.
-// Its methods return no errors: the loader keeps the first one, and from then on every key reads as its default.
+// sectionReader reads the keys of one section, and marks each as used, so that the user can be warned of keys that nothing reads. A bad
+// value is not returned as an error: the embedded loader keeps the first error, and from then on every key reads as its default.
 type sectionReader struct {
 	*loader
 	section    *section
 	bindings   map[string]binding // What %(name)s in a value expands to, except for %(here)s and %(ENV_X)s.
-	processEnv map[string]string  // The environment of the process being read, which %(ENV_X)s looks in first.
+	processEnv map[string]string  // The environment= of the [program:x] being read, in which %(ENV_X)s looks first.
 }
 
 // openSection marks a section as used, and returns a reader for its keys.
@@ -35,7 +35,7 @@ func (s *sectionReader) require(key string) {
 	}
 }
 
-// markUsed keeps keys that are not read here from being reported as ignored.
+// markUsed marks keys as used without reading them, so that the user gets no warning that they are ignored.
 func (s *sectionReader) markUsed(keys ...string) {
 	for _, key := range keys {
 		if e := s.entry(key); e != nil {
@@ -74,7 +74,8 @@ func (s *sectionReader) expand(key, text string) (string, error) {
 			return binding{text: value}, known
 		}
 		if name == "here" {
-			// %(here)s is the directory of the key's file or of its section's, whichever was read later. They differ for [DEFAULT].
+			// %(here)s is the directory of the file that has the key, or of the file that has the section's header, whichever was
+			// read later. The two files can differ, as when the key comes from a [DEFAULT] section in another file.
 			return binding{text: filepath.Dir(s.doc.files[max(e.fileIndex, s.section.fileIndex)])}, true
 		}
 		value, known := s.bindings[name]
@@ -114,7 +115,8 @@ func expandAgain[T any](s *sectionReader, key string, parse func(string) (T, err
 	}
 }
 
-// readLog reads a key such as stdout_logfile, with its _maxbytes and _backups. The values AUTO and syslog give candor's ownStream.
+// readLog reads a key such as stdout_logfile, along with stdout_logfile_maxbytes and stdout_logfile_backups. If the value is AUTO
+// or syslog, the log goes to ownStream, which is candor's own stdout or stderr.
 func (s *sectionReader) readLog(key string, ownStream Destination, fallback Log) Log {
 	isProcessLog := key != "logfile"
 	parse := func(text string) (Log, error) {

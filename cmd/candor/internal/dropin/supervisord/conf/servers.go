@@ -10,7 +10,8 @@ import (
 	"github.com/moby/sys/user"
 )
 
-// readServers returns the HTTP server sections, or none unless [rpcinterface:supervisor] turns on XML-RPC: candor has no web page.
+// readServers returns the HTTP server sections, or none unless [rpcinterface:supervisor] turns on XML-RPC. Without XML-RPC,
+// supervisord would serve only its web interface, which candor does not have.
 func (l *loader) readServers() (unix []UnixServer, inet []InetServer) {
 	enabled := false
 	if section := l.doc.byName["rpcinterface:supervisor"]; section != nil {
