@@ -12,18 +12,21 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// program is what the loop keeps about a program, beside the machine's state.
+// program is what the loop (the goroutine that owns the supervisor's state) keeps about one supervised program. The state machine in
+// package machine, which makes the decisions, keeps a record of its own.
 type program struct {
 	cfg *model.Program
 	run *run // the program's latest start; nil before the first
-	// commandPID and serverPID are 0 unless that process is alive. They let runAfterPanic work without the machine.
+	// commandPID is the process that candor started, and serverPID is a database server that descends from it. Each is 0 unless the process
+	// is alive. After a panic, runAfterPanic forwards signals by these pids, as it cannot trust the state machine.
 	commandPID, serverPID int
-	// failedToStart means that the last run failed without ever having been ready. It is false for a client, such as a backup.
+	// failedToStart means that the last run failed without ever having been ready. It stays false if the program is a database client, such
+	// as a backup with pg_dump, since a client never becomes ready.
 	failedToStart bool
 
 	guard   *datadir.Guard // locks and checks the --data-dir; nil without one
-	dataDir *datadir.Dir   // the data directory, named or discovered; nil before the first run
-	// setupMarkerRemover deletes, in the background, the file that says that a database's creation is unfinished, once it has finished.
+	dataDir *datadir.Dir   // the data directory, from the settings or found from the running server; nil before the first run
+	// setupMarkerRemover deletes the file candor-setup-unfinished in the background, once the entry point has finished creating a database.
 	setupMarkerRemover background.LatestWriter
 }
 
@@ -70,8 +73,8 @@ func (ps *programs) mainNames() (names []string) {
 	return names
 }
 
-// representative names the program that stands for the container in the termination message: the first main program
-// (one whose end ends the container), or else the first that does not merely serve the others, or else "candor".
+// representative names the program that stands for the container in the Kubernetes termination message: the first main program (one whose
+// end ends the container), or else the first that is not auxiliary (as a supervisord event listener is), or else "candor".
 func (ps *programs) representative() string {
 	names := ps.mainNames()
 	for _, p := range ps.list {

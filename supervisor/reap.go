@@ -13,14 +13,15 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// orphanPause is the delay after reaping an orphan, so that the next wake-up, which costs more than the reaping, finds several.
-// Those that end meanwhile wait as zombies.
+// orphanPause is how long candor waits after reaping an orphan before it looks for more. Waking candor costs more than reaping one process,
+// so it is cheaper to let zombies gather for a moment and reap several at once.
 const orphanPause = 5 * time.Millisecond
 
 // crashSignals are the signals that mean a crash. An orphan that one of them kills is logged.
 var crashSignals = model.SignalSetOf(syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGILL, syscall.SIGFPE, syscall.SIGABRT, syscall.SIGSYS, syscall.SIGTRAP)
 
-// childWatch wakes the loop when a child has ended, stopped or continued. It reaps nothing itself, and after each wake-up waits for resume.
+// childWatch wakes the loop (the goroutine that owns the supervisor's state) when a child has ended, stopped or continued. It reaps nothing
+// itself, and after each wake-up it is idle until resume is called.
 type childWatch struct {
 	changed     chan struct{}
 	resumeAfter chan time.Duration
@@ -46,12 +47,13 @@ func (w childWatch) resume(delay time.Duration) {
 	}
 }
 
-// reap collects the children that have changed state, but not so many that a signal
-// has to wait. It returns how long the loop may pause before it reaps again.
+// reap collects the children that have changed state, at most 256 per call, so that a flood of exits cannot delay the handling of a signal.
+// It returns how long the loop may pause before it reaps again.
 func (l *loop) reap() (pause time.Duration) {
 	const batch = 256
 	orphans := l.shared.Orphans.Load()
-	// A server may be orphaned and end before candor has found it in /proc. Then only the zombie's name shows that it was the server.
+	// A database server that daemonises may end before candor has found it in /proc. Then only the
+	// zombie's name shows that it was the server.
 	withName := slices.ContainsFunc(l.programs.list, func(p *program) bool { return expectsServer(p.cfg) })
 	for range batch {
 		change, childless := linux.Reap(withName)
@@ -100,7 +102,7 @@ func (l *loop) childChanged(change linux.ChildEvent) {
 	l.dispatchExit(machine.Exited{PID: pid, Group: model.PID(change.Group), OwnerTag: change.OwnerTag, Status: status, Name: change.Name})
 }
 
-// describeExit words the exit status of an orphan or a helper, to follow "it" or "which".
+// describeExit words the exit status of a process as the rest of a sentence, such as "exited with code 1".
 func describeExit(status exitcode.Status) string {
 	if status.Signal != 0 {
 		return "was killed by SIG" + signals.Name(status.Signal)
@@ -108,8 +110,8 @@ func describeExit(status exitcode.Status) string {
 	return fmt.Sprintf("exited with code %d", status.Code)
 }
 
-// dispatchExit tells the machine of an exit, after any OOM kills and output that may explain it.
-// It reads the count of OOM kills itself, because the kernel's notification may come later than the exit.
+// dispatchExit tells the state machine of an exit, but first of any OOM kill or line of output that may explain the exit. It reads the
+// count of OOM kills itself, because the kernel's notification may come later than the exit.
 func (l *loop) dispatchExit(event machine.Exited) {
 	if l.machine.MayAffectEnding(event) {
 		l.countOOMKills()

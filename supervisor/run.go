@@ -20,17 +20,18 @@ import (
 const (
 	// volumeTimeout is the longest that candor waits for one read from a volume, which may hang.
 	volumeTimeout = 500 * time.Millisecond
-	// internalErrorText is what a user is told when the work that they wait for has panicked.
+	// internalErrorText is the error shown to the user when background work, such as preparing a start, has panicked.
 	internalErrorText = "candor had an internal error; see its log"
 )
 
-// run is what the loop keeps for one start of a program, up to its ending.
+// run holds the state of one start of a program, until the program has ended. It belongs to the loop, the goroutine that owns the
+// supervisor's state and feeds the state machine (package machine). "Off the loop" means on another goroutine.
 type run struct {
 	id       machine.RunID
 	cfg      *model.Program
-	preset   *database.Database // the built-in knowledge of the program's database; nil if it has no preset
-	guard    *datadir.Guard     // nil without --data-dir
-	evidence runEvidence        // for finding the cause of the ending
+	preset   *database.Database // which database the program runs, such as Postgres; nil if unknown
+	guard    *datadir.Guard     // locks and checks the --data-dir; nil without one
+	evidence runEvidence        // what candor reads to explain why the run failed, such as the server's log
 	// ready is closed when the program becomes ready. Only the loop may read the field, because restartChecks replaces the channel.
 	ready chan struct{}
 
@@ -42,7 +43,7 @@ type run struct {
 	// The fields of this group are set off the loop, by prepare, and are only read once that has returned.
 	command      linux.Command
 	streams      [3]*os.File // stdin, stdout and stderr, if a front end (the stand-in for supervisord) supplies them
-	relayTargets []*os.File  // where the output goes, if it passes through candor
+	relayTargets []*os.File  // where candor copies the program's output; nil unless candor reads that output
 	pidFile      *linux.PIDFile
 	notify       *check.NotifySocket
 	checkLocator *check.Locator // finds the server's address; nil unless a check needs that
@@ -57,7 +58,7 @@ type run struct {
 	// factsReader runs readFacts one call at a time, so that a hung volume blocks only one thread.
 	factsReader background.SerialCaller
 
-	// serverDir is the data directory of the run's latest server, while that server lives.
+	// serverDir is the data directory of the database server process that this run started last. It is nil once that process has ended.
 	serverDir atomic.Pointer[serverDir]
 	// cancelDirWait ends awaitServerDir, which polls a new server's process to learn its data directory.
 	cancelDirWait context.CancelFunc
@@ -81,7 +82,7 @@ func (l *loop) beginRun(id machine.RunID) {
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	p.run = r
 	l.background.Go(func() {
-		// This refusal is what the machine gets if prepare panics.
+		// If prepare panics, answer keeps this value, so the state machine learns that the start has failed.
 		var answer machine.Event = machine.StartRefused{Run: id, Reason: exitcode.SpawnFailed, Code: codeCannotExecute, Detail: internalErrorText}
 		defer l.post(func() {
 			l.receivePendingSignals() // A stop signal that has arrived by now calls the start off.

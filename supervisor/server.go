@@ -19,8 +19,9 @@ func tracksServer(p *model.Program) bool { return p.PIDFile != "" || len(p.Serve
 // expectsServer reports whether a program is known to run a server.
 func expectsServer(p *model.Program) bool { return p.Preset != "" || tracksServer(p) }
 
-// pollForKnownServer tells the machine if the command of a main program with no preset execs a known database server, whose preset
-// then fills in the settings in UnsetByUser. The kernel does not announce an exec, so this polls, less and less often.
+// pollForKnownServer tells the state machine if a main program (one whose end ends the container) that was not known to be a database execs
+// a known server, as a script may with `exec postgres`. That database's built-in settings then supply whichever of --stop-signal, --ready
+// and --live the user has not set. The kernel does not announce an exec, so this polls, less and less often.
 func (l *loop) pollForKnownServer(r *run) {
 	const firstDelay, longestDelay = 200 * time.Millisecond, time.Minute
 	if !r.cfg.Main || r.cfg.UnsetByUser == (model.UnsetByUser{}) {
@@ -43,12 +44,12 @@ type processEnd struct {
 	at     time.Time
 	// evidence reads the server's log and files for signs of a clean shutdown. It is nil unless the process was a server.
 	evidence *datadir.ShutdownEvidence
-	// inFiles is whether the server's pid file or control file showed a clean shutdown at the moment that it ended.
+	// inFiles is whether the server's pid file, or Postgres's pg_control, showed a clean shutdown at the moment that it ended.
 	inFiles exitcode.Shutdown
 }
 
-// watchExit watches for the end of a process that need not be candor's child. The process is a server, or the server's
-// canary: a child that the server replaces only when it resets itself after a crash, so that its end reveals the crash.
+// watchExit watches for the end of a process that need not be candor's child. The process is a database server, or a child such as
+// Postgres's checkpointer, which the server replaces only after a crash, so that the child's end reveals the crash.
 func (l *loop) watchExit(e machine.WatchExit) {
 	p, end := l.programs.of(e.Run), processEnd{pid: e.Process.PID}
 	r := p.run
@@ -59,7 +60,7 @@ func (l *loop) watchExit(e machine.WatchExit) {
 		end.evidence = r.newShutdownEvidence(e.Process)
 		r.shutdown.evidenceByPID[end.pid] = end.evidence
 		if int(end.pid) == p.commandPID {
-			return // The server is candor's own child, so the loop will reap it.
+			return // The server is candor's own child, so l.reap will see its exit.
 		}
 		p.serverPID, reportFrozen = int(end.pid), l.freezeReporter(r, end.pid)
 		r.shutdown.notYetServing.Store(end.evidence)
@@ -76,8 +77,9 @@ func (l *loop) watchExit(e machine.WatchExit) {
 	})
 }
 
-// freezeReporter returns a function that tells the machine when a server is frozen, as by SIGSTOP, or continued. That takes polling /proc,
-// so it returns nil if a liveness check would notice anyway, or if neither a pid file nor --on-unhealthy exit is set.
+// freezeReporter returns a function that tells the machine when a server is frozen, as by SIGSTOP, or continued. Detecting a freeze means
+// polling /proc, so it is done only if a pid file or `--on-unhealthy exit` is set, and there is no liveness check, which would notice the
+// freeze anyway. Otherwise freezeReporter returns nil.
 func (l *loop) freezeReporter(r *run, pid model.PID) func(frozen bool) {
 	wanted := r.cfg.ExitOnUnhealthy || r.cfg.PIDFile != ""
 	if !wanted || slices.ContainsFunc(r.cfg.Checks, func(c model.Check) bool { return c.Live }) {

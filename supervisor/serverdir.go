@@ -16,7 +16,9 @@ import (
 )
 
 // This file guards the data directory of a known database's server, even without --data-dir. Before the start, candor predicts the
-// directory; afterwards it reads it from the server's process. A set-up is an entry point's creation of a new database there.
+// directory; afterwards it reads it from the server's process. A set-up is an entry point's creation of a new database there. The history
+// is the record that candor saves on disk for later containers. A run is one start of a program. A function that runs "off the loop" may
+// block, so the supervisor's event loop calls it on another goroutine.
 
 // expectedDir is where a run's server should keep its data, going by the command line, the environment and the settings.
 type expectedDir struct {
@@ -26,7 +28,8 @@ type expectedDir struct {
 	named bool
 }
 
-// expectedDir returns nil unless the run has a known server that may have data to set up. It runs off the loop.
+// expectedDir predicts the data directory. It returns nil unless candor knows how this database is set up, or the settings give both
+// --data-dir and the server's process name. It runs off the loop.
 func (r *run) expectedDir() *expectedDir {
 	hasSetup := r.preset != nil && r.preset.Setup != nil
 	if !hasSetup && (r.cfg.Data.Dir == "" || len(r.cfg.Server.Names) == 0) {
@@ -39,25 +42,27 @@ func (r *run) expectedDir() *expectedDir {
 
 func (d *expectedDir) isEmpty() bool { return datadir.HasNoDatabase(d.path, d.db) }
 
-// guardsSetup reports whether candor keeps a marker file in db's directory during a set-up, and may refuse to start on that directory.
+// guardsSetup reports whether candor keeps the file candor-setup-unfinished in db's data directory during a set-up, and so can refuse a
+// later start if that set-up was cut short.
 func guardsSetup(db *database.Database, data model.DataGuard) bool {
 	return db != nil && db.Setup != nil && data.LockServerDir
 }
 
-// admitExpectedDir returns an error if a command that starts the server must not start. Any other command, such as
-// a shell or a backup through the same ENTRYPOINT, is never refused and takes no lock. It runs off the loop.
+// admitExpectedDir returns an error if the server must not start on dir: another container has locked dir, its data has vanished, or its
+// set-up was cut short. A command that starts no server, such as a shell or a backup through the same ENTRYPOINT, is never refused and
+// takes no lock. It runs off the loop.
 func (l *loop) admitExpectedDir(r *run, dir *expectedDir) error {
 	data := r.cfg.Data
 	if !guardsSetup(r.preset, data) || r.evidence.serverStart.DB == nil || r.ctx.Err() != nil {
 		return nil
 	}
-	if r.guard == nil && r.guardsAgainstEmptied() { // With --data-dir, admitDataDir has done this.
+	if r.guard == nil && r.guardsAgainstEmptied() { // With --data-dir, admitDataDir has already checked for an emptied directory.
 		if err := l.refuseEmptied(r, dir); err != nil {
 			return err
 		}
 	}
-	// Lock a directory that has a database, or is named and has no files yet. One with other files is not locked:
-	// Debian starts Postgres on a directory that has only settings, which servers may share.
+	// Lock a directory that has a database, or that the user has named and that has no files yet. One with files but no database is not
+	// locked: Debian starts Postgres on a directory of configuration files, which several servers may share.
 	if dir.db.NeedsLock && data.WatchServerDir && (!dir.isEmpty() || dir.named && datadir.IsBare(dir.path)) {
 		if err := l.locks.Take(r.ctx, dir.path, data.LockTimeout, l.blockedReporter(r), l.volumeWarner(r.cfg)); err != nil {
 			return err
@@ -80,7 +85,7 @@ func (r *run) guardsAgainstEmptied() bool {
 	return guardsSetup(r.preset, data) && r.preset.Setup.RefusesEmptied && (data.Dir != "" || data.WatchServerDir)
 }
 
-// refuseEmptied returns an error if the history says that a database was created in the directory, and it is empty.
+// refuseEmptied returns an error if the history says that a database was created in the directory, and the directory is empty.
 // The entry point would set up a new database there, and so hide the loss. It runs off the loop.
 func (l *loop) refuseEmptied(r *run, expected *expectedDir) error {
 	if expected.named && !expected.isEmpty() {
@@ -128,7 +133,7 @@ func (r *run) watchServerDir(server model.Process) {
 	}
 }
 
-// admitRunningServer finds the directory that a started server really uses, and tells the machine whether it may keep running there.
+// admitRunningServer finds the directory that a started server really uses, and tells the state machine whether it may keep running there.
 // That covers a directory which could not be known before the start, as with PGDATA=$(...) in a script.
 func (l *loop) admitRunningServer(e machine.ValidateDataDir) {
 	r := l.programs.of(e.Run).run
@@ -191,8 +196,9 @@ func (l *loop) checkServerDir(r *run) probes.Result {
 	return server.Inspect()
 }
 
-// recordServerDir runs once a server is ready on the directory inUse. It stops refuseEmptied from guarding two kinds of directory:
-// one that the only program no longer uses, and inUse itself if it is refillable, as a standby's is from its primary.
+// recordServerDir runs once a server is ready on the directory inUse. It makes the history forget directories that may rightly be empty at
+// a later start, so that refuseEmptied accepts them. If there is only one program, that is every directory but inUse, since the data has
+// moved. It is also inUse if refillable, as when a standby can copy its data from the primary again.
 func (l *loop) recordServerDir(inUse string, refillable bool) {
 	for _, dir := range l.recorder.CreatedDirs() {
 		if moved := dir != inUse && l.programs.only() != nil; moved || dir == inUse && refillable {

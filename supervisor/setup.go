@@ -8,8 +8,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine"
 )
 
-// startupWatch is what the loop reads to tell the machine how far a run's start-up (from the spawn until the real server is up)
-// has come. A start-up may include a set-up, in which the image's entry point creates a new database.
+// startupWatch shows how far a run (one start of a program) has come in bringing up its database server. On the way there may be a set-up,
+// in which the image's entry point creates a new database, often with the help of a temporary server.
 type startupWatch struct {
 	setup *datadir.Setup // watches the data directory; nil unless a known server may have data to set up
 	// emptyDir is what messages call the directory in which a set-up is expected. It is "" if none is expected.
@@ -17,7 +17,8 @@ type startupWatch struct {
 	locator  *check.Locator // finds out where the server listens; nil unless there is a server to look for
 }
 
-// prepareStartupWatch fills in r.startupWatch before the start. expected is nil if there can be no set-up. It runs off the loop.
+// prepareStartupWatch fills in r.startupWatch before the start. expected is nil if there can be no set-up. It reads the volume, which may
+// hang, so it must not run on the supervisor's event loop.
 func (l *loop) prepareStartupWatch(r *run, expected *expectedDir) {
 	if !expectsServer(r.cfg) || r.ctx.Err() != nil {
 		return
@@ -29,7 +30,7 @@ func (l *loop) prepareStartupWatch(r *run, expected *expectedDir) {
 	if expected.named {
 		r.evidence.dataDir.SetPath(expected.path)
 	} else {
-		r.evidence.dataDir.SetPath("") // Forget any path taken from the environment, which the command's script has overridden.
+		r.evidence.dataDir.SetPath("") // Forget any path from a variable such as PGDATA: the program's script has overridden it.
 	}
 	r.startupWatch.setup = datadir.OpenSetup(expected.path, expected.db, guardsSetup(expected.db, r.cfg.Data))
 	switch empty := expected.isEmpty(); {
@@ -41,8 +42,8 @@ func (l *loop) prepareStartupWatch(r *run, expected *expectedDir) {
 	}
 }
 
-// recordSetup records in the history that a set-up has begun or ended. If it has finished, this removes
-// the set-up marker file, which candor keeps in the data directory for as long as the set-up is unfinished.
+// recordSetup records in the history (which candor saves for later containers) that a set-up has begun or ended. If it has finished, this
+// removes the set-up marker file, which candor keeps in the data directory for as long as the set-up is unfinished.
 func (l *loop) recordSetup(e machine.SetupChanged) {
 	p := l.programs.of(e.Run)
 	r := p.run
@@ -54,7 +55,8 @@ func (l *loop) recordSetup(e machine.SetupChanged) {
 	if e.HasMarker && (r.cfg.Data.RequireData || !r.startupWatch.setup.IsThrowaway()) {
 		l.recorder.SetSetupState(e.Dir, model.SetupCreated)
 	}
-	// Record the data at once. If a stop came before the server is ready, the next start would take DataFilling for an unfinished set-up.
+	// DataFilling (empty at the start) normally stays in the history until the server is ready. Replace it here already, or after a stop
+	// before that moment the next start would wrongly warn of an unfinished set-up.
 	if e.Written && l.recorder.DataState(r.cfg.Data.Dir) == model.DataFilling {
 		l.recorder.SetDataState(r.cfg.Data.Dir, model.DataFilled)
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // This file follows a server's shutdown in the server's own log and files. If the server is the child of a wrapper, such as a script,
-// candor cannot read its exit status before Linux 6.15, so those are the only evidence of whether the shutdown was clean.
+// candor cannot read its exit status before Linux 6.15, so the log and the files are the only evidence of whether the shutdown was clean.
 
 const (
 	// logPollInterval is how often a server's log is read for a line that candor waits for.
@@ -26,7 +26,8 @@ const (
 	lastLineTimeout = time.Second
 )
 
-// shutdownState is what a run keeps in order to tell how its servers shut down.
+// shutdownState is what a run (one start of a program) keeps in order to tell how its servers shut down. A run may have several servers in
+// turn, such as an entry point's temporary one and then the real one.
 type shutdownState struct {
 	evidenceByPID map[model.PID]*datadir.ShutdownEvidence // for each server whose exit is being watched
 	lastServerEnd time.Time
@@ -68,8 +69,9 @@ func (r *run) newShutdownEvidence(server model.Process) *datadir.ShutdownEvidenc
 	return s
 }
 
-// noteReadableSources notes whether the latest server's log and pid file can be seen while it lives, since only then do they say
-// how it ended. It runs off the loop, also before each check's result is posted. The first call with serving true is the last to look.
+// noteReadableSources notes whether the latest server's log and pid file can be seen while it lives, since only then does a missing
+// shutdown line or pid file mean anything later. It is called in the background when the server is found and after each health check.
+// serving says that the check passed; after one such call, further calls do nothing.
 func (s *shutdownState) noteReadableSources(serving bool) {
 	if evidence := s.notYetServing.Load(); evidence != nil {
 		background.CallWithTimeout(&s.sourceReader, volumeTimeout, func() bool {
@@ -79,8 +81,8 @@ func (s *shutdownState) noteReadableSources(serving bool) {
 	}
 }
 
-// inferShutdown tells the machine whether a server with an unknown exit status shut down cleanly, going by its log and files.
-// It polls in the background for up to lastLineTimeout, as the deciding line may still be on its way.
+// inferShutdown tells the state machine whether a server with an unknown exit status shut down cleanly, going by its log and files.
+// It polls in the background for up to lastLineTimeout, as the server's last log line may still be in a wrapper's pipe.
 func (l *loop) inferShutdown(r *run, end processEnd) {
 	ctx, cancel := context.WithTimeout(r.ctx, lastLineTimeout)
 	r.shutdown.cancelLastLineWait = cancel
@@ -102,8 +104,8 @@ func (l *loop) inferShutdown(r *run, end processEnd) {
 	})
 }
 
-// watchStoppingServer tells the machine, during a stop, when a server begins to shut down,
-// and when one that was still starting has come up. The run's regular checks have ended by then.
+// watchStoppingServer tells the state machine, during a stop, when a server begins to shut down, and when one that was still starting has
+// come up. It polls by itself, because the regular health checks end when a stop begins.
 func (l *loop) watchStoppingServer(e machine.WatchServer) {
 	r := l.programs.of(e.Run).run
 	evidence := r.shutdown.evidenceByPID[e.PID]

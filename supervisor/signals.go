@@ -39,7 +39,8 @@ func (l *loop) receiveSignal(sig syscall.Signal) {
 	}
 }
 
-// receivePendingSignals handles the signals that are queued, but not so many that a storm of them could block the loop.
+// receivePendingSignals handles the signals that are queued, up to a fixed number, so that a storm of signals
+// cannot keep candor from its other work.
 func (l *loop) receivePendingSignals() {
 	for range len(l.shared.Signals) {
 		select {
@@ -55,7 +56,7 @@ func (l *loop) dispatchSignal(sig syscall.Signal) {
 	event := machine.Signal{Signal: sig}
 	if l.isStopSignal(sig) {
 		l.stopRequested = true
-		// Tell the machine first of any exit or OOM kill that has already happened, so that it is not taken for a result of the stop.
+		// Tell the state machine first of any exit or OOM kill that has already happened, so that it is not taken for a result of the stop.
 		l.reap()
 		l.countOOMKills()
 		event.StartupProbeFailed, event.LivenessProbeFailed = l.shared.LastProbesFailed()
@@ -69,7 +70,7 @@ func (l *loop) dispatchSignal(sig syscall.Signal) {
 // kill sends a signal to a process, or to a group if pid is negative.
 func (l *loop) kill(pid int, sig syscall.Signal) {
 	if pid == 0 || pid == -1 || pid == -syscall.Getpgrp() {
-		return // kill(2) would take these for every process or for candor's own group.
+		return // To kill(2), -1 means every process, and the other two values mean candor's own group.
 	}
 	err := linux.Kill(pid, sig)
 	if err == nil || errors.Is(err, syscall.ESRCH) {

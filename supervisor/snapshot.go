@@ -10,10 +10,12 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// takeSnapshot reads the process tree, and the facts that the machine wants of each run, in the background, and gives them to the machine.
-// The tree is read last, so that its pids are fresh if the machine goes on to signal them.
+// takeSnapshot takes a snapshot (one reading of the process tree) in the background, and gives it to the state machine, along
+// with what readFacts finds for each run (one start of a program) in query. The tree is read last, so that its pids are fresh if
+// the machine goes on to signal them.
 func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
-	// The snapshot may lead to a stop signal, which a program may answer by writing to the termination log. Let candor's write finish first.
+	// On getting the snapshot, the state machine may send a program its stop signal, and the program may then write to Kubernetes's
+	// /dev/termination-log. Wait briefly for any write of candor's to that file, so that it does not overwrite the program's message.
 	const headStart = 20 * time.Millisecond
 	written, runs := l.terminationLog.Written(), make([]*run, len(query.Runs))
 	for i, runQuery := range query.Runs {
@@ -36,7 +38,8 @@ func (l *loop) takeSnapshot(query machine.TakeSnapshot) {
 	})
 }
 
-// readFacts reads a run's pid file, data directory, output and listening sockets, as far as query asks. It runs off the loop, and may hang.
+// readFacts reads a run's pid file, data directory, output and listening sockets, as far as query asks. It may hang on a volume, so it must
+// not run on the supervisor's event loop.
 func (r *run) readFacts(query machine.RunQuery) (answer machine.RunFacts) {
 	if query.PIDFile {
 		answer.PIDInFile = model.PID(r.pidFile.Read())

@@ -21,7 +21,8 @@ const (
 	codeNotFound      = 127
 )
 
-// makeCommand locates the run's executable, and opens the files and sockets that it will need. It runs off the loop.
+// makeCommand locates the executable for a run (one start of a program), and opens the files and sockets that the program will need. It may
+// hang on a volume, so it must not run on the supervisor's event loop.
 func (r *run) makeCommand() (err error) {
 	p := r.cfg
 	r.command = linux.Command{
@@ -52,7 +53,8 @@ func (r *run) makeCommand() (err error) {
 		r.command.Env = setVariables(r.command.Env, "NOTIFY_SOCKET="+r.notify.Address)
 	}
 	// A server refuses to start if the pid in its old lock file is alive, and in a new container that pid may be an unrelated thread's.
-	// Postgres is told by a variable to disregard the pid. For MySQL, candor uses the pid up, so that none of the program's threads gets it.
+	// PG_GRANDPARENT_PID tells Postgres to disregard the pid. For MySQL, candor forks until the kernel's pid counter has passed the pid, so
+	// that none of the program's threads gets it.
 	for _, lock := range database.PostgresLocks(p.Command, r.command.Env, p.Data.Dir) {
 		if pid := linux.StalePID(p.Path(lock.Path)); pid != 0 {
 			r.command.Env = setVariables(r.command.Env, lock.OverrideVariable(pid))
@@ -81,12 +83,13 @@ func setVariables(env []string, variables ...string) []string {
 	return env
 }
 
-// spawn forks a prepared run's command, and starts its checks.
+// spawn starts the process that makeCommand has prepared for p, and then p's health checks.
 func (l *loop) spawn(p *program) {
 	r := p.run
 	switch {
 	case l.cfg.Frontend != nil:
-		// No owner tag (see below), so candor does not stop a daemon that a program leaves behind. Nor would supervisord.
+		// candor is standing in for supervisord, which does not stop a daemon that a program leaves behind. So set no OwnerTag (see below),
+		// by which candor would find such a daemon and stop it.
 	case l.programs.only() != nil:
 		r.command.Terminal = l.terminal
 	default:

@@ -19,11 +19,12 @@ func (l *loop) validate() error {
 	if len(l.programs.list) == 0 && l.cfg.Frontend == nil {
 		return errZeroConfig
 	}
-	// At this point threadsNeeded counts the threads for a state directory, even if there turns out to be none.
+	// The count may be a little high: it includes the threads that save candor's history to disk, although l.recorder.Open may
+	// later find no directory to save it in.
 	return checkPIDLimits(l.threadsNeeded(), len(l.programs.list))
 }
 
-// start does everything that comes before the loop and the first program. Whatever may hang has a timeout.
+// start does everything that comes before the supervisor's event loop runs and the first program starts. Whatever may hang has a timeout.
 func (l *loop) start() error {
 	if l.validationErr != nil {
 		return l.validationErr
@@ -45,7 +46,7 @@ func (l *loop) start() error {
 	socket, socketErr := control.Listen()
 	l.recorder.Open(l.cfg.Programs)
 	l.terminationLog.WriteRunning(l.programs.describe())
-	l.terminationLog.Flush() // Finish candor's write first, as the program may write to the same file as soon as it starts.
+	l.terminationLog.Flush() // Finish writing Kubernetes's termination message file, as the program may write to it once it starts.
 	l.publish()
 	background.ReserveThreads(l.threadsNeeded())
 	linux.SkipThreadPIDs()
@@ -88,7 +89,7 @@ func hasInferredPreset(p *model.Program) bool { return p.Effective.From("preset"
 
 // threadsNeeded returns the most threads that may run or block in a system call at once.
 func (l *loop) threadsNeeded() int {
-	n := 6 // for the loop, Go's network poller, the wait for children, the OOM watch, the log and a snapshot
+	n := 6 // for the event loop, Go's network poller, the wait for children, the OOM watch, the log and a scan of /proc
 	add := func(threads int, needed bool) {
 		if needed {
 			n += threads
@@ -97,19 +98,19 @@ func (l *loop) threadsNeeded() int {
 	add(1, l.recorder.UsesDisk())
 	add(1, l.terminationLog.Enabled())
 	add(1, l.samplesMemory())
-	add(1, l.samplesMemory() && l.recorder.UsesDisk()) // to save the samples
+	add(1, l.samplesMemory() && l.recorder.UsesDisk()) // to save the samples of memory use
 	add(2, l.cfg.Listen != "")
 	add(4, l.cfg.Frontend != nil)
 	for _, p := range l.programs.list {
 		n += len(p.cfg.Checks)
-		add(3, l.watchesOutput(p.cfg)) // to write to each of two streams, and to read the volume after a failure
+		add(3, l.watchesOutput(p.cfg)) // to relay stdout, to relay stderr, and to read the data volume after a failure
 		add(1, p.cfg.PIDFile != "")
 	}
 	return min(n, linux.MaxThreads)
 }
 
-// checkPIDLimits refuses a limit that leaves no room for that many threads and for each program's first process.
-// Go's runtime dies with a stack dump if it cannot create a thread, and that would take the database along.
+// checkPIDLimits returns an error if a cgroup's pids limit or RLIMIT_NPROC leaves no room for candor's threads and for each program's first
+// process. Go's runtime dies with a stack dump if it cannot create a thread, and that would take the database along.
 func checkPIDLimits(threads, programs int) error {
 	const runtimeThreads = 7 // the first thread, sysmon, the template thread, two for os/signal, and two that the scheduler may add
 	threads += runtimeThreads

@@ -1,5 +1,5 @@
 // Package supervisor runs programs as a container's PID 1: it forwards signals,
-// reaps orphans, and turns each ending into an exit code and a message.
+// reaps orphans, and turns each ending (how a program ended) into an exit code and a message.
 //
 // A Supervisor takes over the whole process's signals and children. Run one per
 // process, exit when it returns, and start no other child (with os/exec, say).
@@ -70,5 +70,5 @@ func (s *Supervisor) Run() int {
 // returned. If a setting kept everything from starting, the reason is [exitcode.SpawnFailed].
 func (s *Supervisor) Ending() exitcode.Ending { return s.ending }
 
-// ReadHistory loads the history in a state directory without changing it.
+// ReadHistory loads candor's record of earlier starts and endings from dir, the --state-dir. It changes nothing there.
 func ReadHistory(dir string) (*model.History, error) { return record.ReadHistory(dir) }

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// Until a program is first ready, the delay between attempts doubles from firstDelay up to maxStartupDelay.
+	// Until a program is first ready, the delay between attempts (executions of one health check) doubles
+	// from firstDelay up to maxStartupDelay.
 	firstDelay      = 50 * time.Millisecond
 	maxStartupDelay = time.Second
 	// timeoutMargin is how long after its timeout an attempt may take to return a result of its own, before it counts as stuck.
@@ -35,15 +36,16 @@ type Checker struct {
 	OwnServer OwnServer
 	// Activity, if set, watches the server for a moment and says in a few words what it is doing, or returns "".
 	Activity func() string
-	// AwaitDemand, if set, blocks until a health probe or a metrics scrape wants a check's result. Call reported once that result is out.
-	// It keeps attempts rare on a MariaDB with no usable account, which counts each one as an aborted connection.
+	// AwaitDemand, if set, blocks until a health probe or a metrics scrape wants a check's result. The caller must call reported
+	// after it has passed that result to Report. Waiting for demand keeps attempts rare on a MariaDB with no usable account, which
+	// counts each one as an aborted connection.
 	AwaitDemand func(context.Context) (reported func())
 
 	// Exec runs the command of an exec check.
 	Exec func(ctx context.Context, command []string) error
 	// InspectData makes one attempt of the data check (is the data directory intact?), and TryWrite of the disk check (can it be written?).
 	InspectData, TryWrite func() model.CheckResult
-	// Notify is the socket of a notify check.
+	// Notify is the socket of a notify check, which waits for the program to send READY=1, as under systemd.
 	Notify *NotifySocket
 }
 
@@ -90,13 +92,13 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 		timeout = c.Program.Data.DiskTimeout
 	}
 	keyring := c.newKeyring(check)
-	// A liveness check under --on-unhealthy exit never waits for demand, since it has to notice a hang even if nobody asks.
+	// A liveness check under --on-unhealthy exit never waits in AwaitDemand, since it has to notice a hang even if nobody asks.
 	mayRunOnDemand := c.AwaitDemand != nil && (!check.Live || !c.Program.ExitOnUnhealthy)
 	answerDemand := func() {}
 	defer func() { answerDemand() }()
 
 	var (
-		pending   <-chan model.CheckResult // the unfinished attempt; no other starts beside it, so a hung volume costs one thread
+		pending   <-chan model.CheckResult // the unfinished attempt; only one runs at a time, so a hung volume costs one thread
 		discarded bool                     // The last result was dropped because the container was paused.
 		noLogin   bool                     // The server is a MariaDB that serves, but counts each attempt as an aborted connection.
 	)
@@ -128,7 +130,7 @@ func (c *Checker) poll(ctx context.Context, check model.Check, report func(model
 		}
 
 		// Discard a failure during which the container was paused (`docker pause`), since it says nothing about the server.
-		// Never discard two in a row, or a machine that stalls all the time would report nothing.
+		// Never discard two in a row, or a host that stalls all the time would report nothing.
 		if discarded = !discarded && finished && result.State == model.NoAnswer && clock.TotalPaused() > 0; discarded {
 			continue
 		}
@@ -177,8 +179,8 @@ func (c *Checker) attempt(ctx context.Context, check model.Check, keyring *probe
 	return keyring.Run(ctx, parsed)
 }
 
-// newKeyring returns the accounts that a check may try on a MariaDB. Only a check that comes from
-// the --preset gets the image's passwords, since one that the user wrote may go to any server.
+// newKeyring returns the accounts that a check may try on a MariaDB. Only candor's built-in check for the database gets the passwords
+// from the container's environment, since a check that the user wrote may go to any server.
 func (c *Checker) newKeyring(check model.Check) *probes.Keyring {
 	p, server := c.Program, &c.OwnServer.Launch
 	presetReady := check.Ready && p.Effective.From("ready") == model.FromPreset

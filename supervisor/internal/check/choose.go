@@ -24,7 +24,7 @@ type rank uint8
 const (
 	configuredPort        rank = iota // The server listens on the port, and its settings name it.
 	usualPort                         // The server listens on the database's usual port, such as 5432.
-	guessedPort                       // The server listens on some other port, where a stray check does no harm.
+	guessedPort                       // The server listens on some other port, and this database tolerates a check at a wrong port.
 	configuredPortOfOther             // Like configuredPort, for a process that is not the server, such as a pooler.
 	usualPortOfOther                  // Like usualPort, for a process that is not the server.
 	unsuitable
@@ -34,7 +34,7 @@ const (
 func (s socketList) choose() (addresses, bound []netip.AddrPort) {
 	best, chosen := unsuitable, []tcpSocket(nil)
 	for _, p := range s.processes {
-		var given settings // read only for a process that has a socket
+		var given settings // p's options, variables and configuration files; not read until p is found to own a socket
 		for _, socket := range s.sockets {
 			if !s.owns(p, socket) {
 				continue
@@ -102,7 +102,8 @@ func (s socketList) rank(p process, port uint16, given settings) rank {
 	yieldsToUsual := !s.db.MayTryPorts && !isUsual(port) && slices.ContainsFunc(clientPorts, isUsual)
 	isConfigured := slices.Contains(clientPorts, port) && !yieldsToUsual
 	isServer := s.db.IsServer(p.name) || len(s.db.Processes) == 0
-	// With hidden descriptors, owns went by the uid. That proves nothing for candor's own uid, which other containers of the pod often share.
+	// If /proc hides p's descriptors, s.owns has matched the socket to p by uid alone. Such a match proves nothing if the uid is candor's
+	// own, which other containers of the pod often share.
 	surelyOwned := !p.fdsHidden || p.uid != s.candorUID
 	switch {
 	case slices.Contains(healthPorts, port):
@@ -113,7 +114,7 @@ func (s socketList) rank(p process, port uint16, given settings) rank {
 		return configuredPort
 	case isConfigured:
 		return configuredPortOfOther
-	case p.fdsHidden && len(clientPorts) > 0: // The settings name other ports, so this is probably another container's.
+	case p.fdsHidden && len(clientPorts) > 0: // The settings name other ports, so this socket is probably another container's.
 		return unsuitable
 	case isUsual(port) && isServer:
 		return usualPort

@@ -9,11 +9,13 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// hintAfter is longer than most servers take to open their port, and shorter than most people will wait for an explanation.
+// hintAfter is how long a check may fail before the user gets a hint. It is longer than most servers take to open their port, and shorter
+// than most people will wait for an explanation.
 const hintAfter = 20 * time.Second
 
-// hinter warns about a check that is slow to pass for the first time. Nothing else logs failures before the first pass,
-// and if a check gets no answer at all, a wrong address is likelier than a slow server.
+// hinter warns about a check that is slow to pass for the first time. Without it the user would see nothing, as candor logs no
+// failures before the first pass. If there has been no answer at all, the warning also says how to correct the check, since a wrong
+// address is then likelier than a slow server.
 type hinter struct {
 	program string
 	check   model.Check

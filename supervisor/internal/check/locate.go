@@ -16,14 +16,14 @@ import (
 // Its methods read files, so a hung volume may block them. They are for one goroutine at a time.
 type Locator struct {
 	db            *database.Database
-	args, environ []string // those with which candor starts the program
+	args, environ []string // the command line and the environment with which candor starts the program
 	// otherProgramPIDs returns a process of each of the container's other programs, whose sockets do not count.
 	otherProgramPIDs func() []model.PID
 	// preexisting and preexistingUnix listened before the program started, and so are not its own.
 	preexisting     []tcpSocket
 	preexistingUnix []unixSocket
 
-	// The last attempt went to the Unix socket at unixPath or, if that is empty, to tcpAddress.
+	// The last attempt (one execution of the health check) went to the Unix socket at unixPath or, if that is empty, to tcpAddress.
 	unixPath   string
 	tcpAddress netip.AddrPort
 	// server is the server process that listens at tcpAddress (the parent, if several do), or the zero process.
@@ -52,7 +52,8 @@ func NewLocator(db *database.Database, args, environ []string, otherProgramPIDs 
 	return l
 }
 
-// NewLocatorAfterStart returns a Locator for a server that may be listening already, so that no socket is ruled out for its age.
+// NewLocatorAfterStart returns a Locator for a server that may be listening already, and so does not rule out the sockets
+// that exist at the time of the call.
 func NewLocatorAfterStart(db *database.Database, args, environ []string, otherProgramPIDs func() []model.PID) *Locator {
 	return &Locator{db: db, args: args, environ: environ, otherProgramPIDs: otherProgramPIDs}
 }
@@ -82,7 +83,8 @@ func (l *Locator) Listening() (listens, exposed bool) {
 	return len(addresses) > 0, exposed
 }
 
-// address returns where the next attempt should go, or nil if the server listens nowhere yet. It reads /proc only until the server answers.
+// address returns where the next attempt should go, or nil if the server listens nowhere yet. command is the process that candor started.
+// Once the server has answered, its address is reused without a search of /proc.
 func (l *Locator) address(command model.PID) *url.URL {
 	switch {
 	case !l.confirmed && !l.search(command):
@@ -107,7 +109,7 @@ func (l *Locator) serverPID() model.PID {
 	return l.server.pid
 }
 
-// whyNotFound returns the detail for an attempt that got no address.
+// whyNotFound returns the failure message for an attempt for which no address was found.
 func (l *Locator) whyNotFound() string {
 	if len(l.bound) == 0 {
 		return "nothing in this container listens yet on a TCP port"
@@ -165,7 +167,8 @@ func (l *Locator) nextAddress(addresses []netip.AddrPort) netip.AddrPort {
 	return l.tcpAddress
 }
 
-// withProcesses pairs sockets with the program's processes from /proc. Orphans count among those, since a daemonised server is one.
+// withProcesses pairs sockets with the program's processes from /proc. Orphans count as the program's, since a
+// server that has daemonised is an orphan.
 func (l *Locator) withProcesses(sockets []tcpSocket) socketList {
 	s := socketList{db: l.db, candorUID: uint64(os.Geteuid()), sockets: sockets, preexisting: l.preexisting}
 	tree := linux.TakeSnapshot(model.SnapshotQuery{})

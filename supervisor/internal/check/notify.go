@@ -22,7 +22,8 @@ type NotifySocket struct {
 	// Address is the value for NOTIFY_SOCKET.
 	Address string
 	conn    *net.UnixConn
-	// hasReader is set by the first receiveNotifications, which reads until the socket closes. If the checks restart, no second one reads.
+	// hasReader is set by the first receiveNotifications, which reads until the socket closes. If the run's checks are started again, the
+	// second call of receiveNotifications sees the flag and returns.
 	hasReader atomic.Bool
 }
 
@@ -78,8 +79,9 @@ func (c *Checker) receiveNotifications(report, warnIfSlow func(model.CheckResult
 	}
 }
 
-// sentFromContainer reports whether a message's credentials are those of a process in this container.
-// It also accepts a sender in this PID namespace whose mounts cannot be read, as when systemd-notify has exited already.
+// sentFromContainer reports whether a message's credentials are those of a process in this container. Containers may share a PID
+// namespace, so they are told apart by their mounts. A sender in this PID namespace whose mounts cannot be read is accepted too, as
+// when systemd-notify has exited already.
 func sentFromContainer(oob []byte) bool {
 	messages, _ := unix.ParseSocketControlMessage(oob)
 	if len(messages) == 0 {

@@ -15,11 +15,11 @@ type OwnServer struct {
 	Locator *Locator
 	// CommandPID is the process that candor started for the program.
 	CommandPID model.PID
-	// Launch is how the command was started, which yields the server's role or password.
+	// Launch is the program's arguments and environment, which give the user or password to log in with, as in POSTGRES_USER.
 	Launch probes.Launch
 
-	// login is the role or password from Launch. It is not read again while loginWorks, since
-	// a change to the password's file does not reach the running server.
+	// login is the role or password from Launch. It is not read again while loginWorks: if the password came from a file that has changed
+	// since, the running server still has the old password.
 	login      *url.Userinfo
 	loginWorks bool
 	// unixSocket, if set, is used in place of a MariaDB's TCP port, because many accounts may log in only at the socket.
@@ -90,7 +90,7 @@ func foundNoServer(ctx context.Context, result model.CheckResult) bool {
 	return result.State == model.NoAnswer && ctx.Err() == nil
 }
 
-// movedTo returns lastCheckName if the server was found at another address than the one in check.Name, or else "".
+// movedTo returns lastCheckName if the server was found at another address than the default one that check.Name shows, or else "".
 func (s *OwnServer) movedTo(check model.Check) string {
 	if name := s.lastCheckName.Load(); check.FindsServer && name != nil && *name != check.Name {
 		return *name

@@ -14,7 +14,7 @@ import (
 // The parsing can afford to be loose, since a port found here is used only if the server does listen on it.
 type settings map[string][]string
 
-// parseSettings combines arguments, variables and the lines of configuration files. An argument overrides a line.
+// parseSettings combines arguments, variables and the lines of configuration files. A command-line option overrides the same key in a file.
 // A variable's name is not normalized, or the PORT that a hosting platform sets would be taken for the option --port.
 func parseSettings(args, environ, lines []string) settings {
 	var options []string
@@ -83,7 +83,7 @@ func (s settings) ports(db *database.Database, names []string) (ports []uint16) 
 		}
 	}
 	if ports == nil {
-		return internal // A server that takes no clients, such as a Kafka controller, is checked at its internal port.
+		return internal // A server that takes no clients, such as a Kafka controller, is checked at its port for cluster traffic.
 	}
 	return ports
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Postgres forks for every connection, which is most of what a check costs. But one process, the postmaster, decides whether
-// a client is let in, and it has to wake before it can answer differently: for a shutdown, a crash, or one more client.
-// So while /proc shows that the postmaster has not woken, its last answer stands, and an attempt needs no connection.
+// Postgres forks for every connection, which is most of what a check costs. But one process, the postmaster, decides whether a client is
+// let in, and it has to wake before it can answer differently: for a shutdown, a crash, or one more client. So while /proc shows that the
+// postmaster has not woken, its last answer stands, and an attempt (one execution of the health check) can pass without a connection.
 
 const (
 	// wakesPerConnection is how often a check wakes the postmaster: once to fork the backend, and once to reap it.
@@ -21,7 +21,8 @@ const (
 
 // postmaster decides which attempts on an idle Postgres can skip the connection.
 type postmaster struct {
-	// expectedSleeps is the postmaster's sleep count if only the check's last connection has woken it, or 0 if that is unknown.
+	// expectedSleeps is what sleepCount will return for the postmaster if nothing has woken it but the check's
+	// last connection. It is 0 if unknown.
 	expectedSleeps uint64
 	skipped        int // consecutive attempts that made no connection
 }

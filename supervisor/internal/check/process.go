@@ -27,7 +27,8 @@ type process struct {
 	settings func() settings
 }
 
-// anyUID matches the sockets of every user. It is the uid of a stand-in for the processes that /proc does not show.
+// anyUID matches the sockets of every user. If /proc cannot be read, one made-up process with this uid
+// represents all of the program's processes.
 const anyUID = ^uint64(0)
 
 // readProcess reads the details of a process from /proc. environ is the environment that candor gave the program.
@@ -47,7 +48,7 @@ func readProcess(listed model.Process, environ []string) process {
 		}
 	}
 	readPrivate()
-	if p.fdsHidden { // Most images start as root and switch to another user.
+	if p.fdsHidden { // Retry as the process's user, since most images start as root and run the server as another user.
 		linux.AsUser(int(p.uid), int(linux.NumberAfter(status, "Gid:")), readPrivate)
 	}
 	p.args = func() []string { return words("cmdline") }

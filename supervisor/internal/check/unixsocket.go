@@ -84,9 +84,9 @@ func (l *Locator) unixSocketOf(p process, sockets []unixSocket) string {
 	return ""
 }
 
-// isFinalServer reports whether a server with no TCP port is the real one, and not the temporary server that an entry point runs
-// while it creates a new database. The real one is the command (the process that candor started), or the child of a command such
-// as mysqld_safe, or has no option such as --skip-networking beyond those in the program's own arguments.
+// isFinalServer reports whether a server with no TCP port is the real one, and not the temporary server that an entry point runs while it
+// creates a new database. A server is the real one if it is the command (the process that candor started), or the child of a command such
+// as mysqld_safe. It is also the real one unless the entry point has added an option such as --skip-networking to the user's arguments.
 func (l *Locator) isFinalServer(server process, command model.PID, processes []process) bool {
 	switch {
 	case l.db.Setup == nil, server.pid == command:

@@ -49,7 +49,8 @@ func (g *Guard) Admit(ctx context.Context, lookUp historyLookup, waiting func(wh
 	return g.decide(lookUp)
 }
 
-// Preflight returns the error that Admit would, without taking the lock. It resets the guard, so it must not be called on one in use.
+// Preflight returns the error that Admit would, without taking the lock. remembered is the directory's state in the history. Preflight
+// clears g.baseline, so it must not be called on a guard that is watching a running program.
 func (g *Guard) Preflight(remembered model.DataState) error {
 	if err := g.checkIsDir(); err != nil {
 		return err
@@ -66,7 +67,7 @@ func (g *Guard) checkIsDir() error {
 }
 
 // decide refuses or warns of a directory that the history says had data and that is empty, and returns the state to store.
-// It reads the contents again after the lookup, which may take long.
+// It reads the directory again after lookUp, because lookUp may block for long enough that the contents change.
 func (g *Guard) decide(lookUp historyLookup) (model.DataState, error) {
 	if err := g.checkRequirements(); err != nil {
 		return model.NoDataRecorded, err

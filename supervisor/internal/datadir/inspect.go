@@ -19,7 +19,7 @@ type baseline struct {
 	missing  bool // The directory has not existed at any inspection so far.
 }
 
-// Inspect is one attempt of the data check, which reports a loss of the directory as NotServing. Until the
+// Inspect runs the periodic data check once, and reports a loss of the directory (see baseline) as NotServing. Until the
 // program is ready nothing counts as a loss, since an entry point may create, move and empty what it likes.
 func (g *Guard) Inspect(ready bool) (result model.CheckResult, hasData bool) {
 	g.mutex.Lock()
@@ -58,7 +58,8 @@ func (g *Guard) Inspect(ready bool) (result model.CheckResult, hasData bool) {
 		return model.CheckResult{State: model.NotServing, Detail: g.dir + " " + loss}, false
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		// Remark only on the second absence, since a program with no ready check counts as ready before it has made the directory.
+		// Warn only when a second inspection finds no directory, since a program with no ready check counts as
+		// ready before it has made the directory.
 		g.baseline.missing = true
 		if was.missing {
 			detail := g.dir + " does not exist although the program is ready, so no data is guarded; check --data-dir"
@@ -71,7 +72,7 @@ func (g *Guard) Inspect(ready bool) (result model.CheckResult, hasData bool) {
 	return model.CheckResult{State: model.Serving}, found == holdsData
 }
 
-// TryWrite is one attempt of the disk check: it writes and syncs a file that has no name.
+// TryWrite runs the periodic disk check once: it writes and syncs a file that has no name.
 // Only an I/O error fails the check, and a full disk does not. The caller applies the timeout.
 func (g *Guard) TryWrite() model.CheckResult {
 	fd, err := unix.Open(g.dir, unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)

@@ -19,8 +19,8 @@ func ExpectedDir(p *model.Program, db *database.Database, start database.Invocat
 	}
 	dir = db.DataDir(start.Args, start.Environ, p.Data.Dir)
 	named = p.Data.Dir != "" || db.NamedDataDir(start.Args, start.Environ) != ""
-	// A directory in Postgres's configuration file overrides even its -D. One in MySQL's counts only if
-	// nothing else names a directory, and the command line does not select a particular image's default.
+	// A directory in Postgres's configuration file overrides even its -D. A directory in MySQL's counts only if no argument, variable or
+	// setting names one, and the command line does not show an image with its own default, such as Bitnami's.
 	fileDecides := db == database.Find("postgres") || !named && dir == db.DataDir(nil, nil, "")
 	if db.ConfiguredDataDirs != nil && fileDecides {
 		if configured := db.ConfiguredDataDirs(start.Args, start.Environ, p.Dir, linux.ReadGlob); configured != nil {
@@ -42,9 +42,9 @@ func locate(db *database.Database, p model.Process, startedAt time.Time) string 
 	if db.OpenFile == "" {
 		candidates = append(candidates, files.WorkingDir)
 	}
-	// /proc hides the files of a process that has switched user by itself, as under `mysqld --user`.
-	// A configured or a default directory then counts if it has been modified since the process started.
-	// If candor does not know how the database is first created (db.Setup is nil), such a directory always counts.
+	// /proc hides the files of a process that has switched user by itself, as under `mysqld --user`. A directory from the configuration
+	// files, or the image's default, is then a candidate if it has been modified since the process started. For a database whose creation
+	// candor does not track (db.Setup is nil), those directories are always candidates.
 	if hidden := files.WorkingDir == ""; db.ConfiguredDataDirs != nil && (hidden || db.Setup == nil) {
 		configured := db.ConfiguredDataDirs(p.Args, os.Environ(), files.WorkingDir, linux.ReadGlob)
 		for _, dir := range append(configured, db.DataDir(p.Args, nil, "")) {

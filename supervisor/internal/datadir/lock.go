@@ -56,8 +56,8 @@ func (l *Locks) Take(ctx context.Context, dir string, timeout time.Duration, wai
 		case !contested:
 			return nil
 		case isFirstTake:
-			// Unlock before the retry, or two waiting containers would block each other. A container that
-			// took dir earlier keeps its lock, and retries only until the other's brief attempt is over.
+			// Unlock before the retry, or two waiting containers would block each other. If this container holds dir from an earlier Take,
+			// it keeps the lock: the conflict is then only a waiting container's try, which that container undoes here.
 			_, _ = l.setLock(dir, unix.F_UNLCK)
 		}
 		if attempt == 1 {
@@ -125,7 +125,8 @@ func (l *Locks) setLock(dir string, kind int16) (contested bool, err error) {
 	return contested, err
 }
 
-// openOnce opens the directory at path, reusing its descriptor if it is open already, or returns nil. Closing it would drop its lock.
+// openOnce opens the directory at path, reusing its descriptor if it is open already, or returns nil. The descriptor stays open,
+// since closing it would drop its lock.
 func (l *Locks) openOnce(path string) *os.File {
 	file, err := openDir(path)
 	if err != nil {

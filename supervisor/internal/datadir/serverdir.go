@@ -13,8 +13,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// ServerDir finds and watches the data directory that one server process uses, with no need for --data-dir. Each server
-// process gets its own, because a manager such as Patroni may empty the directory on purpose between one server and the next.
+// ServerDir finds and watches the data directory that one server process uses, with no need for --data-dir. Each server process gets a new
+// ServerDir, because a manager such as Patroni may empty the directory on purpose between one server and the next.
 type ServerDir struct {
 	DB        *database.Database
 	Server    model.Process
@@ -39,7 +39,7 @@ func (o *ServerDir) Dir() string {
 	return o.guard.dir
 }
 
-// Inspect is one attempt of the data check. It reports NotServing if the directory was deleted, replaced, emptied or made read-only.
+// Inspect checks the directory once. It reports NotServing if the directory was deleted, replaced, emptied or made read-only.
 func (o *ServerDir) Inspect() model.CheckResult {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()

@@ -24,7 +24,7 @@ type ServerLog struct {
 	// IndexFile is used if Pattern is empty. It is a file like Postgres's current_logfiles, whose lines are a format and a log's path.
 	IndexFile string
 
-	// skipped is each log file's size and identity at SkipExisting, by path.
+	// skipped is each log file's size and inode when SkipExisting was called, by path.
 	skipped map[string]fs.FileInfo
 }
 

@@ -29,7 +29,8 @@ type Setup struct {
 	finished          bool     // Finish has been called
 }
 
-// OpenSetup reads the directory where a run's data is expected, before the start. Only with mayWriteMarker is anything written.
+// OpenSetup notes, before a run (one start of a program), whether the expected data directory at path is empty. The returned Setup writes
+// the marker file only if mayWriteMarker is true.
 func OpenSetup(path string, db *database.Database, mayWriteMarker bool) *Setup {
 	s := &Setup{db: db, mayWriteMarker: mayWriteMarker, startedAt: time.Now(), path: path, wasEmpty: HasNoDatabase(path, db)}
 	s.wasBare = s.wasEmpty && IsBare(path)
@@ -102,8 +103,9 @@ func (s *Setup) Finish() {
 	}
 }
 
-// ClaimMarkerIn reports whether this run has written a marker file. If so, one in dir, which a server of this run uses, counts as the run's
-// own, since the entry point may have moved the data there. It is removed by Finish, or at once if Finish has been called.
+// ClaimMarkerIn reports whether this run has written a marker file. dir is the data directory of the run's server. If the run has written a
+// marker file anywhere, a marker file in dir counts as the run's own, since the entry point may have moved the data there. That file is
+// removed by Finish, or at once if Finish has been called.
 func (s *Setup) ClaimMarkerIn(dir string) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

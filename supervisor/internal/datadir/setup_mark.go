@@ -10,9 +10,9 @@ import (
 	"github.com/candor-init/candor/internal/database"
 )
 
-// setupMarkerName names the set-up marker file. candor keeps it in a data directory while the set-up, an entry point's creation
-// of a new database, is unfinished. The name has no leading dot, so that `rm -r DIR/*` removes it. The file is written only after
-// the set-up has made its first entry, since initdb refuses a directory that is not empty.
+// setupMarkerName names the set-up marker file. candor keeps it in a data directory while the set-up, an entry point's creation of a new
+// database, is unfinished. The name has no leading dot, so that `rm -r DIR/*` removes it. The file is written only after the set-up has
+// created something in the directory, since initdb refuses a directory that is not empty.
 const setupMarkerName = "candor-setup-unfinished"
 
 const setupMarkerText = `The first-time set-up of this database has begun, and candor has not seen it finish.

@@ -26,7 +26,8 @@ type ShutdownEvidence struct {
 	StartedAt time.Time
 	// Output returns what the program has printed since a time.
 	Output func(since time.Time) []database.LogLine
-	// LogFile is read only past the size that it had at the first call of SummariseLog. Its timestamps are too coarse to tell one server from the next.
+	// LogFile is read only past the size that it had at the first call of SummariseLog. Its timestamps are too coarse to tell this server's
+	// lines from those of a server that ran just before.
 	LogFile ServerLog
 	// PostgresDir is the data directory if the server is a Postgres, and otherwise empty.
 	PostgresDir string
@@ -35,7 +36,7 @@ type ShutdownEvidence struct {
 	RemovesPIDFile bool
 
 	skipExistingLog sync.Once
-	// sawLog and sawPIDFile mean that the log's start line, and the pid file, were seen while the server lived.
+	// sawLog and sawPIDFile mean that the log line that announces the server's start, and the pid file, were seen while the server lived.
 	// Only then does a missing shutdown line, or a missing pid file, show anything.
 	sawLog, sawPIDFile atomic.Bool
 }
@@ -45,7 +46,7 @@ func (s *ShutdownEvidence) NoteWorkingSources() {
 	if _, err := os.Stat(s.PIDFile); err == nil {
 		s.sawPIDFile.Store(true)
 	}
-	// The server may have logged its start before candor found it. Log skips such lines of the file, so select them by timestamp.
+	// The server may have logged its start before candor found it. SummariseLog skips such lines of the file, so select them by timestamp.
 	earlier := s.LogFile.LinesSince(s.StartedAt)
 	if s.SummariseLog(s.StartedAt, time.Time{}).Started || s.LogRules.Summarise(earlier, database.ServerState{PID: s.PID}) == (database.LogSummary{Started: true}) {
 		s.sawLog.Store(true)

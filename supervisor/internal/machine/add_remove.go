@@ -46,8 +46,8 @@ func (e RemovePrograms) applyTo(m *Machine) {
 		}
 	}
 	m.programs = slices.DeleteFunc(m.programs, func(p *program) bool { return m.byName[p.cfg.Name] == nil })
-	// `supervisorctl update` removes a program before it adds the replacement. Earlier failures
-	// must not end the container in between, although nothing runs for a moment.
+	// `supervisorctl update` removes a program before it adds the replacement. In between, every remaining program may be down, which makes
+	// closeIfAllDown end the container if one of them has failed. So mark their failures so far as not counting.
 	for _, p := range m.programs {
 		p.ignoredEnding = p.lastEnding
 	}

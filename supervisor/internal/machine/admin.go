@@ -78,8 +78,8 @@ func (m *Machine) adminStop(p *program, verb model.Verb) {
 	p.run.adminVerb = verb
 }
 
-// replyToHolds answers each `candor hold` that was waiting for the run to end, and tells it if the stop ended in a failure.
-// A `candor restart` is answered only at the next spawn, so for that the failure is kept in p.stopFailure.
+// replyToHolds answers each `candor hold` command that was waiting for p to stop, with the failure, if any, in which the stop ended. A
+// `candor restart` is answered only when p starts again, so the failure is kept in p.stopFailure for that reply.
 func (m *Machine) replyToHolds(p *program, o outcome) {
 	p.stopFailure = ""
 	if o.adminVerb != "" && o.Reason.Failure() {

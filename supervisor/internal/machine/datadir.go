@@ -7,8 +7,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// validateDataDir asks the loop whether a newly found server may use its data directory, and keeps the program unready meanwhile.
-// The check before the spawn is not enough, because sometimes only the entry point's script knows which directory that is.
+// validateDataDir asks the supervisor's event loop, which does the I/O, whether a newly found server may use its data directory: another
+// container may have locked it, or the database there may be half created. The program stays unready until the answer. The same check
+// before the program starts is not enough, because sometimes only the entry point's script knows which directory that is.
 func (m *Machine) validateDataDir(p *program, server model.Process) {
 	if p.run.writesSetupMarker() && p.active() {
 		p.run.validatingPID = server.PID
@@ -29,6 +30,6 @@ func (e DataDirValidated) applyTo(m *Machine) {
 	}
 	m.stopForFailure(p, exitcode.DataDir, e.Refusal)
 	if e.Shared && p.run.IsServer(e.PID) {
-		m.emit(Send{e.PID, syscall.SIGKILL}) // A clean shutdown would write a checkpoint into the other server's files.
+		m.emit(Send{e.PID, syscall.SIGKILL}) // Another container's server uses these files; a clean shutdown would write to them.
 	}
 }

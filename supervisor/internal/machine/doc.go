@@ -1,6 +1,6 @@
 // Package machine is candor's state machine. It decides when each program starts, is ready, is stopped and
 // restarts, and which exit code the container ends with. It does no I/O and reads no clock: [Machine.Step]
-// takes the time and an [Event], and returns each [Effect] that the loop in package supervisor is to perform.
+// takes the time and an [Event], and returns each [Effect] that the event loop in package supervisor is to perform.
 //
 // The transcripts in testdata are the specification, and the best place to start reading. Then read machine.go.
 //
@@ -33,7 +33,7 @@
 //	   └───────────────────── backoff, or held ◄─────────────────────┘
 //
 // Each event's applyTo method records what happened, and does what follows from that alone. Then advance
-// does whatever has become due, so a deadline or a next step is written once, whatever led to it.
+// does whatever has become due, so the code for each deadline or next step is in one place, whichever event led to it.
 // Deadlines are not timers: each is computed from the state, and the loop is told the earliest.
 //
 // # Words

@@ -9,7 +9,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// Effect is work that the machine hands to the supervisor's loop, which does it in order. This file has them all.
+// Effect is work that the state machine, which does no I/O, hands to the supervisor's event loop. The loop performs effects in order. This
+// file has them all. A run is one start of a program, and a server is the database's own process.
 type Effect interface{ effect() }
 
 // The effects that act on processes, or begin and end background work.
@@ -22,7 +23,7 @@ type (
 	WatchExit struct {
 		Run      RunID
 		Process  model.Process
-		IsServer bool // false for a child of the server that is watched because a new one shows a crash, such as Postgres's checkpointer
+		IsServer bool // false for a child that the server replaces only after a crash, such as Postgres's checkpointer
 	}
 	// ValidateDataDir asks whether a server may run on the data directory that it uses.
 	ValidateDataDir struct {
@@ -47,13 +48,15 @@ type (
 	RunQuery struct {
 		Run     RunID
 		PIDFile bool // which process does the pid file name?
-		Written bool // has the empty data directory gained an entry, and has it the set-up marker file?
+		Written bool // has the empty data directory gained an entry, and does it hold candor-setup-unfinished?
 		Reach   bool // does the database's port listen, and on loopback or on the network?
 		Fatal   bool // does the output end on a fatal error of the server's?
-		// Creators are the processes that are creating a new database. Their directory is to get the set-up marker file.
+		// Creators are the processes that are creating a new database. The loop is to write the set-up marker file
+		// (candor-setup-unfinished) in the directory that they fill.
 		Creators []model.Process
 	}
-	// WatchServer asks, during a stop, for a ServerReported when the server begins to shut down, and, if Starting, when it first answers.
+	// WatchServer asks, during a stop, for a ServerReported event when the server begins to shut down. If the server is still Starting, it
+	// also asks for one when the server has come up.
 	WatchServer struct {
 		Run      RunID
 		PID      model.PID
@@ -61,7 +64,7 @@ type (
 	}
 	// RunPreStop starts the user's --pre-stop command, which runs before the stop signal.
 	RunPreStop struct{ Run RunID }
-	// KillPreStop kills that command.
+	// KillPreStop kills the --pre-stop command.
 	KillPreStop struct{ Run RunID }
 	// Release ends all that the loop does in the background for a run, which has ended or will not be spawned.
 	Release struct{ Run RunID }
@@ -70,7 +73,7 @@ type (
 		To     model.PID
 		Signal syscall.Signal
 	}
-	// Suspend stops candor itself, until someone continues it.
+	// Suspend stops candor itself, as after Ctrl-Z, until it gets SIGCONT.
 	Suspend struct{}
 	// Finish ends the container. It is the last effect.
 	Finish struct{ Ending exitcode.Ending }
@@ -112,14 +115,15 @@ type (
 	}
 	// BecameReady records that a run has gone from starting to running.
 	BecameReady struct{ Run RunID }
-	// BecameUnready records that the run counts as starting again, because `candor hold` has stopped a nested candor's database.
+	// BecameUnready records that the run counts as starting again, because the program has started a second candor, whose
+	// database `candor hold` has stopped.
 	BecameUnready struct{ Run RunID }
 	// StopBegan records that a stop has begun which will probably end the container.
 	StopBegan struct {
 		Detail    string
 		Requested bool // a stop signal to candor began the stop, and not a failure that candor found
 	}
-	// Ended records how a run ended, or a start was refused: the reason and the exit code.
+	// Ended records the ending (the reason and the exit code) of a run, or of a start that was refused.
 	Ended struct {
 		Run                RunID
 		Ending             exitcode.Ending
@@ -130,9 +134,9 @@ type (
 		Cause model.Cause
 		// Bystander means that the program was stopped cleanly, because another program had ended.
 		Bystander bool
-		// Relayed means that a candor nested below this one decided the ending, and has recorded it already.
+		// Relayed means that a second candor, which the program started, decided the ending and has recorded it already.
 		Relayed bool
-		// Survived means that this was a crash within a run that goes on. A Started follows.
+		// Survived means that the run goes on after this crash, as when Postgres recovers from the crash of a backend. A Started follows.
 		Survived bool
 		// Next says in words what follows, such as a restart. It is empty if the program stays down.
 		Next string
@@ -141,7 +145,7 @@ type (
 
 // Death describes the exit that decided an ending, so that the loop can look for its cause. It is zero if no process ran.
 type Death struct {
-	// DiedAt is when the server or the command ended with Status, which may be long before its last leftover did.
+	// DiedAt is when the server, or the process that candor started, ended with Status. The run's other processes may have ended much later.
 	DiedAt time.Time
 	Status exitcode.Status
 	// StopTook is how long the program took to stop, if it was asked to.
