@@ -11,36 +11,38 @@ type Policy struct {
 	OK   List // the statuses that count as success; if empty, only exit code 0
 	Stop List // the statuses that also count as success after a requested stop
 	OOM  List // the statuses by which the program says that it ran out of memory
-	Map  Map
+	// Map holds the user's rules for replacing the container's exit code, such as oom=42.
+	Map Map
 
-	// KeepStopCode makes a clean requested stop exit with the program's own code, such as 143, instead of 0, unless Stop lists it.
+	// KeepStopCode makes the container exit with the program's own code, such as 143, instead of 0 after a clean requested stop.
+	// A status that is listed in Stop still gives 0.
 	KeepStopCode bool
-	// KeepCode makes every ending exit with the program's own code, instead of the code for its reason.
+	// KeepCode makes the container always exit with the program's own code, instead of a Reason's fixed code, such as 69 for Unhealthy.
 	KeepCode bool
 }
 
-// Facts is what is known about an ending.
+// Facts is what is known about an ending: how one run of a supervised program ended, or why it could not start.
 type Facts struct {
 	Program string
 	Status  Status
-	// Shutdown says whether the database's log or files show a clean shutdown. It is for when Status is unknown.
+	// Shutdown says whether the database's log or files show a clean shutdown. It is used when the exit status could not be read.
 	Shutdown Shutdown
 	Uptime   time.Duration
 	// NeverStarted means that there was no process, and Detail says why.
 	NeverStarted bool
-	// Server means that the program should run until it is asked to stop, so even exit code 0 is a failure before that.
+	// Server means that the program should run until it is asked to stop, so an unrequested exit is a failure even with code 0.
 	Server bool
 
-	// Trigger is what began the ending: empty for the program itself, Stopped for
-	// a request, and otherwise the reason for which the supervisor ended it.
+	// Trigger is what began the ending. It is empty if the program ended by itself, and Stopped if someone requested a stop.
+	// Otherwise it is the reason for which the supervisor chose to end the program, such as Unhealthy.
 	Trigger Reason
-	Detail  string // Trigger in words, for the message
+	Detail  string // describes the Trigger in words, for Ending.Message
 
-	StopSignals []syscall.Signal // sent in order to stop the program
+	StopSignals []syscall.Signal // the signals that the supervisor sent in order to stop the program
 	Forwarded   []syscall.Signal // received by the supervisor and passed on, with no intent to stop the program
 	Killed      string           // what the supervisor had to send SIGKILL to and why, in words; empty if nothing
 
-	// UnfinishedSetup is the data directory in which the ending has left a new database half created, if any.
+	// UnfinishedSetup is the data directory's path if the program ended in the middle of creating a new database there, or else "".
 	UnfinishedSetup string
 
 	// SurvivedCrashes counts the crashes that the program came back from before this ending.
@@ -53,7 +55,7 @@ type Facts struct {
 	// MemoryKnown means that the cgroup was readable. MemoryLimit and MemoryPeak are in bytes; 0 is no limit or no known peak.
 	MemoryKnown             bool
 	MemoryLimit, MemoryPeak uint64
-	// MemoryDetail is a clause for the message, such as "its memory was 91 MiB of 96 MiB", on the time before memory ran out.
+	// MemoryDetail describes the memory use shortly before memory ran out, such as "its memory was 91 MiB of 96 MiB", for Ending.Message.
 	MemoryDetail string
 }
 
@@ -61,16 +63,16 @@ type Facts struct {
 type Ending struct {
 	Reason  Reason
 	Code    int            // for the container to exit with
-	Signal  syscall.Signal // that killed the program, unless the supervisor sent it
+	Signal  syscall.Signal // the signal that killed the program; 0 if none did, or if the supervisor sent it
 	Message string         // one paragraph that starts with "candor: REASON:"
-	Story   Story          // what Message is made from
-	Program string         // the program that ended, set by the caller; empty for an ending of the whole container
+	Story   Story          // the sentences from which Message is built
+	Program string         // the program's name, which Decide's caller sets; empty if the ending is about the whole container
 
-	// ByItself means that nothing asked the program to end. Only then is Status set, to its exit status.
+	// ByItself means that nothing asked the program to end. Status is the program's exit status, and is set only if ByItself is true.
 	ByItself bool
 	Status   Status
 
-	mapped   bool // a Map has replaced the code
+	mapped   bool // a rule in Policy.Map has replaced Code
 	unmapped int  // Code before that replacement
 }
 

@@ -10,7 +10,8 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// List selects endings by exit code, signal or reason. The zero List is empty.
+// List selects endings (the ways in which a program's run can end) by exit code, by signal, or by a Reason such as oom.
+// The zero List is empty.
 type List struct{ items []selector }
 
 // selector is one item of a List. It selects by reason if that is set, else by signal if that is set, else by the codes low to high.
@@ -66,7 +67,7 @@ func (s selector) matches(reason Reason, status Status) bool {
 	return !status.Unknown && s.low <= status.shellCode() && status.shellCode() <= s.high
 }
 
-// matchesEnding compares s with the ending's reason, its code before any Map, or the signal that killed the program.
+// matchesEnding reports whether s names the ending's reason, the container's exit code before a [Map] replaced it, or the fatal signal.
 func (s selector) matchesEnding(e Ending) bool {
 	return s.matches(e.Reason, Status{Code: e.Unmapped()}) || s.signal != 0 && s.signal == e.Signal
 }
@@ -76,8 +77,8 @@ func (l List) has(status Status) bool {
 	return slices.ContainsFunc(l.items, func(s selector) bool { return s.matches(failedOrSignaled(status), status) })
 }
 
-// Matches reports whether the list names the ending's reason, its code before
-// any [Map], or the code or signal with which the program ended by itself.
+// Matches reports whether the list names the ending's reason, or the container's exit code before a [Map] replaced it, or the signal
+// that killed the program. If nothing asked the program to end, the program's own exit status matches too.
 func (l List) Matches(e Ending) bool {
 	return slices.ContainsFunc(l.items, func(s selector) bool {
 		return s.matchesEnding(e) || e.ByItself && s.matches(e.Reason, e.Status)

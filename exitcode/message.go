@@ -9,16 +9,18 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// maxStoryBytes limits a message's bytes, so that with the exit code and a newline it fits a 1024-byte termination message.
+// maxStoryBytes limits a message, so that with the sentence on the exit code and a newline it fits in 1024 bytes,
+// the size that candor allows for a Kubernetes termination message.
 const maxStoryBytes = 980
 
-// Story is the parts of a message, kept apart so that a caller can add to them and call [Ending.WithStory].
+// Story holds the parts of the message that explains why a program ended. A caller can add to the parts,
+// and then rebuild the message with [Ending.WithStory].
 type Story struct {
 	Event string // what happened, as one sentence with no full stop
 	Notes string // further sentences, each with a space in front
-	// SaysCrash means that Event or Notes already call the ending a crash.
+	// SaysCrash means that Event or Notes already say that the program crashed, so a caller that adds a diagnosis need not repeat that.
 	SaysCrash bool
-	// StraySignal means that Notes blame a forwarded signal, which may have been meant as a stop request.
+	// StraySignal means that Notes blame a signal that candor only forwarded, although the sender may have meant it to stop the container.
 	StraySignal bool
 }
 
@@ -29,7 +31,7 @@ func (e Ending) WithStory(s Story) Ending {
 	return e
 }
 
-// Unmapped returns the code as it was before a [Map] replaced it.
+// Unmapped returns the exit code as it was before a user's rule in a [Map], such as oom=42, replaced it.
 func (e Ending) Unmapped() int {
 	if e.mapped {
 		return e.unmapped
@@ -72,7 +74,7 @@ func eventOf(reason Reason, f Facts) Story {
 		if reason == OOM {
 			f.Detail += memoryFigures(f)
 		}
-		// A supervisor stops a program as failed only when one of its processes has crashed.
+		// Here candor itself chose to stop the program. It does so with the reason Failed only if one of the program's processes crashed.
 		return Story{Event: f.Detail, Notes: " It was stopped, and " + f.Status.Describe(f.Shutdown) + after + ".", SaysCrash: reason == Failed}
 	case reason == Stopped:
 		return Story{Event: fmt.Sprintf("%s was asked to stop%s (%s), and %s", f.Program, after, f.Detail, f.Status.Describe(f.Shutdown))}
@@ -98,8 +100,8 @@ func eventOf(reason Reason, f Facts) Story {
 	return withSignalOrigin(Story{Event: ended}, f)
 }
 
-// mayBeStopSignal reports whether a forwarded signal could be the image's STOPSIGNAL. SIGTERM and SIGINT cannot:
-// they are only forwarded if an administrator sent them, or if --stop-on leaves them out on purpose.
+// mayBeStopSignal reports whether a signal that candor only forwarded could be the image's STOPSIGNAL, missing from --stop-on by mistake.
+// SIGTERM and SIGINT cannot be: they request a stop by default, so they are forwarded only by `candor signal` or a deliberate --stop-on.
 func mayBeStopSignal(sig syscall.Signal) bool { return sig != syscall.SIGTERM && sig != syscall.SIGINT }
 
 // notAStopClause ends a sentence on a forwarded signal, with advice in case that signal is the image's STOPSIGNAL.
@@ -127,7 +129,7 @@ func (s Status) Describe(shutdown Shutdown) string {
 	return fmt.Sprintf("exited with code %d", s.Code)
 }
 
-// memoryFigures words the limit and the peak, if they are known.
+// memoryFigures describes the container's memory limit and peak use in parentheses, or returns "" if they are unknown.
 func memoryFigures(f Facts) string {
 	if !f.MemoryKnown {
 		return ""

@@ -10,8 +10,8 @@ type Reason string
 
 // The reasons. docs/reference/endings.md defines each.
 const (
-	Stopped        Reason = "stopped"         // it was asked to stop, and did so cleanly
-	Completed      Reason = "completed"       // it succeeded by itself, and is no server
+	Stopped        Reason = "stopped"         // the program was asked to stop, and did so cleanly
+	Completed      Reason = "completed"       // the program finished successfully, and was not expected to keep running
 	UnexpectedExit Reason = "unexpected-exit" // a server exited with success, although nobody asked it to
 	Failed         Reason = "failed"
 	Signaled       Reason = "signaled"
@@ -20,8 +20,8 @@ const (
 	SpawnFailed    Reason = "spawn-failed"
 	Unhealthy      Reason = "unhealthy"
 	NeverReady     Reason = "never-ready"
-	DataDir        Reason = "data-dir"   // its data directory was refused or lost
-	Unreported     Reason = "unreported" // the supervisor itself was killed, and a later one found out
+	DataDir        Reason = "data-dir"   // candor refused to start on the data directory, or the data was lost
+	Unreported     Reason = "unreported" // candor itself was killed, and noticed that at its next start
 )
 
 // Reasons lists every reason.
@@ -39,7 +39,7 @@ func (r Reason) Failure() bool { return r != Stopped && r != Completed }
 type Status struct {
 	Code   int
 	Signal syscall.Signal
-	// Unknown means that the process is gone and its status went to another parent.
+	// Unknown means that the process is gone, but its exit status could not be read because another process, its parent, reaped it.
 	Unknown bool
 	// CoreDumped means that the kernel wrote a core file, or piped one to the program in core_pattern.
 	CoreDumped bool
@@ -50,7 +50,7 @@ type Shutdown uint8
 
 // A Shutdown is read from the server's last log line, its control file, or whether it has removed its pid file.
 const (
-	ShutdownUnknown Shutdown = iota // none of these tells
+	ShutdownUnknown Shutdown = iota // neither the log, the control file nor the pid file shows how the server ended
 	ShutdownClean                   // counts as exit code 0
 	ShutdownFailed                  // counts as a failure, also in a requested stop
 )

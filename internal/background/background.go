@@ -1,7 +1,8 @@
 // Package background runs work that may hang or panic away from the goroutine that forwards signals,
 // so that neither a hang nor a panic ends the database. It also has the timers with which candor waits for such work.
 //
-// Start at [Runner]. serial.go limits the threads that a hung volume can cost, and clock.go keeps a container's pauses out of timeouts.
+// Start at [Runner]. serial.go limits how many threads can block in I/O on a hung disk volume.
+// clock.go keeps the time that a container spends in `docker pause` from counting against timeouts.
 package background
 
 import (
@@ -74,7 +75,7 @@ func Sleep(ctx context.Context, delay time.Duration, wake <-chan struct{}) bool 
 }
 
 // ReserveThreads has Go's runtime create, in advance, enough threads for n goroutines to run or block at once.
-// The runtime keeps idle threads for ever, but crashes if it needs a new one after the database has used up the pids.
+// The runtime keeps idle threads for ever, but crashes if it needs a new one after the database has reached the container's pids limit.
 func ReserveThreads(n int) {
 	var locked, all sync.WaitGroup
 	locked.Add(n)

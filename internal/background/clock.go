@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// maxLateness is how late a tick can be on a busy or throttled machine. A later one is taken for a pause.
+	// maxLateness is how late a timer tick can be on a busy or throttled machine. A later tick is taken to mean that the container was paused.
 	maxLateness = 250 * time.Millisecond
 	// The tick interval is a tenth of the time to the deadline, within these bounds. A pause is noticed only from the next tick on.
 	minTickInterval, maxTickInterval = 50 * time.Millisecond, time.Second
@@ -23,8 +23,8 @@ const (
 // subtracts the lateness of such ticks from its time. With no deadline it does not tick, and so costs nothing.
 type PauseAwareClock struct {
 	lastNow  time.Time // the latest result of Now
-	deadline time.Time // in this clock's time
-	tickDue  time.Time // in wall time
+	deadline time.Time // in this clock's time, which is wall time minus pauses
+	tickDue  time.Time // when the timer should next fire, in wall time
 	timer    *time.Timer
 	pauses   []pause
 }
@@ -90,7 +90,8 @@ func (c *PauseAwareClock) Ticks() <-chan time.Time {
 	return c.timer.C
 }
 
-// Expired reports whether the deadline has passed. If so, the owner must call SetDeadline next. If not, it schedules the next tick.
+// Expired reports whether the deadline has passed. If it has, the caller must call SetDeadline next.
+// If it has not, Expired schedules the next tick.
 func (c *PauseAwareClock) Expired() bool {
 	if c.Now().Before(c.deadline) {
 		c.scheduleTick()

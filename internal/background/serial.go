@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// SerialCaller runs calls that may hang one at a time, so that a hung volume costs one thread however often it is read.
+// SerialCaller runs calls that may hang, one at a time. If a disk volume hangs, only one thread blocks on it, however many reads are tried.
 type SerialCaller struct {
 	Runner Runner
 

@@ -9,8 +9,8 @@ import (
 
 // PreciseSleeper is time.Sleep for a loop that sleeps often, or for less than a millisecond. The zero value is ready for use.
 //
-// Go's own timers fire up to a millisecond late, and the runtime's monitor thread wakes every 20 µs during that time,
-// which costs more than the work after most sleeps. A timerfd avoids both, because the runtime does not know when it is due.
+// Go's own timers fire up to a millisecond late, and while a timer is overdue the runtime's monitor thread wakes every 20 µs. Those wake-ups
+// cost more CPU than the caller's work between sleeps. A timerfd is punctual and causes none, as the runtime does not know when it is due.
 type PreciseSleeper struct {
 	fd    int
 	timer *os.File

@@ -10,7 +10,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// This file accepts the many ways in which people write one value, and gives each value a single spelling.
+// This file normalises the values of settings. For example, the addresses 9770, 9770/tcp and *:9770 all become :9770.
 
 // Clean returns the canonical spelling of a value for this setting.
 func (s *Setting) Clean(value string) string {
@@ -27,7 +27,7 @@ func (s *Setting) Clean(value string) string {
 		return cleanList(value)
 	case s.Kind == Check:
 		return cleanCheck(value)
-	case s.Kind == Command && IsOff(unquote(value)) && value != "false": // "false" means /bin/false here, and not off.
+	case s.Kind == Command && IsOff(unquote(value)) && value != "false": // A bare false is the command /bin/false.
 		return "none"
 	case s.Kind == Command:
 		return cleanCommand(value)
@@ -37,7 +37,7 @@ func (s *Setting) Clean(value string) string {
 
 func IsOff(word string) bool { return isOneOf(word, "off", "none", "false", "no", "disabled") }
 
-// SplitList splits a list that a person wrote in a variable which is not a setting, such as CANDOR_MAIN.
+// SplitList splits a list at commas and spaces. It is for environment variables that do not go through Clean, such as CANDOR_MAIN.
 func SplitList(list string) []string {
 	return strings.FieldsFunc(cleanList(trimAndUnquote(list)), func(r rune) bool { return r == ',' || r <= ' ' })
 }
@@ -85,14 +85,14 @@ func unquote(value string) string {
 	return value
 }
 
-// cleanList turns a template's [0, 143], systemd's 0 143, and a list with a comma at its end into 0,143.
+// cleanList normalises a list to commas only. A template's "[0, 143]", systemd's "0 143" and "0,143," all become "0,143".
 func cleanList(value string) string {
 	inside := value
 	if strings.HasPrefix(value, "[") && strings.HasSuffix(value, "]") {
 		inside = value[1 : len(value)-1]
 	}
 	items := strings.Split(inside, ",")
-	isSpacedPair := strings.Contains(inside, " =") || strings.Contains(inside, "= ") // as in HUP = none
+	isSpacedPair := strings.Contains(inside, " =") || strings.Contains(inside, "= ") // "HUP = none" is one item, despite its spaces
 	if len(items) == 1 && !isSpacedPair {
 		items = strings.Fields(inside)
 	}
@@ -112,7 +112,8 @@ func foldName(word string) string {
 	}, strings.ToLower(word))
 }
 
-// cleanCheck tidies a value of --ready or --live: it turns EXEC: into exec:, off into none, and cassandra:// into its protocol, cql://.
+// cleanCheck normalises a health check, the value of --ready or --live. For example, EXEC: becomes exec:, off becomes none,
+// and a database's name as a URL scheme becomes its protocol's name, so cassandra:// becomes cql://.
 func cleanCheck(spec string) string {
 	kind, rest, found := strings.Cut(spec, ":")
 	db := database.Find(kind)

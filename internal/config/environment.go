@@ -8,11 +8,11 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// These variables begin with CANDOR_, but have no row in the table of settings.
+// These variables begin with CANDOR_, but are not ordinary settings: they have no row in table.go, and other code reads them.
 const (
 	ConfigVariable = variablePrefix + "CONFIG"        // the config file's path, like --config
-	MainVariable   = variablePrefix + "MAIN"          // the programs of a supervisord file whose end ends the container
-	StrictVariable = variablePrefix + "STRICT_COMPAT" // has candor keep to the behaviour of the tool it stands in for, such as tini
+	MainVariable   = variablePrefix + "MAIN"          // names the programs in supervisord.conf whose exit ends the container
+	StrictVariable = variablePrefix + "STRICT_COMPAT" // when candor replaces a tool such as tini, imitate that tool strictly
 )
 
 const variablePrefix = "CANDOR_"
@@ -46,7 +46,7 @@ func readEnvironment(environ []string) (layer Layer, warnings []string) {
 	return layer, warnings
 }
 
-// hasOurPrefix ignores case, so that candor_preset gets a warning.
+// hasOurPrefix reports whether a variable's name begins with CANDOR_. It ignores case, so that candor_preset gets a misspelling warning.
 func hasOurPrefix(variable string) bool {
 	return len(variable) > len(variablePrefix) && strings.EqualFold(variable[:len(variablePrefix)], variablePrefix)
 }
@@ -67,7 +67,7 @@ func intendedVariable(variable, value string) string {
 	return variableFor(name)
 }
 
-// quoteIfOdd quotes a variable's name that has a stray space, which `NAME = VALUE` in an env file leaves, or is otherwise unfit to print.
+// quoteIfOdd quotes a variable's name if it is unfit to print as it is. For example, `NAME = VALUE` in an env file gives the name "NAME ".
 func quoteIfOdd(variable string) string {
 	if text.SafeLine(variable, 100) == variable {
 		return variable

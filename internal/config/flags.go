@@ -34,7 +34,9 @@ func FromArguments(args, environ []string) (*model.Config, error) {
 // ParseArguments reads the flags and the command, and returns the path of the config file, if any.
 func ParseArguments(args, environ []string) (source Source, file string, err error) {
 	source = Source{Flags: Layer{}, Environ: environ}
-	lastSwitch := "" // the previous argument, if it was an on-or-off flag with no =VALUE; for the error about `--signal-group true`
+	// lastSwitch is the previous argument, if that was an on-or-off flag with no =VALUE.
+	// It lets the error for `--signal-group true` suggest `--signal-group=true`.
+	lastSwitch := ""
 	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
 		flag, value, hasValue := strings.Cut(strings.TrimSpace(args[0]), "=")
 		name, isFlag := strings.CutPrefix(flag, "--")

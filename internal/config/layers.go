@@ -31,7 +31,7 @@ func (l Layer) add(s *Setting, value, where string, warnings ...string) {
 }
 
 // setFromUser is Set for a value that a person wrote in a flag, a variable or a YAML file.
-// It cleans the value, and notes what looks like a mistake. An empty value counts as unset.
+// It normalises the value's spelling, and records a warning if the value looks like a mistake. An empty value counts as unset.
 func (l Layer) setFromUser(s *Setting, raw, where string) {
 	raw = strings.TrimSpace(raw)
 	value := s.Clean(raw)

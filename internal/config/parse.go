@@ -19,7 +19,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// The parse*.go files hold the parsers that the table of settings names. A user's value has already been through [Setting.Clean].
+// The parse*.go files hold the parsers for the settings in table.go. [Setting.Clean] has already trimmed and unquoted a user's value.
 
 func parseText(value string) (string, error) { return value, nil }
 
@@ -61,7 +61,7 @@ func parseExitZero(value string) (model.ExitZero, error) {
 	return oneOf(model.ExitZeroAuto, model.ExitZeroFail, model.ExitZeroPass)(value)
 }
 
-// parseRestartMode also accepts Docker's words. Docker's unless-stopped is candor's always, which never restarts after a stop.
+// parseRestartMode also accepts Docker's restart policies. unless-stopped maps to always, as candor never restarts after a requested stop.
 func parseRestartMode(value string) (model.RestartMode, error) {
 	mode, limit, hasLimit := strings.Cut(value, ":")
 	switch {
@@ -100,8 +100,9 @@ func parseRestartLimit(value string) (int, error) {
 	return n, nil
 }
 
-// parseStatusList reads --ok-codes and its like. It refuses reasons such as oom, which other lists allow: these lists are matched
-// against the bare exit status, before candor has worked out a reason. Only failed and signaled follow from the status alone.
+// parseStatusList reads --ok-codes, --stop-codes and --oom-codes. candor matches these lists against the raw exit status in order to
+// choose the reason (its one word for why the program ended), so it refuses a reason such as oom as an item.
+// The reasons failed and signaled are allowed, because they follow from the exit status alone.
 func parseStatusList(value string) (exitcode.List, error) {
 	for item := range strings.SplitSeq(strings.ToLower(value), ",") {
 		reason := exitcode.Reason(strings.TrimSpace(item))
@@ -115,7 +116,8 @@ func parseStatusList(value string) (exitcode.List, error) {
 
 func parseAddress(value string) (string, error) {
 	_, port, err := net.SplitHostPort(value)
-	if strings.Contains(value, "@") { // The message names the @, since redactAddress hides it from the value that is shown.
+	// The error spells out what to remove, because the value that is printed with it has USER:PASSWORD@ hidden by redactAddress.
+	if strings.Contains(value, "@") {
 		return "", errors.New("leave out the user, the password and the @; use HOST:PORT or a port")
 	}
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || strings.Contains(value, "/") {
@@ -159,7 +161,7 @@ func parsePreStop(line string) ([]string, error) {
 	return text.ParseCommand(line)
 }
 
-// parseWatchMode also accepts true and false, since YAML turns a bare on or off into those.
+// parseWatchMode reads --watch-output. It also accepts true and false, since some YAML tools turn an unquoted on or off into a boolean.
 func parseWatchMode(value string) (model.Watch, error) {
 	on, err := ParseSwitch(value)
 	switch {
@@ -190,7 +192,7 @@ func parsePercent(value string) (float64, error) {
 	return 0, errors.New("use a percentage of the memory limit that is above 1 and below 100, like 90, or off")
 }
 
-// parsePreset returns the canonical name of a preset, or "" for none.
+// parsePreset reads --preset, which selects one database's default settings. It returns the database's canonical name, or "" for none.
 func parsePreset(value string) (string, error) {
 	if db := database.Find(value); db != nil {
 		return db.Name, nil
@@ -205,7 +207,7 @@ func parsePreset(value string) (string, error) {
 	return "", fmt.Errorf("%suse one of %s; any other database runs with no preset", hint, text.JoinOr(database.Names()))
 }
 
-// setServer stores the comma-separated process names of --server. It drops a directory, as in /usr/sbin/mysqld, since a name has none.
+// setServer stores the comma-separated process names of --server. A process name has no directory, so /usr/sbin/mysqld becomes mysqld.
 func setServer(server *model.Server, value string) error {
 	if isOneOf(value, "none", "off") {
 		return nil

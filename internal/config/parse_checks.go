@@ -35,10 +35,11 @@ func commandName(line string) string {
 	return "sh"
 }
 
-// addCheck adds the check of a --live if live is true, else of a --ready. A check that is given as both is run once.
-// Checks that would have the same name get a number, since metrics tell them apart by name.
+// addCheck adds a health check to the program: from --live if live is true, else from --ready. A check given to both flags is added once.
+// If two checks would have the same name, the later gets a suffix such as #2, since metrics tell checks apart by name.
 func addCheck(p *model.Program, spec string, live bool) error {
-	if spec == "none" { // Add nothing. A user writes none to be rid of the checks that --preset would add.
+	// A user writes "none" to turn off the database's default checks, which --preset would otherwise add.
+	if spec == "none" {
 		return nil
 	}
 	i := slices.IndexFunc(p.Checks, func(c model.Check) bool { return c.Spec == spec })

@@ -51,7 +51,7 @@ func parsePositiveDuration(value string) (time.Duration, error) {
 	return d, err
 }
 
-// parseTimeout returns 0 for none. It refuses a written 0, which some would read as "at once" and others as "never".
+// parseTimeout returns 0, meaning no timeout, for a word such as "none". It refuses "0", which could mean either "at once" or "never".
 func parseTimeout(value string) (time.Duration, error) {
 	if isOneOf(value, "none", "off", "never", "unlimited", "infinity") {
 		return 0, nil

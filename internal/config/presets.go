@@ -23,7 +23,8 @@ func (p *program) fillPresetLayer(dbAddress string) {
 			p.presetLayer.Set(name, value, where)
 		}
 	}
-	p.presetLayer.Set("preset", db.Name, "inferred from the command") // A preset that the user has named overrides this.
+	// This entry shows only if candor guessed the database from the command, since an explicit --preset overrides it.
+	p.presetLayer.Set("preset", db.Name, "inferred from the command")
 	set("name", db.Name)
 	set("server", strings.Join(db.Processes, ","))
 	set("stop-signal", db.StopSignal)
@@ -35,7 +36,8 @@ func (p *program) fillPresetLayer(dbAddress string) {
 	}
 }
 
-// applyPresetRules adds what a preset does that no setting can express. It runs after the settings have been applied.
+// applyPresetRules copies into the program those behaviours of its database that have no setting, such as an exit code
+// that asks for a restart. It runs after the settings have been applied.
 func (p *program) applyPresetRules(dbAddress string) {
 	db := p.db
 	fromPreset := func(name string) bool { return p.sourceOf(name) == model.FromPreset }
@@ -49,7 +51,7 @@ func (p *program) applyPresetRules(dbAddress string) {
 		p.Server.Canary = db.Canary
 	}
 
-	// candor may send the first stop signal again only if it is the preset's own, the only one known to be harmless when sent twice.
+	// candor may repeat the first stop signal only if it is the database's default one. No other signal is known to be harmless twice.
 	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
 	p.Stop.MayBeRefused = p.Stop.Repeatable && db.LogRules().RefusesStop != nil
 	p.Stop.StepsFromPreset = fromPreset("stop-signal")
@@ -64,8 +66,8 @@ func (p *program) applyPresetRules(dbAddress string) {
 		p.Checks[i].FindsServer = check.Kind == model.ProbeCheck && !givenByUser && dbAddress == ""
 	}
 
-	// A restart after exit code 0 needs a ready check or a pid file. With neither, any command is ready as soon as it runs,
-	// so one that does a job and exits would be restarted for ever.
+	// Some servers (FoundationDB) exit with code 0 to ask for a restart, which candor grants only if the program had become ready.
+	// Without a readiness check or a pid file, any command counts as ready at once, so a one-off job would be restarted for ever.
 	canBecomeReady := p.HasReadyChecks() || p.PIDFile != ""
 	userSaysNever := p.sourceOf("restart") > model.FromPreset && p.Restart.Mode == model.Never
 	p.Restart.AfterCleanExit = db.ExitsZeroToRestart && canBecomeReady && !userSaysNever && p.ExitZero != model.ExitZeroFail

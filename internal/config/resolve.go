@@ -17,9 +17,10 @@ const BadSettingCode = 125
 
 // Source is everything that the user has given, before it is parsed and validated.
 type Source struct {
-	Flags    Layer
-	Environ  []string
-	File     Layer // a config file's keys outside any program, or the options that a front end (a stand-in for tini, say) has translated
+	Flags   Layer
+	Environ []string
+	// File holds a config file's top-level keys. When candor imitates a tool such as tini, it holds that tool's options as settings.
+	File     Layer
 	Programs []ProgramSource
 }
 
@@ -28,12 +29,14 @@ type ProgramSource struct {
 	Name    string // empty for the one program of a command line
 	Origin  string // where a person would find the program, such as "candor.yaml:3"
 	Command []string
-	Main    bool     // the program's end ends the container
+	Main    bool     // the container exits when this program ends
 	After   []string // the names of the programs that start before this one
 	Env     []string // NAME=VALUE, added to candor's own environment
-	// Settings and Defaults are for this program alone. Settings override a preset (a database's defaults), which overrides Defaults.
+	// Settings and Defaults are for this program alone. Settings override the preset (a database's built-in settings),
+	// and the preset overrides Defaults.
 	Settings, Defaults Layer
-	// Database is the caller's guess at which database this is, or nil. It selects the preset if none is given or inferred from Command.
+	// Database is the caller's guess at which database the program runs, or nil. It selects the preset
+	// if the user names no preset and none can be inferred from Command.
 	Database *database.Database
 }
 
@@ -66,17 +69,20 @@ func Resolve(source Source) (*model.Config, error) {
 }
 
 // program is a model.Program while it is being filled in, with the layers from which its settings come.
+// A layer is the settings from one source, such as the flags. A stack lists layers by precedence, the strongest first.
 type program struct {
 	*model.Program
 	db *database.Database // the database of its preset, or nil
-	// layers is indexed by a setting's Scope, AllPrograms or MainPrograms. The two stacks differ only for a program that is not main.
+	// layers holds one stack for settings whose Scope is AllPrograms, and one for those whose Scope is MainPrograms.
+	// The two stacks differ only if the program's Main is false (see newProgram).
 	layers [MainPrograms + 1]layerStack
-	// presetLayer is in both stacks. It stays empty until the other layers have said which preset applies.
+	// presetLayer holds the preset's settings, and is a member of each stack in layers. It is empty until resolve has chosen the preset.
 	presetLayer Layer
 }
 
-// newProgram stacks the layers that apply to one program, the strongest first. A program that is not main gets
-// no MainPrograms setting from the top level (flags, variables and Source.File), except an "off" that is meant for all.
+// newProgram stacks the layers that apply to one program. If source.Main is false, the flags, the variables and Source.File do not
+// give the program any setting whose Scope is MainPrograms, such as --stop-signal. The exception is a value that turns
+// a default off for every program, such as --preset none.
 func newProgram(source ProgramSource, topLevel Source, variables Layer) program {
 	name, preset, defaults := Layer{}, Layer{}, Layer{}
 	maps.Copy(defaults, source.Defaults)
@@ -84,7 +90,8 @@ func newProgram(source ProgramSource, topLevel Source, variables Layer) program 
 		defaults.Set("restart", string(model.OnFailure), "default")
 	}
 	if source.Name != "" {
-		name.Set("name", source.Name, source.Origin) // A layer of its own keeps --name from renaming a file's program.
+		// The name from the file gets the strongest layer, so that --name cannot override it.
+		name.Set("name", source.Name, source.Origin)
 	} else if len(source.Command) > 0 {
 		defaults.Set("name", text.SafeLine(filepath.Base(text.CommandName(source.Command[0])), 100), "command")
 	}
@@ -143,14 +150,15 @@ func (p *program) resolve(c *model.Config, environ []string, guess *database.Dat
 		p.applyPresetRules(address)
 		p.describePresetRules()
 	} else if !presetGiven && isUnset("server") && p.PIDFile == "" {
-		// The command may later exec a known server. Record which settings that server's preset may then fill in.
+		// No database was recognised, but the command may be a script that later execs one, such as postgres.
+		// Record which settings the user left unset, since only those may then be taken from that database's preset.
 		p.UnsetByUser = model.UnsetByUser{StopSignal: isUnset("stop-signal"), Ready: isUnset("ready"), Live: isUnset("live")}
 	}
 	return nil
 }
 
 // applySetting stores a setting's value from the strongest layer, or else its default, and records it for `candor config`.
-// p is nil for a Container setting.
+// p is nil for a setting that belongs to the whole container, such as --listen.
 func applySetting(s *Setting, layers layerStack, c *model.Config, p *model.Program) error {
 	entry, source := layers.lookUp(s.Name)
 	values := entry.Values

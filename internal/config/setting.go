@@ -17,24 +17,24 @@ type Setting struct {
 	// KeepsOff stores the value "off" as it is, for a path such as --state-dir where unset would mean a default path.
 	// For any other path, "off" is stored as unset.
 	KeepsOff bool
-	// OffReachesAll lets a top-level "off" reach every program, although the scope is MainPrograms. It is for what is on
-	// by default, such as the preset, since a program in a supervisord file has no key of its own with which to turn that off.
+	// OffReachesAll makes an "off" in a flag, a variable or a top-level key apply to every program, although Scope is MainPrograms.
+	// It is set for features that are on by default, such as --require-setup, because supervisord.conf cannot turn them off per program.
 	OffReachesAll bool
 
-	apply   func(assignment) error    // parses a value and stores it in the model
+	apply   func(assignment) error    // parses a value, and stores it in the assignment's config or program
 	choices func() []string           // lists the valid values at the end of the help; optional
 	warn    func(value string) string // describes a likely mistake in a valid value, or returns ""; optional
 	redact  func(value string) string // hides the part of a value that may be secret; optional
 }
 
-// assignment is one value of a setting, and the model in which to store it.
+// assignment is one value of a setting, with the config and the program in which it may be stored.
 type assignment struct {
 	value   string
 	config  *model.Config
 	program *model.Program // nil for a Container setting
 }
 
-// store parses a value into a field of the model.
+// store parses value into *field.
 func store[T any](field *T, parse func(string) (T, error), value string) (err error) {
 	*field, err = parse(value)
 	return err
@@ -48,7 +48,8 @@ const (
 	Container Scope = iota
 	// AllPrograms settings reach every program from the top level.
 	AllPrograms
-	// MainPrograms settings reach only the main programs, whose end ends the container. Any other program needs its own key.
+	// MainPrograms settings reach only the main programs, which are those whose exit ends the container.
+	// Any other program gets such a setting only from its own section of the config file.
 	MainPrograms
 )
 
@@ -64,7 +65,7 @@ const (
 	List
 	// Command is a command line. A YAML file may give a sequence of its words instead.
 	Command
-	// Check is a URL, exec:COMMAND, notify or none. In a YAML file, an empty sequence means none.
+	// Check is a health check: a URL, exec:COMMAND, notify or none. In a YAML file, an empty sequence means none.
 	Check
 	Path
 	// Address is HOST:PORT, or a port alone.
@@ -90,7 +91,8 @@ func (s *Setting) IsOffForAll(value string) bool {
 	return IsOff(value) || err == nil && !on
 }
 
-// canBeOff reports whether the setting is one path or address. A flag can then say "off" to undo a value from the image's ENV.
+// canBeOff reports whether the setting accepts "off" in place of a single path or address.
+// For example, --listen off undoes a CANDOR_LISTEN that the image sets.
 func (s *Setting) canBeOff() bool { return (s.Kind == Path || s.Kind == Address) && !s.Repeatable }
 
 // redacted returns as much of a value as is safe to print.

@@ -7,8 +7,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// foreignNames are what Docker, Compose, Kubernetes, systemd and supervisord call candor's settings; theirs has spaces between names.
-// They are only suggested and never accepted, since most mean something slightly different in those tools.
+// foreignNames maps each of candor's settings (ours) to its space-separated names in Docker, Compose, Kubernetes, systemd and
+// supervisord (theirs). Those names only lead to a "did you mean" hint, since most mean something slightly different in those tools.
 var foreignNames = []struct{ ours, theirs string }{
 	{"chdir", "workdir working-dir working-directory directory cwd"},
 	{"restart", "autorestart"},
@@ -48,7 +48,7 @@ func suggest(unknown string, valid []string) (name string, likely bool) {
 	if edits <= 2 && 2*edits < len(unknown) {
 		return valid[slices.Index(folded, nearest)], true
 	}
-	// Take the longest valid name with which the unknown one begins, as people write restart-policy and data-directory.
+	// Suggest the longest valid name that is a prefix of the unknown one, such as restart for restart-policy, or data-dir for data-directory.
 	for i, prefix := range folded {
 		if strings.HasPrefix(unknown, prefix) && len(valid[i]) > len(name) {
 			name = valid[i]

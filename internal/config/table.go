@@ -12,7 +12,7 @@ var Groups = []Group{
 		{Name: "preset", Arg: "NAME", Scope: MainPrograms, OffReachesAll: true, choices: database.Names,
 			Help:  "Defaults for one database; else inferred from the command, unless this is none",
 			apply: func(a assignment) error { return store(&a.program.Preset, parsePreset, a.value) }},
-		// apply only validates this address, and stores nothing. fillPresetLayer puts it into the preset's ready and live checks.
+		// This row's apply only validates the address. fillPresetLayer (presets.go) builds the database's default health checks from it.
 		{Name: "db-address", Arg: "HOST:PORT", Kind: Address, Scope: MainPrograms, redact: redactAddress,
 			Help:  "Where the preset's checks find the database",
 			apply: func(a assignment) error { return store(new(string), parseAddress, a.value) }},

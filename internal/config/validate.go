@@ -13,7 +13,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// validate checks the settings against each other, completes those for each data directory, and puts the programs in start order.
+// validate checks the settings against each other, calls completeDataGuard for each program, and puts the programs in start order.
 func validate(c *model.Config, programs []program, environ []string) error {
 	if c.Linger > 0 && c.Listen == "" {
 		c.Warnings = append(c.Warnings, "linger has no effect without a port to scrape; add --listen")
@@ -46,7 +46,8 @@ func (p *program) completeDataGuard(stateDir string) (err error) {
 		p.Checks = append(p.Checks, model.Check{Name: model.DataCheckName, Kind: model.DataCheck, Ready: true})
 	}
 	if data.Dir == "" {
-		// Refuse the settings that need --data-dir. require-data and on-data-loss do not, if candor can find the server's own directory.
+		// No --data-dir was given, so refuse the settings that need one. --require-data and --on-data-loss can do without it
+		// if candor can find out which data directory the database server uses.
 		requireDataNeedsDir := data.RequireData && (!data.LockServerDir || !knowsSetup || !p.db.Setup.RefusesEmptied)
 		onLossNeedsDir := data.ExitOnLoss && p.Main && !data.WatchServerDir
 		if requireDataNeedsDir || onLossNeedsDir || data.RequireMount || len(data.RequireFiles) > 0 || data.DiskTimeout > 0 {

@@ -14,8 +14,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// This file finds values that are valid, and probably not what was meant. Each
-// gets a warning and never an error: the guess may be wrong, and the database must start.
+// This file finds values of settings that are valid, but probably not what the user meant. Each gets a warning
+// and never an error, because the value may be intended after all, and an error would keep the database from starting.
 
 const (
 	unexpandedWarning = "has a variable or ~ that nothing has expanded, and candor takes it literally; " +
@@ -26,7 +26,7 @@ const (
 
 const noBreakSpace = "\u00a0"
 
-// valueWarnings describes what looks wrong with a value, given as it was written and as it was cleaned.
+// valueWarnings describes what looks wrong with a value. raw is the value as the user wrote it, and value is its normalised form.
 // Each warning completes a sentence whose subject is the value.
 func (s *Setting) valueWarnings(raw, value string) (warnings []string) {
 	switch {
@@ -59,7 +59,7 @@ func (s *Setting) valueWarnings(raw, value string) (warnings []string) {
 	return warnings
 }
 
-// commandLine returns the command line in a value: all of --pre-stop, or what follows exec: in a check. For other values it returns "".
+// commandLine returns the command line in a value: all of --pre-stop, or what follows exec: in --ready or --live. Else it returns "".
 func (s *Setting) commandLine(value string) string {
 	if line, ok := strings.CutPrefix(value, "exec:"); s.Kind == Command || s.Kind == Check && ok {
 		return line
@@ -138,8 +138,8 @@ func (p *program) warnings(environ []string) (warnings []string) {
 	return warnings
 }
 
-// unexpandedArgument returns NAME if an argument has a literal $NAME and that variable is set, or else "". An unset name could
-// be a part of a password, so it is not reported. What follows an option like -c is a script, and is left to its shell.
+// unexpandedArgument returns NAME if an argument has a literal $NAME and that variable is set, or else "". An unset NAME could be
+// a part of a password, so it is not reported. Arguments after an option like -c are skipped, as they are a script that a shell expands.
 func unexpandedArgument(command, environ []string) string {
 	for _, word := range command {
 		isShortOptions := strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
@@ -156,8 +156,8 @@ func unexpandedArgument(command, environ []string) string {
 	return ""
 }
 
-// unguardedDataDir returns the data directory that the command or its variables name, if --data-dir points somewhere else.
-// It returns "" if --data-dir contains or lies inside any directory that they name, or if it cannot tell.
+// unguardedDataDir returns the database's data directory according to its command line or environment, such as PGDATA, if --data-dir
+// points somewhere else. It returns "" if --data-dir overlaps any directory found that way, or if the directory is unclear.
 func (p *program) unguardedDataDir(environ []string) (unguarded string) {
 	if p.db == nil || p.db.DataDirs == nil || p.Data.Dir == "" {
 		return ""

@@ -56,7 +56,8 @@ func (s *Source) addYAML(path string, content []byte) error {
 	r.eachKey(document.Content[0], func(key, value *yaml.Node) {
 		if key.Value == "programs" {
 			r.readPrograms(s, key, value)
-		} else if !strings.HasPrefix(key.Value, "x-") { // An x- key only holds anchors, as in a Compose file.
+			// A key that begins with x- is ignored. As in a Compose file, it is a place to define YAML anchors.
+		} else if !strings.HasPrefix(key.Value, "x-") {
 			r.readSetting(s.File, key, value, validKeys)
 		}
 	})
@@ -96,7 +97,7 @@ func tabsToSpaces(content []byte) []byte {
 	return clean
 }
 
-// readSetting reads one key into a layer. validKeys are the keys that may stand in this place.
+// readSetting reads one YAML key and its value into layer. validKeys are the keys allowed here: at the top level, or inside a program.
 func (r *yamlReader) readSetting(layer Layer, key, node *yaml.Node, validKeys []string) {
 	s := Find(key.Value)
 	if s == nil {
@@ -178,7 +179,7 @@ func (r *yamlReader) readProgramKey(p *ProgramSource, key, node *yaml.Node, vali
 	}
 }
 
-// readEnv reads a mapping or, as Compose also does, a list of NAME=value.
+// readEnv reads a program's env key. As in Compose, it may be a mapping or a list of NAME=value.
 func (r *yamlReader) readEnv(key, node *yaml.Node) (entries []string) {
 	const form = "env takes lines of the form NAME: value, or a list of NAME=value"
 	if target := r.visit(node); target != nil && target.Kind == yaml.SequenceNode {

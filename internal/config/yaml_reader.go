@@ -29,7 +29,7 @@ func (r *yamlReader) fail(node *yaml.Node, problem string) {
 	}
 }
 
-// visit returns a node, or the node that an alias stands for, and counts it towards the limits. It returns nil after any error.
+// visit returns node, or its target if node is an alias. It enforces maxExpandedSize and maxDepth, and returns nil after any error.
 func (r *yamlReader) visit(node *yaml.Node) *yaml.Node {
 	const nodeCost = 16 // bytes, so that empty nodes count too
 	target := node

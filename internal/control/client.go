@@ -85,7 +85,8 @@ func roundTrip(conn *net.UnixConn, pid int, request Request) (response Response,
 	} else if peer != pid {
 		return response, ErrNotRunning // Another process has bound the socket's name.
 	}
-	if request.Verb == "" { // A request such as hold gets no timeout: it lasts until the database has stopped or started.
+	// A request with a Verb, such as `candor hold`, gets no timeout: it lasts until the database has stopped or started.
+	if request.Verb == "" {
 		_ = conn.SetDeadline(time.Now().Add(peerTimeout))
 	}
 	_ = json.NewEncoder(conn).Encode(request) // The write fails if candor has refused and hung up, but the refusal can still be read.

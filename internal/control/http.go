@@ -74,7 +74,7 @@ type connection struct {
 }
 
 // connectionList holds up to maxConnections, oldest first. It makes room for a new one by closing
-// the oldest that is not busy, or else the oldest of all, so that other clients cannot lock a probe out.
+// the oldest that is not busy, or else the oldest of all, so that other clients cannot lock out a Kubernetes health probe.
 type connectionList struct {
 	mutex sync.Mutex
 	list  []*connection

@@ -12,7 +12,10 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// finalEndingTimeout is how long an exiting nested candor waits for the outer one to act on its final ending.
+// A candor is nested if it descends from another, the outer candor, as when candor is PID 1 and also replaces the supervisord that
+// the entry point runs. The nested candor's final ending is the reason, exit code and message with which it exits.
+
+// finalEndingTimeout is how long an exiting nested candor waits for the outer candor to act on the nested candor's final ending.
 const finalEndingTimeout = 5 * time.Second
 
 // Report is one message from a nested candor to the outer candor, which is among its ancestors in the process tree.
@@ -22,8 +25,8 @@ type Report struct {
 	Ended    *model.ProgramEnd     `json:"ended,omitempty"`
 	// FinalEnding is the ending with which the nested candor exits. It is in the last report.
 	FinalEnding *exitcode.Ending `json:"verdict,omitempty"`
-	// ContainerGoesOn is set with a final ending that must not end the container: the nested candor ran as a daemon and was shut
-	// down cleanly, as by an entry point that runs supervisord only while it creates the database.
+	// ContainerGoesOn tells the outer candor not to end the container on FinalEnding. It is set if the nested candor ran as a daemon
+	// and was shut down cleanly, as when an entry point runs supervisord only while it creates the database.
 	ContainerGoesOn bool `json:"parting,omitempty"`
 }
 
@@ -32,7 +35,7 @@ type Report struct {
 type OuterLink struct {
 	pid      int
 	reports  chan Report
-	programs chan []model.ProgramStatus // holds only the latest states
+	programs chan []model.ProgramStatus // holds only the newest unsent status of the nested candor's programs
 	closed   chan struct{}              // closed once the connection has ended
 	isDaemon bool                       // this candor runs as a daemon
 }
@@ -105,8 +108,8 @@ func (o *OuterLink) SendStates(programs []model.ProgramStatus) {
 	o.programs <- programs
 }
 
-// PrepareAdminRequest tells the outer candor of a request, such as a hold, that came directly to this candor, as supervisorctl's do.
-// The outer candor first runs its pre-stop command or checks the data directory. An error means that it refuses the request.
+// PrepareAdminRequest tells the outer candor that this candor is about to stop or start a program, as for `supervisorctl stop`.
+// The outer candor can then first run its --pre-stop command or check the data directory. An error means that it refuses the request.
 func (o *OuterLink) PrepareAdminRequest(verb model.Verb, program string) error {
 	// Once the connection has ended, the outer candor would apply the request to its own programs, so it is not asked.
 	if o == nil || verb == model.VerbSignal || background.IsClosed(o.closed) {
@@ -114,7 +117,9 @@ func (o *OuterLink) PrepareAdminRequest(verb model.Verb, program string) error {
 	}
 	response, err := askPID(o.pid, Request{Verb: verb, Program: program})
 	if response.NestedPID == 0 {
-		return nil // No answer about this candor, as when it runs as another user, is not a refusal.
+		// The outer candor sets NestedPID whenever it has considered the request. Without that, the request did not get through,
+		// as when this candor runs as another user, and that does not count as a refusal.
+		return nil
 	}
 	return err
 }
@@ -129,7 +134,7 @@ func (o *OuterLink) SendFinalEnding(ending exitcode.Ending) {
 }
 
 // ReportStartFailure tells an outer candor, if there is one, that this candor will start nothing because of an error.
-// The outer one then ends the container. The exit code alone is not enough, since a script in between may discard it.
+// The outer candor then ends the container. This candor's exit code is not enough, since the script that started it may discard the code.
 func ReportStartFailure(name string, startErr error, code int) {
 	pid := OuterPID()
 	if pid == 0 {

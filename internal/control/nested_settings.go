@@ -6,9 +6,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// DeferToOuter removes from cfg what an outer candor (one among this process's ancestors) already does. This candor inherits its
-// CANDOR_* variables, and would otherwise do everything a second time. A setting from a flag or a file always stays.
-// It returns the connection for reports to the outer candor, or nil if there is no outer candor or cfg asks for no reports.
+// DeferToOuter turns off in cfg the work that an outer candor (one among this process's ancestors) already does. This process inherits
+// the outer candor's CANDOR_* variables, and would otherwise repeat that work. A setting from a flag or a file always stays.
+// It returns the connection for reporting to the outer candor, or nil if there is no outer candor or cfg asks for no reports.
 func DeferToOuter(cfg *model.Config) (*OuterLink, error) {
 	pid := OuterPID()
 	if pid == 0 {
@@ -30,8 +30,8 @@ func DeferToOuter(cfg *model.Config) (*OuterLink, error) {
 	return outer, err
 }
 
-// dropContainerWideSettings turns off what a container has only one of: the port, the state directory,
-// the termination log and the guard of the data directory.
+// dropContainerWideSettings turns off what only one candor in a container may do: serve the --listen port, write the state directory
+// and the Kubernetes termination log, and lock and watch the database's data directory.
 func dropContainerWideSettings(cfg *model.Config) {
 	inherited := func(values model.EffectiveSettings, name string) bool {
 		return values.From(name) == model.FromDefault || values.From(name) == model.FromVariable
@@ -59,7 +59,8 @@ func dropSharedPreset(outer []model.ProgramStatus, cfg *model.Config) {
 	for _, theirs := range outer {
 		outerGuardsData := slices.ContainsFunc(theirs.Checks, func(c model.CheckStatus) bool { return c.Name == model.DataCheckName })
 		for _, p := range cfg.Programs {
-			p.Data.LockServerDir = p.Data.LockServerDir && !outerGuardsData // Locking would wait for the outer candor's lock.
+			// If the outer candor already locks the data directory, this candor must not try to, as it would wait for that lock.
+			p.Data.LockServerDir = p.Data.LockServerDir && !outerGuardsData
 			if p.Preset != theirs.Preset || p.Effective.From("preset") != model.FromPreset {
 				continue
 			}

@@ -10,9 +10,9 @@ import (
 
 // Port is a listener on the TCP port of --listen.
 //
-// An image's ENTRYPOINT also runs backups and shells, often in the server's own pod, so several candors may want the same port.
-// A candor that is not known to run the database server only borrows the port. It also listens on an abstract Unix socket,
-// which the whole pod shares just as it does the port, and through which the server's candor can ask for the port.
+// If candor is an image's ENTRYPOINT, it also wraps backup jobs and shells, often in the database server's own pod. So several candors
+// may want the same port. A candor that is not known to run the server only borrows the port. The borrower also listens on an abstract
+// Unix socket, which every container in the pod can reach. The server's candor connects to that socket to ask for the port.
 type Port struct {
 	net.Listener
 	requests net.Listener // the abstract socket; nil unless the port is borrowed

@@ -3,10 +3,10 @@
 // The local socket is an abstract Unix socket, so it needs no writable directory. Subcommands such as `candor status`
 // use it. Start with Request and Response in this file, then read client.go and server.go.
 //
-// A nested candor uses the local socket too. One candor is nested in another if it runs below that outer one in
-// the process tree, as when an entry point ends in supervisord and candor stands in for both. The nested candor
-// leaves to the outer one what that already does (nested_settings.go), and reports its programs and its final ending
-// (nested_link.go), which the outer one shows and records as its own. Both must be of the same release.
+// A nested candor uses the local socket too. A candor is nested if it descends from another, as when candor is PID 1 and also replaces
+// the supervisord that the entry point runs. The nested candor skips work that the outer one already does (nested_settings.go).
+// It reports its programs' states and why it exits (nested_link.go), and the outer candor shows and records these as its own.
+// The two candors must be of the same release.
 //
 // http.go and port.go serve the TCP port of --listen.
 package control
@@ -19,10 +19,10 @@ import (
 
 // Request is the first JSON value that a client sends on the local socket. An empty Request asks for the status.
 type Request struct {
-	Probe   model.Probe    `json:"probe,omitempty"`   // asks whether this probe passes
-	Verb    model.Verb     `json:"verb,omitempty"`    // makes it an admin request: hold, resume, restart or signal
-	Program string         `json:"program,omitempty"` // the target of Verb; empty for all main programs
-	Signal  syscall.Signal `json:"signal,omitempty"`  // for the Verb signal
+	Probe   model.Probe    `json:"probe,omitempty"`   // asks whether the startup, live or ready probe passes
+	Verb    model.Verb     `json:"verb,omitempty"`    // an action on a program: hold (stop and keep stopped), resume, restart or signal
+	Program string         `json:"program,omitempty"` // the target of Verb; empty for all programs whose exit ends the container
+	Signal  syscall.Signal `json:"signal,omitempty"`  // the signal to send, if Verb is "signal"
 	// Join says that the client is a nested candor, which will send a stream of Reports next.
 	Join bool `json:"join,omitempty"`
 }

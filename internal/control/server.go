@@ -17,16 +17,17 @@ import (
 
 const (
 	maxClients = 32
-	// maxAdminRequests limits the clients that wait for an admin request such as hold, which lasts until the database
-	// has stopped. They do not count against maxClients, so that they cannot keep a probe waiting.
+	// maxAdminRequests limits the clients that wait on an admin request, which acts on a program. `candor hold`, for example, waits until
+	// the database has stopped. Such clients do not count against maxClients, so that they cannot keep a health probe waiting.
 	maxAdminRequests = 128
 )
 
-// Backend is the supervisor, as the local socket's server needs it.
+// Backend is the part of candor's supervisor that answers the requests that arrive on candor's Unix socket.
 type Backend interface {
 	// Answer handles a request. ctx is cancelled if the client of an admin request hangs up.
 	Answer(ctx context.Context, request Request) Response
-	// Join accepts or refuses a nested candor: a descendant that wants to report its programs. readReports returns after its last report.
+	// Join accepts or refuses a nested candor: a second candor, descended from this one, that wants to report on its own programs.
+	// readReports reads those reports from the connection, and returns after the last one.
 	Join(pid int) (readReports func(io.Reader), err error)
 }
 
@@ -69,7 +70,7 @@ type client struct {
 
 func (c client) serve() (refused bool) {
 	pid, err := verifyPeer(c.conn, false)
-	// A descendant of any user may join as a nested candor, because it could end the container anyway.
+	// A descendant process may join as a nested candor whichever user it runs as, because it could end the container anyway.
 	mayOnlyJoin := errors.Is(err, errOtherUser) && isDescendant(pid)
 	if err != nil && !mayOnlyJoin {
 		// The refusal comes before the request is read, so that an untrusted client cannot occupy a slot by sending nothing.

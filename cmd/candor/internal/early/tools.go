@@ -2,7 +2,7 @@ package early
 
 import "path"
 
-// Tool is a program that candor stands in for.
+// Tool is an init or supervisor program that candor can replace, by imitating its command line and behaviour.
 type Tool uint8
 
 const (
@@ -13,8 +13,8 @@ const (
 	Supervisorctl
 )
 
-// StandsInFor returns the tool that candor was called as, by its own name
-// or with the tool's name as the first argument, and that tool's arguments.
+// StandsInFor returns the tool that candor is asked to imitate, and that tool's arguments. The tool is named
+// by args[0], as with a symlink called tini, or by args[1], as in `candor tini -- postgres`.
 func StandsInFor(args []string) (Tool, []string) {
 	for i, word := range args[:min(len(args), 2)] {
 		if i == 0 {

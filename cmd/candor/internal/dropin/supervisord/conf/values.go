@@ -18,7 +18,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// The parsers in this file return errors such as "must be a whole number", and the caller puts the key's name in front.
+// The parsers in this file read values in supervisord.conf. An error reads like "must be a whole number", and the caller
+// puts the key's name in front.
 
 func parseText(text string) (string, error) { return text, nil }
 
@@ -51,7 +52,7 @@ func parseInt(text string) (int, error) {
 	return int(n), nil
 }
 
-// parseCount parses a whole number, and turns a negative one into 0, which is how that acts in supervisord.
+// parseCount parses a whole number. A negative number becomes 0, because supervisord treats it like 0.
 func parseCount(text string) (int, error) {
 	n, err := parseInt(text)
 	return max(n, 0), err

@@ -31,12 +31,12 @@ type Backend interface {
 	State() SupervisorState
 	PID() int
 
-	// Reread reads the configuration again, and compares it with the groups of processes in use. It changes no program.
+	// Reread reads supervisord.conf again, and compares its process groups with the active ones. It starts and stops nothing.
 	Reread() (Changes, error)
-	// AddGroup puts a group into use, as the configuration that was read last defines it.
+	// AddGroup activates a process group, using the group's definition from the latest reading of supervisord.conf.
 	AddGroup(name string) error
 	RemoveGroup(name string) error
-	// Reload reads the configuration again. Unless that fails, the caller must call restart, which replaces every program.
+	// Reload reads supervisord.conf again. On success the caller must call restart, which stops all programs and starts the new set.
 	Reload() (restart func(), err error)
 
 	// ActivityLog returns supervisord's own log, which `supervisorctl maintail` shows.
@@ -44,8 +44,8 @@ type Backend interface {
 	ProcessLog(conf.ProcessID, Channel) LogReader
 }
 
-// Wait blocks until a start or a stop is complete, or ctx ends. It may be nil, and it
-// is not called for a client that does not want to wait.
+// Wait blocks until a start or a stop is complete, or ctx ends. A Backend may return a nil Wait if there is nothing to wait for.
+// The handler does not call a Wait if the XML-RPC client has asked for an immediate reply.
 type Wait func(ctx context.Context) error
 
 // Changes names the groups in which a configuration differs from the active one.
@@ -64,7 +64,7 @@ func (s SupervisorState) String() string {
 	return map[SupervisorState]string{SupervisorRunning: "RUNNING", SupervisorRestarting: "RESTARTING", SupervisorShutdown: "SHUTDOWN"}[s]
 }
 
-// ProcessInfo is what getProcessInfo reports about a process.
+// ProcessInfo is what the XML-RPC method getProcessInfo reports about a process.
 type ProcessInfo struct {
 	conf.ProcessID
 	State                  ProcessState

@@ -56,7 +56,7 @@ const (
 )
 
 // Supervisorctl runs supervisorctl with the arguments that follow its name, and returns its exit code.
-// Scripts read its output and its exit code, so both follow the original's, oddities included.
+// Scripts read the output and the exit code, so these imitate the original Python supervisorctl, oddities included.
 func Supervisorctl(args []string, stdout, stderr io.Writer) int {
 	options, rest, err := conf.Getopt(args, []conf.Option{
 		{Letters: "h?", Long: "help"}, {Letters: "i", Long: "interactive"},
@@ -108,7 +108,7 @@ type session struct {
 
 func (s *session) print(line string) { fmt.Fprintln(s.stdout, line) }
 
-// printFailure reports a failure and lets the action continue. As in the original,
+// printFailure reports a failure and lets the action continue. As in the Python supervisorctl,
 // the line goes to stdout, and the last failure decides the exit code.
 func (s *session) printFailure(exitCode int, line string) {
 	s.exitCode = exitCode
@@ -138,7 +138,8 @@ func (s *session) run(action string, args []string) error {
 	return exitError{exitFailure, "*** Unknown syntax: candor's supervisorctl has no action " + strconv.Quote(action) + "; " + actionHint}
 }
 
-// checkServerAndRun runs the actions for which the original first checks that a compatible server answers.
+// checkServerAndRun checks that a compatible server answers, and then runs the action.
+// It is used for the same actions before which the Python supervisorctl makes that check.
 func (s *session) checkServerAndRun(action string, args []string) error {
 	err := s.checkServer()
 	if exit, ok := errors.AsType[exitError](err); ok && action == "status" {

@@ -109,7 +109,7 @@ func (s *session) pid(names []string) error {
 type controlVerb struct {
 	methodPrefix         string
 	successWord          string
-	harmlessFault        FaultCode // This error from the server is printed, but does not change the exit code.
+	harmlessFault        FaultCode // A server error, such as "already started", that is printed but leaves the exit code alone.
 	unknownGroupExitCode int
 }
 
@@ -139,7 +139,8 @@ func (s *session) startStopOrSignal(action string, args []string) error {
 	return s.callForEach(startVerb, args)
 }
 
-// callForEach applies a verb to each named process or group, and prints the results. The extra parameters follow the name.
+// callForEach starts, stops or signals each named process or group, and prints the results.
+// extra is appended to the parameters of each XML-RPC call; it holds the signal's name for the action signal.
 func (s *session) callForEach(verb controlVerb, names []string, extra ...value) error {
 	if slices.Contains(names, "all") {
 		results, err := s.call(verb.methodPrefix+"AllProcesses", extra...)

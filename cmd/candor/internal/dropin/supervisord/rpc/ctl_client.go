@@ -32,7 +32,7 @@ type client struct {
 	credentials      conf.Credentials
 }
 
-// newClient returns a client for the [supervisorctl] section, whose keys the command-line options override.
+// newClient configures a client from the [supervisorctl] section of supervisord.conf. Command-line options override that section.
 func newClient(options map[string]string) (*client, error) {
 	settings, err := conf.LoadClient(options["configuration"], os.Environ())
 	if err != nil {

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// fetchChanges makes the server read its configuration again, and returns the groups that differ.
+// fetchChanges makes supervisord read its configuration file again, and returns the process groups added, changed or removed there.
 func (s *session) fetchChanges() (Changes, error) {
 	result, err := s.call("reloadConfig")
 	var lists [3][]string

@@ -50,7 +50,7 @@ func (s *session) maintail(args []string) error {
 	return s.printLog(logSource{name: "supervisord", method: "readLog", followPath: "/mainlogtail"}, strings.Join(args, ""))
 }
 
-// printLog prints the end of a log. option is -f, -BYTES or empty.
+// printLog prints the end of a log. option is -f to follow the log, a byte count such as -100, or empty for the last 1600 bytes.
 func (s *session) printLog(source logSource, option string) error {
 	if option == "-f" {
 		s.follow(source.followPath)

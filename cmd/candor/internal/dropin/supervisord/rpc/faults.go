@@ -2,7 +2,8 @@ package rpc
 
 import "errors"
 
-// FaultCode is supervisord's number for a fault, which is XML-RPC's word for an error. A Backend returns it as an error.
+// FaultCode is supervisord's number for a fault, which is XML-RPC's word for an error. It implements error,
+// so that the supervisor behind the RPC server (the Backend) can choose which fault the client gets.
 type FaultCode int
 
 const (
@@ -19,7 +20,7 @@ const (
 	SpawnError          FaultCode = 50
 	AlreadyStarted      FaultCode = 60
 	NotRunning          FaultCode = 70
-	Success             FaultCode = 80 // No fault: the result for one process in a call about several.
+	Success             FaultCode = 80 // Not an error. A call such as stopAllProcesses lists it for each process that succeeded.
 	AlreadyAdded        FaultCode = 90
 	StillRunning        FaultCode = 91
 	CantReread          FaultCode = 92 // The configuration cannot be read, or is invalid.
@@ -43,10 +44,11 @@ type fault struct {
 
 func (f *fault) Error() string { return f.text }
 
-// fault returns the code's response, with a text such as "BAD_NAME: detail".
+// fault returns an error response with this code, and a text such as "BAD_NAME: detail".
 func (c FaultCode) fault(detail string) *fault { return &fault{c, c.Error() + ": " + detail} }
 
-// faultOf turns a Backend's error into a fault about subject, such as a process's name, and nil into nil. fallback is for a plain error.
+// faultOf turns an error into a fault whose text names subject, such as a process. It returns nil for a nil error.
+// The fault's code is the FaultCode that err wraps, or fallback if err wraps none.
 func faultOf(err error, subject string, fallback FaultCode) *fault {
 	if err == nil {
 		return nil

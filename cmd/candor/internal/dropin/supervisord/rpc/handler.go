@@ -19,8 +19,8 @@ const (
 	replyTimeout   = 10 * time.Second
 )
 
-// Handler serves XML-RPC at POST /RPC2, and the GET requests of `supervisorctl tail -f`. A call may wait
-// as long as a program takes to stop, so the handler lifts the write deadline during a call, and allows replyTimeout after it.
+// Handler serves XML-RPC at POST /RPC2, and the GET requests of `supervisorctl tail -f`. A call may last as long as a program takes
+// to stop, so there is no write deadline during a call. Once the call has finished, writing the reply may take up to replyTimeout.
 type Handler struct {
 	Backend     Backend
 	Version     string           // The text that `supervisorctl version` prints.

@@ -49,8 +49,8 @@ func listenUnix(server conf.UnixServer) (net.Listener, error) {
 	}
 	socket := os.NewFile(uintptr(fd), server.Path)
 	defer socket.Close()
-	// Nobody may connect before the socket has its owner and mode. Linux gives the file that Bind creates the mode
-	// set here, 0. A sandboxed kernel may not, but there too connections are refused until Listen, which comes last.
+	// Nobody may connect before the socket file has its owner and mode. On Linux, this Chmod makes Bind create the file with mode 0.
+	// A sandboxed kernel may ignore the Chmod. That is safe too: connections are refused until Listen, which is called last.
 	_ = socket.Chmod(0)
 	if err := syscall.Bind(fd, &syscall.SockaddrUnix{Name: server.Path}); err != nil {
 		return nil, err

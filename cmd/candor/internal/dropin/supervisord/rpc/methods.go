@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// apiVersion is the version of the interface. supervisorctl refuses a server that has another.
+	// apiVersion is the version of supervisord's XML-RPC API. supervisorctl refuses a server that reports a different version.
 	apiVersion = "3.0"
 	// actionList names the actions of supervisorctl that candor supports, both as a server and as a client.
 	actionList    = "status, start, stop, restart, signal, pid, reread, update, add, remove, reload, tail, maintail, shutdown and version"
 	supportedHint = "candor supports " + actionList
 )
 
-// call runs an XML-RPC method, and returns its result or its fault (an XML-RPC error). A shutdown or a reload could end
-// the client or candor before the reply is sent, so call leaves those in afterReply for its caller to run.
+// call runs an XML-RPC method, and returns its result or its fault (an XML-RPC error). A shutdown or a reload could end the client
+// or candor before the reply is sent. So call only stores such an action in *afterReply, which the caller runs after replying.
 func (h *Handler) call(ctx context.Context, method string, params []value, afterReply *func()) (value, *fault) {
 	name, inNamespace := strings.CutPrefix(method, "supervisor.")
 	if !inNamespace {
@@ -60,7 +60,7 @@ func (h *Handler) call(ctx context.Context, method string, params []value, after
 	case "readProcessStderrLog":
 		return h.readProcessLog(Stderr, params)
 	case "clearProcessLogs", "clearProcessLog":
-		// Unsupported too, but for UnknownMethod the real `supervisorctl clear` would print only a Python error.
+		// These methods are unsupported. The fault is Failed, because on UnknownMethod the real `supervisorctl clear` prints only a Python error.
 		return value{}, Failed.fault(supportedHint)
 	default:
 		return value{}, UnknownMethod.fault(supportedHint)

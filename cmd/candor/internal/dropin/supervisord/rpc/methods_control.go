@@ -18,8 +18,8 @@ type operation struct {
 	clientWaits     bool // The client wants its reply only when the operation is complete.
 }
 
-// startStopOrSignal runs the nine methods whose names join a verb and a scope (Process, ProcessGroup
-// or AllProcesses). For one process, a failure fails the call. For several, the reply lists the result of each.
+// startStopOrSignal runs the nine XML-RPC methods whose names join a verb (start, stop, signal) and a scope (Process, ProcessGroup,
+// AllProcesses), such as stopProcessGroup. For one process, a failure fails the call. For several, the reply lists the result of each.
 func (h *Handler) startStopOrSignal(ctx context.Context, verb, scope string, params []value) (value, *fault) {
 	targets, single := h.Backend.Processes(), false
 	if scope != "AllProcesses" {
@@ -55,7 +55,7 @@ func (h *Handler) startStopOrSignal(ctx context.Context, verb, scope string, par
 	return arrayValue(results...), nil
 }
 
-// parseOperation parses the parameter that follows the name: a signal, or whether to wait.
+// parseOperation parses the call's parameter after the process or group name: the signal to send, or whether a start or stop waits.
 func (h *Handler) parseOperation(verb string, params []value) (operation, *fault) {
 	if verb == "signal" {
 		if len(params) != 1 {

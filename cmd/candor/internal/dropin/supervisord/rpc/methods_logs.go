@@ -15,7 +15,7 @@ const (
 	followInterval = 100 * time.Millisecond
 )
 
-// Channel is one of a process's two output streams, with its name in the protocol.
+// Channel is one of a process's two output streams, named as in the URL path /logtail/NAME/CHANNEL.
 type Channel string
 
 const (
@@ -55,7 +55,7 @@ func (h *Handler) readProcessLog(channel Channel, params []value) (value, *fault
 	return readLog(log, params[0].text, params[1:])
 }
 
-// readLog runs a method whose parameters are an offset and a length. A length of 0 means up to the log's end.
+// readLog answers an XML-RPC call that reads a log. params are an offset and a length, where length 0 means up to the log's end.
 func readLog(log LogReader, name string, params []value) (value, *fault) {
 	if !hasKinds(params, kindInt, kindInt) {
 		return value{}, IncorrectParameters.fault("give an offset and a length")
