@@ -15,21 +15,22 @@ import (
 // or of a daemonising command and of its daemon, or a shutdown by a pod's preStop hook and the kubelet's SIGTERM.
 const maxEventLag = 2 * time.Second
 
-// decision is the ending of a run, with what the restart policy needs to know of it.
+// decision is the ending (reason and exit code) of a run (one start of a program), with what the restart policy needs to know.
 type decision struct {
 	exitcode.Ending
-	exit         processExit // the exit that the ending is based on
-	relayed      bool        // the ending was decided by another candor, nested below this one
+	exit         processExit // the process exit that the ending is based on
+	relayed      bool        // the ending was decided by a nested candor: a second candor among this one's descendants
 	wantsRestart bool        // the program has asked for a restart by exiting 0, as FoundationDB does
 	failedStart  bool        // the run ended before its minimum uptime, such as supervisord's startsecs
 }
 
-// decide is the one place where a run gets its ending: a reason and an exit code. It depends on the record alone, and changes
-// only its own copy of that. r.trigger is why candor began to stop the run, and is empty if the program ended by itself.
+// decide is the one place where a run gets its ending. It reads only r, the record of what happened in the run, and takes r by value
+// because it overwrites fields. r.trigger is why candor began to stop the run, and is empty if the program ended by itself.
 func decide(r record) decision {
 	e, whose := r.decisiveExit()
 	if e.status == exitZero && r.fatalLine && r.trigger == "" && r.serverExit(e.pid) == nil {
-		// The fatal error in the output outranks the 0: `redis-server bad.conf | tee log` exits 0, with a server too brief to be seen.
+		// The output ends on a server's fatal error, which outranks exit code 0. For example, `redis-server bad.conf | tee log`
+		// exits with tee's 0, and the server dies before candor has seen it.
 		e.status, e.shutdown, whose = unknownStatus, exitcode.ShutdownFailed, r.cfg.Name
 	}
 	switch failed := r.failed(e); {
@@ -56,7 +57,8 @@ func decide(r record) decision {
 }
 
 // decisiveExit picks the exit that the run's ending is based on. whose names that process in the ending's message.
-// If a server has ended, its exit counts, except in three cases where that of its wrapper, the command that candor started, says more.
+// If a server (the database's own process) has ended, its exit is picked. In the three cases numbered below, the exit of its wrapper
+// is picked instead. The wrapper is the command that candor started, usually a script, which in turn started the server.
 func (r *record) decisiveExit() (e processExit, whose string) {
 	server, found := r.decisiveServerExit()
 	if !found {
@@ -74,10 +76,10 @@ func (r *record) decisiveExit() (e processExit, whose string) {
 	serverStoppedByHook := len(server.stopSignals) == 0 && r.kubeletPreStopExplains(r.trackedEndedAt)
 	serverStoppedByCandor := len(server.stopSignals) > 0 || server.killed
 
-	wrapperLastedToEnd := !wrapper.at.IsZero() && r.trackedEndedAt.Sub(wrapper.at) <= maxEventLag // unlike one that left a daemon long ago
+	wrapperLastedToEnd := !wrapper.at.IsZero() && r.trackedEndedAt.Sub(wrapper.at) <= maxEventLag // false if it forked a daemon and exited
 	wrapperFailed := wrapperLastedToEnd && !wrapper.killed && !r.isClean(wrapper.status, wrapper.stopSignals)
 	wrapperEndedByItself := !wrapper.afterTrigger && len(wrapper.stopSignals) == 0 && !serverStoppedByHook
-	wrapperHasOwnFailure := wrapperFailed && !server.status.SameShellCode(wrapper.status) // It did not just pass the server's status on.
+	wrapperHasOwnFailure := wrapperFailed && !server.status.SameShellCode(wrapper.status) // not just the server's status passed on
 	scriptRanToItsEnd := r.trigger == "" && wrapperEndedByItself
 
 	switch {
@@ -98,12 +100,12 @@ func (r *record) decisiveExit() (e processExit, whose string) {
 func (r *record) commandOrLeftoverExit() (e processExit, whose string) {
 	command := r.commandExit
 	if r.nested.joined && !command.afterTrigger && len(command.stopSignals) > 0 {
-		return processExit{at: r.trackedEndedAt}, r.cfg.Name // candor itself stopped the wrappers, after the nested candor had gone.
+		return processExit{at: r.trackedEndedAt}, r.cfg.Name // Exit 0: candor only signalled the command because the nested candor had gone.
 	}
 	diedOfStopSignal := slices.ContainsFunc(command.stopSignals, command.status.EndedBy)
 	failures := slices.DeleteFunc(slices.Clone(r.leftoverExits), func(l processExit) bool {
-		// Such a leftover is only a piece of a script that was stopped before it had a server: the stop breaks the pipes of
-		// its $(...), which gives SIGPIPE, and su forwards any signal as SIGTERM.
+		// If the server's name is known but no server was seen, the script was stopped before it started one. Its helpers may then die
+		// of SIGPIPE, as the stop breaks the pipes of $(...), or of SIGTERM, which su sends for any signal. Neither is a failure.
 		partOfScript := len(r.cfg.Server.Names) > 0 && (l.status.EndedBy(syscall.SIGPIPE) || r.looksLikeStop(l.status))
 		counts := diedOfStopSignal || l.blame == stop.Blamed && command.status == exitZero
 		return !counts || partOfScript || r.isClean(l.status, l.stopSignals)
@@ -142,7 +144,7 @@ func (r *record) isJob() bool {
 	return !r.idledWhileServing && (len(r.clientPIDs) > 0 || r.ranBesideServer && r.namesClient)
 }
 
-// exitZeroIsFailure reports whether the run was meant to keep serving, so that an exit code 0 which nobody asked for is a failure.
+// exitZeroIsFailure reports whether the program was meant to keep serving, so that exiting 0 without a stop request is a failure.
 func (r *record) exitZeroIsFailure() bool {
 	if r.cfg.ExitZero != model.ExitZeroAuto {
 		return r.cfg.ExitZero == model.ExitZeroFail
@@ -175,7 +177,8 @@ func (r *record) factsOf(e processExit, whose string) exitcode.Facts {
 	return facts
 }
 
-// policy returns the rules that turn an exit into a reason and a code. Some exit codes mean "out of memory" only once the program was ready.
+// policy returns the rules that turn an exit into a reason and a code. A database's exit codes for "out of memory", such as
+// FoundationDB's 20, are left out until the program has been ready, because a failing start may use them for other errors.
 func (r *record) policy() exitcode.Policy {
 	policy := r.cfg.Exit
 	if r.cfg.OOMCodesOnceReady && !r.wasReady {
@@ -192,7 +195,7 @@ func (r *record) cleanSignals(e processExit) []syscall.Signal {
 		clean = append(clean, syscall.SIGPIPE)
 	}
 	if r.trigger != "" && (r.cfg.Stop.PreStop != nil || !e.afterTrigger) {
-		clean = append(clean, r.usualStopSignals()...) // A pre-stop command, candor's or the pod's, may have sent one of these.
+		clean = append(clean, r.usualStopSignals()...) // The --pre-stop command or the pod's preStop hook may have sent one of these.
 	}
 	return clean
 }

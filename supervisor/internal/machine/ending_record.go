@@ -17,33 +17,33 @@ var (
 )
 
 // record is all that has happened in a run (one start of a program) which bears on its ending: its reason and exit code.
-// Events only fill the record in, and decide reads it whole, so the order in which the events arrive does not matter.
+// Events only fill the record in. The function decide reads it once the run is over, so the order of the events does not matter.
 type record struct {
 	cfg *model.Program // the settings that the run began with
 	env Environment
-	// plainInit means that candor acts as an init such as tini would, and so looks for no server and waits for no leftover.
+	// plainInit means that candor acts as tini would: it looks for no server, and waits for no process that outlives the command.
 	plainInit bool
 	stop.Processes
 
-	startedAt, trackedEndedAt time.Time // the tracked process is the server if one is known, else the command
+	startedAt, trackedEndedAt time.Time // the tracked process is the database's server if known, else the command that candor started
 	wasReady                  bool
 	forwarded                 []syscall.Signal // the signals other than stop requests that candor passed on
 
 	commandExit   processExit
-	serverExits   []processExit // sorted by pid, and dropped once another server has taken over
-	leftoverExits []processExit // of other processes that ended during a stop, and may be a database that candor did not identify
+	serverExits   []processExit // sorted by pid; an exit is removed once the run has gone on with another server
+	leftoverExits []processExit // the exits of other processes during a stop; one may be a database that candor did not identify
 
-	// These four fields tell a script that serves from a one-off job that only uses a server; see isJob.
+	// These four fields distinguish a script that runs a server for good from a one-off job, such as `pg_ctl start; psql; pg_ctl stop`.
 	clientPIDs        []model.PID // the commands that the script has run beside its server
 	namesClient       bool        // the script's text names one of the database's clients
-	ranBesideServer   bool        // the script could have run a client: it ran some command beside its server, or made that a daemon
+	ranBesideServer   bool        // the script ran some command while its server ran, or daemonised the server and so was free to
 	idledWhileServing bool        // the script went on to wait while its server served, as in `server & psql -f init.sql; wait`
 
 	trigger       exitcode.Reason // why the stop began; empty if the program ended by itself
 	triggerDetail string          // the trigger in words, such as "SIGTERM to candor"
 	stopBegan     time.Time
 	request       stopRequest // the stop signal that candor received, if any
-	killedDetail  string      // what candor had to send SIGKILL, and why
+	killedDetail  string      // which processes candor had to end with SIGKILL, and why, in words
 
 	fatalLine          bool   // the output ended on a fatal error of the server's
 	earlierCrashes     int    // how many crashes the program has survived in this container
@@ -59,9 +59,9 @@ type processExit struct {
 	at         time.Time
 	daemon     bool // the process was a server that had been reparented to candor
 	status     exitcode.Status
-	// shutdown is what the database's log and files show, which stands in for an unknown exit status.
+	// shutdown says whether the database's log and files show a clean shutdown. It stands in for an unknown exit status.
 	shutdown        exitcode.Shutdown
-	shutdownPending bool // the loop has yet to report the field above, in a ShutdownEvidence
+	shutdownPending bool // shutdown is not filled in yet; a ShutdownEvidence event will bring it
 
 	afterTrigger  bool             // candor had begun to stop the program
 	stopSignals   []syscall.Signal // the signals that the stop had sent
@@ -69,7 +69,7 @@ type processExit struct {
 	oomKill       oomKill
 	heapExhausted bool       // a JVM had printed an OutOfMemoryError
 	temporary     bool       // a server that ended during a set-up (the creation of a new database), or while its script still ran commands
-	setupServer   bool       // the surer case of temporary: it ended during a set-up, and its script had run commands beside it
+	setupServer   bool       // a server that ended during a set-up, and beside which the script had also been seen to run commands
 	blame         stop.Blame // whether the exit may decide the ending, if the process was neither the command nor a server
 }
 
@@ -81,7 +81,8 @@ func (e processExit) unexplained() bool {
 	return e.status.Unknown && e.shutdown == exitcode.ShutdownUnknown
 }
 
-// MayAffectEnding reports whether a child's exit may be part of an ending, so that the loop should first read the cgroup and the output.
+// MayAffectEnding reports whether a child's exit may bear on an ending. If so, the caller should first tell the machine of any OOM kills
+// in the cgroup and any fatal errors in the program's output, and only then of the exit.
 func (m *Machine) MayAffectEnding(e Exited) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool {
 		return p.inStop() || p.active() && (p.supervises(e.PID) || p.mayBeUnseenServer(e))
@@ -106,7 +107,7 @@ func (e Exited) applyTo(m *Machine) {
 		r.stop.ProcessEnded(e.PID, e.Status)
 	}
 	r.Wrappers = slices.DeleteFunc(r.Wrappers, func(w model.Process) bool { return w.PID == e.PID })
-	// A script waits for its clients. So one that candor reaps, as an orphan, was only a background task.
+	// A script waits for a client such as psql. A process that candor reaps as an orphan was thus a background task, and no client.
 	r.clientPIDs = slices.DeleteFunc(r.clientPIDs, func(pid model.PID) bool { return pid == e.PID })
 	isAlike := func(other processExit) bool { return other.status == e.Status && other.blame == exit.blame }
 	switch {
@@ -132,7 +133,7 @@ func (r *run) describeExit(e Exited, now time.Time) processExit {
 	}
 	if s := r.stop; s != nil {
 		exit.stopSignals, exit.blame = s.SentSignals(), s.BlameOf(e.PID, e.Group)
-		// Any other exit status shows that the process ended by itself, just before the SIGKILL.
+		// If candor sent SIGKILL but the status shows another end, the process exited by itself just before, and does not count as killed.
 		if s.WasKilled(e.PID) && (e.Status.Unknown || e.Status.EndedBy(syscall.SIGKILL)) {
 			exit.killed, exit.blame, exit.status = true, stop.Blameless, exitcode.Status{Signal: syscall.SIGKILL}
 		}
@@ -150,7 +151,7 @@ func (p *program) mayBeUnseenServer(e Exited) bool {
 }
 
 func (r *record) addServerExit(exit processExit) {
-	// The thousand workers of a killed server end alike, and one entry stands for them all.
+	// A killed server may orphan a thousand workers that have its name and the same exit status. Keep only one entry for them.
 	isAlike := func(other processExit) bool { return other.unseen() && exit.unseen() && other.status == exit.status }
 	r.serverExits = append(slices.DeleteFunc(r.serverExits, isAlike), exit)
 	slices.SortFunc(r.serverExits, byPID)

@@ -9,21 +9,22 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// outcome is how a run, or a start that was refused, has ended: all that the restart policy and the history need.
+// outcome is how a run (one start of a program), or a start that was refused, has ended.
+// It holds what is needed to decide on a restart, and to record the ending for `candor why`.
 type outcome struct {
 	decision
 	stopTook        time.Duration
 	cause           model.Cause
 	startedAt       time.Time
 	wasReady        bool
-	adminVerb       model.Verb // VerbHold or VerbRestart, if an administrator has said what follows
+	adminVerb       model.Verb // set if an administrator has run `candor hold` or `candor restart`, which overrides the restart policy
 	abandoned       bool       // some process of the run has survived SIGKILL, so nothing may start beside it
 	leftSetupMarker bool       // the data directory keeps the marker file which shows that a new database was left half made
 	neverSpawned    bool       // the start was refused, so there was no process
 }
 
-// decideAt returns when a run's ending is to be decided: as soon as its stop is over, or a little later if an event that bears on
-// the ending may still come. It returns the zero time while the stop is not over.
+// decideAt returns when a run's ending (reason and exit code) is to be decided, or the zero time while its processes are being stopped.
+// That is as soon as the stop is over, or a little later if a server's exit status or a SIGTERM from Kubernetes may still arrive.
 func (p *program) decideAt() time.Time {
 	r := p.run
 	if r.stopOverAt.IsZero() {
@@ -64,7 +65,7 @@ func (m *Machine) endRun(p *program) {
 	m.reportEnding(p, o)
 }
 
-// reportEnding emits an ending, and moves the program on to whatever follows.
+// reportEnding emits an ending, and moves the program to its next state: waiting to restart, held by an administrator, or exited.
 func (m *Machine) reportEnding(p *program, o outcome) {
 	if !o.relayed {
 		o.Program = p.cfg.Name

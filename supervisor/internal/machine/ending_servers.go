@@ -12,8 +12,8 @@ import (
 // that an entry point runs to create a database; and the workers that outlive a server. This file says which exits are the database's.
 // An exit is "unseen" if no snapshot of the process tree showed the process, and "unexplained" if neither status nor log says how it ended.
 
-// decisiveServerExit returns the exit of the first server that failed. With no failure, it returns that of
-// the command that candor started, if that was itself a server, or else the latest.
+// decisiveServerExit returns the server exit that says how the database ended: the failure with the lowest pid. With no failure, it is
+// the exit of the command that candor started, if that command was itself a server, and otherwise the latest exit.
 func (r *record) decisiveServerExit() (chosen processExit, found bool) {
 	for _, e := range r.serverExits {
 		switch {
@@ -47,15 +47,16 @@ func (r *record) isDatabaseExit(e processExit) bool {
 	restarted := r.bornDuringStop(e) && r.anyOtherServerExit(e, func(other processExit) bool {
 		return other.pid < e.pid && !other.temporary && !r.onlyForkedDaemon(other)
 	})
-	// The unexplained exit of a temporary server does not count if another server ended later, or if the script's exit shows how a stop went.
+	// A temporary server's unexplained exit does not count if another server ended later. Nor does it if candor stopped the run
+	// and the entry point's script ended without SIGKILL, because the script's exit status then shows whether the stop was clean.
 	scriptDecides := r.trigger != "" && !r.commandExit.killed
 	endedLater := func(other processExit) bool { return other.at.After(e.at) }
 	superseded := e.temporary && e.unexplained() && (scriptDecides || r.anyOtherServerExit(e, endedLater))
 	return !restarted && !superseded && !r.onlyForkedDaemon(e)
 }
 
-// wasUnseenDaemon reports whether an orphan that no snapshot showed was the database, and not a worker or a second server.
-// It was if no older server still runs, and every server that was seen to end could have been the command that forked it as a daemon.
+// wasUnseenDaemon reports whether e, an orphan that no snapshot showed, was the daemonised database, and not a worker or a second server.
+// That holds if no older server still runs, and each server that was seen to end may only have forked e and exited.
 func (r *record) wasUnseenDaemon(e processExit) bool {
 	isOlder := func(live stop.Server) bool { return live.PID < e.pid }
 	cannotHaveForkedIt := func(other processExit) bool {

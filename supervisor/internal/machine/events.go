@@ -9,7 +9,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// Event is what the supervisor's loop tells the machine. This file has them all, and each applyTo method is in the file of its topic.
+// Event is an input to Machine, a state machine that does no I/O. The supervisor's loop (the loop) does the I/O: it carries out the
+// machine's effects, such as Spawn, and reports back with events. This file declares every event; the applyTo methods are in other files.
 type Event interface{ applyTo(*Machine) }
 
 // RunID identifies one start of one program, so that a late event about an earlier start is ignored.
@@ -23,15 +24,16 @@ type Tick struct{}
 
 // The events of a start.
 type (
-	// StartBlocked says that the loop cannot finish a Prepare yet. With an empty Detail, it says that the wait is over.
+	// StartBlocked says that the work before a start has to wait, as for the lock on the data directory. Detail says for what,
+	// and is empty once the wait is over.
 	StartBlocked struct {
 		Run    RunID
 		Held   bool // the reason is that the --hold-file exists
 		Detail string
 	}
-	// Prepared answers Prepare: the program may be spawned.
+	// Prepared says that the work before a start, such as locking the data directory, is done, so the program may be spawned.
 	Prepared struct{ Run RunID }
-	// Spawned answers Spawn.
+	// Spawned says that the program's command has been started as process PID.
 	Spawned struct {
 		Run RunID
 		PID model.PID
@@ -40,7 +42,7 @@ type (
 		// NamesClient means that the command line, or the script that it runs, names one of the database's clients.
 		NamesClient bool
 	}
-	// StartRefused answers Prepare or Spawn: the program cannot be started.
+	// StartRefused says that the program cannot be started, because the work before the start, or the spawn itself, has failed.
 	StartRefused struct {
 		Run    RunID
 		Reason exitcode.Reason
@@ -68,10 +70,10 @@ type (
 		PID, Group model.PID      // Group is 0 unless the process was candor's child
 		OwnerTag   model.OwnerTag // the owner tag: an inherited number that traces an orphan to its program
 		Status     exitcode.Status
-		// Name is a child's process name at its exit. It is only given where a program has a server to look for.
+		// Name is a child's process name at its exit. It is filled in only if candor looks for a database's server among the processes.
 		Name string
 	}
-	// OutputMatched reports lines in a program's output that bear on its ending's reason. It comes just before an Exited.
+	// OutputMatched reports lines in a program's output that may explain why it ended. It comes just before an Exited.
 	OutputMatched struct {
 		Run           RunID
 		HeapExhausted bool // a JVM has printed an OutOfMemoryError
@@ -97,12 +99,12 @@ type (
 		Check  int // the check's position among the program's checks
 		Result model.CheckResult
 	}
-	// SnapshotTaken answers TakeSnapshot.
+	// SnapshotTaken brings the snapshot (a list of candor's descendant processes) that the machine asked for.
 	SnapshotTaken struct {
 		model.Snapshot
 		Runs map[RunID]RunFacts
 	}
-	// RunFacts answers a RunQuery. The loop reads it just before it lists the processes.
+	// RunFacts is what the machine asked to know about one run along with a snapshot. The loop reads it just before it lists the processes.
 	RunFacts struct {
 		PIDInFile  model.PID    // the process that the pid file has come to name since the start, or 0
 		WrittenDir string       // the data directory, if that was empty and has gained an entry
@@ -116,10 +118,10 @@ type (
 type (
 	// OOMKilled says that the cgroup's count of OOM kills rose.
 	OOMKilled struct{ Kills uint64 }
-	// MemoryRead gives the cgroup's figures, ahead of an ending that may cite them.
+	// MemoryRead gives the cgroup's memory limit and peak use, so that a later message about running out of memory can quote them.
 	MemoryRead struct {
 		Limit, Peak uint64
-		Detail      string // how memory stood before it ran out, if that is known
+		Detail      string // the memory use in words, as sampled shortly before it ran out; may be empty
 	}
 	// MemoryRunningOut says that memory is above --stop-at-memory and still growing. A MemoryRead with the figures comes first.
 	MemoryRunningOut struct{}
@@ -130,18 +132,19 @@ type (
 	// Signal is a signal that candor has received.
 	Signal struct {
 		Signal syscall.Signal
-		// StartupProbeFailed means that candor failed the orchestrator's last start-up probe.
+		// StartupProbeFailed means that candor answered the orchestrator's last start-up probe with a failure.
 		StartupProbeFailed bool
-		// LivenessProbeFailed means that candor failed the orchestrator's last liveness probe.
+		// LivenessProbeFailed means that candor answered the orchestrator's last liveness probe with a failure.
 		LivenessProbeFailed bool
-		// Failure is set if a front end, such as the stand-in for supervisord, asks for the stop after a failure. The container exits with it.
+		// Failure is the reason and exit code for the container, if a front end asks for the stop because of a failure.
+		// A front end is a part of candor that imitates another tool, such as supervisord.
 		Failure *exitcode.Ending
 	}
-	// PreStopEnded says that the pre-stop command has ended.
+	// PreStopEnded says that the user's --pre-stop command, which runs before the stop signal, has ended.
 	PreStopEnded struct{ Run RunID }
 	// StopRefused says that the server has declined to shut down, as Redis does when it cannot save.
 	StopRefused struct{ Run RunID }
-	// ServerReported answers WatchServer: the server has begun to shut down if ShuttingDown, and otherwise has finished starting.
+	// ServerReported says, during a stop, that a server has begun to shut down (ShuttingDown), or else that it has finished starting.
 	ServerReported struct {
 		Run          RunID
 		PID          model.PID
@@ -164,7 +167,7 @@ type (
 		Programs []*model.Program
 		Before   string
 	}
-	// RemovePrograms forgets programs that are held or have exited.
+	// RemovePrograms removes programs. Each must have exited, or be kept down by `candor hold`.
 	RemovePrograms struct {
 		Ticket Ticket
 		Names  []string
@@ -175,9 +178,9 @@ type (
 type (
 	// NestedPresence says that a nested candor has connected to this one, or is gone.
 	NestedPresence struct{ Gone bool }
-	// NestedDetached says that the nested candor has disconnected while the program runs on, so no NestedEnding will come.
+	// NestedDetached says that the nested candor was a daemon and has been shut down while the program runs on. No NestedEnding will come.
 	NestedDetached struct{}
-	// NestedEnding is the ending that the nested candor has decided on.
+	// NestedEnding is the reason and exit code with which the nested candor exits.
 	NestedEnding struct{ Ending exitcode.Ending }
 	// NestedState is the state of the nested candor's database, as far as it matters to this candor.
 	NestedState uint8

@@ -9,8 +9,8 @@ import (
 // This file chooses which ending (a reason and an exit code) the container exits with. Each program's own comes from ending_decide.go.
 // A main program is one whose end ends the container.
 
-// retire handles a program that will not start again by itself. If it is a main program, the container closes,
-// and exits with the first failure among the main programs, or else with the first of their endings.
+// retire handles a program that will not start again by itself. If it is a main program, candor begins to stop all the others.
+// The container then exits with the first failure among the main programs, or else with the first of their endings.
 func (m *Machine) retire(p *program) {
 	p.transition(exited)
 	m.replyToAll(&p.awaitingStart, Reply{Problem: "the container is ending"})
@@ -20,14 +20,15 @@ func (m *Machine) retire(p *program) {
 	m.beginClosing(p.cfg.Name + " had ended")
 	later := m.programs[slices.Index(m.programs, p)+1:]
 	if !slices.ContainsFunc(later, func(other *program) bool { return other.cfg.Main && other.hasRun() }) {
-		m.closing.nonMainSince = m.now // The programs before p could not be stopped until p had ended, so their time limit starts here.
+		// Programs are stopped in reverse order, so the time limit for the non-main programs before p starts only here.
+		m.closing.nonMainSince = m.now
 	}
 	if first := m.closing.ending; first == nil || !first.Reason.Failure() && p.lastEnding.Reason.Failure() {
 		m.closing.ending = p.lastEnding
 	}
 }
 
-// closeIfAllDown closes a container with no main program once nothing runs and something has failed. It exits with that failure.
+// closeIfAllDown ends a container with no main program once nothing runs and a program has failed. The container exits with that failure.
 func (m *Machine) closeIfAllDown() {
 	if m.cfg.Traits.OutliveFailures || slices.ContainsFunc(m.programs, (*program).isMain) {
 		return
@@ -50,7 +51,8 @@ func (m *Machine) closeIfAllDown() {
 	}
 }
 
-// finish emits the container's ending. killed names any process of no program that needed SIGKILL, which turns a success into a failure.
+// finish emits the container's ending. killed names the processes that belonged to no program and needed SIGKILL, or is empty.
+// Any such process turns a success into a failure.
 func (m *Machine) finish(killed string) {
 	story := exitcode.Story{Event: "all programs were stopped (" + m.closing.detail + ")"}
 	ending := exitcode.Ending{Reason: exitcode.Stopped}.WithStory(story)

@@ -15,7 +15,8 @@ const frozenDetail = "frozen by SIGSTOP"
 // check is the results of one of a program's health checks. A ready check decides readiness, a live check liveness, and one can be both.
 type check struct {
 	attempts
-	// These count, over all runs, the attempts that were not serving and those with no answer, from when each run was first ready.
+	// readyFailures counts the attempts whose result was not Serving, and liveFailures those that had no answer at all.
+	// Both add up over all runs (starts) of the program, and leave out the attempts before a run was first ready.
 	readyFailures, liveFailures uint64
 }
 
@@ -27,7 +28,8 @@ type attempts struct {
 	unanswered int // how many attempts in a row have had no answer
 	// timingOutSince is when the first of an unbroken series of timed-out attempts began.
 	timingOutSince time.Time
-	// downtimeExpected keeps unanswered attempts from failing liveness until the server has answered again.
+	// downtimeExpected is set when the server is known to be down for a while, as during crash recovery or `candor hold`.
+	// It keeps unanswered attempts from failing liveness until the server has answered again.
 	downtimeExpected bool
 }
 
@@ -76,18 +78,18 @@ func (p *program) recordAttempt(c *check, result model.CheckResult, now time.Tim
 	}
 }
 
-// recordAnswer notes what an answer to a check shows about the run.
+// recordAnswer updates the run after a check has had an answer, which suggests that a server is up.
 func (p *program) recordAnswer(kind model.CheckKind, answer, previous model.CheckState) {
 	r := p.run
 	if answer != previous && p.searching() {
-		r.snapshotNeed = snapshotWanted // The answer has changed, so read the process tree again: there may be a server to find.
+		r.snapshotNeed = snapshotWanted // candor is looking for the server's process, and a new answer suggests that it has appeared.
 	}
 	if kind.OfVolume() {
 		return
 	}
 	p.hasAnswered = true
 	if tracked := r.Server(r.Tracked()); tracked != nil && kind == model.ProbeCheck {
-		tracked.NoSignalBefore = time.Time{} // A server that answers has finished starting, so a stop signal can no longer hang it.
+		tracked.NoSignalBefore = time.Time{} // Some servers hang if signalled while they start, but one that answers is past that.
 	}
 	if r.scriptIsIdle && answer == model.Serving {
 		r.idledWhileServing = true
@@ -163,7 +165,7 @@ func (m *Machine) advanceStarting(p *program) {
 		}
 		for i, c := range p.checks {
 			if c.last.State == model.Serving {
-				m.logCheckChange(p, i, attempts{}) // Logs any remark that came with the pass, which was held back during the start.
+				m.logCheckChange(p, i, attempts{}) // A passing result may carry a warning in its Detail, which is not logged while starting.
 			}
 		}
 	case m.reached(p.startDeadline()):
@@ -185,7 +187,7 @@ func (p *program) whyRunNotReady() string {
 		return serverEndedDetail
 	}
 	for i, cfg := range p.cfg.Checks {
-		// The data check need not have run yet, as the directory can only be lost once the program has been ready.
+		// The data check detects a data directory that is lost while the server runs, so readiness does not wait for its first result.
 		if c := p.checks[i]; cfg.Ready && c.last.State != model.Serving && (c.tried || cfg.Kind != model.DataCheck) {
 			return p.describeCheck(i)
 		}
@@ -214,8 +216,9 @@ func (p *program) failingLiveCheck() string {
 	return ""
 }
 
-// hungCheck describes a live check that has been timing out for 10 s, or returns "". By then the pod's own probe may have made the kubelet
-// stop the container, even short of --check-failures. A refused connection does not count: a preStop hook may have shut the server down.
+// hungCheck describes a live check that has been timing out for 10 s, or returns "". A pod's own liveness probe may have failed by then,
+// before candor has counted --check-failures, so a SIGTERM may be due to the hang. A refused connection does not count,
+// because a preStop hook may have shut the server down.
 func (p *program) hungCheck(now time.Time) string {
 	const tooLong = 10 * time.Second
 	for i, c := range p.checks {
@@ -226,7 +229,7 @@ func (p *program) hungCheck(now time.Time) string {
 	return ""
 }
 
-// frozenDeadline returns when a program that SIGSTOP has frozen is stopped as unhealthy: after as long as failing checks would take.
+// frozenDeadline returns when a program that SIGSTOP has frozen is stopped as unhealthy: after --check-failures check intervals.
 func (p *program) frozenDeadline() time.Time {
 	if !p.run.Frozen || !p.cfg.ExitOnUnhealthy {
 		return time.Time{}
@@ -236,7 +239,7 @@ func (p *program) frozenDeadline() time.Time {
 	return p.run.frozenAt.Add(failures * p.cfg.CheckInterval)
 }
 
-// stopIfUnhealthy stops a program that fails liveness, under --on-unhealthy exit, which is for where no kubelet would do so.
+// stopIfUnhealthy stops a program that fails liveness, if --on-unhealthy exit is set. That option is for containers with no kubelet.
 func (m *Machine) stopIfUnhealthy(p *program) {
 	if p.cfg.ExitOnUnhealthy && (p.failingLiveCheck() != "" || m.reached(p.frozenDeadline())) {
 		m.stopForFailure(p, exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness (%s)", p.cfg.Name, p.livenessFailure()))

@@ -13,7 +13,7 @@ type Environment struct {
 	Kubernetes bool
 }
 
-// Machine is the state of one container.
+// Machine is the state machine for one container. It does no I/O: Step takes an event and returns effects, which the caller carries out.
 type Machine struct {
 	cfg *model.Config
 	env Environment
@@ -28,17 +28,18 @@ type Machine struct {
 
 	childless     bool        // candor has no child process
 	hasUnkillable bool        // some process has survived SIGKILL
-	memory        *MemoryRead // nil until the cgroup has been read
+	memory        *MemoryRead // the cgroup's memory limit and peak use; nil until they have been read
 	snapshot      snapshotState
 	wakeAt        time.Time // when the next Tick is needed; zero for never
 
 	// These fields are valid only during one Step.
 	now       time.Time
 	effects   []Effect
-	unchanged bool // set by an event that cannot have made anything due, to skip advance
+	unchanged bool // set by an event that changes no state or deadline, such as an orphan's exit, so that Step skips advance
 }
 
-// New returns a machine that starts its programs at the first Tick. Their ids are their positions in cfg.
+// New returns a machine that starts its programs at the first Tick, the event which says only that time has passed.
+// Each program's id is its index in cfg.Programs.
 func New(cfg *model.Config, env Environment) *Machine {
 	m := &Machine{cfg: cfg, env: env, childless: true, byID: map[int]*program{}, byName: map[string]*program{}}
 	m.snapshot.at = time.Unix(0, 0)

@@ -5,8 +5,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// nestedCandor is what a run knows of another candor further down its process tree. Only a
-// container with a single program accepts one, so the events in this file concern the first program.
+// nestedCandor is what a run (one start of a program) knows of a second candor among its descendants, as when candor is PID 1 and also
+// replaces the supervisord that the entry point runs. Only a container with a single program accepts one, hence m.programs[0] below.
 type nestedCandor struct {
 	joined bool // the nested candor has connected, and so is expected to report an ending
 	state  NestedState
@@ -38,8 +38,8 @@ func (NestedDetached) applyTo(m *Machine) {
 	}
 }
 
-// applyTo records the state of the nested candor's database. While `candor hold` keeps that down, the run goes back to the state starting,
-// no timeout runs and no failed check counts. The start and stall timeouts begin afresh when the hold ends.
+// applyTo records the state of the nested candor's database. While `candor hold` keeps that database down, the outer program counts as
+// starting, no timeout runs and no failed check counts. --start-timeout and --stall-timeout begin afresh when the hold ends.
 func (e NestedState) applyTo(m *Machine) {
 	p := m.programs[0]
 	if !p.hasRun() {
@@ -67,14 +67,15 @@ func (e NestedEnding) applyTo(m *Machine) {
 	NestedPresence{Gone: true}.applyTo(m)
 }
 
-// decideWithNested decides the ending (reason and exit code) of a run with a nested candor. The ending that the nested candor reported
-// outranks the exit statuses of the scripts around it, but not a different failure for which the outer candor began the stop.
+// decideWithNested decides the ending (reason and exit code) of a run with a nested candor. It prefers the nested candor's ending to the
+// exit statuses of the scripts between the two candors, unless the outer candor stopped the run for another failure, such as a hang.
+// relayed means that the nested candor's ending was used.
 func (r *record) decideWithNested(facts exitcode.Facts) (ending exitcode.Ending, relayed bool) {
 	reported := r.nested.ending
 	switch ownFailure := facts.Trigger != "" && facts.Trigger != exitcode.Stopped; {
 	case reported == nil, ownFailure && reported.Reason != facts.Trigger:
 	case reported.Reason == exitcode.Completed && facts.Trigger == "" && facts.Server:
-		// The nested candor took an exit 0 for a finished job, but the outer candor's checks show a server, which should not have exited.
+		// The nested candor took an exit 0 for a finished job. But the outer candor knows the program as a server, which should not exit.
 		facts.Status = exitZero
 		return r.policy().Decide(facts), false
 	default:
@@ -83,7 +84,7 @@ func (r *record) decideWithNested(facts exitcode.Facts) (ending exitcode.Ending,
 	facts.Server = false
 	ending = r.policy().Decide(facts)
 	if !ending.Reason.Failure() {
-		// The nested candor has died without reporting an ending, which is a failure even if its wrappers exit 0.
+		// The nested candor has died without reporting an ending, which is a failure even if the scripts that started it exit 0.
 		facts.Program, facts.Trigger, facts.Status = "the candor nested in "+r.cfg.Name, "", unknownStatus
 		ending = r.policy().Decide(facts)
 	}

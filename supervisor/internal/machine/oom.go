@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// oomWindow is how long after an OOM kill a run's end still counts as its result:
-	// a script needs a moment to notice that its server is gone.
+	// oomWindow is how long after an OOM kill the end of a run (one start of a program) is still blamed on that kill.
+	// A script needs a moment to notice that the database server which it started is gone.
 	oomWindow = time.Second
 	// oomVictimTimeout bounds the wait for a large victim, which takes a while to free its memory and exit.
 	oomVictimTimeout = time.Minute
@@ -48,7 +48,7 @@ func (e OOMKilled) applyTo(m *Machine) {
 	}
 }
 
-// recheckOOMKill forgets an OOM kill that the run has outlived, once no process in its tree is still dying.
+// recheckOOMKill forgets an OOM kill that the run has outlived, once no process in the run's process tree is still dying.
 // It then stops the program if --on-oom asks for that.
 func (m *Machine) recheckOOMKill(p *program, tree []model.Process) {
 	r, kill := p.run, p.run.oomKill
@@ -72,13 +72,14 @@ func (m *Machine) actsOnOOM(p *program) bool {
 	return p.cfg.Main && m.cfg.OnOOM != model.ReactReport && m.memory != nil && m.memory.Limit > 0
 }
 
-// stopsForSurvivedOOM reports whether a program is stopped for an OOM kill that it has survived. By default, a known server that came
-// through untouched is not: that would only add an outage, and lose all of a Redis that does not save.
-// Any other program may have lost a vital process.
+// stopsForSurvivedOOM reports whether a program is stopped for an OOM kill that it has survived. By default it is, as the victim may have
+// been vital. The exception is a database server that candor has identified, and that neither died nor went into crash recovery:
+// stopping it would only add an outage, and lose the data of a Redis that does not save.
 func (m *Machine) stopsForSurvivedOOM(p *program, killedAt time.Time) bool {
 	r := p.run
 	serverUntouched := len(r.Servers) > 0 && r.Servers[0].Born.Before(killedAt) && r.reset.state == noReset
-	commandUntouched := r.recognisedDB != nil && r.recognisedDB.Canary == "" // The command is a known server that has no in-place recovery.
+	// candor started the server directly, and it never recovers as Postgres does.
+	commandUntouched := r.recognisedDB != nil && r.recognisedDB.Canary == ""
 	return m.actsOnOOM(p) && (m.cfg.OnOOM == model.ReactExit || !serverUntouched && !commandUntouched)
 }
 

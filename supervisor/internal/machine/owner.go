@@ -9,7 +9,8 @@ import (
 // OwnerTag returns the run's owner tag: a number that its command's descendants inherit, so that an orphan can be traced to its program.
 func (id RunID) OwnerTag() model.OwnerTag { return model.OwnerTag(id.Program + 1) }
 
-// Supervises reports whether pid is a program's command, a server, or the child of a server that is watched for crashes.
+// Supervises reports whether pid is a program's command (the process that candor started) or its database server, or is the child
+// of that server whose replacement would show a crash, such as Postgres's checkpointer.
 func (m *Machine) Supervises(pid model.PID) bool {
 	return slices.ContainsFunc(m.programs, func(p *program) bool { return p.supervises(pid) })
 }
@@ -18,7 +19,8 @@ func (p *program) supervises(pid model.PID) bool {
 	return p.hasRun() && (pid == p.run.CommandPID || p.run.IsServer(pid) || pid == p.run.reset.canaryPID)
 }
 
-// owner returns the program that a child of candor belongs to, or nil. It tries the pid, then owner tag and group, then guesses.
+// owner returns the program that a child of candor belongs to, or nil. It looks for the child's pid among the supervised processes,
+// then for its owner tag or process group. Failing that, it guesses from the child's name, or from which program awaits a daemon.
 func (m *Machine) owner(child model.Process) *program {
 	var related *program
 	for _, p := range m.programs {
@@ -34,14 +36,15 @@ func (m *Machine) owner(child model.Process) *program {
 	if related != nil || child.OwnerTag != model.NoOwnerTag || m.cfg.Traits.AbandonLeftovers {
 		return related
 	}
-	// The child has left its process group and has no owner tag, as happens behind su. A guess counts only if it fits one program alone.
+	// The child is in no program's process group and has lost its owner tag, as happens when su starts it. Guess by its name.
 	if p := m.soleMatch(func(p *program) bool { return slices.Contains(p.cfg.Server.Names, child.Name) }); p != nil {
 		return p
 	}
 	if m.cfg.Frontend != nil {
-		return nil // A front end (a stand-in for supervisord, say) sets no owner tags, so the next guess would claim others' daemons.
+		// When candor stands in for supervisord, say, it sets no owner tags, so the guess below could pick another program's daemon.
+		return nil
 	}
-	// The child may be the daemon of a program that started before it, and whose pid file has named no process yet.
+	// The child may be the daemon of a program that was spawned before the child, and whose pid file has named no process yet.
 	return m.soleMatch(func(p *program) bool {
 		return p.cfg.PIDFile != "" && p.hasRun() && p.run.newestServer == 0 && child.PID > p.run.Group
 	})
@@ -51,7 +54,7 @@ func (p *program) isRelatedTo(child model.Process) bool {
 	return child.OwnerTag == p.id.OwnerTag() || child.Group == p.run.Group || p.inStop() && p.run.stop.HasSeen(child.PID)
 }
 
-// soleMatch returns the program that matches, if it has a run and no other program matches.
+// soleMatch returns the only program that matches, if that program has been spawned and has not ended. Otherwise it returns nil.
 func (m *Machine) soleMatch(matches func(*program) bool) *program {
 	i := slices.IndexFunc(m.programs, matches)
 	if i < 0 || !m.programs[i].hasRun() || slices.ContainsFunc(m.programs[i+1:], matches) {

@@ -8,9 +8,9 @@ import (
 	"github.com/candor-init/candor/signals"
 )
 
-// A preset is the settings for a known database, and is chosen by the command line. A user's script that ends in `exec postgres` gets none.
-// Once candor recognises the server, it is too late for most of the preset, but not for the stop signal and the checks.
-// The run's exit code is still decided by the settings that the run began with.
+// A preset is the settings for a known database, and is chosen from the program's command line. So `candor -- ./start.sh` gets none, even
+// if the script ends in `exec postgres`. When candor later sees that the process has become a known server, it applies the preset's
+// stop signal and health checks. It is too late for the other settings, and the preset's rules for exit codes are not applied.
 
 func (e DatabaseRecognised) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, starting, running); p != nil {
@@ -18,7 +18,7 @@ func (e DatabaseRecognised) applyTo(m *Machine) {
 	}
 }
 
-// recogniseInStop is the last chance to recognise the command, in the process tree as read just before the stop signal.
+// recogniseInStop looks once more, just before the stop signal is sent, at whether the process that candor started has become a known server.
 func (m *Machine) recogniseInStop(p *program, tree []model.Process) {
 	i := slices.IndexFunc(tree, func(info model.Process) bool { return info.PID == p.run.CommandPID })
 	if i >= 0 && p.cfg.UnsetByUser.StopSignal {

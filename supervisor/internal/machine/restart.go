@@ -10,7 +10,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// stateAfter applies the restart policy to a run that has ended. description says what follows, and is empty if the program stays down.
+// stateAfter applies the restart policy to a program that has just ended, and returns its next state.
+// description tells the user what happens next, such as "Restarting it now", and is empty if the program has exited for good.
 func (m *Machine) stateAfter(p *program, o outcome) (next state, description string) {
 	policy := p.cfg.Restart
 	if !o.failedStart {
@@ -59,7 +60,7 @@ func (m *Machine) restartWithinBudget(p *program, neverSpawned bool) (state, str
 	const maxDoublings = 64
 	policy := p.cfg.Restart
 	if neverSpawned && policy.Backoff == 0 {
-		policy.Backoff = time.Second // With no process to wait for, nothing else would pace the attempts.
+		policy.Backoff = time.Second // A start that is refused fails at once, so with no delay the retries would spin.
 	}
 	p.recentRestarts = slices.DeleteFunc(p.recentRestarts, func(t time.Time) bool { return m.now.Sub(t) >= policy.Window })
 	spent, window := len(p.recentRestarts), text.Duration(policy.Window)

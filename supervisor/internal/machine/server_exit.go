@@ -15,8 +15,9 @@ import (
 )
 
 // This file decides whether a run ends when its command (the process that candor started) or a server (the database's own) exits.
-// A run goes on while its command does, or under a pid file while its server does. beginStoppingLeftovers is what ends it.
-// A crash is reported exactly once: as a survived crash if a wrapper script replaces the server, or else as the ending of the run.
+// A run (one start of a program) lasts as long as its command, or with --pid-file as long as its server. Calling beginStoppingLeftovers
+// ends the run, and stops the processes that remain. A wrapper is a script or tool that has started the server and stays above it.
+// A crash is reported exactly once: as a survived crash if a wrapper replaces the server, or else as the ending of the run.
 // A set-up is an entry point's creation of a new database, for which it often runs a temporary server.
 
 // replacementTimeout is how long a wrapper has to replace a server that has crashed, and how long a pid file may name no server.
@@ -24,7 +25,7 @@ const replacementTimeout = 30 * time.Second
 
 const serverEndedDetail = "its server has ended"
 
-// commandEnded records the exit of the command, whose last process name was name. That ends the run, unless a server carries it on.
+// commandEnded records the exit of the command, whose last process name was name. That ends the run, unless it goes on with a server.
 func (m *Machine) commandEnded(p *program, exit processExit, name string) {
 	r := p.run
 	if r.inFirstBoot() {
@@ -43,8 +44,8 @@ func (m *Machine) commandEnded(p *program, exit processExit, name string) {
 	}
 	hasServer := len(r.Servers) > 0
 	mayHaveDaemonised := p.cfg.PIDFile != "" && !wasServer || p.mayHaveLeftDaemon()
-	// A daemon is meant to outlive its command, and may even outlive one that fails while the daemon starts. But a command that
-	// fails once the server has been ready was its manager, and one that fails in a set-up was the set-up. Both end the run.
+	// The run goes on with a daemon if the command exited 0, or failed while the daemon was still starting. But a command that fails
+	// after the server was ready had been supervising it, and one that fails during a set-up has cut that short. Either ends the run.
 	daemonIsStarting := hasServer && !r.wasReady && !r.settingUp()
 	daemonCarriesOn := p.active() && mayHaveDaemonised && (exit.status == exitZero || daemonIsStarting)
 	serverIsStillStopping := p.state == stopping && hasServer
@@ -53,8 +54,8 @@ func (m *Machine) commandEnded(p *program, exit processExit, name string) {
 	}
 }
 
-// mayHaveLeftDaemon reports whether the command has exited 0 after something like `redis-server --daemonize yes`. That counts only
-// where candor stands in for a tool such as supervisord, which would let the daemon run on (FollowsDaemon).
+// mayHaveLeftDaemon reports whether the command has exited 0 after something like `redis-server --daemonize yes`. It is true only
+// if candor is standing in for supervisord (FollowsDaemon), because the real supervisord would let such a daemon run on.
 func (p *program) mayHaveLeftDaemon() bool {
 	r := p.run
 	exitedZero := r.CommandPID == 0 && r.commandExit.status == exitZero
@@ -64,10 +65,10 @@ func (p *program) mayHaveLeftDaemon() bool {
 // serverEnded records a server's exit. If that was the last server, it ends the run, unless a wrapper may yet start another.
 func (m *Machine) serverEnded(p *program, exit processExit) {
 	r := p.run
-	live, wasChild := r.Server(exit.pid), exit.group != 0 // Only the exit of candor's own child comes with its group.
+	live, wasChild := r.Server(exit.pid), exit.group != 0 // The process group is reported only for candor's own children.
 	r.ranBesideServer = r.ranBesideServer || wasChild && r.CommandPID != 0
 	exit.born, exit.group, exit.daemon = live.Born, live.Group, live.Daemon
-	// Any server of a set-up counts as temporary, because the script's commands may all have run between two snapshots.
+	// Any server that ends in a set-up counts as temporary, as the script's clients may have been too brief for candor to see in /proc.
 	exit.temporary, exit.setupServer = live.Temporary || r.settingUp(), live.Temporary && r.settingUp()
 	r.Frozen = r.Frozen && exit.pid != r.Tracked()
 	r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return s.PID == exit.pid })
@@ -80,7 +81,7 @@ func (m *Machine) serverEnded(p *program, exit processExit) {
 		r.reset = serverReset{}
 	}
 	p.forgetAnswers(serverEndedDetail)
-	// With a pid file the user has asked for the run to end with that process, once the program has been ready.
+	// With --pid-file, the end of the server ends the run, provided that the program has been ready.
 	endsRun := p.state == stopping && !p.stopAwaitsSetup() || p.cfg.PIDFile != "" && p.state == running
 	mayHaveForkedDaemon := !exit.daemon && p.mayHaveLeftDaemon()
 	if endsRun || r.CommandPID == 0 && !mayHaveForkedDaemon {
@@ -124,9 +125,9 @@ func (m *Machine) handleServerExits(p *program) {
 	}
 }
 
-// crashEndsRun reports whether a crash ends the run at once. By default it does, because no orchestrator would see
-// a script restart the server. The exceptions are a manager such as Patroni, and a set-up that deals with its own
-// temporary server, since cutting a set-up short would leave the data half made.
+// crashEndsRun reports whether a crash ends the run at once. By default it does, because a restart by the script would hide the crash
+// from Kubernetes or Docker. The exceptions are a server under a cluster manager such as Patroni, and the temporary server
+// of a set-up, since cutting a set-up short would leave the data half made.
 func (m *Machine) crashEndsRun(p *program, crash processExit) bool {
 	onCrash := p.run.cfg.Server.OnCrash
 	byDefault := onCrash == model.ReactAuto && !p.run.hasManager && !crash.setupServer
@@ -146,13 +147,14 @@ func (m *Machine) settleServerExits(p *program, crashes []processExit) {
 		m.reportSurvivedCrash(p, crash, r.policy().Decide(facts), next)
 	}
 	r.awaitsReplacement = false
-	// Keep a recent failure of an orphan that no snapshot showed: it may have been the real daemon, and the live server only what forked it.
+	// Keep the recent failure of an orphan that candor never saw alive. That orphan may have been the real daemon, and the process that
+	// candor takes for a live server may only be the parent that forked it.
 	r.serverExits = slices.DeleteFunc(r.serverExits, func(e processExit) bool {
 		return !e.unseen() || e.pid < r.Servers[0].PID || m.now.Sub(e.at) >= maxEventLag
 	})
 }
 
-// reportSurvivedCrash reports a crash that did not end the run, as an ending and a restart in place.
+// reportSurvivedCrash records a crash that did not end the run as if the program had ended and started again, so it counts as a restart.
 func (m *Machine) reportSurvivedCrash(p *program, crash processExit, ending exitcode.Ending, next string) {
 	m.emit(Ended{
 		Run: p.id, Ending: ending, StartedAt: cmp.Or(crash.born, crash.at), EndedAt: crash.at, Survived: true, Next: next,
@@ -185,19 +187,19 @@ func (p *program) daemonDeadline() time.Time {
 		return time.Time{}
 	}
 	if p.cfg.PIDFile == "" {
-		return p.run.commandExit.at.Add(maxEventLag) // A daemon has its name at once, whereas it may be slow to write a pid file.
+		return p.run.commandExit.at.Add(maxEventLag) // The wait is short, as a daemon can be found by name at once. A pid file takes longer.
 	}
 	return p.run.commandExit.at.Add(replacementTimeout)
 }
 
 // endIfDaemonMissing ends a run whose command has left no process that could be its daemon, either in the run's own tree or among
-// the unowned processes, which belong to no program. With a single program, handleServerExits sees that from candor having no child.
+// the unowned processes, which belong to no program. A lone program needs no such test: handleServerExits ends it once candor has no child.
 func (m *Machine) endIfDaemonMissing(p *program, tree, unowned []model.Process) {
 	if !p.awaitsDaemon() || len(m.programs) == 1 {
 		return
 	}
 	r := p.run
-	// It takes two snapshots, because one can miss a process that forks and exits while /proc is being read.
+	// The daemon must be missing from two snapshots of /proc in a row, because one can miss a process that forks and exits during the read.
 	missingBefore := r.daemonMissing
 	r.daemonMissing = len(tree) == 0 && (len(unowned) == 0 || r.daemonOverdue)
 	if missingBefore && r.daemonMissing {

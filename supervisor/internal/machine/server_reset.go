@@ -16,7 +16,7 @@ import (
 type serverReset struct {
 	state     resetState
 	canaryPID model.PID   // 0 while none is known
-	crash     processExit // a made-up exit for the process that crashed, which candor cannot see; dated at the canary's exit
+	crash     processExit // stands for the exit of the crashed backend, which candor cannot see; its time is that of the canary's exit
 }
 
 type resetState uint8
@@ -24,8 +24,8 @@ type resetState uint8
 const (
 	noReset    resetState = iota
 	canaryLost            // the canary has exited, so the server is resetting or shutting down
-	// recovering means that the server has reset, and that candor will stop it for that once it is ready again.
-	// A stop before then would not be clean, and Postgres can hang in one.
+	// recovering means that the server has reset, and that --on-crash or --on-oom tells candor to stop it. candor waits until the server
+	// is ready again, because a stop during the recovery would not be clean, and Postgres can hang in one.
 	recovering
 	stoppedForReset // the server has reset, and candor has begun to stop it
 )
@@ -58,7 +58,8 @@ func (r *run) canaryEnded(now time.Time) {
 	}
 }
 
-// resetReason returns the reason and the text for a reset. candor cannot see the exit status of the process that crashed.
+// resetReason returns the reason (OOM or Failed) and the message with which a reset is reported. The message says "probably",
+// because candor cannot see the exit status of the process that crashed.
 func (p *program) resetReason() (exitcode.Reason, string) {
 	reason, what := exitcode.Failed, "a process of "+p.cfg.Name+" has probably crashed"
 	if p.run.reset.crash.oomKill.happened() {

@@ -13,7 +13,8 @@ import (
 // candor searches for a run's server, the database's own process, in snapshots of the process tree, and only while one is to be expected.
 // Once the server is found, the kernel reports its exit, so an idle candor does not poll.
 
-// seeksServerByName is false where a pid file names the server, a nested candor tracks it, or candor acts as a plain init.
+// seeksServerByName reports whether candor looks for the server by its process name. It does not if a pid file names the server,
+// if a second candor further down the tree tracks the server, or if candor only acts as an init such as tini.
 func (p *program) seeksServerByName() bool {
 	return len(p.cfg.Server.Names) > 0 && p.cfg.PIDFile == "" && !p.run.nested.joined && !p.run.plainInit
 }
@@ -26,8 +27,8 @@ func (p *program) seeksServer() bool { return p.seeksServerByName() || p.cfg.PID
 
 func (p *program) lacksServer() bool { return len(p.run.Servers) == 0 && p.seeksServer() }
 
-// searching reports whether the run needs snapshots: to find its server, or the server's canary (the child whose replacement
-// shows a crash), or to follow its entry point until the real server is up.
+// searching reports whether the run (one start of a program) needs snapshots. They serve to find the server, to find its canary (a child,
+// such as Postgres's checkpointer, that is replaced only after a crash), and to follow the entry point until the real server is up.
 func (p *program) searching() bool {
 	return p.active() && (p.lacksServer() || p.lacksCanary() || p.run.startup != nil) || p.state == stopping && p.run.inFirstBoot()
 }
@@ -41,18 +42,19 @@ func (m *Machine) nextSearchAt(p *program) time.Time {
 	justStarted := p.state == starting && last.Sub(r.startedAt) < time.Minute
 	switch {
 	case r.mustWriteMarkerSoon(last):
-		interval = 5 * time.Millisecond // A new database's first file is imminent, and the set-up marker file has to follow it closely.
+		interval = 5 * time.Millisecond // A new database is about to get its first file, and candor has to mark it as unfinished at once.
 	case justStarted, r.settingUp(), p.state == stopping, p.awaitsDaemon() && !r.daemonOverdue:
 		interval = min(interval, 100*time.Millisecond) // A server that starts and fails between two snapshots would be missed.
 	case p.state == starting, last.Sub(r.searchSince) < replacementTimeout:
 		interval = min(interval, time.Second)
 	case p.cfg.HasReadyChecks() && r.startup == nil:
-		return time.Time{} // An answer to a check will show when there is something to find.
+		return time.Time{} // Stop polling: a health check that gets a new answer asks for a snapshot.
 	}
 	return last.Add(interval)
 }
 
-// findServers adds each server that is new in a snapshot. The pid file may also name one in unowned, the processes of no program.
+// findServers adds each server that is new in a snapshot. tree is the program's processes, and unowned those that belong to no program.
+// inPIDFile, the pid that the pid file names, may be in either list.
 func (m *Machine) findServers(p *program, tree, unowned []model.Process, inPIDFile model.PID) {
 	r := p.run
 	found := slices.DeleteFunc(slices.Concat(tree, unowned), func(info model.Process) bool { return info.PID != inPIDFile || info.Zombie })

@@ -15,7 +15,7 @@ func (e Signal) applyTo(m *Machine) {
 		m.unchanged = true
 		m.forward(e.Signal)
 	case slices.ContainsFunc(m.programs, func(p *program) bool { return p.cfg.Main && p.mapSignal(e.Signal) == 0 }):
-		m.unchanged = true // A main program's --signal-map drops the signal.
+		m.unchanged = true // The --signal-map of a main program (one whose end ends the container) drops the signal.
 	case !m.closing.request.received():
 		m.requestStop(e)
 	default:
@@ -37,8 +37,8 @@ func (m *Machine) forward(sig syscall.Signal) {
 		switch mapped := p.mapSignal(sig); {
 		case !p.cfg.Main || !p.trackedAlive() || mapped == 0:
 		case p.seeksServer() && !p.run.IsServer(p.run.CommandPID) && !p.cfg.SignalGroup:
-			// The signal waits for a snapshot of the process tree, which shows whether a script above the server handles it.
-			// Repeats of it merge meanwhile, as they do in the kernel.
+			// Keep the signal until a snapshot of the process tree shows whether a script above the database's server handles it.
+			// If the same signal comes again meanwhile, it is still sent only once, as the kernel does with pending signals.
 			m.unchanged = false
 			p.run.pendingSignals = appendUnique(p.run.pendingSignals, mapped)
 		default:
@@ -50,7 +50,8 @@ func (m *Machine) forward(sig syscall.Signal) {
 	}
 }
 
-// forwardTo sends a signal that is no stop request to the tracked process (the server if known, else the command), or to the process group.
+// forwardTo sends a signal that is no stop request to the tracked process: the server if known, else the command that candor started.
+// With --signal-group, the signal goes to the program's process group.
 func (m *Machine) forwardTo(p *program, sig syscall.Signal) {
 	p.run.forwarded = appendUnique(p.run.forwarded, sig)
 	p.run.Signal(stopHost{m, p}, sig, p.cfg.SignalGroup)
@@ -63,7 +64,8 @@ func appendUnique(list []syscall.Signal, sig syscall.Signal) []syscall.Signal {
 	return append(list, sig)
 }
 
-// forwardPendingSignals sends each waiting signal to the topmost wrapper of the server that handles it, else to the tracked process.
+// forwardPendingSignals sends each waiting signal to the topmost wrapper (a script or tool above the server) that has a handler for it.
+// If no wrapper has one, the signal goes to the tracked process.
 func (m *Machine) forwardPendingSignals(p *program) {
 	r := p.run
 	for _, sig := range r.pendingSignals {

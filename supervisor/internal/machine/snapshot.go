@@ -7,7 +7,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// loopAnswerTimeout is how long the machine waits for an answer from the loop, which may be stuck on a hung disk.
+// loopAnswerTimeout is how long the machine waits for data that it has asked of the supervisor's loop, such as a snapshot (a list of
+// processes from /proc). The loop does all the machine's I/O, and a read may be stuck on a hung disk.
 const loopAnswerTimeout = 5 * time.Second
 
 // snapshotState tracks the reading of the process tree. At most one snapshot is under way, and an idle candor requests none.
@@ -17,7 +18,7 @@ type snapshotState struct {
 	reaped  []model.PID // the processes that have ended since the request, whose pids are no longer safe to signal
 }
 
-// snapshotNeed says whether a run is waiting for a snapshot from after some event, such as a check's first answer.
+// snapshotNeed says whether a run (one start of a program) needs a snapshot that is newer than some event, such as a health check's answer.
 type snapshotNeed uint8
 
 const (
@@ -40,7 +41,7 @@ func (s *snapshotState) deadline() time.Time {
 	return s.at.Add(loopAnswerTimeout)
 }
 
-// nextSnapshotAt returns when a stop or a run needs the next snapshot, or the zero time if none does.
+// nextSnapshotAt returns when the next snapshot is needed, by a run or by a stop that is under way, or the zero time if none is.
 func (m *Machine) nextSnapshotAt() (at time.Time) {
 	if m.snapshot.pending || m.phase == finished {
 		return time.Time{}
@@ -105,11 +106,12 @@ func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 		query.Servers = append(query.Servers, server.PID)
 	}
 	if p.lacksCanary() {
-		query.Servers = nil // The child that is sought (see serverReset) is a worker, and the workers of listed servers are not identified.
+		// Listing a server hides its children's arguments, which are needed to find the canary, such as Postgres's checkpointer.
+		query.Servers = nil
 	}
 	own := RunQuery{Run: p.id, PIDFile: p.cfg.PIDFile != "" && len(r.Servers) == 0, Written: r.inFirstBoot()}
 	if s := r.startup; s != nil {
-		// With no ready check and no new database to create, it is enough that a server exists.
+		// With no ready check and no new database to create, the checks count as passed as soon as a server process exists.
 		s.checksPassed = p.active() && (p.readyChecksPass() || !p.cfg.HasReadyChecks() && s.dir == "" && len(r.Servers) > 0)
 		own.Reach = r.inFirstBoot() || p.state == starting && s.checksPassed && !r.IsServer(r.CommandPID)
 		own.Creators, own.Fatal = s.Creators(), p.mayHaveMissedServer()
@@ -132,7 +134,7 @@ func (e SnapshotTaken) applyTo(m *Machine) {
 	m.snapshot = snapshotState{at: m.now}
 }
 
-// distributeSnapshot hands each program its own processes, and the container's last stop, the sweep, those of no program.
+// distributeSnapshot hands each program its own processes. Those that belong to no program go to the sweep, which stops them at the very end.
 func (m *Machine) distributeSnapshot(e SnapshotTaken) {
 	slices.Sort(m.snapshot.reaped)
 	owners, trees := map[model.PID]*program{}, map[*program][]model.Process{}

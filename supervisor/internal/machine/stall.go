@@ -9,7 +9,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// To count as progress, a starting server's work has to exceed what a stuck one spends on answering checks and logging that it waits.
+// A starting server makes progress only if it uses this share of one CPU, or does this much I/O.
+// The thresholds are above what a stuck server spends on answering health checks and on logging that it is waiting.
 const (
 	minCPUShare       = 0.05
 	minBytesPerSecond = 4096

@@ -8,7 +8,7 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// startNext starts programs one at a time, in order. A program that is blocked, or waits for a dependency, delays no other.
+// startNext starts programs one at a time, in order. It skips a program that waits for a dependency, or is blocked, as by a --hold-file.
 func (m *Machine) startNext() {
 	for _, p := range m.programs {
 		if p.state == backoff && m.reached(p.restartAt) {
@@ -53,7 +53,7 @@ func (m *Machine) unmetDependency(p *program) *program {
 	return nil
 }
 
-// downDependency returns a direct or indirect dependency of p that has failed, is held, or waits out a restart delay, or nil.
+// downDependency returns a direct or indirect dependency of p that has failed, is kept down by `candor hold`, or waits to restart, or nil.
 func (m *Machine) downDependency(p *program) *program {
 	for _, name := range p.cfg.After {
 		dependency := m.byName[name]
@@ -90,7 +90,7 @@ func (e Prepared) applyTo(m *Machine) {
 
 func (e Spawned) applyTo(m *Machine) {
 	m.childless = false
-	p := m.byID[e.Run.Program] // The loop answers Spawn before any other event, so this one cannot be about an earlier run.
+	p := m.byID[e.Run.Program] // Spawned always directly follows the request to spawn, so unlike other events it cannot be stale.
 	p.run = &run{startingSince: m.now, searchSince: m.now, lastProgress: progress{at: m.now}, record: record{
 		cfg: p.cfg, env: m.env, plainInit: m.cfg.Traits.AbandonLeftovers, startedAt: m.now, namesClient: e.NamesClient,
 		Processes: stop.Processes{CommandPID: e.PID, Group: e.PID},
@@ -114,7 +114,7 @@ func (m *Machine) countStart(p *program) {
 
 func (e StartRefused) applyTo(m *Machine) {
 	if p := m.programIn(e.Run, preparing); p != nil {
-		m.countStart(p) // Kubernetes counts a refused start too, and a loop of refusals has to show in the count.
+		m.countStart(p) // Count a refused start, as Kubernetes does, so that repeated refusals show in the restart count.
 		m.refuseStart(p, e)
 	}
 }
@@ -123,7 +123,7 @@ func (e StartRefused) applyTo(m *Machine) {
 func (m *Machine) refuseStart(p *program, why StartRefused) {
 	o := outcome{startedAt: m.now, neverSpawned: true}
 	if why.Reason == exitcode.DataDir && len(p.awaitingStart) > 0 {
-		o.adminVerb = model.VerbHold // An administrator asked for this start, so hold the program: an exit would end their repair shell.
+		o.adminVerb = model.VerbHold // An administrator asked for this start. Keep the container up, or their kubectl exec shell would die.
 	}
 	m.replyToAll(&p.awaitingStart, Reply{Problem: p.cfg.Name + " was not started: " + why.Detail})
 	p.lastUptime = 0

@@ -13,8 +13,8 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/server"
 )
 
-// startup follows a run from its spawn until the real server is up. In between, the entry point may do a set-up: create a new database
-// in an empty directory, often with a temporary server. The program is unready meanwhile, and a stop waits for a set-up (stop_setup.go).
+// startup follows a run (one start of a program) from its spawn until the real server is up. In between, the entry point may do a set-up:
+// create a new database in an empty directory, often with a temporary server. The program is unready meanwhile, and a stop waits for it.
 type startup struct {
 	*server.Startup
 	dir           string    // the data directory, if that was empty at the start
@@ -24,9 +24,9 @@ type startup struct {
 	checksPassed  bool      // the ready checks were passing when the latest snapshot was requested
 	serverSeenAt  time.Time // when the last snapshot that showed the current server was requested
 
-	stopMayWait bool // a stop has begun that may wait for a set-up; a second request or half of --stop-timeout clears this
+	stopMayWait bool // a stop has begun that may wait for a set-up; a second stop signal, or half of --stop-timeout passing, clears this
 	waitLogged  bool // the log has said that the stop is waiting
-	interrupted bool // a stop has signalled the script, or given up waiting for it, before the set-up was over
+	interrupted bool // a stop has signalled the entry point's script, or given up waiting for it, before the set-up was over
 }
 
 // newStartup returns nil if there is neither a set-up nor a server to look for.
@@ -119,8 +119,8 @@ func (p *program) mayHaveMissedServer() bool {
 	return p.state == starting && r.newestServer == 0 && len(r.serverExits) == 0 && r.startup.ScriptOnlySleeps()
 }
 
-// mustWriteMarkerSoon reports whether a set-up may be about to write its first file, which initdb does in some 20 ms. A SIGKILL between
-// that file and the marker file would leave half-made data that no later start detects, so candor polls often for a short while.
+// mustWriteMarkerSoon reports whether a set-up may be about to write its first file, which initdb does in some 20 ms. candor then polls
+// often, so as to add the marker file right after. A SIGKILL between the two files would leave half-made data that no later start detects.
 func (r *run) mustWriteMarkerSoon(now time.Time) bool {
 	const window = 3 * time.Second
 	s := r.startup
@@ -130,7 +130,8 @@ func (r *run) mustWriteMarkerSoon(now time.Time) bool {
 	return now.Sub(cmp.Or(s.creatingSince, r.startedAt)) < window && s.Stage() <= server.SettingUp && !s.ScriptOnlySleeps()
 }
 
-// A notify check's READY=1 comes only once, so it is kept if it came after the temporary server was last seen.
+// forgetTemporaryAnswers discards the results of health checks that a temporary server may have answered. An sd_notify READY=1 is kept
+// if it came after that server was last seen (serverSeenAt), because the real server sends it only once.
 func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
 	for i, cfg := range p.cfg.Checks {
 		if !cfg.Kind.OfVolume() && (cfg.Kind != model.NotifyCheck || !p.checks[i].lastAt.After(serverSeenAt)) {
@@ -166,7 +167,7 @@ func (m *Machine) reportSetupStage(p *program, before server.Stage) {
 }
 
 // reportFinalSetupState reports how a run that has ended left its set-up.
-// It returns a cause if the set-up was cut short from outside, and did not fail by itself.
+// It returns SetupInterrupted if a stop or a signal cut the set-up short, and "" if the set-up finished, never began, or failed by itself.
 func (m *Machine) reportFinalSetupState(p *program) model.Cause {
 	r, s := p.run, p.run.startup
 	if s == nil || s.dir == "" {

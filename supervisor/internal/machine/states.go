@@ -10,11 +10,11 @@ type state uint8
 
 const (
 	waiting   state = iota // the program waits for its place in the start order, or for its dependencies to be ready
-	preparing              // the loop is checking the program's files and volumes
-	starting               // the program has not been ready since its spawn, or since a nested candor's `candor hold`
+	preparing              // candor is doing the work before the spawn, such as checking and locking the data directory
+	starting               // the program has been spawned and has yet to be ready, or a second candor below it holds the database down
 	running                // the program has been ready
-	stopping               // a stop has begun, and the tracked process (the server if known, else the command) still lives
-	draining               // the tracked process is gone, and the run's other processes are being stopped
+	stopping               // a stop has begun, and the tracked process (the database's server if known, else the spawned one) still lives
+	draining               // the tracked process is gone, and the program's other processes are being stopped
 	backoff                // the program has ended, and starts again at restartAt
 	held                   // the program stays down until an administrator resumes it
 	exited                 // the program has ended, and will not start again by itself
@@ -55,7 +55,7 @@ func (p *program) active() bool { return p.state == starting || p.state == runni
 // trackedAlive reports whether the tracked process lives, or is still to appear in the pid file.
 func (p *program) trackedAlive() bool { return p.active() || p.state == stopping }
 
-// inStop reports whether the program's run is being stopped, so that p.run.stop is set.
+// inStop reports whether the program's processes are being stopped, so that p.run.stop is set.
 func (p *program) inStop() bool { return p.state == stopping || p.state == draining }
 
 // hasRun reports whether the program has been spawned and has not ended yet, so that p.run is set.
@@ -68,5 +68,5 @@ const (
 	open        phase = iota // programs start and restart
 	closingDown              // nothing starts any more, and the programs are stopped in reverse order
 	sweeping                 // every program has ended, and the processes that belonged to none are stopped
-	finished                 // the effect Finish has been emitted
+	finished                 // the container's exit code has been decided, and further events are ignored
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// nonMainTimeout is how long the other programs' stops may, all together, delay the stop of a main program (one whose end ends the container).
+// nonMainTimeout is how long a main program (one whose end ends the container) waits for all non-main programs to stop before it does.
 const nonMainTimeout = 5 * time.Second
 
 // closingState is the state of a container that has begun to end.
@@ -30,7 +30,7 @@ type closingState struct {
 type stopRequest struct {
 	signal syscall.Signal
 	at     time.Time
-	// These say that candor had failed the kubelet's last probe of that kind, which may be why the kubelet sent the signal.
+	// These say that candor had answered the kubelet's last such probe with a failure, which may be why the kubelet sent the signal.
 	startupProbeFailed, livenessProbeFailed bool
 }
 
@@ -58,7 +58,7 @@ func (m *Machine) requestStop(e Signal) {
 		if p.hasRun() {
 			p.run.request = m.closing.request
 		}
-		// Where --stop-signal has not fixed the signal, the request chooses it, also for a stop that is under way.
+		// With no --stop-signal, a program gets the signal that candor received, even if it is already being stopped, as by `candor hold`.
 		if sig := p.mapSignal(e.Signal); p.inStop() && sig != 0 && len(p.cfg.Stop.Steps) == 0 {
 			p.run.stop.AddSignal(sig)
 		}
@@ -90,15 +90,15 @@ func (m *Machine) stops(yield func(*stop.Stop) bool) {
 	}
 }
 
-// closingTrigger returns the reason that a program's ending gets if the closing container stops it cleanly.
-// That is a failure if the program was failing when the request came, because a kubelet sends SIGTERM for a failed probe too.
+// closingTrigger returns the reason to report for a program that stops cleanly as the container closes. Usually that is Stopped.
+// It is a failure if the program was failing when the stop signal came, because a kubelet sends SIGTERM for a failed probe too.
 func (m *Machine) closingTrigger(p *program) (trigger exitcode.Reason, detail string) {
 	switch request, name := m.closing.request, p.cfg.Name; {
 	case !request.received():
 	case p.run.oomKill.happened() && m.stopsForSurvivedOOM(p, p.run.oomKill.at):
 		return exitcode.OOM, p.survivedOOMDetail()
 	case p.livenessFailure() != "" && (request.livenessProbeFailed || p.failingLiveCheck() != ""):
-		// A program that is only frozen may have had somebody's Ctrl-Z, so that counts only if the kubelet's liveness probe has failed too.
+		// A suspended program whose checks have not failed may just have had a Ctrl-Z, so it is unhealthy only if the kubelet's probe failed.
 		return exitcode.Unhealthy, fmt.Sprintf("%s was failing liveness when the stop was requested (%s)", name, p.livenessFailure())
 	case p.hungCheck(request.at) != "":
 		return exitcode.Unhealthy, fmt.Sprintf("%s was not answering when the stop was requested (%s)", name, p.hungCheck(request.at))
@@ -108,7 +108,7 @@ func (m *Machine) closingTrigger(p *program) (trigger exitcode.Reason, detail st
 	return exitcode.Stopped, m.closing.detail
 }
 
-// stopPrograms stops the programs in reverse order, and then moves on to the sweep.
+// stopPrograms stops the programs in the reverse of their start order, and then the processes that belong to no program.
 func (m *Machine) stopPrograms() {
 	for _, p := range m.programs {
 		if !p.hasRun() && p.state != exited {
@@ -147,7 +147,8 @@ func (m *Machine) stopAllAt() time.Time {
 
 func (m *Machine) nonMainDeadline() time.Time { return m.closing.nonMainSince.Add(nonMainTimeout) }
 
-// cancelStart moves a program that has no process to the state exited, as the container closes. If it ran before, it keeps that ending.
+// cancelStart moves a program that has no process to the state exited, as the container closes.
+// If the program ran before, it keeps the reason and exit code of its last run.
 func (m *Machine) cancelStart(p *program) {
 	switch {
 	case p.lastEnding != nil || !p.cfg.Main:
@@ -161,7 +162,7 @@ func (m *Machine) cancelStart(p *program) {
 	}
 }
 
-// beginSweep stops the processes that belong to no program. It uses a stop.Stop with no command, in which they are all leftovers.
+// beginSweep stops the processes that belong to no program. It treats them as leftovers: processes that remain after a program has ended.
 func (m *Machine) beginSweep() {
 	if m.childless || m.cfg.Traits.AbandonLeftovers || m.hasUnkillable {
 		m.finish("")

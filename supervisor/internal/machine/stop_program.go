@@ -14,8 +14,9 @@ import (
 	"github.com/candor-init/candor/supervisor/internal/machine/stop"
 )
 
-// Every run ends through one stop.Stop. beginStop creates it if candor asks the program to end, and beginStoppingLeftovers
-// if the program has ended by itself. advanceStop then drives it until the run's ending, its reason and exit code, can be decided.
+// Every run (one start of a program) ends through one stop.Stop, which signals its processes and waits for them. beginStop creates the Stop
+// if candor asks the program to end, and beginStoppingLeftovers does if the program has ended by itself.
+// advanceStop then drives the Stop until the run's ending, its reason and exit code, can be decided.
 
 // planStop says how the program is stopped. With no --stop-signal, the program gets the signal that candor received, or else SIGTERM.
 func (m *Machine) planStop(p *program, initiator stop.Initiator) stop.Plan {
@@ -25,7 +26,7 @@ func (m *Machine) planStop(p *program, initiator stop.Initiator) stop.Plan {
 	}
 	received := cmp.Or(m.closing.request.signal, syscall.SIGTERM)
 	sig := cmp.Or(p.mapSignal(received), syscall.SIGTERM)
-	// Use sig if no stop signal is configured. A sig that --signal-map has rewritten also outranks the default of a known database's preset.
+	// Use sig if no stop signal is configured, or if --signal-map produced sig and the configured one is only a database's default.
 	if len(plan.Steps) == 0 || plan.StepsFromPreset && p.cfg.SignalMap[received] != 0 && sig != plan.Steps[0].Signal {
 		plan.Steps, plan.Repeatable, plan.MayBeRefused = []model.StopStep{{Signal: sig}}, false, false
 	}
@@ -35,7 +36,8 @@ func (m *Machine) planStop(p *program, initiator stop.Initiator) stop.Plan {
 	return plan
 }
 
-// mayHaveServer reports whether candor knows the program's server, has had an answer on its socket, or does not look for one.
+// mayHaveServer reports whether a database server may be running: candor has found its process, a health check has had an answer from it,
+// or candor does not look for a server and so cannot tell.
 func (p *program) mayHaveServer() bool {
 	for i, check := range p.cfg.Checks {
 		if check.FindsServer && p.checks[i].last.State != model.NoAnswer {
@@ -60,7 +62,7 @@ func (m *Machine) stopForFailure(p *program, failure exitcode.Reason, detail str
 	m.beginStop(p, plan, failure, detail)
 }
 
-// beginStop asks an active program to end. trigger becomes the ending's reason, if the stop goes well.
+// beginStop asks a program that is starting or running to end. trigger is why, and becomes the ending's reason if the stop goes well.
 func (m *Machine) beginStop(p *program, plan stop.Plan, trigger exitcode.Reason, detail string) {
 	r := p.run
 	if r.awaitsReplacement {
@@ -139,8 +141,8 @@ func (m *Machine) abandon(p *program) {
 	}
 }
 
-// watchServerInStop asks the loop to report a server's progress, if the stop depends on it:
-// a server that is starting may not be signalled yet, and a wrapped one may be signalled by its wrapper.
+// watchServerInStop asks for a ServerReported event when a server finishes starting or begins to shut down. The stop needs the first
+// if a signal could hang the starting server, and the second to learn whether a script above the server has already signalled it.
 func (m *Machine) watchServerInStop(p *program, server stop.Server) {
 	if isStarting := m.now.Before(server.NoSignalBefore); isStarting || server.PID != p.run.CommandPID {
 		m.emit(WatchServer{p.id, server.PID, isStarting})
@@ -167,7 +169,7 @@ func (e StopRefused) applyTo(m *Machine) {
 	}
 }
 
-// stopHost implements stop.Host, and so turns what a stop decides into effects.
+// stopHost implements stop.Host. It turns a stop's actions, such as sending a signal, into effects for the machine's caller to carry out.
 type stopHost struct {
 	m *Machine
 	p *program // nil in the container's last stop, of the processes that belong to no program

@@ -24,7 +24,8 @@ func (m *Machine) advanceSetupWait(p *program) {
 	case m.reached(r.stop.HalfwayToKill()):
 		m.abortSetupWait(p, "half of --stop-timeout has passed")
 	case r.snapshotNeed != snapshotFresh, s.Stage() == server.ServerStarting, s.AwaitsFirstFile(m.now):
-		// The stop waits for a new look at the processes, for the real server's port or for a first file. That is too brief to log.
+		// Keep waiting: for a new snapshot of the processes, for the real server to open its port, or to see whether a server
+		// such as mongod writes a first file into the empty data directory. These waits are too brief to log.
 	case s.Stage() == server.NoSetup:
 		r.stop.EndSetupWait()
 	case !s.waitLogged:

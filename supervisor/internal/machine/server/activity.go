@@ -8,18 +8,20 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// activity is what an entry point's processes are doing in one snapshot of the process tree. The command is the one that candor started.
+// activity is what an entry point's processes are doing in one snapshot of the process tree.
+// "The command" is the process that candor started, usually the entry point's script, and "the server" is the database's own process.
 type activity struct {
-	server           model.Process // the server that the machine already knows, or else the topmost; its PID is 0 if there is none
-	hasTemporaryArgs bool          // the server's arguments are those that the official image uses only while it creates a database
-	commandName      string        // empty if the snapshot does not show what the command runs
+	server model.Process // the server with Observation.TrackedPID, or else the topmost one; its PID is 0 if there is none
+	// hasTemporaryArgs means that the server has the arguments that the official Docker image uses only to create a new database.
+	hasTemporaryArgs bool
+	commandName      string // empty if the snapshot does not show what the command runs
 	commandIsServer  bool
 	commandIsIdle    bool // the command is the only process, and only waits
 	hasClient        bool // one of the database's clients runs, such as psql
 	hasManager       bool // a cluster manager runs, such as Patroni
 	// setupTools are the processes that create the data, such as initdb.
 	setupTools []model.Process
-	// busyCommands are the script's commands: the processes that neither serve, nor wait for a child, nor idle.
+	// busyCommands are the processes that do the script's work, such as psql: not a server, a parent waiting for its child, or a `tail -f`.
 	busyCommands []model.Process
 }
 
@@ -68,7 +70,8 @@ func (a activity) doesMoreThanSleep() bool {
 	return slices.ContainsFunc(a.busyCommands, func(p model.Process) bool { return !p.OnlyWaits() })
 }
 
-// isOneOf reports whether the kernel's name for a process is one of names. Only its first word counts, as mongosh appends an address.
+// isOneOf reports whether the kernel's name for a process is one of names. Only the first word of processName counts,
+// because mongosh renames itself to "mongosh" followed by the address that it connects to.
 func isOneOf(processName string, names []string) bool {
 	firstWord, _, _ := strings.Cut(processName, " ")
 	return slices.ContainsFunc(names, func(name string) bool { return firstWord == kernelName(name) })
@@ -83,7 +86,7 @@ func hasTemporaryArgs(setup database.Setup, args []string) bool {
 	return len(setup.TemporaryArgs) > 0
 }
 
-// isIdle reports whether a process with no child only keeps the container up, or carries a log.
+// isIdle reports whether a process with no child only keeps the container up, like `sleep infinity`, or passes on a log, like tee.
 func isIdle(p model.Process) bool {
 	switch {
 	case p.ReadsPipe:

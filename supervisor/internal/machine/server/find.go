@@ -8,7 +8,7 @@ import (
 )
 
 // Find returns the topmost server processes in a tree, and so never a worker that a server has forked.
-// With includeUnreaped, it also returns a dead server whose script has become a command like `tail -f`, which will never reap it.
+// With includeUnreaped, it also returns a zombie server whose parent script has exec'd a command like `tail -f`, which will never reap it.
 func Find(tree []model.Process, spec model.Server, includeUnreaped bool) (found []model.Process) {
 	inServerTree, neverReaps := map[model.PID]bool{}, map[model.PID]bool{}
 	for _, p := range tree {
@@ -27,7 +27,8 @@ func Find(tree []model.Process, spec model.Server, includeUnreaped bool) (found 
 	return found
 }
 
-// IsCompanion reports whether pid has the server's name but only assists a server in found, Find's result, as a Sentinel does a Redis.
+// IsCompanion reports whether pid is a helper that has the server's name, such as `redis-server --sentinel`, and runs beside a real server.
+// found is the result of Find for the same tree.
 func IsCompanion(tree []model.Process, pid model.PID, found []model.Process, spec model.Server) bool {
 	matches := func(p model.Process) bool { return p.PID == pid && hasCompanionOption(p, spec) }
 	return slices.ContainsFunc(tree, matches) && len(found) > 0 && !slices.ContainsFunc(found, matches)

@@ -38,31 +38,32 @@ const (
 )
 
 // Observation is one snapshot of a program's process tree, with what else was known when it was taken.
+// In this file, "the script" is the container's entry point, and "the server" is the database's own process.
 type Observation struct {
 	Tree         []model.Process // parents first
 	NoProc       bool            // /proc could not be read, so Tree is not to be used
 	CommandPID   model.PID       // the process that candor started, usually the entry point's script; 0 once it has ended
-	TrackedPID   model.PID       // the known server, or else the command
+	TrackedPID   model.PID       // the server, if candor has already found one, or else CommandPID
 	DirWritten   bool            // the data directory was empty and has gained an entry
 	Reach        Reach
 	ChecksPassed bool // the program's ready checks passed before the snapshot
-	Stopping     bool // the script has ended or is being stopped, so its going quiet does not show that it has finished
+	Stopping     bool // the script has ended or is being stopped, so a lack of commands does not show that its work is done
 }
 
 const (
-	// commandGap is longer than the pause between two commands of a script.
+	// commandGap is how long a script must run no command to count as idle. It is longer than the usual pause between two commands.
 	commandGap = time.Second
 	// serverStartTimeout is how long a new server is given to open its port, or to create its first file.
 	serverStartTimeout = 5 * time.Second
-	// maxTemporaryTime is how long a server on existing data may count as temporary, from its first answer.
+	// maxTemporaryTime applies if the data directory already had data. A server that has answered for this long counts as the real one.
 	maxTemporaryTime = time.Minute
 	// maxCommandNames bounds the memory for a set-up that keeps running commands with new names.
 	maxCommandNames = 1000
 )
 
-// setupTimeouts says, by Reach, when the set-up of a script that never execs its server counts as finished: once the script has been idle,
-// or has run only commands that it ran before, for that long. The more clients can reach the server, the likelier it is the real one.
-// A server that nobody can reach is nearly always temporary, and has timeouts only because candor may have the wrong port.
+// setupTimeouts says when the set-up of a script that never execs its server counts as finished: once the script has run no command for
+// idle, or only commands that it ran before for noNewCommand. The more clients can reach the server, the likelier it is the real one.
+// A server that nobody can reach is nearly always temporary. It has timeouts at all only because candor may be watching the wrong port.
 var setupTimeouts = [...]struct{ idle, noNewCommand time.Duration }{
 	Nobody:   {30 * time.Second, 10 * time.Minute},
 	Loopback: {commandGap, 30 * time.Second},
@@ -76,7 +77,7 @@ var setupTimeouts = [...]struct{ idle, noNewCommand time.Duration }{
 // with the server. For a script that never does so, setupTimeouts decides.
 type Startup struct {
 	setup      database.Setup
-	setupKnown bool         // candor knows how this kind of database is set up, so setup lists more than its clients
+	setupKnown bool         // candor knows how this kind of database is created; if false, only setup.Clients is filled in
 	spec       model.Server // how to recognise the server's process
 	firstBoot  bool         // the data directory was empty at the start
 	stage      Stage
@@ -87,17 +88,17 @@ type Startup struct {
 	serverListened  bool      // the database's port has been open while the current server ran
 	temporaryServer model.PID // the last server beside which the script has run a command
 	dirWritten      bool
-	commandName     string          // the last known name of the command
+	commandName     string          // the last known process name of Observation.CommandPID
 	busyAt          time.Time       // when the script last did more than wait
 	loadingAt       time.Time       // when the script last ran a client or a set-up tool
 	newCommandAt    time.Time       // when the script last ran a command whose name was not in commandNames
 	commandNames    map[string]bool // the names of all commands that the script has been seen to run
 }
 
-// NewStartup begins to follow a run that has just started. db may be nil.
+// NewStartup begins to follow a program that has just started. db says which database it is, such as Postgres, and is nil if unknown.
 func NewStartup(db *database.Database, spec model.Server, firstBoot bool, now time.Time) *Startup {
 	db = cmp.Or(db, &database.Database{})
-	if len(spec.Names) == 0 { // Under --server none, a set-up still has to be told from its server.
+	if len(spec.Names) == 0 { // --server none leaves no names, but following a set-up still requires recognising the server.
 		spec = model.Server{Names: db.Processes, ToolOptions: db.ToolOptions}
 	}
 	return &Startup{
@@ -119,11 +120,12 @@ func (s *Startup) CommandsBesideServer() []model.Process {
 	if !s.last.hasServer() || s.last.hasManager {
 		return nil
 	}
-	// A shell that has just forked may be about to become the reader of a log.
+	// Leave out shells: one that has just forked may be about to exec a mere log reader, such as tee in `server | tee log`.
 	return slices.DeleteFunc(slices.Clone(s.last.busyCommands), func(p model.Process) bool { return p.ShellOrExecTool || len(p.Args) == 0 })
 }
 
-// Creators returns the processes that the last snapshot showed to be creating a new database. Copying one does not count.
+// Creators returns the processes that the last snapshot showed to be creating a new database, such as initdb.
+// A process that copies an existing database, such as pg_basebackup, does not count.
 func (s *Startup) Creators() []model.Process {
 	a := s.last
 	if !s.firstBoot || s.stage > SettingUp || a.commandIsServer {
@@ -160,8 +162,9 @@ func (s *Startup) AwaitsFirstFile(now time.Time) bool {
 	return s.stage == NoSetup && s.setup.ServerCreatesData && s.last.hasServer() && now.Sub(s.serverFoundAt) < serverStartTimeout
 }
 
-// CommandEnded ends the start-up if the command's last process name shows that it had exec'd the server since the last snapshot.
-// Before a set-up has been seen, the name proves nothing for a database with a tool of that name, such as `mysqld --initialize`.
+// CommandEnded takes the last process name of the script, which has exited. If that is the server's name, the script had exec'd the server
+// since the last snapshot, so the start-up is over. Before a set-up has been seen, the name may instead be a set-up tool's,
+// as in `mysqld --initialize`, so it then counts only for a database that needs no such tool.
 func (s *Startup) CommandEnded(name string) {
 	conclusive := s.stage == SettingUp || s.stage == NoSetup && s.setup.ServerCreatesData
 	if conclusive && name != s.commandName && isOneOf(name, s.spec.Names) {
@@ -173,7 +176,7 @@ func (s *Startup) CommandEnded(name string) {
 func (s *Startup) Observe(now time.Time, obs Observation) {
 	a := classify(s.setup, s.spec, obs)
 	if s.stage != SettingUp && a.hasServer() {
-		// A process that is older than the server, such as cron, is not the script's work on the server. Nor is a daemon.
+		// Ignore a process older than the server, such as cron, and a daemon: neither is the script's work on the server.
 		unrelated := func(p model.Process) bool { return p.PID < a.server.PID || p.Root != obs.CommandPID }
 		a.busyCommands = slices.DeleteFunc(a.busyCommands, unrelated)
 	}
@@ -186,7 +189,7 @@ func (s *Startup) Observe(now time.Time, obs Observation) {
 	}
 	s.commandName, s.last = cmp.Or(a.commandName, s.commandName), a
 	if s.serverListened && obs.Reach == Nobody {
-		obs.ChecksPassed = false // The server is shutting down, which the checks have not found yet.
+		obs.ChecksPassed = false // The server has closed its port, so the passing checks are out of date.
 	}
 	s.serverListened = s.serverListened || a.hasServer() && obs.Reach != Nobody
 	s.recordCommands(now)
