@@ -17,7 +17,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// shellsAndExecTools are the shells and tools that exec another program. A stop signal that reaches one just before its exec may be lost.
+// shellsAndExecTools are the shells and tools that exec another program. A stop signal such as SIGTERM that reaches one of them just
+// before its exec may be lost, so candor may have to send the signal again after the exec.
 var shellsAndExecTools = []string{
 	"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "busybox",
 	"gosu", "su-exec", "setpriv", "chpst", "s6-setuidgid", "chroot", "env", "nohup", "setsid", "stdbuf",
@@ -54,7 +55,8 @@ func TakeSnapshot(query model.SnapshotQuery) model.Snapshot {
 			list = append(list, p)
 		}
 	}
-	// The list starts with candor's own children. Going backward reads them last, so their details are fresh if they are signalled next.
+	// The list starts with candor's own children, which the caller may signal next. Going backward reads their command lines and pending
+	// signals last, so that those are as fresh as possible when the caller decides on a signal.
 	for i, p := range slices.Backward(list) {
 		if i < ownChildren || query.Identify && !slices.Contains(query.Servers, p.Parent) {
 			identify(&list[i], stats[int(p.PID)])
@@ -98,8 +100,8 @@ func identify(p *model.Process, s stat) {
 	p.ExecID = hash.Sum64()
 }
 
-// snapshotWithoutProc lists only candor's own children, by trying waitid on one pid after another, which needs
-// no file descriptor. It gives up maxGap pids after the last child found, so a child beyond that is listed only by a later call.
+// snapshotWithoutProc lists only candor's own children, by trying waitid on one pid after another, which needs no file descriptor. It
+// gives up maxGap pids after the last child found, so a child with a far higher pid is listed only once the lower ones are gone.
 func snapshotWithoutProc() model.Snapshot {
 	const maxPID, maxGap = 1 << 22, 1 << 15
 	hasChild := func(idType, pid int) bool {
@@ -132,7 +134,8 @@ func SetAges(list []model.Process) {
 	}
 }
 
-// workerThreshold is the number of children or threads above which a process is taken for a busy server, and its children for workers.
+// workerThreshold is the number of children or threads above which a process is taken for a busy database server. Its children are then
+// taken for workers, such as Postgres's one process per connection, which query.SkipWorkers leaves out of a snapshot.
 const workerThreshold = 64
 
 // readStats reads /proc/PID/stat, by pid, for at least the processes that a snapshot has to list.
@@ -159,8 +162,9 @@ func procListsChildren() bool {
 	return err == nil
 }
 
-// readStatsWithoutWorkers walks down from candor, the servers and their ancestors. It skips the children of a process
-// that is over workerThreshold, so that its cost does not grow with each connection to a Postgres.
+// readStatsWithoutWorkers walks down the process tree from candor, from query.Servers (the known database processes) and from their
+// ancestors. Except for candor and those ancestors, it skips the children of a process that is over workerThreshold, so that its cost
+// does not grow with each connection to a Postgres.
 func readStatsWithoutWorkers(query model.SnapshotQuery) map[int]stat {
 	self, stats := os.Getpid(), map[int]stat{}
 	isAncestor, queue := map[int]bool{self: true}, []int{self}

@@ -22,16 +22,16 @@ type Command struct {
 	User     *model.User
 	Umask    *int
 	Files    [3]uintptr     // the descriptors that become its stdin, stdout and stderr
-	OwnerTag model.OwnerTag // inherited by its descendants, so that an orphan can be traced to this command
+	OwnerTag model.OwnerTag // a number that its descendants inherit, so that an orphan can be traced to this command
 
 	NewSession bool
 	Terminal   *Terminal // if not nil, the process becomes this terminal's foreground group
 
-	path string // set by Find
+	path string // the executable, as located by the method Find
 }
 
-// Start forks and execs a command that Find has located. Only the goroutine that calls [Reap]
-// may call Start, so that no child's exit is seen before its pid is known.
+// Start forks and execs the command, whose executable [Command.Find] must have located. Only the goroutine that calls [Reap] to collect
+// exited children may call Start, so that no child's exit is seen before its pid is known.
 func (c *Command) Start() (pid int, err error) {
 	defer notifyForked()
 	pid, err = c.forkExec(c.path, c.Args)

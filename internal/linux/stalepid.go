@@ -10,12 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// StalePID returns the pid in a server's old lock file if that pid cannot be a running server's, or else 0.
+// StalePID returns the pid in a lock file that an earlier database server left, such as Postgres's postmaster.pid, if that pid is unused
+// or is one of candor's threads. Otherwise it returns 0, and leaves the new server to judge the pid.
 //
-// A server tests the old pid with kill(pid, 0), and refuses to start if that succeeds, as it does for one of candor's threads.
-// [SkipThreadPIDs] keeps threads off the pids of servers that ran under candor, but not of those that ran under another init.
-// An unused pid is stale too, since a new process may get it before the server tests it.
-// A pid that belongs to another process is left for the server to judge.
+// A new server tests the old pid with kill(pid, 0), and refuses to start if that succeeds, as it does for one of candor's threads. A
+// thread can have that pid if the earlier server ran under another init, such as tini, and so got a lower pid than candor would give it.
+// An unused pid is reported too, since a new process may get it before the server tests it.
 func StalePID(path string) int {
 	pid := readPIDFile(path).pid
 	if pid == 0 {
@@ -38,8 +38,8 @@ func ReadPIDFiles(paths []string) (pids []int) {
 	return pids
 }
 
-// KeepPIDsFromThreads keeps candor's future threads from getting a pid in old, the sorted pids from old lock files, by forking until
-// the kernel has handed those pids out. It reports whether a thread has one already, which only an exec of candor can undo.
+// KeepPIDsFromThreads keeps candor's future threads from getting a pid in old, the sorted pids from old lock files, by forking until the
+// kernel has handed those pids out. It reports whether a thread has such a pid already. candor must then exec itself for new threads.
 func KeepPIDsFromThreads(old []int) (taken bool) {
 	if len(old) == 0 {
 		return false
@@ -55,8 +55,9 @@ func KeepPIDsFromThreads(old []int) (taken bool) {
 	return slices.ContainsFunc(old, isLaterThread)
 }
 
-// KeepPIDsFromProgram forks until no thread or child of the next program can get a pid in old, the pids from old lock files. The very
-// next pid is left alone: it will be the server's own or its parent's, and a server mistakes neither for another server.
+// KeepPIDsFromProgram is called just before candor starts a program. It forks until none of that program's threads or children can get a
+// pid in old, the pids from old lock files. An old pid that is the very next to be handed out is not used up: the database server or its
+// parent will get it, and a server does not take its own pid or its parent's for another server's.
 func KeepPIDsFromProgram(old []int) {
 	const reach = 1000 // more pids than a start script and a server use before the server tests the old pid
 	for _, pid := range old {

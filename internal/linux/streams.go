@@ -12,8 +12,8 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// inspectStreams sets OutputFile and ReadsPipe for the processes of a snapshot, so that a stop can spare the
-// `tee` in `server | tee log` until it has copied the server's last lines. The first ownChildren entries are candor's children.
+// inspectStreams sets OutputFile and ReadsPipe for each process in list, which holds candor's descendants, its ownChildren direct
+// children first. When candor stops `server | tee log`, ReadsPipe tells it to spare tee until tee has copied the server's last lines.
 func inspectStreams(list []model.Process, ownChildren int) {
 	if len(list) < 2 {
 		return
@@ -32,7 +32,8 @@ func inspectStreams(list []model.Process, ownChildren int) {
 			}
 		}
 	}
-	// A shell that runs only log filters (cat, tee, sed and the like) passes on output too, as in `while :; do cat fifo; done`.
+	// A shell whose descendants are all log filters (cat, tee, sed and the like), as in `while :; do cat fifo; done`, gets ReadsPipe
+	// too.
 	runsOnlyFilters := map[model.PID]bool{}
 	for _, p := range list[ownChildren:] {
 		only, seen := runsOnlyFilters[p.Root]
@@ -74,7 +75,8 @@ func readsFIFO(pid int) bool {
 		if fd == 1 || fd == 2 || unix.Lstat(path, &link) != nil {
 			continue
 		}
-		// The link's mode shows how the file was opened. A writable file is skipped: stat on a data file can block on a hung volume.
+		// The mode of the link /proc/PID/fd/N shows whether the file is open for reading or writing. Except on stdin, a file open for
+		// writing is skipped, because it may be a database's data file, and stat on that can block on a hung volume.
 		name, _ := os.Readlink(path)
 		isInput := link.Mode&unix.S_IRUSR != 0 && (fd == 0 || link.Mode&unix.S_IWUSR == 0)
 		if isInput && strings.HasPrefix(name, "/") && unix.Stat(path, &target) == nil && target.Mode&unix.S_IFMT == unix.S_IFIFO {

@@ -15,7 +15,8 @@ func IsTerminal(fd int) bool {
 	return err == nil
 }
 
-// ForegroundTerminal returns the terminal on which candor is the foreground process group, or nil. A child can take that role over.
+// ForegroundTerminal returns the terminal on which candor's process group is in the foreground, or nil. candor can then hand the
+// foreground to a child, so that the child can read the keyboard.
 func ForegroundTerminal() *Terminal {
 	for fd := range 3 {
 		// TIOCGPGRP and getpgrp both give 0 for a group whose leader is outside the PID namespace, so they still match.
@@ -39,8 +40,8 @@ func (t *Terminal) Reclaim() {
 	_ = unix.IoctlSetPointerInt(t.fd, unix.TIOCSPGRP, unix.Getpgrp())
 }
 
-// AllowBackgroundWrites lets the calling goroutine use the terminal while a child has the foreground, by blocking SIGTTOU
-// on its thread. Otherwise each attempt would raise SIGTTOU and be retried for ever.
+// AllowBackgroundWrites lets the calling goroutine use the terminal while a child has the foreground, by blocking SIGTTOU on its thread.
+// Otherwise a write or ioctl that the kernel denies to a background process would raise SIGTTOU and be retried for ever.
 func AllowBackgroundWrites() (undo func()) {
 	runtime.LockOSThread()
 	var ttou, before unix.Sigset_t

@@ -12,26 +12,27 @@ import (
 )
 
 const (
-	// MaxThreads is the most that background.ReserveThreads should be asked for. The runtime has a few of its own besides.
+	// MaxThreads is the most threads that candor should have Go's runtime create in advance, with background.ReserveThreads. It is below
+	// threadPIDs to leave room for the threads that the runtime makes for itself.
 	MaxThreads = 26
-	// threadPIDs is how many pids are set aside for candor's threads. It may grow in a later
-	// release only at a price: a pid file from an earlier one could then name a thread.
+	// threadPIDs is how many pids are set aside for candor's threads (see SkipThreadPIDs). Avoid raising it: after an upgrade of candor,
+	// a thread could then get the pid that a database server wrote to its pid file under the older release.
 	threadPIDs = 40
 )
 
-// SkipThreadPIDs uses up the pids that are set aside for threads and that no thread has taken.
+// SkipThreadPIDs forks short-lived children to use up those of the threadPIDs pids that no thread of candor's has taken.
 //
-// Threads and processes draw their numbers from one sequence, and kill(pid, 0) succeeds for
-// both. Go's runtime makes a varying number of threads. So a pid that a server had in one container
-// could be a thread's in the next, and its launcher would take the old pid file for a live server's.
-// After background.ReserveThreads and this, the threads lie below a fixed number, and the programs start at it.
+// Threads and processes draw their numbers from one sequence, and kill(pid, 0) succeeds for both. Go's runtime makes a varying number of
+// threads. So the pid that a database server had in one container could be a thread's after a restart, and the server or its start
+// script would take the old pid file for a live server's. Once candor has made its threads in advance (background.ReserveThreads) and
+// called SkipThreadPIDs, its threads lie below a fixed pid, and the processes that it starts get that pid and higher ones.
 //
-// It must be called before anything reaps children, which would count these as orphans.
+// Call it before the goroutine that reaps children starts, or that goroutine would count the short-lived children as orphans.
 func SkipThreadPIDs() {
 	last := lastPID()
 	end := firstThread(last) + threadPIDs - 1
-	// The forks are a third of candor's start, so two goroutines share them. They stop a little
-	// short, since the runtime may meanwhile take a pid for a thread, and the rest is counted afresh.
+	// The forks take a third of candor's start-up time, so two goroutines share them. The two stop a few pids short of end, since the
+	// runtime may meanwhile take a pid for a thread. The last call of forkToFail uses up whatever remains.
 	const short = 3
 	half := (end - short - last) / 2
 	var other sync.WaitGroup
@@ -52,7 +53,7 @@ func forkToFail(n int) {
 // lastPID returns the number that the kernel gave to the newest process or thread.
 func lastPID() int {
 	last, err := strconv.Atoi(strings.TrimSpace(ReadText("/proc/sys/kernel/ns_last_pid")))
-	if err != nil { // a sandbox, or no /proc
+	if err != nil { // /proc is not mounted, or a sandboxed kernel lacks this file.
 		last = forkAndExit()
 	}
 	return last
@@ -65,9 +66,9 @@ func skipPIDs(n int) {
 	}
 }
 
-// firstThread returns the lowest recent number that a thread other than the main one has. The count
-// begins there, and not at candor's pid, because a script may have used many before it became candor.
-// With none, it returns a number that leaves nothing to skip.
+// firstThread returns the first pid of the range that is set aside for threads: the lowest of the threadPIDs pids up to last that is a
+// thread of candor's other than the main one. candor's own pid would not do, because a script may have used many pids before it exec'd
+// candor. With no such thread, firstThread returns a number so low that the range is already used up.
 func firstThread(last int) int {
 	for pid := max(1, last-threadPIDs+1); pid <= last; pid++ {
 		if isLaterThread(pid) {
@@ -82,9 +83,9 @@ func isLaterThread(pid int) bool {
 	return pid != os.Getpid() && unix.Tgkill(os.Getpid(), pid, 0) == nil
 }
 
-// forkAndExit makes a child that exits at once, reaps it, and returns its pid or 0. The child has
-// no runtime, so until its exit it must call nothing that could need one.
-// It has no exit signal, which hides it from the goroutine that reaps.
+// forkAndExit makes a child that exits at once, reaps it, and returns its pid, or 0 if the fork fails. Go's runtime does not work in the
+// child, so the child may make only raw system calls. The clone flags ask for no SIGCHLD at its exit, so a wait without __WALL, such as
+// that of candor's goroutine that reaps children, does not see the child.
 //
 //go:norace
 func forkAndExit() int {

@@ -7,9 +7,9 @@ import (
 	"github.com/candor-init/candor/internal/model"
 )
 
-// SampleActivity samples one of candor's children and its descendants twice, and returns what they did in between, or "" if
-// /proc does not show them. A root of 0 samples all of candor's descendants.
-// throttleCount returns how often the cgroup's CPU limit has throttled the container.
+// SampleActivity samples root, a child of candor's, and its descendants twice, and returns what they did in between, such as waiting for
+// the disk. It returns "" if /proc does not show them. A root of 0 samples all of candor's descendants. throttleCount returns how often
+// the cgroup's CPU limit has throttled the container.
 func SampleActivity(root model.PID, throttleCount func() uint64) model.Activity {
 	const interval = 200 * time.Millisecond // two periods of the kernel's CPU quota
 	throttledBefore, before := throttleCount(), sampleTree(root)
@@ -58,8 +58,9 @@ func sampleTree(root model.PID) treeSample {
 	return sample
 }
 
-// countIO returns the bytes that a process has written anywhere or read from storage. Other reads do not count,
-// because a script that only runs `sleep` in a loop makes many. incomplete means that the count may miss some I/O.
+// countIO returns the bytes that a process has written anywhere or read from storage, as a sign that it is making progress.
+// Other reads, such as from the page cache, do not count: a script that only runs `sleep` in a loop makes many, to load sleep each time.
+// incomplete means that the count may miss some I/O.
 func countIO(pid int) (bytes uint64, incomplete bool) {
 	table := readProc(pid, "io")
 	if table == "" { // Without CAP_SYS_PTRACE, only the process's own user may read /proc/PID/io.
@@ -74,9 +75,9 @@ func countIO(pid int) (bytes uint64, incomplete bool) {
 	return estimateIO(pid)
 }
 
-// estimateIO overestimates the I/O of a process that hides /proc/PID/io even from its own user, as one does after
-// switching user without an exec (mariadbd --user). All that is certain is that a thread which stays asleep starts
-// no I/O. So each context switch counts as enough bytes to look like progress to --stall-timeout.
+// estimateIO overestimates the I/O of a process that hides /proc/PID/io even from its own user, as one does after switching user without
+// an exec (mariadbd --user). candor's --stall-timeout ends a starting server that uses no CPU and does no I/O, and must not end one that
+// works. Any thread that woke up may have done I/O, so each context switch counts as a large amount.
 func estimateIO(pid int) (bytes uint64, incomplete bool) {
 	const bytesPerSwitch = 1 << 30
 	for _, path := range threadPaths(pid, "status") {

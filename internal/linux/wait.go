@@ -17,7 +17,7 @@ import (
 // ChildEvent says that one of candor's children has exited, been stopped or been continued.
 type ChildEvent struct {
 	PID, Group int
-	OwnerTag   model.OwnerTag // shows which program an orphan came from
+	OwnerTag   model.OwnerTag // a number inherited from the process that candor started; shows which program an orphan came from
 	Status     syscall.WaitStatus
 	Name       string // from /proc/PID/comm, if Reap was asked to read it
 }
@@ -48,8 +48,8 @@ func notifyForked() {
 	}
 }
 
-// BecomeSubreaper has the kernel reparent orphaned descendants to candor, and resets the actions of SIGCHLD and of signals 32 and 34.
-// Call it once, after subscribing to signals and before the first fork.
+// BecomeSubreaper has the kernel reparent orphaned descendants to candor, and resets the actions of SIGCHLD and of signals 32 and 34,
+// which C libraries reserve. Call it once, after candor's other calls of signal.Notify and before the first fork.
 func BecomeSubreaper() error {
 	signal.Notify(sigchldReceived, syscall.SIGCHLD)
 	sigchldHandler = setSigaction(syscall.SIGCHLD, defaultAction)

@@ -2,7 +2,8 @@ package model
 
 import "strings"
 
-// Cause is one word for what lay behind an ending, such as disk-full behind the reason "failed". It is empty when candor does not know.
+// Cause is one word for what lay behind the end of a program. It refines the reason (exitcode.Reason), which says only how the program
+// ended: the reason "failed" may have the cause "disk-full". It is empty when candor does not know.
 type Cause string
 
 // The causes that a server's output or its volume can show. The runbook in docs/ says what to do about each.
@@ -17,12 +18,13 @@ const (
 	FileLimit     Cause = "file-limit"     // too many open files
 	HeapExhausted Cause = "heap-exhausted" // a JVM ran out of memory
 	Crash         Cause = "crash"
-	Cluster       Cause = "cluster" // it cannot reach its peers, or disagrees with them on who is a member
-	// SetupInterrupted means that an entry point did not finish creating a new database. It is never read from output.
+	Cluster       Cause = "cluster" // the server cannot reach its peers, or disagrees with them on who is a member
+	// SetupInterrupted means that the image's entry point script did not finish creating a new database. Unlike the causes above, it is
+	// never inferred from the server's output.
 	SetupInterrupted Cause = "setup-interrupted"
 )
 
-// Activity is what a server was doing while its checks timed out. Each value completes the sentence "it was ...".
+// Activity is what a database server was doing while its health checks timed out. Each value completes the sentence "it was ...".
 type Activity string
 
 const (
@@ -42,7 +44,7 @@ func QuoteSentence(quote string) string {
 	return " It said: " + strings.TrimSuffix(quote, ".") + "."
 }
 
-// LogCommand returns the command with which a user can read a run's output.
+// LogCommand returns the shell command, such as `kubectl logs`, with which a user can read the output of a program that has ended.
 func LogCommand(kubernetes, containerEnded bool) string {
 	switch {
 	case !kubernetes:

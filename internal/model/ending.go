@@ -9,7 +9,7 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// Ending is how one run of a program ended, as `candor history --json` prints it.
+// Ending is how one run of a supervised program, from one start to its exit, ended. `candor history --json` prints it.
 type Ending struct {
 	Program   string          `json:"program"`
 	Reason    exitcode.Reason `json:"reason"`
@@ -23,19 +23,21 @@ type Ending struct {
 	Quote string `json:"quote,omitempty"`
 }
 
-// EndingRecord is an ending with all that is known of it. The log line, the termination
-// message, `candor why` and the JSON are all rendered from it.
+// EndingRecord is an ending with all that is known of it. candor's log line, the Kubernetes termination message (which a pod's status
+// shows), and the output of `candor why` and `candor history` are all rendered from it.
 type EndingRecord struct {
 	Ending
 	// Evidence says what happened, in candor's own words. It is empty in a record that an older release saved.
 	Evidence string `json:"evidence,omitempty"`
-	// KnownQuote is the part of Quote that matches one of candor's patterns. It holds no user data, so a pod's status may show it.
+	// KnownQuote is the part of Quote that matches one of candor's built-in patterns for database errors. Unlike Quote, it cannot hold
+	// user data, so the termination message, which anyone who may list pods can read, may include it.
 	KnownQuote string `json:"known_quote,omitempty"`
 	// LastLines is the end of the output, with secrets removed. Only a program's latest failure keeps it.
 	LastLines []string `json:"last_lines,omitempty"`
-	// LogCommand is how to read the server's output. It is set for a failure that only the output can explain.
+	// LogCommand is the shell command that shows the server's output, such as `kubectl logs --previous`. It is set if the program failed
+	// by itself, so that its output is the place to look for the cause.
 	LogCommand string `json:"log_command,omitempty"`
-	// MappedFrom is the exit code that --exit-map has replaced.
+	// MappedFrom is the original exit code, if the user's --exit-map option has replaced it with ExitCode.
 	MappedFrom *int `json:"mapped_from,omitempty"`
 	// Failures counts the program's failures of the last 24 hours, this one included, and FailingSince is when the first ended.
 	// Both are zero unless there were at least two.
@@ -51,15 +53,17 @@ type EndingRecord struct {
 
 	// The remaining fields choose the advice that `candor why` gives.
 
-	// Advice is shown instead of the standard advice for the Cause, where that would mislead.
+	// Advice is what to do about the particular error in Quote. It replaces the standard advice for the Cause, as when Postgres's "No
+	// space left on device" is about the kernel's semaphores and not a disk.
 	Advice string `json:"advice,omitempty"`
 	// Database, such as "postgres", selects the advice that is specific to one database.
 	Database string `json:"database,omitempty"`
-	// RefusedStop is set when the server had said that it would not stop.
+	// RefusedStop is set when the server had answered a stop signal by logging that it would not stop, as Redis does if it cannot save.
 	RefusedStop bool `json:"refused_stop,omitempty"`
 	// AnotherDisk is set when the server said "disk full" although the data directory's volume has room.
 	AnotherDisk bool `json:"another_disk,omitempty"`
-	// StraySignal is set when the program ended on a forwarded signal that may have been meant as a stop request.
+	// StraySignal is set when the program ended on a signal, such as SIGQUIT, that candor only forwarded because --stop-on does not list
+	// it. The sender may have meant it as a request to stop, as when it is the image's STOPSIGNAL.
 	StraySignal bool `json:"stray_signal,omitempty"`
 	// Activity is what the server was doing when a check last timed out.
 	Activity Activity `json:"activity,omitempty"`
@@ -73,7 +77,8 @@ const (
 	seeOutput        = " See its last output: "
 )
 
-// Render returns the ending as one line of at most limit bytes. quote is Quote, KnownQuote or "", by what the reader may see.
+// Render returns the ending as one line of at most limit bytes. quote is the server output to include: r.Quote if the reader may see
+// user data, and otherwise r.KnownQuote or "".
 func (r EndingRecord) Render(quote string, limit int) string {
 	start, rest := "candor: "+string(r.Reason)+": ", QuoteSentence(quote)
 	if r.Evidence == "" {
@@ -87,7 +92,7 @@ func (r EndingRecord) Render(quote string, limit int) string {
 	return start + text.SafeLine(text.SafeLine(r.Evidence, max(minEvidenceBytes, limit-len(rest)))+rest, limit) + r.exitCodeSentence()
 }
 
-// Summary is the ending without its reason, quote and advice, for a page that shows those apart.
+// Summary is the ending's message without its reason, quote and advice, which `candor why` prints separately.
 func (r EndingRecord) Summary() string {
 	if r.Evidence == "" {
 		return r.summaryFromMessage()
@@ -105,7 +110,8 @@ func (r EndingRecord) summaryFromMessage() string {
 	return strings.TrimPrefix(text, "candor: "+string(r.Reason)+": ")
 }
 
-// Public returns the ending with none of the server's words, for a port that the whole cluster can read. It may be called on nil.
+// Public returns the ending without the quote of the server's output, which may hold user data. It is for candor's HTTP port, which any
+// pod in the cluster may reach. It may be called on nil.
 func (r *EndingRecord) Public() *Ending {
 	if r == nil {
 		return nil
@@ -135,7 +141,8 @@ func (r EndingRecord) exitCodeSentence() string {
 	return text.ExitCodeSentence(*r.ExitCode, *r.ExitCode)
 }
 
-// whereToLook returns a sentence that points to the server's log, unless a cause or advice and the whole Quote explain the ending.
+// whereToLook returns a sentence that tells the user how to read the server's log. It returns "" if the message explains enough: there
+// is a Cause or Advice, and quote, the output that the message includes, is the whole of r.Quote.
 func (r EndingRecord) whereToLook(quote string) string {
 	explained := r.Cause != "" || r.Advice != ""
 	switch {

@@ -7,8 +7,8 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// Frontend adds another tool's behaviour to candor, as the stand-in for supervisord does with its RPC server.
-// "The loop" is the supervisor's one goroutine that handles all signals and exits.
+// Frontend adds another tool's behaviour to candor. For example, when candor replaces supervisord, a Frontend serves the RPC interface
+// that supervisorctl uses. Below, "the loop" is the supervisor's one goroutine that handles all signals and exits.
 type Frontend interface {
 	// Start is called before any program starts. An error ends candor with exit code 125.
 	Start(Controls) error
@@ -16,8 +16,9 @@ type Frontend interface {
 	Intercept(syscall.Signal) bool
 	// Observe sees the programs after each change, and must not keep or alter the list. It runs on the loop, and must not block.
 	Observe([]ProgramStatus)
-	// StopRequested is called when the container is asked to stop. It returns the failure that the container must end with, or nil.
-	// It runs on the loop, and must not block.
+	// StopRequested is called when the container is asked to stop. It normally returns nil. If a failure probably led to the request, as
+	// when a supervisord event listener sends SIGTERM on hearing of a crash, it returns that failure, and the container ends with it
+	// instead of cleanly. It runs on the loop, and must not block.
 	StopRequested() *exitcode.Ending
 	// Logged gets each line of candor's own log, on the logger's goroutine, also before Start and after Close.
 	Logged(line []byte)
@@ -28,7 +29,8 @@ type Frontend interface {
 // Controls is what a Frontend may ask of the supervisor, from any goroutine but the loop.
 type Controls interface {
 	Status() *Status
-	// Hold stops a program, keeps it from restarting, and returns once it has stopped. Resume returns once it has been spawned again.
+	// Hold stops a program, keeps it from restarting, and returns once it has stopped. Resume undoes Hold, and returns once the program
+	// has been spawned again.
 	Hold(ctx context.Context, program string) error
 	Resume(ctx context.Context, program string) error
 	Signal(ctx context.Context, program string, sig syscall.Signal) error

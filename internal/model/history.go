@@ -10,20 +10,21 @@ import (
 )
 
 const (
-	HistoryFormat = 1 // the version of the state file's format
+	HistoryFormat = 1 // the version of the format of the state file, in which a History is saved
 	// MaxEndings and MaxPrograms keep the state file, and the time to load it, from growing without end.
 	MaxEndings  = 100
 	MaxPrograms = 2000
 )
 
-// ProgramStart tells the history that a program has started. A candor that runs under another sends it to that one as JSON.
+// ProgramStart tells the History that a program has started. A nested candor (one that descends from another candor, as when it replaces
+// a supervisord under a candor that is PID 1) sends it as JSON to the outer candor.
 type ProgramStart struct {
-	Open  OpenRun `json:"open"`  // the run that has begun
+	Open  OpenRun `json:"open"`  // the program's name and start time
 	Main  bool    `json:"main"`  // the program's end ends the container
 	First bool    `json:"first"` // the program's first start in this container
 }
 
-// ProgramEnd tells the history that a program has ended. A candor that runs under another sends it to that one as JSON.
+// ProgramEnd tells the History that a program has ended. A nested candor sends it as JSON to the outer candor, like a ProgramStart.
 type ProgramEnd struct {
 	Record EndingRecord `json:"record"`
 	Last   bool         `json:"last"` // the program will not start again
@@ -44,19 +45,21 @@ type DataState string
 
 const (
 	NoDataRecorded DataState = ""        // nothing is remembered about it
-	DataFilling    DataState = "filling" // it was empty when the program started, and that run has not become ready
+	DataFilling    DataState = "filling" // it was empty when the program started, and the program has not passed its readiness checks since
 	DataFilled     DataState = "filled"  // it has held data
 )
 
 // History is what candor remembers from one container to the next. It is saved as the state file.
 type History struct {
-	Format    int                   `json:"format"`
-	Programs  map[string]Totals     `json:"programs"`
-	OOMKills  uint64                `json:"oom_kills"`
-	Endings   []EndingRecord        `json:"endings"`
-	Setups    map[string]SetupState `json:"setups,omitempty"` // by data directory
-	DataDirs  map[string]DataState  `json:"data_dirs,omitempty"`
-	Container *OpenContainer        `json:"run,omitempty"` // the container with no ending recorded yet, or nil
+	Format   int                   `json:"format"`
+	Programs map[string]Totals     `json:"programs"`
+	OOMKills uint64                `json:"oom_kills"`
+	Endings  []EndingRecord        `json:"endings"`
+	Setups   map[string]SetupState `json:"setups,omitempty"` // by data directory
+	DataDirs map[string]DataState  `json:"data_dirs,omitempty"`
+	// Container describes the running container, and is set to nil when that container ends in an orderly way. If a new container finds
+	// it set in the state file, candor was killed in the previous one before it could record how its programs ended.
+	Container *OpenContainer `json:"run,omitempty"`
 }
 
 // NewHistory returns an empty history.
@@ -122,14 +125,15 @@ func (s *History) RecentFailures(program string, now time.Time) []EndingRecord {
 	})
 }
 
-// Merge adds recent to s. If the state file is slow to load, a container records into an empty history, recent, until s is loaded.
+// Merge adds recent to s, the history loaded from the state file. If that file is slow to load, candor does not wait: it records events
+// in a new, empty history, and passes that as recent once s has been loaded.
 func (s *History) Merge(recent *History) {
 	for name, since := range recent.Programs {
 		totals, endings := s.Programs[name], uint64(0)
 		for reason, n := range since.Exits {
 			totals.Exits, endings = withKey(totals.Exits, reason, totals.Exits[reason]+n), endings+n
 		}
-		if since.ConsecutiveFailures < endings { // A recent ending was clean, which breaks the older series of failures.
+		if since.ConsecutiveFailures < endings { // One of the endings in recent was no failure, so the streak in s is over.
 			totals.ConsecutiveFailures = 0
 		}
 		totals.ConsecutiveFailures += since.ConsecutiveFailures
@@ -175,13 +179,14 @@ func withKey[K comparable, V uint64 | DataState | SetupState](m map[K]V, key K, 
 	return changed
 }
 
-// SetupState is what is remembered about a data directory's set-up: an entry point's creation of a new database there.
+// SetupState is what is remembered about a data directory's set-up: the creation of a new database there by the image's entry point
+// script.
 type SetupState string
 
 // An older state file may hold other values. Only SetupCreated has any effect.
 const (
 	NoSetupRecorded SetupState = ""
-	// SetupCreated means that an entry point has created a new database there, as opposed to copying or restoring one.
+	// SetupCreated means that the entry point created a new database in the directory, as opposed to copying or restoring one.
 	SetupCreated SetupState = "created"
 )
 

@@ -9,7 +9,8 @@ import (
 )
 
 const (
-	// highPercent of the limit counts as high use. The rest is what a fast leak may add between the last sample and an OOM kill.
+	// highPercent of the container's memory limit counts as high use, so that a later kill of the container may have been an OOM kill.
+	// It is well under 100 because a fast leak may take the remaining memory between the last sample and the kill.
 	highPercent = 80
 	// highPercentOfNode of the node's memory counts as high use for a container with no limit. It is lower, as the node is shared.
 	highPercentOfNode = 50
@@ -20,19 +21,20 @@ const (
 // MemorySample is the container's unreclaimable memory at one time. Sizes are in bytes. It is saved to disk as JSON.
 // On cgroup v2 an OOM kill takes candor along with the database, so the last sample is the only evidence of one.
 type MemorySample struct {
-	// At is when Used was measured. Use has changed by less than 1% of the Ceiling since, or there would be a newer sample.
+	// At is when Used was measured. It may be long ago, because a new sample is made only when use changes by 1% of the Ceiling.
 	At   time.Time `json:"at"`
 	Used uint64    `json:"used"`
 	// Limit is the container's memory limit. If it has none, NodeSize is the memory of the whole node.
 	Limit    uint64 `json:"limit,omitempty"`
 	NodeSize uint64 `json:"node_size,omitempty"`
-	// Used rose by Grew bytes during the span Over, which ended at At. Both are zero once it has stopped growing.
+	// Used rose by Grew bytes during the span Over, which ended at At. Grew and Over are zero once memory use has stopped growing.
 	Grew uint64        `json:"grew,omitempty"`
 	Over time.Duration `json:"over_ns,omitempty"`
 
-	// Largest and OutlivedOOMKills are looked up only near the limit, and are zero otherwise.
+	// Largest is the process that uses the most memory. It and OutlivedOOMKills are zero unless memory use is near the limit.
 	Largest ProcessMemory `json:"largest,omitzero"`
-	// OutlivedOOMKills is the node's count of OOM kills at a time that this container survived. Only a later kill can have ended it.
+	// OutlivedOOMKills is the kernel's count of OOM kills on the whole node, read at a time after which this container was still
+	// running. If the container dies later, an OOM kill can be the cause only if the count has risen above this number.
 	OutlivedOOMKills uint64 `json:"outlived_oom_kills,omitempty"`
 }
 
@@ -69,7 +71,8 @@ func (s MemorySample) GrowingFast() bool {
 // MinChange is the least change in Used that is worth a new sample.
 func (s MemorySample) MinChange() uint64 { return max(1, s.Ceiling()/100) }
 
-// GrowthForRate is the amount of growth over which the rate is measured: enough to even out single allocations, and still recent.
+// GrowthForRate is how many bytes of the latest growth the sampler looks back over, to compute Grew and Over. A tenth of the Ceiling is
+// large enough to even out single allocations, and small enough that the rate is a recent one.
 func (s MemorySample) GrowthForRate() uint64 { return s.Ceiling() / 10 }
 
 // String gives the figures as a clause: "its memory was 91.2 MiB of 96.0 MiB (95%) at 10:02:11Z, up 9.8 MiB in 12s".
@@ -89,8 +92,9 @@ func (s MemorySample) String() string {
 	return clause
 }
 
-// Note returns a sentence for the termination message that candor writes in advance, in case it is killed. It is "" unless memory
-// is running out. It names an OOM kill as the likely cause only if the container has a limit and mayBlameOOM is set.
+// Note returns a sentence on memory use for the Kubernetes termination message, which candor writes in advance in case it is killed. It
+// is "" unless memory is running out. It suggests an OOM kill only if the container has a limit and mayBlameOOM is set. The caller
+// clears mayBlameOOM if candor would survive an OOM kill, or during a stop, when a kill more likely means that time ran out.
 func (s MemorySample) Note(mayBlameOOM bool) string {
 	switch {
 	case !s.RunningOut():

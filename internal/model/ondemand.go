@@ -6,18 +6,21 @@ import (
 )
 
 const (
-	// liveOrScrapeWait is how long a liveness probe or a scrape waits for on-demand checks. The kubelet's default timeout is 1 s.
+	// liveOrScrapeWait is how long a liveness probe or a Prometheus scrape waits for the results of on-demand checks (see
+	// onDemandCheck). It stays under 1 s, the kubelet's default timeout for a probe.
 	liveOrScrapeWait = 500 * time.Millisecond
-	// readyWait is how long a readiness probe waits for on-demand checks: over a check's default timeout, and under `candor probe`'s.
+	// readyWait is how long a readiness probe waits for on-demand checks. It is longer than the default timeout of one check, so that
+	// the check can finish, and shorter than the time for which the command `candor probe` waits for the answer.
 	readyWait = 4 * time.Second
 )
 
-// onDemandCheck is a check that runs only when a probe, a scrape or a subcommand wants its result.
-// MariaDB's check is one if candor has no account to log in with, because the server logs every attempt as an aborted connection.
+// onDemandCheck is a health check that runs not on a timer, but only when a Kubernetes probe, a Prometheus scrape or a candor subcommand
+// wants its result. MariaDB's check runs this way if candor has no account to log in with, because the server then logs every attempt as
+// an aborted connection.
 type onDemandCheck struct{ demanded, answered chan struct{} }
 
-// AwaitDemand returns when somebody wants a check's result, or ctx ends.
-// The caller runs the check, and calls answered once the published Status shows the result.
+// AwaitDemand registers an on-demand check, and blocks until its result is wanted or ctx ends. The caller then runs the check, and calls
+// answered once s.Latest, the Status that probes read, shows the result.
 func (s *SharedStatus) AwaitDemand(ctx context.Context) (answered func()) {
 	check := &onDemandCheck{make(chan struct{}, 1), make(chan struct{})}
 	s.onDemand.Store(check, nil)

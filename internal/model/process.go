@@ -15,7 +15,8 @@ type OwnerTag uint32
 
 const (
 	NoOwnerTag OwnerTag = 0
-	// FirstHelperTag and higher tags are for helpers: exec checks and pre-stop commands. Lower tags are for programs.
+	// FirstHelperTag and higher tags are for short-lived commands that candor runs: health checks, and the command that runs before a
+	// stop. Lower tags are for the programs that candor supervises.
 	FirstHelperTag OwnerTag = 1 << 31
 )
 
@@ -55,11 +56,11 @@ type Process struct {
 	Zombie                   bool
 	Unsignalable             bool // candor lacks the permission to signal its Root
 
-	// These four are known for candor's own children, and for other processes only with SnapshotQuery.Identify.
+	// Args, ExecID, ShellOrExecTool and Pending are known for candor's own children, and for others only with SnapshotQuery.Identify.
 	Args            []string
-	ExecID          uint64 // changes with each exec; 0 if unknown
-	ShellOrExecTool bool   // a shell, or a tool such as gosu or env that execs its arguments
-	Pending         SignalSet
+	ExecID          uint64    // changes with each exec; 0 if unknown
+	ShellOrExecTool bool      // a shell, or a tool such as gosu or env that execs its arguments
+	Pending         SignalSet // signals sent to the process and not yet delivered
 
 	OwnerTag OwnerTag // known only for candor's own children
 	// OutputFile is the file to which its stderr or stdout is redirected, if any.
@@ -67,7 +68,7 @@ type Process struct {
 	// ReadsPipe is set for a process that passes on another's output, such as tee in `server | tee log`.
 	ReadsPipe bool
 
-	// These three are known with SnapshotQuery.Usage.
+	// CPU, IO and IOUnreadable are known if SnapshotQuery.Usage was set.
 	CPU          time.Duration
 	IO           uint64 // bytes read from storage, and written anywhere
 	IOUnreadable bool   // candor lacks the permission to read its IO
@@ -80,9 +81,10 @@ type SnapshotQuery struct {
 	// SkipWorkers leaves out the children of a process that has very many children or threads,
 	// so that the snapshot costs the same however many connections a server has.
 	SkipWorkers bool
-	// Servers and their ancestors are listed even with SkipWorkers. Identify does not apply to the children of Servers.
+	// Servers are the known database processes, such as Postgres's postmaster. They and their ancestors are listed even with
+	// SkipWorkers. Identify does not apply to their children.
 	Servers []PID
-	Skip    []PID // children of candor that may be left out, with their descendants
+	Skip    []PID // children of candor that the caller has no interest in; they and their descendants may be left out
 }
 
 // Snapshot is one reading of candor's descendants from /proc, parents first.

@@ -9,11 +9,13 @@ import (
 	"github.com/candor-init/candor/exitcode"
 )
 
-// Program is one command and how to treat it.
+// Program is a command that candor supervises, and how to treat it. Its server is the database's own process, such as postgres, which
+// the command may be, exec or start as a child. A run lasts from one start of the command until the program ends.
 type Program struct {
 	Name   string
 	Preset string // the known database whose built-in settings apply, such as "postgres", or empty
-	// UnsetByUser says which settings candor may still take from a preset, if a command with none later execs a known server.
+	// UnsetByUser is for a program with no Preset whose command, such as a script, later execs a known database's server. candor then
+	// applies that database's built-in values, but only to the settings listed here.
 	UnsetByUser UnsetByUser
 	Command     []string
 	Main        bool     // its end ends the container
@@ -24,8 +26,8 @@ type Program struct {
 
 	Exit     exitcode.Policy
 	ExitZero ExitZero
-	// OOMCodesOnceReady has the codes in Exit.OOM mean "out of memory" only once the run has been ready. It is set for a
-	// preset's codes, which mean other things when a one-off command or a failing start exits with them.
+	// OOMCodesOnceReady makes the exit codes in Exit.OOM mean "out of memory" only after the run has passed its readiness checks. It is
+	// set if the codes come from the Preset, as the same codes mean other errors when a one-off tool or a failing start exits with them.
 	OOMCodesOnceReady bool
 
 	Restart Restart
@@ -37,18 +39,18 @@ type Program struct {
 	Checks          []Check
 	CheckInterval   time.Duration
 	CheckTimeout    time.Duration
-	CheckFailures   int           // how many failed attempts in a row fail a probe
+	CheckFailures   int           // how many failures in a row of one check make the readiness or liveness probe fail
 	StartTimeout    time.Duration // for becoming ready
 	StallTimeout    time.Duration // how long a start may go with no CPU use and no I/O
 	ExitOnUnhealthy bool          // end the program when it fails liveness
 
 	Server   Server
-	PIDFile  string // names the server's process
+	PIDFile  string // a file in which the server writes its pid
 	HoldFile string // the program is not started while this file exists
 	Data     DataGuard
 
 	WatchOutput Watch
-	ServerLog   string // a file or a glob, whose end is read after a failure
+	ServerLog   string // the server's log file, or a glob for it; candor reads its last lines to explain a failure
 
 	Traits    ProgramTraits
 	Effective EffectiveSettings
@@ -57,28 +59,30 @@ type Program struct {
 // Server says how to recognise the database's own process among a program's, and what follows its crash.
 type Server struct {
 	Names []string // the process names that the server may have
-	// MayBeScript lets a script match Names. It is off for a preset, since a script called redis-server probably only starts it.
+	// MayBeScript lets a script whose name is in Names count as the server. It is off if Names comes from a preset, since a script
+	// called redis-server probably only starts the real redis-server.
 	MayBeScript bool
 	// ToolOptions, such as --version, make the server's binary do some job and exit, instead of serving.
 	ToolOptions []string
-	// CompanionOptions, such as Redis's --sentinel, make a process count as the server only if no other server runs beside it.
+	// CompanionOptions, such as Redis's --sentinel, mark a process that runs the server's binary in a supporting role. A process with
+	// such an option counts as the server only if the program has no other server.
 	CompanionOptions []string
 	// Canary is a word in the process title of a child that the server replaces only when it recovers
 	// from a crash, such as Postgres's checkpointer. A new pid for that child shows a crash that the server survived.
 	Canary string
-	// HangsIfStoppedEarly means that a stop signal can hang the server before it is up.
-	// A stop then holds the signal back until the server answers, or is as old as EarlyStopWait.
+	// HangsIfStoppedEarly means that the server can hang if it gets its stop signal while it is still starting. candor then delays that
+	// signal until the server answers a check, or has run for EarlyStopWait.
 	HangsIfStoppedEarly bool
 	OnCrash             Reaction
 	// RestartCode is the exit code with which the server asks the script that started it for a restart, or 0.
 	RestartCode int
 }
 
-// Reaction says what follows a crash or an OOM kill that the container could outlive.
+// Reaction says what candor does if a process crashes or is OOM-killed but the command runs on, as a script that started the server may.
 type Reaction string
 
 const (
-	ReactAuto   Reaction = "auto"   // exit, unless the server came through unharmed or is known to recover
+	ReactAuto   Reaction = "auto"   // end the container, unless the server was unharmed or is known to recover
 	ReactReport Reaction = "report" // report it, and keep running
 	ReactExit   Reaction = "exit"   // end the container
 )
@@ -94,7 +98,9 @@ const EarlyStopWait = time.Minute
 type ExitZero string
 
 const (
-	ExitZeroAuto ExitZero = "auto" // as a rule a failure, once a ready check has passed and if there is no terminal
+	// ExitZeroAuto counts exit code 0 as a failure if the program had passed a readiness check, and so was serving, and candor has no
+	// terminal. A script that starts a server only for a job, and then shuts it down, is exempt.
+	ExitZeroAuto ExitZero = "auto"
 	ExitZeroFail ExitZero = "fail"
 	ExitZeroPass ExitZero = "pass"
 )
@@ -103,7 +109,7 @@ const (
 type Watch string
 
 const (
-	WatchAuto Watch = "auto" // on for a preset with no terminal, and whenever Config.QuoteTail is set
+	WatchAuto Watch = "auto" // on if the program has a Preset and candor has no terminal, and whenever Config.QuoteTail is set
 	WatchOn   Watch = "on"
 	WatchOff  Watch = "off"
 )
@@ -123,8 +129,8 @@ const Unlimited = -1
 // Restart is the policy for restarts within the same container.
 type Restart struct {
 	Mode                RestartMode
-	On, NotOn           exitcode.List // the endings that may, and may not, be restarted
-	Max                 int           // restarts within Window
+	On, NotOn           exitcode.List // the exit codes, signals and reasons after which a restart is allowed, and is ruled out
+	Max                 int           // the most restarts allowed within any span of length Window
 	Window              time.Duration
 	Backoff, BackoffMax time.Duration // the wait before a restart, which doubles each time up to BackoffMax
 	// AfterCleanExit restarts a program that exits 0 after it was ready, and does not count that towards Max.
@@ -138,7 +144,8 @@ type Stop struct {
 	Repeatable bool
 	// MayBeRefused means that the server ignores its stop signal while it cannot save, as Redis does, and has to be sent it again.
 	MayBeRefused bool
-	// StepsFromPreset means that the user did not choose Steps, so a signal that --signal-map has rewritten takes their place.
+	// StepsFromPreset means that Steps came from the preset and not from the user. If the user's --signal-map rewrites the signal that
+	// asked for the stop, as TERM=QUIT does, the program then gets the rewritten signal instead of Steps.
 	StepsFromPreset bool
 	Timeout         time.Duration // until SIGKILL; 0 is none
 	PreStop         []string      // a command that runs before the first step
@@ -159,15 +166,16 @@ type StopStep struct {
 // set-up (an entry point's creation of a new database).
 type DataGuard struct {
 	Dir string // as --data-dir names it
-	// WatchServerDir guards the directory that a preset's server turns out to use, if Dir is "".
+	// WatchServerDir applies if Dir is "": candor then finds out which data directory the known database uses, and guards that one.
 	WatchServerDir bool
-	// LockServerDir lets candor also lock that directory, keep the set-up marker file in it, and refuse to start on it.
+	// LockServerDir lets candor do more than watch the directory that WatchServerDir finds: lock it against a second container, keep a
+	// marker file in it while a set-up is unfinished, and refuse to start the program if the directory is unfit.
 	LockServerDir bool
 	LockTimeout   time.Duration // how long to wait for another container to unlock the directory
 	ExitOnLoss    bool          // end the program if the directory is deleted, emptied, replaced or made read-only
 	RequireSetup  bool          // refuse a directory whose set-up did not finish
-	// RequireData refuses a directory that once had data and is now empty, and AcceptEmptied accepts it.
-	// With neither, it is refused only if candor saw a database being created there.
+	// RequireData refuses to start on a directory that once had data and is now empty. AcceptEmptied (--require-data=false) always
+	// starts on it. With neither, such a directory is refused only if candor has earlier seen a set-up create a database in it.
 	RequireData, AcceptEmptied bool
 	RequireMount               bool          // refuse a directory that is not on a mounted volume
 	RequireFiles               []string      // refuse a directory that lacks one of these

@@ -26,17 +26,17 @@ func (c Component) String() string {
 	return [components]string{"signal", "log", "history", "termination-log", "pre-stop", "http", "control", "data-dir", "internal"}[c]
 }
 
-// SharedStatus is what the supervisor's loop shares with the goroutines that answer probes and scrapes, without locks.
-// Counters that change often are kept here, so that a change does not need a new Status.
+// SharedStatus is what the goroutine that supervises programs shares, without locks, with those that answer Kubernetes probes and
+// Prometheus scrapes. Latest is immutable and replaced as a whole, so counters that change often are kept beside it.
 type SharedStatus struct {
 	Latest atomic.Pointer[Status]
 	Memory MemoryReader // nil with no readable cgroup
 
 	Signals [65]atomic.Uint64 // by signal number, how often it was received
-	Orphans atomic.Uint64     // how many were reaped
+	Orphans atomic.Uint64     // how many orphaned processes candor has reaped
 	Errors  [components]atomic.Uint64
 
-	startupFailed, liveFailed atomic.Bool            // the last answer to that probe was a failure
+	startupFailed, liveFailed atomic.Bool            // whether the last start-up probe, and the last liveness probe, failed
 	awaitedScrape             atomic.Pointer[func()] // set by AfterNextScrape
 	onDemand                  sync.Map               // a set of *onDemandCheck
 }
@@ -67,7 +67,8 @@ func (s *SharedStatus) LastProbesFailed() (startup, live bool) {
 // AfterNextScrape arranges for done to be called once a Prometheus scrape that has not begun yet has been answered.
 func (s *SharedStatus) AfterNextScrape(done func()) { s.awaitedScrape.Store(&done) }
 
-// BeginScrape runs the on-demand checks. It returns AfterNextScrape's function, if any, to be called once the scrape has been sent.
+// BeginScrape runs the on-demand checks, the health checks that run only when their result is wanted. It returns the function that was
+// passed to AfterNextScrape, or nil. The caller must call that function once it has sent the metrics.
 func (s *SharedStatus) BeginScrape() (done func()) {
 	s.RunOnDemandChecks()
 	if awaited := s.awaitedScrape.Load(); awaited != nil {
@@ -76,7 +77,8 @@ func (s *SharedStatus) BeginScrape() (done func()) {
 	return nil
 }
 
-// Feed carries the shared status through public packages without making it part of their API.
+// Feed is an opaque handle on a SharedStatus. A user of candor as a library passes it from package supervisor to packages metrics and
+// probes, so SharedStatus need not be part of their public API.
 type Feed struct{ shared *SharedStatus }
 
 func FeedOf(s *SharedStatus) Feed { return Feed{s} }
@@ -90,7 +92,8 @@ type MemoryReader interface {
 	Limit() uint64 // 0 if there is none
 }
 
-// VolumeReader reads the figures of a data directory's file system. It gives nil if that does not answer in time.
+// VolumeReader reads the size and free space of a data directory's file system. Stat returns nil if that file system does not answer in
+// time.
 type VolumeReader interface {
 	Stat(timeout time.Duration) *Volume
 }

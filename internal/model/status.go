@@ -14,14 +14,14 @@ const (
 	Running  State = "running"
 	Stopping State = "stopping"
 	Backoff  State = "backoff" // waiting before a restart
-	Held     State = "held"    // kept stopped until it is resumed
+	Held     State = "held"    // kept stopped on purpose, as by `candor hold`, until it is resumed
 	Exited   State = "exited"
 )
 
 // States lists every state.
 func States() []State { return []State{Starting, Running, Stopping, Backoff, Held, Exited} }
 
-// Probe is one of the three questions that an orchestrator asks.
+// Probe is a kind of Kubernetes probe: has the container started, is it alive, or is it ready for traffic?
 type Probe string
 
 const (
@@ -30,7 +30,8 @@ const (
 	ReadyProbe   Probe = "ready"
 )
 
-// Status is the state of the whole container, and never changes once it is published. The HTTP route /status serves its JSON.
+// Status is the state of the whole container at one moment. Other goroutines read it, so a change makes a new Status and never alters an
+// old one. The HTTP route /status serves its JSON.
 type Status struct {
 	Version         string          `json:"version"`
 	Programs        []ProgramStatus `json:"programs"`
@@ -46,14 +47,14 @@ type Status struct {
 // ProgramStatus is one program's present condition.
 type ProgramStatus struct {
 	Name      string    `json:"name"`
-	Main      bool      `json:"main"` // its end ends the container
+	Main      bool      `json:"main"` // the container ends when this program does
 	Preset    string    `json:"preset,omitempty"`
 	State     State     `json:"state"`
 	Detail    string    `json:"detail,omitempty"`
 	PID       int       `json:"pid,omitempty"`
 	StartedAt time.Time `json:"started_at,omitzero"`
 	Restarts  int       `json:"restarts"` // in this container
-	// NotStarted, NotLive and NotReady say why the probe of that name fails, and are empty if it passes.
+	// NotStarted, NotLive and NotReady say why the start-up, liveness and readiness probe fails. Each is empty if its probe passes.
 	NotStarted string        `json:"not_started,omitempty"`
 	NotLive    string        `json:"not_live,omitempty"`
 	NotReady   string        `json:"not_ready,omitempty"`
@@ -63,13 +64,15 @@ type ProgramStatus struct {
 	LastExit   *Ending       `json:"last_exit,omitempty"`
 }
 
-// CheckStatus is the last result of one check for one probe.
+// CheckStatus is the last result of one health check. A check that counts for both readiness and liveness has a CheckStatus for each.
 type CheckStatus struct {
-	Probe    Probe  `json:"probe"`
-	Name     string `json:"check"`
-	Up       bool   `json:"up"`
-	Detail   string `json:"detail,omitempty"`
-	Failures uint64 `json:"failures"` // failed attempts in all runs, each counted from when it was first ready
+	Probe  Probe  `json:"probe"`
+	Name   string `json:"check"`
+	Up     bool   `json:"up"`
+	Detail string `json:"detail,omitempty"`
+	// Failures counts the check's failed attempts, across restarts of the program. After each start, attempts count only once the
+	// program has become ready.
+	Failures uint64 `json:"failures"`
 }
 
 // ProbeFailures lists why a probe fails, and is empty if it passes. Only main programs count.

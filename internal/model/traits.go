@@ -6,14 +6,16 @@ import (
 	"time"
 )
 
-// ContainerTraits are settings that have no flag. They make candor behave like a tool that it stands in for, such as tini.
+// ContainerTraits are settings that have no flag. They make candor behave like a tool that it replaces, such as tini or supervisord.
 type ContainerTraits struct {
-	LogOrphans       bool // warn of each reaped orphan
-	AbandonLeftovers bool // exit with the command, without stopping other processes; never repeat a stop signal
+	LogOrphans bool // warn of each reaped orphan
+	// AbandonLeftovers makes candor act as a plain init does: it exits as soon as the command that it started exits, without stopping
+	// the processes that remain, and it never sends a stop signal a second time.
+	AbandonLeftovers bool
 	SuspendAlong     bool // suspend candor itself after forwarding SIGTSTP, SIGTTIN or SIGTTOU
-	OutliveFailures  bool // if no program is main, stay up even after all have failed
-	ReportToOuter    bool // if another candor is among the ancestors, send it the programs' states and endings
-	Daemon           bool // this candor runs in the background, so its clean exit does not end a candor above it
+	OutliveFailures  bool // stay up even after all programs have failed, unless one has Program.Main set
+	ReportToOuter    bool // if this candor descends from another, tell the outer one each program's state and how it ended
+	Daemon           bool // this candor runs in the background, so its clean exit does not end the outer candor
 }
 
 // ProgramTraits are a program's settings that have no flag. Like ContainerTraits, they serve to imitate another tool.
@@ -27,13 +29,14 @@ type ProgramTraits struct {
 	Auxiliary bool
 	// FollowsDaemon has the program count as still running when its command has started the server in the background and exits 0.
 	FollowsDaemon bool
-	StartHeld     bool          // the program starts only when it is resumed
+	StartHeld     bool          // the program does not start until it is asked to, as by `candor resume`
 	MinUptime     time.Duration // the program counts as starting until it has run for this long
 	// With RetryStarts, a program that ends before MinUptime is started again, up to StartRetries times in a row.
 	RetryStarts  bool
 	StartRetries int
 	Umask        *int
-	// SpawnCode replaces 126 and 127 as the exit code of a command that cannot be run.
+	// SpawnCode, if not nil, gives the exit code for a command whose exec failed, instead of the usual 127 (not found) or 126 (not
+	// runnable).
 	SpawnCode func(syscall.Errno) int
 	// Streams opens the standard streams before each start, and may block. If it is nil, the program inherits candor's.
 	Streams func() (stdin, stdout, stderr *os.File, err error)

@@ -8,7 +8,8 @@ import (
 	"github.com/candor-init/candor/internal/text"
 )
 
-// An ending is unreported when candor itself was killed. The next container infers one of these causes for it.
+// A program's ending is "unreported" if candor itself was killed, as by SIGKILL, and so could not record how the program ended. The
+// candor in the next container infers one of these causes from the saved OpenContainer.
 const (
 	ProbableOOM         Cause = "probable-oom"
 	KilledWhileStopping Cause = "killed-while-stopping"
@@ -16,14 +17,14 @@ const (
 	UnknownCause        Cause = "unknown"
 )
 
-// OpenContainer is the saved record of a container with no ending recorded yet. An orderly end removes it,
-// so the next container finds it only after an unreported ending, and explains that ending from it.
+// OpenContainer describes a running container, and is saved to disk with the History. candor removes it before an orderly exit, so the
+// next container finds it only after an unreported ending, and uses it to explain that ending.
 type OpenContainer struct {
 	Programs   []OpenRun    `json:"programs"`
-	Node       NodeEvidence `json:"node"` // as of the last save
+	Node       NodeEvidence `json:"node"` // the node's boot id and count of OOM kills when this record was last saved
 	StoppingAt time.Time    `json:"stopping_at,omitzero"`
 	StopDetail string       `json:"stop_detail,omitempty"` // a few words on the stop that began at StoppingAt
-	// StopRefusal is the line of output in which the server refused to stop.
+	// StopRefusal is the line of output, if any, in which the database refused to stop, as Redis does when it cannot save its data.
 	StopRefusal string `json:"stop_refusal,omitempty"`
 
 	// Memory is the last sample of the container's memory use, which is stored in a file of its own. It is zero if there is none.
@@ -35,10 +36,11 @@ type OpenRun struct {
 	Name       string    `json:"name"`
 	StartedAt  time.Time `json:"started_at"`
 	NeverReady bool      `json:"never_ready,omitempty"` // it has ready checks, and has not passed them
-	SettingUp  bool      `json:"setting_up,omitempty"`  // its entry point is creating a new database
+	SettingUp  bool      `json:"setting_up,omitempty"`  // the image's entry point script is creating a new database
 }
 
-// NodeEvidence is what the kernel keeps beyond a container's life. A change in it hints at what killed the container.
+// NodeEvidence is kernel state of the host that outlives a container. A change from one container to the next hints at what killed the
+// first: a new BootID means a reboot, and a higher OOMKills may mean an OOM kill.
 type NodeEvidence struct {
 	BootID   string `json:"boot_id"`
 	OOMKills uint64 `json:"oom_kills"` // in all containers of the node
@@ -94,7 +96,8 @@ func (c *OpenContainer) explain(now NodeEvidence) (Cause, string) {
 	case now.OOMKills > oomKills && c.Memory.At.IsZero():
 		return UnknownCause, "The node has counted an OOM kill, but that may be any container's, and this one left no sample of its own memory."
 	case now.OOMKills > oomKills:
-		// A container cannot see its pod's cgroup, and the kubelet may give it the whole pod's limit as its own.
+		// This container was not near its own limit, but the pod's limit, which all its containers share, may have run out. candor
+		// cannot tell: a container cannot see its pod's cgroup, and the limit that it sees as its own may be the whole pod's.
 		return UnknownCause, fmt.Sprintf("The node has counted an OOM kill, but %s. The kill may be another container's. It may be this container's "+
 			"if a limit that it shares, such as the pod's, ran out first, or if it took the rest in one burst.", c.Memory)
 	}

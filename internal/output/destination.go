@@ -27,7 +27,8 @@ func (d *Destination) Deliver(data []byte) {
 	raw, err := d.File.SyscallConn()
 	if err == nil {
 		var writeErr error
-		// File.Write would take a lock that candor's own log needs, and fail if another process made the stream non-blocking.
+		// File.Write is avoided for two reasons. It holds the os.File's lock while it blocks, which would hold up candor's own log lines
+		// to the same file. And it fails with EAGAIN if another process that shares the stream has made it non-blocking.
 		err = raw.Control(func(fd uintptr) { writeErr = d.write(int(fd), data) })
 		err = errors.Join(err, writeErr)
 	}

@@ -62,7 +62,8 @@ func (l *Logger) PrintAlways(level model.Level, message string) {
 	l.enqueue(l.encode(level, logEntry{Text: "candor: " + message}))
 }
 
-// PrintEnding logs an ending's message, followed by next, which says what candor will do about it and may be empty.
+// PrintEnding logs how a program ended: e.Message, followed by next, which says what candor will do, such as restart it, and may be
+// empty.
 func (l *Logger) PrintEnding(level model.Level, program string, e model.Ending, next string) {
 	if l.enabled(level) {
 		message := strings.TrimSpace(e.Message + " " + next)
@@ -85,7 +86,7 @@ func (l *Logger) encode(level model.Level, e logEntry) []byte {
 	e.Level = [...]string{"debug", "info", "warn", "error"}[level-model.Debug]
 	e.Time, e.Text = time.Now().UTC().Format("2006-01-02T15:04:05.000Z"), text.SafeLine(e.Text, 2048)
 	if !l.json {
-		return fmt.Appendln(nil, e.Time, strings.ToUpper(e.Level), e.Text) // The other fields would only repeat the message.
+		return fmt.Appendln(nil, e.Time, strings.ToUpper(e.Level), e.Text) // The plain format omits the other fields, as Text says the same.
 	}
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
@@ -121,7 +122,8 @@ func (l *Logger) writeQueue() {
 		defer linux.AllowBackgroundWrites()()
 	}
 	for line := l.nextLine(); line != nil; line = l.nextLine() {
-		// Each line gets a new Destination, because one reports only its first error and every lost line must be counted.
+		// Each line gets a new Destination, because a Destination calls OnError only for its first error, and onLoss must see every lost
+		// line.
 		stderr := Destination{File: os.Stderr, OnError: func(error) { l.onLoss() }}
 		stderr.Deliver(line)
 		if l.OnLine != nil {

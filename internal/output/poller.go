@@ -44,7 +44,8 @@ func (p *pipePoller) interrupt() { _ = p.epoll.SetReadDeadline(time.Now()) }
 
 func (p *pipePoller) clearInterrupt() error { return p.epoll.SetReadDeadline(time.Time{}) }
 
-// rearm has the epoll instance notice that the pipe has been emptied. Until it does, the next write may not wake Go's poller.
+// rearm polls epollFD once, which makes the kernel take the emptied pipe off that instance's ready list. Go's poller is edge-triggered,
+// so while epollFD still counts as ready, the next write to the pipe may not wake it.
 func (p *pipePoller) rearm() {
 	var events [1]unix.EpollEvent
 	_, _ = unix.EpollWait(p.epollFD, events[:], 0)

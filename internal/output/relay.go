@@ -19,11 +19,14 @@ import (
 const (
 	// largePipeSize is the capacity that a busy program's pipe is given. A flood of output fills the default 64 KiB in a millisecond.
 	largePipeSize = 256 << 10
-	// A pipe is enlarged once growPipeAt bytes are read from it in one go. Others stay small, as pipes count against a per-user quota.
+	// growPipeAt is how many bytes must be read from a pipe in one go for it to be enlarged to largePipeSize. The pipes of quieter
+	// programs stay small, because the kernel limits the total capacity of each user's pipes.
 	growPipeAt = 16 << 10
-	// maxUnsent limits the bytes that are read ahead for the watcher while the destination is stalled.
+	// maxUnsent limits the bytes that wait for delivery. While deliver is blocked, each Flush still reads more, for Relay.watcher to
+	// see.
 	maxUnsent = 3 * largePipeSize
-	// batchDelay lets a busy program's lines accumulate in the pipe, as waking up for a line costs more than the program's write.
+	// batchDelay is a pause between reads that lets a busy program's lines accumulate in the pipe. Waking candor for each line would
+	// cost more CPU time than the program spends on writing that line.
 	batchDelay = 500 * time.Microsecond
 )
 
@@ -97,7 +100,7 @@ func (r *Relay) Flush() <-chan struct{} {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.read()
-	r.poller.interrupt() // The read has emptied the pipe, so no event may come to wake run.
+	r.poller.interrupt() // The read has emptied the pipe, so epoll may never wake Relay.run to deliver those bytes.
 	if r.ended {
 		return r.done
 	}
@@ -142,7 +145,7 @@ func (r *Relay) run() {
 		if busy && !ended && len(batch) > 0 && len(batch) < largePipeSize/4 {
 			r.poller.ignoreFor(batchDelay)
 		}
-		runtime.Gosched() // candor runs on one processor, and a flood of output must not delay a signal.
+		runtime.Gosched() // candor sets GOMAXPROCS to 1, so yield: a flood of output must not delay the handling of a signal.
 	}
 }
 

@@ -56,7 +56,8 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// ExitCodeSentence returns " Exit code 1.", to end a message with. unmapped is the code before --exit-map.
+// ExitCodeSentence returns a sentence such as " Exit code 1.", to end a message with. unmapped is the original code, which differs from
+// code if the user's --exit-map option has replaced it.
 func ExitCodeSentence(code, unmapped int) string {
 	if code != unmapped {
 		return fmt.Sprintf(" Exit code %d (mapped from %d).", code, unmapped)
@@ -113,7 +114,8 @@ func editDistance(a, b string) int {
 	return row[len(b)]
 }
 
-// CommandName cuts a command's name at the first space or "=". What follows may be arguments or a variable's value, and so may be secret.
+// CommandName makes a command's name safe to log, by cutting it at the first space or "=". A user may have passed a whole command line
+// or an assignment as the name by mistake, as in "PGPASSWORD=secret postgres", so what follows may be secret.
 func CommandName(name string) string {
 	if end := strings.IndexFunc(name, func(r rune) bool { return r == '=' || unicode.IsSpace(r) }); end > 0 {
 		return name[:end]
