@@ -212,7 +212,8 @@ var postgresLog = LogRules{
 	},
 	ClearsErrors: Patterns{
 		"log:  *) was terminated by signal 9", // Earlier errors do not explain a SIGKILL, which mostly comes from the OOM killer.
-		"log:  listening on unix socket",      // Earlier bind errors were not fatal: one bound TCP address is enough for Postgres.
+		// Postgres opens its Unix socket after its TCP ports, of which one is enough. So earlier bind errors were not fatal.
+		"log:  listening on unix socket",
 	},
 	Noise: Patterns{
 		"^\t", " error:  ", "^error:  ", "location:  ", "statement:  ", "log:  statement: ", "log:  duration: ", "log:  execute ",
