@@ -22,10 +22,14 @@ files = $(shell grep -rlx --include='*_test.go' '//go:build $(1)' .)
 tagged = -run '^($(shell sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(files) | paste -sd '|'))$$' $(sort $(dir $(files)))
 
 .NOTPARALLEL:
-.PHONY: build binaries demo test test-servers test-slow test-all simulate test-race test-kubelet test-k8s test-dist torture torture-k8s fuzz bench lint docs dist clean
+.PHONY: build kubectl-candor binaries demo test test-servers test-slow test-all simulate test-race test-kubelet test-plugin test-k8s test-dist torture torture-k8s fuzz bench lint docs dist clean
 
 build:
 	$(BUILD) -o bin/candor ./cmd/candor
+
+kubectl-candor:
+	CGO_ENABLED=0 go -C kubernetes build -trimpath -buildvcs=false -ldflags '-s -w -X main.version=$(VERSION)' \
+		-o ../bin/kubectl-candor ./cmd/kubectl-candor
 
 demo: build
 	$(GO_BUILD) -o bin/demo ./examples/demo
@@ -48,7 +52,7 @@ test-slow: binaries
 	$(TEST) -tags $(TAGS),servers,slow -parallel $(CORES) $(call tagged,.*slow)
 	go -C test/interop test -count=1 ./...
 
-test-all: test test-servers test-slow test-race test-dist test-k8s torture-k8s
+test-all: test test-servers test-slow test-race test-dist test-plugin test-k8s torture-k8s
 	$(MAKE) torture FULL=
 
 simulate:
@@ -60,8 +64,13 @@ test-race:
 test-kubelet: build
 	CANDOR_TEST_BINARY="$$PWD/bin/candor" CGO_ENABLED=0 $(GO_TEST) -trimpath -tags $(TAGS),k8s -run TestTheMainJob ./test/k8s/
 
+# kubectl-candor's own module, and then the program and its chart against an API server with no node.
+test-plugin: kubectl-candor
+	CGO_ENABLED=0 go -C kubernetes test -count=1 -trimpath ./...
+	CGO_ENABLED=0 $(GO_TEST) -trimpath -tags $(TAGS),k8s -run TestPlugin ./test/k8s/
+
 test-k8s:
-	go test -tags k8s -count=1 -timeout 20m -v ./test/k8s/
+	go test -tags k8s -count=1 -timeout 30m -v -skip TestPlugin ./test/k8s/
 
 test-dist:
 	go test -tags dist -count=1 -timeout 20m -v ./test/dist/
@@ -75,7 +84,7 @@ torture-k8s:
 fuzz:
 	@grep -rHo --include='*_test.go' '^func Fuzz[A-Za-z0-9]*' . | while IFS=: read -r file target; do \
 		echo "$${target#func } in $$(dirname $$file)"; \
-		go test -run '^$$' -fuzz "^$${target#func }$$" -fuzztime $(FUZZ_RUNS)x "$$(dirname $$file)" || exit 1; \
+		go -C "$$(dirname $$file)" test -run '^$$' -fuzz "^$${target#func }$$" -fuzztime $(FUZZ_RUNS)x || exit 1; \
 	done
 
 bench: build
@@ -89,6 +98,7 @@ lint:
 	GOARCH=arm64 go build ./...
 	golangci-lint run ./...
 	cd test/interop && go vet ./... && golangci-lint run ./...
+	cd kubernetes && export CGO_ENABLED=0 GOFLAGS=-trimpath && go vet ./... && golangci-lint run ./...
 
 docs:
 	go test ./internal/config -run Manual -write-manual

@@ -1,0 +1,78 @@
+// Command kubectl-candor shows why the databases that candor runs in a cluster have failed. On PATH, it is `kubectl candor`.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	_ "k8s.io/client-go/plugin/pkg/client/auth" // the logins that kubectl has
+
+	"github.com/candor-init/candor/kubernetes/internal/text"
+)
+
+// version is set by the Makefile.
+var version = "devel"
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if err := newRootCommand().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "error: "+text.Line(err.Error())+adviceOn(err))
+		os.Exit(1)
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:               "kubectl-candor",
+		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl candor"},
+		Short:             "See why the databases that candor runs have failed",
+		Version:           version,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+	flags := genericclioptions.NewConfigFlags(true)
+	flags.AddFlags(root.PersistentFlags())
+	root.AddCommand(newWhyCommand(flags), newWatchCommand(flags))
+	return root
+}
+
+// newClient connects as kubectl would, or in a pod with its service account.
+func newClient(flags *genericclioptions.ConfigFlags) (*corev1client.CoreV1Client, error) {
+	config, err := flags.ToRESTConfig()
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+	}
+	// With the default of 5 requests a second, Events would come minutes late when a zone fails. Few requests are ever in flight.
+	config.QPS, config.Burst = 200, 400
+	config.ContentType = runtime.ContentTypeProtobuf
+	return corev1client.NewForConfig(config)
+}
+
+// adviceOn returns the end of the message for an error from the API server, which says what to do next.
+func adviceOn(err error) string {
+	_, unreachable := errors.AsType[*url.Error](err)
+	switch {
+	case apierrors.IsForbidden(err):
+		return "; ask for that right, or name a namespace of yours with -n"
+	case apierrors.IsUnauthorized(err):
+		return "; log in to the cluster again"
+	case unreachable:
+		return "; check that kubectl reaches the cluster, with the same --kubeconfig and --context"
+	}
+	return ""
+}

@@ -1,0 +1,95 @@
+// Package watch reads endings from pods' statuses, serves them as metrics, and records each failure as an Event.
+package watch
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	corev1 "k8s.io/api/core/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/candor-init/candor/kubernetes/internal/ending"
+)
+
+// catchUpWindow is how far back a new watcher looks. It is less than the hour for which the API server keeps an Event, so that a
+// failure in this window that has no Event has never been counted.
+const catchUpWindow = 50 * time.Minute
+
+type watcher struct {
+	pods   corev1client.PodInterface
+	ledger *ledger
+	events *eventWriter
+	up     prometheus.Gauge
+}
+
+// Run watches the pods of a namespace, or of all if that is empty, until ctx ends. Once it has listed them, it outlasts any error
+// from the API server.
+func Run(ctx context.Context, client corev1client.CoreV1Interface, namespace string, listener net.Listener) error {
+	registry := prometheus.NewRegistry()
+	newGauge := promauto.With(registry).NewGauge
+	// The rules tell by this time that the counters have begun anew, even if one is back at its old value.
+	newGauge(prometheus.GaugeOpts{Name: "candor_watcher_start_time_seconds", Help: "When the watcher started."}).SetToCurrentTime()
+	w := &watcher{
+		pods: client.Pods(namespace), ledger: newLedger(), events: startEventWriter(client),
+		up: newGauge(prometheus.GaugeOpts{Name: "candor_watcher_up", Help: "1 while the watcher can read pods."}),
+	}
+	defer w.events.stop()
+	registry.MustRegister(w.ledger)
+
+	position, err := w.list(ctx, w.catchUp)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot list pods: %w", err)
+	}
+	w.up.Set(1)
+
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	routes.HandleFunc("GET /readyz", func(response http.ResponseWriter, _ *http.Request) { fmt.Fprintln(response, "ok") })
+	server := &http.Server{Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout}
+	defer server.Close()
+	go server.Serve(listener) //nolint:errcheck // It tries again after a failed accept, and returns when it is closed.
+
+	log.Printf("watching pods, with metrics at http://%s/metrics", listener.Addr())
+	w.follow(ctx, position)
+	return nil
+}
+
+// maxScrapes bounds the memory that scrapes take at once.
+const maxScrapes = 4
+
+// countEndings handles a pod that has changed since this watcher started, so no earlier watcher has seen its new endings.
+func (w *watcher) countEndings(pod *corev1.Pod) {
+	for _, s := range w.ledger.observe(pod) {
+		w.ledger.count(s.series, time.Now())
+		if s.ending.Reason.Failure() {
+			w.record(pod, s, func() {})
+		}
+	}
+}
+
+// catchUp handles a pod as this watcher first finds it. The last watcher may have counted its endings, and the only record of that
+// is the Events. So a failure counts if its Event can still be created. A clean ending has no Event, and does not count.
+func (w *watcher) catchUp(pod *corev1.Pod) {
+	for _, s := range w.ledger.observe(pod) {
+		if s.ending.Reason.Failure() && time.Since(s.ending.EndedAt) < catchUpWindow {
+			w.record(pod, s, func() { w.ledger.count(s.series, time.Now()) })
+		}
+	}
+}
+
+func (w *watcher) record(pod *corev1.Pod, s sighting, created func()) {
+	event := ending.Failure{Workload: s.series.workload.name, Container: s.series.container, Ending: s.ending}.Event(pod)
+	w.events.add(event, func() {
+		created()
+		log.Printf("%s/%s, container %s: %s", event.Namespace, event.InvolvedObject.Name, s.series.container, event.Message)
+	})
+}

@@ -1,0 +1,141 @@
+// Package why tells the person on call which databases have failed, why, and what to do.
+package why
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/candor-init/candor/kubernetes/internal/ending"
+	"github.com/candor-init/candor/kubernetes/internal/text"
+)
+
+// Pod is what there is to say of one pod. Its JSON keys are promised to users.
+type Pod struct {
+	Namespace  string      `json:"namespace"`
+	Name       string      `json:"pod"`
+	Workload   string      `json:"workload"`
+	Node       string      `json:"node,omitempty"`
+	Blocked    *Obstacle   `json:"blocked,omitempty"`
+	Containers []Container `json:"containers"`
+	Warnings   []Warning   `json:"warnings,omitempty"` // newest first
+}
+
+// Container is what there is to say of one container.
+type Container struct {
+	Name        string          `json:"container"`
+	UnderCandor bool            `json:"under_candor"`
+	State       State           `json:"state"`
+	Restarts    int32           `json:"restarts"`
+	Failures    []ending.Ending `json:"failures"` // newest first; the rest of the fields are about the newest
+	Next        string          `json:"next,omitempty"`
+	Runbook     string          `json:"runbook,omitempty"`
+	LastLines   []string        `json:"last_lines,omitempty"`
+	NoLog       string          `json:"no_log,omitempty"` // why its log could not be read
+
+	log *corev1.PodLogOptions // selects the log of the run that failed, if the kubelet may still have it
+}
+
+// State is what a container does now: one of these, or the kubelet's word, such as CrashLoopBackOff.
+type State string
+
+const (
+	ready    State = "Ready"
+	notReady State = "NotReady"
+	pending  State = "Pending"
+	ended    State = "Ended"
+	deleted  State = "Deleted"
+)
+
+// Warning is an Event about a pod from one of Kubernetes' own components.
+type Warning struct {
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	At      time.Time `json:"at"`
+}
+
+// describe joins a pod's status and its Events. The Events also tell of failures that the status has lost, and of earlier pods of that name.
+func describe(pod *corev1.Pod, events []*corev1.Event) Pod {
+	p := Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: ending.Workload(pod), Node: text.Line(pod.Spec.NodeName)}
+	for _, c := range ending.Containers(pod) {
+		container := Container{Name: c.Name, UnderCandor: c.UnderCandor, State: stateOf(c.Status), Restarts: c.Status.RestartCount}
+		for _, e := range c.Endings {
+			if e.Reason.Failure() {
+				container.Failures = slices.Insert(container.Failures, 0, e)
+				present := c.Status.State.Terminated
+				container.log = &corev1.PodLogOptions{Container: c.Name, Previous: present == nil || !present.FinishedAt.Time.Equal(e.EndedAt)}
+			}
+		}
+		p.Containers = append(p.Containers, container)
+	}
+	for _, event := range events {
+		// The scheduler's Events outlast the trouble that they tell of. While that lasts, the pod's status has it too.
+		if event.InvolvedObject.UID == pod.UID && event.Reason != ending.EventReason && event.Reason != "FailedScheduling" {
+			p.Warnings = append(p.Warnings, Warning{text.Line(event.Reason), text.Line(event.Message), timeOf(event)})
+		}
+	}
+	slices.SortStableFunc(p.Warnings, func(a, b Warning) int { return b.At.Compare(a.At) })
+	p.Blocked = obstacleOf(pod, p.Warnings)
+	p.addRecorded(events)
+	return p
+}
+
+// describeDeleted tells of a pod of which only Events are left. It returns false if none of them records a failure.
+func describeDeleted(events []*corev1.Event) (p Pod, found bool) {
+	p.addRecorded(events)
+	return p, len(p.Containers) > 0
+}
+
+// addRecorded adds the failures that the watcher has recorded, and then the advice on each container's newest.
+func (p *Pod) addRecorded(events []*corev1.Event) {
+	for _, event := range events {
+		failure, found := ending.FromEvent(event)
+		if !found {
+			continue
+		}
+		p.Namespace, p.Name, p.Workload = event.Namespace, text.Line(event.InvolvedObject.Name), cmp.Or(p.Workload, failure.Workload)
+		i := slices.IndexFunc(p.Containers, func(c Container) bool { return c.Name == failure.Container })
+		if i < 0 {
+			i, p.Containers = len(p.Containers), append(p.Containers, Container{Name: failure.Container, State: deleted})
+		}
+		c := &p.Containers[i]
+		c.UnderCandor = true
+		if !slices.ContainsFunc(c.Failures, func(e ending.Ending) bool { return e.ID == failure.ID }) {
+			c.Failures = append(c.Failures, failure.Ending)
+		}
+	}
+	for i := range p.Containers {
+		c := &p.Containers[i]
+		slices.SortStableFunc(c.Failures, func(a, b ending.Ending) int { return b.EndedAt.Compare(a.EndedAt) })
+		if len(c.Failures) == 0 {
+			c.Failures = []ending.Ending{} // not null in JSON
+			continue
+		}
+		c.Next, c.Runbook, c.LastLines = c.Failures[0].Advice(), c.Failures[0].RunbookURL(), c.Failures[0].Quoted
+	}
+}
+
+func stateOf(status corev1.ContainerStatus) State {
+	switch state := status.State; {
+	case state.Running != nil && status.Ready:
+		return ready
+	case state.Running != nil:
+		return notReady
+	case state.Terminated != nil:
+		return ended
+	case state.Waiting != nil && state.Waiting.Reason != "":
+		return State(text.Line(state.Waiting.Reason))
+	}
+	return pending
+}
+
+// timeOf returns when an Event last happened. Events of the older and of the newer API keep that in different fields.
+func timeOf(event *corev1.Event) time.Time {
+	if event.Series != nil {
+		return event.Series.LastObservedTime.UTC()
+	}
+	return cmp.Or(event.LastTimestamp, metav1.Time(event.EventTime), event.CreationTimestamp).UTC()
+}

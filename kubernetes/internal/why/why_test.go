@@ -1,0 +1,110 @@
+package why
+
+import (
+	"encoding/json"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+
+// statefulPod has a claim, the init container "init" and the containers "db" and "exporter".
+func statefulPod(t *testing.T, name, status string) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: "1"}}
+	require.NoError(t, json.Unmarshal([]byte(`{"status": `+status+`, "spec": {"volumes": [{"persistentVolumeClaim": {}}],
+		"initContainers": [{"name": "init"}], "containers": [{"name": "db"}, {"name": "exporter"}]}}`), pod))
+	return pod
+}
+
+func warning(reason, message string, age time.Duration) *corev1.Event {
+	return &corev1.Event{InvolvedObject: corev1.ObjectReference{UID: "1"}, Reason: reason, Message: message, LastTimestamp: metav1.NewTime(now.Add(-age))}
+}
+
+func failedAt(clock string) string {
+	return `{"terminated": {"exitCode": 1, "finishedAt": "2030-01-01T` + clock + `:00Z", "startedAt": "2030-01-01T08:00:00Z",
+		"message": "candor: failed: db exited. [program=db cause=locked]\n| its last line"}}`
+}
+
+func TestWhatBlocksAPod(t *testing.T) {
+	waiting := func(phase, list, name, reason string) string {
+		return `{"phase": "` + phase + `", "` + list + `": [{"name": "` + name + `", "state": {"waiting": {"reason": "` + reason + `"}}}]}`
+	}
+	creating := waiting("Pending", "containerStatuses", "db", "ContainerCreating")
+	for _, c := range []struct {
+		status string
+		events []*corev1.Event
+		want   string
+	}{
+		{`{"phase": "Failed", "reason": "Evicted"}`, nil, "Evicted"},
+		{`{"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}`, nil, "Unschedulable"},
+		{waiting("Running", "containerStatuses", "db", "ImagePullBackOff"), nil, "ImagePullBackOff"},
+		{waiting("Pending", "initContainerStatuses", "init", "CrashLoopBackOff"), nil, "CrashLoopBackOff"},
+		{waiting("Running", "containerStatuses", "exporter", "CrashLoopBackOff"), nil, ""},
+		{creating, nil, ""},
+		{creating, []*corev1.Event{warning("FailedScheduling", "", time.Minute)}, ""},
+		{creating, []*corev1.Event{warning("Older", "", time.Hour), warning("FailedMount", "", time.Minute)}, "FailedMount"},
+		{`{"phase": "Running"}`, []*corev1.Event{warning("FailedMount", "", time.Minute)}, ""},
+	} {
+		got := ""
+		if blocked := describe(statefulPod(t, "a", c.status), c.events).Blocked; blocked != nil {
+			got = blocked.Reason
+		}
+		require.Equal(t, c.want, got, c.status)
+	}
+}
+
+func TestTheTableHasWhatIsDownFirst(t *testing.T) {
+	var s Survey
+	s.add(statefulPod(t, "recovered", `{"containerStatuses": [{"name": "db", "restartCount": 1, "ready": true, "state": {"running": {}},
+		"lastState": `+failedAt("11:55")+`}]}`), nil)
+	s.add(statefulPod(t, "down", `{"containerStatuses": [{"name": "db", "restartCount": 7, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+		"lastState": `+failedAt("11:00")+`}, {"name": "exporter", "state": {"terminated": {"exitCode": 1}}}]}`), nil)
+	s.add(statefulPod(t, "no-candor", `{"containerStatuses": [{"name": "db", "state": {"terminated": {"exitCode": 1}}}]}`), nil)
+	web := statefulPod(t, "web", `{"phase": "Failed", "reason": "Evicted"}`)
+	web.Spec.Volumes = nil
+	s.add(web, nil)
+	s.sort()
+	require.Equal(t, `NAMESPACE   POD         CONTAINER   NOW                REASON   CAUSE    RESTARTS   FAILED
+shop        down        db          CrashLoopBackOff   failed   locked   7          60m ago
+shop        recovered   db          Ready              failed   locked   1          5m ago
+
+What to do:
+  locked: Find the other server that uses this data directory, and let it stop. Do not remove the lock file while it may run.
+
+For a pod's whole story: kubectl candor why -n NAMESPACE POD
+`, s.Table(now))
+	require.Equal(t, []string{"shop/no-candor"}, s.Unexplained)
+}
+
+func TestTheStoryReadsTheLogOfTheRunThatFailed(t *testing.T) {
+	previous := func(states string) bool {
+		return describe(statefulPod(t, "a", `{"containerStatuses": [{"name": "db", `+states+`}]}`), nil).Containers[1].log.Previous
+	}
+	require.True(t, previous(`"state": {"running": {}}, "lastState": `+failedAt("11:00")))
+	require.True(t, previous(`"state": {"terminated": {"finishedAt": "2030-01-01T11:30:00Z"}}, "lastState": `+failedAt("11:00")))
+	require.False(t, previous(`"state": `+failedAt("11:30")+`, "lastState": `+failedAt("11:00")))
+}
+
+func TestTheStory(t *testing.T) {
+	pod := statefulPod(t, "a", `{"containerStatuses": [{"name": "db", "restartCount": 1, "state": `+failedAt("11:30")+`, "lastState": `+failedAt("11:00")+`}]}`)
+	pod.Spec.InitContainers, pod.Spec.Containers = nil, pod.Spec.Containers[:1]
+	require.Equal(t, `Pod:        shop/a
+Workload:   a
+Warnings:   31m ago, Unhealthy: probe failed: Next: `+"\ufffd"+`[2J
+
+Container:  db
+Now:        Ended, after 1 restart
+Failed:     30m ago (2030-01-01T11:30:00Z), after a run of 3h30m, with exit code 1
+Reason:     failed
+Cause:      locked
+Message:    db exited.
+Earlier:    60m ago, failed (locked)
+Last lines: | its last line
+Next:       Find the other server that uses this data directory, and let it stop. Do not remove the lock file while it may run.
+Runbook:    https://github.com/candor-init/candor/blob/main/docs/runbook.md#locked
+`, describe(pod, []*corev1.Event{warning("Unhealthy", "probe failed:\nNext: \x1b[2J", 31*time.Minute)}).Story(now))
+}
