@@ -245,13 +245,13 @@ groups:
 
       # A target in a crash loop is down for most of each back-off, and has its own alert.
       - alert: CandorTargetMissing
-        expr: candor:target:up == 0 unless on (job, instance) candor:crash_loop:info or absent(candor:target:up)
+        expr: candor:target:up == 0 unless on (job, instance) candor:crash_loop:info
         for: 5m
         labels:
           severity: critical
         annotations:
           runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
-          summary: 'Prometheus cannot scrape {{ or $labels.pod $labels.instance "any candor" }}'
+          summary: 'Prometheus cannot scrape {{ or $labels.pod $labels.instance }}'
           description: >-
             The container is down, or keeps ending without waiting for a scrape (see --linger). Read candor's last message in
             {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
@@ -279,3 +279,16 @@ groups:
           description: >-
             Look for a pod that is Pending or gone{{ with $labels.namespace }}, with `kubectl -n {{ . }} get pods`{{ end }}.
             If you scaled down, silence this; it ends by itself after three hours.
+
+  # The Helm chart takes only the group above, since a cluster may get its rules before its first database.
+  - name: candor-no-target
+    rules:
+      - alert: CandorTargetMissing
+        expr: absent(candor:target:up)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
+          summary: Prometheus cannot scrape any candor
+          description: No target is candor's. Check --listen and the scrape configuration.

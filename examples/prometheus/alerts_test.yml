@@ -493,4 +493,4 @@ tests:
             exp_annotations:
               runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
               summary: Prometheus cannot scrape any candor
-              description: *CandorTargetMissing
+              description: No target is candor's. Check --listen and the scrape configuration.

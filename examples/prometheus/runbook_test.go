@@ -1,6 +1,7 @@
 package prometheus_test
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 	"testing"
@@ -45,6 +46,13 @@ func causes(t *testing.T) (all []string) {
 // runbookLinks returns each alert's runbook_url, which is a template, by the alert's name.
 func runbookLinks(t *testing.T) map[string]string {
 	t.Helper()
+	links := linksIn(t, "alerts.yml")
+	maps.Copy(links, linksIn(t, "../../kubernetes/charts/candor/files/watcher-rules.yml"))
+	return links
+}
+
+func linksIn(t *testing.T, path string) map[string]string {
+	t.Helper()
 	var file struct {
 		Groups []struct {
 			Rules []struct {
@@ -53,7 +61,7 @@ func runbookLinks(t *testing.T) map[string]string {
 			}
 		}
 	}
-	require.NoError(t, yaml.Unmarshal(read(t, "alerts.yml"), &file))
+	require.NoError(t, yaml.Unmarshal(read(t, path), &file))
 	links := map[string]string{}
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {

@@ -1,0 +1,33 @@
+# An image with /kubectl-candor, such as the one that kubernetes/Dockerfile builds.
+image:
+  repository: candor-kubernetes
+  tag: "" # the chart's appVersion if empty
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+watcher:
+  # The limit leaves room for some 25,000 pods under candor.
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# For kube-prometheus-stack, or any Prometheus Operator.
+monitoring:
+  enabled: false
+  # kube-prometheus-stack takes only the monitors and rules whose label "release" is the name of its own Helm release.
+  labels:
+    release: kube-prometheus-stack
+  podMonitor: true
+  rules: true
+  # A ConfigMap for Grafana's sidecar. Its panels need the rules.
+  dashboard: true
+  # Also the alerts on what only a candor's own port shows, such as a disk that is filling. Scraping those ports is up to you.
+  portRules: false
+  # Alerts to leave out. The watcher's own take the place of these three port rules.
+  skipAlerts: [CandorCrashed, CandorCrashLoop, CandorHistoryNotPersistent]
