@@ -40,9 +40,14 @@ scrape_configs: [{job_name: databases, static_configs: [{targets: ["%s:%d"]}]}]`
 	return prometheus{pod{node.Start(t, spec), t}}
 }
 
-// query returns the labels of each series in the answer.
-func (p prometheus) query(query string) (found []map[string]string, err error) {
-	reply, err := p.Get(":9090/api/v1/query?query=" + url.QueryEscape(query))
+func (p prometheus) query(query string) ([]map[string]string, error) {
+	return parseAnswer(p.Get(":9090" + queryPath(query)))
+}
+
+func queryPath(query string) string { return "/api/v1/query?query=" + url.QueryEscape(query) }
+
+// parseAnswer takes the outcome of a query, and returns the labels of each series in it.
+func parseAnswer(reply kubenode.Reply, err error) (found []map[string]string, _ error) {
 	if err != nil || reply.Code != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("%d %s", reply.Code, reply.Text), err)
 	}
@@ -60,13 +65,14 @@ func (p prometheus) query(query string) (found []map[string]string, err error) {
 
 func (p prometheus) await(query string) {
 	p.t.Helper()
-	p.UntilInRun(0, query, func() error {
-		found, err := p.query(query)
-		if err == nil && len(found) == 0 {
-			return errors.New("no such series")
-		}
-		return err
-	})
+	p.UntilInRun(0, query, func() error { return wantSeries(p.query(query)) })
+}
+
+func wantSeries(found []map[string]string, err error) error {
+	if err == nil && len(found) == 0 {
+		return errors.New("no such series")
+	}
+	return err
 }
 
 func (p prometheus) requireNone(query string) {

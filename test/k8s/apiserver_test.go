@@ -3,16 +3,12 @@
 package k8s
 
 import (
-	"crypto/rand"
-	"crypto/rsa"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
-	"slices"
-	"strconv"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,41 +19,74 @@ import (
 	"github.com/candor-init/candor/test/testkit/need"
 )
 
-// apiServer is a real kube-apiserver with no node and no controller.
+// apiServer is a real kube-apiserver, on loopback or in a guest, as one of its users sees it.
 type apiServer struct {
-	kubectl []string // the client, and the flags that aim it here
+	address     string
+	credentials kubenode.Credentials
+	kubectl     string
+	home        string // has the user's kubeconfig and the clients' caches
 }
 
-// startAPIServer runs kube-apiserver and etcd on loopback until the test ends.
-func startAPIServer(t *testing.T) apiServer {
-	etcd := need.Program(t, "etcd", "etcd-server")
-	server := kubenode.CondaProgram(t, "kube-apiserver", "kubernetes-server="+kubenode.KubernetesVersion)
-	client, dir, token := kubectlPath(t), t.TempDir(), rand.Text()
+func connect(t testing.TB, address string, credentials kubenode.Credentials) apiServer {
+	return apiServer{address: address, credentials: credentials, kubectl: kubectlPath(t)}.withToken(t, credentials.AdminToken)
+}
 
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(dir+"/key", pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), 0o600))
-	require.NoError(t, os.WriteFile(dir+"/tokens", []byte(token+",test,test,system:masters\n"), 0o600))
-	require.NoError(t, os.WriteFile(dir+"/kubeconfig", nil, 0o600))
-
-	ports := freePorts(t, 3)
-	store, peers, port := "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1], ports[2]
-	background(t, etcd, "--data-dir", dir+"/etcd", "--listen-client-urls", store, "--advertise-client-urls", store,
-		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
-	background(t, server, "--etcd-servers", store, "--bind-address", "127.0.0.1", "--advertise-address", "127.0.0.1", "--secure-port", port,
-		"--endpoint-reconciler-type", "none", "--service-cluster-ip-range", "198.51.100.0/24", "--cert-dir", dir,
-		"--token-auth-file", dir+"/tokens", "--authorization-mode", "RBAC", "--service-account-issuer", "test",
-		"--service-account-key-file", dir+"/key", "--service-account-signing-key-file", dir+"/key",
-		"--feature-gates", "MutatingAdmissionPolicy=true", "--runtime-config", "admissionregistration.k8s.io/v1beta1=true")
-
-	api := apiServer{[]string{client, "--kubeconfig", dir + "/kubeconfig", "--cache-dir", dir + "/cache",
-		"--server", "https://127.0.0.1:" + port, "--certificate-authority", dir + "/apiserver.crt", "--token", token}}
-	kubenode.Await(t, "the API server", func() error { return api.try("", "get", "--raw", "/readyz") })
+// withToken is the same server for another user.
+func (api apiServer) withToken(t testing.TB, token string) apiServer {
+	api.home = t.TempDir()
+	require.NoError(t, os.WriteFile(api.home+"/kubeconfig", []byte(api.credentials.Kubeconfig(api.address, token)), 0o600))
 	return api
 }
 
+// startAPIServer runs kube-apiserver and etcd on loopback until the test ends. There is no node and no controller.
+func startAPIServer(t testing.TB) apiServer {
+	api, _ := startCrashableAPIServer(t)
+	return api
+}
+
+// startCrashableAPIServer also returns a function that kills the API server, calls meanwhile, and starts another on the same etcd.
+func startCrashableAPIServer(t testing.TB) (api apiServer, crash func(meanwhile func())) {
+	etcd, server := need.Program(t, "etcd", "etcd-server"), kubenode.ServerProgram(t, "kube-apiserver")
+	dir, addresses, credentials := t.TempDir(), freeAddresses(t, 3), kubenode.NewCredentials(t)
+	store, peers := "http://"+addresses[0], "http://"+addresses[1]
+	background(t, exec.Command(etcd, "--data-dir", dir+"/etcd", "--listen-client-urls", store, "--advertise-client-urls", store,
+		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers))
+
+	api = connect(t, addresses[2], credentials)
+	host, port, _ := net.SplitHostPort(api.address)
+	flags := append(credentials.APIServerFlags(dir, func(path, text string) { require.NoError(t, os.WriteFile(path, []byte(text), 0o600)) }),
+		"--etcd-servers", store, "--bind-address", host, "--advertise-address", host, "--secure-port", port,
+		"--feature-gates", "MutatingAdmissionPolicy=true", "--runtime-config", "admissionregistration.k8s.io/v1beta1=true")
+	var running *process
+	start := func() {
+		running = background(t, exec.Command(server, flags...))
+		kubenode.Await(t, "the API server", func() error {
+			_, err := api.request(http.MethodGet, "/readyz", "")
+			return err
+		})
+	}
+	start()
+	return api, func(meanwhile func()) {
+		_ = running.stop(syscall.SIGKILL)
+		meanwhile()
+		start()
+	}
+}
+
+// request is always the administrator's.
+func (api apiServer) request(method, path, body string) (string, error) {
+	return api.credentials.Request(api.address, method, path, body)
+}
+
+// client is a command that knows of this cluster and no other, whatever this machine's user has set up.
+func (api apiServer) client(program string, arguments ...string) *exec.Cmd {
+	cmd := exec.Command(program, arguments...)
+	cmd.Env = []string{"HOME=" + api.home, "KUBECONFIG=" + api.home + "/kubeconfig", "PATH=" + filepath.Dir(pluginPath)}
+	return cmd
+}
+
 func (api apiServer) command(input string, arguments ...string) *exec.Cmd {
-	cmd := exec.Command(api.kubectl[0], slices.Concat(api.kubectl[1:], arguments)...)
+	cmd := api.client(api.kubectl, arguments...)
 	cmd.Stdin = strings.NewReader(input)
 	return cmd
 }
@@ -71,38 +100,17 @@ func (api apiServer) try(input string, arguments ...string) error {
 }
 
 // must runs kubectl, and returns its output.
-func (api apiServer) must(t *testing.T, input string, arguments ...string) string {
+func (api apiServer) must(t testing.TB, input string, arguments ...string) string {
 	t.Helper()
 	return kubenode.Output(t, api.command(input, arguments...))
 }
 
 // addNamespace also makes the service account that a controller would.
-func (api apiServer) addNamespace(t *testing.T, name string, labels ...string) {
+func (api apiServer) addNamespace(t testing.TB, name string, labels ...string) {
 	t.Helper()
 	api.must(t, "", "create", "namespace", name)
 	api.must(t, "", "create", "serviceaccount", "default", "--namespace", name)
-	api.must(t, "", append([]string{"label", "namespace", name}, labels...)...)
-}
-
-func freePorts(t *testing.T, count int) (ports []string) {
-	for range count {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer listener.Close()
-		ports = append(ports, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+	if len(labels) > 0 {
+		api.must(t, "", append([]string{"label", "namespace", name}, labels...)...)
 	}
-	return ports
-}
-
-func background(t *testing.T, program string, arguments ...string) {
-	var output strings.Builder
-	cmd := exec.CommandContext(t.Context(), program, arguments...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &output, &output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	require.NoError(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Wait()
-		if t.Failed() {
-			t.Logf("%s: %s", program, output.String()[max(0, output.Len()-2048):])
-		}
-	})
 }

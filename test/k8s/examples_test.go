@@ -17,7 +17,7 @@ import (
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
 )
 
-func kubectlPath(t *testing.T) string {
+func kubectlPath(t testing.TB) string {
 	return kubenode.CondaProgram(t, "kubectl", "kubernetes-client="+kubenode.KubernetesVersion)
 }
 

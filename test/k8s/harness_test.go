@@ -162,8 +162,10 @@ func (p pod) expectNoRestart() {
 // series maps a metric, with its labels as the text format has them, to its value.
 type series map[string]float64
 
-func (p pod) scrape() (series, error) {
-	reply, err := p.Get(":9770/metrics")
+func (p pod) scrape() (series, error) { return parseSeries(p.Get(":9770/metrics")) }
+
+// parseSeries takes the outcome of a request for /metrics.
+func parseSeries(reply kubenode.Reply, err error) (series, error) {
 	if err != nil || reply.Code != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("status %d", reply.Code), err)
 	}

@@ -27,7 +27,9 @@ type Disk struct {
 }
 
 // NewDisk builds a disk that holds the given images.
-func NewDisk(t testing.TB, images ...Image) *Disk {
+func NewDisk(t testing.TB, images ...Image) *Disk { return newDisk(t, Busybox(t), images) }
+
+func newDisk(t testing.TB, root Tree, images []Image) *Disk {
 	if runtime.GOARCH != "amd64" {
 		need.Skip(t, "an amd64 host, whose programs the guest runs")
 	}
@@ -35,7 +37,7 @@ func NewDisk(t testing.TB, images ...Image) *Disk {
 	kernel := kernelPackage(t)
 	disk.kernel = only(t, kernel+"/boot/vmlinuz-*")
 	disk.initrd = buildInitrd(t, kernel)
-	disk.root = buildRoot(t, images)
+	disk.root = buildRoot(t, root, images)
 	disk.accelerator = disk.chooseAccelerator()
 	return disk
 }
@@ -59,8 +61,7 @@ func buildInitrd(t testing.TB, kernel string) string {
 	return path
 }
 
-func buildRoot(t testing.TB, images []Image) string {
-	tree := Busybox(t)
+func buildRoot(t testing.TB, tree Tree, images []Image) string {
 	files, err := fs.Sub(rootFiles, "root")
 	require.NoError(t, err)
 	require.NoError(t, os.CopyFS(tree.dir, files))

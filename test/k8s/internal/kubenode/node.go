@@ -1,7 +1,7 @@
 //go:build k8s
 
 // Package kubenode boots a throw-away Kubernetes node, with a real kubelet,
-// containerd and runc, in a QEMU guest that has no network card.
+// containerd and runc, in a QEMU guest that has no network card. The node stands alone, or is a whole cluster.
 package kubenode
 
 import (
@@ -60,6 +60,11 @@ type Reply struct {
 
 // Boot starts a node that lasts as long as the test owner. Failures go to t.
 func (d *Disk) Boot(t, owner testing.TB, config Config) *Node {
+	return d.boot(t, owner, config, func(*Node) string { return "" })
+}
+
+// boot calls beforeKubelet once the guest is up, and gives the kubelet the flags that it returns.
+func (d *Disk) boot(t, owner testing.TB, config Config, beforeKubelet func(*Node) string) *Node {
 	began := time.Now()
 	node := &Node{agent: d.startGuest(t, owner, config)}
 	owner.Cleanup(func() {
@@ -76,7 +81,7 @@ func (d *Disk) Boot(t, owner testing.TB, config Config) *Node {
 	// Without the TTL, garbage collection can take a container, and so lastState, just as its successor is made.
 	node.Shell(t, `printf '%s\n' "$@" >>/etc/kubelet.yaml
 		sh -e /load-images
-		kubelet --config /etc/kubelet.yaml --node-ip 192.0.2.1 --housekeeping-interval 1m \
+		kubelet --config /etc/kubelet.yaml --node-ip 192.0.2.1 --housekeeping-interval 1m `+beforeKubelet(node)+` \
 			--minimum-container-ttl-duration 1h >/var/log/kubelet.log 2>&1 &`, config.Kubelet...)
 	node.Await(t, "the kubelet to answer", func() error {
 		_, err := node.Get(podsURL)

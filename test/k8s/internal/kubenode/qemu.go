@@ -29,7 +29,7 @@ const kernelPatience = "nowatchdog no_timer_check tsc=reliable"
 // command runs the kernel in a guest with no network card, with the console as its output.
 func (d *Disk) command(ctx context.Context, accelerator, kernelArguments string, more ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.qemu, append([]string{
-		"-accel", accelerator, "-m", "2G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+		"-accel", accelerator, "-m", "3G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
 		"-serial", "stdio", "-kernel", d.kernel, "-initrd", d.initrd,
 		"-append", strings.Join([]string{"console=ttyS0 loglevel=3 panic=-1", kernelTuning, kernelPatience, kernelArguments}, " "),
 	}, more...)...)

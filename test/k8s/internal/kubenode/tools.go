@@ -54,6 +54,12 @@ func CondaProgram(t testing.TB, name, pkg string) string {
 	return filepath.Join(prefix, "bin", name)
 }
 
+// ServerProgram returns a program of the control plane, such as kube-apiserver.
+func ServerProgram(t testing.TB, name string) string {
+	t.Helper()
+	return CondaProgram(t, name, "kubernetes-server="+KubernetesVersion)
+}
+
 // kernelPackage returns Debian's cloud kernel, unpacked but not installed.
 func kernelPackage(t testing.TB) string {
 	return cached(t, "kernel", func(dir string) {

@@ -13,6 +13,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,7 +25,11 @@ type Reply struct {
 }
 
 // Agent holds the calls. Only Run starts a process, which is dear under emulation.
-type Agent struct{ client http.Client }
+type Agent struct {
+	client      http.Client
+	connections sync.Map // each net.Conn that Dial has made, by its number
+	lastNumber  atomic.Int64
+}
 
 // Run runs a command, and replies with its exit code and output.
 func (*Agent) Run(command []string, reply *Reply) error {
@@ -83,7 +89,7 @@ func main() {
 		log.Fatal(err)
 	}
 	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
-	if err := rpc.Register(&Agent{client}); err != nil {
+	if err := rpc.Register(&Agent{client: client}); err != nil {
 		log.Fatal(err)
 	}
 	// The host holds its calls until this byte, so none is sent to a closed port.

@@ -1,4 +1,4 @@
-# A kubelet with no API server: it runs what appears in /pods, and reports on its read-only port.
+# With no API server, the kubelet runs what appears in /pods, and reports on its read-only port. A cluster adds flags.
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 staticPodPath: /pods

@@ -1,0 +1,185 @@
+//go:build k8s
+
+package k8s
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/candor-init/candor/test/k8s/internal/kubenode"
+)
+
+// cluster is a whole cluster in a guest, with the chart installed. Its clients run on the host.
+type cluster struct {
+	apiServer
+	node    *kubenode.Node
+	watcher string // the host's address for the watcher's port
+}
+
+// TestCluster is not parallel: the clients' time-outs go by the host's clock, so the guest needs a core of its own.
+func TestCluster(t *testing.T) {
+	c := bootCluster(t)
+	require.Empty(t, c.whyJSON(t, "-A"))
+	cases := []struct {
+		name string
+		run  func(cluster, *testing.T, string)
+	}{
+		{"full-disk", cluster.fullDisk},
+		{"group-oom", cluster.groupOOM},
+		{"rollout", cluster.rollout},
+		{"lost-claim", cluster.lostClaim},
+	}
+	for _, each := range cases {
+		t.Run(each.name, func(t *testing.T) {
+			c.must(t, "", "create", "namespace", each.name)
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Log(c.must(t, "", "describe", "pods", "--namespace", each.name))
+				}
+				// A crash loop would take the emulator's time from the next case.
+				c.must(t, "", "delete", "statefulsets", "--all", "--namespace", each.name, "--wait=false")
+			})
+			each.run(c, t, each.name)
+		})
+	}
+}
+
+func bootCluster(t *testing.T) cluster {
+	base, db, candor := dbLayers(t, candorBinary(t))
+	postgres, plugin := postgresImage(t, base), kubenode.NewTree(t)
+	postgres.Name, postgres.Layers = "candor-postgres:dev", append(postgres.Layers, candor)
+	postgres.Entrypoint = []string{"candor", "--", "docker-entrypoint.sh"}
+	plugin.Copy("/kubectl-candor", buildPlugin(t))
+	disk := kubenode.NewClusterDisk(t, postgres,
+		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv},
+		kubenode.Image{Name: "candor-kubernetes:dev", Layers: []kubenode.Tree{plugin}, User: "65534:65534"})
+
+	credentials := kubenode.NewCredentials(t)
+	node, address := disk.BootCluster(t, kubenode.Config{OwnClock: true, UsualBackOff: true}, credentials)
+	c := cluster{apiServer: connect(t, address, credentials), node: node}
+	c.installChart(t)
+	c.awaitPod(t, "candor", readyPath, "true")
+	c.watcher = node.Forward(t, c.podField(t, "candor", "{.status.podIP}")+":9771")
+	return c
+}
+
+const readyPath = "{.status.containerStatuses[0].ready}"
+
+// podField evaluates a JSONPath on each pod of a namespace, which mostly has one.
+func (c cluster) podField(t *testing.T, namespace, path string) string {
+	t.Helper()
+	return c.must(t, "", "get", "pods", "--namespace", namespace, "-o", "jsonpath={range .items[*]}"+path+"{end}")
+}
+
+func (c cluster) awaitPod(t *testing.T, namespace, path, want string) {
+	t.Helper()
+	c.node.Await(t, fmt.Sprintf("%s of the pod in %s", path, namespace), func() error { return matches(c.podField(t, namespace, path), want) })
+}
+
+// awaitExits returns a namespace's counters of endings, once the wanted one has reached the given count.
+func (c cluster) awaitExits(t *testing.T, namespace, wanted string, count float64) (got series) {
+	t.Helper()
+	c.node.Await(t, wanted, func() error {
+		all, err := parseSeries(getFromHost(c.watcher, "/metrics"))
+		if got = all.only("candor_pod_exits_total", `namespace="`+namespace+`"`); err == nil && got[wanted] < count {
+			return fmt.Errorf("there is only %v", got)
+		}
+		return err
+	})
+	return got
+}
+
+func (c cluster) awaitEvent(t *testing.T, namespace string, parts ...string) {
+	t.Helper()
+	c.node.Await(t, "an Event", func() error { return matches(strings.Join(c.failureEvents(t, namespace), "\n"), parts...) })
+}
+
+// apply creates the objects in a file of testdata/cluster.
+func (c cluster) apply(t *testing.T, namespace, file string, replacements ...string) {
+	t.Helper()
+	text, err := os.ReadFile("testdata/cluster/" + file)
+	require.NoError(t, err)
+	c.must(t, strings.NewReplacer(replacements...).Replace(string(text)), "apply", "--namespace", namespace, "-f", "-")
+}
+
+// startPostgres runs a StatefulSet on a claim of its own. candor is only in the image's ENTRYPOINT, with no flag, port or volume.
+func (c cluster) startPostgres(t *testing.T, namespace string) {
+	data := newFileSystem(t, c.node, "48M")
+	c.node.Shell(t, `chown 999 "$1"`, data.path)
+	c.apply(t, namespace, "postgres.yaml", "$NAMESPACE", namespace, "$PATH", data.path)
+	c.awaitPod(t, namespace, readyPath, "true")
+}
+
+func (c cluster) fullDisk(t *testing.T, namespace string) {
+	c.startPostgres(t, namespace)
+	// The write-ahead log grows until Postgres panics, which may end the exec in several ways.
+	require.Error(t, c.try("", "exec", "--namespace", namespace, "postgres-0", "--", "psql", "--command",
+		`select count(pg_logical_emit_message(false, 'fill', repeat('x', 4000))) from generate_series(1, 20000)`))
+
+	diskFull := podExits(namespace, "postgres", "failed", "disk-full")
+	require.Len(t, c.awaitExits(t, namespace, diskFull, 3), 1, "every ending is disk-full")
+	c.awaitEvent(t, namespace, "postgres-0 failed (disk-full): postgres ")
+	c.node.Await(t, "the table", func() error { return matches(c.why(t, "-A"), "CrashLoopBackOff", "disk-full: Grow the volume") })
+	table := c.why(t, "-A")
+	t.Log("\n" + table)
+	require.Regexp(t, `(?m)^full-disk +postgres-0 +db +\S+ +failed +disk-full +[1-9]`, table)
+	c.node.Await(t, "the story, with the server's own words", func() error {
+		story := c.why(t, "--namespace", namespace, "postgres-0")
+		t.Log("\n" + story)
+		return matches(story, "Cause:      disk-full", "Earlier: ", "FATAL:  could not write", "Grow the volume")
+	})
+
+	c.node.Await(t, "the metric, the Events and the kubelet to agree on the count", func() error {
+		counted, events := c.awaitExits(t, namespace, diskFull, 3)[diskFull], len(c.failureEvents(t, namespace))
+		status := c.podField(t, namespace, "{.status.containerStatuses[0].state.waiting.reason} {.status.containerStatuses[0].restartCount}")
+		return matches(fmt.Sprintf("%s, %d Events.", status, events), fmt.Sprintf("CrashLoopBackOff %.0f, %.0f Events.", counted-1, counted))
+	})
+}
+
+func (c cluster) groupOOM(t *testing.T, namespace string) {
+	c.apply(t, namespace, "hog.yaml")
+	// containerd 1.6 loses the label OOMKilled now and then. The container hogs at each start, so one of its endings has it.
+	got := c.awaitExits(t, namespace, podExits(namespace, "hog", "oom", ""), 1)
+	maps.DeleteFunc(got, func(name string, _ float64) bool { return strings.Contains(name, `reason="unreported"`) })
+	require.Len(t, got, 1)
+	c.awaitEvent(t, namespace, "hog-0 oom: ", "killed with no chance to report")
+	c.node.Await(t, "the story", func() error {
+		return matches(c.why(t, "--namespace", namespace, "hog-0"), "Reason:     oom", "exit code 137", "Raise the container's memory limit")
+	})
+}
+
+func (c cluster) rollout(t *testing.T, namespace string) {
+	c.startPostgres(t, namespace)
+	old := c.podField(t, namespace, "{.metadata.uid}")
+	c.must(t, "", "rollout", "restart", "statefulset/postgres", "--namespace", namespace)
+	c.node.Await(t, "a new pod to be ready", func() error {
+		if now := c.podField(t, namespace, "{.metadata.uid} "+readyPath); strings.Contains(now, old) || !strings.HasSuffix(now, "true") {
+			return errors.New(now)
+		}
+		return nil
+	})
+	stopped := podExits(namespace, "postgres", "stopped", "")
+	require.Equal(t, series{stopped: 1}, c.awaitExits(t, namespace, stopped, 1))
+	require.Empty(t, c.failureEvents(t, namespace))
+	require.Contains(t, c.why(t, "--namespace", namespace), "No database under candor shows a failure")
+}
+
+func (c cluster) lostClaim(t *testing.T, namespace string) {
+	c.apply(t, namespace, "lost-claim.yaml")
+	const schedulersReason = `persistentvolumeclaim "gone" not found`
+	c.node.Await(t, "the table", func() error {
+		return matches(c.why(t, "--namespace", namespace), "orders-0", "Unschedulable", schedulersReason)
+	})
+	require.Contains(t, c.why(t, "--namespace", namespace, "orders-0"), schedulersReason)
+	reply, err := getFromHost(c.watcher, "/metrics")
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, reply.Code)
+	require.NotContains(t, reply.Text, namespace, "a pod that never ran has no ending")
+}
