@@ -32,12 +32,14 @@ func parseMessage(message string) (report, bool) {
 	if line == nil {
 		return report{}, false
 	}
-	r, sentences := report{reason: Reason(line[1]), lastLines: text.Lines(strings.ReplaceAll(line[3], "\n| ", "\n"))}, line[2]
+	// The reason and the cause are cloned, or the watcher would keep the whole message in memory with them.
+	r := report{reason: Reason(strings.Clone(line[1])), lastLines: text.Lines(strings.ReplaceAll(line[3], "\n| ", "\n"))}
+	sentences := line[2]
 	if end := labels.FindStringSubmatch(sentences); end != nil {
 		sentences = strings.TrimSuffix(sentences, end[0])
 		for label := range strings.FieldsSeq(end[1]) {
 			if cause, found := strings.CutPrefix(label, "cause="); found {
-				r.cause = Cause(cause).orNone()
+				r.cause = Cause(strings.Clone(cause)).orNone()
 			}
 		}
 	}

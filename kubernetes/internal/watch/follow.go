@@ -17,7 +17,7 @@ import (
 // holds every pod in memory at once, and it does not say when it has lost the API server.
 
 const (
-	pageSize       = 250
+	pageSize       = 100
 	requestTimeout = time.Minute
 	watchDuration  = 5 * time.Minute // after which the API server ends a watch, and the next one goes on from there
 	retryDelay     = time.Second
@@ -65,7 +65,7 @@ func (w *watcher) follow(ctx context.Context, position resourceVersion) {
 			delay = retryDelay
 			continue
 		}
-		w.up.Set(0)
+		w.up.Store(false)
 		log.Printf("cannot read pods: %v; trying again in %s", err, delay)
 		select {
 		case <-ctx.Done():
@@ -86,7 +86,7 @@ func (w *watcher) watch(ctx context.Context, position resourceVersion) (resource
 		return afterError(position, err)
 	}
 	defer changes.Stop()
-	w.up.Set(1)
+	w.up.Store(true)
 	began := time.Now()
 	for change := range changes.ResultChan() {
 		pod, isPod := change.Object.(*corev1.Pod)

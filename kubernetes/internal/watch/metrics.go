@@ -1,38 +1,60 @@
 package watch
 
-import "github.com/prometheus/client_golang/prometheus"
-
-var (
-	exitsTotal = prometheus.NewDesc("candor_pod_exits_total", "Endings of containers under candor, since the watcher started.",
-		[]string{"namespace", "workload", "container", "reason", "cause"}, nil)
-	lastExitInfo = prometheus.NewDesc("candor_pod_last_exit_info", "The reason and cause of a container's last ending.",
-		[]string{"namespace", "pod", "container", "reason", "cause"}, nil)
-	lastExitTime = prometheus.NewDesc("candor_pod_last_exit_timestamp_seconds", "The time of a container's last ending.",
-		[]string{"namespace", "pod", "container"}, nil)
+import (
+	"fmt"
+	"net/http"
+	"slices"
 )
 
-// Describe and Collect make the ledger a prometheus.Collector.
-func (l *ledger) Describe(descriptions chan<- *prometheus.Desc) {
-	descriptions <- exitsTotal
-	descriptions <- lastExitInfo
-	descriptions <- lastExitTime
+// This file writes Prometheus's text format itself. Prometheus's client builds every series as an object for each scrape, which for
+// 10,000 pods is more memory than all the rest. Label values are printable text, of which %q escapes just what the format asks for.
+
+// family is one metric. Each of its samples is the part of a line after the name.
+type family struct {
+	name, kind, help string
+	samples          []string
 }
 
-func (l *ledger) Collect(metrics chan<- prometheus.Metric) {
+func (w *watcher) serveMetrics(response http.ResponseWriter, _ *http.Request) {
+	up := " 0"
+	if w.up.Load() {
+		up = " 1"
+	}
+	response.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	for _, f := range append(w.ledger.families(),
+		family{"candor_watcher_up", "gauge", "1 while the watcher can read pods.", []string{up}},
+		// The rules tell by this time that the counters have begun anew, even if one is back at its old value.
+		family{"candor_watcher_start_time_seconds", "gauge", "When the watcher started.", []string{fmt.Sprint(" ", w.started.Unix())}},
+	) {
+		fmt.Fprintf(response, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n", f.name, f.help, f.kind)
+		slices.Sort(f.samples)
+		for _, sample := range f.samples {
+			fmt.Fprint(response, f.name, sample, "\n")
+		}
+	}
+}
+
+// families is a copy, so that a slow scraper does not hold the lock.
+func (l *ledger) families() []family {
 	l.lock.Lock()
 	defer l.lock.Unlock()
+	var totals, lastExits, lastTimes []string
 	for s, c := range l.counters {
-		metrics <- prometheus.MustNewConstMetric(exitsTotal, prometheus.CounterValue, float64(c.total),
-			s.workload.namespace, s.workload.name, s.container, string(s.reason), string(s.cause))
+		totals = append(totals, fmt.Sprintf("{cause=%q,container=%q,namespace=%q,reason=%q,workload=%q} %d",
+			s.cause, s.container, s.workload.namespace, s.reason, s.workload.name, c.total))
 	}
 	for name, pod := range l.pods {
 		for _, c := range pod.containers {
-			metrics <- prometheus.MustNewConstMetric(lastExitInfo, prometheus.GaugeValue, 1,
-				name.Namespace, name.Name, c.name, string(c.reason), string(c.cause))
+			where := fmt.Sprintf("container=%q,namespace=%q,pod=%q", c.name, name.Namespace, name.Name)
+			lastExits = append(lastExits, fmt.Sprintf("{cause=%q,%s,reason=%q} 1", c.cause, where, c.reason))
 			if !c.endedAt.IsZero() {
-				metrics <- prometheus.MustNewConstMetric(lastExitTime, prometheus.GaugeValue, float64(c.endedAt.Unix()),
-					name.Namespace, name.Name, c.name)
+				lastTimes = append(lastTimes, fmt.Sprintf("{%s} %d", where, c.endedAt.Unix()))
 			}
 		}
+	}
+	return []family{
+		{"candor_pod_exits_total", "counter", "Endings of containers under candor, since the watcher started.", totals},
+		{"candor_pod_last_exit_info", "gauge", "The reason and cause of a container's last ending.", lastExits},
+		{"candor_pod_last_exit_timestamp_seconds", "gauge", "The time of a container's last ending.", lastTimes},
 	}
 }

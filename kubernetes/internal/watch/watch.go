@@ -7,11 +7,9 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	corev1 "k8s.io/api/core/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
@@ -23,25 +21,18 @@ import (
 const catchUpWindow = 50 * time.Minute
 
 type watcher struct {
-	pods   corev1client.PodInterface
-	ledger *ledger
-	events *eventWriter
-	up     prometheus.Gauge
+	pods    corev1client.PodInterface
+	ledger  *ledger
+	events  *eventWriter
+	started time.Time
+	up      atomic.Bool // false while it cannot read pods
 }
 
 // Run watches the pods of a namespace, or of all if that is empty, until ctx ends. Once it has listed them, it outlasts any error
 // from the API server.
 func Run(ctx context.Context, client corev1client.CoreV1Interface, namespace string, listener net.Listener) error {
-	registry := prometheus.NewRegistry()
-	newGauge := promauto.With(registry).NewGauge
-	// The rules tell by this time that the counters have begun anew, even if one is back at its old value.
-	newGauge(prometheus.GaugeOpts{Name: "candor_watcher_start_time_seconds", Help: "When the watcher started."}).SetToCurrentTime()
-	w := &watcher{
-		pods: client.Pods(namespace), ledger: newLedger(), events: startEventWriter(client),
-		up: newGauge(prometheus.GaugeOpts{Name: "candor_watcher_up", Help: "1 while the watcher can read pods."}),
-	}
+	w := &watcher{pods: client.Pods(namespace), ledger: newLedger(), events: startEventWriter(client), started: time.Now()}
 	defer w.events.stop()
-	registry.MustRegister(w.ledger)
 
 	position, err := w.list(ctx, w.catchUp)
 	if ctx.Err() != nil {
@@ -49,10 +40,10 @@ func Run(ctx context.Context, client corev1client.CoreV1Interface, namespace str
 	} else if err != nil {
 		return fmt.Errorf("cannot list pods: %w", err)
 	}
-	w.up.Set(1)
+	w.up.Store(true)
 
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	routes.HandleFunc("GET /metrics", w.serveMetrics)
 	routes.HandleFunc("GET /readyz", func(response http.ResponseWriter, _ *http.Request) { fmt.Fprintln(response, "ok") })
 	server := &http.Server{Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout}
 	defer server.Close()
@@ -62,9 +53,6 @@ func Run(ctx context.Context, client corev1client.CoreV1Interface, namespace str
 	w.follow(ctx, position)
 	return nil
 }
-
-// maxScrapes bounds the memory that scrapes take at once.
-const maxScrapes = 4
 
 // countEndings handles a pod that has changed since this watcher started, so no earlier watcher has seen its new endings.
 func (w *watcher) countEndings(pod *corev1.Pod) {
