@@ -153,7 +153,12 @@ func watcherCatchesUpAfterItsRestart(t *testing.T, api apiServer, namespace stri
 	counted.end(t, fullDiskEnding)
 	api.makeUpPod(t, namespace, "clean").end(t, cleanEnding)
 	first.awaitExits(series{podExits(namespace, "counted", "failed", "disk-full"): 1, podExits(namespace, "clean", "stopped", ""): 1})
-	require.NoError(t, first.stop(syscall.SIGTERM))
+	counted.end(t, fullDiskEnding)
+	api.awaitEvents(t, namespace, 2)
+	require.NoError(t, first.Signal(syscall.SIGTERM))
+	kubenode.Await(t, "the watcher to wait for a scrape", func() error { return matches(first.output(), "stopping after the next scrape") })
+	first.await(series{podExits(namespace, "counted", "failed", "disk-full"): 2})
+	require.NoError(t, first.wait())
 
 	longAgo := fullDiskEnding
 	longAgo.FinishedAt = time.Now().Add(-2 * time.Hour) // its Event would have expired
@@ -162,7 +167,7 @@ func watcherCatchesUpAfterItsRestart(t *testing.T, api apiServer, namespace stri
 
 	second := startWatcher(t, api, "-n", namespace)
 	counted.end(t, groupOOMEnding)
-	api.awaitEvents(t, namespace, 3)
+	api.awaitEvents(t, namespace, 4)
 	got := second.awaitExits(series{podExits(namespace, "missed", "failed", "disk-full"): 1, podExits(namespace, "counted", "oom", ""): 1})
 	require.Len(t, got.only("candor_pod_last_exit_info"), 4)
 }

@@ -3,6 +3,7 @@ package ending
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,10 @@ type Failure struct {
 func (f Failure) Event(pod *corev1.Pod) *corev1.Event {
 	suffix := "." + string(f.ID)
 	prefix := strings.TrimRight(pod.Name[:min(len(pod.Name), validation.DNS1123SubdomainMaxLength-len(suffix))], ".-")
+	list := "containers"
+	if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == f.Container }) {
+		list = "initContainers"
+	}
 	annotation, _ := json.Marshal(f) // fails only for a year past 9999, which the API server does not store
 	return &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{
@@ -37,7 +42,7 @@ func (f Failure) Event(pod *corev1.Pod) *corev1.Event {
 		},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID,
-			FieldPath: fmt.Sprintf("spec.containers{%s}", f.Container),
+			FieldPath: fmt.Sprintf("spec.%s{%s}", list, f.Container),
 		},
 		Type: corev1.EventTypeWarning, Reason: EventReason, Message: text.Line(f.Summary() + ": " + f.Message),
 		Source: corev1.EventSource{Component: "candor"},

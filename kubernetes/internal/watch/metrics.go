@@ -16,6 +16,8 @@ type family struct {
 }
 
 func (w *watcher) serveMetrics(response http.ResponseWriter, _ *http.Request) {
+	w.everScraped.Store(true)
+	w.unscraped.Store(false)
 	up := " 0"
 	if w.up.Load() {
 		up = " 1"

@@ -26,6 +26,9 @@ type watcher struct {
 	events  *eventWriter
 	started time.Time
 	up      atomic.Bool // false while it cannot read pods
+
+	everScraped atomic.Bool
+	unscraped   atomic.Bool // an ending has been counted since the last scrape
 }
 
 // Run watches the pods of a namespace, or of all if that is empty, until ctx ends. Once it has listed them, it outlasts any error
@@ -46,18 +49,45 @@ func Run(ctx context.Context, client corev1client.CoreV1Interface, namespace str
 	routes.HandleFunc("GET /metrics", w.serveMetrics)
 	routes.HandleFunc("GET /readyz", func(response http.ResponseWriter, _ *http.Request) { fmt.Fprintln(response, "ok") })
 	server := &http.Server{Handler: routes, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout}
-	defer server.Close()
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = server.Shutdown(ctx) // lets the last scrape finish
+	}()
 	go server.Serve(listener) //nolint:errcheck // It tries again after a failed accept, and returns when it is closed.
 
 	log.Printf("watching pods, with metrics at http://%s/metrics", listener.Addr())
-	w.follow(ctx, position)
+	following, stop := context.WithCancel(context.Background())
+	context.AfterFunc(ctx, func() {
+		w.awaitScrape()
+		stop()
+	})
+	w.follow(following, position)
 	return nil
+}
+
+// awaitScrape delays a stop until Prometheus has the latest counts, since the next watcher will not count those endings again.
+// The case is a node's drain, which stops the watcher and some databases together.
+func (w *watcher) awaitScrape() {
+	const patience = 20 * time.Second // more than the chart's scrape interval, and less than a pod's grace period
+	if !w.everScraped.Load() || !w.unscraped.Load() {
+		return
+	}
+	log.Printf("stopping after the next scrape, or in %s", patience)
+	for began := time.Now(); w.unscraped.Load() && time.Since(began) < patience; {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (w *watcher) count(s series) {
+	w.ledger.count(s, time.Now())
+	w.unscraped.Store(true)
 }
 
 // countEndings handles a pod that has changed since this watcher started, so no earlier watcher has seen its new endings.
 func (w *watcher) countEndings(pod *corev1.Pod) {
 	for _, s := range w.ledger.observe(pod) {
-		w.ledger.count(s.series, time.Now())
+		w.count(s.series)
 		if s.ending.Reason.Failure() {
 			w.record(pod, s, func() {})
 		}
@@ -69,7 +99,7 @@ func (w *watcher) countEndings(pod *corev1.Pod) {
 func (w *watcher) catchUp(pod *corev1.Pod) {
 	for _, s := range w.ledger.observe(pod) {
 		if s.ending.Reason.Failure() && time.Since(s.ending.EndedAt) < catchUpWindow {
-			w.record(pod, s, func() { w.ledger.count(s.series, time.Now()) })
+			w.record(pod, s, func() { w.count(s.series) })
 		}
 	}
 }

@@ -24,11 +24,19 @@ func obstacleOf(pod *corev1.Pod, warnings []Warning) *Obstacle {
 	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" { // such as Evicted
 		return newObstacle(pod.Status.Reason, pod.Status.Message, "Kubernetes ended the pod. See kubectl describe node, and the pod's own limits.")
 	}
+	conditions := map[corev1.PodConditionType]corev1.PodCondition{}
 	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
-			return newObstacle(condition.Reason, condition.Message,
-				"Give the pod what the scheduler misses. For a claim, see kubectl get pvc,pv first: a new claim gets an empty volume.")
-		}
+		conditions[condition.Type] = condition
+	}
+	if scheduled := conditions[corev1.PodScheduled]; scheduled.Status == corev1.ConditionFalse {
+		return newObstacle(scheduled.Reason, scheduled.Message,
+			"Give the pod what the scheduler misses. For a claim, see kubectl get pvc,pv first: a new claim gets an empty volume.")
+	}
+	// When a node falls silent, its pods are marked as not ready, and the rest of their status stays as the kubelet left it.
+	if conditions[corev1.PodReady].Status == corev1.ConditionFalse && conditions[corev1.ContainersReady].Status == corev1.ConditionTrue &&
+		len(pod.Spec.ReadinessGates) == 0 {
+		return newObstacle("NodeNotReady", "its node "+pod.Spec.NodeName+" has probably stopped reporting, so its containers' states are out of date",
+			"See kubectl describe node. The database may still be running there, so do not delete the pod by force until the node is off.")
 	}
 	isPending := pod.Status.Phase == corev1.PodPending
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {

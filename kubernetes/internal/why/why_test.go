@@ -41,6 +41,8 @@ func TestWhatBlocksAPod(t *testing.T) {
 	}{
 		{`{"phase": "Failed", "reason": "Evicted"}`, nil, "Evicted"},
 		{`{"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}`, nil, "Unschedulable"},
+		{`{"conditions": [{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": "True"}]}`, nil, "NodeNotReady"},
+		{`{"conditions": [{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": "False"}]}`, nil, ""},
 		{waiting("Running", "containerStatuses", "db", "ImagePullBackOff"), nil, "ImagePullBackOff"},
 		{waiting("Pending", "initContainerStatuses", "init", "CrashLoopBackOff"), nil, "CrashLoopBackOff"},
 		{waiting("Running", "containerStatuses", "exporter", "CrashLoopBackOff"), nil, ""},
