@@ -34,6 +34,7 @@ func TestCluster(t *testing.T) {
 		{"full-disk", cluster.fullDisk},
 		{"group-oom", cluster.groupOOM},
 		{"rollout", cluster.rollout},
+		{"own-liveness-probe", cluster.ownLivenessProbe},
 		{"lost-claim", cluster.lostClaim},
 	}
 	for _, each := range cases {
@@ -169,6 +170,15 @@ func (c cluster) rollout(t *testing.T, namespace string) {
 	require.Equal(t, series{stopped: 1}, c.awaitExits(t, namespace, stopped, 1))
 	require.Empty(t, c.failureEvents(t, namespace))
 	require.Contains(t, c.why(t, "--namespace", namespace), "No database under candor shows a failure")
+}
+
+// ownLivenessProbe has a probe that bypasses candor, to which each kill is then a stop like any other.
+func (c cluster) ownLivenessProbe(t *testing.T, namespace string) {
+	c.apply(t, namespace, "own-probe.yaml")
+	c.node.Await(t, "the table", func() error {
+		return matches(c.why(t, "--namespace", namespace), "silent-0", "stopped: It ends cleanly")
+	})
+	require.Contains(t, c.why(t, "--namespace", namespace, "silent-0"), "Liveness probe failed")
 }
 
 func (c cluster) lostClaim(t *testing.T, namespace string) {

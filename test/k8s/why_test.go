@@ -19,17 +19,18 @@ func whyTellsOfFailures(t *testing.T, api apiServer, namespace string) {
 	orders.end(t, fullDiskEnding)
 	orders.end(t, cleanEnding) // so that only an Event has the failure
 	api.makeUpPod(t, namespace, "fine").end(t, cleanEnding)
-	api.makeUpPod(t, namespace, "silent").end(t, madeUpEnding{ExitCode: 125, Reason: "Error"})
+	require.NoError(t, api.makeUpPod(t, namespace, "silent").setStatus(
+		`{"containerStatuses": [{"name": "db", "image": "db", "state": {"terminated": {"exitCode": 125}}}]}`))
 	require.NoError(t, api.makeUpPod(t, namespace, "stuck").setStatus(
 		`{"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3 nodes are available"}]}`))
 	api.awaitEvents(t, namespace, 2)
 
 	output, err := api.command("", "candor", "why", "-n", namespace).CombinedOutput()
 	require.NoError(t, err)
-	require.Regexp(t, `^POD +CONTAINER +NOW +REASON +CAUSE +RESTARTS +FAILED\nstuck-0 +- +Blocked +Unschedulable `, string(output))
-	require.Regexp(t, `\norders-0 +db +Ready +failed +disk-full +2 +\w+ ago\n`, string(output))
-	require.Regexp(t, `\ngone-0 +db +Deleted +oom `, string(output))
-	require.NoError(t, matches(string(output), "why/stuck-0: 0/3 nodes are available", "disk-full: Grow the volume", "have failed: why/silent-0."))
+	require.Regexp(t, `^POD +CONTAINER +NOW +REASON +CAUSE +FAILURES +RESTARTS +LAST\nstuck-0 +- +Blocked +Unschedulable `, string(output))
+	require.Regexp(t, `\norders-0 +db +Ready +failed +disk-full +1\+ +2 +\w+ ago\n`, string(output))
+	require.Regexp(t, `\ngone-0 +db +Deleted +oom +- +1 +- `, string(output))
+	require.NoError(t, matches(string(output), "why/stuck-0: 0/3 nodes are available", "disk-full: Grow the volume", "1 pod, including why/silent-0."))
 	require.NotContains(t, string(output), "fine-0")
 	require.Regexp(t, `\nwhy +orders-0 +db `, api.why(t, "-A"))
 	require.Len(t, api.whyJSON(t, "-n", namespace), 3)
@@ -48,5 +49,5 @@ func whyNeedsOnlyPods(t *testing.T, api apiServer, namespace string) {
 	require.NoError(t, err)
 	require.NoError(t, matches(string(output), "Cause:      disk-full", "Events cannot be read", `cannot get resource "pods/log"`))
 	require.Len(t, reader.whyJSON(t, "-n", namespace), 1)
-	require.ErrorContains(t, reader.try("", "candor", "why", "-A"), "name a namespace of yours with -n")
+	require.ErrorContains(t, reader.try("", "candor", "why", "-A"), "one namespace (-n)")
 }

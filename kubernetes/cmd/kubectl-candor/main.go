@@ -55,7 +55,7 @@ func newRootCommand() *cobra.Command {
 func newClient(flags *genericclioptions.ConfigFlags) (*corev1client.CoreV1Client, error) {
 	config, err := flags.ToRESTConfig()
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w", err)
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w; see kubectl config get-contexts", err)
 	}
 	// With the default of 5 requests a second, Events would come minutes late when a zone fails. Few requests are ever in flight.
 	config.QPS, config.Burst = 200, 400
@@ -68,7 +68,7 @@ func adviceOn(err error) string {
 	_, unreachable := errors.AsType[*url.Error](err)
 	switch {
 	case apierrors.IsForbidden(err):
-		return "; ask for that right, or name a namespace of yours with -n"
+		return "; ask for that right, or look only at what is yours, such as one namespace (-n) or one pod"
 	case apierrors.IsUnauthorized(err):
 		return "; log in to the cluster again"
 	case unreachable:

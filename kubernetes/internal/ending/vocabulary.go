@@ -28,7 +28,7 @@ const adviceOnMemory = "Raise the container's memory limit, or lower the databas
 var adviceByReason = map[Reason]string{
 	Stopped:           "Nothing: this was a clean ending.",
 	Completed:         "Nothing: this was a clean ending.",
-	Failed:            "Read the end of its log for the error.",
+	Failed:            "No cause is known, so look for the error in the last lines of its log.",
 	OOM:               adviceOnMemory,
 	SpawnFailed:       "Fix the image or the command. A restart will not help.",
 	Unreported:        "The whole container was killed. Look in the pod's and the node's events for a reboot, a forced delete or a lack of memory.",

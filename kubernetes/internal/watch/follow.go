@@ -21,7 +21,7 @@ const (
 	requestTimeout = time.Minute
 	watchDuration  = 5 * time.Minute // after which the API server ends a watch, and the next one goes on from there
 	retryDelay     = time.Second
-	maxRetryDelay  = 8 * time.Second
+	relistDelay    = 5 * time.Second // a list costs the API server far more than a watch
 )
 
 // resourceVersion is a position in the API server's stream of changes. It is empty when the pods have to be listed anew.
@@ -50,28 +50,36 @@ func (w *watcher) list(ctx context.Context, visit func(*corev1.Pod)) (resourceVe
 
 // follow reads changes until ctx ends. After an error it goes on from the same position if it can, so that it misses nothing.
 func (w *watcher) follow(ctx context.Context, position resourceVersion) {
-	for delay := retryDelay; ; {
+	for {
 		var err error
-		if position == "" {
+		listing := position == ""
+		if listing {
 			position, err = w.list(ctx, w.countEndings)
 		} else {
 			position, err = w.watch(ctx, position)
 		}
 		w.ledger.expireCounters(time.Now())
-		if ctx.Err() != nil {
+		var delay time.Duration
+		switch {
+		case ctx.Err() != nil:
 			return
-		}
-		if err == nil {
-			delay = retryDelay
+		case err == nil:
 			continue
+		case listing:
+			delay = relistDelay
+		case position == "": // Until the list is made, a pod could fail and be deleted unseen.
+			log.Printf("listing all pods again: %v", err)
+			continue
+		default:
+			delay = retryDelay
 		}
-		w.up.Store(false)
-		log.Printf("cannot read pods: %v; trying again in %s", err, delay)
+		if w.up.Swap(false) {
+			log.Printf("cannot read pods: %v; trying again until it works", err)
+		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(delay):
 		}
-		delay = min(2*delay, maxRetryDelay)
 	}
 }
 
@@ -86,8 +94,13 @@ func (w *watcher) watch(ctx context.Context, position resourceVersion) (resource
 		return afterError(position, err)
 	}
 	defer changes.Stop()
-	w.up.Store(true)
-	began := time.Now()
+	// client-go gives an empty watch, and no error, when the connection times out or is cut. So only one that lasts shows success.
+	lasted := time.AfterFunc(retryDelay, func() {
+		if !w.up.Swap(true) {
+			log.Print("reading pods again")
+		}
+	})
+	defer lasted.Stop()
 	for change := range changes.ResultChan() {
 		pod, isPod := change.Object.(*corev1.Pod)
 		if !isPod {
@@ -101,8 +114,7 @@ func (w *watcher) watch(ctx context.Context, position resourceVersion) (resource
 			w.ledger.forgetPod(nameOf(pod))
 		}
 	}
-	// client-go gives an empty watch, and no error, when the connection times out or is cut.
-	if time.Since(began) < retryDelay {
+	if lasted.Stop() {
 		return position, errors.New("the API server ended the watch at once")
 	}
 	return position, nil

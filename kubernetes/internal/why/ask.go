@@ -65,14 +65,15 @@ func (a Asker) Story(ctx context.Context, name types.NamespacedName) (Pod, error
 	}
 	events, eventsErr := a.warnings(ctx, name.Namespace, fields.Set{"involvedObject.name": name.Name})
 	a.noteMissingEvents(eventsErr)
-	if err != nil {
-		if p, found := describeDeleted(events[name]); found {
-			return p, nil
-		}
-		return Pod{}, fmt.Errorf("there is no pod %q in the namespace %q; kubectl candor why -A lists the failed pods of all namespaces",
+	var p Pod
+	if err == nil {
+		p = describe(pod, events[name])
+	} else if gone, found := describeDeleted(events[name]); found {
+		p = gone
+	} else {
+		return Pod{}, fmt.Errorf("there is no pod %q in the namespace %q; leave its name out for a list of the failed pods, and add -A for all namespaces",
 			name.Name, name.Namespace)
 	}
-	p := describe(pod, events[name])
 	for i := range p.Containers {
 		a.addLog(ctx, name, &p.Containers[i])
 	}
@@ -103,6 +104,9 @@ func (a Asker) noteMissingEvents(err error) {
 // addLog adds the end of the failed run's log. That has the server's own words, which candor keeps out of the pod's status.
 func (a Asker) addLog(ctx context.Context, pod types.NamespacedName, c *Container) {
 	if c.log == nil {
+		if c.trouble() != nil {
+			c.NoLog = "Kubernetes no longer has that run's log"
+		}
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)

@@ -3,6 +3,7 @@ package why
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type Pod struct {
 	Blocked    *Obstacle   `json:"blocked,omitempty"`
 	Containers []Container `json:"containers"`
 	Warnings   []Warning   `json:"warnings,omitempty"` // newest first
+
+	finished bool // it will never run again, or has gone
 }
 
 // Container is what there is to say of one container.
@@ -30,24 +33,39 @@ type Container struct {
 	UnderCandor bool            `json:"under_candor"`
 	State       State           `json:"state"`
 	Restarts    int32           `json:"restarts"`
-	Failures    []ending.Ending `json:"failures"` // newest first; the rest of the fields are about the newest
-	Next        string          `json:"next,omitempty"`
-	Runbook     string          `json:"runbook,omitempty"`
-	LastLines   []string        `json:"last_lines,omitempty"`
-	NoLog       string          `json:"no_log,omitempty"` // why its log could not be read
+	Failures    []ending.Ending `json:"failures"` // newest first
+	// CleanLoop is the last ending of a container that ends cleanly and is restarted all the same, as under a failing liveness probe
+	// that bypasses candor. That is no failure to candor, but the database is down.
+	CleanLoop *ending.Ending `json:"clean_loop,omitempty"`
+
+	// These are about the ending that trouble returns.
+	Next      string   `json:"next,omitempty"`
+	Runbook   string   `json:"runbook,omitempty"`
+	LastLines []string `json:"last_lines,omitempty"`
+	NoLog     string   `json:"no_log,omitempty"` // why its log could not be read
 
 	log *corev1.PodLogOptions // selects the log of the run that failed, if the kubelet may still have it
 }
 
-// State is what a container does now: one of these, or the kubelet's word, such as CrashLoopBackOff.
+// trouble returns the latest ending that needs explaining, if there is one.
+func (c Container) trouble() *ending.Ending {
+	if c.CleanLoop == nil && len(c.Failures) > 0 {
+		return &c.Failures[0]
+	}
+	return c.CleanLoop
+}
+
+// State is what a container does now: one of these, or another of the kubelet's reasons for waiting.
 type State string
 
 const (
-	ready    State = "Ready"
-	notReady State = "NotReady"
-	pending  State = "Pending"
-	ended    State = "Ended"
-	deleted  State = "Deleted"
+	ready     State = "Ready"
+	notReady  State = "NotReady"
+	pending   State = "Pending"
+	exited    State = "Exited" // in a pod that goes on, so it may be restarted
+	crashLoop State = "CrashLoopBackOff"
+	ended     State = "Ended"
+	deleted   State = "Deleted"
 )
 
 // Warning is an Event about a pod from one of Kubernetes' own components.
@@ -60,17 +78,7 @@ type Warning struct {
 // describe joins a pod's status and its Events. The Events also tell of failures that the status has lost, and of earlier pods of that name.
 func describe(pod *corev1.Pod, events []*corev1.Event) Pod {
 	p := Pod{Namespace: pod.Namespace, Name: pod.Name, Workload: ending.Workload(pod), Node: text.Line(pod.Spec.NodeName)}
-	for _, c := range ending.Containers(pod) {
-		container := Container{Name: c.Name, UnderCandor: c.UnderCandor, State: stateOf(c.Status), Restarts: c.Status.RestartCount}
-		for _, e := range c.Endings {
-			if e.Reason.Failure() {
-				container.Failures = slices.Insert(container.Failures, 0, e)
-				present := c.Status.State.Terminated
-				container.log = &corev1.PodLogOptions{Container: c.Name, Previous: present == nil || !present.FinishedAt.Time.Equal(e.EndedAt)}
-			}
-		}
-		p.Containers = append(p.Containers, container)
-	}
+	p.finished = pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	for _, event := range events {
 		// The scheduler's Events outlast the trouble that they tell of. While that lasts, the pod's status has it too.
 		if event.InvolvedObject.UID == pod.UID && event.Reason != ending.EventReason && event.Reason != "FailedScheduling" {
@@ -79,17 +87,43 @@ func describe(pod *corev1.Pod, events []*corev1.Event) Pod {
 	}
 	slices.SortStableFunc(p.Warnings, func(a, b Warning) int { return b.At.Compare(a.At) })
 	p.Blocked = obstacleOf(pod, p.Warnings)
+	for _, c := range ending.Containers(pod) {
+		p.Containers = append(p.Containers, p.describeContainer(c))
+	}
 	p.addRecorded(events)
 	return p
 }
 
+func (p Pod) describeContainer(c ending.Container) Container {
+	container := Container{Name: c.Name, UnderCandor: c.UnderCandor, State: stateOf(c.Status, p.finished), Restarts: c.Status.RestartCount}
+	for _, e := range c.Endings {
+		if e.Reason.Failure() {
+			container.Failures = slices.Insert(container.Failures, 0, e)
+		}
+	}
+	// One clean restart proves nothing: a node's reboot or a change of image makes one too.
+	probeFails := slices.ContainsFunc(p.Warnings, func(w Warning) bool { return fatalProbe.MatchString(w.Message) })
+	if last := len(c.Endings) - 1; last >= 0 && !c.Endings[last].Reason.Failure() && (container.State == crashLoop || probeFails && container.Restarts > 1) {
+		container.CleanLoop = &c.Endings[last]
+	}
+	if e := container.trouble(); e != nil {
+		present := c.Status.State.Terminated
+		container.log = &corev1.PodLogOptions{Container: c.Name, Previous: present == nil || !present.FinishedAt.Time.Equal(e.EndedAt)}
+	}
+	return container
+}
+
+// fatalProbe matches the kubelet's warning of a probe for which it restarts a container.
+var fatalProbe = regexp.MustCompile(`^(Liveness|Startup) probe failed`)
+
 // describeDeleted tells of a pod of which only Events are left. It returns false if none of them records a failure.
 func describeDeleted(events []*corev1.Event) (p Pod, found bool) {
+	p.finished = true
 	p.addRecorded(events)
 	return p, len(p.Containers) > 0
 }
 
-// addRecorded adds the failures that the watcher has recorded, and then the advice on each container's newest.
+// addRecorded adds the failures that the watcher has recorded, and then the advice on each container.
 func (p *Pod) addRecorded(events []*corev1.Event) {
 	for _, event := range events {
 		failure, found := ending.FromEvent(event)
@@ -110,22 +144,29 @@ func (p *Pod) addRecorded(events []*corev1.Event) {
 	for i := range p.Containers {
 		c := &p.Containers[i]
 		slices.SortStableFunc(c.Failures, func(a, b ending.Ending) int { return b.EndedAt.Compare(a.EndedAt) })
-		if len(c.Failures) == 0 {
-			c.Failures = []ending.Ending{} // not null in JSON
-			continue
+		c.Failures = append([]ending.Ending{}, c.Failures...) // not null in JSON
+		switch e := c.trouble(); {
+		case c.CleanLoop != nil:
+			c.Next = cleanLoopAdvice
+		case e != nil:
+			c.Next, c.Runbook, c.LastLines = e.Advice(), e.RunbookURL(), e.Quoted
 		}
-		c.Next, c.Runbook, c.LastLines = c.Failures[0].Advice(), c.Failures[0].RunbookURL(), c.Failures[0].Quoted
 	}
 }
 
-func stateOf(status corev1.ContainerStatus) State {
+const cleanLoopAdvice = "It ends cleanly, and Kubernetes keeps restarting it. Look in the pod's warnings for a liveness or start-up probe " +
+	"that fails. If there is none, its command may not be a server."
+
+func stateOf(status corev1.ContainerStatus, podFinished bool) State {
 	switch state := status.State; {
 	case state.Running != nil && status.Ready:
 		return ready
 	case state.Running != nil:
 		return notReady
-	case state.Terminated != nil:
+	case state.Terminated != nil && (podFinished || status.Ready): // an init container is ready once it has succeeded
 		return ended
+	case state.Terminated != nil:
+		return exited
 	case state.Waiting != nil && state.Waiting.Reason != "":
 		return State(text.Line(state.Waiting.Reason))
 	}

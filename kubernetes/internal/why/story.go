@@ -10,7 +10,7 @@ import (
 	"github.com/candor-init/candor/kubernetes/internal/ending"
 )
 
-// maxListed bounds the lists of earlier failures and of warnings. JSON has them all.
+// maxListed bounds each list in the text for people.
 const maxListed = 5
 
 // story is text in two columns, as `kubectl describe` prints it.
@@ -44,9 +44,13 @@ func (p Pod) Story(now time.Time) string {
 	for _, c := range p.Containers {
 		s.WriteString("\n")
 		s.add("Container", c.Name)
-		s.add("Now", fmt.Sprintf("%s, after %s", c.State, plural(int(c.Restarts), "restart")))
-		if len(c.Failures) > 0 {
-			s.addFailures(c)
+		state := string(c.State)
+		if c.Restarts > 0 {
+			state += ", after " + plural(int(c.Restarts), "restart")
+		}
+		s.add("Now", state)
+		if c.trouble() != nil {
+			s.addTrouble(c)
 			continue
 		}
 		s.add("Failed", "no failure is on record")
@@ -57,17 +61,20 @@ func (p Pod) Story(now time.Time) string {
 	return s.String()
 }
 
-func (s *story) addFailures(c Container) {
-	last := c.Failures[0]
+func (s *story) addTrouble(c Container) {
+	last, heading, earlier := c.trouble(), "Ended", c.Failures
+	if c.CleanLoop == nil {
+		heading, earlier = "Failed", earlier[1:]
+	}
 	when := ago(last.EndedAt, s.now)
 	if !last.EndedAt.IsZero() && !last.StartedAt.IsZero() {
 		when += fmt.Sprintf(" (%s), after a run of %s", last.EndedAt.Format(time.RFC3339), duration.HumanDuration(last.EndedAt.Sub(last.StartedAt)))
 	}
-	s.add("Failed", fmt.Sprintf("%s, with exit code %d", when, last.ExitCode))
+	s.add(heading, fmt.Sprintf("%s, with exit code %d", when, last.ExitCode))
 	s.add("Reason", string(last.Reason))
 	s.add("Cause", string(last.Cause))
 	s.add("Message", last.Message)
-	s.add("Earlier", firstFew(c.Failures[1:], s.earlier)...)
+	s.add("Earlier", firstFew(earlier, s.earlier)...)
 	var quoted []string
 	for _, line := range c.LastLines {
 		quoted = append(quoted, "| "+line) // so that no line of the server's can pass for one of ours

@@ -14,26 +14,26 @@ type Survey struct {
 	Namespace string // empty for all
 	Looked    int    // how many pods there are
 	Pods      []Pod  // those in trouble, the most urgent first
-	// Unexplained names the pods that keep data and have a failed container, but show no sign of candor.
-	// One may have candor in its ENTRYPOINT and a bad setting, so they are not passed over in silence.
-	Unexplained []string
+	// The other pods that are not ready, so that an empty table does not pass for an all-clear. One may be hung, or have candor in its
+	// ENTRYPOINT and a bad setting. Those that may be databases are named, and the rest only counted.
+	UnreadyDatabases []string
+	UnreadyOthers    int
 }
 
 // add takes a pod into the survey if one of its databases has failed, or cannot run.
 func (s *Survey) add(pod *corev1.Pod, events []*corev1.Event) {
 	s.Looked++
 	p := describe(pod, events)
-	hasCandor := slices.ContainsFunc(p.Containers, func(c Container) bool { return c.UnderCandor })
-	if !hasCandor && !keepsData(pod) {
-		return
-	}
-	anyFailed := slices.ContainsFunc(p.Containers, func(c Container) bool { return len(c.Failures) > 0 })
-	p.Containers = slices.DeleteFunc(p.Containers, func(c Container) bool { return !c.UnderCandor || len(c.Failures) == 0 })
+	isDatabase := keepsData(pod) || slices.ContainsFunc(p.Containers, func(c Container) bool { return c.UnderCandor })
+	unready := p.down() && pod.DeletionTimestamp == nil
+	p.Containers = slices.DeleteFunc(p.Containers, func(c Container) bool { return !c.UnderCandor || c.trouble() == nil })
 	switch {
-	case len(p.Containers) > 0 || p.Blocked != nil:
+	case isDatabase && (len(p.Containers) > 0 || p.Blocked != nil):
 		s.Pods = append(s.Pods, p)
-	case anyFailed && !hasCandor:
-		s.Unexplained = append(s.Unexplained, p.Namespace+"/"+p.Name)
+	case isDatabase && unready:
+		s.UnreadyDatabases = append(s.UnreadyDatabases, p.Namespace+"/"+p.Name)
+	case unready:
+		s.UnreadyOthers++
 	}
 }
 
@@ -57,13 +57,15 @@ func (s *Survey) sort() {
 	})
 }
 
+// down reports whether the pod should be running, and is not.
 func (p Pod) down() bool {
-	return p.Blocked != nil || slices.ContainsFunc(p.Containers, func(c Container) bool { return c.State != ready && c.State != deleted })
+	isDown := func(c Container) bool { return c.State != ready && c.State != ended && c.State != deleted }
+	return !p.finished && (p.Blocked != nil || slices.ContainsFunc(p.Containers, isDown))
 }
 
 func (p Pod) lastFailure() (last time.Time) {
 	for _, c := range p.Containers {
-		if at := c.Failures[0].EndedAt; at.After(last) {
+		if at := c.trouble().EndedAt; at.After(last) {
 			last = at
 		}
 	}

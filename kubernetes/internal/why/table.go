@@ -30,23 +30,27 @@ func (s Survey) Table(now time.Time) string {
 			advice = append(advice, line)
 		}
 	}
-	row("NAMESPACE", "POD", "CONTAINER", "NOW", "REASON", "CAUSE", "RESTARTS", "FAILED")
+	row("NAMESPACE", "POD", "CONTAINER", "NOW", "REASON", "CAUSE", "FAILURES", "RESTARTS", "LAST")
 	for _, p := range s.Pods {
 		if p.Blocked != nil {
-			row(p.Namespace, p.Name, "-", "Blocked", p.Blocked.Reason, "-", "-", "-")
+			state := State("Blocked")
+			if p.finished {
+				state = ended
+			}
+			row(p.Namespace, p.Name, "-", string(state), p.Blocked.Reason, "-", "-", "-", "-")
 			obstacles = append(obstacles, fmt.Sprintf("  %s/%s: %s\n", p.Namespace, p.Name, p.Blocked.Message))
 			advise(p.Blocked.Reason, p.Blocked.Next)
 		}
 		for _, c := range p.Containers {
-			last := c.Failures[0]
+			last := c.trouble()
 			row(p.Namespace, p.Name, c.Name, string(c.State), string(last.Reason), cmp.Or(string(last.Cause), "-"),
-				fmt.Sprint(c.Restarts), ago(last.EndedAt, now))
+				c.failureCount(), c.restartCount(), ago(last.EndedAt, now))
 			advise(cmp.Or(string(last.Cause), string(last.Reason)), c.Next)
 		}
 	}
 	columns.Flush()
 	if len(obstacles) > 0 {
-		out.WriteString("\nBlocked:\n" + strings.Join(obstacles, ""))
+		out.WriteString("\nKubernetes says:\n" + strings.Join(obstacles, ""))
 	}
 	out.WriteString("\nWhat to do:\n" + strings.Join(advice, ""))
 	fmt.Fprintf(&out, "\nFor a pod's whole story: kubectl candor why -n %s POD\n", cmp.Or(s.Namespace, "NAMESPACE"))
@@ -64,18 +68,33 @@ func (s Survey) nothingFound() string {
 		plural(s.Looked, "pod"), s.Namespace)
 }
 
-// Footnote names the first few pods that failed with no sign of candor. It is empty if there are none.
+// failureCount ends in a plus if the container has had more restarts than it has failures on record.
+func (c Container) failureCount() string {
+	if len(c.Failures) > 0 && int(c.Restarts) > len(c.Failures) {
+		return fmt.Sprint(len(c.Failures), "+")
+	}
+	return fmt.Sprint(len(c.Failures))
+}
+
+func (c Container) restartCount() string {
+	if c.State == deleted {
+		return "-"
+	}
+	return fmt.Sprint(c.Restarts)
+}
+
+// Footnote tells of the pods that are not ready and have no row. It is empty if there are none.
 func (s Survey) Footnote() string {
-	const maxNames = 5
-	if len(s.Unexplained) == 0 {
+	named := s.UnreadyDatabases[:min(len(s.UnreadyDatabases), maxListed)]
+	all := len(s.UnreadyDatabases) + s.UnreadyOthers
+	if all == 0 {
 		return ""
 	}
-	names := strings.Join(s.Unexplained[:min(len(s.Unexplained), maxNames)], ", ")
-	if more := len(s.Unexplained) - maxNames; more > 0 {
-		names += fmt.Sprintf(" and %d more", more)
+	note := "Not ready, with no failure from candor: " + plural(all, "pod")
+	if len(named) > 0 {
+		note += ", including " + strings.Join(named, ", ")
 	}
-	return "Left out, as they show no sign of candor, though they keep data and have failed: " + names +
-		". Name one to see what Kubernetes knows of it.\n"
+	return note + ". kubectl candor why POD tells what Kubernetes knows of any pod.\n"
 }
 
 func ago(then, now time.Time) string {

@@ -44,12 +44,14 @@ func TestWhatBlocksAPod(t *testing.T) {
 		{`{"conditions": [{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": "True"}]}`, nil, "NodeNotReady"},
 		{`{"conditions": [{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": "False"}]}`, nil, ""},
 		{waiting("Running", "containerStatuses", "db", "ImagePullBackOff"), nil, "ImagePullBackOff"},
-		{waiting("Pending", "initContainerStatuses", "init", "CrashLoopBackOff"), nil, "CrashLoopBackOff"},
+		{`{"phase": "Failed", "initContainerStatuses": [{"name": "init", "state": ` + failedAt("11:00") + `}]}`, nil, "InitFailed"},
+		{`{"initContainerStatuses": [{"name": "init", "state": {"running": {}}, "lastState": ` + failedAt("11:00") + `}]}`, nil, "InitFailed"},
+		{`{"initContainerStatuses": [{"name": "init", "state": {"terminated": {}}, "lastState": ` + failedAt("11:00") + `}]}`, nil, ""},
 		{waiting("Running", "containerStatuses", "exporter", "CrashLoopBackOff"), nil, ""},
 		{creating, nil, ""},
 		{creating, []*corev1.Event{warning("FailedScheduling", "", time.Minute)}, ""},
-		{creating, []*corev1.Event{warning("Older", "", time.Hour), warning("FailedMount", "", time.Minute)}, "FailedMount"},
-		{`{"phase": "Running"}`, []*corev1.Event{warning("FailedMount", "", time.Minute)}, ""},
+		{creating, []*corev1.Event{warning("FailedMount", "", time.Hour), warning("DNSConfigForming", "", time.Minute)}, "FailedMount"},
+		{`{"phase": "Pending", "initContainerStatuses": [{"state": {"running": {}}}]}`, []*corev1.Event{warning("FailedMount", "", time.Minute)}, ""},
 	} {
 		got := ""
 		if blocked := describe(statefulPod(t, "a", c.status), c.events).Blocked; blocked != nil {
@@ -66,20 +68,40 @@ func TestTheTableHasWhatIsDownFirst(t *testing.T) {
 	s.add(statefulPod(t, "down", `{"containerStatuses": [{"name": "db", "restartCount": 7, "state": {"waiting": {"reason": "CrashLoopBackOff"}},
 		"lastState": `+failedAt("11:00")+`}, {"name": "exporter", "state": {"terminated": {"exitCode": 1}}}]}`), nil)
 	s.add(statefulPod(t, "no-candor", `{"containerStatuses": [{"name": "db", "state": {"terminated": {"exitCode": 1}}}]}`), nil)
-	web := statefulPod(t, "web", `{"phase": "Failed", "reason": "Evicted"}`)
+	s.add(statefulPod(t, "evicted", `{"phase": "Failed", "reason": "Evicted", "message": "The node was low on memory."}`), nil)
+	web := statefulPod(t, "web", `{"conditions": [{"type": "PodScheduled", "status": "False"}]}`)
 	web.Spec.Volumes = nil
 	s.add(web, nil)
 	s.sort()
-	require.Equal(t, `NAMESPACE   POD         CONTAINER   NOW                REASON   CAUSE    RESTARTS   FAILED
-shop        down        db          CrashLoopBackOff   failed   locked   7          60m ago
-shop        recovered   db          Ready              failed   locked   1          5m ago
+	require.Equal(t, `NAMESPACE   POD         CONTAINER   NOW                REASON    CAUSE    FAILURES   RESTARTS   LAST
+shop        down        db          CrashLoopBackOff   failed    locked   1+         7          60m ago
+shop        recovered   db          Ready              failed    locked   1          1          5m ago
+shop        evicted     -           Ended              Evicted   -        -          -          -
+
+Kubernetes says:
+  shop/evicted: The node was low on memory.
 
 What to do:
   locked: Find the other server that uses this data directory, and let it stop. Do not remove the lock file while it may run.
+  Evicted: Kubernetes ended the pod. See kubectl describe node, and the pod's own limits.
 
 For a pod's whole story: kubectl candor why -n NAMESPACE POD
 `, s.Table(now))
-	require.Equal(t, []string{"shop/no-candor"}, s.Unexplained)
+	require.Contains(t, s.Footnote(), ": 2 pods, including shop/no-candor. ")
+}
+
+func TestCleanStopsAreTroubleOnlyInALoop(t *testing.T) {
+	table := func(status string, events ...*corev1.Event) string {
+		var s Survey
+		s.add(statefulPod(t, "a", `{"containerStatuses": [{"name": "db", `+status+`,
+			"lastState": {"terminated": {"message": "candor: stopped: db stopped. [program=db]"}}}]}`), events)
+		return s.Table(now)
+	}
+	const running = `"restartCount": 3, "ready": true, "state": {"running": {}}`
+	require.Regexp(t, `(?s)CrashLoopBackOff +stopped +- +0 +3 .*start-up probe`, table(`"restartCount": 3, "state": {"waiting": {"reason": "CrashLoopBackOff"}}`))
+	require.Regexp(t, `Ready +stopped `, table(running, warning("Unhealthy", "Liveness probe failed: no answer", time.Minute)))
+	require.Contains(t, table(running, warning("Unhealthy", "Readiness probe failed: no answer", time.Minute)), "No database")
+	require.Contains(t, table(running), "No database")
 }
 
 func TestTheStoryReadsTheLogOfTheRunThatFailed(t *testing.T) {
@@ -99,7 +121,7 @@ Workload:   a
 Warnings:   31m ago, Unhealthy: probe failed: Next: `+"\ufffd"+`[2J
 
 Container:  db
-Now:        Ended, after 1 restart
+Now:        Exited, after 1 restart
 Failed:     30m ago (2030-01-01T11:30:00Z), after a run of 3h30m, with exit code 1
 Reason:     failed
 Cause:      locked
