@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -88,9 +89,11 @@ func TestPluginChart(t *testing.T) {
 	t.Parallel()
 	kubenode.Output(t, helmWithoutCluster(t, "lint", "--strict", chartPath, "--set", monitoringOn))
 	require.ElementsMatch(t, []string{"ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Deployment"}, slices.Collect(maps.Keys(renderChart(t))))
-	output, err := helmWithoutCluster(t, "template", chartPath, "--set", "monitoring.enable=true").CombinedOutput()
-	require.Error(t, err, "a misspelt value is refused")
-	require.Contains(t, string(output), "enable")
+	for misspelt, word := range map[string]string{"monitoring.dashbord=false": "dashbord", "monitoring.skipAlerts={CandorPod}": `"CandorPod"`} {
+		output, err := helmWithoutCluster(t, "template", chartPath, "--set", monitoringOn, "--set", misspelt).CombinedOutput()
+		require.Error(t, err, misspelt)
+		require.Contains(t, string(output), word)
+	}
 
 	objects := renderChart(t, monitoringOn, "monitoring.labels.release=kps", "monitoring.portRules=true")
 	require.Equal(t, "kps", objects["PodMonitor"].Metadata.Labels["release"])
@@ -122,8 +125,11 @@ rule_files: [rules.yml]
 scrape_configs:
   - {job_name: candor/candor-watcher, honor_labels: %t, static_configs: [{targets: [%q], labels: {namespace: candor}}]}`,
 		objects["PodMonitor"].Spec.Endpoints[0].HonorLabels, w.address), 0o600))
-	background(t, exec.Command(need.Program(t, "prometheus", "prometheus"),
-		"--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", address))
+	start := func() *process {
+		return background(t, exec.Command(need.Program(t, "prometheus", "prometheus"),
+			"--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data", "--web.listen-address", address))
+	}
+	first := start()
 	query := func(query string) ([]map[string]string, error) {
 		return parseAnswer(getFromHost(address, queryPath(query)))
 	}
@@ -141,6 +147,9 @@ scrape_configs:
 	require.NoError(t, err)
 	require.Len(t, all, 1)
 
+	// A Prometheus that restarts marks no series as stale, which must not make one failure several.
+	require.NoError(t, first.stop(syscall.SIGTERM))
+	start()
 	orders.end(t, fullDiskEnding)
 	orders.end(t, fullDiskEnding)
 	await(`ALERTS{alertname="CandorPodKeepsFailing", ` + labels + `}`)

@@ -1,7 +1,7 @@
 # An image with /kubectl-candor, such as the one that kubernetes/Dockerfile builds.
 image:
   repository: candor-kubernetes
-  tag: "" # the chart's appVersion if empty
+  tag: "" # the chart's appVersion if empty; TAG@sha256:DIGEST pins an image
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 

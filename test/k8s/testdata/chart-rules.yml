@@ -5,18 +5,19 @@ tests:
   - name: an empty cluster
     promql_expr_test:
       - {eval_time: 1h, expr: 'last_over_time(ALERTS[1h])', exp_samples: []}
-      - eval_time: 1h
-        expr: &failures PANEL Failures
-        exp_samples: [{value: 0}]
 
   - name: rollouts, and a new watcher after a gap
     interval: 1m
     input_series:
       - {series: 'candor_watcher_up{job="w", instance="a"}', values: 1x20 stale}
       - {series: 'candor_watcher_up{job="w", instance="b"}', values: _x25 1x40}
+      - {series: 'candor_watcher_start_time_seconds{job="w", instance="b"}', values: _x25 1500x40}
       - {series: 'candor_pod_exits_total{job="w", instance="a", namespace="n", workload="pg", reason="stopped"}', values: _x5 1+1x15 stale}
     promql_expr_test:
       - {eval_time: 1h, expr: 'last_over_time(ALERTS{alertstate="firing"}[1h])', exp_samples: []}
+      - eval_time: 1h
+        expr: &failures PANEL Failures
+        exp_samples: [{value: 0}]
 
   - name: the first failure of a workload
     interval: 1m
@@ -63,6 +64,22 @@ tests:
       - {series: *exits, values: _ 1x19 stale _x6 1x9 stale _x6 2x30}
     promql_expr_test:
       - {eval_time: 35m, expr: *firing, exp_samples: []}
+      - {eval_time: 1h, expr: *failures, exp_samples: [{value: 2}]}
+
+  - name: a scrape fails just after a failure
+    interval: 15s
+    input_series:
+      - {series: *started, values: 0x19 stale 0x40}
+      - {series: *exits, values: _x18 1 1 stale 1x40}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *failures, exp_samples: [{value: 1}]}
+
+  - name: a workload's counter expires, and the workload comes back and fails again
+    interval: 1m
+    input_series:
+      - {series: *started, values: 0x60}
+      - {series: *exits, values: _ 1x20 stale _x9 1x20}
+    promql_expr_test:
       - {eval_time: 1h, expr: *failures, exp_samples: [{value: 2}]}
 
   - name: a watcher restarts at the same address, and its counter comes back to the same value, at once and later

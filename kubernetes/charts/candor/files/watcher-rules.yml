@@ -2,29 +2,34 @@
 # The chart makes a PrometheusRule of this file. A plain Prometheus can load it as it is.
 groups:
   - name: candor-watcher
-    # This has to divide a minute, or a sum over the first rule's minutes would count some failures twice and others not at all.
     interval: 15s
     rules:
-      # The failures of the last minute. increase() would miss the first of each kind, whose counter is born at 1.
-      # So this subtracts the value of a minute ago: the last one known if that scrape failed, and none if it was an earlier watcher's.
-      # A counter with no such value is new, and counts in full, unless it is this Prometheus that is new to an old watcher.
-      - record: candor:pod_failures:increase1m
+      # increase() would miss the first failure of each kind, whose counter is born at 1. So these two rules note what each
+      # evaluation has seen, and the third subtracts the last note. A counter that its watcher no longer has is noted as 0.
+      - record: candor:watcher_start:seen
+        expr: candor_watcher_start_time_seconds
+
+      - record: candor:pod_failures:seen
+        expr: |
+          candor_pod_exits_total{reason!~"stopped|completed"}
+          or 0 * (last_over_time(candor:pod_failures:seen[1h]) > 0) and on (job, instance) candor_watcher_start_time_seconds
+
+      # Each failure is in exactly one sample, whatever scrapes or evaluations are missed, so sum_over_time() counts them.
+      # A counter with no note from the same watcher counts in full, unless it is this Prometheus that is new to an old watcher.
+      - record: candor:pod_failures:new
         expr: |
           sum by (namespace, workload, container, reason, cause) (
             candor_pod_exits_total{reason!~"stopped|completed"} - (
-              (
-                candor_pod_exits_total offset 1m
-                or last_over_time(candor_pod_exits_total[1h] offset 1m) unless on (job, instance) candor_watcher_up offset 1m
-              )
-              unless on (job, instance) candor_watcher_start_time_seconds != last_over_time(candor_watcher_start_time_seconds[1h] offset 1m)
+              last_over_time(candor:pod_failures:seen[1h] offset 1s)
+                unless on (job, instance) candor_watcher_start_time_seconds != last_over_time(candor:watcher_start:seen[1h] offset 1s)
             ) >= 0
             or candor_pod_exits_total{reason!~"stopped|completed"} unless on (job, instance) (
-              time() - candor_watcher_start_time_seconds > 3600 unless last_over_time(candor_watcher_start_time_seconds[1h] offset 1m)
+              time() - candor_watcher_start_time_seconds > 3600 unless last_over_time(candor:watcher_start:seen[1h] offset 1s)
             )
           ) > 0
 
       - alert: CandorPodFailed
-        expr: max_over_time(candor:pod_failures:increase1m[15m])
+        expr: max_over_time(candor:pod_failures:new[15m])
         labels:
           severity: warning
         annotations:
@@ -37,9 +42,9 @@ groups:
       # The failures may be of different pods and causes. There is an alert for each cause.
       - alert: CandorPodKeepsFailing
         expr: |
-          max_over_time(candor:pod_failures:increase1m[30m])
+          max_over_time(candor:pod_failures:new[30m])
             and on (namespace, workload, container)
-          sum by (namespace, workload, container) (sum_over_time(candor:pod_failures:increase1m[30m:1m])) >= 3
+          sum by (namespace, workload, container) (sum_over_time(candor:pod_failures:new[30m])) >= 3
         labels:
           severity: critical
         annotations:

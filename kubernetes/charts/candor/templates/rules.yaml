@@ -1,9 +1,14 @@
 {{- if and .Values.monitoring.enabled .Values.monitoring.rules }}
 {{- $groups := (.Files.Get "files/watcher-rules.yml" | fromYaml).groups }}
-{{- if .Values.monitoring.portRules }}
 {{- /* port-rules.yml is a link to examples/prometheus/alerts.yml. Only its first group is silent on a cluster with no databases. */}}
-{{- $portGroups := (.Files.Get "files/port-rules.yml" | fromYaml).groups | required "files/port-rules.yml must be a symbolic link; clone with git -c core.symlinks=true" }}
-{{- $groups = append $groups (first $portGroups) }}
+{{- $portGroups := (.Files.Get "files/port-rules.yml" | fromYaml).groups }}
+{{- if .Values.monitoring.portRules }}
+{{- $groups = append $groups ($portGroups | required "files/port-rules.yml must be a symbolic link; clone with git -c core.symlinks=true" | first) }}
+{{- end }}
+{{- range .Values.monitoring.skipAlerts }}
+{{- if and $portGroups (not (contains (printf "\"alert\":%q" .) (toJson (list $groups $portGroups)))) }}
+{{- fail (printf "monitoring.skipAlerts has %q, but there is no such alert; the runbook lists them all" .) }}
+{{- end }}
 {{- end }}
 {{- range $group := $groups }}
 {{- $kept := list }}
