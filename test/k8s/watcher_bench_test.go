@@ -90,7 +90,7 @@ func BenchmarkWatcher(b *testing.B) {
 	b.ReportMetric(time.Since(began).Seconds(), "s-for-why")
 }
 
-// chartSizedSpec has as many variables as a pod from a public chart. With them and its managed fields, a pod is about 9 kB of JSON.
+// chartSizedSpec has as many variables as a pod from a public chart. With them and its managed fields, a pod is 8 kB in etcd.
 func chartSizedSpec() string {
 	var variables []string
 	for i := range 40 {

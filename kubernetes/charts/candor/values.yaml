@@ -6,7 +6,7 @@ image:
 imagePullSecrets: []
 
 watcher:
-  # The limit leaves room for some 25,000 pods under candor.
+  # The watcher needs less than 100 MiB for 10,000 pods.
   resources:
     requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 256Mi}

@@ -68,9 +68,13 @@ func (s Survey) nothingFound() string {
 		plural(s.Looked, "pod"), s.Namespace)
 }
 
-// failureCount ends in a plus if the container has had more restarts than it has failures on record.
+// failureCount ends in a plus if the container has ended more often than it has failures on record.
 func (c Container) failureCount() string {
-	if len(c.Failures) > 0 && int(c.Restarts) > len(c.Failures) {
+	endings := int(c.Restarts)
+	if c.State == crashLoop || c.State == exited {
+		endings++ // its last ending has not led to a restart yet
+	}
+	if len(c.Failures) > 0 && endings > len(c.Failures) {
 		return fmt.Sprint(len(c.Failures), "+")
 	}
 	return fmt.Sprint(len(c.Failures))
