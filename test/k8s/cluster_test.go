@@ -54,11 +54,9 @@ func TestCluster(t *testing.T) {
 
 func bootCluster(t *testing.T) cluster {
 	base, db, candor := dbLayers(t, candorBinary(t))
-	postgres, plugin := postgresImage(t, base), kubenode.NewTree(t)
-	postgres.Name, postgres.Layers = "candor-postgres:dev", append(postgres.Layers, candor)
-	postgres.Entrypoint = []string{"candor", "--", "docker-entrypoint.sh"}
+	plugin := kubenode.NewTree(t)
 	plugin.Copy("/kubectl-candor", buildPlugin(t))
-	disk := kubenode.NewClusterDisk(t, postgres,
+	disk := kubenode.NewClusterDisk(t, exampleImage(postgresImage(t, base), candor),
 		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv},
 		kubenode.Image{Name: "candor-kubernetes:dev", Layers: []kubenode.Tree{plugin}, User: "65534:65534"})
 

@@ -56,13 +56,8 @@ func newDisk(t testing.TB) *kubenode.Disk {
 	base.Program("/usr/bin/tini", need.Program(t, "tini-static", "tini"))
 	db.Program("/usr/bin/redis-server", need.Program(t, "redis-server", "redis-server"))
 
-	// These two stand for the official image, and for what Dockerfile.example makes of it.
 	official := postgresImage(t, base)
-	example := official
-	example.Name, example.Layers = "candor-postgres:dev", append(slices.Clone(official.Layers), candor)
-	example.Entrypoint = []string{"candor", "--", "docker-entrypoint.sh"}
-
-	return kubenode.NewDisk(t, append(operatorImages(t, base), official, example, prometheusImage(t, base),
+	return kubenode.NewDisk(t, append(operatorImages(t, base), official, exampleImage(official, candor), prometheusImage(t, base),
 		kubenode.Image{Name: "candor:dev", Layers: []kubenode.Tree{scratch}, Entrypoint: []string{"/candor"}},
 		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv},
 		kubenode.Image{Name: supervisordImage, Layers: []kubenode.Tree{base, db, supervisordLayer(t)}, Env: dbEnv})...)
@@ -100,6 +95,15 @@ func emptyCluster(t testing.TB, initdb string) string {
 	return kubenode.Output(t, exec.Command("tar", "-C", dir, "-cf", "-", "."))
 }
 
+// exampleImage stands for what Dockerfile.example makes of the official image.
+func exampleImage(official kubenode.Image, candor kubenode.Tree) kubenode.Image {
+	example := official
+	example.Name, example.Layers = "candor-postgres:dev", append(slices.Clone(official.Layers), candor)
+	example.Entrypoint = []string{"candor", "--", "docker-entrypoint.sh"}
+	return example
+}
+
+// postgresImage stands for the official image.
 func postgresImage(t testing.TB, base kubenode.Tree) kubenode.Image {
 	initdb, err := filepath.EvalSymlinks(need.Program(t, "initdb", "postgresql", "/usr/lib/postgresql/*/bin"))
 	require.NoError(t, err)

@@ -37,22 +37,15 @@ func (api apiServer) helm(t testing.TB, arguments ...string) *exec.Cmd {
 }
 
 // installChart installs the release "candor" into a namespace of that name, which allows only restricted pods.
-func (api apiServer) installChart(t testing.TB, flags ...string) {
+func (api apiServer) installChart(t testing.TB) {
 	api.must(t, "", "create", "namespace", "candor")
 	api.must(t, "", "label", "namespace", "candor", "pod-security.kubernetes.io/enforce=restricted")
-	kubenode.Output(t, api.helm(t, append([]string{"install", "candor", chartPath, "--namespace", "candor"}, flags...)...))
+	kubenode.Output(t, api.helm(t, "install", "candor", chartPath, "--namespace", "candor"))
 }
 
-// explainedPod is an element of `kubectl candor why -o json`.
+// explainedPod is what the tests read of an element of `kubectl candor why -o json`.
 type explainedPod struct {
-	Namespace, Pod, Workload string
-	Blocked                  *struct{ Reason, Message string }
-	Containers               []struct {
-		Container, State string
-		Restarts         int
-		Failures         []struct{ Reason, Cause, Message string }
-		LastLines        []string `json:"last_lines"`
-	}
+	Containers []struct{ Failures []struct{ Cause string } }
 }
 
 func (api apiServer) why(t testing.TB, arguments ...string) string {
@@ -81,14 +74,10 @@ func podExits(namespace, workload, reason, cause string) string {
 // only returns the series whose name and labels contain all the parts.
 func (got series) only(parts ...string) series {
 	found := series{}
-next:
 	for name, value := range got {
-		for _, part := range parts {
-			if !strings.Contains(name, part) {
-				continue next
-			}
+		if matches(name, parts...) == nil {
+			found[name] = value
 		}
-		found[name] = value
 	}
 	return found
 }

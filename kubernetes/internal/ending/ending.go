@@ -41,7 +41,7 @@ func (e Ending) Summary() string {
 func (e Ending) Advice() string { return cmp.Or(adviceByCause[e.Cause], adviceByReason[e.Reason]) }
 
 // RunbookURL is the address of the runbook's entry for the ending.
-func (e Ending) RunbookURL() string { return Runbook + "#" + cmp.Or(string(e.Cause), string(e.Reason)) }
+func (e Ending) RunbookURL() string { return runbook + "#" + cmp.Or(string(e.Cause), string(e.Reason)) }
 
 // badSettingCode is candor's exit code when it refuses one of its own settings, which it does before it writes any message.
 const badSettingCode = 125

@@ -127,10 +127,10 @@ func TestAnEventHasTheFailureButNotTheContainersOwnText(t *testing.T) {
 
 // The runbook is held to the PID 1's own lists by a test in its module.
 func TestTheVocabularyIsTheRunbooks(t *testing.T) {
-	runbook, err := os.ReadFile("../../../docs/runbook.md")
+	page, err := os.ReadFile("../../../docs/runbook.md")
 	require.NoError(t, err)
 	entries := func(section string) (names []string) {
-		_, rest, _ := strings.Cut(string(runbook), "\n## "+section+"\n")
+		_, rest, _ := strings.Cut(string(page), "\n## "+section+"\n")
 		rest, _, _ = strings.Cut(rest, "\n## ")
 		for _, match := range regexp.MustCompile("### `(.+)`").FindAllStringSubmatch(rest, -1) {
 			names = append(names, match[1])

@@ -7,7 +7,7 @@ type Reason string
 // Cause is candor's one word for why a database failed, such as "disk-full". It is empty if candor does not know.
 type Cause string
 
-// The reasons and the cause that this package also infers from what the kubelet says.
+// The reasons and the cause that the code tests for. The tables below have them all.
 const (
 	Stopped     Reason = "stopped"
 	Completed   Reason = "completed"
@@ -19,8 +19,8 @@ const (
 	BadConfig Cause = "bad-config"
 )
 
-// Runbook is the address of the page that has an entry for each reason and cause.
-const Runbook = "https://github.com/candor-init/candor/blob/main/docs/runbook.md"
+// runbook is the address of the page that has an entry for each reason and cause.
+const runbook = "https://github.com/candor-init/candor/blob/main/docs/runbook.md"
 
 const adviceOnMemory = "Raise the container's memory limit, or lower the database's cache and connection settings."
 

@@ -34,7 +34,7 @@ type counter struct {
 	neededAt time.Time // when it last rose, or its workload last had a pod
 }
 
-// podRecord is all that is kept of a pod. Whole pods would take a hundred times the memory.
+// podRecord is all that is kept of a pod. It is small, as there is one for every pod of the cluster.
 type podRecord struct {
 	uid        types.UID
 	workload   string
@@ -82,11 +82,15 @@ func (l *ledger) observe(pod *corev1.Pod) (news []sighting) {
 	record.workload = ending.Workload(pod)
 	for _, container := range ending.Containers(pod) {
 		i := slices.IndexFunc(record.containers, func(c containerRecord) bool { return c.name == container.Name })
-		if i < 0 && container.UnderCandor && len(container.Endings) > 0 {
+		// A container that has once ended under candor stays so, even if its later endings have no message.
+		if i < 0 {
+			if !container.UnderCandor || len(container.Endings) == 0 {
+				continue
+			}
 			i, record.containers = len(record.containers), append(record.containers, containerRecord{name: container.Name})
 		}
 		for _, e := range container.Endings {
-			if i >= 0 && record.containers[i].add(e) {
+			if record.containers[i].add(e) {
 				news = append(news, sighting{series{workload{pod.Namespace, record.workload}, container.Name, e.Reason, e.Cause}, e})
 			}
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// This file writes Prometheus's text format itself. Prometheus's client builds every series as an object for each scrape, which for
-// 10,000 pods is more memory than all the rest. Label values are printable text, of which %q escapes just what the format asks for.
+// This file writes Prometheus's text format itself. Prometheus's client builds every series as an object for each scrape, and
+// 10,000 pods make 30,000 series. Label values are printable text, of which %q escapes just what the format asks for.
 
 // family is one metric. Each of its samples is the part of a line after the name.
 type family struct {
