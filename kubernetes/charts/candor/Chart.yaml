@@ -1,6 +1,6 @@
 apiVersion: v2
 name: candor
-description: Counts and records why the databases that candor runs have failed
+description: Puts candor into databases, and counts and records why they have failed
 type: application
 version: 0.1.0
 appVersion: dev

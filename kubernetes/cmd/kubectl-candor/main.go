@@ -1,4 +1,4 @@
-// Command kubectl-candor shows why the databases that candor runs in a cluster have failed. On PATH, it is `kubectl candor`.
+// Command kubectl-candor puts candor into a cluster's databases, and shows why they have failed. On PATH, it is `kubectl candor`.
 package main
 
 import (
@@ -11,11 +11,13 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	_ "golang.org/x/crypto/x509roots/fallback" // The chart's image has no file of authorities, and registries need them.
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // the logins that kubectl has
+	"k8s.io/client-go/rest"
 
 	"github.com/candor-init/candor/kubernetes/internal/text"
 )
@@ -36,7 +38,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:               "kubectl-candor",
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl candor"},
-		Short:             "See why the databases that candor runs have failed",
+		Short:             "Put candor into a cluster's databases, and see why they have failed",
 		Version:           version,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -47,12 +49,20 @@ func newRootCommand() *cobra.Command {
 	})
 	flags := genericclioptions.NewConfigFlags(true)
 	flags.AddFlags(root.PersistentFlags())
-	root.AddCommand(newWhyCommand(flags), newWatchCommand(flags))
+	root.AddCommand(newWhyCommand(flags), newListCommand(flags), newInjectCommand(flags), newWatchCommand(flags), newWebhookCommand(flags))
 	return root
 }
 
-// newClient connects as kubectl would, or in a pod with its service account.
 func newClient(flags *genericclioptions.ConfigFlags) (*corev1client.CoreV1Client, error) {
+	config, err := restConfig(flags)
+	if err != nil {
+		return nil, err
+	}
+	return corev1client.NewForConfig(config)
+}
+
+// restConfig connects as kubectl would, or in a pod with its service account.
+func restConfig(flags *genericclioptions.ConfigFlags) (*rest.Config, error) {
 	config, err := flags.ToRESTConfig()
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w; see kubectl config get-contexts", err)
@@ -60,7 +70,7 @@ func newClient(flags *genericclioptions.ConfigFlags) (*corev1client.CoreV1Client
 	// With the default of 5 requests a second, Events would come minutes late when a zone fails. Few requests are ever in flight.
 	config.QPS, config.Burst = 200, 400
 	config.ContentType = runtime.ContentTypeProtobuf
-	return corev1client.NewForConfig(config)
+	return config, nil
 }
 
 // adviceOn returns the end of the message for an error from the API server, which says what to do next.

@@ -19,6 +19,8 @@ type Container struct {
 	Status corev1.ContainerStatus // empty until the kubelet has reported
 	// UnderCandor means that the pod shows it to run candor. A candor in the image's ENTRYPOINT may show only at its first ending.
 	UnderCandor bool
+	// HasReported means that its status has a message of candor's.
+	HasReported bool
 	// Endings has at most two, oldest first: a status holds only the present state and the one before it.
 	Endings []Ending
 }
@@ -32,7 +34,8 @@ func Containers(pod *corev1.Pod) (all []Container) {
 			c.Status = statuses[i]
 		}
 		states := []*corev1.ContainerStateTerminated{c.Status.LastTerminationState.Terminated, c.Status.State.Terminated}
-		c.UnderCandor = namesCandor(spec) || slices.ContainsFunc(states, hasCandorsLine)
+		c.HasReported = slices.ContainsFunc(states, hasCandorsLine)
+		c.UnderCandor = namesCandor(spec) || c.HasReported
 		for _, state := range states {
 			if e, found := fromState(pod, c.Name, state, c.UnderCandor); found {
 				c.Endings = append(c.Endings, e)

@@ -1,10 +1,10 @@
 {{- if and .Values.monitoring.enabled .Values.monitoring.podMonitor }}
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
-metadata: {{- include "candor.metadata" (list . .Values.monitoring.labels) | nindent 2 }}
+metadata: {{- include "candor.metadata" (list . "watcher" .Values.monitoring.labels) | nindent 2 }}
 spec:
   selector:
-    matchLabels: {{- include "candor.watcherSelector" . | nindent 6 }}
+    matchLabels: {{- include "candor.selector" (list . "watcher") | nindent 6 }}
   podMetricsEndpoints:
     - port: metrics
       interval: 15s

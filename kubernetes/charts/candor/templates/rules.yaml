@@ -21,7 +21,7 @@
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
-metadata: {{- include "candor.metadata" (list . .Values.monitoring.labels) | nindent 2 }}
+metadata: {{- include "candor.metadata" (list . "watcher" .Values.monitoring.labels) | nindent 2 }}
 spec:
   groups: {{- toYaml $groups | nindent 4 }}
 {{- end }}

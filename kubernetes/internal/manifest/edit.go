@@ -1,0 +1,118 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/candor-init/candor/kubernetes/internal/patch"
+)
+
+// This file applies a patch to the text of one document.
+
+func (d document) patched() ([]byte, error) {
+	if len(d.operations) == 0 {
+		return d.text, nil
+	}
+	edit := patchYAML
+	if json.Valid(d.text) {
+		edit = patchJSON
+	}
+	text, err := edit(bytes.ReplaceAll(d.text, []byte("\r\n"), []byte("\n")), d.operations)
+	if bytes.Contains(d.text, []byte("\r\n")) {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+	}
+	return text, err
+}
+
+func patchJSON(text []byte, operations []patch.Operation) ([]byte, error) {
+	encoded, _ := json.Marshal(operations) // Their values are JSON already.
+	decoded, err := jsonpatch.DecodePatch(encoded)
+	if err != nil {
+		return nil, err
+	}
+	return decoded.ApplyIndent(text, "    ")
+}
+
+func patchYAML(text []byte, operations []patch.Operation) ([]byte, error) {
+	var document kyaml.Node
+	if err := kyaml.Unmarshal(text, &document); err != nil {
+		return nil, err
+	}
+	// An edit to a list that two containers share by an anchor would reach both.
+	root := kyaml.NewRNode(document.Content[0])
+	if err := root.DeAnchor(); err != nil {
+		return nil, err
+	}
+	document.Content[0] = root.YNode()
+	for _, o := range operations {
+		if err := apply(root.YNode(), o); err != nil {
+			return nil, err
+		}
+	}
+	return kyaml.MarshalWithOptions(&document, &kyaml.EncoderOptions{SeqIndent: kyaml.SequenceIndentStyle(kyaml.DeriveSeqIndentStyle(string(text)))})
+}
+
+func apply(parent *kyaml.Node, o patch.Operation) error {
+	last := len(o.Path) - 1
+	for _, step := range o.Path[:last] {
+		at := position(parent, step)
+		if at >= len(parent.Content) {
+			return fmt.Errorf("there is no %s", o.Path)
+		}
+		parent = parent.Content[at]
+	}
+	at, isKey := position(parent, o.Path[last]), parent.Kind == kyaml.MappingNode
+	exists := at < len(parent.Content)
+	if !exists && o.Verb != patch.Add {
+		return fmt.Errorf("there is no %s", o.Path)
+	}
+	switch {
+	case o.Verb == patch.Remove && isKey:
+		parent.Content = slices.Delete(parent.Content, at-1, at+1)
+	case o.Verb == patch.Remove:
+		parent.Content = slices.Delete(parent.Content, at, at+1)
+	case o.Verb == patch.Add && !isKey:
+		parent.Content = slices.Insert(parent.Content, at, nodeOf(o.Value))
+	case exists:
+		old := parent.Content[at]
+		parent.Content[at] = nodeOf(o.Value)
+		if isKey && old.LineComment != "" {
+			parent.Content[at-1].HeadComment += "\n" + old.LineComment
+		}
+	default:
+		parent.Content = append(parent.Content, kyaml.NewStringRNode(o.Path[last]).YNode(), nodeOf(o.Value))
+	}
+	return nil
+}
+
+// position returns where in a list's or a map's content a step leads, or the content's length. Of a repeated key, the last counts.
+func position(parent *kyaml.Node, step string) int {
+	if parent.Kind == kyaml.SequenceNode {
+		i, _ := strconv.Atoi(step)
+		return min(i, len(parent.Content))
+	}
+	for i := len(parent.Content) - 2; i >= 0; i -= 2 {
+		if parent.Content[i].Value == step {
+			return i + 1
+		}
+	}
+	return len(parent.Content)
+}
+
+// nodeOf has the library choose each scalar's style, which quotes a string such as "on" that kubectl would take for a boolean.
+func nodeOf(text json.RawMessage) *kyaml.Node {
+	var (
+		value any
+		node  kyaml.Node
+	)
+	_ = kjson.Unmarshal(text, &value) // It was written as JSON,
+	_ = node.Encode(value)            // and whatever JSON has, YAML has.
+	return &node
+}
