@@ -3,13 +3,16 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
+	"sigs.k8s.io/yaml"
 
 	"github.com/candor-init/candor/kubernetes/internal/patch"
 )
@@ -56,7 +59,41 @@ func patchYAML(text []byte, operations []patch.Operation) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return kyaml.MarshalWithOptions(&document, &kyaml.EncoderOptions{SeqIndent: kyaml.SequenceIndentStyle(kyaml.DeriveSeqIndentStyle(string(text)))})
+	unfold(&document)
+	indent := kyaml.SequenceIndentStyle(kyaml.DeriveSeqIndentStyle(string(text)))
+	edited, err := kyaml.MarshalWithOptions(&document, &kyaml.EncoderOptions{SeqIndent: indent})
+	if err != nil {
+		return nil, err
+	}
+	return edited, verify(text, edited, operations)
+}
+
+// unfold turns each > into a |, since the library adds a line when it writes folded text that has an indented one.
+func unfold(node *kyaml.Node) {
+	if node.Style&kyaml.FoldedStyle != 0 {
+		node.Style = kyaml.LiteralStyle
+	}
+	for _, child := range node.Content {
+		unfold(child)
+	}
+}
+
+// verify makes sure that kubectl, which has another YAML library, will see no other change than the patch.
+func verify(original, edited []byte, operations []patch.Operation) error {
+	before, _ := yaml.YAMLToJSON(original) // It has been read once.
+	want, err := patchJSON(before, operations)
+	if err != nil {
+		return err
+	}
+	if got, err := yaml.YAMLToJSON(edited); err != nil || !sameJSON(want, got) {
+		return errors.New("its YAML would change its meaning")
+	}
+	return nil
+}
+
+func sameJSON(a, b []byte) bool {
+	var first, second any
+	return kjson.Unmarshal(a, &first) == nil && kjson.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }
 
 func apply(parent *kyaml.Node, o patch.Operation) error {

@@ -35,6 +35,7 @@ type Stream struct {
 type document struct {
 	separator  []byte // the line "---" before it, if there is one
 	text       []byte
+	line       int               // where the text starts
 	operations []patch.Operation // from the document's root
 }
 
@@ -62,6 +63,7 @@ func Read(input io.Reader) (*Stream, error) {
 	line := 1
 	for i, d := range s.documents {
 		line += bytes.Count(d.separator, []byte("\n"))
+		s.documents[i].line = line
 		if err := s.readDocument(&s.documents[i]); err != nil {
 			return nil, fmt.Errorf("the document that starts at line %d is no manifest: %w; correct it", line, err)
 		}
@@ -96,12 +98,12 @@ func jsonValues(text []byte) (documents []document) {
 	}
 }
 
-// startsAnother matches "--- VALUE", of which a YAML parser would read only what comes before.
-var startsAnother = regexp.MustCompile(`(?m)^---\s`)
+// startsAnother matches "--- VALUE", and a value after "...". The YAML parser would read only what comes before.
+var startsAnother = regexp.MustCompile(`(?m)^---\s|^\.\.\.\s(\s|#.*\n)*[^\s#]`)
 
 func (s *Stream) readDocument(d *document) error {
 	if startsAnother.Match(d.text) {
-		return errors.New("a line has more after its ---")
+		return errors.New("it runs into another, which has no line with only --- before it")
 	}
 	text, err := d.text, error(nil)
 	if !json.Valid(text) {
@@ -169,7 +171,7 @@ func (s *Stream) Bytes() ([]byte, error) {
 	for _, d := range s.documents {
 		text, err := d.patched()
 		if err != nil {
-			return nil, fmt.Errorf("cannot write a manifest back: %w; report this as a bug in kubectl-candor", err)
+			return nil, fmt.Errorf("cannot write back the document that starts at line %d: %w; give it as JSON", d.line, err)
 		}
 		out = append(append(out, d.separator...), text...)
 	}

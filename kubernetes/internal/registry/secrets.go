@@ -19,7 +19,7 @@ var decoration = regexp.MustCompile(`^https?://|(/v[12])?/*$`)
 // Resolve returns the login whose registry and path match the most of a repository's name. Of two such, the earlier secret's wins.
 func (secrets PullSecrets) Resolve(repository authn.Resource) (authn.Authenticator, error) {
 	best, longest := authn.Anonymous, 0
-	within := strings.TrimPrefix(repository.String(), repository.RegistryStr()) + "/"
+	within := strings.TrimPrefix(repository.String(), repository.RegistryStr()+"/") + "/"
 	for _, secret := range secrets {
 		// The kubelet, too, passes over a secret that it cannot read.
 		var config struct{ Auths map[string]authn.AuthConfig }
@@ -30,7 +30,7 @@ func (secrets PullSecrets) Resolve(repository authn.Resource) (authn.Authenticat
 			host, prefix, _ := strings.Cut(place, "/")
 			// With slashes for dots, a * stands for one part of the host's name.
 			matches, _ := path.Match(strings.ReplaceAll(canonical(host), ".", "/"), strings.ReplaceAll(canonical(repository.RegistryStr()), ".", "/"))
-			if matches && strings.HasPrefix(within, path.Join("/", prefix)) && len(place) > longest {
+			if matches && strings.HasPrefix(within, strings.TrimPrefix(prefix+"/", "/")) && len(place) > longest {
 				best, longest = authn.FromConfig(login), len(place)
 			}
 		}
