@@ -55,8 +55,7 @@ func startCrashableAPIServer(t testing.TB) (api apiServer, crash func(meanwhile 
 	api = connect(t, addresses[2], credentials)
 	host, port, _ := net.SplitHostPort(api.address)
 	flags := append(credentials.APIServerFlags(dir, func(path, text string) { require.NoError(t, os.WriteFile(path, []byte(text), 0o600)) }),
-		"--etcd-servers", store, "--bind-address", host, "--advertise-address", host, "--secure-port", port,
-		"--feature-gates", "MutatingAdmissionPolicy=true", "--runtime-config", "admissionregistration.k8s.io/v1beta1=true")
+		"--etcd-servers", store, "--bind-address", host, "--advertise-address", host, "--secure-port", port)
 	var running *process
 	start := func() {
 		running = background(t, exec.Command(server, flags...))

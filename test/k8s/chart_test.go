@@ -44,9 +44,10 @@ func helmWithoutCluster(t *testing.T, arguments ...string) *exec.Cmd {
 	return apiServer{home: t.TempDir()}.helm(t, arguments...)
 }
 
-// renderChart returns the chart's objects by kind.
+// renderChart returns the watcher's objects by kind.
 func renderChart(t *testing.T, settings ...string) map[string]chartObject {
-	manifests := kubenode.Output(t, helmWithoutCluster(t, "template", "candor", chartPath, "--set", strings.Join(settings, ",")))
+	manifests := kubenode.Output(t, helmWithoutCluster(t, "template", "candor", chartPath, "--set", "webhook.enabled=false",
+		"--set", strings.Join(settings, ",")))
 	objects := map[string]chartObject{}
 	for document := range strings.SplitSeq(manifests, "\n---\n") {
 		var object chartObject
@@ -89,7 +90,9 @@ func TestPluginChart(t *testing.T) {
 	t.Parallel()
 	kubenode.Output(t, helmWithoutCluster(t, "lint", "--strict", chartPath, "--set", monitoringOn))
 	require.ElementsMatch(t, []string{"ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Deployment"}, slices.Collect(maps.Keys(renderChart(t))))
-	for misspelt, word := range map[string]string{"monitoring.dashbord=false": "dashbord", "monitoring.skipAlerts={CandorPod}": `"CandorPod"`} {
+	for misspelt, word := range map[string]string{
+		"monitoring.dashbord=false": "dashbord", "monitoring.skipAlerts={CandorPod}": `"CandorPod"`, "webhook.registries={https://localhost}": "registries",
+	} {
 		output, err := helmWithoutCluster(t, "template", chartPath, "--set", monitoringOn, "--set", misspelt).CombinedOutput()
 		require.Error(t, err, misspelt)
 		require.Contains(t, string(output), word)

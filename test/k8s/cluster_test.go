@@ -19,8 +19,9 @@ import (
 // cluster is a whole cluster in a guest, with the chart installed. Its clients run on the host.
 type cluster struct {
 	apiServer
-	node    *kubenode.Node
-	watcher string // the host's address for the watcher's port
+	node     *kubenode.Node
+	watcher  string // the host's address for the watcher's port
+	registry string // the value of --registry on the host
 }
 
 // TestCluster is not parallel: the clients' time-outs go by the host's clock, so the guest needs a core of its own.
@@ -36,6 +37,8 @@ func TestCluster(t *testing.T) {
 		{"rollout", cluster.rollout},
 		{"own-liveness-probe", cluster.ownLivenessProbe},
 		{"lost-claim", cluster.lostClaim},
+		{"try-candor", cluster.theGuide},
+		{"injected", cluster.injected}, // It uninstalls the chart, so it is the last.
 	}
 	for _, each := range cases {
 		t.Run(each.name, func(t *testing.T) {
@@ -54,18 +57,24 @@ func TestCluster(t *testing.T) {
 
 func bootCluster(t *testing.T) cluster {
 	base, db, candor := dbLayers(t, candorBinary(t))
-	plugin := kubenode.NewTree(t)
-	plugin.Copy("/kubectl-candor", buildPlugin(t))
-	disk := kubenode.NewClusterDisk(t, exampleImage(postgresImage(t, base), candor),
-		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv},
-		kubenode.Image{Name: "candor-kubernetes:dev", Layers: []kubenode.Tree{plugin}, User: "65534:65534"})
+	ours := kubenode.NewTree(t)
+	ours.Copy("/kubectl-candor", buildPlugin(t))
+	ours.Copy("/candor", candorBinary(t))
+	postgres := postgresImage(t, base)
+	images := []kubenode.Image{
+		postgres, exampleImage(postgres, candor), redisImage(t, base),
+		{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv},
+		{Name: kubernetesImage, Layers: []kubenode.Tree{ours}, User: imageUser},
+	}
 
 	credentials := kubenode.NewCredentials(t)
-	node, address := disk.BootCluster(t, kubenode.Config{OwnClock: true, UsualBackOff: true}, credentials)
-	c := cluster{apiServer: connect(t, address, credentials), node: node}
-	c.installChart(t)
-	c.awaitPod(t, "candor", readyPath, "true")
-	c.watcher = node.Forward(t, c.podField(t, "candor", "{.status.podIP}")+":9771")
+	node, address := kubenode.NewClusterDisk(t, images...).BootCluster(t, kubenode.Config{OwnClock: true, UsualBackOff: true}, credentials)
+	registry := node.ServeRegistry(t, images...)
+	c := cluster{apiServer: connect(t, address, credentials), node: node, registry: "docker.io=http://" + node.Forward(t, registry)}
+	c.installChart(t, "webhook.registries={docker.io=http://"+registry+"}")
+	c.awaitPod(t, "candor", readyPath, "truetruetrue")
+	c.watcher = node.Forward(t, c.must(t, "", "get", "pods", "--namespace=candor", "--selector=app.kubernetes.io/component=watcher",
+		"-o", "jsonpath={.items[0].status.podIP}")+":9771")
 	return c
 }
 
@@ -80,6 +89,17 @@ func (c cluster) podField(t *testing.T, namespace, path string) string {
 func (c cluster) awaitPod(t *testing.T, namespace, path, want string) {
 	t.Helper()
 	c.node.Await(t, fmt.Sprintf("%s of the pod in %s", path, namespace), func() error { return matches(c.podField(t, namespace, path), want) })
+}
+
+// awaitSuccessor waits for a pod with another uid than the old one.
+func (c cluster) awaitSuccessor(t *testing.T, namespace, old string) {
+	t.Helper()
+	c.node.Await(t, "a new pod to be ready", func() error {
+		if now := c.podField(t, namespace, "{.metadata.uid} "+readyPath); strings.Contains(now, old) || !strings.HasSuffix(now, "true") {
+			return errors.New(now)
+		}
+		return nil
+	})
 }
 
 // awaitExits returns a namespace's counters of endings, once the wanted one has reached the given count.
@@ -108,16 +128,19 @@ func (c cluster) apply(t *testing.T, namespace, file string, replacements ...str
 	c.must(t, strings.NewReplacer(replacements...).Replace(string(text)), "apply", "--namespace", namespace, "-f", "-")
 }
 
-// startPostgres runs a StatefulSet on a claim of its own. candor is only in the image's ENTRYPOINT, with no flag, port or volume.
-func (c cluster) startPostgres(t *testing.T, namespace string) {
+// builtIn has candor in its ENTRYPOINT, with no flag, port or volume.
+const builtIn = "candor-postgres:dev"
+
+// startPostgres runs a StatefulSet with no command, on a claim of its own.
+func (c cluster) startPostgres(t *testing.T, namespace, image string) {
 	data := newFileSystem(t, c.node, "48M")
 	c.node.Shell(t, `chown 999 "$1"`, data.path)
-	c.apply(t, namespace, "postgres.yaml", "$NAMESPACE", namespace, "$PATH", data.path)
+	c.apply(t, namespace, "postgres.yaml", "$NAMESPACE", namespace, "$PATH", data.path, "$IMAGE", image)
 	c.awaitPod(t, namespace, readyPath, "true")
 }
 
 func (c cluster) fullDisk(t *testing.T, namespace string) {
-	c.startPostgres(t, namespace)
+	c.startPostgres(t, namespace, builtIn)
 	// The write-ahead log grows until Postgres panics, which may end the exec in several ways.
 	require.Error(t, c.try("", "exec", "--namespace", namespace, "postgres-0", "--", "psql", "--command",
 		`select count(pg_logical_emit_message(false, 'fill', repeat('x', 4000))) from generate_series(1, 20000)`))
@@ -155,15 +178,10 @@ func (c cluster) groupOOM(t *testing.T, namespace string) {
 }
 
 func (c cluster) rollout(t *testing.T, namespace string) {
-	c.startPostgres(t, namespace)
+	c.startPostgres(t, namespace, builtIn)
 	old := c.podField(t, namespace, "{.metadata.uid}")
 	c.must(t, "", "rollout", "restart", "statefulset/postgres", "--namespace", namespace)
-	c.node.Await(t, "a new pod to be ready", func() error {
-		if now := c.podField(t, namespace, "{.metadata.uid} "+readyPath); strings.Contains(now, old) || !strings.HasSuffix(now, "true") {
-			return errors.New(now)
-		}
-		return nil
-	})
+	c.awaitSuccessor(t, namespace, old)
 	stopped := podExits(namespace, "postgres", "stopped", "")
 	require.Equal(t, series{stopped: 1}, c.awaitExits(t, namespace, stopped, 1))
 	require.Empty(t, c.failureEvents(t, namespace))

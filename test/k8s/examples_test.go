@@ -59,11 +59,11 @@ func podOf(t *testing.T, manifests string) json.RawMessage {
 }
 
 // startExample runs an example's pod, with time-outs that suit an emulated node on a busy host.
-func startExample(t *testing.T, node *kubenode.Node, example string) pod {
+func startExample(t *testing.T, node *kubenode.Node, manifests string) pod {
 	patient := strings.NewReplacer(
 		`"env":[`, `"env":[{"name":"CANDOR_CHECK_TIMEOUT","value":"1m"},`,
 		`"timeoutSeconds":5`, `"timeoutSeconds":60`)
-	return pod{node.Start(t, json.RawMessage(patient.Replace(string(podOf(t, kustomize(t, example)))))), t}
+	return pod{node.Start(t, json.RawMessage(patient.Replace(string(podOf(t, manifests))))), t}
 }
 
 func (p pod) awaitPodReady(restartCount int) {
@@ -94,7 +94,7 @@ const (
 )
 
 func statefulSetExample(t *testing.T, node *kubenode.Node) {
-	p := startExample(t, node, "postgres")
+	p := startExample(t, node, kustomize(t, "postgres"))
 	p.awaitPodReady(0)
 	p.sql("create table kept as select 42")
 
@@ -111,10 +111,10 @@ func statefulSetExample(t *testing.T, node *kubenode.Node) {
 	p.expectMetrics(series{postgresCrashes: 1, postgresStops: 1, postgresRestarts: 1})
 }
 
-func componentExample(t *testing.T, node *kubenode.Node) {
-	p := startExample(t, node, "unmodified-image")
+func injectedExample(t *testing.T, node *kubenode.Node) {
+	p := startExample(t, node, filter(t, "", "-f", stockPostgres))
 	p.awaitPodReady(0)
-	require.Equal(t, "/opt/candor/candor\n", p.Exec("readlink", "/proc/1/exe").Text)
+	require.Equal(t, "/usr/bin/candor\n", p.Exec("readlink", "/proc/1/exe").Text)
 	p.crashPostgres()
 	p.expectMetrics(series{postgresCrashes: 1, postgresRestarts: 1})
 }

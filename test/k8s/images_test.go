@@ -19,6 +19,7 @@ import (
 const (
 	dbImage          = "db:dev"
 	supervisordImage = "supervisord:dev"
+	imageUser        = "65534:65534" // of candor's own images
 	searchPath       = "PATH=/usr/local/bin:/usr/bin:/bin"
 )
 
@@ -58,7 +59,7 @@ func newDisk(t testing.TB) *kubenode.Disk {
 
 	official := postgresImage(t, base)
 	return kubenode.NewDisk(t, append(operatorImages(t, base), official, exampleImage(official, candor), prometheusImage(t, base),
-		kubenode.Image{Name: "candor:dev", Layers: []kubenode.Tree{scratch}, Entrypoint: []string{"/candor"}},
+		kubenode.Image{Name: "candor:dev", Layers: []kubenode.Tree{scratch}, Entrypoint: []string{"/candor"}, User: imageUser},
 		kubenode.Image{Name: dbImage, Layers: []kubenode.Tree{base, db, candor}, Env: dbEnv},
 		kubenode.Image{Name: supervisordImage, Layers: []kubenode.Tree{base, db, supervisordLayer(t)}, Env: dbEnv})...)
 }
@@ -93,6 +94,17 @@ func emptyCluster(t testing.TB, initdb string) string {
 	}
 	kubenode.Output(t, cmd)
 	return kubenode.Output(t, exec.Command("tar", "-C", dir, "-cf", "-", "."))
+}
+
+// redisImage stands for the official image, whose entry point takes the server's options in place of a command.
+func redisImage(t testing.TB, base kubenode.Tree) kubenode.Image {
+	layer := kubenode.NewTree(t)
+	layer.Program("/usr/bin/redis-server", need.Program(t, "redis-server", "redis-server"))
+	layer.Write("/usr/local/bin/docker-entrypoint.sh", "#!/bin/sh\ncase $1 in -*) set -- redis-server \"$@\"; esac\nexec \"$@\"\n")
+	return kubenode.Image{
+		Name: "redis:7", Layers: []kubenode.Tree{base, layer}, Env: []string{searchPath, "REDIS_VERSION=7"},
+		Entrypoint: []string{"docker-entrypoint.sh"}, Cmd: []string{"redis-server"},
+	}
 }
 
 // exampleImage stands for what Dockerfile.example makes of the official image.

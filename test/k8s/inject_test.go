@@ -6,9 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,9 +15,12 @@ import (
 	"github.com/candor-init/candor/test/k8s/internal/kubenode"
 )
 
+// This file tests what the webhook makes of pods. webhook_test.go starts it.
+
 // admitted is the part of a pod that the tests read, as the API server would store it.
 type admitted struct {
 	text     string
+	warnings string
 	Metadata struct{ Labels map[string]string }
 	Spec     struct{ InitContainers, Containers []admittedContainer }
 	Status   struct{ QOSClass string }
@@ -36,6 +36,7 @@ type admittedContainer struct {
 		ContainerPort int
 	}
 	VolumeMounts []struct{ Name, MountPath, SubPath string }
+	Resources    struct{ Requests, Limits map[string]string }
 }
 
 func (p admitted) injected() bool { return p.Metadata.Labels["candor-injected"] == "true" }
@@ -59,62 +60,47 @@ func (c admittedContainer) binaries() (paths []string) {
 	return paths
 }
 
-// operatorPod returns a pod of testdata/operators, after a strategic merge patch.
-func operatorPod(t *testing.T, name, patch string) string {
-	t.Helper()
-	return kubenode.Output(t, exec.Command(kubectlPath(t), "patch", "--kubeconfig", os.DevNull, "--local", "-o", "json",
-		"-f", "testdata/operators/"+name+".yaml", "--patch", patch))
+// comparable returns all of the pod that does not differ from one creation to the next.
+func (p admitted) comparable(t *testing.T) string {
+	var pod struct {
+		Metadata struct{ Labels, Annotations map[string]string }
+		Spec     json.RawMessage
+	}
+	require.NoError(t, json.Unmarshal([]byte(p.text), &pod))
+	text, err := json.Marshal(pod)
+	require.NoError(t, err)
+	return string(text)
 }
 
-func (api apiServer) admit(t *testing.T, namespace, manifest string) admitted {
+func operatorPod(t testing.TB, name, patch string) string {
 	t.Helper()
-	pod := admitted{text: api.must(t, manifest, "create", "--namespace", namespace, "--dry-run=server", "--warnings-as-errors", "-o", "json", "-f", "-")}
-	require.NoError(t, json.Unmarshal([]byte(pod.text), &pod))
+	return patchedPod(t, "testdata/operators/"+name+".yaml", patch)
+}
+
+func (api apiServer) admit(t testing.TB, namespace, manifest string) admitted {
+	t.Helper()
+	var warnings strings.Builder
+	create := api.command(manifest, "create", "--namespace", namespace, "--dry-run=server", "-o", "json", "-f", "-")
+	create.Stderr = &warnings
+	text, err := create.Output()
+	require.NoError(t, err, warnings.String())
+	pod := admitted{text: string(text), warnings: warnings.String()}
+	require.NoError(t, json.Unmarshal(text, &pod))
 	return pod
 }
 
-// installPolicy does what the docs tell a user to, for the namespace "enabled", and waits until it has taken effect.
-func (api apiServer) installPolicy(t *testing.T) {
-	api.must(t, "", "apply", "--warnings-as-errors", "-k", "../../examples/kubernetes/inject")
-	api.addNamespace(t, "enabled", "candor=enabled")
-	api.awaitInjection(t, "enabled", operatorPod(t, "kafka", "{}"))
-}
-
-func (api apiServer) awaitInjection(t *testing.T, namespace, manifest string) {
-	t.Helper()
-	kubenode.Await(t, "the policy to act", func() error {
-		if !api.admit(t, namespace, manifest).injected() {
-			return errors.New("the pod is unchanged")
-		}
-		return nil
-	})
-}
-
-func injection(t *testing.T, api apiServer) {
-	api.installPolicy(t)
-	api.addNamespace(t, "plain", "candor=other")
-	t.Run("each operator", func(t *testing.T) { injectsEachOperator(t, api) })
-	t.Run("other pods", func(t *testing.T) { leavesOtherPodsAlone(t, api) })
-	t.Run("unusual pods", func(t *testing.T) { fitsUnusualPods(t, api) })
-	t.Run("the namespace's rules", func(t *testing.T) { keepsTheNamespacesRules(t, api) })
-	t.Run("a row of the user's", func(t *testing.T) { takesAnotherRow(t, api) })
-	t.Run("v1 differs only in its version", func(t *testing.T) {
-		require.Equal(t, strings.ReplaceAll(kustomize(t, "inject"), "k8s.io/v1beta1\n", "k8s.io/v1\n"), kustomize(t, "inject-v1"))
-	})
-}
-
-func injectsEachOperator(t *testing.T, api apiServer) {
+func injectsEachOperator(t *testing.T, api hook) {
 	type want struct {
-		replaced, wrapped, port, live string
+		replaced, wrapped, live string
 	}
 	for name, containers := range map[string][]want{
-		"scylla":       {{"/usr/bin/supervisord", "/usr/bin/bash", "9770", "http://localhost:10000/system/uptime_ms"}},
-		"kafka":        {{"/usr/bin/tini", "", "9770", "exec:/opt/kafka/kafka_readiness.sh"}},
-		"cassandra":    {{"/tini", "", "9770", "http://localhost:8080/api/v0/probes/liveness"}},
-		"foundationdb": {{"", "/usr/bin/fdb-kubernetes-monitor", "9770", ""}},
+		"scylla":       {{"/usr/bin/supervisord", "/usr/bin/bash", "http://localhost:10000/system/uptime_ms"}},
+		"kafka":        {{"/usr/bin/tini", "", "exec:/opt/kafka/kafka_readiness.sh"}},
+		"cassandra":    {{"/tini", "", "http://localhost:8080/api/v0/probes/liveness"}},
+		"foundationdb": {{"", "/usr/bin/fdb-kubernetes-monitor", ""}},
 		"entity-operator": {
-			{"/usr/bin/tini", "", "9770", "http://localhost:8081/healthy"},
-			{"/usr/bin/tini", "", "9771", "http://localhost:8080/healthy"},
+			{"/usr/bin/tini", "", "http://localhost:8081/healthy"},
+			{"/usr/bin/tini", "", "http://localhost:8080/healthy"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -132,43 +118,35 @@ func injectsEachOperator(t *testing.T, api apiServer) {
 				} else {
 					require.Equal(t, []string{"/usr/bin/candor", "--", want.wrapped}, got.Command[:3])
 				}
-				require.Equal(t, []string{":" + want.port}, got.setting("CANDOR_LISTEN"))
-				require.Equal(t, want.port, fmt.Sprint(got.Ports[len(got.Ports)-1].ContainerPort))
+				require.Empty(t, got.setting("CANDOR_LISTEN"))
 				require.Equal(t, want.live, strings.Join(got.setting("CANDOR_LIVE"), ""))
 				require.Subset(t, got.Command, was.Command)
 				require.Equal(t, was.Args, got.Args)
 				require.Subset(t, got.Env, was.Env)
-				require.Subset(t, got.Ports, was.Ports)
+				require.Equal(t, was.Ports, got.Ports)
 				require.Subset(t, got.VolumeMounts, was.VolumeMounts)
 			}
 		})
 	}
 }
 
-func leavesOtherPodsAlone(t *testing.T, api apiServer) {
+func leavesOtherPodsAlone(t *testing.T, api hook) {
 	for name, patch := range map[string]string{
-		"no labels":                `metadata: {labels: null}`,
-		"another value":            `metadata: {labels: {strimzi.io/kind: KafkaConnect}}`,
-		"another operator's label": `metadata: {labels: {strimzi.io/kind: null, app.kubernetes.io/managed-by: cass-operator}}`,
-		"opted out":                `metadata: {labels: {candor: disabled}}`,
-		"another container":        `spec: {containers: [{name: kafka, $patch: delete}, {name: exporter, image: exporter}]}`,
-		"the volume's name":        `spec: {volumes: [{name: candor, emptyDir: {}}]}`,
-		"the installer's name":     `spec: {initContainers: [{name: install-candor, image: other}]}`,
-		"a mount over tini":        `spec: {volumes: [{name: own, emptyDir: {}}], containers: [{name: kafka, volumeMounts: [{name: own, mountPath: /usr/bin/tini}]}]}`,
-		"a volume above tini":      `spec: {volumes: [{name: own, emptyDir: {}}], containers: [{name: kafka, volumeMounts: [{name: own, mountPath: /usr/bin/, readOnly: true}]}]}`,
-		"candor already":           `spec: {containers: [{name: kafka, command: [/opt/candor/candor, --, run]}]}`,
-		"Windows":                  `spec: {os: {name: windows}, containers: [{name: kafka, securityContext: null}]}`,
+		"opted out":         `metadata: {labels: {candor: disabled}}`,
+		"another container": `spec: {containers: [{name: kafka, $patch: delete}, {name: exporter, image: kafka-exporter}]}`,
+		"another value":     "metadata: {labels: {strimzi.io/kind: KafkaConnect}}\nspec: {containers: [{name: kafka, args: [kafka_connect_run.sh]}]}",
+		"candor already":    `spec: {containers: [{name: kafka, command: [/opt/candor/candor, --, run]}]}`,
+		"Windows":           `spec: {os: {name: windows}, containers: [{name: kafka, securityContext: null}]}`,
 	} {
-		t.Run(name, func(t *testing.T) {
-			manifest := operatorPod(t, "kafka", patch)
-			before, after := api.admit(t, "plain", manifest), api.admit(t, "enabled", manifest)
-			require.False(t, after.injected())
-			require.Equal(t, before.Spec, after.Spec)
-		})
+		t.Run(name, func(t *testing.T) { api.expectUnchanged(t, "enabled", operatorPod(t, "kafka", patch)) })
+	}
+	for _, mount := range []string{`mountPath: /usr/bin/tini`, `mountPath: /usr/bin/, readOnly: true`} {
+		patch := `spec: {volumes: [{name: own, emptyDir: {}}], containers: [{name: kafka, volumeMounts: [{name: own, ` + mount + `}]}]}`
+		api.expectUnchanged(t, "enabled", operatorPod(t, "kafka", patch), "is in the way of /usr/bin/")
 	}
 }
 
-func fitsUnusualPods(t *testing.T, api apiServer) {
+func fitsUnusualPods(t *testing.T, api hook) {
 	inject := func(t *testing.T, name, patch string) admitted {
 		t.Helper()
 		pod := api.admit(t, "enabled", operatorPod(t, name, patch))
@@ -211,12 +189,17 @@ func fitsUnusualPods(t *testing.T, api apiServer) {
 			require.Equal(t, "Guaranteed", inject(t, "kafka", patch).Status.QOSClass, patch)
 		}
 	})
-	t.Run("no port where it may be taken", func(t *testing.T) {
-		for _, patch := range []string{`spec: {hostNetwork: true}`, `spec: {containers: [{name: other, image: other, ports: [{containerPort: 9770}]}]}`} {
-			for _, got := range inject(t, "kafka", patch).Spec.Containers {
-				require.Empty(t, got.setting("CANDOR_LISTEN"), patch)
-			}
-		}
+	t.Run("a port that is asked for goes to one container", func(t *testing.T) {
+		got := inject(t, "entity-operator", `metadata: {annotations: {candor/listen: ":9770"}}`).Spec.Containers
+		require.Equal(t, []string{":9770"}, slices.Concat(got[0].setting("CANDOR_LISTEN"), got[1].setting("CANDOR_LISTEN")))
+		require.Equal(t, "{candor 9770}", fmt.Sprint(got[0].Ports[1]))
+		api.expectUnchanged(t, "enabled", operatorPod(t, "entity-operator", `metadata: {annotations: {candor/listen: ":8080"}}`), "has the port 8080")
+	})
+	t.Run("a database that is a sidecar", func(t *testing.T) {
+		got := inject(t, "kafka", `spec: {initContainers: [{name: first, image: other}, `+
+			`{name: cache, image: redis, command: [redis-server], restartPolicy: Always}, {name: last, image: other}]}`).Spec.InitContainers
+		require.Equal(t, "first install-candor cache last", fmt.Sprint(got[0].Name, " ", got[1].Name, " ", got[2].Name, " ", got[3].Name))
+		require.Equal(t, []string{"/usr/bin/candor", "--", "redis-server"}, got[2].Command)
 	})
 	t.Run("the live check follows the probe", func(t *testing.T) {
 		const probe = `spec: {containers: [{name: cassandra, livenessProbe: %s}]}`
@@ -229,7 +212,6 @@ func fitsUnusualPods(t *testing.T, api apiServer) {
 			require.Empty(t, inject(t, "cassandra", fmt.Sprintf(probe, other)).Spec.Containers[0].setting("CANDOR_LIVE"), other)
 		}
 	})
-	// An expression that costs too much fails, and the pod would silently go without.
 	t.Run("a large pod", func(t *testing.T) {
 		repeat := func(count int, format string) string {
 			var items []string
@@ -255,10 +237,10 @@ var qosClasses = map[string]string{
 	"BestEffort": `null`,
 }
 
-func keepsTheNamespacesRules(t *testing.T, api apiServer) {
+func keepsTheNamespacesRules(t *testing.T, api hook) {
 	api.addNamespace(t, "ruled", "candor=enabled", "pod-security.kubernetes.io/enforce=restricted")
 	for _, name := range []string{"kafka", "entity-operator", "cassandra"} {
-		api.awaitInjection(t, "ruled", operatorPod(t, name, "{}"))
+		kubenode.Await(t, "the label to count", func() error { return matches(api.admit(t, "ruled", operatorPod(t, name, "{}")).text, "install-candor") })
 	}
 	withResources := func(resources string) string {
 		return operatorPod(t, "kafka", `spec: {containers: [{name: kafka, resources: `+resources+`}]}`)
@@ -269,67 +251,25 @@ func keepsTheNamespacesRules(t *testing.T, api apiServer) {
 		require.Equal(t, class, pod.Status.QOSClass)
 	}
 
-	api.must(t, `{"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "floor"}, "spec": {"limits": [{"type": "Container", "min": {"memory": "512Mi"}}]}}`,
-		"create", "--namespace=ruled", "-f", "-")
-	small := withResources(`{requests: {memory: 64Mi}}`)
+	// With the database's own resources, it would keep a resize from shrinking the pod.
+	installer := api.admit(t, "ruled", withResources(qosClasses["Guaranteed"])).Spec.InitContainers[0]
+	require.Equal(t, map[string]string{"cpu": "100m", "memory": "64Mi"}, installer.Resources.Requests)
+}
+
+// addMinimum gives a namespace a LimitRange, and waits until both the API server and the webhook go by it.
+func (h hook) addMinimum(t *testing.T, namespace string) {
+	h.must(t, `{"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "floor"}, "spec": {"limits": [{"type": "Container", "min": {"memory": "512Mi"}}]}}`,
+		"create", "--namespace", namespace, "-f", "-")
+	create := func(resources string) (string, error) {
+		pod := postgresPod(t, `spec: {containers: [{name: db, resources: `+resources+`}]}`)
+		output, err := h.command(pod, "create", "--namespace", namespace, "--dry-run=server", "-o", "json", "-f", "-").CombinedOutput()
+		return string(output), err
+	}
 	kubenode.Await(t, "the limit range to act", func() error {
-		if api.try(small, "create", "--namespace=ruled", "--dry-run=server", "-f", "-") == nil {
+		if _, err := create(`{requests: {memory: 64Mi}}`); err == nil {
 			return errors.New("a pod below it is admitted")
 		}
-		return nil
+		pod, _ := create(qosClasses["Guaranteed"])
+		return matches(pod, `"name": "install-candor"`, `"qosClass": "Guaranteed"`)
 	})
-	require.True(t, api.admit(t, "ruled", withResources(qosClasses["Guaranteed"])).injected())
-}
-
-// editedExamples returns a copy of examples/kubernetes with one change in one file.
-func editedExamples(t *testing.T, file, old, replacement string) string {
-	dir := t.TempDir()
-	require.NoError(t, os.CopyFS(dir, os.DirFS("../../examples/kubernetes")))
-	text, err := os.ReadFile(filepath.Join(dir, file))
-	require.NoError(t, err)
-	require.Contains(t, string(text), old)
-	require.NoError(t, os.WriteFile(filepath.Join(dir, file), []byte(strings.Replace(string(text), old, replacement, 1)), 0o644))
-	return dir
-}
-
-func takesAnotherRow(t *testing.T, api apiServer) {
-	const rows = `[
-        {'label': 'app=cache', 'container': 'kafka', 'wrap': 'tini -- docker-entrypoint.sh', 'cmd': 'redis-server --save 60', 'CANDOR_PRESET': 'redis'},
-        {'label': 'app=pair', 'container': 'kafka', 'wrap': 'first', 'port': '9770'},
-        {'label': 'app=pair', 'container': 'second', 'wrap': 'second', 'port': '9770'},
-        {'label': 'app=high', 'container': 'kafka', 'wrap': 'first', 'port': '97700'},
-        {'labels': 'app=cache', 'container': 'kafka'},
-        {'label': 'app=cache', 'name': 'kafka'},
-        {'label': 'app=mistyped', 'container': 'kafka', 'wrap': 'docker-entrypoint.sh', 'port': 'not a number'},
-        { // ScyllaDB`
-	api.must(t, "", "apply", "-k", editedExamples(t, "inject/operators.yaml", "[\n        { // ScyllaDB", rows)+"/inject")
-	labelled := func(app string, containers ...string) string {
-		return operatorPod(t, "kafka", fmt.Sprintf("metadata: {labels: {strimzi.io/kind: null, app: %s}}\nspec: {containers: %v}", app, containers))
-	}
-	api.awaitInjection(t, "enabled", labelled("cache"))
-	got := api.admit(t, "enabled", labelled("cache")).Spec.Containers[0]
-	require.Equal(t, []string{"/usr/bin/candor", "--", "tini", "--", "docker-entrypoint.sh"}, got.Command)
-	require.Equal(t, []variable{{"CANDOR_PRESET", "redis"}}, got.Env)
-	got = api.admit(t, "enabled", labelled("cache", "{name: kafka, args: null}")).Spec.Containers[0]
-	require.Equal(t, "/usr/bin/candor -- tini -- docker-entrypoint.sh redis-server --save 60", strings.Join(got.Command, " "))
-
-	// No slip in a row may keep a pod from being admitted, or candor from starting.
-	pair := api.admit(t, "enabled", labelled("pair", "{name: second, image: other}")).Spec.Containers
-	require.Equal(t, []string{":9770"}, slices.Concat(pair[0].setting("CANDOR_LISTEN"), pair[1].setting("CANDOR_LISTEN")))
-	require.Empty(t, api.admit(t, "enabled", labelled("high")).Spec.Containers[0].Ports)
-	require.Equal(t, api.admit(t, "plain", labelled("mistyped")).Spec, api.admit(t, "enabled", labelled("mistyped")).Spec)
-}
-
-func componentKeepsQoS(t *testing.T, api apiServer) {
-	for class, resources := range qosClasses {
-		const image, file = "          image: postgres:17\n", "unmodified-image/statefulset.yaml"
-		line := "          resources: " + resources + "\n"
-		if class == "BestEffort" {
-			line = ""
-		}
-		manifests := api.must(t, "", "kustomize", editedExamples(t, file, image, image+line)+"/unmodified-image")
-		pod := api.admit(t, "strict", fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"postgres-0"},"spec":%s}`, podOf(t, manifests)))
-		require.Len(t, pod.Spec.InitContainers, 1)
-		require.Equal(t, class, pod.Status.QOSClass)
-	}
 }

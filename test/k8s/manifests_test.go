@@ -25,11 +25,10 @@ func TestManifests(t *testing.T) {
 	kubenode.Await(t, "PodMonitors to be served", func() error { return api.try("", "get", "podmonitors") })
 	validate := []string{"create", "--namespace=strict", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "-f", "-"}
 
-	for _, example := range []string{"postgres", "unmodified-image"} {
+	for example, manifests := range map[string]string{"postgres": kustomize(t, "postgres"), "stock-postgres": filter(t, "", "-f", stockPostgres)} {
 		t.Run(example, func(t *testing.T) {
-			manifests := kustomize(t, example)
 			api.must(t, manifests, validate...)
-			require.ErrorContains(t, api.try(strings.ReplaceAll(manifests, "livenessProbe", "livenesProbe"), validate...), "unknown field")
+			require.ErrorContains(t, api.try(strings.ReplaceAll(manifests, "readinessProbe", "readinesProbe"), validate...), "unknown field")
 
 			// Pod Security is enforced on pods, and only warns about what makes them.
 			pod := fmt.Sprintf(`{"apiVersion":"v1","kind":"Pod","metadata":{"name":"postgres-0"},"spec":%s}`, podOf(t, manifests))
@@ -37,9 +36,6 @@ func TestManifests(t *testing.T) {
 			require.ErrorContains(t, api.try(strings.ReplaceAll(pod, `"runAsNonRoot":true`, `"runAsNonRoot":false`), validate...), "violates PodSecurity")
 		})
 	}
-
-	t.Run("component-keeps-qos", func(t *testing.T) { componentKeepsQoS(t, api) })
-	t.Run("inject", func(t *testing.T) { injection(t, api) })
 
 	t.Run("podmonitor-finds-candor", func(t *testing.T) {
 		type port struct {

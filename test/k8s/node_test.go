@@ -31,7 +31,7 @@ func TestNode(t *testing.T) {
 	nodes := []testNode{
 		{"v2", kubenode.Config{OwnClock: true}, casesAtOnce, []testCase{
 			{"statefulset-example", statefulSetExample},
-			{"component-example", componentExample},
+			{"injected-example", injectedExample},
 			{"startup-probe-kill", startupProbeKill},
 			{"emptied-volume", emptiedVolume},
 			{"overrun-grace-period", overrunGracePeriod},

@@ -19,7 +19,7 @@ import (
 	"github.com/candor-init/candor/test/testkit/operators"
 )
 
-// These cases hold the table in docs/guides/operators.md. None of their images has candor in it: the admission policy adds it.
+// These cases hold the table in docs/guides/operators.md. None of their images has candor in it: the webhook adds it.
 
 func operatorImages(t testing.TB, base kubenode.Tree) (images []kubenode.Image) {
 	shared := kubenode.NewTree(t)
@@ -41,7 +41,8 @@ func operatorImages(t testing.TB, base kubenode.Tree) (images []kubenode.Image) 
 	return images
 }
 
-// operatorCases has a real API server mutate each case's pod. The patches suit the pods to an emulated node.
+// operatorCases has a real API server pass each case's pod to the webhook. The patches suit the pods to an emulated node,
+// and open candor's port, by which the cases follow them.
 func operatorCases() (cases []testCase) {
 	const patient = `{name: CANDOR_CHECK_TIMEOUT, value: 1m}`
 	probed := func(port, failures int) string {
@@ -70,11 +71,10 @@ func operatorCases() (cases []testCase) {
 	for _, c := range all {
 		cases = append(cases, testCase{c.name, func(t *testing.T, node *kubenode.Node) {
 			mutate.Do(func() {
-				api := startAPIServer(t)
-				api.installPolicy(t)
+				api := startAPIServer(t).startWebhook(t, "image.repository=candor")
 				for _, c := range all {
 					var stored struct{ Spec map[string]json.RawMessage }
-					manifest := operatorPod(t, c.pod, `spec: {containers: [`+c.container+`]}`)
+					manifest := operatorPod(t, c.pod, "metadata: {annotations: {candor/listen: ':9770'}}\n"+`spec: {containers: [`+c.container+`]}`)
 					require.NoError(t, json.Unmarshal([]byte(api.admit(t, "enabled", manifest).text), &stored))
 					// A node with no API server runs no pod that names a service account.
 					delete(stored.Spec, "serviceAccount")

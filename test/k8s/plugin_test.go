@@ -37,10 +37,10 @@ func (api apiServer) helm(t testing.TB, arguments ...string) *exec.Cmd {
 }
 
 // installChart installs the release "candor" into a namespace of that name, which allows only restricted pods.
-func (api apiServer) installChart(t testing.TB) {
+func (api apiServer) installChart(t testing.TB, values ...string) {
 	api.must(t, "", "create", "namespace", "candor")
 	api.must(t, "", "label", "namespace", "candor", "pod-security.kubernetes.io/enforce=restricted")
-	kubenode.Output(t, api.helm(t, "install", "candor", chartPath, "--namespace", "candor"))
+	kubenode.Output(t, api.helm(t, "install", "candor", chartPath, "--namespace", "candor", "--set", strings.Join(values, ",")))
 }
 
 // explainedPod is what the tests read of an element of `kubectl candor why -o json`.

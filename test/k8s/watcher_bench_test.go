@@ -78,16 +78,20 @@ func BenchmarkWatcher(b *testing.B) {
 	w.awaitExits(want)
 	api.awaitEvents(b, "many", benchPods+benchEndings+2)
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.Pid))
-	require.NoError(b, err)
-	peakKiB, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)
-	require.NoError(b, err)
-	b.ReportMetric(peakKiB/1024, "peak-MiB")
-	assert.LessOrEqual(b, peakKiB/1024, float64(maxWatcherMiB))
+	b.ReportMetric(w.peakMiB(b), "peak-MiB")
+	assert.LessOrEqual(b, w.peakMiB(b), float64(maxWatcherMiB))
 
 	began = time.Now()
 	require.Len(b, api.whyJSON(b, "-A"), benchPods)
 	b.ReportMetric(time.Since(began).Seconds(), "s-for-why")
+}
+
+func (p *process) peakMiB(b *testing.B) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid))
+	require.NoError(b, err)
+	peakKiB, err := strconv.ParseFloat(string(regexp.MustCompile(`VmHWM:\s+(\d+)`).FindSubmatch(status)[1]), 64)
+	require.NoError(b, err)
+	return peakKiB / 1024
 }
 
 // chartSizedSpec has as many variables as a pod from a public chart. With them and its managed fields, a pod is 8 kB in etcd.

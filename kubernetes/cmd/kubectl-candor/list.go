@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -29,7 +31,10 @@ For a container with no command it asks the registry, to see a candor in the ima
 			return err
 		}
 		lister := list.Lister{Notes: cmd.ErrOrStderr()}
-		if lister.ReadImage, err = newImageReader(cmd.Context(), *registries); err != nil {
+		// The images only add to the answer, so a firewall that drops packets must not hold it up once for each.
+		reading, cancel := context.WithTimeout(cmd.Context(), 20*time.Second)
+		defer cancel()
+		if lister.ReadImage, err = newImageReader(reading, *registries); err != nil {
 			return err
 		}
 		if lister.Client, err = corev1client.NewForConfig(config); err != nil {

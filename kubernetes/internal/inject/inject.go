@@ -165,6 +165,7 @@ func examine(pod *corev1.PodTemplateSpec, c *corev1.Container, named bool, optio
 		return found(Skipped, row.skip)
 	case row != nil && row.skip == "":
 		t.recipe = row.recipe
+		t.keepCommand = row.keepCommand && len(c.Command) == 0 // A command of the user's own may never reach the init.
 	}
 
 	if len(c.Command) == 0 && !t.keepCommand {

@@ -3,6 +3,7 @@ package inject
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -195,6 +196,15 @@ func TestAPodThatIsKeptOutHasNoFault(t *testing.T) {
 	}
 }
 
+// To be labelled as injected, a pod has to run candor.
+func TestAnOperatorsPodThatBypassesItsInit(t *testing.T) {
+	const pod = `{metadata: {labels: {app.kubernetes.io/managed-by: cass-operator}}, spec: {containers: [{name: cassandra, %s}]}}`
+	injected, _ := roundTrip(t, parse(t, fmt.Sprintf(pod, `image: a, command: [/docker-entrypoint.sh]`)))
+	require.Equal(t, []string{binaryPath, "--", "/docker-entrypoint.sh"}, injected.Spec.Containers[0].Command)
+	_, findings := roundTrip(t, parse(t, fmt.Sprintf(pod, `image: datastax/dse-mgmtapi-6_8`)))
+	require.Equal(t, Skipped, findings[0].Outcome)
+}
+
 func TestRemoveKeepsLaterEdits(t *testing.T) {
 	injected, _ := Inject(parse(t, `spec: {containers: [{name: db, image: valkey/valkey, terminationMessagePath: /tmp/a}]}`), options)
 	db := &injected.Spec.Containers[0]
@@ -212,7 +222,8 @@ func TestRemoveKeepsLaterEdits(t *testing.T) {
 }
 
 func TestTheInstallerIsSmallAndKeepsTheQoSClass(t *testing.T) {
-	var floor corev1.LimitRange
+	var floor, defaults corev1.LimitRange
+	require.NoError(t, yaml.Unmarshal([]byte(`spec: {limits: [{type: Container, default: {cpu: 1, memory: 1Gi}}]}`), &defaults))
 	require.NoError(t, yaml.Unmarshal([]byte(`spec: {limits: [{type: Pod, min: {cpu: 1}}, {type: Container, min: {cpu: 50m, memory: 256Mi}}]}`), &floor))
 	for _, c := range []struct {
 		served, want string
@@ -222,6 +233,7 @@ func TestTheInstallerIsSmallAndKeepsTheQoSClass(t *testing.T) {
 		{served: `{limits: {cpu: 8, memory: 8Gi, hugepages-2Mi: 1Gi}}`, want: `{limits: {cpu: 100m, memory: 64Mi}}`},
 		{served: `{requests: {cpu: 10m}, limits: {cpu: 1, memory: 48Mi}}`, want: `{requests: {cpu: 10m}, limits: {cpu: 100m, memory: 48Mi}}`},
 		{served: `{requests: {cpu: 8, memory: 8Gi}}`, want: `{requests: {cpu: 100m, memory: 256Mi}}`, ranges: []corev1.LimitRange{floor}},
+		{served: `{requests: {cpu: 1}}`, want: `{requests: {cpu: 100m}, limits: {cpu: 100m}}`, ranges: []corev1.LimitRange{defaults}},
 	} {
 		served, want := parse(t, `spec: {resources: `+c.served+`}`), parse(t, `spec: {resources: `+c.want+`}`)
 		*served.Spec.Resources = installerResources(*served.Spec.Resources, func() []corev1.LimitRange { return c.ranges })

@@ -1,6 +1,9 @@
 package inject
 
 import (
+	"maps"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -37,15 +40,21 @@ func installerResources(served corev1.ResourceRequirements, limitRanges func() [
 		return corev1.ResourceRequirements{}
 	}
 	enough := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
-	for _, limitRange := range limitRanges() {
-		for _, item := range limitRange.Spec.Limits {
-			for name, amount := range enough {
-				if least := item.Min[name]; item.Type == corev1.LimitTypeContainer && least.Cmp(amount) > 0 {
-					enough[name] = least
-				}
+	limits := corev1.ResourceList{}
+	for _, item := range containerLimits(limitRanges()) {
+		for name, amount := range enough {
+			if least := item.Min[name]; least.Cmp(amount) > 0 {
+				enough[name] = least
 			}
 		}
+		// A manifest has yet to get its default limits. Beside a small request, one could change the QoS class or exceed a ratio.
+		maps.Copy(limits, item.Max)
+		maps.Copy(limits, item.Default)
 	}
+	maps.DeleteFunc(limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		return served.Requests.Name(name, "").IsZero()
+	})
+	maps.Copy(limits, served.Limits)
 	shrink := func(own corev1.ResourceList) corev1.ResourceList {
 		small := corev1.ResourceList{}
 		for name, amount := range enough {
@@ -57,5 +66,12 @@ func installerResources(served corev1.ResourceRequirements, limitRanges func() [
 		}
 		return small
 	}
-	return corev1.ResourceRequirements{Requests: shrink(served.Requests), Limits: shrink(served.Limits)}
+	return corev1.ResourceRequirements{Requests: shrink(served.Requests), Limits: shrink(limits)}
+}
+
+func containerLimits(limitRanges []corev1.LimitRange) (items []corev1.LimitRangeItem) {
+	for _, limitRange := range limitRanges {
+		items = append(items, limitRange.Spec.Limits...)
+	}
+	return slices.DeleteFunc(items, func(item corev1.LimitRangeItem) bool { return item.Type != corev1.LimitTypeContainer })
 }

@@ -90,6 +90,9 @@ func (a Allowed) Read(ctx context.Context, image, architecture string, logins au
 	if err != nil {
 		return inject.ImageCommand{}, explain(reference.Context().RegistryStr(), cmp.Or(ctx.Err(), err))
 	}
+	if slices.Equal(config.Config.Entrypoint, []string{""}) { // That is how an image drops the ENTRYPOINT of its base.
+		config.Config.Entrypoint = nil
+	}
 	return inject.ImageCommand{Entrypoint: config.Config.Entrypoint, Cmd: config.Config.Cmd}, nil
 }
 

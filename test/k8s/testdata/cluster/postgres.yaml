@@ -21,7 +21,7 @@ spec:
       securityContext: {runAsUser: 999, runAsGroup: 999}
       containers:
         - name: db
-          image: candor-postgres:dev
+          image: $IMAGE
           args: [postgres, -c, "listen_addresses=*"]
           env:
             - {name: PGDATA, value: /data/pgdata}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/rpc"
 	"os"
@@ -71,6 +72,26 @@ func (*Agent) Write(file struct{ Path, Text string }, _ *Reply) error {
 		return err
 	}
 	return os.Rename(draft, file.Path)
+}
+
+// Serve answers GET requests from a map of paths to bodies, for as long as the guest runs.
+func (*Agent) Serve(site struct {
+	Address, ContentType string
+	Files                map[string]string
+}, _ *Reply) error {
+	listener, err := net.Listen("tcp", site.Address)
+	if err != nil {
+		return err
+	}
+	go http.Serve(listener, http.HandlerFunc(func(response http.ResponseWriter, request *http.Request) { //nolint:errcheck // It never returns.
+		body, found := site.Files[request.URL.Path]
+		response.Header().Set("Content-Type", site.ContentType)
+		if !found {
+			response.WriteHeader(http.StatusNotFound)
+		}
+		_, _ = io.WriteString(response, body)
+	}))
+	return nil
 }
 
 // Tick returns when the guest's clock next passes a multiple of the interval, so all who wait wake together.

@@ -1,9 +1,8 @@
-# The official Postgres image as it is. ../component adds candor.
+# The official Postgres image as it is. The webhook adds candor, or: kubectl candor inject -f stock-postgres.yaml
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: postgres
-  labels: {candor: enabled}
 spec:
   serviceName: postgres
   selector:
@@ -11,6 +10,7 @@ spec:
   template:
     metadata:
       labels: {app: postgres}
+      annotations: {candor/listen: ":9770"} # optional: candor's own metrics
     spec:
       terminationGracePeriodSeconds: 300
       securityContext:
@@ -23,21 +23,15 @@ spec:
       containers:
         - name: postgres
           image: postgres:17
-          command: [docker-entrypoint.sh, postgres] # the image's ENTRYPOINT and CMD
           env:
-            - {name: CANDOR_LISTEN, value: ":9770"}
             - {name: PGDATA, value: /var/lib/postgresql/data/pgdata}
             - name: POSTGRES_PASSWORD
               valueFrom:
                 secretKeyRef: {name: postgres, key: password}
           ports:
             - {name: postgres, containerPort: 5432}
-            - {name: candor, containerPort: 9770}
-          livenessProbe:
-            httpGet: {path: /livez, port: candor}
-            timeoutSeconds: 5
           readinessProbe:
-            httpGet: {path: /readyz, port: candor}
+            exec: {command: [pg_isready, --host, 127.0.0.1]}
             timeoutSeconds: 5
           securityContext:
             allowPrivilegeEscalation: false
