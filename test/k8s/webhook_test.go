@@ -228,13 +228,14 @@ func slowRegistryBlocksNoPod(t *testing.T, h hook) {
 }
 
 func pullSecretsOnlyWhereAllowed(t *testing.T, h hook) {
-	login := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, strings.TrimPrefix(h.registry.flag, "docker.io="),
-		base64.StdEncoding.EncodeToString([]byte("user:secret")))
-	for _, namespace := range []string{"trusting", "enabled"} {
-		h.must(t, "", "create", "secret", "generic", "login", "--namespace", namespace, "--type=kubernetes.io/dockerconfigjson",
-			"--from-literal=.dockerconfigjson="+login)
+	addSecret := func(namespace, name, password string) {
+		h.must(t, "", "create", "secret", "docker-registry", name, "--namespace", namespace, "--docker-username=user", "--docker-password", password,
+			"--docker-server", strings.TrimPrefix(h.registry.flag, "docker.io="))
 	}
-	pod := postgresPod(t, `spec: {imagePullSecrets: [{name: missing}, {name: login}], containers: [{name: db, image: "private/postgres:17"}]}`)
+	addSecret("trusting", "stale", "wrong")
+	addSecret("trusting", "login", "secret")
+	addSecret("enabled", "login", "secret")
+	pod := postgresPod(t, `spec: {imagePullSecrets: [{name: missing}, {name: stale}, {name: login}], containers: [{name: db, image: "private/postgres:17"}]}`)
 	require.True(t, h.admit(t, "trusting", pod).injected())
 	h.expectUnchanged(t, "enabled", pod, "wants a login", "webhook.pullSecretNamespaces")
 	h.expectUnchanged(t, "trusting", postgresPod(t, withImage("private/postgres:17")), "wants a login")
@@ -279,7 +280,7 @@ func listGivesReasons(t *testing.T, h hook) {
 		`built-in +db +its own +-$`,
 		`opted-out +db +none +the pod is labelled candor=disabled`,
 		`misspelt +db +none +the annotation candor/prest names no setting`,
-		`client +db +none +it has a database's image, but its command starts no server`,
+		`client +db +none +it has a database's image, but no server shows in its command`,
 		`unknown-tag +db +none +the webhook said: .*has no such image`,
 		`No database was recognised in 1 other pod\(s\), of listed/web\.`,
 	} {

@@ -38,14 +38,14 @@ func change(pod *corev1.PodTemplateSpec, targets []target, wishes wishes, option
 		if err != nil {
 			return err
 		}
-		var undo undo
+		undo := undo{Env: map[string]string{}}
 		if undo.Port, err = declarePort(spec, t.Container, given["listen"]); err != nil {
 			return err
 		}
 		delete(wishes.settings, "listen") // A pod's containers share their ports, so only the first may have it.
 		for _, name := range slices.Sorted(maps.Keys(given)) {
 			t.Env = append(t.Env, corev1.EnvVar{Name: name.variable(), Value: escape(given[name])})
-			undo.Env = append(undo.Env, name.variable())
+			undo.Env[name.variable()] = escape(given[name])
 		}
 		if err := t.mount(); err != nil {
 			return err
@@ -195,15 +195,21 @@ func declarePort(spec *corev1.PodSpec, c *corev1.Container, address string) (boo
 	if port == 0 {
 		return false, nil
 	}
+	taken := fmt.Errorf("another program has the port %d; give %slisten a free one, or name the port %s", port, annotationPrefix, portName)
+	if slices.ContainsFunc(databases, func(db *database) bool { return db.port == port }) {
+		return false, taken
+	}
+	isDeclared := false
 	for _, other := range longRunning(spec) {
 		for _, p := range other.Ports {
-			switch {
-			case p.ContainerPort == port && other != c:
-				return false, fmt.Errorf("the container %s has the port %d; give %slisten another", other.Name, port, annotationPrefix)
-			case p.ContainerPort == port, p.Name == portName:
-				return false, nil
+			if p.ContainerPort == port && (other != c || p.Name != portName) {
+				return false, taken
 			}
+			isDeclared = isDeclared || p.Name == portName
 		}
+	}
+	if isDeclared {
+		return false, nil
 	}
 	c.Ports = append(c.Ports, corev1.ContainerPort{Name: portName, ContainerPort: port})
 	return true, nil

@@ -20,15 +20,17 @@ type command struct {
 
 var (
 	// wrapper matches a word that comes before the program: a shell's keyword, an assignment, or a program that runs its arguments.
-	wrapper     = regexp.MustCompile(`^(exec|then|else|do|\{|\w+=.*)$|(^|/)(env|nohup|nice|numactl|setpriv|tini(-static)?|dumb-init|python3?)$`)
+	wrapper = regexp.MustCompile(`^(exec|then|else|do|\{|\w+=.*)$|` +
+		`(^|/)(env|nohup|setsid|nice|ionice|numactl|taskset|setpriv|tini(-static)?|(dumb|docker)-init|python3?)$`)
 	userWrapper = pathEndsIn(`gosu|su-exec|su|runuser|chroot`) // takes a user or a directory before the program
 	// option matches an option of a wrapper, or a value of one, as in `tini -e 143` and `bash -o pipefail`.
-	option     = regexp.MustCompile(`^(-.*|\d+(:\d+)?|pipefail|errexit|nounset)$`)
+	option     = regexp.MustCompile(`^(-.*|[\d:,-]+|SIG[A-Z]+|all|pipefail|(inherit_)?errexit|nounset)$`)
+	plainWord  = regexp.MustCompile(`^\w[\w-]*$`)
 	entryPoint = pathEndsIn(`[^/]*entry-?point[^/]*`)
 	shell      = pathEndsIn(`(ba|a|da|k|z)?sh`)
 	scriptFile = pathEndsIn(`[^/]*\.(sh|bash|py)|[^/]*entry-?point[^/]*|run`)
 	scriptFlag = regexp.MustCompile(`^-[a-zA-Z]*c[a-zA-Z]*$`)
-	separator  = regexp.MustCompile(`[\n;|]|&&|&\s`)
+	separator  = regexp.MustCompile(`[\n;]|&&|[&|]\s`)
 	// waiting matches what a script does while its server runs.
 	waiting = pathEndsIn(`wait|sleep|tail|tee|echo|trap|exit|fi|done|esac|\}|#.*`)
 )

@@ -75,5 +75,8 @@ var databases = []*database{
 // imageVariant matches a word that may follow a database's name in a repository, and leaves it the database's image.
 var imageVariant = regexp.MustCompile(`^(server|cluster|galera|repmgr|sharded|stack|ha|community|enterprise|native|fips|alpine|\D{0,6}\d+s?)$`)
 
-// sideWork matches a program that does not serve, whichever database's image it is in.
+// sharedScript matches the script that starts the server in each of Confluent's images.
+var sharedScript = pathEndsIn(`confluent/docker/run`)
+
+// sideWork matches the name of a program or a container that does not serve, whichever database's image it is in.
 var sideWork = pathEndsIn(`sleep|tail|cat|[^/]*(sentinel|exporter|backup|dump)[^/]*`)

@@ -147,15 +147,15 @@ func examine(pod *corev1.PodTemplateSpec, c *corev1.Container, named bool, optio
 	found := func(outcome Outcome, why string) (target, Finding, bool) {
 		return t, Finding{c.Name, outcome, why}, true
 	}
-	const noServer = "it has a database's image, but its command starts no server; if it does, name it in the annotation " + containersAnnotation
+	const noServer = "it has a database's image, but no server shows in its command; if it has one, name it in the annotation " + containersAnnotation
 
 	t.Container = c
 	row := operatorRow(pod, c)
 	switch {
 	case Mounted(c) || runsCandor(slices.Concat(c.Command, c.Args)):
 		return found(Present, "")
-	case row == nil && !named && !mayServe(&pod.Spec, c):
-		if namedAfter(c) == nil {
+	case row == nil && !named && !t.mayServe(&pod.Spec):
+		if db, _ := namedAfter(c); db == nil {
 			return t, Finding{}, false
 		}
 		return found(Skipped, noServer)
@@ -183,7 +183,7 @@ func examine(pod *corev1.PodTemplateSpec, c *corev1.Container, named bool, optio
 		return found(Refused, "neither it nor its image has a command; give it one")
 	}
 	if row == nil {
-		if t.database, t.recipe = recognise(&pod.Spec, c, line); t.database == nil && !named {
+		if t.database, t.recipe = t.recognise(&pod.Spec); t.database == nil && !named {
 			return found(Skipped, noServer)
 		}
 	}

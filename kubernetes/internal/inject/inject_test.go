@@ -30,6 +30,7 @@ var images = map[string]ImageCommand{
 	"scylladb/scylla":          {[]string{"/docker-entrypoint.py"}, nil},
 	"coreos/etcd":              {nil, []string{"/usr/local/bin/etcd"}},
 	"petclinic-mysql":          {[]string{"java", "-jar", "app.jar"}, nil},
+	"web-mysql":                {[]string{"docker-entrypoint.sh"}, nil},
 	"migrate":                  {[]string{"/migrate"}, nil},
 	"candor-postgres":          {[]string{"candor", "--", "docker-entrypoint.sh"}, []string{"postgres"}},
 	"dollars":                  {[]string{"/bin/sh", "-c", "exec db --id $(hostname) --pid $$"}, nil},
@@ -91,29 +92,31 @@ func summary(c corev1.Container) string {
 
 func TestDatabasesAreRecognised(t *testing.T) {
 	for container, want := range map[string]string{
-		`image: "postgres:17"`:                                          "-- docker-entrypoint.sh postgres",
-		`image: "postgres:17", args: [-c, fsync=on]`:                    "-- docker-entrypoint.sh -c fsync=on CANDOR_PRESET=postgres",
-		`image: "postgres:17", args: [postgres, -p, "$(PORT)"]`:         "-- docker-entrypoint.sh postgres -p $(PORT)",
-		`image: acme/orders-postgres`:                                   "-- docker-entrypoint.sh postgres",
-		`image: acme/postgres-custom, ports: [{containerPort: 5432}]`:   "-- docker-entrypoint.sh postgres",
-		`image: sclorg/postgresql-16-c9s`:                               "-- container-entrypoint run-postgresql",
-		`image: mongo, args: [--dbpath, /data/db]`:                      "-- docker-entrypoint.sh --dbpath /data/db CANDOR_PRESET=mongodb",
-		`image: redis, args: [/conf/redis.conf]`:                        "-- docker-entrypoint.sh /conf/redis.conf CANDOR_PRESET=redis",
-		`image: valkey/valkey`:                                          "tini -- docker-entrypoint.sh valkey-server",
-		`image: redis/redis-stack-server`:                               "-- /entrypoint.sh CANDOR_PRESET=redis",
-		`image: bitnami/mysql`:                                          "-- /opt/bitnami/scripts/mysql/entrypoint.sh /opt/bitnami/scripts/mysql/run.sh",
-		`image: confluentinc/cp-kafka, ports: [{containerPort: 29092}]`: "-- /etc/confluent/docker/run CANDOR_PRESET=kafka",
-		`image: scylladb/scylla, args: [--smp, "1"]`:                    "-- /docker-entrypoint.py --smp 1 CANDOR_PRESET=scylla",
-		`image: coreos/etcd`:                                            "-- /usr/local/bin/etcd",
+		`image: "postgres:17"`:                                                       "-- docker-entrypoint.sh postgres",
+		`image: "postgres:17", args: [-c, fsync=on]`:                                 "-- docker-entrypoint.sh -c fsync=on CANDOR_PRESET=postgres",
+		`image: "postgres:17", args: [postgres, -p, "$(PORT)"]`:                      "-- docker-entrypoint.sh postgres -p $(PORT)",
+		`image: acme/orders-postgres`:                                                "-- docker-entrypoint.sh postgres",
+		`image: acme/postgres-custom, ports: [{containerPort: 5432}]`:                "-- docker-entrypoint.sh postgres",
+		`image: sclorg/postgresql-16-c9s`:                                            "-- container-entrypoint run-postgresql",
+		`image: mongo, args: [--dbpath, /data/db]`:                                   "-- docker-entrypoint.sh --dbpath /data/db CANDOR_PRESET=mongodb",
+		`image: redis, args: [/conf/redis.conf]`:                                     "-- docker-entrypoint.sh /conf/redis.conf CANDOR_PRESET=redis",
+		`image: valkey/valkey`:                                                       "tini -- docker-entrypoint.sh valkey-server",
+		`image: redis/redis-stack-server`:                                            "-- /entrypoint.sh",
+		`image: bitnami/mysql`:                                                       "-- /opt/bitnami/scripts/mysql/entrypoint.sh /opt/bitnami/scripts/mysql/run.sh",
+		`image: confluentinc/cp-kafka, ports: [{containerPort: 29092}]`:              "-- /etc/confluent/docker/run CANDOR_PRESET=kafka",
+		`image: scylladb/scylla, args: [--smp, "1"], ports: [{containerPort: 9042}]`: "-- /docker-entrypoint.py --smp 1 CANDOR_PRESET=scylla",
+		`image: coreos/etcd`:                                                         "-- /usr/local/bin/etcd",
 
-		`image: "host:5000/db/mariadb@sha256:00", command: [/scripts/start.sh]`:                    "-- /scripts/start.sh CANDOR_PRESET=mysql",
+		`image: "host:5000/db/mariadb@sha256:00", command: [/scripts/start.sh]`:                    "-- /scripts/start.sh",
 		`image: "redis:8", command: [sh, -c, "redis-cli x; ./go"], ports: [{containerPort: 6379}]`: "-- sh -c redis-cli x; ./go CANDOR_PRESET=redis",
 		`image: "redis:8", command: [sh, -c, --, "redis-server & ./load"]`:                         "-- sh -c -- redis-server & ./load CANDOR_PRESET=redis",
 		`image: own, command: [gosu, mysql, mysqld]`:                                               "-- gosu mysql mysqld",
 		`image: own, command: [su, postgres, -c, "postgres -D /data"]`:                             "-- su postgres -c postgres -D /data",
 		`image: own, command: [bash, -eo, pipefail, -c], args: ["./set-up\nmongod | tee log"]`:     "-- bash -eo pipefail -c ./set-up\nmongod | tee log",
 		`image: own, command: [/usr/bin/tini, -e, "143", --, zkServer.sh, start-foreground]`:       "tini -e 143 -- zkServer.sh start-foreground",
-		`image: own, command: [patroni, /etc/patroni.yml]`:                                         "-- patroni /etc/patroni.yml",
+		`image: redis, args: [--port, "6380"], ports: [{containerPort: 6380}]`:                     "-- docker-entrypoint.sh --port 6380 CANDOR_PRESET=redis",
+		`image: own, command: [numactl, --interleave, all, mongod]`:                                "-- numactl --interleave all mongod",
+		`image: own, command: [patroni, /etc/patroni]`:                                             "-- patroni /etc/patroni",
 
 		`image: own, command: [etcd], terminationMessagePolicy: FallbackToLogsOnError`: "-- etcd CANDOR_QUOTE=tail",
 	} {
@@ -137,6 +140,8 @@ func TestOtherContainersAreLeftAlone(t *testing.T) {
 		`image: redis, command: [sh, /start.sh], ports: [{containerPort: 26379}]`,
 		`image: kafka, command: [connect-distributed.sh, a.properties]`, `image: etcd, command: [etcd, gateway, start]`,
 		`image: app, command: [sh, -c, "redis-server --daemonize yes && npm start"]`, `image: app, command: [entrypoint.sh, postgres, npm, start]`,
+		`image: mysql, command: [sh, -c, "crond -f"]`, `image: web-mysql, ports: [{containerPort: 8080}]`,
+		`image: mysql-router, command: [/run.sh], ports: [{containerPort: 3306}]`, `image: app, command: [sh, -c, "ps | grep -E 'redis|etcd'"]`,
 		`image: postgresql, command: [/controller/manager, run], ports: [{containerPort: 5432}]`,
 	} {
 		pod := parse(t, `spec: {containers: [{name: other, `+container+`}]}`)
@@ -146,14 +151,17 @@ func TestOtherContainersAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestAScriptCountsOnlyInAPodsMainContainer(t *testing.T) {
-	const script = `image: mysql, command: [sh, /scripts/a.sh]`
-	injected, _ := roundTrip(t, parse(t, `spec: {containers: [{name: web, image: nginx}, {name: db, `+script+`}, {name: helper, `+script+`}]}`))
-	require.Equal(t, []bool{false, true, false},
-		[]bool{Mounted(&injected.Spec.Containers[0]), Mounted(&injected.Spec.Containers[1]), Mounted(&injected.Spec.Containers[2])})
-	job := parse(t, `spec: {restartPolicy: OnFailure, containers: [{name: db, `+script+`}]}`)
-	injected, _ = roundTrip(t, job)
-	require.Same(t, job, injected)
+func TestScriptsOfJobsAndHelpersAreLeftAlone(t *testing.T) {
+	for _, spec := range []string{
+		`containers: [{name: web, image: nginx}, {name: sync, image: mysql, command: [sh, /scripts/a.sh]}]`,
+		`containers: [{name: sentinel, image: redis, command: [/scripts/start.sh]}]`,
+		`restartPolicy: OnFailure, containers: [{name: a, image: mysql, command: [/scripts/a.sh], ports: [{containerPort: 3306}]}]`,
+		`restartPolicy: Never, containers: [{name: a, image: redis, command: [sh, -c, "redis-server --daemonize yes; redis-cli save"]}]`,
+	} {
+		pod := parse(t, `spec: {`+spec+`}`)
+		injected, _ := roundTrip(t, pod)
+		require.Same(t, pod, injected, spec)
+	}
 }
 
 func TestAnnotations(t *testing.T) {
@@ -178,6 +186,7 @@ func TestOneFaultLeavesTheWholePodAlone(t *testing.T) {
 		`{name: b, image: "postgres:18"}]}`:                                                   "container b: it has no command, and the ENTRYPOINT of postgres:18",
 		`{name: b, image: empty}]}, metadata: {annotations: {candor/containers: b}}`:          "neither it nor its image has a command",
 		`{name: b, image: a, command: [b]}]}, metadata: {annotations: {candor/container: b}}`: "candor/container names no setting",
+		`]}, metadata: {annotations: {candor/listen: ":6379"}}`:                               "another program has the port 6379",
 		`]}, metadata: {annotations: {candor: disabled}}`:                                     "is a label and not an annotation",
 		`]}, metadata: {annotations: {candor/data-dir: /var/lib}}`:                            "state-dir outside it",
 		`]}, metadata: {annotations: {candor/require-setup: "true"}}`:                         "needs the preset postgres",
@@ -206,14 +215,16 @@ func TestAnOperatorsPodThatBypassesItsInit(t *testing.T) {
 }
 
 func TestRemoveKeepsLaterEdits(t *testing.T) {
-	injected, _ := Inject(parse(t, `spec: {containers: [{name: db, image: valkey/valkey, terminationMessagePath: /tmp/a}]}`), options)
+	const policy = "terminationMessagePath: /tmp/a, terminationMessagePolicy: FallbackToLogsOnError"
+	injected, _ := Inject(parse(t, `spec: {containers: [{name: db, image: valkey/valkey, `+policy+`}]}`), options)
 	db := &injected.Spec.Containers[0]
 	db.Args = append(db.Args, "--save")
+	db.Env[0].Value = "known"
 	db.Env = slices.Insert(db.Env, 0, corev1.EnvVar{Name: "CANDOR_LISTEN", Value: ":1"})
 	removed, err := Remove(injected)
 	require.NoError(t, err)
-	want := `spec: {containers: [{name: db, image: valkey/valkey, terminationMessagePath: /tmp/a, args: [valkey-server, --save], ` +
-		`env: [{name: CANDOR_LISTEN, value: ":1"}]}]}`
+	want := `spec: {containers: [{name: db, image: valkey/valkey, ` + policy + `, args: [valkey-server, --save], ` +
+		`env: [{name: CANDOR_LISTEN, value: ":1"}, {name: CANDOR_QUOTE, value: known}]}]}`
 	require.Equal(t, marshal(t, parse(t, want)), marshal(t, removed))
 
 	db.Name = "renamed"
@@ -229,14 +240,15 @@ func TestTheInstallerIsSmallAndKeepsTheQoSClass(t *testing.T) {
 		served, want string
 		ranges       []corev1.LimitRange
 	}{
-		{served: `{}`, want: `{}`, ranges: []corev1.LimitRange{floor}},
-		{served: `{limits: {cpu: 8, memory: 8Gi, hugepages-2Mi: 1Gi}}`, want: `{limits: {cpu: 100m, memory: 64Mi}}`},
-		{served: `{requests: {cpu: 10m}, limits: {cpu: 1, memory: 48Mi}}`, want: `{requests: {cpu: 10m}, limits: {cpu: 100m, memory: 48Mi}}`},
+		{served: `{}`, want: `{}`},
+		{served: `{limits: {cpu: 8, memory: 8Gi, hugepages-2Mi: 1Gi}}`, want: `{requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: 100m, memory: 64Mi}}`},
+		{served: `{requests: {ephemeral-storage: 1Gi}}`, want: `{requests: {ephemeral-storage: 64Mi}}`},
+		{served: `{requests: {cpu: 10m}, limits: {cpu: 1, memory: 48Mi}}`, want: `{requests: {cpu: 10m, memory: 48Mi}, limits: {cpu: 100m, memory: 48Mi}}`},
 		{served: `{requests: {cpu: 8, memory: 8Gi}}`, want: `{requests: {cpu: 100m, memory: 256Mi}}`, ranges: []corev1.LimitRange{floor}},
-		{served: `{requests: {cpu: 1}}`, want: `{requests: {cpu: 100m}, limits: {cpu: 100m}}`, ranges: []corev1.LimitRange{defaults}},
+		{served: `{requests: {cpu: 1}}`, want: `{requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: 100m, memory: 64Mi}}`, ranges: []corev1.LimitRange{defaults}},
 	} {
 		served, want := parse(t, `spec: {resources: `+c.served+`}`), parse(t, `spec: {resources: `+c.want+`}`)
-		*served.Spec.Resources = installerResources(*served.Spec.Resources, func() []corev1.LimitRange { return c.ranges })
+		*served.Spec.Resources = installerResources(*served.Spec.Resources, c.ranges)
 		require.Equal(t, marshal(t, want), marshal(t, served))
 	}
 }

@@ -27,34 +27,34 @@ func installer(served *corev1.Container, options Options) corev1.Container {
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Command:         []string{"/candor", "install", "/opt/candor/candor"},
 		VolumeMounts:    []corev1.VolumeMount{{Name: volumeName, MountPath: "/opt/candor"}},
-		Resources:       installerResources(served.Resources, options.LimitRanges),
+		Resources:       installerResources(served.Resources, options.LimitRanges()),
 		SecurityContext: security,
 	}
 }
 
-// installerResources has a request or a limit wherever the served container has one, which keeps the pod's QoS class and satisfies a
-// quota. The amounts are small, because a node counts a pod's largest init container for as long as the pod lives: with the served
-// container's own, a resize could never shrink the pod.
-func installerResources(served corev1.ResourceRequirements, limitRanges func() []corev1.LimitRange) corev1.ResourceRequirements {
-	if len(served.Requests)+len(served.Limits) == 0 {
-		return corev1.ResourceRequirements{}
+// installerResources has a request or a limit wherever the served container has one. That keeps the pod's QoS class, satisfies a quota,
+// and leaves a LimitRange no default to add. The amounts are small, because a node counts a pod's largest init container for as long
+// as the pod lives: with the served container's own, a resize could never shrink the pod.
+func installerResources(served corev1.ResourceRequirements, limitRanges []corev1.LimitRange) corev1.ResourceRequirements {
+	enough := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("64Mi"),
 	}
-	enough := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
-	limits := corev1.ResourceList{}
-	for _, item := range containerLimits(limitRanges()) {
-		for name, amount := range enough {
-			if least := item.Min[name]; least.Cmp(amount) > 0 {
-				enough[name] = least
+	// A manifest has yet to get its defaults. These are the API server's rules for them.
+	requests, limits := firstOf(served.Requests, served.Limits), served.Limits
+	for _, limitRange := range limitRanges {
+		for _, item := range limitRange.Spec.Limits {
+			if item.Type != corev1.LimitTypeContainer {
+				continue
+			}
+			requests, limits = firstOf(requests, item.DefaultRequest, item.Default, item.Max, item.Min), firstOf(limits, item.Default, item.Max)
+			for name, amount := range enough {
+				if least := item.Min[name]; least.Cmp(amount) > 0 {
+					enough[name] = least
+				}
 			}
 		}
-		// A manifest has yet to get its default limits. Beside a small request, one could change the QoS class or exceed a ratio.
-		maps.Copy(limits, item.Max)
-		maps.Copy(limits, item.Default)
 	}
-	maps.DeleteFunc(limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
-		return served.Requests.Name(name, "").IsZero()
-	})
-	maps.Copy(limits, served.Limits)
 	shrink := func(own corev1.ResourceList) corev1.ResourceList {
 		small := corev1.ResourceList{}
 		for name, amount := range enough {
@@ -66,12 +66,14 @@ func installerResources(served corev1.ResourceRequirements, limitRanges func() [
 		}
 		return small
 	}
-	return corev1.ResourceRequirements{Requests: shrink(served.Requests), Limits: shrink(limits)}
+	return corev1.ResourceRequirements{Requests: shrink(requests), Limits: shrink(limits)}
 }
 
-func containerLimits(limitRanges []corev1.LimitRange) (items []corev1.LimitRangeItem) {
-	for _, limitRange := range limitRanges {
-		items = append(items, limitRange.Spec.Limits...)
+// firstOf takes each resource from the first list that has it.
+func firstOf(lists ...corev1.ResourceList) corev1.ResourceList {
+	merged := corev1.ResourceList{}
+	for _, list := range slices.Backward(lists) {
+		maps.Copy(merged, list)
 	}
-	return slices.DeleteFunc(items, func(item corev1.LimitRangeItem) bool { return item.Type != corev1.LimitTypeContainer })
+	return merged
 }

@@ -11,69 +11,79 @@ import (
 // This file tells a database's container from a client, a backup job, a Sentinel or an exporter, which often have the same image.
 
 // mayServe reports whether a container may be a database, going by the pod alone. A registry is asked only about those that may.
-func mayServe(spec *corev1.PodSpec, c *corev1.Container) bool {
-	db, _ := recognise(spec, c, slices.Concat(c.Command, c.Args))
-	return db != nil || namedAfter(c) != nil && runsImagesProgram(c)
+func (t target) mayServe(spec *corev1.PodSpec) bool {
+	db, _ := t.recognise(spec)
+	named, _ := namedAfter(t.Container)
+	return db != nil || named != nil && t.runsImagesProgram()
 }
 
 // runsImagesProgram reports whether a container leaves the program to its image, and at most gives it options.
-func runsImagesProgram(c *corev1.Container) bool {
-	return len(c.Command) == 0 && (len(c.Args) == 0 || isServerArgument(c.Args[0]))
+func (t target) runsImagesProgram() bool {
+	return len(t.Command) == 0 && (len(t.Args) == 0 || isServerArgument(t.Args[0]))
 }
 
-// recognise returns the database that a container runs with this command line, or nil.
-func recognise(spec *corev1.PodSpec, c *corev1.Container, line []string) (*database, recipe) {
-	commands, db := commandsIn(line), namedAfter(c)
-	for _, command := range commands {
-		switch server := command.server(); {
-		case server != nil && server == db && command.inScript:
-			return db, db.behindScript()
-		case server != nil && command.final: // An application's script may start a server for its own use, and then go on.
+// recognise returns the database that a container runs, or nil. The recipe names the preset where it is certain, and candor would not
+// infer it. A wrong one would give some other program the database's stop signal.
+func (t target) recognise(spec *corev1.PodSpec) (*database, recipe) {
+	commands := commandsIn(t.commandLine())
+	if len(commands) == 0 || slices.ContainsFunc(commands, command.isSentinel) {
+		return nil, recipe{}
+	}
+	if server := commands[0].server(); server != nil && !commands[0].inScript {
+		return server, recipe{}
+	}
+	isJob := spec.RestartPolicy != "" && spec.RestartPolicy != corev1.RestartPolicyAlways && t.RestartPolicy == nil
+	if isJob || !commands[0].inScript && !scriptFile.MatchString(commands[0].program) {
+		return nil, recipe{} // A job's script may start a server for its own use, and has to end with its own exit code.
+	}
+
+	db, isLastWord := namedAfter(t.Container)
+	if t.runsImagesProgram() && len(t.Args) > 0 { // The image's entry point takes these options for the program in its CMD.
+		commands = append(commands, commandsIn(t.image.Cmd)...)
+	}
+	for _, c := range commands {
+		switch server := c.server(); {
+		case db != nil && (server == db || sharedScript.MatchString(c.program)):
+			return db, recipe{replace: db.replace, settings: settings{"preset": db.preset}}
+		case server != nil && c.final: // An application's script, too, may start a server and then go on.
 			return server, recipe{}
 		}
 	}
-	runsScript := len(commands) > 0 && (commands[0].inScript || scriptFile.MatchString(commands[0].program))
-	if db != nil && runsScript && (declares(c, db.port) || isMainContainer(spec, c, db) && !slices.ContainsFunc(commands, db.isSideWork)) {
-		return db, db.behindScript()
+	switch {
+	case db == nil || !isLastWord || sideWork.MatchString(t.Name):
+	case declares(t.Container, db.port):
+		return db, recipe{replace: db.replace, settings: settings{"preset": db.preset}}
+	case len(t.Ports) == 0 && spec.Containers[0].Name == t.Name && db.mayHideIn(commands):
+		return db, recipe{replace: db.replace}
 	}
 	return nil, recipe{}
 }
 
-// behindScript names the preset, since candor infers it only from a command that plainly starts the server.
-func (db *database) behindScript() recipe {
-	return recipe{replace: db.replace, settings: settings{"preset": db.preset}}
+// mayHideIn reports whether commands run a script file, in which the server may be, and show no other purpose.
+func (db *database) mayHideIn(commands []command) bool {
+	isSideWork := func(c command) bool { return db.tools.MatchString(c.program) || sideWork.MatchString(c.program) }
+	isScriptFile := func(c command) bool { return scriptFile.MatchString(c.program) }
+	return slices.ContainsFunc(commands, isScriptFile) && !slices.ContainsFunc(commands, isSideWork)
 }
 
-// isMainContainer judges a container that runs a script in a database's image, and does not declare the database's port.
-func isMainContainer(spec *corev1.PodSpec, c *corev1.Container, db *database) bool {
-	first := slices.IndexFunc(spec.Containers, func(other corev1.Container) bool { return namedAfter(&other) == db })
-	isJob := spec.RestartPolicy != "" && spec.RestartPolicy != corev1.RestartPolicyAlways
-	servesSomethingElse := len(c.Ports) > 0 && !runsImagesProgram(c)
-	return (first < 0 || spec.Containers[first].Name == c.Name) && !isJob && !servesSomethingElse
-}
-
-func (db *database) isSideWork(c command) bool {
-	return db.tools.MatchString(c.program) || sideWork.MatchString(c.program) || c.isOneOff()
-}
-
-// namedAfter returns the database whose image a container seems to have, or nil. As in English, the last word of a name says what
-// the thing is: orders-postgres is a Postgres, and postgres-operator is not. With the database's port, the word may stand anywhere.
-func namedAfter(c *corev1.Container) *database {
+// namedAfter returns the database whose image a container may have, or nil. As in English, the last word of a name says what the thing
+// is: orders-postgres is a Postgres, and postgres-operator is not. With the database's port, another word is worth a closer look.
+func namedAfter(c *corev1.Container) (_ *database, isLastWord bool) {
 	repository, _, _ := strings.Cut(path.Base(strings.Split(c.Image, "@")[0]), ":")
 	words := strings.FieldsFunc(repository, func(r rune) bool { return r == '-' || r == '_' || r == '.' })
 	if slices.Contains(words, "exporter") {
-		return nil
+		return nil, false
 	}
-	isLast := true
+	isLastWord = true
 	for _, word := range slices.Backward(words) {
 		for _, db := range databases {
-			if slices.Contains(db.images, strings.TrimRight(word, "0123456789")) && (isLast || declares(c, db.port)) {
-				return db
+			if slices.Contains(db.images, strings.TrimRight(word, "0123456789")) && (isLastWord || declares(c, db.port)) {
+				return db, isLastWord
 			}
 		}
-		isLast = isLast && imageVariant.MatchString(word)
+		isLastWord = isLastWord && imageVariant.MatchString(word)
 	}
-	return nil
+	return nil, false
 }
 
 func declares(c *corev1.Container, port int32) bool {
@@ -83,15 +93,13 @@ func declares(c *corev1.Container, port int32) bool {
 // server returns the database whose server a command starts, or nil.
 func (c command) server() *database {
 	// A plain word after the program is a subcommand, as in `etcd gateway`, or shows that the program was a host to wait for.
-	hasSubcommand := len(c.args) > 0 && !isServerArgument(c.args[0]) && !strings.HasPrefix(c.args[0], "start")
+	hasSubcommand := len(c.args) > 0 && plainWord.MatchString(c.args[0]) && !strings.HasPrefix(c.args[0], "start")
+	asksForInfo := slices.Contains(c.args, "--version") || slices.Contains(c.args, "--help")
 	i := slices.IndexFunc(databases, func(db *database) bool { return db.servers.MatchString(c.program) })
-	if i < 0 || hasSubcommand || c.isOneOff() {
+	if i < 0 || hasSubcommand || asksForInfo {
 		return nil
 	}
 	return databases[i]
 }
 
-// isOneOff reports whether an option makes a server's program do something other than serve data.
-func (c command) isOneOff() bool {
-	return slices.ContainsFunc(c.args, func(arg string) bool { return arg == "--sentinel" || arg == "--version" || arg == "--help" })
-}
+func (c command) isSentinel() bool { return slices.Contains(c.args, "--sentinel") }

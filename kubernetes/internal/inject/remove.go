@@ -19,10 +19,10 @@ func isRecord(key string) bool { return strings.HasPrefix(key, recordAnnotation)
 type record map[string]undo
 
 type undo struct {
-	ImageCommand          // as it was copied into command and args
-	Init         string   `json:"init,omitempty"` // the first word of the command line, where candor took its place
-	Env          []string `json:"env,omitempty"`  // the variables that were added
-	Port         bool     `json:"port,omitempty"`
+	ImageCommand                   // as it was copied into command and args
+	Init         string            `json:"init,omitempty"` // the first word of the command line, where candor took its place
+	Env          map[string]string `json:"env,omitempty"`  // the variables that were added
+	Port         bool              `json:"port,omitempty"`
 }
 
 func (r record) String() string {
@@ -57,7 +57,7 @@ func Remove(injected *corev1.PodTemplateSpec) (*corev1.PodTemplateSpec, error) {
 }
 
 func (u undo) apply(c *corev1.Container) {
-	c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return slices.Contains(u.Env, v.Name) })
+	c.Env = slices.DeleteFunc(c.Env, func(v corev1.EnvVar) bool { return v.Value != "" && u.Env[v.Name] == v.Value })
 	c.Ports = slices.DeleteFunc(c.Ports, func(p corev1.ContainerPort) bool { return u.Port && p.Name == portName })
 	c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volumeName })
 

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	kjson "k8s.io/apimachinery/pkg/util/json"
@@ -59,7 +60,7 @@ func patchYAML(text []byte, operations []patch.Operation) ([]byte, error) {
 			return nil, err
 		}
 	}
-	unfold(&document)
+	restyle(&document, false)
 	indent := kyaml.SequenceIndentStyle(kyaml.DeriveSeqIndentStyle(string(text)))
 	edited, err := kyaml.MarshalWithOptions(&document, &kyaml.EncoderOptions{SeqIndent: indent})
 	if err != nil {
@@ -68,13 +69,19 @@ func patchYAML(text []byte, operations []patch.Operation) ([]byte, error) {
 	return edited, verify(text, edited, operations)
 }
 
-// unfold turns each > into a |, since the library adds a line when it writes folded text that has an indented one.
-func unfold(node *kyaml.Node) {
-	if node.Style&kyaml.FoldedStyle != 0 {
+// restyle changes the styles that the library writes wrongly. It adds a line to text that is folded, or that ends in a blank line, and
+// in braces it writes a missing value as an empty string.
+func restyle(node *kyaml.Node, inBraces bool) {
+	switch {
+	case strings.HasSuffix(node.Value, "\n\n"):
+		node.Style = kyaml.DoubleQuotedStyle
+	case node.Style&kyaml.FoldedStyle != 0:
 		node.Style = kyaml.LiteralStyle
+	case inBraces && node.Tag == kyaml.NodeTagNull && node.Value == "":
+		node.Value = "null"
 	}
 	for _, child := range node.Content {
-		unfold(child)
+		restyle(child, inBraces || node.Style&kyaml.FlowStyle != 0)
 	}
 }
 
@@ -114,19 +121,27 @@ func apply(parent *kyaml.Node, o patch.Operation) error {
 	case o.Verb == patch.Remove && isKey:
 		parent.Content = slices.Delete(parent.Content, at-1, at+1)
 	case o.Verb == patch.Remove:
-		parent.Content = slices.Delete(parent.Content, at, at+1)
+		old := parent.Content[at]
+		if parent.Content = slices.Delete(parent.Content, at, at+1); len(parent.Content) > 0 {
+			keepComments(old, parent.Content[min(at, len(parent.Content)-1)])
+		}
 	case o.Verb == patch.Add && !isKey:
 		parent.Content = slices.Insert(parent.Content, at, nodeOf(o.Value))
 	case exists:
 		old := parent.Content[at]
-		parent.Content[at] = nodeOf(o.Value)
-		if isKey && old.LineComment != "" {
-			parent.Content[at-1].HeadComment += "\n" + old.LineComment
+		if parent.Content[at] = nodeOf(o.Value); isKey {
+			keepComments(old, parent.Content[at-1])
 		}
 	default:
 		parent.Content = append(parent.Content, kyaml.NewStringRNode(o.Path[last]).YNode(), nodeOf(o.Value))
 	}
 	return nil
+}
+
+// keepComments moves the comments of a node that goes to above one that stays.
+func keepComments(gone, heir *kyaml.Node) {
+	comments := slices.DeleteFunc([]string{gone.HeadComment, gone.LineComment, heir.HeadComment}, func(c string) bool { return c == "" })
+	heir.HeadComment = strings.Join(comments, "\n")
 }
 
 // position returns where in a list's or a map's content a step leads, or the content's length. Of a repeated key, the last counts.

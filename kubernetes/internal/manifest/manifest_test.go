@@ -116,6 +116,9 @@ var unusual = map[string]string{
 	"anchors": "kind: Deployment\nspec:\n  selector: {matchLabels: &labels {app: db}}\n  template:\n    metadata: {labels: *labels}\n    spec:\n" +
 		"      containers:\n        - &base {name: web, image: nginx, volumeMounts: &mounts [{name: a, mountPath: /a}]}\n" +
 		"        - {<<: *base, name: db, image: mysql}\n        - {name: c, image: c, volumeMounts: *mounts}\n",
+	"missing values": "kind: Pod\nspec: {containers: [{name: db, image: mysql, resources: {limits: }, env: [{name: A, value: }]}]}",
+	"a replaced init": "kind: Pod\nspec:\n  containers:\n    - name: db\n      command:\n        # above\n        - /sbin/tini # beside\n        - mysqld\n" +
+		"      args:\n        - |+\n          --a\n\n# below\n",
 	"a repeated key": "kind: Pod\nspec:\n  volumes: [{name: a}]\n  volumes: [{name: b}]\n  containers: [{name: db, image: mysql}]\n",
 	"folded text": "kind: Pod\nspec:\n  containers:\n    - name: db\n      image: mysql\n      command:\n        - sh\n        - -c\n        - >\n" +
 		"          set -e;\n          if true; then\n            echo \"a\"\n          fi\n\n          exec mysqld\n" +

@@ -79,14 +79,21 @@ func inMirror(mirror, image string) (name.Reference, error) {
 }
 
 // Read returns an image's command. Of an image for several platforms it reads the one for architecture, which may be empty.
-func (a Allowed) Read(ctx context.Context, image, architecture string, logins authn.Keychain) (inject.ImageCommand, error) {
+// Like the kubelet, it tries one keychain after another. Its last try has no login.
+func (a Allowed) Read(ctx context.Context, image, architecture string, keychains ...authn.Keychain) (inject.ImageCommand, error) {
 	reference, err := a.locate(image)
 	if err != nil {
 		return inject.ImageCommand{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	config, err := readConfig(reference, cmp.Or(architecture, "amd64"), remote.WithContext(ctx), remote.WithAuthFromKeychain(logins))
+	var config *v1.ConfigFile
+	for _, keychain := range append(keychains, authn.NewMultiKeychain()) {
+		config, err = readConfig(reference, cmp.Or(architecture, "amd64"), remote.WithContext(ctx), remote.WithAuthFromKeychain(keychain))
+		if _, refused := errors.AsType[*transport.Error](err); !refused {
+			break
+		}
+	}
 	if err != nil {
 		return inject.ImageCommand{}, explain(reference.Context().RegistryStr(), cmp.Or(ctx.Err(), err))
 	}
@@ -145,7 +152,8 @@ func explain(host string, err error) error {
 	case !answered:
 		return fmt.Errorf("%w; check that %s can be reached from here", err, host)
 	case answer.StatusCode == http.StatusUnauthorized || answer.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%s wants a login; use docker login, or list the namespace in the chart's webhook.pullSecretNamespaces", host)
+		return fmt.Errorf("%s wants a login that opens it, or has no such image; inject takes yours from docker login, "+
+			"and the webhook takes the pod's imagePullSecrets if its namespace is in the chart's webhook.pullSecretNamespaces", host)
 	case answer.StatusCode == http.StatusNotFound:
 		return fmt.Errorf("%s has no such image; correct its name", host)
 	}

@@ -60,14 +60,14 @@ func TestTheImageForThePodsArchitectureIsRead(t *testing.T) {
 	require.NoError(t, remote.WriteIndex(reference, index))
 
 	for architecture, want := range map[string]string{"arm64": "arm64", "": "s390x"} {
-		command, err := allowed.Read(t.Context(), "db", architecture, PullSecrets{})
+		command, err := allowed.Read(t.Context(), "db", architecture)
 		require.NoError(t, err)
 		require.Equal(t, inject.ImageCommand{Entrypoint: []string{"linux"}, Cmd: []string{want}}, command)
 	}
 }
 
 func TestPullSecrets(t *testing.T) {
-	secrets := PullSecrets{
+	secrets := []PullSecret{
 		{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(`not JSON`)}},
 		{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(`{"auths": {"https://index.docker.io/v1/": {"username": "hub"},
 			"*.example": {"username": "any"}, "a.example/team": {"auth": "dGVhbTpzZWNyZXQ="}}}`)}},
@@ -78,7 +78,7 @@ func TestPullSecrets(t *testing.T) {
 	} {
 		parsed, err := name.NewRepository(repository)
 		require.NoError(t, err)
-		login, err := secrets.Resolve(parsed)
+		login, err := authn.NewMultiKeychain(secrets[0], secrets[1], secrets[2]).Resolve(parsed)
 		require.NoError(t, err)
 		config, err := authn.Authorization(t.Context(), login)
 		require.NoError(t, err)
@@ -92,7 +92,8 @@ func FuzzPullSecrets(f *testing.F) {
 		if allowed, err := ParseAllowed([]string{entry}); err == nil {
 			_, _ = allowed.locate("a.example/db")
 		}
-		_, err := PullSecrets{corev1.Secret{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(text)}}}.Resolve(name.MustParseReference("a.example/db").Context())
+		secret := PullSecret{Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(text)}}
+		_, err := secret.Resolve(name.MustParseReference("a.example/db").Context())
 		require.NoError(t, err)
 	})
 }

@@ -98,18 +98,18 @@ func (w *webhook) options(ctx context.Context, namespace string, spec *corev1.Po
 				if err != nil {
 					return inject.ImageCommand{}, err
 				}
-				return w.Registries.Read(ctx, image, key.Architecture, logins)
+				return w.Registries.Read(ctx, image, key.Architecture, logins...)
 			})
 		},
 	}
 }
 
-func (w *webhook) readLogins(ctx context.Context, namespace string, names []corev1.LocalObjectReference) (authn.Keychain, error) {
-	var secrets registry.PullSecrets
+func (w *webhook) readLogins(ctx context.Context, namespace string, names []corev1.LocalObjectReference) ([]authn.Keychain, error) {
+	var secrets []authn.Keychain
 	for _, name := range names {
 		secret, err := w.client.Secrets(namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		if err == nil {
-			secrets = append(secrets, *secret)
+			secrets = append(secrets, registry.PullSecret(*secret))
 		} else if !apierrors.IsNotFound(err) && name.Name != "" { // The kubelet, too, goes on without a secret that is missing.
 			return nil, fmt.Errorf("%w; check the webhook's Role in this namespace", err)
 		}
