@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -72,6 +73,8 @@ func bootCluster(t *testing.T) cluster {
 	registry := node.ServeRegistry(t, images...)
 	c := cluster{apiServer: connect(t, address, credentials), node: node, registry: "docker.io=http://" + node.Forward(t, registry)}
 	c.installChart(t, "webhook.registries={docker.io=http://"+registry+"}")
+	// The webhook's certificate is valid from now by the host's clock, behind which a busy host leaves the guest's.
+	node.Shell(t, `[ "$(date +%s)" -ge "$1" ] || date -s "@$1"`, fmt.Sprint(time.Now().Unix()))
 	c.awaitPod(t, "candor", readyPath, "truetruetrue")
 	c.watcher = node.Forward(t, c.must(t, "", "get", "pods", "--namespace=candor", "--selector=app.kubernetes.io/component=watcher",
 		"-o", "jsonpath={.items[0].status.podIP}")+":9771")

@@ -13,10 +13,7 @@ import (
 
 // This file makes the edits, once it is known which containers get candor. remove.go undoes them.
 
-const (
-	stateDir = "/var/lib/candor"
-	portName = "candor"
-)
+const stateDir = "/var/lib/candor" // where candor keeps its history, if that directory exists
 
 // recipe says how candor gets into a container. The zero value puts it in front of the command, with no settings.
 type recipe struct {
@@ -134,83 +131,4 @@ func (t target) volumeAt(file string) string {
 
 func within(file, dir string) bool {
 	return strings.HasPrefix(path.Join("/", file)+"/", strings.TrimSuffix(path.Join("/", dir), "/")+"/")
-}
-
-// commandLine returns what the container runs today.
-func (t target) commandLine() []string {
-	switch {
-	case len(t.Command) > 0:
-		return slices.Concat(t.Command, t.Args)
-	case len(t.Args) > 0:
-		return slices.Concat(t.image.Entrypoint, t.Args)
-	}
-	return slices.Concat(t.image.Entrypoint, t.image.Cmd)
-}
-
-// dropIns maps the name of an init to the subcommand with which candor takes its command line.
-var dropIns = map[string]string{"tini": "tini", "tini-static": "tini", "docker-init": "tini", "dumb-init": "dumb-init", "supervisord": "supervisord"}
-
-// wrap puts candor in front of the command. If that starts with an init, candor takes its place, since the init would hide how the
-// database ended.
-func (t target) wrap(undo *undo) {
-	// A command hides both the ENTRYPOINT and the CMD of the image.
-	if len(t.Command) == 0 {
-		undo.Entrypoint = escapeAll(t.image.Entrypoint)
-		t.Command = slices.Clone(undo.Entrypoint)
-		if len(t.Args) == 0 {
-			undo.Cmd = escapeAll(t.image.Cmd)
-			t.Args = slices.Clone(undo.Cmd)
-		}
-	}
-	program := firstWord(t.Container)
-	if subcommand, isInit := dropIns[path.Base(*program)]; isInit {
-		undo.Init, *program = *program, subcommand
-		t.Command = slices.Insert(t.Command, 0, binaryPath)
-	} else {
-		t.Command = slices.Insert(t.Command, 0, binaryPath, "--")
-	}
-}
-
-// firstWord needs a container that has a command or args.
-func firstWord(c *corev1.Container) *string {
-	if len(c.Command) > 0 {
-		return &c.Command[0]
-	}
-	return &c.Args[0]
-}
-
-// escape keeps the kubelet from expanding $(NAME) and $$, as it does in a command, args and env, but not in an image's ENTRYPOINT.
-func escape(text string) string { return strings.ReplaceAll(text, "$", "$$") }
-
-func escapeAll(words []string) (escaped []string) {
-	for _, word := range words {
-		escaped = append(escaped, escape(word))
-	}
-	return escaped
-}
-
-// declarePort adds the port that the annotation candor/listen asks for, so that a PodMonitor can name it, and reports whether it did.
-func declarePort(spec *corev1.PodSpec, c *corev1.Container, address string) (bool, error) {
-	port := portOf(address)
-	if port == 0 {
-		return false, nil
-	}
-	taken := fmt.Errorf("another program has the port %d; give %slisten a free one, or name the port %s", port, annotationPrefix, portName)
-	if slices.ContainsFunc(databases, func(db *database) bool { return db.port == port }) {
-		return false, taken
-	}
-	isDeclared := false
-	for _, other := range longRunning(spec) {
-		for _, p := range other.Ports {
-			if p.ContainerPort == port && (other != c || p.Name != portName) {
-				return false, taken
-			}
-			isDeclared = isDeclared || p.Name == portName
-		}
-	}
-	if isDeclared {
-		return false, nil
-	}
-	c.Ports = append(c.Ports, corev1.ContainerPort{Name: portName, ContainerPort: port})
-	return true, nil
 }

@@ -52,13 +52,15 @@ var (
 	codes     = newForm(listOf(code+"|"+signal), "exit codes or signals such as 143,SEGV; give a range in the container's env")
 	endings   = newForm(listOf(code+"|"+signal+"|"+reason), "exit codes, signals or reasons such as 1,SEGV,oom; give a range in the container's env")
 	anAddress = newForm(`((`+host+`)?:)?(`+port+`)|off`, "an address such as :9770")
-	checks    = newForm(`none|`+check+`(\n`+check+`)*`, "a check such as tcp://localhost:5432 or exec:pg_isready; give one with a login in the container's env")
-	reaction  = oneOf("auto", "report", "exit")
+	checks    = newForm(`none|`+check+`(\n`+check+`)*`,
+		"a check such as tcp://localhost:5432 or exec:pg_isready; give one with a login in the container's env")
+	reaction = oneOf("auto", "report", "exit")
 )
 
 // forms has every setting that an annotation may give.
 var forms = map[setting]form{
-	"preset":     newForm(presetNames()+"|postgresql|mariadb|valkey|mongo|scylladb|none", "one of "+strings.ReplaceAll(presetNames(), "|", ", ")+", none"),
+	"preset": newForm(presetNames()+"|postgresql|mariadb|valkey|mongo|scylladb|none",
+		"one of "+strings.ReplaceAll(presetNames(), "|", ", ")+", none"),
 	"db-address": anAddress, "name": aName, "chdir": aPath, "pid-file": aPath, "hold-file": aPath, "server-log": aPath,
 	"server":       newForm(listOf(`\w[\w.-]*`), "the name of a process, such as mysqld"),
 	"user":         newForm(`\d{1,9}(:\d{1,9})?`, "numbers such as 999:999; give a name in the container's env"),

@@ -205,6 +205,14 @@ func TestAPodThatIsKeptOutHasNoFault(t *testing.T) {
 	}
 }
 
+func TestCloudNativePGKeepsItsSmartShutdown(t *testing.T) {
+	injected, _ := roundTrip(t, parse(t, `
+metadata: {labels: {cnpg.io/podRole: instance}}
+spec: {containers: [{name: postgres, image: postgresql, command: [/controller/manager]}]}`))
+	require.Equal(t, "-- /controller/manager CANDOR_LOG_FORMAT=json CANDOR_ON_EXIT_ZERO=pass CANDOR_PRESET=postgres CANDOR_STOP_SIGNAL=TERM",
+		summary(injected.Spec.Containers[0]))
+}
+
 // To be labelled as injected, a pod has to run candor.
 func TestAnOperatorsPodThatBypassesItsInit(t *testing.T) {
 	const pod = `{metadata: {labels: {app.kubernetes.io/managed-by: cass-operator}}, spec: {containers: [{name: cassandra, %s}]}}`
@@ -230,6 +238,24 @@ func TestRemoveKeepsLaterEdits(t *testing.T) {
 	db.Name = "renamed"
 	_, err = Remove(injected)
 	require.ErrorContains(t, err, "was renamed")
+}
+
+// Users keep injected manifests, so this record has to be read for good.
+func TestRemoveReadsAStoredRecord(t *testing.T) {
+	removed, err := Remove(parse(t, `
+metadata:
+  annotations:
+    candor/injected: '{"db":{"entrypoint":["/sbin/tini","--"],"cmd":["etcd"],"init":"/sbin/tini","env":{"CANDOR_LISTEN":":1"},"port":true}}'
+spec:
+  containers:
+    - name: db
+      command: [/usr/bin/candor, tini, --]
+      args: [etcd]
+      env: [{name: CANDOR_LISTEN, value: ":1"}]
+      ports: [{name: candor, containerPort: 1}]
+      volumeMounts: [{name: candor, mountPath: /usr/bin/candor}]`))
+	require.NoError(t, err)
+	require.Equal(t, marshal(t, parse(t, `spec: {containers: [{name: db}]}`)), marshal(t, removed))
 }
 
 func TestTheInstallerIsSmallAndKeepsTheQoSClass(t *testing.T) {

@@ -2,7 +2,6 @@ package inject
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,6 +54,9 @@ var rows = []row{
 	{label: "foundationdb.org/fdb-process-group-id", container: "foundationdb", recipe: recipe{
 		settings: settings{"name": "fdb-monitor", "preset": "none", "on-exit-zero": "fail", "on-oom": "report"},
 	}},
+	{label: "cnpg.io/podRole=instance", container: "postgres", recipe: recipe{
+		settings: settings{"preset": "postgres", "stop-signal": "TERM", "on-exit-zero": "pass", "log-format": "json"},
+	}},
 }
 
 // operatorRow returns the row for a container, or nil.
@@ -76,8 +78,10 @@ func livenessURLOf(c *corev1.Container) string {
 	}
 	get := c.LivenessProbe.HTTPGet
 	port := get.Port.IntVal
-	if i := slices.IndexFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == get.Port.StrVal }); get.Port.Type == intstr.String && i >= 0 {
-		port = c.Ports[i].ContainerPort
+	for _, p := range c.Ports {
+		if get.Port.Type == intstr.String && p.Name == get.Port.StrVal {
+			port = p.ContainerPort
+		}
 	}
 	if port == 0 || get.Host != "" || len(get.HTTPHeaders) > 0 {
 		return ""

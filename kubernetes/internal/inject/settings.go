@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -115,10 +114,4 @@ func (t target) allSettings(wished settings) (settings, error) {
 	}
 	maps.DeleteFunc(all, func(name setting, value string) bool { return value == "" || own[name] != "" })
 	return all, nil
-}
-
-// portOf returns the port of an address that has passed its form, or 0 for one such as "off".
-func portOf(address string) int32 {
-	port, _ := strconv.ParseUint(address[strings.LastIndex(address, ":")+1:], 10, 16)
-	return int32(port)
 }
