@@ -31,7 +31,7 @@ webhook:
   # A pod that is created while no replica answers gets no candor.
   replicas: 2
   resources:
-    requests: {cpu: 10m, memory: 32Mi}
+    requests: {cpu: 10m, memory: 64Mi}
     limits: {memory: 256Mi}
   podAnnotations: {}
   podLabels: {}

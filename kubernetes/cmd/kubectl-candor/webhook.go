@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -49,6 +50,8 @@ The Helm chart runs it in the cluster, for the namespaces that are labelled cand
 			return fmt.Errorf("%w; give --listen a free address, such as :9772", err)
 		}
 		defer listener.Close()
+		// The webhook keeps little, so with Go's default it would collect garbage every few reviews, and each collection delays one.
+		debug.SetGCPercent(400)
 		return webhook.Run(cmd.Context(), client, config, listener)
 	}
 	return cmd

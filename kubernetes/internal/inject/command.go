@@ -80,5 +80,7 @@ func isServerArgument(word string) bool {
 }
 
 func runsCandor(line []string) bool {
-	return slices.ContainsFunc(commandsIn(line), func(c command) bool { return path.Base(c.program) == "candor" })
+	// Every container of every pod comes here, and reading a long script is the dearest part of a review.
+	mentionsIt := slices.ContainsFunc(line, func(word string) bool { return strings.Contains(word, "candor") })
+	return mentionsIt && slices.ContainsFunc(commandsIn(line), func(c command) bool { return path.Base(c.program) == "candor" })
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Verb is what an operation does.
@@ -51,8 +52,10 @@ func Between(before, after *corev1.PodTemplateSpec) []Operation {
 }
 
 // tree returns a pod as the maps, lists and scalars of its JSON.
-func tree(pod *corev1.PodTemplateSpec) (root map[string]any) {
-	_ = json.Unmarshal(encode(pod), &root)
+func tree(pod *corev1.PodTemplateSpec) map[string]any {
+	bare := *pod
+	bare.ManagedFields = nil                                              // They are as large as the rest, and never differ.
+	root, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&bare) // It fails only for a type that is not Kubernetes' own.
 	// Go writes an empty struct where a manifest may have no key at all.
 	if metadata, _ := root["metadata"].(map[string]any); len(metadata) == 0 {
 		delete(root, "metadata")
@@ -60,15 +63,12 @@ func tree(pod *corev1.PodTemplateSpec) (root map[string]any) {
 	return root
 }
 
-func encode[T any](value T) json.RawMessage {
-	text, _ := json.Marshal(value) // Neither a pod nor what was read from JSON can fail.
+func encode(value any) json.RawMessage {
+	text, _ := json.Marshal(value) // No part of a tree can fail.
 	return text
 }
 
 func diff(path Path, before, after any) (operations []Operation) {
-	if reflect.DeepEqual(before, after) {
-		return nil
-	}
 	oldMap, wasMap := before.(map[string]any)
 	newMap, isMap := after.(map[string]any)
 	oldList, wasList := before.([]any)
@@ -78,6 +78,8 @@ func diff(path Path, before, after any) (operations []Operation) {
 		return diffMaps(path, oldMap, newMap)
 	case wasList && isList:
 		return diffLists(path, oldList, newList)
+	case reflect.DeepEqual(before, after):
+		return nil
 	}
 	return []Operation{{Replace, path, encode(after)}}
 }
