@@ -3,6 +3,7 @@
 # 15 minutes. Its advice needs no running container. Test with: go test -tags servers .
 # The runbook's address follows the Go module's path. Change it if you keep the manual elsewhere.
 groups:
+  # One group, because rules read what earlier ones record, and only a group is evaluated in order.
   - name: candor
     rules:
       # A target is candor's if its job or its port is named so, or if it has ever served
@@ -245,17 +246,17 @@ groups:
 
       # A target in a crash loop is down for most of each back-off, and has its own alert.
       - alert: CandorTargetMissing
-        expr: candor:target:up == 0 unless on (job, instance) candor:crash_loop:info
+        expr: candor:target:up == 0 unless on (job, instance) candor:crash_loop:info or absent(candor:target:up)
         for: 5m
         labels:
           severity: critical
         annotations:
           runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
-          summary: 'Prometheus cannot scrape {{ or $labels.pod $labels.instance }}'
+          summary: 'Prometheus cannot scrape {{ or $labels.pod $labels.instance "any candor" }}'
           description: >-
-            The container is down, or keeps ending without waiting for a scrape (see --linger). Read candor's last message in
+            {{ if $labels.instance }}The container is down, or keeps ending without waiting for a scrape (see --linger). Read candor's last message in
             {{ if $labels.pod }}`kubectl -n {{ $labels.namespace }} describe pod {{ $labels.pod }}`{{ else }}the container's log{{ end }}.
-            If it runs, check --listen and the scrape configuration.
+            If it runs, check{{ else }}No target is candor's. Check{{ end }} --listen and the scrape configuration.
 
       # A pod that is deleted or cannot be scheduled is no target at all, so only the count shows it.
       # The usual count is the most that were ready for 15 minutes, which leaves out the spare pods of a rollout.
@@ -279,16 +280,3 @@ groups:
           description: >-
             Look for a pod that is Pending or gone{{ with $labels.namespace }}, with `kubectl -n {{ . }} get pods`{{ end }}.
             If you scaled down, silence this; it ends by itself after three hours.
-
-  # The Helm chart takes only the group above, since a cluster may get its rules before its first database.
-  - name: candor-no-target
-    rules:
-      - alert: CandorTargetMissing
-        expr: absent(candor:target:up)
-        for: 5m
-        labels:
-          severity: critical
-        annotations:
-          runbook_url: https://github.com/candor-init/candor/blob/main/docs/runbook.md#candortargetmissing
-          summary: Prometheus cannot scrape any candor
-          description: No target is candor's. Check --listen and the scrape configuration.

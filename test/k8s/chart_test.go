@@ -107,6 +107,7 @@ func TestPluginChart(t *testing.T) {
 	dir, rules := writeRules(t, objects)
 	require.Contains(t, rules, "alert: CandorDiskFilling")
 	require.NotContains(t, rules, "alert: CandorCrashed", "one failure pages once")
+	require.NotContains(t, rules, "absent(candor:target:up)", "a cluster with no database yet is silent")
 
 	cases, err := os.ReadFile("testdata/chart-rules.yml")
 	require.NoError(t, err)

@@ -1,7 +1,7 @@
 {{- if and .Values.monitoring.enabled .Values.monitoring.rules }}
 {{- $groups := (.Files.Get "files/watcher-rules.yml" | fromYaml).groups }}
-{{- /* port-rules.yml is a link to examples/prometheus/alerts.yml. Only its first group is silent on a cluster with no databases. */}}
-{{- $portGroups := (.Files.Get "files/port-rules.yml" | fromYaml).groups }}
+{{- /* port-rules.yml is a link to examples/prometheus/alerts.yml. A cluster may get its rules before its first database, so having no target is no fault. */}}
+{{- $portGroups := (.Files.Get "files/port-rules.yml" | replace " or absent(candor:target:up)" "" | fromYaml).groups }}
 {{- if .Values.monitoring.portRules }}
 {{- $groups = append $groups ($portGroups | required "files/port-rules.yml must be a symbolic link; clone with git -c core.symlinks=true" | first) }}
 {{- end }}
