@@ -182,6 +182,7 @@ func (e *runEvidence) failureOf(ended machine.Ended, at time.Time) database.Fail
 	failure := database.Failure{
 		At: at, Signal: ended.Status.Signal, LastHealthy: e.lastHealthy, PreviousFailure: e.previousFailure,
 		ExitedZero: ended.Status == exitcode.Status{},
+		Reset:      ended.Reset,
 		Stuck:      !record.EndedByItself(ended.Ending.Reason) && ended.Ending.Reason != exitcode.OOM,
 	}
 	// A shell whose child is killed by signal n exits with code 128 + n.

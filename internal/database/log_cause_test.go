@@ -21,6 +21,7 @@ var testSigns = LogRules{
 	Details:      Patterns{"detail: "},
 	Fatal:        Patterns{"giving up"},
 	Recovered:    Patterns{"ready again"},
+	Resets:       Patterns{"resetting"},
 
 	SessionErrors:  Patterns{"in a session"},
 	StoppedServing: Patterns{"shut down"},
@@ -35,6 +36,7 @@ func TestWhichLineIsBlamed(t *testing.T) {
 		output  string
 		signal  syscall.Signal
 		healthy time.Duration
+		reset   bool
 		want    Finding
 	}{
 		"a prompt error":                    {output: full, want: Finding{Cause: model.DiskFull, Line: full}},
@@ -71,6 +73,9 @@ func TestWhichLineIsBlamed(t *testing.T) {
 		"a call that a filter forbids":      {output: "Fatal: no thread: Operation not permitted", want: Finding{Line: "Fatal: no thread: Operation not permitted"}},
 		"a traced command":                  {output: "+ psql -v ON_ERROR_STOP=1 -c 'Permission denied'"},
 		"an error, then a successor":        {output: full + "\n-1s|ready again", healthy: -5 * time.Second, want: Finding{Cause: model.DiskFull, Line: full}},
+		"a reset that is noticed late":      {output: full + "\nresetting\nready again", reset: true, want: Finding{Cause: model.DiskFull, Line: full}},
+		"one before an earlier reset":       {output: full + "\nresetting\nready again\nresetting\nready again", reset: true},
+		"a reset, then another end":         {output: full + "\nresetting\nready again"},
 		"a successor's error":               {output: "-9s|" + full},
 		"a script's, before a named cause":  {output: "chown: Operation not permitted\nbad page", want: Finding{Cause: model.CorruptData, Line: "bad page"}},
 		"a script's, before the shell's":    {output: "chown: Operation not permitted\nsh: 1: x: not found", want: Finding{Line: "sh: 1: x: not found"}},
@@ -109,7 +114,7 @@ func TestWhichLineIsBlamed(t *testing.T) {
 			}
 			lines = append(lines, line)
 		}
-		death, signs := Failure{At: end, Signal: c.signal}, &testSigns
+		death, signs := Failure{At: end, Signal: c.signal, Reset: c.reset}, &testSigns
 		if c.healthy != 0 {
 			death.LastHealthy = end.Add(-c.healthy)
 		}

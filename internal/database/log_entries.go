@@ -27,6 +27,8 @@ type Failure struct {
 	ExitedZero bool
 	// Stuck says that the server did not end by itself: it would not start, answer or stop.
 	Stuck bool
+	// Reset says that one of the server's processes crashed, and that the server recovers from that by itself.
+	Reset bool
 	// LastHealthy is when a health check last passed.
 	LastHealthy time.Time
 	// PreviousFailure is when an earlier server that wrote to the same output failed.
@@ -67,6 +69,13 @@ func (r *LogRules) lastEntries(lines []LogLine, failure Failure, knownFailed boo
 	}
 	if i := slices.IndexFunc(lines, isFromNextServer); i >= 0 {
 		lines = lines[:i]
+	}
+	// A reset can be over before candor gets the CPU to notice it. Then only the order of the lines tells the crash from the recovery.
+	for i, line := range slices.Backward(lines) {
+		if failure.Reset && r.Resets.match(strings.ToLower(line.Text)) {
+			lines = lines[:i]
+			break
+		}
 	}
 	oldest := failure.OldestRelevant()
 	recent := slices.DeleteFunc(slices.Clone(lines), func(line LogLine) bool { return line.At.Before(oldest) })

@@ -152,7 +152,7 @@ func FuzzFailure(f *testing.F) {
 func TestPatternsAreInLowerCase(t *testing.T) {
 	for _, db := range All {
 		signs := db.LogRules()
-		patterns := slices.Concat(signs.Noise, signs.Details, signs.SessionErrors, signs.StoppedServing, signs.VagueErrors, signs.ErrorsWithoutLevel, signs.Fatal, signs.Recovered, signs.Continued, signs.RefusesStop, signs.ClearsErrors, signs.FollowUps)
+		patterns := slices.Concat(signs.Noise, signs.Details, signs.SessionErrors, signs.StoppedServing, signs.VagueErrors, signs.ErrorsWithoutLevel, signs.Fatal, signs.Recovered, signs.Resets, signs.Continued, signs.RefusesStop, signs.ClearsErrors, signs.FollowUps)
 		for _, sign := range signs.Causes {
 			patterns = append(patterns, sign.Lines...)
 		}

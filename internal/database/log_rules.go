@@ -31,6 +31,8 @@ type LogRules struct {
 
 	// Recovered matches lines which show that the server serves, and so has survived all earlier errors.
 	Recovered Patterns
+	// Resets matches the line with which the server answers the crash of one of its processes, before it recovers by itself.
+	Resets Patterns
 	// ClearsErrors matches lines which show that earlier errors did not end the server, such as Redis's "Server initialized".
 	// candor may show such a line as the likeliest error, but never derives a cause from it.
 	ClearsErrors Patterns

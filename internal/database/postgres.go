@@ -248,6 +248,7 @@ var postgresLog = LogRules{
 	Continued:   Patterns{"there appears to be postgresql data in:"},
 	FollowUps:   Patterns{"detail:  ", "hint:  ", "context:  line ", "^initdb: detail: "},
 	Recovered:   Patterns{"database system is ready to accept"},
+	Resets:      Patterns{"terminating any other active server processes"},
 	Settings:    postgresSettings,
 	SafePhrases: Phrases{
 		`could not {open|read|write|write to|create|access|stat|fsync|remove|rename|extend|load|change permissions of} ` +

@@ -64,6 +64,25 @@ func TestPostgres(t *testing.T) {
 		require.Zero(t, c.Stop())
 	})
 
+	for _, onCrash := range []string{"report", "exit"} {
+		t.Run("a recovery that is over before candor gets any CPU, with --on-crash "+onCrash, func(t *testing.T) {
+			p := newPod(t)
+			c := p.server(s, "--on-crash", onCrash)
+			c.AwaitRoute(p.address, "/readyz", 200)
+			checkpointer := c.PIDLike("^postgres: checkpointer")
+			c.AwaitFollowed(checkpointer)
+			c.Signal(syscall.SIGSTOP)
+			_, _ = servers.SQL(t, s, "copy (select 1) to program 'kill -SEGV $PPID'")
+			c.AwaitGone(checkpointer)
+			c.Until("recovery", s.Serving)
+			c.Signal(syscall.SIGCONT)
+			c.Await("Exit code 1")
+			require.Contains(t, c.OutputSoFar(), "It said: LOG: server process (PID")
+			c.SignalIfRunning(syscall.SIGTERM)
+			c.Wait()
+		})
+	}
+
 	t.Run("a backend's crash, which ends the container", func(t *testing.T) {
 		p := newPod(t)
 		p.env = []string{"CANDOR_ON_CRASH=exit"}

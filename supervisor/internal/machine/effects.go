@@ -148,6 +148,8 @@ type Death struct {
 	// DiedAt is when the server, or the process that candor started, ended with Status. The run's other processes may have ended much later.
 	DiedAt time.Time
 	Status exitcode.Status
+	// Reset says that the server did not end: it dropped every session and recovered, as Postgres does when one of its processes crashes.
+	Reset bool
 	// StopTook is how long the program took to stop, if it was asked to.
 	StopTook time.Duration
 }

@@ -58,6 +58,7 @@ type processExit struct {
 	born       time.Time // when the process started; zero if no snapshot of the process tree showed it
 	at         time.Time
 	daemon     bool // the process was a server that had been reparented to candor
+	reset      bool // the process was a backend whose crash made the server reset; see serverReset
 	status     exitcode.Status
 	// shutdown says whether the database's log and files show a clean shutdown. It stands in for an unknown exit status.
 	shutdown        exitcode.Shutdown

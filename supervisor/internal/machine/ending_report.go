@@ -76,7 +76,7 @@ func (m *Machine) reportEnding(p *program, o outcome) {
 	p.transition(next)
 	m.emit(Ended{
 		Run: p.id, Ending: o.Ending, Cause: o.cause, StartedAt: o.startedAt, EndedAt: m.now, Next: nextText,
-		Death:      Death{DiedAt: o.exit.at, Status: o.exit.status, StopTook: o.stopTook},
+		Death:      Death{DiedAt: o.exit.at, Status: o.exit.status, Reset: o.exit.reset, StopTook: o.stopTook},
 		NeverReady: p.cfg.HasReadyChecks() && !o.wasReady, Relayed: o.relayed,
 		Bystander: m.closing.ending != nil && o.Reason == exitcode.Stopped,
 	})

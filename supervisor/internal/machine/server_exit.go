@@ -158,7 +158,7 @@ func (m *Machine) settleServerExits(p *program, crashes []processExit) {
 func (m *Machine) reportSurvivedCrash(p *program, crash processExit, ending exitcode.Ending, next string) {
 	m.emit(Ended{
 		Run: p.id, Ending: ending, StartedAt: cmp.Or(crash.born, crash.at), EndedAt: crash.at, Survived: true, Next: next,
-		Death: Death{DiedAt: crash.at, Status: crash.status}, NeverReady: p.cfg.HasReadyChecks() && !p.run.wasReady,
+		Death: Death{DiedAt: crash.at, Status: crash.status, Reset: crash.reset}, NeverReady: p.cfg.HasReadyChecks() && !p.run.wasReady,
 	})
 	p.survivedCrashes++
 	m.countStart(p)

@@ -54,7 +54,7 @@ func (r *run) canaryEnded(now time.Time) {
 	r.reset.canaryPID, r.searchSince = 0, now
 	if r.reset.state == noReset {
 		r.reset.state = canaryLost
-		r.reset.crash = processExit{status: unknownStatus, born: cmp.Or(r.reset.crash.at, r.startedAt), at: now, oomKill: r.oomKill}
+		r.reset.crash = processExit{reset: true, status: unknownStatus, born: cmp.Or(r.reset.crash.at, r.startedAt), at: now, oomKill: r.oomKill}
 	}
 }
 
