@@ -138,7 +138,7 @@ func (a attempt) connect(ctx context.Context, useTLS bool) (Result, outcome) {
 	conn := &observedConn{halfCloser: dialed.(halfCloser)}
 	w := newWire(conn)
 	w.local, w.remote = ipOf(conn.LocalAddr()), ipOf(conn.RemoteAddr())
-	w.connectionControl, w.keyring = &a.server.connectionControl, a.keyring
+	w.wasServing, w.connectionControl, w.keyring = a.server.wasServing, &a.server.connectionControl, a.keyring
 	result, err := a.ask(ctx, conn, w, useTLS)
 	if err != nil && result.State == NoAnswer {
 		result = failure(ctx, err)

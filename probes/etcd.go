@@ -18,18 +18,8 @@ func askEtcdMemberOnly(w *wire, c Check) (Result, error) {
 }
 
 func etcdResult(status int, err error) (Result, error) {
-	if err != nil {
-		return Result{}, err
-	}
-	switch status {
-	case http.StatusOK:
-		return healthy, nil
-	case http.StatusUnauthorized, http.StatusForbidden:
-		return serving("demands a login" + stateUnknown), nil
-	case http.StatusServiceUnavailable:
+	if err == nil && status == http.StatusServiceUnavailable {
 		return notServing("unhealthy: no leader, no quorum or an alarm"), nil
-	case http.StatusBadRequest: // An HTTPS server may answer plain text with this status.
-		err = errWrongProtocol
 	}
-	return notServing(httpStatus(status)), err
+	return databaseResult(status, err)
 }

@@ -20,6 +20,10 @@ func TestAServerThatHangsUpWithoutAWord(t *testing.T) {
 			reply.Store("")
 			return runCheck(t, spec).State
 		}
+		if scheme == "amqp" { // There a hang-up is the expected answer.
+			assert.Equal(t, Serving, after(healthy))
+			return
+		}
 		if scheme != "redis" && scheme != "zookeeper" && scheme != "mongodb" {
 			assert.Equal(t, NoAnswer, after(healthy))
 			return

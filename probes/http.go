@@ -29,6 +29,42 @@ func askHTTP(w *wire, c Check) (Result, error) {
 	return healthy, nil
 }
 
+// askElasticsearch asks for the node's name and version, which says nothing of its cluster. OpenSearch answers the same.
+func askElasticsearch(w *wire, c Check) (Result, error) {
+	return optionalRouteResult(httpGet(w, c.address, "/", ""))
+}
+
+// askClickHouse asks the one route that needs no login.
+func askClickHouse(w *wire, c Check) (Result, error) {
+	return optionalRouteResult(httpGet(w, c.address, "/ping", ""))
+}
+
+// optionalRouteResult is databaseResult for a route that a server's settings or modules can leave out.
+func optionalRouteResult(status int, err error) (Result, error) {
+	if status == http.StatusNotFound || status == http.StatusMethodNotAllowed {
+		return serving(httpStatus(status) + stateUnknown), nil
+	}
+	return databaseResult(status, err)
+}
+
+// databaseResult reads the status from a database that speaks HTTP. Unlike for askHTTP, any status shows that it is alive.
+func databaseResult(status int, err error) (Result, error) {
+	if err != nil {
+		return Result{}, err
+	}
+	switch status {
+	case http.StatusOK:
+		return healthy, nil
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return serving("demands a login" + stateUnknown), nil
+	case http.StatusTooManyRequests:
+		return serving("overloaded"), nil
+	case http.StatusBadRequest: // An HTTPS server may answer plain text with this status.
+		err = errWrongProtocol
+	}
+	return notServing(httpStatus(status)), err
+}
+
 // httpGet sends a GET and returns the first status that is not 1xx. It does without http.Client, which would enlarge the binary.
 func httpGet(w *wire, address, target, header string) (int, error) {
 	err := w.send("GET " + target + " HTTP/1.1\r\nHost: " + address +

@@ -13,11 +13,11 @@ import (
 )
 
 const acceptedSpecs = "accepted: tcp://HOST:PORT, http(s)://HOST:PORT/PATH, file:PATH, exec:COMMAND LINE, notify, " +
-	"or postgres, mysql, redis, zookeeper, etcd, mongodb, cql or kafka + ://HOST:PORT"
+	"or postgres, mysql, redis, zookeeper, etcd, mongodb, cql, kafka, amqp, elasticsearch or clickhouse + ://HOST:PORT"
 
 // Parse makes a Check from a spec, which is file:PATH or a URL with one of the schemes tcp, http,
-// https, postgres, mysql, redis, zookeeper, etcd, mongodb, cql and kafka. A missing
-// port is the protocol's usual one. postgres+unix:///PATH names a Unix socket,
+// https, postgres, mysql, redis, zookeeper, etcd, mongodb, cql, kafka, amqp, elasticsearch and clickhouse.
+// A missing port is the protocol's usual one. postgres+unix:///PATH names a Unix socket,
 // as do mysql+unix, redis+unix and mongodb+unix. A Postgres URL with no role gets
 // $POSTGRES_USER, or else postgres. A Redis URL with no password gets that of
 // $REDISCLI_AUTH or $REDIS_PASSWORD, or of their Valkey equivalents, and uses it

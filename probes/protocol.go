@@ -46,6 +46,9 @@ var protocols = []protocol{
 	{scheme: "mongodb", defaultPort: "27017", ask: askMongoDB, hangsUpWhenFull: true, workerPerConnection: true, hasUnixScheme: true},
 	{scheme: "cql", defaultPort: "9042", ask: askCQL},
 	{scheme: "kafka", defaultPort: "9092", ask: askKafka},
+	{scheme: "amqp", defaultPort: "5672", ask: askAMQP},
+	{scheme: "elasticsearch", defaultPort: "9200", ask: askElasticsearch},
+	{scheme: "clickhouse", defaultPort: "8123", ask: askClickHouse},
 }
 
 // These are parts of a result's Detail that several protocols share.

@@ -37,6 +37,8 @@ func redisBulk(lines ...string) string {
 func redisInfo(lines ...string) string { return "+PONG\r\n" + redisBulk(lines...) }
 func httpReply(status string) string   { return "HTTP/1.1 " + status + "\r\nContent-Length: 2\r\n\r\n{}" }
 
+var amqpStart = amqpMethodFrame + bigEndian(6) + amqpConnectionStart + "\x00\x09\xce"
+
 const linkDown = "uptime_in_seconds:50\r\nmaster_link_status:down\r\nmaster_link_down_since_seconds:"
 
 var (
@@ -148,6 +150,21 @@ var replies = []struct {
 	{"kafka", "echo", kafkaAPIVersions, NoAnswer, "not in this protocol"},
 	{"kafka", "huge count", bigEndian(10) + "cndr\x00\x00\xff\xff\xff\xff", NoAnswer, "not in this protocol"},
 	{"kafka", "huge", "\x7f\xff\xff\xffcndr", NoAnswer, "not in this protocol"},
+
+	{"amqp", "start", amqpStart, Serving, ""},
+	{"amqp", "another version", "AMQP\x03\x01\x00\x00", Serving, "version 0-9-1"},
+	{"amqp", "another method", amqpMethodFrame + bigEndian(4) + "\x00\x0a\x00\x32\xce", NoAnswer, "not in this protocol"},
+	{"amqp", "http", httpReply("400 Bad Request"), NoAnswer, "not in this protocol"},
+	{"amqp", "huge", amqpMethodFrame + "\x7f\xff\xff\xff", NoAnswer, "not in this protocol"},
+	{"amqp", "length that wraps around", amqpMethodFrame + "\xff\xff\xff\xff", NoAnswer, "not in this protocol"},
+
+	{"elasticsearch", "ok", httpReply("200 OK"), Serving, ""},
+	{"elasticsearch", "login", httpReply("401 Unauthorized"), Serving, "demands a login"},
+	{"elasticsearch", "circuit breaker", httpReply("429 Too Many Requests"), Serving, "overloaded"},
+	{"elasticsearch", "security not initialised", httpReply("503 Service Unavailable"), NotServing, "HTTP 503"},
+	{"clickhouse", "ok", httpReply("200 OK"), Serving, ""},
+	{"clickhouse", "no such handler", httpReply("404 Not Found"), Serving, "HTTP 404"},
+	{"clickhouse", "native port", httpReply("400 Bad Request"), NotServing, "HTTP 400"},
 }
 
 func TestReplies(t *testing.T) {
@@ -197,4 +214,5 @@ func FuzzRedis(f *testing.F)     { fuzzReplies(f, "redis") }
 func FuzzZooKeeper(f *testing.F) { fuzzReplies(f, "zookeeper") }
 func FuzzMongoDB(f *testing.F)   { fuzzReplies(f, "mongodb") }
 func FuzzCQL(f *testing.F)       { fuzzReplies(f, "cql") }
+func FuzzAMQP(f *testing.F)      { fuzzReplies(f, "amqp") }
 func FuzzKafka(f *testing.F)     { fuzzReplies(f, "kafka") }

@@ -22,6 +22,9 @@ type wire struct {
 	out           io.Writer
 	local, remote netip.Addr
 
+	// wasServing means that the server has been serving ever since its last answer to this check.
+	wasServing bool
+
 	// For MySQL only: whether the server delays failed logins, and the accounts to try on a MariaDB (which may be nil).
 	connectionControl *connectionControl
 	keyring           *Keyring

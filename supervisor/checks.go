@@ -3,6 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"slices"
 
@@ -69,6 +70,9 @@ func (l *loop) newChecker(r *run) *check.Checker {
 		},
 		Warn: func(text string) { l.log.Print(model.Warn, r.cfg.Name, text) },
 		Exec: func(ctx context.Context, command []string) error {
+			if !background.IsClosed(ready) && l.execChecksMustWait(r) {
+				return errors.New("not run before the server listens, since its tools could break its start")
+			}
 			// The output is discarded, because it could hold anything and a check's result is served to the whole cluster.
 			return l.runHelper(ctx, execCheck, r.cfg, command, func(output io.Reader) { _, _ = io.Copy(io.Discard, output) })
 		},
@@ -86,6 +90,17 @@ func (l *loop) newChecker(r *run) *check.Checker {
 		checker.AwaitDemand = l.awaitCheckDemand
 	}
 	return checker
+}
+
+// execChecksMustWait reports whether the process that [database.Database.ExecChecksAwait] names listens nowhere yet. Any port will do,
+// since a cluster's member may wait for its peers long before it takes clients. It runs off the loop.
+func (l *loop) execChecksMustWait(r *run) bool {
+	if r.preset == nil || r.preset.ExecChecksAwait == "" || !r.evidence.namesServer || linux.WhyProcIsUnreadable() != "" {
+		return false
+	}
+	anyPort := &database.Database{Processes: []string{r.preset.ExecChecksAwait}, MayTryPorts: true}
+	listens, _ := check.NewLocatorAfterStart(anyPort, nil, nil, l.otherProgramPIDs(r)).Listening()
+	return !listens
 }
 
 func (l *loop) handleCheckResult(r *run, index int, result model.CheckResult) {

@@ -79,6 +79,18 @@ func (l *loop) newEvidence(p *program) runEvidence {
 	return e
 }
 
+// findConfiguredLog fills in serverLog if only the server's configuration files name its log. It runs off the loop, before the start.
+func (r *run) findConfiguredLog() {
+	db, e := r.preset, &r.evidence
+	if db == nil || db.ConfiguredLog == nil || r.cfg.ServerLog != "" || e.inferredLog != "" {
+		return
+	}
+	config := db.ReadConfig(e.serverStart.Args, e.serverStart.Environ, r.cfg.Dir, linux.ReadGlob)
+	if path := db.ConfiguredLog(config); path != "" {
+		e.serverLog = &datadir.ServerLog{Pattern: r.cfg.Path(path)}
+	}
+}
+
 // skipOldLogLines notes the size of the server's log file before the start, so that earlier lines are not blamed on this run.
 // If the volume hangs, the start goes ahead, and later reads of the log wait until the size is noted. It runs off the loop.
 func (e *runEvidence) skipOldLogLines() {

@@ -103,6 +103,7 @@ func (l *loop) prepare(r *run) machine.Event {
 		return r.spawnFailed(err)
 	}
 	r.readScripts()
+	r.findConfiguredLog()
 	var expected *expectedDir
 	if r.ctx.Err() == nil { // A start that was called off does not touch the data volume.
 		expected = r.expectedDir()

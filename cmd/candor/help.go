@@ -32,7 +32,8 @@ Each flag --foo-bar is also the variable CANDOR_FOO_BAR and the YAML key foo-bar
   SIGS   signals: TERM,INT (also SIGTERM, term or 15)
   LIST   exit codes, ranges, signal names and reasons: 1-5,SEGV,oom
   CHECK  tcp://HOST:PORT, http(s)://..., exec:COMMAND, file:PATH, notify, or postgres,
-         mysql, redis, zookeeper, etcd, mongodb, cql or kafka ://HOST:PORT; repeatable
+         mysql, redis, zookeeper, etcd, mongodb, cql, kafka, amqp, elasticsearch or
+         clickhouse ://HOST:PORT; repeatable
 `
 
 func writeHelp(out io.Writer, root *cobra.Command) {

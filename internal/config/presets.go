@@ -52,7 +52,7 @@ func (p *program) applyPresetRules(dbAddress string) {
 	}
 
 	// candor may repeat the first stop signal only if it is the database's default one. No other signal is known to be harmless twice.
-	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal
+	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal && !db.DiesOfSecondSignal
 	p.Stop.MayBeRefused = p.Stop.Repeatable && db.LogRules().RefusesStop != nil
 	p.Stop.StepsFromPreset = fromPreset("stop-signal")
 	p.Stop.PreStopFromPreset = fromPreset("pre-stop")
@@ -95,6 +95,7 @@ func (p *program) describePresetRules() {
 	for _, check := range p.Checks {
 		describe(check.FindsServer, "(checks)", "go to where this container's own server listens")
 	}
+	describe(p.db.ExecChecksAwait != "", "(checks)", "an exec check waits until "+p.db.ExecChecksAwait+" listens on a port")
 	describe(p.OOMCodesOnceReady, "(oom-codes)", "count once it has been ready")
 	describe(p.Restart.AfterCleanExit, "(exit code 0)", "restarts it once it has been ready")
 }

@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ func Infer(command, environ []string) Invocation {
 	if len(command) == 0 {
 		return Invocation{}
 	}
+	command = withSubcommand(command)
 	name, args := filepath.Base(command[0]), command[1:]
 	if script, scriptArgs, found := inlineScript(name, args); found {
 		return InferScript(script, scriptArgs, environ)
@@ -37,12 +39,13 @@ func Infer(command, environ []string) Invocation {
 		args = args[1:]
 	}
 	isEntryPoint := strings.Contains(strings.ReplaceAll(name, "-", ""), "entrypoint")
-	if !isEntryPoint || len(args) == 0 {
+	if !isEntryPoint {
 		return Invocation{}
 	}
 	// An official image's entry point takes the server's arguments in place of a command: `docker-entrypoint.sh --appendonly yes`.
-	hasServerArgs := strings.HasPrefix(args[0], "-") || strings.HasSuffix(args[0], ".conf")
-	if db := OfImage(environ); db != nil && hasServerArgs && !db.isOneOff(args) {
+	hasServerArgs := len(args) > 0 && (strings.HasPrefix(args[0], "-") || strings.HasSuffix(args[0], ".conf"))
+	db := cmp.Or(Recognise(name, nil), OfImage(environ))
+	if db != nil && (hasServerArgs && !db.isOneOff(args) || len(args) == 0 && db.EntryPointNeedsNoArgs) {
 		return Invocation{db, command, environ}
 	}
 	return Infer(args, environ)
@@ -62,9 +65,10 @@ func OfServer(args []string) *Database {
 	if len(words) == 0 {
 		return nil
 	}
+	words = withSubcommand(words)
 	path, args := words[0], words[1:]
 	return findFirst(func(db *Database) bool {
-		return (db.IsServer(path) || db.runsMainClass(path, args)) && !db.isOneOff(args)
+		return (db.IsServer(path) || db.hasServerInside(path, args)) && !db.isOneOff(args)
 	})
 }
 
@@ -99,19 +103,15 @@ func (db *Database) isStartedBy(path string, args, environ []string) bool {
 	}
 	endsPath := func(suffix string) bool { return strings.HasSuffix("/"+path, "/"+suffix) }
 	runsServer := slices.ContainsFunc(db.StartScripts, endsPath) || slices.ContainsFunc(db.Managers, endsPath)
-	return (runsServer || db.IsServer(name) || db.runsMainClass(path, args)) && !db.isOneOff(args)
+	return (runsServer || db.IsServer(name) || db.hasServerInside(path, args)) && !db.isOneOff(args)
 }
 
-// runsMainClass reports whether a command starts a JVM on the server's main class.
-func (db *Database) runsMainClass(path string, args []string) bool {
-	name := filepath.Base(path)
-	if name != "java" && name != "kafka-run-class.sh" || !db.LogRules().JVM {
-		return false
-	}
-	return slices.ContainsFunc(args, func(arg string) bool {
-		endsArg := func(class string) bool { return strings.HasSuffix("."+arg, "."+class) }
-		return !strings.ContainsAny(arg, "=:/") && slices.ContainsFunc(db.Processes, endsArg) // not -Dmain=kafka.Kafka or a class path
-	})
+// hasServerInside reports whether a command starts a JVM, or the like, on this database's server.
+func (db *Database) hasServerInside(path string, args []string) bool {
+	command := append([]string{path}, args...)
+	// A name with no dot or capital is an executable's, and no class: `java -jar migrate.jar --to postgres` starts no server.
+	isClass := func(name string) bool { return strings.Contains(name, ".") || name != strings.ToLower(name) }
+	return slices.ContainsFunc(db.Processes, func(name string) bool { return isClass(name) && RunsInside(command, name) })
 }
 
 // isOneOff reports whether these arguments make the server's binary do something other than serve, such as --version or --sentinel.
@@ -146,6 +146,9 @@ func (db *Database) RoleOf(command []string) Role {
 	}
 	switch {
 	case len(command) > 0 && !strings.HasPrefix(command[0], "-") && !db.IsServer(command[0]):
+		if Infer(command, nil).DB == db { // a start script, as in `docker-entrypoint.sh rabbitmq-server`
+			return PerhapsServer
+		}
 		return ifNotServer
 	case slices.ContainsFunc(command, func(arg string) bool { return slices.Contains(db.ToolOptions, arg) }):
 		return ProbablyOneOff

@@ -41,6 +41,16 @@ func (db *Database) DataDir(args, environ []string, dataDirSetting string) strin
 	return ""
 }
 
+// ReadConfig returns the text of a server's [Database.ConfigFiles]. A relative path is taken from workDir.
+func (db *Database) ReadConfig(args, environ []string, workDir string, read ReadFiles) (text string) {
+	if db.ConfigFiles != nil {
+		for _, glob := range db.ConfigFiles(args, environ) {
+			text += read(resolvePath(workDir, glob))
+		}
+	}
+	return text
+}
+
 // CanWatchData reports whether candor knows a file, such as PG_VERSION, whose presence shows that the server's data is still there.
 func (db *Database) CanWatchData() bool { return db.DataMarker != "" || db.OpenFile != "" }
 

@@ -120,7 +120,7 @@ var wrappers = [...]struct {
 }{
 	{[]string{"exec", "nohup", "setsid", "stdbuf", "prlimit", "eatmydata", "busybox", "catatonit", "python", "python3"}, 0, nil},
 	{shells, 0, []string{"-o"}},
-	{[]string{"gosu", "su-exec", "setuser", "setuidgid", "s6-setuidgid", "chroot", "chrt", "taskset", "pidproxy"}, 1, nil},
+	{[]string{"gosu", "su-exec", "setuser", "setuidgid", "s6-setuidgid", "chroot", "chrt", "taskset", "pidproxy", "clickhouse-su"}, 1, nil},
 	{[]string{"sudo", "doas", "runuser", "chpst", "env"}, 0, []string{"-u", "-g", "-U", "--user"}},
 	{[]string{"setpriv"}, 0, []string{"--reuid", "--regid", "--groups", "--inh-caps", "--bounding-set"}},
 	{[]string{"nice", "ionice", "numactl"}, 0, []string{"-n", "-c", "-i", "-m", "-N", "-C", "--interleave"}},

@@ -7,7 +7,9 @@ import (
 )
 
 // All is every database that candor knows, in the order in which `candor --help` lists them.
-var All = []*Database{&postgres, &mysql, &redis, &mongodb, &etcd, &zookeeper, &kafka, &cassandra, &scylla, &foundationdb}
+var All = []*Database{
+	&postgres, &mysql, &redis, &mongodb, &etcd, &zookeeper, &kafka, &cassandra, &scylla, &foundationdb, &rabbitmq, &elasticsearch, &clickhouse,
+}
 
 // Database is what candor knows of one kind of server. Only Name, Processes, Scheme, Port and StopSignal are required.
 type Database struct {
@@ -28,10 +30,14 @@ type Database struct {
 	Managers []string
 	// ImageVariables are environment variables of the official image. They tell which database a docker-entrypoint.sh starts.
 	ImageVariables []string
+	// EntryPointNeedsNoArgs says that the official image's entry point starts the server if it is given no arguments at all.
+	EntryPointNeedsNoArgs bool
+	// MultiCall says that an executable called Name holds the server and its tools, so that `NAME server` is the same as NAME-server.
+	MultiCall bool
 
 	// Recognising the server among the running processes.
 
-	// Processes are the names of the server's process, or a JVM's main class.
+	// Processes are the names of the server's process. [RunsInside] says what the name is under a JVM or Erlang's VM.
 	Processes []string
 	// ToolOptions make the server's binary or start script do one job and exit, such as --version.
 	ToolOptions []string
@@ -49,10 +55,14 @@ type Database struct {
 
 	// Scheme is the URL scheme of the preset's health checks, such as cql (see package probes). Port is the clients' usual port.
 	Scheme, Port string
+	// TLSPort is the usual port of a server that takes only TLS, if that is not Port.
+	TLSPort string
 	// NoLiveCheck leaves the liveness check out of the preset, as for Cassandra, which closes its port after `nodetool drain`.
 	NoLiveCheck bool
 	// PortSettings are the options, variables and configuration keys that set the clients' port.
 	PortSettings []string
+	// ConfigFiles returns globs for the configuration files that a server reads, if its arguments do not simply name them.
+	ConfigFiles func(args, environ []string) []string
 	// InternalListener is how a value of PortSettings begins if its port is not for clients, as in Kafka's CONTROLLER://:9093.
 	InternalListener string
 	// MemberSetting is the prefix of the configuration keys that list a cluster's members, such as "server." for ZooKeeper.
@@ -69,12 +79,16 @@ type Database struct {
 	// NoPortOption is the option, such as --skip-networking, that an entry point adds to keep the temporary server of a [Setup] off TCP.
 	// candor uses it to tell the temporary server from a real server that listens only on a Unix socket.
 	NoPortOption string
+	// ExecChecksAwait names a process that must listen on some port before an exec check may run, for a server whose tools break its start.
+	ExecChecksAwait string
 
 	// Stopping and restarting the server.
 
-	// StopSignal is the preset's --stop-signal. The server must tolerate getting it twice, since a start script may forward it too.
+	// StopSignal is the preset's --stop-signal. The server may get it twice, since a start script may forward it too.
 	// Name one even if it is SIGTERM. With none, candor forwards each stop signal that it gets, and a second could abort a final save.
 	StopSignal string
+	// DiesOfSecondSignal says that a second StopSignal cuts the shutdown short, so that candor must not send one.
+	DiesOfSecondSignal bool
 	// PreStop is a command to run before the stop signal, and OOMCodes lists the exit codes that mean "out of memory".
 	// They are written as a user would write the flags --pre-stop and --oom-codes.
 	PreStop, OOMCodes string
@@ -110,6 +124,8 @@ type Database struct {
 	Log *LogRules
 	// LogOption is the option that sends the log to a file.
 	LogOption string
+	// ConfiguredLog returns the log file that the text of ConfigFiles names, or "".
+	ConfiguredLog func(config string) string
 	// LogIndex is a file in the data directory whose first line holds a log format and the path of the current log file.
 	LogIndex string
 }

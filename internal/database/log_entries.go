@@ -147,7 +147,7 @@ func (r *LogRules) nextEntry(lines []LogLine) entry {
 	message := normalise(lines[0].Text)
 	lastLine, used := strings.ToLower(message), 1
 	for ; used < min(len(lines), maxLines) && (r.Continued.match(lastLine) || errorHeadings.match(lastLine)); used++ {
-		next := withoutColour(lines[used].Text)
+		next := normalise(lines[used].Text)
 		message, lastLine = message+"\n"+next, strings.ToLower(next)
 	}
 	return entry{LogLine: LogLine{message, lines[0].At}, lower: strings.ToLower(message), level: levelOf(message), linesAfter: lines[used:]}

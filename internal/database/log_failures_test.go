@@ -110,14 +110,19 @@ func TestRealFailuresGetTheirCause(t *testing.T) {
 	assert.GreaterOrEqual(t, right*100, caused*90)
 }
 
-// The files of testdata/jvm start just before the first error, since these servers begin by listing every setting.
-func TestKafkaAndCassandraGetTheirCause(t *testing.T) {
-	for _, f := range loadAtLeast(t, 30, "testdata/jvm/") {
+// The files of testdata/excerpts start just before the first error, since these servers begin by listing every setting or step.
+// Some have their stack traces cut short.
+func TestExcerptsGetTheirCause(t *testing.T) {
+	for _, f := range loadAtLeast(t, 30, "testdata/excerpts/") {
 		found := f.read(f.output)
 		quote := f.quote(found.Line)
 		t.Logf("%s: %s: %s\n%s", f.name, found.Cause, quote.Redacted, quote.Known)
-		if f.name == "cassandra/full-at-start.txt" {
+		assert.NotContains(t, quote.Known, "hunter2", f.name)
+		switch f.name {
+		case "cassandra/full-at-start.txt":
 			f.want = "" // it reports a fault in a mapped file, which has other causes too
+		case "opensearch/es9.2-corrupt.txt":
+			f.want = "" // the exception lies beyond the 2 KiB that candor keeps of a line
 		}
 		assert.Equal(t, f.want, found.Cause, f.name)
 		// Their shutdown hooks flush and close for many seconds after the error.

@@ -50,7 +50,7 @@ func isLevelPosition(before, after string) bool {
 
 func parseLevel(word string) level {
 	switch strings.ToLower(word) {
-	case "trace", "debug", "info", "note", "notice", "system", "log", "warn", "warning":
+	case "trace", "debug", "info", "information", "note", "notice", "system", "log", "warn", "warning":
 		return belowError
 	case "error", "severe", "crit", "critical", "fatal", "panic":
 		return errorLevel
@@ -58,9 +58,7 @@ func parseLevel(word string) level {
 	return noLevel
 }
 
-// logFormat is a log format that a server can be switched to, such as JSON. line matches a line in that format,
-// and template rewrites the match in the server's default format.
-type logFormat struct {
+type compiledFormat struct {
 	line     *regexp.Regexp
 	template string
 }
@@ -68,28 +66,22 @@ type logFormat struct {
 type formatRegexps struct {
 	colour  *regexp.Regexp // a terminal's escape sequence
 	prefix  *regexp.Regexp // the time and the pid in front of a message
-	formats []logFormat
+	formats []compiledFormat
 }
 
 // lineRegexps compiles its expressions at first use, so that they do not slow candor's start.
 var lineRegexps = sync.OnceValue(func() (r formatRegexps) {
 	const (
-		severity    = `(DEBUG|INFO|NOTICE|WARNING|ERROR|LOG|FATAL|PANIC)`
-		escaped     = `((?:[^"\\]|\\.)*)`
 		redisPrefix = `\d+:\w+ (?:\d+ \w+ \d{4} )?[\d:.T+-]+ [#*] `
 		otherPrefix = `\[?(?:\d{4}-\d\d-\d\d|\d{6})[ T_]+\d+:[\d:.,]+(?:Z|[+-][\d:]+| [A-Z]{3,4} \[\d+\])?\]? (?:\d+ |UTC - )?`
 	)
 	re := regexp.MustCompile
 	r.colour = re(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\a\x1b]*(?:\a|\x1b\\))`)
 	r.prefix = re(`^(?:` + redisPrefix + `|` + otherPrefix + `)`)
-	r.formats = []logFormat{
-		// These are Postgres's jsonlog, its csvlog and its verbose text.
-		{re(`^\{"timestamp":.*?"error_severity":"` + severity + `",(?:"state_code":"\w+",)?"message":"` + escaped), "$1:  $2"},
-		{re(`^\d{4}-\S+ [\d:.]+ [\w+-]+,.*?,` + severity + `,[0-9A-Z]{5},"((?:[^"]|"")*)`), "$1:  $2"},
-		{re(`^(?:\S+ )*?\S*?\b` + severity + `:  [0-9A-Z]{5}: (.*)`), "$1:  $2"},
-		// These are Valkey's json and logfmt. Its errors have the level "warning", which the default format writes as #.
-		{re(`^\{"pid":(\d+),"role":"[^"]*","timestamp":"([^"]*)","level":"warning","message":"` + escaped), "$1:M $2 # $3"},
-		{re(`^pid=(\d+) role=\S+ timestamp="([^"]*)" level=warning message="` + escaped), "$1:M $2 # $3"},
+	for _, db := range All {
+		for _, format := range db.LogRules().Formats {
+			r.formats = append(r.formats, compiledFormat{re(format.Line), format.Template})
+		}
 	}
 	return r
 })

@@ -26,21 +26,22 @@ const planted = "Zq7Xw9Kj"
 
 // harmlessPlace says, apart from the phrases themselves, where a word may survive: in a path, as a file's name, or as a name that the server has accepted.
 var harmlessPlace = regexp.MustCompile(strings.ReplaceAll(`(?i)/[\w./+#-]*@|@[\w.+#-]*/|(?:file|directory|library|datadir to) ["']?[\w.#-]*@|^psql:[\w.-]*@|`+
-	`(?:for parameter "|for variable '|for flag -|for configuration |option --|vm option '|property=|option: net\.|java\.\w+\.|^error \d+ \()[\w.-]*@`, "@", planted))
+	`(?:for parameter "|for variable '|for flag -|for configuration |option --|vm option '|property=|option: net\.|java\.\w+\.|^error \d+ \(|`+
+	`did you mean \[|parse setting \[|datatype for: )[\w.-]*@`, "@", planted))
 
 // A secret takes the place of each word of each line in turn, and of all that stands between two quotes.
 func TestNoSecretInAnyLineReachesThePodsStatus(t *testing.T) {
 	t.Parallel()
 	words, quoted, digits := regexp.MustCompile(`\w+`), regexp.MustCompile(`"[^" ]*"|'[^']*'`), regexp.MustCompile(`[0-9a-f]*\d[0-9a-f]*`)
 	seen, tried, survived := map[string]bool{}, 0, 0
-	for _, f := range slices.Concat(loadFailures(t), loadAtLeast(t, 30, "testdata/jvm/")) {
+	for _, f := range slices.Concat(loadFailures(t), loadAtLeast(t, 30, "testdata/excerpts/")) {
 		for line := range strings.SplitSeq(f.output, "\n") {
 			shape := f.db.Name + digits.ReplaceAllString(line, "0")
 			if seen[shape] {
 				continue
 			}
 			seen[shape] = true
-			line = ClipLine(line)
+			line = normalise(ClipLine(line))
 			places := words.FindAllStringIndex(line, -1)
 			for _, place := range quoted.FindAllStringIndex(line, -1) {
 				places = append(places, []int{place[0] + 1, place[1] - 1})

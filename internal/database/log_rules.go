@@ -12,6 +12,8 @@ import (
 type LogRules struct {
 	// JVM says that the server runs in a JVM, so that an OutOfMemoryError in its output can be its own.
 	JVM bool
+	// Formats rewrites lines before any pattern sees them. The first that matches counts.
+	Formats []Format
 	// Causes are the lines with which the server names the cause of a failure.
 	Causes []CauseRule
 	// Advice says what to do about a cause with this server. It is shown after the advice that holds for any server.
@@ -61,6 +63,13 @@ type LogRules struct {
 
 // GenericRules applies to a program with no rules of its own. JVM is set because such a program may be written in Java.
 var GenericRules = LogRules{JVM: true}
+
+// Format rewrites the lines of one log format, so that one set of patterns reads all the formats that a server can be switched to.
+// Line is a regular expression, and Template uses its groups as $1 and so on. Line is tried on every server's output, so make it specific.
+type Format struct{ Line, Template string }
+
+// jsonText is a group that matches the content of a JSON string.
+const jsonText = `((?:[^"\\]|\\.)*)`
 
 // CauseRule says that a line which matches Lines shows Cause, as "disk is full" shows a full disk.
 type CauseRule struct {

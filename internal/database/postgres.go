@@ -135,7 +135,15 @@ func postgresConfiguredDataDirs(args, environ []string, workDir string, read Rea
 }
 
 // In Postgres's log, an ERROR ends only a statement, and a FATAL may end only a session. Both can repeat a client's words.
+const postgresSeverity = `(DEBUG|INFO|NOTICE|WARNING|ERROR|LOG|FATAL|PANIC)`
+
 var postgresLog = LogRules{
+	// These are jsonlog, csvlog and verbose text.
+	Formats: []Format{
+		{`^\{"timestamp":.*?"error_severity":"` + postgresSeverity + `",(?:"state_code":"\w+",)?"message":"` + jsonText, "$1:  $2"},
+		{`^\d{4}-\S+ [\d:.]+ [\w+-]+,.*?,` + postgresSeverity + `,[0-9A-Z]{5},"((?:[^"]|"")*)`, "$1:  $2"},
+		{`^(?:\S+ )*?\S*?\b` + postgresSeverity + `:  [0-9A-Z]{5}: (.*)`, "$1:  $2"},
+	},
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"hint:  check free disk space"}},
 		{Cause: model.FileLimit, Lines: Patterns{"insufficient file descriptors available"}},

@@ -58,6 +58,11 @@ func redisIsFromOtherProcess(line string, server model.PID) bool {
 // Redis marks both errors and harmless warnings with a #, so Noise, the lines to ignore, lists the warnings. It also lists errors
 // with the prefix PID:C, which come from the child that saves in the background, whose failure never ends the server.
 var redisLog = LogRules{
+	// These are Valkey's json and logfmt. Its errors have the level "warning", which the default format writes as #.
+	Formats: []Format{
+		{`^\{"pid":(\d+),"role":"[^"]*","timestamp":"([^"]*)","level":"warning","message":"` + jsonText, "$1:M $2 # $3"},
+		{`^pid=(\d+) role=\S+ timestamp="([^"]*)" level=warning message="` + jsonText, "$1:M $2 # $3"},
+	},
 	Causes: []CauseRule{
 		{Cause: model.DiskFull, Lines: Patterns{"short write while writing to the aof file"}},
 		{Cause: model.FileLimit, Lines: Patterns{"'ulimit -n' of * is not enough"}},

@@ -5,6 +5,11 @@ import (
 	"strings"
 )
 
+// IsKernelName reports whether a [Process.Name] is one of names, of which the kernel keeps only 15 bytes.
+func IsKernelName(processName string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return processName == name[:min(len(name), 15)] })
+}
+
 // WaitsForEver reports whether a process is a `sleep infinity` or a `tail -f`, with which a script keeps its container up.
 func (p Process) WaitsForEver() bool {
 	args := p.Args[min(1, len(p.Args)):]

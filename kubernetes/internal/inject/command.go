@@ -51,6 +51,8 @@ func commandsIn(line []string) []command {
 			runsShell, i = true, i+1 // su takes -c as a shell does
 		case wrapper.MatchString(word):
 		case entryPoint.MatchString(word) && len(rest) > 0 && !isServerArgument(rest[0]): // It is handed a command.
+		case path.Base(word) == "clickhouse" && len(rest) > 0: // `clickhouse server` is the same as clickhouse-server.
+			return []command{{program: word + "-" + rest[0], args: rest[1:], final: true}}
 		default:
 			return []command{{program: word, args: rest, final: true}}
 		}

@@ -70,6 +70,21 @@ var databases = []*database{
 		servers: pathEndsIn(`fdbserver|fdbmonitor|fdb\.bash`),
 		tools:   pathEndsIn(`fdb[^/.]*|backup_agent`),
 	},
+	{
+		preset: "rabbitmq", port: 5672, images: []string{"rabbitmq"},
+		servers: pathEndsIn(`rabbitmq-server|scripts/rabbitmq/run\.sh`),
+		tools:   pathEndsIn(`rabbitmq[^/.]*`),
+	},
+	{
+		preset: "elasticsearch", port: 9200, images: []string{"elasticsearch", "opensearch"},
+		servers: pathEndsIn(`(elastic|open)search|eswrapper|opensearch-docker-entrypoint\.sh|scripts/(elastic|open)search/run\.sh`),
+		tools:   pathEndsIn(`(elastic|open)search-[^/.]*`),
+	},
+	{
+		preset: "clickhouse", port: 8123, images: []string{"clickhouse"},
+		servers: pathEndsIn(`clickhouse-(server|docker-init)|scripts/clickhouse/run\.sh`),
+		tools:   pathEndsIn(`clickhouse-[^/.]*`),
+	},
 }
 
 // imageVariant matches a word that may follow a database's name in a repository, and leaves it the database's image.

@@ -38,7 +38,7 @@ const (
 	shellWords = `[\w/.]([^'"\\\x00-\x1f]|'[^'\x00-\x1f]*'|"[^"\\\x00-\x1f]*")*`
 	check      = `(?-i:notify|exec:` + shellWords + `|file:/[\w/.-]+|(postgres|mysql|redis|mongodb)\+unix:///[\w/.-]+|` +
 		`tcp://(` + host + `):(` + port + `)|https?://(` + host + `)(:(` + port + `))?(/[\w/.~?=&-]*)?|` +
-		`(postgres|mysql|redis|mongodb|etcd|zookeeper|kafka|cql)://(` + host + `)(:(` + port + `))?)`
+		`(postgres|mysql|redis|mongodb|etcd|zookeeper|kafka|cql|amqp|elasticsearch|clickhouse)://(` + host + `)(:(` + port + `))?)`
 	yes, no = `true|yes|on|1`, `false|no|off|0`
 )
 
@@ -59,7 +59,7 @@ var (
 
 // forms has every setting that an annotation may give.
 var forms = map[setting]form{
-	"preset": newForm(presetNames()+"|postgresql|mariadb|valkey|mongo|scylladb|none",
+	"preset": newForm(presetNames()+"|postgresql|mariadb|valkey|mongo|scylladb|opensearch|none",
 		"one of "+strings.ReplaceAll(presetNames(), "|", ", ")+", none"),
 	"db-address": anAddress, "name": aName, "chdir": aPath, "pid-file": aPath, "hold-file": aPath, "server-log": aPath,
 	"server":       newForm(listOf(`\w[\w.-]*`), "the name of a process, such as mysqld"),
@@ -104,7 +104,7 @@ func presetNames() string {
 
 var (
 	isOff      = newForm(no+"|none|report|", "").pattern.MatchString
-	knowsSetup = newForm("postgres(ql)?|mysql|mariadb|mongo(db)?", "").pattern.MatchString
+	knowsSetup = newForm("postgres(ql)?|mysql|mariadb|mongo(db)?|clickhouse", "").pattern.MatchString
 )
 
 // checkTogether finds an annotation that candor would refuse for want of another setting. all has the container's other settings too.
@@ -122,7 +122,7 @@ func checkTogether(wished, all settings) error {
 	case !isOff(wished["db-address"]) && isOff(all["preset"]):
 		return needs("db-address", annotationPrefix+"preset")
 	case !isOff(wished["require-setup"]) && !knowsSetup(all["preset"]):
-		return needs("require-setup", "the preset postgres, mysql or mongodb")
+		return needs("require-setup", "the preset postgres, mysql, mongodb or clickhouse")
 	case !isOff(all["data-dir"]) && wished["data-dir"]+wished["state-dir"] != "" && within(cmp.Or(all["state-dir"], stateDir), all["data-dir"]):
 		return needs("data-dir", "a "+annotationPrefix+"state-dir outside it")
 	}

@@ -16,6 +16,7 @@ type socketList struct {
 	processes   []process // parents first
 	sockets     []tcpSocket
 	preexisting []tcpSocket // the sockets that listened before the program started
+	ofCommand   settings    // the options and variables with which candor started the program
 }
 
 // rank says how likely a socket is to be the one at which the database takes clients. The lowest rank wins.
@@ -27,6 +28,8 @@ const (
 	guessedPort                       // The server listens on some other port, and this database tolerates a check at a wrong port.
 	configuredPortOfOther             // Like configuredPort, for a process that is not the server, such as a pooler.
 	usualPortOfOther                  // Like usualPort, for a process that is not the server.
+	tlsPort                           // The port is the usual one for TLS, where a check may lack a client certificate.
+	portOfCommand                     // Only the program's command names the port, as when Elasticsearch's launcher passes its options through a pipe.
 	unsuitable
 )
 
@@ -122,6 +125,10 @@ func (s socketList) rank(p process, port uint16, given settings) rank {
 		return usualPortOfOther
 	case s.db.MayTryPorts && surelyOwned && isServer && !slices.Contains(s.db.PeerPorts, port):
 		return guessedPort
+	case strconv.Itoa(int(port)) == s.db.TLSPort:
+		return tlsPort
+	case slices.Contains(s.ofCommand.clientPorts(s.db), port):
+		return portOfCommand
 	}
 	return unsuitable
 }

@@ -171,6 +171,7 @@ func (l *Locator) nextAddress(addresses []netip.AddrPort) netip.AddrPort {
 // server that has daemonised is an orphan.
 func (l *Locator) withProcesses(sockets []tcpSocket) socketList {
 	s := socketList{db: l.db, candorUID: uint64(os.Geteuid()), sockets: sockets, preexisting: l.preexisting}
+	s.ofCommand = parseSettings(l.args, l.environ, nil)
 	tree := linux.TakeSnapshot(model.SnapshotQuery{})
 	others, otherRoots := l.otherProgramPIDs(), map[model.PID]bool{}
 	for _, p := range tree.Processes {
@@ -180,12 +181,12 @@ func (l *Locator) withProcesses(sockets []tcpSocket) socketList {
 	}
 	for _, p := range tree.Processes {
 		if !p.Zombie && !p.Dying && !otherRoots[p.Root] {
-			s.processes = append(s.processes, readProcess(p, l.environ))
+			s.processes = append(s.processes, readProcess(l.db, p, l.environ))
 		}
 	}
 	if tree.NoProc || linux.WhyProcIsUnreadable() != "" {
 		// One stand-in takes the place of all the processes that candor cannot see.
-		ofCommand := func() settings { return parseSettings(l.args, l.environ, nil) }
+		ofCommand := func() settings { return s.ofCommand }
 		s.processes = append(s.processes, process{uid: anyUID, fdsHidden: true, settings: ofCommand})
 	}
 	return s

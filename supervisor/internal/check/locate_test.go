@@ -25,7 +25,7 @@ func TestTheKernelsTableAndDescriptorsAgree(t *testing.T) {
 	require.True(t, ok)
 	i := slices.IndexFunc(sockets, func(s tcpSocket) bool { return s.address.String() == listener.Addr().String() })
 	require.NotEqual(t, -1, i)
-	self := readProcess(model.Process{PID: model.PID(os.Getpid())}, nil)
+	self := readProcess(&database.Database{}, model.Process{PID: model.PID(os.Getpid())}, nil)
 	assert.Contains(t, self.socketInodes, sockets[i].inode)
 	assert.Equal(t, self.uid, sockets[i].uid)
 }
@@ -33,7 +33,7 @@ func TestTheKernelsTableAndDescriptorsAgree(t *testing.T) {
 func TestAVariableMayNameTheFileOfSettings(t *testing.T) {
 	path, db := filepath.Join(t.TempDir(), "etcd.yml"), database.Find("etcd")
 	require.NoError(t, os.WriteFile(path, []byte("listen-client-urls: http://127.0.0.1:12379\n"), 0o600))
-	self := readProcess(model.Process{PID: model.PID(os.Getpid())}, []string{"ETCD_CONFIG_FILE=" + path})
+	self := readProcess(db, model.Process{PID: model.PID(os.Getpid())}, []string{"ETCD_CONFIG_FILE=" + path})
 	assert.Equal(t, []uint16{12379}, self.settings().ports(db, db.PortSettings))
 }
 
@@ -83,6 +83,24 @@ func TestTheServerComesBeforeAProgramBesideIt(t *testing.T) {
 		processes: []process{holding(1, "exporter", "--port", "80"), holding(2, "postgres")},
 	}.choose()
 	assert.Equal(t, "[127.0.0.1:5433]", fmt.Sprint(addresses))
+}
+
+func TestThePortForTLSAndThatOfTheCommandComeLast(t *testing.T) {
+	choose := func(preset string, ports ...uint16) string {
+		list := socketList{db: database.Find(preset), ofCommand: parseSettings([]string{"elasticsearch", "-Ehttp.port=9201"}, nil, nil)}
+		server := process{settings: func() settings { return nil }}
+		for _, port := range ports {
+			list.sockets = append(list.sockets, tcpSocket{netip.AddrPortFrom(netip.IPv4Unspecified(), port), 0, uint64(port)})
+			server.socketInodes = append(server.socketInodes, uint64(port))
+		}
+		list.processes = []process{server}
+		addresses, _ := list.choose()
+		return fmt.Sprint(addresses)
+	}
+	assert.Equal(t, "[127.0.0.1:5672]", choose("rabbitmq", 5671, 5672, 25672))
+	assert.Equal(t, "[127.0.0.1:5671]", choose("rabbitmq", 5671, 25672))
+	assert.Equal(t, "[]", choose("rabbitmq", 4369, 25672))
+	assert.Equal(t, "[127.0.0.1:9201]", choose("elasticsearch", 9201, 9300))
 }
 
 func TestAPortInAProcessTitle(t *testing.T) {

@@ -17,6 +17,7 @@ type settings map[string][]string
 // parseSettings combines arguments, variables and the lines of configuration files. A command-line option overrides the same key in a file.
 // A variable's name is not normalized, or the PORT that a hosting platform sets would be taken for the option --port.
 func parseSettings(args, environ, lines []string) settings {
+	const separators = "=:> \t"
 	var options []string
 	for i, arg := range args {
 		if strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && i+1 < len(args) {
@@ -33,9 +34,9 @@ func parseSettings(args, environ, lines []string) settings {
 		found := settings{}
 		for _, text := range source {
 			text = strings.TrimSpace(text)
-			if end := strings.IndexAny(text, "=: \t"); end > 0 {
+			if end := strings.IndexAny(text, separators); end > 0 {
 				name := normalizeName(filepath.Base(text[:end])) // Redis rewrites its arguments to "/usr/bin/redis-server *:6380".
-				found[name] = append(found[name], strings.TrimLeft(text[end:], "=: \t"))
+				found[name] = append(found[name], strings.TrimLeft(text[end:], separators))
 			}
 		}
 		maps.Copy(all, found)

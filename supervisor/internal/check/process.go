@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/linux"
 	"github.com/candor-init/candor/internal/model"
 )
@@ -32,7 +33,7 @@ type process struct {
 const anyUID = ^uint64(0)
 
 // readProcess reads the details of a process from /proc. environ is the environment that candor gave the program.
-func readProcess(listed model.Process, environ []string) process {
+func readProcess(db *database.Database, listed model.Process, environ []string) process {
 	dir := "/proc/" + strconv.Itoa(int(listed.PID))
 	status := linux.ReadText(dir + "/status")
 	p := process{pid: listed.PID, parent: listed.Parent, name: listed.Name, uid: linux.NumberAfter(status, "Uid:")}
@@ -60,7 +61,9 @@ func readProcess(listed model.Process, environ []string) process {
 				mayNameFiles = append(mayNameFiles, variable)
 			}
 		}
-		return parseSettings(args, all, configLines(workingDir, mayNameFiles))
+		config := db.ReadConfig(args, all, workingDir, linux.ReadGlob) + readNamedFiles(workingDir, mayNameFiles)
+		startsSetting := func(r rune) bool { return r == '\n' || r == '<' } // XML's <port>1</port> becomes "port>1".
+		return parseSettings(args, all, strings.FieldsFunc(config, startsSetting))
 	}
 	return p
 }
@@ -78,8 +81,8 @@ func readSocketInodes(procDir string) (inodes []uint64, hidden bool) {
 	return inodes, errors.Is(err, fs.ErrPermission)
 }
 
-// configLines returns the lines of the configuration files that these arguments or variables name.
-func configLines(workingDir string, args []string) (lines []string) {
+// readNamedFiles returns the text of the configuration files that these arguments or variables name.
+func readNamedFiles(workingDir string, args []string) (text string) {
 	const maxSize = 1 << 20
 	for _, arg := range args {
 		path := arg[strings.LastIndexByte(arg, '=')+1:]
@@ -90,8 +93,8 @@ func configLines(workingDir string, args []string) (lines []string) {
 			path = filepath.Join(workingDir, path)
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= maxSize {
-			lines = append(lines, strings.Split(linux.ReadText(path), "\n")...)
+			text += linux.ReadText(path) + "\n"
 		}
 	}
-	return lines
+	return text
 }

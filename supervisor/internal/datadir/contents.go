@@ -74,8 +74,11 @@ func findAnyFile(dir string) contents {
 	return holdsNoData
 }
 
-// findEntry looks for one entry below dir. The last element of pattern may be a glob.
+// findEntry looks for one entry below dir. One element of pattern may be a glob, and any after that are ignored.
 func findEntry(dir, pattern string) contents {
+	for strings.Contains(filepath.Dir(pattern), "*") {
+		pattern = filepath.Dir(pattern)
+	}
 	err := statAsOwner(dir, pattern)
 	if strings.Contains(pattern, "*") {
 		var entries []fs.DirEntry

@@ -96,9 +96,9 @@ func (s *ServerLog) LinesSince(since time.Time) []database.LogLine {
 	return slices.DeleteFunc(whole.Lines(), func(line database.LogLine) bool { return since.Sub(line.At) > time.Second })
 }
 
-// timestampPattern matches a time like 2020-01-02 03:04:05, or like Redis's 02 Jan 2020 03:04:05.
+// timestampPattern matches a time like 2020-01-02 03:04:05 or 2020.01.02 03:04:05, or like Redis's 02 Jan 2020 03:04:05.
 var timestampPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(\d{4}-\d\d-\d\d)[ T_]+(\d?\d:\d\d:\d\d)|\d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d`)
+	return regexp.MustCompile(`(\d{4}[-.]\d\d[-.]\d\d)[ T_]+(\d?\d:\d\d:\d\d)|\d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d`)
 })
 
 // dateLines splits a log into lines and gives each its time. The timestamps' zone is unknown, so they only
@@ -131,7 +131,7 @@ func parseTimestamp(line string) (time.Time, bool) {
 	}
 	layout, text := "02 Jan 2006 15:04:05", match[0]
 	if match[1] != "" {
-		layout, text = time.DateTime, match[1]+" "+match[2]
+		layout, text = time.DateTime, strings.ReplaceAll(match[1], ".", "-")+" "+match[2]
 	}
 	at, err := time.Parse(layout, text)
 	return at, err == nil

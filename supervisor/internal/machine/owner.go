@@ -37,7 +37,7 @@ func (m *Machine) owner(child model.Process) *program {
 		return related
 	}
 	// The child is in no program's process group and has lost its owner tag, as happens when su starts it. Guess by its name.
-	if p := m.soleMatch(func(p *program) bool { return slices.Contains(p.cfg.Server.Names, child.Name) }); p != nil {
+	if p := m.soleMatch(func(p *program) bool { return model.IsKernelName(child.Name, p.cfg.Server.Names...) }); p != nil {
 		return p
 	}
 	if m.cfg.Frontend != nil {

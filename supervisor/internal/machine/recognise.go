@@ -36,7 +36,7 @@ func (m *Machine) applyLatePreset(p *program, db *database.Database) {
 		"--preset %[2]s adds the rest, and --preset none turns this off", cfg.Name, db.Name)
 	if unset.StopSignal {
 		sig, _ := signals.Parse(db.StopSignal)
-		cfg.Stop.Steps, cfg.Stop.Repeatable, cfg.Stop.StepsFromPreset = []model.StopStep{{Signal: sig}}, true, true
+		cfg.Stop.Steps, cfg.Stop.Repeatable, cfg.Stop.StepsFromPreset = []model.StopStep{{Signal: sig}}, !db.DiesOfSecondSignal, true
 	}
 	address := db.Scheme + "://127.0.0.1:" + db.Port
 	added := model.Check{Name: address, Spec: address, Ready: unset.Ready, Live: unset.Live && !db.NoLiveCheck, FindsServer: true}

@@ -20,7 +20,7 @@ func (p *program) seeksServerByName() bool {
 }
 
 func (p *program) isServerName(name string) bool {
-	return p.seeksServerByName() && slices.Contains(p.cfg.Server.Names, name)
+	return p.seeksServerByName() && model.IsKernelName(name, p.cfg.Server.Names...)
 }
 
 func (p *program) seeksServer() bool { return p.seeksServerByName() || p.cfg.PIDFile != "" }

@@ -25,6 +25,7 @@ import (
 type Server struct {
 	Preset  string   // candor's name for it
 	Args    []string // runs it in the foreground, logging to stdout or stderr
+	Env     []string // the variables that Args needs
 	Address string   // on loopback
 	Dir     string   // its data directory; the parent is for sockets and settings
 	User    string   // whom it must run as, or "" for whoever runs the test
@@ -36,6 +37,9 @@ type Server struct {
 	// Clean reports whether the run that printed output, now ended, shut down in good order.
 	Clean func(output string) bool
 }
+
+// systemPath ends a PATH in Server.Env.
+const systemPath = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 // Launcher prepares a server, or skips the test if the machine has none.
 type Launcher func(testing.TB) *Server
@@ -74,7 +78,7 @@ func (s *Server) Flags() []string {
 // Start runs the server under candor as PID 1, with Flags and then these flags.
 func (s *Server) Start(t testing.TB, flags ...string) *container.Container {
 	t.Helper()
-	return container.Start(t, container.Spec{Network: s.Network, Args: slices.Concat([]string{"candor"}, s.Flags(), flags, []string{"--"}, s.Args)})
+	return container.Start(t, container.Spec{Network: s.Network, Env: s.Env, Args: slices.Concat([]string{"candor"}, s.Flags(), flags, []string{"--"}, s.Args)})
 }
 
 func prepare(t testing.TB, preset, owner string) *Server {

@@ -74,7 +74,7 @@ func (a activity) doesMoreThanSleep() bool {
 // because mongosh renames itself to "mongosh" followed by the address that it connects to.
 func isOneOf(processName string, names []string) bool {
 	firstWord, _, _ := strings.Cut(processName, " ")
-	return slices.ContainsFunc(names, func(name string) bool { return firstWord == kernelName(name) })
+	return model.IsKernelName(firstWord, names...)
 }
 
 func hasTemporaryArgs(setup database.Setup, args []string) bool {

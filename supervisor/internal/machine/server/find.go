@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/candor-init/candor/internal/database"
 	"github.com/candor-init/candor/internal/model"
 )
 
@@ -12,7 +13,7 @@ import (
 func Find(tree []model.Process, spec model.Server, includeUnreaped bool) (found []model.Process) {
 	inServerTree, neverReaps := map[model.PID]bool{}, map[model.PID]bool{}
 	for _, p := range tree {
-		named := slices.Contains(spec.Names, p.Name)
+		named := model.IsKernelName(p.Name, spec.Names...)
 		inServerTree[p.PID] = inServerTree[p.Parent] || isServer(p, spec) || named && p.Dying
 		neverReaps[p.PID] = p.WaitsForEver()
 		unreaped := includeUnreaped && named && p.Zombie && neverReaps[p.Parent]
@@ -61,22 +62,13 @@ func runsAs(p model.Process, name string, mayBeScript bool) bool {
 	switch {
 	case strings.HasSuffix(title, ":"):
 		return false
-	case baseName(p.Args[0]) == name, baseName(title) == name:
+	case baseName(p.Args[0]) == name, baseName(title) == name, database.RunsInside(p.Args, name):
 		return true
-	case baseName(p.Args[0]) == "java":
-		// A JVM is named by its main class, with or without the package, or by its jar.
-		return slices.ContainsFunc(p.Args[1:], func(arg string) bool {
-			isClass := strings.HasSuffix(arg, "."+name) && !strings.Contains(arg, "/")
-			return !strings.ContainsAny(arg, "=:") && (baseName(arg) == name || isClass)
-		})
 	}
-	return mayBeScript && p.Name == kernelName(name)
+	return mayBeScript && model.IsKernelName(p.Name, name)
 }
 
 func baseName(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
-
-// kernelName truncates a process's name to the 15 bytes that the kernel keeps.
-func kernelName(name string) string { return name[:min(len(name), 15)] }
 
 // FindCanary returns the canary: a child that the server replaces only when it recovers from a crash, such as Postgres's checkpointer.
 func FindCanary(tree []model.Process, server model.PID, spec model.Server) (model.Process, bool) {
