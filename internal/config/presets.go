@@ -54,6 +54,7 @@ func (p *program) applyPresetRules(dbAddress string) {
 	// candor may repeat the first stop signal only if it is the database's default one. No other signal is known to be harmless twice.
 	p.Stop.Repeatable = len(p.Stop.Steps) > 0 && signals.Name(p.Stop.Steps[0].Signal) == db.StopSignal && !db.DiesOfSecondSignal
 	p.Stop.MayBeRefused = p.Stop.Repeatable && db.LogRules().RefusesStop != nil
+	p.Stop.MayBeLost = p.Stop.Repeatable && db.LosesEarlyStop
 	p.Stop.StepsFromPreset = fromPreset("stop-signal")
 	p.Stop.PreStopFromPreset = fromPreset("pre-stop")
 	p.OOMCodesOnceReady = fromPreset("oom-codes")
@@ -87,6 +88,7 @@ func (p *program) describePresetRules() {
 		}
 	}
 	describe(p.Stop.MayBeRefused, "(stop-signal)", "is repeated if the server may have refused it")
+	describe(p.Stop.MayBeLost, "(stop-signal)", "is repeated if the server was never ready")
 	describe(p.Stop.PreStopFromPreset, "(pre-stop)", "runs only if this container has a server")
 	describe(p.Data.WatchServerDir, "(data-dir)", "is the server's own, once that is known")
 	describe(p.Server.Canary != "", "(on-crash)", "a new "+p.Server.Canary+" process shows a crash that the server has survived")

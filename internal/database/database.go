@@ -94,6 +94,8 @@ type Database struct {
 	PreStop, OOMCodes string
 	// HangsIfStoppedEarly says that a stop signal can hang the server until SIGKILL, if it comes before the server answers a check.
 	HangsIfStoppedEarly bool
+	// LosesEarlyStop says that a server which is not ready yet may miss the stop signal, so that candor repeats it.
+	LosesEarlyStop bool
 	// ExitsZeroToRestart says that the server, once it has been ready, asks for a restart by exiting with code 0.
 	ExitsZeroToRestart bool
 	// RestartCode is the exit code with which the server asks a wrapper such as mysqld_safe for a restart, or 0 if it has none.

@@ -30,6 +30,8 @@ var rabbitmq = Database{
 	ExecChecksAwait: "beam.smp",
 
 	StopSignal: "TERM",
+	// Erlang's VM catches SIGTERM from its first moment, but drops it until it has loaded the code that acts on it.
+	LosesEarlyStop: true,
 
 	OpenFile: "quorum/*/names.dets",
 
@@ -82,12 +84,12 @@ var rabbitmqLog = LogRules{
 	Continued: Patterns{"file_error,", "_file,", `] "/*",`},
 	FollowUps: Patterns{"^[error] - "},
 	Fatal:     Patterns{"boot failed", "** fatal **", "^kernel pid terminated", "^runtime terminating during boot"},
-	Recovered: Patterns{"] server startup complete"},
+	Recovered: Patterns{"server startup complete"},
 	// After a signal, no line marks the end of its shutdown. So a missing one shows nothing, and Started is left empty.
 	Milestones: Milestones{
-		Stopping: Patterns{"] sigterm received", "] rabbitmq is asked to stop"},
-		Stopped:  Patterns{"] halting erlang vm"},
-		Aborted:  Patterns{"^boot failed", "^kernel pid terminated"},
+		Stopping: Patterns{"> sigterm received", "> rabbitmq is asked to stop"},
+		Stopped:  Patterns{"> halting erlang vm"},
+		Aborted:  Patterns{"^kernel pid terminated"}, // not "BOOT FAILED", which a stop during the boot prints too,
 	},
 	SafePhrases: Phrases{
 		"error transforming datatype for: {name}", "syntax error in {abspath} after line {number} column {number}",

@@ -144,6 +144,8 @@ type Stop struct {
 	Repeatable bool
 	// MayBeRefused means that the server ignores its stop signal while it cannot save, as Redis does, and has to be sent it again.
 	MayBeRefused bool
+	// MayBeLost means that the server can miss its stop signal while it starts, as RabbitMQ does, and has to be sent it again.
+	MayBeLost bool
 	// StepsFromPreset means that Steps came from the preset and not from the user. If the user's --signal-map rewrites the signal that
 	// asked for the stop, as TERM=QUIT does, the program then gets the rewritten signal instead of Steps.
 	StepsFromPreset bool

@@ -30,6 +30,7 @@ func (m *Machine) planStop(p *program, initiator stop.Initiator) stop.Plan {
 	if len(plan.Steps) == 0 || plan.StepsFromPreset && p.cfg.SignalMap[received] != 0 && sig != plan.Steps[0].Signal {
 		plan.Steps, plan.Repeatable, plan.MayBeRefused = []model.StopStep{{Signal: sig}}, false, false
 	}
+	plan.MayBeLost = plan.MayBeLost && plan.Repeatable && !p.run.wasReady
 	if p.run.heldByNested() || plan.PreStopFromPreset && !p.mayHaveServer() {
 		plan.PreStop = nil // This container has no database for the pre-stop command to talk to.
 	}

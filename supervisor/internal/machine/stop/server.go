@@ -157,10 +157,13 @@ func (s *Stop) ServerRefused() { s.serverRefused = true }
 
 // retryAt returns when a Redis that refused to stop, because it could not save, is signalled again, as its disk may have recovered.
 // candor can miss the refusal in Redis's log, so unless the container is ending (ByRequest), it retries even if no refusal was seen.
+// It also retries for a server that may have missed the signal as it started.
 func (s *Stop) retryAt() time.Time {
 	const retryInterval = 5 * time.Second
 	mayHaveRefused := s.serverRefused || s.plan.Initiator != ByRequest && !s.serverSignalledAt.IsZero()
-	if !s.plan.MayBeRefused || !mayHaveRefused || len(s.processes.Servers) == 0 || len(s.sentSignals) == 0 {
+	mayHaveLost := !s.serverSignalledAt.IsZero() || s.processes.IsServer(s.processes.CommandPID)
+	needsRetry := s.plan.MayBeRefused && mayHaveRefused || s.plan.MayBeLost && mayHaveLost
+	if !needsRetry || len(s.processes.Servers) == 0 || len(s.sentSignals) == 0 {
 		return time.Time{}
 	}
 	return cmp.Or(s.serverSignalledAt, s.signalledAt).Add(retryInterval)
