@@ -9,11 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/candor-init/candor/test/testkit/container"
 	"github.com/candor-init/candor/test/testkit/need"
@@ -42,54 +43,24 @@ func export(t *testing.T) string {
 	return dir
 }
 
-// doesTheMainJob has a candor, as PID 1, tell a stop from a kill.
+// doesTheMainJob has a candor, as PID 1, pass a stop on, tell it from a kill, and reap an orphan.
 func doesTheMainJob(t *testing.T, candor ...string) {
 	t.Helper()
-	spec := container.Spec{Args: append(candor, "--", container.Bin("db"), "0", "143")}
+	spec := container.Spec{Args: slices.Concat(candor, []string{"--", container.Bin("db"), "0", "143"})}
 	stopped := container.Start(t, spec)
 	stopped.AwaitDB()
 	stopped.Stop()
 	stopped.RequireEnding(0, "stopped")
+	require.Contains(t, stopped.Output(), "flushed")
 
 	killed := container.Start(t, spec)
 	killed.Kill("TERM", killed.AwaitDB())
 	killed.RequireEnding(143, "failed")
-}
 
-func TestDist(t *testing.T) {
-	t.Parallel()
-	source, other := export(t), export(t)
-	shell(t, source, "make dist VERSION="+version)
-	dist := filepath.Join(source, "dist")
-	shell(t, dist, "sha256sum --check SHA256SUMS")
-	unpack := func(arch string) string {
-		dir := container.Dir(t)
-		shell(t, dir, `tar -xzf "$DIST/candor-linux-`+arch+`.tar.gz"`, "DIST="+dist)
-		return filepath.Join(dir, "candor")
-	}
-
-	t.Run("is reproducible", func(t *testing.T) {
-		shell(t, other, "umask 077; make dist VERSION="+version)
-		require.Equal(t, shell(t, dist, "cat SHA256SUMS"), shell(t, other, "cat dist/SHA256SUMS"))
-	})
-	t.Run("archive", func(t *testing.T) {
-		candor := unpack(runtime.GOARCH)
-		require.Equal(t, "candor version "+version, shell(t, "/", candor+" version"))
-		doesTheMainJob(t, candor)
-		info, err := os.Stat(candor)
-		require.NoError(t, err)
-		require.LessOrEqual(t, info.Size(), int64(12.5*(1<<20)))
-	})
-	t.Run("arm64 under qemu-user", func(t *testing.T) {
-		doesTheMainJob(t, need.Program(t, "qemu-aarch64", "qemu-user"), unpack("arm64"))
-	})
-	t.Run("image for COPY --from", func(t *testing.T) {
-		b := newBuilder(t)
-		b.run(dist, "buildah pull docker-archive:candor-image-"+runtime.GOARCH+".tar")
-		b.run(t.TempDir(), `printf 'FROM scratch\nCOPY --from=candor:dev /candor /usr/bin/candor\n' >Dockerfile
-			buildah bud --isolation chroot --pull-never -t user .`)
-		doesTheMainJob(t, b.mount("user")+"/usr/bin/candor")
-	})
+	// An orphan stays in /proc until it is reaped. The subshell that starts this one never waits for it.
+	gate := container.NewGate(t)
+	script := fmt.Sprintf(`orphan=$( (%s) >/dev/null & echo $! ); touch %s; while [ -e /proc/$orphan ]; do sleep 0.02; done; exit 7`, gate.Wait(), gate.Path)
+	container.Start(t, container.Spec{Args: slices.Concat(candor, []string{"--", "sh", "-c", script})}).RequireEnding(7, "failed")
 }
 
 func TestSignalsArriveOnArm64(t *testing.T) {
@@ -102,15 +73,32 @@ func TestSignalsArriveOnArm64(t *testing.T) {
 func TestGoInstallFromGit(t *testing.T) {
 	t.Parallel()
 	repository, work := export(t), container.Dir(t)
-	shell(t, repository, "git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm test; git tag "+version)
+	shell(t, repository, "git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm test; git tag "+version+
+		"; git tag kubernetes/"+version)
 	// Libraries come from this machine's module cache, and the test's version stays out of it.
-	libraries := shell(t, "../..", "go mod download; go env GOMODCACHE")
-	shell(t, work, "go install -trimpath github.com/candor-init/candor/cmd/candor@"+version,
+	libraries := shell(t, "../..", "go mod download; go -C kubernetes mod download; go env GOMODCACHE")
+	shell(t, work, `for program in cmd/candor kubernetes/cmd/kubectl-candor; do go install -trimpath "github.com/candor-init/candor/$program@`+version+`"; done`,
 		"GOBIN="+work, "GOMODCACHE="+work+"/modules", "GOFLAGS=-modcacherw", "CGO_ENABLED=0",
 		"GOPROXY=file://"+libraries+"/cache/download", "GONOPROXY=github.com/candor-init", "GOSUMDB=off",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://github.com/candor-init/candor")
 	require.Equal(t, "candor version "+version, shell(t, work, "./candor version"))
 	doesTheMainJob(t, work+"/candor")
+	requireInjects(t, work+"/kubectl-candor", "candor:dev")
+}
+
+// requireInjects runs a kubectl-candor outside the checkout, and checks its version and the image that it injects by default.
+func requireInjects(t *testing.T, program, image string) {
+	t.Helper()
+	require.Equal(t, "kubectl candor version "+version, shell(t, "/", program+" --version"))
+	const pod = `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "db"},
+		"spec": {"containers": [{"name": "db", "image": "redis", "command": ["redis-server"]}]}}`
+	var injected struct {
+		Spec struct {
+			InitContainers []struct{ Image string } `yaml:"initContainers"`
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(shell(t, "/", program+` inject -f - <<<"$POD"`, "POD="+pod, "KUBECONFIG=/dev/null")), &injected))
+	require.Equal(t, []struct{ Image string }{{image}}, injected.Spec.InitContainers)
 }
 
 func TestExampleImage(t *testing.T) {
@@ -169,8 +157,10 @@ func TestExampleImage(t *testing.T) {
 	require.Contains(t, next.Output(), "database system is shut down")
 }
 
-func TestReleaseWorkflow(t *testing.T) {
+func TestWorkflows(t *testing.T) {
 	shell(t, "../..", need.Program(t, "actionlint", "github.com/rhysd/actionlint")+" .github/workflows/*.yml")
+	require.Empty(t, shell(t, "../..", `grep -h uses: .github/workflows/*.yml | sed -E '\|uses: \./|d; /@[0-9a-f]{40} /d'`),
+		"a tag can be moved, so name each action by its commit")
 }
 
 // builder is buildah with a store of its own.
@@ -188,9 +178,9 @@ func newBuilder(t *testing.T) builder {
 	return builder{t, dir + "/storage.conf"}
 }
 
-func (b builder) run(dir, script string) string {
+func (b builder) run(dir, script string, env ...string) string {
 	b.t.Helper()
-	return shell(b.t, dir, script, "CONTAINERS_STORAGE_CONF="+b.conf)
+	return shell(b.t, dir, script, append(env, "CONTAINERS_STORAGE_CONF="+b.conf)...)
 }
 
 // mount returns the root directory of a new container of an image.

@@ -40,7 +40,7 @@ If it cannot handle a database container, it prints no manifest, says which and 
 		RunE: o.run,
 	}
 	o.cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "A file of YAML or JSON manifests, or - for standard input")
-	o.cmd.Flags().StringVar(&o.image, "image", "candor:dev", "An image that has candor at /candor, and that the nodes can pull")
+	o.cmd.Flags().StringVar(&o.image, "image", defaultImage, "An image that has candor at /candor, and that the nodes can pull")
 	o.cmd.Flags().BoolVar(&o.remove, "remove", false, "Take candor out")
 	o.registries = addRegistryFlag(o.cmd, "*")
 	return o.cmd

@@ -2,12 +2,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,8 +24,19 @@ import (
 	"github.com/candor-init/candor/kubernetes/internal/text"
 )
 
-// version is set by the Makefile.
-var version = "devel"
+// The linker sets these. Only a release has an image that it can name.
+var (
+	stampedVersion string
+	defaultImage   = "candor:dev"
+)
+
+// version returns the stamped version, else the one that `go install` recorded, else "devel".
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return cmp.Or(stampedVersion, info.Main.Version, "devel")
+	}
+	return cmp.Or(stampedVersion, "devel")
+}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -39,7 +52,7 @@ func newRootCommand() *cobra.Command {
 		Use:               "kubectl-candor",
 		Annotations:       map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl candor"},
 		Short:             "Put candor into a cluster's databases, and see why they have failed",
-		Version:           version,
+		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
