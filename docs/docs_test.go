@@ -16,6 +16,7 @@ import (
 const (
 	readme    = "../README.md"
 	changelog = "../CHANGELOG.md"
+	security  = "../SECURITY.md"
 )
 
 var (
@@ -56,7 +57,7 @@ func anchors(t *testing.T, page string) (names []string) {
 }
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
-	for _, page := range append(pages(t), readme, changelog) {
+	for _, page := range append(pages(t), readme, changelog, security) {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			path, anchor, target := match[1], match[2], page
 			if strings.Contains(path, "://") {
