@@ -109,10 +109,10 @@ CHART_VERSION = $(VERSION:v%=%)
 CHART = dist/candor-$(CHART_VERSION).tgz
 WORK = bin/release
 # buildah gets a store of its own, of the kind that works without root or FUSE.
-BUILDAH = buildah --storage-driver vfs --root "$$PWD/$(WORK)/store"
+BUILDAH = buildah --storage-driver vfs --root "$$PWD/$(WORK)/store" --runroot "$$PWD/$(WORK)/run"
 RELEASE_TOOLS = crane=0.21.6 go-licenses=2.0.1 goreleaser=2.11.2 jq=1.8.2 kubernetes-helm=4.2.0 syft=1.44.0
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/candor-release/$(firstword $(shell echo $(RELEASE_TOOLS) | cksum))
-# These come first on the PATH, but without the Go that go-licenses brings.
+# These come first on the PATH. The Go that go-licenses brings is taken out, so that yours builds the release.
 dist publish: export PATH := $(TOOLS)/bin:$(PATH)
 
 $(TOOLS)/complete:
