@@ -110,6 +110,8 @@ CHART = dist/candor-$(CHART_VERSION).tgz
 WORK = bin/release
 # buildah gets a store of its own, of the kind that works without root or FUSE.
 BUILDAH = buildah --storage-driver vfs --root "$$PWD/$(WORK)/store" --runroot "$$PWD/$(WORK)/run"
+# That store has read-only directories, which only root can empty.
+UNLOCK = chmod -Rf u+w $(WORK);
 RELEASE_TOOLS = crane=0.21.6 go-licenses=2.0.1 goreleaser=2.11.2 jq=1.8.2 kubernetes-helm=4.2.0 syft=1.44.0
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/candor-release/$(firstword $(shell echo $(RELEASE_TOOLS) | cksum))
 # These come first on the PATH. The Go that go-licenses brings is taken out, so that yours builds the release.
@@ -135,7 +137,7 @@ release-names:
 
 dist: release-names $(TOOLS)/complete
 	@command -v buildah >/dev/null || { echo 'the image is built with buildah; install it' >&2; exit 1; }
-	rm -rf dist $(WORK)
+	$(UNLOCK) rm -rf dist $(WORK)
 	VERSION=$(VERSION) IMAGE=$(IMAGE) TAGS=$(TAGS) STAMP='$(STAMP)' GORELEASER_CURRENT_TAG=$(VERSION) GOROOT="$$(go env GOROOT)" \
 		goreleaser release --snapshot --parallelism 2 --timeout 1h --config release/goreleaser.yaml
 	mkdir dist
@@ -162,4 +164,4 @@ publish: release-names $(TOOLS)/complete
 		printf 'image=%s\nchart=%s\n' $$image $$chart >$(WORK)/digests
 
 clean:
-	rm -rf bin dist
+	$(UNLOCK) rm -rf bin dist
