@@ -49,6 +49,7 @@ test-servers: binaries
 
 test-slow: binaries
 	$(TEST) -tags $(TAGS),servers,slow -parallel $(CORES) $(call tagged,.*slow)
+	$(TEST) -tags $(TAGS),servers,slow -parallel $(CORES) -exec 'env CANDOR_TEST_OLD_NODE=1' ./test/images
 	go -C test/interop test -count=1 ./...
 
 test-all: test test-servers test-slow test-race test-dist test-plugin test-k8s torture-k8s

@@ -76,7 +76,8 @@ func (l *loop) findCause(r *run, d *record.Diagnosis, reason exitcode.Reason, fa
 	// Some servers abort without saying why a write failed, and a write to a mapped file on a full disk raises SIGBUS.
 	aborted := (found.Cause == "" || found.Cause == model.Crash) && (failure.Signal == syscall.SIGABRT || failure.Signal == syscall.SIGBUS)
 	// MySQL, MongoDB and Redis can be told in their configuration files to log to a file, which candor then does not know of.
-	mayLogElsewhere := r.preset != nil && r.preset.LogOption != "" && r.evidence.namesServer && r.cfg.ServerLog == "" && disk.logLines == nil
+	mayLogElsewhere := r.preset != nil && r.preset.LogOption != "" && r.evidence.namesServer && r.cfg.ServerLog == "" &&
+		r.evidence.serverLog == nil && disk.logLines == nil
 	if (silent || aborted) && disk.volume.Full() {
 		d.Cause, d.Advice, d.Guessed = model.DiskFull, "", true
 	} else if silent && mayLogElsewhere {

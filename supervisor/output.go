@@ -52,7 +52,7 @@ func (l *loop) relayTargets(r *run) []*os.File {
 	stdout, outErr := files[0].Stat()
 	stderr, errErr := files[1].Stat()
 	if errors.Join(outErr, errErr) == nil && os.SameFile(stdout, stderr) {
-		return files[:1] // Give stdout and stderr one pipe, since two pipes to one file could reorder the lines.
+		return files[1:] // Give stdout and stderr one pipe, since two pipes to one file could reorder the lines.
 	}
 	return files
 }

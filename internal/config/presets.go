@@ -48,7 +48,7 @@ func (p *program) applyPresetRules(dbAddress string) {
 	p.Server.HangsIfStoppedEarly = db.HangsIfStoppedEarly
 	p.Server.MayBeScript = !fromPreset("server")
 	if len(p.Server.Names) > 0 {
-		p.Server.Canary = db.Canary
+		p.Server.Canary, p.Server.Watchdog = db.Canary, db.Watchdog
 	}
 
 	// candor may repeat the first stop signal only if it is the database's default one. No other signal is known to be harmless twice.

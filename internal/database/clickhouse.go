@@ -22,6 +22,7 @@ var clickhouse = Database{
 	Processes:   []string{"clickhouse-server"},
 	ToolOptions: []string{"--version", "-V", "--help", "-h"},
 	Clients:     []string{"clickhouse-client"},
+	Watchdog:    "clckhouse-watch", // spelt so by ClickHouse, to fit into 15 bytes
 
 	Scheme:  "clickhouse",
 	Port:    "8123",

@@ -50,6 +50,8 @@ type Database struct {
 	// Canary is a word in the process title of a child that the server replaces only after a crash, such as Postgres's
 	// checkpointer. A new pid for that child thus shows a crash that the server has survived.
 	Canary string
+	// Watchdog is the name that the server's first process takes if it forks the real server, and stays to watch it.
+	Watchdog string
 
 	// Checking the server.
 

@@ -70,6 +70,8 @@ type Server struct {
 	// Canary is a word in the process title of a child that the server replaces only when it recovers
 	// from a crash, such as Postgres's checkpointer. A new pid for that child shows a crash that the server survived.
 	Canary string
+	// Watchdog is the kernel's name for a process that began as the server, and has become a wrapper of the real one, as in ClickHouse.
+	Watchdog string
 	// HangsIfStoppedEarly means that the server can hang if it gets its stop signal while it is still starting. candor then delays that
 	// signal until the server answers a check, or has run for EarlyStopWait.
 	HangsIfStoppedEarly bool

@@ -12,6 +12,9 @@ import (
 // maxAtomicWrite is PIPE_BUF: the kernel never interleaves a write of up to this size with another write to the same pipe.
 const maxAtomicWrite = 4096
 
+// stderrInMidLine says that the last write to stderr did not end its line, as Erlang's report of a crash dump does not.
+var stderrInMidLine atomic.Bool
+
 // Destination is a stream that other processes write to as well, such as the container's stderr.
 type Destination struct {
 	File *os.File
@@ -24,6 +27,9 @@ type Destination struct {
 
 // Deliver writes data in whole lines where it can, so that another writer's line does not land inside one of them.
 func (d *Destination) Deliver(data []byte) {
+	if d.File == os.Stderr && len(data) > 0 {
+		stderrInMidLine.Store(data[len(data)-1] != '\n')
+	}
 	raw, err := d.File.SyscallConn()
 	if err == nil {
 		var writeErr error

@@ -125,6 +125,9 @@ func (l *Logger) writeQueue() {
 		// Each line gets a new Destination, because a Destination calls OnError only for its first error, and onLoss must see every lost
 		// line.
 		stderr := Destination{File: os.Stderr, OnError: func(error) { l.onLoss() }}
+		if stderrInMidLine.Load() { // A tool that reads the log must find candor's line on a line of its own.
+			stderr.Deliver([]byte("\n"))
+		}
 		stderr.Deliver(line)
 		if l.OnLine != nil {
 			l.OnLine(line)

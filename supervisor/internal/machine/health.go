@@ -81,7 +81,7 @@ func (p *program) recordAttempt(c *check, result model.CheckResult, now time.Tim
 // recordAnswer updates the run after a check has had an answer, which suggests that a server is up.
 func (p *program) recordAnswer(kind model.CheckKind, answer, previous model.CheckState) {
 	r := p.run
-	if answer != previous && p.searching() {
+	if answer != previous && (p.searching() || p.cfg.Server.Watchdog != "" && !p.hasAnswered) {
 		r.snapshotNeed = snapshotWanted // candor is looking for the server's process, and a new answer suggests that it has appeared.
 	}
 	if kind.OfVolume() {

@@ -61,7 +61,10 @@ func (m *Machine) findServers(p *program, tree, unowned []model.Process, inPIDFi
 	if p.seeksServerByName() {
 		found = server.Find(tree, p.cfg.Server, !r.HadServer && !r.wasReady)
 		// Drop a companion, such as a Redis Sentinel, that was taken for the server only because it started before the real one.
-		r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool { return server.IsCompanion(tree, s.PID, found, p.cfg.Server) })
+		// Drop a watchdog too, which could restart the real one unseen.
+		r.Servers = slices.DeleteFunc(r.Servers, func(s stop.Server) bool {
+			return server.IsCompanion(tree, s.PID, found, p.cfg.Server) || server.BecameWatchdog(tree, s.PID, p.cfg.Server)
+		})
 	}
 	r.hasManager = r.hasManager || slices.ContainsFunc(tree, database.IsManager)
 	for _, info := range found {

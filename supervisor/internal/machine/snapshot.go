@@ -93,7 +93,7 @@ func (m *Machine) addToQuery(p *program, query *TakeSnapshot) {
 		r.snapshotNeed = snapshotRequested
 	}
 	identify := p.inStop() || p.searching() || r.pendingSignals != nil
-	r.inSnapshot = identify || p.watchedForStall() || r.oomKill.happened()
+	r.inSnapshot = identify || r.snapshotNeed == snapshotRequested && p.cfg.Server.Watchdog != "" || p.watchedForStall() || r.oomKill.happened()
 	if !r.inSnapshot {
 		query.Skip = append(query.Skip, r.CommandPID)
 		return

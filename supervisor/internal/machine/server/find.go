@@ -35,6 +35,15 @@ func IsCompanion(tree []model.Process, pid model.PID, found []model.Process, spe
 	return slices.ContainsFunc(tree, matches) && len(found) > 0 && !slices.ContainsFunc(found, matches)
 }
 
+// BecameWatchdog reports whether pid, which was taken for the server, has since forked the real one. See [model.Server.Watchdog].
+func BecameWatchdog(tree []model.Process, pid model.PID, spec model.Server) bool {
+	return slices.ContainsFunc(tree, func(p model.Process) bool { return p.PID == pid && isWatchdog(p, spec) })
+}
+
+func isWatchdog(p model.Process, spec model.Server) bool {
+	return spec.Watchdog != "" && p.Name == spec.Watchdog
+}
+
 func hasCompanionOption(p model.Process, spec model.Server) bool {
 	return containsAny(strings.Fields(strings.Join(p.Args, " ")), spec.CompanionOptions)
 }
@@ -45,7 +54,7 @@ func containsAny(words, wanted []string) bool {
 
 // isServer reports whether a process runs the server's executable in order to serve, unlike `postgres --version`.
 func isServer(p model.Process, spec model.Server) bool {
-	if len(p.Args) == 0 || !slices.ContainsFunc(spec.Names, func(name string) bool { return runsAs(p, name, spec.MayBeScript) }) {
+	if len(p.Args) == 0 || isWatchdog(p, spec) || !slices.ContainsFunc(spec.Names, func(name string) bool { return runsAs(p, name, spec.MayBeScript) }) {
 		return false
 	}
 	return !slices.ContainsFunc(p.Args[1:], func(arg string) bool {
