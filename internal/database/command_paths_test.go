@@ -7,6 +7,17 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+func TestClickHousesErrorLog(t *testing.T) {
+	for config, want := range map[string]string{
+		"<logger><errorlog>/a.log</errorlog></logger>":                          "/a.log",
+		"<errorlog>\r\n\t/a.log\r\n</errorlog><!--\n<errorlog>/b</errorlog>-->": "/a.log",
+		"<errorlog>/a.log</errorlog>\nlogger:\n  errorlog: '/b.log'\r\n":        "/b.log",
+		"logger:\n  # errorlog: /a.log\n<errorlog remove=\"1\"/>":               "",
+	} {
+		require.Equal(t, want, clickhouseErrorLog(config), config)
+	}
+}
+
 func TestDataDir(t *testing.T) {
 	for _, c := range []struct {
 		preset   string

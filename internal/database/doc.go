@@ -17,6 +17,7 @@
 //  1. Copy foundationdb.go, the smallest, to NAME.go, and add the variable to [All]. The preset (the
 //     database's default settings), the help and the settings page follow from that.
 //  2. Fill in Name, Processes, Scheme, Port and StopSignal. Every other field may stay empty.
+//     If the server runs in a JVM or Erlang's VM, [RunsInside] says what its name is.
 //  3. To have the preset inferred from an image's command, add StartScripts and ToolOptions, and put that command into
 //     command_infer_test.go.
 //  4. To have failures explained, add [LogRules], and put the output of real failures into testdata/failures/NAME.

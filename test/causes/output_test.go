@@ -41,6 +41,13 @@ func TestStreamsThatShareAFileKeepTheirOrder(t *testing.T) {
 	require.True(t, strings.HasPrefix(c.Output(), want.String()+"\x00\xffend\n"))
 }
 
+func TestTheVerdictBeginsOnALineOfItsOwn(t *testing.T) {
+	t.Parallel()
+	c := container.Script(t, "printf 'writing a crash dump...' >&2; exit 3", watch)
+	c.RequireEnding(3, "failed")
+	require.Contains(t, c.Output(), "writing a crash dump...\n")
+}
+
 func TestAJobsOutputWaitsForItsReader(t *testing.T) {
 	t.Parallel()
 	p := newPod(t)
