@@ -13,6 +13,7 @@ import (
 var clickhouse = Database{
 	Name:         "clickhouse",
 	CommandNames: []string{"clickhouse-server"},
+	Auxiliary:    true,
 	MultiCall:    true,
 
 	StartScripts:          []string{"clickhouse-docker-init", "scripts/clickhouse/run.sh"},

@@ -22,6 +22,9 @@ type Database struct {
 
 	// CommandNames are other words than Name that suggest this database in a program's name or its executable's, such as mysqld.
 	CommandNames []string
+	// Auxiliary says that the server often runs beside an application's main database, as a queue or an index. Its name alone then
+	// proves little, since the workers that use it are named after it too.
+	Auxiliary bool
 	// StartScripts are path suffixes of scripts, and of a few binaries, whose only job is to run the server, such as mysqld_safe.
 	StartScripts []string
 	// Controllers are programs that run the server only when given the argument "start", such as pg_ctl.

@@ -10,6 +10,7 @@ var elasticsearch = Database{
 	Name:         "elasticsearch",
 	Aliases:      []string{"opensearch"},
 	CommandNames: []string{"opensearch", "opensearch-docker-entrypoint.sh"},
+	Auxiliary:    true,
 
 	// eswrapper is no file, but the word with which Elasticsearch's image asks its entry point for the server.
 	StartScripts:          []string{"elasticsearch", "opensearch", "eswrapper", "scripts/elasticsearch/run.sh", "scripts/opensearch/run.sh"},

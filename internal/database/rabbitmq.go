@@ -9,6 +9,7 @@ import (
 var rabbitmq = Database{
 	Name:         "rabbitmq",
 	CommandNames: []string{"rabbitmq-server"},
+	Auxiliary:    true,
 
 	StartScripts: []string{"rabbitmq-server", "scripts/rabbitmq/run.sh"},
 

@@ -120,9 +120,7 @@ func (pl planner) guessMain(programs []conf.Process) mainChoice {
 		daemonizing = filter(started, isDaemonizing)
 		started = filter(started, func(p conf.Process) bool { return !isDaemonizing(p) })
 	}
-	databases := filter(started, func(p conf.Process) bool {
-		return database.Infer(p.Argv, pl.environ).DB != nil || database.Recognise(p.Section, p.Argv) != nil && !isClientOrTool(p)
-	})
+	databases := pl.databasesAmong(started)
 	hasOtherDatabase := slices.ContainsFunc(databases, func(p conf.Process) bool { return !isKafkaOrZooKeeper(p) })
 	switch sections := sectionNames(databases); {
 	case slices.ContainsFunc(started, isKafka) && slices.ContainsFunc(started, isZooKeeper) && !hasOtherDatabase:
@@ -141,6 +139,24 @@ func (pl planner) guessMain(programs []conf.Process) mainChoice {
 		return mainChoice{names: fullNames(programs), why: "there is no other"}
 	}
 	return mainChoice{why: advice, needsWarning: true}
+}
+
+// databasesAmong returns the programs that seem to be databases. An auxiliary one, such as RabbitMQ, counts only if there is no other.
+func (pl planner) databasesAmong(programs []conf.Process) []conf.Process {
+	var primary, auxiliary []conf.Process
+	for _, p := range programs {
+		inferred, named := database.Infer(p.Argv, pl.environ).DB, database.Recognise(p.Section, p.Argv)
+		switch {
+		case inferred != nil && inferred.Auxiliary:
+			auxiliary = append(auxiliary, p)
+		case inferred != nil, named != nil && !named.Auxiliary && !isClientOrTool(p):
+			primary = append(primary, p)
+		}
+	}
+	if primary == nil {
+		return auxiliary
+	}
+	return primary
 }
 
 func isKafkaOrZooKeeper(p conf.Process) bool { return isKafka(p) || isZooKeeper(p) }
