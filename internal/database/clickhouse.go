@@ -40,9 +40,10 @@ var clickhouse = Database{
 	DataMarker:    "data",
 	OpenFile:      "status",
 	Setup: &Setup{
-		ServerCreatesData: true,
-		Clients:           []string{"clickhouse-client", "clickhouse"},
-		TemporaryArgs:     []string{"--listen_host=127.0.0.1"},
+		ServerCreatesData:      true,
+		Clients:                []string{"clickhouse-client", "clickhouse"},
+		TemporaryArgs:          []string{"--listen_host=127.0.0.1"},
+		TemporaryArgsAreCommon: true,
 	},
 
 	Log:           &clickhouseLog,

@@ -64,7 +64,7 @@ type Database struct {
 	TLSPort string
 	// NoLiveCheck leaves the liveness check out of the preset, as for Cassandra, which closes its port after `nodetool drain`.
 	NoLiveCheck bool
-	// PortSettings are the options, variables and configuration keys that set the clients' port.
+	// PortSettings are the options, variables and configuration keys that set the clients' port. A * at the end stands for any text.
 	PortSettings []string
 	// ConfigFiles returns globs for the configuration files that a server reads, if its arguments do not simply name them.
 	ConfigFiles func(args, environ []string) []string
@@ -155,6 +155,8 @@ type Setup struct {
 	Clients []string
 	// TemporaryArgs are suffixes of arguments. A server that has all of them is the official image's temporary server.
 	TemporaryArgs []string
+	// TemporaryArgsAreCommon says that a real server may have them too. They then count only once a command has run beside the server.
+	TemporaryArgsAreCommon bool
 	// CopyFiles are files which show that a directory was cloned or restored, such as backup_label. candor marks a directory with a file
 	// while its set-up is unfinished, but ignores that mark beside any of CopyFiles, since the mark was then copied along with the data.
 	CopyFiles []string

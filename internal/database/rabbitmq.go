@@ -21,7 +21,7 @@ var rabbitmq = Database{
 	Port:    "5672",
 	TLSPort: "5671",
 
-	PortSettings: []string{"listeners.tcp.default", "listeners.tcp.local", "listeners.tcp.1", "RABBITMQ_NODE_PORT"},
+	PortSettings: []string{"listeners.tcp.*", "RABBITMQ_NODE_PORT"},
 	ConfigFiles:  rabbitmqConfigFiles,
 
 	// candor runs no liveness check by default: `rabbitmq-upgrade drain`, which the operator runs before a stop, closes the port.

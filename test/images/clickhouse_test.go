@@ -87,6 +87,18 @@ func TestAStopWaitsForClickHousesFirstBoot(t *testing.T) {
 	require.Equal(t, []string{"first", "second"}, strings.Fields(tables))
 }
 
+func TestAClickHouseOnLoopbackNeedNotBeTemporary(t *testing.T) {
+	t.Parallel()
+	i, _ := newClickHouse(t)
+	i.command = []string{"bash", "-c", "gosu nobody " + strings.Join(i.Args, " ") + " -- --listen_host=127.0.0.1 2>&1 | cat"}
+	n := i.start(t, "")
+	n.Until("the server serving", i.Serving)
+	require.NoFileExists(t, i.Dir+"/candor-setup-unfinished")
+	n.Stop()
+	n.RequireEnding(0, "stopped")
+	require.True(t, i.Clean(n.Output()))
+}
+
 func TestAHalfMadeClickHouseIsRefused(t *testing.T) {
 	t.Parallel()
 	i, _ := newClickHouse(t)

@@ -21,7 +21,7 @@ watcher:
 webhook:
   enabled: true
   # The only registries that it asks for an image's ENTRYPOINT. HOST=MIRROR asks a mirror in a registry's place.
-  registries: [docker.io, quay.io, ghcr.io, gcr.io, public.ecr.aws]
+  registries: [docker.io, quay.io, ghcr.io, gcr.io, public.ecr.aws, docker.elastic.co]
   # The namespaces in which it may get Secrets, to use a pod's imagePullSecrets for that.
   pullSecretNamespaces: []
   # A ConfigMap with the certificate authorities of those registries, in place of the public ones.

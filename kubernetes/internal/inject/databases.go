@@ -4,12 +4,13 @@ import "regexp"
 
 // database is what tells a database's container from others. candor itself knows much more, and works that out when it starts.
 type database struct {
-	preset  string
-	images  []string       // words that name it in an image's repository
-	port    int32          // where its clients usually connect
-	servers *regexp.Regexp // matches the path of the server, or of a well-known script that starts it
-	tools   *regexp.Regexp // matches the path of a client or a tool that comes in its image
-	replace string         // as in a recipe
+	preset     string
+	images     []string       // words that name it in an image's repository
+	port       int32          // where its clients usually connect
+	otherPorts []int32        // where they may connect instead, as with TLS
+	servers    *regexp.Regexp // matches the path of the server, or of a well-known script that starts it
+	tools      *regexp.Regexp // matches the path of a client or a tool that comes in its image
+	replace    string         // as in a recipe
 }
 
 // pathEndsIn matches whole elements at the end of a path.
@@ -71,7 +72,7 @@ var databases = []*database{
 		tools:   pathEndsIn(`fdb[^/.]*|backup_agent`),
 	},
 	{
-		preset: "rabbitmq", port: 5672, images: []string{"rabbitmq"},
+		preset: "rabbitmq", port: 5672, otherPorts: []int32{5671}, images: []string{"rabbitmq"},
 		servers: pathEndsIn(`rabbitmq-server|scripts/rabbitmq/run\.sh`),
 		tools:   pathEndsIn(`rabbitmq[^/.]*`),
 	},
@@ -81,17 +82,20 @@ var databases = []*database{
 		tools:   pathEndsIn(`(elastic|open)search-[^/.]*`),
 	},
 	{
-		preset: "clickhouse", port: 8123, images: []string{"clickhouse"},
+		preset: "clickhouse", port: 8123, otherPorts: []int32{8443, 9000, 9440}, images: []string{"clickhouse"},
 		servers: pathEndsIn(`clickhouse-(server|docker-init)|scripts/clickhouse/run\.sh`),
 		tools:   pathEndsIn(`clickhouse-[^/.]*`),
 	},
 }
 
 // imageVariant matches a word that may follow a database's name in a repository, and leaves it the database's image.
-var imageVariant = regexp.MustCompile(`^(server|cluster|galera|repmgr|sharded|stack|ha|community|enterprise|native|fips|alpine|\D{0,6}\d+s?)$`)
+var imageVariant = regexp.MustCompile(`^(server|cluster|galera|repmgr|sharded|stack|ha|community|enterprise|native|fips|alpine|wolfi|oss|\D{0,6}\d+s?)$`)
+
+// clientImage matches a word that shows a client's image wherever it stands, as in fluentd-elasticsearch.
+var clientImage = regexp.MustCompile(`^(exporter|fluentd|curator)$`)
 
 // sharedScript matches the script that starts the server in each of Confluent's images.
 var sharedScript = pathEndsIn(`confluent/docker/run`)
 
 // sideWork matches the name of a program or a container that does not serve, whichever database's image it is in.
-var sideWork = pathEndsIn(`sleep|tail|cat|[^/]*(sentinel|exporter|backup|dump)[^/]*`)
+var sideWork = pathEndsIn(`sleep|tail|cat|[^/]*(sentinel|\bkeeper|exporter|backup|dump)[^/]*`)

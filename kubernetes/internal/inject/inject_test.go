@@ -113,6 +113,7 @@ func TestDatabasesAreRecognised(t *testing.T) {
 		`image: own, command: [docker-entrypoint.sh, rabbitmq-server]`:                                   "-- docker-entrypoint.sh rabbitmq-server",
 		`image: own, command: [/usr/local/bin/docker-entrypoint.sh, eswrapper]`:                          "-- /usr/local/bin/docker-entrypoint.sh eswrapper",
 		`image: own, command: [bash, -c, ./opensearch-docker-entrypoint.sh]`:                             "-- bash -c ./opensearch-docker-entrypoint.sh",
+		`image: clickhouse, command: [/entrypoint.sh], ports: [{containerPort: 9440}]`:                   "-- /entrypoint.sh CANDOR_PRESET=clickhouse",
 		`image: own, command: [clickhouse, server]`:                                                      "-- clickhouse server",
 		`image: clickhouse/clickhouse-server, command: [/entrypoint.sh], ports: [{containerPort: 8123}]`: "-- /entrypoint.sh CANDOR_PRESET=clickhouse",
 		`image: own, command: [gosu, mysql, mysqld]`:                                                     "-- gosu mysql mysqld",
@@ -136,6 +137,8 @@ func TestOtherContainersAreLeftAlone(t *testing.T) {
 	for _, container := range []string{
 		`image: nginx`, `image: app, args: [--driver, postgres]`, `image: migrate, args: [postgres]`, `image: petclinic-mysql`,
 		`image: postgres-exporter`, `image: exporter-redis`, `image: "redis_exporter:1", ports: [{containerPort: 6379}]`,
+		`image: fluentd-elasticsearch, command: [/run.sh]`, `image: clickhouse-keeper`, `image: opensearch-dashboards`,
+		`image: clickhouse-server, command: [bash, /conf/keeperStart.sh]`, `image: clickhouse-server, command: [clickhouse, keeper]`,
 		`image: kafka-ui`, `image: mongo-express`, `image: postgres-operator`, `image: redis/sentinel`, `image: "umami:postgresql-latest"`,
 		`image: candor-postgres`, `image: mysql, command: [tini, --, /opt/candor, --, mysqld]`, `image: mysql, command: [sh, -c, "exec candor -- mysqld"]`,
 		`image: mysql, args: [mysql, -h, db]`, `image: mysql, args: [bash]`, `image: mysql, command: [mysqld, --version]`,

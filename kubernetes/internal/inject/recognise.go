@@ -51,7 +51,7 @@ func (t target) recognise(spec *corev1.PodSpec) (*database, recipe) {
 	}
 	switch {
 	case db == nil || !isLastWord || sideWork.MatchString(t.Name):
-	case declares(t.Container, db.port):
+	case db.hasPortIn(t.Container):
 		return db, recipe{replace: db.replace, settings: settings{"preset": db.preset}}
 	case len(t.Ports) == 0 && spec.Containers[0].Name == t.Name && db.mayHideIn(commands):
 		return db, recipe{replace: db.replace}
@@ -71,13 +71,13 @@ func (db *database) mayHideIn(commands []command) bool {
 func namedAfter(c *corev1.Container) (_ *database, isLastWord bool) {
 	repository, _, _ := strings.Cut(path.Base(strings.Split(c.Image, "@")[0]), ":")
 	words := strings.FieldsFunc(repository, func(r rune) bool { return r == '-' || r == '_' || r == '.' })
-	if slices.Contains(words, "exporter") {
+	if slices.ContainsFunc(words, clientImage.MatchString) {
 		return nil, false
 	}
 	isLastWord = true
 	for _, word := range slices.Backward(words) {
 		for _, db := range databases {
-			if slices.Contains(db.images, strings.TrimRight(word, "0123456789")) && (isLastWord || declares(c, db.port)) {
+			if slices.Contains(db.images, strings.TrimRight(word, "0123456789")) && (isLastWord || db.hasPortIn(c)) {
 				return db, isLastWord
 			}
 		}
@@ -86,8 +86,10 @@ func namedAfter(c *corev1.Container) (_ *database, isLastWord bool) {
 	return nil, false
 }
 
-func declares(c *corev1.Container, port int32) bool {
-	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
+func (db *database) hasPortIn(c *corev1.Container) bool {
+	return slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool {
+		return p.ContainerPort == db.port || slices.Contains(db.otherPorts, p.ContainerPort)
+	})
 }
 
 // server returns the database whose server a command starts, or nil.

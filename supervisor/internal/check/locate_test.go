@@ -103,6 +103,18 @@ func TestThePortForTLSAndThatOfTheCommandComeLast(t *testing.T) {
 	assert.Equal(t, "[127.0.0.1:9201]", choose("elasticsearch", 9201, 9300))
 }
 
+func TestPortsAsTheyAreConfigured(t *testing.T) {
+	for _, c := range []struct{ preset, line string }{
+		{"rabbitmq", "listeners.tcp.other = 127.0.0.1:7000\r"},
+		{"elasticsearch", `http.port: "7000-7010"`},
+		{"clickhouse", "http_port>7000"},
+		{"clickhouse", `http_port from_env="WEB_PORT"/>`},
+	} {
+		db := database.Find(c.preset)
+		assert.Equal(t, []uint16{7000}, parseSettings(nil, []string{"WEB_PORT=7000"}, []string{c.line}).clientPorts(db), c.line)
+	}
+}
+
 func TestAPortInAProcessTitle(t *testing.T) {
 	db := database.Find("redis")
 	assert.Equal(t, []uint16{6380}, parseSettings([]string{"/usr/bin/redis-server *:6380 [cluster]  "}, nil, nil).ports(db, db.PortSettings))

@@ -64,15 +64,34 @@ func (s settings) clientPorts(db *database.Database) []uint16 {
 	return settings{"member": addresses}.ports(db, []string{"member"})
 }
 
+// values returns what is given for one of [database.Database.PortSettings].
+func (s settings) values(name string) []string {
+	values := s["$"+name]
+	prefix, isPrefix := strings.CutSuffix(normalizeName(name), "*")
+	for key, given := range s {
+		if key == prefix || isPrefix && strings.HasPrefix(key, prefix) {
+			values = slices.Concat(values, given)
+		}
+	}
+	for _, value := range values {
+		if _, rest, found := strings.Cut(value, `from_env="`); found { // as in ClickHouse's <http_port from_env="NAME"/>
+			variable, _, _ := strings.Cut(rest, `"`)
+			values = slices.Concat(values, s["$"+variable])
+		}
+	}
+	return values
+}
+
 // ports returns the ports in the settings with these names, each written alone (6380) or at the end of an address (host:6380).
 func (s settings) ports(db *database.Database, names []string) (ports []uint16) {
 	var internal []uint16
 	for _, name := range names {
-		for _, value := range slices.Concat(s[normalizeName(name)], s["$"+name]) {
+		for _, value := range s.values(name) {
 			value, _, _ = strings.Cut(value, "#")
 			for item := range strings.FieldsSeq(strings.ReplaceAll(value, ",", " ")) {
 				item = strings.Trim(item, `"'/`)
-				port, err := strconv.ParseUint(item[strings.LastIndexByte(item, ':')+1:], 10, 16)
+				firstOfRange, _, _ := strings.Cut(item[strings.LastIndexByte(item, ':')+1:], "-")
+				port, err := strconv.ParseUint(firstOfRange, 10, 16)
 				switch {
 				case err != nil || port == 0:
 				case db.InternalListener != "" && strings.HasPrefix(strings.ToUpper(item), db.InternalListener):

@@ -55,6 +55,7 @@ type record struct {
 // processExit is the end of one process, and how things stood at that moment.
 type processExit struct {
 	pid, group model.PID
+	name       string    // the kernel's name for the process, if candor reaped it
 	born       time.Time // when the process started; zero if no snapshot of the process tree showed it
 	at         time.Time
 	daemon     bool // the process was a server that had been reparented to candor
@@ -129,7 +130,7 @@ func (e Exited) applyTo(m *Machine) {
 
 func (r *run) describeExit(e Exited, now time.Time) processExit {
 	exit := processExit{
-		pid: e.PID, group: e.Group, at: now, status: e.Status,
+		name: e.Name, pid: e.PID, group: e.Group, at: now, status: e.Status,
 		afterTrigger: r.trigger != "", oomKill: r.oomKill, heapExhausted: r.heapExhausted,
 	}
 	if s := r.stop; s != nil {

@@ -96,7 +96,7 @@ func (m *Machine) beginStoppingLeftovers(p *program) {
 	r.trackedEndedAt, r.Frozen, r.reset.canaryPID = m.now, false, 0
 	if byItself {
 		plan := m.planStop(p, stop.ByItself)
-		if r.commandExit.status == exitZero && p.cfg.PIDFile == "" && len(r.serverExits) == 0 && !r.nested.joined {
+		if r.commandExit.status == exitZero && p.cfg.PIDFile == "" && len(r.serverExits) == 0 && !r.HadServer && !r.nested.joined {
 			plan.CompletedText = fmt.Sprintf("%s completed after %s", p.cfg.Name, text.Duration(m.now.Sub(r.startedAt)))
 		}
 		m.createStop(p, plan)

@@ -180,6 +180,9 @@ func (s *Startup) Observe(now time.Time, obs Observation) {
 		unrelated := func(p model.Process) bool { return p.PID < a.server.PID || p.Root != obs.CommandPID }
 		a.busyCommands = slices.DeleteFunc(a.busyCommands, unrelated)
 	}
+	if s.setup.TemporaryArgsAreCommon && len(a.busyCommands) == 0 && s.temporaryServer != a.server.PID {
+		a.hasTemporaryArgs = false
+	}
 	if a.server.PID != s.Server() {
 		obs.ChecksPassed = obs.ChecksPassed && s.Server() == 0 && s.temporaryServer == 0 // An earlier server may have given the answer.
 		s.serverFoundAt, s.newCommandAt, s.busyAt = now, now, now
