@@ -325,6 +325,6 @@ func TestRequireSetupNeedsAPresetWithASetup(t *testing.T) {
 	t.Parallel()
 	c := container.Script(t, "echo it ran", "--preset", "redis", "--require-setup")
 	require.Equal(t, 125, c.Wait())
-	require.Contains(t, c.Output(), "postgres, mysql or mongodb")
+	require.Contains(t, c.Output(), "postgres, mysql, mongodb or clickhouse")
 	require.NotContains(t, c.Output(), "it ran\n")
 }

@@ -191,7 +191,8 @@ func TestAnUpdateKeepsTheMainProgramAndTheOrder(t *testing.T) {
 	require.Zero(t, c.Metrics(address)[restarts("failed", "container")])
 	c.Stop()
 	require.Regexp(t, "^candor: stopped: redis ", c.Verdict(), "it is still main")
-	require.Less(t, strings.LastIndex(c.Output(), "postgres was asked to stop"), strings.LastIndex(c.Output(), "flushing"))
+	// Both lines are candor's. Its log is queued, so the database's own output may overtake it.
+	require.Regexp(t, `(?s)postgres was asked to stop.*stopping redis with SIGTERM \(SIGTERM to candor`, c.Output())
 }
 
 func TestProgramsCanBeAddedToNoneAndAllRemoved(t *testing.T) {
