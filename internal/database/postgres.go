@@ -134,9 +134,9 @@ func postgresConfiguredDataDirs(args, environ []string, workDir string, read Rea
 	return dirs
 }
 
-// In Postgres's log, an ERROR ends only a statement, and a FATAL may end only a session. Both can repeat a client's words.
 const postgresSeverity = `(DEBUG|INFO|NOTICE|WARNING|ERROR|LOG|FATAL|PANIC)`
 
+// In Postgres's log, an ERROR ends only a statement, and a FATAL may end only a session. Both can repeat a client's words.
 var postgresLog = LogRules{
 	// These are jsonlog, csvlog and verbose text.
 	Formats: []Format{
