@@ -201,6 +201,7 @@ func TestMySQLMayAskItsWrapperForARestart(t *testing.T) {
 	require.NoError(t, err, output)
 	c.AwaitGone(first)
 	c.Until("another server", s.Serving)
+	c.await("/readyz", passing)
 	c.Stop()
 	c.RequireEnding(0, "stopped")
 	require.NotContains(t, c.Verdict(), "survived")

@@ -104,10 +104,11 @@ func (p *program) expectDowntime() {
 }
 
 // forgetAnswers makes the program unready until its checks pass again, as their last results are those of a server that is gone.
+// Any downtime that was expected was that server's too.
 func (p *program) forgetAnswers(why string) {
 	for i, cfg := range p.cfg.Checks {
 		if !cfg.Kind.OfVolume() {
-			p.checks[i].last = model.CheckResult{Detail: why}
+			p.checks[i].last, p.checks[i].downtimeExpected = model.CheckResult{Detail: why}, false
 		}
 	}
 }

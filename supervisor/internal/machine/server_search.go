@@ -87,6 +87,9 @@ func (m *Machine) addServer(p *program, s stop.Server, info model.Process) {
 	if p.cfg.Server.HangsIfStoppedEarly {
 		s.NoSignalBefore = m.now.Add(model.EarlyStopWait)
 	}
+	if p.state == running && r.HadServer && len(r.Servers) == 0 {
+		p.expectDowntime() // The wrapper has started another server, whose start no liveness probe may cut short.
+	}
 	r.Frozen = r.Frozen && (len(r.Servers) > 0 || s.PID == r.CommandPID)
 	r.Servers, r.newestServer = append(r.Servers, s), max(r.newestServer, s.PID)
 	if p.cfg.PIDFile != "" && p.trackedAlive() {

@@ -135,7 +135,7 @@ func (r *run) mustWriteMarkerSoon(now time.Time) bool {
 func (p *program) forgetTemporaryAnswers(serverSeenAt time.Time) {
 	for i, cfg := range p.cfg.Checks {
 		if !cfg.Kind.OfVolume() && (cfg.Kind != model.NotifyCheck || !p.checks[i].lastAt.After(serverSeenAt)) {
-			p.checks[i].attempts = attempts{}
+			p.checks[i].attempts = attempts{downtimeExpected: p.checks[i].downtimeExpected}
 		}
 	}
 }
