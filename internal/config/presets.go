@@ -42,6 +42,7 @@ func (p *program) applyPresetRules(dbAddress string) {
 	db := p.db
 	fromPreset := func(name string) bool { return p.sourceOf(name) == model.FromPreset }
 
+	p.Server.InJVM = db.Log != nil && db.Log.JVM
 	p.Server.ToolOptions = db.ToolOptions
 	p.Server.CompanionOptions = db.CompanionOptions
 	p.Server.RestartCode = db.RestartCode

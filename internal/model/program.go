@@ -59,6 +59,7 @@ type Program struct {
 // Server says how to recognise the database's own process among a program's, and what follows its crash.
 type Server struct {
 	Names []string // the process names that the server may have
+	InJVM bool     // the server runs in a JVM, as the helpers of its start script may
 	// MayBeScript lets a script whose name is in Names count as the server. It is off if Names comes from a preset, since a script
 	// called redis-server probably only starts the real redis-server.
 	MayBeScript bool

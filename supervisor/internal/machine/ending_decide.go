@@ -107,7 +107,8 @@ func (r *record) commandOrLeftoverExit() (e processExit, whose string) {
 		// If the server's name is known but no server was seen, the script was stopped before it started one. Its helpers may then die
 		// of SIGPIPE, as the stop breaks the pipes of $(...), or of SIGTERM, which su sends for any signal. Neither is a failure.
 		// A helper in Java, such as Elasticsearch's parser of options, exits with code 1 instead, and so does the subshell around it.
-		isJavaHelper := (l.name == "java" || l.name == command.name) && l.status == exitcode.Status{Code: 1} && diedOfStopSignal && !r.wasReady
+		javaOrSubshell := r.cfg.Server.InJVM && l.name != "" && (l.name == "java" || l.name == command.name)
+		isJavaHelper := javaOrSubshell && l.status == exitcode.Status{Code: 1} && diedOfStopSignal && !r.wasReady
 		partOfScript := len(r.cfg.Server.Names) > 0 && (l.status.EndedBy(syscall.SIGPIPE) || r.looksLikeStop(l.status) || isJavaHelper)
 		counts := diedOfStopSignal || l.blame == stop.Blamed && command.status == exitZero
 		return !counts || partOfScript || r.isClean(l.status, l.stopSignals)
