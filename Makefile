@@ -88,7 +88,7 @@ fuzz:
 	done
 
 bench: build
-	CANDOR_TEST_BINARY="$$PWD/bin/candor" go test -p 1 -tags bench,k8s -run '^$$' -bench . -benchtime 1x -timeout 30m ./test/bench/ ./test/k8s/
+	CANDOR_TEST_BINARY="$$PWD/bin/candor" go test -p 1 -tags bench,k8s -run '^$$' -bench . -benchtime 1x -timeout 40m ./test/bench/ ./test/k8s/
 
 lint:
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "run gofmt -w on: $$unformatted"; exit 1; }

@@ -71,7 +71,7 @@ func (s *podSpec) probed(live, ready probe) *podSpec {
 }
 
 // nodeCPU returns the percentage of a core that the node uses while it runs such pods.
-// It measures for a minute, which is the period of the kubelet's own chores.
+// It measures for two minutes, the period at which Go collects an idle daemon's garbage. A shorter round would get that work by chance.
 func nodeCPU(b *testing.B, node *kubenode.Node, name string, spec *podSpec) (percent float64) {
 	require.True(b, b.Run(name, func(b *testing.B) {
 		var pods []*kubenode.Pod
@@ -84,9 +84,10 @@ func nodeCPU(b *testing.B, node *kubenode.Node, name string, spec *podSpec) (per
 			p.AwaitLog(0, "ready to accept connections")
 			p.Await("readiness", func(s kubenode.ContainerStatus) bool { return s.Ready })
 		}
+		node.Shell(b, "sync") // Or the kernel would write out the unpacked clusters during the first round, and add to its cost.
 		time.Sleep(10 * time.Second)
 		before, began := busyTime(b, node), time.Now()
-		time.Sleep(time.Minute)
+		time.Sleep(2 * time.Minute)
 		percent = 100 * float64(busyTime(b, node)-before) / float64(time.Since(began))
 		for _, p := range pods {
 			status := p.Status()
